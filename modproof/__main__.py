@@ -1,0 +1,3 @@
+from modproof.cli.main import main
+
+main()

@@ -1,0 +1,9 @@
+"""The errors that reach the admin as one line instead of a traceback."""
+
+
+class InputError(Exception):
+    """Bad usage or a bad file. The message names the cause; the exit code is 3."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal or a deadline asked the run to stop. What was found so far is still reported."""

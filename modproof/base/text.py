@@ -1,0 +1,80 @@
+"""Text from outside: reading it as people save it, and making it safe to print."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from modproof.base.errors import InputError
+
+# UTF-32 comes first: its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        data.decode("utf-8")
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def decode(data: bytes, source: object) -> str:
+    """Text with Unix line ends, whatever the encoding and the line ends were."""
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{source}:{line}: not text in UTF-8, UTF-16 or Windows-1252") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = b"".join(_chunks(file, path, limit))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return decode(data, path)
+
+
+def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
+    size = 0
+    while chunk := file.read(1 << 20):
+        size += len(chunk)
+        if size > limit:
+            raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
+        yield chunk
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    """One line with no terminal escapes, cut to `limit` characters."""
+    line = _UNPRINTABLE.sub("?", " ".join(_COLOUR.sub("", text).split()))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], shown: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more

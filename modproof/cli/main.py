@@ -1,0 +1,90 @@
+"""Picks the verb, and makes sure that nothing but a verdict comes out as exit code 0, 1 or 2."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import NoReturn
+
+from modproof import __version__
+from modproof.base.errors import InputError, Interrupted
+from modproof.base.text import one_line
+from modproof.results.verdict import UNKNOWN
+
+# Each verb's module has `add_arguments(parser)` and `run(arguments) -> exit code`.
+VERBS = {
+    "check": "check this node",
+    "sweep": "check many nodes over ssh or Slurm",
+    "bench": "run the GPU health benchmarks on this node",
+    "report": "merge and render saved reports",
+    "docs": "write the version table for the site's documentation",
+    "timing": "compare kernel times from ncu and nsys",
+    "init": "print a site file drafted from this node",
+    "list": "print the inventory of CUDA releases",
+    "explain": "say what a cause means and how to mend it",
+    "completion": "print a shell completion script",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse's own exit code is 2, which here means that a fault was found.
+        raise InputError(f"{message} (see '{self.prog} --help')")
+
+
+def build_parser(verbs: Sequence[str] = tuple(VERBS)) -> argparse.ArgumentParser:
+    """Only `verbs` get their arguments: importing them all would slow every start."""
+    description = "Proves that a cluster's modules and GPU profiling work for an ordinary user."
+    parser = _Parser(prog="modproof", description=description, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"modproof {__version__}")
+    commands = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
+    for name, summary in VERBS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in verbs:
+            verb = importlib.import_module(f"modproof.cli.{name}")
+            verb.add_arguments(command)
+            command.set_defaults(run=verb.run)
+    return parser
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise Interrupted(f"stopped by {signal.Signals(number).name}")
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    try:
+        arguments = build_parser(words[:1]).parse_args(words)
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return UNKNOWN
+    except (InputError, KeyboardInterrupt) as error:
+        problem = str(error) or "interrupted"
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except Exception as error:
+        if os.environ.get("MODPROOF_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        problem = f"internal error: {type(error).__name__}: {error} (MODPROOF_TRACEBACK=1 shows where)"
+    with contextlib.suppress(OSError):
+        print(f"modproof: {one_line(problem, 1000)}", file=sys.stderr)
+    return UNKNOWN
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # cron has no locale.
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    sys.exit(_dispatch(sys.argv[1:]))

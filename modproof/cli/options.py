@@ -1,0 +1,97 @@
+"""Options that several verbs share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+from pathlib import Path
+
+from modproof.base.nodesets import NODE_NAME
+from modproof.config.plan import DEFAULT_TIMEOUT, Options
+
+
+def positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < 1e7:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0 and below ten million")
+    return number
+
+
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _node_name(text: str) -> str:
+    if not NODE_NAME.match(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a node name")
+    return text
+
+
+def add_site(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--site",
+        type=Path,
+        metavar="FILE",
+        help="site file (default: $MODPROOF_SITE, /etc/modproof/site.yaml)",
+    )
+
+
+def add_node_name(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--node-name",
+        type=_node_name,
+        metavar="NAME",
+        help="this node's name (default: Slurm's, else the host's)",
+    )
+
+
+def add_observing(parser: argparse.ArgumentParser) -> None:
+    """How a node is looked at."""
+    add_site(parser)
+    add = parser.add_argument
+    add("--modulepath", metavar="DIR[:DIR]", help="module trees (default: the site's MODULEPATH)")
+    add("--user", metavar="NAME", help="whom to check as when started by root (default: nobody)")
+    add(
+        "--jobs",
+        type=positive_integer,
+        metavar="N",
+        help="steps at once on a node (default: its usable CPUs)",
+    )
+    add(
+        "--timeout",
+        type=positive_number,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="limit for one step (default: %(default)g)",
+    )
+    add("--deadline", type=positive_number, metavar="SECONDS", help="limit for a node's whole run")
+
+
+def add_checking(parser: argparse.ArgumentParser) -> None:
+    """What is checked on a node."""
+    add_observing(parser)
+    add = parser.add_argument
+    add("patterns", nargs="*", metavar="PATTERN", help="globs on full module names (default: every module)")
+    add("--checks", type=Path, action="append", default=[], metavar="DIR", help="also run the checks in DIR")
+    add(
+        "--quick", action="store_true", help="reuse unchanged loads from --store; look at disk and GPU afresh"
+    )
+    add("--plain-loads", action="store_true", help="start the module system anew for every load")
+    add("--probe-unsupported", action="store_true", help="also try toolkits that should not work on a GPU")
+    add("--probe-busy", action="store_true", help="also probe GPUs in use; this can end a user's profile")
+    add("--bench", action="store_true", help="also run the GPU health benchmarks")
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    given = {name: value for name, value in vars(arguments).items() if name in Options.__dataclass_fields__}
+    folders = (arguments.modulepath or "").split(":")
+    given["modulepath"] = tuple(os.path.abspath(folder) for folder in folders if folder)
+    given["patterns"] = tuple(given.get("patterns", ()))
+    given["checks"] = tuple(folder.absolute() for folder in given.get("checks", ()))
+    return Options(**given)

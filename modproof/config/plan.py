@@ -1,0 +1,69 @@
+"""What one run on one node is asked to do: the command line and the site file, put together."""
+
+from __future__ import annotations
+
+import os
+import socket
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from modproof.base.accounts import Account, checking_account
+from modproof.base.errors import InputError
+from modproof.config.site import NodeSettings, Site
+
+DEFAULT_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Options:
+    patterns: tuple[str, ...] = ()
+    modulepath: tuple[str, ...] = ()
+    user: str | None = None
+    node_name: str | None = None
+    checks: tuple[Path, ...] = ()
+    jobs: int | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    deadline: float | None = None
+    store: Path | None = None
+    quick: bool = False
+    plain_loads: bool = False
+    probe_unsupported: bool = False
+    probe_busy: bool = False
+    bench: bool = False
+    bench_only: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    site: Site
+    node: str
+    expected: NodeSettings
+    account: Account
+
+    @classmethod
+    def make(cls, options: Options, site: Site) -> Plan:
+        if options.quick and not options.store:
+            raise InputError("--quick keeps its state in a store; give --store DIR")
+        node = (
+            options.node_name or os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
+        )
+        account = checking_account(options.user, site.user)
+        if options.store and os.geteuid() == 0 and account.uid != 0 and site.store_user == account.name:
+            raise InputError(f"store_user must not be {account.name}: modulefiles run as that user")
+        return cls(options, site, node, site.node(node), account)
+
+    @property
+    def modulepath(self) -> tuple[str, ...]:
+        """Empty if the node's own is to be found."""
+        entries = self.options.modulepath or self.expected.modulepath or self.site.modulepath
+        return tuple(folder for entry in entries for folder in entry.split(":") if folder)
+
+    @property
+    def check_folders(self) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys((*map(Path, self.site.checks), *self.options.checks)))
+
+    def selects(self, module: str) -> bool:
+        patterns = self.options.patterns
+        return not patterns or any(module == each or fnmatchcase(module, each) for each in patterns)

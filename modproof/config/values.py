@@ -1,0 +1,62 @@
+"""Kinds of text that are checked as they are read, so that a mistake comes with its line."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from enum import Enum
+
+from modproof.base import nodesets
+from modproof.results.causes import CAUSES
+
+
+class VersionText(str):
+    def __new__(cls, text: str) -> VersionText:
+        if not re.fullmatch(r"[vV]?[0-9]{1,9}(\.[0-9]{1,9})*", text):
+            raise ValueError(f"'{text}' is not a version such as 12.6")
+        return super().__new__(cls, text.lstrip("vV"))
+
+
+class NodeSetText(str):
+    def __new__(cls, text: str) -> NodeSetText:
+        nodesets.expand(text)
+        return super().__new__(cls, text)
+
+    def has(self, node: str) -> bool:
+        return nodesets.contains(self, node)
+
+
+class AbsolutePath(str):
+    """The working folder must not change what a site file means."""
+
+    def __new__(cls, text: str) -> AbsolutePath:
+        if not text.startswith("/"):
+            raise ValueError(f"'{text}' is not an absolute path")
+        return super().__new__(cls, text.rstrip("/") or "/")
+
+
+class VariableName(str):
+    def __new__(cls, text: str) -> VariableName:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+            raise ValueError(f"'{text}' is not the name of an environment variable")
+        return super().__new__(cls, text)
+
+
+class CauseCode(str):
+    def __new__(cls, text: str) -> CauseCode:
+        code = text.lower().replace("_", "-")
+        if code not in CAUSES:
+            nearest = difflib.get_close_matches(code, CAUSES, n=1, cutoff=0)[0]
+            raise ValueError(f"unknown cause '{text}'; the nearest is '{nearest}'")
+        return super().__new__(cls, code)
+
+
+class Access(str, Enum):
+    OPEN = "open"
+    CLOSED = "closed"
+
+
+class Shell(str, Enum):
+    BASH = "bash"
+    TCSH = "tcsh"
+    ZSH = "zsh"

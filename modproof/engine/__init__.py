@@ -1,0 +1,1 @@
+"""Runs the checks under pytest and turns their outcomes into results."""

@@ -1,0 +1,1 @@
+"""Gathers facts about this node. Nothing here judges them."""

@@ -1,0 +1,171 @@
+"""The only place that runs a command: always bounded in time and output, never on our terminal."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from modproof.base.accounts import Account
+from modproof.base.text import one_line
+
+MAX_OUTPUT = 16 << 20
+_POLL = 0.05
+_GRACE = 1.0
+
+
+@dataclass(frozen=True)
+class Completed:
+    args: tuple[str, ...]
+    status: int  # Negative for a signal; 126 or 127 if it could not start, as in a shell.
+    stdout: str = ""
+    stderr: str = ""
+    timed_out: bool = False
+    flooded: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out and not self.flooded
+
+    @property
+    def output(self) -> str:
+        return f"{self.stdout}\n{self.stderr}"
+
+    @property
+    def complaint(self) -> str:
+        """Why it failed, in one line."""
+        if self.timed_out:
+            return "did not end in time"
+        if self.flooded:
+            return "printed without end"
+        if self.status < 0:
+            return f"was killed by {signal_name(-self.status)}"
+        said = one_line(self.stderr.strip() or self.stdout, 240)
+        return f"exited {self.status}: {said}" if said else f"exited {self.status}"
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def start(
+    args: Sequence[str],
+    *,
+    env: Mapping[str, str] | None,
+    cwd: str = "/",
+    account: Account | None = None,
+    stdin: int = subprocess.DEVNULL,
+) -> subprocess.Popen[bytes]:
+    """A process in a session of its own, with both outputs piped. End it with `stop`."""
+    identity: dict[str, Any] = {}
+    if account and account.uid != os.geteuid():
+        identity = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        args, env=env, cwd=cwd, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True, **identity
+    )
+
+
+def run(
+    args: Sequence[str],
+    *,
+    env: Mapping[str, str] | None,
+    timeout: float,
+    cwd: str = "/",
+    account: Account | None = None,
+    stdin: int = subprocess.DEVNULL,
+    max_output: int = MAX_OUTPUT,
+) -> Completed:
+    """Runs a command to its end, then ends whatever it left in its process group."""
+    try:
+        process = start(args, env=env, cwd=cwd, account=account, stdin=stdin)
+    except OSError as error:
+        status = 127 if isinstance(error, FileNotFoundError) else 126
+        return Completed(tuple(args), status, stderr=f"{error.filename or args[0]}: {error.strerror}")
+    try:
+        stdout, stderr, ended = _collect(process, time.monotonic() + timeout, max_output)
+    finally:
+        status = stop(process)
+    flooded = len(stdout) + len(stderr) > max_output
+    if flooded:
+        del stdout[4096:], stderr[4096:]
+    return Completed(
+        tuple(args), status, as_text(stdout), as_text(stderr), not ended and not flooded, flooded
+    )
+
+
+def as_text(data: bytes | bytearray) -> str:
+    """Bytes that are not UTF-8 survive, so that a path can be used again."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def stop(process: subprocess.Popen[bytes]) -> int:
+    """Ends the process and its group. One stuck in the kernel is abandoned, not waited for."""
+    if not _has_ended(process):
+        _signal_group(process, signal.SIGTERM)  # Lets ncu put the GPU back as it was.
+        _wait(process, time.monotonic() + _GRACE)
+    _signal_group(process, signal.SIGKILL)
+    for stream in (process.stdin, process.stdout, process.stderr):
+        if stream:
+            with suppress(OSError):
+                stream.close()
+    try:
+        return process.wait(_GRACE)
+    except subprocess.TimeoutExpired:
+        return -signal.SIGKILL
+
+
+def _collect(
+    process: subprocess.Popen[bytes], deadline: float, limit: int
+) -> tuple[bytearray, bytearray, bool]:
+    assert process.stdout and process.stderr
+    stdout, stderr = bytearray(), bytearray()
+    with selectors.PollSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        while selector.get_map():
+            if time.monotonic() > deadline or len(stdout) + len(stderr) > limit:
+                return stdout, stderr, False
+            ended = _has_ended(process)
+            ready = selector.select(0 if ended else _POLL)
+            if ended and not ready:  # A daemon that it forked still holds the pipes.
+                break
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 1 << 16):
+                    key.data.extend(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+    return stdout, stderr, _wait(process, deadline)
+
+
+def _has_ended(process: subprocess.Popen[bytes]) -> bool:
+    """Without reaping it, so that its id cannot pass to a stranger before its group is signalled."""
+    try:
+        return os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except ChildProcessError:
+        return True
+
+
+def _wait(process: subprocess.Popen[bytes], deadline: float) -> bool:
+    pause = 0.0001
+    while not _has_ended(process):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(pause)
+        pause = min(pause * 2, _POLL)
+    return True
+
+
+def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, number)

@@ -1,0 +1,1 @@
+"""Turns reports into text, one format a file. Nothing here probes."""

@@ -1,0 +1,1 @@
+"""Statuses, causes, reports and what follows from them."""

@@ -1,0 +1,73 @@
+"""Causes about a node's GPUs and driver."""
+
+from modproof.results.causes.cause import Cause, Scope
+
+CAUSES = (
+    Cause("no-gpu", Scope.NODE, "The node has no NVIDIA GPU, and none is expected", "none needed"),
+    Cause(
+        "gpu-missing",
+        Scope.NODE,
+        "A GPU is absent from the bus or from the driver",
+        "read dmesg for Xid errors, then power-cycle the node",
+    ),
+    Cause(
+        "gpu-unexpected",
+        Scope.NODE,
+        "The node has GPUs that the site file does not list",
+        "correct the site file",
+    ),
+    Cause(
+        "gpu-untested",
+        Scope.NODE,
+        "The GPU is hidden from this job, passed to a virtual machine, or has no MIG instance",
+        "check from outside a job, or ask for all the node's GPUs",
+    ),
+    Cause(
+        "gpu-busy",
+        Scope.NODE,
+        "The GPU or the profiler is in use, so it was left alone",
+        "run again when the node is idle",
+    ),
+    Cause(
+        "gpu-error",
+        Scope.NODE,
+        "The GPU failed to run a minimal kernel, or computed a wrong result",
+        "read dmesg for Xid errors, then reset the GPU or reboot",
+    ),
+    Cause(
+        "driver-not-loaded",
+        Scope.NODE,
+        "There is NVIDIA hardware, but the driver is not running or its library is not installed",
+        "install or rebuild the driver for this kernel, and modprobe nvidia",
+    ),
+    Cause(
+        "driver-mismatch",
+        Scope.NODE,
+        "The driver's libraries and its kernel module differ in version",
+        "align the driver's packages and reboot",
+    ),
+    Cause(
+        "driver-hangs",
+        Scope.NODE,
+        "A call to the driver did not return",
+        "read dmesg for Xid errors, then reboot",
+    ),
+    Cause(
+        "device-files-missing",
+        Scope.NODE,
+        "The driver's device files are absent",
+        "run nvidia-modprobe -c0 -u at boot, or enable nvidia-persistenced",
+    ),
+    Cause(
+        "device-files-denied",
+        Scope.NODE,
+        "An ordinary user may not open the driver's device files",
+        "set NVreg_DeviceFileMode=0666, or check as a member of their group",
+    ),
+    Cause(
+        "fabric-not-ready",
+        Scope.NODE,
+        "The NVSwitch fabric is not up, so CUDA cannot start",
+        "start nvidia-fabricmanager, in the driver's version",
+    ),
+)

@@ -1,0 +1,77 @@
+"""Reports to and from their published JSON form."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from modproof.base.clock import parse_time, stamp
+from modproof.base.errors import InputError
+from modproof.base.records import RecordError, from_data, to_data
+from modproof.base.text import read_text
+from modproof.results.model import NodeReport, Report, Result, StackResults, split
+
+SCHEMA = 1
+MAX_BYTES = 2 << 30
+
+
+def header_data(node: NodeReport) -> dict[str, Any]:
+    """Everything about a node but its results."""
+    names = (field.name for field in dataclasses.fields(node) if field.name not in ("own", "stack"))
+    return {name: to_data(getattr(node, name)) for name in names}
+
+
+def read_header(data: Any) -> NodeReport:
+    """The reverse of `header_data`. Raises RecordError."""
+    if isinstance(data, dict):
+        data = {key: value for key, value in data.items() if key not in ("own", "stack")}
+    node = from_data(NodeReport, data)
+    try:
+        return dataclasses.replace(node, started=stamp(parse_time(node.started)))
+    except (ValueError, OverflowError):
+        raise RecordError(f"started: {node.started!r} is not a time such as 2026-01-05T06:00:00Z") from None
+
+
+def report_json(report: Report) -> Iterator[str]:
+    """In pieces, one result a line, so that a large report is never whole in memory."""
+    yield f'{{"schema": {SCHEMA}, "nodes": ['
+    stack, stack_lines = None, []
+    for index, node in enumerate(report.nodes):
+        if node.stack is not stack:
+            stack, stack_lines = node.stack, [json.dumps(to_data(result)) for result in node.stack.results]
+        yield f'{"," if index else ""}\n{json.dumps(header_data(node))[:-1]}, "results": [\n'
+        yield ",\n".join([*(json.dumps(to_data(result)) for result in node.own), *stack_lines])
+        yield "\n]}"
+    yield "]}\n"
+
+
+def parse_report(text: str, source: object) -> Report:
+    try:
+        data = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{source}:{error.lineno}: not a whole JSON report: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{source}: nested too deeply, or a number too long, for a report") from None
+    if not isinstance(data, dict) or "schema" not in data or not isinstance(data.get("nodes"), list):
+        raise InputError(f"{source}: not a modproof report: it needs 'schema' and 'nodes'")
+    if data["schema"] != SCHEMA:
+        raise InputError(
+            f"{source}: format {data['schema']!r} is not known to this modproof, which reads {SCHEMA}"
+        )
+    stacks: dict[StackResults, StackResults] = {}
+    nodes = []
+    for number, entry in enumerate(data["nodes"], 1):
+        try:
+            header = read_header(entry)
+            own, stack = split(from_data(tuple[Result, ...], entry.get("results")))
+        except RecordError as error:
+            raise InputError(f"{source}: node {number}: {error}") from None
+        nodes.append(dataclasses.replace(header, own=own, stack=stacks.setdefault(stack, stack)))
+    return Report(tuple(nodes))
+
+
+def read_report(path: Path) -> Report:
+    return parse_report(read_text(path, MAX_BYTES), path)
