@@ -34,6 +34,12 @@ class Account:
     def current(cls) -> Account:
         return cls(user_name(os.geteuid()), os.geteuid(), os.getegid(), tuple(os.getgroups()))
 
+    def is_in(self, group: str) -> bool:
+        try:
+            return grp.getgrnam(group).gr_gid in (self.gid, *self.groups)
+        except KeyError:
+            return False
+
     def become(self) -> None:
         """Gives up root for good."""
         if os.geteuid() != self.uid:

@@ -16,11 +16,11 @@ def stamp(moment: datetime) -> str:
     return moment.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def parse_time(text: str) -> datetime:
-    """An ISO 8601 time. One without a zone is UTC. Raises ValueError."""
+def parse_time(text: str, *, local: bool = False) -> datetime:
+    """An ISO 8601 time. One without a zone is UTC, or local if so told. Raises ValueError."""
     spelled = re.sub(r"\.\d+(?=[Z+-]|$)", "", text.strip().upper()).replace("Z", "+00:00")
     moment = datetime.fromisoformat(re.sub(r"(:\d\d) ?([+-]\d\d):?(\d\d)$", r"\1\2:\3", spelled))
-    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return moment if moment.tzinfo else moment.astimezone() if local else moment.replace(tzinfo=timezone.utc)
 
 
 def parse_day(text: str) -> date:

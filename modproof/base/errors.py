@@ -6,4 +6,4 @@ class InputError(Exception):
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal or a deadline asked the run to stop. What was found so far is still reported."""
+    """A signal asked a command to stop."""

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from enum import Enum
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Optional, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
@@ -70,6 +71,8 @@ def _reader(kind: Any) -> _Reader:
         return lambda data: {key: entry(value) for key, value in _expect(data, dict, "an object").items()}
     if dataclasses.is_dataclass(kind):
         return _record_reader(cast(type, kind))
+    if kind is Path:
+        return lambda data: Path(_expect(data, str))
     if issubclass(kind, Enum):
         return lambda data: _member(kind, data)
     return lambda data: _expect(float(data) if kind is float and type(data) is int else data, kind)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -47,12 +48,21 @@ def decode(data: bytes, source: object) -> str:
 
 
 def read_text(path: Path, limit: int) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            data = b"".join(_chunks(file, path, limit))
+            if os.fstat(file.fileno()).st_size > limit:
+                raise _too_large(path, limit)
+            return b"".join(_chunks(file, path, limit))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    return decode(data, path)
+
+
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
 
 
 def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
@@ -60,13 +70,17 @@ def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
     while chunk := file.read(1 << 20):
         size += len(chunk)
         if size > limit:
-            raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
+            raise _too_large(path, limit)
         yield chunk
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("?", text)
 
 
 def one_line(text: str, limit: int = 400) -> str:
     """One line with no terminal escapes, cut to `limit` characters."""
-    line = _UNPRINTABLE.sub("?", " ".join(_COLOUR.sub("", text).split()))
+    line = printable(" ".join(_COLOUR.sub("", text).split()))
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 

@@ -1,32 +1,88 @@
-"""Where a finished report goes: the options, and the writing."""
+"""Where finished text goes: the options, and the writing."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
+from modproof.base import clock
+from modproof.base.errors import InputError
 from modproof.base.files import write_file
 from modproof.config.site import Site
-from modproof.render.text import report_text
-from modproof.results.jsonform import report_json
-from modproof.results.model import Report
+from modproof.history.compliance import Overview, under_waivers
+from modproof.history.store import Store
+from modproof.observe.workers import Pool, Unknown
+from modproof.render.formats import FORMATS, render
+from modproof.results.model import NodeReport, Report, Result, Status
 from modproof.results.verdict import exit_code
 
 
-def add_delivery(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, metavar="FILE", help="write there instead of standard output")
-    parser.add_argument("--store", type=Path, metavar="DIR", help="keep the run in this store")
 
 
-def deliver(report: Report, arguments: argparse.Namespace, site: Site) -> int:
+def add_templates(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--templates", type=Path, metavar="DIR", help="templates that replace the built-in ones"
+    )
+
+
+def add_delivery(parser: argparse.ArgumentParser, store_help: str = "keep the run in this store") -> None:
+    parser.add_argument("--format", type=str.lower, choices=FORMATS, default="text", help="default: text")
+    add_output(parser)
+    add_templates(parser)
+    parser.add_argument("--store", type=Path, metavar="DIR", help=store_help)
+
+
+def templates_of(arguments: argparse.Namespace, site: Site) -> Path | None:
+    folder: Path | None = arguments.templates or (Path(site.templates) if site.templates else None)
+    if folder and folder.is_dir():
+        for path in (folder, *folder.iterdir()):
+            site.trust.require(path)
+    return folder
+
+
+def write(pieces: Iterable[str], output: Path | None, site: Site) -> None:
+    if output is None:
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+        return
+    try:
+        write_file(output, (piece.encode("utf-8", "replace") for piece in pieces), site.trust)
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}") from None
+
+
+def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> int:
     """Writes the report as asked, and gives its exit code."""
     colour = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    pieces = report_json(report) if arguments.format == "json" else [report_text(report, colour=colour)]
-    if arguments.output:
-        write_file(arguments.output, (piece.encode("utf-8", "replace") for piece in pieces), site.trust)
-    else:
-        sys.stdout.writelines(pieces)
-    return exit_code(report)
+    templates = templates_of(arguments, site)
+    try:
+        write(render(arguments.format, overview, templates, colour=colour), arguments.output, site)
+    except InputError:
+        if arguments.verb != "report":  # A run cannot be had again as cheaply.
+            write(render("text", overview, None, colour=False), None, site)
+        raise
+    return exit_code(overview.report)
+
+
+def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
+    return under_waivers(Report(tuple(nodes)), site, clock.now())
+
+
+def stored(node: NodeReport, store: Store, patience: float | None = None) -> NodeReport:
+    """The node, with an error added if it could not be kept. `patience` bounds a hung filesystem."""
+
+    def save() -> str:
+        try:
+            store.save(waived([node], store.shelf.site).nodes[0])
+        except (InputError, OSError) as error:
+            return str(error)
+        return ""
+
+    problem = save() if patience is None else Pool().one(str, save, patience)
+    message = f"{store.shelf.top}: {problem.message}" if isinstance(problem, Unknown) else problem
+    return node.adding(Result.of("store", Status.ERROR, "store-unwritable", message)) if message else node

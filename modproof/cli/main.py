@@ -50,7 +50,7 @@ def build_parser(verbs: Sequence[str] = tuple(VERBS)) -> argparse.ArgumentParser
         if name in verbs:
             verb = importlib.import_module(f"modproof.cli.{name}")
             verb.add_arguments(command)
-            command.set_defaults(run=verb.run)
+            command.set_defaults(run=verb.run, whole_parser=build_parser)
     return parser
 
 

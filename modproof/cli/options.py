@@ -7,8 +7,12 @@ import math
 import os
 from pathlib import Path
 
+from modproof.base.errors import InputError
 from modproof.base.nodesets import NODE_NAME
 from modproof.config.plan import DEFAULT_TIMEOUT, Options
+from modproof.config.site import Site
+from modproof.results.figures import references_from
+from modproof.results.jsonform import read_report
 
 
 def positive_number(text: str) -> float:
@@ -78,7 +82,7 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
     add_observing(parser)
     add = parser.add_argument
     add("patterns", nargs="*", metavar="PATTERN", help="globs on full module names (default: every module)")
-    add("--checks", type=Path, action="append", default=[], metavar="DIR", help="also run the checks in DIR")
+    add_checks(parser)
     add(
         "--quick", action="store_true", help="reuse unchanged loads from --store; look at disk and GPU afresh"
     )
@@ -86,12 +90,32 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
     add("--probe-unsupported", action="store_true", help="also try toolkits that should not work on a GPU")
     add("--probe-busy", action="store_true", help="also probe GPUs in use; this can end a user's profile")
     add("--bench", action="store_true", help="also run the GPU health benchmarks")
+    add_baseline(parser)
 
 
-def options_from(arguments: argparse.Namespace) -> Options:
+def add_checks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checks", type=Path, action="append", default=[], metavar="DIR", help="also run the checks in DIR"
+    )
+
+
+def add_baseline(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline", type=Path, metavar="REPORT", help="hold benchmarks against this good run's JSON report"
+    )
+
+
+def options_from(arguments: argparse.Namespace, site: Site) -> Options:
     given = {name: value for name, value in vars(arguments).items() if name in Options.__dataclass_fields__}
     folders = (arguments.modulepath or "").split(":")
     given["modulepath"] = tuple(os.path.abspath(folder) for folder in folders if folder)
     given["patterns"] = tuple(given.get("patterns", ()))
     given["checks"] = tuple(folder.absolute() for folder in given.get("checks", ()))
+    given["store"] = given.get("store") and given["store"].absolute()
+    if given.get("quick") and not given["store"]:
+        raise InputError("--quick keeps its state in a store; give --store DIR")
+    if given.get("bench") and (baseline := arguments.baseline or site.bench.baseline):
+        given["references"] = tuple(references_from(read_report(Path(baseline)).nodes, "the baseline"))
+        if not given["references"]:
+            raise InputError(f"{baseline} holds no benchmark that passed, so it is no baseline")
     return Options(**given)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +16,9 @@ from modproof.config.reader import read_yaml
 from modproof.config.values import VersionText
 
 T = TypeVar("T")
+# Only the plainest names say which CUDA they are: NVHPC/22.3-CUDA-11.6.2 and cuda/110 do not.
+_PLAIN_NAME = re.compile(r"(?i)(?:.*/)?cuda(?:core)?/\.?([0-9]{1,2}\.[0-9](?:\.[0-9]{1,3})?)(?:[-_][^/]*)?")
+_COMPANION_NAME = re.compile(r"(?i)(?:cudnn|nccl|mpi)[^/]*/cuda/")
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,11 @@ def releases_matching(cuda: str) -> dict[str, Release]:
     """The releases that a version may mean: 12.6 is any of four."""
     names = sorted((name for name in releases() if agree(name, cuda)), key=natural_key)
     return {name: releases()[name] for name in names}
+
+
+def cuda_in_name(name: str) -> str | None:
+    found = _PLAIN_NAME.fullmatch(name)
+    return found[1] if found and not _COMPANION_NAME.search(name) else None
 
 
 def series_of(ncu: str) -> NcuSeries | None:

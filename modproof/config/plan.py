@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,8 +12,11 @@ from pathlib import Path
 from modproof.base.accounts import Account, checking_account
 from modproof.base.errors import InputError
 from modproof.config.site import NodeSettings, Site
+from modproof.results.figures import Reference
 
 DEFAULT_TIMEOUT = 60.0
+# `bench` loads only these, so that it stays quick on a large stack.
+_FOR_BENCHMARKS = re.compile(r"(?i)(^|/)(cuda|nsight|nvhpc|nvidia|nvbandwidth|nccl|nvshmem|[^/]*bench)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Options:
     probe_busy: bool = False
     bench: bool = False
     bench_only: bool = False
+    references: tuple[Reference, ...] = ()  # From a baseline, or from like nodes.
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,6 @@ class Plan:
 
     @classmethod
     def make(cls, options: Options, site: Site) -> Plan:
-        if options.quick and not options.store:
-            raise InputError("--quick keeps its state in a store; give --store DIR")
         node = (
             options.node_name or os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
         )
@@ -66,4 +69,8 @@ class Plan:
 
     def selects(self, module: str) -> bool:
         patterns = self.options.patterns
+        if self.options.bench_only and not patterns:
+            tools = (self.site.bench.nvbandwidth, self.site.bench.nccl, self.site.bench.nvshmem)
+            named = any(tool.module in (module, module.rpartition("/")[0]) for tool in tools)
+            return named or bool(_FOR_BENCHMARKS.search(module))
         return not patterns or any(module == each or fnmatchcase(module, each) for each in patterns)

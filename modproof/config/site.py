@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -17,12 +16,15 @@ from modproof.base import nodesets
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.base.text import read_text
+from modproof.config.bench import BenchSettings
+from modproof.config.docs import DocsSettings
 from modproof.config.inventory import Rule
 from modproof.config.reader import read_yaml
 from modproof.config.values import (
     AbsolutePath,
     Access,
     CauseCode,
+    CommandLine,
     NodeSetText,
     Shell,
     VariableName,
@@ -41,15 +43,10 @@ class ModuleSettings:
     ncu: VersionText | None = None
     ncu_path: AbsolutePath | None = None
     load_first: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
+    commands: tuple[CommandLine, ...] = ()
     refuses: str | None = None
     group: str | None = None
     known_bad: str | None = None
-
-    def __post_init__(self) -> None:
-        for command in self.commands:
-            if not shlex.split(command):
-                raise ValueError("a command is empty")
 
 
 @dataclass(frozen=True)
@@ -77,6 +74,12 @@ class Waiver:
 
 
 @dataclass(frozen=True)
+class ReportSettings:
+    max_age_hours: float = 36.0  # A daily check may run late, but not be missed.
+    waiver_notice_days: int = 14
+
+
+@dataclass(frozen=True)
 class Site:
     cluster: str | None = None
     modulepath: tuple[AbsolutePath, ...] = ()
@@ -91,6 +94,10 @@ class Site:
     checks: tuple[AbsolutePath, ...] = ()
     trusted_owners: tuple[str, ...] = ()
     store_user: str | None = None
+    templates: AbsolutePath | None = None
+    report: ReportSettings = field(default_factory=ReportSettings)
+    docs: DocsSettings = field(default_factory=DocsSettings)
+    bench: BenchSettings = field(default_factory=BenchSettings)
     _text: str = field(default="", compare=False, repr=False)
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import shlex
 from enum import Enum
 
 from modproof.base import nodesets
@@ -39,6 +40,15 @@ class VariableName(str):
     def __new__(cls, text: str) -> VariableName:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
             raise ValueError(f"'{text}' is not the name of an environment variable")
+        return super().__new__(cls, text)
+
+
+class CommandLine(str):
+    """Split into words as a shell would, and run without one."""
+
+    def __new__(cls, text: str) -> CommandLine:
+        if not shlex.split(text):
+            raise ValueError("a command is empty")
         return super().__new__(cls, text)
 
 

@@ -110,7 +110,7 @@ def as_text(data: bytes | bytearray) -> str:
 
 def stop(process: subprocess.Popen[bytes]) -> int:
     """Ends the process and its group. One stuck in the kernel is abandoned, not waited for."""
-    if not _has_ended(process):
+    if not has_ended(process):
         _signal_group(process, signal.SIGTERM)  # Lets ncu put the GPU back as it was.
         _wait(process, time.monotonic() + _GRACE)
     _signal_group(process, signal.SIGKILL)
@@ -135,7 +135,7 @@ def _collect(
         while selector.get_map():
             if time.monotonic() > deadline or len(stdout) + len(stderr) > limit:
                 return stdout, stderr, False
-            ended = _has_ended(process)
+            ended = has_ended(process)
             ready = selector.select(0 if ended else _POLL)
             if ended and not ready:  # A daemon that it forked still holds the pipes.
                 break
@@ -147,7 +147,7 @@ def _collect(
     return stdout, stderr, _wait(process, deadline)
 
 
-def _has_ended(process: subprocess.Popen[bytes]) -> bool:
+def has_ended(process: subprocess.Popen[bytes]) -> bool:
     """Without reaping it, so that its id cannot pass to a stranger before its group is signalled."""
     try:
         return os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
@@ -157,7 +157,7 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
 
 def _wait(process: subprocess.Popen[bytes], deadline: float) -> bool:
     pause = 0.0001
-    while not _has_ended(process):
+    while not has_ended(process):
         if time.monotonic() > deadline:
             return False
         time.sleep(pause)

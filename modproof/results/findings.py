@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from modproof.base.versions import natural_key
 from modproof.results.causes import Scope
@@ -22,8 +23,12 @@ class Instance:
     modules: tuple[str, ...]
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]  # Further modules that could not be checked because of it.
-    nodes: tuple[str, ...]
+    reports: tuple[NodeReport, ...]
     example: Result
+
+    @cached_property
+    def nodes(self) -> tuple[str, ...]:
+        return tuple(node.node for node in self.reports)
 
 
 @dataclass(frozen=True)
@@ -44,18 +49,16 @@ _Body = tuple[str, str, tuple[str, ...], tuple[int, ...], tuple[str, ...]]
 
 def findings(report: Report) -> list[Finding]:
     """Worst first, and the node's own faults before the stack's."""
-    nodes: dict[_Heading, dict[_Body, list[str]]] = defaultdict(lambda: defaultdict(list))
+    nodes: dict[_Heading, dict[_Body, list[NodeReport]]] = defaultdict(lambda: defaultdict(list))
     examples: dict[tuple[_Heading, _Body], Result] = {}
     for alike in _alike(report.nodes):
-        names = [node.node for node in alike]
         for heading, body, example in _instances(alike[0].notable):
-            nodes[heading][body] += names
+            nodes[heading][body] += alike
             examples.setdefault((heading, body), example)
     found = []
     for heading, bodies in nodes.items():
         instances = (
-            Instance(*body, tuple(sorted(names, key=natural_key)), examples[heading, body])
-            for body, names in bodies.items()
+            Instance(*body, tuple(reports), examples[heading, body]) for body, reports in bodies.items()
         )
         found.append(Finding(*heading, tuple(instances)))
     return sorted(found, key=lambda each: (_SHOWN.index(each.status), each.scope.value, each.cause))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,22 @@ def read_header(data: Any) -> NodeReport:
         raise RecordError(f"started: {node.started!r} is not a time such as 2026-01-05T06:00:00Z") from None
 
 
-def report_json(report: Report) -> Iterator[str]:
+def brief_data(node: NodeReport) -> dict[str, Any]:
+    """A node with its stack results named by digest, for the store and the wire."""
+    return {**header_data(node), "own": to_data(node.own), "stack": node.stack.digest}
+
+
+def read_brief(data: Any) -> tuple[NodeReport, str]:
+    """The node without its stack results, and their digest. Raises RecordError."""
+    node, digest = read_header(data), from_data(str, data.get("stack"))
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise RecordError("stack: not a digest")
+    return dataclasses.replace(node, own=from_data(tuple[Result, ...], data.get("own"))), digest
+
+
+def report_json(report: Report, more: Mapping[str, Any]) -> Iterator[str]:
     """In pieces, one result a line, so that a large report is never whole in memory."""
-    yield f'{{"schema": {SCHEMA}, "nodes": ['
+    yield f'{json.dumps({"schema": SCHEMA, **more})[:-1]}, "nodes": ['
     stack, stack_lines = None, []
     for index, node in enumerate(report.nodes):
         if node.stack is not stack:

@@ -6,12 +6,14 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any
 
+from modproof.base import clock
 from modproof.base.records import to_data
+from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Scope
 
 
@@ -26,6 +28,8 @@ class Status(str, Enum):
 
 
 FAULTS = (Status.FAIL, Status.ERROR, Status.WARN)  # Worst first.
+# The site file excuses such a module, and so all that depend on it.
+DECLARED = ("declared-refusal", "group-restricted")
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Result:
     @property
     def key(self) -> Key:
         return Key(self.check, self.module, self.gpu, self.parents)
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.check.startswith("bench_")
 
     @classmethod
     def of(cls, check: str, status: Status, cause: str, message: str, **more: Any) -> Result:
@@ -117,12 +125,17 @@ class StackResults:
 
     @cached_property
     def modules(self) -> frozenset[tuple[str | None, tuple[str, ...]]]:
-        return frozenset((result.module, result.parents) for result in self.results)
+        return frozenset((each.module, each.parents) for each in self.results if each.check == "load")
+
+    @cached_property
+    def names(self) -> frozenset[str | None]:
+        return frozenset(name for name, _ in self.modules)
 
     @cached_property
     def broken_modules(self) -> frozenset[tuple[str | None, tuple[str, ...]]]:
         working = (Status.NOT_APPLICABLE, Status.WARN)
-        return frozenset((each.module, each.parents) for each in self.notable if each.status not in working)
+        faulty = {(each.module, each.parents) for each in self.notable if each.status not in working}
+        return self.modules & faulty
 
 
 @dataclass(frozen=True)
@@ -140,12 +153,39 @@ class NodeReport:
     # False when patterns, `bench` or an interruption left part of the usual checks out.
     complete: bool = True
     patterns: tuple[str, ...] = ()
+    bench_only: bool = False
     quick: bool = False
     planned: int = 0
     gpus: tuple[Gpu, ...] = ()
     toolkits: tuple[Toolkit, ...] = ()
     own: tuple[Result, ...] = ()
     stack: StackResults = StackResults()
+
+    @classmethod
+    def unchecked(cls, node: str, cluster: str | None, check: str, cause: str, message: str) -> NodeReport:
+        """Stands in for a node about which nothing could be found out."""
+        why = Result.of(check, Status.ERROR, cause, one_line(message))
+        return cls(node, clock.stamp(clock.now()), cluster, complete=False, planned=1, own=(why,))
+
+    def adding(self, *results: Result) -> NodeReport:
+        return replace(self, own=self.own + results, planned=self.planned + len(results)) if results else self
+
+    @property
+    def gpu_models(self) -> dict[int, str]:
+        return {
+            position if gpu.index is None else gpu.index: gpu.model for position, gpu in enumerate(self.gpus)
+        }
+
+    @property
+    def profiled_gpus(self) -> set[int | None]:
+        """Those on which a user's profile passed with a toolkit that the site allows."""
+        passed = (each for each in self.own if each.check == "profile" and each.status is Status.PASS)
+        return {each.gpu for each in passed if "unsupported" not in each.evidence}
+
+    @property
+    def is_partial(self) -> bool:
+        """Asked to check only a part."""
+        return bool(self.patterns) or self.bench_only
 
     @property
     def results(self) -> tuple[Result, ...]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 
 from modproof.config.site import Waiver
-from modproof.results.model import Report, Result, StackResults, Status
+from modproof.results.model import NodeReport, Report, Result, StackResults, Status
 
 
 def unwaived(result: Result) -> Result:
@@ -33,22 +33,47 @@ def covers(waiver: Waiver, result: Result) -> bool:
     return waiver.cause in (None, result.cause)
 
 
-def apply_waivers(report: Report, waivers: Sequence[Waiver], today: date) -> Report:
-    """Judges by these waivers alone, whatever was waived when the report was made."""
+def apply_waivers(report: Report, waivers: Sequence[Waiver] | None, today: date) -> Report:
+    """Judges by these waivers alone. With None, those noted in the report hold until they end."""
+    if waivers is None:
+        return _each_result(
+            report, lambda _: (), lambda result, _: result if _end(result) >= str(today) else unwaived(result)
+        )
+
+    def live(node: NodeReport) -> tuple[Waiver, ...]:
+        return tuple(
+            each for each in waivers if each.until >= today and (not each.nodes or each.nodes.has(node.node))
+        )
+
+    return _each_result(report, live, _judged)
+
+
+def _end(result: Result) -> str:
+    note = result.evidence.get("waiver")
+    return str(note.get("until") or "") if isinstance(note, dict) else ""
+
+
+def _each_result(
+    report: Report,
+    waivers_for: Callable[[NodeReport], tuple[Waiver, ...]],
+    judged: Callable[[Result, Sequence[Waiver]], Result],
+) -> Report:
     stacks: dict[tuple[int, tuple[Waiver, ...]], StackResults] = {}
     nodes = []
     for node in report.nodes:
-        live = tuple(w for w in waivers if w.until >= today and (not w.nodes or w.nodes.has(node.node)))
+        live = waivers_for(node)
         key = (id(node.stack), live)
         if key not in stacks:
-            unchanged = all(_judged(result, live) == result for result in node.stack.notable)
-            stacks[key] = node.stack if unchanged else StackResults(_all_judged(node.stack.results, live))
-        nodes.append(dataclasses.replace(node, own=_all_judged(node.own, live), stack=stacks[key]))
+            unchanged = all(judged(result, live) == result for result in node.stack.notable)
+            stacks[key] = (
+                node.stack
+                if unchanged
+                else StackResults(tuple(judged(each, live) for each in node.stack.results))
+            )
+        nodes.append(
+            dataclasses.replace(node, own=tuple(judged(each, live) for each in node.own), stack=stacks[key])
+        )
     return Report(tuple(nodes))
-
-
-def _all_judged(results: Sequence[Result], waivers: Sequence[Waiver]) -> tuple[Result, ...]:
-    return tuple(_judged(result, waivers) for result in results)
 
 
 def _judged(result: Result, waivers: Sequence[Waiver]) -> Result:

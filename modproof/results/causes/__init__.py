@@ -1,6 +1,6 @@
 """The catalogue of causes. Sites script against the codes: add freely, rename nothing."""
 
-from modproof.results.causes import modules, node, profiling, run, toolkits
+from modproof.results.causes import bench, modules, node, profiling, run, toolkits
 from modproof.results.causes.cause import Cause, Scope
 
 __all__ = ["CAUSES", "TOPICS", "Cause", "Scope"]
@@ -10,6 +10,7 @@ TOPICS: dict[str, tuple[Cause, ...]] = {
     "Toolkits": toolkits.CAUSES,
     "The node": node.CAUSES,
     "Profiling": profiling.CAUSES,
+    "Benchmarks": bench.CAUSES,
     "The run itself": run.CAUSES,
 }
 CAUSES = {cause.code: cause for causes in TOPICS.values() for cause in causes}

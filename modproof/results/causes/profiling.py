@@ -48,6 +48,20 @@ CAUSES = (
         profiling_only=True,
     ),
     Cause(
+        "cpu-profiling-restricted",
+        Scope.NODE,
+        "Users cannot sample the CPU or read its counters, and the site file says they may",
+        "set kernel.perf_event_paranoid to 2 for sampling or 0 for counters; a virtual machine also needs a virtual PMU",
+        profiling_only=True,
+    ),
+    Cause(
+        "cpu-profiling-open-against-policy",
+        Scope.NODE,
+        "Users can sample the CPU or read its counters, and the site file says they must not",
+        "raise kernel.perf_event_paranoid",
+        profiling_only=True,
+    ),
+    Cause(
         "checked-as-root",
         Scope.NODE,
         "The profile ran with privileges, which proves nothing about users",

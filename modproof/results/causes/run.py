@@ -19,6 +19,42 @@ CAUSES = (
         "see whether the node is up and can run modproof",
     ),
     Cause(
+        "node-drained",
+        Scope.NODE,
+        "Slurm has the node drained or down, so it was checked by ssh",
+        "none needed",
+    ),
+    Cause(
+        "odd-node",
+        Scope.NODE,
+        "The node differs from most others with its GPU model",
+        "bring it into line, or waive the difference",
+    ),
+    Cause(
+        "never-reported",
+        Scope.NODE,
+        "The site file lists the node, and there is no report from it",
+        "check the node, or take it out of the site file",
+    ),
+    Cause(
+        "stale-report",
+        Scope.NODE,
+        "The node's latest full report is too old to count",
+        "see why its scheduled check has stopped",
+    ),
+    Cause(
+        "store-damaged",
+        Scope.NODE,
+        "A file in the store cannot be read or trusted, so a run may be missing",
+        "check the node again, or remove the file",
+    ),
+    Cause(
+        "store-unwritable",
+        Scope.NODE,
+        "The run could not be kept in the store",
+        "free or mend the store's filesystem; where NFS squashes root, set store_user",
+    ),
+    Cause(
         "no-scratch",
         Scope.NODE,
         "No temporary folder is usable",

@@ -70,9 +70,7 @@ CAUSES = (
         "A tool's version is not the one that the module's name, the inventory or the site file gives",
         "reinstall the toolkit, or correct the name or the site file",
     ),
-    Cause(
-        "known-bad", Scope.STACK, "The site file marks this toolkit as known to be bad", "use another version"
-    ),
+    Cause("nsys-broken", Scope.STACK, "nsys does not run", "reinstall Nsight Systems", profiling_only=True),
     Cause(
         "rule-forbids",
         Scope.STACK,

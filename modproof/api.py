@@ -1,0 +1,21 @@
+"""What a site's checks may import. Nothing else in the package is promised to stay."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from modproof.engine import outcome
+from modproof.engine.handles import Loaded, User
+from modproof.observe.process import Completed
+
+__all__ = ["Completed", "Loaded", "User", "not_applicable", "warn"]
+
+
+def warn(message: str) -> NoReturn:
+    """Ends the check: it works, but has drifted or will break."""
+    outcome.warn("check-failed", message)
+
+
+def not_applicable(reason: str) -> NoReturn:
+    """Ends the check: it does not apply here."""
+    outcome.not_applicable("not-applicable", reason)

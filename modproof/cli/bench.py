@@ -1,0 +1,20 @@
+"""modproof bench"""
+
+from __future__ import annotations
+
+import argparse
+
+from modproof.cli import check, options
+from modproof.cli.deliver import add_delivery
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_observing(parser)
+    options.add_node_name(parser)
+    options.add_checks(parser)
+    options.add_baseline(parser)
+    add_delivery(parser)
+    parser.set_defaults(bench=True, bench_only=True)
+
+
+run = check.run

@@ -1,0 +1,26 @@
+"""modproof list"""
+
+from __future__ import annotations
+
+import argparse
+
+from modproof.cli import options
+from modproof.cli.deliver import add_output, write
+from modproof.config.site import load_site
+from modproof.render.releases import releases_json, releases_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_site(parser)
+    parser.add_argument(
+        "--format", type=str.lower, choices=("text", "json"), default="text", help="default: text"
+    )
+    add_output(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    site = load_site(arguments.site)
+    write(
+        [(releases_json if arguments.format == "json" else releases_text)(site.rules)], arguments.output, site
+    )
+    return 0

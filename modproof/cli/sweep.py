@@ -1,0 +1,185 @@
+"""modproof sweep"""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import dataclasses
+import re
+import secrets
+import shlex
+import sys
+from pathlib import Path
+
+from modproof.base import clock, nodesets
+from modproof.base.errors import InputError
+from modproof.base.text import one_line, read_bytes
+from modproof.base.versions import natural_key
+from modproof.cli import options
+from modproof.cli.deliver import add_delivery, deliver, stored, waived
+from modproof.cli.sweep_options import add_acting, add_reaching
+from modproof.cli.unattended import alone, stoppable
+from modproof.config.check_files import check_files, files_under
+from modproof.config.site import Site, load_site
+from modproof.fleet import actions, routes, slurm, wire
+from modproof.fleet.sweep import Reach, Sweep
+from modproof.history.compliance import Overview, histories_of, standing_now, under_waivers
+from modproof.history.store import Store
+from modproof.observe.workers import Budget
+from modproof.render.progress import Progress, progress_display
+from modproof.results.figures import slower_than_peers
+from modproof.results.jsonform import read_report
+from modproof.results.model import NodeReport, Status
+from modproof.results.peers import with_odd_nodes
+from modproof.results.verdict import UNKNOWN, node_verdict
+
+_NODE_TIME = 1800.0
+_MAX_CHECK_BYTES = 8 << 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reaching(parser.add_argument_group("reaching nodes"))
+    add_acting(parser.add_argument_group("acting on Slurm"))
+    options.add_checking(parser)
+    add_delivery(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    site = load_site(arguments.site)
+    orders, request = _orders(arguments), _request(arguments, site)
+    earlier = _earlier(arguments.rerun, site) if arguments.rerun else {}
+    names = _nodes(arguments, site, list(earlier))
+    passed = [
+        earlier[name]
+        for name in names
+        if name in earlier and earlier[name].complete and node_verdict(earlier[name]) is Status.PASS
+    ]
+    if orders.drain or orders.resume or arguments.features:
+        slurm.read_nodes()  # Better to learn now that Slurm is out of reach.
+    with alone(bool(arguments.store)):
+        with stoppable() as budget, progress_display() as progress:
+            done = {node.node for node in passed}
+            fresh = _sweep(
+                [name for name in names if name not in done], request, arguments, site, budget, progress
+            )
+        everyone = sorted([*passed, *fresh], key=lambda node: natural_key(node.node))
+        report = waived(with_odd_nodes(waived(everyone, site), site).nodes, site)
+        code = deliver(Overview(report), arguments, site)
+        if budget.stopped:
+            if orders.drain or orders.resume:
+                print("modproof: the sweep was stopped, so nothing was drained or resumed", file=sys.stderr)
+            return code or UNKNOWN
+        steps = list(
+            actions.act([node for node in report.nodes if node.node not in done], orders, len(names))
+        )
+        if arguments.features:
+            steps += [
+                (True, line)
+                for line in actions.feature_settings(report.nodes, arguments.features, slurm.read_nodes())
+            ]
+    stream = sys.stdout if arguments.format == "text" or arguments.output else sys.stderr
+    for _, line in steps:
+        print(one_line(line, 100_000), file=stream)
+    return code if code == 2 or all(went_well for went_well, _ in steps) else UNKNOWN
+
+
+def _sweep(
+    names: list[str],
+    request: wire.Request,
+    arguments: argparse.Namespace,
+    site: Site,
+    budget: Budget,
+    progress: Progress,
+) -> list[NodeReport]:
+    run_time = request.options.deadline or _NODE_TIME
+    program = shlex.split(arguments.remote_command or "") or routes.own_command()
+    way = routes.Ssh(program)
+    if arguments.via == "slurm":
+        asked = (
+            arguments.partition,
+            arguments.account,
+            arguments.qos,
+            arguments.reservation,
+            arguments.gres,
+            arguments.jobs,
+        )
+        way = routes.Jobs(
+            program,
+            routes.JobSettings(*asked, arguments.queue_time, run_time),
+            lambda line: progress.say(one_line(line)),
+        )
+    wait = 60 * (arguments.wait or 0)
+    reach = Reach(arguments.fanout, run_time, arguments.ssh_config, wait, min(15.0, wait / 20))
+    sweep = Sweep(way, reach, site.cluster, budget, progress)
+    store = Store(arguments.store, site) if arguments.store else None
+    kept: dict[str, NodeReport] = {}
+
+    def keep(node: NodeReport) -> None:
+        kept[node.node] = stored(node, store) if store else node
+
+    if not arguments.bench:
+        return list({**sweep.run(names, request, keep), **kept}.values())
+    # Who is slow shows only once all have answered. Those measure again, and judge themselves.
+    settled: dict[str, NodeReport] = {}
+    answers = sweep.run(names, request, lambda node: settled.update({node.node: node}))
+    slow, references = slower_than_peers(list(answers.values()), site.bench.tolerance_percent)
+    if slow:
+        against = dataclasses.replace(request.options, references=(*request.options.references, *references))
+        answers.update(sweep.run(slow, dataclasses.replace(request, options=against), lambda node: None))
+    for name in settled:
+        keep(answers[name])
+    return list({**answers, **kept}.values())
+
+
+def _orders(arguments: argparse.Namespace) -> actions.Orders:
+    resume = arguments.resume or bool(arguments.resume_matching)
+    if resume and arguments.patterns:
+        raise InputError("--resume needs a complete check, so give no patterns")
+    if arguments.drain_on and not (arguments.drain or resume):
+        raise InputError("--drain-on needs --drain or --resume")
+    try:
+        matching = re.compile(arguments.resume_matching) if arguments.resume_matching else None
+    except re.error as error:
+        raise InputError(f"--resume-matching is not a regular expression: {error}") from None
+    drain_on = tuple(cause for listed in arguments.drain_on for cause in listed)
+    return actions.Orders(arguments.drain, drain_on, arguments.max_drain, resume, matching, arguments.dry_run)
+
+
+def _request(arguments: argparse.Namespace, site: Site) -> wire.Request:
+    if arguments.ssh_config:
+        read_bytes(arguments.ssh_config, _MAX_CHECK_BYTES)
+    asked = options.options_from(arguments, site)
+    folders = list(dict.fromkeys([*map(Path, site.checks), *asked.checks]))
+    check_files(folders, site.trust)
+    checks = {
+        f"{number}/{path.relative_to(folder)}": base64.b64encode(read_bytes(path, _MAX_CHECK_BYTES)).decode()
+        for number, folder in enumerate(folders)
+        for path in files_under(folder, site.trust)
+    }
+    settle = arguments.settle if arguments.settle is not None else 60.0 * bool(arguments.wait)
+    sent = dataclasses.replace(asked, checks=(), deadline=asked.deadline or _NODE_TIME)
+    return wire.Request(
+        f"MODPROOF-{secrets.token_hex(8)}", sent, site.text, checks, arguments.booted_after, settle
+    )
+
+
+def _earlier(source: Path, site: Site) -> dict[str, NodeReport]:
+    histories = (
+        list(Store(source, site).histories()) if source.is_dir() else histories_of([read_report(source)])
+    )
+    report = under_waivers(standing_now(histories, site, clock.now()), site, clock.now())
+    return {node.node: node for node in report.nodes if site.cluster in (None, node.cluster)}
+
+
+def _nodes(arguments: argparse.Namespace, site: Site, earlier: list[str]) -> list[str]:
+    if arguments.nodes:
+        names = list(nodesets.expand(arguments.nodes))
+    elif arguments.partition:
+        names = [name for name, node in slurm.read_nodes().items() if arguments.partition in node.partitions]
+        if not names:
+            raise InputError(f"Slurm has no node in a partition '{arguments.partition}'")
+    else:
+        names = [each for name in earlier for each in nodesets.expand(name)] or site.expected_nodes()
+    if not names:
+        raise InputError("name the nodes with --nodes or --partition, or list them in the site file")
+    return names

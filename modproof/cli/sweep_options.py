@@ -1,0 +1,121 @@
+"""The options that only `sweep` has."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from pathlib import Path
+
+from modproof.base import clock
+from modproof.cli.options import positive_integer, positive_number
+from modproof.config.values import CauseCode
+
+
+def _moment(text: str) -> str:
+    try:
+        return clock.stamp(clock.now() if text.lower() == "now" else clock.parse_time(text, local=True))
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is neither 'now' nor a time such as 2026-01-05T06:00"
+        ) from None
+
+
+def _causes(text: str) -> list[str]:
+    try:
+        return [CauseCode(each.strip()) for each in text.split(",") if each.strip()]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _feature(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a feature's name")
+    return text
+
+
+def _seconds(text: str) -> float:
+    return 0.0 if text == "0" else positive_number(text)
+
+
+def add_reaching(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add(
+        "--nodes",
+        metavar="SET",
+        help="a node set or @group (default: --partition's nodes, else the site file's)",
+    )
+    add("--via", type=str.lower, choices=("ssh", "slurm"), default="ssh", help="default: ssh")
+    add("--ssh-config", type=Path, metavar="FILE", help="handed to ssh")
+    add("--remote-command", metavar="COMMAND", help="modproof on the nodes (default: the same path as here)")
+    add(
+        "--fanout",
+        type=positive_integer,
+        default=32,
+        metavar="N",
+        help="nodes at once (default: %(default)s)",
+    )
+    for name in ("partition", "account", "qos", "reservation"):
+        add(f"--{name}", metavar="NAME", help="for the Slurm jobs")
+    add("--gres", metavar="GRES", help="for the Slurm jobs (default: all the node's GPUs)")
+    add(
+        "--queue-time",
+        type=positive_number,
+        default=120.0,
+        metavar="SECONDS",
+        help="limit in the queue (default: %(default)g)",
+    )
+    add(
+        "--wait",
+        type=positive_number,
+        metavar="MINUTES",
+        help="keep trying nodes that are not back or not ready",
+    )
+    add(
+        "--settle",
+        type=_seconds,
+        metavar="SECONDS",
+        help="uptime that a node needs first (default: 60 with --wait)",
+    )
+    add(
+        "--booted-after",
+        type=_moment,
+        metavar="TIME",
+        help="require a later boot: a local time, one with a zone, or 'now'",
+    )
+    add(
+        "--rerun",
+        type=Path,
+        metavar="REPORT",
+        help="check only the nodes that did not pass in this JSON report or store",
+    )
+
+
+def add_acting(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--drain", action="store_true", help="drain nodes that are themselves at fault")
+    add(
+        "--drain-on",
+        type=_causes,
+        action="append",
+        default=[],
+        metavar="CAUSE[,CAUSE]",
+        help="also for these profiling causes",
+    )
+    add(
+        "--max-drain",
+        type=positive_number,
+        default=25.0,
+        metavar="PERCENT",
+        help="drain nothing above this share (default: %(default)g)",
+    )
+    add("--resume", action="store_true", help="resume proven nodes that modproof drained")
+    add("--resume-matching", metavar="REGEX", help="also those whose reason matches")
+    add(
+        "--features",
+        type=_feature,
+        nargs="?",
+        const="ncu",
+        metavar="NAME",
+        help="print Slurm settings for a feature (default: ncu)",
+    )
+    add("--dry-run", action="store_true", help="say what would be drained or resumed")

@@ -1,0 +1,57 @@
+"""modproof timing"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from modproof.base.errors import InputError
+from modproof.base.text import read_text, some
+from modproof.cli.deliver import add_output, write
+from modproof.config.site import Site
+from modproof.render.timing import timing_json, timing_text, timing_warnings
+from modproof.timing.compare import compare
+from modproof.timing.ncu_export import read_ncu
+from modproof.timing.nsys_export import read_nsys
+
+MAX_BYTES = 512 << 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("ncu_file", type=Path, metavar="NCU_FILE", help="what ncu printed, as CSV or text")
+    add("nsys_file", type=Path, metavar="NSYS_FILE", help="what `nsys stats` printed, as CSV or text")
+    add(
+        "--decimal-mark",
+        choices=(".", ","),
+        metavar="MARK",
+        help="'.' or ',', for a file that leaves it open",
+    )
+    add("--format", type=str.lower, choices=("text", "json"), default="text", help="default: text")
+    add_output(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    ncu = read_ncu(_export(arguments.ncu_file), arguments.ncu_file, arguments.decimal_mark)
+    nsys = read_nsys(_export(arguments.nsys_file), arguments.nsys_file, arguments.decimal_mark)
+    kernels, metric = compare(ncu, nsys), ncu[0].metric
+    if not any(each.ncu and each.nsys for each in kernels):
+        names = [some([each.kernel for each in kernels if getattr(each, tool)]) for tool in ("ncu", "nsys")]
+        raise InputError(f"no kernel is in both files: ncu has {names[0]}; nsys has {names[1]}")
+    warnings = timing_warnings(kernels, metric)
+    write(
+        [
+            timing_json(kernels, warnings, metric)
+            if arguments.format == "json"
+            else timing_text(kernels, warnings)
+        ],
+        arguments.output,
+        Site(),
+    )
+    return 0
+
+
+def _export(path: Path) -> str:
+    if path.suffix in (".ncu-rep", ".nsys-rep", ".qdrep", ".sqlite"):
+        raise InputError(f"{path} is a binary report; export it with 'ncu --csv --import' or 'nsys stats'")
+    return read_text(path, MAX_BYTES)

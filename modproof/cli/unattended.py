@@ -1,0 +1,69 @@
+"""For runs that nobody watches: a signal still yields a report, and overlapping runs do not pile up."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import signal
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+from modproof.base.errors import InputError
+from modproof.observe.workers import Budget
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def stoppable() -> Iterator[Budget]:
+    budget = Budget()
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        budget.stopped = f"stopped by {signal.Signals(number).name}"
+
+    heeded = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+    before = [signal.signal(number, stop) for number in heeded]
+    try:
+        yield budget
+    finally:
+        for number, handler in zip(heeded, before):
+            signal.signal(number, handler)
+
+
+@contextmanager
+def alone(wanted: bool) -> Iterator[None]:
+    """Refuses to start beside a run of the same command line.
+
+    The lock is an abstract socket: it needs no filesystem, which may hang, and ends with its process.
+    """
+    words = (
+        str(os.geteuid()),
+        os.environ.get("SLURMD_NODENAME", ""),
+        socket.gethostname(),
+        os.getcwd(),
+        *sys.argv[1:],
+    )
+    name = b"\0modproof-" + hashlib.sha256(os.fsencode("\0".join(words))).hexdigest().encode()
+    with socket.socket(socket.AF_UNIX) as lock:
+        try:
+            if wanted:
+                lock.bind(name)
+                lock.listen(socket.SOMAXCONN)
+        except OSError:
+            if holder := _holder(name):
+                raise InputError(f"the same command is still running, as process {holder}") from None
+        yield
+
+
+def _holder(name: bytes) -> int | None:
+    """Only our own account's lock counts: anyone can bind the name."""
+    with socket.socket(socket.AF_UNIX) as caller, suppress(OSError):
+        caller.settimeout(1)
+        caller.connect(name)
+        pid, uid, _ = struct.unpack("3i", caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        return int(pid) if uid == os.geteuid() else None
+    return None

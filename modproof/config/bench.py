@@ -1,0 +1,65 @@
+"""The site file's `bench` section."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from modproof.config.values import AbsolutePath, CommandLine, VariableName
+
+
+class Collective(str, Enum):
+    ALL_REDUCE = "all_reduce"
+    ALL_GATHER = "all_gather"
+    BROADCAST = "broadcast"
+    REDUCE_SCATTER = "reduce_scatter"
+
+
+@dataclass(frozen=True)
+class ToolSettings:
+    required: bool = False
+    module: str | None = None
+    path: AbsolutePath | None = None  # The program, or a folder that holds it at any depth.
+    environment: dict[VariableName, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NcclSettings(ToolSettings):
+    collectives: tuple[Collective, ...] = (Collective.ALL_REDUCE,)
+    launcher: CommandLine | None = None
+
+
+@dataclass(frozen=True)
+class NvshmemSettings(ToolSettings):
+    tests: tuple[str, ...] = (
+        "shmem_put_bw",
+        "shmem_put_latency",
+        "bw",
+        "stream_latency",
+        "barrier_latency",
+        "broadcast_on_stream",
+    )
+    launcher: CommandLine | None = None  # {processes} stands for their number.
+
+
+@dataclass(frozen=True)
+class BenchSettings:
+    nvbandwidth: ToolSettings = field(default_factory=ToolSettings)
+    nccl: NcclSettings = field(default_factory=NcclSettings)
+    nvshmem: NvshmemSettings = field(default_factory=NvshmemSettings)
+    # GPU model -> figure -> the least bandwidth or the most latency.
+    thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+    baseline: AbsolutePath | None = None
+    tolerance_percent: float = 20.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.tolerance_percent < 100:
+            raise ValueError("tolerance_percent must lie between 0 and 100")
+        known = [
+            *("host_to_device", "device_to_host", "gpu_to_gpu", "host_latency", "gpu_to_gpu_latency"),
+            *(f"{each.value}_{kind}" for each in Collective for kind in ("bandwidth", "latency")),
+            *self.nvshmem.tests,
+        ]
+        for name in (name for figures in self.thresholds.values() for name in figures):
+            if name not in known:
+                raise ValueError(f"no benchmark gives the figure '{name}'; there are {', '.join(known)}")

@@ -1,0 +1,1 @@
+"""A site's documentation page, from reports and the inventory."""

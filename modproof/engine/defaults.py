@@ -1,0 +1,45 @@
+"""Finds out what bare names and aliases really load. Only a load can tell: several mechanisms compete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from modproof.engine.entry import Entry
+from modproof.engine.stack import Parents, Stack
+from modproof.observe.loading import Load
+from modproof.observe.modulefile import short_name
+from modproof.observe.workers import Unknown
+
+
+@dataclass(frozen=True)
+class Shorthand:
+    name: str
+    parents: Parents
+    load: Load | Unknown
+    target: Entry | None  # What it loaded.
+
+
+def resolve_shorthands(stack: Stack, toolkits: Iterable[Entry]) -> dict[tuple[str, Parents], Shorthand]:
+    """Aliases, toolkits, and names with both a working and a broken version."""
+    asked = {(short_name(entry.name), entry.parents) for entry in toolkits if not entry.hidden}
+    options = stack.context.plan.options
+    if not (options.patterns or options.bench_only):
+        asked.update((alias, ()) for alias in stack.aliases)
+        for name, entries in stack.versions.items():
+            for parents in {entry.parents for entry in entries if not entry.works}:
+                if any(each.works and each.parents == parents and not each.hidden for each in entries):
+                    asked.add((name, parents))
+    jobs = {(name, parents): stack.loader.plain_job((*parents, name)) for name, parents in sorted(asked)}
+    stack.context.run("resolving defaults", list(jobs.values()))
+    return {key: Shorthand(*key, job.answer, _target(stack, *key, job.answer)) for key, job in jobs.items()}
+
+
+def _target(stack: Stack, name: str, parents: Parents, load: Load | Unknown) -> Entry | None:
+    if isinstance(load, Unknown) or load.message:
+        return None
+    loaded = [entry for entry in stack.loaded_by(load) if entry.name not in parents]
+    namesakes = [entry for entry in loaded if name in (entry.name, short_name(entry.name))]
+    already = stack.context.session.env.get("LOADEDMODULES", "").split(":")
+    # A module is recorded after all that it loads.
+    return next(reversed(namesakes or [entry for entry in loaded if entry.name not in already]), None)

@@ -1,0 +1,77 @@
+"""Works out what each loaded module itself adds, and has that looked at on disk."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from modproof.engine.context import Context
+from modproof.engine.entry import Entry
+from modproof.observe.install import Footprint, Gap, Install, inspect
+from modproof.observe.loading import Load
+from modproof.observe.session import Session, folders, is_per_user
+
+
+def inspect_installs(context: Context, entries: Sequence[Entry], *, has_driver: bool) -> None:
+    def look(entry: Entry, load: Load) -> Install:
+        own = _footprint(entry, load, context.session)
+        return inspect(own, load.env, has_driver=has_driver, timeout=context.session.timeout)
+
+    jobs = {
+        entry: context.job(Install, partial(look, entry, entry.loaded), 2)
+        for entry in entries
+        if entry.loaded
+    }
+    context.run("looking at installs", list(jobs.values()))
+    for entry, job in jobs.items():
+        entry.install = job.answer
+
+
+def _footprint(entry: Entry, load: Load, session: Session) -> Footprint:
+    root = load.root or entry.settings.root
+    # In a cycle, each would take the other's folders for its dependency's.
+    others = [
+        each.loaded.env for each in entry.dependencies if each.loaded and entry.name not in each.loaded.loaded
+    ]
+
+    def own(variable: str) -> tuple[str, ...]:
+        theirs = {each for env in (session.env, *others) for each in env.get(variable, "").split(":")}
+        added = (each for each in load.env.get(variable, "").split(":") if each.startswith("/"))
+        kept = (each for each in added if each not in theirs or (root and each == f"{root}/bin"))
+        tidy = folders({variable: ":".join(kept)}, variable)
+        return tuple(each for each in tidy if not is_per_user(each, session.env))
+
+    return Footprint(root, own("PATH"), own("LD_LIBRARY_PATH"))
+
+
+def main_gap(entry: Entry) -> Gap | None:
+    """The gap that takes the whole module with it."""
+    install = entry.install
+    if not isinstance(install, Install):
+        return None
+    return install.root_gap or (install.path_gaps[0] if install.path_gaps and not install.programs else None)
+
+
+def lost_trees(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """Places where a whole tree of software is gone, as after a lost mount, with their modules."""
+    behind: dict[str, list[Entry]] = defaultdict(list)
+    mounts = set()
+    for entry in entries:
+        gap = main_gap(entry)
+        # NAME/VERSION lies below a tree; a gap nearer than that is one package's own.
+        depth = os.path.relpath(gap.folder, gap.point).count("/") + 1 if gap else 0
+        if gap and (gap.kind == "unreadable" or (gap.kind == "missing" and depth >= 2)):
+            behind[gap.point].append(entry)
+            if gap.mount:
+                mounts.add(gap.point)
+    loaded = sum(1 for entry in entries if entry.loaded)
+
+    def is_tree(point: str, lost: list[Entry]) -> bool:
+        packages = {entry.name.rpartition("/")[0] for entry in lost}
+        if len(packages) == 1 and os.path.basename(point) in packages.pop().split("/"):
+            return False  # One package's folder.
+        return point in mounts or (len(lost) > 1 and 2 * len(lost) >= loaded)
+
+    return {point: lost for point, lost in behind.items() if is_tree(point, lost)}

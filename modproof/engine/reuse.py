@@ -1,0 +1,91 @@
+"""Earlier loads, kept in the store for --quick. Like nodes share one file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from modproof import __version__
+from modproof.base.records import from_data, to_data
+from modproof.engine.context import Context
+from modproof.engine.entry import Entry
+from modproof.history.shelf import Shelf
+from modproof.observe import host
+from modproof.observe.loading import Load
+from modproof.observe.module_setup import ModuleSetup
+from modproof.observe.tree import Tree
+
+# These may come from the node or the moment as well as from the files.
+_UNSTEADY = ("modulefile-error",)
+
+
+@dataclass(frozen=True)
+class KeptLoads:
+    trees: dict[str, str] = field(default_factory=dict)  # Folder -> fingerprint.
+    loads: dict[str, Load] = field(default_factory=dict)
+
+    def of(self, entry: Entry) -> Load | None:
+        return self.loads.get(_identity(entry))
+
+
+def fingerprint(tree: Tree) -> str:
+    return tree.fingerprint + tree.problem
+
+
+class LoadShelf:
+    def __init__(self, context: Context, shelf: Shelf, setup: ModuleSetup) -> None:
+        self.context, self.shelf = context, shelf
+        session = context.session
+        circumstances = [
+            __version__,
+            setup.fingerprint,
+            sorted(
+                (name, session.scratch.scrub(value))
+                for name, value in session.env.items()
+                if name != "HOSTNAME"
+            ),
+            context.plan.account.groups,
+            os.uname().machine,
+            host.x86_level(),
+            host.contents("/etc/os-release"),
+        ]
+        self.name = f"loads/{hashlib.sha256(json.dumps(circumstances).encode()).hexdigest()}.json.gz"
+
+    def read(self) -> KeptLoads:
+        """Nothing, if the file is missing, damaged or not to be trusted."""
+        kept = self.context.privileged(KeptLoads, lambda: from_data(KeptLoads, self.shelf.read(self.name)))
+        return kept if isinstance(kept, KeptLoads) else KeptLoads()
+
+    def write(self, trees: Mapping[str, Tree], entries: Iterable[Entry], before: KeptLoads) -> None:
+        """A store that cannot be written costs only speed here; saving the run reports it."""
+        kept = KeptLoads(
+            {folder: fingerprint(tree) for folder, tree in trees.items()},
+            {
+                _identity(entry): entry.load
+                for entry in entries
+                if isinstance(entry.load, Load) and _is_steady(entry)
+            },
+        )
+        if kept != before:
+            self.context.privileged(str, lambda: self.shelf.write(self.name, to_data(kept)))
+
+
+def _identity(entry: Entry) -> str:
+    return "\t".join((entry.file.path, *entry.load_order))
+
+
+def _is_steady(entry: Entry) -> bool:
+    load = entry.load
+    if not isinstance(load, Load) or load.timed_out:
+        return False
+    if not load.succeeded and (not load.message or load.message.cause in _UNSTEADY):
+        return False
+    involved = {entry, *entry.dependencies}
+    while not load.succeeded and (
+        deeper := {far for near in involved for far in near.dependencies} - involved
+    ):
+        involved |= deeper  # A load that failed lists only its direct needs.
+    return not any(each.file.hints.asks_the_machine for each in involved)

@@ -1,0 +1,72 @@
+"""One run on one node, from the plan to the report."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Sequence
+
+from modproof import __version__
+from modproof.base import clock
+from modproof.base.errors import InputError
+from modproof.config.check_files import check_files
+from modproof.config.plan import Plan
+from modproof.engine.blame import lay_blame
+from modproof.engine.sealed import judge
+from modproof.engine.survey import Survey, survey_node
+from modproof.observe import host
+from modproof.observe.scratch import NoScratch
+from modproof.observe.workers import Budget
+from modproof.render.progress import Progress
+from modproof.results.model import NodeReport, Result, split
+
+_WINDING_UP = 4.0  # Kept back from a deadline, to end commands gently, judge and write.
+
+
+def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
+    started, began, options = clock.now(), time.monotonic(), plan.options
+    if options.deadline:
+        budget.deadline = began + options.deadline - min(_WINDING_UP, options.deadline / 2)
+    site_files = check_files(plan.check_folders, plan.site.trust)
+    if site_files and sys.flags.optimize:
+        raise InputError("Python is told to drop assertions, which checks rely on; unset PYTHONOPTIMIZE")
+    try:
+        with survey_node(plan, budget, progress) as survey:
+            results = _asked_for(survey, lay_blame(judge(survey, site_files)))
+    except NoScratch as problem:
+        return NodeReport.unchecked(plan.node, plan.site.cluster, "scratch", "no-scratch", str(problem))
+    own, stack = split(results)
+    cut_short = any(result.cause == "not-reached" for result in results)
+    return NodeReport(
+        node=plan.node,
+        started=clock.stamp(started),
+        cluster=plan.site.cluster,
+        boot_id=host.boot_id(),
+        booted=host.booted(),
+        seconds=round(time.monotonic() - began, 2),
+        user=plan.account.name,
+        driver=survey.gpus.driver_version,
+        module_system=survey.session.version or None,
+        modproof=__version__,
+        complete=not (options.patterns or options.bench_only or cut_short),
+        patterns=options.patterns,
+        bench_only=options.bench_only,
+        quick=options.quick,
+        planned=len(results),
+        gpus=tuple(card.record() for card in survey.gpus.cards),
+        toolkits=tuple(kit.record() for kit in survey.kits),
+        own=own,
+        stack=stack,
+    )
+
+
+def _asked_for(survey: Survey, results: Sequence[Result]) -> list[Result]:
+    """A dependency that the patterns leave out is reported only where it is to blame."""
+    if not survey.plan.options.patterns:
+        return list(results)
+
+    def selected(result: Result) -> bool:
+        return result.module is None or survey.plan.selects(result.module)
+
+    to_blame = {result.blocked_by for result in results if selected(result)}
+    return [result for result in results if selected(result) or result.key in to_blame]

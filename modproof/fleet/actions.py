@@ -1,0 +1,148 @@
+"""Decides which nodes to drain and resume, and what features to give them. Doubt means: leave it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from modproof.base import nodesets
+from modproof.base.errors import InputError
+from modproof.base.text import counted, one_line
+from modproof.fleet import slurm
+from modproof.fleet.slurm import SlurmNode
+from modproof.results.causes import CAUSES, TOPICS, Scope
+from modproof.results.model import NodeReport, Result, Status
+from modproof.results.verdict import node_verdict
+
+OURS = "modproof:"
+
+
+@dataclass(frozen=True)
+class Orders:
+    drain: bool = False
+    drain_on: tuple[str, ...] = ()
+    max_percent: float = 25.0
+    resume: bool = False
+    resume_matching: re.Pattern[str] | None = None
+    dry_run: bool = False
+
+
+def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result]:
+    def counts(result: Result) -> bool:
+        known = CAUSES.get(result.cause or "")
+        # A profile that fails takes no jobs with it, whatever its cause.
+        mild = result.check == "profile" or bool(known and known.profiling_only)
+        return result.cause in drain_on or not mild
+
+    return [
+        each
+        for each in node.notable
+        if each.status is Status.FAIL and each.scope is Scope.NODE and counts(each)
+    ]
+
+
+def act(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Iterator[tuple[bool, str]]:
+    """Yields, for each step, whether it went well and what to tell the admin."""
+    if orders.drain:
+        yield from _drain(nodes, orders, asked_for)
+    if orders.resume:
+        yield from _resume(nodes, orders)
+
+
+def _drain(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Iterator[tuple[bool, str]]:
+    states, by_reason, left = slurm.read_nodes(), defaultdict(list), defaultdict(list)
+    for node in nodes:
+        if not (grounds := grounds_to_drain(node, orders.drain_on)):
+            continue
+        state = states.get(node.node)
+        if state is None:
+            left["Slurm knows no such node"].append(node.node)
+        elif state.out_of_service or state.reason:
+            left[f"already {state.state} ({state.reason})"].append(node.node)
+        else:
+            causes = ",".join(dict.fromkeys(each.cause or each.check for each in grounds))
+            by_reason[one_line(f"{OURS} {causes}: {grounds[0].message}", 200).replace('"', "'")].append(
+                node.node
+            )
+    yield from ((True, f"not draining {nodesets.fold(names)}: {why}") for why, names in left.items())
+    count = sum(map(len, by_reason.values()))
+    if count > max(1, asked_for * orders.max_percent / 100):
+        share = f"{counted(count, 'node')} of {asked_for} is above {orders.max_percent:g}%"
+        yield False, f"drained nothing: {share}; if that is meant, run again with --max-drain 100"
+        return
+    for reason, names in by_reason.items():
+        yield _update(names, orders, "drain", f": {reason}", "State=DRAIN", f"Reason={reason}")
+
+
+def _resume(nodes: Sequence[NodeReport], orders: Orders) -> Iterator[tuple[bool, str]]:
+    states, groups = slurm.read_nodes(), defaultdict(list)
+    for node in nodes:
+        if (state := states.get(node.node)) and state.out_of_service:
+            groups[_why_held(node, state, orders)].append(node.node)
+    for why, names in groups.items():
+        yield (
+            (True, f"not resuming {nodesets.fold(names)}: {why}")
+            if why
+            else _update(names, orders, "resume", "", "State=RESUME")
+        )
+
+
+def _why_held(node: NodeReport, state: SlurmNode, orders: Orders) -> str:
+    ours = state.reason.startswith(OURS)
+    if not ours and not (orders.resume_matching and orders.resume_matching.search(state.reason)):
+        return f"its reason is not modproof's ({state.reason})"
+    if not node.complete or node.counts[Status.ERROR] or node_verdict(node) is Status.ERROR:
+        return "its check was not complete and free of errors"
+    # What it was drained for holds it, whether or not this sweep would drain for that.
+    drained_for = state.reason.removeprefix(OURS).partition(":")[0].strip().split(",") if ours else []
+    if grounds := grounds_to_drain(node, [*orders.drain_on, *drained_for]):
+        return f"it fails with {grounds[0].cause}"
+    benchmarked = any(each.is_benchmark and each.status is Status.PASS for each in node.own)
+    if not benchmarked and any(cause.code in drained_for for cause in TOPICS["Benchmarks"]):
+        return "a benchmark drained it, and none was run; add --bench"
+    return ""
+
+
+def _update(names: Sequence[str], orders: Orders, verb: str, detail: str, *settings: str) -> tuple[bool, str]:
+    folded = nodesets.fold(names)
+    if orders.dry_run:
+        return True, f"would {verb} {folded}{detail}"
+    try:
+        slurm.command("scontrol", "update", f"NodeName={','.join(names)}", *settings)
+    except InputError as problem:
+        return False, f"could not {verb} {folded}: {problem}"
+    return True, f"{verb.removesuffix('e')}ed {folded}{detail}"
+
+
+def feature_settings(
+    nodes: Sequence[NodeReport], feature: str, states: Mapping[str, SlurmNode]
+) -> Iterator[str]:
+    """Slurm replaces whole lists, so each line carries the node's other features too."""
+    groups = defaultdict(list)
+    for node in nodes:
+        proved = bool(node.gpus) and len(node.profiled_gpus) == len(node.gpus)
+        state = states.get(node.node)
+        disproved = (
+            node.complete
+            and node.counts[Status.ERROR] == 0
+            and not any(each.cause == "gpu-untested" for each in node.own)
+        )
+        if state and (proved or (disproved and feature in state.available_features)):
+            lists = (state.available_features, state.active_features)
+            available, active = (
+                ",".join([*(name for name in each if name != feature), *[feature] * proved]) for each in lists
+            )
+            groups[not proved, available, active].append(node.node)
+    for (dropping, available, active), names in sorted(groups.items()):
+        folded = nodesets.fold(names)
+        yield f"# profiling is {'not ' * dropping}proved; to last, in slurm.conf: NodeName={folded} Features={available}"
+        # An active feature must be available at every step.
+        for setting in (f"AvailableFeatures={available}", f"ActiveFeatures={active}")[
+            :: -1 if dropping else 1
+        ]:
+            yield shlex.join(["scontrol", "update", f"NodeName={folded}", setting])
+    if not groups:
+        yield "# profiling is proved on no node"

@@ -1,0 +1,1 @@
+"""Runs over time: the store, how runs combine, what changed, and compliance."""

@@ -1,0 +1,1 @@
+"""Finds NVIDIA's benchmarks and reads what they print."""

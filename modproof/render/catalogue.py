@@ -1,0 +1,29 @@
+"""The catalogue of causes, for people."""
+
+from __future__ import annotations
+
+from modproof.results.causes import TOPICS, Cause, Scope
+
+_INTRODUCTION = """\
+# Causes
+
+`modproof explain` prints this page, and `modproof explain CAUSE` one entry. The codes are stable.
+The scope is the usual one. A sweep drains for a failure of `node` scope; for `node, profiling` only with `--drain-on`.
+"""
+
+
+def cause_text(cause: Cause) -> str:
+    where = "this node" if cause.scope is Scope.NODE else "the shared install"
+    jobs = " Jobs still run; only profiling suffers." if cause.profiling_only else ""
+    return f"{cause.code}: {cause.meaning}.\nIt usually lies with {where}.{jobs}\nfix: {cause.remedy}\n"
+
+
+def catalogue_page() -> str:
+    lines = [_INTRODUCTION]
+    for topic, causes in TOPICS.items():
+        lines += [f"## {topic}", "", "| Cause | Scope | Meaning | Fix |", "|---|---|---|---|"]
+        for cause in causes:
+            scope = cause.scope.value + ", profiling" * cause.profiling_only
+            lines.append(f"| `{cause.code}` | {scope} | {cause.meaning} | {cause.remedy} |")
+        lines.append("")
+    return "\n".join(lines)

@@ -1,0 +1,50 @@
+"""Metrics for node_exporter's textfile collector. No label holds a module, a path or a message."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from modproof.base.clock import parse_time
+from modproof.base.text import one_line
+from modproof.history.compliance import Overview
+from modproof.results.causes import CAUSES
+from modproof.results.model import FAULTS, Status
+from modproof.results.verdict import EXIT_CODES, exit_code, node_verdict
+
+
+def render(overview: Overview) -> Iterator[str]:
+    registry = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"modproof_{name}", meaning, ("cluster", "node", *labels), registry=registry)
+
+    codes = "0 pass, 1 warn, 2 fail, 3 error"
+    Gauge("modproof_verdict", f"The report's exit code: {codes}.", registry=registry).set(
+        exit_code(overview.report)
+    )
+    verdicts = gauge("node_verdict", f"The node's exit code: {codes}.")
+    started = gauge("last_check_timestamp_seconds", "When the node's last full check started.")
+    results = gauge("results", "Results by status.", "status")
+    faults = gauge("faults", "Results that fail, err or warn, by cause.", "status", "scope", "cause")
+    gpus = gauge("gpus", "GPUs in the node.")
+    profiled = gauge("gpus_profiled", "GPUs on which a user's profile is proved.")
+    for node in overview.report.nodes:
+        names, counts = (one_line(node.cluster or "", 100), one_line(node.node, 253)), node.counts
+        verdicts.labels(*names).set(EXIT_CODES[node_verdict(node)])
+        if node.user or node.complete:  # Not for the stand-in of a silent node.
+            started.labels(*names).set(parse_time(node.started).timestamp())
+        for status in Status:
+            results.labels(*names, status.value).set(counts[status])
+        faulty = (each for each in node.notable if each.status in FAULTS)
+        causes = Counter(
+            (each.status.value, each.scope.value, each.cause if each.cause in CAUSES else "other")
+            for each in faulty
+        )
+        for labels, count in causes.items():
+            faults.labels(*names, *labels).set(count)
+        gpus.labels(*names).set(len(node.gpus))
+        profiled.labels(*names).set(len(node.profiled_gpus))
+    yield generate_latest(registry).decode()

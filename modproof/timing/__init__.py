@@ -1,0 +1,1 @@
+"""Kernel times from what ncu and nsys print, and why they differ."""
