@@ -151,7 +151,8 @@ def _links(survey: Survey) -> dict[str, LoadedLink]:
 
 def _degraded(links: dict[str, LoadedLink]) -> list[str]:
     return [
-        f"{name} runs at gen {link.generation} x{link.width}, and could at gen {link.max_generation} x{link.max_width}"
+        f"{name} runs at gen {link.generation} x{link.width}, "
+        f"and could at gen {link.max_generation} x{link.max_width}"
         for name, link in links.items()
         if link.generation < link.max_generation or link.width < link.max_width
     ]

@@ -92,8 +92,8 @@ def test_spider_cache(survey: Survey) -> None:
     ]
     if gone or new:
         parts = [
-            gone and f"lists {counted(len(gone), 'removed file')} ({gone[0]})",
-            new and f"lacks {some(new)}",
+            f"lists {counted(len(gone), 'removed file')} ({gone[0]})" if gone else "",
+            f"lacks {some(new)}" if new else "",
         ]
         warn("cache-stale", f"{some(list(caches))} {' and '.join(filter(None, parts))}")
 

@@ -33,8 +33,7 @@ def test_counters(survey: Survey, evidence: dict[str, Any]) -> None:
             else "the counters are for root only"
         )
         fail("counters-restricted", f"users cannot profile: {why}")
-    # A container has its own /etc, which says nothing of the host's next boot.
-    elif counters.open_now and not counters.open_at_boot and not known(survey.gpus.bus).in_container:
+    elif counters.open_now and not counters.open_at_boot:
         why = (
             f"{counters.set_by} closes them"
             if counters.set_by

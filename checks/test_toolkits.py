@@ -70,7 +70,8 @@ def test_ncu(kit: Kit, survey: Survey, evidence: dict[str, Any]) -> None:
     if ncu.installed_version:
         fail(
             "ncu-foreign",
-            f"{ncu.command} starts ncu {ncu.version}{ncu.install and f' from {ncu.install}' or ''}, not the module's {ncu.installed_version}",
+            f"{ncu.command} starts ncu {ncu.version} from {ncu.install or 'elsewhere'}, "
+            f"not the module's {ncu.installed_version}",
         )
     if ncu.lacking:
         fail("ncu-incomplete", f"{some(ncu.lacking, 2)} is missing or closed to users")

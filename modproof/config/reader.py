@@ -46,7 +46,7 @@ def _refuse_deep_nesting(text: str, source: object) -> None:
     for event in yaml.parse(text, Loader=_LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             raise InputError(f"{source}:{line}: nested deeper than the limit of {MAX_DEPTH}")
 
 

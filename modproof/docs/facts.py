@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from modproof.base import nodesets
 from modproof.base.versions import natural_key
@@ -125,7 +126,7 @@ def _inventory_rows(cluster: Cluster, site: Site, ours: bool) -> list[Row]:
 def _shipped_ncu(cuda: str) -> str | None:
     """As far as all the releases that it may mean agree."""
     versions = [(each.ncu or "").split(".")[:3] for each in inventory.releases_matching(cuda).values()]
-    common = os.path.commonprefix(versions) if versions else []
+    common = [each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*versions))]
     return ".".join(common) if len(common) > 1 else None
 
 

@@ -23,7 +23,7 @@ Clusters = Sequence[Cluster]
 
 def page(clusters: Clusters, site: Site, sections: Sequence[Section]) -> list[Block]:
     unmeasured = [cluster.name or "this cluster" for cluster in clusters if not cluster.nodes]
-    notice = f"From the inventory alone: there is no report from {', '.join(unmeasured)}, so nothing there is verified."
+    notice = f"From the inventory alone: with no report from {', '.join(unmeasured)}, nothing is verified."
     return [paragraph(notice)] * bool(unmeasured) + [
         block for each in sections for block in _SECTIONS[each](clusters, site)
     ]

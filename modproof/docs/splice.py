@@ -34,7 +34,8 @@ def splice(path: Path, text: str, *, keep_dates: bool) -> Splice:
     if [found[2].lower() == "end" for _, found in marks] != [False, True]:
         where = f"{path}:{marks[-1][0] + 1}" if marks else path
         raise InputError(
-            f"{where}: it needs one line '<!-- modproof:begin -->' and then one '<!-- modproof:end -->' ('.. modproof:begin' in rst)"
+            f"{where}: it needs one line '<!-- modproof:begin -->' and then one "
+            "'<!-- modproof:end -->' ('.. modproof:begin' in rst)"
         )
     (first, opening), (last, _) = marks
     ending = lines[first][len(lines[first].rstrip("\r\n")) :]

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NoReturn
 
 from modproof.base.versions import natural_key
 from modproof.config.bench import ToolSettings
@@ -38,7 +39,7 @@ class Tool:
 
 
 def idle_gpus(survey: Survey) -> dict[Card, str]:
-    """All the GPUs that are ours, by their names for CUDA. One in use stops the benchmark: they share the bus."""
+    """Our GPUs, by their names for CUDA. One in use stops the benchmark, since they share the bus."""
     gpus = survey.gpus
     if not gpus.cards:
         not_applicable("no-gpu", "no NVIDIA GPU", because=[Key("gpus")])
@@ -69,6 +70,10 @@ def find_tool(survey: Survey, kind: str, name: str) -> Tool:
         # NVSHMEM has tests with names as common as `bw`.
         if program := _look(survey, name, search if len(name) > len("latency") else [], stated):
             return Tool(program, survey.session.env, None, settings)
+    return _not_found(name, settings, entries)
+
+
+def _not_found(name: str, settings: ToolSettings, entries: Sequence[Entry]) -> NoReturn:
     broken = [each.key(check) for each in entries if not each.works for check in ("load", "paths")]
     if settings.required or settings.module or settings.path:
         fail("bench-tool-missing", f"{name} was not found", because=broken)

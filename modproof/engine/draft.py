@@ -43,7 +43,7 @@ def draft_site(survey: Survey) -> str:
         modules=modules,
         nodes={plan.node: _present(gpus=dict(gpus), profiling="open" if has_driver else None)},
     )
-    heading = f"# Drafted from {plan.node}. Every key is optional. Widen the node's name to a set, such as ra8-[1-4].\n"
+    heading = f"# Drafted from {plan.node}. Widen the node's name to a set, such as ra8-[1-4].\n"
     return heading + yaml.safe_dump(draft, sort_keys=False, default_flow_style=None, width=200)
 
 

@@ -134,7 +134,9 @@ def _why_untested(gpu: BusGpu, device: Device | None, bus: Bus) -> str:
             return "the driver is told to exclude the GPU"
         if gpu.device_file == "hidden":
             return "the GPU is hidden from this job"
-        return "the GPU is not given to this container" * (bus.in_container and gpu.device_file == "missing")
+        given_others = bus.in_container and bus.kernel_driver and not bus.missing_files
+        withheld = given_others and gpu.driver == "nvidia" and gpu.device_file == "missing"
+        return "the GPU is not given to this container" if withheld else ""
     if device.mig and not device.mig_devices:
         return "the GPU is in MIG mode with no instance"
     if not any(

@@ -53,7 +53,7 @@ class Stack:
 
     def observe(self) -> None:
         context, plan = self.context, self.context.plan
-        level = dict.fromkeys(context.session.modulepath, ())
+        level: dict[str, Parents] = dict.fromkeys(context.session.modulepath, ())
         setup = context.job(ModuleSetup, partial(observe_setup, context.session), 2)
         gaps = context.job(tuple[Gap, ...], partial(_gaps, list(level)))
         self._list(level, also=[setup, gaps])

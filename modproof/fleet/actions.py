@@ -138,7 +138,7 @@ def feature_settings(
             groups[not proved, available, active].append(node.node)
     for (dropping, available, active), names in sorted(groups.items()):
         folded = nodesets.fold(names)
-        yield f"# profiling is {'not ' * dropping}proved; to last, in slurm.conf: NodeName={folded} Features={available}"
+        yield f"# profiling is {'not ' * dropping}proved; slurm.conf: NodeName={folded} Features={available}"
         # An active feature must be available at every step.
         for setting in (f"AvailableFeatures={available}", f"ActiveFeatures={active}")[
             :: -1 if dropping else 1

@@ -1,4 +1,4 @@
-"""Asks Slurm about nodes, and changes their state. Names and reasons go as arguments, never through a shell."""
+"""Runs Slurm's commands. Names and reasons go as arguments, never through a shell."""
 
 from __future__ import annotations
 

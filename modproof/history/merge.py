@@ -38,7 +38,7 @@ def merge(before: NodeReport | None, run: NodeReport) -> NodeReport:
 
 
 def _past_busy_gpus(before: NodeReport, run: NodeReport) -> list[Result]:
-    """For a GPU that was left alone, the last measurement of this boot stands, if its toolkit is unchanged."""
+    """For a busy GPU, this boot's last measurement stands if the toolkit is unchanged."""
     if not any(result.cause == "gpu-busy" for result in run.own):
         return list(run.own)
     earlier = {result.key: result for result in before.own if result.status in _MEASURED}

@@ -1,4 +1,4 @@
-"""The store's files: gzipped JSON, each written whole or not at all, and believed only from trusted owners."""
+"""The store's files: gzipped JSON, written whole or not at all, believed only from trusted owners."""
 
 from __future__ import annotations
 

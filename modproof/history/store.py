@@ -46,7 +46,8 @@ class Store:
 
     def save(self, run: NodeReport) -> str:
         folder = f"nodes/{_spelled(run.cluster) if run.cluster else _NO_CLUSTER}/{_spelled(run.node)}"
-        name = f"{folder}/{run.started[:7]}/{_compact(run.started)}-{time.time_ns():020}-{secrets.token_hex(3)}.json.gz"
+        unique = f"{time.time_ns():020}-{secrets.token_hex(3)}"
+        name = f"{folder}/{run.started[:7]}/{_compact(run.started)}-{unique}.json.gz"
         before = None
         for earlier in self._files(folder):
             if earlier < name:
@@ -85,7 +86,7 @@ class Store:
 
     def prune(self, before: datetime) -> int:
         """Removes runs older than that, but never a node's two latest. Gives their number."""
-        limit, removed, needed = _compact(stamp(before)), 0, set()
+        limit, removed, needed = _compact(stamp(before)), 0, set[str]()
         for _, _, folder in self._nodes():
             for position, name in enumerate(list(self._files(folder))):
                 if position >= 2 and name.rpartition("/")[2] < limit:

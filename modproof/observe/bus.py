@@ -49,7 +49,8 @@ def observe_bus() -> Bus:
         missing_files=tuple(path for path, state in shared.items() if state == "missing"),
         denied_files=tuple(path for path, state in shared.items() if state == "denied"),
         files_made_on_demand=bool(helper and os.stat(helper).st_mode & 0o4000),
-        in_container=any(map(os.path.exists, _CONTAINER_MARKS)),
+        # Virtual machines built from images have the marks too, but they see the kernel's threads.
+        in_container=any(map(os.path.exists, _CONTAINER_MARKS)) and contents("/proc/2/comm") != "kthreadd\n",
     )
 
 

@@ -17,7 +17,8 @@ _FOLDERS = (
     "/usr/lib/modprobe.d",
     "/lib/modprobe.d",
 )
-_SETTING = r"""(?:NVreg_RestrictProfilingToAdminUsers|NVreg_RegistryDwords=\S*?RmProfilingAdminOnly)=["']?(0x[0-9a-fA-F]+|[0-9]+)"""
+_NAMES = r"NVreg_RestrictProfilingToAdminUsers|NVreg_RegistryDwords=\S*?RmProfilingAdminOnly"
+_SETTING = rf"""(?:{_NAMES})=["']?(0x[0-9a-fA-F]+|[0-9]+)"""
 # Debian calls the module nvidia-current, and SUSE and others have their own suffixes.
 _OPTIONS = re.compile(r"\s*options\s+nvidia(?:[-_](?:current|open|tesla|legacy|[0-9]+))*\s(.*)")
 

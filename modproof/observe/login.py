@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pexpect
 
@@ -45,7 +46,7 @@ def try_login(
         file.write("\n".join(lines) + "\n")
     with open(f"{env['HOME']}/.zshrc", "a"):  # Without one, zsh opens its set-up menu.
         pass
-    child = pexpect.spawn(path, ["-l"], env={**env, "TERM": "dumb"}, cwd=env["HOME"], timeout=timeout)  # type: ignore[arg-type]
+    child: Any = pexpect.spawn(path, ["-l"], env={**env, "TERM": "dumb"}, cwd=env["HOME"], timeout=timeout)
     child.delaybeforesend, child.ptyproc.delayafterclose = None, 0.001
     try:
         child.sendline(f"source {shlex.quote(script)}\necho END''-MARK")

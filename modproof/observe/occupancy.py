@@ -31,7 +31,11 @@ def job_id(env: Mapping[str, str]) -> str | None:
 
 def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
     names = {pid: contents(f"/proc/{pid}/comm").strip() for pid in os.listdir("/proc") if pid.isdecimal()}
-    profilers = {name for pid, name in names.items() if name in _PROFILERS and _is_alive(pid)}
+    profilers = {
+        name.replace("TreeLauncherSub", "ncu")
+        for pid, name in names.items()
+        if name in _PROFILERS and _is_alive(pid)
+    }
     allocated: set[str] = set()
     if not job_id(caller):  # In a job, the scheduler has said which GPUs are ours.
         allocated.update(_slurm_allocations(node, caller), *map(_job_gpus, names))
@@ -76,7 +80,7 @@ def parse_gres_used(text: str) -> list[str]:
     entries = re.findall(
         r"(gpu|shard|mps)(?::([^:,]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?", used[1] if used else ""
     )
-    held = []
+    held: list[str] = []
     for kind, model, count, indexes in entries:
         if not count.strip("0"):
             continue

@@ -18,7 +18,7 @@ BLOCKS = "sm__ctas_launched.sum"
 
 
 def ptx_launcher(session: Session) -> list[str]:
-    """Launches the kernel through the driver, with no compiler. The system's Python is the likelier to be readable."""
+    """Launches the kernel with no compiler. Users can read the system's Python, and perhaps not ours."""
     python = which("python3", SYSTEM_PATH.split(":")) or which("platform-python", ["/usr/libexec"])
     return [python or sys.executable, "-I", "-S", session.scratch.file("launch_ptx.py")]
 

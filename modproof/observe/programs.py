@@ -15,7 +15,8 @@ from modproof.observe.session import folders
 
 # Files that live in bin folders to be sourced, imported or read.
 _NOT_A_COMMAND = re.compile(r"(de)?activate.*|.*\.(?!\d+$)\w+|.*\.so(\.\d+)+")
-_LIBRARY = re.compile(r".*\.so(\.\d+)*")
+# CUDA ships a debugger for each Python, and starts the one that can run.
+_NOT_FOR_USERS = re.compile(r"\..*|.*\.so(\.\d+)*|cuda-gdb-python[\d.]+-tui")
 _RUNS_ON = {"x86_64": ("x86_64", "i386"), "aarch64": ("aarch64", "arm")}
 _VERDICTS: dict[object, loader.Resolution] = {}
 
@@ -51,9 +52,7 @@ def which(name: str, search_path: list[str]) -> str | None:
 
 @lru_cache(maxsize=64)
 def programs_in(folder: str) -> list[Program]:
-    names = (
-        name for name in sorted(names_in(folder)) if not name.startswith(".") and not _LIBRARY.fullmatch(name)
-    )
+    names = (name for name in sorted(names_in(folder)) if not _NOT_FOR_USERS.fullmatch(name))
     return list(filter(None, (examine(f"{folder}/{name}") for name in names)))
 
 

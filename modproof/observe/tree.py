@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from modproof.observe.modulefile import Hints, hints, marked_defaults
 
@@ -21,7 +21,7 @@ _MAX_BYTES = 1 << 20
 @dataclass(frozen=True)
 class Modulefile:
     path: str
-    hints: Hints = Hints()
+    hints: Hints = field(default_factory=Hints)
     cause: str | None = None  # Why no module system could use it.
     problem: str = ""
 

@@ -8,7 +8,8 @@ _INTRODUCTION = """\
 # Causes
 
 `modproof explain` prints this page, and `modproof explain CAUSE` one entry. The codes are stable.
-The scope is the usual one. A sweep drains for a failure of `node` scope; for `node, profiling` only with `--drain-on`.
+The scope is the usual one. A sweep drains for a failure of `node` scope;
+for `node, profiling` only with `--drain-on`.
 """
 
 

@@ -20,8 +20,8 @@ def render(overview: Overview) -> Iterator[str]:
         counts = node.counts
         skipped = sum(count for status, count in counts.items() if status not in _ELEMENTS)
         yield (
-            f'<testsuite name="{markup(node.node)}" tests="{sum(counts.values())}" failures="{counts[Status.FAIL]}" '
-            f'errors="{counts[Status.ERROR]}" skipped="{skipped}">\n'
+            f'<testsuite name="{markup(node.node)}" tests="{sum(counts.values())}" '
+            f'failures="{counts[Status.FAIL]}" errors="{counts[Status.ERROR]}" skipped="{skipped}">\n'
         )
         yield from (_case(node, result) for result in node.results)
         yield "</testsuite>\n"

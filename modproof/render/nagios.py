@@ -27,4 +27,5 @@ def render(overview: Overview) -> Iterator[str]:
     groups, results = by_verdict(report), sum((node.counts for node in report.nodes), Counter[Status]())
     data = [f"nodes_{status.value}={len(groups.get(status, ()))}" for status in _STATES]
     data += [f"{status.value}={results[status]}" for status in (*_STATES, Status.BLOCKED, Status.WAIVED)]
-    yield f"MODPROOF {_STATES[verdict(report)]} - {one_line(summary, 300).replace('|', '/')} | {' '.join(data)}\n"
+    summary = one_line(summary, 300).replace("|", "/")
+    yield f"MODPROOF {_STATES[verdict(report)]} - {summary} | {' '.join(data)}\n"

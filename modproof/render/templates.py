@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ class Safe(str):
 
 
 _ESCAPES = {"md": escape.markdown, "rst": escape.rst, "mediawiki": escape.mediawiki, "html": escape.markup}
-_CODE = {
+_CODE: dict[str, Callable[[object], str]] = {
     "md": escape.markdown_code,
     "rst": escape.rst_code,
     "mediawiki": lambda text: f"<code>{escape.mediawiki(text)}</code>",

@@ -14,7 +14,8 @@ from modproof.timing.samples import DURATION, Sample, csv_rows, delimiter_of
 _METRIC = r"gpu__time_\w+\.\w+|Duration"
 _VALUE_LINE = re.compile(rf"(?i)\s*({_METRIC})\s+({UNIT})\s+(\S.*?)\s*$")
 _KERNEL_LINE = re.compile(
-    r"\s*(\S.*?)(?:,? \(\d+, ?\d+, ?\d+\)x\(\d+, ?\d+, ?\d+\)|, Block Size \d|, \d{4}-\w{3}-\d\d [\d:]+)(?:.*?(?:Invocations (\d{1,9})|(\d{1,9}) invocations))?"
+    r"\s*(\S.*?)(?:,? \(\d+, ?\d+, ?\d+\)x\(\d+, ?\d+, ?\d+\)|, Block Size \d|, \d{4}-\w{3}-\d\d [\d:]+)"
+    r"(?:.*?(?:Invocations (\d{1,9})|(\d{1,9}) invocations))?"
 )
 
 

@@ -73,7 +73,7 @@ def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Row]:
         elif header and cells[0][:1].isdigit() and len(cells) > 2:
             if len(cells) != len(header):
                 raise InputError(
-                    f"{source}:{number}: the row does not fit its header; is it cut off, or a number unquoted?"
+                    f"{source}:{number}: the row does not fit its header; is it cut off, or unquoted?"
                 )
             yield number, dict(zip(header, cells))
 

@@ -24,7 +24,7 @@ CAUSES = (
     Cause(
         "bench-slow",
         Scope.NODE,
-        "Twice in a row, a figure missed the site's threshold, the baseline, like nodes or the link's own rate",
+        "Twice in a row, a figure missed a threshold, the baseline, like nodes or the link's own rate",
         "reseat the GPU, and check the link, the cooling and the BIOS's PCIe settings",
     ),
     Cause(

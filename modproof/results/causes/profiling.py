@@ -51,7 +51,7 @@ CAUSES = (
         "cpu-profiling-restricted",
         Scope.NODE,
         "Users cannot sample the CPU or read its counters, and the site file says they may",
-        "set kernel.perf_event_paranoid to 2 for sampling or 0 for counters; a virtual machine also needs a virtual PMU",
+        "set kernel.perf_event_paranoid to 2 for sampling or 0 for counters; a VM also needs a virtual PMU",
         profiling_only=True,
     ),
     Cause(
