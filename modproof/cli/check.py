@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver, stored, waived
+from modproof.base.text import one_line
+from modproof.cli.sweep_options import add_draining
+from modproof.fleet.actions import Orders, act
+from modproof.results.draining import grounds_to_drain
 from modproof.cli.unattended import alone, stoppable
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
@@ -21,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_checking(parser)
     options.add_node_name(parser)
     add_delivery(parser)
+    add_draining(parser.add_argument_group("acting on Slurm"))
     parser.add_argument("--from-sweep", action="store_true", help=argparse.SUPPRESS)
 
 
@@ -36,4 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.store:
             left = arguments.deadline - (node.seconds or 0) if arguments.deadline else arguments.timeout
             node = stored(node, Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
-        return deliver(Overview(waived([node], site)), arguments, site)
+        report = waived([node], site)
+        code = deliver(Overview(report), arguments, site)
+    if getattr(arguments, "drain", False) and not budget.stopped:
+        orders = Orders(drain=True, drain_on=tuple(arguments.drain_on), dry_run=arguments.dry_run)
+        # With the controller down, a healthy node has no need to wait for it.
+        if grounds_to_drain(report.nodes[0], orders.drain_on):
+            for _, line in act(report.nodes, orders, 1):
+                print(one_line(line), file=sys.stderr)
+    return code

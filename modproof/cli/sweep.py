@@ -47,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     site = load_site(arguments.site)
     orders, request = _orders(arguments), _request(arguments, site)
+    if orders.drain or orders.resume or arguments.features:
+        slurm.read_nodes()  # Better to learn now that Slurm is out of reach.
     earlier = _earlier(arguments.rerun, site) if arguments.rerun else {}
     names = _nodes(arguments, site, list(earlier))
     passed = [
@@ -54,8 +56,6 @@ def run(arguments: argparse.Namespace) -> int:
         for name in names
         if name in earlier and earlier[name].complete and node_verdict(earlier[name]) is Status.PASS
     ]
-    if orders.drain or orders.resume or arguments.features:
-        slurm.read_nodes()  # Better to learn now that Slurm is out of reach.
     with alone(bool(arguments.store)):
         with stoppable() as budget, progress_display() as progress:
             done = {node.node for node in passed}
@@ -141,7 +141,7 @@ def _orders(arguments: argparse.Namespace) -> actions.Orders:
         matching = re.compile(arguments.resume_matching) if arguments.resume_matching else None
     except re.error as error:
         raise InputError(f"--resume-matching is not a regular expression: {error}") from None
-    drain_on = tuple(cause for listed in arguments.drain_on for cause in listed)
+    drain_on = tuple(arguments.drain_on)
     return actions.Orders(arguments.drain, drain_on, arguments.max_drain, resume, matching, arguments.dry_run)
 
 

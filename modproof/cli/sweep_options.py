@@ -1,4 +1,4 @@
-"""The options that only `sweep` has."""
+"""The options for reaching nodes and for acting on Slurm."""
 
 from __future__ import annotations
 
@@ -90,17 +90,23 @@ def add_reaching(group: argparse._ArgumentGroup) -> None:
     )
 
 
-def add_acting(group: argparse._ArgumentGroup) -> None:
+def add_draining(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add("--drain", action="store_true", help="drain nodes that are themselves at fault")
     add(
         "--drain-on",
         type=_causes,
-        action="append",
+        action="extend",
         default=[],
         metavar="CAUSE[,CAUSE]",
         help="also for these profiling causes",
     )
+    add("--dry-run", action="store_true", help="say what would be done, and do nothing")
+
+
+def add_acting(group: argparse._ArgumentGroup) -> None:
+    add_draining(group)
+    add = group.add_argument
     add(
         "--max-drain",
         type=positive_number,
@@ -118,4 +124,3 @@ def add_acting(group: argparse._ArgumentGroup) -> None:
         metavar="NAME",
         help="print Slurm settings for a feature (default: ncu)",
     )
-    add("--dry-run", action="store_true", help="say what would be drained or resumed")

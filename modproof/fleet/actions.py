@@ -14,10 +14,10 @@ from modproof.base.text import counted, one_line
 from modproof.fleet import slurm
 from modproof.fleet.slurm import SlurmNode
 from modproof.results.causes import CAUSES, TOPICS, Scope
+from modproof.results.draining import OURS, causes_in, drain_reason, grounds_to_drain
 from modproof.results.model import NodeReport, Result, Status
 from modproof.results.verdict import node_verdict
 
-OURS = "modproof:"
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,6 @@ class Orders:
     resume: bool = False
     resume_matching: re.Pattern[str] | None = None
     dry_run: bool = False
-
-
-def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result]:
-    def counts(result: Result) -> bool:
-        known = CAUSES.get(result.cause or "")
-        # A profile that fails takes no jobs with it, whatever its cause.
-        mild = result.check == "profile" or bool(known and known.profiling_only)
-        return result.cause in drain_on or not mild
-
-    return [
-        each
-        for each in node.notable
-        if each.status is Status.FAIL and each.scope is Scope.NODE and counts(each)
-    ]
 
 
 def act(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Iterator[tuple[bool, str]]:
@@ -63,10 +49,7 @@ def _drain(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Itera
         elif state.out_of_service or state.reason:
             left[f"already {state.state} ({state.reason})"].append(node.node)
         else:
-            causes = ",".join(dict.fromkeys(each.cause or each.check for each in grounds))
-            by_reason[one_line(f"{OURS} {causes}: {grounds[0].message}", 200).replace('"', "'")].append(
-                node.node
-            )
+            by_reason[drain_reason(grounds)].append(node.node)
     yield from ((True, f"not draining {nodesets.fold(names)}: {why}") for why, names in left.items())
     count = sum(map(len, by_reason.values()))
     if count > max(1, asked_for * orders.max_percent / 100):
@@ -97,7 +80,7 @@ def _why_held(node: NodeReport, state: SlurmNode, orders: Orders) -> str:
     if not node.complete or node.counts[Status.ERROR] or node_verdict(node) is Status.ERROR:
         return "its check was not complete and free of errors"
     # What it was drained for holds it, whether or not this sweep would drain for that.
-    drained_for = state.reason.removeprefix(OURS).partition(":")[0].strip().split(",") if ours else []
+    drained_for = causes_in(state.reason)
     if grounds := grounds_to_drain(node, [*orders.drain_on, *drained_for]):
         return f"it fails with {grounds[0].cause}"
     benchmarked = any(each.is_benchmark and each.status is Status.PASS for each in node.own)

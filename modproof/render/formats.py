@@ -14,7 +14,7 @@ _MODULES = {
     "csv": "as_csv",
     "junit": "junit",
     "nagios": "nagios",
-    "prometheus": "prometheus",
+    "prometheus": "prometheus", "drain-reason": "drain_reason",
 }
 FORMATS = ("text", "markdown", "html", *_MODULES)
 

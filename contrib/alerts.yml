@@ -1,0 +1,19 @@
+# For `modproof report --format prometheus --output TEXTFILE_DIRECTORY/modproof.prom`.
+groups:
+  - name: modproof
+    rules:
+      - alert: ModproofNodeAtFault
+        expr: modproof_faults{status="fail", scope="node"} > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.node }}: {{ $labels.cause }}"}
+      - alert: ModproofStackAtFault
+        expr: max by (cluster, cause) (modproof_faults{status="fail", scope="stack"}) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} module results fail with {{ $labels.cause }}"}
+      - alert: ModproofCannotTell
+        expr: modproof_node_verdict == 3
+        for: 1d
+        labels: {severity: warning}
+      - alert: ModproofStale
+        expr: time() - modproof_last_check_timestamp_seconds > 36 * 3600 or absent(modproof_verdict)
+        labels: {severity: warning}

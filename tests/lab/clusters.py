@@ -1,0 +1,200 @@
+"""Real slurmctld, slurmd and sshd for four nodes, on the loopback of a private network namespace."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from lab import put
+from lab.command import CRON, modproof, nodes_of
+from lab.machines import Machine
+from lab.stacks import Stack
+
+NODES = {"ra4-2": "A100", "ra7-2": "H100", "ra8-3": "H100", "ra8-4": "H100"}
+ALL = "ra4-2,ra7-2,ra8-[3-4]"
+_SLURM = """
+ClusterName=lab
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={top}/munge/socket
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+StateSaveLocation={top}/state
+SlurmdSpoolDir={top}/spool/%n
+SlurmctldPidFile={top}/ctld.pid
+SlurmdPidFile={top}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+SlurmdParameters=config_overrides
+GresTypes=gpu
+ReturnToService=2
+SlurmdTimeout=12
+KillWait=2
+HealthCheckProgram={top}/health
+HealthCheckInterval=5
+PartitionName=gpu_p Nodes=ALL Default=YES MaxTime=60 State=UP
+"""
+_SSHD = """ListenAddress 127.0.0.1:{port}
+HostKey {top}/host
+PidFile none
+AuthorizedKeysFile {top}/user.pub
+StrictModes no
+UsePAM no
+PasswordAuthentication no
+PermitUserRC no
+SetEnv HOME={top}/home
+Banner {top}/banner
+"""
+_SSH = """Host inner*
+  ProxyJump jump
+Host jump
+  Port 22220
+Host crowded*
+  Port 22221
+Host refused innerdead
+  Port 22229
+Host hung
+  Port 22228
+Host stranger
+  HostKeyAlias stranger
+Host *
+  HostName 127.0.0.1
+  Port 22200
+  IdentityFile {top}/user
+  IdentitiesOnly yes
+  IdentityAgent none
+  HostKeyAlias lab
+  UserKnownHostsFile {top}/known
+  GlobalKnownHostsFile /dev/null
+  BatchMode yes
+"""
+_HUNG = "import socket, time; s = socket.create_server(('127.0.0.1', 22228)); time.sleep(9999)"
+
+
+def eventually(condition, seconds=40):
+    give_up = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.1)
+    return found
+
+
+class Cluster:
+    def __init__(self, top):
+        self.top, self.daemons, self.holders, self.slurmds = top, [], {}, {}
+        self.env = {**CRON, "SLURM_CONF": str(top / "slurm.conf"), "PATH": "/usr/bin:/bin:/usr/sbin"}
+        self.stack = Stack(top / "apps")
+        self.stack.cuda()
+        self.stack.add("zlib/1.3")
+        self.machines = {name: Machine(top / name, [model]) for name, model in NODES.items()}
+
+    def start(self):
+        top = self.top
+        holder = self._hold(["unshare", "--net"], "net")
+        self.inside = ["nsenter", "--net", "--target", str(holder)]
+        self.run("ip", "link", "set", "lo", "up")
+        self.run("ip", "addr", "add", "127.0.0.2/8", "dev", "lo")  # Or getaddrinfo fails even for 127.0.0.1.
+        self._configure()
+        self._spawn(self.inside, "munged", "-F", "-f", f"--socket={top}/munge/socket", f"--key-file={top}/munge/key", f"--pid-file={top}/munge/pid", f"--seed-file={top}/munge/seed")
+        eventually((top / "munge/socket").exists)
+        self._spawn(self.inside, "slurmctld", "-D", "-c")
+        self._spawn(self.inside, "/usr/bin/python3", "-c", _HUNG)
+        self._sshd(self.inside, 22220, "PermitOpen 127.0.0.1:22200 127.0.0.1:22229")
+        for number, (name, machine) in enumerate(self.machines.items()):
+            put(machine.top / "etc/hosts", f"127.0.0.1 localhost {socket.gethostname()}\n")
+            self.holders[name] = self._hold([*self.inside, *machine.enter], name)
+            self._sshd(self.on(name), 22200 + number)
+            self.start_slurmd(name)
+        self._sshd(self.on("ra4-2"), 22221, "MaxStartups 1")
+        self.wait_until_idle()
+
+    def stop(self):
+        for daemon in reversed(self.daemons):
+            if daemon.poll() is None:
+                os.killpg(daemon.pid, signal.SIGKILL)
+            daemon.wait()
+
+    def on(self, name):
+        return ["nsenter", "--net", "--mount", "--pid", "--target", str(self.holders[name])]
+
+    def run(self, *args, where=None):
+        words = [*(self.on(where) if where else self.inside), *map(str, args)]
+        return subprocess.run(words, env=self.env, capture_output=True, text=True, check=True, timeout=60).stdout.strip()
+
+    def start_slurmd(self, name):
+        self.slurmds[name] = self._spawn(self.on(name), "slurmd", "-D", "-N", name)
+
+    def kill_slurmd(self, name):
+        os.kill(_child_of(self.slurmds[name].pid), signal.SIGKILL)
+
+    def states(self):
+        lines = self.run("sinfo", "-h", "-N", "-o", "%N|%T|%E").splitlines()
+        return {name: (state, reason) for name, state, reason in (line.split("|", 2) for line in lines)}
+
+    def wait_until_idle(self):
+        eventually(lambda: {state for state, _ in self.states().values()} == {"idle"}, 60)
+
+    def site(self, **more):
+        """Without the Hopper rule, since the real toolkit here is CUDA 12.4."""
+        usual = {"cluster": "lab", "rules": {"hopper": {"enabled": False}}, "login_shells": []}
+        return self.stack.site(**{**usual, **more})
+
+    def sweep_words(self, *args, site=None):
+        return ["sweep", "--site", self.site(**site or {}), "--ssh-config", self.top / "ssh", *args]
+
+    def sweep(self, *args, site=None):
+        done = modproof(*self.sweep_words("--format", "json", *args, site=site), inside=self.inside, env=self.env)
+        self.said = done.stderr
+        return nodes_of(done)
+
+    def _configure(self):
+        top = self.top
+        for folder in ("state", "munge", *(f"spool/{name}" for name in NODES)):
+            (top / folder).mkdir(parents=True)
+        self.run("mungekey", "-c", "-k", top / "munge/key")
+        nodes = "".join(
+            f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={26821 + number} CPUs=2 "
+            f"Gres=gpu:{model}:1 Features={model}\n"
+            for number, (name, model) in enumerate(NODES.items())
+        )
+        put(top / "slurm.conf", nodes + _SLURM.format(top=top, host=socket.gethostname().partition(".")[0]))
+        self.run("mknod", top / "nvidia0", "c", "1", "3")
+        put(top / "gres.conf", "".join(f"NodeName={name} Name=gpu Type={model} File={top}/nvidia0\n" for name, model in NODES.items()))
+        put(top / "health", "#!/bin/sh\n", 0o755)
+        for key in ("host", "user"):
+            self.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", top / key)
+        put(top / "known", f"lab {(top / 'host.pub').read_text()}")
+        put(top / "banner", "Authorised use only\n")
+        put(top / "home/.bashrc", 'printf "Welcome {"\n')
+        ports = "".join(f"Host {name}\n  Port {22200 + number}\n" for number, name in enumerate(NODES))
+        put(top / "ssh", ports + _SSH.format(top=top))
+        Path("/run/sshd").mkdir(exist_ok=True)
+
+    def _sshd(self, inside, port, extra=""):
+        config = put(self.top / f"sshd-{port}", _SSHD.format(top=self.top, port=port) + extra)
+        self._spawn(inside, "/usr/sbin/sshd", "-D", "-e", "-f", config)
+
+    def _hold(self, inside, name):
+        """A process that keeps these namespaces alive."""
+        ready = self.top / f"{name}.ready"
+        pid = self._spawn(inside, "sh", "-c", f"touch {ready}; exec sleep infinity").pid
+        eventually(ready.exists)
+        while child := _child_of(pid):
+            pid = child
+        return pid
+
+    def _spawn(self, inside, *args):
+        with open(self.top / "daemons.log", "a") as log:
+            words = [*map(str, inside), *map(str, args)]
+            self.daemons.append(subprocess.Popen(words, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True))
+        return self.daemons[-1]
+
+
+def _child_of(pid):
+    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
+    return int(children[0]) if children else None

@@ -1,0 +1,147 @@
+"""Benchmarks on a replayed GPU. Output for one GPU is recorded; for several, constructed."""
+
+import json
+
+import pytest
+from lab import put, recording
+from lab.command import modproof
+from lab.machines import Machine
+from lab.reports import keep, node_report
+
+from modproof.base.records import to_data
+from modproof.observe.bench import nccl, nvbandwidth, nvshmem
+from modproof.results.figures import Figure, slower_than_peers
+from modproof.results.model import Result, Status
+
+HOST = "bench_nvbandwidth[host_to_device]"
+ALL_REDUCE = recording("nccl-tests", "nccl-all-reduce")["stdout"]
+
+
+def replaying(program, text, log=None):
+    output = put(program.with_name(f".{program.name}"), text)
+    put(program, f'#!/bin/sh\necho "$(id -un) $GDA $*" >>{log or "/dev/null"}\ncat {output}\n', 0o755)
+
+
+def matrices(**cases):
+    listed = [{"name": nvbandwidth.CASES[name], "status": "Passed", "bandwidth_matrix": [list(map(str, row)) for row in rows]} for name, rows in cases.items()]
+    return json.dumps({"nvbandwidth": {"testcases": listed}})
+
+
+@pytest.fixture
+def tools(stack, machine):
+    replaying(stack.add("nvbandwidth/0.8") / "bin/nvbandwidth", recording("nvbandwidth", "nvbandwidth-json")["stdout"], machine.state / "launches")
+    replaying(stack.add("NCCL-tests/2.19.6") / "bin/all_reduce_perf", ALL_REDUCE)
+    tests = stack.add("NVSHMEM/3.4.5") / "bin/perftest"
+    replaying(tests / "device/coll/barrier_latency", recording("nvshmem", "nvshmem-barrier-machine-readable")["stdout"])
+    replaying(tests / "host/coll/broadcast_on_stream", recording("nvshmem", "nvshmem-broadcast-on-stream")["stdout"])
+    replaying(tests / "device/pt-to-pt/shmem_put_bw", "&&&& PERF shmem_put_bw_uni___None___size__1048576___BW 12.3 +GB/sec\n")
+    return lambda *args, on=machine, **bench: stack.check(*args, verb="bench", site={"bench": bench}, inside=on.enter)
+
+
+def figures(found, check):
+    return {each["cell"]: each["value"] for each in found.one(check)["evidence"]["figures"]}
+
+
+def test_recorded_benchmarks_pass_and_run_as_the_user(tools, machine):
+    found = tools()
+    assert (found.faults, found["exit"]) == ({}, 0)
+    assert figures(found, HOST) == {"GPU 0": 49.4538}
+    assert figures(found, "bench_nccl[all_reduce]") == {"1 rank": 6.71}
+    assert len(figures(found, "bench_nvshmem[barrier_latency]")) == 6
+    assert "two processes" in found.one("bench_nvshmem[shmem_put_bw]")["message"]
+    assert {line.split()[0] for line in machine.log("launches")} == {"nobody"}
+
+
+def test_benchmarks_never_run_unasked_or_on_a_busy_gpu(tools, stack, machine):
+    assert not any(each["check"].startswith("bench") for each in stack.check(inside=machine.enter)["results"])
+    machine.set(0, processes=1)
+    assert tools().causes == {"error gpu-busy"}
+    assert machine.log("launches") == []
+
+
+def test_thresholds_and_a_baseline_with_a_second_measurement(tools, machine, place):
+    good = tools()
+    found = tools(thresholds={"A100": {"host_to_device": 55, "all_reduce_latency": 5}})
+    assert found.says(HOST) == found.says("bench_nccl[all_reduce]") == ("fail", "bench-slow")
+    assert found.one(HOST)["evidence"]["repeated"]
+    good.one(HOST)["evidence"]["figures"][0]["value"] = 99.0
+    baseline = put(place / "baseline.json", json.dumps({"schema": 1, "nodes": [good]}))
+    assert "from the baseline" in tools("--baseline", baseline).one(HOST)["message"]
+
+
+def test_one_bad_measurement_fails_no_node(tools, stack):
+    program = stack.top / "software/NCCL-tests/2.19.6/bin/all_reduce_perf"
+    program.write_text(program.read_text().strip() + ' | if [ -e ~/again ]; then cat; else touch ~/again; sed s/6.71/99.9/; fi\n')
+    found = tools(thresholds={"A100": {"all_reduce_latency": 10}})
+    assert (found.faults, found.one("bench_nccl[all_reduce]")["evidence"]["repeated"]) == ({}, True)
+
+
+def test_the_slow_link_is_named(tools, stack, place):
+    three = Machine(place / "three", ["H100"] * 3)
+    peers = [["N/A", 370, 370], [370, "N/A", 40], [370, 370, "N/A"]]
+    text = matrices(host_to_device=[[50, 24, 50]], device_to_host=[[50] * 3], gpu_to_gpu=peers, host_latency=[[900] * 3], gpu_to_gpu_latency=peers)
+    replaying(stack.top / "software/nvbandwidth/0.8/bin/nvbandwidth", text)
+    found = tools(on=three)
+    assert "GPU 1: 24 GB/s" in found.one(HOST)["message"]
+    assert "GPU 1 reading GPU 2: 40 GB/s" in found.one("bench_nvbandwidth[gpu_to_gpu]")["message"]
+    three.set(1, width=8)
+    assert tools(on=three).one("bench_link")["message"] == "GPU 1 runs at gen 5 x8, and could at gen 5 x16"
+
+
+def test_exit_0_without_a_figure_and_wrong_values_fail(tools, stack):
+    replaying(stack.top / "software/nvbandwidth/0.8/bin/nvbandwidth", recording("nvbandwidth", "nvbandwidth-unknown-case")["stdout"])
+    replaying(stack.top / "software/NCCL-tests/2.19.6/bin/all_reduce_perf", ALL_REDUCE.replace("0 OK", "3 FAILED"))
+    found = tools(nccl={"collectives": ["all_reduce", "broadcast"], "required": True})
+    assert found.says(HOST) == ("fail", "bench-failed")
+    assert found.says("bench_nccl[all_reduce]") == ("fail", "bench-wrong-result")
+    assert found.says("bench_nccl[broadcast]") == ("fail", "bench-tool-missing")
+
+
+def test_the_sites_launcher_and_transport_are_used_and_recorded(tools, place):
+    launcher = put(place / "launch", '#!/bin/sh\n[ "$1 $NVSHMEM_IB_ENABLE_IBGDA" = "2 1" ] && shift && exec "$@"\n', 0o755)
+    settings = {"tests": ["shmem_put_bw"], "launcher": f"{launcher} {{processes}}", "environment": {"NVSHMEM_IB_ENABLE_IBGDA": 1}}
+    result = tools(nvshmem=settings).one("bench_nvshmem[shmem_put_bw]")
+    assert (result["status"], result["evidence"]["settings"]) == ("pass", {"NVSHMEM_IB_ENABLE_IBGDA": "1"})
+
+
+def test_both_profilers_on_one_kernel(stack, machine):
+    root = stack.cuda()
+    summary = recording("nsys", "nsys-stats-csv")["stdout"]
+    stats = put(root / "stats", summary + summary.splitlines()[3].replace("spin(float *, int)", "fill(int *)") + "\n")
+    version = recording("nsys", "nsys-version")["stdout"].strip()
+    nsys = put(root / "bin/nsys", f'#!/bin/sh\ncase $1 in --version) echo {version};; stats) cat {stats};; profile) touch "$8.nsys-rep";; esac\n', 0o755)
+    found = stack.check(verb="bench", inside=machine.enter)
+    assert found.faults == {} and abs(found.one("bench_profilers_agree")["evidence"]["gap_percent"]) < 1
+    assert found.says("bench_link") == ("n/a", "bench-tool-missing")
+    nsys.write_text(nsys.read_text().replace(".nsys-rep", ".qdstrm"))
+    assert stack.check(verb="bench", inside=machine.enter).faults == {None: "fail nsys-no-report"}
+
+
+def test_nccl_layouts():
+    old = "#   Rank  0 Pid 1\n#   Rank  1 Pid 2\n[1,0]<stdout>:  8  2  float  sum  12.90  0.00  0.00  2e-07  12.87  0.00  0.00  2e-07\n"
+    old += "0:  1024  256  float  sum  -1 n1:7:7 [0] NCCL INFO Launch mode Parallel\n 14.1  0.07  92.5  0  14.0  0.07  92.6  0\n"
+    table = nccl.parse_table(old + "# Out of bounds values : 0 OK\n")
+    assert table == nccl.Table((nccl.Row(8, 12.9, 0), nccl.Row(1024, 14.1, 92.5)), 2, 0)
+    assert nccl.parse_table(old).wrong is None
+    assert nccl.parse_table(recording("nccl-tests", "nccl-no-check")["stdout"]).wrong is None
+    assert len(nccl.parse_table(recording("nccl-tests", "nccl-all-gather")["stdout"]).rows) == 3
+    assert nccl.parse_table(recording("nccl-tests", "nccl-too-many-gpus")["stdout"]).rows == ()
+
+
+def test_nvshmem_and_nvbandwidth_output():
+    table, machine_readable = (nvshmem.parse_points(recording("nvshmem", f"nvshmem-barrier{each}")["stdout"]) for each in ("", "-machine-readable"))
+    assert [each.series for each in table] == [each.series for each in machine_readable]
+    assert list(map(nvshmem.needs_two_processes, ("shmem_get_latency", "stream_latency", "bcast_latency"))) == [True, True, False]
+    assert "NO_DEVICE" in nvbandwidth.parse_case(recording("nvbandwidth", "nvbandwidth-no-device")["stdout"], "x").problem
+
+
+def test_like_nodes_show_who_must_measure_again_and_are_plotted(place):
+    def measured(name, value, age=0):
+        evidence = {"figures": to_data([Figure("host_to_device", "GPU 0", value, "GB/s")])}
+        return node_report(name, Result(HOST, Status.PASS, evidence=evidence), age=age)
+
+    nodes = [measured(f"n{number}", value) for number, value in enumerate((50.0, 51.0, 35.0, 49.0))]
+    assert slower_than_peers(nodes, 20)[0] == ["n2"] and slower_than_peers(nodes[1:3], 20)[0] == []
+    keep(place / "store", measured("n2", 50.0, age=1), *nodes)
+    page = modproof("report", "--store", place / "store", "--format", "html").stdout
+    assert page.count("<polyline") == 4 and "worst first (n2)" in page

@@ -1,0 +1,153 @@
+"""The store, compliance, waivers and --changes-only."""
+
+import dataclasses
+import json
+import subprocess
+import sys
+from datetime import date, timedelta
+
+import pytest
+from lab import REPOSITORY, put
+from lab.command import modproof, nodes_of
+from lab.reports import days_ago, fault, keep, node_report, saved
+
+from modproof.results.model import NodeReport, Result, StackResults, Status
+
+BROKEN = fault("root-missing", "zlib/1.3")
+
+
+@pytest.fixture
+def store(place):
+    return place / "store"
+
+
+def report(store, *args, site=None):
+    named = ["--site", put(store.with_name("site.yaml"), site)] if site else []
+    return modproof("report", "--store", store, *named, *args)
+
+
+def standing(store, *args, site=None):
+    return nodes_of(report(store, "--format", "json", *args, site=site))
+
+
+def test_silent_and_stale_nodes_are_errors(store):
+    keep(store, node_report("n1"), node_report("n2", age=3), node_report("n3", age=-2))
+    nodes = standing(store, site="nodes:\n  n[1-4]:")
+    assert {name: each.causes for name, each in nodes.items()} == {
+        "n1": set(),
+        "n2": {"error stale-report"},
+        "n3": {"error stale-report"},
+        "n4": {"error never-reported"},
+    }
+    assert standing(store, "--max-age", "100")["n2"].causes == set()
+
+
+def test_reports_are_held_to_todays_site_file(store):
+    keep(store, node_report("n1"))
+    site = "nodes: {n1: {gpus: {H100: 4}, profiling: closed}}\nmodules: {New/1: , CUDA/12.6.0: {ncu: 2024.3.2}}"
+    causes = {"gpu-missing", "counters-open-against-policy", "module-missing", "version-mismatch"}
+    assert standing(store, site=site)["n1"].causes == {f"fail {each}" for each in causes}
+
+
+def test_a_fault_dates_from_when_it_began_even_past_silence_and_pruning(store):
+    silent = dataclasses.replace(NodeReport.unchecked("ra8-3", "lab", "answer", "no-answer", "x"), started=days_ago(5))
+    began = node_report("ra8-3", BROKEN, age=40)
+    keep(store, node_report(age=50), began, silent, node_report("ra8-3", BROKEN, age=1), node_report("ra8-3", BROKEN))
+    assert f"since {began.started[:10]}" in report(store, "--prune", "3").stdout
+    assert len(list(store.glob("nodes/*/*/*/*"))) == 2
+    assert json.loads(report(store, "--format", "json").stdout)["faults"][0]["since"] == began.started
+
+
+def test_a_busy_gpu_keeps_its_proof_for_one_boot(store):
+    proof = node_report(age=1)
+    keep(store, proof, node_report(counters="busy", age=0.5), node_report(counters="busy", age=0.2))
+    carried = standing(store)["ra8-3"]
+    assert (carried["exit"], carried.one("profile", "CUDA/12.6.0")["evidence"]["carried_from"]) == (0, proof.started)
+    keep(store, node_report(counters="busy", boot_id="boot-2"))
+    assert standing(store)["ra8-3"].causes == {"error gpu-busy"}
+
+
+def test_a_partial_run_hides_no_fault_and_renews_nothing(store):
+    part = dataclasses.replace(node_report(toolkits={}), patterns=("CUDA/*",), complete=False, stack=StackResults(), planned=1)
+    keep(store, node_report("ra8-3", BROKEN, age=3), part)
+    assert standing(store)["ra8-3"].causes == {"fail root-missing", "error stale-report"}
+
+
+def test_a_slow_benchmark_stands_until_a_benchmark_clears_it(store):
+    keep(store, node_report("ra8-3", fault("bench-slow", check="bench_link"), age=1), node_report(age=0.5, boot_id="boot-2"))
+    assert standing(store)["ra8-3"].causes == {"fail bench-slow"}
+    keep(store, node_report("ra8-3", Result("bench_link", Status.PASS)))
+    assert standing(store)["ra8-3"].causes == set()
+
+
+@pytest.mark.parametrize("damage", [b"", b"junk", None], ids=["empty", "junk", "cut"])
+def test_a_damaged_file_is_named_and_never_a_pass(store, damage):
+    _, latest, _ = keep(store, node_report("n1", age=1), node_report("n1"), node_report("n2"))
+    latest.write_bytes(latest.read_bytes()[:-9] if damage is None else damage)
+    done = report(store, "--format", "json")
+    assert latest.name in done.stderr
+    assert {name: each.causes for name, each in nodes_of(done).items()} == {"n1": {"error store-damaged"}, "n2": set()}
+    next(store.glob("stacks/*")).write_text("junk")
+    assert standing(store)["n2"].causes == {"error store-damaged"}
+    keep(store, node_report("n1"))
+    assert report(store).returncode == 0
+
+
+def test_many_writers_share_one_copy_of_the_stack(store):
+    script = "import sys, pathlib; from lab.reports import *; keep(pathlib.Path(sys.argv[1]), *(node_report(f'n{n}') for n in range(20)))"
+    writers = [subprocess.Popen([sys.executable, "-c", script, store], cwd=REPOSITORY / "tests") for _ in range(4)]
+    assert [each.wait() for each in writers] == [0] * 4
+    assert (len(list(store.glob("nodes/*/*/*/*"))), len(list(store.glob("stacks/*"))), report(store).returncode) == (80, 1, 0)
+
+
+def test_changes_are_told_once_and_silence_mends_nothing(store):
+    def news():
+        done = report(store, "--changes-only")
+        return [line.split(":")[0] for line in done.stdout.splitlines() if line.startswith(("broke", "mended"))], done.returncode
+
+    keep(store, node_report("n1", BROKEN, age=1), node_report("n1", BROKEN, age=0.9))
+    assert news() == ([], 2)
+    keep(store, node_report("n1", age=0.8), node_report("n1", age=0.7))
+    assert (news(), news()) == ((["mended n1"], 0), ([], 0))
+    keep(store, node_report("n1", BROKEN, age=0.6))
+    assert report(store, "--changes-only", "--output", store / "no/such/place").returncode == 3
+    assert news() == (["broke  n1"], 2)
+    keep(store, NodeReport.unchecked("n1", "lab", "answer", "no-answer", "x"))
+    assert (news(), news()) == ((["broke  n1"], 3), ([], 3))
+
+
+def test_waivers(store, place):
+    keep(store, node_report("n1", BROKEN), node_report("n2", BROKEN, counters="closed"))
+    soon, past = date.today() + timedelta(days=3), date.today() - timedelta(days=1)
+    site = f"""waivers:
+  - {{module: zlib/*, reason: rebuild queued, until: {soon}, owner: software team}}
+  - {{nodes: n2, cause: counters-restricted, reason: next reboot, until: UNTIL}}
+  - {{module: Other/1, reason: old, until: 2999-01-01}}"""
+    done = report(store, site=site.replace("UNTIL", "2999-01-01"))
+    assert done.returncode == 0
+    assert "waiver expires soon: zlib/*" in done.stdout and "waiver matches nothing: Other/1" in done.stdout
+    done = report(store, site=site.replace("UNTIL", str(past)))
+    assert done.returncode == 2 and "waiver expired: n2" in done.stdout
+    ended = dataclasses.replace(BROKEN, status=Status.WAIVED, evidence={"waiver": {"until": str(past)}})
+    assert modproof("report", saved(place / "old.json", node_report("n1", ended))).returncode == 2
+
+
+def test_an_incomplete_report_is_never_a_pass(place):
+    whole = saved(place / "whole.json", node_report())
+    assert modproof("report", whole).returncode == 0
+    cases = (
+        saved(place / "few.json", node_report(planned=99)),
+        saved(place / "none.json"),
+        put(place / "cut.json", whole.read_text()[:-40]),
+        put(place / "later.json", '{"schema": 2, "nodes": []}'),
+        put(place / "deep.json", "[" * 100_000),
+    )
+    assert [modproof("report", each).returncode for each in cases] == [3] * 5
+    assert modproof("report", "--store", place / "gone").returncode == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_report_as_windows_saves_it(place, encoding):
+    clean = saved(place / "clean.json", node_report("n1", BROKEN))
+    other = put(place / "other.json", clean.read_text().replace("\n", "\r\n").replace('"fail"', '"FAIL"').encode(encoding))
+    assert modproof("report", other).stdout == modproof("report", clean).stdout

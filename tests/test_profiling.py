@@ -1,0 +1,193 @@
+"""The probe kernel, built by real nvcc, on a replayed GPU."""
+
+import shutil
+
+import pytest
+from lab import LAB, put, recording
+from lab.command import check, modproof
+from lab.machines import Machine
+from lab.stacks import CUDA
+
+from modproof.observe.gpu_messages import recognise
+
+
+@pytest.fixture
+def run(stack, machine):
+    stack.cuda()
+    return lambda *args, on=machine, **more: stack.check("--node-name", "n1", *args, inside=on.enter, **more)
+
+
+def test_a_healthy_node_passes_as_an_ordinary_user_and_does_no_harm(stack, machine, place):
+    stack.cuda()
+    leftovers = ["sh", "-c", '"$@"; status=$?; ls -A /tmp >&2; exit $status', "-"]
+    done = modproof("check", "--site", stack.site(), inside=[*machine.enter, *leftovers])
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "1 x A100  driver 580.178.04" in done.stdout and f"{CUDA} (default)  2024.1.1  pass" in done.stdout
+    (profile,) = machine.log("profiles")
+    assert profile.startswith("uid=65534 HOME=/tmp/modproof-") and "TMPDIR=/tmp/modproof-" in profile
+    assert "--clock-control none" in profile and machine.log("launches") == ["GPU-0"]
+
+
+def test_init_drafts_a_site_file_that_check_accepts(stack, machine, place):
+    stack.cuda()
+    draft = modproof("init", "--modulepath", stack.modules, inside=machine.enter).stdout
+    assert "A100: 1" in draft and "2024.1.1" in draft
+    found = check("--site", put(place / "draft.yaml", draft), inside=machine.enter)
+    assert (found["exit"], found.says("required", CUDA)) == (0, ("pass", None))
+
+
+def test_counters_against_their_configuration_and_the_policy(run, machine):
+    setting, closed = machine.top / "etc/modprobe.d/ncu.conf", {"nodes": {"n1": {"profiling": "closed"}}}
+    assert run(site=closed).faults == {None: "fail counters-open-against-policy"}
+    machine.counters(open=False)
+    found = run()
+    assert found.faults == {None: "fail counters-reboot-pending"}
+    assert found.says("profile") == ("blocked", "counters-reboot-pending")
+    setting.rename(setting.with_suffix(".off"))
+    assert run().faults == {None: "fail counters-restricted"}
+    assert run("--user", "root").faults == {None: "fail counters-restricted"}
+    found = run(site=closed)
+    assert (found["exit"], found.says("profile")) == (0, ("n/a", "counters-closed-by-policy"))
+    machine.set(granted=1)
+    assert run().faults == {}
+    machine.counters(open=True)
+    assert run().faults == {None: "warn counters-not-persistent"}
+    machine.on_entry(f"mount --bind {put(machine.top / 'cmdline', 'ro nvidia.NVreg_RestrictProfilingToAdminUsers=0')} /proc/cmdline")
+    assert run().faults == {}
+
+
+def test_a_profile_by_root_proves_nothing(run):
+    found = run("--user", "root")
+    assert (found["exit"], found.faults) == (3, {CUDA: "error checked-as-root"})
+
+
+@pytest.mark.parametrize("case", ["unknown-metric", "profile-duration-only", "no-kernel"])
+def test_ncu_exiting_0_without_a_counter_is_no_pass(run, machine, case):
+    machine.replay(recording("ncu", case))
+    assert run().faults == {CUDA: "fail no-counter-value"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "case", "cause"),
+    [
+        ("ncu", "nonroot-tmpdir-readonly", "tmpdir-unusable"),
+        ("ncu", "ncu-tmpdir-missing", "tmpdir-unusable"),
+        ("ncu", "nonroot-after-root-umask-077", "profile-failed"),
+        ("ncu", "home-of-another-user", "home-unusable"),
+        ("ncu", "wrong-arch", "kernel-image-missing"),
+        ("ncu", "missing-program", "profile-failed"),
+        ("ncu", "stub-libcuda", "stub-library"),
+        ("ncu", "while-another-ncu-idles", "counters-in-use"),
+        ("ncu", "ncu-device-minus-one", "gpu-missing"),
+        ("ncu", "nonroot-no-home", None),
+        ("nvcc", "compile-dropped-arch", "architecture-unsupported"),
+        ("nvcc", "driver-api-ptx-too-new", "ptx-too-new"),
+        ("nvcc", "nvcc-tmpdir-missing", "tmpdir-unusable"),
+    ],
+)
+def test_recorded_failures_get_their_cause(tool, case, cause):
+    answer = recording(tool, case)
+    assert (recognise(answer["stdout"] + "\n" + answer["stderr"]) or [None])[0] == cause
+
+
+# Constructed from the text in ncu's binaries and in public reports.
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("driver resource was unavailable or the user does not have permission. ERR_NVGPUCTRPERM", "counters-in-use-or-restricted"),
+        ("Error: InterprocessLockFailed", "lock-blocked"),
+        ("Failed to initialize the profiler: LibraryNotLoaded", "profiler-unavailable"),
+        ("Cuda driver is not compatible with Nsight Compute.\n==ERROR== The application returned an error code (11).", "driver-too-old"),
+        ("Insufficient driver version to profile on device 0", "driver-too-old"),
+        ("Profiling is not supported on device 0.", "architecture-unsupported"),
+        ("Cannot lock GPU clock frequencies on MIG!", "clock-control-failed"),
+        ("Profiling is not supported with Multi-Process Server (MPS) enabled", "profiling-unsupported-mode"),
+        ("Confidential computing mode detected", "profiling-unsupported-mode"),
+        ("cuda error 46: CUDA-capable device(s) is/are busy or unavailable", "gpu-busy"),
+        ("cuda error 802: system not yet initialized", "fabric-not-ready"),
+    ],
+)
+def test_known_messages_get_their_cause(line, cause):
+    assert recognise(f"==ERROR== {line}")[0] == cause
+
+
+def test_taken_counters_are_a_fault_only_beside_dcgm(run, machine):
+    machine.replay(recording("ncu", "while-another-ncu-idles"))
+    assert run().faults == {CUDA: "error gpu-busy"}
+    machine.on_entry(f"{shutil.copy('/bin/sleep', machine.top / 'nv-hostengine')} 60 &")
+    assert run().faults == {CUDA: "fail counters-in-use"}
+
+
+def test_a_wrong_result_fails_the_node(run, machine):
+    machine.set(wrong=1)
+    found = run()
+    assert (found.faults, found.one("kernel")["scope"]) == ({CUDA: "fail gpu-error"}, "node")
+    assert machine.log("profiles") == []
+
+
+def test_without_a_compiler_ncu_is_proved_on_ptx(stack, machine):
+    stack.cuda(CUDA, 'setenv("NVCC_PREPEND_FLAGS", "-ccbin /gone/g++")')
+    found = stack.check(inside=machine.enter)
+    assert (found.faults, found.says("profile")) == ({CUDA: "warn host-compiler-missing"}, ("pass", None))
+    assert machine.log("profiles")[0].endswith("launch_ptx.py")
+
+
+def test_a_stub_of_the_driver_must_not_win(stack, machine, place):
+    put(place / "stubs/libcuda.so.1", (LAB / "cuda/targets/x86_64-linux/lib/stubs/libcuda.so").read_bytes())
+    stack.cuda(CUDA, f'prepend_path("LD_LIBRARY_PATH", "{place}/stubs") setenv("NVCC_APPEND_FLAGS", "")')
+    found = stack.check(inside=machine.enter)
+    assert (found.faults, found.says("profile")) == ({CUDA: "fail stub-library"}, ("blocked", "stub-library"))
+
+
+def test_the_hopper_rule_and_nvidias_limits(run, place):
+    mixed = Machine(place / "mixed", ["A100", "H100", "B200"])
+    found = run(on=mixed)
+    assert [found.says("profile", gpu=gpu) for gpu in range(3)] == [("pass", None), ("n/a", "rule-forbids"), ("n/a", "architecture-unsupported")]
+    assert found.says("gpu_can_be_profiled", gpu=1) == ("fail", "no-usable-toolkit")
+    assert found.says("default_cuda", gpu=1) == ("warn", "default-cannot-profile")
+    assert mixed.log("launches") == ["GPU-0"]
+    tried = run("--probe-unsupported", on=mixed).one("profile", gpu=1)
+    assert (tried["status"], tried["evidence"]["unsupported"]) == ("pass", "site rule: Hopper needs 12.6")
+
+
+def test_gpus_that_are_not_ours_are_left_alone(run, place):
+    four = Machine(place / "four", ["A100"] * 4)
+    four.set(1, processes=1)
+    four.on_entry("env SLURM_JOB_ID=7 SLURMD_NODENAME=n1 SLURM_JOB_GPUS=2 sleep 60 &")
+    found = run(on=four, env={"CUDA_VISIBLE_DEVICES": "0,1,2"})
+    assert [found.says("kernel", gpu=gpu) for gpu in range(4)] == [("pass", None), *[("error", "gpu-busy")] * 2, ("n/a", "gpu-untested")]
+    assert (found["exit"], four.log("launches")) == (3, ["GPU-0"])
+    assert run("--probe-busy", on=four)["exit"] == 0
+
+
+def test_nothing_is_launched_beside_another_profiler(run, machine):
+    machine.on_entry(f"{shutil.copy('/bin/sleep', machine.top / 'ncu')} 60 &")
+    assert run().faults == {CUDA: "error gpu-busy"}
+    assert machine.log("launches") == []
+
+
+def test_a_job_that_starts_between_run_and_profile_is_seen(run, machine):
+    state = machine.state
+    (state / "0.processes").symlink_to("launches")
+    # The first launch writes a GPU's name there, which must read as one process.
+    machine.on_entry(f"(until [ -s {state}/launches ]; do sleep 0.001; done; echo 1 >{state}/launches) &")
+    found = run()
+    assert (found.says("kernel"), found.says("profile")) == (("pass", None), ("error", "gpu-busy"))
+    assert machine.log("profiles") == []
+
+
+def test_mig_is_probed_through_an_instance(run, place):
+    two = Machine(place / "two", ["A100"] * 2)
+    two.set(0, mig=1, instances=1)
+    two.set(1, mig=1)
+    found = run(on=two)
+    assert (found.faults, two.log("launches")) == ({}, ["MIG-0"])
+    assert found.says("profile", gpu=1) == ("n/a", "gpu-untested")
+
+
+def test_a_lock_that_shuts_users_out(run, machine):
+    lock = put(machine.top / "tmp/nsight-compute-lock", mode=0o600)
+    assert run().faults == {None: "fail lock-blocked"}
+    lock.chmod(0o666)
+    (machine.top / "tmp/nvidia").mkdir(mode=0o755)
+    assert run().faults == {None: "warn lock-blocked"}

@@ -1,0 +1,224 @@
+"""Sweeps of a real Slurm and real sshds, whose nodes differ."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from lab import REPOSITORY, put
+from lab.clusters import ALL, NODES, Cluster, eventually
+from lab.command import MODPROOF, modproof, running
+from lab.stacks import CUDA
+
+CHEAP = "zlib/*"  # Leaves the toolkit out, where a test is not about it.
+
+
+@pytest.fixture(scope="module")
+def cluster(shared_place):
+    cluster = Cluster(shared_place)
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@contextmanager
+def unmounted(cluster, *names):
+    software = cluster.stack.top / "software"
+    for name in names:
+        cluster.run("mount", "-t", "tmpfs", "-o", "mode=755", "none", software, where=name)
+    try:
+        yield
+    finally:
+        for name in names:
+            cluster.run("umount", software, where=name)
+
+
+@contextmanager
+def closed_counters(cluster, name):
+    cluster.machines[name].counters(open=False)
+    try:
+        yield
+    finally:
+        cluster.machines[name].counters(open=True)
+
+
+def causes(nodes):
+    return {name: each.causes for name, each in nodes.items() if each.causes}
+
+
+def started(cluster, *args, site=None):
+    words = [*cluster.inside, MODPROOF, *map(str, cluster.sweep_words("--format", "json", *args, site=site))]
+    return subprocess.Popen(words, env=cluster.env, stdout=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize("via", ["ssh", "slurm"])
+def test_nodes_that_differ_and_the_sites_own_checks(cluster, place, via):
+    put(place / "own.py", "def test_travels(user):\n    assert user.run('id', '-un').stdout == 'nobody\\n'\n")
+    with closed_counters(cluster, "ra8-3"), unmounted(cluster, "ra7-2"):
+        nodes = cluster.sweep("--nodes", ALL, "--via", via, "--checks", place)
+    assert causes(nodes) == {"ra8-3": {"fail counters-reboot-pending"}, "ra7-2": {"fail tree-missing"}}
+    assert nodes["ra8-4"].says("profile") == nodes["ra4-2"].says("travels") == ("pass", None)
+    assert (set(nodes), nodes["ra4-2"]["exit"]) == (set(NODES), 2)
+
+
+def test_every_node_appears_whatever_ssh_does(cluster):
+    nodes = cluster.sweep(CHEAP, "--nodes", "inner1,innerdead,refused,hung,stranger", "--timeout", "4")
+    assert causes(nodes) == {name: {"error no-answer"} for name in ("innerdead", "refused", "hung", "stranger")}
+    assert nodes["inner1"].modules == {"zlib/1.3"}
+    assert "Host key verification failed" in nodes["stranger"].one("answer")["message"]
+    assert "refused" in nodes["refused"].one("answer")["message"].lower()
+
+
+def test_dropped_connections_are_tried_again(cluster):
+    assert causes(cluster.sweep(CHEAP, "--nodes", "crowded[1-4]")) == {}
+    assert "past MaxStartups" in (cluster.top / "daemons.log").read_text()
+
+
+@pytest.mark.parametrize(("command", "said"), [("/gone/modproof", "is its filesystem mounted?"), ("true", "exit code 0")])
+def test_a_node_without_a_report_is_no_pass(cluster, command, said):
+    words = cluster.sweep_words("--nodes", "ra8-[3-4]", "--remote-command", command)
+    done = modproof(*words, inside=cluster.inside, env=cluster.env)
+    assert done.returncode == 3
+    assert re.search(rf"ra8-\[3-4\]: .*{re.escape(said)}", done.stdout)
+
+
+def test_the_odd_node_is_pointed_out(cluster):
+    cluster.machines["ra8-4"].driver("575.57.08")
+    try:
+        nodes = cluster.sweep(CHEAP, "--partition", "gpu_p")
+    finally:
+        cluster.machines["ra8-4"].driver("580.178.04")
+    assert causes(nodes) == {"ra8-4": {"warn odd-node"}}
+
+
+def test_an_interrupted_sweep_keeps_what_it_has_and_leaves_nothing_running(cluster, place):
+    slow = {"modules": {"zlib/1.3": {"commands": ["sh -c 'grep -q A100 /proc/driver/replay/0.model || sleep 71'"]}}}
+    with started(cluster, CHEAP, "--nodes", "ra4-2,ra8-3", "--store", place / "store", site=slow) as sweep:
+        eventually(lambda: running("sleep 71") and list(place.glob("store/nodes/lab/ra4-2/*/*.gz")))
+        sweep.send_signal(signal.SIGINT)
+        first = put(place / "first.json", sweep.communicate(timeout=30)[0])
+    assert sweep.returncode == 3
+    assert [len(each["results"]) > 1 for each in json.loads(first.read_text())["nodes"]] == [True, False]
+    eventually(lambda: not running("sleep 71") and not running("--from-sweep"), 15)
+
+
+def test_a_rerun_takes_only_the_nodes_that_did_not_pass(cluster, place):
+    with closed_counters(cluster, "ra8-3"):
+        modproof(*cluster.sweep_words("--nodes", "ra8-[3-4]", "--format", "json", "--output", place / "first.json"), inside=cluster.inside, env=cluster.env)
+    before = len(cluster.machines["ra8-4"].log("launches"))
+    nodes = cluster.sweep("--rerun", place / "first.json")
+    assert (set(nodes), causes(nodes)) == ({"ra8-3", "ra8-4"}, {})
+    assert len(cluster.machines["ra8-4"].log("launches")) == before
+
+
+def test_waiting_retries_a_node_until_it_is_ready(cluster):
+    machine = cluster.machines["ra8-3"]
+    machine.set(0, fabric=2)
+    with started(cluster, CHEAP, "--nodes", "ra8-3", "--wait", "0.5", "--settle", "0") as sweep:
+        eventually(lambda: running("--from-sweep"))
+        eventually(lambda: not running("--from-sweep"))
+        machine.set(0, fabric=0)
+        sweep.communicate(timeout=60)
+    assert sweep.returncode == 0
+    early = cluster.sweep("--nodes", "ra8-3", "--booted-after", "now")["ra8-3"]
+    assert "has not rebooted" in early.one("answer")["message"]
+
+
+def test_no_job_stays_queued_and_anothers_gpu_is_left_alone(cluster):
+    cluster.wait_until_idle()
+    cluster.run("sbatch", "-w", "ra8-3", "--gres=gpu:1", "-o", "/dev/null", "-J", "theirs", "--wrap", "sleep 100")
+    try:
+        eventually(lambda: cluster.run("squeue", "-h", "-o", "%T") == "RUNNING")
+        assert causes(cluster.sweep("--nodes", "ra8-3,nosuch", "--via", "slurm", "--queue-time", "1")) == {name: {"error no-answer"} for name in ("ra8-3", "nosuch")}
+        with started(cluster, "--nodes", "ra8-3", "--via", "slurm") as sweep:
+            eventually(lambda: "PENDING" in cluster.run("squeue", "-h", "-o", "%T"))
+            sweep.send_signal(signal.SIGINT)
+            sweep.communicate(timeout=30)
+        assert cluster.run("squeue", "-h", "-o", "%j") == "theirs"
+        assert causes(cluster.sweep("--nodes", "ra8-3")) == {"ra8-3": {"error gpu-busy"}}
+    finally:
+        cluster.run("scancel", "--name=theirs")
+    cluster.wait_until_idle()
+
+
+def test_fail_drain_mend_resume(cluster):
+    cluster.run("scontrol", "update", "NodeName=ra4-2", "State=DRAIN", "Reason=bad fan")
+    with closed_counters(cluster, "ra8-3"), unmounted(cluster, "ra7-2", "ra4-2"):
+        cluster.sweep(CHEAP, "--nodes", ALL, "--drain", "--dry-run")
+        assert "would drain ra7-2: modproof: tree-missing" in cluster.said
+        cluster.sweep(CHEAP, "--nodes", ALL, "--drain", "--drain-on", "counters-reboot-pending")
+        assert "--max-drain 100" in cluster.said
+        assert [name for name, (state, _) in cluster.states().items() if state != "idle"] == ["ra4-2"]
+        nodes = cluster.sweep(CHEAP, "--nodes", ALL, "--via", "slurm", "--drain")
+        assert nodes["ra4-2"].says("scheduler") == ("n/a", "node-drained") and "ra4-2: drained" in cluster.said
+        states = cluster.states()
+        assert states["ra7-2"][1].startswith("modproof: tree-missing: ") and states["ra4-2"] == ("drained", "bad fan")
+        assert states["ra8-3"][1] == "none"
+        cluster.sweep(CHEAP, "--nodes", "ra8-3", "--drain", "--drain-on", "counters-reboot-pending")
+        cluster.sweep("--nodes", "ra7-2,ra8-3", "--resume")
+        assert cluster.said.count("not resuming") == 2
+    # A fault of the stack holds no node.
+    cluster.sweep("--nodes", ALL, "--via", "slurm", "--resume", "--features", site={"modules": {"Gone/1": None}})
+    assert "resumed ra7-2,ra8-3" in cluster.said and cluster.states()["ra4-2"][0] == "drained"
+    for line in re.findall(r"(?m)^scontrol .*", cluster.said):
+        cluster.run(*shlex.split(line))
+    assert cluster.run("sinfo", "-h", "-n", "ra8-3", "-o", "%b") == "H100,ncu"
+    cluster.sweep("--nodes", "ra4-2", "--resume-matching", "fan$")
+    cluster.wait_until_idle()
+
+
+def test_two_commands_give_the_page_and_the_report_and_a_change_is_told_once(cluster, place):
+    site = {"docs": {"sections": ["versions", "tmpdir", "nodes", "jobs"], "clusters": {"lab": {"partition": "gpu_p"}}}}
+    common = ("--site", cluster.top / "apps/site.yaml", "--store", place / "store")
+
+    def products():
+        cluster.sweep("--nodes", ALL, "--quick", *common[2:], site=site)
+        return modproof("docs", *common, "--format", "mediawiki").stdout, modproof("report", *common, "--format", "html").stdout
+
+    page, report = products()
+    assert "ra7-2,ra8-&#91;3-4&#93;" in page and "verified since" in page and "✓ PASS" in report
+    assert modproof("report", *common, "--changes-only").stdout == ""
+    script = re.search(r"(?s)```\n(#!.*?)```", modproof("docs", *common).stdout)[1]
+    put(place / "program", f"#!/bin/sh\necho $LOADEDMODULES $CUDA_VISIBLE_DEVICES >{place}/ran\n", 0o755)
+    cluster.run("sbatch", "-D", place, put(place / "job.sh", script.replace("module load", f"module use {cluster.stack.modules}\nmodule load")))
+    assert eventually(lambda: (place / "ran").exists() and (place / "ran").read_text()) == f"{CUDA} 0\n"
+    cluster.wait_until_idle()
+    with closed_counters(cluster, "ra8-4"):
+        page, report = products()
+    assert "but not on ra8-4" in page and "✗ FAIL" in report
+    news, again = (modproof("report", *common, "--changes-only") for _ in range(2))
+    assert "broke  ra8-4: counters-reboot-pending" in news.stdout
+    assert (again.stdout, again.stderr, again.returncode) == ("", "", 2)
+
+
+def test_the_health_check_drains_only_its_own_broken_node(cluster, place):
+    script = (REPOSITORY / "contrib/health-check").read_text().replace("/shared/modproof", f"{place}/store")
+    script = script.replace("/opt/modproof/bin/modproof", f"{MODPROOF}\nexport MODPROOF_SITE={cluster.site()} SLURM_CONF={cluster.top}/slurm.conf")
+    health = put(place / "health-check", script, 0o755)
+    assert cluster.run("env", "-i", health, "nhc", where="ra8-3") == ""
+    with unmounted(cluster, "ra8-3"):
+        with pytest.raises(subprocess.CalledProcessError) as failure:
+            cluster.run("env", "-i", health, "nhc", where="ra8-3")
+        assert failure.value.stdout.startswith("modproof: tree-missing")
+        put(cluster.top / "health", f'#!/bin/sh\n[ "$SLURMD_NODENAME" != ra8-3 ] || exec {health}\n')
+        eventually(lambda: cluster.states()["ra8-3"][1].startswith("modproof: tree-missing"))
+        put(cluster.top / "health", "#!/bin/sh\n")
+        eventually(lambda: not running(f"{place}/store"))
+    cluster.run("scontrol", "update", "NodeName=ra8-3", "State=RESUME")
+    cluster.wait_until_idle()
+
+
+def test_a_slurmd_killed_in_mid_job_is_no_answer(cluster):
+    slow = {"modules": {"zlib/1.3": {"commands": ["sleep 72"]}}}
+    with started(cluster, CHEAP, "--nodes", "ra8-4", "--via", "slurm", "--timeout", "100", "--drain", site=slow) as sweep:
+        eventually(lambda: running("sleep 72"))
+        cluster.kill_slurmd("ra8-4")
+        report = json.loads(sweep.communicate(timeout=120)[0])
+    assert (sweep.returncode, [each["cause"] for each in report["nodes"][0]["results"]]) == (3, ["no-answer"])
+    assert not cluster.states()["ra8-4"][1].startswith("modproof")
+    eventually(lambda: not running("sleep 72"), 20)

@@ -1,0 +1,141 @@
+"""Real nvcc and ncu behind modules, with no GPU."""
+
+import csv
+import shutil
+
+import pytest
+from lab import DATA, LAB, put
+from lab.machines import Machine
+from lab.stacks import CUDA, NCU_TARGET, cuda_root, replace
+
+from modproof.base.versions import agree
+from modproof.config import inventory
+from modproof.config.site import parse_site
+from modproof.config.support import Abilities, objection
+
+NSIGHT = LAB / "cuda/nsight-compute-2024.1.1"
+# Constructed: another version's answer.
+NEWER_NCU = "#!/bin/sh\necho 'NVIDIA (R) Nsight Compute Command Line Profiler'; echo 'Version 2025.3.1.0 (build 1)'\n"
+
+
+def test_toolkits_are_recognised_by_what_is_installed(stack):
+    root = stack.cuda()
+    stack.add("gpu-tools/latest", root=root)
+    stack.add("CUDA-Samples/12.4")
+    put(stack.add("npm/9") / "bin/ncu", "#!/bin/sh\nexit 1\n", 0o755)
+    stack.file("Nsight-Compute/2024.1.1", f'prepend_path("PATH", "{NSIGHT}")')
+    hpc = stack.top / "hpc"
+    put(hpc / "compilers/bin/nvfortran", "#!/bin/sh\n", 0o755)
+    put(hpc / "compilers/bin/nvcc", f'#!/bin/sh\nexec {root}/bin/nvcc "$@"\n', 0o755)
+    put(hpc / "compilers/bin/ncu", f'#!/bin/sh\nexec {NSIGHT}/ncu "$@"\n', 0o755)
+    stack.file("NVHPC/24.5", f'prepend_path("PATH", "{hpc}/compilers/bin")')
+    found = stack.check()
+    assert found.faults == {}
+    assert {each["module"]: (each["kind"], each["cuda"], each["ncu"]) for each in found["toolkits"]} == {
+        CUDA: ("cuda", "12.4.1", "2024.1.1"),
+        "gpu-tools/latest": ("cuda", "12.4.1", "2024.1.1"),
+        "Nsight-Compute/2024.1.1": ("nsight-compute", None, "2024.1.1"),
+        "NVHPC/24.5": ("nvhpc", "12.4.1", "2024.1.1"),
+    }
+    assert found.says("profile") == ("n/a", "no-gpu")
+
+
+def test_each_broken_toolkit_gets_its_cause(stack, place):
+    expected = {}
+
+    def toolkit(suffix, fault, *lines):
+        expected[f"{CUDA}-{suffix}"] = fault
+        return stack.cuda(f"{CUDA}-{suffix}", *lines)
+
+    decoy = put(place / "decoy/nvcc", "#!/bin/sh\n", 0o755).parent
+    (toolkit("nonvcc", "fail nvcc-foreign") / "bin/nvcc").unlink()
+    dangling = toolkit("dangling", "fail link-dangling") / "bin/nvcc"
+    dangling.unlink()
+    dangling.symlink_to("/host_injections/nvcc")
+    shutil.rmtree(toolkit("nocicc", "fail nvcc-broken") / "nvvm")
+    shutil.rmtree(toolkit("launcher", "fail ncu-broken") / "nsight-compute-2024.1.1")
+    (toolkit("part", "fail ncu-incomplete") / NCU_TARGET / "libcuda-injection.so").unlink()
+    (toolkit("offpath", "warn ncu-not-on-path") / "bin/ncu").unlink()
+    given = toolkit("given", None)
+    (given / "bin/ncu").unlink()
+    old = toolkit("oldname", None)
+    (old / "bin/ncu").rename(old / "bin/nv-nsight-cu-cli")
+    replace(old / "bin/nv-nsight-cu-cli", f'#!/bin/sh\nexec {old}/nsight-compute-2024.1.1/ncu "$@"\n')
+    bare = toolkit("noncu", "fail ncu-missing")
+    (bare / "bin/ncu").unlink()
+    shutil.rmtree(bare / "nsight-compute-2024.1.1")
+    put(toolkit("nsys", "fail nsys-broken") / "bin/nsys", "#!/bin/sh\nexit 1\n", 0o755)
+    newer = put(place / "gcc99/g++", '#!/bin/sh\nexec /usr/bin/g++ -U__GNUC__ -D__GNUC__=99 "$@"\n', 0o755)
+    toolkit("gcc", "fail host-compiler-unsupported", f'setenv("NVCC_PREPEND_FLAGS", "-ccbin {newer}")')
+    toolkit("stated", "fail version-mismatch")
+    stack.add("CUDA/12.8.0", root=cuda_root(place / "misnamed"))
+    settings = {f"{CUDA}-given": {"ncu_path": f"{given}/nsight-compute-2024.1.1"}, f"{CUDA}-stated": {"ncu": "2024.3.0"}}
+    found = stack.check(site={"modules": settings, "environment": {"PATH": "/usr/bin:/bin"}, "login_shells": []}, inside=with_path(place, decoy))
+    faults = {name: fault for name, fault in found.faults.items() if name}
+    assert faults == {"CUDA/12.8.0": "fail version-mismatch", **{name: fault for name, fault in expected.items() if fault}}
+
+
+def with_path(place, folder):
+    cpu_node = Machine(place / "machine", gpus=[])
+    put(cpu_node.top / "etc/profile.d/decoy.sh", f"PATH={folder}:$PATH")
+    return cpu_node.enter
+
+
+def test_nvidias_launcher_starting_a_newer_system_wide_ncu_is_caught(stack, place):
+    stack.cuda()
+    cpu_node = Machine(place / "machine", gpus=[])
+    put(place / "opt/nvidia/nsight-compute/2025.3.1/ncu", NEWER_NCU, 0o755)
+    cpu_node.on_entry(f"mount --bind {place}/opt /opt")
+    found = stack.check(inside=cpu_node.enter)
+    assert found.faults == {CUDA: "fail ncu-foreign"}
+    assert "2025.3.1" in found.one("ncu")["message"]
+
+
+def test_a_release_newer_than_the_inventory_is_asked(stack, machine):
+    root = stack.cuda("CUDA/19.0.0")
+    (root / "bin/nvcc").rename(root / "bin/nvcc.real")
+    replace(root / "bin/nvcc", '#!/bin/bash\nset -o pipefail; "$0.real" "$@" | sed s/12\\\\.4/19.0/g\n')
+    found = stack.check(inside=machine.enter)
+    assert (found.faults, found["toolkits"][0]["cuda"]) == ({}, "19.0.0")
+    assert found.says("profile") == ("pass", None)
+
+
+def test_a_gui_node_needs_an_ncu_ui_that_can_start(stack):
+    stack.cuda()
+    stack.file("Nsight-Compute/2024.1.1", f'prepend_path("PATH", "{NSIGHT}") prepend_path("LD_LIBRARY_PATH", "{LAB}/cuda/lib")')
+    found = stack.check("--node-name", "viz1", site={"nodes": {"viz1": {"gui": True}}})
+    assert found.faults == {CUDA: "fail ncu-ui-broken"}
+    assert found.says("ncu_ui", "Nsight-Compute/2024.1.1") == ("pass", None)
+
+
+def test_real_module_names_never_claim_a_wrong_version():
+    with open(DATA / "module-names.tsv") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    claims = {row["module"]: (inventory.cuda_in_name(row["module"]), row["toolkit"]) for row in rows}
+    assert sum(1 for claim, _ in claims.values() if claim) > 15
+    assert not [name for name, (claim, truth) in claims.items() if claim and not agree(claim, truth.removesuffix(".x"))]
+
+
+@pytest.mark.parametrize(
+    ("cuda", "sm", "driver", "rules", "cause"),
+    [
+        ("12.4.0", 90, "580.95.05", "", "rule-forbids"),
+        ("12.6.0", 90, "580.95.05", "", None),
+        ("12.4.0", 90, "580.95.05", "rules: {hopper: {min_cuda: 12.0}}", None),
+        ("12.9.1", 90, "580.95.05", "rules: {hopper: {min_cuda: 12.10}}", "rule-forbids"),
+        ("12.8.0", 80, "580.95.05", "rules: {ampere: {max_cuda: 12.6}}", "rule-forbids"),
+        ("11.7.0", 90, "580.95.05", "rules: {hopper: {enabled: no}}", "architecture-unsupported"),
+        ("13.0.0", 70, "580.95.05", "", "architecture-unsupported"),
+        ("13.0.0", 80, "550.54.15", "", "driver-too-old"),
+        ("12.4.0", 80, "535.104.05", "", None),
+    ],
+)
+def test_support_by_nvidia_rule_and_driver(cuda, sm, driver, rules, cause):
+    found = objection(Abilities(cuda), sm, parse_site(rules, "site").rules, driver)
+    assert (found and found.cause) == cause
+
+
+def test_every_release_has_sources_and_unknowns_stay_unknown():
+    releases = inventory.releases()
+    assert all(each.sources for each in releases.values())
+    assert releases["12.6.0"].ncu.startswith("2024.3.0") and releases["10.1.168"].ncu is None
