@@ -77,7 +77,9 @@ class Tree:
         (self.build / "l.c").write_text("int f(void){return 0;}")
         (self.build / "m.c").write_text('#include <stdio.h>\nint f(void);int main(){puts("1.0");return f();}')
         for library, program in (("syn", "ok"), ("gone", "nolib")):
-            subprocess.run(["cc", "-shared", "-fPIC", "l.c", "-o", f"lib{library}.so"], cwd=self.build, check=True)
+            subprocess.run(
+                ["cc", "-shared", "-fPIC", "l.c", "-o", f"lib{library}.so"], cwd=self.build, check=True
+            )
             subprocess.run(["cc", "m.c", "-L.", f"-l{library}", "-o", program], cwd=self.build, check=True)
 
     def add(self, package: str, version: str, needs=(), program: str = "", fault: str = "") -> str:
@@ -85,10 +87,20 @@ class Tree:
         root = self.top / "software" / name
         self._install(root, root / "bin" / program, fault)
         lines = [*(f'depends_on("{each}")' for each in needs), *filter(None, [FAULTY_NEEDS.get(fault)])]
-        values = {"n": package, "full": version, "v": version.split("-")[0], "u": package.upper(), "root": root}
+        values = {
+            "n": package,
+            "full": version,
+            "v": version.split("-")[0],
+            "u": package.upper(),
+            "root": root,
+        }
         file = self.top / f"modules/all/{name}.lua"
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(MODULEFILE.format(**values, extra=FAULTY_ENDINGS.get(fault, ""), deps="".join(f"\n{line}\n" for line in lines)))
+        file.write_text(
+            MODULEFILE.format(
+                **values, extra=FAULTY_ENDINGS.get(fault, ""), deps="".join(f"\n{line}\n" for line in lines)
+            )
+        )
         depth = max((self.modules[each]["depth"] + 1 for each in needs), default=0)
         self.modules[name] = {"program": program, "depth": depth, "fault": fault, "cause": FAULTS.get(fault)}
         return name
@@ -132,7 +144,9 @@ def make_tree(top: Path, size: int) -> None:
         tree.add(f"Bad{number:03}", version, [chain[0], chain[3]], "perl" * fault.endswith("shadowed"), fault)
     shutil.rmtree(tree.build)
     (top / "truth.json").write_text(json.dumps(tree.modules, indent=1))
-    (top / "list.txt").write_text("".join(f"{name} {each['program']}\n" for name, each in sorted(tree.modules.items())))
+    (top / "list.txt").write_text(
+        "".join(f"{name} {each['program']}\n" for name, each in sorted(tree.modules.items()))
+    )
 
 
 if __name__ == "__main__":

@@ -23,19 +23,40 @@ def replaying(program, text, log=None):
 
 
 def matrices(**cases):
-    listed = [{"name": nvbandwidth.CASES[name], "status": "Passed", "bandwidth_matrix": [list(map(str, row)) for row in rows]} for name, rows in cases.items()]
+    listed = [
+        {
+            "name": nvbandwidth.CASES[name],
+            "status": "Passed",
+            "bandwidth_matrix": [list(map(str, row)) for row in rows],
+        }
+        for name, rows in cases.items()
+    ]
     return json.dumps({"nvbandwidth": {"testcases": listed}})
 
 
 @pytest.fixture
 def tools(stack, machine):
-    replaying(stack.add("nvbandwidth/0.8") / "bin/nvbandwidth", recording("nvbandwidth", "nvbandwidth-json")["stdout"], machine.state / "launches")
+    replaying(
+        stack.add("nvbandwidth/0.8") / "bin/nvbandwidth",
+        recording("nvbandwidth", "nvbandwidth-json")["stdout"],
+        machine.state / "launches",
+    )
     replaying(stack.add("NCCL-tests/2.19.6") / "bin/all_reduce_perf", ALL_REDUCE)
     tests = stack.add("NVSHMEM/3.4.5") / "bin/perftest"
-    replaying(tests / "device/coll/barrier_latency", recording("nvshmem", "nvshmem-barrier-machine-readable")["stdout"])
-    replaying(tests / "host/coll/broadcast_on_stream", recording("nvshmem", "nvshmem-broadcast-on-stream")["stdout"])
-    replaying(tests / "device/pt-to-pt/shmem_put_bw", "&&&& PERF shmem_put_bw_uni___None___size__1048576___BW 12.3 +GB/sec\n")
-    return lambda *args, on=machine, **bench: stack.check(*args, verb="bench", site={"bench": bench}, inside=on.enter)
+    replaying(
+        tests / "device/coll/barrier_latency",
+        recording("nvshmem", "nvshmem-barrier-machine-readable")["stdout"],
+    )
+    replaying(
+        tests / "host/coll/broadcast_on_stream", recording("nvshmem", "nvshmem-broadcast-on-stream")["stdout"]
+    )
+    replaying(
+        tests / "device/pt-to-pt/shmem_put_bw",
+        "&&&& PERF shmem_put_bw_uni___None___size__1048576___BW 12.3 +GB/sec\n",
+    )
+    return lambda *args, on=machine, **bench: stack.check(
+        *args, verb="bench", site={"bench": bench}, inside=on.enter
+    )
 
 
 def figures(found, check):
@@ -71,7 +92,10 @@ def test_thresholds_and_a_baseline_with_a_second_measurement(tools, machine, pla
 
 def test_one_bad_measurement_fails_no_node(tools, stack):
     program = stack.top / "software/NCCL-tests/2.19.6/bin/all_reduce_perf"
-    program.write_text(program.read_text().strip() + ' | if [ -e ~/again ]; then cat; else touch ~/again; sed s/6.71/99.9/; fi\n')
+    program.write_text(
+        program.read_text().strip()
+        + " | if [ -e ~/again ]; then cat; else touch ~/again; sed s/6.71/99.9/; fi\n"
+    )
     found = tools(thresholds={"A100": {"all_reduce_latency": 10}})
     assert (found.faults, found.one("bench_nccl[all_reduce]")["evidence"]["repeated"]) == ({}, True)
 
@@ -79,7 +103,13 @@ def test_one_bad_measurement_fails_no_node(tools, stack):
 def test_the_slow_link_is_named(tools, stack, place):
     three = Machine(place / "three", ["H100"] * 3)
     peers = [["N/A", 370, 370], [370, "N/A", 40], [370, 370, "N/A"]]
-    text = matrices(host_to_device=[[50, 24, 50]], device_to_host=[[50] * 3], gpu_to_gpu=peers, host_latency=[[900] * 3], gpu_to_gpu_latency=peers)
+    text = matrices(
+        host_to_device=[[50, 24, 50]],
+        device_to_host=[[50] * 3],
+        gpu_to_gpu=peers,
+        host_latency=[[900] * 3],
+        gpu_to_gpu_latency=peers,
+    )
     replaying(stack.top / "software/nvbandwidth/0.8/bin/nvbandwidth", text)
     found = tools(on=three)
     assert "GPU 1: 24 GB/s" in found.one(HOST)["message"]
@@ -89,8 +119,13 @@ def test_the_slow_link_is_named(tools, stack, place):
 
 
 def test_exit_0_without_a_figure_and_wrong_values_fail(tools, stack):
-    replaying(stack.top / "software/nvbandwidth/0.8/bin/nvbandwidth", recording("nvbandwidth", "nvbandwidth-unknown-case")["stdout"])
-    replaying(stack.top / "software/NCCL-tests/2.19.6/bin/all_reduce_perf", ALL_REDUCE.replace("0 OK", "3 FAILED"))
+    replaying(
+        stack.top / "software/nvbandwidth/0.8/bin/nvbandwidth",
+        recording("nvbandwidth", "nvbandwidth-unknown-case")["stdout"],
+    )
+    replaying(
+        stack.top / "software/NCCL-tests/2.19.6/bin/all_reduce_perf", ALL_REDUCE.replace("0 OK", "3 FAILED")
+    )
     found = tools(nccl={"collectives": ["all_reduce", "broadcast"], "required": True})
     assert found.says(HOST) == ("fail", "bench-failed")
     assert found.says("bench_nccl[all_reduce]") == ("fail", "bench-wrong-result")
@@ -98,8 +133,16 @@ def test_exit_0_without_a_figure_and_wrong_values_fail(tools, stack):
 
 
 def test_the_sites_launcher_and_transport_are_used_and_recorded(tools, place):
-    launcher = put(place / "launch", '#!/bin/sh\n[ "$1 $NVSHMEM_IB_ENABLE_IBGDA" = "2 1" ] && shift && exec "$@"\n', 0o755)
-    settings = {"tests": ["shmem_put_bw"], "launcher": f"{launcher} {{processes}}", "environment": {"NVSHMEM_IB_ENABLE_IBGDA": 1}}
+    launcher = put(
+        place / "launch",
+        '#!/bin/sh\n[ "$1 $NVSHMEM_IB_ENABLE_IBGDA" = "2 1" ] && shift && exec "$@"\n',
+        0o755,
+    )
+    settings = {
+        "tests": ["shmem_put_bw"],
+        "launcher": f"{launcher} {{processes}}",
+        "environment": {"NVSHMEM_IB_ENABLE_IBGDA": 1},
+    }
     result = tools(nvshmem=settings).one("bench_nvshmem[shmem_put_bw]")
     assert (result["status"], result["evidence"]["settings"]) == ("pass", {"NVSHMEM_IB_ENABLE_IBGDA": "1"})
 
@@ -107,9 +150,15 @@ def test_the_sites_launcher_and_transport_are_used_and_recorded(tools, place):
 def test_both_profilers_on_one_kernel(stack, machine):
     root = stack.cuda()
     summary = recording("nsys", "nsys-stats-csv")["stdout"]
-    stats = put(root / "stats", summary + summary.splitlines()[3].replace("spin(float *, int)", "fill(int *)") + "\n")
+    stats = put(
+        root / "stats", summary + summary.splitlines()[3].replace("spin(float *, int)", "fill(int *)") + "\n"
+    )
     version = recording("nsys", "nsys-version")["stdout"].strip()
-    nsys = put(root / "bin/nsys", f'#!/bin/sh\ncase $1 in --version) echo {version};; stats) cat {stats};; profile) touch "$8.nsys-rep";; esac\n', 0o755)
+    nsys = put(
+        root / "bin/nsys",
+        f'#!/bin/sh\ncase $1 in --version) echo {version};; stats) cat {stats};; profile) touch "$8.nsys-rep";; esac\n',
+        0o755,
+    )
     found = stack.check(verb="bench", inside=machine.enter)
     assert found.faults == {} and abs(found.one("bench_profilers_agree")["evidence"]["gap_percent"]) < 1
     assert found.says("bench_link") == ("n/a", "bench-tool-missing")
@@ -129,10 +178,18 @@ def test_nccl_layouts():
 
 
 def test_nvshmem_and_nvbandwidth_output():
-    table, machine_readable = (nvshmem.parse_points(recording("nvshmem", f"nvshmem-barrier{each}")["stdout"]) for each in ("", "-machine-readable"))
+    table, machine_readable = (
+        nvshmem.parse_points(recording("nvshmem", f"nvshmem-barrier{each}")["stdout"])
+        for each in ("", "-machine-readable")
+    )
     assert [each.series for each in table] == [each.series for each in machine_readable]
-    assert list(map(nvshmem.needs_two_processes, ("shmem_get_latency", "stream_latency", "bcast_latency"))) == [True, True, False]
-    assert "NO_DEVICE" in nvbandwidth.parse_case(recording("nvbandwidth", "nvbandwidth-no-device")["stdout"], "x").problem
+    assert list(
+        map(nvshmem.needs_two_processes, ("shmem_get_latency", "stream_latency", "bcast_latency"))
+    ) == [True, True, False]
+    assert (
+        "NO_DEVICE"
+        in nvbandwidth.parse_case(recording("nvbandwidth", "nvbandwidth-no-device")["stdout"], "x").problem
+    )
 
 
 def test_like_nodes_show_who_must_measure_again_and_are_plotted(place):

@@ -41,7 +41,9 @@ def cells(*args):
 
 def test_the_table_keeps_three_kinds_of_truth_apart(place):
     toolkits = {**TOOLKITS, "CUDA/.12.9.0": "2025.2.0", "CUDA/12.8.0": "2025.1.0"}
-    runs = [node_report("n1", fault("root-missing", "CUDA/12.8.0"), toolkits=toolkits, age=age) for age in (9, 0)]
+    runs = [
+        node_report("n1", fault("root-missing", "CUDA/12.8.0"), toolkits=toolkits, age=age) for age in (9, 0)
+    ]
     keep(place / "store", *runs)
     assert list(cells("--store", place / "store").items()) == [
         ("CUDA/12.10.0", f"verified since {runs[0].started[:10]}"),
@@ -49,7 +51,10 @@ def test_the_table_keeps_three_kinds_of_truth_apart(place):
         ("CUDA/12.6.0", f"verified since {runs[0].started[:10]}"),
         ("CUDA/12.4.0", "not allowed here, needs 12.6"),
     ]
-    assert cells(saved(place / "busy.json", node_report(counters="busy")))["CUDA/12.6.0"] == "supported, not tested"
+    assert (
+        cells(saved(place / "busy.json", node_report(counters="busy")))["CUDA/12.6.0"]
+        == "supported, not tested"
+    )
     keep(place / "old", node_report(age=9))
     assert cells("--store", place / "old")["CUDA/12.6.0"] == "supported, not tested"
     keep(place / "mended", node_report(age=9), node_report(counters="closed", age=5), node_report(age=1))
@@ -75,9 +80,42 @@ def test_csv(place):
 @pytest.mark.parametrize(
     ("site", "name", "facts"),
     [
-        ("sapelo2", "mediawiki", ["/apps/eb/CUDA/13.1.0", "2023.1.1", "TMPDIR=/scratch/$USER", "needs 12.6", "ra7-2,ra8-[3-4]", "interact -p gpu_p --gres=gpu:H100:1 --nodelist=ra7-2", "#SBATCH --nodelist=ra4-2"]),
-        ("psmn", "markdown", ["module use /applis/PSMN/debian11/E5/modules/all", "nsight-compute-2024.1.0/ncu-ui", "Host r730gpu01\n  ProxyJump allo-psmn"]),
-        ("ichec", "rst", ["cuda/10.1.243", "nv-nsight-cu-cli", "nvcc -arch=sm_70 -O3", "#!/bin/sh -l", "--partition=GpuQ", "--qos=default", "--gres=gpu:4", "module load CUDA/12.2.0"]),
+        (
+            "sapelo2",
+            "mediawiki",
+            [
+                "/apps/eb/CUDA/13.1.0",
+                "2023.1.1",
+                "TMPDIR=/scratch/$USER",
+                "needs 12.6",
+                "ra7-2,ra8-[3-4]",
+                "interact -p gpu_p --gres=gpu:H100:1 --nodelist=ra7-2",
+                "#SBATCH --nodelist=ra4-2",
+            ],
+        ),
+        (
+            "psmn",
+            "markdown",
+            [
+                "module use /applis/PSMN/debian11/E5/modules/all",
+                "nsight-compute-2024.1.0/ncu-ui",
+                "Host r730gpu01\n  ProxyJump allo-psmn",
+            ],
+        ),
+        (
+            "ichec",
+            "rst",
+            [
+                "cuda/10.1.243",
+                "nv-nsight-cu-cli",
+                "nvcc -arch=sm_70 -O3",
+                "#!/bin/sh -l",
+                "--partition=GpuQ",
+                "--qos=default",
+                "--gres=gpu:4",
+                "module load CUDA/12.2.0",
+            ],
+        ),
     ],
 )
 def test_the_three_example_sites_get_their_pages(site, name, facts):
@@ -93,7 +131,9 @@ def test_several_clusters_on_one_page(place):
     assert page.count("| Kay |") == page.count("| Meluxina |") == 3
 
 
-@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n")])
+@pytest.mark.parametrize(
+    ("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n")]
+)
 def test_update_touches_only_what_lies_between_the_markers(place, encoding, ending):
     before, after = f"Café{ending}<!-- modproof:begin -->{ending}", f"<!-- modproof:end -->{ending}mixed\nend"
     page = put(place / "page.md", f"{before}drifted{ending}{after}".encode(encoding), 0o640)
@@ -105,7 +145,10 @@ def test_update_touches_only_what_lies_between_the_markers(place, encoding, endi
     text, written = page.read_bytes().decode(encoding), page.stat()
     assert text.startswith(before) and text.endswith(after) and f"|{ending}|" in text
     assert page.read_bytes()[:3] == original[:3] and written.st_mode & 0o777 == 0o640
-    assert [modproof("docs", later, "--update", page, *more).returncode for more in ([], ["--check"])] == [0, 0]
+    assert [modproof("docs", later, "--update", page, *more).returncode for more in ([], ["--check"])] == [
+        0,
+        0,
+    ]
     assert page.stat().st_ino == written.st_ino
 
 
@@ -115,4 +158,7 @@ def test_an_rst_page_stays_valid_and_one_without_markers_stays_whole(place):
     assert "<table" in as_html("rst", page.read_text())
     page.write_text("one\n.. modproof:begin\n")
     done = modproof("docs", "--update", page)
-    assert (done.returncode, page.read_text()) == (3, "one\n.. modproof:begin\n") and "page.rst:2" in done.stderr
+    assert (done.returncode, page.read_text()) == (
+        3,
+        "one\n.. modproof:begin\n",
+    ) and "page.rst:2" in done.stderr

@@ -27,8 +27,14 @@ PROMTOOL = LAB / "promtool/usr/bin/promtool"
 @pytest.fixture
 def hostile(place):
     bad = fault("root-missing", HOSTILE, message=HOSTILE)
-    own = Result(HOSTILE, Status.FAIL, cause=HOSTILE, message=HOSTILE, remedy=HOSTILE, evidence={HOSTILE: HOSTILE})
-    return saved(place / "r.json", node_report(HOSTILE, bad, own, cluster=HOSTILE, toolkits={HOSTILE: HOSTILE}), node_report("n2"))
+    own = Result(
+        HOSTILE, Status.FAIL, cause=HOSTILE, message=HOSTILE, remedy=HOSTILE, evidence={HOSTILE: HOSTILE}
+    )
+    return saved(
+        place / "r.json",
+        node_report(HOSTILE, bad, own, cluster=HOSTILE, toolkits={HOSTILE: HOSTILE}),
+        node_report("n2"),
+    )
 
 
 def rendered(path, name):
@@ -44,7 +50,20 @@ def test_every_format_has_the_same_exit_code_and_no_terminal_escape(hostile, nam
 
 def test_markdown(hostile):
     page = MarkdownIt("commonmark").enable("table").render(rendered(hostile, "markdown"))
-    assert set(re.findall(r"<(\w+)", page)) <= {"h1", "h2", "p", "table", "thead", "tbody", "tr", "th", "td", "ul", "li", "strong"}
+    assert set(re.findall(r"<(\w+)", page)) <= {
+        "h1",
+        "h2",
+        "p",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+        "ul",
+        "li",
+        "strong",
+    }
     assert "[a](http://x) *b* | `c`" in page
 
 
@@ -57,7 +76,15 @@ def test_csv(hostile):
 def test_junit(hostile):
     suites = list(junitparser.JUnitXml.fromstring(rendered(hostile, "junit").encode()))
     assert sorted((suite.failures, suite.skipped) for suite in suites) == [(0, 1), (2, 0)]
-    assert sum(isinstance(each, junitparser.Failure) for suite in suites for case in suite for each in case.result) == 2
+    assert (
+        sum(
+            isinstance(each, junitparser.Failure)
+            for suite in suites
+            for case in suite
+            for each in case.result
+        )
+        == 2
+    )
 
 
 def test_nagios(hostile):
@@ -78,7 +105,10 @@ def test_a_site_overrides_a_template_and_text_stays_text(hostile, place):
     page = modproof("report", hostile, "--format", "html", "--templates", place / "own").stdout
     assert page.startswith("<b>=1+1 &lt;script&gt;")
     put(place / "own/report.html.j2", "\n{% if %}")
-    assert "report.html.j2:2:" in modproof("report", hostile, "--format", "html", "--templates", place / "own").stderr
+    assert (
+        "report.html.j2:2:"
+        in modproof("report", hostile, "--format", "html", "--templates", place / "own").stderr
+    )
 
 
 @pytest.fixture
@@ -96,7 +126,9 @@ def test_html_in_a_browser(browser, hostile, place):
     browser.get(put(place / "hostile.html", rendered(hostile, "html")).as_uri())
     assert browser.title.startswith("FAIL") and len(browser.find_elements(By.TAG_NAME, "script")) == 1
 
-    nodes = [node_report(f"n{number}", counters="closed" if number == 777 else "open") for number in range(1000)]
+    nodes = [
+        node_report(f"n{number}", counters="closed" if number == 777 else "open") for number in range(1000)
+    ]
     keep(place / "store", node_report("n777", age=1), *nodes)
     modproof("report", "--store", place / "store", "--format", "html", "--output", place / "large.html")
     browser.get((place / "large.html").as_uri())

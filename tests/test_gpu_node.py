@@ -31,7 +31,9 @@ def test_gpus_are_counted_against_the_site_file(run, stack):
     assert run(gpus={"H100": 2}).faults == {}
     assert run(gpus={"H100": 4}).one("gpus")["message"] == "2 H100s on the bus, and the site file expects 4"
     assert run(gpus={"H100": 1}).faults == {None: "warn gpu-unexpected"}
-    assert stack.check("--node-name", "n1", site={"nodes": {"n1": {"gpus": {"H100": 1}}}}).faults == {None: "fail gpu-missing"}
+    assert stack.check("--node-name", "n1", site={"nodes": {"n1": {"gpus": {"H100": 1}}}}).faults == {
+        None: "fail gpu-missing"
+    }
 
 
 def test_a_gpu_that_the_driver_lost_is_missing_and_one_given_to_a_vm_is_not(run, two):

@@ -44,15 +44,26 @@ def test_silent_and_stale_nodes_are_errors(store):
 
 def test_reports_are_held_to_todays_site_file(store):
     keep(store, node_report("n1"))
-    site = "nodes: {n1: {gpus: {H100: 4}, profiling: closed}}\nmodules: {New/1: , CUDA/12.6.0: {ncu: 2024.3.2}}"
+    site = (
+        "nodes: {n1: {gpus: {H100: 4}, profiling: closed}}\nmodules: {New/1: , CUDA/12.6.0: {ncu: 2024.3.2}}"
+    )
     causes = {"gpu-missing", "counters-open-against-policy", "module-missing", "version-mismatch"}
     assert standing(store, site=site)["n1"].causes == {f"fail {each}" for each in causes}
 
 
 def test_a_fault_dates_from_when_it_began_even_past_silence_and_pruning(store):
-    silent = dataclasses.replace(NodeReport.unchecked("ra8-3", "lab", "answer", "no-answer", "x"), started=days_ago(5))
+    silent = dataclasses.replace(
+        NodeReport.unchecked("ra8-3", "lab", "answer", "no-answer", "x"), started=days_ago(5)
+    )
     began = node_report("ra8-3", BROKEN, age=40)
-    keep(store, node_report(age=50), began, silent, node_report("ra8-3", BROKEN, age=1), node_report("ra8-3", BROKEN))
+    keep(
+        store,
+        node_report(age=50),
+        began,
+        silent,
+        node_report("ra8-3", BROKEN, age=1),
+        node_report("ra8-3", BROKEN),
+    )
     assert f"since {began.started[:10]}" in report(store, "--prune", "3").stdout
     assert len(list(store.glob("nodes/*/*/*/*"))) == 2
     assert json.loads(report(store, "--format", "json").stdout)["faults"][0]["since"] == began.started
@@ -62,19 +73,28 @@ def test_a_busy_gpu_keeps_its_proof_for_one_boot(store):
     proof = node_report(age=1)
     keep(store, proof, node_report(counters="busy", age=0.5), node_report(counters="busy", age=0.2))
     carried = standing(store)["ra8-3"]
-    assert (carried["exit"], carried.one("profile", "CUDA/12.6.0")["evidence"]["carried_from"]) == (0, proof.started)
+    assert (carried["exit"], carried.one("profile", "CUDA/12.6.0")["evidence"]["carried_from"]) == (
+        0,
+        proof.started,
+    )
     keep(store, node_report(counters="busy", boot_id="boot-2"))
     assert standing(store)["ra8-3"].causes == {"error gpu-busy"}
 
 
 def test_a_partial_run_hides_no_fault_and_renews_nothing(store):
-    part = dataclasses.replace(node_report(toolkits={}), patterns=("CUDA/*",), complete=False, stack=StackResults(), planned=1)
+    part = dataclasses.replace(
+        node_report(toolkits={}), patterns=("CUDA/*",), complete=False, stack=StackResults(), planned=1
+    )
     keep(store, node_report("ra8-3", BROKEN, age=3), part)
     assert standing(store)["ra8-3"].causes == {"fail root-missing", "error stale-report"}
 
 
 def test_a_slow_benchmark_stands_until_a_benchmark_clears_it(store):
-    keep(store, node_report("ra8-3", fault("bench-slow", check="bench_link"), age=1), node_report(age=0.5, boot_id="boot-2"))
+    keep(
+        store,
+        node_report("ra8-3", fault("bench-slow", check="bench_link"), age=1),
+        node_report(age=0.5, boot_id="boot-2"),
+    )
     assert standing(store)["ra8-3"].causes == {"fail bench-slow"}
     keep(store, node_report("ra8-3", Result("bench_link", Status.PASS)))
     assert standing(store)["ra8-3"].causes == set()
@@ -86,7 +106,10 @@ def test_a_damaged_file_is_named_and_never_a_pass(store, damage):
     latest.write_bytes(latest.read_bytes()[:-9] if damage is None else damage)
     done = report(store, "--format", "json")
     assert latest.name in done.stderr
-    assert {name: each.causes for name, each in nodes_of(done).items()} == {"n1": {"error store-damaged"}, "n2": set()}
+    assert {name: each.causes for name, each in nodes_of(done).items()} == {
+        "n1": {"error store-damaged"},
+        "n2": set(),
+    }
     next(store.glob("stacks/*")).write_text("junk")
     assert standing(store)["n2"].causes == {"error store-damaged"}
     keep(store, node_report("n1"))
@@ -95,15 +118,23 @@ def test_a_damaged_file_is_named_and_never_a_pass(store, damage):
 
 def test_many_writers_share_one_copy_of_the_stack(store):
     script = "import sys, pathlib; from lab.reports import *; keep(pathlib.Path(sys.argv[1]), *(node_report(f'n{n}') for n in range(20)))"
-    writers = [subprocess.Popen([sys.executable, "-c", script, store], cwd=REPOSITORY / "tests") for _ in range(4)]
+    writers = [
+        subprocess.Popen([sys.executable, "-c", script, store], cwd=REPOSITORY / "tests") for _ in range(4)
+    ]
     assert [each.wait() for each in writers] == [0] * 4
-    assert (len(list(store.glob("nodes/*/*/*/*"))), len(list(store.glob("stacks/*"))), report(store).returncode) == (80, 1, 0)
+    assert (
+        len(list(store.glob("nodes/*/*/*/*"))),
+        len(list(store.glob("stacks/*"))),
+        report(store).returncode,
+    ) == (80, 1, 0)
 
 
 def test_changes_are_told_once_and_silence_mends_nothing(store):
     def news():
         done = report(store, "--changes-only")
-        return [line.split(":")[0] for line in done.stdout.splitlines() if line.startswith(("broke", "mended"))], done.returncode
+        return [
+            line.split(":")[0] for line in done.stdout.splitlines() if line.startswith(("broke", "mended"))
+        ], done.returncode
 
     keep(store, node_report("n1", BROKEN, age=1), node_report("n1", BROKEN, age=0.9))
     assert news() == ([], 2)
@@ -149,5 +180,8 @@ def test_an_incomplete_report_is_never_a_pass(place):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_report_as_windows_saves_it(place, encoding):
     clean = saved(place / "clean.json", node_report("n1", BROKEN))
-    other = put(place / "other.json", clean.read_text().replace("\n", "\r\n").replace('"fail"', '"FAIL"').encode(encoding))
+    other = put(
+        place / "other.json",
+        clean.read_text().replace("\n", "\r\n").replace('"fail"', '"FAIL"').encode(encoding),
+    )
     assert modproof("report", other).stdout == modproof("report", clean).stdout

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from lab import LAB, LMOD, REPOSITORY, SYSTEMS, put
+from lab import LAB, REPOSITORY, SYSTEMS, put
 from lab.command import check
-from lab.stacks import Stack, cc, cuda_root
+from lab.stacks import cc, cuda_root, easybuild
 
 MAIN = "int f(void); int main() { return f(); }"
 
@@ -37,13 +37,18 @@ def test_each_broken_install_gets_its_cause(stack, place):
     cut.write_bytes(cut.read_bytes()[:3000])
     program("Script", "fail interpreter-missing").write_text("#!/gone/python\n")
     program("Env", "fail interpreter-missing").write_text("#!/usr/bin/env gone\n")
-    for name, fault, target in (("Link", "fail link-dangling", "/gone"), ("Reach", "fail permission-denied", place / "closed/true")):
+    for name, fault, target in (
+        ("Link", "fail link-dangling", "/gone"),
+        ("Reach", "fail permission-denied", place / "closed/true"),
+    ):
         link = program(name, fault)
         link.unlink()
         link.symlink_to(target)
     put(place / "closed/true", "#!/bin/sh\n", 0o755).parent.chmod(0o700)
     lost = program("Lib", "fail library-missing")
-    cc(lost, MAIN, f"-L{link_against(lost).parent}", "-lf").parent.with_name("lib").joinpath("libf.so").unlink()
+    cc(lost, MAIN, f"-L{link_against(lost).parent}", "-lf").parent.with_name("lib").joinpath(
+        "libf.so"
+    ).unlink()
     old = program("Symbol", "fail symbol-version-missing")
     cc(old, MAIN, f"-L{link_against(old, 'V2 { f; };').parent}", "-lf")
     link_against(old)
@@ -53,7 +58,11 @@ def test_each_broken_install_gets_its_cause(stack, place):
     put(program("Helper", "warn interpreter-missing").with_name("extra"), "#!/gone/ruby\n", 0o755)
     program("Spare", "warn path-missing", 'prepend_path("PATH", "/gone/sbin")')
     gpu = program("Gpu", None)
-    cc(gpu, MAIN, cc(place / "libcuda.so.1", "int f(void) { return 0; }", "-shared", "-Wl,-soname,libcuda.so.1"))
+    cc(
+        gpu,
+        MAIN,
+        cc(place / "libcuda.so.1", "int f(void) { return 0; }", "-shared", "-Wl,-soname,libcuda.so.1"),
+    )
     cc(program("Harmless", None), f'#include <stdio.h>\nint main() {{ fopen("{place}/ran/it", "w"); }}')
     (place / "ran").mkdir(mode=0o777)
     put(program("Notes", None).with_name("setup.sh"), "#!/bin/sh\n", 0o644)
@@ -107,7 +116,10 @@ def test_a_lost_mount_is_one_fault_of_the_node(stack):
 def test_real_software_raises_no_false_failure(stack):
     for name in ("python-oldest", "python-newest", "lmod-8.7", "cuda", "easybuild"):
         stack.add(f"{name.replace('.', '')}/1", root=LAB / name)
-    stack.file("Debian/12", 'setenv("DEBIAN_ROOT", "/usr") prepend_path("PATH", "/usr/sbin") prepend_path("PATH", "/usr/bin")')
+    stack.file(
+        "Debian/12",
+        'setenv("DEBIAN_ROOT", "/usr") prepend_path("PATH", "/usr/sbin") prepend_path("PATH", "/usr/bin")',
+    )
     stack.cuda()
     found = stack.check()
     assert [each for each in found["results"] if each["status"] in ("fail", "error", "blocked")] == []
@@ -115,18 +127,13 @@ def test_real_software_raises_no_false_failure(stack):
 
 
 def test_all_ten_planted_faults_are_found_and_nothing_else(place):
-    subprocess.run([sys.executable, REPOSITORY / "benchmarks/make_tree.py", place / "tree", "200"], check=True)
+    subprocess.run(
+        [sys.executable, REPOSITORY / "benchmarks/make_tree.py", place / "tree", "200"], check=True
+    )
     truth = json.loads((place / "tree/truth.json").read_text())
     found = check("--modulepath", place / "tree/modules/all")
     assert found.faults == {name: f"fail {each['cause']}" for name, each in truth.items() if each["fault"]}
     assert len(found.faults) == 10 and found.modules == set(truth)
-
-
-def easybuild(top, *args):
-    env = {"HOME": str(top), "LANG": "C.UTF-8", "PATH": f"{LAB}/easybuild/bin:/usr/bin:/bin:/usr/sbin", "LMOD_CMD": LMOD}
-    usual = [f"--prefix={top}", f"--tmpdir={top}", "--allow-use-as-root-and-accept-consequences", "--ignore-osdeps", "--disable-rpath"]
-    done = subprocess.run(["unshare", "--net", "eb", *usual, *map(str, args)], env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 RECIPE = """easyblock = 'Bundle'
@@ -147,29 +154,57 @@ moduleclass = 'tools'
 def test_installs_by_real_easybuild_are_held_to_their_sanity_paths(place, scheme, syntax, system):
     put(place / "base-1.0.eb", RECIPE.format(name="base", needs=[]))
     recipe = put(place / "app-1.0.eb", RECIPE.format(name="app", needs=[("base", "1.0")]))
-    easybuild(place, recipe, f"--robot={place}", f"--module-naming-scheme={scheme}", f"--module-syntax={syntax}", "--disable-module-depends-on" if syntax == "Tcl" else "--module-depends-on")
-    args = ("--site", put(place / "site.yaml", f"module_command: {SYSTEMS[system]}"), "--modulepath", place / "modules/all")
+    easybuild(
+        place,
+        recipe,
+        f"--robot={place}",
+        f"--module-naming-scheme={scheme}",
+        f"--module-syntax={syntax}",
+        "--disable-module-depends-on" if syntax == "Tcl" else "--module-depends-on",
+    )
+    args = (
+        "--site",
+        put(place / "site.yaml", f"module_command: {SYSTEMS[system]}"),
+        "--modulepath",
+        place / "modules/all",
+    )
     found = check(*args)
     assert (found.faults, len(found.modules)) == ({}, 2)
-    next(place.glob("software/**/app/1.0/share/data")).rename(next(place.glob("software/**/app/1.0")) / "share/moved")
+    next(place.glob("software/**/app/1.0/share/data")).rename(
+        next(place.glob("software/**/app/1.0")) / "share/moved"
+    )
     assert list(check(*args).faults.values()) == ["fail sanity-path-missing"]
 
 
 def test_a_hierarchy_by_real_easybuild_with_a_real_and_an_empty_cuda(place):
     cuda_root(place / "software/CUDA/12.4.0")
     recipes = ("CUDA-12.4.0.eb", "CUDA-12.6.0.eb", "zlib-1.2.13-GCCcore-12.3.0.eb")
-    easybuild(place, *recipes, "--module-only", "--force", "--robot", "--accept-eula-for=CUDA", "--module-naming-scheme=HierarchicalMNS")
+    easybuild(
+        place,
+        *recipes,
+        "--module-only",
+        "--force",
+        "--robot",
+        "--accept-eula-for=CUDA",
+        "--module-naming-scheme=HierarchicalMNS",
+    )
     found = check("--modulepath", place / "modules/all/Core")
     assert ["GCCcore/12.3.0"] in [each["parents"] for each in found.where(check="load", module="zlib/1.2.13")]
     assert {each["status"] for each in found.where(check="load")} == {"pass"}
     # conda-forge's build is 12.4.1, which the inventory can tell.
     assert found.faults["CUDA/12.4.0"] == "warn version-mismatch"
     assert found.faults["CUDA/12.6.0"].startswith("fail")
-    assert {each["module"]: each["ncu"] for each in found["toolkits"]} == {"CUDA/12.4.0": "2024.1.1", "CUDA/12.6.0": None}
+    assert {each["module"]: each["ncu"] for each in found["toolkits"]} == {
+        "CUDA/12.4.0": "2024.1.1",
+        "CUDA/12.6.0": None,
+    }
 
 
 def test_an_easyconfig_is_never_executed(stack, place):
     root = stack.add("App/1")
-    put(root / "easybuild/App-1.eb", f"open('{place}/ran', 'w')\nsanity_check_paths = {{'files': ['bin/gone'], 'dirs': []}}")
+    put(
+        root / "easybuild/App-1.eb",
+        f"open('{place}/ran', 'w')\nsanity_check_paths = {{'files': ['bin/gone'], 'dirs': []}}",
+    )
     assert stack.check("--user", "root").faults == {"App/1": "fail sanity-path-missing"}
     assert not (place / "ran").exists()

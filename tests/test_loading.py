@@ -68,11 +68,17 @@ def troubled(stack):
     return {**expected, **dict.fromkeys(("Mark/1", "Link/1"), "fail modulefile-invalid")}
 
 
-@pytest.mark.parametrize(("system", "tcl"), [(name, tcl) for name in SYSTEMS for tcl in (False, True) if tcl or name in LMODS])
+@pytest.mark.parametrize(
+    ("system", "tcl"), [(name, tcl) for name in SYSTEMS for tcl in (False, True) if tcl or name in LMODS]
+)
 def test_each_way_of_failing_gets_its_cause(place, system, tcl):
     stack = Stack(place, system, tcl)
     expected = troubled(stack)
     found = stack.check()
+    if system == "modules-5":
+        expected["Exits/1"] = "fail modulefile-error"
+    if found["module_system"].startswith("Lmod 9"):
+        expected.pop("Warns/1", None)  # There a warning leaves the status alone.
     assert found.faults == expected
     assert found["exit"] == 2
     assert {"Hidden/.1", "lib/Deep/1", "Windows/1"} <= found.modules
@@ -97,7 +103,9 @@ def test_a_hierarchy_is_loaded_through_its_parents(place, system):
     stack = Stack(place, system)
     hierarchy(stack)
     found = stack.check()
-    statuses = {tuple(each["parents"]): each["status"] for each in found.where(check="paths", module="App10/1")}
+    statuses = {
+        tuple(each["parents"]): each["status"] for each in found.where(check="paths", module="App10/1")
+    }
     assert statuses == {("GCC/12", "MPI/4"): "pass", ("GCC/13", "MPI/4"): "fail"}
     assert len(found.where(check="load")) == 27
     assert stack.check("App1/*").modules == {"App1/1"}
@@ -123,7 +131,8 @@ def test_the_fast_path_gives_the_plain_answers(place, system, kind):
 @pytest.mark.parametrize(
     "package",
     [
-        'local asked = arg[3]\nrequire("Hook").register("load", function() if asked == "App3/1" then LmodError("banned") end end)',
+        "local asked = arg[#arg]\n"
+        'require("Hook").register("load", function() if asked == "App3/1" then LmodError("banned") end end)',
         'local born = require("posix").getpid("pid")\nrequire("Hook").register("load", function(t)\n'
         'if require("posix").getpid("pid") == born then\n'
         'mcp:setenv("PLAIN", "1")\nif t.modFullName == "App3/1" then LmodError("banned") end end end)',
@@ -191,7 +200,10 @@ def test_what_the_site_declares_is_no_fault(stack):
     assert found.says("load", "Plugin/1") == ("n/a", "declared-refusal")
     assert found.says("paths", "Secret/1") == ("n/a", "group-restricted")
     found = stack.check(site={"modules": {"Secret/1": {"group": "nogroup"}, "Absent/1": None}})
-    assert (found.faults["Secret/1"], found.faults["Absent/1"]) == ("fail permission-denied", "fail module-missing")
+    assert (found.faults["Secret/1"], found.faults["Absent/1"]) == (
+        "fail permission-denied",
+        "fail module-missing",
+    )
 
 
 def test_defaults_and_aliases_must_lead_to_working_modules(stack):
@@ -210,10 +222,14 @@ def test_defaults_and_aliases_must_lead_to_working_modules(stack):
 def test_a_stale_spider_cache_is_a_warning(stack, place):
     old = stack.file("Old/1")
     stack.add("App/1")
-    spider = subprocess.check_output([LMOD.replace("libexec/lmod", "libexec/spider"), "-o", "spiderT", stack.modules])
+    spider = subprocess.check_output(
+        [LMOD.replace("libexec/lmod", "libexec/spider"), "-o", "spiderT", stack.modules]
+    )
     put(place / "stamp")
     put(place / "cache/spiderT.lua", spider)
-    rc = put(place / "lmodrc.lua", f'scDescriptT = {{{{dir = "{place}/cache", timestamp = "{place}/stamp"}}}}')
+    rc = put(
+        place / "lmodrc.lua", f'scDescriptT = {{{{dir = "{place}/cache", timestamp = "{place}/stamp"}}}}'
+    )
     site = {"environment": {"LMOD_RC": str(rc)}}
     assert stack.check(site=site).says("spider_cache") == ("pass", None)
     old.unlink()
@@ -229,16 +245,25 @@ def test_lmod_and_modulepath_are_found_from_an_empty_environment(stack, place):
     put(cpu_node.top / "etc/profile.d/zz.sh", f"export MODULEPATH={stack.modules}")
     found = check(inside=cpu_node.enter)
     assert (found.modules, found["exit"], found["user"]) == ({"App/1"}, 0, "nobody")
-    put(cpu_node.top / "etc/profile.d/zz.sh", f"export MODULEPATH=$MODULEPATH:{place}/machine/mnt2/modules/all")
+    put(
+        cpu_node.top / "etc/profile.d/zz.sh",
+        f"export MODULEPATH=$MODULEPATH:{place}/machine/mnt2/modules/all",
+    )
     assert check(inside=cpu_node.enter).faults == {None: "fail tree-missing"}
 
 
 def test_a_real_login_must_have_the_module_command(stack, place):
     stack.add("App/1")
-    assert stack.check(site={"login_shells": ["bash", "zsh"]}).says("login") == ("pass", None)
     cpu_node = Machine(place / "machine", gpus=[])
+    shells = {"login_shells": ["bash", "tcsh", "zsh"]}
     put(cpu_node.top / "etc/csh/login.d/lmod", "source /usr/share/lmod/lmod/init/tcsh\n")
-    assert stack.check(site={"login_shells": ["tcsh"]}, inside=cpu_node.enter).says("login") == ("pass", None)
+    # Debian's zsh does not read /etc/profile.
+    assert (
+        stack.check(site=shells, inside=cpu_node.enter).one("login")["message"]
+        == "a zsh login has no module command"
+    )
+    put(cpu_node.top / "etc/zsh/zprofile", "source /usr/share/lmod/lmod/init/zsh\n")
+    assert stack.check(site=shells, inside=cpu_node.enter).says("login") == ("pass", None)
     put(cpu_node.top / "etc/profile.d/lmod.sh")
     assert stack.check(inside=cpu_node.enter).faults == {None: "fail login-broken"}
 
@@ -249,12 +274,22 @@ def test_nothing_to_check_is_never_a_pass(stack, place):
     assert stack.check().faults == {None: "error no-modules"}
     stack.add("App/1")
     found = stack.check("App", "App/*")
-    assert (found["exit"], found.one("modules_found")["message"]) == (3, "no module matches 'App'; try 'App/*'")
-    assert stack.check(site={"module_command": f"{place}/gone"}).faults == {None: "fail module-system-missing"}
+    assert (found["exit"], found.one("modules_found")["message"]) == (
+        3,
+        "no module matches 'App'; try 'App/*'",
+    )
+    assert stack.check(site={"module_command": f"{place}/gone"}).faults == {
+        None: "fail module-system-missing"
+    }
 
 
 def test_the_callers_loaded_modules_do_not_leak_in(stack):
     stack.add("Base/1", 'setenv("BASE", "1")')
     stack.add("Late/1", 'if not os.getenv("BASE") then LmodError("load Base") end')
-    shell = ["bash", "-c", f'. /usr/share/lmod/lmod/init/bash; module use {stack.modules}; module load Base/1; exec "$@"', "-"]
+    shell = [
+        "bash",
+        "-c",
+        f'. /usr/share/lmod/lmod/init/bash; module use {stack.modules}; module load Base/1; exec "$@"',
+        "-",
+    ]
     assert check(inside=shell).faults == {"Late/1": "fail modulefile-error"}

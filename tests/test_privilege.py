@@ -15,10 +15,22 @@ NOBODY = pwd.getpwnam("nobody").pw_uid
 def test_modulefiles_run_as_the_user_and_their_names_are_data(stack, place):
     (drop := place / "drop").mkdir()
     drop.chmod(0o777)
-    stack.add("Who/1", f'subprocess("id -u >>{drop}/lua") execute{{cmd="id -u >>{drop}/shell", modeA={{"load"}}}}')
+    stack.add(
+        "Who/1", f'subprocess("id -u >>{drop}/lua") execute{{cmd="id -u >>{drop}/shell", modeA={{"load"}}}}'
+    )
     stack.file("odd$(touch${IFS}made)`x`;'/1")
     stack.add("Key/1", 'setenv("LICENCE_KEY", "s3cret")')
-    done = modproof("check", "--site", stack.site(), "--format", "json", "--store", place / "store", env={"TOKEN": "s3cret"}, cwd=drop)
+    done = modproof(
+        "check",
+        "--site",
+        stack.site(),
+        "--format",
+        "json",
+        "--store",
+        place / "store",
+        env={"TOKEN": "s3cret"},
+        cwd=drop,
+    )
     assert {line for name in ("lua", "shell") for line in (drop / name).read_text().split()} == {str(NOBODY)}
     assert not list(place.rglob("made"))
     stored = b"".join(gzip.decompress(path.read_bytes()) for path in place.glob("store/**/*.gz"))
@@ -42,7 +54,10 @@ def test_root_takes_checks_and_site_files_only_from_trusted_owners(stack, place)
     os.chown(put(place / "checks/own.py", "def test_own(): pass"), pwd.getpwnam("daemon").pw_uid, 0)
     done = modproof("check", "--site", stack.site(), "--checks", place / "checks")
     assert done.returncode == 3 and "belongs to daemon" in done.stderr
-    assert stack.check("--checks", place / "checks", site={"trusted_owners": ["daemon"]}).says("own") == ("pass", None)
+    assert stack.check("--checks", place / "checks", site={"trusted_owners": ["daemon"]}).says("own") == (
+        "pass",
+        None,
+    )
     stack.site().chmod(0o666)
     assert "writable by everyone" in modproof("check", "--site", stack.top / "site.yaml").stderr
 
@@ -62,7 +77,10 @@ def test_the_store_is_written_as_the_named_account(stack, place):
     assert stack.check("--store", store, site={"store_user": "daemon"})["exit"] == 0
     assert {path.stat().st_uid for path in store.rglob("*")} == {daemon}
     assert modproof("report", "--store", store, "--site", stack.top / "site.yaml").returncode == 0
-    assert "must not be nobody" in modproof("check", "--store", store, "--site", stack.site(store_user="nobody")).stderr
+    assert (
+        "must not be nobody"
+        in modproof("check", "--store", store, "--site", stack.site(store_user="nobody")).stderr
+    )
 
 
 @pytest.mark.parametrize("names", ["-oProxyCommand=x", "a;b", "$(x)", "n[1-999999999]"])

@@ -52,7 +52,9 @@ def test_counters_against_their_configuration_and_the_policy(run, machine):
     assert run().faults == {}
     machine.counters(open=True)
     assert run().faults == {None: "warn counters-not-persistent"}
-    machine.on_entry(f"mount --bind {put(machine.top / 'cmdline', 'ro nvidia.NVreg_RestrictProfilingToAdminUsers=0')} /proc/cmdline")
+    machine.on_entry(
+        f"mount --bind {put(machine.top / 'cmdline', 'ro nvidia.NVreg_RestrictProfilingToAdminUsers=0')} /proc/cmdline"
+    )
     assert run().faults == {}
 
 
@@ -94,10 +96,16 @@ def test_recorded_failures_get_their_cause(tool, case, cause):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("driver resource was unavailable or the user does not have permission. ERR_NVGPUCTRPERM", "counters-in-use-or-restricted"),
+        (
+            "driver resource was unavailable or the user does not have permission. ERR_NVGPUCTRPERM",
+            "counters-in-use-or-restricted",
+        ),
         ("Error: InterprocessLockFailed", "lock-blocked"),
         ("Failed to initialize the profiler: LibraryNotLoaded", "profiler-unavailable"),
-        ("Cuda driver is not compatible with Nsight Compute.\n==ERROR== The application returned an error code (11).", "driver-too-old"),
+        (
+            "Cuda driver is not compatible with Nsight Compute.\n==ERROR== The application returned an error code (11).",
+            "driver-too-old",
+        ),
         ("Insufficient driver version to profile on device 0", "driver-too-old"),
         ("Profiling is not supported on device 0.", "architecture-unsupported"),
         ("Cannot lock GPU clock frequencies on MIG!", "clock-control-failed"),
@@ -142,7 +150,11 @@ def test_a_stub_of_the_driver_must_not_win(stack, machine, place):
 def test_the_hopper_rule_and_nvidias_limits(run, place):
     mixed = Machine(place / "mixed", ["A100", "H100", "B200"])
     found = run(on=mixed)
-    assert [found.says("profile", gpu=gpu) for gpu in range(3)] == [("pass", None), ("n/a", "rule-forbids"), ("n/a", "architecture-unsupported")]
+    assert [found.says("profile", gpu=gpu) for gpu in range(3)] == [
+        ("pass", None),
+        ("n/a", "rule-forbids"),
+        ("n/a", "architecture-unsupported"),
+    ]
     assert found.says("gpu_can_be_profiled", gpu=1) == ("fail", "no-usable-toolkit")
     assert found.says("default_cuda", gpu=1) == ("warn", "default-cannot-profile")
     assert mixed.log("launches") == ["GPU-0"]
@@ -155,7 +167,11 @@ def test_gpus_that_are_not_ours_are_left_alone(run, place):
     four.set(1, processes=1)
     four.on_entry("env SLURM_JOB_ID=7 SLURMD_NODENAME=n1 SLURM_JOB_GPUS=2 sleep 60 &")
     found = run(on=four, env={"CUDA_VISIBLE_DEVICES": "0,1,2"})
-    assert [found.says("kernel", gpu=gpu) for gpu in range(4)] == [("pass", None), *[("error", "gpu-busy")] * 2, ("n/a", "gpu-untested")]
+    assert [found.says("kernel", gpu=gpu) for gpu in range(4)] == [
+        ("pass", None),
+        *[("error", "gpu-busy")] * 2,
+        ("n/a", "gpu-untested"),
+    ]
     assert (found["exit"], four.log("launches")) == (3, ["GPU-0"])
     assert run("--probe-busy", on=four)["exit"] == 0
 

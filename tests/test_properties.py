@@ -13,7 +13,22 @@ from modproof.base.errors import InputError
 from modproof.config.site import parse_site
 from modproof.fleet import slurm, wire
 from modproof.history.merge import merge
-from modproof.observe import bus, counters, easyconfig, gpu_messages, listing, load_messages, loader, modulefile, ncu, nsys, nvcc, occupancy, probe, shell
+from modproof.observe import (
+    bus,
+    counters,
+    easyconfig,
+    gpu_messages,
+    listing,
+    load_messages,
+    loader,
+    modulefile,
+    ncu,
+    nsys,
+    nvcc,
+    occupancy,
+    probe,
+    shell,
+)
 from modproof.observe.bench import nccl, nvbandwidth, nvshmem
 from modproof.observe.process import Completed
 from modproof.results.causes import Scope
@@ -35,7 +50,11 @@ RESULTS = st.builds(
     message=st.text(),
     evidence=st.dictionaries(st.text(), st.integers() | st.text(), max_size=2),
 )
-RECORDED = [case["stdout"][:4000] for path in sorted(DATA.glob("recordings/*.json")) for case in json.loads(path.read_text()).values()]
+RECORDED = [
+    case["stdout"][:4000]
+    for path in sorted(DATA.glob("recordings/*.json"))
+    for case in json.loads(path.read_text()).values()
+]
 PARSERS = {
     "driver": bus.parse_driver_version,
     "modprobe": counters.values_in_modprobe,
@@ -45,7 +64,11 @@ PARSERS = {
     "load messages": load_messages.recognise,
     "loader": loader.parse_trace,
     "modulefile": modulefile.hints,
-    "ncu": lambda text: (ncu.parse_version(text), ncu.parse_chips(text), probe.counters(Completed((), 0, text))),
+    "ncu": lambda text: (
+        ncu.parse_version(text),
+        ncu.parse_chips(text),
+        probe.counters(Completed((), 0, text)),
+    ),
     "nsys": lambda text: (nsys.parse_version(text), nsys.parse_status(text)),
     "nvcc": lambda text: (nvcc.parse_version(text), nvcc.parse_targets(text)),
     "slurm": lambda text: (occupancy.parse_gres_used(text), slurm.parse_sinfo(text)),
@@ -80,13 +103,17 @@ def dotted(numbers):
 @given(NUMBERS, NUMBERS)
 def test_versions_order_as_numbers(first, second):
     assert versions.release(dotted(first)) == tuple(first)
-    assert (versions.natural_key(f"CUDA/{dotted(first)}") < versions.natural_key(f"CUDA/{dotted(second)}")) == (first < second)
+    assert (
+        versions.natural_key(f"CUDA/{dotted(first)}") < versions.natural_key(f"CUDA/{dotted(second)}")
+    ) == (first < second)
     assert versions.agree(dotted(first), dotted(second)) == versions.agree(dotted(second), dotted(first))
 
 
 @given(st.integers(0, 10**12), st.integers(0, 99), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_in_any_locale(whole, hundredths, marks):
-    assert reading(f"{whole:,}".replace(",", marks[0]) + f"{marks[1]}{hundredths:02}", marks[1]) == float(f"{whole}.{hundredths:02}")
+    assert reading(f"{whole:,}".replace(",", marks[0]) + f"{marks[1]}{hundredths:02}", marks[1]) == float(
+        f"{whole}.{hundredths:02}"
+    )
 
 
 @given(st.lists(nodes(), max_size=3))
@@ -100,7 +127,11 @@ def test_reports_survive_a_round_trip(listed):
 @given(nodes(), nodes(patterns=("A/*",), complete=False))
 def test_merging_loses_no_failure(whole, part):
     merged, redone = merge(whole, part), {each.key for each in part.results}
-    failures = [each for each in (*part.results, *(each for each in whole.results if each.key not in redone)) if each.status is Status.FAIL]
+    failures = [
+        each
+        for each in (*part.results, *(each for each in whole.results if each.key not in redone))
+        if each.status is Status.FAIL
+    ]
     assert all(each in merged.results for each in failures)
     assert (node_verdict(merged) is Status.FAIL) == bool(failures)
     assert merge(part, whole) == whole

@@ -1,18 +1,15 @@
 """However broken the machine, a run ends, tells the truth, and leaves nothing behind."""
 
 import json
-import os
-import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import pexpect
 import pytest
-from lab import REPOSITORY, put
+from lab import put
 from lab.clusters import eventually
-from lab.command import CRON, MODPROOF, check, modproof, running
+from lab.command import CRON, MODPROOF, modproof, running
 from lab.stacks import CUDA, NCU_TARGET, cc, replace
 
 
@@ -52,10 +49,18 @@ def test_modulefiles_that_misbehave(stack, tmp, healthy):
 
 
 def test_tools_that_misbehave(stack, tmp):
-    for suffix, script in {"hangs": "sleep 83", "floods": "yes", "reads": "read line; printf '\\377'"}.items():
+    for suffix, script in {
+        "hangs": "sleep 83",
+        "floods": "yes",
+        "reads": "read line; printf '\\377'",
+    }.items():
         replace(stack.cuda(f"{CUDA}-{suffix}") / NCU_TARGET / "ncu", f"#!/bin/sh\n{script}\n")
     faults = stack.check("--timeout", "6", env=tmp).faults
-    assert faults == {f"{CUDA}-hangs": "error timeout", f"{CUDA}-floods": "fail ncu-broken", f"{CUDA}-reads": "fail ncu-broken"}
+    assert faults == {
+        f"{CUDA}-hangs": "error timeout",
+        f"{CUDA}-floods": "fail ncu-broken",
+        f"{CUDA}-reads": "fail ncu-broken",
+    }
     assert not running("sleep 83")
 
 
@@ -65,8 +70,14 @@ STUCK = """
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
-static void wait_on(const char *path) { sigset_t all; sigfillset(&all); if (strstr(path, "/Stuck/1/")) for (sigprocmask(SIG_BLOCK, &all, 0);;) pause(); }
-int stat64(const char *path, void *out) { wait_on(path); return ((int (*)())dlsym(RTLD_NEXT, "stat64"))(path, out); }
+static void wait_on(const char *path) {
+    sigset_t all;
+    sigfillset(&all);
+    if (strstr(path, "/Stuck/1/")) for (sigprocmask(SIG_BLOCK, &all, 0);;) pause();
+}
+#define STUCK(call) int call(const char *path, void *out) { \\
+    wait_on(path); return ((int (*)())dlsym(RTLD_NEXT, #call))(path, out); }
+STUCK(stat64) STUCK(lstat64)
 """
 
 
@@ -82,7 +93,11 @@ def test_a_filesystem_call_that_never_returns(stack, place, tmp):
 def test_a_deadline_marks_what_was_not_reached(stack, tmp):
     stack.add("Slow/1", on_load("sleep 84"))
     found = stack.check("--deadline", "6", env=tmp, timeout=30)
-    assert (found["exit"], found["complete"], found.says("load", "Slow/1")) == (3, False, ("error", "not-reached"))
+    assert (found["exit"], found["complete"], found.says("load", "Slow/1")) == (
+        3,
+        False,
+        ("error", "not-reached"),
+    )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -132,7 +147,12 @@ def test_a_tight_umask_and_few_descriptors(stack, place, tmp):
     for number in range(22):
         stack.add(f"App{number}/1")
     tight = ["sh", "-c", 'umask 077; ulimit -n 24; exec "$@"', "-"]
-    assert stack.check("--jobs", "32", "--output", "/dev/stdout", "--store", place / "store", inside=tight, env=tmp)["exit"] == 0
+    assert (
+        stack.check(
+            "--jobs", "32", "--output", "/dev/stdout", "--store", place / "store", inside=tight, env=tmp
+        )["exit"]
+        == 0
+    )
     assert all(path.stat().st_mode & 0o004 for path in (place / "store").rglob("*"))
 
 
@@ -144,7 +164,9 @@ def test_full_and_read_only_folders(stack, place, tmp):
     stack.add("App/1")
     (store := place / "store").mkdir()
     full = f"mount -t tmpfs -o size=4k,mode=755 none {store}; head -c 4096 /dev/zero >{store}/filler"
-    found = stack.check("--store", store, inside=in_mounts(full, f"mount -t tmpfs -o size=4k none {tmp['TMPDIR']}"), env=tmp)
+    found = stack.check(
+        "--store", store, inside=in_mounts(full, f"mount -t tmpfs -o size=4k none {tmp['TMPDIR']}"), env=tmp
+    )
     assert found.faults == {None: "error store-unwritable"} and found.modules == {"App/1"}
     frozen = in_mounts(*(f"mount --rbind -o ro {each} {each}" for each in ("/tmp", "/var/tmp", "/dev/shm")))
     assert stack.check(inside=frozen, env={"HOME": "/nonexistent"}).faults == {None: "error no-scratch"}
@@ -158,5 +180,7 @@ def test_a_report_that_cannot_be_written_is_printed(stack, place):
 
 def test_a_progress_bar_shows_on_a_terminal_only(stack):
     stack.add("App/1")
-    assert b"loading modules" in pexpect.run(f"{MODPROOF} check --site {stack.site()}", env={**CRON, "TERM": "xterm"})
+    assert b"loading modules" in pexpect.run(
+        f"{MODPROOF} check --site {stack.site()}", env={**CRON, "TERM": "xterm"}
+    )
     assert modproof("check", "--site", stack.site()).stderr == ""

@@ -45,7 +45,7 @@ BROKEN_FILES = {
     "hollow": "def helper(): pass",
     "leaves": "import sys; sys.exit(0)",
     "dies": "import os\ndef test_x(): os._exit(0)",
-    "stops": "import pytest\ndef test_stop(): pytest.exit('enough', 0)",
+    "stops": "import pytest\ndef test_stops(): pytest.exit('enough', 0)",
     "skipping": "import pytest; pytest.skip('no', allow_module_level=True)",
     "misspelt": "import pytest\n@pytest.mark.module('x')\ndef test_y(): pass",
 }
@@ -60,19 +60,37 @@ def test_only_a_check_that_ran_to_its_end_passes(stack, place):
     for name, text in BROKEN_FILES.items():
         put(place / f"checks/{name}.py", text)
     found = stack.check("--checks", place / "checks", "--timeout", "2")
-    assert [found.one("is_aware", f"MPI/{each}")["status"] for each in range(3)] == ["blocked", "pass", "fail"]
+    assert [found.one("is_aware", f"MPI/{each}")["status"] for each in range(3)] == [
+        "blocked",
+        "pass",
+        "fail",
+    ]
     failure = found.one("is_aware", "MPI/2")
-    assert (failure["message"], failure["remedy"], failure["scope"]) == ("built without CUDA", "Rebuild it.", "stack")
+    assert (failure["message"], failure["remedy"], failure["scope"]) == (
+        "built without CUDA",
+        "Rebuild it.",
+        "stack",
+    )
     expected = {
         "pass": ["site.load", "each[1]"],
         "warn": ["drifts"],
         "n/a": ["elsewhere"],
         "fail": ["expected", "each[2]", "Old.style"],
-        "error": ["lost", "crashes", "skips", "marked", "returns", "exits", "hangs", "lacks", *BROKEN_FILES],
+        "error": [
+            "lost",
+            "crashes",
+            "skips",
+            "marked",
+            "returns",
+            "exits",
+            "hangs",
+            "never_awaited",
+            "lacks",
+            *BROKEN_FILES,
+        ],
     }
     for status, names in expected.items():
         assert {name: found.one(name)["status"] for name in names} == dict.fromkeys(names, status)
-    assert found.one("never_awaited")["status"] in ("fail", "error")
     assert "no_such_module" in found.one("unimportable")["message"]
 
 
@@ -88,9 +106,19 @@ def test_nothing_around_pytest_changes_a_verdict(stack, place):
     env = {"PYTEST_ADDOPTS": "--collect-only", "PYTEST_PLUGINS": "forgiving", "TMPDIR": str(place / "tmp")}
     found = stack.check("--checks", "checks", env=env, cwd=place)
     assert found.faults == {"Bad/1": "fail not-loaded", None: "fail check-failed"}
-    as_module = subprocess.run([sys.executable, "-m", "modproof", "check", "--site", stack.site()], env=CRON, cwd=place, capture_output=True)
+    as_module = subprocess.run(
+        [sys.executable, "-m", "modproof", "check", "--site", stack.site()],
+        env=CRON,
+        cwd=place,
+        capture_output=True,
+    )
     assert as_module.returncode == 2
-    assert modproof("check", "--site", stack.site(), "--checks", place / "checks", env={"PYTHONOPTIMIZE": "1"}).returncode == 3
+    assert (
+        modproof(
+            "check", "--site", stack.site(), "--checks", place / "checks", env={"PYTHONOPTIMIZE": "1"}
+        ).returncode
+        == 3
+    )
 
 
 @pytest.mark.parametrize(("selection", "code"), [("CUDA", 0), ("Bad", 1)])
@@ -98,6 +126,12 @@ def test_a_bare_pytest_works_in_a_checkout(stack, selection, code):
     stack.cuda()
     stack.add("Bad/1", "os.exit(1)")
     words = [sys.executable, "-m", "pytest", "checks/", "-k", selection, "-v", "-p", "no:cacheprovider"]
-    done = subprocess.run(words, cwd=REPOSITORY, env={**CRON, "MODPROOF_SITE": str(stack.site())}, capture_output=True, text=True)
+    done = subprocess.run(
+        words,
+        cwd=REPOSITORY,
+        env={**CRON, "MODPROOF_SITE": str(stack.site())},
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == code, done.stdout
     assert (f"test_ncu[{CUDA}] PASSED" if code == 0 else "not-loaded") in done.stdout

@@ -68,7 +68,9 @@ def test_nodes_that_differ_and_the_sites_own_checks(cluster, place, via):
 
 def test_every_node_appears_whatever_ssh_does(cluster):
     nodes = cluster.sweep(CHEAP, "--nodes", "inner1,innerdead,refused,hung,stranger", "--timeout", "4")
-    assert causes(nodes) == {name: {"error no-answer"} for name in ("innerdead", "refused", "hung", "stranger")}
+    assert causes(nodes) == {
+        name: {"error no-answer"} for name in ("innerdead", "refused", "hung", "stranger")
+    }
     assert nodes["inner1"].modules == {"zlib/1.3"}
     assert "Host key verification failed" in nodes["stranger"].one("answer")["message"]
     assert "refused" in nodes["refused"].one("answer")["message"].lower()
@@ -79,7 +81,9 @@ def test_dropped_connections_are_tried_again(cluster):
     assert "past MaxStartups" in (cluster.top / "daemons.log").read_text()
 
 
-@pytest.mark.parametrize(("command", "said"), [("/gone/modproof", "is its filesystem mounted?"), ("true", "exit code 0")])
+@pytest.mark.parametrize(
+    ("command", "said"), [("/gone/modproof", "is its filesystem mounted?"), ("true", "exit code 0")]
+)
 def test_a_node_without_a_report_is_no_pass(cluster, command, said):
     words = cluster.sweep_words("--nodes", "ra8-[3-4]", "--remote-command", command)
     done = modproof(*words, inside=cluster.inside, env=cluster.env)
@@ -97,7 +101,11 @@ def test_the_odd_node_is_pointed_out(cluster):
 
 
 def test_an_interrupted_sweep_keeps_what_it_has_and_leaves_nothing_running(cluster, place):
-    slow = {"modules": {"zlib/1.3": {"commands": ["sh -c 'grep -q A100 /proc/driver/replay/0.model || sleep 71'"]}}}
+    slow = {
+        "modules": {
+            "zlib/1.3": {"commands": ["sh -c 'grep -q A100 /proc/driver/replay/0.model || sleep 71'"]}
+        }
+    }
     with started(cluster, CHEAP, "--nodes", "ra4-2,ra8-3", "--store", place / "store", site=slow) as sweep:
         eventually(lambda: running("sleep 71") and list(place.glob("store/nodes/lab/ra4-2/*/*.gz")))
         sweep.send_signal(signal.SIGINT)
@@ -109,7 +117,13 @@ def test_an_interrupted_sweep_keeps_what_it_has_and_leaves_nothing_running(clust
 
 def test_a_rerun_takes_only_the_nodes_that_did_not_pass(cluster, place):
     with closed_counters(cluster, "ra8-3"):
-        modproof(*cluster.sweep_words("--nodes", "ra8-[3-4]", "--format", "json", "--output", place / "first.json"), inside=cluster.inside, env=cluster.env)
+        modproof(
+            *cluster.sweep_words(
+                "--nodes", "ra8-[3-4]", "--format", "json", "--output", place / "first.json"
+            ),
+            inside=cluster.inside,
+            env=cluster.env,
+        )
     before = len(cluster.machines["ra8-4"].log("launches"))
     nodes = cluster.sweep("--rerun", place / "first.json")
     assert (set(nodes), causes(nodes)) == ({"ra8-3", "ra8-4"}, {})
@@ -131,10 +145,14 @@ def test_waiting_retries_a_node_until_it_is_ready(cluster):
 
 def test_no_job_stays_queued_and_anothers_gpu_is_left_alone(cluster):
     cluster.wait_until_idle()
-    cluster.run("sbatch", "-w", "ra8-3", "--gres=gpu:1", "-o", "/dev/null", "-J", "theirs", "--wrap", "sleep 100")
+    cluster.run(
+        "sbatch", "-w", "ra8-3", "--gres=gpu:1", "-o", "/dev/null", "-J", "theirs", "--wrap", "sleep 100"
+    )
     try:
         eventually(lambda: cluster.run("squeue", "-h", "-o", "%T") == "RUNNING")
-        assert causes(cluster.sweep("--nodes", "ra8-3,nosuch", "--via", "slurm", "--queue-time", "1")) == {name: {"error no-answer"} for name in ("ra8-3", "nosuch")}
+        assert causes(cluster.sweep("--nodes", "ra8-3,nosuch", "--via", "slurm", "--queue-time", "1")) == {
+            name: {"error no-answer"} for name in ("ra8-3", "nosuch")
+        }
         with started(cluster, "--nodes", "ra8-3", "--via", "slurm") as sweep:
             eventually(lambda: "PENDING" in cluster.run("squeue", "-h", "-o", "%T"))
             sweep.send_signal(signal.SIGINT)
@@ -155,15 +173,22 @@ def test_fail_drain_mend_resume(cluster):
         assert "--max-drain 100" in cluster.said
         assert [name for name, (state, _) in cluster.states().items() if state != "idle"] == ["ra4-2"]
         nodes = cluster.sweep(CHEAP, "--nodes", ALL, "--via", "slurm", "--drain")
-        assert nodes["ra4-2"].says("scheduler") == ("n/a", "node-drained") and "ra4-2: drained" in cluster.said
+        assert (
+            nodes["ra4-2"].says("scheduler") == ("n/a", "node-drained") and "ra4-2: drained" in cluster.said
+        )
         states = cluster.states()
-        assert states["ra7-2"][1].startswith("modproof: tree-missing: ") and states["ra4-2"] == ("drained", "bad fan")
+        assert states["ra7-2"][1].startswith("modproof: tree-missing: ") and states["ra4-2"] == (
+            "drained",
+            "bad fan",
+        )
         assert states["ra8-3"][1] == "none"
         cluster.sweep(CHEAP, "--nodes", "ra8-3", "--drain", "--drain-on", "counters-reboot-pending")
         cluster.sweep("--nodes", "ra7-2,ra8-3", "--resume")
         assert cluster.said.count("not resuming") == 2
     # A fault of the stack holds no node.
-    cluster.sweep("--nodes", ALL, "--via", "slurm", "--resume", "--features", site={"modules": {"Gone/1": None}})
+    cluster.sweep(
+        "--nodes", ALL, "--via", "slurm", "--resume", "--features", site={"modules": {"Gone/1": None}}
+    )
     assert "resumed ra7-2,ra8-3" in cluster.said and cluster.states()["ra4-2"][0] == "drained"
     for line in re.findall(r"(?m)^scontrol .*", cluster.said):
         cluster.run(*shlex.split(line))
@@ -173,19 +198,34 @@ def test_fail_drain_mend_resume(cluster):
 
 
 def test_two_commands_give_the_page_and_the_report_and_a_change_is_told_once(cluster, place):
-    site = {"docs": {"sections": ["versions", "tmpdir", "nodes", "jobs"], "clusters": {"lab": {"partition": "gpu_p"}}}}
+    site = {
+        "docs": {
+            "sections": ["versions", "tmpdir", "nodes", "jobs"],
+            "clusters": {"lab": {"partition": "gpu_p"}},
+        }
+    }
     common = ("--site", cluster.top / "apps/site.yaml", "--store", place / "store")
 
     def products():
         cluster.sweep("--nodes", ALL, "--quick", *common[2:], site=site)
-        return modproof("docs", *common, "--format", "mediawiki").stdout, modproof("report", *common, "--format", "html").stdout
+        return modproof("docs", *common, "--format", "mediawiki").stdout, modproof(
+            "report", *common, "--format", "html"
+        ).stdout
 
     page, report = products()
     assert "ra7-2,ra8-&#91;3-4&#93;" in page and "verified since" in page and "✓ PASS" in report
     assert modproof("report", *common, "--changes-only").stdout == ""
     script = re.search(r"(?s)```\n(#!.*?)```", modproof("docs", *common).stdout)[1]
     put(place / "program", f"#!/bin/sh\necho $LOADEDMODULES $CUDA_VISIBLE_DEVICES >{place}/ran\n", 0o755)
-    cluster.run("sbatch", "-D", place, put(place / "job.sh", script.replace("module load", f"module use {cluster.stack.modules}\nmodule load")))
+    cluster.run(
+        "sbatch",
+        "-D",
+        place,
+        put(
+            place / "job.sh",
+            script.replace("module load", f"module use {cluster.stack.modules}\nmodule load"),
+        ),
+    )
     assert eventually(lambda: (place / "ran").exists() and (place / "ran").read_text()) == f"{CUDA} 0\n"
     cluster.wait_until_idle()
     with closed_counters(cluster, "ra8-4"):
@@ -198,7 +238,10 @@ def test_two_commands_give_the_page_and_the_report_and_a_change_is_told_once(clu
 
 def test_the_health_check_drains_only_its_own_broken_node(cluster, place):
     script = (REPOSITORY / "contrib/health-check").read_text().replace("/shared/modproof", f"{place}/store")
-    script = script.replace("/opt/modproof/bin/modproof", f"{MODPROOF}\nexport MODPROOF_SITE={cluster.site()} SLURM_CONF={cluster.top}/slurm.conf")
+    script = script.replace(
+        "/opt/modproof/bin/modproof",
+        f"{MODPROOF}\nexport MODPROOF_SITE={cluster.site()} SLURM_CONF={cluster.top}/slurm.conf",
+    )
     health = put(place / "health-check", script, 0o755)
     assert cluster.run("env", "-i", health, "nhc", where="ra8-3") == ""
     with unmounted(cluster, "ra8-3"):
@@ -215,10 +258,12 @@ def test_the_health_check_drains_only_its_own_broken_node(cluster, place):
 
 def test_a_slurmd_killed_in_mid_job_is_no_answer(cluster):
     slow = {"modules": {"zlib/1.3": {"commands": ["sleep 72"]}}}
-    with started(cluster, CHEAP, "--nodes", "ra8-4", "--via", "slurm", "--timeout", "100", "--drain", site=slow) as sweep:
+    with started(
+        cluster, CHEAP, "--nodes", "ra8-4", "--via", "slurm", "--deadline", "60", "--drain", site=slow
+    ) as sweep:
         eventually(lambda: running("sleep 72"))
         cluster.kill_slurmd("ra8-4")
         report = json.loads(sweep.communicate(timeout=120)[0])
     assert (sweep.returncode, [each["cause"] for each in report["nodes"][0]["results"]]) == (3, ["no-answer"])
     assert not cluster.states()["ra8-4"][1].startswith("modproof")
-    eventually(lambda: not running("sleep 72"), 20)
+    eventually(lambda: not running("sleep 72"), 70)

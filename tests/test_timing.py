@@ -40,11 +40,17 @@ def mean(samples):
 
 
 def test_the_forum_case(place):
-    files = put(place / "ncu.txt", FORUM_NCU.replace("\n", "\r\n").encode("utf-16")), put(place / "nsys.txt", FORUM_NSYS)
+    files = (
+        put(place / "ncu.txt", FORUM_NCU.replace("\n", "\r\n").encode("utf-16")),
+        put(place / "nsys.txt", FORUM_NSYS),
+    )
     text = modproof("timing", *files).stdout
     assert re.search(r"1218\.8 µs +10 +1251\.4 µs +10 +-2\.6%", text)
     assert "warning: ncu measured gpu__time_active.avg" in text and "--clock-control none" in text
-    assert json.loads(modproof("timing", *files, "--format", "json").stdout)["kernels"][0]["ncu"]["launches"] == 10
+    assert (
+        json.loads(modproof("timing", *files, "--format", "json").stdout)["kernels"][0]["ncu"]["launches"]
+        == 10
+    )
     assert modproof("timing", *reversed(files)).returncode == 3
 
 
@@ -55,7 +61,9 @@ def test_every_ncu_export_agrees_with_nsys(case, locale):
     assert times.ncu.launches == 10 and abs(times.gap_percent) < 1
 
 
-@pytest.mark.parametrize("case", ["profile-ok", "profile-ok-raw", "profile-ok-text", "profile-default-sections"])
+@pytest.mark.parametrize(
+    "case", ["profile-ok", "profile-ok-raw", "profile-ok-text", "profile-default-sections"]
+)
 def test_ncus_pages(case):
     (sample,) = read_ncu(recording("ncu", case)["stdout"], "ncu")
     assert sample.kernel == "fill(int *)" and 1000 < sample.total_ns < 4000
@@ -67,7 +75,16 @@ TRACE = recording("nsys", "nsys-stats-trace-csv")["stdout"]
 
 @pytest.mark.parametrize(
     "text",
-    [SUMMARY, SUMMARY.replace(" (ns)", "").upper(), SUMMARY.replace(",", ";"), TRACE, SUMMARY + TRACE, TEXT, german(TEXT), french(TEXT)],
+    [
+        SUMMARY,
+        SUMMARY.replace(" (ns)", "").upper(),
+        SUMMARY.replace(",", ";"),
+        TRACE,
+        SUMMARY + TRACE,
+        TEXT,
+        german(TEXT),
+        french(TEXT),
+    ],
     ids=["csv", "old", "semicolons", "trace", "both", "text", "german", "french"],
 )
 def test_every_nsys_export(text):
@@ -79,10 +96,18 @@ def test_an_ambiguous_number_is_not_guessed():
     text = '"Kernel Name","Metric Name","Metric Unit","Metric Value"\n"k","gpu__time_duration.sum","us","1,409"\n'
     with pytest.raises(InputError, match=r"ncu:2: '1,409' could be 1\.409 or 1409"):
         read_ncu(text, "ncu")
-    assert (mean(read_ncu(text, "ncu", ",")), mean(read_ncu(text.replace('"us"', '"nsecond"'), "ncu"))) == (1409, 1409)
+    assert (mean(read_ncu(text, "ncu", ",")), mean(read_ncu(text.replace('"us"', '"nsecond"'), "ncu"))) == (
+        1409,
+        1409,
+    )
 
 
 def test_kernels_match_by_name_and_overloads_stay_apart():
     ncu = [Sample("void scale<3>(float *)", 1, 1), Sample("copy", 1, 2), Sample("f(int)", 1, 3)]
-    nsys = [Sample("void scale<(int)3>(float *)", 1, 1), Sample("ns::copy(char *)", 1, 2), Sample("f(float)", 1, 3), Sample("f(char)", 1, 4)]
+    nsys = [
+        Sample("void scale<(int)3>(float *)", 1, 1),
+        Sample("ns::copy(char *)", 1, 2),
+        Sample("f(float)", 1, 3),
+        Sample("f(char)", 1, 4),
+    ]
     assert [each.gap_percent for each in compare(ncu, nsys)] == [0, 0, None, None, None]

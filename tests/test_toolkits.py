@@ -15,7 +15,9 @@ from modproof.config.support import Abilities, objection
 
 NSIGHT = LAB / "cuda/nsight-compute-2024.1.1"
 # Constructed: another version's answer.
-NEWER_NCU = "#!/bin/sh\necho 'NVIDIA (R) Nsight Compute Command Line Profiler'; echo 'Version 2025.3.1.0 (build 1)'\n"
+NEWER_NCU = (
+    "#!/bin/sh\necho 'NVIDIA (R) Nsight Compute Command Line Profiler'; echo 'Version 2025.3.1.0 (build 1)'\n"
+)
 
 
 def test_toolkits_are_recognised_by_what_is_installed(stack):
@@ -69,10 +71,19 @@ def test_each_broken_toolkit_gets_its_cause(stack, place):
     toolkit("gcc", "fail host-compiler-unsupported", f'setenv("NVCC_PREPEND_FLAGS", "-ccbin {newer}")')
     toolkit("stated", "fail version-mismatch")
     stack.add("CUDA/12.8.0", root=cuda_root(place / "misnamed"))
-    settings = {f"{CUDA}-given": {"ncu_path": f"{given}/nsight-compute-2024.1.1"}, f"{CUDA}-stated": {"ncu": "2024.3.0"}}
-    found = stack.check(site={"modules": settings, "environment": {"PATH": "/usr/bin:/bin"}, "login_shells": []}, inside=with_path(place, decoy))
+    settings = {
+        f"{CUDA}-given": {"ncu_path": f"{given}/nsight-compute-2024.1.1"},
+        f"{CUDA}-stated": {"ncu": "2024.3.0"},
+    }
+    found = stack.check(
+        site={"modules": settings, "environment": {"PATH": "/usr/bin:/bin"}, "login_shells": []},
+        inside=with_path(place, decoy),
+    )
     faults = {name: fault for name, fault in found.faults.items() if name}
-    assert faults == {"CUDA/12.8.0": "fail version-mismatch", **{name: fault for name, fault in expected.items() if fault}}
+    assert faults == {
+        "CUDA/12.8.0": "fail version-mismatch",
+        **{name: fault for name, fault in expected.items() if fault},
+    }
 
 
 def with_path(place, folder):
@@ -84,7 +95,7 @@ def with_path(place, folder):
 def test_nvidias_launcher_starting_a_newer_system_wide_ncu_is_caught(stack, place):
     stack.cuda()
     cpu_node = Machine(place / "machine", gpus=[])
-    put(place / "opt/nvidia/nsight-compute/2025.3.1/ncu", NEWER_NCU, 0o755)
+    put(place / "opt/nvidia/nsight-compute/2025.3.1/target/linux-x64/ncu", NEWER_NCU, 0o755)
     cpu_node.on_entry(f"mount --bind {place}/opt /opt")
     found = stack.check(inside=cpu_node.enter)
     assert found.faults == {CUDA: "fail ncu-foreign"}
@@ -102,7 +113,10 @@ def test_a_release_newer_than_the_inventory_is_asked(stack, machine):
 
 def test_a_gui_node_needs_an_ncu_ui_that_can_start(stack):
     stack.cuda()
-    stack.file("Nsight-Compute/2024.1.1", f'prepend_path("PATH", "{NSIGHT}") prepend_path("LD_LIBRARY_PATH", "{LAB}/cuda/lib")')
+    stack.file(
+        "Nsight-Compute/2024.1.1",
+        f'prepend_path("PATH", "{NSIGHT}") prepend_path("LD_LIBRARY_PATH", "{LAB}/cuda/lib")',
+    )
     found = stack.check("--node-name", "viz1", site={"nodes": {"viz1": {"gui": True}}})
     assert found.faults == {CUDA: "fail ncu-ui-broken"}
     assert found.says("ncu_ui", "Nsight-Compute/2024.1.1") == ("pass", None)
@@ -113,7 +127,11 @@ def test_real_module_names_never_claim_a_wrong_version():
         rows = list(csv.DictReader(file, delimiter="\t"))
     claims = {row["module"]: (inventory.cuda_in_name(row["module"]), row["toolkit"]) for row in rows}
     assert sum(1 for claim, _ in claims.values() if claim) > 15
-    assert not [name for name, (claim, truth) in claims.items() if claim and not agree(claim, truth.removesuffix(".x"))]
+    assert not [
+        name
+        for name, (claim, truth) in claims.items()
+        if claim and not agree(claim, truth.removesuffix(".x"))
+    ]
 
 
 @pytest.mark.parametrize(

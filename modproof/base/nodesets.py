@@ -10,6 +10,7 @@ from functools import lru_cache
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
 from modproof.base.errors import InputError
+from modproof.base.versions import natural_key
 
 MAX_NODES = 200_000
 # Such a name cannot pass for an option, a path or shell code.
@@ -47,15 +48,20 @@ def fold(names: Iterable[str]) -> str:
     unique = sorted(set(names))
     if all(NODE_NAME.match(name) for name in unique):
         try:
-            return str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
+            folded = str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
+            return ",".join(sorted(_terms(folded), key=lambda term: natural_key(term.replace("[", ""))))
         except NodeSetException:
             pass
     return ",".join(unique)
 
 
+def _terms(pattern: str) -> list[str]:
+    return re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", pattern)
+
+
 def _size_bound(pattern: str) -> int:
     """Worked out from the brackets, because ClusterShell would build the whole set first."""
-    terms = re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", pattern)
+    terms = _terms(pattern)
     return sum(math.prod(map(_range_size, re.findall(r"\[([^\]]*)\]", term))) for term in terms)
 
 

@@ -5,20 +5,20 @@ from __future__ import annotations
 import argparse
 import sys
 
+from modproof.base.text import one_line
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver, stored, waived
-from modproof.base.text import one_line
 from modproof.cli.sweep_options import add_draining
-from modproof.fleet.actions import Orders, act
-from modproof.results.draining import grounds_to_drain
 from modproof.cli.unattended import alone, stoppable
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
 from modproof.engine.run import check_node
+from modproof.fleet.actions import Orders, act
 from modproof.fleet.agent import answer_sweep
 from modproof.history.compliance import Overview
 from modproof.history.store import Store
 from modproof.render.progress import progress_display
+from modproof.results.draining import grounds_to_drain
 from modproof.results.verdict import UNKNOWN
 
 

@@ -43,6 +43,7 @@ class Recorder:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.pluginmanager.register(object(), "modproof-recorder")
+        config.option.tbstyle = "no"  # Nobody reads a traceback, and one costs more than ten checks.
         config.stash[plugin.SURVEY] = self.survey
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
@@ -89,6 +90,10 @@ class Recorder:
                 self.outcomes[item] = None
         return report
 
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> None:
+        if inspect.iscoroutinefunction(pyfuncitem.obj):
+            error("check-crashed", "a check cannot be async")
+
     def judged(self) -> list[Judged]:
         unreached = Outcome(Status.ERROR, "not-reached", "the checks stopped before this one")
         found = [self._judged(item, self.outcomes.get(item, unreached)) for item in self.items]
@@ -107,7 +112,7 @@ class Recorder:
             Status.PASS,
             key.module,
             key.gpu,
-            _scope(item, key),
+            _scope(item, key, built_in=not self.site_file),
             parents=key.parents,
             evidence=self._scrubbed(to_data(evidence)),
         )
@@ -147,11 +152,12 @@ def _check_id(item: pytest.Item) -> str:
     return f"{name}[{','.join(own)}]" if own else name
 
 
-def _scope(item: pytest.Item, key: Key) -> Scope:
+def _scope(item: pytest.Item, key: Key, *, built_in: bool) -> Scope:
+    """A site's check can get a node drained only by saying so."""
     marker = item.get_closest_marker("scope")
     if marker and marker.args[:1] in (("node",), ("stack",)):
         return Scope(marker.args[0])
-    return Scope.STACK if key.module and key.gpu is None else Scope.NODE
+    return Scope.NODE if built_in and (key.module is None or key.gpu is not None) else Scope.STACK
 
 
 def _outcome_of(raised: BaseException) -> Outcome:

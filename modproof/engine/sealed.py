@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import os
 import sys
 import tempfile
@@ -61,6 +62,7 @@ def _run(survey: Survey, files: Sequence[Path], site_file: Path | None) -> tuple
         del os.environ[name]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     sys.dont_write_bytecode = True
+    gc.freeze()  # The survey is large and stays, so the collector need not go through it again and again.
     recorder = Recorder(survey, site_file)
     with tempfile.TemporaryDirectory(dir=survey.session.scratch.top) as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -73,6 +75,7 @@ def _run(survey: Survey, files: Sequence[Path], site_file: Path | None) -> tuple
         for link, path in zip(links, files):
             link.symlink_to(path)
         if site_file:
+            survey.context.pool.budget.lifeline = None  # The parent watches it.
             os.chdir(folder)
             sys.path.append(str(site_file.parent))  # For its _helper.py files.
         unwanted = [f"-pno:{name}" for name in _UNWANTED.split()]

@@ -5,19 +5,18 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modproof.base import nodesets
 from modproof.base.errors import InputError
-from modproof.base.text import counted, one_line
+from modproof.base.text import counted
 from modproof.fleet import slurm
 from modproof.fleet.slurm import SlurmNode
-from modproof.results.causes import CAUSES, TOPICS, Scope
+from modproof.results.causes import TOPICS
 from modproof.results.draining import OURS, causes_in, drain_reason, grounds_to_drain
-from modproof.results.model import NodeReport, Result, Status
+from modproof.results.model import NodeReport, Status
 from modproof.results.verdict import node_verdict
-
 
 
 @dataclass(frozen=True)

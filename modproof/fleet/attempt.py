@@ -19,6 +19,9 @@ from modproof.results.jsonform import read_brief
 from modproof.results.model import NodeReport, Result, StackResults
 
 _DROPPED = re.compile(r"(kex|ssh)_exchange_identification|Connection (closed|reset) by|Session open refused")
+_TELLING = re.compile(
+    r"(?i)modproof:|ssh:|failed|error|denied|closed|reset|timed out|not responding|not found"
+)
 _PARTING = 10.0
 
 
@@ -59,18 +62,11 @@ class Attempt(EventHandler):  # type: ignore[misc]
             return self.problem
         if missing := next((line for line in self._said if NOT_INSTALLED in line), None):
             return f"{missing.partition(NOT_INSTALLED)[2].strip()} is not there; is its filesystem mounted?"
-        telling = [
-            line
-            for line in self._said
-            if re.search("modproof:|open failed|verification failed|error|ssh:", line)
-        ]
-        said = (telling or list(self._said) or [f"exit code {self._status}"])[0 if telling else -1]
-        said = re.sub(
-            rf"(?<![\w.-]){re.escape(self.node)}(?![\w-])",
-            "it",
-            re.sub(r"\b(job|StepId=) ?[0-9.]+", "job", said),
-        )
-        return f"it broke off in mid-check ({said})" if self.greeted else f"it could not be reached ({said})"
+        # Anything else may be a banner.
+        said = next(filter(_TELLING.search, self._said), f"exit code {self._status}")
+        said = re.sub(rf"\b(host|hostname|on|to) {re.escape(self.node)}(?![\w-])", r"\1 NODE", said)
+        said = re.sub(r"\b(job|StepId=) ?[0-9.]+", "job", said)
+        return f"it broke off in mid-check ({said})" if self.greeted else f"it gave no report ({said})"
 
     def give_up(self, why: str) -> None:
         self.problem = self.problem or why

@@ -36,6 +36,7 @@ _QUIET = {
     "LMOD_COLORIZE": "no",
     "LMOD_PAGER": "none",
     "LMOD_REDIRECT": "no",
+    "LMOD_SHORT_TIME": "0",  # The spider run that words one failure is cached in our HOME for the rest.
     "LMOD_SITE_LANG": "en",
     "LMOD_LANG": "en",
     "LMOD_TERSE_DECORATIONS": "no",

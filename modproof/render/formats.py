@@ -14,7 +14,8 @@ _MODULES = {
     "csv": "as_csv",
     "junit": "junit",
     "nagios": "nagios",
-    "prometheus": "prometheus", "drain-reason": "drain_reason",
+    "prometheus": "prometheus",
+    "drain-reason": "drain_reason",
 }
 FORMATS = ("text", "markdown", "html", *_MODULES)
 

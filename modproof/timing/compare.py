@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from modproof.timing.samples import Sample
 
@@ -32,25 +33,19 @@ class KernelTimes:
 
 def compare(ncu: Sequence[Sample], nsys: Sequence[Sample]) -> list[KernelTimes]:
     """By the whole signature where both print it, then by the function's name alone."""
-    matched: list[KernelTimes] = []
-    ours, theirs = _grouped(ncu, _signature), _grouped(nsys, _signature)
+    matched = []
     for spelling in (_signature, _function):
-        ours, theirs = (
-            _grouped([each for group in side.values() for each in group], spelling) for side in (ours, theirs)
-        )
+        ours, theirs = _grouped(ncu, spelling), _grouped(nsys, spelling)
         for name in [name for name in theirs if name in ours]:
-            # Two signatures that differ are two kernels.
-            if (
-                spelling is _function
-                and all(_is_whole(each.kernel) for each in (*ours[name], *theirs[name]))
-                and len({each.kernel for each in (*ours[name], *theirs[name])}) > 2
-            ):
-                continue
-            first, second = ours.pop(name), theirs.pop(name)
-            shown = second[0].kernel if len({each.kernel for each in second}) == 1 else name
-            matched.append(KernelTimes(shown, _mean(first), _mean(second)))
-    matched += [KernelTimes(group[0].kernel, _mean(group), None) for group in ours.values()]
-    return matched + [KernelTimes(group[0].kernel, None, _mean(group)) for group in theirs.values()]
+            if spelling is _signature or not _are_overloads([*ours[name], *theirs[name]]):
+                first, second = ours.pop(name), theirs.pop(name)
+                shown = second[0].kernel if len({each.kernel for each in second}) == 1 else name
+                matched.append(KernelTimes(shown, _mean(first), _mean(second)))
+        ncu, nsys = list(chain(*ours.values())), list(chain(*theirs.values()))
+    matched += [KernelTimes(each[0].kernel, _mean(each), None) for each in _grouped(ncu, _signature).values()]
+    return matched + [
+        KernelTimes(each[0].kernel, None, _mean(each)) for each in _grouped(nsys, _signature).values()
+    ]
 
 
 def _grouped(samples: Sequence[Sample], spelling: Callable[[str], str]) -> dict[str, list[Sample]]:
@@ -76,5 +71,7 @@ def _function(name: str) -> str:
     return re.split(r"[<(]", bare)[0].rpartition("::")[2].strip().rstrip(".…")
 
 
-def _is_whole(name: str) -> bool:
-    return name.endswith(")")
+def _are_overloads(samples: Sequence[Sample]) -> bool:
+    """Each profiler may spell one signature in its own way, but a third spelling is another kernel."""
+    names = {each.kernel for each in samples}
+    return len(names) > 2 and all(name.endswith(")") for name in names)

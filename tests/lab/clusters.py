@@ -100,7 +100,16 @@ class Cluster:
         self.run("ip", "link", "set", "lo", "up")
         self.run("ip", "addr", "add", "127.0.0.2/8", "dev", "lo")  # Or getaddrinfo fails even for 127.0.0.1.
         self._configure()
-        self._spawn(self.inside, "munged", "-F", "-f", f"--socket={top}/munge/socket", f"--key-file={top}/munge/key", f"--pid-file={top}/munge/pid", f"--seed-file={top}/munge/seed")
+        self._spawn(
+            self.inside,
+            "munged",
+            "-F",
+            "-f",
+            f"--socket={top}/munge/socket",
+            f"--key-file={top}/munge/key",
+            f"--pid-file={top}/munge/pid",
+            f"--seed-file={top}/munge/seed",
+        )
         eventually((top / "munge/socket").exists)
         self._spawn(self.inside, "slurmctld", "-D", "-c")
         self._spawn(self.inside, "/usr/bin/python3", "-c", _HUNG)
@@ -124,7 +133,9 @@ class Cluster:
 
     def run(self, *args, where=None):
         words = [*(self.on(where) if where else self.inside), *map(str, args)]
-        return subprocess.run(words, env=self.env, capture_output=True, text=True, check=True, timeout=60).stdout.strip()
+        return subprocess.run(
+            words, env=self.env, capture_output=True, text=True, check=True, timeout=60
+        ).stdout.strip()
 
     def start_slurmd(self, name):
         self.slurmds[name] = self._spawn(self.on(name), "slurmd", "-D", "-N", name)
@@ -148,7 +159,9 @@ class Cluster:
         return ["sweep", "--site", self.site(**site or {}), "--ssh-config", self.top / "ssh", *args]
 
     def sweep(self, *args, site=None):
-        done = modproof(*self.sweep_words("--format", "json", *args, site=site), inside=self.inside, env=self.env)
+        done = modproof(
+            *self.sweep_words("--format", "json", *args, site=site), inside=self.inside, env=self.env
+        )
         self.said = done.stderr
         return nodes_of(done)
 
@@ -164,7 +177,12 @@ class Cluster:
         )
         put(top / "slurm.conf", nodes + _SLURM.format(top=top, host=socket.gethostname().partition(".")[0]))
         self.run("mknod", top / "nvidia0", "c", "1", "3")
-        put(top / "gres.conf", "".join(f"NodeName={name} Name=gpu Type={model} File={top}/nvidia0\n" for name, model in NODES.items()))
+        put(
+            top / "gres.conf",
+            "".join(
+                f"NodeName={name} Name=gpu Type={model} File={top}/nvidia0\n" for name, model in NODES.items()
+            ),
+        )
         put(top / "health", "#!/bin/sh\n", 0o755)
         for key in ("host", "user"):
             self.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", top / key)
@@ -191,7 +209,16 @@ class Cluster:
     def _spawn(self, inside, *args):
         with open(self.top / "daemons.log", "a") as log:
             words = [*map(str, inside), *map(str, args)]
-            self.daemons.append(subprocess.Popen(words, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True))
+            self.daemons.append(
+                subprocess.Popen(
+                    words,
+                    env=self.env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+            )
         return self.daemons[-1]
 
 

@@ -16,7 +16,9 @@ SCHEMA = jsonschema.Draft202012Validator(json.loads((REPOSITORY / "reports/repor
 
 def modproof(*args, inside=(), env=None, timeout=120, **more):
     words = [*map(str, inside), MODPROOF, *map(str, args)]
-    done = subprocess.run(words, env={**CRON, **(env or {})}, capture_output=True, timeout=timeout, encoding="utf-8", **more)
+    done = subprocess.run(
+        words, env={**CRON, **(env or {})}, capture_output=True, timeout=timeout, encoding="utf-8", **more
+    )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

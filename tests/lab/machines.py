@@ -6,7 +6,11 @@ import subprocess
 from lab import DATA, put, recording
 
 DRIVER = "580.178.04"
-MODELS = {"A100": ("NVIDIA A100-SXM4-40GB", 80), "H100": ("NVIDIA H100 80GB HBM3", 90), "B200": ("NVIDIA B200", 100)}
+MODELS = {
+    "A100": ("NVIDIA A100-SXM4-40GB", 80),
+    "H100": ("NVIDIA H100 80GB HBM3", 90),
+    "B200": ("NVIDIA B200", 100),
+}
 OPEN = "options nvidia NVreg_RestrictProfilingToAdminUsers=0\n"
 _WRAPPED = ("cudaMalloc", "cudaMemcpy", "cudaGetLastError", "cudaDeviceSynchronize")
 _ENTER = """#!/bin/bash
@@ -67,7 +71,10 @@ class Machine:
             put(self.state / (("" if gpu is None else f"{gpu}.") + name.replace("_", "-")), value)
 
     def driver(self, version):
-        put(self.top / "proc/nvidia/version", recording("node", "proc-version")["stdout"].replace(DRIVER, version))
+        put(
+            self.top / "proc/nvidia/version",
+            recording("node", "proc-version")["stdout"].replace(DRIVER, version),
+        )
         self.set(version=version)
 
     def counters(self, open):

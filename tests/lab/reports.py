@@ -26,24 +26,67 @@ def node_report(name="ra8-3", *faults, age=0, counters="open", toolkits=TOOLKITS
     results = {Key("load", each): Result("load", Status.PASS, each) for each in (*toolkits, "zlib/1.3")}
     found = [Result("counters", Status.PASS, evidence={"open": True})]
     if counters == "closed":
-        found = [Result.of("counters", Status.FAIL, "counters-restricted", "users cannot profile", evidence={"open": False})]
+        found = [
+            Result.of(
+                "counters",
+                Status.FAIL,
+                "counters-restricted",
+                "users cannot profile",
+                evidence={"open": False},
+            )
+        ]
     for each, ncu in toolkits.items():
         where = {"module": each, "gpu": 0}
         if each == "CUDA/12.4.0":
-            found.append(Result.of("profile", Status.NOT_APPLICABLE, "rule-forbids", "site rule: Hopper needs 12.6", **where))
+            found.append(
+                Result.of(
+                    "profile", Status.NOT_APPLICABLE, "rule-forbids", "site rule: Hopper needs 12.6", **where
+                )
+            )
         elif counters == "open":
             found.append(Result("profile", Status.PASS, evidence={"ncu": ncu}, **where))
         elif counters == "busy":
-            found.append(Result.of("profile", Status.ERROR, "gpu-busy", "a process is using the GPU", **where))
+            found.append(
+                Result.of("profile", Status.ERROR, "gpu-busy", "a process is using the GPU", **where)
+            )
         else:
-            found.append(Result.of("profile", Status.BLOCKED, "counters-restricted", "closed", blocked_by=Key("counters"), **where))
+            found.append(
+                Result.of(
+                    "profile",
+                    Status.BLOCKED,
+                    "counters-restricted",
+                    "closed",
+                    blocked_by=Key("counters"),
+                    **where,
+                )
+            )
     results.update((each.key, each) for each in (*found, *faults))
     own, stack = split(results.values())
     kits = tuple(
-        Toolkit(each, f"/apps/{each}", each.partition("/")[2], ncu, ncu_path=f"/apps/{each}/bin/ncu", ncu_on_path=True, default=each.endswith("6.0"), hidden="/." in each)
+        Toolkit(
+            each,
+            f"/apps/{each}",
+            each.partition("/")[2],
+            ncu,
+            ncu_path=f"/apps/{each}/bin/ncu",
+            ncu_on_path=True,
+            default=each.endswith("6.0"),
+            hidden="/." in each,
+        )
         for each, ncu in toolkits.items()
     )
-    usual = NodeReport(name, days_ago(age), "lab", "boot-1", user="nobody", driver="580.95.05", planned=len(results), toolkits=kits, own=own, stack=stack)
+    usual = NodeReport(
+        name,
+        days_ago(age),
+        "lab",
+        "boot-1",
+        user="nobody",
+        driver="580.95.05",
+        planned=len(results),
+        toolkits=kits,
+        own=own,
+        stack=stack,
+    )
     return dataclasses.replace(usual, **{"gpus": (Gpu("NVIDIA H100 80GB HBM3", "9.0", 0),), **header})
 
 

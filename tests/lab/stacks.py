@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 
-from lab import DATA, LAB, SYSTEMS, put
+from lab import DATA, LAB, LMOD, SYSTEMS, put
 from lab.command import check
 
 CUDA = "CUDA/12.4.1"
@@ -14,7 +14,9 @@ NCU_TARGET = "nsight-compute-2024.1.1/target/linux-desktop-glibc_2_11_3-x64"
 
 def cc(output, source, *flags):
     output.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["cc", "-xc", "-", "-xnone", *map(str, flags), "-o", output], input=source, text=True, check=True)
+    subprocess.run(
+        ["cc", "-xc", "-", "-xnone", *map(str, flags), "-o", output], input=source, text=True, check=True
+    )
     return output
 
 
@@ -30,7 +32,12 @@ class Stack:
 
     def call(self, function, *words):
         if self.tcl:
-            return " ".join([{"load": "module load"}.get(function, function.replace("_", "-")), *(f'"{each}"' for each in words)])
+            return " ".join(
+                [
+                    {"load": "module load"}.get(function, function.replace("_", "-")),
+                    *(f'"{each}"' for each in words),
+                ]
+            )
         return f"{function}({', '.join(repr(str(each)) for each in words)})"
 
     def add(self, name, *lines, needs=(), under=None, root=None):
@@ -73,11 +80,39 @@ def cuda_root(root):
         ln -s targets/x86_64-linux/include $R/include; ln -s targets/x86_64-linux/lib $R/lib64; ln -s lib64 $R/lib
         mv $R/$T/ncu $R/$T/ncu.real; cp $REPLAY $R/$T/ncu
     """
-    places = {"C": LAB / "cuda", "R": root, "T": NCU_TARGET, "REPLAY": DATA / "replay/ncu", "PATH": "/usr/bin:/bin"}
-    subprocess.run(["bash", "-ec", script], env={name: str(each) for name, each in places.items()}, check=True)
+    places = {
+        "C": LAB / "cuda",
+        "R": root,
+        "T": NCU_TARGET,
+        "REPLAY": DATA / "replay/ncu",
+        "PATH": "/usr/bin:/bin",
+    }
+    subprocess.run(
+        ["bash", "-ec", script], env={name: str(each) for name, each in places.items()}, check=True
+    )
     return root
 
 
 def replace(path, text, mode=0o755):
     path.unlink(missing_ok=True)
     return put(path, text, mode)
+
+
+def easybuild(top, *args):
+    env = {
+        "HOME": str(top),
+        "LANG": "C.UTF-8",
+        "PATH": f"{LAB}/easybuild/bin:/usr/bin:/bin:/usr/sbin",
+        "LMOD_CMD": LMOD,
+    }
+    usual = [
+        f"--prefix={top}",
+        f"--tmpdir={top}",
+        "--allow-use-as-root-and-accept-consequences",
+        "--ignore-osdeps",
+        "--disable-rpath",
+    ]
+    done = subprocess.run(
+        ["unshare", "--net", "eb", *usual, *map(str, args)], env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

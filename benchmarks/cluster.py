@@ -1,0 +1,129 @@
+"""A large cluster on the admin's machine: one sweep, and today's report from a growing store.
+
+usage: python benchmarks/cluster.py [NODES [MODULES]]
+
+Each node replays a real report of a generated tree, with the results of four GPUs and seven toolkits
+added. It is a shell script on ClusterShell's exec worker, so the figures are the admin's side alone.
+"""
+
+import dataclasses
+import os
+import shutil
+import sys
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+from make_tree import make_tree
+from measure import measure
+
+from modproof.base import clock
+from modproof.base.records import to_data
+from modproof.config.plan import Options
+from modproof.config.site import Site
+from modproof.fleet import wire
+from modproof.fleet.routes import Route, Ssh
+from modproof.fleet.sweep import Reach, Sweep
+from modproof.history.compliance import Overview
+from modproof.history.store import Store
+from modproof.observe.workers import Budget
+from modproof.render import text
+from modproof.render.progress import Progress
+from modproof.results.jsonform import brief_data, read_report
+from modproof.results.model import Gpu, Report, Result, Status, Toolkit
+from modproof.results.peers import with_odd_nodes
+
+MARK = "MODPROOF-benchmark"
+MODPROOF = (sys.executable, "-m", "modproof")
+
+
+class Replay(Ssh):
+    def route(self, node: str) -> Route:
+        return Route('read request; cat brief; read reply; [ "$reply" = have ] || cat stack', over_ssh=False)
+
+
+def recorded_node(top: Path, modules: int):
+    make_tree(top / "tree", modules)
+    measure(
+        *MODPROOF,
+        "check",
+        "--modulepath",
+        top / "tree/modules/all",
+        "--format",
+        "json",
+        "--output",
+        top / "one.json",
+    )
+    (node,) = read_report(top / "one.json").nodes
+    toolkits = tuple(
+        Toolkit(f"CUDA/12.{minor}.0", cuda=f"12.{minor}.0", ncu="2024.3.0") for minor in range(7)
+    )
+    probes = (
+        Result(check, Status.PASS, each.module, gpu, evidence={"ncu": each.ncu, "counters": {"a": 8, "b": 1}})
+        for check in ("kernel", "profile")
+        for each in toolkits
+        for gpu in range(4)
+    )
+    gpus = tuple(Gpu("NVIDIA H100 80GB HBM3", "9.0", index) for index in range(4))
+    return dataclasses.replace(node, toolkits=toolkits, gpus=gpus).adding(*probes)
+
+
+def sweep(count: int) -> None:
+    store = Store(Path("swept"), Site())
+    engine = Sweep(Replay([]), Reach(32, 60), None, Budget(), Progress())
+    answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), store.save)
+    if not all(node.stack.results for node in answers.values()):
+        sys.exit("a node was lost")
+    print(*text.render(Overview(with_odd_nodes(Report(tuple(answers.values())), Site()))))
+
+
+def show(label: str, measured, count: int) -> None:
+    if f"n[0-{count - 1}]" not in measured.stdout:
+        sys.exit(f"{label}: not every node is in the answer")
+    print(f"{label:<36}{measured.seconds:6.1f} s {measured.megabytes:5.0f} MB", flush=True)
+
+
+def main(count: int = 1000, modules: int = 2000) -> None:
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name)
+        top.chmod(0o755)
+        node = recorded_node(top, modules)
+        (top / "brief").write_bytes(
+            wire.frame(MARK, "hello", None) + wire.frame(MARK, "brief", brief_data(node))
+        )
+        (top / "stack").write_bytes(wire.frame(MARK, "stack", to_data(node.stack.results)))
+        print(
+            f"on the wire: {(top / 'brief').stat().st_size:,} B a node, {(top / 'stack').stat().st_size:,} B a stack"
+        )
+        show(
+            "sweep, stored and summarised",
+            measure(sys.executable, Path(__file__).resolve(), "--sweep", count, cwd=top),
+            count,
+        )
+        for days in (30, 300):
+            store = Store(top / f"store{days}", Site())
+            for age in reversed(range(days)):
+                store.save(
+                    dataclasses.replace(
+                        node, node="n0", started=clock.stamp(clock.now() - timedelta(days=age))
+                    )
+                )
+            first = top / f"store{days}/nodes/%/n0"
+            for number in range(1, count):  # Older days are links to one node's; the last two are saved.
+                shutil.copytree(first, first.with_name(f"n{number}"), copy_function=os.link)
+                for _ in range(2):
+                    latest = store.save(
+                        dataclasses.replace(node, node=f"n{number}", started=clock.stamp(clock.now()))
+                    )
+            print(f"in the store: {(store.shelf.top / latest).stat().st_size:,} B a run")
+            for form in ("text", "html"):
+                show(
+                    f"report, {days} days, {form}",
+                    measure(*MODPROOF, "report", "--store", store.shelf.top, "--format", form),
+                    count,
+                )
+
+
+if __name__ == "__main__":
+    sweep(int(sys.argv[2])) if sys.argv[1:2] == ["--sweep"] else main(*map(int, sys.argv[1:]))

@@ -1,0 +1,13 @@
+"""ReFrame, tuned: local jobs, and no debug log, which costs more CPU than Lmod does."""
+
+partition = {
+    "name": "local",
+    "scheduler": "local",
+    "launcher": "local",
+    "environs": ["builtin"],
+    "max_jobs": 8,
+}
+site_configuration = {
+    "systems": [{"name": "node", "hostnames": [".*"], "modules_system": "lmod", "partitions": [partition]}],
+    "logging": [{"level": "info", "handlers": [{"type": "file", "name": "rfm.log", "level": "error"}]}],
+}

@@ -1,0 +1,136 @@
+"""Installs outside the checkout, what contrib/ ships, and the files of format 1."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from lab import DATA, LAB, REPOSITORY, put
+from lab.command import CRON, MODPROOF, modproof, nodes_of
+from lab.stacks import easybuild
+
+from modproof import __version__
+from modproof.config.site import load_site
+
+FORMAT_1 = DATA / "format-1"
+
+
+def run(*words, **more):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **more)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def built(shared_place):
+    """A copy of the working tree as a git repository, with its wheel and sdist."""
+    source = shared_place / "source"
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "dist")
+    shutil.copytree(REPOSITORY, source, ignore=ignored)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@localhost")
+    for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Release"]):
+        run("git", *words, cwd=source)
+    run(sys.executable, "-m", "build", "--outdir", shared_place, source)
+    return {
+        "wheel": next(shared_place.glob("*.whl")),
+        "sdist": next(shared_place.glob("*.tar.gz")),
+        "git": f"git+file://{source}",
+    }
+
+
+@pytest.mark.parametrize(("kind", "python"), [("wheel", "oldest"), ("sdist", "newest"), ("git", "oldest")])
+def test_an_install_does_the_main_job_for_an_ordinary_user(built, stack, machine, place, kind, python):
+    prefix = place / "prefix"
+    run(LAB / f"python-{python}/bin/python", "-m", "venv", prefix)
+    run(prefix / "bin/pip", "install", "--no-compile", built[kind])
+    assert not {"checks", "inventory", "reports"} & {
+        each.name for each in prefix.glob("lib/*/site-packages/*")
+    }
+    stack.cuda()
+    stack.add("Bad/1", "os.exit(1)")
+    put(place / "checks/own.py", "def test_own(user): assert user.run('true').ok")
+    machine.on_entry(f"mount --bind -o ro {prefix} {prefix}")
+
+    def installed(*args):
+        as_user = ("setpriv", "--reuid=daemon", "--regid=daemon", "--clear-groups")
+        words = (*machine.enter, *as_user, prefix / "bin/modproof", *args)
+        done = subprocess.run(list(map(str, words)), env=CRON, cwd="/", capture_output=True, text=True)
+        assert done.stderr == ""
+        return done
+
+    done = installed("check", "--site", stack.site(), "--checks", place / "checks", "--format", "json")
+    (found,) = nodes_of(done).values()
+    assert (found.faults, found["user"]) == ({"Bad/1": "fail not-loaded"}, "daemon")
+    assert found.says("profile") == found.says("own") == ("pass", None)
+    report = put(place / "report.json", done.stdout)
+    assert "verified since" in installed("docs", report).stdout
+    assert "<h1>" in installed("report", report, "--format", "html").stdout
+    assert "sweep" in installed("completion", "zsh").stdout
+
+
+def test_the_easyconfig_installs_without_a_network(built, place):
+    name = f"modproof-{__version__}"
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--python-version",
+        run("/usr/bin/python3", "-V").split()[1],
+        "--only-binary=:all:",
+        "-d",
+        place / name,
+        built["wheel"],
+    )
+    run("tar", "czf", f"{name}.tar.gz", name, cwd=place)
+    easybuild(place, REPOSITORY / f"contrib/{name}.eb", f"--sourcepath={place}")
+    program = place / f"software/modproof/{__version__}/bin/modproof"
+    assert "1 of 1 module working" in run(program, "check", "--modulepath", place / "modules/all", env=CRON)
+
+
+def test_version_and_completion():
+    assert modproof("--version").stdout == f"modproof {__version__}\n"
+    script = modproof("completion", "bash").stdout
+    asking = 'COMP_WORDS=(modproof sweep --dry); COMP_CWORD=2; _shtab_modproof; echo "${COMPREPLY[@]}"'
+    assert run("bash", input=f"{script}\n{asking}") == "--dry-run\n"
+
+
+def test_the_units_and_cron_lines_are_valid_and_run(stack, place):
+    stack.add("App/1")
+    commands = []
+    for path in (REPOSITORY / "contrib").glob("modproof[-.]*"):
+        text = path.read_text().replace("/opt/modproof/bin/modproof", MODPROOF)
+        text = text.replace("/shared/modproof", f"{place}/store").replace("/var/www/html", str(place))
+        put(place / path.name, text)
+        commands += [
+            line.partition(MODPROOF)[2].split(">")[0].split()
+            for line in text.splitlines()
+            if MODPROOF in line
+        ]
+    run("systemd-analyze", "verify", *place.glob("*.service"), *place.glob("*.timer"))
+    assert sorted(each[0] for each in commands) == ["check", "report", "report", "sweep", "sweep"]
+    for words in sorted(commands):
+        if words[0] == "sweep":  # Needs a cluster, and gets as far as asking for one.
+            assert "name the nodes" in modproof(*words).stderr
+        else:
+            assert modproof(*words, env={"MODPROOF_SITE": str(stack.site())}).returncode == 0
+
+
+def test_the_report_and_the_store_of_format_1_open_whole(place):
+    (saved,) = json.loads((FORMAT_1 / "report.json").read_text())["nodes"]
+    store = shutil.copytree(FORMAT_1 / "store", place / "store")
+    for source in ([FORMAT_1 / "report.json"], ["--store", store]):
+        (opened,) = nodes_of(modproof("report", *source, "--format", "json", "--max-age", "999999")).values()
+        assert {key: opened[key] for key in saved} == saved
+    assert modproof("report", "--store", store, "--max-age", "999999", "--changes-only").stdout == ""
+
+
+def test_the_site_file_of_format_1_opens_whole(place):
+    site = load_site(put(place / "site.yaml", (FORMAT_1 / "site.yaml").read_text()))
+    assert all(vars(site).values())
+    assert (site.module("CUDA/12.10.0").cuda, site.node("ra8-4").gpus, site.bench.tolerance_percent) == (
+        "12.10",
+        {"H100": 4},
+        15,
+    )
