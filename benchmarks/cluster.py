@@ -94,7 +94,8 @@ def main(count: int = 1000, modules: int = 2000) -> None:
         )
         (top / "stack").write_bytes(wire.frame(MARK, "stack", to_data(node.stack.results)))
         print(
-            f"on the wire: {(top / 'brief').stat().st_size:,} B a node, {(top / 'stack').stat().st_size:,} B a stack"
+            f"on the wire: {(top / 'brief').stat().st_size:,} B a node, "
+            f"{(top / 'stack').stat().st_size:,} B a stack"
         )
         show(
             "sweep, stored and summarised",

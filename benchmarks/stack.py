@@ -87,8 +87,10 @@ def main() -> None:
                 baseline = measured.seconds if way is by_xargs else baseline
                 ratio = f"{baseline / measured.seconds:5.1f} x" if baseline else "       "
                 print(
-                    f"{size:>6} {label:<17}{measured.seconds:7.1f} s {ratio}{1000 * measured.seconds / size:6.1f} ms a module "
-                    f"{measured.megabytes:4.0f} MB  found {len(found & planted)} of {len(planted)}, false alarms {len(found - planted)}",
+                    f"{size:>6} {label:<17}{measured.seconds:7.1f} s {ratio}"
+                    f"{1000 * measured.seconds / size:6.1f} ms a module "
+                    f"{measured.megabytes:4.0f} MB  found {len(found & planted)} of {len(planted)}, "
+                    f"false alarms {len(found - planted)}",
                     flush=True,
                 )
 

@@ -156,7 +156,8 @@ def test_both_profilers_on_one_kernel(stack, machine):
     version = recording("nsys", "nsys-version")["stdout"].strip()
     nsys = put(
         root / "bin/nsys",
-        f'#!/bin/sh\ncase $1 in --version) echo {version};; stats) cat {stats};; profile) touch "$8.nsys-rep";; esac\n',
+        f"#!/bin/sh\ncase $1 in --version) echo {version};; stats) cat {stats};; "
+        'profile) touch "$8.nsys-rep";; esac\n',
         0o755,
     )
     found = stack.check(verb="bench", inside=machine.enter)
@@ -167,8 +168,10 @@ def test_both_profilers_on_one_kernel(stack, machine):
 
 
 def test_nccl_layouts():
-    old = "#   Rank  0 Pid 1\n#   Rank  1 Pid 2\n[1,0]<stdout>:  8  2  float  sum  12.90  0.00  0.00  2e-07  12.87  0.00  0.00  2e-07\n"
-    old += "0:  1024  256  float  sum  -1 n1:7:7 [0] NCCL INFO Launch mode Parallel\n 14.1  0.07  92.5  0  14.0  0.07  92.6  0\n"
+    old = "#   Rank  0 Pid 1\n#   Rank  1 Pid 2\n"
+    old += "[1,0]<stdout>:  8  2  float  sum  12.90  0.00  0.00  2e-07  12.87  0.00  0.00  2e-07\n"
+    old += "0:  1024  256  float  sum  -1 n1:7:7 [0] NCCL INFO Launch mode Parallel\n"
+    old += " 14.1  0.07  92.5  0  14.0  0.07  92.6  0\n"
     table = nccl.parse_table(old + "# Out of bounds values : 0 OK\n")
     assert table == nccl.Table((nccl.Row(8, 12.9, 0), nccl.Row(1024, 14.1, 92.5)), 2, 0)
     assert nccl.parse_table(old).wrong is None

@@ -117,7 +117,8 @@ def test_a_damaged_file_is_named_and_never_a_pass(store, damage):
 
 
 def test_many_writers_share_one_copy_of_the_stack(store):
-    script = "import sys, pathlib; from lab.reports import *; keep(pathlib.Path(sys.argv[1]), *(node_report(f'n{n}') for n in range(20)))"
+    script = "import sys, pathlib; from lab.reports import *\n"
+    script += "keep(pathlib.Path(sys.argv[1]), *(node_report(f'n{n}') for n in range(20)))"
     writers = [
         subprocess.Popen([sys.executable, "-c", script, store], cwd=REPOSITORY / "tests") for _ in range(4)
     ]

@@ -142,7 +142,8 @@ homepage = description = 'none'
 toolchain = SYSTEM
 dependencies = {needs}
 postinstallcmds = ['cd %(installdir)s && mkdir bin share && cp /bin/true bin/{name} && touch share/data']
-sanity_check_paths = {{'files': ['bin/{name}', ('share/data', 'share/other'), 'bin/%(name)s'], 'dirs': ['share']}}
+files = ['bin/%(name)s']
+sanity_check_paths = {{'files': files + [('share/data', 'share/other')], 'dirs': ['share']}}
 moduleclass = 'tools'
 """
 

@@ -52,9 +52,8 @@ def test_counters_against_their_configuration_and_the_policy(run, machine):
     assert run().faults == {}
     machine.counters(open=True)
     assert run().faults == {None: "warn counters-not-persistent"}
-    machine.on_entry(
-        f"mount --bind {put(machine.top / 'cmdline', 'ro nvidia.NVreg_RestrictProfilingToAdminUsers=0')} /proc/cmdline"
-    )
+    cmdline = put(machine.top / "cmdline", "ro nvidia.NVreg_RestrictProfilingToAdminUsers=0")
+    machine.on_entry(f"mount --bind {cmdline} /proc/cmdline")
     assert run().faults == {}
 
 
@@ -103,7 +102,7 @@ def test_recorded_failures_get_their_cause(tool, case, cause):
         ("Error: InterprocessLockFailed", "lock-blocked"),
         ("Failed to initialize the profiler: LibraryNotLoaded", "profiler-unavailable"),
         (
-            "Cuda driver is not compatible with Nsight Compute.\n==ERROR== The application returned an error code (11).",
+            "Cuda driver is not compatible with Nsight Compute.\n==ERROR== Unknown Error",
             "driver-too-old",
         ),
         ("Insufficient driver version to profile on device 0", "driver-too-old"),

@@ -93,7 +93,8 @@ def test_every_nsys_export(text):
 
 
 def test_an_ambiguous_number_is_not_guessed():
-    text = '"Kernel Name","Metric Name","Metric Unit","Metric Value"\n"k","gpu__time_duration.sum","us","1,409"\n'
+    text = '"Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
+    text += '"k","gpu__time_duration.sum","us","1,409"\n'
     with pytest.raises(InputError, match=r"ncu:2: '1,409' could be 1\.409 or 1409"):
         read_ncu(text, "ncu")
     assert (mean(read_ncu(text, "ncu", ",")), mean(read_ncu(text.replace('"us"', '"nsecond"'), "ncu"))) == (

@@ -21,7 +21,8 @@ class Load(rfm.RunOnlyRegressionTest):
     def pick(self):
         name = self.name_in_tree
         root = "$EBROOT" + name.split("/")[0].upper()
-        self.executable = f"module load {name} && p=$(which {PROGRAMS[name]}) && [[ $p == {root}/* ]] && $p --version && echo CHECK_OK"
+        found = f"p=$(which {PROGRAMS[name]}) && [[ $p == {root}/* ]]"
+        self.executable = f"module load {name} && {found} && $p --version && echo CHECK_OK"
 
     @sanity_function
     def ok(self):

@@ -77,7 +77,8 @@ def cuda_root(root):
         cp -al $C/bin/{nvcc,ptxas,fatbinary,nvlink,cudafe++,bin2c,crt,ncu,nvcc.profile} $R/bin
         cp -al $C/nvvm $R; cp -al $C/targets/x86_64-linux $R/targets
         cp -al $C/${T%%/*}/{ncu,sections} $R/${T%%/*}; cp -al $C/$T/. $R/$T
-        ln -s targets/x86_64-linux/include $R/include; ln -s targets/x86_64-linux/lib $R/lib64; ln -s lib64 $R/lib
+        ln -s targets/x86_64-linux/include $R/include; ln -s targets/x86_64-linux/lib $R/lib64
+        ln -s lib64 $R/lib
         mv $R/$T/ncu $R/$T/ncu.real; cp $REPLAY $R/$T/ncu
     """
     places = {
