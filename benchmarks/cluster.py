@@ -22,6 +22,7 @@ from modproof.base.records import to_data
 from modproof.config.plan import Options
 from modproof.config.site import Site
 from modproof.fleet import wire
+from modproof.fleet.keeper import Keeper
 from modproof.fleet.routes import Route, Ssh
 from modproof.fleet.sweep import Reach, Sweep
 from modproof.history.compliance import Overview
@@ -69,10 +70,10 @@ def recorded_node(top: Path, modules: int):
 
 
 def sweep(count: int) -> None:
-    store = Store(Path("swept"), Site())
+    keeper = Keeper(Store(Path("swept"), Site()), 60)
     engine = Sweep(Replay([]), Reach(32, 60), None, Budget(), Progress())
-    answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), store.save)
-    if not all(node.stack.results for node in answers.values()):
+    answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), keeper)
+    if not all(node.stack.results for node in answers.values()) or keeper.kept != answers:
         sys.exit("a node was lost")
     print(*text.render(Overview(with_odd_nodes(Report(tuple(answers.values())), Site()))))
 

@@ -78,7 +78,7 @@ def main() -> None:
                 name for name, each in json.loads((tree / "truth.json").read_text()).items() if each["fault"]
             }
             ways = {"xargs": (by_xargs,)} if size <= arguments.peers_up_to else {}
-            if arguments.reframe and size <= 200:
+            if arguments.reframe and ways:
                 ways["ReFrame"] = (by_reframe, arguments.reframe)
             ways.update({"modproof": (by_modproof,), "modproof --quick": (by_modproof, "--quick")})
             baseline = None

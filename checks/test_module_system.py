@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from fnmatch import fnmatchcase
 from typing import Any
 
 from modproof.base.text import counted, some
 from modproof.engine.entry import Entry
 from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
+from modproof.engine.stock import is_bundled, may_be_absent
 from modproof.engine.survey import Survey
 from modproof.observe.install import Gap
 from modproof.observe.loading import Load
@@ -17,8 +17,6 @@ from modproof.observe.modulefile import short_name
 from modproof.results.causes import Scope
 from modproof.results.model import Key
 
-# Module systems put these on MODULEPATH whether or not they exist.
-_STOCK_FOLDER = re.compile(r"/etc/|/usr/|.*/modulefiles/(Linux|Core)$")
 _MARKERS = ("default", ".version", ".modulerc", ".modulerc.lua")
 
 
@@ -39,7 +37,7 @@ def test_module_trees(survey: Survey, evidence: dict[str, Any]) -> None:
     _require_module_system(survey)
     stack, named = survey.stack, bool(survey.plan.modulepath)
     evidence["modulepath"] = survey.session.modulepath
-    gaps = [gap for gap in stack.gaps if named or not _STOCK_FOLDER.match(gap.folder)]
+    gaps = [gap for gap in stack.gaps if named or not may_be_absent(gap.folder, survey.session)]
     if lost := [gap for gap in gaps if named or _is_lost_mount(gap)]:
         _report_gaps(lost)
     excused = {gap.folder for gap in stack.gaps}
@@ -56,12 +54,9 @@ def test_module_trees(survey: Survey, evidence: dict[str, Any]) -> None:
 def test_modules_found(survey: Survey) -> None:
     _require_module_system(survey)
     names, trees = survey.stack.named, [Key("module_trees")]
-    if not names:
-        error(
-            "no-modules",
-            f"no module in {':'.join(survey.session.modulepath) or 'an empty MODULEPATH'}",
-            because=trees,
-        )
+    if all(map(is_bundled, names)):
+        where = ":".join(survey.session.modulepath) or "an empty MODULEPATH"
+        error("no-modules", f"no module of the site's in {where}", because=trees)
     for pattern in survey.plan.options.patterns:
         if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
             hint = f"; try '{pattern}/*'" if pattern in survey.stack.versions else ""
@@ -118,11 +113,7 @@ def test_defaults(survey: Survey, evidence: dict[str, Any]) -> None:
             astray.append(f"'{name}' leads to a module that does not load")
     marked = (name for tree in stack.trees.values() for name in tree.defaults if survey.plan.selects(name))
     for name in dict.fromkeys(marked):
-        exists = (
-            any(each == name or each.startswith((f"{name}/", f"{name}.")) for each in stack.named)
-            if name not in stack.named
-            else True
-        )
+        exists = name in stack.named or any(each.startswith((f"{name}/", f"{name}.")) for each in stack.named)
         if not exists and name not in stack.aliases and short_name(name) in stack.versions:
             astray.append(f"{name} is marked as the default, and does not exist")
     evidence["resolved"] = {each.name: each.target.name for each in survey.shorthands.values() if each.target}
@@ -160,7 +151,7 @@ def _require_module_system(survey: Survey) -> None:
 
 
 def _is_lost_mount(gap: Gap) -> bool:
-    return gap.kind != "denied" and (gap.mount or "/" in os.path.relpath(gap.folder, gap.point))
+    return gap.kind != "denied" and (gap.may_be_a_mount or "/" in os.path.relpath(gap.folder, gap.point))
 
 
 def _report_gaps(gaps: list[Gap]) -> None:

@@ -33,7 +33,7 @@ def test_counters(survey: Survey, evidence: dict[str, Any]) -> None:
             else "the counters are for root only"
         )
         fail("counters-restricted", f"users cannot profile: {why}")
-    elif counters.open_now and not counters.open_at_boot:
+    elif counters.open_now and counters.open_at_boot is False:
         why = (
             f"{counters.set_by} closes them"
             if counters.set_by

@@ -26,7 +26,13 @@ def test_kernel(pair: Pair, survey: Survey, evidence: dict[str, Any]) -> None:
     evidence["built_by"] = "nvcc" if kit.seen_nvcc.probe else "the driver, from PTX"
     run = known(pair.run)
     if not pair.ran:
-        _explain(run, pair, "gpu-error", f"the probe kernel {'gave no result' if run.ok else run.complaint}")
+        # A node must not be drained for what one module brings along.
+        gpu_works = any(each.ran for each in survey.pairs if each.card is pair.card)
+        blame: dict[str, Any] = {}
+        if gpu_works or require_present(kit.entry).compat_driver:
+            blame = {"scope": Scope.STACK, "remedy": "look at the CUDA libraries that this module brings"}
+        problem = f"the probe kernel {'gave no result' if run.ok else run.complaint}"
+        _explain(run, pair, "gpu-error", problem, **blame)
 
 
 def test_profile(pair: Pair, survey: Survey, evidence: dict[str, Any]) -> None:
@@ -146,15 +152,17 @@ def _explain_profile(profile: Completed, pair: Pair, survey: Survey) -> NoReturn
     _explain(profile, pair, "profile-failed", f"ncu {profile.complaint}")
 
 
-def _explain(done: Completed, pair: Pair, usual_cause: str, usual_message: str) -> NoReturn:
+def _explain(done: Completed, pair: Pair, usual_cause: str, usual_message: str, **blame: Any) -> NoReturn:
     assert pair.kit
     if done.timed_out:
         error("timeout", "the probe did not end in time")
     cause, message = recognise(done.output) or (usual_cause, usual_message)
     if pair.objection:
         not_applicable(pair.objection.cause, f"{pair.objection.reason}; tried anyway: {message}")
-    because = list(_NODE) if CAUSES[cause].scope is Scope.NODE else []
+    of_the_node = CAUSES[cause].scope is Scope.NODE
+    because = list(_NODE) if of_the_node else []
     if require_present(pair.kit.entry).stubs and cause in ("stub-library", "driver-not-loaded"):
         because.insert(0, pair.kit.entry.key("programs"))
     status = Status.ERROR if cause == "gpu-busy" else Status.FAIL
-    raise Outcome(status, cause, message, because=because, output=done.output.strip()[-1500:])
+    blame = blame if of_the_node and status is Status.FAIL else {}
+    raise Outcome(status, cause, message, because=because, output=done.output.strip()[-1500:], **blame)

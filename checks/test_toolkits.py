@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from modproof.base.text import some
-from modproof.base.versions import agree
+from modproof.base.versions import agree, below
 from modproof.config import inventory
 from modproof.engine.handles import require_present
 from modproof.engine.kits import Kit
@@ -129,6 +129,8 @@ def _did_not_run(tool: str, answer: Completed, kit: Kit) -> NoReturn:
 def _judge_absence(kit: Kit, ncu: Ncu, survey: Survey) -> NoReturn:
     if not (kit.claimed or kit.entry.settings.ncu or kit.kind == "nsight-compute"):
         not_applicable("not-applicable", "the module has no ncu")
+    if kit.cuda and below(kit.cuda, "10.0") and not kit.entry.settings.ncu:
+        not_applicable("not-applicable", "Nsight Compute first came with CUDA 10.0")
     elsewhere = [each.entry.name for each in survey.kits if each.kind == "nsight-compute" and each.sound_ncu]
     if elsewhere and not kit.entry.settings.ncu:
         warn("ncu-missing", f"it has no ncu; users must load {elsewhere[-1]}")

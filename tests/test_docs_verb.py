@@ -12,7 +12,7 @@ import mwparserfromhell
 import pytest
 from lab import REPOSITORY, put
 from lab.command import modproof
-from lab.reports import TOOLKITS, days_ago, fault, keep, node_report, saved
+from lab.reports import TOOLKITS, days_ago, fault, keep, node_report, saved, silence
 from markdown_it import MarkdownIt
 
 from modproof.config.docs import Section
@@ -162,3 +162,12 @@ def test_an_rst_page_stays_valid_and_one_without_markers_stays_whole(place):
         3,
         "one\n.. modproof:begin\n",
     ) and "page.rst:2" in done.stderr
+
+
+def test_a_night_without_answers_leaves_the_page_alone(place):
+    keep(place / "store", node_report(age=1))
+    page = modproof("docs", "--store", place / "store").stdout
+    keep(place / "store", silence(0))
+    assert "verified since" in page and modproof("docs", "--store", place / "store").stdout == page
+    done = modproof("docs", saved(place / "silent.json", silence(0)))
+    assert (done.returncode, done.stdout) == (3, "")

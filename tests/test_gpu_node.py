@@ -105,5 +105,7 @@ def test_modprobe_lines(text, values):
 
 def test_slurms_allocations():
     assert parse_gres_used("GresUsed=gpu:H100:3(IDX:0,2-3)") == ["0", "2", "3"]
+    assert parse_gres_used("GresUsed=gpu:2(IDX:0-1)") == ["0", "1"]
+    assert parse_gres_used("GresUsed=gpu:(null):1(IDX:3),mps:0") == ["3"]
     assert parse_gres_used("GresUsed=gpu:H100:0(IDX:N/A)") == []
     assert parse_gres_used("GresUsed=gpu:1g.10gb:1(IDX:4)") == ["all"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import subprocess
 import sys
 from datetime import date, timedelta
@@ -9,7 +10,7 @@ from datetime import date, timedelta
 import pytest
 from lab import REPOSITORY, put
 from lab.command import modproof, nodes_of
-from lab.reports import days_ago, fault, keep, node_report, saved
+from lab.reports import fault, keep, node_report, saved, silence
 
 from modproof.results.model import NodeReport, Result, StackResults, Status
 
@@ -28,6 +29,11 @@ def report(store, *args, site=None):
 
 def standing(store, *args, site=None):
     return nodes_of(report(store, "--format", "json", *args, site=site))
+
+
+def unmounted(age):
+    lost = fault("tree-missing", check="module_trees")
+    return dataclasses.replace(node_report("ra8-3", lost, age=age), stack=StackResults(), planned=1)
 
 
 def test_silent_and_stale_nodes_are_errors(store):
@@ -52,15 +58,13 @@ def test_reports_are_held_to_todays_site_file(store):
 
 
 def test_a_fault_dates_from_when_it_began_even_past_silence_and_pruning(store):
-    silent = dataclasses.replace(
-        NodeReport.unchecked("ra8-3", "lab", "answer", "no-answer", "x"), started=days_ago(5)
-    )
     began = node_report("ra8-3", BROKEN, age=40)
     keep(
         store,
         node_report(age=50),
         began,
-        silent,
+        silence(5),
+        unmounted(4),
         node_report("ra8-3", BROKEN, age=1),
         node_report("ra8-3", BROKEN),
     )
@@ -71,7 +75,13 @@ def test_a_fault_dates_from_when_it_began_even_past_silence_and_pruning(store):
 
 def test_a_busy_gpu_keeps_its_proof_for_one_boot(store):
     proof = node_report(age=1)
-    keep(store, proof, node_report(counters="busy", age=0.5), node_report(counters="busy", age=0.2))
+    keep(
+        store,
+        proof,
+        node_report(counters="busy", age=0.5),
+        silence(0.3),
+        node_report(counters="busy", age=0.2),
+    )
     carried = standing(store)["ra8-3"]
     assert (carried["exit"], carried.one("profile", "CUDA/12.6.0")["evidence"]["carried_from"]) == (
         0,
@@ -96,8 +106,52 @@ def test_a_slow_benchmark_stands_until_a_benchmark_clears_it(store):
         node_report(age=0.5, boot_id="boot-2"),
     )
     assert standing(store)["ra8-3"].causes == {"fail bench-slow"}
+    for status, cause in ((Status.NOT_APPLICABLE, "bench-tool-missing"), (Status.ERROR, "gpu-busy")):
+        keep(store, node_report("ra8-3", fault(cause, status=status, check="bench_link"), age=0.4))
+        assert standing(store)["ra8-3"].causes == {"fail bench-slow"}
     keep(store, node_report("ra8-3", Result("bench_link", Status.PASS)))
     assert standing(store)["ra8-3"].causes == set()
+
+
+def test_runs_saved_out_of_order_lose_no_fault(store):
+    slow = node_report("ra8-3", fault("bench-slow", check="bench_link"), age=0.5)
+    keep(store, node_report("ra8-3", BROKEN, age=0.4), slow)
+    assert standing(store)["ra8-3"].causes == {"fail root-missing", "fail bench-slow"}
+    keep(store, node_report("ra8-3", Result("bench_link", Status.PASS), age=0.6))
+    assert standing(store)["ra8-3"].causes == {"fail root-missing", "fail bench-slow"}
+
+
+def test_a_run_from_a_wrong_clock_does_not_outlast_the_next(store):
+    keep(store, node_report(age=-400), node_report("ra8-3", BROKEN))
+    assert standing(store)["ra8-3"].causes == {"fail root-missing"}
+
+
+def test_a_lost_tree_mends_no_module(store):
+    keep(store, node_report("ra8-3", BROKEN, age=1), unmounted(0))
+    told = report(store, "--changes-only").stdout
+    assert "broke" in told and "mended" not in told
+
+
+def test_a_run_with_no_cluster_leaves_no_second_node(store):
+    keep(store, node_report(age=5, cluster=None), node_report())
+    assert standing(store)["ra8-3"]["exit"] == 0
+
+
+def test_pruning_drops_retired_nodes_and_keeps_what_spared_runs_need(store):
+    keep(store, node_report("gone", age=50, toolkits={}), node_report("n1", age=50), node_report("n2"))
+    (unreadable,) = keep(store, node_report("n2", BROKEN))
+    whole = unreadable.read_bytes()
+    unreadable.write_text("junk")
+    for path in store.glob("stacks/*"):
+        os.utime(path, (0, 0))
+    report(store, "--prune", "30", site="{cluster: lab, nodes: {'n[1-2]': }}")
+    unreadable.write_bytes(whole)
+    report(store, "--prune", "30")
+    assert len(list(store.glob("stacks/*"))) == 2
+    assert {name: each.causes for name, each in standing(store).items()} == {
+        "n1": {"error stale-report"},
+        "n2": {"fail root-missing"},
+    }
 
 
 @pytest.mark.parametrize("damage", [b"", b"junk", None], ids=["empty", "junk", "cut"])

@@ -69,6 +69,15 @@ def test_each_broken_install_gets_its_cause(stack, place):
     program("Own", None, 'prepend_path("PATH", pathJoin(os.getenv("HOME"), "bin"))')
     stack.file("Bundle/1", 'depends_on("Notes/1")')
     stack.file("Headers/1", f'setenv("EBROOTHEADERS", "{put(place / "headers/include/a.h").parent.parent}")')
+    stack.file("Library/1", 'prepend_path("LD_LIBRARY_PATH", "/gone/library/lib")')
+    stack.file("Spack/1", 'prepend_path("CMAKE_PREFIX_PATH", "/opt/gone-abc/.")')
+    stack.file("Template/1", f'prepend_path("LD_LIBRARY_PATH", "{place}/headers/lib")')
+    stack.file("Egg/1", f'prepend_path("PYTHONPATH", "{place}/headers/include/a.h")')
+    stack.file("Named/1", f'prepend_path("PATH", "{place}/nobody/bin")')
+    stack.file("Mine/1", f'prepend_path("PATH", pathJoin("{place}", os.getenv("USER"), "bin"))')
+    expected.update(
+        {"Library/1": "fail root-missing", "Spack/1": "fail root-missing", "Named/1": "fail path-missing"}
+    )
     stack.add("User/1", needs=["NoRoot/1"])
     (place / "ran").chmod(0o777)
     found = stack.check()
@@ -111,6 +120,17 @@ def test_a_lost_mount_is_one_fault_of_the_node(stack):
     assert found.faults == {None: "fail tree-missing"}
     assert found.one("software_trees")["scope"] == "node"
     assert {each["status"] for each in found.where(check="paths")} == {"blocked"}
+
+
+def test_one_removed_package_is_no_lost_mount(stack):
+    stack.add("Fine/1")
+    (stack.top / "vendor").mkdir()
+    stack.add("Solver/1", root=stack.top / "vendor/suite/1")
+    found = stack.check()
+    assert (found.faults, found.one("paths", "Solver/1")["scope"]) == (
+        {"Solver/1": "fail root-missing"},
+        "stack",
+    )
 
 
 def test_real_software_raises_no_false_failure(stack):

@@ -8,6 +8,8 @@ from lab.command import check, modproof
 from lab.machines import Machine
 from lab.stacks import Stack
 
+from modproof.observe.tree import walk
+
 LUA = {
     "Syntax/1": ('setenv("A", "open)', "fail modulefile-syntax"),
     "Raises/1": ('LmodError("no")', "fail modulefile-error"),
@@ -25,6 +27,9 @@ LUA = {
     "Swaps/1": ('depends_on("Mid/1") depends_on("Base/2")', "fail version-swap"),
     "Tries/1": ('try_load("Gone/1")', None),
     "Needs/1": ('prereq("Base/1")', None),
+    "Range/1": ('prereq(atleast("Base", "1"))', None),
+    "Maybe/1": ('load("Base/2")\nif os.getenv("OLD") then\n  load("Mid/1")\nend', None),
+    "Picks/1": ('depends_on("Maybe/1")\nif os.getenv("OLD") then\n  load("Base/1")\nend', None),
     "Either/1": ('if not isloaded("Base") then load("Base/1") end', None),
     "Keeps/1": ('load("Base/2") load("Either/1")', None),
     "Says/1": ('LmodMessage("an error is not meant")', None),
@@ -111,6 +116,14 @@ def test_a_hierarchy_is_loaded_through_its_parents(place, system):
     assert stack.check("App1/*").modules == {"App1/1"}
 
 
+def test_an_alias_may_lead_into_a_hierarchy(stack):
+    stack.add("GCC/13", stack.call("prepend_path", "MODULEPATH", stack.top / "below"))
+    stack.add("MPI/4", under=stack.top / "below")
+    put(stack.modules / ".modulerc.lua", 'module_alias("mpi", "MPI/4")')
+    found = stack.check()
+    assert (found.faults, found.one("defaults")["evidence"]["resolved"]) == ({}, {"mpi": "MPI/4"})
+
+
 def module_results(found):
     return [each for each in found["results"] if each["module"]]
 
@@ -168,6 +181,36 @@ def test_quick_reuses_loads_only_while_nothing_changed(stack, place):
     for kept in (place / "store/loads").iterdir():
         kept.write_text("damaged")
     assert stack.check("--quick", *store).faults["App/1"] == "fail not-loaded"
+
+
+@pytest.mark.parametrize(
+    ("package", "line"),
+    [
+        ("sandbox_registration{gate = gate}", "gate()"),
+        ('require("Hook").register("load", gate)', ""),
+    ],
+    ids=["helper", "hook"],
+)
+def test_quick_reuses_no_load_that_the_sites_code_may_refuse(stack, place, package, line):
+    stack.add("App/1", line)
+    gate = f'local function gate() if isFile("{place}/flag") then LmodError("flagged") end end\n'
+    put(place / "package/SitePackage.lua", gate + package)
+    site, quick = (
+        {"environment": {"LMOD_PACKAGE_PATH": str(place / "package")}},
+        ("--quick", "--store", place / "store"),
+    )
+    assert stack.check(*quick, site=site).faults == {}
+    put(place / "flag")
+    assert stack.check(*quick, site=site).faults == {"App/1": "fail modulefile-error"}
+
+
+def test_a_dated_rule_changes_the_tree_when_its_time_comes(stack, monkeypatch):
+    put(stack.modules / ".modulerc.lua", 'forbid{name = "App/1", after = "2030-06-01"}')
+    marks = []
+    for now in ("2030-05-01T00:00", "2030-05-31T23:59", "2030-06-01T00:00"):
+        monkeypatch.setattr("time.strftime", lambda _, now=now: now)
+        marks.append(walk(str(stack.modules), lua=True).fingerprint)
+    assert marks[0] == marks[1] != marks[2]
 
 
 def test_a_missing_library_is_one_entry_with_the_modules_that_it_blocks(stack):
@@ -250,6 +293,28 @@ def test_lmod_and_modulepath_are_found_from_an_empty_environment(stack, place):
         f"export MODULEPATH=$MODULEPATH:{place}/machine/mnt2/modules/all",
     )
     assert check(inside=cpu_node.enter).faults == {None: "fail tree-missing"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "faults"),
+    [
+        ("/usr/local/apps/modules/all", {None: "fail tree-missing"}),
+        ("/gone/modulefiles/Core", {None: "fail tree-missing"}),
+        ("/usr/share/modulefiles/Linux", {}),
+        ("$HOME/.local/easybuild/modules/all", {}),
+        ("/scratch/$USER/modules/all", {}),
+        ("/home/admin/easybuild/modules", {}),
+    ],
+)
+def test_only_stock_and_personal_folders_may_be_absent(stack, place, folder, faults):
+    stack.add("App/1")
+    cpu_node = Machine(place / "machine", gpus=[])
+    put(cpu_node.top / "etc/profile.d/zz.sh", f"export MODULEPATH={stack.modules}:{folder}")
+    assert check(inside=cpu_node.enter, env={"HOME": "/home/admin"}).faults == faults
+
+
+def test_lmods_own_modules_are_no_stack():
+    assert check().faults == {None: "error no-modules"}
 
 
 def test_a_real_login_must_have_the_module_command(stack, place):

@@ -6,7 +6,7 @@ import pytest
 from lab import LAB, put, recording
 from lab.command import check, modproof
 from lab.machines import Machine
-from lab.stacks import CUDA
+from lab.stacks import CUDA, cc
 
 from modproof.observe.gpu_messages import recognise
 
@@ -130,6 +130,30 @@ def test_a_wrong_result_fails_the_node(run, machine):
     found = run()
     assert (found.faults, found.one("kernel")["scope"]) == ({CUDA: "fail gpu-error"}, "node")
     assert machine.log("profiles") == []
+
+
+def test_a_kernel_that_only_one_module_cannot_run_drains_no_node(run, stack, place):
+    crash = "__attribute__((constructor)) void f(int n, char **v)"
+    crash += '{ if (__builtin_strstr(*v, "/probe")) __builtin_trap(); }'
+    stack.cuda(f"{CUDA}-odd", f'setenv("LD_PRELOAD", "{cc(place / "crash.so", crash, "-shared", "-fPIC")}")')
+    found = run()
+    assert (found.faults, found.one("kernel", f"{CUDA}-odd")["scope"]) == (
+        {f"{CUDA}-odd": "fail gpu-error"},
+        "stack",
+    )
+
+
+def test_a_setting_that_users_cannot_read_is_no_drift(run, machine):
+    (machine.top / "etc/modprobe.d/ncu.conf").chmod(0o600)
+    assert run().one("counters")["evidence"]["open_after_reboot"] is True
+
+
+def test_a_job_that_slurm_cannot_be_asked_about_may_hold_any_gpu(run, machine):
+    step = shutil.copy("/bin/sleep", machine.top / "slurmstepd")
+    machine.on_entry(f"(exec -a 'slurmstepd infinity' {step} 60) &")
+    assert run().faults == {}
+    machine.on_entry(f"(exec -a 'slurmstepd: [7.batch]' {step} 60) &")
+    assert run().faults == {CUDA: "error gpu-busy"}
 
 
 def test_without_a_compiler_ncu_is_proved_on_ptx(stack, machine):

@@ -9,7 +9,7 @@ import pexpect
 import pytest
 from lab import put
 from lab.clusters import eventually
-from lab.command import CRON, MODPROOF, modproof, running
+from lab.command import CRON, MODPROOF, modproof, nodes_of, running
 from lab.stacks import CUDA, NCU_TARGET, cc, replace
 
 
@@ -88,6 +88,23 @@ def test_a_filesystem_call_that_never_returns(stack, place, tmp):
     found = stack.check("--timeout", "2", "--store", place / "Stuck/1/store", env=stuck)
     assert found.faults == {"Stuck/1": "error timeout", None: "error store-unwritable"}
     assert found.says("programs", "Fine/1") == ("pass", None)
+
+
+def test_a_store_that_never_answers_holds_up_no_sweep(place, tmp):
+    stuck = {**tmp, "LD_PRELOAD": str(cc(place / "stuck.so", STUCK, "-shared", "-fPIC"))}
+    config = put(place / "ssh", "Host *\n  ProxyCommand sh -c 'echo open failed >&2'\n")
+    words = (
+        "--nodes",
+        "n[1-3]",
+        "--ssh-config",
+        config,
+        "--timeout",
+        "2",
+        "--store",
+        place / "Stuck/1/store",
+    )
+    nodes = nodes_of(modproof("sweep", *words, "--format", "json", env=stuck, timeout=90))
+    assert [each.causes for each in nodes.values()] == [{"error no-answer", "error store-unwritable"}] * 3
 
 
 def test_a_deadline_marks_what_was_not_reached(stack, tmp):

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -128,6 +129,8 @@ def test_a_rerun_takes_only_the_nodes_that_did_not_pass(cluster, place):
     nodes = cluster.sweep("--rerun", place / "first.json")
     assert (set(nodes), causes(nodes)) == ({"ra8-3", "ra8-4"}, {})
     assert len(cluster.machines["ra8-4"].log("launches")) == before
+    nodes = cluster.sweep("--rerun", place / "first.json", "--booted-after", "now")
+    assert causes(nodes) == {name: {"error no-answer"} for name in nodes}
 
 
 def test_waiting_retries_a_node_until_it_is_ready(cluster):
@@ -197,6 +200,37 @@ def test_fail_drain_mend_resume(cluster):
     cluster.wait_until_idle()
 
 
+def test_a_node_returns_only_when_every_check_that_drained_it_has_passed(cluster, place):
+    own = "import pytest\n@pytest.mark.scope('node')\ndef test_fan(): assert {}\n"
+    put(place / "own.py", own.format(False))
+    with unmounted(cluster, "ra8-3"):
+        cluster.sweep(CHEAP, "--nodes", "ra8-3", "--drain")
+    cluster.sweep(CHEAP, "--nodes", "ra8-3", "--drain", "--checks", place)
+    assert cluster.states()["ra8-3"][1].endswith("[checks: software_trees fan]")
+    cluster.sweep("--nodes", "ra8-3", "--resume")
+    assert "drained for the check fan" in cluster.said
+    put(place / "own.py", own.format(True))
+    cluster.machines["ra8-3"].set(0, processes=1)
+    waiver = {"waivers": [{"cause": "gpu-busy", "reason": "in use", "until": "2999-01-01"}]}
+    cluster.sweep("--nodes", "ra8-3", "--resume", "--checks", place, site=waiver)
+    cluster.machines["ra8-3"].set(0, processes=0)
+    assert "not complete and free of errors" in cluster.said
+    cluster.sweep("--nodes", "ra8-3", "--resume", "--checks", place)
+    cluster.wait_until_idle()
+
+
+def test_root_on_a_node_takes_no_check_that_others_could_have_written(cluster, place):
+    """The admin is an ordinary user here, and root there."""
+    put(place / "checks/own.py", "def test_own(): pass", 0o666)
+    key = put(place / "key", (cluster.top / "user").read_bytes(), 0o600)
+    shutil.chown(key, "daemon")
+    config = (cluster.top / "ssh").read_text().replace(f"{cluster.top}/user", str(key)) + "  User root\n"
+    words = ("--nodes", "ra8-3", "--ssh-config", put(place / "ssh", config), "--checks", place / "checks")
+    as_admin = ("setpriv", "--reuid=daemon", "--regid=daemon", "--clear-groups")
+    done = modproof("sweep", *words, inside=[*cluster.inside, *as_admin], cwd="/")
+    assert done.returncode == 3 and "writable by everyone" in done.stdout
+
+
 def test_two_commands_give_the_page_and_the_report_and_a_change_is_told_once(cluster, place):
     site = {
         "docs": {
@@ -238,6 +272,7 @@ def test_two_commands_give_the_page_and_the_report_and_a_change_is_told_once(clu
 
 def test_the_health_check_drains_only_its_own_broken_node(cluster, place):
     script = (REPOSITORY / "contrib/health-check").read_text().replace("/shared/modproof", f"{place}/store")
+    script = script.replace("/var/lib", str(place))
     script = script.replace(
         "/opt/modproof/bin/modproof",
         f"{MODPROOF}\nexport MODPROOF_SITE={cluster.site()} SLURM_CONF={cluster.top}/slurm.conf",
@@ -252,6 +287,11 @@ def test_the_health_check_drains_only_its_own_broken_node(cluster, place):
         eventually(lambda: cluster.states()["ra8-3"][1].startswith("modproof: tree-missing"))
         put(cluster.top / "health", "#!/bin/sh\n")
         eventually(lambda: not running(f"{place}/store"))
+    cluster.machines["ra8-3"].set(0, processes=1)
+    with pytest.raises(subprocess.CalledProcessError):  # It cannot tell, so NHC must not resume the node.
+        cluster.run("env", "-i", health, "nhc", where="ra8-3")
+    cluster.machines["ra8-3"].set(0, processes=0)
+    assert cluster.run("env", "-i", health, "nhc", where="ra8-3") == ""
     cluster.run("scontrol", "update", "NodeName=ra8-3", "State=RESUME")
     cluster.wait_until_idle()
 

@@ -111,6 +111,17 @@ def test_a_release_newer_than_the_inventory_is_asked(stack, machine):
     assert found.says("profile") == ("pass", None)
 
 
+def test_a_toolkit_from_before_nsight_compute_needs_none(stack):
+    # Constructed: CUDA 9.2's answer.
+    put(
+        stack.add("CUDA/9.2") / "bin/nvcc",
+        "#!/bin/sh\necho 'Cuda compilation tools, release 9.2, V9.2.88'\n",
+        0o755,
+    )
+    found = stack.check()
+    assert (found.faults, found.says("ncu")) == ({}, ("n/a", "not-applicable"))
+
+
 def test_a_gui_node_needs_an_ncu_ui_that_can_start(stack):
     stack.cuda()
     stack.file(

@@ -13,7 +13,7 @@ PROGRAMS = dict(line.split() for line in Path(os.environ["TREE"], "list.txt").re
 @rfm.simple_test
 class Load(rfm.RunOnlyRegressionTest):
     name_in_tree = parameter(PROGRAMS)
-    valid_systems = valid_prog_environs = ("*",)
+    valid_systems = valid_prog_environs = ["*"]  # noqa: RUF012
     sourcesdir = None
     time_limit = "60s"
 

@@ -89,6 +89,7 @@ class Trust:
 
     uids: frozenset[int]
     gids: frozenset[int]
+    binds: bool
 
     @classmethod
     def of(cls, owners: Iterable[str] = ()) -> Trust:
@@ -104,14 +105,19 @@ class Trust:
                     uids.add(pwd.getpwnam(owner).pw_uid)
             except KeyError:
                 continue  # An account that this node does not know owns nothing here.
-        return cls(frozenset(uids), frozenset(gids))
+        return cls(frozenset(uids), frozenset(gids), os.getuid() == 0)
+
+    def for_root_elsewhere(self) -> Trust:
+        """For files that the caller hands to root on another machine. The caller is trusted too."""
+        own_group = [os.getgid()] * (os.getgid() == os.getuid())
+        return Trust(self.uids | {os.getuid()}, self.gids | {*own_group}, True)
 
     def owns(self, info: os.stat_result) -> bool:
-        return os.getuid() != 0 or info.st_uid in self.uids
+        return not self.binds or info.st_uid in self.uids
 
     def objection(self, info: os.stat_result) -> str | None:
         """Why someone untrusted could have changed this file or folder, if they could."""
-        if os.getuid() != 0:
+        if not self.binds:
             return None
         if not self.owns(info):
             return f"belongs to {user_name(info.st_uid)}"
@@ -125,7 +131,7 @@ class Trust:
 
     def require(self, path: Path) -> None:
         """Refuses a file that an untrusted account could have written or swapped."""
-        if os.getuid() != 0:
+        if not self.binds:
             return
         named, real = Path(os.path.abspath(path)), Path(os.path.realpath(path))
         for step in dict.fromkeys((named, *named.parents, real, *real.parents)):

@@ -7,7 +7,7 @@ import sys
 
 from modproof.base.text import one_line
 from modproof.cli import options
-from modproof.cli.deliver import add_delivery, deliver, stored, waived
+from modproof.cli.deliver import add_delivery, deliver, waived
 from modproof.cli.sweep_options import add_draining
 from modproof.cli.unattended import alone, stoppable
 from modproof.config.plan import Plan
@@ -15,6 +15,7 @@ from modproof.config.site import load_site
 from modproof.engine.run import check_node
 from modproof.fleet.actions import Orders, act
 from modproof.fleet.agent import answer_sweep
+from modproof.fleet.keeper import Keeper
 from modproof.history.compliance import Overview
 from modproof.history.store import Store
 from modproof.render.progress import progress_display
@@ -41,7 +42,10 @@ def run(arguments: argparse.Namespace) -> int:
             node = check_node(plan, budget, progress)
         if arguments.store:
             left = arguments.deadline - (node.seconds or 0) if arguments.deadline else arguments.timeout
-            node = stored(node, Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
+            keeper = Keeper(Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
+            keeper.add(node)
+            keeper.save()
+            node = keeper.kept[node.node]
         report = waived([node], site)
         code = deliver(Overview(report), arguments, site)
     if getattr(arguments, "drain", False) and not budget.stopped:

@@ -13,10 +13,8 @@ from modproof.base.errors import InputError
 from modproof.base.files import write_file
 from modproof.config.site import Site
 from modproof.history.compliance import Overview, under_waivers
-from modproof.history.store import Store
-from modproof.observe.workers import Pool, Unknown
 from modproof.render.formats import FORMATS, render
-from modproof.results.model import NodeReport, Report, Result, Status
+from modproof.results.model import NodeReport, Report
 from modproof.results.verdict import exit_code
 
 
@@ -71,18 +69,3 @@ def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> in
 
 def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
     return under_waivers(Report(tuple(nodes)), site, clock.now())
-
-
-def stored(node: NodeReport, store: Store, patience: float | None = None) -> NodeReport:
-    """The node, with an error added if it could not be kept. `patience` bounds a hung filesystem."""
-
-    def save() -> str:
-        try:
-            store.save(waived([node], store.shelf.site).nodes[0])
-        except (InputError, OSError) as error:
-            return str(error)
-        return ""
-
-    problem = save() if patience is None else Pool().one(str, save, patience)
-    message = f"{store.shelf.top}: {problem.message}" if isinstance(problem, Unknown) else problem
-    return node.adding(Result.of("store", Status.ERROR, "store-unwritable", message)) if message else node

@@ -12,7 +12,7 @@ from modproof.base.files import write_file
 from modproof.base.text import printable
 from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
-from modproof.cli.sources import add_reports, read_histories
+from modproof.cli.sources import add_reports, name_damage, read_histories
 from modproof.config.docs import Section
 from modproof.config.site import load_site
 from modproof.docs.facts import clusters_of
@@ -55,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     if page and arguments.output:
         raise InputError("give --update or --output, not both")
     site = load_site(arguments.site)
-    histories = [each for each in read_histories(arguments, site, 1) if each.standings]
+    histories = read_histories(arguments, site, 1, heard=True)
+    name_damage(histories)
+    histories = [each for each in histories if each.standings]
     # Reports that are named are taken as given. In a store, a proof must be recent.
     nodes = (
         each.standings[0].node if arguments.reports else without_old_proofs(each, site, clock.now())

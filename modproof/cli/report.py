@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     site, now = load_site(arguments.site), clock.now()
     store = Store(arguments.store, site) if arguments.store else None
     with alone(bool(store)):
-        histories = read_histories(arguments, site, 2, quiet=True)
+        histories = read_histories(arguments, site, 2)
         report = under_waivers(standing_now(histories, site, now, max_age=arguments.max_age), site, now)
         told = store.last_told() if store and arguments.changes_only else None
         before = (

@@ -21,14 +21,18 @@ def add_reports(parser: argparse.ArgumentParser) -> None:
 
 
 def read_histories(
-    arguments: argparse.Namespace, site: Site, depth: int, *, quiet: bool = False
+    arguments: argparse.Namespace, site: Site, depth: int, *, heard: bool = False
 ) -> list[History]:
-    stored = list(Store(arguments.store, site).histories(depth)) if arguments.store else []
+    """With `heard`, runs in which a node gave no answer are passed over."""
+    stored = list(Store(arguments.store, site).histories(depth, heard=heard)) if arguments.store else []
+    runs = [node for path in arguments.reports for node in read_report(path).nodes]
+    histories = histories_of((run for run in runs if not (heard and run.is_silent)), stored)
+    if heard and (arguments.store or arguments.reports) and not any(each.standings for each in histories):
+        name_damage(histories)
+        raise InputError("there is no readable run in which a node answered")
     if arguments.store and not stored and not arguments.reports:
         raise InputError(f"{arguments.store} holds no run")
-    if not quiet:
-        name_damage(stored)
-    return histories_of(map(read_report, arguments.reports), stored)
+    return histories
 
 
 def name_damage(histories: list[History]) -> None:

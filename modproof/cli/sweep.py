@@ -12,16 +12,18 @@ import sys
 from pathlib import Path
 
 from modproof.base import clock, nodesets
+from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.base.text import one_line, read_bytes
 from modproof.base.versions import natural_key
 from modproof.cli import options
-from modproof.cli.deliver import add_delivery, deliver, stored, waived
+from modproof.cli.deliver import add_delivery, deliver, waived
 from modproof.cli.sweep_options import add_acting, add_reaching
 from modproof.cli.unattended import alone, stoppable
 from modproof.config.check_files import check_files, files_under
-from modproof.config.site import Site, load_site
+from modproof.config.site import Site, load_site, site_path
 from modproof.fleet import actions, routes, slurm, wire
+from modproof.fleet.keeper import Keeper
 from modproof.fleet.sweep import Reach, Sweep
 from modproof.history.compliance import Overview, histories_of, standing_now, under_waivers
 from modproof.history.store import Store
@@ -51,11 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         slurm.read_nodes()  # Better to learn now that Slurm is out of reach.
     earlier = _earlier(arguments.rerun, site) if arguments.rerun else {}
     names = _nodes(arguments, site, list(earlier))
-    passed = [
-        earlier[name]
-        for name in names
-        if name in earlier and earlier[name].complete and node_verdict(earlier[name]) is Status.PASS
-    ]
+    passed = [earlier[name] for name in names if name in earlier and _still_counts(earlier[name], request)]
     with alone(bool(arguments.store)):
         with stoppable() as budget, progress_display() as progress:
             done = {node.node for node in passed}
@@ -111,24 +109,20 @@ def _sweep(
     wait = 60 * (arguments.wait or 0)
     reach = Reach(arguments.fanout, run_time, arguments.ssh_config, wait, min(15.0, wait / 20))
     sweep = Sweep(way, reach, site.cluster, budget, progress)
-    store = Store(arguments.store, site) if arguments.store else None
-    kept: dict[str, NodeReport] = {}
-
-    def keep(node: NodeReport) -> None:
-        kept[node.node] = stored(node, store) if store else node
-
+    keeper = Keeper(Store(arguments.store, site) if arguments.store else None, arguments.timeout)
     if not arguments.bench:
-        return list({**sweep.run(names, request, keep), **kept}.values())
+        return list({**sweep.run(names, request, keeper), **keeper.kept}.values())
     # Who is slow shows only once all have answered. Those measure again, and judge themselves.
-    settled: dict[str, NodeReport] = {}
-    answers = sweep.run(names, request, lambda node: settled.update({node.node: node}))
+    unsaved = Keeper(None, arguments.timeout)
+    answers = sweep.run(names, request, unsaved)
     slow, references = slower_than_peers(list(answers.values()), site.bench.tolerance_percent)
     if slow:
         against = dataclasses.replace(request.options, references=(*request.options.references, *references))
-        answers.update(sweep.run(slow, dataclasses.replace(request, options=against), lambda node: None))
-    for name in settled:
-        keep(answers[name])
-    return list({**answers, **kept}.values())
+        answers.update(sweep.run(slow, dataclasses.replace(request, options=against), unsaved))
+    for name in unsaved.kept:
+        keeper.add(answers[name])
+    keeper.save()
+    return list({**answers, **keeper.kept}.values())
 
 
 def _orders(arguments: argparse.Namespace) -> actions.Orders:
@@ -158,17 +152,35 @@ def _request(arguments: argparse.Namespace, site: Site) -> wire.Request:
     }
     settle = arguments.settle if arguments.settle is not None else 60.0 * bool(arguments.wait)
     sent = dataclasses.replace(asked, checks=(), deadline=asked.deadline or _NODE_TIME)
-    return wire.Request(
-        f"MODPROOF-{secrets.token_hex(8)}", sent, site.text, checks, arguments.booted_after, settle
-    )
+    mark, unfit = f"MODPROOF-{secrets.token_hex(8)}", _unfit_for_root(arguments.site, folders, site)
+    return wire.Request(mark, sent, site.text, checks, arguments.booted_after, settle, unfit)
+
+
+def _unfit_for_root(site_file: Path | None, folders: list[Path], site: Site) -> str:
+    """An admin who is not root here may be root on the nodes."""
+    try:
+        if (path := site_path(site_file)) and path.is_file():
+            Trust.of().for_root_elsewhere().require(path)
+        check_files(folders, site.trust.for_root_elsewhere())
+    except InputError as problem:
+        return str(problem)
+    return ""
 
 
 def _earlier(source: Path, site: Site) -> dict[str, NodeReport]:
-    histories = (
-        list(Store(source, site).histories()) if source.is_dir() else histories_of([read_report(source)])
-    )
+    stored = Store(source, site).histories() if source.is_dir() else ()
+    histories = histories_of(() if source.is_dir() else read_report(source).nodes, stored)
     report = under_waivers(standing_now(histories, site, clock.now()), site, clock.now())
     return {node.node: node for node in report.nodes if site.cluster in (None, node.cluster)}
+
+
+def _still_counts(node: NodeReport, request: wire.Request) -> bool:
+    """Only a pass of all that this sweep asks for."""
+    if request.booted_after and (node.booted or "") <= request.booted_after:
+        return False
+    if request.options.bench and not any(each.is_benchmark for each in node.own):
+        return False
+    return node.complete and node_verdict(node) is Status.PASS
 
 
 def _nodes(arguments: argparse.Namespace, site: Site, earlier: list[str]) -> list[str]:

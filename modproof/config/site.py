@@ -149,12 +149,15 @@ def parse_site(text: str, source: object) -> Site:
     return dataclasses.replace(site, _text=text)
 
 
-def load_site(asked: Path | None = None) -> Site:
-    """The file asked for, else $MODPROOF_SITE, else the system's, else no expectations."""
+def site_path(asked: Path | None) -> Path | None:
+    """The file asked for, else $MODPROOF_SITE, else the system's if there is one."""
     named = asked or os.environ.get("MODPROOF_SITE")
-    if not named and not os.path.lexists(DEFAULT_PATH):
+    return Path(named) if named else DEFAULT_PATH if os.path.lexists(DEFAULT_PATH) else None
+
+
+def load_site(asked: Path | None = None) -> Site:
+    if (path := site_path(asked)) is None:
         return Site()
-    path = Path(named or DEFAULT_PATH)
     text = read_text(path, MAX_BYTES)
     if path.is_file():  # A pipe is the admin's own.
         Trust.of().require(path)

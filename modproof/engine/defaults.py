@@ -25,7 +25,9 @@ def resolve_shorthands(stack: Stack, toolkits: Iterable[Entry]) -> dict[tuple[st
     asked = {(short_name(entry.name), entry.parents) for entry in toolkits if not entry.hidden}
     options = stack.context.plan.options
     if not (options.patterns or options.bench_only):
-        asked.update((alias, ()) for alias in stack.aliases)
+        for alias, target in stack.aliases.items():  # Its target may be in reach only in a hierarchy.
+            places = (each.parents for each in stack.named.get(target) or stack.versions.get(target) or [])
+            asked.add((alias, min(places, key=len, default=())))
         for name, entries in stack.versions.items():
             for parents in {entry.parents for entry in entries if not entry.works}:
                 if any(each.works and each.parents == parents and not each.hidden for each in entries):

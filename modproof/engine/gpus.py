@@ -12,7 +12,7 @@ from modproof.config.inventory import sm_of
 from modproof.engine.context import Context
 from modproof.engine.entry import NOT_ASKED
 from modproof.observe.bus import Bus, BusGpu, observe_bus
-from modproof.observe.counters import Counters, observe_counters
+from modproof.observe.counters import BootSetting, Counters, observe_boot_setting, observe_counters
 from modproof.observe.nvml import Device, Driver, observe_driver
 from modproof.observe.occupancy import Occupancy, job_id, observe_occupancy
 from modproof.observe.workers import Unknown
@@ -49,7 +49,10 @@ class Gpus:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.bus = context.one(Bus, observe_bus)
-        self.counters = context.one(Counters, observe_counters)
+        boot = context.privileged(BootSetting, observe_boot_setting)
+        self.counters = (
+            boot if isinstance(boot, Unknown) else context.one(Counters, partial(observe_counters, boot))
+        )
         self.driver: Driver | Unknown = Driver() if isinstance(self.bus, Bus) else NOT_ASKED
         bus = self.bus if isinstance(self.bus, Bus) else Bus()
         if bus.kernel_driver or os.path.exists("/dev/nvidiactl"):

@@ -10,7 +10,8 @@ from functools import partial
 from modproof.engine.context import Context
 from modproof.engine.entry import Entry
 from modproof.observe.install import Footprint, Gap, Install, inspect
-from modproof.observe.loading import Load
+from modproof.observe.loading import LEADS, Load
+from modproof.observe.modulefile import short_name
 from modproof.observe.session import Session, folders, is_per_user
 
 
@@ -30,7 +31,10 @@ def inspect_installs(context: Context, entries: Sequence[Entry], *, has_driver: 
 
 
 def _footprint(entry: Entry, load: Load, session: Session) -> Footprint:
-    root = load.root or entry.settings.root
+    def is_shared(folder: str) -> bool:
+        return not is_per_user(folder, session.env, by_name=entry.file.hints.asks_for_the_user)
+
+    root = load.root if load.root and is_shared(load.root) else entry.settings.root
     # In a cycle, each would take the other's folders for its dependency's.
     others = [
         each.loaded.env for each in entry.dependencies if each.loaded and entry.name not in each.loaded.loaded
@@ -40,10 +44,10 @@ def _footprint(entry: Entry, load: Load, session: Session) -> Footprint:
         theirs = {each for env in (session.env, *others) for each in env.get(variable, "").split(":")}
         added = (each for each in load.env.get(variable, "").split(":") if each.startswith("/"))
         kept = (each for each in added if each not in theirs or (root and each == f"{root}/bin"))
-        tidy = folders({variable: ":".join(kept)}, variable)
-        return tuple(each for each in tidy if not is_per_user(each, session.env))
+        return tuple(filter(is_shared, folders({variable: ":".join(kept)}, variable)))
 
-    return Footprint(root, own("PATH"), own("LD_LIBRARY_PATH"))
+    leads = () if root else tuple(each for variable in LEADS for each in own(variable))
+    return Footprint(root, own("PATH"), own("LD_LIBRARY_PATH"), leads)
 
 
 def main_gap(entry: Entry) -> Gap | None:
@@ -57,21 +61,23 @@ def main_gap(entry: Entry) -> Gap | None:
 def lost_trees(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     """Places where a whole tree of software is gone, as after a lost mount, with their modules."""
     behind: dict[str, list[Entry]] = defaultdict(list)
-    mounts = set()
+    gaps: dict[str, Gap] = {}
     for entry in entries:
         gap = main_gap(entry)
         # NAME/VERSION lies below a tree; a gap nearer than that is one package's own.
         depth = os.path.relpath(gap.folder, gap.point).count("/") + 1 if gap else 0
         if gap and (gap.kind == "unreadable" or (gap.kind == "missing" and depth >= 2)):
             behind[gap.point].append(entry)
-            if gap.mount:
-                mounts.add(gap.point)
+            gaps[gap.point] = gap
     loaded = sum(1 for entry in entries if entry.loaded)
 
     def is_tree(point: str, lost: list[Entry]) -> bool:
-        packages = {entry.name.rpartition("/")[0] for entry in lost}
-        if len(packages) == 1 and os.path.basename(point) in packages.pop().split("/"):
-            return False  # One package's folder.
-        return point in mounts or (len(lost) > 1 and 2 * len(lost) >= loaded)
+        packages = {short_name(entry.name).lower() for entry in lost}
+        if len(packages) == 1 and not gaps[point].mount:
+            # While other software works, this is more likely a removed package than a mount.
+            its_own_folder = os.path.basename(point).lower() in packages.pop().split("/")
+            if its_own_folder or len(lost) < loaded:
+                return False
+        return gaps[point].may_be_a_mount or (len(lost) > 1 and 2 * len(lost) >= loaded)
 
     return {point: lost for point, lost in behind.items() if is_tree(point, lost)}

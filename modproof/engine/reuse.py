@@ -71,6 +71,8 @@ class LoadShelf:
         )
         if kept != before:
             self.context.privileged(str, lambda: self.shelf.write(self.name, to_data(kept)))
+        else:  # Pruning goes by this date.
+            self.context.privileged(bool, lambda: self.shelf.touch(self.name))
 
 
 def _identity(entry: Entry) -> str:

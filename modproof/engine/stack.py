@@ -36,7 +36,7 @@ class Stack:
         self.parents_of: dict[str, Parents] = {}  # Of each folder.
         self.trees: dict[str, Tree] = {}
         self.gaps: tuple[Gap, ...] = ()  # In MODULEPATH itself.
-        self.aliases: list[str] = []
+        self.aliases: dict[str, str] = {}  # With their targets, where those are listed.
         self.setup: ModuleSetup | Unknown = NOT_ASKED
         self.listing_problem = ""
         self.unseen: list[Unknown] = []  # Each one means that modules may have been missed.
@@ -59,7 +59,7 @@ class Stack:
         self._list(level, also=[setup, gaps])
         self.setup, self.gaps = setup.answer, () if isinstance(gaps.answer, Unknown) else gaps.answer
         shelf, kept = None, KeptLoads()
-        if plan.options.store and isinstance(self.setup, ModuleSetup):
+        if plan.options.store and isinstance(self.setup, ModuleSetup) and not self.setup.hook_may_refuse:
             shelf = LoadShelf(context, Shelf(plan.options.store, plan.site), self.setup)
             kept = shelf.read()
         reusable = kept if plan.options.quick and self._unchanged(kept) else KeptLoads()
@@ -126,7 +126,7 @@ class Stack:
         every, shown = (job.answer if isinstance(job.answer, Listing) else Listing() for job in jobs)
         self.listing_problem = self.listing_problem or every.problem or shown.problem
         if not any(level.values()):
-            self.aliases += every.aliases
+            self.aliases.update(every.aliases)
         for folder, parents in level.items():
             files = self.trees[folder].files if folder in self.trees else {}
             listed, visible = set(every.modules.get(folder, ())), set(shown.modules.get(folder, ()))
@@ -151,10 +151,11 @@ class Stack:
     def _opened_by(self, batch: Sequence[Entry]) -> dict[str, Parents]:
         """A folder belongs to the smallest load that opens it, not to all that depend on that one."""
         opened: dict[str, Parents] = {}
-        loads = sorted(filter(None, (entry.loaded for entry in batch)), key=lambda load: len(load.loaded))
-        for load in loads:
+        env = self.context.session.env
+        loads = [(entry.loaded, entry.file.hints.asks_for_the_user) for entry in batch if entry.loaded]
+        for load, by_name in sorted(loads, key=lambda each: len(each[0].loaded)):
             for folder in folders(load.env, "MODULEPATH"):
-                shared = folder.startswith("/") and not is_per_user(folder, self.context.session.env)
+                shared = folder.startswith("/") and not is_per_user(folder, env, by_name=by_name)
                 if shared and folder not in self.parents_of:
                     opened.setdefault(folder, load.asked)
         return opened

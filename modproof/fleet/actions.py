@@ -10,13 +10,19 @@ from dataclasses import dataclass
 
 from modproof.base import nodesets
 from modproof.base.errors import InputError
-from modproof.base.text import counted
+from modproof.base.text import counted, some
 from modproof.fleet import slurm
 from modproof.fleet.slurm import SlurmNode
-from modproof.results.causes import TOPICS
-from modproof.results.draining import OURS, causes_in, drain_reason, grounds_to_drain
-from modproof.results.model import NodeReport, Status
-from modproof.results.verdict import node_verdict
+from modproof.results.draining import (
+    OURS,
+    causes_in,
+    checks_in,
+    drain_reason,
+    grounds_to_drain,
+    is_in_doubt,
+    unproven_checks,
+)
+from modproof.results.model import NodeReport, Result, Status
 
 
 @dataclass(frozen=True)
@@ -38,18 +44,23 @@ def act(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Iterator
 
 
 def _drain(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Iterator[tuple[bool, str]]:
-    states, by_reason, left = slurm.read_nodes(), defaultdict(list), defaultdict(list)
+    states = slurm.read_nodes()
+    by_reason, amended, left = defaultdict(list), defaultdict(list), defaultdict(list)
     for node in nodes:
         if not (grounds := grounds_to_drain(node, orders.drain_on)):
             continue
         state = states.get(node.node)
         if state is None:
             left["Slurm knows no such node"].append(node.node)
+        elif state.reason.startswith(OURS) and _adds_to(state.reason, grounds):
+            amended[drain_reason(grounds, state.reason)].append(node.node)
         elif state.out_of_service or state.reason:
             left[f"already {state.state} ({state.reason})"].append(node.node)
         else:
             by_reason[drain_reason(grounds)].append(node.node)
     yield from ((True, f"not draining {nodesets.fold(names)}: {why}") for why, names in left.items())
+    for reason, names in amended.items():
+        yield _update(names, orders, "drain", f": {reason}", "State=DRAIN", f"Reason={reason}")
     count = sum(map(len, by_reason.values()))
     if count > max(1, asked_for * orders.max_percent / 100):
         share = f"{counted(count, 'node')} of {asked_for} is above {orders.max_percent:g}%"
@@ -57,6 +68,11 @@ def _drain(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Itera
         return
     for reason, names in by_reason.items():
         yield _update(names, orders, "drain", f": {reason}", "State=DRAIN", f"Reason={reason}")
+
+
+def _adds_to(reason: str, grounds: Sequence[Result]) -> bool:
+    fresh = drain_reason(grounds, reason)
+    return (causes_in(fresh), checks_in(fresh)) != (causes_in(reason), checks_in(reason))
 
 
 def _resume(nodes: Sequence[NodeReport], orders: Orders) -> Iterator[tuple[bool, str]]:
@@ -76,15 +92,14 @@ def _why_held(node: NodeReport, state: SlurmNode, orders: Orders) -> str:
     ours = state.reason.startswith(OURS)
     if not ours and not (orders.resume_matching and orders.resume_matching.search(state.reason)):
         return f"its reason is not modproof's ({state.reason})"
-    if not node.complete or node.counts[Status.ERROR] or node_verdict(node) is Status.ERROR:
+    if is_in_doubt(node):
         return "its check was not complete and free of errors"
     # What it was drained for holds it, whether or not this sweep would drain for that.
-    drained_for = causes_in(state.reason)
-    if grounds := grounds_to_drain(node, [*orders.drain_on, *drained_for]):
+    if grounds := grounds_to_drain(node, [*orders.drain_on, *causes_in(state.reason)]):
         return f"it fails with {grounds[0].cause}"
-    benchmarked = any(each.is_benchmark and each.status is Status.PASS for each in node.own)
-    if not benchmarked and any(cause.code in drained_for for cause in TOPICS["Benchmarks"]):
-        return "a benchmark drained it, and none was run; add --bench"
+    if unproven := unproven_checks(node, state.reason):
+        hint = "; add --bench" if unproven[0].startswith("bench_") else ""
+        return f"it was drained for the check {some(unproven)}, which did not run to a pass{hint}"
     return ""
 
 

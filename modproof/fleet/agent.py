@@ -40,6 +40,8 @@ def answer_sweep(budget: Budget) -> NodeReport | None:
         sys.stdout.buffer.write(wire.frame(request.mark, kind, data))
         sys.stdout.buffer.flush()
 
+    if request.unfit_for_root and os.geteuid() == 0:
+        raise InputError(request.unfit_for_root)
     if reason := _why_early(request):
         say("early", reason)
         return None

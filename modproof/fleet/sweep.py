@@ -9,7 +9,7 @@ import resource
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from ClusterShell.Task import task_self
 from modproof.base.records import to_data
 from modproof.fleet import wire
 from modproof.fleet.attempt import Attempt
+from modproof.fleet.keeper import Keeper
 from modproof.fleet.routes import Route, Ssh
 from modproof.observe.strays import no_strays
 from modproof.observe.workers import Budget
@@ -60,11 +61,9 @@ class Sweep(EventHandler):  # type: ignore[misc]
         # Three descriptors a node, and some to spare.
         self.fanout = max(1, min(reach.fanout, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 32) // 4))
 
-    def run(
-        self, nodes: Sequence[str], request: wire.Request, on_answer: Callable[[NodeReport], None]
-    ) -> dict[str, NodeReport]:
-        """Every node is in the answer. `on_answer` hears of each as soon as it is final."""
-        self.request, self.on_answer = request, on_answer
+    def run(self, nodes: Sequence[str], request: wire.Request, keeper: Keeper) -> dict[str, NodeReport]:
+        """Every node is in the answer. The keeper gets each as soon as it is final."""
+        self.request, self.keeper = request, keeper
         self.answers: dict[str, NodeReport] = {}
         self.waiting = [(0.0, position, node) for position, node in enumerate(nodes)]
         self.running: dict[Attempt, Route] = {}
@@ -78,6 +77,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
                 self.task.run()
             finally:
                 self.way.abandon()
+        keeper.save()
         stopped = f"the sweep ended first ({self.budget.why_over()})"
         return {node: self.answers.get(node) or self._silent(node, stopped) for node in nodes}
 
@@ -90,6 +90,10 @@ class Sweep(EventHandler):  # type: ignore[misc]
             if not over:
                 self.way.abandon(attempt.node)
         self._start_those_due()
+        began = time.monotonic()
+        self.keeper.save_if_due()
+        for attempt in self.running:  # Nobody was listening to them meanwhile.
+            attempt.deadline += time.monotonic() - began
         if not (self.waiting or self.running):
             timer.invalidate()
 
@@ -151,7 +155,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
 
     def _settle(self, answer: NodeReport) -> None:
         self.answers[answer.node] = answer
-        self.on_answer(answer)
+        self.keeper.add(answer)
         self.progress.advance()
 
     def _silent(self, node: str, why: str) -> NodeReport:

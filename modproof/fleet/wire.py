@@ -31,6 +31,7 @@ class Request:
     checks: dict[str, str] = field(default_factory=dict)  # Relative path -> base64.
     booted_after: str | None = None
     settle: float = 0.0
+    unfit_for_root: str = ""  # Why root must not use the site file and the checks.
 
 
 def pack(data: Any) -> bytes:

@@ -92,11 +92,12 @@ def compare(
         notable = {each.key: each for each in node.notable}
         for fault in old - new:
             result = notable.get(fault.key)
-            unseen = (
-                result.status in (Status.ERROR, Status.BLOCKED)
-                if result
-                else not node.stack.results and not node.complete
-            )
+            if result:
+                unseen = result.status in (Status.ERROR, Status.BLOCKED)
+            elif fault.key.module:
+                unseen = node.may_lack_modules and fault.key.module not in node.stack.names
+            else:
+                unseen = node.is_silent
             if unseen and fault.status is not Status.ERROR:
                 now[identity(node)] |= {fault}
             elif not (result and result.status in FAULTS):

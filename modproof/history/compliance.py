@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from modproof.base import clock
 from modproof.base.versions import natural_key
@@ -16,8 +16,6 @@ from modproof.history.store import History
 from modproof.results.model import NodeReport, Report, Result, Status
 from modproof.results.peers import with_odd_nodes
 from modproof.results.waivers import apply_waivers, covers, unwaived
-
-_CLOCK_SLACK = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -56,16 +54,21 @@ def without_old_proofs(history: History, site: Site, now: datetime) -> NodeRepor
     return replace(node, own=()) if _doubts(history, site, now, None) else node
 
 
-def histories_of(reports: Iterable[Report], stored: Iterable[History] = ()) -> list[History]:
-    """Lays saved reports over what a store holds, oldest first."""
+def histories_of(runs: Iterable[NodeReport], stored: Iterable[History] = ()) -> list[History]:
+    """Lays runs over what a store holds, oldest first."""
     histories = {(each.cluster, each.name): each for each in stored}
-    runs = (run for report in reports for run in report.nodes)
     for run in sorted(runs, key=lambda run: run.started):
         history = histories.setdefault((run.cluster, run.node), History(run.cluster, run.node))
         latest = history.standings[0] if history.standings else None
-        if latest is None or latest.node.started <= run.started:
-            history.standings[:] = [advance(latest, run), *history.standings[:1]]
-    return sorted(histories.values(), key=lambda each: (each.cluster or "", natural_key(each.name)))
+        history.standings[:] = [advance(latest, run), *history.standings[:1]]
+    # A run made with no site file names no cluster. It must not linger as a second node.
+    named = {each.name: each.started for each in histories.values() if each.cluster}
+
+    def superseded(history: History) -> bool:
+        return not history.cluster and "" < history.started <= named.get(history.name, "")
+
+    current = (each for each in histories.values() if not superseded(each))
+    return sorted(current, key=lambda each: (each.cluster or "", natural_key(each.name)))
 
 
 def standing_now(
@@ -127,7 +130,7 @@ def _doubts(history: History, site: Site, now: datetime, max_age: float | None) 
         doubts.append(
             Result.of("fresh", Status.ERROR, "stale-report", f"last checked on {node.started[:10]}")
         )
-    elif age < -_CLOCK_SLACK:
+    elif age < -clock.SLACK:
         doubts.append(
             Result.of(
                 "fresh",

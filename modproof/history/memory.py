@@ -36,10 +36,10 @@ class Standing:
     memory: Memory
 
 
-def advance(before: Standing | None, run: NodeReport) -> Standing:
-    node = merge(before.node if before else None, run)
+def advance(before: Standing | None, run: NodeReport, last_heard: NodeReport | None = None) -> Standing:
+    node = merge(before.node if before else None, run, last_heard)
     earlier = before.memory if before else Memory()
-    day = run.started[:10]
+    day = max(run.started, node.started)[:10]
     figures = worst_by_name(figures_of(run.own)) or earlier.days.get(day, Day(Status.PASS)).figures
     days = sorted({**earlier.days, day: Day(node_verdict(node), figures)}.items())
     return Standing(node, Memory(_streaks(earlier, node, run.started), dict(days[-TREND_DAYS:])))
@@ -52,9 +52,17 @@ def _streaks(earlier: Memory, node: NodeReport, now: str) -> dict[str, str]:
     marks = {mark: began.get(mark, now) for mark in map(mark_of, dated)}
     # Not having looked does not end a streak. Seeing something else does.
     unknown = {each.key for each in node.notable if each.status is Status.ERROR}
-    unseen = {_digest(each.key) for each in node.notable if each.key in unknown or each.blocked_by in unknown}
-    silent = not node.complete and not node.stack.results
-    kept = {mark: time for mark, time in began.items() if silent or mark[:_KEY_DIGITS] in unseen}
+    unseen = {
+        _digest(each.key)
+        for each in node.notable
+        if each.key in unknown
+        or each.blocked_by in unknown
+        # A profile that a known fault blocks is known not to work.
+        or (each.status is Status.BLOCKED and each.check != "profile")
+    }
+    if node.may_lack_modules:
+        unseen |= {mark[:_KEY_DIGITS] for mark in began} - {_digest(each.key) for each in node.results}
+    kept = {mark: time for mark, time in began.items() if mark[:_KEY_DIGITS] in unseen}
     since: dict[str, list[str]] = {}
     for mark, time in {**kept, **marks}.items():
         since.setdefault(time, []).append(mark)

@@ -5,36 +5,84 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from modproof.results.model import FAULTS, NodeReport, Result, Status, split
+from modproof.base import clock
+from modproof.results.causes import Scope
+from modproof.results.model import FAULTS, NodeReport, Result, StackResults, Status, split
 
-_MEASURED = (Status.PASS, Status.FAIL, Status.WARN, Status.WAIVED)
+_FAILED = (Status.FAIL, Status.WAIVED)
+_MEASURED = (Status.PASS, Status.WARN, *_FAILED)
 
 
-def merge(before: NodeReport | None, run: NodeReport) -> NodeReport:
-    """A full run replaces what stood. A run of some modules, or of benchmarks, only amends it."""
+def merge(before: NodeReport | None, run: NodeReport, last_heard: NodeReport | None = None) -> NodeReport:
+    """A full run replaces what stood. A run of some modules, or of benchmarks, only amends it.
+
+    `last_heard` is what stood before the node fell silent, if it has.
+    """
     if before is None:
         return run
-    same_boot = bool(run.boot_id) and run.boot_id == before.boot_id
-    own = _past_busy_gpus(before, run) if same_boot else list(run.own)
+    if _is_overtaken(run, before):
+        newer = {
+            each.key
+            for each in before.own
+            if str(each.evidence.get("carried_from", before.started)) > run.started
+        }
+        benchmarks = tuple(each for each in run.own if each.is_benchmark and each.key not in newer)
+        run = dataclasses.replace(run, own=benchmarks, stack=StackResults(), toolkits=(), planned=0)
+        return _amended(before, run, _past_unmeasured_benchmarks(before, benchmarks))
+    proofs = last_heard or before
+    own = _past_busy_gpus(proofs, run) if _is_same_boot(proofs, run) else run.own
+    own = _past_unmeasured_benchmarks(before, own)
     if run.is_partial:
-        amended = {result.key: result for result in (*before.results, *own, *run.stack.results)}
-        toolkits = {(each.module, each.parents): each for each in (*before.toolkits, *run.toolkits)}
-        own_results, stack = split(_without_loose_ends(list(amended.values())))
-        # The header stays the full run's, so that a small run cannot make a stale node look fresh.
-        header = run if before.is_partial else before
-        planned = len(amended) + max(0, run.planned - len(run.own) - len(run.stack.results))
-        planned += max(0, before.planned - len(before.own) - len(before.stack.results))
-        return dataclasses.replace(
-            header, own=own_results, stack=stack, toolkits=tuple(toolkits.values()), planned=planned
-        )
+        return _amended(before, run, own)
     if not any(result.is_benchmark for result in run.own):
         # A fault that a benchmark found stands until a benchmark clears it; a pass lasts one boot.
-        benchmarks = (each for each in before.own if each.is_benchmark)
-        lasting = (Status.FAIL, Status.WAIVED, *([Status.PASS, Status.WARN] if same_boot else []))
-        own += [_carried(each, before) for each in benchmarks if each.status in lasting]
+        lasting = _MEASURED if _is_same_boot(before, run) else _FAILED
+        own += [_carried(each, before) for each in before.own if each.is_benchmark and each.status in lasting]
     if own == list(run.own):
         return run
     return dataclasses.replace(run, own=tuple(own), planned=run.planned + len(own) - len(run.own))
+
+
+def _is_same_boot(before: NodeReport, run: NodeReport) -> bool:
+    return bool(run.boot_id) and run.boot_id == before.boot_id
+
+
+def _is_overtaken(run: NodeReport, before: NodeReport) -> bool:
+    """By a full run that started later and was saved first. One dated in the future overtakes nothing."""
+    return not before.is_partial and run.started < before.started <= clock.stamp(clock.now() + clock.SLACK)
+
+
+def _amended(before: NodeReport, run: NodeReport, own: Sequence[Result]) -> NodeReport:
+    amended = {result.key: result for result in (*before.results, *own, *run.stack.results)}
+    toolkits = {(each.module, each.parents): each for each in (*before.toolkits, *run.toolkits)}
+    own_results, stack = split(_without_loose_ends(list(amended.values())))
+    # The header stays the full run's, so that a small run cannot make a stale node look fresh.
+    header = run if before.is_partial else before
+    lacking = (max(0, each.planned - len(each.own) - len(each.stack.results)) for each in (before, run))
+    return dataclasses.replace(
+        header,
+        own=own_results,
+        stack=stack,
+        toolkits=tuple(toolkits.values()),
+        planned=len(amended) + sum(lacking),
+    )
+
+
+def _past_unmeasured_benchmarks(before: NodeReport, own: Sequence[Result]) -> list[Result]:
+    """Only a measurement clears what a benchmark found wrong with the node."""
+    faults = {
+        each.key: each
+        for each in before.own
+        if each.is_benchmark and each.status in _FAILED and each.scope is Scope.NODE
+    }
+
+    def measured(result: Result) -> bool:
+        return result.status in _MEASURED and (result.status not in _FAILED or result.scope is Scope.NODE)
+
+    return [
+        _carried(faults[each.key], before) if each.key in faults and not measured(each) else each
+        for each in own
+    ]
 
 
 def _past_busy_gpus(before: NodeReport, run: NodeReport) -> list[Result]:

@@ -79,13 +79,15 @@ class Shelf:
         with self._as_owner():
             return (self.top / name).lstat().st_mtime
 
-    def touch(self, name: str) -> None:
+    def touch(self, name: str) -> bool:
         with (
             self._as_owner(),
             suppress(OSError),
             parent_folder(self.top / name, self.site.trust) as (folder, leaf),
         ):
             os.utime(leaf, dir_fd=folder, follow_symlinks=False)
+            return True
+        return False
 
     def remove(self, name: str) -> None:
         """A file, or a folder if it is empty."""

@@ -25,7 +25,8 @@ from modproof.results.model import NodeReport, Result, StackResults
 
 _NO_CLUSTER = "%"
 _TOLD = "told.json.gz"
-_IN_FLIGHT = 86400.0  # A run being saved just now may rely on a stack file that no run names yet.
+_MARGIN = 86400.0  # For runs being saved just now, and for a file server's own clock.
+_RUN_NAME = re.compile(r"/([0-9]{8}T[0-9]{6}Z)-([0-9]{20})-")
 
 
 @dataclass
@@ -38,6 +39,10 @@ class History:
     damaged: list[str] = field(default_factory=list)
     newest_is_lost: bool = False
 
+    @property
+    def started(self) -> str:
+        return self.standings[0].node.started if self.standings else ""
+
 
 class Store:
     def __init__(self, top: Path, site: Site) -> None:
@@ -46,31 +51,20 @@ class Store:
 
     def save(self, run: NodeReport) -> str:
         folder = f"nodes/{_spelled(run.cluster) if run.cluster else _NO_CLUSTER}/{_spelled(run.node)}"
-        unique = f"{time.time_ns():020}-{secrets.token_hex(3)}"
-        name = f"{folder}/{run.started[:7]}/{_compact(run.started)}-{unique}.json.gz"
-        before = None
-        for earlier in self._files(folder):
-            if earlier < name:
-                with suppress(Damaged):
-                    before = self._read(earlier)
-                    break
-        standing = advance(before, run)
+        before = next(iter(self._history(folder, 1).standings), None)
+        heard = None
+        if before and before.node.is_silent and any(each.cause == "gpu-busy" for each in run.own):
+            heard = next((each.node for each in self._history(folder, 1, heard=True).standings), None)
+        standing = advance(before, run, heard)
         record = {"run": self._packed(run), "memory": to_data(standing.memory)}
         if standing.node is not run:
             record["standing"] = self._packed(standing.node)
-        return self.shelf.write(name, record)
+        return self.shelf.write(self._next_name(folder, run), record)
 
-    def histories(self, depth: int = 1) -> Iterator[History]:
-        for cluster, node, folder in self._nodes():
-            history = History(None if cluster == _NO_CLUSTER else unquote(cluster), unquote(node))
-            for name in self._files(folder):
-                try:
-                    history.standings.append(self._read(name))
-                except Damaged as problem:
-                    history.damaged.append(str(problem))
-                    history.newest_is_lost |= not history.standings
-                if len(history.standings) == depth:
-                    break
+    def histories(self, depth: int = 1, *, heard: bool = False) -> Iterator[History]:
+        """With `heard`, from before a node fell silent."""
+        for folder in self._nodes():
+            history = self._history(folder, depth, heard=heard)
             if history.standings or history.damaged:
                 yield history
 
@@ -85,32 +79,69 @@ class Store:
         self.shelf.write(_TOLD, to_data(Seen.of(faults)))
 
     def prune(self, before: datetime) -> int:
-        """Removes runs older than that, but never a node's two latest. Gives their number."""
-        limit, removed, needed = _compact(stamp(before)), 0, set[str]()
-        for _, _, folder in self._nodes():
-            for position, name in enumerate(list(self._files(folder))):
-                if position >= 2 and name.rpartition("/")[2] < limit:
-                    self.shelf.remove(name)
-                    self.shelf.remove(name.rpartition("/")[0])
-                    removed += 1
-                else:
-                    with suppress(Damaged, KeyError, TypeError):
-                        record = self.shelf.read(name)
-                        needed.update(
-                            f"stacks/{record[part]['stack']}.json.gz"
-                            for part in ("run", "standing")
-                            if part in record
-                        )
-        old = min(before.timestamp(), time.time() - _IN_FLIGHT)
-        for name in (f"{kind}/{leaf}" for kind in ("stacks", "loads") for leaf in self.shelf.names(kind)):
-            if name not in needed and self.shelf.modified(name) < old:
+        """Removes runs older than that, and gives their number.
+
+        A node keeps its two latest, so that it shows as stale, unless the site file has dropped it.
+        """
+        limit, removed, latest = _compact(stamp(before)), 0, []
+        for folder in self._nodes():
+            names = list(self._files(folder))
+            old = [name for name in names if name.rpartition("/")[2] < limit]
+            spared = [] if old == names and self._is_retired(folder) else names[:2]
+            latest += spared
+            for name in (each for each in old if each not in spared):
                 self.shelf.remove(name)
+                self.shelf.remove(name.rpartition("/")[0])
+                removed += 1
+            self.shelf.remove(folder)
+        with suppress(Damaged, KeyError, TypeError):  # Then there is no telling what is still needed.
+            self._prune_shared(latest, before.timestamp() - _MARGIN)
         return removed
 
-    def _nodes(self) -> Iterator[tuple[str, str, str]]:
+    def _prune_shared(self, runs: list[str], before: float) -> None:
+        """Each save renews the date of the files that it names, so only spared runs need reading."""
+        shared = (f"{kind}/{leaf}" for kind in ("stacks", "loads") for leaf in self.shelf.names(kind))
+        old = {name for name in shared if self.shelf.modified(name) < before}
+        for record in map(self.shelf.read, runs if old else ()):
+            old -= {
+                f"stacks/{record[part]['stack']}.json.gz" for part in ("run", "standing") if part in record
+            }
+        for name in old:
+            self.shelf.remove(name)
+
+    def _is_retired(self, folder: str) -> bool:
+        site, (cluster, node) = self.shelf.site, _names_of(folder)
+        return (
+            bool(site.nodes)
+            and cluster in (None, site.cluster)
+            and not any(each.has(node) for each in site.nodes)
+        )
+
+    def _nodes(self) -> Iterator[str]:
         for cluster in self.shelf.names("nodes"):
-            for node in self.shelf.names(f"nodes/{cluster}"):
-                yield cluster, node, f"nodes/{cluster}/{node}"
+            yield from (f"nodes/{cluster}/{node}" for node in self.shelf.names(f"nodes/{cluster}"))
+
+    def _next_name(self, folder: str, run: NodeReport) -> str:
+        """It sorts after the newest, whose standing it takes over, whatever the clocks say."""
+        moment, serial = _compact(run.started), time.time_ns()
+        if newest := _RUN_NAME.search(next(self._files(folder), "")):
+            moment, serial = max(moment, newest[1]), max(serial, int(newest[2]) + 1)
+        return f"{folder}/{moment[:4]}-{moment[4:6]}/{moment}-{serial:020}-{secrets.token_hex(3)}.json.gz"
+
+    def _history(self, folder: str, depth: int, *, heard: bool = False) -> History:
+        history = History(*_names_of(folder))
+        for name in self._files(folder):
+            try:
+                standing = self._read(name)
+            except Damaged as problem:
+                history.damaged.append(str(problem))
+                history.newest_is_lost |= not history.standings
+                continue
+            if not (heard and standing.node.is_silent):
+                history.standings.append(standing)
+            if len(history.standings) == depth:
+                break
+        return history
 
     def _files(self, folder: str) -> Iterator[str]:
         """Newest first. A folder a month keeps this quick however many days pile up."""
@@ -138,13 +169,18 @@ class Store:
     def _packed(self, node: NodeReport) -> dict[str, Any]:
         digest = node.stack.digest
         name = f"stacks/{digest}.json.gz"
-        try:
+        with suppress(Damaged, RecordError):
             self._stack(digest)
-            self.shelf.touch(name)
-        except (Damaged, RecordError):
-            self.shelf.write(name, to_data(node.stack.results))
-            self._stacks[digest] = node.stack
+            if self.shelf.touch(name):
+                return brief_data(node)
+        self.shelf.write(name, to_data(node.stack.results))
+        self._stacks[digest] = node.stack
         return brief_data(node)
+
+
+def _names_of(folder: str) -> tuple[str | None, str]:
+    _, cluster, node = folder.split("/")
+    return None if cluster == _NO_CLUSTER else unquote(cluster), unquote(node)
 
 
 def _spelled(name: str) -> str:

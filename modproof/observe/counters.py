@@ -24,14 +24,20 @@ _OPTIONS = re.compile(r"\s*options\s+nvidia(?:[-_](?:current|open|tesla|legacy|[
 
 
 @dataclass(frozen=True)
+class BootSetting:
+    opens: bool | None = None  # None if a file that may say so cannot be read.
+    set_by: str | None = None
+
+
+@dataclass(frozen=True)
 class Counters:
     open_now: bool | None = None  # None without a driver.
-    open_at_boot: bool = False
+    open_at_boot: bool | None = False
     set_by: str | None = None
     granted: bool = False  # To this user, by the capability files of driver 610 and later.
 
 
-def observe_counters() -> Counters:
+def observe_counters(boot: BootSetting) -> Counters:
     params = contents("/proc/driver/nvidia/params")
     running = re.search(r"(?m)^RmProfilingAdminOnly:\s*([0-9]+)", params)
     # A driver from before the restriction has no such line; one that has dropped it has grants.
@@ -39,26 +45,25 @@ def observe_counters() -> Counters:
     open_now = int(running[1]) == 0 if running else not capability if params else None
     minor = re.search(r"DeviceFileMinor:\s*([0-9]+)", capability)
     granted = bool(minor and os.access(f"/dev/nvidia-caps/nvidia-cap{minor[1]}", os.R_OK))
-    value, source = _configured()
-    return Counters(open_now, value == 0 or (bool(open_now) and not running), source, granted)
+    return Counters(open_now, (open_now and not running) or boot.opens, boot.set_by, granted)
 
 
-def _configured() -> tuple[int | None, str | None]:
-    """The last value wins, and the kernel's command line comes last."""
+def observe_boot_setting() -> BootSetting:
+    """With our own rights: sites close modprobe.d to users. The last value wins."""
     files = {name: f"{folder}/{name}" for folder in reversed(_FOLDERS) for name in names_in(folder)}
-    settings = [
-        (value, path)
+    paths = [
+        path
         for name, path in sorted(files.items())
-        if name.endswith(".conf") and not path.startswith("/run/")  # /run does not outlive a boot.
-        for value in values_in_modprobe(_text_of(path))
+        # /run does not outlive a boot.
+        if name.endswith(".conf") and not path.startswith("/run/") and os.path.isfile(path)
     ]
+    settings = [(value, path) for path in paths for value in values_in_modprobe(contents(path))]
     on_command_line = re.findall(rf"(?:^|\s)nvidia\.{_SETTING}", contents("/proc/cmdline"))
     settings += [(_number(value), "the kernel command line") for value in on_command_line]
-    return settings[-1] if settings else (None, None)
-
-
-def _text_of(path: str) -> str:
-    return contents(path) if os.path.isfile(path) else ""
+    if settings:
+        return BootSetting(settings[-1][0] == 0, settings[-1][1])
+    all_read = all(os.access(path, os.R_OK) for path in (*paths, *filter(os.path.exists, _FOLDERS)))
+    return BootSetting(False if all_read else None)
 
 
 def values_in_modprobe(text: str) -> list[int]:

@@ -26,6 +26,7 @@ class Footprint:
     root: str | None
     path: tuple[str, ...]
     library_path: tuple[str, ...]
+    leads: tuple[str, ...]  # Its other folders, where it names no root.
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,12 @@ class Gap:
     folder: str
     kind: str  # missing, empty, denied or unreadable (the filesystem gave an error).
     point: str  # Where the way to it ends: the first step that is missing, empty or closed.
-    mount: bool = False  # That step is empty, or is where /etc/fstab mounts something.
+    mount: bool = False  # /etc/fstab mounts something there, or the filesystem gave an error.
+    hollow: bool = False  # That step is an empty folder.
+
+    @property
+    def may_be_a_mount(self) -> bool:
+        return self.mount or self.hollow
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,9 @@ class Install:
 
 
 def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout: float) -> Install:
-    if own.root and (root_gap := gap_at(own.root, may_be_empty=False)):
-        return Install(root_gap=root_gap)
+    roots = [own.root] if own.root else [] if own.path else _likely_roots(own)
+    if roots and all(root_gaps := [gap_at(each, may_be_empty=False) for each in roots]):
+        return Install(root_gap=root_gaps[0])
     gaps = {folder: gap for folder in own.path if (gap := gap_at(folder, may_be_empty=True))}
     closed = (gap_at(folder, may_be_empty=True) for folder in own.library_path)
     found = [program for folder in own.path if folder not in gaps for program in programs.programs_in(folder)]
@@ -86,6 +93,13 @@ def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout
     )
 
 
+def _likely_roots(own: Footprint) -> list[str]:
+    """Modulefile templates add lib and include whether or not an install has them, so only above counts."""
+    below_a_root = re.compile(r"/(lib|lib64|include)(/.*)?$")
+    roots = (below_a_root.sub("", each) or "/" for each in (*own.library_path, *own.leads))
+    return [os.path.dirname(each) if os.path.isfile(each) else each for each in dict.fromkeys(roots)]
+
+
 def _shadow(program: Program, search_path: list[str], own: Footprint) -> Trouble | None:
     found = programs.which(os.path.basename(program.path), search_path)
     if found is None or os.path.dirname(found) in own.path or os.path.samefile(found, program.path):
@@ -104,9 +118,10 @@ def gap_at(folder: str, *, may_be_empty: bool) -> Gap | None:
         if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
             return Gap(folder, "unreadable", _end_of_the_way(folder), mount=True)
     point = _end_of_the_way(folder)
-    if not programs.names_in(os.path.dirname(point)) and os.access(os.path.dirname(point), os.R_OK):
-        return Gap(folder, "missing", os.path.dirname(point), mount=True)
-    return Gap(folder, "missing", point, point in re.findall(r"(?m)^[^#\s]+\s+(\S+)", contents("/etc/fstab")))
+    hollow = not programs.names_in(os.path.dirname(point)) and os.access(os.path.dirname(point), os.R_OK)
+    point = os.path.dirname(point) if hollow else point
+    mount_points = re.findall(r"(?m)^[^#\s]+\s+(\S+)", contents("/etc/fstab"))
+    return Gap(folder, "missing", point, point in mount_points, hollow)
 
 
 def _end_of_the_way(folder: str) -> str:

@@ -16,7 +16,7 @@ _ENTRY = re.compile(r"([^\s()]+)(?:\(([^)]*)\))?(?:\s+<[^>]*>)?")
 @dataclass(frozen=True)
 class Listing:
     modules: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By folder.
-    aliases: tuple[str, ...] = ()
+    aliases: dict[str, str] = field(default_factory=dict)  # Only Lmod names their targets.
     problem: str = ""
 
 
@@ -34,11 +34,14 @@ def list_modules(session: Session, folders: Sequence[str], *, hidden: bool) -> L
 
 def parse_listing(text: str) -> Listing:
     modules: dict[str, list[str]] = {}
-    aliases: list[str] = []
+    aliases: dict[str, str] = {}
     current: list[str] = []
     for line in map(str.strip, text.splitlines()):
         if line.startswith("/") and line.endswith(":"):
             current = modules.setdefault(os.path.normpath(line[:-1]), [])
         elif (entry := _ENTRY.fullmatch(line)) and not entry[1].endswith("/"):
-            (aliases if (entry[2] or "").startswith("@") else current).append(entry[1])
-    return Listing({folder: tuple(names) for folder, names in modules.items()}, tuple(dict.fromkeys(aliases)))
+            if (entry[2] or "").startswith("@"):
+                aliases[entry[1]] = entry[2][1:]
+            else:
+                current.append(entry[1])
+    return Listing({folder: tuple(names) for folder, names in modules.items()}, aliases)

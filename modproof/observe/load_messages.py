@@ -17,6 +17,7 @@ _MISSING = re.compile(
     r"|cannot be loaded as requested: ((?:\"[^\"]+\",? ?)+)"
     r"|Unable to locate a modulefile for ('[^']+')"
 )
+_RANGE = re.compile(r'(?:atleast|between|latest)\("([^"]+)"[^)]*\)')  # The default version is tried for it.
 _PREREQUISITES = re.compile(r"without these module\(s\) loaded: (.*)|module\(s\) must be loaded: (\S+)")
 _CONFLICT = re.compile(
     r"module\(s\) are loaded|due to a conflict|Conflicting \S+ is|only have one \S+ module"
@@ -41,10 +42,10 @@ def recognise(stderr: str) -> LoadMessage | None:
     text = one_line(
         re.sub(r'\[string ".*?"\]:(\d+):', r"line \1:", _EPILOGUE.sub("", _PREAMBLE.sub("", whole)))
     )
-    if found := _MISSING.search(whole):
+    if found := _MISSING.search(_RANGE.sub(r'"\1"', whole)):
         names = re.findall(r"""["']([^"']+)["']""", found[1] or found[2] or found[3])
         return LoadMessage("dependency-missing", text, tuple(sorted(names)))
-    if found := _PREREQUISITES.search(text):
+    if found := _PREREQUISITES.search(_RANGE.sub(r"\1", text)):
         return LoadMessage("prerequisite", text, tuple((found[1] or found[2]).split()))
     for cause, pattern in (
         ("module-conflict", _CONFLICT),

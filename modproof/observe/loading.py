@@ -18,6 +18,8 @@ from modproof.observe.process import Completed
 from modproof.observe.session import Session, is_per_user
 
 _KEPT = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "MODULEPATH")
+# These lead to an install that has no programs. The first entry is the latest module's.
+LEADS = ("CMAKE_PREFIX_PATH", "CPATH", "PYTHONPATH")
 _MAX_PREREQUISITE_ROUNDS = 8
 
 
@@ -81,8 +83,9 @@ def load(
         order[len(names) - 1 : len(names) - 1] = fresh  # After the parents, before whatever needs them.
     if whole_env:
         return result
-    kept = {name: session.scratch.scrub(result.env[name]) for name in _KEPT if name in result.env}
-    return dataclasses.replace(result, env=kept)
+    kept = {name: result.env[name] for name in _KEPT if name in result.env}
+    kept.update((name, result.env[name].partition(":")[0]) for name in LEADS if name in result.env)
+    return dataclasses.replace(result, env={name: session.scratch.scrub(each) for name, each in kept.items()})
 
 
 def _evaluate(session: Session, asked: tuple[str, ...], said: Said, *, shortcut: bool) -> Load:
@@ -145,7 +148,7 @@ def _root(name: str, env: dict[str, str], before: dict[str, str]) -> str | None:
             f"{plain}_DIR",
         ):
             value = env.get(variable, "")
-            per_user = is_per_user(value, before)
+            per_user = is_per_user(value, before, by_name=False)
             if value.startswith("/") and ":" not in value and value != before.get(variable) and not per_user:
                 return os.path.normpath(value)
     return None

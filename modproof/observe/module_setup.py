@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from modproof.observe.host import contents
+from modproof.observe.modulefile import dates_passed, hook_may_refuse
 from modproof.observe.session import Session, folders
 
 
@@ -18,6 +19,7 @@ from modproof.observe.session import Session, folders
 class ModuleSetup:
     caches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Cache file -> its modulefiles.
     fingerprint: str = ""
+    hook_may_refuse: bool = False
 
 
 def observe_setup(session: Session) -> ModuleSetup:
@@ -30,7 +32,9 @@ def observe_setup(session: Session) -> ModuleSetup:
             with open(cache, encoding="utf-8", errors="surrogateescape") as file:
                 listed = (re.match(r'\s*(?:\["fn"\]|fn)\s*=\s*"(.*)",', line) for line in file)
                 caches[cache] = tuple(dict.fromkeys(found[1] for found in listed if found))
-    return ModuleSetup(caches, _fingerprint(session, config, list(caches)))
+    named = str((config.get("configT") or {}).get("sitePkg"))
+    package = contents(named) if os.path.isabs(named) else ""
+    return ModuleSetup(caches, _fingerprint(session, config, list(caches)), hook_may_refuse(package))
 
 
 def _is_newer(first: str, second: str) -> bool:
@@ -62,9 +66,8 @@ def _fingerprint(session: Session, config: dict[str, Any], caches: list[str]) ->
     digest = hashlib.sha256(session.version.encode())
     inside = (path for place in (*places, *named) for path in glob.glob(f"{glob.escape(place)}/*"))
     for path in sorted({*named, *inside}):
-        digest.update(
-            f"{path}\0{contents(path) if os.path.isfile(path) else ''}\0".encode("utf-8", "replace")
-        )
+        text = contents(path) if os.path.isfile(path) else ""
+        digest.update(f"{path}\0{text}\0{dates_passed(text)}".encode("utf-8", "replace"))
     if settings.get("spdr_loads") not in ("no", None):
         digest.update(str([os.path.getmtime(cache) for cache in caches]).encode())
     return digest.hexdigest()

@@ -15,6 +15,7 @@ from modproof.observe.session import SYSTEM_PATH
 # As /proc/PID/comm has them, cut to 15 characters.
 _PROFILERS = ("ncu", "nv-nsight-cu-cl", "nvprof", "nsys", "TreeLauncherSub")
 _JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
+_SLURM_SIGNS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
 _SLURM_PATIENCE = 5.0
 
 
@@ -38,7 +39,10 @@ def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
     }
     allocated: set[str] = set()
     if not job_id(caller):  # In a job, the scheduler has said which GPUs are ours.
-        allocated.update(_slurm_allocations(node, caller), *map(_job_gpus, names))
+        by_slurm = _slurm_allocations(node, caller)
+        if by_slurm is None:  # Then a running job may hold any of them.
+            by_slurm = ["all"] * any(_is_job_step(pid) for pid, name in names.items() if name == "slurmstepd")
+        allocated.update(by_slurm, *map(_job_gpus, names))
     return Occupancy(
         tuple(sorted(profilers)),
         bool({"nv-hostengine", "dcgm-exporter"} & {*names.values()}),
@@ -50,6 +54,11 @@ def _is_alive(pid: str) -> bool:
     return contents(f"/proc/{pid}/stat").rpartition(")")[2].split()[:1] not in ([], ["Z"])
 
 
+def _is_job_step(pid: str) -> bool:
+    """Under cgroup v2 one slurmstepd stays for good, with no job in its title."""
+    return bool(re.search(r"\[[0-9]+\.", contents(f"/proc/{pid}/cmdline")))
+
+
 def _job_gpus(pid: str) -> list[str]:
     env = dict(entry.partition("=")[::2] for entry in contents(f"/proc/{pid}/environ").split("\0"))
     # Slurm's own variables count the node's GPUs; CUDA's may count only the job's.
@@ -58,27 +67,24 @@ def _job_gpus(pid: str) -> list[str]:
     return list(filter(None, held.split(","))) if job_id(env) and on_this_node else []
 
 
-def _slurm_allocations(node: str, caller: Mapping[str, str]) -> list[str]:
-    """An allocation may have no process yet, so the controller is asked too."""
+def _slurm_allocations(node: str, caller: Mapping[str, str]) -> list[str] | None:
+    """An allocation may have no process yet, so the controller is asked too. None if it cannot be."""
     search = [
         folder for folder in f"{caller.get('PATH', '')}:{SYSTEM_PATH}".split(":") if folder.startswith("/")
     ]
     scontrol = which("scontrol", search)
     configured = "SLURM_CONF" in caller or any(map(os.path.exists, _SLURM_SIGNS))
     if not (scontrol and configured):
-        return []
+        return None
     env = {name: value for name, value in caller.items() if name.startswith("SLURM_CONF")}
     shown = process.run([scontrol, "--details", "show", "node", node], env=env, timeout=_SLURM_PATIENCE)
-    return parse_gres_used(shown.stdout)
-
-
-_SLURM_SIGNS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
+    return parse_gres_used(shown.stdout) if shown.ok and "NodeName=" in shown.stdout else None
 
 
 def parse_gres_used(text: str) -> list[str]:
     used = re.search(r"GresUsed=(\S+)", text)
     entries = re.findall(
-        r"(gpu|shard|mps)(?::([^:,]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?", used[1] if used else ""
+        r"(gpu|shard|mps)(?::(\(null\)|[^:,(]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?", used[1] if used else ""
     )
     held: list[str] = []
     for kind, model, count, indexes in entries:

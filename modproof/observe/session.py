@@ -95,10 +95,13 @@ def folders(env: Mapping[str, str], name: str) -> list[str]:
     return list(dict.fromkeys(os.path.normpath(each) for each in env.get(name, "").split(":") if each))
 
 
-def is_per_user(folder: str, env: Mapping[str, str]) -> bool:
-    """Such as ~/.local/bin or /scratch/$USER/bin, which each user makes or does without."""
+def is_per_user(folder: str, env: Mapping[str, str], *, by_name: bool) -> bool:
+    """Such as ~/.local/bin, which each user makes or does without.
+
+    `by_name` admits /scratch/$USER/bin. Without it, a user called apps would be excused all of /apps.
+    """
     trees = env.get("MODULEPATH", "").replace(":", "/").split("/")  # A stack may be its builder's own.
-    named_after_user = env["USER"] in folder.split("/") and env["USER"] not in trees
+    named_after_user = by_name and env["USER"] in folder.split("/") and env["USER"] not in trees
     return folder.startswith((env["HOME"], env["TMPDIR"])) or named_after_user
 
 

@@ -10,7 +10,7 @@ import re
 import stat
 from dataclasses import dataclass, field
 
-from modproof.observe.modulefile import Hints, hints, marked_defaults
+from modproof.observe.modulefile import Hints, dates_passed, hints, marked_defaults
 
 _RC_FILES = (".version", ".modulerc", ".modulerc.lua")
 _IGNORED = re.compile(r"\.git|\.svn|\.hg|\.bzr|CVS$|lost\+found$|\.snapshot|\.?#|__|\.nfs|.*(~|\.swp)$")
@@ -76,7 +76,9 @@ class _Walker:
                 data = file.read(_MAX_BYTES)
             self.digest.update(b"%s\0%d\0%s" % (os.fsencode(full), len(data), data))
             if os.path.basename(path) in _RC_FILES:
-                self.defaults += marked_defaults(data.decode("utf-8", "replace"), folder_name)
+                text = data.decode("utf-8", "replace")
+                self.defaults += marked_defaults(text, folder_name)
+                self.digest.update(b"%d" % dates_passed(text))
             else:
                 self.note(path, full, data)
 

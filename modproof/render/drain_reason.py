@@ -1,4 +1,4 @@
-"""A line for each node that is unfit for jobs, and nothing for the rest. For NHC and the like."""
+"""A line for each node that is unfit for jobs or may be, and nothing for the rest. For NHC and the like."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from modproof.history.compliance import Overview
 from modproof.render.escape import plain
-from modproof.results.draining import drain_reason, grounds_to_drain
+from modproof.results.draining import drain_reason, grounds_to_drain, is_in_doubt
 
 
 def render(overview: Overview) -> Iterator[str]:
     nodes = overview.report.nodes
     for node in nodes:
+        name = f"{plain(node.node)} " * (len(nodes) > 1)
         if grounds := grounds_to_drain(node, ()):
-            yield f"{plain(node.node)} " * (len(nodes) > 1) + drain_reason(grounds) + "\n"
+            yield f"{name}{drain_reason(grounds)}\n"
+        elif is_in_doubt(node):
+            yield f"{name}undecided: the check was not complete and free of errors\n"

@@ -1,12 +1,19 @@
-"""Which failures take a node out of service."""
+"""Which failures take a node out of service, and the reason that Slurm keeps for it.
+
+A reason reads `modproof: CAUSES: MESSAGE [checks: NAME NAME@GPU]`. Those checks must pass before
+the node returns.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 
 from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.model import NodeReport, Result, Status
+from modproof.results.verdict import node_verdict
+from modproof.results.waivers import unwaived
 
 OURS = "modproof:"
 
@@ -25,11 +32,45 @@ def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result
     ]
 
 
-def drain_reason(grounds: Sequence[Result]) -> str:
-    causes = ",".join(dict.fromkeys(each.cause or each.check for each in grounds))
-    return one_line(f"{OURS} {causes}: {grounds[0].message}", 200).replace('"', "'")
+def is_in_doubt(node: NodeReport) -> bool:
+    """A waiver can excuse a known failure, but not make up for not having looked."""
+    errors = any(unwaived(each).status is Status.ERROR for each in node.notable)
+    return errors or not node.complete or node_verdict(node) is Status.ERROR
+
+
+def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
+    """What an earlier reason of ours names stays in it."""
+    causes = dict.fromkeys([*causes_in(earlier), *(_word(each.cause or each.check) for each in grounds)])
+    checks = dict.fromkeys([*checks_in(earlier), *map(_token, grounds)])
+    message = one_line(grounds[0].message, 160).replace('"', "'")
+    return f"{OURS} {','.join(causes)}: {message} [checks: {' '.join(checks)}]"
 
 
 def causes_in(reason: str) -> list[str]:
-    """Those that one of our reasons names."""
-    return reason.removeprefix(OURS).partition(":")[0].strip().split(",") if reason.startswith(OURS) else []
+    """Also where a health checker has put its own words in front."""
+    found = re.search(rf"{OURS} ([\w,.-]+):", reason)
+    return found[1].split(",") if found else []
+
+
+def checks_in(reason: str) -> list[str]:
+    lists = re.findall(r"\[checks: ([^\]]*)\]", reason.partition(OURS)[2])
+    return lists[-1].split() if lists else []
+
+
+def unproven_checks(node: NodeReport, reason: str) -> list[str]:
+    """Those of the reason that this run did not clear, as when they were blocked or left out."""
+
+    def clears(result: Result) -> bool:
+        of_the_stack = result.status is Status.FAIL and result.scope is Scope.STACK and result.gpu is None
+        return of_the_stack or result.status in (Status.PASS, Status.WARN, Status.WAIVED)
+
+    cleared = {_token(each) for each in node.results if clears(each)}
+    return [each for each in checks_in(reason) if each not in cleared]
+
+
+def _token(result: Result) -> str:
+    return _word(result.check) + ("" if result.gpu is None else f"@{result.gpu}")
+
+
+def _word(name: str) -> str:
+    return re.sub(r"[^\w.-]+", ".", name, flags=re.ASCII).strip(".")

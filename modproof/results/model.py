@@ -188,6 +188,18 @@ class NodeReport:
         return bool(self.patterns) or self.bench_only
 
     @property
+    def is_silent(self) -> bool:
+        """It stands in for a node about which nothing was found out."""
+        return not (self.complete or self.boot_id or self.stack.results)
+
+    @property
+    def may_lack_modules(self) -> bool:
+        """Modules that it does not list may still be there, and still be broken."""
+        listing = ("module_system", "module_trees", "modules_found")
+        troubled = (Status.FAIL, Status.ERROR, Status.BLOCKED, Status.WAIVED)
+        return self.is_silent or any(each.check in listing and each.status in troubled for each in self.own)
+
+    @property
     def results(self) -> tuple[Result, ...]:
         """Every result. Over many nodes, prefer `notable` and `counts`."""
         return self.own + self.stack.results

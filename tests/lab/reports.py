@@ -90,6 +90,11 @@ def node_report(name="ra8-3", *faults, age=0, counters="open", toolkits=TOOLKITS
     return dataclasses.replace(usual, **{"gpus": (Gpu("NVIDIA H100 80GB HBM3", "9.0", 0),), **header})
 
 
+def silence(age):
+    silent = NodeReport.unchecked("ra8-3", "lab", "answer", "no-answer", "it gave no report")
+    return dataclasses.replace(silent, started=days_ago(age))
+
+
 def saved(path, *nodes):
     return put(path, "".join(report_json(Report(nodes), {})))
 
