@@ -1,6 +1,7 @@
 """Installs outside the checkout, what contrib/ ships, and the files of format 1."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import pytest
 from lab import DATA, LAB, REPOSITORY, put
 from lab.command import CRON, MODPROOF, modproof, nodes_of
+from lab.manual import blocks
 from lab.stacks import easybuild
 
 from modproof import __version__
@@ -69,20 +71,19 @@ def test_an_install_does_the_main_job_for_an_ordinary_user(built, stack, machine
     assert "sweep" in installed("completion", "zsh").stdout
 
 
-def test_the_easyconfig_installs_without_a_network(built, place):
-    name = f"modproof-{__version__}"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "--python-version",
-        run("/usr/bin/python3", "-V").split()[1],
-        "--only-binary=:all:",
-        "-d",
-        place / name,
-        built["wheel"],
-    )
+def system_python(place):
+    """Debian's, with a pip."""
+    run("/usr/bin/python3", "-m", "venv", place / "gatherer")
+    return {**os.environ, "PATH": f"{place}/gatherer/bin:/usr/bin:/bin"}
+
+
+def test_the_manuals_offline_install_and_the_easyconfig_need_no_network(built, place):
+    name, prefix = f"modproof-{__version__}", place / "prefix"
+    gathering, installing = blocks(REPOSITORY / "docs/install.md", "bash")
+    run("bash", "-ec", gathering.replace(" .\n", f" {built['wheel']}"), cwd=place, env=system_python(place))
+    offline = ("unshare", "--net", "bash", "-ec", installing.replace("/opt/modproof", str(prefix)))
+    run(*offline, cwd=place, env=CRON)
+    assert __version__ in run(prefix / "bin/modproof", "--version")
     run("tar", "czf", f"{name}.tar.gz", name, cwd=place)
     easybuild(place, REPOSITORY / f"contrib/{name}.eb", f"--sourcepath={place}")
     program = place / f"software/modproof/{__version__}/bin/modproof"

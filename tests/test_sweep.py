@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 from lab import REPOSITORY, put
-from lab.clusters import ALL, NODES, Cluster, eventually
+from lab.clusters import ALL, NODES, eventually, running_cluster
 from lab.command import MODPROOF, modproof, running
 from lab.stacks import CUDA
 
@@ -19,12 +19,8 @@ CHEAP = "zlib/*"  # Leaves the toolkit out, where a test is not about it.
 
 @pytest.fixture(scope="module")
 def cluster(shared_place):
-    cluster = Cluster(shared_place)
-    try:
-        cluster.start()
+    with running_cluster(shared_place) as cluster:
         yield cluster
-    finally:
-        cluster.stop()
 
 
 @contextmanager

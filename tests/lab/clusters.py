@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from lab import put
@@ -220,6 +221,16 @@ class Cluster:
                 )
             )
         return self.daemons[-1]
+
+
+@contextmanager
+def running_cluster(top):
+    cluster = Cluster(top)
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.stop()
 
 
 def _child_of(pid):
