@@ -45,7 +45,7 @@ def test_the_commands_run(cluster, place, page):
         "PATH": f"{cluster.top}/bin:{Path(MODPROOF).parent}:{cluster.env['PATH']}",
         "MODPROOF_SITE": str(cluster.site()),
     }
-    words = [*cluster.on("ra8-3"), "bash", "-exc", script]
+    words = [*cluster.on("ra4-2"), "bash", "-exc", script]
     done = subprocess.run(words, env=env, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -45,7 +45,11 @@ def contains(pattern: str, node: str) -> bool:
 
 
 def fold(names: Iterable[str]) -> str:
-    unique = sorted(set(names))
+    return _folded(tuple(sorted(set(names))))
+
+
+@lru_cache(maxsize=64)  # Each fault of the stack names the same nodes.
+def _folded(unique: tuple[str, ...]) -> str:
     if all(NODE_NAME.match(name) for name in unique):
         try:
             folded = str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))

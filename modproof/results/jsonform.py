@@ -17,6 +17,7 @@ from modproof.results.model import NodeReport, Report, Result, StackResults, spl
 
 SCHEMA = 1
 MAX_BYTES = 2 << 30
+_KNOWN_RESULTS: dict[str, Result] = {}
 
 
 def header_data(node: NodeReport) -> dict[str, Any]:
@@ -46,7 +47,15 @@ def read_brief(data: Any) -> tuple[NodeReport, str]:
     node, digest = read_header(data), from_data(str, data.get("stack"))
     if not re.fullmatch("[0-9a-f]{64}", digest):
         raise RecordError("stack: not a digest")
-    return dataclasses.replace(node, own=from_data(tuple[Result, ...], data.get("own"))), digest
+    own = tuple(map(_shared_result, from_data(tuple[Any, ...], data.get("own"))))
+    return dataclasses.replace(node, own=own), digest
+
+
+def _shared_result(data: Any) -> Result:
+    """Most results are the same on like nodes, and a look-up costs less than checking them again."""
+    if (spelling := repr(data)) not in _KNOWN_RESULTS:
+        _KNOWN_RESULTS[spelling] = from_data(Result, data)
+    return _KNOWN_RESULTS[spelling]
 
 
 def report_json(report: Report, more: Mapping[str, Any]) -> Iterator[str]:
