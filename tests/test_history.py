@@ -12,7 +12,7 @@ from lab import REPOSITORY, put
 from lab.command import modproof, nodes_of
 from lab.reports import fault, keep, node_report, saved, silence
 
-from modproof.results.model import NodeReport, Result, StackResults, Status
+from modproof.results.model import NodeReport, Result, StackResults, Status, split
 
 BROKEN = fault("root-missing", "zlib/1.3")
 
@@ -55,6 +55,8 @@ def test_reports_are_held_to_todays_site_file(store):
     )
     causes = {"gpu-missing", "counters-open-against-policy", "module-missing", "version-mismatch"}
     assert standing(store, site=site)["n1"].causes == {f"fail {each}" for each in causes}
+    moved = standing(store, site="modules: {CUDA/12.6.0: {root: /other, cuda: 12.8}}")["n1"]
+    assert moved.causes == {"fail root-mismatch", "fail version-mismatch"}
 
 
 def test_a_fault_dates_from_when_it_began_even_past_silence_and_pruning(store):
@@ -97,6 +99,44 @@ def test_a_partial_run_hides_no_fault_and_renews_nothing(store):
     )
     keep(store, node_report("ra8-3", BROKEN, age=3), part)
     assert standing(store)["ra8-3"].causes == {"fail root-missing", "error stale-report"}
+
+
+def partial(*results, age=0):
+    own, stack = split(results)
+    narrowed = {"patterns": ("zlib/*",), "complete": False, "toolkits": (), "planned": len(results)}
+    return dataclasses.replace(node_report(age=age), own=own, stack=stack, **narrowed)
+
+
+def test_a_partial_run_cannot_mend_the_whole_stack_or_fail_it_by_a_typo(store):
+    dead_alias, found = fault("default-broken", check="defaults"), Result("modules_found", Status.PASS)
+    typo = fault("no-modules", status=Status.ERROR, check="modules_found")
+    keep(
+        store, node_report("ra8-3", dead_alias, found, age=1), partial(Result("defaults", Status.PASS), typo)
+    )
+    assert standing(store)["ra8-3"].causes == {"fail default-broken"}
+
+
+def test_a_slow_full_run_does_not_mend_what_broke_after_it_started(store):
+    keep(store, node_report(age=1), partial(BROKEN, age=0.4), node_report(age=0.5))
+    assert standing(store)["ra8-3"].causes == {"fail root-missing"}
+    keep(store, node_report())
+    assert standing(store)["ra8-3"].causes == set()
+
+
+def test_only_a_full_run_makes_up_for_a_damaged_one(store):
+    keep(store, node_report(age=1), node_report("ra8-3", BROKEN, age=0.5))[1].write_text("junk")
+    keep(store, *[partial(Result("load", Status.PASS, "CUDA/12.6.0"))] * 2)
+    assert standing(store)["ra8-3"].causes == {"error store-damaged"}
+
+
+def test_a_site_file_may_spell_nodes_with_their_domain(store):
+    keep(store, node_report("n1"), node_report("10.0.0.1"))
+    nodes = standing(store, site="nodes:\n  n1.example.org: {gpus: {H100: 4}}\n  10.0.0.[1-2]:")
+    assert {name: each.causes for name, each in nodes.items()} == {
+        "n1": {"fail gpu-missing"},
+        "10.0.0.1": set(),
+        "10.0.0.2": {"error never-reported"},
+    }
 
 
 def test_a_slow_benchmark_stands_until_a_benchmark_clears_it(store):

@@ -98,3 +98,9 @@ def test_list_and_explain():
     listed = modproof("list").stdout
     assert "12.6.0" in listed and "Hopper needs CUDA 12.6 or later" in listed
     assert "fix: rebuild the initramfs and reboot" in modproof("explain", "counters-reboot-pending").stdout
+
+
+def test_blanks_that_only_look_like_spaces():
+    assert parse_site("report:\n\u00a0\u00a0max_age_hours:\u00a05", "x").report.max_age_hours == 5
+    with pytest.raises(InputError, match=r"x:3: .*both tabs and spaces"):
+        parse_site("docs:\n  sections: [gui]\n\ttmpdir: /scratch", "x")

@@ -69,7 +69,7 @@ def test_each_broken_install_gets_its_cause(stack, place):
     program("Own", None, 'prepend_path("PATH", pathJoin(os.getenv("HOME"), "bin"))')
     stack.file("Bundle/1", 'depends_on("Notes/1")')
     stack.file("Headers/1", f'setenv("EBROOTHEADERS", "{put(place / "headers/include/a.h").parent.parent}")')
-    stack.file("Library/1", 'prepend_path("LD_LIBRARY_PATH", "/gone/library/lib")')
+    stack.file("Library/1", 'prepend_path("LD_LIBRARY_PATH", "/usr/lib/gone/1/lib")')
     stack.file("Spack/1", 'prepend_path("CMAKE_PREFIX_PATH", "/opt/gone-abc/.")')
     stack.file("Template/1", f'prepend_path("LD_LIBRARY_PATH", "{place}/headers/lib")')
     stack.file("Egg/1", f'prepend_path("PYTHONPATH", "{place}/headers/include/a.h")')

@@ -8,6 +8,7 @@ from lab.command import check, modproof
 from lab.machines import Machine
 from lab.stacks import Stack
 
+from modproof.observe.modulefile import hints
 from modproof.observe.tree import walk
 
 LUA = {
@@ -202,6 +203,21 @@ def test_quick_reuses_no_load_that_the_sites_code_may_refuse(stack, place, packa
     assert stack.check(*quick, site=site).faults == {}
     put(place / "flag")
     assert stack.check(*quick, site=site).faults == {"App/1": "fail modulefile-error"}
+
+
+@pytest.mark.parametrize(
+    ("text", "asks"),
+    [
+        ("#%Module\nif {[catch {exec test -d /x}]} { break }", True),
+        ("#%Module\nif {[module-info mode load]} { source /x }", True),
+        ('site.need("/x")', True),
+        ('need_dir "/x"', True),
+        ('if not (isloaded("A/1")) then load("A/1") end setenv("B", root.."/f(x)")', False),
+        ('prepend_path("PATH", pathJoin(os.getenv("HOME"), myModuleName():lower()))', False),
+    ],
+)
+def test_which_modulefiles_depend_on_the_machine(text, asks):
+    assert hints(text).asks_the_machine is asks
 
 
 def test_a_dated_rule_changes_the_tree_when_its_time_comes(stack, monkeypatch):

@@ -126,13 +126,15 @@ def test_reports_survive_a_round_trip(listed):
 
 @given(nodes(), nodes(patterns=("A/*",), complete=False))
 def test_merging_loses_no_failure(whole, part):
-    merged, redone = merge(whole, part), {each.key for each in part.results}
+    merged, redone = merge(whole, part), {each.key for each in part.results if each.module}
     failures = [
         each
         for each in (*part.results, *(each for each in whole.results if each.key not in redone))
         if each.status is Status.FAIL
     ]
-    assert all(each in merged.results for each in failures)
+    assert {each.key for each in failures} == {
+        each.key for each in merged.results if each.status is Status.FAIL
+    }
     assert (node_verdict(merged) is Status.FAIL) == bool(failures)
     assert merge(part, whole) == whole
 

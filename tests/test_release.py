@@ -118,12 +118,21 @@ def test_the_units_and_cron_lines_are_valid_and_run(stack, place):
             assert modproof(*words, env={"MODPROOF_SITE": str(stack.site())}).returncode == 0
 
 
+def as_far_as(saved, opened):
+    """Without the keys that have been added since."""
+    if isinstance(saved, dict):
+        return {key: as_far_as(saved[key], opened[key]) for key in saved}
+    if isinstance(saved, list) and len(saved) == len(opened):
+        return list(map(as_far_as, saved, opened))
+    return opened
+
+
 def test_the_report_and_the_store_of_format_1_open_whole(place):
     (saved,) = json.loads((FORMAT_1 / "report.json").read_text())["nodes"]
     store = shutil.copytree(FORMAT_1 / "store", place / "store")
     for source in ([FORMAT_1 / "report.json"], ["--store", store]):
         (opened,) = nodes_of(modproof("report", *source, "--format", "json", "--max-age", "999999")).values()
-        assert {key: opened[key] for key in saved} == saved
+        assert as_far_as(saved, opened) == saved
     assert modproof("report", "--store", store, "--max-age", "999999", "--changes-only").stdout == ""
 
 

@@ -197,12 +197,12 @@ def test_fail_drain_mend_resume(cluster):
 
 
 def test_a_node_returns_only_when_every_check_that_drained_it_has_passed(cluster, place):
-    own = "import pytest\n@pytest.mark.scope('node')\ndef test_fan(): assert {}\n"
+    own = "import pytest\n@pytest.mark.scope('node')\ndef test_fan(module): assert {}\n"
     put(place / "own.py", own.format(False))
     with unmounted(cluster, "ra8-3"):
         cluster.sweep(CHEAP, "--nodes", "ra8-3", "--drain")
     cluster.sweep(CHEAP, "--nodes", "ra8-3", "--drain", "--checks", place)
-    assert cluster.states()["ra8-3"][1].endswith("[checks: software_trees fan]")
+    assert cluster.states()["ra8-3"][1].endswith("[checks: software_trees fan@zlib/1.3]")
     cluster.sweep("--nodes", "ra8-3", "--resume")
     assert "drained for the check fan" in cluster.said
     put(place / "own.py", own.format(True))
@@ -211,7 +211,11 @@ def test_a_node_returns_only_when_every_check_that_drained_it_has_passed(cluster
     cluster.sweep("--nodes", "ra8-3", "--resume", "--checks", place, site=waiver)
     cluster.machines["ra8-3"].set(0, processes=0)
     assert "not complete and free of errors" in cluster.said
-    cluster.sweep("--nodes", "ra8-3", "--resume", "--checks", place)
+    passed = put(
+        place / "passed.json",
+        json.dumps({"schema": 1, "nodes": [*cluster.sweep("--nodes", "ra8-3").values()]}),
+    )
+    cluster.sweep("--rerun", passed, "--resume", "--checks", place)
     cluster.wait_until_idle()
 
 

@@ -112,3 +112,10 @@ def test_kernels_match_by_name_and_overloads_stay_apart():
         Sample("f(char)", 1, 4),
     ]
     assert [each.gap_percent for each in compare(ncu, nsys)] == [0, 0, None, None, None]
+
+
+def test_nsys_rows_as_a_spreadsheet_leaves_them():
+    header = "Name,Time (%),Total Time (ns),Instances\n"
+    assert read_nsys(header + "add,100.0%,1.25E+07,10\n", "x") == [Sample("add", 10, 12_500_000)]
+    with pytest.raises(InputError, match="x:3: 'n/a' is not a number"):
+        read_nsys(header + "add,50,100,10\nmul,50,n/a,10\n", "x")

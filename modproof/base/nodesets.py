@@ -34,14 +34,21 @@ def expand(pattern: str) -> tuple[str, ...]:
     return names
 
 
+class Hosts:
+    """Host names have no letter case, and either side may leave the domain out."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._whole = {name.lower() for name in names}
+        self._short = {name.partition(".")[0] for name in self._whole}
+
+    def __contains__(self, node: str) -> bool:
+        name = node.lower()
+        return name in self._whole or name in self._short or name.partition(".")[0] in self._whole
+
+
 @lru_cache(maxsize=1024)
-def members(pattern: str) -> frozenset[str]:
-    return frozenset(name.lower() for name in expand(pattern))
-
-
-def contains(pattern: str, node: str) -> bool:
-    """Host names have no letter case, and a set may leave the domain out."""
-    return node.lower() in members(pattern) or node.lower().partition(".")[0] in members(pattern)
+def members(pattern: str) -> Hosts:
+    return Hosts(expand(pattern))
 
 
 def fold(names: Iterable[str]) -> str:

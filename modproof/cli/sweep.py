@@ -49,11 +49,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     site = load_site(arguments.site)
     orders, request = _orders(arguments), _request(arguments, site)
-    if orders.drain or orders.resume or arguments.features:
-        slurm.read_nodes()  # Better to learn now that Slurm is out of reach.
+    # Better to learn now that Slurm is out of reach.
+    states = slurm.read_nodes() if orders.drain or orders.resume or arguments.features else {}
+    # Only a fresh run may resume a node.
+    held = {name for name, state in states.items() if orders.resume and state.out_of_service}
     earlier = _earlier(arguments.rerun, site) if arguments.rerun else {}
     names = _nodes(arguments, site, list(earlier))
-    passed = [earlier[name] for name in names if name in earlier and _still_counts(earlier[name], request)]
+    passed = [
+        earlier[name]
+        for name in names
+        if name in earlier and name not in held and _still_counts(earlier[name], request)
+    ]
     with alone(bool(arguments.store)):
         with stoppable() as budget, progress_display() as progress:
             done = {node.node for node in passed}

@@ -28,6 +28,8 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 def read_yaml(kind: type[T], text: str, source: object) -> T:
+    text = text.replace("\u00a0", " ")  # As copied from a web page.
+    mixed = re.search(r"(?m)^ *\t", text) and re.search(r"(?m)^ +\S", text)
     # YAML forbids tabs as indentation, but editors put them there.
     text = re.sub(r"(?m)^[ \t]*(?:-[ \t]+)*", lambda indent: indent[0].expandtabs(8), text)
     try:
@@ -35,7 +37,8 @@ def read_yaml(kind: type[T], text: str, source: object) -> T:
         root = yaml.compose(text, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}") from None
+        hint = "; it is indented with both tabs and spaces" if mixed else ""
+        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
     return kind() if root is None or _is_empty(root) else cast(T, _Reader(source).read(kind, root))

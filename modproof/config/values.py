@@ -24,7 +24,7 @@ class NodeSetText(str):
         return super().__new__(cls, text)
 
     def has(self, node: str) -> bool:
-        return nodesets.contains(self, node)
+        return node in nodesets.members(self)
 
 
 class AbsolutePath(str):

@@ -84,13 +84,10 @@ class Kit:
 
     def record(self) -> Toolkit:
         entry, ncu = self.entry, self.seen_ncu
+        named_root = entry.loaded.root if entry.loaded else entry.settings.root
         return Toolkit(
             entry.name,
-            root=self.files.root
-            if self.files
-            else entry.loaded.root
-            if entry.loaded
-            else entry.settings.root,
+            root=self.files.root if self.files else named_root,
             cuda=self.cuda,
             ncu=ncu.version,
             kind=self.kind,
@@ -102,6 +99,7 @@ class Kit:
             parents=entry.parents,
             default=self.default,
             hidden=entry.hidden,
+            real_root=entry.install.real_root if isinstance(entry.install, Install) else None,
         )
 
 

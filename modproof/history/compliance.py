@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from modproof.base import clock
+from modproof.base.nodesets import Hosts
 from modproof.base.versions import natural_key
 from modproof.config.site import Site, Waiver
 from modproof.history.changes import Change, identity
@@ -88,8 +89,8 @@ def standing_now(
                 )
             )
     if not back:
-        heard = {each.name.lower().partition(".")[0] for each in histories if _is_ours(each.cluster, site)}
-        silent = (name for name in site.expected_nodes() if name.lower().partition(".")[0] not in heard)
+        heard = Hosts(each.name for each in histories if _is_ours(each.cluster, site))
+        silent = (name for name in site.expected_nodes() if name not in heard)
         nodes += [
             NodeReport.unchecked(name, site.cluster, "reported", "never-reported", "it has never reported")
             for name in silent

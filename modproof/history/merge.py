@@ -21,11 +21,7 @@ def merge(before: NodeReport | None, run: NodeReport, last_heard: NodeReport | N
     if before is None:
         return run
     if _is_overtaken(run, before):
-        newer = {
-            each.key
-            for each in before.own
-            if str(each.evidence.get("carried_from", before.started)) > run.started
-        }
+        newer = {each.key for each in before.own if _is_later(_measured_at(each, before), run)}
         benchmarks = tuple(each for each in run.own if each.is_benchmark and each.key not in newer)
         run = dataclasses.replace(run, own=benchmarks, stack=StackResults(), toolkits=(), planned=0)
         return _amended(before, run, _past_unmeasured_benchmarks(before, benchmarks))
@@ -38,9 +34,21 @@ def merge(before: NodeReport | None, run: NodeReport, last_heard: NodeReport | N
         # A fault that a benchmark found stands until a benchmark clears it; a pass lasts one boot.
         lasting = _MEASURED if _is_same_boot(before, run) else _FAILED
         own += [_carried(each, before) for each in before.own if each.is_benchmark and each.status in lasting]
-    if own == list(run.own):
-        return run
-    return dataclasses.replace(run, own=tuple(own), planned=run.planned + len(own) - len(run.own))
+    if own != list(run.own):
+        run = dataclasses.replace(run, own=tuple(own), planned=run.planned + len(own) - len(run.own))
+    # A partial run may have found a fault after this one had started.
+    failures = (each for each in before.notable if each.status in _FAILED)
+    later = [each for each in failures if _is_later(_measured_at(each, before), run)]
+    return _overlaid(run, later) if later else run
+
+
+def _measured_at(result: Result, node: NodeReport) -> str:
+    return str(result.evidence.get("carried_from", node.started))
+
+
+def _is_later(time: str, run: NodeReport) -> bool:
+    """A time in the future comes from a wrong clock, and outranks nothing."""
+    return run.started < time <= clock.stamp(clock.now() + clock.SLACK)
 
 
 def _is_same_boot(before: NodeReport, run: NodeReport) -> bool:
@@ -48,24 +56,45 @@ def _is_same_boot(before: NodeReport, run: NodeReport) -> bool:
 
 
 def _is_overtaken(run: NodeReport, before: NodeReport) -> bool:
-    """By a full run that started later and was saved first. One dated in the future overtakes nothing."""
-    return not before.is_partial and run.started < before.started <= clock.stamp(clock.now() + clock.SLACK)
+    """By a full run that started later and was saved first."""
+    return not before.is_partial and _is_later(before.started, run)
 
 
 def _amended(before: NodeReport, run: NodeReport, own: Sequence[Result]) -> NodeReport:
-    amended = {result.key: result for result in (*before.results, *own, *run.stack.results)}
+    stood = {each.key: each for each in before.own}
+    news = [
+        _carried(each, run) if each.status in _FAILED else each
+        for each in (*own, *run.stack.results)
+        if before.is_partial or _may_replace(each, stood.get(each.key))
+    ]
     toolkits = {(each.module, each.parents): each for each in (*before.toolkits, *run.toolkits)}
-    own_results, stack = split(_without_loose_ends(list(amended.values())))
+    node = _overlaid(before, news)
     # The header stays the full run's, so that a small run cannot make a stale node look fresh.
-    header = run if before.is_partial else before
-    lacking = (max(0, each.planned - len(each.own) - len(each.stack.results)) for each in (before, run))
     return dataclasses.replace(
-        header,
-        own=own_results,
-        stack=stack,
+        run if before.is_partial else before,
+        own=node.own,
+        stack=node.stack,
         toolkits=tuple(toolkits.values()),
-        planned=len(amended) + sum(lacking),
+        planned=node.planned + _lacking(run),
     )
+
+
+def _may_replace(partial: Result, stood: Result | None) -> bool:
+    """From some modules, a fault of the whole node or stack can be seen, but not its absence."""
+    if partial.module or partial.is_benchmark or stood is None or partial.status in _FAILED:
+        return True
+    about_the_patterns = partial.check == "modules_found"
+    return partial.status in FAULTS and stood.status not in _FAILED and not about_the_patterns
+
+
+def _overlaid(node: NodeReport, results: Sequence[Result]) -> NodeReport:
+    by_key = {each.key: each for each in (*node.results, *results)}
+    own, stack = split(_without_loose_ends(list(by_key.values())))
+    return dataclasses.replace(node, own=own, stack=stack, planned=len(by_key) + _lacking(node))
+
+
+def _lacking(node: NodeReport) -> int:
+    return max(0, node.planned - len(node.own) - len(node.stack.results))
 
 
 def _past_unmeasured_benchmarks(before: NodeReport, own: Sequence[Result]) -> list[Result]:

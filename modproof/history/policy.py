@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from modproof.base.text import counted
 from modproof.base.versions import agree
 from modproof.config.inventory import model_matches
-from modproof.config.site import Site
+from modproof.config.site import ModuleSettings, Site
 from modproof.config.values import Access
-from modproof.results.model import NodeReport, Result, Status
+from modproof.results.model import NodeReport, Result, Status, Toolkit
 
 
 def policy_breaches(node: NodeReport, site: Site) -> list[Result]:
@@ -53,10 +55,17 @@ def _of_modules(node: NodeReport, site: Site) -> list[Result]:
         if name not in node.stack.names and not any(each.module == name for each in node.toolkits)
     ]
     for toolkit in node.toolkits:
-        stated = site.module(toolkit.module).ncu
-        if stated and toolkit.ncu and not agree(stated, toolkit.ncu):
-            message = f"ncu is {toolkit.ncu}, and the site file says {stated}"
-            found.append(
-                Result.of("policy_ncu", Status.FAIL, "version-mismatch", message, module=toolkit.module)
-            )
+        found += [
+            Result.of(f"policy_{fact}", Status.FAIL, cause, message, module=toolkit.module)
+            for fact, cause, message in _differences(toolkit, site.module(toolkit.module))
+        ]
     return found
+
+
+def _differences(toolkit: Toolkit, stated: ModuleSettings) -> Iterator[tuple[str, str, str]]:
+    if stated.ncu and toolkit.ncu and not agree(stated.ncu, toolkit.ncu):
+        yield "ncu", "version-mismatch", f"ncu is {toolkit.ncu}, and the site file says {stated.ncu}"
+    if stated.cuda and toolkit.cuda and toolkit.kind == "cuda" and not agree(stated.cuda, toolkit.cuda, 2):
+        yield "cuda", "version-mismatch", f"CUDA is {toolkit.cuda}, and the site file says {stated.cuda}"
+    if stated.root and toolkit.root and stated.root not in (toolkit.root, toolkit.real_root):
+        yield "root", "root-mismatch", f"its root is {toolkit.root}, and the site file says {stated.root}"

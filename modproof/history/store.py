@@ -21,7 +21,7 @@ from modproof.history.changes import Faults, Seen
 from modproof.history.memory import Memory, Standing, advance
 from modproof.history.shelf import Damaged, Shelf
 from modproof.results.jsonform import brief_data, read_brief
-from modproof.results.model import NodeReport, Result, StackResults
+from modproof.results.model import NodeReport, Result, StackResults, Status
 
 _NO_CLUSTER = "%"
 _TOLD = "told.json.gz"
@@ -51,7 +51,10 @@ class Store:
 
     def save(self, run: NodeReport) -> str:
         folder = f"nodes/{_spelled(run.cluster) if run.cluster else _NO_CLUSTER}/{_spelled(run.node)}"
-        before = next(iter(self._history(folder, 1).standings), None)
+        history = self._history(folder, 1)
+        before = next(iter(history.standings), None)
+        if history.newest_is_lost and run.is_partial:  # Only a full run makes up for it.
+            run = run.adding(Result.of("store", Status.ERROR, "store-damaged", history.damaged[0]))
         heard = None
         if before and before.node.is_silent and any(each.cause == "gpu-busy" for each in run.own):
             heard = next((each.node for each in self._history(folder, 1, heard=True).standings), None)

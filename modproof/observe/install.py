@@ -95,7 +95,7 @@ def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout
 
 def _likely_roots(own: Footprint) -> list[str]:
     """Modulefile templates add lib and include whether or not an install has them, so only above counts."""
-    below_a_root = re.compile(r"/(lib|lib64|include)(/.*)?$")
+    below_a_root = re.compile(r"/(lib|lib64|include)(/python[^/]*/site-packages)?$")
     roots = (below_a_root.sub("", each) or "/" for each in (*own.library_path, *own.leads))
     return [os.path.dirname(each) if os.path.isfile(each) else each for each in dict.fromkeys(roots)]
 

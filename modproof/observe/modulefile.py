@@ -18,12 +18,14 @@ _GUARD = re.compile(r"is-?loaded[\s(\"']+([^\s\"')\]]+)")
 _ASKS_THE_MACHINE = re.compile(
     r"\b(?:dofile|loadfile|require|source_sh|source-sh|subprocess|capture|isFile|isDir|execute|uname|posix|lfs"
     r"|userInGroups?|io\.(?:popen|open|lines)|os\.(?:date|time|execute)|HOSTNAME)\b"
-    r"|(?m:(?:^|\[)\s*(?:source|exec|system|open|glob|clock|file\s+(?!join|dirname|tail)\w+|info\s+hostname)\b)"
+    r"|(?m:(?:^|[\[{;])\s*(?:source|exec|system|open|glob|clock|file\s+(?!join|dirname|tail)\w+|info\s+hostname)\b)"
 )
-_LUA_CALL = re.compile(r"""\"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?<![\w.:])([A-Za-z_]\w*)[ \t]*[({]""")
+_LUA_CALL = re.compile(r"""\"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?<!\w)([A-Za-z_]\w*(?:\.\w+)*)[ \t]*(?=[({"'])""")
 # Lua's and Lmod's own. Any other function is the site's, and may do anything.
 _STEADY_CALLS = """
-    and or not if elseif in return function pairs ipairs tostring tonumber type print
+    and or not if elseif in return function pairs ipairs tostring tonumber type print then else do
+    os.getenv string.format string.gsub string.match string.find string.lower string.upper table.concat
+    format gsub match gmatch find sub lower upper write
     setenv pushenv unsetenv prepend_path append_path remove_path set_alias unset_alias set_shell_function
     unset_shell_function complete uncomplete load try_load always_load load_any unload always_unload
     depends_on depends_on_any prereq prereq_any conflict family inherit atleast between latest help whatis

@@ -1,7 +1,7 @@
 """Which failures take a node out of service, and the reason that Slurm keeps for it.
 
-A reason reads `modproof: CAUSES: MESSAGE [checks: NAME NAME@GPU]`. Those checks must pass before
-the node returns.
+A reason reads `modproof: CAUSES: MESSAGE [checks: NAME NAME@GPU NAME@MODULE]`. Those checks must
+pass before the node returns.
 """
 
 from __future__ import annotations
@@ -41,7 +41,8 @@ def is_in_doubt(node: NodeReport) -> bool:
 def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
     """What an earlier reason of ours names stays in it."""
     causes = dict.fromkeys([*causes_in(earlier), *(_word(each.cause or each.check) for each in grounds)])
-    checks = dict.fromkeys([*checks_in(earlier), *map(_token, grounds)])
+    one_module_each = {(each.check, each.gpu): each for each in grounds}
+    checks = dict.fromkeys([*checks_in(earlier), *map(_token, one_module_each.values())])
     message = one_line(grounds[0].message, 160).replace('"', "'")
     return f"{OURS} {','.join(causes)}: {message} [checks: {' '.join(checks)}]"
 
@@ -69,8 +70,10 @@ def unproven_checks(node: NodeReport, reason: str) -> list[str]:
 
 
 def _token(result: Result) -> str:
-    return _word(result.check) + ("" if result.gpu is None else f"@{result.gpu}")
+    """Any toolkit can prove a GPU."""
+    subject = result.module if result.gpu is None else str(result.gpu)
+    return "@".join(map(_word, filter(None, (result.check, subject))))
 
 
 def _word(name: str) -> str:
-    return re.sub(r"[^\w.-]+", ".", name, flags=re.ASCII).strip(".")
+    return re.sub(r"[^\w./-]+", ".", name, flags=re.ASCII).strip(".")

@@ -99,6 +99,7 @@ class Toolkit:
     parents: tuple[str, ...] = ()
     default: bool = False
     hidden: bool = False
+    real_root: str | None = None  # With links followed.
 
 
 @dataclass(frozen=True)

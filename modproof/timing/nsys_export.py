@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from modproof.base.errors import InputError
-from modproof.timing.numbers import UNIT, Notation, Printed, nanoseconds_in
+from modproof.timing.numbers import NUMBER, UNIT, Notation, Printed, nanoseconds_in
 from modproof.timing.samples import Sample, csv_rows, delimiter_of
 
 _Row = tuple[int, dict[str, str]]
@@ -47,7 +47,7 @@ def read_nsys(text: str, source: object, mark: str | None = None) -> list[Sample
         Printed(value, line)
         for line, row in rows
         for name, value in row.items()
-        if name.startswith(_FRACTIONS) and value
+        if name.startswith(_FRACTIONS) and re.fullmatch(NUMBER, value)
     ]
     notation = Notation(
         [*(each for _, count, total, _ in found for each in (count, total)), *beside], source, mark
@@ -70,12 +70,12 @@ def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Row]:
     for number, cells in csv_rows(text, delimiter):
         if any(_COLUMN.fullmatch(cell.lower()) for cell in cells):
             header = [cell.lower() for cell in cells]
-        elif header and cells[0][:1].isdigit() and len(cells) > 2:
-            if len(cells) != len(header):
-                raise InputError(
-                    f"{source}:{number}: the row does not fit its header; is it cut off, or unquoted?"
-                )
+        elif len(cells) == len(header) and any(cell[:1].isdigit() for cell in cells):
             yield number, dict(zip(header, cells))
+        elif header and cells[0][:1].isdigit() and len(cells) > 2:
+            raise InputError(
+                f"{source}:{number}: the row does not fit its header; is it cut off, or unquoted?"
+            )
 
 
 def _from_text(text: str) -> Iterator[_Row]:

@@ -27,13 +27,14 @@ class Printed:
 
 def reading(text: str, mark: str) -> float | None:
     """The value if `mark` is the decimal mark, or None if that makes no number of it."""
-    whole, _, fraction = text.strip().partition(mark)
+    text, *exponent = re.split(r"[eE](?=[-+]?[0-9]{1,2}$)", text.strip())  # As spreadsheets write it.
+    whole, _, fraction = text.partition(mark)
     groups = re.split(r"[., '\u2019\u00a0\u202f]", whole)
     # Thousands, or India's pairs before the last three digits.
     grouped = re.fullmatch(r"[0-9]{1,18}|[1-9][0-9]{0,2}(/[0-9]{2,3}){0,5}/[0-9]{3}", "/".join(groups))
     if not grouped or not re.fullmatch(r"[0-9]{0,18}", fraction):
         return None
-    return float(f"{''.join(groups)}.{fraction}")
+    return float(f"{''.join(groups)}.{fraction}e{''.join(exponent) or 0}")
 
 
 class Notation:
