@@ -26,13 +26,13 @@ from modproof.fleet.keeper import Keeper
 from modproof.fleet.routes import Route, Ssh
 from modproof.fleet.sweep import Reach, Sweep
 from modproof.history.compliance import Overview
+from modproof.history.peers import with_odd_nodes
 from modproof.history.store import Store
 from modproof.observe.workers import Budget
 from modproof.render import text
 from modproof.render.progress import Progress
 from modproof.results.jsonform import brief_data, read_report
 from modproof.results.model import Gpu, Report, Result, Status, Toolkit
-from modproof.results.peers import with_odd_nodes
 
 MARK = "MODPROOF-benchmark"
 MODPROOF = (sys.executable, "-m", "modproof")

@@ -1,6 +1,6 @@
 """A whole stack: modproof against the xargs script and tuned ReFrame, on the same generated trees.
 
-usage: python benchmarks/stack.py [--reframe PROGRAM] [--peers-up-to MODULES] MODULES...
+usage: python benchmarks/stack.py [--reframe PROGRAM] [--xargs-up-to N] [--reframe-up-to N] MODULES...
 """
 
 import argparse
@@ -66,7 +66,8 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("sizes", type=int, nargs="+")
     parser.add_argument("--reframe")
-    parser.add_argument("--peers-up-to", type=int, default=2000)
+    parser.add_argument("--xargs-up-to", type=int, default=2000)
+    parser.add_argument("--reframe-up-to", type=int, default=200)
     arguments = parser.parse_args()
     os.umask(0o022)
     for size in arguments.sizes:
@@ -77,8 +78,8 @@ def main() -> None:
             planted = {
                 name for name, each in json.loads((tree / "truth.json").read_text()).items() if each["fault"]
             }
-            ways = {"xargs": (by_xargs,)} if size <= arguments.peers_up_to else {}
-            if arguments.reframe and ways:
+            ways = {"xargs": (by_xargs,)} if size <= arguments.xargs_up_to else {}
+            if arguments.reframe and size <= arguments.reframe_up_to:
                 ways["ReFrame"] = (by_reframe, arguments.reframe)
             ways.update({"modproof": (by_modproof,), "modproof --quick": (by_modproof, "--quick")})
             baseline = None

@@ -26,13 +26,13 @@ from modproof.fleet import actions, routes, slurm, wire
 from modproof.fleet.keeper import Keeper
 from modproof.fleet.sweep import Reach, Sweep
 from modproof.history.compliance import Overview, histories_of, standing_now, under_waivers
+from modproof.history.peers import with_odd_nodes
 from modproof.history.store import Store
 from modproof.observe.workers import Budget
 from modproof.render.progress import Progress, progress_display
 from modproof.results.figures import slower_than_peers
 from modproof.results.jsonform import read_report
 from modproof.results.model import NodeReport, Status
-from modproof.results.peers import with_odd_nodes
 from modproof.results.verdict import UNKNOWN, node_verdict
 
 _NODE_TIME = 1800.0

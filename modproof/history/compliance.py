@@ -12,11 +12,11 @@ from modproof.base.versions import natural_key
 from modproof.config.site import Site, Waiver
 from modproof.history.changes import Change, identity
 from modproof.history.memory import Memory, advance, mark_of
+from modproof.history.peers import with_odd_nodes
 from modproof.history.policy import policy_breaches
 from modproof.history.store import History
-from modproof.results.model import NodeReport, Report, Result, Status
-from modproof.results.peers import with_odd_nodes
-from modproof.results.waivers import apply_waivers, covers, unwaived
+from modproof.history.waivers import apply_waivers, covers
+from modproof.results.model import NodeReport, Report, Result, Status, unwaived
 
 
 @dataclass(frozen=True)

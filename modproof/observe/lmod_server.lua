@@ -92,8 +92,22 @@ local function answer(status, read_stdin)
    io.stdout:flush()
 end
 
+-- A child that allocates in the heap's scattered holes must copy a page for each, which on a large
+-- tree costs more than the load. So fill the holes, with small tables, until the heap grows.
+local function fill_holes()
+   local function pages()
+      local statm = assert(io.open("/proc/self/statm"))
+      return statm:read("*n"), statm:close()
+   end
+   local before, limit = pages(), 3 * collectgarbage("count")
+   while pages() <= before and collectgarbage("count") < limit do
+      for _ = 1, 2000 do local _, _ = {0}, {0, 0} end
+   end
+end
+
 collectgarbage()
 collectgarbage("stop")
+pcall(fill_holes)
 answer(0, false)
 for request in io.lines() do
    local stdin = assert(posix.open(stdin_file, posix.O_RDONLY))

@@ -11,9 +11,8 @@ from collections.abc import Collection, Sequence
 
 from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Scope
-from modproof.results.model import NodeReport, Result, Status
+from modproof.results.model import NodeReport, Result, Status, unwaived
 from modproof.results.verdict import node_verdict
-from modproof.results.waivers import unwaived
 
 OURS = "modproof:"
 

@@ -219,6 +219,17 @@ class Report:
     nodes: tuple[NodeReport, ...]
 
 
+def unwaived(result: Result) -> Result:
+    """The result as it was measured."""
+    if result.status is not Status.WAIVED:
+        return result
+    evidence = dict(result.evidence)
+    note = evidence.pop("waiver", None)
+    was = note.get("was") if isinstance(note, dict) else None
+    status = Status(was) if was in ("warn", "error") else Status.FAIL
+    return replace(result, status=status, evidence=evidence)
+
+
 def split(results: Iterable[Result]) -> tuple[tuple[Result, ...], StackResults]:
     """Into a NodeReport's `own` and `stack`."""
     own: list[Result] = []

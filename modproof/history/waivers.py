@@ -8,18 +8,7 @@ from datetime import date
 from fnmatch import fnmatchcase
 
 from modproof.config.site import Waiver
-from modproof.results.model import NodeReport, Report, Result, StackResults, Status
-
-
-def unwaived(result: Result) -> Result:
-    """The result as it was measured."""
-    if result.status is not Status.WAIVED:
-        return result
-    evidence = dict(result.evidence)
-    note = evidence.pop("waiver", None)
-    was = note.get("was") if isinstance(note, dict) else None
-    status = Status(was) if was in ("warn", "error") else Status.FAIL
-    return dataclasses.replace(result, status=status, evidence=evidence)
+from modproof.results.model import NodeReport, Report, Result, StackResults, Status, unwaived
 
 
 def covers(waiver: Waiver, result: Result) -> bool:
