@@ -22,6 +22,13 @@ def pytest_sessionstart():
     os.umask(0o022)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that the workers end together."""
+    items.sort(
+        key=lambda item: item.path.stem not in ("test_sweep", "test_release", "test_manual", "test_profiling")
+    )
+
+
 @contextmanager
 def _public_folder():
     """One that the checking user can enter, on the lab's filesystem so that hard links work."""

@@ -109,7 +109,7 @@ def test_an_interrupted_sweep_keeps_what_it_has_and_leaves_nothing_running(clust
         first = put(place / "first.json", sweep.communicate(timeout=30)[0])
     assert sweep.returncode == 3
     assert [len(each["results"]) > 1 for each in json.loads(first.read_text())["nodes"]] == [True, False]
-    eventually(lambda: not running("sleep 71") and not running("--from-sweep"), 15)
+    eventually(lambda: not running("sleep 71") and not cluster.is_being_checked(), 15)
 
 
 def test_a_rerun_takes_only_the_nodes_that_did_not_pass(cluster, place):
@@ -133,8 +133,8 @@ def test_waiting_retries_a_node_until_it_is_ready(cluster):
     machine = cluster.machines["ra8-3"]
     machine.set(0, fabric=2)
     with started(cluster, CHEAP, "--nodes", "ra8-3", "--wait", "0.5", "--settle", "0") as sweep:
-        eventually(lambda: running("--from-sweep"))
-        eventually(lambda: not running("--from-sweep"))
+        eventually(cluster.is_being_checked)
+        eventually(lambda: not cluster.is_being_checked())
         machine.set(0, fabric=0)
         sweep.communicate(timeout=60)
     assert sweep.returncode == 0

@@ -5,11 +5,11 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lab import put
-from lab.command import CRON, modproof, nodes_of
+from lab.command import CRON, modproof, nodes_of, running
 from lab.machines import Machine
 from lab.stacks import Stack
 
@@ -143,6 +143,14 @@ class Cluster:
 
     def kill_slurmd(self, name):
         os.kill(_child_of(self.slurmds[name].pid), signal.SIGKILL)
+
+    def is_being_checked(self):
+        """Another test's cluster may be running beside this one."""
+        for pid in running("--from-sweep"):
+            with suppress(OSError):
+                if os.path.samefile(f"/proc/{pid}/ns/net", f"/proc/{self.inside[-1]}/ns/net"):
+                    return True
+        return False
 
     def states(self):
         lines = self.run("sinfo", "-h", "-N", "-o", "%N|%T|%E").splitlines()
