@@ -58,7 +58,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise Interrupted(f"stopped by {signal.Signals(number).name}")
 
 
-def _dispatch(words: Sequence[str]) -> int:
+def dispatch(words: Sequence[str]) -> int:
+    """Runs one command line, and returns its exit code."""
     try:
         arguments = build_parser(words[:1]).parse_args(words)
         code: int = arguments.run(arguments)
@@ -87,4 +88,4 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # cron has no locale.
             stream.reconfigure(encoding="utf-8", errors="replace")
-    sys.exit(_dispatch(sys.argv[1:]))
+    sys.exit(dispatch(sys.argv[1:]))

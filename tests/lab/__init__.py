@@ -4,18 +4,38 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).parent.parent.parent
 DATA = REPOSITORY / "tests/data"
 LAB = Path(os.environ.get("MODPROOF_LAB", "/var/tmp/modproof-lab"))
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
-SYSTEMS = {
-    "lmod-8.6": LMOD,
-    "lmod-8.7": f"{LAB}/lmod-8.7/lmod/lmod/libexec/lmod",
-    "modules-5": f"{LAB}/environment-modules/usr/lib/x86_64-linux-gnu/modulecmd.tcl",
-}
-if other := os.environ.get("MODPROOF_OTHER_LMOD"):
-    SYSTEMS["lmod-other"] = other
-LMODS = [name for name in SYSTEMS if name.startswith("lmod")]
+LMODS = ["lmod-8.6", "lmod-8.7"]
+if os.environ.get("MODPROOF_OTHER_LMOD"):
+    LMODS.append("lmod-other")
+SYSTEMS = [*LMODS, "modules-5"]
+
+
+def leave_out(needed):
+    """Ends a test that needs what this machine lacks. In CI nothing may be left out."""
+    if os.environ.get("CI"):
+        pytest.fail(f"this test needs {needed}", pytrace=False)
+    pytest.skip(f"needs {needed}")
+
+
+def component(name):
+    """The folder of a real component that scripts/setup builds."""
+    if not (LAB / f"{name}.done").exists():
+        leave_out(f"the component '{name}', which scripts/setup has not built")
+    return LAB / name
+
+
+def module_command(system):
+    if system == "lmod-8.7":
+        return f"{component('lmod-8.7')}/lmod/lmod/libexec/lmod"
+    if system == "modules-5":
+        return f"{component('environment-modules')}/usr/lib/x86_64-linux-gnu/modulecmd.tcl"
+    return os.environ["MODPROOF_OTHER_LMOD"] if system == "lmod-other" else LMOD
 
 
 def recording(tool, case):

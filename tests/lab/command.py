@@ -2,14 +2,14 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
 
 from lab import REPOSITORY
+from lab.install import PREFIX
 
-MODPROOF = str(Path(sys.executable).with_name("modproof"))
+MODPROOF = str(PREFIX / "bin/modproof")
 CRON = {"PATH": "/usr/bin:/bin", "MODPROOF_TRACEBACK": "1"}
 SCHEMA = jsonschema.Draft202012Validator(json.loads((REPOSITORY / "reports/report.schema.json").read_text()))
 

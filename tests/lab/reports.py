@@ -102,3 +102,22 @@ def saved(path, *nodes):
 def keep(top, *nodes):
     store = Store(top, Site())
     return [top / store.save(each) for each in nodes]
+
+
+HOSTILE = '=1+1 <script>document.title="owned"</script> [a](http://x) *b* | `c` "}\\ \x1b[2J\x07\n# d'
+
+
+def hostile_report(place):
+    """A saved report with markup and escapes in every field."""
+    bad = fault("root-missing", HOSTILE, message=HOSTILE)
+    own = Result(
+        HOSTILE, Status.FAIL, cause=HOSTILE, message=HOSTILE, remedy=HOSTILE, evidence={HOSTILE: HOSTILE}
+    )
+    return saved(
+        place / "r.json",
+        node_report(HOSTILE, bad, own, cluster=HOSTILE, toolkits={HOSTILE: HOSTILE}),
+        node_report("n2"),
+    )
+
+
+HOSTILE_MODULE = "CUDA/12.8.0<b>*x*|[[a]]{{b}}''c''`d`_,\"http://e\""

@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 
-from lab import DATA, LAB, LMOD, SYSTEMS, put
+from lab import DATA, LMOD, component, module_command, put
 from lab.command import check
 
 CUDA = "CUDA/12.4.1"
@@ -63,7 +63,7 @@ class Stack:
         return self.add(name, *lines, root=root)
 
     def site(self, **settings):
-        usual = {"modulepath": [str(self.modules)], "module_command": SYSTEMS[self.system]}
+        usual = {"modulepath": [str(self.modules)], "module_command": module_command(self.system)}
         return put(self.top / "site.yaml", yaml.safe_dump({**usual, **settings}))
 
     def check(self, *args, site=None, **more):
@@ -79,10 +79,10 @@ def cuda_root(root):
         cp -al $C/${T%%/*}/{ncu,sections} $R/${T%%/*}; cp -al $C/$T/. $R/$T
         ln -s targets/x86_64-linux/include $R/include; ln -s targets/x86_64-linux/lib $R/lib64
         ln -s lib64 $R/lib
-        mv $R/$T/ncu $R/$T/ncu.real; cp $REPLAY $R/$T/ncu
+        mv $R/$T/ncu $R/$T/ncu.real; install -m 755 $REPLAY $R/$T/ncu
     """
     places = {
-        "C": LAB / "cuda",
+        "C": component("cuda"),
         "R": root,
         "T": NCU_TARGET,
         "REPLAY": DATA / "replay/ncu",
@@ -103,7 +103,7 @@ def easybuild(top, *args):
     env = {
         "HOME": str(top),
         "LANG": "C.UTF-8",
-        "PATH": f"{LAB}/easybuild/bin:/usr/bin:/bin:/usr/sbin",
+        "PATH": f"{component('easybuild')}/bin:/usr/bin:/bin:/usr/sbin",
         "LMOD_CMD": LMOD,
     }
     usual = [

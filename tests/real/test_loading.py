@@ -8,9 +8,6 @@ from lab.command import check, modproof
 from lab.machines import Machine
 from lab.stacks import Stack
 
-from modproof.observe.modulefile import hints
-from modproof.observe.tree import walk
-
 LUA = {
     "Syntax/1": ('setenv("A", "open)', "fail modulefile-syntax"),
     "Raises/1": ('LmodError("no")', "fail modulefile-error"),
@@ -203,30 +200,6 @@ def test_quick_reuses_no_load_that_the_sites_code_may_refuse(stack, place, packa
     assert stack.check(*quick, site=site).faults == {}
     put(place / "flag")
     assert stack.check(*quick, site=site).faults == {"App/1": "fail modulefile-error"}
-
-
-@pytest.mark.parametrize(
-    ("text", "asks"),
-    [
-        ("#%Module\nif {[catch {exec test -d /x}]} { break }", True),
-        ("#%Module\nif {[module-info mode load]} { source /x }", True),
-        ('site.need("/x")', True),
-        ('need_dir "/x"', True),
-        ('if not (isloaded("A/1")) then load("A/1") end setenv("B", root.."/f(x)")', False),
-        ('prepend_path("PATH", pathJoin(os.getenv("HOME"), myModuleName():lower()))', False),
-    ],
-)
-def test_which_modulefiles_depend_on_the_machine(text, asks):
-    assert hints(text).asks_the_machine is asks
-
-
-def test_a_dated_rule_changes_the_tree_when_its_time_comes(stack, monkeypatch):
-    put(stack.modules / ".modulerc.lua", 'forbid{name = "App/1", after = "2030-06-01"}')
-    marks = []
-    for now in ("2030-05-01T00:00", "2030-05-31T23:59", "2030-06-01T00:00"):
-        monkeypatch.setattr("time.strftime", lambda _, now=now: now)
-        marks.append(walk(str(stack.modules), lua=True).fingerprint)
-    assert marks[0] == marks[1] != marks[2]
 
 
 def test_a_missing_library_is_one_entry_with_the_modules_that_it_blocks(stack):

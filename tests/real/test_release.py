@@ -1,21 +1,17 @@
-"""Installs outside the checkout, what contrib/ ships, and the files of format 1."""
+"""Installs outside the checkout, and what contrib/ ships."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 
 import pytest
-from lab import DATA, LAB, REPOSITORY, put
+from lab import REPOSITORY, component, put
 from lab.command import CRON, MODPROOF, modproof, nodes_of
 from lab.manual import blocks
 from lab.stacks import easybuild
 
 from modproof import __version__
-from modproof.config.site import load_site
-
-FORMAT_1 = DATA / "format-1"
 
 
 def run(*words, **more):
@@ -44,7 +40,7 @@ def built(shared_place):
 @pytest.mark.parametrize(("kind", "python"), [("wheel", "oldest"), ("sdist", "newest"), ("git", "oldest")])
 def test_an_install_does_the_main_job_for_an_ordinary_user(built, stack, machine, place, kind, python):
     prefix = place / "prefix"
-    run(LAB / f"python-{python}/bin/python", "-m", "venv", prefix)
+    run(component(f"python-{python}") / "bin/python", "-m", "venv", prefix)
     run(prefix / "bin/pip", "install", "--no-compile", built[kind])
     assert not {"checks", "inventory", "reports"} & {
         each.name for each in prefix.glob("lib/*/site-packages/*")
@@ -85,7 +81,7 @@ def test_the_manuals_offline_install_and_the_easyconfig_need_no_network(built, p
     run(*offline, cwd=place, env=CRON)
     assert __version__ in run(prefix / "bin/modproof", "--version")
     run("tar", "czf", f"{name}.tar.gz", name, cwd=place)
-    easybuild(place, REPOSITORY / f"contrib/{name}.eb", f"--sourcepath={place}")
+    easybuild(place, shutil.copy(REPOSITORY / f"contrib/{name}.eb", place), f"--sourcepath={place}")
     program = place / f"software/modproof/{__version__}/bin/modproof"
     assert "1 of 1 module working" in run(program, "check", "--modulepath", place / "modules/all", env=CRON)
 
@@ -116,31 +112,3 @@ def test_the_units_and_cron_lines_are_valid_and_run(stack, place):
             assert "name the nodes" in modproof(*words).stderr
         else:
             assert modproof(*words, env={"MODPROOF_SITE": str(stack.site())}).returncode == 0
-
-
-def as_far_as(saved, opened):
-    """Without the keys that have been added since."""
-    if isinstance(saved, dict):
-        return {key: as_far_as(saved[key], opened[key]) for key in saved}
-    if isinstance(saved, list) and len(saved) == len(opened):
-        return list(map(as_far_as, saved, opened))
-    return opened
-
-
-def test_the_report_and_the_store_of_format_1_open_whole(place):
-    (saved,) = json.loads((FORMAT_1 / "report.json").read_text())["nodes"]
-    store = shutil.copytree(FORMAT_1 / "store", place / "store")
-    for source in ([FORMAT_1 / "report.json"], ["--store", store]):
-        (opened,) = nodes_of(modproof("report", *source, "--format", "json", "--max-age", "999999")).values()
-        assert as_far_as(saved, opened) == saved
-    assert modproof("report", "--store", store, "--max-age", "999999", "--changes-only").stdout == ""
-
-
-def test_the_site_file_of_format_1_opens_whole(place):
-    site = load_site(put(place / "site.yaml", (FORMAT_1 / "site.yaml").read_text()))
-    assert all(vars(site).values())
-    assert (site.module("CUDA/12.10.0").cuda, site.node("ra8-4").gpus, site.bench.tolerance_percent) == (
-        "12.10",
-        {"H100": 4},
-        15,
-    )

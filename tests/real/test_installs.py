@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from lab import LAB, REPOSITORY, SYSTEMS, put
+from lab import REPOSITORY, component, module_command, put
 from lab.command import check
 from lab.stacks import cc, cuda_root, easybuild
 
@@ -135,7 +135,7 @@ def test_one_removed_package_is_no_lost_mount(stack):
 
 def test_real_software_raises_no_false_failure(stack):
     for name in ("python-oldest", "python-newest", "lmod-8.7", "cuda", "easybuild"):
-        stack.add(f"{name.replace('.', '')}/1", root=LAB / name)
+        stack.add(f"{name.replace('.', '')}/1", root=component(name))
     stack.file(
         "Debian/12",
         'setenv("DEBIAN_ROOT", "/usr") prepend_path("PATH", "/usr/sbin") prepend_path("PATH", "/usr/bin")',
@@ -185,7 +185,7 @@ def test_installs_by_real_easybuild_are_held_to_their_sanity_paths(place, scheme
     )
     args = (
         "--site",
-        put(place / "site.yaml", f"module_command: {SYSTEMS[system]}"),
+        put(place / "site.yaml", f"module_command: {module_command(system)}"),
         "--modulepath",
         place / "modules/all",
     )

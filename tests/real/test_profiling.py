@@ -3,12 +3,10 @@
 import shutil
 
 import pytest
-from lab import LAB, put, recording
+from lab import component, put, recording
 from lab.command import check, modproof
 from lab.machines import Machine
 from lab.stacks import CUDA, cc
-
-from modproof.observe.gpu_messages import recognise
 
 
 @pytest.fixture
@@ -68,56 +66,6 @@ def test_ncu_exiting_0_without_a_counter_is_no_pass(run, machine, case):
     assert run().faults == {CUDA: "fail no-counter-value"}
 
 
-@pytest.mark.parametrize(
-    ("tool", "case", "cause"),
-    [
-        ("ncu", "nonroot-tmpdir-readonly", "tmpdir-unusable"),
-        ("ncu", "ncu-tmpdir-missing", "tmpdir-unusable"),
-        ("ncu", "nonroot-after-root-umask-077", "profile-failed"),
-        ("ncu", "home-of-another-user", "home-unusable"),
-        ("ncu", "wrong-arch", "kernel-image-missing"),
-        ("ncu", "missing-program", "profile-failed"),
-        ("ncu", "stub-libcuda", "stub-library"),
-        ("ncu", "while-another-ncu-idles", "counters-in-use"),
-        ("ncu", "ncu-device-minus-one", "gpu-missing"),
-        ("ncu", "nonroot-no-home", None),
-        ("nvcc", "compile-dropped-arch", "architecture-unsupported"),
-        ("nvcc", "driver-api-ptx-too-new", "ptx-too-new"),
-        ("nvcc", "nvcc-tmpdir-missing", "tmpdir-unusable"),
-    ],
-)
-def test_recorded_failures_get_their_cause(tool, case, cause):
-    answer = recording(tool, case)
-    assert (recognise(answer["stdout"] + "\n" + answer["stderr"]) or [None])[0] == cause
-
-
-# Constructed from the text in ncu's binaries and in public reports.
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        (
-            "driver resource was unavailable or the user does not have permission. ERR_NVGPUCTRPERM",
-            "counters-in-use-or-restricted",
-        ),
-        ("Error: InterprocessLockFailed", "lock-blocked"),
-        ("Failed to initialize the profiler: LibraryNotLoaded", "profiler-unavailable"),
-        (
-            "Cuda driver is not compatible with Nsight Compute.\n==ERROR== Unknown Error",
-            "driver-too-old",
-        ),
-        ("Insufficient driver version to profile on device 0", "driver-too-old"),
-        ("Profiling is not supported on device 0.", "architecture-unsupported"),
-        ("Cannot lock GPU clock frequencies on MIG!", "clock-control-failed"),
-        ("Profiling is not supported with Multi-Process Server (MPS) enabled", "profiling-unsupported-mode"),
-        ("Confidential computing mode detected", "profiling-unsupported-mode"),
-        ("cuda error 46: CUDA-capable device(s) is/are busy or unavailable", "gpu-busy"),
-        ("cuda error 802: system not yet initialized", "fabric-not-ready"),
-    ],
-)
-def test_known_messages_get_their_cause(line, cause):
-    assert recognise(f"==ERROR== {line}")[0] == cause
-
-
 def test_taken_counters_are_a_fault_only_beside_dcgm(run, machine):
     machine.replay(recording("ncu", "while-another-ncu-idles"))
     assert run().faults == {CUDA: "error gpu-busy"}
@@ -164,7 +112,10 @@ def test_without_a_compiler_ncu_is_proved_on_ptx(stack, machine):
 
 
 def test_a_stub_of_the_driver_must_not_win(stack, machine, place):
-    put(place / "stubs/libcuda.so.1", (LAB / "cuda/targets/x86_64-linux/lib/stubs/libcuda.so").read_bytes())
+    put(
+        place / "stubs/libcuda.so.1",
+        (component("cuda") / "targets/x86_64-linux/lib/stubs/libcuda.so").read_bytes(),
+    )
     stack.cuda(CUDA, f'prepend_path("LD_LIBRARY_PATH", "{place}/stubs") setenv("NVCC_APPEND_FLAGS", "")')
     found = stack.check(inside=machine.enter)
     assert (found.faults, found.says("profile")) == ({CUDA: "fail stub-library"}, ("blocked", "stub-library"))

@@ -81,9 +81,3 @@ def test_the_store_is_written_as_the_named_account(stack, place):
         "must not be nobody"
         in modproof("check", "--store", store, "--site", stack.site(store_user="nobody")).stderr
     )
-
-
-@pytest.mark.parametrize("names", ["-oProxyCommand=x", "a;b", "$(x)", "n[1-999999999]"])
-def test_a_node_name_cannot_pass_for_anything_else(names):
-    done = modproof("sweep", f"--nodes={names}", timeout=20)
-    assert (done.returncode, done.stdout) == (3, "")

@@ -3,7 +3,6 @@
 import json
 import signal
 import subprocess
-import sys
 
 import pexpect
 import pytest
@@ -143,21 +142,6 @@ def test_overlapping_runs_do_not_pile_up(stack, place, tmp):
             assert f"still running, as process {first.pid}".encode() in second.communicate(timeout=20)[1]
         first.terminate()
     assert second.returncode == 3
-
-
-def test_a_kill_while_writing_leaves_the_old_file_whole(place):
-    page = put(place / "page", "old")
-    script = f"""
-import os, pathlib
-from modproof.base.accounts import Trust
-from modproof.base.files import write_file
-def chunks():
-    yield b"new" * 100000
-    os.kill(os.getpid(), 9)
-write_file(pathlib.Path("{page}"), chunks(), Trust.of())
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    assert page.read_text() == "old"
 
 
 def test_a_tight_umask_and_few_descriptors(stack, place, tmp):

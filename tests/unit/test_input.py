@@ -2,7 +2,7 @@
 
 import pytest
 from lab import put
-from lab.command import modproof
+from lab.in_process import modproof
 
 from modproof.base.errors import InputError
 from modproof.config.site import load_site, parse_site
@@ -104,3 +104,9 @@ def test_blanks_that_only_look_like_spaces():
     assert parse_site("report:\n\u00a0\u00a0max_age_hours:\u00a05", "x").report.max_age_hours == 5
     with pytest.raises(InputError, match=r"x:3: .*both tabs and spaces"):
         parse_site("docs:\n  sections: [gui]\n\ttmpdir: /scratch", "x")
+
+
+@pytest.mark.parametrize("names", ["-oProxyCommand=x", "a;b", "$(x)", "n[1-999999999]"])
+def test_a_node_name_cannot_pass_for_anything_else(names):
+    done = modproof("sweep", f"--nodes={names}")
+    assert (done.returncode, done.stdout) == (3, "")

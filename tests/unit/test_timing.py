@@ -5,7 +5,7 @@ import re
 
 import pytest
 from lab import put, recording
-from lab.command import modproof
+from lab.in_process import modproof
 
 from modproof.base.errors import InputError
 from modproof.timing.compare import compare

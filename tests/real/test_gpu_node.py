@@ -3,12 +3,8 @@
 import shutil
 
 import pytest
-from lab import put, recording
+from lab import put
 from lab.machines import Machine
-
-from modproof.observe.counters import values_in_modprobe
-from modproof.observe.nsys import parse_status
-from modproof.observe.occupancy import parse_gres_used
 
 
 @pytest.fixture
@@ -87,25 +83,3 @@ def test_cpu_sampling_is_a_fault_only_against_a_policy(run, two):
     level.write_text("2\n")
     assert run(cpu_sampling="open", cpu_counters="closed").says("cpu_sampling") == ("pass", None)
     assert run(cpu_sampling="closed").faults == {None: "fail cpu-profiling-open-against-policy"}
-    assert parse_status(recording("nsys", "nsys-status-nonroot")["stdout"]) is True
-
-
-@pytest.mark.parametrize(
-    ("text", "values"),
-    [
-        ('options nvidia "NVreg_RestrictProfilingToAdminUsers=0"', [0]),
-        ("options nvidia-current NVreg_A=1 \\\n NVreg_RestrictProfilingToAdminUsers=1", [1]),
-        ("# options nvidia NVreg_RestrictProfilingToAdminUsers=0", []),
-        ("options nvidia_uvm NVreg_RestrictProfilingToAdminUsers=0", []),
-    ],
-)
-def test_modprobe_lines(text, values):
-    assert values_in_modprobe(text) == values
-
-
-def test_slurms_allocations():
-    assert parse_gres_used("GresUsed=gpu:H100:3(IDX:0,2-3)") == ["0", "2", "3"]
-    assert parse_gres_used("GresUsed=gpu:2(IDX:0-1)") == ["0", "1"]
-    assert parse_gres_used("GresUsed=gpu:(null):1(IDX:3),mps:0") == ["3"]
-    assert parse_gres_used("GresUsed=gpu:H100:0(IDX:N/A)") == []
-    assert parse_gres_used("GresUsed=gpu:1g.10gb:1(IDX:4)") == ["all"]

@@ -1,17 +1,10 @@
 """Real nvcc and ncu behind modules, with no GPU."""
 
-import csv
 import shutil
 
-import pytest
-from lab import DATA, LAB, put
+from lab import LAB, put
 from lab.machines import Machine
 from lab.stacks import CUDA, NCU_TARGET, cuda_root, replace
-
-from modproof.base.versions import agree
-from modproof.config import inventory
-from modproof.config.site import parse_site
-from modproof.config.support import Abilities, objection
 
 NSIGHT = LAB / "cuda/nsight-compute-2024.1.1"
 # Constructed: another version's answer.
@@ -126,45 +119,8 @@ def test_a_gui_node_needs_an_ncu_ui_that_can_start(stack):
     stack.cuda()
     stack.file(
         "Nsight-Compute/2024.1.1",
-        f'prepend_path("PATH", "{NSIGHT}") prepend_path("LD_LIBRARY_PATH", "{LAB}/cuda/lib")',
+        f'prepend_path("PATH", "{NSIGHT}") prepend_path("LD_LIBRARY_PATH", "{NSIGHT.parent}/lib")',
     )
     found = stack.check("--node-name", "viz1", site={"nodes": {"viz1": {"gui": True}}})
     assert found.faults == {CUDA: "fail ncu-ui-broken"}
     assert found.says("ncu_ui", "Nsight-Compute/2024.1.1") == ("pass", None)
-
-
-def test_real_module_names_never_claim_a_wrong_version():
-    with open(DATA / "module-names.tsv") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    claims = {row["module"]: (inventory.cuda_in_name(row["module"]), row["toolkit"]) for row in rows}
-    assert sum(1 for claim, _ in claims.values() if claim) > 15
-    assert not [
-        name
-        for name, (claim, truth) in claims.items()
-        if claim and not agree(claim, truth.removesuffix(".x"))
-    ]
-
-
-@pytest.mark.parametrize(
-    ("cuda", "sm", "driver", "rules", "cause"),
-    [
-        ("12.4.0", 90, "580.95.05", "", "rule-forbids"),
-        ("12.6.0", 90, "580.95.05", "", None),
-        ("12.4.0", 90, "580.95.05", "rules: {hopper: {min_cuda: 12.0}}", None),
-        ("12.9.1", 90, "580.95.05", "rules: {hopper: {min_cuda: 12.10}}", "rule-forbids"),
-        ("12.8.0", 80, "580.95.05", "rules: {ampere: {max_cuda: 12.6}}", "rule-forbids"),
-        ("11.7.0", 90, "580.95.05", "rules: {hopper: {enabled: no}}", "architecture-unsupported"),
-        ("13.0.0", 70, "580.95.05", "", "architecture-unsupported"),
-        ("13.0.0", 80, "550.54.15", "", "driver-too-old"),
-        ("12.4.0", 80, "535.104.05", "", None),
-    ],
-)
-def test_support_by_nvidia_rule_and_driver(cuda, sm, driver, rules, cause):
-    found = objection(Abilities(cuda), sm, parse_site(rules, "site").rules, driver)
-    assert (found and found.cause) == cause
-
-
-def test_every_release_has_sources_and_unknowns_stay_unknown():
-    releases = inventory.releases()
-    assert all(each.sources for each in releases.values())
-    assert releases["12.6.0"].ncu.startswith("2024.3.0") and releases["10.1.168"].ncu is None

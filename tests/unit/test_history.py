@@ -9,7 +9,8 @@ from datetime import date, timedelta
 
 import pytest
 from lab import REPOSITORY, put
-from lab.command import modproof, nodes_of
+from lab.command import nodes_of
+from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, saved, silence
 
 from modproof.results.model import NodeReport, Result, StackResults, Status, split

@@ -11,6 +11,7 @@ from typing import get_args
 import jinja2
 import pytest
 from lab import DATA, REPOSITORY
+from lab.in_process import modproof
 from lab.reports import fault, keep, node_report
 
 from modproof import api
@@ -107,25 +108,19 @@ def store(place):
     return ["--store", str(place / "store"), "--site", str(place / "site.yaml")]
 
 
-def printed(capsys, *words):
-    arguments = build_parser().parse_args(words)
-    arguments.run(arguments)
-    return capsys.readouterr().out
-
-
-def output_names(store, capsys):
+def output_names(store):
     for words in (["report", *store], ["docs", *store], ["list"]):
-        yield from json_paths(json.loads(printed(capsys, *words, "--format", "json")), f"{words[0]}: ")
+        yield from json_paths(json.loads(modproof(*words, "--format", "json").stdout), f"{words[0]}: ")
     for command in ("report", "docs"):
-        yield f"{command}: " + printed(capsys, command, *store, "--format", "csv").splitlines()[0]
+        yield f"{command}: " + modproof(command, *store, "--format", "csv").stdout.splitlines()[0]
     for metric, labels in re.findall(
-        r"(?m)^(\w+)(.*)", printed(capsys, "report", *store, "--format", "prometheus")
+        r"(?m)^(\w+)(.*)", modproof("report", *store, "--format", "prometheus").stdout
     ):
         yield from (f"{metric} {label}" for label in re.findall(r"(\w+)=", labels))
-    yield from re.findall(r"\w+=", printed(capsys, "report", *store, "--format", "nagios"))
+    yield from re.findall(r"\w+=", modproof("report", *store, "--format", "nagios").stdout)
 
 
-def template_names(store, capsys, monkeypatch):
+def template_names(store, monkeypatch):
     names, render = set(), jinja2.Template.render
 
     def recording_render(template, values):
@@ -134,8 +129,8 @@ def template_names(store, capsys, monkeypatch):
         return render(template, values)
 
     monkeypatch.setattr(jinja2.Template, "render", recording_render)
-    printed(capsys, "report", *store, "--format", "html")
-    printed(capsys, "docs", *store, "--sections", "versions,module-use,nodes,tmpdir,gui,cpu,clusters,jobs")
+    modproof("report", *store, "--format", "html")
+    modproof("docs", *store, "--sections", "versions,module-use,nodes,tmpdir,gui,cpu,clusters,jobs")
     return names
 
 
@@ -177,9 +172,9 @@ def test_the_plugin_path():
     assert Path(REPOSITORY, *RELEASED["plugin"].split(".")).with_suffix(".py").is_file()
 
 
-def test_json_keys_columns_and_metrics(store, capsys):
-    assert lost("output", output_names(store, capsys)) == []
+def test_json_keys_columns_and_metrics(store):
+    assert lost("output", output_names(store)) == []
 
 
-def test_what_templates_see(store, capsys, monkeypatch):
-    assert lost("templates", template_names(store, capsys, monkeypatch)) == []
+def test_what_templates_see(store, monkeypatch):
+    assert lost("templates", template_names(store, monkeypatch)) == []

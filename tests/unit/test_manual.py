@@ -1,0 +1,44 @@
+"""The manual leaves no key, check or cause out, and its links and site files are sound."""
+
+import dataclasses
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from lab import REPOSITORY
+from lab.in_process import modproof
+from lab.manual import PAGES, blocks
+
+from modproof.base.records import field_types
+from modproof.config.site import Site, parse_site
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_site_files_parse_and_links_lead_somewhere(page):
+    assert all(parse_site(text, page) != Site() for text in blocks(page, "yaml"))
+    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
+            assert anchor in [each.strip("`").lower().replace(" ", "-") for each in headings]
+
+
+def keys_of(kind):
+    fields = field_types(kind) if dataclasses.is_dataclass(kind) else {}
+    return {key for each in (*fields.values(), *get_args(kind)) for key in keys_of(each)} | set(fields)
+
+
+def test_every_key_of_the_site_file_is_described():
+    described = set(re.findall(r"`(\w+)`", (REPOSITORY / "docs/site-file.md").read_text()))
+    assert keys_of(Site) - described == {"_text"}
+
+
+def test_every_check_is_described():
+    names = re.findall(r"def test_(\w+)", "".join(map(Path.read_text, REPOSITORY.glob("checks/test_*.py"))))
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_the_page_of_causes_is_the_catalogue():
+    assert (REPOSITORY / "docs/causes.md").read_text() == modproof("explain").stdout
