@@ -18,21 +18,21 @@ from make_tree import make_tree
 from measure import measure
 
 from modproof.base import clock
+from modproof.base.progress import Progress
 from modproof.base.records import to_data
+from modproof.compliance.peers import with_odd_nodes
+from modproof.compliance.standing import Overview
 from modproof.config.plan import Options
 from modproof.config.site import Site
 from modproof.fleet import wire
-from modproof.fleet.keeper import Keeper
 from modproof.fleet.routes import Route, Ssh
+from modproof.fleet.store_writer import StoreWriter
 from modproof.fleet.sweep import Reach, Sweep
-from modproof.history.compliance import Overview
-from modproof.history.peers import with_odd_nodes
 from modproof.history.store import Store
-from modproof.observe.workers import Budget
 from modproof.render import text
-from modproof.render.progress import Progress
 from modproof.results.jsonform import brief_data, read_report
 from modproof.results.model import Gpu, Report, Result, Status, Toolkit
+from modproof.system.workers import Budget
 
 MARK = "MODPROOF-benchmark"
 MODPROOF = (sys.executable, "-m", "modproof")
@@ -70,10 +70,10 @@ def recorded_node(top: Path, modules: int):
 
 
 def sweep(count: int) -> None:
-    keeper = Keeper(Store(Path("swept"), Site()), 60)
+    writer = StoreWriter(Store(Path("swept"), Site()), 60)
     engine = Sweep(Replay([]), Reach(32, 60), None, Budget(), Progress())
-    answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), keeper)
-    if not all(node.stack.results for node in answers.values()) or keeper.kept != answers:
+    answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), writer)
+    if not all(node.stack.results for node in answers.values()) or writer.kept != answers:
         sys.exit("a node was lost")
     print(*text.render(Overview(with_odd_nodes(Report(tuple(answers.values())), Site()))))
 
@@ -118,11 +118,11 @@ def main(count: int = 1000, modules: int = 2000) -> None:
                     latest = store.save(
                         dataclasses.replace(node, node=f"n{number}", started=clock.stamp(clock.now()))
                     )
-            print(f"in the store: {(store.shelf.top / latest).stat().st_size:,} B a run")
+            print(f"in the store: {(store.files.top / latest).stat().st_size:,} B a run")
             for form in ("text", "html"):
                 show(
                     f"report, {days} days, {form}",
-                    measure(*MODPROOF, "report", "--store", store.shelf.top, "--format", form),
+                    measure(*MODPROOF, "report", "--store", store.files.top, "--format", form),
                     count,
                 )
 

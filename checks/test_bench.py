@@ -15,13 +15,13 @@ from modproof.base.text import one_line, some
 from modproof.engine.bench import environment_for, find_tool, idle_gpus, run_tool
 from modproof.engine.limits import Limit, judge_figures
 from modproof.engine.outcome import error, fail, known, not_applicable
-from modproof.engine.survey import Survey
-from modproof.observe.bench import nccl, nvbandwidth, nvshmem
-from modproof.observe.bench.link import LoadedLink, watch_links
-from modproof.observe.gpu_messages import recognise
-from modproof.observe.process import Completed
+from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
+from modproof.observe.nvidia.bench.link import LoadedLink, watch_links
+from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.figures import Figure
 from modproof.results.model import Key
+from modproof.survey.survey import Survey
+from modproof.system.process import Completed
 
 pytestmark = pytest.mark.bench
 

@@ -9,15 +9,15 @@ import pytest
 
 from modproof.base.errors import InputError
 from modproof.engine.bench import idle_gpus
-from modproof.engine.kits import Kit
 from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
-from modproof.engine.survey import Survey
-from modproof.observe import probe
-from modproof.observe.gpu_messages import recognise
-from modproof.observe.nsys import Nsys, trace
-from modproof.observe.nvcc import build
-from modproof.observe.process import Completed
+from modproof.observe.nvidia import probe
+from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.observe.nvidia.nsys import Nsys, trace
+from modproof.observe.nvidia.nvcc import build
 from modproof.results.model import Key
+from modproof.survey.survey import Survey
+from modproof.survey.toolkits import ToolkitFacts
+from modproof.system.process import Completed
 from modproof.timing.compare import KernelTimes, compare
 from modproof.timing.ncu_export import read_ncu
 from modproof.timing.nsys_export import read_nsys
@@ -78,7 +78,7 @@ def test_bench_profilers_agree(survey: Survey, evidence: dict[str, Any]) -> None
     warn("profilers-disagree", f"ncu's time is {times.gap_percent:+.0f}% from nsys's")
 
 
-def _toolkit(survey: Survey) -> Kit:
+def _toolkit(survey: Survey) -> ToolkitFacts:
     """The default if it will do, else the newest that is allowed on the first GPU."""
     if not survey.gpus.ours:
         idle_gpus(survey)
@@ -95,11 +95,11 @@ def _toolkit(survey: Survey) -> Kit:
     return max(reversed(working), key=lambda kit: (bool(kit.seen_nvcc.probe), kit is survey.default_cuda))
 
 
-def _on_gpu(survey: Survey, kit: Kit) -> dict[str, str]:
+def _on_gpu(survey: Survey, kit: ToolkitFacts) -> dict[str, str]:
     return probe.on_device(kit.env, survey.session, next(iter(idle_gpus(survey).values())))
 
 
-def _traced(survey: Survey, kit: Kit, program: list[str]) -> list[Sample]:
+def _traced(survey: Survey, kit: ToolkitFacts, program: list[str]) -> list[Sample]:
     assert kit.files and kit.files.nsys
     work = partial(trace, survey.session, _on_gpu(survey, kit), kit.files.nsys, program)
     done = known(survey.context.one(Completed, work, 3))

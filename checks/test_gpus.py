@@ -6,11 +6,11 @@ from typing import Any
 
 from modproof.base.text import counted, some
 from modproof.config.inventory import model_matches
-from modproof.engine.gpus import Card
 from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
-from modproof.engine.survey import Survey
-from modproof.observe.workers import Unknown
 from modproof.results.model import Key
+from modproof.survey.gpus import GpuFacts
+from modproof.survey.survey import Survey
+from modproof.system.workers import Unknown
 
 
 def test_gpus(survey: Survey, evidence: dict[str, Any]) -> None:
@@ -70,7 +70,7 @@ def test_device_files(survey: Survey) -> None:
         fail("device-files-missing", f"{some(missing)} does not exist")
 
 
-def _tested(survey: Survey) -> list[Card]:
+def _tested(survey: Survey) -> list[GpuFacts]:
     cards = survey.gpus.cards
     if not cards:
         not_applicable("no-gpu", "no NVIDIA GPU")
@@ -79,7 +79,7 @@ def _tested(survey: Survey) -> list[Card]:
     return tested
 
 
-def _judge_count(cards: list[Card], expected: dict[str, int]) -> list[Card]:
+def _judge_count(cards: list[GpuFacts], expected: dict[str, int]) -> list[GpuFacts]:
     """Gives the GPUs left over. One whose model cannot be seen may be any."""
     left = sorted(cards, key=lambda card: card.model is None)
     for model, count in sorted(expected.items(), key=lambda each: -len(each[0])):

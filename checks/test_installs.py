@@ -8,20 +8,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 from modproof.base.text import some
-from modproof.engine.entry import Entry
 from modproof.engine.excuses import excuse_group
 from modproof.engine.handles import require_present
-from modproof.engine.installs import main_gap
 from modproof.engine.outcome import blocked, error, fail, known, warn
-from modproof.engine.survey import Survey
-from modproof.observe.install import Gap, Install
-from modproof.observe.programs import Trouble
-from modproof.observe.toolkit_files import NCU_NAMES
+from modproof.observe.installs.install import Gap, Install
+from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.results.causes import Scope
 from modproof.results.model import Key
+from modproof.survey.installs import main_gap
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.survey import Survey
 
 
-def test_paths(entry: Entry, survey: Survey) -> None:
+def test_paths(entry: ModuleFacts, survey: Survey) -> None:
     if not entry.loaded:
         blocked("it does not load", entry.key("load"))
     install, expected, root = known(entry.install), entry.settings.root, entry.loaded.root
@@ -48,7 +48,7 @@ def test_paths(entry: Entry, survey: Survey) -> None:
         warn(*_about(install.path_gaps[0], "path-missing"))
 
 
-def test_programs(entry: Entry, survey: Survey) -> None:
+def test_programs(entry: ModuleFacts, survey: Survey) -> None:
     install = require_present(entry)
     for each in entry.dependencies:
         if isinstance(each.install, Install) and each.install.root_gap:
@@ -79,7 +79,7 @@ def test_programs(entry: Entry, survey: Survey) -> None:
     fail(cause, message, because=because if cause == "library-missing" else (), **evidence)
 
 
-def test_commands(commanded: Entry, survey: Survey) -> None:
+def test_commands(commanded: ModuleFacts, survey: Survey) -> None:
     require_present(commanded)
     for done in known(survey.commands[commanded].answer):
         if done.timed_out:
@@ -104,7 +104,7 @@ def test_software_trees(survey: Survey) -> None:
         )
 
 
-def _install(entry: Entry) -> Install:
+def _install(entry: ModuleFacts) -> Install:
     return entry.install if isinstance(entry.install, Install) else Install()
 
 

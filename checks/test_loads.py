@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from modproof.base.text import some
-from modproof.engine.entry import Entry
 from modproof.engine.excuses import excuse_group
 from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
-from modproof.engine.survey import Survey
-from modproof.observe.loading import Load
-from modproof.observe.modulefile import short_name
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.modulefile import short_name
 from modproof.results.model import Key
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.survey import Survey
 
 
-def test_load(entry: Entry, survey: Survey, evidence: dict[str, Any]) -> None:
+def test_load(entry: ModuleFacts, survey: Survey, evidence: dict[str, Any]) -> None:
     if entry.reused:
         evidence["reused"] = True
     _judge_file(entry, survey)
@@ -38,7 +38,7 @@ def test_required(required: str, survey: Survey) -> None:
     fail("module-missing", "the site file requires it, and it does not exist", because=places)
 
 
-def _judge_file(entry: Entry, survey: Survey) -> None:
+def _judge_file(entry: ModuleFacts, survey: Survey) -> None:
     file = entry.file
     if file.cause == "modulefile-unreadable":
         excuse_group(entry, survey.plan)
@@ -46,7 +46,7 @@ def _judge_file(entry: Entry, survey: Survey) -> None:
         (warn if entry.loaded else fail)(file.cause, file.problem)
 
 
-def _explain_failure(entry: Entry, load: Load, survey: Survey) -> None:
+def _explain_failure(entry: ModuleFacts, load: Load, survey: Survey) -> None:
     message, stack = load.message, survey.stack
     failed = [each for each in entry.dependencies if not each.loaded and _was_asked_for(each, entry, load)]
     because = [each.key("load") for each in failed]
@@ -93,7 +93,7 @@ def _explain_failure(entry: Entry, load: Load, survey: Survey) -> None:
     )
 
 
-def _was_asked_for(dependency: Entry, entry: Entry, load: Load) -> bool:
+def _was_asked_for(dependency: ModuleFacts, entry: ModuleFacts, load: Load) -> bool:
     """A bare name may have meant another version, which only the same complaint rules out."""
     named = (*entry.load_order, *entry.file.hints.needs, *(load.message.names if load.message else ()))
     theirs = dependency.load if isinstance(dependency.load, Load) else None
@@ -101,7 +101,7 @@ def _was_asked_for(dependency: Entry, entry: Entry, load: Load) -> bool:
     return dependency.name in named or dependency.name.endswith("/*") or bool(same_trouble)
 
 
-def _judge_versions(entry: Entry, load: Load, survey: Survey) -> None:
+def _judge_versions(entry: ModuleFacts, load: Load, survey: Survey) -> None:
     loaded = set(load.loaded)
     for user in (*entry.dependencies, entry):
         for needed in (*user.pinned, *user.parents):
@@ -120,7 +120,7 @@ def _judge_versions(entry: Entry, load: Load, survey: Survey) -> None:
                 fail("version-swap", message, because=[each.key("load") for each in swapped_too])
 
 
-def _judge_manners(entry: Entry, load: Load) -> None:
+def _judge_manners(entry: ModuleFacts, load: Load) -> None:
     """What a dependency does as well is that one's to answer for."""
     if load.clean:
         return

@@ -7,15 +7,15 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from modproof.base.text import counted, some
-from modproof.engine.entry import Entry
 from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
-from modproof.engine.stock import is_bundled, may_be_absent
-from modproof.engine.survey import Survey
-from modproof.observe.install import Gap
-from modproof.observe.loading import Load
-from modproof.observe.modulefile import short_name
+from modproof.observe.installs.install import Gap
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.modulefile import short_name
 from modproof.results.causes import Scope
 from modproof.results.model import Key
+from modproof.survey.bundled import is_bundled, may_be_absent
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.survey import Survey
 
 _MARKERS = ("default", ".version", ".modulerc", ".modulerc.lua")
 
@@ -168,5 +168,5 @@ def _finds_nothing(load: Load, survey: Survey) -> bool:
     return load.message is None or load.message not in failures
 
 
-def _is_excused(entry: Entry) -> bool:
+def _is_excused(entry: ModuleFacts) -> bool:
     return bool(entry.settings.refuses or entry.settings.group)

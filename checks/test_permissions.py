@@ -6,8 +6,8 @@ from typing import Any
 
 from modproof.config.values import Access
 from modproof.engine.outcome import fail, known, not_applicable, warn
-from modproof.engine.survey import Survey
-from modproof.observe.locks import locks_per_gpu
+from modproof.observe.nvidia.locks import locks_per_gpu
+from modproof.survey.survey import Survey
 
 
 def test_counters(survey: Survey, evidence: dict[str, Any]) -> None:

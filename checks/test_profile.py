@@ -6,22 +6,22 @@ from typing import Any, NoReturn
 
 from modproof.base.text import some
 from modproof.config.values import Access
-from modproof.engine.gpus import Card
 from modproof.engine.handles import require_present
-from modproof.engine.kits import Kit
 from modproof.engine.outcome import Outcome, blocked, error, fail, known, not_applicable, warn
-from modproof.engine.probes import Pair
-from modproof.engine.survey import Survey
-from modproof.observe.gpu_messages import recognise
-from modproof.observe.process import Completed
-from modproof.observe.workers import Unknown
+from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.model import Key, Status
+from modproof.survey.gpus import GpuFacts
+from modproof.survey.probes import ProbeResult
+from modproof.survey.survey import Survey
+from modproof.survey.toolkits import ToolkitFacts
+from modproof.system.process import Completed
+from modproof.system.workers import Unknown
 
 _NODE = (Key("driver"), Key("device_files"), Key("gpus"))
 
 
-def test_kernel(pair: Pair, survey: Survey, evidence: dict[str, Any]) -> None:
+def test_kernel(pair: ProbeResult, survey: Survey, evidence: dict[str, Any]) -> None:
     kit, _ = _subjects(pair, survey)
     evidence["built_by"] = "nvcc" if kit.seen_nvcc.probe else "the driver, from PTX"
     run = known(pair.run)
@@ -35,7 +35,7 @@ def test_kernel(pair: Pair, survey: Survey, evidence: dict[str, Any]) -> None:
         _explain(run, pair, "gpu-error", problem, **blame)
 
 
-def test_profile(pair: Pair, survey: Survey, evidence: dict[str, Any]) -> None:
+def test_profile(pair: ProbeResult, survey: Survey, evidence: dict[str, Any]) -> None:
     if pair.card and _closed_as_wanted(survey):
         not_applicable("counters-closed-by-policy", "closed by site policy")
     kit, card = _subjects(pair, survey)
@@ -66,7 +66,7 @@ def test_profile(pair: Pair, survey: Survey, evidence: dict[str, Any]) -> None:
         evidence["note"] = "on MIG, users must pass --clock-control none"
 
 
-def test_gpu_can_be_profiled(card: Card, survey: Survey) -> None:
+def test_gpu_can_be_profiled(card: GpuFacts, survey: Survey) -> None:
     _require_card(card)
     if _closed_as_wanted(survey):
         not_applicable("counters-closed-by-policy", "closed by site policy")
@@ -88,7 +88,7 @@ def test_gpu_can_be_profiled(card: Card, survey: Survey) -> None:
     fail("driver-too-old" if driver_alone else "no-usable-toolkit", message, because=[*tried, *unseen])
 
 
-def test_default_cuda(card: Card, survey: Survey) -> None:
+def test_default_cuda(card: GpuFacts, survey: Survey) -> None:
     _require_card(card)
     default = survey.default_cuda
     if default is None or _closed_as_wanted(survey):
@@ -113,14 +113,14 @@ def _require_counters(survey: Survey) -> None:
         blocked("the counters are closed", Key("counters"))
 
 
-def _require_card(card: Card) -> None:
+def _require_card(card: GpuFacts) -> None:
     if card.untested:
         not_applicable("gpu-untested", card.untested)
     if not card.device:
         blocked("the driver does not show this GPU", *_NODE)
 
 
-def _subjects(pair: Pair, survey: Survey) -> tuple[Kit, Card]:
+def _subjects(pair: ProbeResult, survey: Survey) -> tuple[ToolkitFacts, GpuFacts]:
     kit, card = pair.kit, pair.card
     if card is None:
         not_applicable("no-gpu", "no NVIDIA GPU", because=[Key("gpus")])
@@ -135,7 +135,7 @@ def _subjects(pair: Pair, survey: Survey) -> tuple[Kit, Card]:
     return kit, card
 
 
-def _explain_profile(profile: Completed, pair: Pair, survey: Survey) -> NoReturn:
+def _explain_profile(profile: Completed, pair: ProbeResult, survey: Survey) -> NoReturn:
     cause = pair.profile_cause
     if cause == "counters-in-use-or-restricted":
         cause = "counters-in-use" if survey.counters_open else "counters-restricted"
@@ -152,7 +152,9 @@ def _explain_profile(profile: Completed, pair: Pair, survey: Survey) -> NoReturn
     _explain(profile, pair, "profile-failed", f"ncu {profile.complaint}")
 
 
-def _explain(done: Completed, pair: Pair, usual_cause: str, usual_message: str, **blame: Any) -> NoReturn:
+def _explain(
+    done: Completed, pair: ProbeResult, usual_cause: str, usual_message: str, **blame: Any
+) -> NoReturn:
     assert pair.kit
     if done.timed_out:
         error("timeout", "the probe did not end in time")

@@ -8,17 +8,17 @@ from modproof.base.text import some
 from modproof.base.versions import agree, below
 from modproof.config import inventory
 from modproof.engine.handles import require_present
-from modproof.engine.kits import Kit
 from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
-from modproof.engine.survey import Survey
-from modproof.observe.gpu_messages import recognise
-from modproof.observe.ncu import Ncu
-from modproof.observe.process import Completed
-from modproof.observe.toolkit_files import ToolkitFiles
+from modproof.observe.installs.toolkit_files import ToolkitFiles
+from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.observe.nvidia.ncu import Ncu
 from modproof.results.model import Key
+from modproof.survey.survey import Survey
+from modproof.survey.toolkits import ToolkitFacts
+from modproof.system.process import Completed
 
 
-def test_nvcc(kit: Kit, evidence: dict[str, Any]) -> None:
+def test_nvcc(kit: ToolkitFacts, evidence: dict[str, Any]) -> None:
     files = _files(kit)
     if kit.kind == "nsight-compute":
         not_applicable("not-applicable", "a profiler alone")
@@ -53,7 +53,7 @@ def test_nvcc(kit: Kit, evidence: dict[str, Any]) -> None:
         warn("version-mismatch", f"nvcc is {nvcc.version}, and CUDA {kit.claimed} shipped {expected[-1]}")
 
 
-def test_ncu(kit: Kit, survey: Survey, evidence: dict[str, Any]) -> None:
+def test_ncu(kit: ToolkitFacts, survey: Survey, evidence: dict[str, Any]) -> None:
     files, ncu = _files(kit), known(kit.ncu)
     if ncu.command is None:
         _judge_absence(kit, ncu, survey)
@@ -80,7 +80,7 @@ def test_ncu(kit: Kit, survey: Survey, evidence: dict[str, Any]) -> None:
         warn("ncu-not-on-path", f"users must type {ncu.command}")
 
 
-def test_ncu_ui(kit: Kit, survey: Survey) -> None:
+def test_ncu_ui(kit: ToolkitFacts, survey: Survey) -> None:
     if not survey.plan.expected.gui:
         not_applicable("not-applicable", "not a GUI node")
     _files(kit)
@@ -93,7 +93,7 @@ def test_ncu_ui(kit: Kit, survey: Survey) -> None:
         fail("ncu-ui-broken", ncu.ui_problem)
 
 
-def test_nsys(kit: Kit, evidence: dict[str, Any]) -> None:
+def test_nsys(kit: ToolkitFacts, evidence: dict[str, Any]) -> None:
     files = _files(kit)
     if not files.nsys:
         not_applicable("not-applicable", "the module has no nsys")
@@ -103,13 +103,13 @@ def test_nsys(kit: Kit, evidence: dict[str, Any]) -> None:
         _did_not_run("nsys", nsys.answer, kit)
 
 
-def _files(kit: Kit) -> ToolkitFiles:
+def _files(kit: ToolkitFacts) -> ToolkitFiles:
     require_present(kit.entry)
     assert kit.files
     return kit.files
 
 
-def _disk(kit: Kit, program: str | None) -> list[Key]:
+def _disk(kit: ToolkitFacts, program: str | None) -> list[Key]:
     """The results that would say why this program of the module's cannot start."""
     install = require_present(kit.entry)
     kinds = {"paths": install.file_troubles, "programs": install.start_troubles}
@@ -119,14 +119,14 @@ def _disk(kit: Kit, program: str | None) -> list[Key]:
     return [kit.entry.key(check) for check in (about_it if install.programs else ["paths"])]
 
 
-def _did_not_run(tool: str, answer: Completed, kit: Kit) -> NoReturn:
+def _did_not_run(tool: str, answer: Completed, kit: ToolkitFacts) -> NoReturn:
     if answer.timed_out:
         error("timeout", f"{tool} --version {answer.complaint}")
     said = "gives no version" if answer.ok else answer.complaint
     fail(f"{tool}-broken", f"{answer.args[0]} {said}", because=_disk(kit, answer.args[0]))
 
 
-def _judge_absence(kit: Kit, ncu: Ncu, survey: Survey) -> NoReturn:
+def _judge_absence(kit: ToolkitFacts, ncu: Ncu, survey: Survey) -> NoReturn:
     if not (kit.claimed or kit.entry.settings.ncu or kit.kind == "nsight-compute"):
         not_applicable("not-applicable", "the module has no ncu")
     if kit.cuda and below(kit.cuda, "10.0") and not kit.entry.settings.ncu:
@@ -140,7 +140,7 @@ def _judge_absence(kit: Kit, ncu: Ncu, survey: Survey) -> NoReturn:
     fail("ncu-missing", "it has no ncu", because=no_toolkit_at_all)
 
 
-def _judge_ncu_version(kit: Kit, files: ToolkitFiles, version: str) -> None:
+def _judge_ncu_version(kit: ToolkitFacts, files: ToolkitFiles, version: str) -> None:
     if stated := kit.entry.settings.ncu:
         if not agree(stated, version):
             fail("version-mismatch", f"ncu is {version}, and the site file says {stated}")

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from modproof.engine import outcome
 from modproof.engine.handles import Loaded, User
-from modproof.observe.process import Completed
+from modproof.system.process import Completed
 
 __all__ = ["Completed", "Loaded", "User", "not_applicable", "warn"]
 

@@ -5,22 +5,23 @@ from __future__ import annotations
 import argparse
 import sys
 
+from modproof.base.progress import progress_display
+from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver, waived
 from modproof.cli.sweep_options import add_draining
-from modproof.cli.unattended import alone, stoppable
+from modproof.compliance.standing import Overview
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
 from modproof.engine.run import check_node
 from modproof.fleet.actions import Orders, act
 from modproof.fleet.agent import answer_sweep
-from modproof.fleet.keeper import Keeper
-from modproof.history.compliance import Overview
+from modproof.fleet.store_writer import StoreWriter
 from modproof.history.store import Store
-from modproof.render.progress import progress_display
 from modproof.results.draining import grounds_to_drain
 from modproof.results.verdict import UNKNOWN
+from modproof.system.signals import stoppable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,15 +38,15 @@ def run(arguments: argparse.Namespace) -> int:
             return 0 if answer_sweep(budget) else UNKNOWN
     site = load_site(arguments.site)
     plan = Plan.make(options.options_from(arguments, site), site)
-    with alone(bool(arguments.store)):
+    with single_instance(bool(arguments.store)):
         with stoppable() as budget, progress_display() as progress:
             node = check_node(plan, budget, progress)
         if arguments.store:
             left = arguments.deadline - (node.seconds or 0) if arguments.deadline else arguments.timeout
-            keeper = Keeper(Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
-            keeper.add(node)
-            keeper.save()
-            node = keeper.kept[node.node]
+            writer = StoreWriter(Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
+            writer.add(node)
+            writer.save()
+            node = writer.kept[node.node]
         report = waived([node], site)
         code = deliver(Overview(report), arguments, site)
     if getattr(arguments, "drain", False) and not budget.stopped:

@@ -11,8 +11,8 @@ from pathlib import Path
 from modproof.base import clock
 from modproof.base.errors import InputError
 from modproof.base.files import write_file
+from modproof.compliance.standing import Overview, under_waivers
 from modproof.config.site import Site
-from modproof.history.compliance import Overview, under_waivers
 from modproof.render.formats import FORMATS, render
 from modproof.results.model import NodeReport, Report
 from modproof.results.verdict import exit_code

@@ -13,12 +13,12 @@ from modproof.base.text import printable
 from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
 from modproof.cli.sources import add_reports, name_damage, read_histories
+from modproof.compliance.standing import Overview, memories_of, without_old_proofs
 from modproof.config.docs import Section
 from modproof.config.site import load_site
-from modproof.docs.facts import clusters_of
-from modproof.docs.formats import BY_SUFFIX, FORMATS, render
-from modproof.docs.splice import splice
-from modproof.history.compliance import Overview, memories_of, without_old_proofs
+from modproof.render.docs.facts import clusters_of
+from modproof.render.docs.formats import BY_SUFFIX, FORMATS, render
+from modproof.render.docs.splice import splice
 from modproof.results.model import Report
 
 

@@ -6,14 +6,14 @@ import argparse
 import os
 
 from modproof.base.errors import InputError
+from modproof.base.progress import progress_display
 from modproof.cli import options
 from modproof.cli.deliver import add_output, write
-from modproof.cli.unattended import stoppable
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
-from modproof.engine.draft import draft_site
-from modproof.engine.survey import survey_node
-from modproof.render.progress import progress_display
+from modproof.survey.draft import draft_site
+from modproof.survey.survey import survey_node
+from modproof.system.signals import stoppable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

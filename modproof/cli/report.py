@@ -7,13 +7,13 @@ from datetime import timedelta
 
 from modproof.base import clock
 from modproof.base.errors import InputError
+from modproof.base.single_instance import single_instance
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver
 from modproof.cli.sources import add_reports, name_damage, read_histories
-from modproof.cli.unattended import alone
+from modproof.compliance.changes import compare, faults_by_node, last_told, remember_told
+from modproof.compliance.standing import Overview, memories_of, standing_now, under_waivers, waiver_notes
 from modproof.config.site import load_site
-from modproof.history.changes import compare, faults_by_node
-from modproof.history.compliance import Overview, memories_of, standing_now, under_waivers, waiver_notes
 from modproof.history.store import Store
 from modproof.results.verdict import exit_code
 
@@ -44,10 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--changes-only and --prune need --store DIR")
     site, now = load_site(arguments.site), clock.now()
     store = Store(arguments.store, site) if arguments.store else None
-    with alone(bool(store)):
+    with single_instance(bool(store)):
         histories = read_histories(arguments, site, 2)
         report = under_waivers(standing_now(histories, site, now, max_age=arguments.max_age), site, now)
-        told = store.last_told() if store and arguments.changes_only else None
+        told = last_told(store) if store and arguments.changes_only else None
         before = (
             told
             if told is not None
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         # Only once it has been told, so that news is never lost.
         if store and arguments.changes_only and faults != told:
-            store.remember_told(faults)
+            remember_told(store, faults)
         if store and arguments.prune:
             store.prune(now - timedelta(days=min(arguments.prune, 36500)))
     return exit_code(report)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from modproof.base.errors import InputError
 from modproof.base.text import one_line
+from modproof.compliance.standing import histories_of
 from modproof.config.site import Site
-from modproof.history.compliance import histories_of
 from modproof.history.store import History, Store
 from modproof.results.jsonform import read_report
 

@@ -14,26 +14,28 @@ from pathlib import Path
 from modproof.base import clock, nodesets
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
+from modproof.base.progress import Progress, progress_display
+from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line, read_bytes
 from modproof.base.versions import natural_key
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver, waived
 from modproof.cli.sweep_options import add_acting, add_reaching
-from modproof.cli.unattended import alone, stoppable
+from modproof.compliance.peers import with_odd_nodes
+from modproof.compliance.standing import Overview, histories_of, standing_now, under_waivers
 from modproof.config.check_files import check_files, files_under
 from modproof.config.site import Site, load_site, site_path
-from modproof.fleet import actions, routes, slurm, wire
-from modproof.fleet.keeper import Keeper
+from modproof.fleet import actions, routes, wire
+from modproof.fleet.store_writer import StoreWriter
 from modproof.fleet.sweep import Reach, Sweep
-from modproof.history.compliance import Overview, histories_of, standing_now, under_waivers
-from modproof.history.peers import with_odd_nodes
 from modproof.history.store import Store
-from modproof.observe.workers import Budget
-from modproof.render.progress import Progress, progress_display
 from modproof.results.figures import slower_than_peers
 from modproof.results.jsonform import read_report
 from modproof.results.model import NodeReport, Status
 from modproof.results.verdict import UNKNOWN, node_verdict
+from modproof.schedulers import slurm
+from modproof.system.signals import stoppable
+from modproof.system.workers import Budget
 
 _NODE_TIME = 1800.0
 _MAX_CHECK_BYTES = 8 << 20
@@ -60,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         for name in names
         if name in earlier and name not in held and _still_counts(earlier[name], request)
     ]
-    with alone(bool(arguments.store)):
+    with single_instance(bool(arguments.store)):
         with stoppable() as budget, progress_display() as progress:
             done = {node.node for node in passed}
             fresh = _sweep(
@@ -115,20 +117,20 @@ def _sweep(
     wait = 60 * (arguments.wait or 0)
     reach = Reach(arguments.fanout, run_time, arguments.ssh_config, wait, min(15.0, wait / 20))
     sweep = Sweep(way, reach, site.cluster, budget, progress)
-    keeper = Keeper(Store(arguments.store, site) if arguments.store else None, arguments.timeout)
+    writer = StoreWriter(Store(arguments.store, site) if arguments.store else None, arguments.timeout)
     if not arguments.bench:
-        return list({**sweep.run(names, request, keeper), **keeper.kept}.values())
+        return list({**sweep.run(names, request, writer), **writer.kept}.values())
     # Who is slow shows only once all have answered. Those measure again, and judge themselves.
-    unsaved = Keeper(None, arguments.timeout)
+    unsaved = StoreWriter(None, arguments.timeout)
     answers = sweep.run(names, request, unsaved)
     slow, references = slower_than_peers(list(answers.values()), site.bench.tolerance_percent)
     if slow:
         against = dataclasses.replace(request.options, references=(*request.options.references, *references))
         answers.update(sweep.run(slow, dataclasses.replace(request, options=against), unsaved))
     for name in unsaved.kept:
-        keeper.add(answers[name])
-    keeper.save()
-    return list({**answers, **keeper.kept}.values())
+        writer.add(answers[name])
+    writer.save()
+    return list({**answers, **writer.kept}.values())
 
 
 def _orders(arguments: argparse.Namespace) -> actions.Orders:

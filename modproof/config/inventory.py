@@ -149,3 +149,10 @@ def model_matches(asked: str, model: str) -> bool:
         return f" {' '.join(text.upper().replace('-', ' ').replace('_', ' ').split())} "
 
     return spaced(asked) in spaced(model)
+
+
+def short_model(model: str) -> str:
+    """'NVIDIA H100 80GB HBM3' is an H100."""
+    words = [word for word in model.replace("-", " ").split() if word not in ("NVIDIA", "Tesla", "GeForce")]
+    numbered = next((index for index, word in enumerate(words) if any(map(str.isdigit, word))), len(words))
+    return " ".join(words[: numbered + 1]) or model

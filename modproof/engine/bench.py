@@ -12,17 +12,17 @@ from typing import NoReturn
 
 from modproof.base.versions import natural_key
 from modproof.config.bench import ToolSettings
-from modproof.engine.entry import Entry
-from modproof.engine.gpus import Card
 from modproof.engine.handles import Loaded
 from modproof.engine.outcome import blocked, fail, known, not_applicable
-from modproof.engine.survey import Survey
-from modproof.observe import probe
-from modproof.observe.bench.locate import find_program
-from modproof.observe.install import Install
-from modproof.observe.process import Completed
-from modproof.observe.session import folders
+from modproof.observe.installs.install import Install
+from modproof.observe.nvidia import probe
+from modproof.observe.nvidia.bench.locate import find_program
+from modproof.observe.search_path import folders
 from modproof.results.model import Key
+from modproof.survey.gpus import GpuFacts
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.survey import Survey
+from modproof.system.process import Completed
 
 _MODULE_NAMES = {"nvbandwidth": "nvbandwidth", "nccl": "nccl.?tests", "nvshmem": "nvshmem"}
 _SECRET = re.compile(r"(?i)key|token|secret|pass")
@@ -38,7 +38,7 @@ class Tool:
     settings: ToolSettings
 
 
-def idle_gpus(survey: Survey) -> dict[Card, str]:
+def idle_gpus(survey: Survey) -> dict[GpuFacts, str]:
     """Our GPUs, by their names for CUDA. One in use stops the benchmark, since they share the bus."""
     gpus = survey.gpus
     if not gpus.cards:
@@ -73,14 +73,14 @@ def find_tool(survey: Survey, kind: str, name: str) -> Tool:
     return _not_found(name, settings, entries)
 
 
-def _not_found(name: str, settings: ToolSettings, entries: Sequence[Entry]) -> NoReturn:
+def _not_found(name: str, settings: ToolSettings, entries: Sequence[ModuleFacts]) -> NoReturn:
     broken = [each.key(check) for each in entries if not each.works for check in ("load", "paths")]
     if settings.required or settings.module or settings.path:
         fail("bench-tool-missing", f"{name} was not found", because=broken)
     not_applicable("bench-tool-missing", f"{name} is not installed")
 
 
-def _modules(survey: Survey, kind: str, settings: ToolSettings) -> list[Entry]:
+def _modules(survey: Survey, kind: str, settings: ToolSettings) -> list[ModuleFacts]:
     if settings.module:
         named = [
             each for each in survey.entries if settings.module in (each.name, each.name.rpartition("/")[0])
@@ -110,7 +110,7 @@ def _look(survey: Survey, name: str, search: Sequence[str], trees: Sequence[str]
 
 
 def environment_for(
-    survey: Survey, tool: Tool, gpus: Mapping[Card, str], *, launched: bool = False
+    survey: Survey, tool: Tool, gpus: Mapping[GpuFacts, str], *, launched: bool = False
 ) -> dict[str, str]:
     env = probe.on_device(tool.env, survey.session, ",".join(gpus.values()))
     if launched:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from modproof.config.plan import Plan
-from modproof.engine.entry import Entry
 from modproof.engine.outcome import not_applicable
+from modproof.survey.module_facts import ModuleFacts
 
 
-def excuse_group(entry: Entry, plan: Plan) -> None:
+def excuse_group(entry: ModuleFacts, plan: Plan) -> None:
     """Ends the check if the module is for a group that the checking user is not in."""
     groups = [entry.settings.group]
     if entry.name.endswith("/*"):  # A closed folder, whose modules cannot be seen.

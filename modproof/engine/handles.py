@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property, partial
 
-from modproof.engine.entry import Entry
 from modproof.engine.outcome import blocked, error, known
-from modproof.engine.survey import Survey
-from modproof.observe.install import Install
-from modproof.observe.loading import Load, load
-from modproof.observe.process import Completed
+from modproof.observe.installs.install import Install
+from modproof.observe.modules.load import Load, load
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.survey import Survey
+from modproof.system.process import Completed
 
 
 class User:
@@ -35,7 +35,7 @@ class User:
 class Loaded(User):
     """The checking user, with one module loaded."""
 
-    def __init__(self, survey: Survey, entry: Entry) -> None:
+    def __init__(self, survey: Survey, entry: ModuleFacts) -> None:
         super().__init__(survey)
         self._entry = entry
         self.name = entry.name
@@ -58,7 +58,7 @@ class Loaded(User):
         return again.env
 
 
-def require_present(entry: Entry) -> Install:
+def require_present(entry: ModuleFacts) -> Install:
     """Blocks the check unless the module loads and its software is there."""
     if not entry.loaded:
         blocked("it does not load", entry.key("load"))

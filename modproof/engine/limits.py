@@ -8,9 +8,9 @@ from typing import Any, Optional
 from modproof.base.text import some
 from modproof.config.inventory import model_matches
 from modproof.engine.outcome import Outcome, fail
-from modproof.engine.survey import Survey
 from modproof.results.figures import Figure, hardware_of
 from modproof.results.model import Key, Status
+from modproof.survey.survey import Survey
 
 Limit = tuple[float, str]  # With where it comes from.
 Floor = Callable[[Figure, Sequence[Figure]], Optional[Limit]]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NoReturn, TypeVar
 
-from modproof.observe.workers import Unknown
 from modproof.results.causes import Scope
 from modproof.results.model import Key, Status
+from modproof.system.workers import Unknown
 
 T = TypeVar("T")
 

@@ -16,14 +16,14 @@ from typing import Any
 import pytest
 
 from modproof.base.errors import InputError
+from modproof.base.progress import Progress
 from modproof.config.plan import Options, Plan
 from modproof.config.site import load_site
 from modproof.engine.handles import Loaded, User, require_present
 from modproof.engine.outcome import Outcome, error, not_applicable
-from modproof.engine.survey import Survey, survey_node
-from modproof.observe.workers import Budget
-from modproof.render.progress import Progress
 from modproof.results.model import Key, Status
+from modproof.survey.survey import Survey, survey_node
+from modproof.system.workers import Budget
 
 SURVEY = pytest.StashKey[Survey]()
 EVIDENCE = pytest.StashKey[dict[str, Any]]()

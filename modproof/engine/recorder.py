@@ -17,10 +17,10 @@ from modproof.base.records import to_data
 from modproof.base.text import one_line
 from modproof.engine import plugin
 from modproof.engine.outcome import Outcome, error
-from modproof.engine.survey import Survey
-from modproof.observe.workers import sign_of_life
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.model import Key, Result, Status
+from modproof.survey.survey import Survey
+from modproof.system.workers import sign_of_life
 
 SITE_CHECK_STEPS = 3
 

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from modproof import __version__
 from modproof.base import clock
 from modproof.base.errors import InputError
+from modproof.base.progress import Progress
 from modproof.config.check_files import check_files
 from modproof.config.plan import Plan
 from modproof.engine.blame import lay_blame
 from modproof.engine.sealed import judge
-from modproof.engine.survey import Survey, survey_node
 from modproof.observe import host
-from modproof.observe.scratch import NoScratch
-from modproof.observe.workers import Budget
-from modproof.render.progress import Progress
 from modproof.results.model import NodeReport, Result, split
+from modproof.survey.survey import Survey, survey_node
+from modproof.system.scratch import NoScratch
+from modproof.system.workers import Budget
 
 _WINDING_UP = 4.0  # Kept back from a deadline, to end commands gently, judge and write.
 

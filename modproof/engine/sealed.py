@@ -17,9 +17,9 @@ import pytest
 from modproof.base.resources import data_folder
 from modproof.engine import plugin
 from modproof.engine.recorder import SITE_CHECK_STEPS, Judged, Recorder
-from modproof.engine.survey import Survey
-from modproof.observe.workers import Job, Pool, Unknown
 from modproof.results.model import Result, Status
+from modproof.survey.survey import Survey
+from modproof.system.workers import Job, Pool, Unknown
 
 _SEAL = ("-c", os.devnull, "--noconftest", "--import-mode=importlib", "--continue-on-collection-errors")
 # Some of these would hide a failure; the rest only cost time.

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.base.text import counted, some
-from modproof.fleet import slurm
-from modproof.fleet.slurm import SlurmNode
 from modproof.results.draining import (
     OURS,
     causes_in,
@@ -23,6 +21,8 @@ from modproof.results.draining import (
     unproven_checks,
 )
 from modproof.results.model import NodeReport, Result, Status
+from modproof.schedulers import slurm
+from modproof.schedulers.slurm import SlurmNode
 
 
 @dataclass(frozen=True)

@@ -15,16 +15,16 @@ from typing import Any
 
 from modproof.base import clock
 from modproof.base.errors import InputError
+from modproof.base.progress import Progress
 from modproof.base.records import from_data, to_data
 from modproof.config.plan import Plan
 from modproof.config.site import load_site, parse_site
 from modproof.engine.run import check_node
 from modproof.fleet import wire
 from modproof.observe import host
-from modproof.observe.workers import Budget
-from modproof.render.progress import Progress
 from modproof.results.jsonform import brief_data
 from modproof.results.model import NodeReport
+from modproof.system.workers import Budget
 
 _PATIENCE = 120.0
 

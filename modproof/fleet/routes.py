@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modproof.base.errors import InputError
-from modproof.fleet import slurm
+from modproof.schedulers import slurm
 
 NOT_INSTALLED = "modproof-is-not-installed"
 _STATE_LIFE = 5.0

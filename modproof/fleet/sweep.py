@@ -17,15 +17,15 @@ from typing import Any
 from ClusterShell.Event import EventHandler
 from ClusterShell.Task import task_self
 
+from modproof.base.progress import Progress
 from modproof.base.records import to_data
 from modproof.fleet import wire
 from modproof.fleet.attempt import Attempt
-from modproof.fleet.keeper import Keeper
 from modproof.fleet.routes import Route, Ssh
-from modproof.observe.strays import no_strays
-from modproof.observe.workers import Budget
-from modproof.render.progress import Progress
+from modproof.fleet.store_writer import StoreWriter
 from modproof.results.model import NodeReport, Result, StackResults, Status
+from modproof.system.orphans import no_orphans
+from modproof.system.workers import Budget
 
 _REDIALS = 8
 _TICK = 0.1
@@ -61,9 +61,9 @@ class Sweep(EventHandler):  # type: ignore[misc]
         # Three descriptors a node, and some to spare.
         self.fanout = max(1, min(reach.fanout, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 32) // 4))
 
-    def run(self, nodes: Sequence[str], request: wire.Request, keeper: Keeper) -> dict[str, NodeReport]:
-        """Every node is in the answer. The keeper gets each as soon as it is final."""
-        self.request, self.keeper = request, keeper
+    def run(self, nodes: Sequence[str], request: wire.Request, writer: StoreWriter) -> dict[str, NodeReport]:
+        """Every node is in the answer. The writer gets each as soon as it is final."""
+        self.request, self.writer = request, writer
         self.answers: dict[str, NodeReport] = {}
         self.waiting = [(0.0, position, node) for position, node in enumerate(nodes)]
         self.running: dict[Attempt, Route] = {}
@@ -71,13 +71,13 @@ class Sweep(EventHandler):  # type: ignore[misc]
         self.patient_until = time.monotonic() + self.reach.wait
         self._configure()
         self.progress.begin("checking nodes", len(nodes))
-        with no_strays():
+        with no_orphans():
             try:
                 self.task.timer(0, self, interval=_TICK)
                 self.task.run()
             finally:
                 self.way.abandon()
-        keeper.save()
+        writer.save()
         stopped = f"the sweep ended first ({self.budget.why_over()})"
         return {node: self.answers.get(node) or self._silent(node, stopped) for node in nodes}
 
@@ -91,7 +91,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
                 self.way.abandon(attempt.node)
         self._start_those_due()
         began = time.monotonic()
-        self.keeper.save_if_due()
+        self.writer.save_if_due()
         for attempt in self.running:  # Nobody was listening to them meanwhile.
             attempt.deadline += time.monotonic() - began
         if not (self.waiting or self.running):
@@ -155,7 +155,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
 
     def _settle(self, answer: NodeReport) -> None:
         self.answers[answer.node] = answer
-        self.keeper.add(answer)
+        self.writer.add(answer)
         self.progress.advance()
 
     def _silent(self, node: str, why: str) -> NodeReport:

@@ -1,1 +1,1 @@
-"""Runs over time: the store, how runs combine, what changed, and compliance."""
+"""The store of runs."""

@@ -17,14 +17,12 @@ from urllib.parse import quote, unquote
 from modproof.base.clock import stamp
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.config.site import Site
-from modproof.history.changes import Faults, Seen
+from modproof.history.files import Damaged, StoreFiles
 from modproof.history.memory import Memory, Standing, advance
-from modproof.history.shelf import Damaged, Shelf
 from modproof.results.jsonform import brief_data, read_brief
 from modproof.results.model import NodeReport, Result, StackResults, Status
 
 _NO_CLUSTER = "%"
-_TOLD = "told.json.gz"
 _MARGIN = 86400.0  # For runs being saved just now, and for a file server's own clock.
 _RUN_NAME = re.compile(r"/([0-9]{8}T[0-9]{6}Z)-([0-9]{20})-")
 
@@ -46,7 +44,7 @@ class History:
 
 class Store:
     def __init__(self, top: Path, site: Site) -> None:
-        self.shelf = Shelf(top, site)
+        self.files = StoreFiles(top, site)
         self._stacks: dict[str, StackResults] = {}
 
     def save(self, run: NodeReport) -> str:
@@ -62,7 +60,7 @@ class Store:
         record = {"run": self._packed(run), "memory": to_data(standing.memory)}
         if standing.node is not run:
             record["standing"] = self._packed(standing.node)
-        return self.shelf.write(self._next_name(folder, run), record)
+        return self.files.write(self._next_name(folder, run), record)
 
     def histories(self, depth: int = 1, *, heard: bool = False) -> Iterator[History]:
         """With `heard`, from before a node fell silent."""
@@ -70,16 +68,6 @@ class Store:
             history = self._history(folder, depth, heard=heard)
             if history.standings or history.damaged:
                 yield history
-
-    def last_told(self) -> dict[str, Faults] | None:
-        """The faults that --changes-only last told of. None the first time, or if that is lost."""
-        try:
-            return from_data(Seen, self.shelf.read(_TOLD)).faults()
-        except (Damaged, RecordError):
-            return None
-
-    def remember_told(self, faults: dict[str, Faults]) -> None:
-        self.shelf.write(_TOLD, to_data(Seen.of(faults)))
 
     def prune(self, before: datetime) -> int:
         """Removes runs older than that, and gives their number.
@@ -93,27 +81,27 @@ class Store:
             spared = [] if old == names and self._is_retired(folder) else names[:2]
             latest += spared
             for name in (each for each in old if each not in spared):
-                self.shelf.remove(name)
-                self.shelf.remove(name.rpartition("/")[0])
+                self.files.remove(name)
+                self.files.remove(name.rpartition("/")[0])
                 removed += 1
-            self.shelf.remove(folder)
+            self.files.remove(folder)
         with suppress(Damaged, KeyError, TypeError):  # Then there is no telling what is still needed.
             self._prune_shared(latest, before.timestamp() - _MARGIN)
         return removed
 
     def _prune_shared(self, runs: list[str], before: float) -> None:
         """Each save renews the date of the files that it names, so only spared runs need reading."""
-        shared = (f"{kind}/{leaf}" for kind in ("stacks", "loads") for leaf in self.shelf.names(kind))
-        old = {name for name in shared if self.shelf.modified(name) < before}
-        for record in map(self.shelf.read, runs if old else ()):
+        shared = (f"{kind}/{leaf}" for kind in ("stacks", "loads") for leaf in self.files.names(kind))
+        old = {name for name in shared if self.files.modified(name) < before}
+        for record in map(self.files.read, runs if old else ()):
             old -= {
                 f"stacks/{record[part]['stack']}.json.gz" for part in ("run", "standing") if part in record
             }
         for name in old:
-            self.shelf.remove(name)
+            self.files.remove(name)
 
     def _is_retired(self, folder: str) -> bool:
-        site, (cluster, node) = self.shelf.site, _names_of(folder)
+        site, (cluster, node) = self.files.site, _names_of(folder)
         return (
             bool(site.nodes)
             and cluster in (None, site.cluster)
@@ -121,8 +109,8 @@ class Store:
         )
 
     def _nodes(self) -> Iterator[str]:
-        for cluster in self.shelf.names("nodes"):
-            yield from (f"nodes/{cluster}/{node}" for node in self.shelf.names(f"nodes/{cluster}"))
+        for cluster in self.files.names("nodes"):
+            yield from (f"nodes/{cluster}/{node}" for node in self.files.names(f"nodes/{cluster}"))
 
     def _next_name(self, folder: str, run: NodeReport) -> str:
         """It sorts after the newest, whose standing it takes over, whatever the clocks say."""
@@ -148,24 +136,24 @@ class Store:
 
     def _files(self, folder: str) -> Iterator[str]:
         """Newest first. A folder a month keeps this quick however many days pile up."""
-        for month in reversed(self.shelf.names(folder)):
-            for leaf in reversed(self.shelf.names(f"{folder}/{month}")):
+        for month in reversed(self.files.names(folder)):
+            for leaf in reversed(self.files.names(f"{folder}/{month}")):
                 yield f"{folder}/{month}/{leaf}"
 
     def _read(self, name: str) -> Standing:
-        record = self.shelf.read(name)
+        record = self.files.read(name)
         try:
             node, digest = read_brief(record.get("standing") or record["run"])
             return Standing(
                 dataclasses.replace(node, stack=self._stack(digest)), from_data(Memory, record["memory"])
             )
         except (RecordError, KeyError, AttributeError) as error:
-            raise Damaged(f"{self.shelf.top / name}: not a stored run: {error}") from None
+            raise Damaged(f"{self.files.top / name}: not a stored run: {error}") from None
 
     def _stack(self, digest: str) -> StackResults:
         if digest not in self._stacks:
             self._stacks[digest] = StackResults(
-                from_data(tuple[Result, ...], self.shelf.read(f"stacks/{digest}.json.gz"))
+                from_data(tuple[Result, ...], self.files.read(f"stacks/{digest}.json.gz"))
             )
         return self._stacks[digest]
 
@@ -174,9 +162,9 @@ class Store:
         name = f"stacks/{digest}.json.gz"
         with suppress(Damaged, RecordError):
             self._stack(digest)
-            if self.shelf.touch(name):
+            if self.files.touch(name):
                 return brief_data(node)
-        self.shelf.write(name, to_data(node.stack.results))
+        self.files.write(name, to_data(node.stack.results))
         self._stacks[digest] = node.stack
         return brief_data(node)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from modproof.base.records import to_data
-from modproof.history.compliance import Overview
+from modproof.compliance.standing import Overview
 from modproof.results.findings import findings
 from modproof.results.jsonform import report_json
 from modproof.results.verdict import verdict

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from modproof.base.versions import natural_key
-from modproof.history.compliance import Overview
+from modproof.compliance.standing import Overview
+from modproof.config.inventory import short_model
 from modproof.render import plots, wording
 from modproof.render.templates import fill
 from modproof.results.causes import CAUSES
@@ -111,7 +112,7 @@ def _grid(nodes: tuple[NodeReport, ...], columns: list[str]) -> list[GridRow]:
         cells = tuple(
             _cell(results[name] or results[None]) if name in present else ("absent", "") for name in columns
         )
-        models = [wording.short_model(gpu.model) for gpu in node.gpus]
+        models = [short_model(gpu.model) for gpu in node.gpus]
         gpus = ", ".join(f"{models.count(model)} x {model}" for model in dict.fromkeys(models))
         alike[node_verdict(node), gpus, cells].append(node.node)
     order = sorted(alike, key=lambda key: ((*FAULTS, Status.PASS).index(key[0]), key[1]))

@@ -6,8 +6,8 @@ import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from modproof.history.changes import identity
-from modproof.history.compliance import Overview
+from modproof.compliance.changes import identity
+from modproof.compliance.standing import Overview
 from modproof.history.memory import TREND_DAYS
 from modproof.results.figures import figures_of, hardware_of, worst_by_name
 from modproof.results.model import FAULTS, Status

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from modproof.base.clock import parse_time
 from modproof.base.text import one_line
-from modproof.history.compliance import Overview
+from modproof.compliance.standing import Overview
 from modproof.results.causes import CAUSES
 from modproof.results.model import FAULTS, Status
 from modproof.results.verdict import EXIT_CODES, exit_code, node_verdict

@@ -10,7 +10,8 @@ from tabulate import tabulate
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line
 from modproof.base.versions import natural_key
-from modproof.history.compliance import Overview
+from modproof.compliance.standing import Overview
+from modproof.config.inventory import short_model
 from modproof.render import wording
 from modproof.results.causes import CAUSES
 from modproof.results.figures import figures_of
@@ -61,7 +62,7 @@ def _label(status: Status, colour: bool) -> str:
 
 
 def _heading(node: NodeReport) -> str:
-    models = Counter(wording.short_model(gpu.model) for gpu in node.gpus)
+    models = Counter(short_model(gpu.model) for gpu in node.gpus)
     parts = [
         node.node,
         ", ".join(f"{count} x {model}" for model, count in models.items()),
@@ -91,7 +92,7 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _toolkit_table(node: NodeReport) -> list[str]:
-    models = {index: wording.short_model(model) for index, model in node.gpu_models.items()}
+    models = {index: short_model(model) for index, model in node.gpu_models.items()}
     profiles: dict[object, list[Result]] = defaultdict(list)
     for result in node.own:
         if result.check == "profile" and result.gpu in models:

@@ -7,20 +7,13 @@ from collections.abc import Sequence
 
 from modproof.base import nodesets
 from modproof.base.text import counted, some
-from modproof.history.changes import Change
-from modproof.history.compliance import Overview, WaiverNote
+from modproof.compliance.changes import Change
+from modproof.compliance.standing import Overview, WaiverNote
 from modproof.results.findings import Instance
 from modproof.results.model import FAULTS, NodeReport, Report, Result, Status
 from modproof.results.verdict import node_verdict
 
 _WORST_FIRST = (*FAULTS, Status.BLOCKED, Status.WAIVED, Status.PASS, Status.NOT_APPLICABLE)
-
-
-def short_model(model: str) -> str:
-    """'NVIDIA H100 80GB HBM3' is an H100."""
-    words = [word for word in model.replace("-", " ").split() if word not in ("NVIDIA", "Tesla", "GeForce")]
-    numbered = next((index for index, word in enumerate(words) if any(map(str.isdigit, word))), len(words))
-    return " ".join(words[: numbered + 1]) or model
 
 
 def worst_result(results: Sequence[Result]) -> Result:

@@ -6,7 +6,7 @@ import pytest
 from lab import put, recording
 from lab.machines import Machine
 
-from modproof.observe.bench import nvbandwidth
+from modproof.observe.nvidia.bench import nvbandwidth
 
 HOST = "bench_nvbandwidth[host_to_device]"
 ALL_REDUCE = recording("nccl-tests", "nccl-all-reduce")["stdout"]

@@ -5,7 +5,7 @@ from lab.in_process import modproof
 from lab.reports import keep, node_report
 
 from modproof.base.records import to_data
-from modproof.observe.bench import nccl, nvbandwidth, nvshmem
+from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.figures import Figure, slower_than_peers
 from modproof.results.model import Result, Status
 

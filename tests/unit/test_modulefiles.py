@@ -3,8 +3,8 @@
 import pytest
 from lab import put
 
-from modproof.observe.modulefile import hints
-from modproof.observe.tree import walk
+from modproof.observe.modules.modulefile import hints
+from modproof.observe.modules.tree import walk
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import pytest
 from lab import recording
 
-from modproof.observe.counters import values_in_modprobe
-from modproof.observe.gpu_messages import recognise
-from modproof.observe.nsys import parse_status
-from modproof.observe.occupancy import parse_gres_used
+from modproof.observe.nvidia.counters import values_in_modprobe
+from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.observe.nvidia.nsys import parse_status
+from modproof.observe.nvidia.occupancy import parse_gres_used
 
 
 @pytest.mark.parametrize(

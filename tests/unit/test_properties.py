@@ -11,30 +11,18 @@ from lab import DATA
 from modproof.base import versions
 from modproof.base.errors import InputError
 from modproof.config.site import parse_site
-from modproof.fleet import slurm, wire
+from modproof.fleet import wire
 from modproof.history.merge import merge
-from modproof.observe import (
-    bus,
-    counters,
-    easyconfig,
-    gpu_messages,
-    listing,
-    load_messages,
-    loader,
-    modulefile,
-    ncu,
-    nsys,
-    nvcc,
-    occupancy,
-    probe,
-    shell,
-)
-from modproof.observe.bench import nccl, nvbandwidth, nvshmem
-from modproof.observe.process import Completed
+from modproof.observe.installs import dynamic_linker, easyconfig
+from modproof.observe.modules import listing, load_messages, modulefile, shell
+from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc, occupancy, probe
+from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.causes import Scope
 from modproof.results.jsonform import parse_report, report_json
 from modproof.results.model import NodeReport, Report, Result, Status, split
 from modproof.results.verdict import exit_code, node_verdict
+from modproof.schedulers import slurm
+from modproof.system.process import Completed
 from modproof.timing.ncu_export import read_ncu
 from modproof.timing.nsys_export import read_nsys
 from modproof.timing.numbers import reading
@@ -62,7 +50,7 @@ PARSERS = {
     "gpu messages": gpu_messages.recognise,
     "avail": listing.parse_listing,
     "load messages": load_messages.recognise,
-    "loader": loader.parse_trace,
+    "loader": dynamic_linker.parse_trace,
     "modulefile": modulefile.hints,
     "ncu": lambda text: (
         ncu.parse_version(text),

@@ -1,0 +1,48 @@
+"""Keeps overlapping runs from cron from piling up."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from modproof.base.errors import InputError
+
+
+@contextmanager
+def single_instance(wanted: bool) -> Iterator[None]:
+    """Refuses to start beside a run of the same command line.
+
+    The lock is an abstract socket: it needs no filesystem, which may hang, and ends with its process.
+    """
+    words = (
+        str(os.geteuid()),
+        os.environ.get("SLURMD_NODENAME", ""),
+        socket.gethostname(),
+        os.getcwd(),
+        *sys.argv[1:],
+    )
+    name = b"\0modproof-" + hashlib.sha256(os.fsencode("\0".join(words))).hexdigest().encode()
+    with socket.socket(socket.AF_UNIX) as lock:
+        try:
+            if wanted:
+                lock.bind(name)
+                lock.listen(socket.SOMAXCONN)
+        except OSError:
+            if holder := _holder(name):
+                raise InputError(f"the same command is still running, as process {holder}") from None
+        yield
+
+
+def _holder(name: bytes) -> int | None:
+    """Only our own account's lock counts: anyone can bind the name."""
+    with socket.socket(socket.AF_UNIX) as caller, suppress(OSError):
+        caller.settimeout(1)
+        caller.connect(name)
+        pid, uid, _ = struct.unpack("3i", caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        return int(pid) if uid == os.geteuid() else None
+    return None

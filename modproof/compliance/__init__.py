@@ -1,0 +1,1 @@
+"""What stands for each node, held against the site file, its waivers and the other nodes."""

@@ -1,0 +1,1 @@
+"""The software on disk behind a module."""

@@ -1,0 +1,1 @@
+"""The module system, its trees and its loads."""

@@ -1,0 +1,1 @@
+"""Puts what the observers saw together into facts. Nothing here judges them, or imports pytest."""
