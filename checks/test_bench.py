@@ -6,174 +6,201 @@ import shlex
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any
 
 import pytest
 
-from modproof.base.text import one_line, some
-from modproof.engine.bench import environment_for, find_tool, idle_gpus, run_tool
-from modproof.engine.limits import Limit, judge_figures
-from modproof.engine.outcome import error, fail, known, not_applicable
+from modproof.base.text import some
+from modproof.config.plan import Plan
+from modproof.engine.outcome import Problems, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
-from modproof.observe.nvidia.bench.link import LoadedLink, watch_links
-from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.observe.nvidia.bench.link import LoadedLink
+from modproof.results.check_ids import Check
 from modproof.results.figures import Figure
 from modproof.results.model import Key
-from modproof.survey.survey import Survey
-from modproof.system.process import Completed
+from modproof.survey.bench import BenchRunner, Tool
+
+from ._bench_limits import HOST_COPIES, HardwareLimit, Limit, References, judge_figures
+from ._bench_tools import explain_missing_figure, find_tool, idle_devices, note_command
 
 pytestmark = pytest.mark.bench
 
-# Packet overhead takes a fifth or so of a link's rate, and sharing an uplink takes none from one
-# copy at a time. So half the rate means that something is wrong.
-_SHARE_OF_LINK = 0.5
+# Packet overhead takes about a fifth of a link's rate, so a copy at half the rate has a fault.
+_LEAST_SHARE_OF_LINK = 0.5
 
 
-def test_bench_link(survey: Survey, evidence: dict[str, Any]) -> None:
-    degraded = _degraded(_links(survey)) and _degraded(_links.__wrapped__(survey))
-    evidence["links"] = _links(survey)
-    if not _links(survey):
-        not_applicable("not-applicable", "no link could be read under load")
-    if degraded:
-        fail("link-degraded", some(degraded))
+def test_bench_link(bench: BenchRunner, problems: Problems, evidence: dict[str, Any]) -> None:
+    """Under load, each GPU's PCIe link is as wide and as fast as the GPU and its slot allow."""
+    links = _links_under_load(bench)
+    if _degraded(links):
+        links = _links_under_load(bench, afresh=True)
+    evidence["links"] = links
+    if not links:
+        not_applicable("not-applicable", "the driver reports no PCIe link")
+    if degraded := _degraded(links):
+        problems.fail("link-degraded", some(degraded))
 
 
-@pytest.mark.parametrize("figure", nvbandwidth.CASES)
-def test_bench_nvbandwidth(figure: str, survey: Survey, evidence: dict[str, Any]) -> None:
-    tool, case = find_tool(survey, "nvbandwidth", "nvbandwidth"), nvbandwidth.CASES[figure]
-    between_gpus = figure.startswith("gpu_to_gpu")
-    if between_gpus and len(survey.gpus.ours) == 1:
+def test_bench_nvbandwidth(figure: str, bench: BenchRunner, plan: Plan, evidence: dict[str, Any]) -> None:
+    """Copies between the host and each GPU, and between GPUs, are right and fast enough."""
+    tool = find_tool(bench, "nvbandwidth", "nvbandwidth")
+    if figure in nvbandwidth.BETWEEN_GPUS and len(bench.gpus.ours) == 1:
         not_applicable("not-applicable", "one GPU has no peer")
-
-    def measure() -> list[Figure]:
-        gpus = idle_gpus(survey)
-        done = run_tool(
-            survey, tool, [tool.program, "-j", "-t", case], environment_for(survey, tool, gpus), evidence
-        )
-        found, names = nvbandwidth.parse_case(done.stdout, case), [f"GPU {card.index}" for card in gpus]
-        if "Invalid value when checking the pattern" in done.output:
-            fail("bench-wrong-result", f"{case} copied wrong values")
-        if found.waived and between_gpus:
-            not_applicable("not-applicable", "these GPUs cannot reach each other")
-        if not (done.ok and found.cells) or any(
-            max(row, column) >= len(names) for row, column, _ in found.cells
-        ):
-            _failed(done, found.problem or "it waived the case")
-        if not between_gpus and len(found.cells) < len(names):
-            _failed(done, f"it measured {len(found.cells)} of {len(names)} GPUs")
-        unit = "ns" if figure.endswith("latency") else "GB/s"
-        if between_gpus:
-            return [
-                Figure(figure, f"{names[row]} reading {names[column]}", value, unit)
-                for row, column, value in found.cells
-                if row != column
-            ]
-        return [Figure(figure, names[column], value, unit) for _, column, value in found.cells]
-
-    if figure in ("host_to_device", "device_to_host"):
-        judge_figures(survey, measure, evidence, partial(_link_floor, survey))
-    else:
-        judge_figures(survey, measure, evidence, _twin_floor if figure == "gpu_to_gpu" else None)
+    hardware_limit: HardwareLimit | None = None
+    if figure in HOST_COPIES:
+        hardware_limit = partial(_half_the_links_rate, bench)
+    elif figure == "gpu_to_gpu":
+        hardware_limit = _a_third_of_the_usual_pair
+    measure = partial(_measure_nvbandwidth, bench, tool, figure, evidence)
+    judge_figures(measure, References(plan, bench.gpus, hardware_limit), evidence)
 
 
-def test_bench_nccl(collective: str, survey: Survey, evidence: dict[str, Any]) -> None:
-    tool = find_tool(survey, "nccl", f"{collective}_perf")
-    launcher = shlex.split(survey.plan.site.bench.nccl.launcher or "")
-
-    def measure() -> list[Figure]:
-        gpus = idle_gpus(survey)
-        sizes = ["-b", "8", "-e", "512M", "-f", "4", "-c", "1", "-g", "1" if launcher else str(len(gpus))]
-        env = environment_for(survey, tool, gpus, launched=bool(launcher))
-        done = run_tool(survey, tool, [*launcher, tool.program, *sizes], env, evidence)
-        table = nccl.parse_table(done.stdout)
-        if table.wrong:
-            fail("bench-wrong-result", f"{collective} gave {table.wrong:,} wrong values")
-        if not (done.ok and table.rows and table.ranks) or table.wrong is None:
-            _failed(done, "it printed no whole, checked table")
-        if launcher and done.stdout.count("Out of bounds values") > 1:
-            _failed(done, "each process ran alone; nccl-tests must be built with MPI=1")
-        smallest, largest = (
-            min(table.rows, key=lambda row: row.size),
-            max(table.rows, key=lambda row: row.size),
-        )
-        ranks = f"{table.ranks} rank{'s' * (table.ranks > 1)}"
-        figures = [Figure(f"{collective}_latency", ranks, smallest.microseconds, "us")]
-        if table.ranks > 1:  # One GPU has no bus to measure.
-            figures.append(Figure(f"{collective}_bandwidth", ranks, largest.bus_bandwidth, "GB/s"))
-        return figures
-
-    judge_figures(survey, measure, evidence)
+def test_bench_nccl(collective: str, bench: BenchRunner, plan: Plan, evidence: dict[str, Any]) -> None:
+    """An NCCL collective gives the right values, and is fast enough."""
+    tool = find_tool(bench, "nccl", f"{collective}_perf")
+    launcher = shlex.split(plan.site.bench.nccl.launcher or "")
+    measure = partial(_measure_nccl, bench, tool, collective, launcher, evidence)
+    judge_figures(measure, References(plan, bench.gpus), evidence)
 
 
-def test_bench_nvshmem(perftest: str, survey: Survey, evidence: dict[str, Any]) -> None:
-    tool, template = find_tool(survey, "nvshmem", perftest), survey.plan.site.bench.nvshmem.launcher
-    two = nvshmem.needs_two_processes(perftest)
-    if two and not template:
+def test_bench_nvshmem(perftest: str, bench: BenchRunner, plan: Plan, evidence: dict[str, Any]) -> None:
+    """One of NVSHMEM's performance tests runs, and is fast enough."""
+    tool = find_tool(bench, "nvshmem", perftest)
+    launcher = plan.site.bench.nvshmem.launcher or ""
+    if nvshmem.needs_two_processes(perftest) and not launcher:
         not_applicable("not-applicable", "it needs two processes, and the site file names no launcher")
+    measure = partial(_measure_nvshmem, bench, tool, perftest, launcher, evidence)
+    judge_figures(measure, References(plan, bench.gpus), evidence)
 
-    def measure() -> list[Figure]:
-        gpus = idle_gpus(survey)
-        launcher = shlex.split((template or "").replace("{processes}", "2" if two else str(len(gpus))))
-        env = {
-            **environment_for(survey, tool, gpus, launched=bool(launcher)),
-            "NVSHMEM_MACHINE_READABLE_OUTPUT": "1",
-        }
-        done = run_tool(survey, tool, [*launcher, tool.program], env, evidence)
-        series = defaultdict(list)
-        for point in nvshmem.parse_points(done.stdout):
-            series[point.series].append(point)
-        if not (done.ok and series):
-            _failed(done, "it printed no figure")
+
+def _measure_nvbandwidth(
+    bench: BenchRunner, tool: Tool, figure: str, evidence: dict[str, Any]
+) -> list[Figure]:
+    case_name, devices = nvbandwidth.CASES[figure], idle_devices(bench)
+    args = [tool.program, "-j", "-t", case_name]
+    note_command(tool, args, evidence)
+    done = known(bench.run(tool, args, devices))
+    case = nvbandwidth.parse_case(done.stdout, case_name)
+    gpus = [f"GPU {gpu.index}" for gpu in devices]
+    between_gpus = figure in nvbandwidth.BETWEEN_GPUS
+
+    if "Invalid value when checking the pattern" in done.output:
+        end_with_failure("bench-wrong-result", f"{case_name} copied wrong values")
+    if case.waived and between_gpus:
+        not_applicable("not-applicable", "these GPUs cannot reach each other")
+    names_another_gpu = any(max(row, column) >= len(gpus) for row, column, _ in case.cells)
+    if not done.ok or not case.cells or names_another_gpu:
+        explain_missing_figure(done, case.problem or "it waived the case", evidence)
+    if not between_gpus and len(case.cells) < len(gpus):
+        explain_missing_figure(done, f"it measured {len(case.cells)} of {len(gpus)} GPUs", evidence)
+
+    unit = "ns" if figure.endswith("latency") else "GB/s"
+    figures = []
+    for row, column, value in case.cells:
+        if not between_gpus:
+            figures.append(Figure(figure, gpus[column], value, unit))
+        elif row != column:
+            figures.append(Figure(figure, f"{gpus[row]} reading {gpus[column]}", value, unit))
+    return figures
+
+
+def _measure_nccl(
+    bench: BenchRunner, tool: Tool, collective: str, launcher: Sequence[str], evidence: dict[str, Any]
+) -> list[Figure]:
+    devices = idle_devices(bench)
+    gpus_per_process = 1 if launcher else len(devices)
+    # From 8 B to 512 MiB in steps of four, with the values checked.
+    args = [
+        *launcher,
+        tool.program,
+        "-b",
+        "8",
+        "-e",
+        "512M",
+        "-f",
+        "4",
+        "-c",
+        "1",
+        "-g",
+        str(gpus_per_process),
+    ]
+    note_command(tool, args, evidence)
+    done = known(bench.run(tool, args, devices, launched=bool(launcher)))
+    table = nccl.parse_table(done.stdout)
+
+    if table.wrong:
+        end_with_failure("bench-wrong-result", f"{collective} gave {table.wrong:,} wrong values")
+    if not (done.ok and table.rows and table.ranks) or table.wrong is None:
+        explain_missing_figure(done, "it printed no whole, checked table", evidence)
+    if launcher and done.stdout.count("Out of bounds values") > 1:
+        explain_missing_figure(done, "each process ran alone; nccl-tests must be built with MPI=1", evidence)
+
+    rows = sorted(table.rows, key=lambda row: row.size)
+    ranks = "1 rank" if table.ranks == 1 else f"{table.ranks} ranks"
+    figures = [Figure(f"{collective}_latency", ranks, rows[0].microseconds, "us")]
+    if table.ranks > 1:  # One GPU has no bus to measure.
+        figures.append(Figure(f"{collective}_bandwidth", ranks, rows[-1].bus_bandwidth, "GB/s"))
+    return figures
+
+
+def _measure_nvshmem(
+    bench: BenchRunner, tool: Tool, perftest: str, launcher: str, evidence: dict[str, Any]
+) -> list[Figure]:
+    devices = idle_devices(bench)
+    processes = 2 if nvshmem.needs_two_processes(perftest) else len(devices)
+    args = [*shlex.split(launcher.replace("{processes}", str(processes))), tool.program]
+    note_command(tool, args, evidence)
+    done = known(bench.run(tool, args, devices, launched=bool(launcher), NVSHMEM_MACHINE_READABLE_OUTPUT="1"))
+    by_series = defaultdict(list)
+    for point in nvshmem.parse_points(done.stdout):
+        by_series[point.series].append(point)
+    if not (done.ok and by_series):
+        explain_missing_figure(done, "it printed no figure", evidence)
+
+    figures = []
+    for series, points in by_series.items():
         # Bandwidth shows in the largest message, and latency in the smallest.
-        telling = (
-            (max if each[0].is_bandwidth else min)(each, key=lambda point: point.size)
-            for each in series.values()
-        )
-        return [
-            Figure(
-                perftest, f"{each.series}, {each.size} B", each.value, "GB/s" if each.is_bandwidth else "us"
-            )
-            for each in telling
-        ]
-
-    judge_figures(survey, measure, evidence)
+        if points[0].is_bandwidth:
+            point, unit = max(points, key=lambda point: point.size), "GB/s"
+        else:
+            point, unit = min(points, key=lambda point: point.size), "us"
+        figures.append(Figure(perftest, f"{series}, {point.size} B", point.value, unit))
+    return figures
 
 
-@cache
-def _links(survey: Survey) -> dict[str, LoadedLink]:
-    tool, gpus = find_tool(survey, "nvbandwidth", "nvbandwidth"), idle_gpus(survey)
+def _links_under_load(bench: BenchRunner, *, afresh: bool = False) -> dict[str, LoadedLink]:
+    """Each GPU's link while nvbandwidth copies over it, by names such as `GPU 0`."""
+    tool, devices = find_tool(bench, "nvbandwidth", "nvbandwidth"), idle_devices(bench)
     args = [tool.program, "-j", "-t", nvbandwidth.CASES["host_to_device"]]
-    watch = partial(watch_links, survey.session, args, environment_for(survey, tool, gpus))
-    links = known(survey.context.one(dict[str, LoadedLink], watch))
-    return {f"GPU {card.index}": links[card.bus.pci] for card in gpus if card.bus.pci in links}
+    watched = known(bench.links_under_load(tool, args, devices, afresh=afresh))
+    if watched.timed_out:
+        end_with_error("timeout", "nvbandwidth did not end in time")
+    if watched.status != 0:
+        message = f"nvbandwidth ended with status {watched.status}, so no link was under load"
+        end_with_error("bench-failed", message, because=[Key(f"{Check.BENCH_NVBANDWIDTH}[host_to_device]")])
+    return {f"GPU {gpu.index}": watched.links[gpu.bus.pci] for gpu in devices if gpu.bus.pci in watched.links}
 
 
 def _degraded(links: dict[str, LoadedLink]) -> list[str]:
-    return [
-        f"{name} runs at gen {link.generation} x{link.width}, "
-        f"and could at gen {link.max_generation} x{link.max_width}"
-        for name, link in links.items()
-        if link.generation < link.max_generation or link.width < link.max_width
-    ]
+    messages = []
+    for gpu, link in links.items():
+        if link.generation < link.max_generation or link.width < link.max_width:
+            best = f"gen {link.max_generation} x{link.max_width}"
+            messages.append(f"{gpu} runs at gen {link.generation} x{link.width}, and could at {best}")
+    return messages
 
 
-def _link_floor(survey: Survey, figure: Figure, figures: Sequence[Figure]) -> Limit | None:
-    link = _links(survey).get(figure.cell)
-    rate = link.gigabytes_a_second if link else None
-    return (rate * _SHARE_OF_LINK, "half the PCIe link's rate") if rate else None
+def _half_the_links_rate(bench: BenchRunner, figure: Figure, figures: Sequence[Figure]) -> Limit | None:
+    link = _links_under_load(bench).get(figure.cell)
+    if not link or not link.gigabytes_a_second:
+        return None
+    return Limit(link.gigabytes_a_second * _LEAST_SHARE_OF_LINK, "half the PCIe link's rate")
 
 
-def _twin_floor(figure: Figure, figures: Sequence[Figure]) -> Limit | None:
-    """Links of one node may rightly differ twofold, as single and double NVLinks do."""
-    others = [each.value for each in figures if each is not figure]
-    return (statistics.median_low(others) / 3, "a third of this node's usual link") if others else None
-
-
-def _failed(done: Completed, problem: str) -> NoReturn:
-    if done.timed_out:
-        error("timeout", "the benchmark did not end in time")
-    if (found := recognise(done.output)) and found[0] == "gpu-busy":
-        error(*found)
-    message = problem if done.ok else one_line(f"{problem}; it {done.complaint}")
-    fail("bench-failed", message, because=[Key("driver")], output=done.output.strip()[-1500:])
+def _a_third_of_the_usual_pair(figure: Figure, figures: Sequence[Figure]) -> Limit | None:
+    """Healthy pairs of one node may differ twofold, as single and double NVLinks do."""
+    others = [other.value for other in figures if other is not figure]
+    if not others:
+        return None
+    return Limit(statistics.median_low(others) / 3, "a third of this node's usual link")

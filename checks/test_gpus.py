@@ -4,87 +4,100 @@ from __future__ import annotations
 
 from typing import Any
 
-from modproof.base.text import counted, some
-from modproof.config.inventory import model_matches
-from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
+from modproof.base.text import some
+from modproof.config.expectations import gpu_breaches
+from modproof.config.plan import Plan
+from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
+from modproof.observe.nvidia.bus import DeviceFile
+from modproof.results.check_ids import Check
 from modproof.results.model import Key
-from modproof.survey.gpus import GpuFacts
-from modproof.survey.survey import Survey
+from modproof.survey.gpus import GpuFacts, NodeGpus
 from modproof.system.workers import Unknown
 
 
-def test_gpus(survey: Survey, evidence: dict[str, Any]) -> None:
-    known(survey.gpus.bus)
-    cards, expected = survey.gpus.cards, survey.plan.expected.gpus
-    if not cards and not any((expected or {}).values()):
+def test_gpus(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str, Any]) -> None:
+    """The PCI bus, the driver and the site file agree on the node's GPUs."""
+    known(gpus.bus)
+    expected_counts = plan.expected.gpus or {}
+    if not gpus.all and not any(expected_counts.values()):
         not_applicable("no-gpu", "no NVIDIA GPU")
-    if untested := {str(card.index): card.untested for card in cards if card.untested}:
+
+    untested = {str(gpu.index): gpu.why_untested for gpu in gpus.all if gpu.why_untested}
+    if untested:
         evidence["untested"] = untested
-    surplus = _judge_count(cards, expected) if expected is not None else []
-    if lost := [card.bus.pci for card in cards if not card.device and not card.untested]:
+
+    problems.add_breaches(gpu_breaches(plan.expected, [gpu.record() for gpu in gpus.all]))
+    lost = [gpu.bus.pci for gpu in gpus.all if not gpu.device and not gpu.why_untested]
+    if lost:
         message = f"the driver does not show the GPU at {some(lost)}"
-        fail("gpu-missing", message, because=[Key("driver"), Key("device_files")])
-    if surplus:
-        warn(
-            "gpu-unexpected",
-            f"the site file does not list {some([card.model or card.bus.pci for card in surplus])}",
-        )
+        problems.fail("gpu-missing", message, because=[Key(Check.DRIVER), Key(Check.DEVICE_FILES)])
 
 
-def test_driver(survey: Survey, evidence: dict[str, Any]) -> None:
-    bus, driver = known(survey.gpus.bus), survey.gpus.driver
-    cards = _tested(survey)
-    if isinstance(driver, Unknown) and driver.cause == "timeout":
-        error("driver-hangs", "the driver did not answer in time")
-    driver = known(driver)
+def test_driver(gpus: NodeGpus, problems: Problems, evidence: dict[str, Any]) -> None:
+    """The kernel module is loaded, its library matches it and answers, and any NVSwitch fabric is up."""
+    bus = known(gpus.bus)
+    in_question = _gpus_that_should_work(gpus)
+    if isinstance(gpus.driver, Unknown) and gpus.driver.cause == "timeout":
+        end_with_error("driver-hangs", "the driver did not answer in time")
+    driver = known(gpus.driver)
     evidence.update(kernel=bus.kernel_driver, library=driver.version)
+
     if not bus.kernel_driver and not driver.version:
-        holder = next((f"; {card.bus.driver} holds the GPU" for card in cards if card.bus.driver), "")
-        fail("driver-not-loaded", f"the nvidia kernel module is not loaded{holder}")
-    if driver.mismatch or (driver.version and bus.kernel_driver and driver.version != bus.kernel_driver):
-        fail(
-            "driver-mismatch",
-            f"the running driver is {bus.kernel_driver}, and its library is {driver.version or 'another'}",
+        message = "the nvidia kernel module is not loaded"
+        other_drivers = [gpu.bus.driver for gpu in in_question if gpu.bus.driver]
+        if other_drivers:
+            message += f"; {other_drivers[0]} holds the GPU"
+        end_with_failure("driver-not-loaded", message)
+
+    versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
+    if driver.mismatch or versions_differ:
+        message = (
+            f"the running driver is {bus.kernel_driver}, and its library is {driver.version or 'another'}"
         )
-    if driver.error:
-        because = [] if "Not Found" in driver.error else [Key("device_files")]
-        fail("driver-not-loaded", f"NVML says: {driver.error}", because=because)
-    if waiting := [str(card.index) for card in cards if card.device and not card.device.fabric_ready]:
-        fail("fabric-not-ready", f"the fabric is not ready for GPU {','.join(waiting)}")
+        problems.fail("driver-mismatch", message)
+    elif driver.error:
+        # NVML also fails when it cannot open the device files.
+        because = [] if driver.library_missing else [Key(Check.DEVICE_FILES)]
+        problems.fail("driver-not-loaded", f"NVML says: {driver.error}", because)
+
+    waiting = [str(gpu.index) for gpu in in_question if gpu.device and not gpu.device.fabric_ready]
+    if waiting:
+        problems.fail("fabric-not-ready", f"the fabric is not ready for GPU {','.join(waiting)}")
 
 
-def test_device_files(survey: Survey) -> None:
-    bus, cards = known(survey.gpus.bus), _tested(survey)
-    if not survey.gpus.driver_version:
-        blocked("there is no driver", Key("driver"))
-    own = {
-        f"/dev/nvidia{card.bus.minor}": card.bus.device_file for card in cards if card.bus.minor is not None
-    }
-    if denied := [*bus.denied_files, *(path for path, state in own.items() if state == "denied")]:
-        fail("device-files-denied", f"{survey.plan.account.name} may not open {some(denied)}")
-    if missing := [*bus.missing_files, *(path for path, state in own.items() if state == "missing")]:
-        if bus.files_made_on_demand:
-            warn(
-                "device-files-missing", f"{some(missing)} appeared only on first use, too late for containers"
-            )
-        fail("device-files-missing", f"{some(missing)} does not exist")
+def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems) -> None:
+    """The driver's files in /dev exist, and the checking user can open them."""
+    bus = known(gpus.bus)
+    in_question = _gpus_that_should_work(gpus)
+    if not gpus.driver_version:
+        blocked("there is no driver", Key(Check.DRIVER))
+
+    denied = [*bus.denied_files, *_device_files(in_question, DeviceFile.DENIED)]
+    if denied:
+        problems.fail("device-files-denied", f"{plan.account.name} may not open {some(denied)}")
+
+    missing = [*bus.missing_files, *_device_files(in_question, DeviceFile.MISSING)]
+    if missing and bus.files_made_on_demand:
+        problems.warn(
+            "device-files-missing", f"{some(missing)} appeared only on first use, too late for containers"
+        )
+    elif missing:
+        problems.fail("device-files-missing", f"{some(missing)} does not exist")
 
 
-def _tested(survey: Survey) -> list[GpuFacts]:
-    cards = survey.gpus.cards
-    if not cards:
+def _gpus_that_should_work(gpus: NodeGpus) -> list[GpuFacts]:
+    """All but those that are hidden from the driver on purpose. Ends the check if there are none."""
+    if not gpus.all:
         not_applicable("no-gpu", "no NVIDIA GPU")
-    if not (tested := [card for card in cards if card.device or not card.untested]):
-        not_applicable("gpu-untested", cards[0].untested)
-    return tested
+    in_question = [gpu for gpu in gpus.all if gpu.device or not gpu.why_untested]
+    if not in_question:
+        not_applicable("gpu-untested", gpus.all[0].why_untested)
+    return in_question
 
 
-def _judge_count(cards: list[GpuFacts], expected: dict[str, int]) -> list[GpuFacts]:
-    """Gives the GPUs left over. One whose model cannot be seen may be any."""
-    left = sorted(cards, key=lambda card: card.model is None)
-    for model, count in sorted(expected.items(), key=lambda each: -len(each[0])):
-        found = [card for card in left if card.model is None or model_matches(model, card.model)][:count]
-        if len(found) < count:
-            fail("gpu-missing", f"{counted(len(found), model)} on the bus, and the site file expects {count}")
-        left = [card for card in left if card not in found]
-    return left
+def _device_files(gpus: list[GpuFacts], state: DeviceFile) -> list[str]:
+    return [
+        f"/dev/nvidia{gpu.bus.minor}"
+        for gpu in gpus
+        if gpu.bus.minor is not None and gpu.bus.device_file is state
+    ]

@@ -4,135 +4,222 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections import Counter
+import signal
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from modproof.base.text import some
-from modproof.engine.excuses import excuse_group
-from modproof.engine.handles import require_present
-from modproof.engine.outcome import blocked, error, fail, known, warn
-from modproof.observe.installs.install import Gap, Install
+from modproof.config.expectations import root_breaches
+from modproof.config.plan import Plan
+from modproof.engine.outcome import Problems, blocked, known, require_install
+from modproof.observe.installs.install import Gap, GapKind, Install
 from modproof.observe.installs.programs import Trouble
 from modproof.observe.installs.toolkit_files import NCU_NAMES
-from modproof.results.causes import Scope
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 from modproof.results.model import Key
-from modproof.survey.installs import main_gap
+from modproof.survey.commands import CommandRuns
+from modproof.survey.gpus import NodeGpus
+from modproof.survey.lost_trees import LostTrees
 from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.survey import Survey
+from modproof.survey.stack import Stack
+
+from ._exemptions import exempt_if_for_another_group
+
+_GAP_WORDS = {
+    GapKind.MISSING: "does not exist",
+    GapKind.EMPTY: "is empty",
+    GapKind.UNREADABLE: "cannot be read",
+}
 
 
-def test_paths(entry: ModuleFacts, survey: Survey) -> None:
-    if not entry.loaded:
-        blocked("it does not load", entry.key("load"))
-    install, expected, root = known(entry.install), entry.settings.root, entry.loaded.root
-    if entry in survey.behind_lost_trees:
-        blocked("its tree is missing", Key("software_trees"))
-    if any(gap and gap.kind == "denied" for gap in (install.root_gap, *install.path_gaps)) or any(
-        each.cause == "permission-denied" for each in install.file_troubles
-    ):
-        excuse_group(entry, survey.plan)
-    if expected and root and expected != root and expected != install.real_root:
-        fail("root-mismatch", f"its root is {root}, and the site file says {expected}")
-    if gap := main_gap(entry):
-        sharing = [each.key("paths") for each in entry.dependencies if main_gap(each) == gap]
-        fail(*_about(gap, "root-missing" if install.root_gap else "path-missing"), because=sharing)
-    if install.file_troubles and _is_fatal(install, install.file_troubles):
-        fail(*_summed_up(install.file_troubles, install))
-    if closed := [gap for gap in install.path_gaps if gap.kind != "missing"]:
-        fail(*_about(closed[0], "path-missing"))
+def test_paths(
+    module: ModuleFacts,
+    stack: Stack,
+    lost_trees: LostTrees,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """The module's root, PATH folders and sanity paths exist, and its programs are executable."""
+    if not module.loaded:
+        blocked("it does not load", module.key(Check.LOAD))
+    install, root = known(module.install), module.loaded.root
+    if module.id in lost_trees.modules:
+        blocked("its tree is missing", Key(Check.SOFTWARE_TREES))
+    if _is_partly_closed(install):
+        exempt_if_for_another_group(module, plan)
+
+    if root:
+        evidence[Evidence.ROOT] = root
+    if install.real_root not in (None, root):
+        evidence[Evidence.REAL_ROOT] = install.real_root
+
+    _report_main_gap(module, stack, problems)
+    problems.add_breaches(root_breaches(module.settings, root, install.real_root))
+    _report_program_files(install, problems, evidence)
+    _report_other_gaps(module, problems, evidence)
     if install.missing_sanity_paths:
-        fail("sanity-path-missing", f"{root} lacks {some(install.missing_sanity_paths)}")
-    if install.file_troubles:
-        warn(*_summed_up(install.file_troubles, install))
-    if install.path_gaps:
-        warn(*_about(install.path_gaps[0], "path-missing"))
+        evidence["missing_sanity_paths"] = install.missing_sanity_paths
+        problems.fail("sanity-path-missing", f"{root} lacks {some(install.missing_sanity_paths)}")
 
 
-def test_programs(entry: ModuleFacts, survey: Survey) -> None:
-    install = require_present(entry)
-    for each in entry.dependencies:
-        if isinstance(each.install, Install) and each.install.root_gap:
-            blocked(f"{each.name} is out of reach", each.key("paths"))
+def test_programs(
+    module: ModuleFacts, stack: Stack, gpus: NodeGpus, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Each program finds its libraries and interpreter and suits this CPU, and no stub hides the driver."""
+    install = require_install(module)
+    dependencies = stack.dependencies_of(module)
+    for dependency in dependencies:
+        if dependency.seen_install.root_gap:
+            blocked(f"{dependency.name} is out of reach", dependency.key(Check.PATHS))
+
+    troubles = list(install.start_troubles)
     if install.stubs:
-        same = [each.key("programs") for each in entry.dependencies if _install(each).stubs == install.stubs]
-        if not (same and _is_harmless(survey)):
-            (warn if _is_harmless(survey) else fail)(
-                "stub-library", f"{install.stubs[0]} hides the driver's library", because=same
-            )
-    troubles = [
-        each for each in install.start_troubles if not (install.stubs and each.cause == "stub-library")
-    ]
-    if not troubles:
-        return
-    cause, message = _summed_up(troubles, install)
-    evidence = {"programs": {each.program: each.text for each in troubles[:20]}}
-    if not _is_fatal(install, troubles):
-        warn(cause, message, **evidence)
-    # A library that is gone from one install takes all that link to it along.
-    lacking = (each for each in entry.dependencies if _install(each).missing_sanity_paths or main_gap(each))
-    alike = (
-        each
-        for each in entry.dependencies
-        if troubles[0].text in {t.text for t in _install(each).start_troubles}
-    )
-    because = [*(each.key("paths") for each in lacking), *(each.key("programs") for each in alike)]
-    fail(cause, message, because=because if cause == "library-missing" else (), **evidence)
+        _report_stub(install, dependencies, gpus, problems)
+        troubles = [trouble for trouble in troubles if trouble.cause != "stub-library"]
+
+    if troubles:
+        evidence["programs"] = {trouble.program: trouble.text for trouble in troubles}
+    for cause, alike in _by_cause(troubles).items():
+        message = _summed_up(alike, install)
+        if not _is_fatal(alike, install):
+            problems.warn(cause, message)
+        elif cause == "library-missing":
+            problems.fail(cause, message, because=_who_lost_the_library(alike, dependencies))
+        else:
+            problems.fail(cause, message)
 
 
-def test_commands(commanded: ModuleFacts, survey: Survey) -> None:
-    require_present(commanded)
-    for done in known(survey.commands[commanded].answer):
+def test_commands(module_with_commands: CommandRuns, problems: Problems) -> None:
+    """The commands that the site file lists for the module succeed."""
+    module = module_with_commands.module
+    require_install(module)
+    for done in known(module_with_commands.runs):
+        message = f"{shlex.join(done.args)} {done.complaint}"
         if done.timed_out:
-            error("timeout", f"{shlex.join(done.args)} {done.complaint}")
-        if not done.ok:
-            cause = "cpu-unsupported" if "SIGILL" in done.complaint else "command-failed"
-            fail(cause, f"{shlex.join(done.args)} {done.complaint}", because=[commanded.key("programs")])
+            problems.error("timeout", message)
+        elif done.killed_by == signal.SIGILL:
+            problems.fail("cpu-unsupported", message, because=[module.key(Check.PROGRAMS)])
+        elif not done.ok:
+            problems.fail("command-failed", message, because=[module.key(Check.PROGRAMS)])
 
 
-def test_software_trees(survey: Survey) -> None:
-    if survey.lost_trees:
-        points = sorted(survey.lost_trees)
-        fail(
-            "tree-missing", f"{some(points)} is empty, absent or unreadable", scope=Scope.NODE, folders=points
-        )
-    if not any(isinstance(entry.install, Install) for entry in survey.entries):
-        blocked(
-            "no install was looked at",
-            Key("module_system"),
-            Key("modules_found"),
-            *(each.key("paths") for each in survey.entries[:1]),
-        )
+def test_software_trees(
+    stack: Stack, lost_trees: LostTrees, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """No whole tree of software is gone, as it is when a filesystem is not mounted."""
+    if lost_trees.folders:
+        evidence["folders"] = lost_trees.folders
+        problems.fail("tree-missing", f"{some(lost_trees.folders)} is empty, absent or unreadable")
+    if not any(isinstance(module.install, Install) for module in stack.wanted):
+        first_module = [module.key(Check.PATHS) for module in stack.wanted[:1]]
+        blocked("no install was looked at", Key(Check.MODULE_SYSTEM), Key(Check.MODULES_FOUND), *first_module)
 
 
-def _install(entry: ModuleFacts) -> Install:
-    return entry.install if isinstance(entry.install, Install) else Install()
-
-
-def _is_harmless(survey: Survey) -> bool:
-    """Without a GPU there is no driver to hide, and some sites use stubs there on purpose."""
-    return not survey.gpus.cards
-
-
-def _about(gap: Gap, cause: str) -> tuple[str, str]:
-    if gap.kind == "denied":
-        return "permission-denied", f"users cannot enter {gap.point}"
-    how = {"missing": "does not exist", "empty": "is empty", "unreadable": "cannot be read"}[gap.kind]
-    return cause, f"{gap.folder} {how}"
-
-
-def _is_fatal(install: Install, troubles: Sequence[Trouble]) -> bool:
-    """Real installs often carry an optional helper that cannot start."""
-    if len(install.file_troubles) + len(install.start_troubles) >= install.programs:
+def _is_partly_closed(install: Install) -> bool:
+    gaps = [install.root_gap, *install.path_gaps]
+    if any(gap and gap.kind is GapKind.DENIED for gap in gaps):
         return True
-    return bool(install.toolkit) and any(
-        os.path.basename(each.program) in ("nvcc", *NCU_NAMES) for each in troubles
+    return any(trouble.cause == "permission-denied" for trouble in install.file_troubles)
+
+
+def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> None:
+    """Nothing of the module is left: its root is unusable, or the folder of its programs is."""
+    gap = module.main_gap
+    if gap is None:
+        return
+    cause = "root-missing" if module.seen_install.root_gap else "path-missing"
+    with_the_same_gap = [other for other in stack.dependencies_of(module) if other.main_gap == gap]
+    problems.fail(
+        *_cause_and_message(gap, cause), because=[other.key(Check.PATHS) for other in with_the_same_gap]
     )
 
 
-def _summed_up(troubles: Sequence[Trouble], install: Install) -> tuple[str, str]:
-    """The commonest trouble speaks for the rest, unless nvcc or ncu has one."""
-    vital = [each for each in troubles if os.path.basename(each.program) in ("nvcc", *NCU_NAMES)]
-    (cause, text), _ = Counter((each.cause, each.text) for each in vital or troubles).most_common(1)[0]
-    names = [os.path.basename(each.program) for each in troubles if each.text == text]
-    share = f" ({len(troubles)} of {install.programs} programs are broken)" if install.programs > 1 else ""
-    return cause, f"{names[0]} {text}{share}"
+def _report_other_gaps(module: ModuleFacts, problems: Problems, evidence: dict[str, Any]) -> None:
+    """Modulefiles often name a folder that an install lacks, so that only warns. A closed one fails."""
+    gaps = [gap for gap in module.seen_install.path_gaps if gap != module.main_gap]
+    if gaps:
+        evidence["folders"] = [gap.folder for gap in gaps]
+    for gap in gaps:
+        if gap.kind is not GapKind.MISSING:
+            problems.fail(*_cause_and_message(gap, "path-missing"))
+    missing = [gap.folder for gap in gaps if gap.kind is GapKind.MISSING]
+    if missing:
+        problems.warn("path-missing", f"{some(missing)} does not exist")
+
+
+def _cause_and_message(gap: Gap, cause: str) -> tuple[str, str]:
+    if gap.kind is GapKind.DENIED:
+        return "permission-denied", f"users cannot enter {gap.point}"
+    return cause, f"{gap.folder} {_GAP_WORDS[gap.kind]}"
+
+
+def _report_program_files(install: Install, problems: Problems, evidence: dict[str, Any]) -> None:
+    if install.file_troubles:
+        evidence["programs"] = {trouble.program: trouble.text for trouble in install.file_troubles}
+    for cause, alike in _by_cause(install.file_troubles).items():
+        if _is_fatal(alike, install):
+            problems.fail(cause, _summed_up(alike, install))
+        else:
+            problems.warn(cause, _summed_up(alike, install))
+
+
+def _report_stub(
+    install: Install, dependencies: Sequence[ModuleFacts], gpus: NodeGpus, problems: Problems
+) -> None:
+    message = f"{install.stubs[0]} hides the driver's library"
+    with_the_same_stubs = [other for other in dependencies if other.seen_install.stubs == install.stubs]
+    if gpus.all:
+        problems.fail(
+            "stub-library", message, because=[other.key(Check.PROGRAMS) for other in with_the_same_stubs]
+        )
+    elif not with_the_same_stubs:
+        # Without a GPU there is no driver to hide, and some sites use stubs there on purpose.
+        problems.warn("stub-library", message)
+
+
+def _who_lost_the_library(troubles: Sequence[Trouble], dependencies: Sequence[ModuleFacts]) -> list[Key]:
+    """A library that is gone from one install breaks every module that links to it."""
+    libraries = {trouble.library for trouble in troubles}
+    incomplete, lacking_it_too = [], []
+    for dependency in dependencies:
+        install = dependency.seen_install
+        if install.missing_sanity_paths or dependency.main_gap:
+            incomplete.append(dependency.key(Check.PATHS))
+        if libraries <= {trouble.library for trouble in install.start_troubles}:
+            lacking_it_too.append(dependency.key(Check.PROGRAMS))
+    return incomplete + lacking_it_too
+
+
+def _by_cause(troubles: Sequence[Trouble]) -> dict[str, list[Trouble]]:
+    """The cause that breaks nvcc or ncu comes first, and then the commonest."""
+    by_cause = defaultdict(list)
+    for trouble in troubles:
+        by_cause[trouble.cause].append(trouble)
+
+    def weight(cause: str) -> tuple[bool, int]:
+        return any(map(_is_nvcc_or_ncu, by_cause[cause])), len(by_cause[cause])
+
+    return {cause: by_cause[cause] for cause in sorted(by_cause, key=weight, reverse=True)}
+
+
+def _is_nvcc_or_ncu(trouble: Trouble) -> bool:
+    return os.path.basename(trouble.program) in ("nvcc", *NCU_NAMES)
+
+
+def _is_fatal(troubles: Sequence[Trouble], install: Install) -> bool:
+    """Real installs often carry an optional helper that cannot start, and that only warns."""
+    return install.all_programs_broken or bool(install.toolkit and any(map(_is_nvcc_or_ncu, troubles)))
+
+
+def _summed_up(troubles: Sequence[Trouble], install: Install) -> str:
+    """One program speaks for the rest: nvcc or ncu, or else one with the commonest trouble."""
+    candidates = [trouble for trouble in troubles if _is_nvcc_or_ncu(trouble)] or troubles
+    how_often = Counter(trouble.text for trouble in candidates)
+    example = max(candidates, key=lambda trouble: how_often[trouble.text])
+    message = f"{os.path.basename(example.program)} {example.text}"
+    if install.programs > 1:
+        message += f" ({len(troubles)} of {install.programs} programs are broken)"
+    return message

@@ -2,171 +2,260 @@
 
 from __future__ import annotations
 
+import errno
 import os
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
 from modproof.base.text import counted, some
-from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
-from modproof.observe.installs.install import Gap
+from modproof.config.plan import Plan
+from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
+from modproof.observe.installs.install import Gap, GapKind
 from modproof.observe.modules.load import Load
+from modproof.observe.modules.login import Login
 from modproof.observe.modules.modulefile import short_name
-from modproof.results.causes import Scope
+from modproof.observe.modules.session import Session
+from modproof.observe.modules.tree import Modulefile
+from modproof.results.check_ids import Check
 from modproof.results.model import Key
 from modproof.survey.bundled import is_bundled, may_be_absent
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.survey import Survey
+from modproof.survey.defaults import Default
+from modproof.survey.lost_trees import LostTrees
+from modproof.survey.stack import Stack
+from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.system.workers import Unknown
 
-_MARKERS = ("default", ".version", ".modulerc", ".modulerc.lua")
+from ._exemptions import may_be_exempt
 
-
-def test_module_system(survey: Survey, evidence: dict[str, Any]) -> None:
-    if survey.unopened:
-        known(survey.unopened)
-    if not survey.session.command:
-        fail("module-system-missing", survey.session.problem)
-    loader = survey.stack.loader
-    evidence.update(command=survey.session.command[-1], fast_loads=len(loader.fast_loads))
-    if loader.plain_because:
-        evidence["plain_loads_because"] = loader.plain_because
-    if survey.stack.listing_problem:
-        fail("modulefile-error", survey.stack.listing_problem)
+# A spider cache lists these among the modulefiles.
+_DEFAULT_MARKERS = ("default", ".version", ".modulerc", ".modulerc.lua")
 
 
-def test_module_trees(survey: Survey, evidence: dict[str, Any]) -> None:
-    _require_module_system(survey)
-    stack, named = survey.stack, bool(survey.plan.modulepath)
-    evidence["modulepath"] = survey.session.modulepath
-    gaps = [gap for gap in stack.gaps if named or not may_be_absent(gap.folder, survey.session)]
-    if lost := [gap for gap in gaps if named or _is_lost_mount(gap)]:
-        _report_gaps(lost)
-    excused = {gap.folder for gap in stack.gaps}
-    for folder, tree in stack.trees.items():
-        if tree.problem and folder not in excused and "No such file" not in tree.problem:
-            denied = "Permission denied" in tree.problem
-            fail("modulefile-unreadable" if denied else "tree-missing", tree.problem)
-    if stack.unseen:
-        known(stack.unseen[0])
-    if gaps:
-        warn("tree-missing", f"MODULEPATH has {some([gap.folder for gap in gaps])}, with nothing for users")
+def test_module_system(
+    session: Session,
+    session_failure: Unknown | None,
+    stack: Stack,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """Lmod or Environment Modules answers, and can list the modules."""
+    known(session_failure)
+    if not session.command:
+        end_with_failure("module-system-missing", session.problem)
+    evidence.update(command=session.command[-1], fast_loads=stack.fast_loads)
+    if stack.plain_loads_because:
+        evidence["plain_loads_because"] = stack.plain_loads_because
+    if stack.listing_problem:
+        problems.fail("modulefile-error", stack.listing_problem)
 
 
-def test_modules_found(survey: Survey) -> None:
-    _require_module_system(survey)
-    names, trees = survey.stack.named, [Key("module_trees")]
-    if all(map(is_bundled, names)):
-        where = ":".join(survey.session.modulepath) or "an empty MODULEPATH"
-        error("no-modules", f"no module of the site's in {where}", because=trees)
-    for pattern in survey.plan.options.patterns:
+def test_module_trees(
+    session: Session, stack: Stack, plan: Plan, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Each tree on MODULEPATH is mounted, and users can read it."""
+    _require_module_system(session)
+    evidence["modulepath"] = session.modulepath
+    if plan.modulepath:  # The site named these trees, so each must be there.
+        _report_lost_trees(stack.gaps, problems)
+    else:
+        gaps = [gap for gap in stack.gaps if not may_be_absent(gap.folder, session)]
+        _report_lost_trees([gap for gap in gaps if _looks_like_a_lost_mount(gap)], problems)
+        unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
+        if unused:
+            problems.warn("tree-missing", f"MODULEPATH has {some(unused)}, with nothing for users")
+    _report_unreadable_trees(stack, problems)
+    for unknown in stack.unseen:
+        problems.error(unknown.cause, unknown.message)
+
+
+def test_modules_found(session: Session, stack: Stack, plan: Plan, problems: Problems) -> None:
+    """The trees hold modules besides the module system's own, and each pattern matches one."""
+    _require_module_system(session)
+    names = {module.name for module in stack.modules}
+    because = [Key(Check.MODULE_TREES)]
+    if all(is_bundled(name) for name in names):
+        where = ":".join(session.modulepath) or "an empty MODULEPATH"
+        end_with_error("no-modules", f"no module of the site's in {where}", because)
+    for pattern in plan.options.patterns:
         if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
-            hint = f"; try '{pattern}/*'" if pattern in survey.stack.versions else ""
-            error("no-modules", f"no module matches '{pattern}'{hint}", because=trees)
+            hint = f"; try '{pattern}/*'" if stack.versions_of(pattern) else ""
+            problems.error("no-modules", f"no module matches '{pattern}'{hint}", because)
 
 
-def test_spider_cache(survey: Survey) -> None:
-    _require_module_system(survey)
-    caches, stack = known(survey.stack.setup).caches, survey.stack
-    cached = {os.path.normpath(path) for paths in caches.values() for path in paths}
+def test_spider_cache(session: Session, stack: Stack, problems: Problems, evidence: dict[str, Any]) -> None:
+    """Lmod's system cache lists the modulefiles that exist, and no others."""
+    _require_module_system(session)
+    caches = known(stack.setup).caches
+    cached: set[str] = set()
+    for paths in caches.values():
+        cached.update(map(os.path.normpath, paths))
     covered = [folder for folder in stack.trees if any(path.startswith(f"{folder}/") for path in cached)]
     if not covered:
         not_applicable("not-applicable", "no system cache covers these trees")
-    inside = tuple(f"{folder}/" for folder in covered)
-    present = {file.path for folder in covered for file in stack.trees[folder].files.values()}
-    closed = tuple(
-        f"{path}/" for path in present if path in stack.at_path and stack.at_path[path].name.endswith("/*")
-    )
-    gone = sorted(
-        path
-        for path in cached - present
-        if path.startswith(inside) and not path.startswith(closed) and os.path.basename(path) not in _MARKERS
-    )
-    new = [
-        each.name
-        for each in stack.entries
-        if each.loaded and each.file.path.startswith(inside) and each.file.path not in cached
-    ]
-    if gone or new:
-        parts = [
-            f"lists {counted(len(gone), 'removed file')} ({gone[0]})" if gone else "",
-            f"lacks {some(new)}" if new else "",
-        ]
-        warn("cache-stale", f"{some(list(caches))} {' and '.join(filter(None, parts))}")
+
+    removed = _cached_but_removed(cached, covered, stack)
+    uncached = _present_but_not_cached(cached, covered, stack)
+    differences = []
+    if removed:
+        evidence["removed"] = removed
+        differences.append(f"lists {counted(len(removed), 'removed file')} ({removed[0]})")
+    if uncached:
+        evidence["uncached"] = uncached
+        differences.append(f"lacks {some(uncached)}")
+    if differences:
+        problems.warn("cache-stale", f"{some(list(caches))} {' and '.join(differences)}")
 
 
-def test_defaults(survey: Survey, evidence: dict[str, Any]) -> None:
-    _require_module_system(survey)
-    stack = survey.stack
-    dead, astray = [], []
-    for shorthand in survey.shorthands.values():
-        name, load, target = shorthand.name, known(shorthand.load), shorthand.target
-        is_alias = name in stack.aliases
-        others_work = any(each.works for each in stack.versions.get(name, ()))
-        if target and not target.works and not _is_excused(target) and (is_alias or others_work):
-            astray.append(f"'{name}' leads to {target.name}, which is broken")
-        elif not target and is_alias and _finds_nothing(load, survey):
-            dead.append(f"the alias '{name}' leads to no module")
-        elif (
-            not target
-            and (is_alias or others_work)
-            and not any(map(_is_excused, stack.versions.get(name, ())))
-        ):
-            astray.append(f"'{name}' leads to a module that does not load")
-    marked = (name for tree in stack.trees.values() for name in tree.defaults if survey.plan.selects(name))
-    for name in dict.fromkeys(marked):
-        exists = name in stack.named or any(each.startswith((f"{name}/", f"{name}.")) for each in stack.named)
-        if not exists and name not in stack.aliases and short_name(name) in stack.versions:
-            astray.append(f"{name} is marked as the default, and does not exist")
-    evidence["resolved"] = {each.name: each.target.name for each in survey.shorthands.values() if each.target}
-    if dead or astray:
-        (fail if dead else warn)(
-            "default-broken",
-            some([*dead, *astray]),
-            because=[Key("software_trees")] * bool(survey.lost_trees and not dead),
-            problems=[*dead, *astray],
-        )
+def test_defaults(
+    session: Session,
+    stack: Stack,
+    defaults: Sequence[Default],
+    lost_trees: LostTrees,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """Aliases, and names without a version, lead to modules that work."""
+    _require_module_system(session)
+    evidence["resolved"] = {default.name: default.target.name for default in defaults if default.target}
+    dead_aliases, misleading = [], []
+    for default in defaults:
+        if isinstance(default.load, Unknown):
+            problems.error(default.load.cause, default.load.message)
+        elif _is_dead_alias(default, default.load, stack):
+            dead_aliases.append(f"the alias '{default.name}' leads to no module")
+        elif where := _where_it_misleads(default, stack):
+            misleading.append(f"'{default.name}' leads to {where}")
+    for name in _marked_defaults_that_are_gone(stack, plan):
+        misleading.append(f"{name} is marked as the default, and does not exist")
+
+    found = dead_aliases + misleading
+    if found:
+        evidence["problems"] = found
+    if dead_aliases:
+        problems.fail("default-broken", some(found))
+    elif misleading:
+        because = [Key(Check.SOFTWARE_TREES)] if lost_trees.folders else []
+        problems.warn("default-broken", some(found), because)
 
 
-def test_login(survey: Survey, evidence: dict[str, Any]) -> None:
-    _require_module_system(survey)
-    if not survey.logins:
+def test_login(
+    session: Session,
+    logins: dict[str, Login | Unknown],
+    default_cuda: ToolkitFacts | None,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """An interactive login shell has the `module` command, and can load the default CUDA."""
+    _require_module_system(session)
+    if not logins:
         not_applicable("not-applicable", "the site file names no login shell")
-    default = survey.default_cuda
-    evidence["shells"] = list(survey.logins)
-    for shell, job in survey.logins.items():
-        login = known(job.answer)
-        if login.problem:
-            fail("login-broken", login.problem)
-        if not login.has_module:
-            fail("login-broken", f"a {shell} login has no module command")
-        if default and default.entry.loaded and default.entry.name not in login.loaded:
-            fail(
-                "login-broken",
-                f"a {shell} login cannot load {default.entry.name} by its bare name: {login.said}",
+    evidence["shells"] = list(logins)
+    cuda = default_cuda.module.name if default_cuda and default_cuda.module.loaded else None
+    for shell, login in logins.items():
+        if isinstance(login, Unknown):
+            problems.error(login.cause, login.message)
+        elif login.problem:
+            problems.fail("login-broken", login.problem)
+        elif not login.has_module:
+            problems.fail("login-broken", f"a {shell} login has no module command")
+        elif cuda and cuda not in login.loaded:
+            problems.fail(
+                "login-broken", f"a {shell} login cannot load {cuda} by its bare name: {login.said}"
             )
 
 
-def _require_module_system(survey: Survey) -> None:
-    if not survey.session.command:
-        blocked("there is no module system", Key("module_system"))
+def _require_module_system(session: Session) -> None:
+    if not session.command:
+        blocked("there is no module system", Key(Check.MODULE_SYSTEM))
 
 
-def _is_lost_mount(gap: Gap) -> bool:
-    return gap.kind != "denied" and (gap.may_be_a_mount or "/" in os.path.relpath(gap.folder, gap.point))
+def _looks_like_a_lost_mount(gap: Gap) -> bool:
+    if gap.kind is GapKind.DENIED:
+        return False
+    more_than_one_step_is_gone = "/" in os.path.relpath(gap.folder, gap.point)
+    return gap.may_be_a_mount or more_than_one_step_is_gone
 
 
-def _report_gaps(gaps: list[Gap]) -> None:
-    if absent := [gap.folder for gap in gaps if gap.kind != "denied"]:
-        fail(
-            "tree-missing", f"the module tree {some(absent)} is empty, absent or unreadable", scope=Scope.NODE
-        )
-    fail("modulefile-unreadable", f"users cannot enter {gaps[0].point}")
+def _report_lost_trees(gaps: Sequence[Gap], problems: Problems) -> None:
+    absent = [gap.folder for gap in gaps if gap.kind is not GapKind.DENIED]
+    if absent:
+        problems.fail("tree-missing", f"the module tree {some(absent)} is empty, absent or unreadable")
+    for gap in gaps:
+        if gap.kind is GapKind.DENIED:
+            problems.fail("modulefile-unreadable", f"users cannot enter {gap.point}")
 
 
-def _finds_nothing(load: Load, survey: Survey) -> bool:
-    """As opposed to finding a module that fails, which has a result of its own."""
-    failures = (each.load.message for each in survey.entries if isinstance(each.load, Load))
-    return load.message is None or load.message not in failures
+def _report_unreadable_trees(stack: Stack, problems: Problems) -> None:
+    """Trees whose walk broke off. A compiler module may name a folder that holds no module yet."""
+    already_judged = {gap.folder for gap in stack.gaps}
+    for folder, tree in stack.trees.items():
+        if not tree.problem or folder in already_judged or tree.error_number == errno.ENOENT:
+            continue
+        if tree.error_number == errno.EACCES:
+            problems.fail("modulefile-unreadable", tree.problem)
+        else:
+            problems.fail("tree-missing", tree.problem)
 
 
-def _is_excused(entry: ModuleFacts) -> bool:
-    return bool(entry.settings.refuses or entry.settings.group)
+def _cached_but_removed(cached: set[str], covered: Sequence[str], stack: Stack) -> list[str]:
+    files: list[Modulefile] = []
+    for folder in covered:
+        files += stack.trees[folder].files.values()
+    inside = tuple(f"{folder}/" for folder in covered)
+    closed = tuple(f"{file.path}/" for file in files if file.is_closed_folder)
+    removed = []
+    for path in sorted(cached - {file.path for file in files}):
+        if (
+            path.startswith(inside)
+            and not path.startswith(closed)
+            and os.path.basename(path) not in _DEFAULT_MARKERS
+        ):
+            removed.append(path)
+    return removed
+
+
+def _present_but_not_cached(cached: set[str], covered: Sequence[str], stack: Stack) -> list[str]:
+    inside = tuple(f"{folder}/" for folder in covered)
+    loadable = [module for module in stack.modules if module.loaded and module.file.path.startswith(inside)]
+    return [module.name for module in loadable if module.file.path not in cached]
+
+
+def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
+    """Whether it finds no module at all. One that it finds and that fails has a result of its own."""
+    if default.target or default.name not in stack.aliases:
+        return False
+    if load.message is None:
+        return True
+    return not any(
+        isinstance(module.load, Load) and module.load.message == load.message for module in stack.wanted
+    )
+
+
+def _where_it_misleads(default: Default, stack: Stack) -> str | None:
+    """What the name leads to, if that is broken while an alias promises more or another version works."""
+    versions = stack.versions_of(default.name)
+    if default.name not in stack.aliases and not any(module.works for module in versions):
+        return None
+    target = default.target
+    if target is None:
+        return None if any(map(may_be_exempt, versions)) else "a module that does not load"
+    # The patterns may have left the target out. Then nothing is known of it.
+    if target.works or may_be_exempt(target) or target not in stack.wanted:
+        return None
+    return f"{target.name}, which is broken"
+
+
+def _marked_defaults_that_are_gone(stack: Stack, plan: Plan) -> list[str]:
+    marked: list[str] = []
+    for tree in stack.trees.values():
+        marked += [name for name in tree.defaults if plan.selects(name)]
+    gone = []
+    for name in dict.fromkeys(marked):
+        if stack.named(name) or name in stack.aliases or not stack.versions_of(short_name(name)):
+            continue
+        # The mark may name only the start of a version, or a folder of versions.
+        if not any(module.name.startswith((f"{name}/", f"{name}.")) for module in stack.modules):
+            gone.append(name)
+    return gone

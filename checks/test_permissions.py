@@ -2,84 +2,83 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from modproof.config.values import Access
-from modproof.engine.outcome import fail, known, not_applicable, warn
-from modproof.observe.nvidia.locks import locks_per_gpu
-from modproof.survey.survey import Survey
+from modproof.config.expectations import (
+    CounterAccess,
+    CpuProfiling,
+    counter_breaches,
+    cpu_breaches,
+    wants_profiling,
+)
+from modproof.config.plan import Plan
+from modproof.engine.outcome import Problems, known, not_applicable
+from modproof.observe.nvidia.locks import ClosedLock, Locks, locks_per_gpu
+from modproof.results.evidence import Evidence
+from modproof.survey.gpus import NodeGpus
+from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.system.workers import Unknown
 
 
-def test_counters(survey: Survey, evidence: dict[str, Any]) -> None:
-    counters = known(survey.gpus.counters)
-    if counters.open_now is None:
+def test_counters(
+    counter_access: CounterAccess | Unknown | None, plan: Plan, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Access to the GPU's performance counters is as the site wants it, now and after the next boot."""
+    access = known(counter_access)
+    if access is None:
         not_applicable("no-gpu", "no NVIDIA driver is running")
-    is_open = survey.counters_open
-    evidence.update(open=is_open, open_after_reboot=counters.open_at_boot, set_by=counters.set_by)
-    if survey.plan.expected.profiling is Access.CLOSED:
-        if is_open:
-            fail("counters-open-against-policy", "users can read the counters, and the site file says closed")
-        if counters.open_at_boot:
-            warn(
-                "counters-open-against-policy", f"{counters.set_by} will open the counters at the next reboot"
-            )
-    elif not is_open:
-        if counters.open_at_boot and not counters.open_now:
-            message = f"{counters.set_by} opens the counters, but the running driver started without it"
-            fail("counters-reboot-pending", message)
-        why = (
-            "the driver's setting is open, yet ncu is refused"
-            if counters.open_now
-            else "the counters are for root only"
-        )
-        fail("counters-restricted", f"users cannot profile: {why}")
-    elif counters.open_now and counters.open_at_boot is False:
-        why = (
-            f"{counters.set_by} closes them"
-            if counters.set_by
-            else "no modprobe.d file or kernel option opens them"
-        )
-        warn("counters-not-persistent", f"the counters are open until the next reboot: {why}")
+    evidence[Evidence.OPEN] = access.open
+    evidence[Evidence.OPEN_IN_DRIVER] = access.open_in_driver
+    evidence[Evidence.OPEN_AFTER_REBOOT] = access.open_after_reboot
+    evidence[Evidence.SET_BY] = access.set_by
+    problems.add_breaches(counter_breaches(plan.expected, access))
 
 
-def test_lock(survey: Survey) -> None:
-    if not survey.gpus.cards:
+def test_lock(
+    gpus: NodeGpus, locks: Locks | Unknown, toolkits: Sequence[ToolkitFacts], plan: Plan, problems: Problems
+) -> None:
+    """No lock of ncu or nsys in the shared temporary folder shuts other users out."""
+    if not gpus.all:
         not_applicable("no-gpu", "no NVIDIA GPU")
-    locks = known(survey.locks.answer)
-    kinds = {locks_per_gpu(kit.seen_ncu.version) for kit in survey.kits if kit.seen_ncu.version}
-    problems = {False: locks.single, True: locks.per_gpu}
-    wanted = survey.plan.expected.profiling is not Access.CLOSED
-    for per_gpu, problem in problems.items():
-        if problem and per_gpu in kinds and wanted:
-            fail("lock-blocked", f"{problem}, so ncu fails for users who do not set TMPDIR")
-    if locks.nsys and any(kit.files and kit.files.nsys for kit in survey.kits):
-        warn("lock-blocked", f"{locks.nsys}, so nsys fails for users who do not set TMPDIR")
-    if wanted and (problem := locks.single or locks.per_gpu):
-        warn("lock-blocked", f"{problem}, which would stop another version of ncu")
-
-
-def test_cpu_sampling(survey: Survey, evidence: dict[str, Any]) -> None:
-    cpu = known(survey.cpu.answer)
-    by_setting = cpu.paranoid is not None and cpu.paranoid <= 2
-    sampling = by_setting and (survey.privileged or cpu.sampling is not False)
-    found = {
-        "cpu_sampling": sampling,
-        # nsys reads hardware events system-wide, which takes more than sampling does.
-        "cpu_counters": sampling and cpu.paranoid is not None and cpu.paranoid <= 0 and bool(cpu.events),
-    }
-    evidence.update(found, perf_event_paranoid=cpu.paranoid, events_on_offer=cpu.events)
-    policies = {name: getattr(survey.plan.expected, name) for name in found}
-    setting = f"perf_event_paranoid is {cpu.paranoid}" + (
-        "" if cpu.events else ", and the CPU offers no events"
-    )
-    for name, policy in policies.items():
-        spoken = name.replace("cpu_", "CPU ")
-        if policy is Access.OPEN and not found[name]:
-            fail("cpu-profiling-restricted", f"users have no {spoken}: {setting}")
-        if policy is Access.CLOSED and found[name]:
-            fail("cpu-profiling-open-against-policy", f"users have {spoken}: {setting}")
-    if not any(policies.values()):
-        states = ", ".join(
-            f"{name.replace('cpu_', 'CPU ')} {'open' if each else 'closed'}" for name, each in found.items()
+    closed = known(locks)
+    if wants_profiling(plan.expected):
+        versions = [toolkit.seen_ncu.version for toolkit in toolkits if toolkit.seen_ncu.version]
+        _report_ncu_lock(closed.single, problems, in_use=not all(map(locks_per_gpu, versions)))
+        _report_ncu_lock(closed.per_gpu, problems, in_use=any(map(locks_per_gpu, versions)))
+    if closed.nsys and any(toolkit.nsys_path for toolkit in toolkits):
+        problems.warn(
+            "lock-blocked", f"{_described(closed.nsys)}, so nsys fails for users who do not set TMPDIR"
         )
-        not_applicable("not-applicable", f"{states}; the site file has no policy")
+
+
+def test_cpu_sampling(
+    cpu_profiling: CpuProfiling | Unknown, plan: Plan, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Users can sample the CPU and read its counters where the site says so, and only there."""
+    cpu, expected = known(cpu_profiling), plan.expected
+    evidence[Evidence.CPU_SAMPLING] = cpu.sampling
+    evidence[Evidence.CPU_COUNTERS] = cpu.counters
+    evidence[Evidence.PARANOID] = cpu.paranoid
+    evidence[Evidence.EVENTS_ON_OFFER] = cpu.events_on_offer
+    if not (expected.cpu_sampling or expected.cpu_counters):
+        sampling = "open" if cpu.sampling else "closed"
+        counters = "open" if cpu.counters else "closed"
+        message = f"CPU sampling {sampling}, CPU counters {counters}; the site file has no policy"
+        not_applicable("not-applicable", message)
+    problems.add_breaches(cpu_breaches(expected, cpu))
+
+
+def _report_ncu_lock(lock: ClosedLock | None, problems: Problems, *, in_use: bool) -> None:
+    """`in_use` says whether an installed version of ncu takes this kind of lock."""
+    if lock and in_use:
+        problems.fail("lock-blocked", f"{_described(lock)}, so ncu fails for users who do not set TMPDIR")
+    elif lock:
+        problems.warn("lock-blocked", f"{_described(lock)}, which would stop another version of ncu")
+
+
+def _described(lock: ClosedLock) -> str:
+    text = f"{lock.path} belongs to {lock.owner} with mode {lock.mode:o}"
+    if lock.protected:
+        text += ", and fs.protected_regular keeps others from opening it"
+    return text

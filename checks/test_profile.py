@@ -2,169 +2,247 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from modproof.base.text import some
-from modproof.config.values import Access
-from modproof.engine.handles import require_present
-from modproof.engine.outcome import Outcome, blocked, error, fail, known, not_applicable, warn
-from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.config.expectations import CounterAccess, unprofilable_gpu_breach, wants_profiling
+from modproof.config.plan import Plan
+from modproof.config.support import Objection
+from modproof.engine.outcome import (
+    Problem,
+    Problems,
+    blocked,
+    end_with_error,
+    known,
+    not_applicable,
+    require_install,
+)
+from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
 from modproof.results.causes import CAUSES, Scope
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
 from modproof.survey.gpus import GpuFacts
 from modproof.survey.probes import ProbeResult
-from modproof.survey.survey import Survey
-from modproof.survey.toolkits import ToolkitFacts
+from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
-_NODE = (Key("driver"), Key("device_files"), Key("gpus"))
+_GPU_RESULTS = (Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
+_LISTING_RESULTS = tuple(
+    Key(check)
+    for check in (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND, Check.SOFTWARE_TREES)
+)
+_MAX_OUTPUT = 1500
 
 
-def test_kernel(pair: ProbeResult, survey: Survey, evidence: dict[str, Any]) -> None:
-    kit, _ = _subjects(pair, survey)
-    evidence["built_by"] = "nvcc" if kit.seen_nvcc.probe else "the driver, from PTX"
-    run = known(pair.run)
-    if not pair.ran:
-        # A node must not be drained for what one module brings along.
-        gpu_works = any(each.ran for each in survey.pairs if each.card is pair.card)
-        blame: dict[str, Any] = {}
-        if gpu_works or require_present(kit.entry).compat_driver:
-            blame = {"scope": Scope.STACK, "remedy": "look at the CUDA libraries that this module brings"}
-        problem = f"the probe kernel {'gave no result' if run.ok else run.complaint}"
-        _explain(run, pair, "gpu-error", problem, **blame)
+def test_kernel(
+    probe: ProbeResult,
+    probes: Sequence[ProbeResult],
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """A tiny kernel, built by the toolkit, computes the right result on the GPU."""
+    toolkit, gpu = _require_toolkit_and_gpu(probe, plan, evidence)
+    evidence["built_by"] = "nvcc" if toolkit.seen_nvcc.probe else "the driver, from PTX"
+    run = known(probe.run)
+    if probe.ran:
+        return
+
+    evidence["output"] = run.output.strip()[-_MAX_OUTPUT:]
+    message = f"the probe kernel {'gave no result' if run.ok else run.complaint}"
+    problem = _diagnose(run, toolkit, probe.objection, "gpu-error", message)
+    # A node must not be drained for the libraries that one module brings.
+    gpu_works = any(other.ran for other in probes if other.gpu is gpu)
+    blames_the_node = problem.status is Status.FAIL and CAUSES[problem.cause].scope is Scope.NODE
+    if blames_the_node and (gpu_works or toolkit.module.seen_install.compat_driver):
+        problem = replace(
+            problem, scope=Scope.STACK, remedy="look at the CUDA libraries that this module brings"
+        )
+    problems.add(problem)
 
 
-def test_profile(pair: ProbeResult, survey: Survey, evidence: dict[str, Any]) -> None:
-    if pair.card and _closed_as_wanted(survey):
+def test_profile(
+    probe: ProbeResult,
+    counter_access: CounterAccess | Unknown | None,
+    privileged: bool,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """The toolkit's ncu, run by an ordinary user, reads plausible hardware counters from that kernel."""
+    if probe.gpu and _closed_as_the_site_wants(counter_access, plan):
         not_applicable("counters-closed-by-policy", "closed by site policy")
-    kit, card = _subjects(pair, survey)
-    ncu_result = kit.entry.key("ncu")
-    if known(kit.ncu).command is None:
-        not_applicable("ncu-missing", "no ncu", because=[ncu_result])
-    if not kit.sound_ncu:
-        blocked("its ncu is not sound", ncu_result)
-    if not pair.ran:
-        _require_counters(survey)
-        if pair.objection and isinstance(pair.run, Completed):
-            not_applicable(
-                pair.objection.cause, f"{pair.objection.reason}; tried anyway: the kernel does not run"
-            )
-        blocked("the kernel did not run", kit.entry.key("kernel", card.index))
-    if isinstance(pair.profile, Unknown):
-        _require_counters(survey)
-    profile = known(pair.profile)
-    evidence.update(ncu=kit.seen_ncu.version, counters=pair.counters)
-    if not pair.profiled:
-        _explain_profile(profile, pair, survey)
-    if survey.privileged:
-        _require_counters(survey)
-        error("checked-as-root", "it profiles with privileges, which says nothing of users")
-    if pair.objection:
-        evidence["unsupported"] = pair.objection.reason
-    if card.device and card.device.mig:
+    toolkit, gpu = _require_toolkit_and_gpu(probe, plan, evidence)
+    _require_usable_ncu(toolkit)
+    if not probe.ran or isinstance(probe.profile, Unknown) or (privileged and probe.profiled):
+        _require_open_counters(counter_access)
+    _require_a_kernel_that_ran(probe, toolkit, gpu)
+
+    profile = known(probe.profile)
+    evidence[Evidence.NCU] = toolkit.seen_ncu.version
+    evidence["counters"] = probe.counters
+    if not probe.profiled:
+        evidence["output"] = profile.output.strip()[-_MAX_OUTPUT:]
+        problems.add(_diagnose_profile(profile, probe, toolkit, _are_open(counter_access)))
+        return
+    if privileged:
+        end_with_error("checked-as-root", "it profiles with privileges, which says nothing of users")
+    if probe.objection:
+        evidence[Evidence.UNSUPPORTED] = probe.objection.reason
+    if gpu.device and gpu.device.mig:
         evidence["note"] = "on MIG, users must pass --clock-control none"
 
 
-def test_gpu_can_be_profiled(card: GpuFacts, survey: Survey) -> None:
-    _require_card(card)
-    if _closed_as_wanted(survey):
+def test_gpu_can_be_profiled(
+    gpu: GpuFacts,
+    probes: Sequence[ProbeResult],
+    counter_access: CounterAccess | Unknown | None,
+    privileged: bool,
+    plan: Plan,
+    problems: Problems,
+) -> None:
+    """At least one module that the site allows can profile on the GPU."""
+    _require_gpu(gpu)
+    if _closed_as_the_site_wants(counter_access, plan):
         not_applicable("counters-closed-by-policy", "closed by site policy")
-    pairs = [(pair, pair.kit) for pair in survey.pairs if pair.card is card and pair.kit]
-    allowed = [(pair, kit) for pair, kit in pairs if not pair.objection]
-    if any(pair.profiled for pair, _ in allowed) and not survey.privileged:
-        return
-    tried = [kit.entry.key("profile", card.index) for _, kit in allowed]
-    if survey.plan.options.patterns:
+    tried, objections = [], {}
+    for probe in probes:
+        if probe.gpu is not gpu or not probe.toolkit:
+            continue
+        if probe.objection:
+            objections[probe.toolkit.module.name] = probe.objection
+        elif probe.profiled and not privileged:
+            return
+        else:
+            tried.append(probe.toolkit.module.key(Check.PROFILE, gpu.index))
+    if plan.options.patterns:
         not_applicable("not-applicable", "only some modules were asked for")
-    reasons = [
-        f"{kit.entry.name}: {pair.objection.reason}" for pair, kit in reversed(pairs) if pair.objection
-    ]
-    driver_alone = reasons and all(
-        pair.objection and pair.objection.cause == "driver-too-old" for pair, _ in pairs
+
+    newest_first = [f"{name}: {objection.reason}" for name, objection in reversed(objections.items())]
+    causes = {objection.cause for objection in objections.values()}
+    breach = unprofilable_gpu_breach(
+        gpu.model, newest_first, by_driver=not tried and causes == {"driver-too-old"}
     )
-    unseen = [Key("module_system"), Key("module_trees"), Key("modules_found"), Key("software_trees")]
-    message = f"no module can profile on the {card.model}: {some(reasons, 2) or 'none has an ncu'}"
-    fail("driver-too-old" if driver_alone else "no-usable-toolkit", message, because=[*tried, *unseen])
+    problems.add_breaches([breach], because=[*tried, *_LISTING_RESULTS])
 
 
-def test_default_cuda(card: GpuFacts, survey: Survey) -> None:
-    _require_card(card)
-    default = survey.default_cuda
-    if default is None or _closed_as_wanted(survey):
+def test_default_cuda(
+    gpu: GpuFacts,
+    default_cuda: ToolkitFacts | None,
+    probes: Sequence[ProbeResult],
+    counter_access: CounterAccess | Unknown | None,
+    privileged: bool,
+    plan: Plan,
+    problems: Problems,
+) -> None:
+    """The toolkit that `module load CUDA` gives can profile on the GPU."""
+    _require_gpu(gpu)
+    if default_cuda is None or _closed_as_the_site_wants(counter_access, plan):
         not_applicable("not-applicable", "no default CUDA is meant to profile here")
-    pair = next(each for each in survey.pairs if each.card is card and each.kit is default)
-    if pair.objection:
-        warn("default-cannot-profile", f"the default is {default.entry.name}: {pair.objection.reason}")
-    if not pair.profiled or survey.privileged:
-        because = [default.entry.key("profile", card.index)]
-        warn(
-            "default-cannot-profile", f"the default, {default.entry.name}, does not profile", because=because
+    module = default_cuda.module
+    (probe,) = [probe for probe in probes if probe.gpu is gpu and probe.toolkit is default_cuda]
+    if probe.objection:
+        problems.warn("default-cannot-profile", f"the default is {module.name}: {probe.objection.reason}")
+    elif privileged or not probe.profiled:
+        message = f"the default, {module.name}, does not profile"
+        problems.warn("default-cannot-profile", message, because=[module.key(Check.PROFILE, gpu.index)])
+
+
+def _are_open(access: CounterAccess | Unknown | None) -> bool:
+    return isinstance(access, CounterAccess) and access.open
+
+
+def _closed_as_the_site_wants(access: CounterAccess | Unknown | None, plan: Plan) -> bool:
+    return not wants_profiling(plan.expected) and not _are_open(access)
+
+
+def _require_open_counters(counter_access: CounterAccess | Unknown | None) -> None:
+    """Closed counters are known without a user's profile, and matter more than whatever prevented one."""
+    access = known(counter_access)
+    if access and not access.open:
+        blocked("the counters are closed", Key(Check.COUNTERS))
+
+
+def _require_gpu(gpu: GpuFacts) -> None:
+    if gpu.why_untested:
+        not_applicable("gpu-untested", gpu.why_untested)
+    if not gpu.device:
+        blocked("the driver does not show this GPU", *_GPU_RESULTS)
+
+
+def _require_toolkit_and_gpu(
+    probe: ProbeResult, plan: Plan, evidence: dict[str, Any]
+) -> tuple[ToolkitFacts, GpuFacts]:
+    """Ends the check unless there is a GPU of ours, and a loaded toolkit that may be tried on it."""
+    toolkit, gpu, objection = probe.toolkit, probe.gpu, probe.objection
+    if gpu is None:
+        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
+    _require_gpu(gpu)
+    if toolkit is None:
+        if plan.options.patterns:
+            not_applicable("not-applicable", "no module that was asked for has a CUDA toolkit")
+        not_applicable("not-applicable", "no module has a CUDA toolkit", because=_LISTING_RESULTS)
+    if objection:
+        evidence[Evidence.OBJECTION] = objection
+        if not plan.options.probe_unsupported:
+            not_applicable(objection.cause, objection.reason)
+    require_install(toolkit.module)
+    if not toolkit.env:
+        known(toolkit.ncu)  # It says why the toolkit could not be loaded again.
+    return toolkit, gpu
+
+
+def _require_usable_ncu(toolkit: ToolkitFacts) -> None:
+    ncu_result = toolkit.module.key(Check.NCU)
+    if known(toolkit.ncu).command is None:
+        not_applicable("ncu-missing", "no ncu", because=[ncu_result])
+    if not toolkit.usable_ncu:
+        blocked("its ncu cannot be used", ncu_result)
+
+
+def _require_a_kernel_that_ran(probe: ProbeResult, toolkit: ToolkitFacts, gpu: GpuFacts) -> None:
+    if probe.ran:
+        return
+    if probe.objection and isinstance(probe.run, Completed):
+        not_applicable(
+            probe.objection.cause, f"{probe.objection.reason}; tried anyway: the kernel does not run"
         )
+    blocked("the kernel did not run", toolkit.module.key(Check.KERNEL, gpu.index))
 
 
-def _closed_as_wanted(survey: Survey) -> bool:
-    return survey.plan.expected.profiling is Access.CLOSED and not survey.counters_open
-
-
-def _require_counters(survey: Survey) -> None:
-    """Closed counters are known without a probe, and say more than whatever held the probe up."""
-    if known(survey.gpus.counters).open_now is not None and not survey.counters_open:
-        blocked("the counters are closed", Key("counters"))
-
-
-def _require_card(card: GpuFacts) -> None:
-    if card.untested:
-        not_applicable("gpu-untested", card.untested)
-    if not card.device:
-        blocked("the driver does not show this GPU", *_NODE)
-
-
-def _subjects(pair: ProbeResult, survey: Survey) -> tuple[ToolkitFacts, GpuFacts]:
-    kit, card = pair.kit, pair.card
-    if card is None:
-        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key("gpus")])
-    _require_card(card)
-    if kit is None:
-        not_applicable("not-applicable", "no module has a CUDA toolkit")
-    if pair.objection and not survey.plan.options.probe_unsupported:
-        not_applicable(pair.objection.cause, pair.objection.reason)
-    require_present(kit.entry)
-    if not kit.env:
-        known(kit.ncu)
-    return kit, card
-
-
-def _explain_profile(profile: Completed, pair: ProbeResult, survey: Survey) -> NoReturn:
-    cause = pair.profile_cause
-    if cause == "counters-in-use-or-restricted":
-        cause = "counters-in-use" if survey.counters_open else "counters-restricted"
+def _diagnose_profile(
+    profile: Completed, probe: ProbeResult, toolkit: ToolkitFacts, counters_open: bool
+) -> Problem:
+    cause = probe.profile_cause
+    if cause == IN_USE_OR_RESTRICTED:
+        cause = "counters-in-use" if counters_open else "counters-restricted"
     if cause == "counters-restricted":
-        fail(cause, "ncu is refused the counters", because=[Key("counters")])
+        return Problem(Status.FAIL, cause, "ncu is refused the counters", because=(Key(Check.COUNTERS),))
+    if cause == "counters-in-use" and probe.dcgm_running:
+        return Problem(Status.FAIL, cause, "the counters are taken, and DCGM is running")
     if cause == "counters-in-use":
-        if survey.gpus.dcgm:
-            fail(cause, "the counters are taken, and DCGM is running")
-        error("gpu-busy", "another tool holds the counters")
+        return Problem(Status.ERROR, "gpu-busy", "another tool holds the counters")
     if profile.ok:
-        _explain(
-            profile, pair, "no-counter-value", "ncu gave no plausible counter value for the probe kernel"
-        )
-    _explain(profile, pair, "profile-failed", f"ncu {profile.complaint}")
+        message = "ncu gave no plausible counter value for the probe kernel"
+        return _diagnose(profile, toolkit, probe.objection, "no-counter-value", message)
+    return _diagnose(profile, toolkit, probe.objection, "profile-failed", f"ncu {profile.complaint}")
 
 
-def _explain(
-    done: Completed, pair: ProbeResult, usual_cause: str, usual_message: str, **blame: Any
-) -> NoReturn:
-    assert pair.kit
+def _diagnose(
+    done: Completed, toolkit: ToolkitFacts, objection: Objection | None, usual_cause: str, usual_message: str
+) -> Problem:
+    """The problem that a failed probe's output names, or else the usual one."""
     if done.timed_out:
-        error("timeout", "the probe did not end in time")
+        return Problem(Status.ERROR, "timeout", "the probe did not end in time")
     cause, message = recognise(done.output) or (usual_cause, usual_message)
-    if pair.objection:
-        not_applicable(pair.objection.cause, f"{pair.objection.reason}; tried anyway: {message}")
-    of_the_node = CAUSES[cause].scope is Scope.NODE
-    because = list(_NODE) if of_the_node else []
-    if require_present(pair.kit.entry).stubs and cause in ("stub-library", "driver-not-loaded"):
-        because.insert(0, pair.kit.entry.key("programs"))
-    status = Status.ERROR if cause == "gpu-busy" else Status.FAIL
-    blame = blame if of_the_node and status is Status.FAIL else {}
-    raise Outcome(status, cause, message, because=because, output=done.output.strip()[-1500:], **blame)
+    if objection:
+        return Problem(Status.NOT_APPLICABLE, objection.cause, f"{objection.reason}; tried anyway: {message}")
+    because: list[Key] = []
+    if toolkit.module.seen_install.stubs and cause in ("stub-library", "driver-not-loaded"):
+        because.append(toolkit.module.key(Check.PROGRAMS))
+    if CAUSES[cause].scope is Scope.NODE:
+        because += _GPU_RESULTS
+    return Problem(Status.ERROR if cause == "gpu-busy" else Status.FAIL, cause, message, tuple(because))

@@ -2,155 +2,203 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from modproof.base.text import some
 from modproof.base.versions import agree, below
 from modproof.config import inventory
-from modproof.engine.handles import require_present
-from modproof.engine.outcome import blocked, error, fail, known, not_applicable, warn
+from modproof.config.expectations import cuda_breaches, ncu_breaches
+from modproof.config.plan import Plan
+from modproof.engine.outcome import (
+    Problems,
+    blocked,
+    end_with_error,
+    end_with_failure,
+    known,
+    not_applicable,
+    require_install,
+)
 from modproof.observe.installs.toolkit_files import ToolkitFiles
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.observe.nvidia.ncu import Ncu
+from modproof.observe.nvidia.nvcc import Nvcc
+from modproof.results.check_ids import Check
 from modproof.results.model import Key
-from modproof.survey.survey import Survey
-from modproof.survey.toolkits import ToolkitFacts
+from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 
 
-def test_nvcc(kit: ToolkitFacts, evidence: dict[str, Any]) -> None:
-    files = _files(kit)
-    if kit.kind == "nsight-compute":
+def test_nvcc(toolkit: ToolkitFacts, problems: Problems, evidence: dict[str, Any]) -> None:
+    """The module's own nvcc answers, is the expected version, and compiles the probe kernel."""
+    files = _require_files(toolkit)
+    if toolkit.kind == "nsight-compute":
         not_applicable("not-applicable", "a profiler alone")
-    nvcc = known(kit.nvcc)
+    nvcc = known(toolkit.nvcc)
     if not nvcc.own:
-        if nvcc.path:
-            fail(
-                "nvcc-foreign",
-                f"{nvcc.path} answers in place of the module's nvcc",
-                because=_disk(kit, files.nvcc),
-            )
-        why = (
-            f"{files.nvcc} cannot be run by name"
-            if files.nvcc
-            else f"there is no nvcc in {files.root or 'its PATH'}"
-        )
-        fail("nvcc-missing", why, because=_disk(kit, files.nvcc))
+        _explain_absent_nvcc(toolkit, files, nvcc)
     assert nvcc.answer
     evidence.update(path=nvcc.path, version=nvcc.version)
     if not nvcc.release:
-        _did_not_run("nvcc", nvcc.answer, kit)
-    if kit.claimed and kit.kind == "cuda" and not agree(kit.claimed, nvcc.release, 2):
-        fail("version-mismatch", f"its nvcc is from CUDA {nvcc.release}, not {kit.claimed}")
+        _explain_no_version("nvcc", "nvcc-broken", nvcc.answer, toolkit)
+
     assert nvcc.build
-    if nvcc.build.timed_out:
-        error("timeout", "nvcc did not compile the probe kernel in time")
-    if not nvcc.build.ok:
-        cause, line = recognise(nvcc.build.output) or ("nvcc-broken", f"nvcc {nvcc.build.complaint}")
-        (warn if cause == "host-compiler-missing" else fail)(cause, line)
-    expected = [each.nvcc for each in inventory.releases_matching(kit.claimed or "").values()]
-    if kit.kind == "cuda" and expected and all(expected) and nvcc.version not in expected:
-        warn("version-mismatch", f"nvcc is {nvcc.version}, and CUDA {kit.claimed} shipped {expected[-1]}")
+    _report_failed_build(nvcc.build, problems)
+    if toolkit.kind == "cuda":
+        _report_nvcc_version(toolkit, nvcc.release, nvcc.version, problems)
 
 
-def test_ncu(kit: ToolkitFacts, survey: Survey, evidence: dict[str, Any]) -> None:
-    files, ncu = _files(kit), known(kit.ncu)
+def test_ncu(
+    toolkit: ToolkitFacts, toolkits: Sequence[ToolkitFacts], problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """The module's own ncu answers, is whole, is the expected version, and is on PATH."""
+    files, ncu = _require_files(toolkit), known(toolkit.ncu)
     if ncu.command is None:
-        _judge_absence(kit, ncu, survey)
+        _report_absent_ncu(toolkit, ncu, toolkits, problems)
+        return
     assert ncu.answer
     evidence.update(path=ncu.command, version=ncu.version)
     if ncu.version is None:
-        _did_not_run("ncu", ncu.answer, kit)
+        _explain_no_version("ncu", "ncu-broken", ncu.answer, toolkit)
+
+    settings = toolkit.module.settings
     if ncu.stranger:
-        fail(
-            "ncu-foreign",
-            f"the shell finds {ncu.stranger}, not {ncu.command}",
-            because=_disk(kit, files.ncu_launcher),
-        )
+        because = _results_about_the_file(toolkit, files.ncu_launcher)
+        problems.fail("ncu-foreign", f"the shell finds {ncu.stranger}, not {ncu.command}", because)
+    elif not ncu.on_path and not settings.ncu_path:
+        problems.warn("ncu-not-on-path", f"users must type {ncu.command}")
+
     if ncu.installed_version:
-        fail(
-            "ncu-foreign",
-            f"{ncu.command} starts ncu {ncu.version} from {ncu.install or 'elsewhere'}, "
-            f"not the module's {ncu.installed_version}",
+        started = f"ncu {ncu.version} from {ncu.install or 'elsewhere'}"
+        problems.fail(
+            "ncu-foreign", f"{ncu.command} starts {started}, not the module's {ncu.installed_version}"
         )
+        return  # The version and the files are the other install's.
     if ncu.lacking:
-        fail("ncu-incomplete", f"{some(ncu.lacking, 2)} is missing or closed to users")
-    _judge_ncu_version(kit, files, ncu.version)
-    if not ncu.on_path and not kit.entry.settings.ncu_path:
-        warn("ncu-not-on-path", f"users must type {ncu.command}")
+        evidence["lacking"] = ncu.lacking
+        problems.fail("ncu-incomplete", f"{some(ncu.lacking, 2)} is missing or closed to users")
+    if settings.ncu:
+        problems.add_breaches(ncu_breaches(settings, ncu.version))
+    elif toolkit.kind == "cuda":
+        _report_ncu_that_nvidia_did_not_ship(toolkit, files, ncu.version, problems)
 
 
-def test_ncu_ui(kit: ToolkitFacts, survey: Survey) -> None:
-    if not survey.plan.expected.gui:
+def test_ncu_ui(toolkit: ToolkitFacts, plan: Plan, problems: Problems) -> None:
+    """On a GUI node, ncu-ui and its X plug-in find their libraries."""
+    if not plan.expected.gui:
         not_applicable("not-applicable", "not a GUI node")
-    _files(kit)
-    ncu = known(kit.ncu)
+    _require_files(toolkit)
+    ncu = known(toolkit.ncu)
     if ncu.command is None:
         not_applicable("not-applicable", "the module has no ncu")
     if ncu.version is None:
-        blocked("ncu does not run", kit.entry.key("ncu"))
+        blocked("ncu does not run", toolkit.module.key(Check.NCU))
     if ncu.ui_problem:
-        fail("ncu-ui-broken", ncu.ui_problem)
+        problems.fail("ncu-ui-broken", ncu.ui_problem)
 
 
-def test_nsys(kit: ToolkitFacts, evidence: dict[str, Any]) -> None:
-    files = _files(kit)
+def test_nsys(toolkit: ToolkitFacts, evidence: dict[str, Any]) -> None:
+    """If the module has nsys, it answers with its version."""
+    files = _require_files(toolkit)
     if not files.nsys:
         not_applicable("not-applicable", "the module has no nsys")
-    nsys = known(kit.nsys)
+    nsys = known(toolkit.nsys)
     evidence.update(path=files.nsys, version=nsys.version)
     if nsys.version is None:
-        _did_not_run("nsys", nsys.answer, kit)
+        _explain_no_version("nsys", "nsys-broken", nsys.answer, toolkit)
 
 
-def _files(kit: ToolkitFacts) -> ToolkitFiles:
-    require_present(kit.entry)
-    assert kit.files
-    return kit.files
+def _require_files(toolkit: ToolkitFacts) -> ToolkitFiles:
+    require_install(toolkit.module)
+    assert toolkit.files
+    return toolkit.files
 
 
-def _disk(kit: ToolkitFacts, program: str | None) -> list[Key]:
-    """The results that would say why this program of the module's cannot start."""
-    install = require_present(kit.entry)
-    kinds = {"paths": install.file_troubles, "programs": install.start_troubles}
-    about_it = [
-        check for check, troubles in kinds.items() if any(each.program == program for each in troubles)
-    ]
-    return [kit.entry.key(check) for check in (about_it if install.programs else ["paths"])]
+def _results_about_the_file(toolkit: ToolkitFacts, program: str | None) -> list[Key]:
+    """The results that already say why this program of the module's cannot start."""
+    module, install = toolkit.module, toolkit.module.seen_install
+    keys = []
+    if not install.programs or any(trouble.program == program for trouble in install.file_troubles):
+        keys.append(module.key(Check.PATHS))
+    if any(trouble.program == program for trouble in install.start_troubles):
+        keys.append(module.key(Check.PROGRAMS))
+    return keys
 
 
-def _did_not_run(tool: str, answer: Completed, kit: ToolkitFacts) -> NoReturn:
+def _explain_no_version(tool: str, cause: str, answer: Completed, toolkit: ToolkitFacts) -> NoReturn:
     if answer.timed_out:
-        error("timeout", f"{tool} --version {answer.complaint}")
-    said = "gives no version" if answer.ok else answer.complaint
-    fail(f"{tool}-broken", f"{answer.args[0]} {said}", because=_disk(kit, answer.args[0]))
+        end_with_error("timeout", f"{tool} --version {answer.complaint}")
+    program = answer.args[0]
+    what_it_did = "gives no version" if answer.ok else answer.complaint
+    end_with_failure(cause, f"{program} {what_it_did}", _results_about_the_file(toolkit, program))
 
 
-def _judge_absence(kit: ToolkitFacts, ncu: Ncu, survey: Survey) -> NoReturn:
-    if not (kit.claimed or kit.entry.settings.ncu or kit.kind == "nsight-compute"):
-        not_applicable("not-applicable", "the module has no ncu")
-    if kit.cuda and below(kit.cuda, "10.0") and not kit.entry.settings.ncu:
-        not_applicable("not-applicable", "Nsight Compute first came with CUDA 10.0")
-    elsewhere = [each.entry.name for each in survey.kits if each.kind == "nsight-compute" and each.sound_ncu]
-    if elsewhere and not kit.entry.settings.ncu:
-        warn("ncu-missing", f"it has no ncu; users must load {elsewhere[-1]}")
+def _explain_absent_nvcc(toolkit: ToolkitFacts, files: ToolkitFiles, nvcc: Nvcc) -> NoReturn:
+    because = _results_about_the_file(toolkit, files.nvcc)
+    if nvcc.path:
+        end_with_failure("nvcc-foreign", f"{nvcc.path} answers in place of the module's nvcc", because)
+    if files.nvcc:
+        end_with_failure("nvcc-missing", f"{files.nvcc} cannot be run by name", because)
+    end_with_failure("nvcc-missing", f"there is no nvcc in {files.root or 'its PATH'}", because)
+
+
+def _report_failed_build(build: Completed, problems: Problems) -> None:
+    if build.timed_out:
+        problems.error("timeout", "nvcc did not compile the probe kernel in time")
+    elif not build.ok:
+        cause, message = recognise(build.output) or ("nvcc-broken", f"nvcc {build.complaint}")
+        if cause == "host-compiler-missing":  # Many sites have users load a compiler of their choice.
+            problems.warn(cause, message)
+        else:
+            problems.fail(cause, message)
+
+
+def _report_nvcc_version(
+    toolkit: ToolkitFacts, release: str, version: str | None, problems: Problems
+) -> None:
+    claimed, settings = toolkit.claimed_cuda, toolkit.module.settings
+    if not claimed:
+        return
+    if agree(claimed, release, 2):
+        shipped = [known_release.nvcc for known_release in inventory.releases_matching(claimed).values()]
+        if shipped and all(shipped) and version not in shipped:
+            problems.warn("version-mismatch", f"nvcc is {version}, and CUDA {claimed} shipped {shipped[-1]}")
+    elif settings.cuda:
+        problems.add_breaches(cuda_breaches(settings, toolkit.cuda))
+    else:
+        problems.fail("version-mismatch", f"its nvcc is from CUDA {release}, not {claimed}")
+
+
+def _report_absent_ncu(
+    toolkit: ToolkitFacts, ncu: Ncu, toolkits: Sequence[ToolkitFacts], problems: Problems
+) -> None:
+    if not toolkit.module.settings.ncu:  # The site file does not insist on one.
+        if not toolkit.claimed_cuda and toolkit.kind != "nsight-compute":
+            not_applicable("not-applicable", "the module has no ncu")
+        if toolkit.cuda and below(toolkit.cuda, "10.0"):
+            not_applicable("not-applicable", "Nsight Compute first came with CUDA 10.0")
+        stand_alone = [other for other in toolkits if other.kind == "nsight-compute" and other.usable_ncu]
+        if stand_alone:
+            problems.warn("ncu-missing", f"it has no ncu; users must load {stand_alone[-1].module.name}")
+            return
     if ncu.stranger:
-        fail("ncu-foreign", f"it has no ncu, so {ncu.stranger} answers")
-    no_toolkit_at_all = [] if kit.files and kit.files.nvcc else [kit.entry.key("nvcc")]
-    fail("ncu-missing", "it has no ncu", because=no_toolkit_at_all)
+        problems.fail("ncu-foreign", f"it has no ncu, so {ncu.stranger} answers")
+    elif toolkit.files and toolkit.files.nvcc:
+        problems.fail("ncu-missing", "it has no ncu")
+    else:  # The whole toolkit is gone, which the check of nvcc reports.
+        problems.fail("ncu-missing", "it has no ncu", because=[toolkit.module.key(Check.NVCC)])
 
 
-def _judge_ncu_version(kit: ToolkitFacts, files: ToolkitFiles, version: str) -> None:
-    if stated := kit.entry.settings.ncu:
-        if not agree(stated, version):
-            fail("version-mismatch", f"ncu is {version}, and the site file says {stated}")
+def _report_ncu_that_nvidia_did_not_ship(
+    toolkit: ToolkitFacts, files: ToolkitFiles, version: str, problems: Problems
+) -> None:
+    shipped = [release.ncu or "" for release in inventory.releases_matching(toolkit.cuda or "").values()]
+    if not shipped or not all(shipped):
         return
-    shipped = [each.ncu for each in inventory.releases_matching(kit.cuda or "").values()]
-    if kit.kind != "cuda" or not shipped or not all(shipped):
-        return
-    message = f"ncu is {version}, and CUDA {kit.cuda} shipped {shipped[-1]}"
-    # NVIDIA's own packages keep ncu outside the toolkit, where only its version can tell.
-    if not files.ncu_installs and not any(agree(each or "", version, 2) for each in shipped):
-        fail("ncu-foreign", message)
-    if kit.claimed and not any(agree(each or "", version) for each in shipped):
-        warn("version-mismatch", message)
+    message = f"ncu is {version}, and CUDA {toolkit.cuda} shipped {shipped[-1]}"
+    is_the_same_series = any(agree(other, version, 2) for other in shipped)
+    if not files.ncu_installs and not is_the_same_series:
+        # NVIDIA's own packages keep ncu outside the toolkit. Then only its version shows whose it is.
+        problems.fail("ncu-foreign", message)
+    elif toolkit.claimed_cuda and not any(agree(other, version) for other in shipped):
+        problems.warn("version-mismatch", message)

@@ -5,15 +5,16 @@ from __future__ import annotations
 from typing import NoReturn
 
 from modproof.engine import outcome
-from modproof.engine.handles import Loaded, User
+from modproof.engine.fixtures import Loaded, Node, User
+from modproof.results.model import Gpu, Status
 from modproof.system.process import Completed
 
-__all__ = ["Completed", "Loaded", "User", "not_applicable", "warn"]
+__all__ = ["Completed", "Gpu", "Loaded", "Node", "User", "not_applicable", "warn"]
 
 
 def warn(message: str) -> NoReturn:
     """Ends the check: it works, but has drifted or will break."""
-    outcome.warn("check-failed", message)
+    raise outcome.CheckEnded(outcome.Problem(Status.WARN, "check-failed", message))
 
 
 def not_applicable(reason: str) -> NoReturn:

@@ -78,7 +78,7 @@ def faults_by_node(nodes: Iterable[NodeReport]) -> dict[str, Faults]:
     shared: dict[tuple[int, Faults], Faults] = {}
     found = {}
     for node in nodes:
-        alike = (id(node.stack), _faults(node.own))
+        alike = (id(node.stack), _faults(node.own_notable))
         if alike not in shared:
             shared[alike] = alike[1] | _faults(node.stack.notable)
         found[identity(node)] = shared[alike]
@@ -106,7 +106,7 @@ def compare(
             continue
         for fault in new - old:
             affected[BROKE, fault].append(node.node)
-        notable = {each.key: each for each in node.notable}
+        notable = {each.key: each for each in reversed(node.notable)}
         for fault in old - new:
             result = notable.get(fault.key)
             if result:

@@ -2,66 +2,70 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from modproof.base.text import some
 from modproof.config.site import Site
-from modproof.results.model import NodeReport, Report, Result, Status
+from modproof.results.check_ids import Check
+from modproof.results.model import Gpu, NodeReport, Report, Result, Status
 
-CHECK = "peers"
+_GPU_COUNT = "GPU count"
 
 
 def with_odd_nodes(report: Report, site: Site) -> Report:
-    """Judged afresh for each report, since who is odd depends on who else is in it."""
-    nodes = [_without_verdict(node) for node in report.nodes]
+    """Adds a warning to each odd node. That depends on who is in the report, so old ones are dropped."""
+    nodes = [without_odd_node_warning(node) for node in report.nodes]
     groups: dict[object, list[NodeReport]] = defaultdict(list)
     for node in nodes:
-        if models := frozenset(gpu.model for gpu in node.gpus) - {"unknown"}:
+        if models := frozenset(gpu.model for gpu in node.gpus) - {Gpu.UNKNOWN_MODEL}:
             groups[node.cluster, models].append(node)
-    odd = {id(node): message for group in groups.values() for node, message in _oddities(group, site)}
-    warned = (
-        node.adding(Result.of(CHECK, Status.WARN, "odd-node", odd[id(node)])) if id(node) in odd else node
-        for node in nodes
-    )
-    return Report(tuple(warned))
+    warnings = {}
+    for group in groups.values():
+        usual = _usual_traits(group)
+        for node in group:
+            if differences := _differences(node, usual, site):
+                warnings[id(node)] = [Result.of(Check.PEERS, Status.WARN, "odd-node", some(differences))]
+    return Report(tuple(node.adding(*warnings.get(id(node), [])) for node in nodes))
 
 
-def _without_verdict(node: NodeReport) -> NodeReport:
-    own = tuple(result for result in node.own if result.check != CHECK)
-    return node if len(own) == len(node.own) else dataclasses.replace(node, own=own, planned=node.planned - 1)
-
-
-def _oddities(group: Sequence[NodeReport], site: Site) -> Iterator[tuple[NodeReport, str]]:
-    traits = [_traits(node) for node in group]
-    tallies: dict[str, Counter[str]] = defaultdict(Counter)
-    for each in traits:
-        for name, value in each.items():
-            tallies[name][value] += 1
-    usual = {
-        name: value
-        for name, tally in tallies.items()
-        for value, count in tally.most_common(1)
-        if 2 * count > sum(tally.values())
-    }
-    for node, each in zip(group, traits):
-        differing = {name: value for name, value in each.items() if usual.get(name, value) != value}
-        # More GPUs are no fault, and a count in the site file is checked by the node itself.
-        if "GPU count" in differing and (
-            len(node.gpus) > int(usual["GPU count"]) or site.node(node.node).gpus
-        ):
-            del differing["GPU count"]
-        if differing:
-            yield (
-                node,
-                some([f"{name} is {value}, and {usual[name]} on most" for name, value in differing.items()]),
-            )
+def without_odd_node_warning(node: NodeReport) -> NodeReport:
+    """Goes by the cause too: in older reports, a site's check may have the id `peers`."""
+    own = tuple(result for result in node.own if (result.check, result.cause) != (Check.PEERS, "odd-node"))
+    if len(own) == len(node.own):
+        return node
+    return replace(node, own=own, planned=node.planned - 1)
 
 
 def _traits(node: NodeReport) -> dict[str, str]:
-    traits = {"the driver": node.driver, "GPU count": str(len(node.gpus))}
-    traits.update(
-        (f"the ncu of {' '.join((*each.parents, each.module))}", each.ncu) for each in node.toolkits
-    )
+    traits = {"the driver": node.driver, _GPU_COUNT: str(len(node.gpus))}
+    for toolkit in node.toolkits:
+        traits[f"the ncu of {' '.join((*toolkit.parents, toolkit.module))}"] = toolkit.ncu
     return {name: value for name, value in traits.items() if value}
+
+
+def _usual_traits(group: Sequence[NodeReport]) -> dict[str, str]:
+    """Each trait's value, where more than half of the nodes that have the trait agree."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    for node in group:
+        for name, value in _traits(node).items():
+            tallies[name][value] += 1
+    usual = {}
+    for name, tally in tallies.items():
+        value, count = tally.most_common(1)[0]
+        if 2 * count > sum(tally.values()):
+            usual[name] = value
+    return usual
+
+
+def _differences(node: NodeReport, usual: dict[str, str], site: Site) -> list[str]:
+    differences = []
+    for name, value in _traits(node).items():
+        if usual.get(name, value) == value:
+            continue
+        # More GPUs are no fault, and a count in the site file has a check of its own.
+        if name == _GPU_COUNT and (int(value) > int(usual[name]) or site.node(node.node).gpus):
+            continue
+        differences.append(f"{name} is {value}, and {usual[name]} on most")
+    return differences

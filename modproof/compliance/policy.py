@@ -1,71 +1,168 @@
-"""Where a report falls short of today's site file, though it may have been made under another or none."""
+"""Holds what runs recorded against today's site file, with the same rules that the checks use.
+
+A run may have been made under another site file, or none. Only faults are added here: one that a run
+found stands until the node is checked again.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import Any
 
-from modproof.base.text import counted
-from modproof.base.versions import agree
-from modproof.config.inventory import model_matches
-from modproof.config.site import ModuleSettings, Site
-from modproof.config.values import Access
-from modproof.results.model import NodeReport, Result, Status, Toolkit
+from modproof.config import expectations
+from modproof.config.expectations import Breach, CounterAccess, CpuProfiling
+from modproof.config.inventory import sm_of
+from modproof.config.site import NodeSettings, Site
+from modproof.config.support import Abilities, rule_objection
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
+from modproof.results.model import Gpu, NodeReport, Result, StackResults, Status, unwaived
+
+_FAILED = (Status.FAIL, Status.ERROR, Status.WAIVED, Status.BLOCKED)
 
 
-def policy_breaches(node: NodeReport, site: Site) -> list[Result]:
-    """Only those that the node has not reported itself."""
-    if not node.complete or not site.text:
+class Policy:
+    """The expectations of one site file."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._by_stack: dict[int, tuple[StackResults, list[Result]]] = {}
+
+    def breaches(self, node: NodeReport) -> list[Result]:
+        """A result for each expectation that the node misses and has not reported itself."""
+        if not node.complete or not self._site.text:
+            return []
+        expected = self._site.node(node.node)
+        found = [*_of_gpus(node, expected), *_of_counters(node, expected), *_of_cpu(node, expected)]
+        found += self._of_rules(node, expected)
+        if not _has_failed(node, Check.MODULE_SYSTEM, Check.MODULE_TREES):
+            found += self._of_modules(node)
+        if not found:
+            return []
+        reported = {
+            (problem.status, problem.cause, problem.module, problem.gpu) for problem in _as_measured(node)
+        }
+        by_key: dict[object, list[Result]] = {}
+        for problem in found:
+            if (problem.status, problem.cause, problem.module, problem.gpu) not in reported:
+                by_key.setdefault(problem.key, []).append(problem)
+        return [Result.worst_of(problems) for problems in by_key.values()]
+
+    def _of_rules(self, node: NodeReport, expected: NodeSettings) -> list[Result]:
+        """A GPU that profiled only with toolkits that today's rules forbid."""
+        if not self._site.rules or not expectations.wants_profiling(expected):
+            return []
+        found = []
+        for gpu in node.gpus:
+            reasons = self._why_each_proof_is_forbidden(node, gpu)
+            if reasons and all(reasons):
+                breach = expectations.unprofilable_gpu_breach(gpu.model, reasons)
+                found += _results(Check.POLICY_RULES, [breach], gpu=gpu.index)
+        return found
+
+    def _why_each_proof_is_forbidden(self, node: NodeReport, gpu: Gpu) -> list[str]:
+        """For each toolkit that profiled on the GPU, the rule against it, or else nothing."""
+        proved = {
+            (result.module, result.parents)
+            for result in node.own
+            if (result.check, result.gpu, result.status) == (Check.PROFILE, gpu.index, Status.PASS)
+        }
+        sm = sm_of(gpu.compute_capability or "")
+        reasons = []
+        for toolkit in node.toolkits:
+            if (toolkit.module, toolkit.parents) in proved:
+                objection = rule_objection(Abilities(toolkit.cuda, toolkit.ncu), sm, self._site.rules)
+                reasons.append(f"{toolkit.module}: {objection.reason}" if objection else "")
+        return reasons
+
+    def _of_modules(self, node: NodeReport) -> list[Result]:
+        if not self._site.modules:
+            return []
+        # Like nodes share one stack. It is kept here so that its id stays its own.
+        if id(node.stack) not in self._by_stack:
+            self._by_stack[id(node.stack)] = (node.stack, self._of_stack(node.stack))
+        found = list(self._by_stack[id(node.stack)][1])
+        for toolkit in node.toolkits:
+            expected = self._site.module(toolkit.module)
+            where = {"module": toolkit.module, "parents": toolkit.parents}
+            found += _results(Check.POLICY_NCU, expectations.ncu_breaches(expected, toolkit.ncu), **where)
+            if toolkit.kind == "cuda":
+                found += _results(
+                    Check.POLICY_CUDA, expectations.cuda_breaches(expected, toolkit.cuda), **where
+                )
+            # Older runs recorded the roots of toolkits only.
+            roots = _results(
+                Check.POLICY_ROOT,
+                expectations.root_breaches(expected, toolkit.root, toolkit.real_root),
+                **where,
+            )
+            found += [result for result in roots if result not in found]
+        return found
+
+    def _of_stack(self, stack: StackResults) -> list[Result]:
+        found = []
+        judged_by_the_run = {result.module for result in stack.results if result.check == Check.REQUIRED}
+        for name in self._site.required_modules():
+            if name not in judged_by_the_run:
+                breaches = expectations.required_module_breaches(exists=name in stack.names)
+                found += _results(Check.POLICY_REQUIRED, breaches, module=name)
+        for result in stack.results:
+            if result.check == Check.PATHS and result.module:
+                root, real_root = result.evidence.get(Evidence.ROOT), result.evidence.get(Evidence.REAL_ROOT)
+                breaches = expectations.root_breaches(self._site.module(result.module), root, real_root)
+                found += _results(Check.POLICY_ROOT, breaches, module=result.module, parents=result.parents)
+        return found
+
+
+def _of_gpus(node: NodeReport, expected: NodeSettings) -> list[Result]:
+    if _has_failed(node, Check.GPUS):
         return []
-    breaches = [*_of_gpus(node, site), *_of_modules(node, site)]
-    if not breaches:
+    return _results(Check.POLICY_GPUS, expectations.gpu_breaches(expected, node.gpus))
+
+
+def _of_counters(node: NodeReport, expected: NodeSettings) -> list[Result]:
+    seen = _evidence_of(node, Check.COUNTERS)
+    if not isinstance(seen.get(Evidence.OPEN), bool):
         return []
-    told = {(each.cause, each.module) for each in node.notable}
-    failed = {each.check for each in node.own if each.status in (Status.FAIL, Status.WAIVED, Status.ERROR)}
-    explained = {"policy_counters": "counters", "policy_required": "module_trees", "policy_gpus": "gpus"}
-    return [
-        each
-        for each in breaches
-        if (each.cause, each.module) not in told
-        and explained.get(each.check) not in failed
-        and "module_system" not in failed
-    ]
+    access = CounterAccess(
+        seen[Evidence.OPEN],
+        seen.get(Evidence.OPEN_IN_DRIVER),
+        seen.get(Evidence.OPEN_AFTER_REBOOT),
+        seen.get(Evidence.SET_BY),
+    )
+    # A run that failed on closed counters knew better why they are closed.
+    if not access.open and _has_failed(node, Check.COUNTERS):
+        return []
+    return _results(Check.POLICY_COUNTERS, expectations.counter_breaches(expected, access))
 
 
-def _of_gpus(node: NodeReport, site: Site) -> list[Result]:
-    expected, found = site.node(node.node), []
-    for model, count in (expected.gpus or {}).items():
-        present = sum(gpu.model == "unknown" or model_matches(model, gpu.model) for gpu in node.gpus)
-        if present < count:
-            message = f"{counted(present, model)} reported, and the site file expects {count}"
-            found.append(Result.of("policy_gpus", Status.FAIL, "gpu-missing", message))
-    is_open = next((each.evidence.get("open") for each in node.own if each.check == "counters"), None)
-    if is_open is True and expected.profiling is Access.CLOSED:
-        message = "users can read the counters, and the site file says closed"
-        found.append(Result.of("policy_counters", Status.FAIL, "counters-open-against-policy", message))
-    if is_open is False and expected.profiling is Access.OPEN:
-        message = "users cannot profile, and the site file says open"
-        found.append(Result.of("policy_counters", Status.FAIL, "counters-restricted", message))
-    return found
+def _of_cpu(node: NodeReport, expected: NodeSettings) -> list[Result]:
+    seen = _evidence_of(node, Check.CPU_SAMPLING)
+    if Evidence.CPU_SAMPLING not in seen:
+        return []
+    cpu = CpuProfiling(
+        seen[Evidence.CPU_SAMPLING],
+        seen.get(Evidence.CPU_COUNTERS, False),
+        seen.get(Evidence.PARANOID),
+        seen.get(Evidence.EVENTS_ON_OFFER),
+    )
+    return _results(Check.POLICY_CPU, expectations.cpu_breaches(expected, cpu))
 
 
-def _of_modules(node: NodeReport, site: Site) -> list[Result]:
-    found = [
-        Result.of("policy_required", Status.FAIL, "module-missing", "the site file requires it", module=name)
-        for name in site.required_modules()
-        if name not in node.stack.names and not any(each.module == name for each in node.toolkits)
-    ]
-    for toolkit in node.toolkits:
-        found += [
-            Result.of(f"policy_{fact}", Status.FAIL, cause, message, module=toolkit.module)
-            for fact, cause, message in _differences(toolkit, site.module(toolkit.module))
-        ]
-    return found
+def _results(check: str, breaches: Iterable[Breach], **where: Any) -> list[Result]:
+    return [Result.of(check, breach.status, breach.cause, breach.message, **where) for breach in breaches]
 
 
-def _differences(toolkit: Toolkit, stated: ModuleSettings) -> Iterator[tuple[str, str, str]]:
-    if stated.ncu and toolkit.ncu and not agree(stated.ncu, toolkit.ncu):
-        yield "ncu", "version-mismatch", f"ncu is {toolkit.ncu}, and the site file says {stated.ncu}"
-    if stated.cuda and toolkit.cuda and toolkit.kind == "cuda" and not agree(stated.cuda, toolkit.cuda, 2):
-        yield "cuda", "version-mismatch", f"CUDA is {toolkit.cuda}, and the site file says {stated.cuda}"
-    if stated.root and toolkit.root and stated.root not in (toolkit.root, toolkit.real_root):
-        yield "root", "root-mismatch", f"its root is {toolkit.root}, and the site file says {stated.root}"
+def _evidence_of(node: NodeReport, check: str) -> dict[str, Any]:
+    for result in node.own:
+        if result.check == check:
+            return result.evidence
+    return {}
+
+
+def _has_failed(node: NodeReport, *checks: str) -> bool:
+    return any(result.check in checks and result.status in _FAILED for result in node.own)
+
+
+def _as_measured(node: NodeReport) -> list[Result]:
+    return [unwaived(problem) for problem in node.notable]

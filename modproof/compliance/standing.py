@@ -11,7 +11,7 @@ from modproof.base.nodesets import Hosts
 from modproof.base.versions import natural_key
 from modproof.compliance.changes import Change, identity
 from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.policy import policy_breaches
+from modproof.compliance.policy import Policy
 from modproof.compliance.waivers import apply_waivers, covers
 from modproof.config.site import Site, Waiver
 from modproof.history.memory import Memory, advance, mark_of
@@ -76,11 +76,11 @@ def standing_now(
     histories: Sequence[History], site: Site, now: datetime, *, back: int = 0, max_age: float | None = None
 ) -> Report:
     """With `back=1`, as things stood one run earlier, for the nodes that have one."""
-    nodes = []
+    nodes, policy = [], Policy(site)
     for history in histories:
         if len(history.standings) > back:
             node = history.standings[back].node
-            added = policy_breaches(node, site) if _is_ours(node.cluster, site) else []
+            added = policy.breaches(node) if _is_ours(node.cluster, site) else []
             nodes.append(node.adding(*added, *([] if back else _doubts(history, site, now, max_age))))
         elif not back:
             nodes.append(
@@ -108,7 +108,9 @@ def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
     for waiver in site.waivers:
         nodes = [node for node in report.nodes if not waiver.nodes or waiver.nodes.has(node.node)]
         stacks = {id(node.stack): node.stack.notable for node in nodes}
-        results = (result for group in (*stacks.values(), *(node.own for node in nodes)) for result in group)
+        results = (
+            result for group in (*stacks.values(), *(node.own_notable for node in nodes)) for result in group
+        )
         if waiver.until < today:
             notes.append(WaiverNote(waiver, "expired"))
         elif not any(covers(waiver, unwaived(result)) for result in results):

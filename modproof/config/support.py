@@ -12,8 +12,11 @@ from modproof.config.inventory import Rule
 
 @dataclass(frozen=True)
 class Objection:
+    """Why a toolkit is not expected to work on a GPU."""
+
     cause: str
     reason: str
+    needs: str | None = None  # The CUDA versions that a site's rule allows, such as "12.4 or older".
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,14 @@ def rule_objection(toolkit: Abilities, sm: int | None, site_rules: Mapping[str, 
             continue
         # Compared as far as the toolkit's version is known: 12.6 may be 12.6.3.
         if rule.min_cuda and above(rule.min_cuda, cuda):
-            return Objection("rule-forbids", f"site rule: {architecture.title()} needs {rule.min_cuda}")
+            return _forbidden(architecture, rule.min_cuda)
         if rule.max_cuda and above(cuda, rule.max_cuda):
-            return Objection(
-                "rule-forbids", f"site rule: {architecture.title()} needs {rule.max_cuda} or older"
-            )
+            return _forbidden(architecture, f"{rule.max_cuda} or older")
     return None
+
+
+def _forbidden(architecture: str, needs: str) -> Objection:
+    return Objection("rule-forbids", f"site rule: {architecture.title()} needs {needs}", needs)
 
 
 def _shipped_with(ncu: str | None) -> str | None:

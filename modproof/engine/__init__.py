@@ -1,1 +1,1 @@
-"""Runs the checks under pytest and turns their outcomes into results."""
+"""Runs the checks under pytest and turns what they find into results."""

@@ -1,48 +1,103 @@
-"""Traces each fault to the result that explains it, so that one cause makes one entry."""
+"""Traces each problem to the result that explains it, so that one cause makes one entry in a report."""
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from modproof.engine.recorder import Judged
 from modproof.results.model import DECLARED, Key, Result, Status
 
-_EXPLAINS = (Status.FAIL, Status.ERROR)
+
+@dataclass(frozen=True)
+class Suspected:
+    """A problem as its check stated it, and the results that may explain it."""
+
+    problem: Result
+    because: tuple[Key, ...] = ()
 
 
-def lay_blame(judged: Sequence[Judged]) -> list[Result]:
-    by_key = {each.result.key: each for each in judged}
-    roots: dict[Key, Result] = {}
+@dataclass(frozen=True)
+class Judged:
+    """What one check found for one subject: its problems, or a single pass."""
 
-    def root_of(start: Judged) -> Result:
-        trail, current = {start.result.key: None}, start
-        while current.result.key not in roots:
-            reasons = (by_key[key] for key in current.because if key in by_key and key not in trail)
-            following = next((each for each in reasons if _explains(each.result)), None)
-            if following is None:
+    found: tuple[Suspected, ...]
+
+    @classmethod
+    def of(cls, result: Result) -> Judged:
+        """For a result that nothing else can explain."""
+        return cls((Suspected(result),))
+
+    @property
+    def key(self) -> Key:
+        """The check and its subject."""
+        return self.found[0].problem.key
+
+
+def lay_blame(checks: Sequence[Judged]) -> list[Result]:
+    """One result for each check. A problem that another result explains becomes `blocked` by it."""
+    tracer = _Tracer(checks)
+    results = []
+    for judged in checks:
+        problems = [_behind(suspected.problem, tracer.root_of(suspected)) for suspected in judged.found]
+        results.append(Result.worst_of(problems))
+    return results
+
+
+class _Tracer:
+    def __init__(self, checks: Sequence[Judged]) -> None:
+        self.explanations: dict[Key, list[Suspected]] = {}
+        for judged in checks:
+            if grave := [suspected for suspected in judged.found if _can_explain(suspected.problem)]:
+                self.explanations[judged.key] = grave
+        self.roots: dict[Key, Result] = {}
+
+    def root_of(self, start: Suspected) -> Result:
+        """Follows `because` from result to result. In a cycle, the last one that is reached is the root."""
+        if not start.because:
+            return start.problem
+        trail = [start.problem.key]
+        root = start.problem
+        following = self.next_key(start, trail)
+        while following:
+            if following in self.roots:
+                root = self.roots[following]
                 break
-            current = following
-            trail[current.result.key] = None
-        root = roots.get(current.result.key, current.result)
-        roots.update(dict.fromkeys(trail, root))
+            trail.append(following)
+            current = self.leading_problem(following, trail)
+            root = current.problem
+            following = self.next_key(current, trail)
+        # The start is left out: another problem of its check may have a different root.
+        self.roots.update(dict.fromkeys(trail[1:], root))
         return root
 
-    return [_behind(each.result, root_of(each)) if each.because else each.result for each in judged]
+    def next_key(self, suspected: Suspected, trail: Sequence[Key]) -> Key | None:
+        for key in suspected.because:
+            if key in self.explanations and key not in trail:
+                return key
+        return None
+
+    def leading_problem(self, key: Key, trail: Sequence[Key]) -> Suspected:
+        """A problem of the result's own comes before one that it only inherits."""
+        for suspected in self.explanations[key]:
+            if self.next_key(suspected, trail) is None:
+                return suspected
+        return self.explanations[key][0]
 
 
-def _explains(result: Result) -> bool:
-    return result.status in _EXPLAINS or result.cause in DECLARED
+def _can_explain(problem: Result) -> bool:
+    return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in DECLARED
 
 
-def _behind(result: Result, root: Result) -> Result:
-    if root.key == result.key:
-        return result
-    message = f"{root.module}: {root.message}" if root.module not in (None, result.module) else root.message
+def _behind(problem: Result, root: Result) -> Result:
+    if root.key == problem.key:
+        return problem
+    message = root.message
+    if root.module not in (None, problem.module):
+        message = f"{root.module}: {message}"
     if root.status is Status.NOT_APPLICABLE:
-        return dataclasses.replace(result, status=root.status, cause=root.cause, message=message, remedy="")
-    return dataclasses.replace(
-        result,
+        return replace(problem, status=root.status, cause=root.cause, message=message, remedy="")
+    return replace(
+        problem,
         status=Status.BLOCKED,
         cause=root.cause,
         scope=root.scope,

@@ -1,58 +1,111 @@
-"""How a check ends with anything but a pass."""
+"""How a check says what it found. A check that reports no problem and returns has passed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass
+from typing import NoReturn, TypeVar
 
-from modproof.results.causes import Scope
+from modproof.config.expectations import Breach
+from modproof.observe.installs.install import Install
+from modproof.results.causes import CAUSES, Scope
+from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
+from modproof.survey.module_facts import ModuleFacts
 from modproof.system.workers import Unknown
 
 T = TypeVar("T")
 
 
-class Outcome(Exception):
-    """`because` names results that may explain this one. If one of them is a fault, this is `blocked`."""
+@dataclass(frozen=True)
+class Problem:
+    """One thing that a check found.
 
-    def __init__(
-        self,
-        status: Status,
-        cause: str,
-        message: str,
-        *,
-        because: Iterable[Key] = (),
-        scope: Scope | None = None,
-        remedy: str | None = None,
-        **evidence: Any,
-    ) -> None:
-        super().__init__(f"{cause}: {message}")
-        self.status, self.cause, self.message, self.because = status, cause, message, tuple(because)
-        self.scope, self.remedy, self.evidence = scope, remedy, evidence
+    `because` names results that may explain it. If one of them is a fault, this problem is reported
+    as `blocked` by that one. `scope` and `remedy` replace the cause's usual ones.
+    """
 
+    status: Status
+    cause: str
+    message: str
+    because: tuple[Key, ...] = ()
+    scope: Scope | None = None
+    remedy: str | None = None
 
-def fail(cause: str, message: str, **more: Any) -> NoReturn:
-    raise Outcome(Status.FAIL, cause, message, **more)
+    def __post_init__(self) -> None:
+        # Raised inside the check, so that a typo costs one result and not the report.
+        if self.cause not in CAUSES:
+            raise LookupError(f"'{self.cause}' is not in the catalogue of causes")
 
 
-def warn(cause: str, message: str, **more: Any) -> NoReturn:
-    raise Outcome(Status.WARN, cause, message, **more)
+class Problems:
+    """Collects the problems of one built-in check. The check goes on after each."""
+
+    def __init__(self) -> None:
+        self.found: list[Problem] = []
+
+    def add(self, problem: Problem) -> None:
+        """Notes a problem, unless the same one is noted already."""
+        if problem not in self.found:
+            self.found.append(problem)
+
+    def fail(self, cause: str, message: str, because: Iterable[Key] = ()) -> None:
+        """Notes that something is wrong."""
+        self.add(Problem(Status.FAIL, cause, message, tuple(because)))
+
+    def warn(self, cause: str, message: str, because: Iterable[Key] = ()) -> None:
+        """Notes that something works, but has drifted or will break."""
+        self.add(Problem(Status.WARN, cause, message, tuple(because)))
+
+    def error(self, cause: str, message: str, because: Iterable[Key] = ()) -> None:
+        """Notes that something could not be found out."""
+        self.add(Problem(Status.ERROR, cause, message, tuple(because)))
+
+    def add_breaches(self, breaches: Iterable[Breach], because: Iterable[Key] = ()) -> None:
+        """Notes what a rule in config/expectations.py found."""
+        for breach in breaches:
+            self.add(Problem(breach.status, breach.cause, breach.message, tuple(because)))
 
 
-def error(cause: str, message: str, **more: Any) -> NoReturn:
-    raise Outcome(Status.ERROR, cause, message, **more)
+class CheckEnded(Exception):
+    """Ends a check that cannot go on. The problems that it noted earlier still count."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(f"{problem.cause}: {problem.message}")
+        self.problem = problem
 
 
-def not_applicable(cause: str, message: str, **more: Any) -> NoReturn:
-    raise Outcome(Status.NOT_APPLICABLE, cause, message, **more)
+def end_with_failure(cause: str, message: str, because: Iterable[Key] = ()) -> NoReturn:
+    """Ends the check with a failure after which nothing more can be judged."""
+    raise CheckEnded(Problem(Status.FAIL, cause, message, tuple(because)))
+
+
+def end_with_error(cause: str, message: str, because: Iterable[Key] = ()) -> NoReturn:
+    """Ends the check because it could not find out."""
+    raise CheckEnded(Problem(Status.ERROR, cause, message, tuple(because)))
+
+
+def not_applicable(cause: str, message: str, because: Iterable[Key] = ()) -> NoReturn:
+    """Ends the check because it does not apply here."""
+    raise CheckEnded(Problem(Status.NOT_APPLICABLE, cause, message, tuple(because)))
 
 
 def blocked(message: str, *because: Key) -> NoReturn:
-    """Should none of them turn out to be a fault, this stands as an error: it is never a pass."""
-    error("not-reached", message, because=because)
+    """Ends the check because of other results. If none of them is a fault, it is an error, never a pass."""
+    end_with_error("not-reached", message, because)
 
 
 def known(fact: T | Unknown) -> T:
+    """Returns the fact, or ends the check with an error if it could not be observed."""
     if isinstance(fact, Unknown):
-        error(fact.cause, fact.message)
+        end_with_error(fact.cause, fact.message)
     return fact
+
+
+def require_install(module: ModuleFacts) -> Install:
+    """Returns the module's install, or blocks the check if it does not load or its software is gone."""
+    if not module.loaded:
+        blocked("it does not load", module.key(Check.LOAD))
+    if not module.is_present:
+        blocked("its software is out of reach", module.key(Check.PATHS))
+    return module.seen_install

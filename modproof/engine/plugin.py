@@ -1,61 +1,77 @@
-"""The pytest plugin: hands each check its subjects, and lets a bare `pytest checks/` run.
-
-A check gets one subject by naming an argument. Sites use `module` and `user`; the rest are for
-the built-in checks.
-"""
+"""The pytest plugin: the fixtures and marks of site checks, and what lets plain pytest run any check."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from modproof.base.errors import InputError
-from modproof.base.progress import Progress
-from modproof.config.plan import Options, Plan
-from modproof.config.site import load_site
-from modproof.engine.handles import Loaded, User, require_present
-from modproof.engine.outcome import Outcome, error, not_applicable
+from modproof.engine.fixtures import Loaded, Node, User, WorkFolders
+from modproof.engine.outcome import CheckEnded, Problem, end_with_error, not_applicable, require_install
+from modproof.engine.state import SEALED, notes_of, survey_of
+from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
-from modproof.survey.survey import Survey, survey_node
-from modproof.system.workers import Budget
+from modproof.survey.module_facts import ModuleFacts
+from modproof.system.process import Completed
 
-SURVEY = pytest.StashKey[Survey]()
-EVIDENCE = pytest.StashKey[dict[str, Any]]()
-_Subjects = Callable[[Survey], Sequence[tuple[Any, Key]]]
+# The one private name that we take. A check with its own `module` never asks for it.
+MODULE_PARAMETER = "_modproof_module"
+_CURRENT_ITEM = pytest.StashKey[pytest.Item]()
+_LOADED = pytest.StashKey[dict[ModuleFacts, Loaded]]()
+_MARKS = (
+    "modules(*patterns): the modules that a check is about",
+    "scope(name): whether a failure is the node's or the stack's",
+    "gpu: a check for nodes that have an NVIDIA GPU",
+    "bench: a benchmark, which runs only when asked for",
+)
 
 
-def _pairs(survey: Survey) -> list[tuple[Any, Key]]:
-    gpus = (pair.card.index if pair.card else None for pair in survey.pairs)
-    return [
-        (pair, pair.kit.entry.key("", gpu) if pair.kit else Key("", gpu=gpu))
-        for pair, gpu in zip(survey.pairs, gpus)
-    ]
+@pytest.fixture(scope="session")
+def user(pytestconfig: pytest.Config) -> User:
+    """The checking user, with no module loaded."""
+    return User(survey_of(pytestconfig).context, _command_log(pytestconfig))
 
 
-# By argument name: each subject, with the module and GPU that its result is filed under.
-SUBJECTS: dict[str, _Subjects] = {
-    "module": lambda survey: [
-        (Loaded(survey, each), each.key("")) for each in survey.entries if each.selected
-    ],
-    "entry": lambda survey: [(each, each.key("")) for each in survey.entries],
-    "commanded": lambda survey: [(each, each.key("")) for each in survey.commands],
-    "required": lambda survey: [
-        (name, Key("", name)) for name in survey.plan.site.required_modules() if survey.plan.selects(name)
-    ],
-    "kit": lambda survey: [(each, each.entry.key("")) for each in survey.kits],
-    "card": lambda survey: [(each, Key("", gpu=each.index)) for each in survey.gpus.cards],
-    "pair": _pairs,
-}
-_KEYS = pytest.StashKey[dict[int, Key]]()
+@pytest.fixture
+def module(pytestconfig: pytest.Config, _modproof_module: ModuleFacts | None) -> Loaded:
+    """The checking user with one module loaded. The check runs once for each module."""
+    survey = survey_of(pytestconfig)
+    if _modproof_module is None:
+        if survey.plan.options.patterns:
+            not_applicable("not-applicable", "none of its modules was asked for")
+        end_with_error("no-modules", "the check is about modules, and none of them exists")
+    require_install(_modproof_module)
+    loaded = Loaded(survey.context, _command_log(pytestconfig), _modproof_module)
+    # Checks of the same module share one load.
+    return pytestconfig.stash.setdefault(_LOADED, {}).setdefault(_modproof_module, loaded)
+
+
+@pytest.fixture(scope="session")
+def node(pytestconfig: pytest.Config) -> Node:
+    """The node's name and GPUs."""
+    survey = survey_of(pytestconfig)
+    return Node(survey.plan.node, tuple(gpu.record() for gpu in survey.gpus.all))
+
+
+@pytest.fixture
+def work_folder(pytestconfig: pytest.Config) -> Path:
+    """An empty folder in which both the check and the checking user can write."""
+    return WorkFolders(survey_of(pytestconfig).context).mktemp("check")
+
+
+@pytest.fixture
+def evidence(request: pytest.FixtureRequest) -> dict[str, Any]:
+    """What a check puts here goes into its result."""
+    return notes_of(request.node).evidence
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Adds the options that plain pytest needs to open a survey."""
     group = parser.getgroup("modproof")
     group.addoption("--site", type=Path, help="site file")
     group.addoption("--modulepath", help="module trees, as DIR[:DIR]")
@@ -63,111 +79,69 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "modules(*patterns): the modules that a check is about")
-    config.addinivalue_line("markers", "scope(name): whether a failure is the node's or the stack's")
-    config.addinivalue_line("markers", "bench: a benchmark, which runs only when asked for")
-    config.stash[_KEYS] = {}
-
-
-def _survey(config: pytest.Config) -> Survey:
-    if SURVEY not in config.stash:
-        option, stack = config.option, ExitStack()
-        config.add_cleanup(stack.close)
-        folders = (option.modulepath or "").split(":")
-        options = Options(
-            modulepath=tuple(str(Path(each).absolute()) for each in folders if each), user=option.user
-        )
-        try:
-            plan = Plan.make(options, load_site(option.site))
-            config.stash[SURVEY] = stack.enter_context(survey_node(plan, Budget(), Progress()))
-        except InputError as problem:
-            pytest.exit(str(problem), returncode=pytest.ExitCode.USAGE_ERROR)
-    return config.stash[SURVEY]
+    """Registers our marks."""
+    for mark in _MARKS:
+        config.addinivalue_line("markers", mark)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "collective" in metafunc.fixturenames:
-        metafunc.parametrize(
-            "collective", [each.value for each in _survey(metafunc.config).plan.site.bench.nccl.collectives]
-        )
-    if "perftest" in metafunc.fixturenames:
-        metafunc.parametrize("perftest", _survey(metafunc.config).plan.site.bench.nvshmem.tests)
-    for name in SUBJECTS.keys() & set(metafunc.fixturenames):
-        subjects = SUBJECTS[name](_survey(metafunc.config))
-        for marker in metafunc.definition.iter_markers("modules"):
-            subjects = [
-                each
-                for each in subjects
-                if any(fnmatchcase(each[1].module or "", glob) for glob in marker.args)
-            ]
-        metafunc.config.stash[_KEYS].update((id(subject), key) for subject, key in subjects)
-        ids = [
-            f"{key.module or ''}{'' if key.gpu is None else f' GPU {key.gpu}'}".strip() for _, key in subjects
-        ]
-        metafunc.parametrize(name, [subject for subject, _ in subjects] or [None], ids=ids or ["none"])
-
-
-def parameters(item: pytest.Item) -> dict[str, Any]:
-    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
-
-
-def subject_key(item: pytest.Item) -> Key | None:
-    """None for a check that has no subject on this node."""
-    subjects = [value for name, value in parameters(item).items() if name in SUBJECTS]
-    return item.config.stash[_KEYS].get(id(subjects[0])) if subjects else Key("")
-
-
-@pytest.fixture(scope="session")
-def survey(pytestconfig: pytest.Config) -> Survey:
-    return _survey(pytestconfig)
-
-
-@pytest.fixture(scope="session")
-def user(survey: Survey) -> User:
-    return User(survey)
-
-
-@pytest.fixture
-def evidence(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """What a check puts here goes into its result."""
-    kept: dict[str, Any] = request.node.stash.setdefault(EVIDENCE, {})
-    return kept
+    """Runs a check that takes our `module` once for each module that its marks allow."""
+    if MODULE_PARAMETER not in metafunc.fixturenames:
+        return
+    modules = [module for module in survey_of(metafunc.config).stack.wanted if module.selected]
+    for mark in metafunc.definition.iter_markers("modules"):
+        modules = [module for module in modules if any(fnmatchcase(module.name, glob) for glob in mark.args)]
+    if modules:
+        metafunc.parametrize(MODULE_PARAMETER, modules, ids=[module.name for module in modules])
+    else:  # The check still runs, to say that it has lost its modules.
+        metafunc.parametrize(MODULE_PARAMETER, [None], ids=["none"])
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    """Ends a check whose marks rule it out here, before its fixtures are made."""
+    item.config.stash[_CURRENT_ITEM] = item
     with _in_pytests_terms(item):
-        yield
-        given = parameters(item)
-        if item.get_closest_marker("bench") and _is_bare(item) and "bench" not in item.config.option.markexpr:
+        benchmarks_asked_for = SEALED in item.config.stash or "bench" in item.config.option.markexpr
+        if item.get_closest_marker("bench") and not benchmarks_asked_for:
             not_applicable("not-applicable", "benchmarks run only with -m bench")
-        if "module" in given and given["module"] is None and not _survey(item.config).plan.options.patterns:
-            error("no-modules", "the check is about modules, and none of them exists")
-        if subject_key(item) is None:
-            not_applicable("not-applicable", "there is nothing of the kind on this node")
-        if "module" in given:
-            require_present(given["module"]._entry)
+        if item.get_closest_marker("gpu") and not survey_of(item.config).gpus.all:
+            not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Reports a check's problems to plain pytest."""
     with _in_pytests_terms(item):
         yield
 
 
-def _is_bare(item: pytest.Item) -> bool:
-    return not item.config.pluginmanager.has_plugin("modproof-recorder")
+def _command_log(config: pytest.Config) -> Callable[[Completed], None]:
+    """A `User` outlives a check, so each command is noted for the check that is running."""
+    return lambda done: notes_of(config.stash[_CURRENT_ITEM]).commands.append(done)
 
 
 @contextmanager
 def _in_pytests_terms(item: pytest.Item) -> Iterator[None]:
+    """Under plain pytest, turns problems into its failures, warnings and skips."""
+    if SEALED in item.config.stash:
+        yield
+        return
+    problems = notes_of(item).problems
     try:
         yield
-    except Outcome as outcome:
-        if not _is_bare(item):
-            raise
-        if outcome.status is Status.NOT_APPLICABLE:
-            pytest.skip(outcome.message)
-        if outcome.status is not Status.WARN:
-            raise pytest.fail.Exception(str(outcome), pytrace=False) from None
-        warnings.warn(str(outcome), stacklevel=1)
+    except CheckEnded as ended:
+        problems.add(ended.problem)
+    _tell_pytest(problems.found)
+
+
+def _tell_pytest(problems: list[Problem]) -> None:
+    statuses = {problem.status for problem in problems}
+    text = "\n".join(f"{problem.cause}: {problem.message}" for problem in problems)
+    if statuses & {Status.FAIL, Status.ERROR}:
+        pytest.fail(text, pytrace=False)
+    elif Status.WARN in statuses:
+        warnings.warn(text, stacklevel=1)
+    elif problems:
+        pytest.skip(problems[0].message)

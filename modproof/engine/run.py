@@ -13,17 +13,19 @@ from modproof.base.progress import Progress
 from modproof.config.check_files import check_files
 from modproof.config.plan import Plan
 from modproof.engine.blame import lay_blame
-from modproof.engine.sealed import judge
+from modproof.engine.sealed import run_built_in_checks, run_site_checks
 from modproof.observe import host
+from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, split
-from modproof.survey.survey import Survey, survey_node
+from modproof.survey.survey import survey_node
 from modproof.system.scratch import NoScratch
 from modproof.system.workers import Budget
 
-_WINDING_UP = 4.0  # Kept back from a deadline, to end commands gently, judge and write.
+_WINDING_UP = 4.0  # Seconds kept back from a deadline, to end commands gently, judge and write.
 
 
 def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
+    """Runs the built-in checks and the site's, and returns the node's report."""
     started, began, options = clock.now(), time.monotonic(), plan.options
     if options.deadline:
         budget.deadline = began + options.deadline - min(_WINDING_UP, options.deadline / 2)
@@ -32,9 +34,12 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         raise InputError("Python is told to drop assertions, which checks rely on; unset PYTHONOPTIMIZE")
     try:
         with survey_node(plan, budget, progress) as survey:
-            results = _asked_for(survey, lay_blame(judge(survey, site_files)))
+            judged = run_built_in_checks(survey)
+            gpus, toolkits = survey.gpus, survey.toolkits
+            judged += run_site_checks(survey, site_files)
     except NoScratch as problem:
-        return NodeReport.unchecked(plan.node, plan.site.cluster, "scratch", "no-scratch", str(problem))
+        return NodeReport.unchecked(plan.node, plan.site.cluster, Check.SCRATCH, "no-scratch", str(problem))
+    results = _asked_for(plan, lay_blame(judged))
     own, stack = split(results)
     cut_short = any(result.cause == "not-reached" for result in results)
     return NodeReport(
@@ -45,7 +50,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         booted=host.booted(),
         seconds=round(time.monotonic() - began, 2),
         user=plan.account.name,
-        driver=survey.gpus.driver_version,
+        driver=gpus.driver_version,
         module_system=survey.session.version or None,
         modproof=__version__,
         complete=not (options.patterns or options.bench_only or cut_short),
@@ -53,20 +58,20 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         bench_only=options.bench_only,
         quick=options.quick,
         planned=len(results),
-        gpus=tuple(card.record() for card in survey.gpus.cards),
-        toolkits=tuple(kit.record() for kit in survey.kits),
+        gpus=tuple(gpu.record() for gpu in gpus.all),
+        toolkits=tuple(toolkit.record() for toolkit in toolkits),
         own=own,
         stack=stack,
     )
 
 
-def _asked_for(survey: Survey, results: Sequence[Result]) -> list[Result]:
+def _asked_for(plan: Plan, results: Sequence[Result]) -> list[Result]:
     """A dependency that the patterns leave out is reported only where it is to blame."""
-    if not survey.plan.options.patterns:
+    if not plan.options.patterns:
         return list(results)
 
     def selected(result: Result) -> bool:
-        return result.module is None or survey.plan.selects(result.module)
+        return result.module is None or plan.selects(result.module)
 
     to_blame = {result.blocked_by for result in results if selected(result)}
     return [result for result in results if selected(result) or result.key in to_blame]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import gc
 import os
 import sys
@@ -15,83 +14,90 @@ from pathlib import Path
 import pytest
 
 from modproof.base.resources import data_folder
-from modproof.engine import plugin
-from modproof.engine.recorder import SITE_CHECK_STEPS, Judged, Recorder
+from modproof.config.plan import Options
+from modproof.engine import built_in, plugin
+from modproof.engine.blame import Judged
+from modproof.engine.recorder import Recorder
+from modproof.engine.site_ids import SiteIds
+from modproof.engine.site_recorder import TIMEOUTS_PER_CHECK, SiteRecorder
 from modproof.results.model import Result, Status
 from modproof.survey.survey import Survey
 from modproof.system.workers import Job, Pool, Unknown
 
 _SEAL = ("-c", os.devnull, "--noconftest", "--import-mode=importlib", "--continue-on-collection-errors")
-# Some of these would hide a failure; the rest only cost time.
-_UNWANTED = (
+# Some of pytest's own plugins would hide a failure, and the rest only cost time.
+_UNWANTED_PLUGINS = (
     "cacheprovider stepwise terminal terminalprogress capture logging warnings junitxml pastebin doctest "
     "faulthandler unraisableexception threadexception subtests"
 )
+_NORMAL_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
-def judge(survey: Survey, site_files: Sequence[Path]) -> list[Judged]:
-    survey.context.progress.begin("judging", 1)
-    built_in = sorted(data_folder("checks").glob("test_*.py"))
-    if not survey.plan.options.bench:
-        built_in = [path for path in built_in if not path.stem.startswith("test_bench")]
-    elif survey.plan.options.bench_only:
-        built_in = [path for path in built_in if path.stem.startswith(("test_bench", "test_gpus"))]
-    judged = list(_run(survey, built_in, None))
-    # Each site file has a process of its own: it may hang, crash or exit.
-    patience = (SITE_CHECK_STEPS + 1) * survey.session.timeout + 5
-    jobs = [Job(tuple[Judged, ...], partial(_run, survey, [path], path), patience) for path in site_files]
-    Pool(budget=survey.context.pool.budget).run(jobs)
-    for path, job in zip(site_files, jobs):
-        if isinstance(job.answer, Unknown):
-            found = [
-                Judged(Result.of(path.stem, Status.ERROR, job.answer.cause, f"{path}: {job.answer.message}"))
-            ]
-        else:
-            found = list(job.answer)
-        taken = {each.result.check for each in judged}
-        judged += [_renamed(each, path.stem) if each.result.check in taken else each for each in found]
+def run_built_in_checks(survey: Survey) -> list[Judged]:
+    """What the checks in checks/ find. They run in this process, and gather their facts as they go."""
+    folder = data_folder("checks")
+    files = [path for path in sorted(folder.glob("test_*.py")) if _is_asked_for(path, survey.plan.options)]
+    recorder = Recorder(survey)
+    _run_pytest(["--assert=plain", *map(str, files)], str(folder), recorder, built_in)
+    return recorder.judged()
+
+
+def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
+    """What a site's checks find. Each file has a process of its own, since it may hang, crash or exit."""
+    if not files:
+        return []
+    _ = survey.gpus, survey.stack  # Gathered here, so that each process need not gather them again.
+    survey.context.progress.begin("running the site's checks", len(files))
+    timeout = (TIMEOUTS_PER_CHECK + 1) * survey.session.timeout + 5
+    jobs = [Job(tuple[Judged, ...], partial(_run_site_file, survey, path), timeout) for path in files]
+    answers = Pool(budget=survey.context.pool.budget).run(jobs, survey.context.progress.advance)
+    ids, judged = SiteIds(), []
+    for path, job in zip(files, jobs):
+        found = answers[job]
+        if isinstance(found, Unknown):
+            found = (Judged.of(Result.of(path.stem, Status.ERROR, found.cause, f"{path}: {found.message}")),)
+        judged += ids.assign(path, found)
     return judged
 
 
-def _renamed(judged: Judged, prefix: str) -> Judged:
-    return Judged(dataclasses.replace(judged.result, check=f"{prefix}.{judged.result.check}"), judged.because)
+def _is_asked_for(path: Path, options: Options) -> bool:
+    if path.stem.startswith("test_bench"):
+        return options.bench
+    # A benchmark that cannot run is blamed on the GPUs and the driver, so those are checked too.
+    return path.stem == "test_gpus" or not options.bench_only
 
 
-def _run(survey: Survey, files: Sequence[Path], site_file: Path | None) -> tuple[Judged, ...]:
+def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
+    """Runs in a worker, so it may change the process as it likes."""
+    survey.context.pool.budget.lifeline = None  # The parent watches it.
+    os.umask(0o002)  # In a work folder, the check and the user can then change each other's files.
+    sys.path.append(str(path.parent))  # For its _helper.py files.
+    recorder = SiteRecorder(survey, path)
+    with tempfile.TemporaryDirectory(dir=survey.session.scratch.top) as folder:
+        os.chdir(folder)
+        # Through a link, so that pytest reads nothing else in the site's folder.
+        link = Path(folder, f"test_{path.stem.replace('.', '_')}.py")
+        link.symlink_to(path)
+        _run_pytest(["--assert=rewrite", str(link)], folder, recorder)
+    return tuple(recorder.judged())
+
+
+def _run_pytest(arguments: Sequence[str], folder: str, recorder: Recorder, *more_plugins: object) -> None:
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         del os.environ[name]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     sys.dont_write_bytecode = True
-    gc.freeze()  # The survey is large and stays, so the collector need not go through it again and again.
-    recorder = Recorder(survey, site_file)
-    with tempfile.TemporaryDirectory(dir=survey.session.scratch.top) as folder, warnings.catch_warnings():
+    gc.freeze()  # What exists now stays for the whole run, so the collector need not go through it.
+    unwanted = [f"-pno:{name}" for name in _UNWANTED_PLUGINS.split()]
+    words = [*_SEAL, *unwanted, f"--rootdir={folder}", f"--confcutdir={folder}", *arguments]
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("error", pytest.PytestWarning)  # Such as a check that returns False.
         warnings.simplefilter("ignore", pytest.PytestDeprecationWarning)
-        links = [
-            Path(folder, f"test_{number}_{path.stem.replace('.', '_')}.py")
-            for number, path in enumerate(files)
-        ]
-        for link, path in zip(links, files):
-            link.symlink_to(path)
-        if site_file:
-            survey.context.pool.budget.lifeline = None  # The parent watches it.
-            os.chdir(folder)
-            sys.path.append(str(site_file.parent))  # For its _helper.py files.
-        unwanted = [f"-pno:{name}" for name in _UNWANTED.split()]
-        places = [f"--rootdir={folder}", f"--confcutdir={folder}", f"--basetemp={folder}/tmp"]
-        rewriting = f"--assert={'rewrite' if site_file else 'plain'}"
         try:
-            code = pytest.main(
-                [*_SEAL, *unwanted, *places, rewriting, *map(str, links)], plugins=[plugin, recorder]
-            )
+            code = pytest.main(words, plugins=[plugin, recorder, *more_plugins])
         except SystemExit:
-            recorder.broken.append("it exits while being imported")
-        else:
-            if code not in (
-                pytest.ExitCode.OK,
-                pytest.ExitCode.TESTS_FAILED,
-                pytest.ExitCode.NO_TESTS_COLLECTED,
-            ):
-                recorder.broken.append(f"pytest stopped early ({getattr(code, 'name', code)})")
-        return tuple(recorder.judged())
+            recorder.note_broken("it exits while being imported")
+            return
+    if code not in _NORMAL_ENDINGS:
+        recorder.note_broken(f"pytest stopped early ({getattr(code, 'name', code)})")

@@ -80,6 +80,8 @@ def _entry(finding: Finding, overview: Overview, colour: bool) -> Iterator[str]:
     shown = finding.instances[:_MAX_LINES]
     for instance, following in zip(shown, (*shown[1:], None)):
         yield _INDENT + one_line(wording.instance_line(instance, overview), 900)
+        if command := wording.command_line(instance):
+            yield _INDENT + one_line(command, 900)
         if following is None and len(finding.instances) > len(shown):
             yield _more(len(finding.instances) - len(shown))
         if instance.remedy and (following is None or following.remedy != instance.remedy):

@@ -6,18 +6,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from modproof.base import nodesets
-from modproof.base.text import counted, some
+from modproof.base.text import counted, one_line, some
 from modproof.compliance.changes import Change
 from modproof.compliance.standing import Overview, WaiverNote
+from modproof.results.evidence import Evidence
 from modproof.results.findings import Instance
-from modproof.results.model import FAULTS, NodeReport, Report, Result, Status
+from modproof.results.model import FAULTS, WORST_FIRST, NodeReport, Report, Result, Status
 from modproof.results.verdict import node_verdict
-
-_WORST_FIRST = (*FAULTS, Status.BLOCKED, Status.WAIVED, Status.PASS, Status.NOT_APPLICABLE)
 
 
 def worst_result(results: Sequence[Result]) -> Result:
-    return min(results, key=lambda result: _WORST_FIRST.index(result.status))
+    return min(results, key=lambda result: WORST_FIRST.index(result.status))
 
 
 def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
@@ -30,6 +29,7 @@ def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
 def instance_line(instance: Instance, overview: Overview) -> str:
     subjects = [
         nodesets.fold(instance.nodes) if len(overview.report.nodes) > 1 else "",
+        instance.site_check,
         some(instance.modules),
         f"GPU {','.join(map(str, instance.gpus))}" if instance.gpus else "",
     ]
@@ -89,3 +89,15 @@ def remarks(report: Report) -> list[str]:
     return [
         line if len(report.nodes) == 1 else f"{nodesets.fold(names)}: {line}" for line, names in nodes.items()
     ]
+
+
+def command_line(instance: Instance) -> str:
+    """The command behind a site's failed assertion, if it succeeded and so the message leaves it out."""
+    failed = instance.example.evidence.get(Evidence.FAILED_COMMAND)
+    if (
+        not isinstance(failed, dict)
+        or failed.get("status") != 0
+        or str(failed.get("command")) in instance.message
+    ):
+        return ""
+    return f"`{failed.get('command')}` exited 0: {one_line(str(failed.get('output')), 240) or 'no output'}"

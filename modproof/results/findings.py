@@ -1,14 +1,16 @@
-"""Folds results into one entry per cause, over any number of nodes."""
+"""Folds problems into one entry for each cause, over any number of nodes."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from modproof.base.versions import natural_key
 from modproof.results.causes import Scope
+from modproof.results.check_ids import is_site_check
 from modproof.results.model import FAULTS, Key, NodeReport, Report, Result, Status
 
 _SHOWN = (*FAULTS, Status.WAIVED)
@@ -18,6 +20,7 @@ _SHOWN = (*FAULTS, Status.WAIVED)
 class Instance:
     """One thing that is wrong, in the same way on each of its nodes."""
 
+    site_check: str | None  # Its id, since the causes of a site's checks do not tell them apart.
     message: str
     remedy: str
     modules: tuple[str, ...]
@@ -28,11 +31,14 @@ class Instance:
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:
+        """The names of its nodes."""
         return tuple(node.node for node in self.reports)
 
 
 @dataclass(frozen=True)
 class Finding:
+    """All the problems that have one status, cause and scope."""
+
     status: Status
     cause: str
     scope: Scope
@@ -40,56 +46,86 @@ class Finding:
 
     @property
     def nodes(self) -> list[str]:
-        return sorted({node for instance in self.instances for node in instance.nodes}, key=natural_key)
+        """The names of all nodes that have any of them."""
+        names: set[str] = set()
+        for instance in self.instances:
+            names.update(instance.nodes)
+        return sorted(names, key=natural_key)
 
 
-_Heading = tuple[Status, str, Scope]
-_Body = tuple[str, str, tuple[str, ...], tuple[int, ...], tuple[str, ...]]
+class _Heading(NamedTuple):
+    status: Status
+    cause: str
+    scope: Scope
+
+
+class _Body(NamedTuple):
+    site_check: str | None
+    message: str
+    remedy: str
+    modules: tuple[str, ...]
+    gpus: tuple[int, ...]
+    blocked: tuple[str, ...]
 
 
 def findings(report: Report) -> list[Finding]:
-    """Worst first, and the node's own faults before the stack's."""
-    nodes: dict[_Heading, dict[_Body, list[NodeReport]]] = defaultdict(lambda: defaultdict(list))
+    """The report's findings: the worst first, and the node's own before the stack's."""
+    nodes: dict[_Heading, dict[_Body, list[NodeReport]]] = defaultdict(dict)
     examples: dict[tuple[_Heading, _Body], Result] = {}
-    for alike in _alike(report.nodes):
-        for heading, body, example in _instances(alike[0].notable):
-            nodes[heading][body] += alike
+    for alike in _with_the_same_problems(report.nodes):
+        for heading, body, example in _folded(alike[0].notable):
+            nodes[heading].setdefault(body, []).extend(alike)
             examples.setdefault((heading, body), example)
     found = []
     for heading, bodies in nodes.items():
-        instances = (
+        instances = [
             Instance(*body, tuple(reports), examples[heading, body]) for body, reports in bodies.items()
-        )
+        ]
         found.append(Finding(*heading, tuple(instances)))
-    return sorted(found, key=lambda each: (_SHOWN.index(each.status), each.scope.value, each.cause))
+    return sorted(
+        found, key=lambda finding: (_SHOWN.index(finding.status), finding.scope.value, finding.cause)
+    )
 
 
-def _alike(nodes: Iterable[NodeReport]) -> Iterable[list[NodeReport]]:
+def _with_the_same_problems(nodes: Iterable[NodeReport]) -> Iterable[list[NodeReport]]:
     groups: dict[object, list[NodeReport]] = defaultdict(list)
     for node in nodes:
         own = tuple(
-            (each.key, each.status, each.cause, each.scope, each.message, each.remedy, each.blocked_by)
-            for each in node.own
-            if each.status is not Status.PASS
+            (
+                problem.key,
+                problem.status,
+                problem.cause,
+                problem.scope,
+                problem.message,
+                problem.remedy,
+                problem.blocked_by,
+            )
+            for problem in node.own_notable
         )
         groups[id(node.stack), own].append(node)
     return groups.values()
 
 
-def _instances(results: Iterable[Result]) -> Iterable[tuple[_Heading, _Body, Result]]:
-    blocked: dict[Key | None, set[str]] = defaultdict(set)
-    same: dict[tuple[_Heading, str, str], list[Result]] = defaultdict(list)
-    for result in results:
-        if result.status is Status.BLOCKED and result.module:
-            blocked[result.blocked_by].add(result.module)
-        elif result.status in _SHOWN:
-            heading = (result.status, result.cause or result.check, result.scope)
-            same[heading, result.message, result.remedy].append(result)
-    for (heading, message, remedy), group in same.items():
-        modules = {each.module for each in group if each.module}
-        gpus = tuple(sorted({each.gpu for each in group if each.gpu is not None}))
-        behind = {module for each in group for module in blocked.get(each.key, ())} - modules
-        yield heading, (message, remedy, _sorted(modules), gpus, _sorted(behind)), group[0]
+def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Result]]:
+    """One node's problems, with those that differ only in their module or GPU taken together."""
+    blocked_modules: dict[Key | None, set[str]] = defaultdict(set)
+    groups: dict[tuple[_Heading, str | None, str, str], list[Result]] = defaultdict(list)
+    for problem in problems:
+        if problem.status is Status.BLOCKED and problem.module:
+            blocked_modules[problem.blocked_by].add(problem.module)
+        elif problem.status in _SHOWN:
+            heading = _Heading(problem.status, problem.cause or problem.check, problem.scope)
+            site_check = problem.check if is_site_check(problem.check) else None
+            groups[heading, site_check, problem.message, problem.remedy].append(problem)
+    for (heading, site_check, message, remedy), group in groups.items():
+        modules = {problem.module for problem in group if problem.module}
+        gpus = sorted({problem.gpu for problem in group if problem.gpu is not None})
+        blocked = set()
+        for problem in group:
+            # Only a check's worst problem is credited with what the check blocks.
+            blocked |= blocked_modules.pop(problem.key, set())
+        body = _Body(site_check, message, remedy, _sorted(modules), tuple(gpus), _sorted(blocked - modules))
+        yield heading, body, group[0]
 
 
 def _sorted(names: Iterable[str]) -> tuple[str, ...]:

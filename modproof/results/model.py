@@ -9,15 +9,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, Optional
 
 from modproof.base import clock
-from modproof.base.records import to_data
+from modproof.base.records import RecordError, from_data, to_data
 from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Scope
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 
 
 class Status(str, Enum):
+    """How a check ended. docs/check.md gives the meanings."""
+
     PASS = "pass"
     NOT_APPLICABLE = "n/a"
     WAIVED = "waived"
@@ -28,7 +32,16 @@ class Status(str, Enum):
 
 
 FAULTS = (Status.FAIL, Status.ERROR, Status.WARN)  # Worst first.
-# The site file excuses such a module, and so all that depend on it.
+WORST_FIRST = (
+    Status.FAIL,
+    Status.ERROR,
+    Status.BLOCKED,
+    Status.WARN,
+    Status.WAIVED,
+    Status.PASS,
+    Status.NOT_APPLICABLE,
+)
+# With these causes the site file exempts a module, and so all that depend on it.
 DECLARED = ("declared-refusal", "group-restricted")
 
 
@@ -43,7 +56,21 @@ class Key:
 
 
 @dataclass(frozen=True)
+class _OtherProblem:
+    """How a result's evidence lists each problem besides the worst."""
+
+    status: Status
+    scope: Scope
+    cause: str
+    message: str
+    remedy: str
+    waiver: Any = None
+
+
+@dataclass(frozen=True)
 class Result:
+    """What one check found for one subject. Of several problems, it states the worst."""
+
     check: str
     status: Status
     module: str | None = None
@@ -56,14 +83,6 @@ class Result:
     parents: tuple[str, ...] = ()
     blocked_by: Key | None = None
 
-    @property
-    def key(self) -> Key:
-        return Key(self.check, self.module, self.gpu, self.parents)
-
-    @property
-    def is_benchmark(self) -> bool:
-        return self.check.startswith("bench_")
-
     @classmethod
     def of(cls, check: str, status: Status, cause: str, message: str, **more: Any) -> Result:
         """A result with its cause's usual scope and remedy."""
@@ -71,9 +90,79 @@ class Result:
         usual = {"scope": known.scope, "remedy": known.remedy}
         return cls(check, status, cause=cause, message=message, **{**usual, **more})
 
+    @classmethod
+    def worst_of(cls, problems: Iterable[Result]) -> Result:
+        """Makes one result of a check's problems: the worst, with the other faults in its evidence."""
+        worst, *others = sorted(problems, key=_severity)
+        listed = [other._as_other_problem() for other in others if other.status in (*FAULTS, Status.WAIVED)]
+        if not listed:
+            return worst
+        return replace(worst, evidence={**worst.evidence, Evidence.OTHER_PROBLEMS: listed})
+
+    @property
+    def problems(self) -> tuple[Result, ...]:
+        """The reverse of `worst_of`: a result for each problem, the worst first."""
+        if Evidence.OTHER_PROBLEMS not in self.evidence:
+            return (self,)
+        evidence = dict(self.evidence)
+        try:
+            others = from_data(tuple[_OtherProblem, ...], evidence.pop(Evidence.OTHER_PROBLEMS))
+        except RecordError:  # A site's check used the key for something else.
+            return (self,)
+        worst = replace(self, evidence=evidence)
+        return (worst, *(worst._with_problem(other) for other in others))
+
+    @property
+    def key(self) -> Key:
+        """The check and its subject."""
+        return Key(self.check, self.module, self.gpu, self.parents)
+
+    @property
+    def is_benchmark(self) -> bool:
+        """Whether its check is named as a benchmark, ours or a site's."""
+        return self.check.startswith("bench_")
+
+    def _as_other_problem(self) -> Any:
+        waiver = self.evidence.get(Evidence.WAIVER)
+        return to_data(
+            _OtherProblem(self.status, self.scope, self.cause or "", self.message, self.remedy, waiver)
+        )
+
+    def _with_problem(self, other: _OtherProblem) -> Result:
+        evidence = {name: value for name, value in self.evidence.items() if name != Evidence.WAIVER}
+        if other.waiver:
+            evidence[Evidence.WAIVER] = other.waiver
+        return replace(
+            self,
+            status=other.status,
+            scope=other.scope,
+            cause=other.cause,
+            message=other.message,
+            remedy=other.remedy,
+            evidence=evidence,
+            blocked_by=None,
+        )
+
+
+def _severity(result: Result) -> tuple[int, bool]:
+    """Sorts the worst first. Among equals, the node's own problem comes before the stack's."""
+    return WORST_FIRST.index(result.status), result.scope is not Scope.NODE
+
+
+def _problems_in(results: Iterable[Result]) -> tuple[Result, ...]:
+    problems: list[Result] = []
+    for result in results:
+        if result.status is not Status.PASS:
+            problems += result.problems
+    return tuple(problems)
+
 
 @dataclass(frozen=True)
 class Gpu:
+    """A GPU of a node. Its index is its place in PCI bus order."""
+
+    UNKNOWN_MODEL = "unknown"
+
     model: str
     compute_capability: str | None = None
     index: int | None = None
@@ -102,6 +191,9 @@ class Toolkit:
     real_root: str | None = None  # With links followed.
 
 
+ModulePlace = tuple[Optional[str], tuple[str, ...]]  # A module's name and its parents.
+
+
 @dataclass(frozen=True)
 class StackResults:
     """A node's results about modules that involve no GPU.
@@ -114,33 +206,48 @@ class StackResults:
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256 that names these results in the store and on the wire."""
         return hashlib.sha256(json.dumps(to_data(self.results), sort_keys=True).encode()).hexdigest()
 
     @cached_property
     def notable(self) -> tuple[Result, ...]:
-        return tuple(result for result in self.results if result.status is not Status.PASS)
+        """All that is not a pass, with a result for each problem."""
+        return _problems_in(self.results)
 
     @cached_property
     def counts(self) -> Counter[Status]:
+        """How many results have each status."""
         return Counter(result.status for result in self.results)
 
     @cached_property
-    def modules(self) -> frozenset[tuple[str | None, tuple[str, ...]]]:
-        return frozenset((each.module, each.parents) for each in self.results if each.check == "load")
+    def statuses(self) -> frozenset[Status]:
+        """Every status that a result or one of its other problems has."""
+        return frozenset([*self.counts, *(problem.status for problem in self.notable)])
+
+    @cached_property
+    def modules(self) -> frozenset[ModulePlace]:
+        """The modules that were to be loaded."""
+        return frozenset(
+            (result.module, result.parents) for result in self.results if result.check == Check.LOAD
+        )
 
     @cached_property
     def names(self) -> frozenset[str | None]:
+        """The names of those modules."""
         return frozenset(name for name, _ in self.modules)
 
     @cached_property
-    def broken_modules(self) -> frozenset[tuple[str | None, tuple[str, ...]]]:
-        working = (Status.NOT_APPLICABLE, Status.WARN)
-        faulty = {(each.module, each.parents) for each in self.notable if each.status not in working}
+    def broken_modules(self) -> frozenset[ModulePlace]:
+        """Those modules that are not known to work."""
+        harmless = (Status.NOT_APPLICABLE, Status.WARN)
+        faulty = {(result.module, result.parents) for result in self.notable if result.status not in harmless}
         return self.modules & faulty
 
 
 @dataclass(frozen=True)
 class NodeReport:
+    """One run on one node."""
+
     node: str
     started: str
     cluster: str | None = None
@@ -159,7 +266,7 @@ class NodeReport:
     planned: int = 0
     gpus: tuple[Gpu, ...] = ()
     toolkits: tuple[Toolkit, ...] = ()
-    own: tuple[Result, ...] = ()
+    own: tuple[Result, ...] = ()  # The results about the node and its GPUs.
     stack: StackResults = StackResults()
 
     @classmethod
@@ -169,36 +276,47 @@ class NodeReport:
         return cls(node, clock.stamp(clock.now()), cluster, complete=False, planned=1, own=(why,))
 
     def adding(self, *results: Result) -> NodeReport:
-        return replace(self, own=self.own + results, planned=self.planned + len(results)) if results else self
+        """A copy with more results about the node."""
+        if not results:
+            return self
+        return replace(self, own=self.own + results, planned=self.planned + len(results))
 
     @property
     def gpu_models(self) -> dict[int, str]:
-        return {
-            position if gpu.index is None else gpu.index: gpu.model for position, gpu in enumerate(self.gpus)
-        }
+        """Each GPU's model, by its index."""
+        models = {}
+        for position, gpu in enumerate(self.gpus):
+            models[position if gpu.index is None else gpu.index] = gpu.model
+        return models
 
     @property
     def profiled_gpus(self) -> set[int | None]:
-        """Those on which a user's profile passed with a toolkit that the site allows."""
-        passed = (each for each in self.own if each.check == "profile" and each.status is Status.PASS)
-        return {each.gpu for each in passed if "unsupported" not in each.evidence}
+        """The GPUs on which a user's profile passed with a toolkit that the site allows."""
+        profiled = set()
+        for result in self.own:
+            passed = result.check == Check.PROFILE and result.status is Status.PASS
+            if passed and Evidence.UNSUPPORTED not in result.evidence:
+                profiled.add(result.gpu)
+        return profiled
 
     @property
     def is_partial(self) -> bool:
-        """Asked to check only a part."""
+        """Whether the run was asked to check only a part."""
         return bool(self.patterns) or self.bench_only
 
     @property
     def is_silent(self) -> bool:
-        """It stands in for a node about which nothing was found out."""
+        """Whether it only stands in for a node about which nothing was found out."""
         return not (self.complete or self.boot_id or self.stack.results)
 
     @property
     def may_lack_modules(self) -> bool:
-        """Modules that it does not list may still be there, and still be broken."""
-        listing = ("module_system", "module_trees", "modules_found")
+        """Whether modules that it does not list may still be there, and still be broken."""
+        listing = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND)
         troubled = (Status.FAIL, Status.ERROR, Status.BLOCKED, Status.WAIVED)
-        return self.is_silent or any(each.check in listing and each.status in troubled for each in self.own)
+        return self.is_silent or any(
+            result.check in listing and result.status in troubled for result in self.own
+        )
 
     @property
     def results(self) -> tuple[Result, ...]:
@@ -206,34 +324,51 @@ class NodeReport:
         return self.own + self.stack.results
 
     @property
+    def own_notable(self) -> tuple[Result, ...]:
+        """The part of `notable` that is about the node and its GPUs."""
+        return _problems_in(self.own)
+
+    @property
     def notable(self) -> tuple[Result, ...]:
-        return tuple(result for result in self.own if result.status is not Status.PASS) + self.stack.notable
+        """All that is not a pass, with a result for each problem."""
+        return self.own_notable + self.stack.notable
 
     @property
     def counts(self) -> Counter[Status]:
+        """How many results have each status."""
         return Counter(result.status for result in self.own) + self.stack.counts
+
+    @property
+    def statuses(self) -> frozenset[Status]:
+        """Every status that a result or one of its other problems has."""
+        return self.stack.statuses | {result.status for result in (*self.own, *self.own_notable)}
 
 
 @dataclass(frozen=True)
 class Report:
+    """The runs of any number of nodes."""
+
     nodes: tuple[NodeReport, ...]
 
 
-def unwaived(result: Result) -> Result:
-    """The result as it was measured."""
-    if result.status is not Status.WAIVED:
-        return result
-    evidence = dict(result.evidence)
-    note = evidence.pop("waiver", None)
+def unwaived(problem: Result) -> Result:
+    """One problem as it was measured, before any waiver."""
+    if problem.status is not Status.WAIVED:
+        return problem
+    evidence = dict(problem.evidence)
+    note = evidence.pop(Evidence.WAIVER, None)
     was = note.get("was") if isinstance(note, dict) else None
     status = Status(was) if was in ("warn", "error") else Status.FAIL
-    return replace(result, status=status, evidence=evidence)
+    return replace(problem, status=status, evidence=evidence)
 
 
 def split(results: Iterable[Result]) -> tuple[tuple[Result, ...], StackResults]:
-    """Into a NodeReport's `own` and `stack`."""
+    """Sorts results into a NodeReport's `own` and `stack`."""
     own: list[Result] = []
     stack: list[Result] = []
     for result in results:
-        (stack if result.module is not None and result.gpu is None else own).append(result)
+        if result.module is not None and result.gpu is None:
+            stack.append(result)
+        else:
+            own.append(result)
     return tuple(own), StackResults(tuple(stack))

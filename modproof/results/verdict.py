@@ -11,27 +11,40 @@ UNKNOWN = EXIT_CODES[Status.ERROR]
 
 
 def worst(statuses: Iterable[Status]) -> Status:
+    """The worst fault among these statuses, or else a pass."""
     present = set(statuses)
-    return next((status for status in FAULTS if status in present), Status.PASS)
+    for status in FAULTS:
+        if status in present:
+            return status
+    return Status.PASS
 
 
 def node_verdict(node: NodeReport) -> Status:
     """Pass, warn, fail or error. A blocked result counts as its blocker, which is in the report too."""
-    counts = node.counts
-    statuses = {status for status, count in counts.items() if count}
-    proved_nothing = not statuses - {Status.NOT_APPLICABLE, Status.BLOCKED}
-    if proved_nothing or sum(counts.values()) < node.planned:
-        statuses.add(Status.ERROR)
-    elif Status.BLOCKED in statuses and worst(statuses) in (Status.PASS, Status.WARN):
-        blockers = {each.key for each in node.notable if each.status in (*FAULTS, Status.WAIVED)}
-        if any(each.status is Status.BLOCKED and each.blocked_by not in blockers for each in node.notable):
-            statuses.add(Status.ERROR)
-    return worst(statuses)
+    statuses = node.statuses
+    found = worst(statuses)
+    if found in (Status.FAIL, Status.ERROR):
+        return found
+    proved_nothing = statuses <= {Status.NOT_APPLICABLE, Status.BLOCKED}
+    lacks_results = len(node.own) + len(node.stack.results) < node.planned
+    if proved_nothing or lacks_results or (Status.BLOCKED in statuses and _lacks_a_blocker(node)):
+        return Status.ERROR
+    return found
 
 
 def verdict(report: Report) -> Status:
+    """The worst verdict of any node. A report of no nodes is an error."""
     return worst(map(node_verdict, report.nodes)) if report.nodes else Status.ERROR
 
 
 def exit_code(report: Report) -> int:
+    """The exit code for the report's verdict."""
     return EXIT_CODES[verdict(report)]
+
+
+def _lacks_a_blocker(node: NodeReport) -> bool:
+    problems = node.notable
+    blockers = {problem.key for problem in problems if problem.status in (*FAULTS, Status.WAIVED)}
+    return any(
+        problem.status is Status.BLOCKED and problem.blocked_by not in blockers for problem in problems
+    )

@@ -2,46 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from modproof.observe.modules.load import Load
-from modproof.observe.modules.modulefile import short_name
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Parents, Stack
+from modproof.survey.bulk_load import plain_load_job
+from modproof.survey.context import Context
+from modproof.survey.module_facts import ModuleFacts, ModuleId
+from modproof.survey.stack import Stack
+from modproof.survey.toolkit_facts import is_toolkit
 from modproof.system.workers import Unknown
 
 
 @dataclass(frozen=True)
-class Shorthand:
+class Default:
+    """What `module load NAME` did, where the name is an alias or has no version."""
+
     name: str
-    parents: Parents
     load: Load | Unknown
-    target: ModuleFacts | None  # What it loaded.
+    target: ModuleFacts | None  # The module that it loaded.
 
 
-def resolve_shorthands(stack: Stack, toolkits: Iterable[ModuleFacts]) -> dict[tuple[str, Parents], Shorthand]:
-    """Aliases, toolkits, and names with both a working and a broken version."""
-    asked = {(short_name(entry.name), entry.parents) for entry in toolkits if not entry.hidden}
-    options = stack.context.plan.options
+def resolve_defaults(context: Context, stack: Stack) -> tuple[Default, ...]:
+    """Loads each alias, each toolkit's bare name, and each name with both working and broken versions."""
+    names = set()
+    for module in stack.wanted:
+        if is_toolkit(module) and not module.hidden:
+            names.add(ModuleId(module.package, module.parents))
+    options = context.plan.options
     if not (options.patterns or options.bench_only):
-        for alias, target in stack.aliases.items():  # Its target may be in reach only in a hierarchy.
-            places = (each.parents for each in stack.named.get(target) or stack.versions.get(target) or [])
-            asked.add((alias, min(places, key=len, default=())))
-        for name, entries in stack.versions.items():
-            for parents in {entry.parents for entry in entries if not entry.works}:
-                if any(each.works and each.parents == parents and not each.hidden for each in entries):
-                    asked.add((name, parents))
-    jobs = {(name, parents): stack.loader.plain_job((*parents, name)) for name, parents in sorted(asked)}
-    stack.context.run("resolving defaults", list(jobs.values()))
-    return {key: Shorthand(*key, job.answer, _target(stack, *key, job.answer)) for key, job in jobs.items()}
+        names |= _aliases(stack) | _names_with_a_broken_version(stack)
+    jobs = {asked: plain_load_job(context, (*asked.parents, asked.name)) for asked in sorted(names)}
+    preloaded = context.session.env.get("LOADEDMODULES", "").split(":")
+    defaults = []
+    for asked, load in context.run_by_key("resolving defaults", jobs).items():
+        defaults.append(Default(asked.name, load, _target(asked, load, stack, preloaded)))
+    return tuple(defaults)
 
 
-def _target(stack: Stack, name: str, parents: Parents, load: Load | Unknown) -> ModuleFacts | None:
+def _aliases(stack: Stack) -> set[ModuleId]:
+    aliases = set()
+    for alias, target in stack.aliases.items():
+        # In a hierarchy, the target may be in reach only after its parents.
+        places = [module.parents for module in stack.named(target) or stack.versions_of(target)]
+        aliases.add(ModuleId(alias, min(places, key=len, default=())))
+    return aliases
+
+
+def _names_with_a_broken_version(stack: Stack) -> set[ModuleId]:
+    working, broken = set(), set()
+    for module in stack.modules:
+        bare_name = ModuleId(module.package, module.parents)
+        if not module.works:
+            broken.add(bare_name)
+        elif not module.hidden:
+            working.add(bare_name)
+    return working & broken
+
+
+def _target(asked: ModuleId, load: Load | Unknown, stack: Stack, preloaded: list[str]) -> ModuleFacts | None:
     if isinstance(load, Unknown) or load.message:
         return None
-    loaded = [entry for entry in stack.loaded_by(load) if entry.name not in parents]
-    namesakes = [entry for entry in loaded if name in (entry.name, short_name(entry.name))]
-    already = stack.context.session.env.get("LOADEDMODULES", "").split(":")
-    # A module is recorded after all that it loads.
-    return next(reversed(namesakes or [entry for entry in loaded if entry.name not in already]), None)
+    loaded = [module for module in stack.loaded_by(load) if module.name not in asked.parents]
+    candidates = [module for module in loaded if asked.name in (module.name, module.package)]
+    if not candidates:
+        candidates = [module for module in loaded if module.name not in preloaded]
+    # The module system lists a module after all that it loads.
+    return candidates[-1] if candidates else None

@@ -14,38 +14,49 @@ from modproof.survey.survey import Survey
 
 
 def draft_site(survey: Survey) -> str:
+    """A site file that expects what this node has now. Nothing is started on a GPU."""
     plan, session = survey.plan, survey.session
-    if (
-        problem := survey.context.pool.budget.why_over()
-        or (survey.unopened and survey.unopened.message)
-        or session.problem
-    ):
-        raise InputError(f"cannot draft a site file: {problem}")
-    gaps = {gap.folder for gap in survey.stack.gaps}
-    places = Counter(kit.entry.name for kit in survey.kits)
-    modules = {
-        kit.entry.name: _present(
-            root=kit.entry.loaded.root if kit.entry.loaded and places[kit.entry.name] == 1 else None,
-            ncu=kit.seen_ncu.version if kit.sound_ncu and places[kit.entry.name] == 1 else None,
-        )
-        for kit in survey.kits
-        if not kit.entry.hidden
-    }
-    counters = survey.gpus.counters
-    # Closed counters are more often an oversight than a policy, so the draft never excuses them.
-    has_driver = isinstance(counters, Counters) and counters.open_now is not None
-    gpus = Counter(short_model(card.model) for card in survey.gpus.cards if card.model)
-    draft = _present(
+    unusable = {gap.folder for gap in survey.stack.gaps}
+    trees = [folder for folder in session.modulepath if folder.startswith("/") and folder not in unusable]
+    draft = _without_empty_values(
         cluster=plan.site.cluster,
-        modulepath=[folder for folder in session.modulepath if folder not in gaps and folder.startswith("/")],
-        module_command=session.command[-1],
+        modulepath=trees,
+        module_command=session.command[-1] if session.command else None,
         user=plan.options.user or plan.site.user,
-        modules=modules,
-        nodes={plan.node: _present(gpus=dict(gpus), profiling="open" if has_driver else None)},
+        modules=_modules(survey),
+        nodes={plan.node: _node(survey)},
     )
+    # Only now is it known whether the survey was cut short.
+    problem = survey.session_failure.message if survey.session_failure else session.problem
+    problem = survey.context.pool.budget.why_over() or problem
+    if problem:
+        raise InputError(f"cannot draft a site file: {problem}")
     heading = f"# Drafted from {plan.node}. Widen the node's name to a set, such as ra8-[1-4].\n"
     return heading + yaml.safe_dump(draft, sort_keys=False, default_flow_style=None, width=200)
 
 
-def _present(**values: Any) -> dict[str, Any]:
+def _modules(survey: Survey) -> dict[str, Any]:
+    modules = {}
+    for toolkit in survey.toolkits:
+        module = toolkit.module
+        if module.hidden:
+            continue
+        # In a hierarchy, one name can have a different install under each parent.
+        has_one_install = len(survey.stack.named(module.name)) == 1
+        root = module.loaded.root if module.loaded else None
+        ncu = toolkit.seen_ncu.version if toolkit.usable_ncu else None
+        modules[module.name] = _without_empty_values(root=root, ncu=ncu) if has_one_install else {}
+    return modules
+
+
+def _node(survey: Survey) -> dict[str, Any]:
+    gpus = Counter(short_model(gpu.model) for gpu in survey.gpus.all if gpu.model)
+    counters = survey.gpus.counters
+    has_driver = isinstance(counters, Counters) and counters.open_now is not None
+    # Closed counters are more often an oversight than a policy, so the draft never says `closed`.
+    return _without_empty_values(gpus=dict(gpus), profiling="open" if has_driver else None)
+
+
+def _without_empty_values(**values: Any) -> dict[str, Any]:
+    # YAML's safe dumper refuses the site file's subclasses of str.
     return {name: str(value) if isinstance(value, str) else value for name, value in values.items() if value}

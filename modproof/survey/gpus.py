@@ -1,151 +1,132 @@
-"""The node's GPUs as bus and driver show them, and which of them we may use just now."""
+"""The node's GPUs as the PCI bus and the driver show them."""
 
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from modproof.config.inventory import sm_of
-from modproof.observe.nvidia.bus import Bus, BusGpu, observe_bus
+from modproof.observe.nvidia.bus import Bus, BusGpu, DeviceFile
 from modproof.observe.nvidia.counters import BootSetting, Counters, observe_boot_setting, observe_counters
 from modproof.observe.nvidia.nvml import Device, Driver, observe_driver
-from modproof.observe.nvidia.occupancy import Occupancy, job_id, observe_occupancy
+from modproof.observe.nvidia.occupancy import job_id
 from modproof.results.model import Gpu
 from modproof.survey.context import Context
-from modproof.survey.module_facts import NOT_ASKED
-from modproof.system.workers import Unknown
+from modproof.system.workers import NOT_STARTED, Unknown
 
-_PASSED_ON = ("vfio-pci", "pci-stub", "pciback", "nvgrace_gpu_vfio_pci")
-_LINGER = 0.3  # The driver may list our own last process for a moment.
+_PASSTHROUGH_DRIVERS = ("vfio-pci", "pci-stub", "pciback", "nvgrace_gpu_vfio_pci")
 
 
 @dataclass(frozen=True)
 class GpuFacts:
+    """One GPU on the bus."""
+
     index: int  # In bus order, as nvidia-smi counts when it sees them all.
     bus: BusGpu
-    device: Device | None
-    untested: str  # Why it is not ours to test.
+    device: Device | None  # None if the driver does not show it.
+    why_untested: str = ""  # Empty if it is ours to test.
 
     @property
     def sm(self) -> int | None:
+        """Its architecture, such as 90 for Hopper."""
         return sm_of(self.device.compute_capability) if self.device else None
 
     @property
     def model(self) -> str | None:
+        """Its name, if the driver gives one."""
         return self.device.model if self.device else self.bus.model
 
     def record(self) -> Gpu:
+        """The GPU as the report lists it."""
         device = self.device
-        capability, uuid = (device.compute_capability, device.uuid) if device else (None, None)
-        return Gpu(
-            self.model or "unknown", capability, self.index, uuid, self.bus.pci, bool(device and device.mig)
-        )
+        if device is None:
+            return Gpu(self.model or Gpu.UNKNOWN_MODEL, index=self.index, pci=self.bus.pci)
+        return Gpu(device.model, device.compute_capability, self.index, device.uuid, self.bus.pci, device.mig)
 
 
-class Gpus:
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.bus = context.one(Bus, observe_bus)
-        boot = context.privileged(BootSetting, observe_boot_setting)
-        self.counters = (
-            boot if isinstance(boot, Unknown) else context.one(Counters, partial(observe_counters, boot))
-        )
-        self.driver: Driver | Unknown = Driver() if isinstance(self.bus, Bus) else NOT_ASKED
-        bus = self.bus if isinstance(self.bus, Bus) else Bus()
-        if bus.kernel_driver or os.path.exists("/dev/nvidiactl"):
-            self.driver = context.one(Driver, observe_driver)
-        devices = {each.pci: each for each in self.driver.devices} if isinstance(self.driver, Driver) else {}
-        on_bus = {**{pci: BusGpu(pci, "nvidia") for pci in devices}, **{each.pci: each for each in bus.gpus}}
-        self.cards = [
-            GpuFacts(index, on_bus[pci], devices.get(pci), _why_untested(on_bus[pci], devices.get(pci), bus))
-            for index, pci in enumerate(sorted(on_bus))
-        ]
-        self.dcgm = False
-        self._used = False
+@dataclass(frozen=True)
+class NodeGpus:
+    """All the GPUs of a node, their driver, and its setting for the performance counters."""
 
-    @property
-    def driver_version(self) -> str | None:
-        running = self.bus.kernel_driver if isinstance(self.bus, Bus) else None
-        return running or (self.driver.version if isinstance(self.driver, Driver) else None)
+    all: tuple[GpuFacts, ...] = ()
+    bus: Bus | Unknown = field(default_factory=Bus)
+    driver: Driver | Unknown = field(default_factory=Driver)
+    counters: Counters | Unknown = field(default_factory=Counters)
 
     @property
     def ours(self) -> list[GpuFacts]:
-        return [card for card in self.cards if card.device and not card.untested]
+        """Those that the driver shows and that this run may use."""
+        return [gpu for gpu in self.all if gpu.device and not gpu.why_untested]
 
-    def claim(self, cards: Collection[GpuFacts]) -> dict[GpuFacts, str | Unknown]:
-        """Looks again, just before use. Gives each card's name for CUDA, or why it must be left alone."""
-        claims = self._look(cards)
-        if self._used and any(isinstance(each, Unknown) for each in claims.values()):
-            time.sleep(_LINGER)
-            claims = self._look(cards)
-        self._used = any(isinstance(each, str) for each in claims.values())
-        return claims
+    @property
+    def driver_version(self) -> str | None:
+        """The version of the running kernel module, or else of its library."""
+        if isinstance(self.bus, Bus) and self.bus.kernel_driver:
+            return self.bus.kernel_driver
+        return self.driver.version if isinstance(self.driver, Driver) else None
 
-    def _look(self, cards: Collection[GpuFacts]) -> dict[GpuFacts, str | Unknown]:
-        context = self.context
-        others = context.privileged(Occupancy, partial(observe_occupancy, context.plan.node, os.environ))
+
+def survey_gpus(context: Context, bus: Bus | Unknown) -> NodeGpus:
+    """Asks the driver about the GPUs on this bus. Nothing is started on them."""
+    counters = _counter_settings(context)
+    seen_bus = bus if isinstance(bus, Bus) else Bus()
+    driver: Driver | Unknown
+    if seen_bus.kernel_driver or os.path.exists("/dev/nvidiactl"):
         driver = context.one(Driver, observe_driver)
-        if isinstance(others, Unknown):
-            return dict.fromkeys(cards, others)
-        if isinstance(driver, Unknown):
-            return dict.fromkeys(cards, driver)
-        self.dcgm = others.dcgm
-        now = {device.pci: device for device in driver.devices}
-        return {card: self._claim(card, now.get(card.bus.pci), others) for card in cards}
+    else:
+        driver = Driver() if isinstance(bus, Bus) else NOT_STARTED
 
-    def _claim(self, card: GpuFacts, device: Device | None, others: Occupancy) -> str | Unknown:
-        if device is None:
-            return Unknown("gpu-missing", "the driver lost this GPU during the run")
-        units = [(each.uuid, each.processes) for each in device.mig_devices] or [
-            (device.uuid, device.processes)
-        ]
-        ours = [unit for unit in units if _is_visible(device, unit[0])] or units
-        # Slurm counts device files, which need not be in bus order.
-        names = ("all", str(card.index), str(card.bus.minor), device.uuid, *(uuid for uuid, _ in units))
-        if self.context.plan.options.probe_busy:
-            reason = ""
-        elif others.profilers:
-            reason = f"another profiler ({others.profilers[0]}) is running on this node"
-        elif any(processes for _, processes in ours):
-            reason = "a process is using the GPU"
-        elif any(processes is None for _, processes in ours):
-            reason = "the driver would not say whether the GPU is in use"
-        else:
-            reason = "the GPU belongs to another job" * any(name in others.allocated for name in names)
-        return Unknown("gpu-busy", reason) if reason else ours[0][0]
+    devices = {device.pci: device for device in driver.devices} if isinstance(driver, Driver) else {}
+    # A sandbox may show a GPU through the driver alone.
+    on_bus = {pci: BusGpu(pci, "nvidia") for pci in devices}
+    on_bus.update((gpu.pci, gpu) for gpu in seen_bus.gpus)
+    gpus = []
+    for index, pci in enumerate(sorted(on_bus)):
+        device = devices.get(pci)
+        why_untested = _why_not_ours(device) if device else _why_hidden(on_bus[pci], seen_bus)
+        gpus.append(GpuFacts(index, on_bus[pci], device, why_untested))
+    return NodeGpus(tuple(gpus), bus, driver, counters)
 
 
-def _is_visible(device: Device, uuid: str) -> bool:
+def is_visible(device: Device, uuid: str) -> bool:
+    """Whether the caller's environment lets us use this GPU, or its MIG instance with this UUID."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return not job_id(os.environ)
-    names = [name.strip() for name in visible.split(",")]
-    by_uuid = (name for name in names if name.startswith(("GPU-", "MIG-")))
-    return str(device.index) in names or any(
-        each.startswith(name) for name in by_uuid for each in (uuid, device.uuid)
-    )
+    for name in map(str.strip, visible.split(",")):
+        if name == str(device.index):
+            return True
+        if name.startswith(("GPU-", "MIG-")) and (uuid.startswith(name) or device.uuid.startswith(name)):
+            return True
+    return False
 
 
-def _why_untested(gpu: BusGpu, device: Device | None, bus: Bus) -> str:
-    if device is None:
-        if gpu.driver in _PASSED_ON:
-            return "the GPU is passed to a virtual machine"
-        if gpu.excluded:
-            return "the driver is told to exclude the GPU"
-        if gpu.device_file == "hidden":
-            return "the GPU is hidden from this job"
-        given_others = bus.in_container and bus.kernel_driver and not bus.missing_files
-        withheld = given_others and gpu.driver == "nvidia" and gpu.device_file == "missing"
-        return "the GPU is not given to this container" if withheld else ""
+def _counter_settings(context: Context) -> Counters | Unknown:
+    boot_setting = context.privileged(BootSetting, observe_boot_setting)
+    if isinstance(boot_setting, Unknown):
+        return boot_setting
+    return context.one(Counters, partial(observe_counters, boot_setting))
+
+
+def _why_hidden(gpu: BusGpu, bus: Bus) -> str:
+    """The harmless reason that the driver does not show a GPU, if there is one."""
+    if gpu.driver in _PASSTHROUGH_DRIVERS:
+        return "the GPU is passed to a virtual machine"
+    if gpu.excluded:
+        return "the driver is told to exclude the GPU"
+    if gpu.device_file is DeviceFile.HIDDEN:
+        return "the GPU is hidden from this job"
+    container_has_the_driver = bus.in_container and bus.kernel_driver and not bus.missing_files
+    if container_has_the_driver and gpu.driver == "nvidia" and gpu.device_file is DeviceFile.MISSING:
+        return "the GPU is not given to this container"
+    return ""
+
+
+def _why_not_ours(device: Device) -> str:
     if device.mig and not device.mig_devices:
         return "the GPU is in MIG mode with no instance"
-    if not any(
-        _is_visible(device, uuid) for uuid in (device.uuid, *(each.uuid for each in device.mig_devices))
-    ):
-        return (
-            "the GPU is not this job's" if job_id(os.environ) else "CUDA_VISIBLE_DEVICES leaves the GPU out"
-        )
-    return ""
+    uuids = [device.uuid, *(instance.uuid for instance in device.mig_devices)]
+    if any(is_visible(device, uuid) for uuid in uuids):
+        return ""
+    return "the GPU is not this job's" if job_id(os.environ) else "CUDA_VISIBLE_DEVICES leaves the GPU out"

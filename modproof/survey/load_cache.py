@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from modproof import __version__
@@ -17,77 +17,105 @@ from modproof.observe.modules.setup import ModuleSetup
 from modproof.observe.modules.tree import Tree
 from modproof.survey.context import Context
 from modproof.survey.module_facts import ModuleFacts
-
-# These may come from the node or the moment as well as from the files.
-_UNSTEADY = ("modulefile-error",)
+from modproof.survey.stack import Stack
+from modproof.system.workers import Unknown
 
 
 @dataclass(frozen=True)
 class KeptLoads:
-    trees: dict[str, str] = field(default_factory=dict)  # Folder -> fingerprint.
+    """Loads, with the fingerprints of the trees that they came from."""
+
+    trees: dict[str, str] = field(default_factory=dict)  # By folder.
     loads: dict[str, Load] = field(default_factory=dict)
 
-    def of(self, entry: ModuleFacts) -> Load | None:
-        return self.loads.get(_identity(entry))
+    def of(self, module: ModuleFacts) -> Load | None:
+        """The module's kept load, if there is one."""
+        return self.loads.get(_cache_key(module))
+
+    def fits(self, trees: Mapping[str, Tree]) -> bool:
+        """Whether every tree that the loads came from is among these, unchanged."""
+        for folder, fingerprint in self.trees.items():
+            if folder not in trees or _fingerprint(trees[folder]) != fingerprint:
+                return False
+        return True
 
 
-def fingerprint(tree: Tree) -> str:
-    return tree.fingerprint + tree.problem
-
-
+@dataclass(frozen=True)
 class LoadCache:
-    def __init__(self, context: Context, shelf: StoreFiles, setup: ModuleSetup) -> None:
-        self.context, self.files = context, shelf
-        session = context.session
-        circumstances = [
-            __version__,
-            setup.fingerprint,
-            sorted(
-                (name, session.scratch.scrub(value))
-                for name, value in session.env.items()
-                if name != "HOSTNAME"
-            ),
-            context.plan.account.groups,
-            os.uname().machine,
-            host.x86_level(),
-            host.contents("/etc/os-release"),
-        ]
-        self.name = f"loads/{hashlib.sha256(json.dumps(circumstances).encode()).hexdigest()}.json.gz"
+    """The file in the store that holds the loads of this kind of node."""
+
+    context: Context
+    files: StoreFiles
+    name: str
+
+    @classmethod
+    def of(cls, context: Context, setup: ModuleSetup | Unknown) -> LoadCache | None:
+        """None without a store, or if a hook of the site's could make the same load end differently."""
+        plan = context.plan
+        if not plan.options.store or isinstance(setup, Unknown) or setup.hook_may_refuse:
+            return None
+        name = f"loads/{_kind_of_node(context, setup)}.json.gz"
+        return cls(context, StoreFiles(plan.options.store, plan.site), name)
 
     def read(self) -> KeptLoads:
-        """Nothing, if the file is missing, damaged or not to be trusted."""
+        """The kept loads: none if the file is missing, damaged or not trusted."""
         kept = self.context.privileged(KeptLoads, lambda: from_data(KeptLoads, self.files.read(self.name)))
         return kept if isinstance(kept, KeptLoads) else KeptLoads()
 
-    def write(self, trees: Mapping[str, Tree], entries: Iterable[ModuleFacts], before: KeptLoads) -> None:
-        """A store that cannot be written costs only speed here; saving the run reports it."""
-        kept = KeptLoads(
-            {folder: fingerprint(tree) for folder, tree in trees.items()},
-            {
-                _identity(entry): entry.load
-                for entry in entries
-                if isinstance(entry.load, Load) and _is_steady(entry)
-            },
-        )
+    def write(self, stack: Stack, before: KeptLoads) -> None:
+        """Keeps the stack's loads. A failure costs only speed here; saving the run will report it."""
+        loads = {}
+        for module in stack.modules:
+            if isinstance(module.load, Load) and _is_repeatable(module, module.load, stack):
+                loads[_cache_key(module)] = module.load
+        kept = KeptLoads({folder: _fingerprint(tree) for folder, tree in stack.trees.items()}, loads)
         if kept != before:
             self.context.privileged(str, lambda: self.files.write(self.name, to_data(kept)))
-        else:  # Pruning goes by this date.
+        else:  # Pruning goes by the file's date.
             self.context.privileged(bool, lambda: self.files.touch(self.name))
 
 
-def _identity(entry: ModuleFacts) -> str:
-    return "\t".join((entry.file.path, *entry.load_order))
+def _kind_of_node(context: Context, setup: ModuleSetup) -> str:
+    """A digest of all that a load may depend on, apart from the modulefiles."""
+    session = context.session
+    variables = [(name, session.scratch.scrub(value)) for name, value in session.env.items()]
+    circumstances = [
+        __version__,
+        setup.fingerprint,
+        sorted(variable for variable in variables if variable[0] != "HOSTNAME"),
+        context.plan.account.groups,
+        os.uname().machine,
+        host.x86_level(),
+        host.contents("/etc/os-release"),
+    ]
+    return hashlib.sha256(json.dumps(circumstances).encode()).hexdigest()
 
 
-def _is_steady(entry: ModuleFacts) -> bool:
-    load = entry.load
-    if not isinstance(load, Load) or load.timed_out:
+def _fingerprint(tree: Tree) -> str:
+    return tree.fingerprint + tree.problem
+
+
+def _cache_key(module: ModuleFacts) -> str:
+    return "\t".join((module.file.path, *module.load_order))
+
+
+def _is_repeatable(module: ModuleFacts, load: Load, stack: Stack) -> bool:
+    """Whether the same files would give the same load on another node or day."""
+    if load.timed_out:
         return False
-    if not load.succeeded and (not load.message or load.message.cause in _UNSTEADY):
-        return False
-    involved = {entry, *entry.dependencies}
-    while not load.succeeded and (
-        deeper := {far for near in involved for far in near.dependencies} - involved
-    ):
-        involved |= deeper  # A load that failed lists only its direct needs.
-    return not any(each.file.hints.asks_the_machine for each in involved)
+    if load.succeeded:
+        involved = [module, *stack.dependencies_of(module)]
+    elif not load.message or load.message.cause == "modulefile-error":
+        return False  # Such a failure may come from the node or the moment.
+    else:
+        involved = _with_all_dependencies(module, stack)  # A failed load lists only its direct ones.
+    return not any(other.file.hints.asks_the_machine for other in involved)
+
+
+def _with_all_dependencies(module: ModuleFacts, stack: Stack) -> list[ModuleFacts]:
+    found, pending = {module}, [module]
+    while pending:
+        fresh = set(stack.dependencies_of(pending.pop())) - found
+        found |= fresh
+        pending += fresh
+    return list(found)

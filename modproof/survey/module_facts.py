@@ -1,62 +1,101 @@
-"""One module at one place in the tree, with what has been seen of it."""
+"""One module at one place in the tree, with what was seen of it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from modproof.config.site import ModuleSettings
-from modproof.observe.installs.install import Install
+from modproof.observe.installs.install import Gap, Install
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.tree import Modulefile
 from modproof.results.model import Key
-from modproof.system.workers import Unknown
+from modproof.system.workers import NOT_STARTED, Unknown
 
-NOT_ASKED = Unknown("not-reached", "not started")
+Parents = tuple[str, ...]
 
 
-@dataclass(eq=False, repr=False)
-class ModuleFacts:
+class ModuleId(NamedTuple):
+    """Names a module. In a hierarchy, one name can sit under several parents."""
+
     name: str
-    parents: tuple[str, ...]
+    parents: Parents = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModuleFacts:
+    """A module's file, its load and its install."""
+
+    name: str
     file: Modulefile
-    settings: ModuleSettings
-    listed: bool
-    hidden: bool
-    selected: bool
-    load: Load | Unknown = NOT_ASKED
-    reused: bool = False
-    install: Install | Unknown = NOT_ASKED
-    # All that came with it if it loaded; otherwise those that its file names.
-    dependencies: list[ModuleFacts] = field(default_factory=list)
+    parents: Parents = ()  # The modules that must be loaded before the module system can find it.
+    settings: ModuleSettings = field(default_factory=ModuleSettings)
+    listed: bool = True  # By `module avail`. A file that is too broken is found only by our own walk.
+    hidden: bool = False
+    selected: bool = True  # By the patterns on the command line.
+    load: Load | Unknown = NOT_STARTED
+    reused: bool = False  # The load comes from the store.
+    install: Install | Unknown = NOT_STARTED
+    # All that were loaded with it. If it did not load, those that its file and the error message name.
+    dependencies: tuple[ModuleId, ...] = ()
+
+    @cached_property
+    def id(self) -> ModuleId:
+        """Its name and parents."""
+        return ModuleId(self.name, self.parents)
+
+    @property
+    def package(self) -> str:
+        """Its name without the version."""
+        return short_name(self.name)
 
     @property
     def load_order(self) -> tuple[str, ...]:
+        """The names that a user gives to `module load`, ending with its own."""
         return (*self.parents, *self.settings.load_first, self.name)
 
     @property
     def loaded(self) -> Load | None:
+        """Its load, if that succeeded."""
         return self.load if isinstance(self.load, Load) and self.load.succeeded else None
 
     @property
+    def seen_install(self) -> Install:
+        """Its install, or an empty one if that was not looked at."""
+        return self.install if isinstance(self.install, Install) else Install()
+
+    @property
+    def is_present(self) -> bool:
+        """Whether it loads and its install folder is there."""
+        return bool(self.loaded) and isinstance(self.install, Install) and not self.install.root_gap
+
+    @property
     def works(self) -> bool:
-        """As far as can be said before any check has judged it."""
-        install = self.install
-        if not (self.loaded and isinstance(install, Install)) or install.root_gap:
-            return False
-        return not 0 < install.programs <= len(install.file_troubles) + len(install.start_troubles)
+        """Whether it is present and, if it has programs, at least one of them can start."""
+        return self.is_present and not self.seen_install.all_programs_broken
+
+    @property
+    def main_gap(self) -> Gap | None:
+        """The unusable folder that leaves nothing of the module: its root, or its only programs."""
+        install = self.seen_install
+        if install.root_gap:
+            return install.root_gap
+        return install.path_gaps[0] if install.path_gaps and not install.programs else None
 
     @cached_property
     def pinned(self) -> tuple[str, ...]:
-        """The full names that its file insists on. One that it picks among several is no demand."""
+        """The exact versions that its file always asks for."""
         hints = self.file.hints
         packages = [short_name(name) for name in hints.needs]
-        return tuple(
-            name
-            for name, package in zip(hints.needs, packages)
-            if name != package and packages.count(package) == 1 and package not in hints.guards
-        )
+        pinned = []
+        for name, package in zip(hints.needs, packages):
+            is_one_of_several = packages.count(package) > 1
+            if name != package and not is_one_of_several and package not in hints.guards:
+                pinned.append(name)
+        return tuple(pinned)
 
     def key(self, check: str, gpu: int | None = None) -> Key:
+        """The key of a check's result for this module."""
         return Key(check, self.name, gpu, self.parents)

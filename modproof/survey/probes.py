@@ -4,132 +4,188 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from modproof.config.plan import Plan
 from modproof.config.support import Objection, objection
-from modproof.observe.installs.install import Install
+from modproof.observe.modules.session import Session
 from modproof.observe.nvidia import gpu_messages, probe
 from modproof.observe.nvidia.locks import locks_per_gpu
 from modproof.survey.context import Context
-from modproof.survey.gpus import GpuFacts, Gpus
-from modproof.survey.module_facts import NOT_ASKED
-from modproof.survey.toolkits import ToolkitFacts
+from modproof.survey.gpus import GpuFacts, NodeGpus
+from modproof.survey.idle_gpus import IdleGpus
+from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
-from modproof.system.workers import Unknown
+from modproof.system.workers import NOT_STARTED, Unknown
 
-_WAVE = 8  # Each holds a CUDA context of some 500 MB.
-_WARP_INSTRUCTIONS = range(1, 10_000)  # The kernel is a handful of instructions in one warp.
+_MAX_AT_ONCE = 8  # Each probe holds a CUDA context of some 500 MB.
+_PLAUSIBLE_INSTRUCTIONS = range(1, 10_000)  # The kernel is a handful of instructions in one warp.
+# Our own probes, running side by side, can cause these.
+_CAUSES_OF_A_COLLISION = ("counters-in-use", gpu_messages.IN_USE_OR_RESTRICTED, "profile-failed", "gpu-busy")
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ProbeResult:
-    """A toolkit on a GPU. One of them is None if the node has none, so that this too is reported."""
+    """A toolkit on a GPU. Either is None if the node has none, so that this too is reported."""
 
-    kit: ToolkitFacts | None
-    card: GpuFacts | None
-    objection: Objection | None = None
-    run: Completed | Unknown = NOT_ASKED
-    profile: Completed | Unknown = NOT_ASKED
+    toolkit: ToolkitFacts | None
+    gpu: GpuFacts | None
+    objection: Objection | None = None  # Why the pair is not expected to work.
+    run: Completed | Unknown = NOT_STARTED
+    profile: Completed | Unknown = NOT_STARTED
+    dcgm_running: bool = False
 
     @property
     def ran(self) -> bool:
-        return isinstance(self.run, Completed) and self.run.ok and probe.PROOF in self.run.stdout
+        """Whether the kernel computed the right result."""
+        return _computed_right(self.run)
 
     @property
     def counters(self) -> dict[str, int]:
+        """The counter values that ncu gave for the kernel."""
         return probe.counters(self.profile) if isinstance(self.profile, Completed) else {}
 
     @property
     def profiled(self) -> bool:
-        done, counters = self.profile, self.counters
-        plausible = (
-            counters.get(probe.INSTRUCTIONS, 0) in _WARP_INSTRUCTIONS and counters.get(probe.BLOCKS) == 1
+        """Whether the kernel was right under ncu too, and ncu's counters fit it."""
+        counters = self.counters
+        return (
+            _computed_right(self.profile)
+            and counters.get(probe.INSTRUCTIONS, 0) in _PLAUSIBLE_INSTRUCTIONS
+            and counters.get(probe.BLOCKS) == 1
         )
-        return isinstance(done, Completed) and done.ok and probe.PROOF in done.stdout and plausible
 
     @property
-    def profile_cause(self) -> str:
-        found = gpu_messages.recognise(self.profile.output) if isinstance(self.profile, Completed) else None
-        return found[0] if found and not self.profiled else ""
+    def profile_cause(self) -> str | None:
+        """The cause that ncu's output names, if the profile failed."""
+        if self.profiled or not isinstance(self.profile, Completed):
+            return None
+        recognised = gpu_messages.recognise(self.profile.output)
+        return recognised[0] if recognised else None
 
 
-def make_pairs(context: Context, kits: Sequence[ToolkitFacts], gpus: Gpus) -> list[ProbeResult]:
-    if not (kits and gpus.cards):
-        return [ProbeResult(None, card) for card in gpus.cards] or [ProbeResult(None, None)]
+def objection_to(toolkit: ToolkitFacts, gpu: GpuFacts, gpus: NodeGpus, plan: Plan) -> Objection | None:
+    """Why NVIDIA, the driver or a rule of the site does not allow this toolkit on this GPU."""
+    driver = toolkit.module.seen_install.compat_driver or gpus.driver_version
+    return objection(toolkit.abilities, gpu.sm, plan.site.rules, driver)
+
+
+def probe_program(toolkit: ToolkitFacts, session: Session) -> list[str]:
+    """The command that launches the probe kernel: nvcc's build if there is one, else our PTX."""
+    built = toolkit.seen_nvcc.probe
+    return [built] if built else probe.ptx_launcher(session)
+
+
+def run_probes(
+    context: Context, toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, idle_gpus: IdleGpus
+) -> tuple[ProbeResult, ...]:
+    """A result for each toolkit on each GPU. Only idle GPUs of ours are used."""
+    if not gpus.all:
+        return (ProbeResult(None, None),)
+    if not toolkits:
+        return tuple(ProbeResult(None, gpu) for gpu in gpus.all)
+
     pairs = []
-    for kit in kits:
-        compat = kit.entry.install.compat_driver if isinstance(kit.entry.install, Install) else None
-        driver = compat or gpus.driver_version
-        for card in gpus.cards:
-            pairs.append(
-                ProbeResult(kit, card, objection(kit.abilities, card.sm, context.plan.site.rules, driver))
-            )
-    return pairs
+    for toolkit in toolkits:
+        for gpu in gpus.all:
+            pairs.append(_Pair(toolkit, gpu, objection_to(toolkit, gpu, gpus, context.plan)))
+    allowed = [pair for pair in pairs if not pair.objection or context.plan.options.probe_unsupported]
+    launcher = _Launcher(context, idle_gpus)
+    runs = launcher.run([pair for pair in allowed if pair.gpu in gpus.ours and pair.toolkit.env])
+    profiles = launcher.profile(
+        [pair for pair in runs if _computed_right(runs[pair]) and pair.toolkit.usable_ncu]
+    )
+
+    results = []
+    for pair in pairs:
+        result = ProbeResult(pair.toolkit, pair.gpu, pair.objection, runs.get(pair, NOT_STARTED))
+        if pair in profiles:
+            result = replace(result, profile=profiles[pair], dcgm_running=launcher.saw_dcgm)
+        results.append(result)
+    return tuple(results)
 
 
-class Prober:
-    def __init__(self, context: Context, gpus: Gpus) -> None:
-        self.context, self.gpus = context, gpus
+def _computed_right(done: Completed | Unknown) -> bool:
+    return isinstance(done, Completed) and done.ok and probe.PROOF in done.stdout
 
-    def probe(self, pairs: Sequence[ProbeResult]) -> None:
-        allowed = [
-            pair for pair in pairs if not pair.objection or self.context.plan.options.probe_unsupported
-        ]
-        due = [pair for pair in allowed if pair.card in self.gpus.ours and pair.kit and pair.kit.env]
-        for wave in _waves(due):
-            self._launch("run", wave, self._run)
-        # Old and new ncu take different locks, so only the same kind queue behind each other.
-        by_lock = defaultdict(list)
-        for pair in due:
-            if pair.ran and pair.kit and pair.kit.sound_ncu:
-                by_lock[locks_per_gpu(pair.kit.seen_ncu.version or "0")].append(pair)
-        for wave in (wave for alike in by_lock.values() for wave in _waves(alike)):
-            self._launch("profile", wave, self._profile)
-            for pair in wave if len(wave) > 1 else ():
-                if pair.profile_cause.startswith(("counters-in-use", "profile-failed", "gpu-busy")):
-                    self._launch("profile", [pair], self._profile)  # It may have been our own company.
 
-    def _launch(
-        self, step: str, wave: Sequence[ProbeResult], work: Callable[[ToolkitFacts, str], Completed]
-    ) -> None:
-        claims = self.gpus.claim({pair.card for pair in wave if pair.card})
-        jobs = {}
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    toolkit: ToolkitFacts
+    gpu: GpuFacts
+    objection: Objection | None
+
+
+class _Launcher:
+    def __init__(self, context: Context, idle_gpus: IdleGpus) -> None:
+        self.context = context
+        self.idle_gpus = idle_gpus
+        self.saw_dcgm = False
+
+    def run(self, pairs: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
+        runs = {}
+        for wave in _waves(pairs):
+            runs.update(self.launch("run", wave, self.run_command))
+        return runs
+
+    def profile(self, pairs: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
+        # Old and new ncu take different locks, so only those of one kind queue behind each other.
+        by_kind_of_lock = defaultdict(list)
+        for pair in pairs:
+            by_kind_of_lock[locks_per_gpu(pair.toolkit.seen_ncu.version or "0")].append(pair)
+        profiles = {}
+        for alike in by_kind_of_lock.values():
+            for wave in _waves(alike):
+                profiles.update(self.profile_wave(wave))
+        return profiles
+
+    def profile_wave(self, wave: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
+        profiles = self.launch("profile", wave, self.profile_command)
+        if len(wave) > 1:
+            for pair in wave:
+                cause = ProbeResult(pair.toolkit, pair.gpu, profile=profiles[pair]).profile_cause
+                if cause in _CAUSES_OF_A_COLLISION:
+                    profiles.update(self.launch("profile", [pair], self.profile_command))
+        return profiles
+
+    def launch(
+        self, step: str, wave: Sequence[_Pair], command_for: Callable[[ToolkitFacts], list[str]]
+    ) -> dict[_Pair, Completed | Unknown]:
+        session = self.context.session
+
+        def launch_one(toolkit: ToolkitFacts, device: str) -> Completed:
+            return session.run(command_for(toolkit), probe.on_device(toolkit.env, session, device))
+
+        available = self.idle_gpus.claim({pair.gpu for pair in wave})
+        self.saw_dcgm = self.saw_dcgm or available.dcgm_running
+        left_alone, jobs = {}, {}
         for pair in wave:
-            assert pair.kit and pair.card
-            claim = claims[pair.card]
-            if isinstance(claim, Unknown):
-                setattr(pair, step, claim)
+            device = available.devices[pair.gpu]
+            if isinstance(device, Unknown):
+                left_alone[pair] = device
             else:
-                jobs[pair] = self.context.job(Completed, partial(work, pair.kit, claim))
-        self.context.run(f"probe kernel: {step}", list(jobs.values()), at_once=len(jobs))
-        for pair, job in jobs.items():
-            setattr(pair, step, job.answer)
+                jobs[pair] = self.context.job(Completed, partial(launch_one, pair.toolkit, device))
+        return {**left_alone, **self.context.run_by_key(f"probe kernel: {step}", jobs, at_once=len(jobs))}
 
-    def _program(self, kit: ToolkitFacts) -> list[str]:
-        built = kit.seen_nvcc.probe
-        return [built] if built else probe.ptx_launcher(self.context.session)
+    def run_command(self, toolkit: ToolkitFacts) -> list[str]:
+        return probe_program(toolkit, self.context.session)
 
-    def _run(self, kit: ToolkitFacts, device: str) -> Completed:
-        session = self.context.session
-        return session.run(self._program(kit), probe.on_device(kit.env, session, device))
-
-    def _profile(self, kit: ToolkitFacts, device: str) -> Completed:
-        session = self.context.session
-        command = probe.ncu_command(
-            kit.sound_ncu or "", (probe.INSTRUCTIONS, probe.BLOCKS), self._program(kit)
-        )
-        return session.run(command, probe.on_device(kit.env, session, device))
+    def profile_command(self, toolkit: ToolkitFacts) -> list[str]:
+        metrics = (probe.INSTRUCTIONS, probe.BLOCKS)
+        return probe.ncu_command(toolkit.usable_ncu or "", metrics, self.run_command(toolkit))
 
 
-def _waves(pairs: Sequence[ProbeResult]) -> Iterator[list[ProbeResult]]:
+def _waves(pairs: Sequence[_Pair]) -> Iterator[list[_Pair]]:
+    """Groups the pairs that may run at the same time."""
     waiting = list(pairs)
     while waiting:
-        wave: list[ProbeResult] = []
+        wave: list[_Pair] = []
         for pair in waiting:
-            device = pair.card.device if pair.card else None
-            takes_one = device and (device.exclusive or device.mig)
-            if len(wave) < _WAVE and not (takes_one and any(other.card is pair.card for other in wave)):
+            device = pair.gpu.device
+            takes_one_process = device and (device.exclusive or device.mig)
+            is_taken = takes_one_process and any(other.gpu is pair.gpu for other in wave)
+            if len(wave) < _MAX_AT_ONCE and not is_taken:
                 wave.append(pair)
         waiting = [pair for pair in waiting if pair not in wave]
         yield wave

@@ -34,6 +34,11 @@ class Completed:
         return self.status == 0 and not self.timed_out and not self.flooded
 
     @property
+    def killed_by(self) -> int | None:
+        """The number of the signal that ended it, if one did."""
+        return -self.status if self.status < 0 else None
+
+    @property
     def output(self) -> str:
         return f"{self.stdout}\n{self.stderr}"
 
@@ -44,8 +49,8 @@ class Completed:
             return "did not end in time"
         if self.flooded:
             return "printed without end"
-        if self.status < 0:
-            return f"was killed by {signal_name(-self.status)}"
+        if self.killed_by:
+            return f"was killed by {signal_name(self.killed_by)}"
         said = one_line(self.stderr.strip() or self.stdout, 240)
         return f"exited {self.status}: {said}" if said else f"exited {self.status}"
 

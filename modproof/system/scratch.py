@@ -37,6 +37,11 @@ class Scratch:
     def tmp(self) -> str:
         return f"{self.top}/tmp"
 
+    @property
+    def work(self) -> str:
+        """Holds the folders that a site's checks share with the user. No other user can enter it."""
+        return f"{self.top}/work"
+
     def file(self, name: str) -> str:
         """One of our own files, where the user can read it and cannot change it."""
         return f"{self.top}/{name}"
@@ -71,6 +76,8 @@ def _make(folder: str, account: Account) -> str:
         for own in (scratch.home, scratch.tmp):
             os.mkdir(own, 0o700)
             os.chown(own, account.uid, account.gid)
+        os.mkdir(scratch.work, 0o710)
+        os.chown(scratch.work, -1, account.gid)
         for source in (
             *(data_folder("checks") / "probe").glob("*.*"),
             PACKAGE / "observe/modules/lmod_server.lua",

@@ -20,7 +20,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar, cast
 
 from modproof.base.accounts import Account
 from modproof.base.records import from_data, to_data
@@ -28,19 +28,24 @@ from modproof.base.text import one_line
 from modproof.system.orphans import end_with_parent, no_orphans
 
 T = TypeVar("T")
-_POLL = 0.1
-_GRACE = 1.5
-# This many time-outs in a row mean that the rest would only wait as well.
-_HOPELESS = 16
-_answers: list[int] = []  # In a worker, its way back to the parent.
+_POLL_INTERVAL = 0.1
+_GRACE_PERIOD = 1.5
+# After this many timeouts in a row, the remaining jobs would most likely time out too.
+_MAX_CONSECUTIVE_TIMEOUTS = 16
+# Each line from a worker is a JSON pair: one of these, and a value.
+_ANSWER, _CRASHED, _ALIVE = "answer", "crashed", "alive"
+_pipe_to_parent: int | None = None  # Set only in a worker.
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """Stands in for a fact that could not be had."""
+    """Stands in for a fact that could not be observed, and says why."""
 
     cause: str
     message: str
+
+
+NOT_STARTED = Unknown("not-reached", "not started")
 
 
 @dataclass
@@ -49,57 +54,76 @@ class Budget:
 
     deadline: float = math.inf
     stopped: str | None = None
-    lifeline: int | None = None  # A descriptor that stays silent while someone waits for the answer.
+    lifeline: int | None = None  # A descriptor that becomes readable when the sweep stops waiting.
 
     def why_over(self) -> str | None:
+        """The reason to stop, or None while the run may go on."""
         if self.lifeline is not None and select.select([self.lifeline], [], [], 0)[0]:
             self.stopped = "the sweep has gone away"
-        return self.stopped or ("the deadline came first" if time.monotonic() > self.deadline else None)
+        if self.stopped:
+            return self.stopped
+        return "the deadline came first" if time.monotonic() > self.deadline else None
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Job(Generic[T]):
+    """A function to call in a worker, the type that it returns, and its time limit in seconds."""
+
     kind: type[T]
     work: Callable[[], T]
     timeout: float
-    answer: T | Unknown = Unknown("not-reached", "not started")
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What each job of a run returned. Look one up as `answers[job]`."""
+
+    _by_job: dict[Job[Any], Any]
+
+    def __getitem__(self, job: Job[T]) -> T | Unknown:
+        return cast("T | Unknown", self._by_job[job])
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Up to `size` workers that run as `account`, or with our own rights if it is None."""
+
+    size: int = 1
+    account: Account | None = None
+    budget: Budget = field(default_factory=Budget)
+
+    def run(self, jobs: Sequence[Job[Any]], on_done: Callable[[], None] = lambda: None) -> Answers:
+        """Runs the jobs in order. No process outlives the call."""
+        if not jobs:
+            return Answers({})
+        with no_orphans(), selectors.PollSelector() as selector:
+            return _Scheduler(self, jobs, selector, on_done).run()
+
+    def one(self, kind: type[T], work: Callable[[], T], timeout: float) -> T | Unknown:
+        """Runs a single job and returns its answer."""
+        job = Job(kind, work, timeout)
+        return self.run([job])[job]
+
+
+def sign_of_life(extra_seconds: float = 0.0) -> None:
+    """Restarts the time limit of the job that calls it, and lengthens it once by `extra_seconds`."""
+    if _pipe_to_parent is not None:
+        os.write(_pipe_to_parent, _message(_ALIVE, extra_seconds))
 
 
 @dataclass
 class _Worker:
     pid: int
-    orders: int
-    answers: int
+    requests: int
+    replies: int
     job: Job[Any] | None = None
     deadline: float = math.inf
     received: bytearray = field(default_factory=bytearray)
 
 
-@dataclass(frozen=True)
-class Pool:
-    size: int = 1
-    account: Account | None = None
-    budget: Budget = field(default_factory=Budget)
+class _Scheduler:
+    """Hands one run's jobs to workers, and stops those that time out."""
 
-    def run(self, jobs: Sequence[Job[Any]], on_done: Callable[[], None] = lambda: None) -> None:
-        """Sets each job's answer. No process outlives the call."""
-        if jobs:
-            with no_orphans(), selectors.PollSelector() as selector:
-                _Shift(self, jobs, selector, on_done).work()
-
-    def one(self, kind: type[T], work: Callable[[], T], timeout: float) -> T | Unknown:
-        job = Job(kind, work, timeout)
-        self.run([job])
-        return job.answer
-
-
-def sign_of_life() -> None:
-    """From within a job of many steps: its time limit starts again."""
-    for descriptor in _answers:
-        os.write(descriptor, b" ")
-
-
-class _Shift:
     def __init__(
         self,
         pool: Pool,
@@ -107,140 +131,163 @@ class _Shift:
         selector: selectors.BaseSelector,
         on_done: Callable[[], None],
     ) -> None:
-        self.pool, self.jobs, self.selector, self.on_done = pool, jobs, selector, on_done
+        self.pool = pool
+        self.jobs = jobs
+        self.selector = selector
+        self.on_done = on_done
+        self.answers: dict[Job[Any], Any] = {}
         self.waiting = deque(range(len(jobs)))
         self.workers: list[_Worker] = []
-        self.dismissed: list[int] = []
+        self.stopped_pids: list[int] = []
         self.size = pool.size
-        self.timeouts_in_a_row = 0
+        self.consecutive_timeouts = 0
 
-    def work(self) -> None:
+    def run(self) -> Answers:
         try:
             while self.waiting or self.workers:
                 if reason := self.reason_to_stop():
-                    running = [worker.job for worker in self.workers if worker.job]
-                    for job in (*running, *(self.jobs[index] for index in self.waiting)):
-                        job.answer = Unknown("not-reached", reason)
-                    return
-                self.hire()
-                for key, _ in self.selector.select(_POLL):
-                    self.listen(key.data)
-                for worker in [each for each in self.workers if time.monotonic() > each.deadline]:
-                    self.timeouts_in_a_row += 1
-                    self.lose(
-                        worker, Unknown("timeout", "no answer in time; a filesystem or the driver may hang")
-                    )
+                    for job in self.jobs:
+                        self.answers.setdefault(job, Unknown("not-reached", reason))
+                    break
+                self.spawn()
+                for key, _ in self.selector.select(_POLL_INTERVAL):
+                    self.receive(key.data)
+                self.stop_overdue_workers()
         finally:
             for worker in list(self.workers):
-                self.dismiss(worker)
-            self.wait_for_dismissed()
+                self.stop(worker)
+            self.wait_for_stopped_workers()
+        return Answers(self.answers)
 
     def reason_to_stop(self) -> str | None:
-        if self.timeouts_in_a_row >= max(_HOPELESS, 2 * self.size):
-            return "given up after many time-outs in a row"
+        if self.consecutive_timeouts >= max(_MAX_CONSECUTIVE_TIMEOUTS, 2 * self.size):
+            return "given up after many timeouts in a row"
         return self.pool.budget.why_over()
 
-    def hire(self) -> None:
+    def spawn(self) -> None:
         while self.waiting and len(self.workers) < self.size:
             try:
                 worker = _fork(self.jobs, self.pool.account)
-            except OSError:  # Short of descriptors or processes: go on with those we have.
+            except OSError:  # Short of descriptors or processes: go on with the workers that we have.
                 if not self.workers:
                     raise
                 self.size = len(self.workers)
                 return
             self.workers.append(worker)
-            self.selector.register(worker.answers, selectors.EVENT_READ, worker)
-            self.assign(worker)
+            self.selector.register(worker.replies, selectors.EVENT_READ, worker)
+            self.assign_next_job(worker)
 
-    def assign(self, worker: _Worker) -> None:
+    def assign_next_job(self, worker: _Worker) -> None:
         if not self.waiting:
-            self.dismiss(worker)
+            self.stop(worker)
             return
         index = self.waiting.popleft()
-        worker.job, worker.deadline = self.jobs[index], time.monotonic() + self.jobs[index].timeout
-        with suppress(BrokenPipeError):  # Its end of file reports it.
-            os.write(worker.orders, b"%d\n" % index)
+        worker.job = self.jobs[index]
+        worker.deadline = time.monotonic() + worker.job.timeout
+        with suppress(BrokenPipeError):  # receive() will see that the worker has died.
+            os.write(worker.requests, b"%d\n" % index)
 
-    def listen(self, worker: _Worker) -> None:
-        chunk = os.read(worker.answers, 1 << 16)
-        worker.received += chunk
+    def receive(self, worker: _Worker) -> None:
+        chunk = os.read(worker.replies, 1 << 16)
         if not chunk:
-            self.lose(worker, Unknown("check-crashed", "the process that was looking died"))
-        elif worker.job and not chunk.endswith(b"\n"):
-            worker.deadline = time.monotonic() + worker.job.timeout
-        elif worker.job:
-            succeeded, value = json.loads(worker.received)
-            worker.job.answer = from_data(worker.job.kind, value) if succeeded else Unknown(*value)
+            self.abandon(worker, Unknown("check-crashed", "the worker process crashed"))
+            return
+        worker.received += chunk
+        if chunk.endswith(b"\n"):
+            lines = worker.received.splitlines()
             worker.received.clear()
-            gave_up = getattr(worker.job.answer, "timed_out", False)
-            self.timeouts_in_a_row = self.timeouts_in_a_row + 1 if gave_up else 0
-            self.on_done()
-            self.assign(worker)
+            for line in lines:
+                self.handle(worker, *json.loads(line))
 
-    def lose(self, worker: _Worker, why: Unknown) -> None:
+    def handle(self, worker: _Worker, kind: str, value: Any) -> None:
+        job = worker.job
+        assert job
+        if kind == _ALIVE:
+            worker.deadline = time.monotonic() + job.timeout + value
+            return
+        answer = from_data(job.kind, value) if kind == _ANSWER else Unknown("check-crashed", value)
+        self.answers[job] = answer
+        if getattr(answer, "timed_out", False):
+            self.consecutive_timeouts += 1
+        else:
+            self.consecutive_timeouts = 0
+        self.on_done()
+        self.assign_next_job(worker)
+
+    def stop_overdue_workers(self) -> None:
+        now = time.monotonic()
+        for worker in list(self.workers):
+            if now > worker.deadline:
+                self.consecutive_timeouts += 1
+                self.abandon(
+                    worker, Unknown("timeout", "no answer in time; a filesystem or the driver may hang")
+                )
+
+    def abandon(self, worker: _Worker, why: Unknown) -> None:
         if worker.job:
-            worker.job.answer = why
+            self.answers[worker.job] = why
             self.on_done()
-        self.dismiss(worker)
+        self.stop(worker)
 
-    def dismiss(self, worker: _Worker) -> None:
-        self.selector.unregister(worker.answers)
-        os.close(worker.answers)
-        os.close(worker.orders)
+    def stop(self, worker: _Worker) -> None:
+        self.selector.unregister(worker.replies)
+        os.close(worker.replies)
+        os.close(worker.requests)
         os.kill(worker.pid, signal.SIGTERM)
         self.workers.remove(worker)
-        self.dismissed.append(worker.pid)
+        self.stopped_pids.append(worker.pid)
 
-    def wait_for_dismissed(self) -> None:
+    def wait_for_stopped_workers(self) -> None:
         """Gives them time to end their commands gently."""
-        give_up = time.monotonic() + _GRACE
-        for pid in self.dismissed:
+        give_up = time.monotonic() + _GRACE_PERIOD
+        for pid in self.stopped_pids:
             while os.waitpid(pid, os.WNOHANG)[0] == 0 and time.monotonic() < give_up:
                 time.sleep(0.001)
 
 
 def _fork(jobs: Sequence[Job[Any]], account: Account | None) -> _Worker:
-    ends: list[int] = []
+    descriptors: list[int] = []
     # Until the child has its own handlers, a signal must not run ours there.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
-        ends += os.pipe()
-        ends += os.pipe()
+        descriptors += os.pipe()
+        descriptors += os.pipe()
+        read_requests, write_requests, read_replies, write_replies = descriptors
         pid = os.fork()
         if pid == 0:
-            _serve(jobs, account, ends[0], ends[3])
+            _serve(jobs, account, read_requests, write_replies)
     except OSError:
-        for end in ends:
-            os.close(end)
+        for descriptor in descriptors:
+            os.close(descriptor)
         raise
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    os.close(ends[0])
-    os.close(ends[3])
-    return _Worker(pid, orders=ends[1], answers=ends[2])
+    os.close(read_requests)
+    os.close(write_replies)
+    return _Worker(pid, write_requests, read_replies)
 
 
-def _serve(jobs: Sequence[Job[Any]], account: Account | None, orders: int, answers: int) -> NoReturn:
+def _serve(jobs: Sequence[Job[Any]], account: Account | None, requests: int, replies: int) -> NoReturn:
+    global _pipe_to_parent
     try:
         gc.freeze()  # Keeps the parent's pages shared.
-        _detach(keep=(orders, answers))
-        _answers[:] = [answers]
+        _detach(keep=(requests, replies))
+        _pipe_to_parent = replies
         if account:
             account.become()
         end_with_parent()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        with open(orders, "rb") as indexes, open(answers, "wb") as replies:
+        with open(requests, "rb") as indexes, open(replies, "wb") as output:
             for index in indexes:
-                replies.write(json.dumps(_attempt(jobs[int(index)])).encode() + b"\n")
-                replies.flush()
+                output.write(_reply_to(jobs[int(index)]))
+                output.flush()
     finally:
         os._exit(0)
 
 
 def _detach(keep: tuple[int, int]) -> None:
-    """A child stuck for good must hold neither our terminal, nor cron's pipe, nor a lock."""
+    """Closes all other files: a child that is stuck for good must not hold a terminal, pipe or lock."""
     os.setsid()
     low, high = sorted(keep)
     os.closerange(3, low)
@@ -251,8 +298,12 @@ def _detach(keep: tuple[int, int]) -> None:
         os.dup2(nowhere, stream)
 
 
-def _attempt(job: Job[Any]) -> tuple[bool, Any]:
+def _reply_to(job: Job[Any]) -> bytes:
     try:
-        return True, to_data(job.work())
+        return _message(_ANSWER, to_data(job.work()))
     except Exception as error:
-        return False, ("check-crashed", one_line(f"{type(error).__name__}: {error}"))
+        return _message(_CRASHED, one_line(f"{type(error).__name__}: {error}"))
+
+
+def _message(kind: str, value: Any) -> bytes:
+    return json.dumps([kind, value]).encode() + b"\n"

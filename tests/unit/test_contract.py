@@ -19,10 +19,12 @@ from modproof.base.records import field_types
 from modproof.cli.main import build_parser
 from modproof.config.site import Site
 from modproof.results.causes import CAUSES
+from modproof.results.check_ids import Check
 from modproof.results.model import Status
 from modproof.results.verdict import EXIT_CODES
 
 RELEASED = json.loads((DATA / "contract.json").read_text())
+CHECK_IDS = {value for name, value in vars(Check).items() if name.isupper()}
 
 
 def command_lines():
@@ -85,8 +87,6 @@ def words_in_source():
                 yield node.value
             elif isinstance(node, ast.keyword):
                 yield node.arg
-            elif isinstance(node, ast.FunctionDef):
-                yield node.name.removeprefix("test_")
 
 
 def api_names():
@@ -152,7 +152,11 @@ def test_causes():
 
 
 def test_check_ids():
-    assert lost("check ids", words_in_source()) == []
+    assert lost("check ids", CHECK_IDS) == []
+
+
+def test_a_new_check_id_can_rename_no_sites_check():
+    assert [name for name in CHECK_IDS - set(RELEASED["check ids"]) if "-" not in name] == []
 
 
 def test_evidence_keys():

@@ -12,6 +12,7 @@ from lab.manual import PAGES, blocks
 
 from modproof.base.records import field_types
 from modproof.config.site import Site, parse_site
+from modproof.results.check_ids import Check
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,7 +36,8 @@ def test_every_key_of_the_site_file_is_described():
 
 
 def test_every_check_is_described():
-    names = re.findall(r"def test_(\w+)", "".join(map(Path.read_text, REPOSITORY.glob("checks/test_*.py"))))
+    source = "".join(map(Path.read_text, REPOSITORY.glob("checks/test_*.py")))
+    names = [getattr(Check, name.upper()) for name in re.findall(r"def test_(\w+)", source)]
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in names if f"`{name}`" not in manual] == []
 

@@ -4,7 +4,7 @@ import pytest
 from lab import recording
 
 from modproof.observe.nvidia.counters import values_in_modprobe
-from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
 from modproof.observe.nvidia.nsys import parse_status
 from modproof.observe.nvidia.occupancy import parse_gres_used
 
@@ -59,7 +59,7 @@ def test_recorded_failures_get_their_cause(tool, case, cause):
     [
         (
             "driver resource was unavailable or the user does not have permission. ERR_NVGPUCTRPERM",
-            "counters-in-use-or-restricted",
+            IN_USE_OR_RESTRICTED,
         ),
         ("Error: InterprocessLockFailed", "lock-blocked"),
         ("Failed to initialize the profiler: LibraryNotLoaded", "profiler-unavailable"),

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 
 from modproof.observe.host import contents
 from modproof.observe.installs import dynamic_linker, programs
@@ -29,12 +30,21 @@ class Footprint:
     leads: tuple[str, ...]  # Its other folders, where it names no root.
 
 
+class GapKind(Enum):
+    """Why a folder cannot be used."""
+
+    MISSING = "missing"
+    EMPTY = "empty"
+    DENIED = "denied"
+    UNREADABLE = "unreadable"  # The filesystem gave an error.
+
+
 @dataclass(frozen=True)
 class Gap:
     """A folder that the user cannot use."""
 
     folder: str
-    kind: str  # missing, empty, denied or unreadable (the filesystem gave an error).
+    kind: GapKind
     point: str  # Where the way to it ends: the first step that is missing, empty or closed.
     mount: bool = False  # /etc/fstab mounts something there, or the filesystem gave an error.
     hollow: bool = False  # That step is an empty folder.
@@ -58,6 +68,11 @@ class Install:
     benchmarks: tuple[str, ...] = ()
     compat_driver: str | None = None  # A forward-compatibility libcuda stands in for the driver's.
 
+    @property
+    def all_programs_broken(self) -> bool:
+        """Whether it has programs, and none of them can start."""
+        return 0 < self.programs <= len(self.file_troubles) + len(self.start_troubles)
+
 
 def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout: float) -> Install:
     roots = [own.root] if own.root else [] if own.path else _likely_roots(own)
@@ -76,7 +91,7 @@ def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout
     drivers = dynamic_linker.driver_libraries_on(folders(env, "LD_LIBRARY_PATH"))
     compat = re.search(r"libcuda\.so\.(\d{3}(?:\.\d+)+)", " ".join(map(os.path.realpath, drivers)))
     return Install(
-        path_gaps=(*gaps.values(), *(gap for gap in closed if gap and gap.kind != "missing")),
+        path_gaps=(*gaps.values(), *(gap for gap in closed if gap and gap.kind is not GapKind.MISSING)),
         real_root=own.root and os.path.realpath(own.root),
         programs=len(found),
         file_troubles=tuple(file_troubles),
@@ -111,17 +126,17 @@ def gap_at(folder: str, *, may_be_empty: bool) -> Gap | None:
     try:
         os.stat(f"{folder}/.")
         empty = not may_be_empty and os.access(folder, os.R_OK) and not os.listdir(folder)
-        return Gap(folder, "empty", folder) if empty else None
+        return Gap(folder, GapKind.EMPTY, folder) if empty else None
     except PermissionError:
-        return Gap(folder, "denied", _end_of_the_way(folder))
+        return Gap(folder, GapKind.DENIED, _end_of_the_way(folder))
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-            return Gap(folder, "unreadable", _end_of_the_way(folder), mount=True)
+            return Gap(folder, GapKind.UNREADABLE, _end_of_the_way(folder), mount=True)
     point = _end_of_the_way(folder)
     hollow = not names_in(os.path.dirname(point)) and os.access(os.path.dirname(point), os.R_OK)
     point = os.path.dirname(point) if hollow else point
     mount_points = re.findall(r"(?m)^[^#\s]+\s+(\S+)", contents("/etc/fstab"))
-    return Gap(folder, "missing", point, point in mount_points, hollow)
+    return Gap(folder, GapKind.MISSING, point, point in mount_points, hollow)
 
 
 def _end_of_the_way(folder: str) -> str:

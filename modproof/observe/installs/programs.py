@@ -27,6 +27,7 @@ class Trouble:
     cause: str
     text: str  # Follows the program's name: "needs libfoo.so, which is not found".
     program: str = ""
+    library: str = ""  # The one that is missing, if that is the trouble.
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ def _library_trouble(resolution: dynamic_linker.Resolution, has_driver: bool) ->
         if name in expected or not dynamic_linker.DRIVER_LIBRARY.match(name)
     ]
     if missing:
-        return Trouble("library-missing", f"needs {missing[0]}, which is not found")
+        return Trouble("library-missing", f"needs {missing[0]}, which is not found", library=missing[0])
     if resolution.missing_versions:
         return Trouble("symbol-version-missing", f"needs {resolution.missing_versions[0]}")
     if resolution.stubs:

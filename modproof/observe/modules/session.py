@@ -70,10 +70,7 @@ class Session:
     version: str = ""
     problem: str = ""  # Why there is no command.
     shared_tmp: str = "/tmp"
-
-    @property
-    def is_lmod(self) -> bool:
-        return self.version.startswith("Lmod")
+    is_lmod: bool = False
 
     @property
     def modulepath(self) -> list[str]:
@@ -167,7 +164,7 @@ def _identified(session: Session, command: tuple[str, ...]) -> Session:
     answer = session.run([*command, "bash", "--version"])
     if found := re.search(r"Modules based on Lua: Version (\S+)", answer.output):
         session.env["LMOD_CMD"] = command[-1]
-        return dataclasses.replace(session, command=command, version=f"Lmod {found[1]}")
+        return dataclasses.replace(session, command=command, version=f"Lmod {found[1]}", is_lmod=True)
     if found := re.search(r"Modules Release (\S+)", answer.output):
         return dataclasses.replace(session, command=command, version=f"Environment Modules {found[1]}")
     return dataclasses.replace(session, problem=one_line(f"{command[-1]} {answer.complaint}"))

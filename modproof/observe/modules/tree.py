@@ -24,26 +24,29 @@ class Modulefile:
     hints: Hints = field(default_factory=Hints)
     cause: str | None = None  # Why no module system could use it.
     problem: str = ""
+    is_closed_folder: bool = False  # It stands for a folder that users cannot enter, and is named NAME/*.
 
 
 @dataclass(frozen=True)
 class Tree:
     folder: str
-    problem: str
-    # By full name. A folder that cannot be entered is listed as NAME/*.
-    files: dict[str, Modulefile]
-    defaults: tuple[str, ...]
-    fingerprint: str
+    files: dict[str, Modulefile] = field(default_factory=dict)  # By full name.
+    defaults: tuple[str, ...] = ()
+    fingerprint: str = ""
+    problem: str = ""  # Why the walk stopped early.
+    error_number: int | None = None
 
 
 def walk(folder: str, *, lua: bool) -> Tree:
     walker = _Walker(lua)
     try:
         walker.visit(folder, "")
-        problem = ""
+        problem, error_number = "", None
     except OSError as error:
-        problem = f"{error.filename or folder}: {error.strerror}"
-    return Tree(folder, problem, walker.files, tuple(walker.defaults), walker.digest.hexdigest())
+        problem, error_number = f"{error.filename or folder}: {error.strerror}", error.errno
+    return Tree(
+        folder, walker.files, tuple(walker.defaults), walker.digest.hexdigest(), problem, error_number
+    )
 
 
 class _Walker:
@@ -104,10 +107,14 @@ class _Walker:
 
     def trouble(self, path: str, full: str, error: OSError) -> None:
         self.digest.update(os.fsencode(f"{full}\0{error.errno}"))
-        name = f"{full}/*" if os.path.isdir(path) else full.removesuffix(".lua")
+        is_folder = os.path.isdir(path)
+        name = f"{full}/*" if is_folder else full.removesuffix(".lua")
         if error.errno == errno.EACCES:
             self.files[name] = Modulefile(
-                path, cause="modulefile-unreadable", problem=f"users cannot read {path}"
+                path,
+                cause="modulefile-unreadable",
+                problem=f"users cannot read {path}",
+                is_closed_folder=is_folder,
             )
         elif error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
             raise error  # The filesystem is at fault, not this file.

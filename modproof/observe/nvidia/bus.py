@@ -6,12 +6,22 @@ import glob
 import os
 import re
 from dataclasses import dataclass
+from enum import Enum
 
 from modproof.observe.host import contents
 from modproof.observe.search_path import SYSTEM_PATH, which
 
 _DISPLAY_CLASSES = ("0x0300", "0x0302")
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
+
+
+class DeviceFile(Enum):
+    """Whether the user can open a device file."""
+
+    PRESENT = "present"
+    MISSING = "missing"
+    DENIED = "denied"  # By its mode.
+    HIDDEN = "hidden"  # By a cgroup.
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,7 @@ class BusGpu:
     model: str | None = None
     minor: int | None = None
     excluded: bool = False
-    device_file: str = "present"  # Or missing, denied (by its mode) or hidden (by a cgroup).
+    device_file: DeviceFile = DeviceFile.PRESENT
 
 
 @dataclass(frozen=True)
@@ -45,8 +55,8 @@ def observe_bus() -> Bus:
     return Bus(
         gpus=tuple(map(_gpu, sorted(addresses))),
         kernel_driver=parse_driver_version(contents("/proc/driver/nvidia/version")),
-        missing_files=tuple(path for path, state in shared.items() if state == "missing"),
-        denied_files=tuple(path for path, state in shared.items() if state == "denied"),
+        missing_files=tuple(path for path, state in shared.items() if state is DeviceFile.MISSING),
+        denied_files=tuple(path for path, state in shared.items() if state is DeviceFile.DENIED),
         files_made_on_demand=bool(helper and os.stat(helper).st_mode & 0o4000),
         # Virtual machines built from images have the marks too, but they see the kernel's threads.
         in_container=any(map(os.path.exists, _CONTAINER_MARKS)) and contents("/proc/2/comm") != "kthreadd\n",
@@ -76,16 +86,16 @@ def _gpu(pci: str) -> BusGpu:
         model=facts.get("Model"),
         minor=minor,
         excluded=facts.get("GPU Excluded") == "Yes",
-        device_file="missing" if minor is None else _device_state(f"/dev/nvidia{minor}"),
+        device_file=DeviceFile.MISSING if minor is None else _device_state(f"/dev/nvidia{minor}"),
     )
 
 
-def _device_state(path: str) -> str:
+def _device_state(path: str) -> DeviceFile:
     if not os.path.exists(path):
-        return "missing"
+        return DeviceFile.MISSING
     if os.access(path, os.R_OK | os.W_OK):
-        return "present"
+        return DeviceFile.PRESENT
     # The kernel refused what the file's mode allows: a device cgroup.
     info = os.stat(path)
     shift = 6 if info.st_uid == os.geteuid() else 3 if info.st_gid in (os.getegid(), *os.getgroups()) else 0
-    return "hidden" if info.st_mode >> shift & 6 == 6 else "denied"
+    return DeviceFile.HIDDEN if info.st_mode >> shift & 6 == 6 else DeviceFile.DENIED

@@ -6,9 +6,11 @@ import re
 
 from modproof.base.text import one_line
 
+# ncu has one message for two causes. The check tells them apart by the driver's setting.
+IN_USE_OR_RESTRICTED = "counters in use or restricted"
 # The first match wins: a later error is often only the echo of an earlier one.
 _CAUSES = (
-    (r"driver resource was unavailable or the user", "counters-in-use-or-restricted"),
+    (r"driver resource was unavailable or the user", IN_USE_OR_RESTRICTED),
     (r"ERR_NVGPUCTRPERM", "counters-restricted"),
     (r"driver resource was unavailable", "counters-in-use"),
     (

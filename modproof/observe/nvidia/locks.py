@@ -13,10 +13,22 @@ from modproof.observe.search_path import names_in
 
 
 @dataclass(frozen=True)
+class ClosedLock:
+    """A lock file or folder that users other than its owner cannot use."""
+
+    path: str
+    owner: str
+    mode: int
+    protected: bool = False  # Its mode is open, but fs.protected_regular keeps others out.
+
+
+@dataclass(frozen=True)
 class Locks:
-    single: str = ""  # What is wrong with the one lock file of ncu up to 2025.2.
-    per_gpu: str = ""  # With the folder of locks of later ones.
-    nsys: str = ""
+    """The closed lock of each kind, if there is one."""
+
+    single: ClosedLock | None = None  # The one lock file of ncu up to 2025.2.
+    per_gpu: ClosedLock | None = None  # The folder of locks of later versions.
+    nsys: ClosedLock | None = None
 
 
 def locks_per_gpu(ncu_version: str) -> bool:
@@ -31,32 +43,32 @@ def observe_locks(tmp: str) -> Locks:
     )
     return Locks(
         _file_problem(f"{tmp}/nsight-compute-lock"),
-        _folder_problem(folder) or next(filter(None, locks), ""),
+        _folder_problem(folder) or next(filter(None, locks), None),
         _folder_problem(f"{tmp}/nvidia/nsight_systems"),
     )
 
 
-def _described(path: str, info: os.stat_result) -> str:
-    return f"{path} belongs to {user_name(info.st_uid)} with mode {stat.S_IMODE(info.st_mode):o}"
-
-
-def _folder_problem(folder: str) -> str:
+def _folder_problem(folder: str) -> ClosedLock | None:
     parent = os.path.dirname(folder)
     for path, needed in ((parent, 0o1 if os.path.exists(folder) else 0o3), (folder, 0o3)):
         if os.path.exists(path):
             info = os.stat(path)
             if not stat.S_ISDIR(info.st_mode) or info.st_mode & needed != needed:
-                return _described(path, info)
-    return ""
+                return _closed(path, info)
+    return None
 
 
-def _file_problem(path: str) -> str:
+def _file_problem(path: str) -> ClosedLock | None:
     if not os.path.exists(path):
-        return ""
+        return None
     info, folder = os.stat(path), os.stat(os.path.dirname(path))
     if info.st_mode & 0o6 != 0o6:
-        return _described(path, info)
+        return _closed(path, info)
     protected = contents("/proc/sys/fs/protected_regular").strip() not in ("", "0")
     if protected and folder.st_mode & stat.S_ISVTX and info.st_uid != folder.st_uid:
-        return f"{_described(path, info)}, and fs.protected_regular keeps others from opening it"
-    return ""
+        return _closed(path, info, protected=True)
+    return None
+
+
+def _closed(path: str, info: os.stat_result, *, protected: bool = False) -> ClosedLock:
+    return ClosedLock(path, user_name(info.st_uid), stat.S_IMODE(info.st_mode), protected)

@@ -46,6 +46,7 @@ class Driver:
     devices: tuple[Device, ...] = ()
     error: str = ""
     mismatch: bool = False
+    library_missing: bool = False
 
 
 def observe_driver() -> Driver:
@@ -53,7 +54,12 @@ def observe_driver() -> Driver:
         pynvml.nvmlInit()
         version, count = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
-        return Driver(error=str(error), mismatch=error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+        return Driver(
+            error=str(error),
+            mismatch=error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH,
+            library_missing=error.value
+            in (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND),
+        )
     # One lost GPU must not hide the others.
     devices = tuple(filter(None, (_optional(_device, index) for index in range(count))))
     _optional(pynvml.nvmlShutdown)

@@ -37,8 +37,17 @@ class LoadedLink:
         return rate * share * self.width / 8 or None
 
 
-def watch_links(session: Session, args: Sequence[str], env: Mapping[str, str]) -> dict[str, LoadedLink]:
-    """The best state that each link reaches while the command runs, by PCI address."""
+@dataclass(frozen=True)
+class WatchedLinks:
+    """The best state that each link reached while a command ran, and how the command ended."""
+
+    links: dict[str, LoadedLink]  # By PCI address.
+    status: int = 0
+    timed_out: bool = False
+
+
+def watch_links(session: Session, args: Sequence[str], env: Mapping[str, str]) -> WatchedLinks:
+    """Runs a command that puts load on the links, and reads them until it ends."""
     best: dict[str, nvml.Link] = {}
     load = process.start(args, env=env, cwd=session.scratch.home)
     try:
@@ -49,9 +58,10 @@ def watch_links(session: Session, args: Sequence[str], env: Mapping[str, str]) -
             if time.monotonic() > give_up or process.has_ended(load):
                 break
             time.sleep(0.05)
+        timed_out = not process.has_ended(load)
     finally:
         status = process.stop(load)
-    return {pci: _within_slot(pci, link) for pci, link in best.items()} if status == 0 else {}
+    return WatchedLinks({pci: _within_slot(pci, link) for pci, link in best.items()}, status, timed_out)
 
 
 def _within_slot(pci: str, link: nvml.Link) -> LoadedLink:

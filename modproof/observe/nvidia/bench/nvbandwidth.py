@@ -16,6 +16,7 @@ CASES = {
     "host_latency": "host_device_latency_sm",
     "gpu_to_gpu_latency": "device_to_device_latency_sm",
 }
+BETWEEN_GPUS = {"gpu_to_gpu", "gpu_to_gpu_latency"}
 
 
 @dataclass(frozen=True)

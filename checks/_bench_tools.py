@@ -1,0 +1,82 @@
+"""Steps that the benchmark checks share. Each ends the check if it cannot be done."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from modproof.base.text import one_line
+from modproof.engine.outcome import blocked, end_with_error, end_with_failure, known, not_applicable
+from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.results.check_ids import Check
+from modproof.results.model import Key
+from modproof.survey.bench import BenchRunner, Devices, Tool, ToolMissing
+from modproof.survey.gpus import GpuFacts, NodeGpus
+from modproof.system.process import Completed
+
+_SECRET_NAME = re.compile(r"(?i)key|token|secret|pass")
+_MAX_OUTPUT = 1500
+
+
+def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
+    """The whole GPUs that are ours to measure."""
+    if not gpus.all:
+        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
+    if not gpus.ours:
+        if gpus.all[0].why_untested:
+            not_applicable("gpu-untested", gpus.all[0].why_untested)
+        blocked("the driver shows no GPU", Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
+    whole = [gpu for gpu in gpus.ours if gpu.device and not gpu.device.mig]
+    if not whole:
+        not_applicable("not-applicable", "a MIG instance has no figures of its own to judge")
+    return whole
+
+
+def idle_devices(bench: BenchRunner) -> Devices:
+    """Those GPUs with their names for CUDA. One that is in use stops the benchmark: they share the bus."""
+    claims = bench.claim(require_gpus(bench.gpus))
+    return {gpu: known(device) for gpu, device in claims.items()}
+
+
+def find_tool(bench: BenchRunner, suite: str, name: str) -> Tool:
+    """A benchmark's program. A missing one is a fault only if the site file requires or locates it."""
+    if not bench.gpus.all:
+        require_gpus(bench.gpus)
+    found = known(bench.find(suite, name))
+    if isinstance(found, ToolMissing):
+        _explain_missing_tool(name, found)
+    return found
+
+
+def note_command(tool: Tool, args: Sequence[str], evidence: dict[str, Any]) -> None:
+    """Records how a benchmark was run, without the values of settings that may be secret."""
+    evidence.update(command=shlex.join(args), module=tool.module)
+    if tool.settings.environment:
+        evidence["settings"] = {
+            name: "..." if _SECRET_NAME.search(name) else value
+            for name, value in tool.settings.environment.items()
+        }
+
+
+def explain_missing_figure(done: Completed, problem: str, evidence: dict[str, Any]) -> NoReturn:
+    """Ends a check whose benchmark gave nothing to judge."""
+    if done.timed_out:
+        end_with_error("timeout", "the benchmark did not end in time")
+    cause, message = recognise(done.output) or ("", "")
+    if cause == "gpu-busy":
+        end_with_error(cause, message)
+    evidence["output"] = done.output.strip()[-_MAX_OUTPUT:]
+    if not done.ok:
+        problem = one_line(f"{problem}; it {done.complaint}")
+    end_with_failure("bench-failed", problem, because=[Key(Check.DRIVER)])
+
+
+def _explain_missing_tool(name: str, missing: ToolMissing) -> NoReturn:
+    if not (missing.settings.required or missing.settings.module or missing.settings.path):
+        not_applicable("bench-tool-missing", f"{name} is not installed")
+    because = []
+    for module in missing.broken_modules:
+        because += [module.key(Check.LOAD), module.key(Check.PATHS)]
+    end_with_failure("bench-tool-missing", f"{name} was not found", because)

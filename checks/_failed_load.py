@@ -1,0 +1,128 @@
+"""Finds the one cause of a load that failed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+from modproof.base.text import some
+from modproof.config.plan import Plan
+from modproof.engine.outcome import end_with_error, end_with_failure, not_applicable
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.modulefile import short_name
+from modproof.results.check_ids import Check
+from modproof.results.model import Key
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.stack import Stack
+
+from ._exemptions import exempt_if_for_another_group
+
+
+@dataclass(frozen=True)
+class _Failure:
+    module: ModuleFacts
+    load: Load
+    stack: Stack
+    plan: Plan
+    broken_dependencies: list[ModuleFacts]
+
+    @property
+    def their_results(self) -> list[Key]:
+        return [dependency.key(Check.LOAD) for dependency in self.broken_dependencies]
+
+
+def explain_failed_load(module: ModuleFacts, load: Load, stack: Stack, plan: Plan) -> NoReturn:
+    """Ends the check by the first rule that fits. A site can exempt only what the later rules find."""
+    broken = [
+        dependency
+        for dependency in stack.dependencies_of(module)
+        if not dependency.loaded and _was_asked_for(dependency, module, load)
+    ]
+    failure = _Failure(module, load, stack, plan, broken)
+    _if_it_timed_out(failure)
+    _if_it_does_not_parse(failure)
+    _if_a_dependency_is_gone(failure)
+    _if_the_site_exempts_it(failure)
+    _if_a_dependency_is_broken(failure)
+    _if_its_output_broke_the_shell(failure)
+    _if_the_module_system_says_why(failure)
+    _otherwise(failure)
+
+
+def _if_it_timed_out(failure: _Failure) -> None:
+    if not failure.load.timed_out:
+        return
+    # To word an error, Lmod reads every modulefile. So one that hangs also holds up this load's error.
+    others = [module.load for module in failure.stack.modules if module is not failure.module]
+    another_hangs = any(isinstance(load, Load) and load.timed_out for load in others)
+    gone = [name for name in failure.module.pinned if not failure.stack.named(name)]
+    if another_hangs and gone:
+        end_with_failure("dependency-missing", f"{some(gone)} is gone", because=[Key(Check.MODULE_TREES)])
+    end_with_error("modulefile-hangs", "the load did not end in time", because=failure.their_results)
+
+
+def _if_it_does_not_parse(failure: _Failure) -> None:
+    message = failure.load.message
+    if message and message.cause == "modulefile-syntax":
+        names_this_file = failure.module.file.path in message.text
+        end_with_failure(
+            message.cause, message.text, because=[] if names_this_file else failure.their_results
+        )
+
+
+def _if_a_dependency_is_gone(failure: _Failure) -> None:
+    module, message, stack = failure.module, failure.load.message, failure.stack
+    if not message or message.cause != "dependency-missing":
+        return
+    gone = [name for name in message.names if not stack.named(name) and not stack.versions_of(name)]
+    if not gone or any(stack.closed_folders_over(name) for name in gone):
+        return
+    because = [Key(Check.MODULE_TREES)]
+    asks_for_it_itself = set(gone) & {*module.file.hints.needs, *module.settings.load_first}
+    if not asks_for_it_itself:
+        because += failure.their_results
+    end_with_failure("dependency-missing", f"{some(gone)} is gone", because)
+
+
+def _if_the_site_exempts_it(failure: _Failure) -> None:
+    if failure.module.settings.refuses:
+        not_applicable("declared-refusal", failure.module.settings.refuses)
+    exempt_if_for_another_group(failure.module, failure.plan)
+
+
+def _if_a_dependency_is_broken(failure: _Failure) -> None:
+    if failure.broken_dependencies:
+        message = f"needs {failure.broken_dependencies[0].name}, which does not load"
+        end_with_failure("dependency-broken", message, because=failure.their_results)
+
+
+def _if_its_output_broke_the_shell(failure: _Failure) -> None:
+    if failure.load.printed:
+        message = f"the shell runs what it prints, and the load is lost: {failure.load.printed}"
+        end_with_failure("modulefile-prints", message)
+
+
+def _if_the_module_system_says_why(failure: _Failure) -> None:
+    message = failure.load.message
+    if not message:
+        return
+    if message.cause in ("module-conflict", "version-swap", "modulefile-error"):
+        end_with_failure(message.cause, message.text)
+    if failure.module.name not in message.names:
+        end_with_failure("dependency-missing", f"{some(message.names)} cannot be loaded from here")
+
+
+def _otherwise(failure: _Failure) -> NoReturn:
+    for name in failure.load.loaded:
+        if short_name(name) == failure.module.package:
+            end_with_failure("not-loaded", f"{name} is loaded instead")
+    end_with_failure("not-loaded", f"the load ends with status {failure.load.status} and no module")
+
+
+def _was_asked_for(dependency: ModuleFacts, module: ModuleFacts, load: Load) -> bool:
+    """A name without a version may have meant another version, unless this one fails in the same way."""
+    named = [*module.load_order, *module.file.hints.needs, *(load.message.names if load.message else ())]
+    if dependency.name in named or dependency.file.is_closed_folder:
+        return True
+    theirs = dependency.load
+    return isinstance(theirs, Load) and (theirs.message, theirs.timed_out) == (load.message, load.timed_out)

@@ -1,0 +1,169 @@
+"""The site's expectations as pure rules.
+
+The checks call these with what they measured, and a report calls them with what a run recorded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modproof.base.text import counted, some
+from modproof.base.versions import agree
+from modproof.config.inventory import model_matches
+from modproof.config.site import ModuleSettings, NodeSettings
+from modproof.config.values import Access
+from modproof.results.model import Gpu, Status
+
+
+@dataclass(frozen=True)
+class Breach:
+    """One way in which a node differs from what the site expects."""
+
+    status: Status
+    cause: str
+    message: str
+
+
+@dataclass(frozen=True)
+class CounterAccess:
+    """Whether ordinary users can read the GPU's performance counters. None means not known."""
+
+    open: bool
+    open_in_driver: bool | None = None  # The running driver's setting. A grant or a refusal can differ.
+    open_after_reboot: bool | None = None
+    set_by: str | None = None  # The file or kernel option that decides at boot.
+
+
+@dataclass(frozen=True)
+class CpuProfiling:
+    """Whether ordinary users can sample the CPU and read its counters."""
+
+    sampling: bool
+    counters: bool
+    paranoid: int | None = None  # kernel.perf_event_paranoid
+    events_on_offer: bool | None = None
+
+
+def wants_profiling(expected: NodeSettings) -> bool:
+    """Whether users should be able to profile on the GPUs. They should unless the site says otherwise."""
+    return expected.profiling is not Access.CLOSED
+
+
+def gpu_breaches(expected: NodeSettings, gpus: Sequence[Gpu]) -> list[Breach]:
+    """GPUs that are missing, and those that the site file does not list."""
+    if expected.gpus is None:
+        return []
+    breaches = []
+    # A GPU whose model cannot be seen may be any, so it is counted last.
+    uncounted = sorted(gpus, key=lambda gpu: gpu.model == Gpu.UNKNOWN_MODEL)
+    # The longest names first, so that `H100` does not take the cards of `H100 NVL`.
+    for model in sorted(expected.gpus, key=len, reverse=True):
+        count = expected.gpus[model]
+        found = [
+            gpu for gpu in uncounted if gpu.model == Gpu.UNKNOWN_MODEL or model_matches(model, gpu.model)
+        ]
+        for gpu in found[:count]:
+            uncounted.remove(gpu)
+        if len(found) < count:
+            message = f"{counted(len(found), model)} on the bus, and the site file expects {count}"
+            breaches.append(Breach(Status.FAIL, "gpu-missing", message))
+    if uncounted:
+        names = [gpu.pci if gpu.model == Gpu.UNKNOWN_MODEL and gpu.pci else gpu.model for gpu in uncounted]
+        breaches.append(Breach(Status.WARN, "gpu-unexpected", f"the site file does not list {some(names)}"))
+    return breaches
+
+
+def counter_breaches(expected: NodeSettings, access: CounterAccess) -> list[Breach]:
+    """Counters that are not as the site wants them, now or after the next boot."""
+    if not wants_profiling(expected):
+        return _counters_should_be_closed(access)
+    if not access.open:
+        return [_counters_should_be_open(access)]
+    if access.open_in_driver and access.open_after_reboot is False:
+        why = (
+            f"{access.set_by} closes them"
+            if access.set_by
+            else "no modprobe.d file or kernel option opens them"
+        )
+        message = f"the counters are open until the next reboot: {why}"
+        return [Breach(Status.WARN, "counters-not-persistent", message)]
+    return []
+
+
+def cpu_breaches(expected: NodeSettings, cpu: CpuProfiling) -> list[Breach]:
+    """CPU sampling or counters that are open where the site says closed, or the reverse."""
+    setting = f"perf_event_paranoid is {cpu.paranoid}"
+    if not cpu.events_on_offer:
+        setting += ", and the CPU offers no events"
+    breaches = []
+    for what, policy, is_open in (
+        ("CPU sampling", expected.cpu_sampling, cpu.sampling),
+        ("CPU counters", expected.cpu_counters, cpu.counters),
+    ):
+        if policy is Access.OPEN and not is_open:
+            breaches.append(
+                Breach(Status.FAIL, "cpu-profiling-restricted", f"users have no {what}: {setting}")
+            )
+        if policy is Access.CLOSED and is_open:
+            message = f"users have {what}: {setting}"
+            breaches.append(Breach(Status.FAIL, "cpu-profiling-open-against-policy", message))
+    return breaches
+
+
+def required_module_breaches(*, exists: bool) -> list[Breach]:
+    """A module that the site file names in full must exist."""
+    if exists:
+        return []
+    return [Breach(Status.FAIL, "module-missing", "the site file requires it, and it does not exist")]
+
+
+def root_breaches(expected: ModuleSettings, root: str | None, real_root: str | None) -> list[Breach]:
+    """An install folder that is not the expected one, with or without its links followed."""
+    if not expected.root or not root or expected.root in (root, real_root):
+        return []
+    return [
+        Breach(Status.FAIL, "root-mismatch", f"its root is {root}, and the site file says {expected.root}")
+    ]
+
+
+def cuda_breaches(expected: ModuleSettings, cuda: str | None) -> list[Breach]:
+    """A CUDA release that is not the expected one. nvcc gives two numbers, so only those count."""
+    if not expected.cuda or not cuda or agree(expected.cuda, cuda, 2):
+        return []
+    return [
+        Breach(Status.FAIL, "version-mismatch", f"CUDA is {cuda}, and the site file says {expected.cuda}")
+    ]
+
+
+def ncu_breaches(expected: ModuleSettings, ncu: str | None) -> list[Breach]:
+    """A version of ncu that is not the expected one."""
+    if not expected.ncu or not ncu or agree(expected.ncu, ncu):
+        return []
+    return [Breach(Status.FAIL, "version-mismatch", f"ncu is {ncu}, and the site file says {expected.ncu}")]
+
+
+def unprofilable_gpu_breach(model: str | None, reasons: Sequence[str], *, by_driver: bool = False) -> Breach:
+    """A GPU on which no module may profile. `by_driver` says that a newer driver would be enough."""
+    message = f"no module can profile on the {model}: {some(reasons, 2) or 'none has an ncu'}"
+    return Breach(Status.FAIL, "driver-too-old" if by_driver else "no-usable-toolkit", message)
+
+
+def _counters_should_be_closed(access: CounterAccess) -> list[Breach]:
+    cause = "counters-open-against-policy"
+    if access.open:
+        return [Breach(Status.FAIL, cause, "users can read the counters, and the site file says closed")]
+    if access.open_after_reboot:
+        return [Breach(Status.WARN, cause, f"{access.set_by} will open the counters at the next reboot")]
+    return []
+
+
+def _counters_should_be_open(access: CounterAccess) -> Breach:
+    if access.open_in_driver:
+        why = "the driver's setting is open, yet ncu is refused"
+    elif access.open_after_reboot:
+        message = f"{access.set_by} opens the counters, but the running driver started without it"
+        return Breach(Status.FAIL, "counters-reboot-pending", message)
+    else:
+        why = "the counters are for root only"
+    return Breach(Status.FAIL, "counters-restricted", f"users cannot profile: {why}")

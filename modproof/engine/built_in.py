@@ -1,0 +1,111 @@
+"""Collects the functions in checks/ and calls them with the facts that they name.
+
+The facts are not fixtures, so a site's checks cannot see them or clash with their names.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from modproof.engine.outcome import CheckEnded, Problems
+from modproof.engine.state import notes_of, survey_of
+from modproof.engine.subjects import SUBJECTS, Subject
+from modproof.results.check_ids import Check
+from modproof.results.model import Key
+from modproof.survey.survey import Survey
+
+CheckFunction = Callable[..., object]
+FACTS = frozenset(name for name in vars(Survey) if not name.startswith("_"))
+_NOTES = ("problems", "evidence")
+
+
+def call_check(function: CheckFunction, arguments: dict[str, Any], problems: Problems) -> None:
+    """Calls a check. If it ends early, the reason is added to its problems."""
+    try:
+        returned = function(**arguments)
+    except CheckEnded as ended:
+        problems.add(ended.problem)
+    else:
+        # A generator or a returned False would otherwise pass without having judged anything.
+        if returned is not None:
+            raise TypeError("a check must not return or yield a value")
+
+
+class BuiltInCheck(pytest.Item):
+    """One built-in check of one subject."""
+
+    def __init__(
+        self, *, function: CheckFunction, arguments: Collection[str], key: Key, subject: object, **node: Any
+    ) -> None:
+        super().__init__(**node)
+        self._function = function
+        self._arguments = arguments
+        self._subject = subject
+        self.key = key
+
+    def runtest(self) -> None:
+        """Gathers the facts that the function names, and calls it."""
+        survey, notes = survey_of(self.config), notes_of(self)
+        facts = {}
+        for name in self._arguments:
+            if name in SUBJECTS:
+                facts[name] = self._subject
+            else:
+                facts[name] = getattr(notes if name in _NOTES else survey, name)
+        call_check(self._function, facts, notes.problems)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        """Where pytest says that the check is."""
+        return self.path, self._function.__code__.co_firstlineno - 1, self.name
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Module, name: str, obj: object) -> list[BuiltInCheck] | None:
+    """Makes an item for each subject of a check."""
+    if not (name.startswith("test_") and inspect.isfunction(obj)):
+        return None
+    check_id, arguments = _id_of(name), _arguments_of(obj)
+    subjects = [Subject()]
+    for argument in arguments & SUBJECTS.keys():
+        subjects = list(SUBJECTS[argument](survey_of(collector.config)))
+    items = []
+    for subject in subjects:
+        full_id = f"{check_id}[{subject.variant}]" if subject.variant else check_id
+        item = BuiltInCheck.from_parent(
+            collector,
+            name=_item_name(name, subject),
+            function=obj,
+            arguments=arguments,
+            key=Key(full_id, subject.module, subject.gpu, subject.parents),
+            subject=subject.value,
+        )
+        items.append(item)
+    return items
+
+
+def _id_of(function_name: str) -> str:
+    constant = function_name.removeprefix("test_").upper()
+    if not hasattr(Check, constant):
+        raise LookupError(f"{function_name} needs an id: add {constant} to modproof/results/check_ids.py")
+    return str(getattr(Check, constant))
+
+
+def _arguments_of(function: CheckFunction) -> set[str]:
+    arguments = set(inspect.signature(function).parameters)
+    if unknown := sorted(arguments - {*FACTS, *SUBJECTS, *_NOTES}):
+        raise LookupError(f"{function.__name__} asks for '{unknown[0]}', which is no property of Survey")
+    if len(arguments & SUBJECTS.keys()) > 1:
+        raise TypeError(f"{function.__name__} has more than one subject")
+    return arguments
+
+
+def _item_name(function_name: str, subject: Subject) -> str:
+    """As `pytest -k` and `pytest -v` see it."""
+    gpu = None if subject.gpu is None else f"GPU {subject.gpu}"
+    words = [word for word in (subject.variant, subject.module, gpu) if word]
+    return f"{function_name}[{' '.join(words)}]" if words else function_name

@@ -1,0 +1,142 @@
+"""What a site's check is given: the node, and ways to run commands as the checking user."""
+
+from __future__ import annotations
+
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from modproof.engine.outcome import end_with_error, known, require_install
+from modproof.results.model import Gpu
+from modproof.survey.bulk_load import plain_load_job
+from modproof.survey.context import Context
+from modproof.survey.module_facts import ModuleFacts
+from modproof.system import process
+from modproof.system.process import Completed
+from modproof.system.workers import Job, sign_of_life
+
+_SLACK = 2.0  # The command's own timeout should come before the worker's.
+
+
+@dataclass(frozen=True)
+class Node:
+    """The node that is being checked."""
+
+    name: str
+    gpus: tuple[Gpu, ...]
+
+
+class User:
+    """The checking user, with no module loaded."""
+
+    def __init__(self, context: Context, on_command: Callable[[Completed], None]) -> None:
+        self._context = context
+        self._on_command = on_command
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The environment that commands run in."""
+        return self._context.session.env
+
+    def run(
+        self,
+        *args: object,
+        input: str | bytes | None = None,
+        env: Mapping[str, object] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        timeout: float | None = None,
+    ) -> Completed:
+        """Runs a command with no shell, for example `run("wc", "-l", input="a\\n", timeout=5)`.
+
+        `env` adds to the user's environment, and `cwd` defaults to a private HOME. A command that
+        outlasts `timeout` seconds, by default --timeout, ends the check as an error.
+        """
+        session = self._context.session
+        words = [str(arg) for arg in args]
+        whole_env = {**self.env, **{name: str(value) for name, value in (env or {}).items()}}
+        folder = os.path.join(session.scratch.home, cwd or "")
+        seconds = session.timeout if timeout is None else timeout
+        if timeout is not None:
+            _extend_time_limit(timeout)
+
+        def run_as_user() -> Completed:
+            with tempfile.TemporaryFile(dir=session.scratch.tmp) as stdin:
+                stdin.write(os.fsencode(input or ""))
+                stdin.seek(0)
+                return process.run(words, env=whole_env, timeout=seconds, cwd=folder, stdin=stdin.fileno())
+
+        job = Job(Completed, run_as_user, seconds + _SLACK)
+        done = known(self._context.pool.run([job])[job])
+        self._on_command(done)
+        if done.timed_out:
+            end_with_error("timeout", f"{words[0]} did not end in time")
+        return done
+
+
+class Loaded(User):
+    """The checking user, with one module loaded."""
+
+    def __init__(
+        self, context: Context, on_command: Callable[[Completed], None], module: ModuleFacts
+    ) -> None:
+        super().__init__(context, on_command)
+        self._module = module
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def name(self) -> str:
+        """The module's full name."""
+        return self._module.name
+
+    @property
+    def root(self) -> str | None:
+        """The install folder, if the module names one."""
+        return self._module.loaded.root if self._module.loaded else None
+
+    @cached_property
+    def env(self) -> Mapping[str, str]:
+        """The environment with the module loaded."""
+        require_install(self._module)
+        job = plain_load_job(self._context, self._module.load_order, whole_env=True)
+        again = known(self._context.pool.run([job])[job])
+        if not again.succeeded:
+            end_with_error("not-loaded", "it loaded once, and not a second time")
+        return again.env
+
+
+class WorkFolders:
+    """Makes folders in which both a check and the checking user can write."""
+
+    def __init__(self, context: Context) -> None:
+        self._top = Path(context.session.scratch.work)
+        self._group = context.plan.account.gid
+
+    def getbasetemp(self) -> Path:
+        """The folder that holds them all. The names here are those of pytest's `tmp_path_factory`."""
+        return self._top
+
+    def mktemp(self, basename: str, numbered: bool = True) -> Path:
+        """A new folder. Its name is not random, so that messages are the same on like nodes."""
+        folder = self._top / basename
+        if numbered:
+            folder = self._top / f"{basename}{len(os.listdir(self._top))}"
+        folder.mkdir()
+        os.chown(folder, -1, self._group)
+        # Setgid gives all inside the user's group. In a sticky folder that all may write to, the
+        # kernel keeps root from following a link that the user made. Others cannot get this far.
+        folder.chmod(0o3777)
+        return folder
+
+
+def _extend_time_limit(seconds: float) -> None:
+    """A command with a timeout of its own must not be cut short by the limit for the whole check."""
+    remaining, _ = signal.getitimer(signal.ITIMER_REAL)
+    if remaining:
+        signal.setitimer(signal.ITIMER_REAL, remaining + seconds)
+    sign_of_life(remaining + seconds)

@@ -1,0 +1,92 @@
+"""Records the checks in one file of a site's."""
+
+from __future__ import annotations
+
+import inspect
+import signal
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from modproof.base.text import one_line
+from modproof.engine.fixtures import WorkFolders
+from modproof.engine.outcome import end_with_error
+from modproof.engine.plugin import MODULE_PARAMETER
+from modproof.engine.recorder import Recorder
+from modproof.results.causes import Scope
+from modproof.results.model import Key
+from modproof.survey.survey import Survey
+from modproof.system.workers import sign_of_life
+
+TIMEOUTS_PER_CHECK = 3  # A site's check may take this many times --timeout.
+
+
+class SiteRecorder(Recorder):
+    """Adds a time limit for each check, and makes pytest's temporary folders open to the checking user."""
+
+    def __init__(self, survey: Survey, path: Path) -> None:
+        super().__init__(survey, str(path), path.stem)
+
+    def is_wanted(self, item: pytest.Item) -> bool:
+        """Benchmarks run only when asked for, and under `modproof bench` nothing else does."""
+        options = self.survey.plan.options
+        return options.bench if item.get_closest_marker("bench") else not options.bench_only
+
+    def key_of(self, item: pytest.Item) -> Key:
+        """The function's name with its class and its own parameters, and the module that it is about."""
+        name = str(getattr(item, "originalname", item.name)).removeprefix("test").removeprefix("_")
+        if owner := getattr(item, "cls", None):
+            name = f"{owner.__name__}.{name}"
+        if not hasattr(item, "callspec"):
+            return Key(name)
+        parameters = dict(item.callspec.params)
+        module = parameters.pop(MODULE_PARAMETER, None)
+        if parameters:
+            indexes = item.callspec.indices
+            labels = [
+                _label(value) or f"{argument}{indexes[argument]}" for argument, value in parameters.items()
+            ]
+            name += f"[{','.join(labels)}]"
+        key: Key = module.key(name) if module else Key(name)
+        return key
+
+    def scope_of(self, item: pytest.Item, key: Key) -> Scope:
+        """A site's check can get a node drained only if it is marked so."""
+        mark = item.get_closest_marker("scope")
+        return Scope.NODE if mark and mark.args[:1] == ("node",) else Scope.STACK
+
+    @pytest.fixture(scope="session")
+    def tmp_path_factory(self) -> WorkFolders:
+        """Replaces pytest's, whose folders only root could use."""
+        return WorkFolders(self.survey.context)
+
+    @pytest.fixture
+    def tmp_path(self) -> Path:
+        """The same kind of folder as `work_folder`."""
+        return WorkFolders(self.survey.context).mktemp("check")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        """Ends a check that takes too long."""
+        sign_of_life()
+        signal.signal(signal.SIGALRM, lambda *_: end_with_error("timeout", "the check did not end in time"))
+        signal.setitimer(signal.ITIMER_REAL, TIMEOUTS_PER_CHECK * self.survey.session.timeout)
+        try:
+            return (yield)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> None:
+        """Refuses a check that would never be awaited."""
+        if inspect.iscoroutinefunction(pyfuncitem.obj):
+            end_with_error("check-crashed", "a check cannot be async")
+
+
+def _label(value: Any) -> str | None:
+    """A parameter as text. None if that would differ between runs, as an address or a set's order does."""
+    text = str(value)
+    if " at 0x" in text or isinstance(value, (set, frozenset)):
+        return None
+    return one_line(text, 60)

@@ -1,0 +1,87 @@
+"""The subjects of built-in checks. A check that names one as an argument runs once for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from modproof.observe.nvidia.bench import nvbandwidth
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.survey import Survey
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The value that a check gets, and what its result is filed under."""
+
+    value: object = None
+    module: str | None = None
+    parents: tuple[str, ...] = ()
+    gpu: int | None = None
+    variant: str | None = None  # It is added to the check's id, as in bench_nccl[all_reduce].
+
+    @classmethod
+    def about(cls, module: ModuleFacts, value: object, gpu: int | None = None) -> Subject:
+        """A subject whose result is filed under this module."""
+        return cls(value, module.name, module.parents, gpu)
+
+
+def _modules(survey: Survey) -> Iterator[Subject]:
+    for module in survey.stack.wanted:
+        yield Subject.about(module, module)
+
+
+def _modules_with_commands(survey: Survey) -> Iterator[Subject]:
+    for runs in survey.command_runs:
+        yield Subject.about(runs.module, runs)
+
+
+def _required_names(survey: Survey) -> Iterator[Subject]:
+    for name in survey.plan.site.required_modules():
+        if survey.plan.selects(name):
+            yield Subject(name, module=name)
+
+
+def _toolkits(survey: Survey) -> Iterator[Subject]:
+    for toolkit in survey.toolkits:
+        yield Subject.about(toolkit.module, toolkit)
+
+
+def _gpus(survey: Survey) -> Iterator[Subject]:
+    for gpu in survey.gpus.all:
+        yield Subject(gpu, gpu=gpu.index)
+
+
+def _probes(survey: Survey) -> Iterator[Subject]:
+    for probe in survey.probes:
+        gpu = probe.gpu.index if probe.gpu else None
+        yield Subject.about(probe.toolkit.module, probe, gpu) if probe.toolkit else Subject(probe, gpu=gpu)
+
+
+def _nvbandwidth_figures(survey: Survey) -> Iterator[Subject]:
+    for figure in nvbandwidth.CASES:
+        yield Subject(figure, variant=figure)
+
+
+def _collectives(survey: Survey) -> Iterator[Subject]:
+    for collective in survey.plan.site.bench.nccl.collectives:
+        yield Subject(collective.value, variant=collective.value)
+
+
+def _perftests(survey: Survey) -> Iterator[Subject]:
+    for perftest in survey.plan.site.bench.nvshmem.tests:
+        yield Subject(perftest, variant=perftest)
+
+
+# By the argument's name.
+SUBJECTS: dict[str, Callable[[Survey], Iterator[Subject]]] = {
+    "module": _modules,
+    "module_with_commands": _modules_with_commands,
+    "required_name": _required_names,
+    "toolkit": _toolkits,
+    "gpu": _gpus,
+    "probe": _probes,
+    "figure": _nvbandwidth_figures,
+    "collective": _collectives,
+    "perftest": _perftests,
+}

@@ -1,0 +1,78 @@
+"""The ids of modproof's own results. Sites script against them, so none is ever renamed."""
+
+
+class Check:
+    """Each built-in check's id, under its function's name in capitals without `test_`.
+
+    A site's check cannot take one of these. So that a new id renames no site's check, give it a
+    hyphen, which a function's name cannot have: `GPU_CLOCKS = "gpu-clocks"`.
+    """
+
+    MODULE_SYSTEM = "module_system"
+    MODULE_TREES = "module_trees"
+    MODULES_FOUND = "modules_found"
+    SOFTWARE_TREES = "software_trees"
+    SPIDER_CACHE = "spider_cache"
+    DEFAULTS = "defaults"
+    LOGIN = "login"
+
+    LOAD = "load"
+    REQUIRED = "required"
+    PATHS = "paths"
+    PROGRAMS = "programs"
+    COMMANDS = "commands"
+
+    NVCC = "nvcc"
+    NCU = "ncu"
+    NCU_UI = "ncu_ui"
+    NSYS = "nsys"
+
+    GPUS = "gpus"
+    DRIVER = "driver"
+    DEVICE_FILES = "device_files"
+    COUNTERS = "counters"
+    LOCK = "lock"
+    CPU_SAMPLING = "cpu_sampling"
+
+    KERNEL = "kernel"
+    PROFILE = "profile"
+    GPU_CAN_BE_PROFILED = "gpu_can_be_profiled"
+    DEFAULT_CUDA = "default_cuda"
+
+    BENCH_LINK = "bench_link"
+    BENCH_NVBANDWIDTH = "bench_nvbandwidth"
+    BENCH_NCCL = "bench_nccl"
+    BENCH_NVSHMEM = "bench_nvshmem"
+    BENCH_NSYS_TRACE = "bench_nsys_trace"
+    BENCH_PROFILERS_AGREE = "bench_profilers_agree"
+
+    # Results about the run itself. They have no function in checks/.
+    CHECKS = "checks"
+    SCRATCH = "scratch"
+    ANSWER = "answer"
+    SCHEDULER = "scheduler"
+    STORE = "store"
+    COMPLETE = "complete"
+
+    # Results that a report adds to what the nodes said.
+    REPORTED = "reported"
+    FRESH = "fresh"
+    PEERS = "peers"
+    POLICY_GPUS = "policy_gpus"
+    POLICY_COUNTERS = "policy_counters"
+    POLICY_CPU = "policy-cpu"
+    POLICY_RULES = "policy-rules"
+    POLICY_REQUIRED = "policy_required"
+    POLICY_ROOT = "policy_root"
+    POLICY_CUDA = "policy_cuda"
+    POLICY_NCU = "policy_ncu"
+
+
+_OURS = frozenset(value for name, value in vars(Check).items() if name.isupper())
+# Our ids that come with a variant, as in bench_nccl[all_reduce].
+_WITH_VARIANTS = (f"{Check.BENCH_NVBANDWIDTH}[", f"{Check.BENCH_NCCL}[", f"{Check.BENCH_NVSHMEM}[")
+
+
+def is_site_check(check_id: str) -> bool:
+    """Whether an id is none of ours."""
+    return check_id not in _OURS and not check_id.startswith(_WITH_VARIANTS)

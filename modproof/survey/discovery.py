@@ -1,0 +1,211 @@
+"""Finds every module and loads it. A hierarchy is followed through the loads that extend MODULEPATH."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from modproof.observe.installs.install import Gap, gap_at
+from modproof.observe.modules.listing import Listing, list_modules
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.session import is_per_user
+from modproof.observe.modules.setup import ModuleSetup, observe_setup
+from modproof.observe.modules.tree import Modulefile, Tree, walk
+from modproof.observe.search_path import folders
+from modproof.survey.bulk_load import BulkLoader
+from modproof.survey.context import Context
+from modproof.survey.load_cache import KeptLoads, LoadCache
+from modproof.survey.module_facts import ModuleFacts, ModuleId, Parents
+from modproof.survey.stack import Stack, nearest
+from modproof.system.workers import Answers, Job, Unknown
+
+_JUDGING_TIME = 0.003  # Seconds kept back from a deadline for each module, to judge it and write it down.
+
+
+def load_stack(context: Context) -> Stack:
+    """Lists the modules, and loads those that are selected, needed, or open a level of a hierarchy."""
+    if not context.session.command:
+        return Stack()
+    return _Discovery(context).run()
+
+
+class _Discovery:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.loader = BulkLoader(context)
+        self.modules: dict[ModuleId, ModuleFacts] = {}
+        self.listed_folders: set[str] = set()
+        self.trees: dict[str, Tree] = {}
+        self.aliases: dict[str, str] = {}
+        self.listing_problem = ""
+        self.unseen: list[Unknown] = []
+
+    def run(self) -> Stack:
+        context, options = self.context, self.context.plan.options
+        modulepath = context.session.modulepath
+        setup_job = context.job(ModuleSetup, partial(observe_setup, context.session), 2)
+        gaps_job = context.job(tuple[Gap, ...], partial(_gaps_in, modulepath))
+        answers = self.list_level(dict.fromkeys(modulepath, ()), also=[setup_job, gaps_job])
+        setup, gaps = answers[setup_job], answers[gaps_job]
+
+        cache = LoadCache.of(context, setup)
+        kept = cache.read() if cache else KeptLoads()
+        self.load_all(kept if options.quick and self.trees_match(kept) else KeptLoads())
+
+        stack = Stack(
+            modules=tuple(self.modules.values()),
+            trees=self.trees,
+            gaps=() if isinstance(gaps, Unknown) else gaps,
+            aliases=self.aliases,
+            setup=setup,
+            listing_problem=self.listing_problem,
+            unseen=tuple(self.unseen),
+            fast_loads=self.loader.fast_loads,
+            plain_loads_because=self.loader.plain_because,
+        )
+        is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
+        if cache and not is_partial:
+            cache.write(stack, kept)
+        return stack
+
+    def trees_match(self, kept: KeptLoads) -> bool:
+        self.walk([folder for folder in kept.trees if folder not in self.trees])
+        return kept.fits(self.trees)
+
+    def load_all(self, reusable: KeptLoads) -> None:
+        """Each round of loads may open more folders, or name more dependencies, for the next."""
+        tried: set[ModuleId] = set()
+        while batch := [found for found in self.modules_to_load() if found not in tried]:
+            tried.update(batch)
+            self.load(batch, reusable)
+            if level := self.folders_opened_by(batch):
+                self.list_level(level)
+            so_far = Stack(tuple(self.modules.values()))
+            for found in batch:
+                self.update(found, dependencies=_dependencies(self.modules[found], so_far))
+
+    def modules_to_load(self) -> list[ModuleId]:
+        wanted = Stack(tuple(self.modules.values())).wanted
+        gateways = [module for module in self.modules.values() if module.file.hints.extends_path]
+        return list(dict.fromkeys(module.id for module in (*wanted, *gateways)))
+
+    def load(self, batch: Sequence[ModuleId], reusable: KeptLoads) -> None:
+        to_load = []
+        for found in batch:
+            module = self.modules[found]
+            if earlier := reusable.of(module):
+                self.update(found, load=earlier, reused=True)
+            elif module.listed:
+                to_load.append(module)
+        for found, load in self.loader.load(to_load).items():
+            self.update(found, load=load)
+
+    def update(self, found: ModuleId, **facts: Any) -> None:
+        self.modules[found] = replace(self.modules[found], **facts)
+
+    def folders_opened_by(self, batch: Iterable[ModuleId]) -> dict[str, Parents]:
+        """A folder belongs to the smallest load that opens it, not to all that depend on that one."""
+        loads = []
+        for found in batch:
+            module = self.modules[found]
+            if module.loaded:
+                loads.append((module.loaded, module.file.hints.asks_for_the_user))
+        loads.sort(key=lambda pair: len(pair[0].loaded))
+        opened: dict[str, Parents] = {}
+        for load, by_name in loads:
+            for folder in folders(load.env, "MODULEPATH"):
+                if folder in self.listed_folders or not folder.startswith("/"):
+                    continue
+                if not is_per_user(folder, self.context.session.env, by_name=by_name):
+                    opened.setdefault(folder, load.asked)
+        return opened
+
+    def walk(self, unwalked: Sequence[str], also: Sequence[Job[Any]] = ()) -> Answers:
+        """Walks the folders. The jobs in `also` run beside that, and their answers are returned."""
+        lua = self.context.session.is_lmod
+        walks = {folder: self.context.job(Tree, partial(walk, folder, lua=lua)) for folder in unwalked}
+        answers = self.context.run("listing modules", [*also, *walks.values()])
+        for folder, job in walks.items():
+            tree = answers[job]
+            if isinstance(tree, Unknown):
+                self.unseen.append(Unknown(tree.cause, f"{folder}: {tree.message}"))
+            else:
+                self.trees[folder] = tree
+        return answers
+
+    def list_level(self, level: dict[str, Parents], also: Sequence[Job[Any]] = ()) -> Answers:
+        """Adds the modules in these folders, each of which opens after its parents."""
+        if not level:
+            return self.context.run("listing modules", also)
+        self.listed_folders.update(level)
+        ask = partial(list_modules, self.context.session, list(level))
+        list_all = self.context.job(Listing, partial(ask, hidden=True))
+        list_visible = self.context.job(Listing, partial(ask, hidden=False))
+        unwalked = [folder for folder in level if folder not in self.trees]
+        answers = self.walk(unwalked, [list_all, list_visible, *also])
+        everything = self.take_listing(answers[list_all])
+        visible = self.take_listing(answers[list_visible])
+        if not any(level.values()):
+            self.aliases.update(everything.aliases)
+        for folder, parents in level.items():
+            self.add_folder(folder, parents, everything, visible)
+        return answers
+
+    def take_listing(self, answer: Listing | Unknown) -> Listing:
+        if isinstance(answer, Unknown):
+            self.unseen.append(answer)
+            return Listing()
+        self.listing_problem = self.listing_problem or answer.problem
+        return answer
+
+    def add_folder(self, folder: str, parents: Parents, everything: Listing, visible: Listing) -> None:
+        files = self.trees[folder].files if folder in self.trees else {}
+        broken_names = {name for name, file in files.items() if file.cause}
+        listed_names = set(everything.modules.get(folder, ()))
+        visible_names = set(visible.modules.get(folder, ()))
+        if everything.problem:
+            listed_names = visible_names = files.keys() - broken_names
+        plan = self.context.plan
+        for name in sorted(listed_names | broken_names):
+            if ModuleId(name, parents) in self.modules:
+                continue  # An earlier folder has the name, so no user can load this one.
+            listed = name in listed_names
+            module = ModuleFacts(
+                name,
+                files.get(name) or Modulefile(f"{folder}/{name}"),
+                parents,
+                plan.site.module(name),
+                listed=listed,
+                hidden=name not in visible_names if listed else "/." in f"/{name}",
+                selected=plan.selects(name),
+            )
+            self.modules[module.id] = module
+            if module.selected:
+                self.context.pool.budget.deadline -= _JUDGING_TIME
+
+
+def _gaps_in(modulepath: Sequence[str]) -> tuple[Gap, ...]:
+    gaps = (gap_at(folder, may_be_empty=False) for folder in modulepath)
+    return tuple(gap for gap in gaps if gap)
+
+
+def _dependencies(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
+    if module.loaded:
+        found = stack.loaded_by(module.loaded)
+    else:
+        names = [*module.load_order[:-1], *module.file.hints.needs]
+        if isinstance(module.load, Load) and module.load.message:
+            names += module.load.message.names
+        found = []
+        for name in names:
+            found += _modules_meant_by(name, names, stack)
+    return tuple(dict.fromkeys(other.id for other in found if other.id != module.id))
+
+
+def _modules_meant_by(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
+    exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
+    if exact:
+        return [exact]
+    return stack.named(name) or stack.versions_of(name)
