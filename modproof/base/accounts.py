@@ -1,4 +1,4 @@
-"""The accounts that modproof acts as, and those whose files root may believe."""
+"""The accounts that modproof runs as, and the accounts whose files root trusts."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from modproof.base.resources import PACKAGE
 
 @dataclass(frozen=True)
 class Account:
+    """A user, with the ids of its groups."""
+
     name: str
     uid: int
     gid: int
@@ -24,6 +26,7 @@ class Account:
 
     @classmethod
     def named(cls, name: str) -> Account:
+        """The account with this name. Raises InputError if this node has none."""
         try:
             entry = pwd.getpwnam(name)
         except (KeyError, ValueError):
@@ -32,16 +35,18 @@ class Account:
 
     @classmethod
     def current(cls) -> Account:
+        """The effective user and groups of this process."""
         return cls(user_name(os.geteuid()), os.geteuid(), os.getegid(), tuple(os.getgroups()))
 
     def is_in(self, group: str) -> bool:
+        """Whether the account is a member of the named group."""
         try:
             return grp.getgrnam(group).gr_gid in (self.gid, *self.groups)
         except KeyError:
             return False
 
     def become(self) -> None:
-        """Gives up root for good."""
+        """Switches this process to the account, and gives up root permanently."""
         if os.geteuid() != self.uid:
             os.setgroups(self.groups)
             os.setgid(self.gid)
@@ -49,6 +54,7 @@ class Account:
 
 
 def user_name(uid: int) -> str:
+    """The name of a uid, or its number if it has no name."""
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
@@ -56,7 +62,7 @@ def user_name(uid: int) -> str:
 
 
 def checking_account(asked: str | None, configured: str | None) -> Account:
-    """Root checks as an ordinary user. Anyone else can only check as themselves."""
+    """The account that runs the checks: an ordinary user for root, and the caller for anyone else."""
     if os.geteuid() == 0:
         return Account.named(asked or configured or "nobody")
     current = Account.current()
@@ -85,15 +91,21 @@ def acting_as(name: str | None) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Trust:
-    """Whose files and links root relies on. It binds nobody else: they have no privilege to lose."""
+    """The users and groups whose files and links root trusts.
+
+    It is enforced only for root, since other users have no privilege to lose.
+    """
 
     uids: frozenset[int]
     gids: frozenset[int]
-    binds: bool
+    enforced: bool
 
     @classmethod
     def of(cls, owners: Iterable[str] = ()) -> Trust:
-        """Root, the owner of this install, the admin behind sudo, and `owners` (`@name` is a group)."""
+        """Trusts root, the owner of this install, the admin behind sudo, and `owners`.
+
+        In `owners`, `@name` is a group.
+        """
         uids, gids = {0, PACKAGE.stat().st_uid}, {0}
         if os.environ.get("SUDO_UID", "").isdecimal():
             uids.add(int(os.environ["SUDO_UID"]))
@@ -105,24 +117,29 @@ class Trust:
                     uids.add(pwd.getpwnam(owner).pw_uid)
             except KeyError:
                 continue  # An account that this node does not know owns nothing here.
-        return cls(frozenset(uids), frozenset(gids), os.getuid() == 0)
+        return cls(frozenset(uids), frozenset(gids), enforced=os.getuid() == 0)
 
     def for_root_elsewhere(self) -> Trust:
-        """For files that the caller hands to root on another machine. The caller is trusted too."""
-        own_group = [os.getgid()] * (os.getgid() == os.getuid())
-        return Trust(self.uids | {os.getuid()}, self.gids | {*own_group}, True)
+        """The trust for files that the caller sends to root on another machine. It includes the caller."""
+        gids = self.gids
+        if os.getgid() == os.getuid():  # The caller's private group.
+            gids = gids | {os.getgid()}
+        return Trust(self.uids | {os.getuid()}, gids, enforced=True)
 
     def owns(self, info: os.stat_result) -> bool:
-        return not self.binds or info.st_uid in self.uids
+        """Whether the file's owner is trusted."""
+        return not self.enforced or info.st_uid in self.uids
 
     def objection(self, info: os.stat_result) -> str | None:
-        """Why someone untrusted could have changed this file or folder, if they could."""
-        if not self.binds:
+        """Why an untrusted account could have changed this file or folder, or None if none could."""
+        if not self.enforced:
             return None
         if not self.owns(info):
             return f"belongs to {user_name(info.st_uid)}"
-        if stat.S_ISLNK(info.st_mode) or (stat.S_ISDIR(info.st_mode) and info.st_mode & stat.S_ISVTX):
-            return None
+        if stat.S_ISLNK(info.st_mode):
+            return None  # A link's mode means nothing.
+        if stat.S_ISDIR(info.st_mode) and info.st_mode & stat.S_ISVTX:
+            return None  # In a sticky folder, nobody can replace another's file.
         if info.st_mode & stat.S_IWOTH:
             return "is writable by everyone"
         if info.st_mode & stat.S_IWGRP and info.st_gid not in self.gids:
@@ -131,7 +148,7 @@ class Trust:
 
     def require(self, path: Path) -> None:
         """Refuses a file that an untrusted account could have written or swapped."""
-        if not self.binds:
+        if not self.enforced:
             return
         named, real = Path(os.path.abspath(path)), Path(os.path.realpath(path))
         for step in dict.fromkeys((named, *named.parents, real, *real.parents)):

@@ -6,31 +6,41 @@ import re
 from datetime import date, datetime, timedelta, timezone
 
 SLACK = timedelta(hours=1)  # How far ahead of ours another machine's clock may be.
-_DAY_FORMS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_DAY_FORMS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %Y", "%m %d %Y")
 
 
 def now() -> datetime:
+    """The current time in UTC."""
     return datetime.now(timezone.utc)
 
 
 def stamp(moment: datetime) -> str:
+    """A time as reports write it."""
     return moment.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse_time(text: str, *, local: bool = False) -> datetime:
-    """An ISO 8601 time. One without a zone is UTC, or local if so told. Raises ValueError."""
-    spelled = re.sub(r"\.\d+(?=[Z+-]|$)", "", text.strip().upper()).replace("Z", "+00:00")
-    moment = datetime.fromisoformat(re.sub(r"(:\d\d) ?([+-]\d\d):?(\d\d)$", r"\1\2:\3", spelled))
-    return moment if moment.tzinfo else moment.astimezone() if local else moment.replace(tzinfo=timezone.utc)
+    """Parses an ISO 8601 time, or raises ValueError. One without a zone is UTC unless `local` is set."""
+    # Python 3.9's fromisoformat takes only some fractions of a second, no Z, and only +HH:MM.
+    text = re.sub(r"\.\d+(?=[Z+-]|$)", "", text.strip().upper())
+    text = text.replace("Z", "+00:00")
+    text = re.sub(r"(:\d\d) ?([+-]\d\d):?(\d\d)$", r"\1\2:\3", text)
+    moment = datetime.fromisoformat(text)
+    if moment.tzinfo:
+        return moment
+    if local:
+        return moment.astimezone()
+    return moment.replace(tzinfo=timezone.utc)
 
 
 def parse_day(text: str) -> date:
-    """A date in any common spelling. Raises ValueError, also where day and month could be swapped."""
-    day = re.sub(r"[T ]\d\d?:\d\d.*$", "", text.strip())
+    """Parses a date in any common spelling. Raises ValueError, also if day and month could be swapped."""
+    day = re.sub(r"[T ]\d\d?:\d\d.*$", "", text.strip())  # Drops a time of day.
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", day)
-    words = " ".join(re.split(r"[-/., ]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", day)))
+    day = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", day)
+    words = re.sub(r"[-/., ]+", " ", day)
     readings = set()
-    for form in (*_DAY_FORMS, "%d %m %Y", "%m %d %Y"):
+    for form in _DAY_FORMS:
         try:
             readings.add(datetime.strptime(words, form).date())
         except ValueError:

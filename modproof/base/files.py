@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old one whole, and root follows no planted link."""
+"""Writes files so that a crash leaves the old one whole, and root follows no untrusted link."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from modproof.base.accounts import Trust, user_name
 
-_FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+_FOLDER_FLAGS = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40
 
 
@@ -20,14 +20,14 @@ _MAX_LINKS = 40
 def parent_folder(path: Path, trust: Trust, *, create: bool = False) -> Iterator[tuple[int, str]]:
     """Yields a descriptor of the folder that really holds `path`, and its name there.
 
-    Each step is opened without following links, so nothing can be swapped between look and use.
+    Each step is opened without following links, so nothing can be swapped between check and use.
     """
     steps = list(reversed(Path(path).absolute().parts))
-    folder, links = os.open("/", _FOLDER), 0
+    folder, links = os.open("/", _FOLDER_FLAGS), 0
     try:
         while True:
             name = steps.pop()
-            info = _look(name, folder)
+            info = _lstat(name, folder)
             if info and stat.S_ISLNK(info.st_mode):
                 links += 1
                 if links > _MAX_LINKS:
@@ -42,7 +42,7 @@ def parent_folder(path: Path, trust: Trust, *, create: bool = False) -> Iterator
             else:
                 if info is None and create:
                     _make_folder(name, folder)
-                deeper = os.open(name, _FOLDER, dir_fd=folder)
+                deeper = os.open(name, _FOLDER_FLAGS, dir_fd=folder)
                 os.close(folder)
                 folder = deeper
     finally:
@@ -52,22 +52,22 @@ def parent_folder(path: Path, trust: Trust, *, create: bool = False) -> Iterator
 def write_file(path: Path, chunks: Iterable[bytes], trust: Trust, *, create_folders: bool = False) -> None:
     """Replaces the file in one step, keeping its mode and owner. A new one is readable by all."""
     if str(path) in ("/dev/stdout", "/dev/stderr") or str(path).startswith("/dev/fd/"):
-        _pour(os.open(path, os.O_WRONLY | os.O_APPEND), chunks)
+        _write_through(os.open(path, os.O_WRONLY | os.O_APPEND), chunks)
         return
     with parent_folder(path, trust, create=create_folders) as (folder, name):
-        old = _look(name, folder)
+        old = _lstat(name, folder)
         if old and (stat.S_ISCHR(old.st_mode) or stat.S_ISFIFO(old.st_mode)):
             # Renaming over /dev/null would destroy it.
             device = os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             os.set_blocking(device, True)
-            _pour(device, chunks)
+            _write_through(device, chunks)
         else:
             _replace(folder, name, old, chunks)
 
 
 def _replace(folder: int, name: str, old: os.stat_result | None, chunks: Iterable[bytes]) -> None:
-    draft = f".{name[:100]}.{secrets.token_hex(6)}.tmp"
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+    temporary = f".{name[:100]}.{secrets.token_hex(6)}.tmp"
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
     try:
         with open(descriptor, "wb") as file:
             file.writelines(chunks)
@@ -77,19 +77,19 @@ def _replace(folder: int, name: str, old: os.stat_result | None, chunks: Iterabl
                     os.fchown(descriptor, old.st_uid, old.st_gid)
             os.fchmod(descriptor, stat.S_IMODE(old.st_mode) if old else 0o644)
             os.fsync(descriptor)
-        os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         with suppress(OSError):
-            os.unlink(draft, dir_fd=folder)
+            os.unlink(temporary, dir_fd=folder)
         raise
 
 
-def _pour(descriptor: int, chunks: Iterable[bytes]) -> None:
+def _write_through(descriptor: int, chunks: Iterable[bytes]) -> None:
     with open(descriptor, "wb") as file:
         file.writelines(chunks)
 
 
-def _look(name: str, folder: int) -> os.stat_result | None:
+def _lstat(name: str, folder: int) -> os.stat_result | None:
     try:
         return os.lstat(name, dir_fd=folder)
     except FileNotFoundError:
@@ -97,9 +97,9 @@ def _look(name: str, folder: int) -> os.stat_result | None:
 
 
 def _make_folder(name: str, folder: int) -> None:
-    before = os.umask(0o022)  # Other accounts read reports, whatever cron's umask is.
+    old_umask = os.umask(0o022)  # Other accounts read reports, whatever cron's umask is.
     try:
         with suppress(FileExistsError):
             os.mkdir(name, 0o755, dir_fd=folder)
     finally:
-        os.umask(before)
+        os.umask(old_umask)

@@ -13,7 +13,7 @@ from modproof.base.errors import InputError
 from modproof.base.versions import natural_key
 
 MAX_NODES = 200_000
-# Such a name cannot pass for an option, a path or shell code.
+# A name of this form cannot be mistaken for an option, a path or shell code.
 NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}\Z")
 
 
@@ -35,47 +35,58 @@ def expand(pattern: str) -> tuple[str, ...]:
 
 
 class Hosts:
-    """Host names have no letter case, and either side may leave the domain out."""
+    """A set of host names. Matching ignores letter case, and either name may leave out the domain."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._whole = {name.lower() for name in names}
-        self._short = {name.partition(".")[0] for name in self._whole}
+        self._full = {name.lower() for name in names}
+        self._short = {name.partition(".")[0] for name in self._full}
 
     def __contains__(self, node: str) -> bool:
         name = node.lower()
-        return name in self._whole or name in self._short or name.partition(".")[0] in self._whole
+        return name in self._full or name in self._short or name.partition(".")[0] in self._full
 
 
 @lru_cache(maxsize=1024)
 def members(pattern: str) -> Hosts:
+    """The hosts of a node set, for testing with `in`."""
     return Hosts(expand(pattern))
 
 
 def fold(names: Iterable[str]) -> str:
+    """The names as one node set, such as ra8-[3-4], or joined by commas if they cannot be folded."""
     return _folded(tuple(sorted(set(names))))
 
 
-@lru_cache(maxsize=64)  # Each fault of the stack names the same nodes.
-def _folded(unique: tuple[str, ...]) -> str:
-    if all(NODE_NAME.match(name) for name in unique):
-        try:
-            folded = str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
-            return ",".join(sorted(_terms(folded), key=lambda term: natural_key(term.replace("[", ""))))
-        except NodeSetException:
-            pass
-    return ",".join(unique)
+@lru_cache(maxsize=64)  # Every fault in a shared stack lists the same nodes.
+def _folded(names: tuple[str, ...]) -> str:
+    if not all(NODE_NAME.match(name) for name in names):
+        return ",".join(names)
+    try:
+        folded = str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
+    except NodeSetException:
+        return ",".join(names)
+    terms = sorted(_terms(folded), key=lambda term: natural_key(term.replace("[", "")))
+    return ",".join(terms)
 
 
 def _terms(pattern: str) -> list[str]:
+    """Splits a node set at the commas and operators outside its brackets."""
     return re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", pattern)
 
 
 def _size_bound(pattern: str) -> int:
-    """Worked out from the brackets, because ClusterShell would build the whole set first."""
-    terms = _terms(pattern)
-    return sum(math.prod(map(_range_size, re.findall(r"\[([^\]]*)\]", term))) for term in terms)
+    """An upper bound on the set's size, from its brackets. ClusterShell would build the whole set first."""
+    total = 0
+    for term in _terms(pattern):
+        brackets = re.findall(r"\[([^\]]*)\]", term)
+        total += math.prod(_range_size(ranges) for ranges in brackets)
+    return total
 
 
 def _range_size(ranges: str) -> int:
-    spans = re.findall(r"([0-9]+)(?:\s*-\s*([0-9]+))?", ranges)
-    return sum(abs(int(last[:18] or first[:18]) - int(first[:18])) + 1 for first, last in spans)
+    """How many numbers a list such as 1-4,7 holds. Only 18 digits of each are read, to bound the work."""
+    size = 0
+    for first, last in re.findall(r"([0-9]+)(?:\s*-\s*([0-9]+))?", ranges):
+        last = last or first
+        size += abs(int(last[:18]) - int(first[:18])) + 1
+    return size

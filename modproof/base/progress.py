@@ -7,27 +7,30 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_REDRAW = 0.1
+_REDRAW_SECONDS = 0.1
 
 
 class Progress:
-    """Shows nothing."""
+    """A progress display that draws no bar, for output that is not a terminal."""
 
     def begin(self, label: str, total: int) -> None:
-        pass
+        """Starts a stage of `total` steps."""
 
     def advance(self) -> None:
-        pass
+        """Counts one step as done."""
 
     def say(self, line: str) -> None:
+        """Prints a line on standard error."""
         print(line, file=sys.stderr)
 
 
 class _Bar(Progress):
+    """A progress bar on standard error."""
+
     def __init__(self) -> None:
         from rich import console, progress  # Slow to import, and only a terminal needs it.
 
-        # Drawn by hand, because workers are forked and so there must be no thread.
+        # auto_refresh would start a thread, which is unsafe because workers are forked.
         self.bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -39,15 +42,15 @@ class _Bar(Progress):
             redirect_stderr=False,
         )
         self.task = self.bar.add_task("starting", total=None)
-        self.drawn = 0.0
+        self.drawn_at = 0.0
 
     def begin(self, label: str, total: int) -> None:
         self.bar.update(self.task, description=label, total=total, completed=0, refresh=True)
 
     def advance(self) -> None:
         self.bar.advance(self.task)
-        if time.monotonic() > self.drawn + _REDRAW:
-            self.drawn = time.monotonic()
+        if time.monotonic() > self.drawn_at + _REDRAW_SECONDS:
+            self.drawn_at = time.monotonic()
             self.bar.refresh()
 
     def say(self, line: str) -> None:
@@ -56,6 +59,7 @@ class _Bar(Progress):
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
+    """Yields a progress bar if standard error is a terminal, and otherwise a display without one."""
     if sys.stderr.isatty():
         display = _Bar()
         with display.bar:

@@ -13,30 +13,44 @@ from typing import Any, Optional, TypeVar, Union, cast, get_args, get_origin, ge
 
 T = TypeVar("T")
 _Reader = Callable[[Any], Any]
-_SPOKEN = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+_TYPE_NAMES = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 
 
 class RecordError(ValueError):
-    """The value has another shape than the record."""
+    """A JSON value does not fit the type that it is read as."""
 
 
 @cache
 def field_types(record: type) -> dict[str, Any]:
-    """Each field's type. Python 3.9 cannot evaluate `X | None`, so that is respelled first."""
-    spelled = {}
+    """The type of each field of a dataclass, by name."""
+    annotations = {}
     for field in dataclasses.fields(record):
-        text = str(field.type)
-        spelled[field.name] = f"Optional[{text[:-7]}]" if text.endswith(" | None") else text
+        annotation = str(field.type)
+        if annotation.endswith(" | None"):  # Python 3.9 cannot evaluate `X | None`.
+            annotation = f"Optional[{annotation.removesuffix(' | None')}]"
+        annotations[field.name] = annotation
     scope = {**vars(sys.modules[record.__module__]), "Optional": Optional}
-    return get_type_hints(SimpleNamespace(__annotations__=spelled), scope)
+    return get_type_hints(SimpleNamespace(__annotations__=annotations), scope)
 
 
 def required_fields(record: type) -> list[str]:
-    absent = dataclasses.MISSING
-    return [f.name for f in dataclasses.fields(record) if f.default is absent and f.default_factory is absent]
+    """The names of the fields that have no default."""
+    names = []
+    for field in dataclasses.fields(record):
+        if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
+            names.append(field.name)
+    return names
 
 
 def to_data(value: Any) -> Any:
+    """A value as plain lists, dicts and scalars, ready for JSON."""
     if isinstance(value, Enum):
         return value.value
     if value is None or isinstance(value, (str, int, float)):
@@ -51,31 +65,55 @@ def to_data(value: Any) -> Any:
 
 
 def from_data(kind: type[T], data: Any) -> T:
-    """Unknown keys are passed over, so that a later release may add some."""
+    """Reads a JSON value as `kind`, or raises RecordError.
+
+    Unknown keys are ignored, so that a later release may add some.
+    """
     return cast(T, _reader(cast(Any, kind))(data))
 
 
 @cache
 def _reader(kind: Any) -> _Reader:
+    """The function that reads a JSON value as this type. It is built once, since reports are large."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return lambda data: data
     if origin is Union:
-        present = _reader(arguments[0])
-        return lambda data: None if data is None else present(data)
+        return _optional_reader(_reader(arguments[0]))
     if origin is tuple:
-        item = _reader(arguments[0])
-        return lambda data: tuple(map(item, _expect(data, list, "a list")))
+        return _tuple_reader(_reader(arguments[0]))
     if origin is dict:
-        entry = _reader(arguments[1])
-        return lambda data: {key: entry(value) for key, value in _expect(data, dict, "an object").items()}
+        return _dict_reader(_reader(arguments[1]))
     if dataclasses.is_dataclass(kind):
         return _record_reader(cast(type, kind))
     if kind is Path:
         return lambda data: Path(_expect(data, str))
+    if kind is float:
+        return _read_float
     if issubclass(kind, Enum):
-        return lambda data: _member(kind, data)
-    return lambda data: _expect(float(data) if kind is float and type(data) is int else data, kind)
+        return lambda data: _read_member(kind, data)
+    return lambda data: _expect(data, kind)
+
+
+def _optional_reader(read_value: _Reader) -> _Reader:
+    def read(data: Any) -> Any:
+        return None if data is None else read_value(data)
+
+    return read
+
+
+def _tuple_reader(read_item: _Reader) -> _Reader:
+    def read(data: Any) -> Any:
+        return tuple(map(read_item, _expect(data, list)))
+
+    return read
+
+
+def _dict_reader(read_value: _Reader) -> _Reader:
+    def read(data: Any) -> Any:
+        return {key: read_value(value) for key, value in _expect(data, dict).items()}
+
+    return read
 
 
 def _record_reader(record: type) -> _Reader:
@@ -84,7 +122,7 @@ def _record_reader(record: type) -> _Reader:
 
     def read(data: Any) -> Any:
         values = {}
-        for name, value in _expect(data, dict, "an object").items():
+        for name, value in _expect(data, dict).items():
             if name in readers and (value is not None or name in required):
                 try:
                     values[name] = readers[name](value)
@@ -98,14 +136,21 @@ def _record_reader(record: type) -> _Reader:
     return read
 
 
-def _member(kind: type[Enum], data: Any) -> Enum:
+def _read_float(data: Any) -> Any:
+    if type(data) is int:
+        return float(data)
+    return _expect(data, float)
+
+
+def _read_member(kind: type[Enum], data: Any) -> Enum:
     try:
         return kind(str(data).strip().lower())
     except ValueError:
-        raise RecordError(f"{data!r} is not one of {', '.join(each.value for each in kind)}") from None
+        choices = ", ".join(member.value for member in kind)
+        raise RecordError(f"{data!r} is not one of {choices}") from None
 
 
-def _expect(data: Any, kind: type, spoken: str = "") -> Any:
+def _expect(data: Any, kind: type) -> Any:
     if type(data) is not kind:
-        raise RecordError(f"expected {spoken or _SPOKEN[kind]}, found {repr(data)[:40]}")
+        raise RecordError(f"expected {_TYPE_NAMES[kind]}, found {repr(data)[:40]}")
     return data

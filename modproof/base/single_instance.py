@@ -15,18 +15,11 @@ from modproof.base.errors import InputError
 
 @contextmanager
 def single_instance(wanted: bool) -> Iterator[None]:
-    """Refuses to start beside a run of the same command line.
+    """Raises InputError if `wanted` and the same command line is already running.
 
     The lock is an abstract socket: it needs no filesystem, which may hang, and ends with its process.
     """
-    words = (
-        str(os.geteuid()),
-        os.environ.get("SLURMD_NODENAME", ""),
-        socket.gethostname(),
-        os.getcwd(),
-        *sys.argv[1:],
-    )
-    name = b"\0modproof-" + hashlib.sha256(os.fsencode("\0".join(words))).hexdigest().encode()
+    name = _lock_name()
     with socket.socket(socket.AF_UNIX) as lock:
         try:
             if wanted:
@@ -38,8 +31,20 @@ def single_instance(wanted: bool) -> Iterator[None]:
         yield
 
 
+def _lock_name() -> bytes:
+    """A socket name for this user, node, working folder and command line."""
+    words = (
+        str(os.geteuid()),
+        os.environ.get("SLURMD_NODENAME", ""),
+        socket.gethostname(),
+        os.getcwd(),
+        *sys.argv[1:],
+    )
+    return b"\0modproof-" + hashlib.sha256(os.fsencode("\0".join(words))).hexdigest().encode()
+
+
 def _holder(name: bytes) -> int | None:
-    """Only our own account's lock counts: anyone can bind the name."""
+    """The pid that holds the lock. Another account's process is ignored, since anyone can bind the name."""
     with socket.socket(socket.AF_UNIX) as caller, suppress(OSError):
         caller.settimeout(1)
         caller.connect(name)

@@ -24,6 +24,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def encoding_of(data: bytes) -> str:
+    """The name of the codec that reads these bytes."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
@@ -48,10 +49,12 @@ def decode(data: bytes, source: object) -> str:
 
 
 def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes. Raises InputError."""
     return decode(read_bytes(path, limit), path)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a file of at most `limit` bytes. Raises InputError."""
     try:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > limit:
@@ -66,6 +69,7 @@ def _too_large(path: Path, limit: int) -> InputError:
 
 
 def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
+    """Enforces the limit while reading, since a pipe or a device reports no size."""
     size = 0
     while chunk := file.read(1 << 20):
         size += len(chunk)
@@ -75,6 +79,7 @@ def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
 
 
 def printable(text: str) -> str:
+    """The text with '?' for each character that could control a terminal or break XML."""
     return _UNPRINTABLE.sub("?", text)
 
 
@@ -85,10 +90,15 @@ def one_line(text: str, limit: int = 400) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A number with its noun, such as '1 node' or '1,000 nodes'."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def some(names: Sequence[str], shown: int = 3) -> str:
     """The first few names, and how many more there are."""
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
+    text = ", ".join(names[:shown])
+    if len(names) > shown:
+        text += f" and {len(names) - shown:,} more"
+    return text

@@ -16,24 +16,33 @@ def release(text: str) -> tuple[int, ...]:
 
 
 def agree(first: str, second: str, fields: int = 3) -> bool:
-    """Equal as far as both go. ncu's fourth field differs between its package and its own word."""
+    """Whether two versions are equal in the fields that both have, up to `fields`.
+
+    The default is three, because ncu's package and `ncu --version` differ in the fourth.
+    """
     ours, theirs = release(first), release(second)
     shared = min(len(ours), len(theirs), fields)
     return shared > 0 and ours[:shared] == theirs[:shared]
 
 
 def below(version: str, floor: str) -> bool:
+    """Whether the version is older than `floor`."""
     return Version(version) < Version(floor)
 
 
 def above(version: str, ceiling: str) -> bool:
-    """A ceiling of 12 admits 12.9.1: only the fields that it names count."""
+    """Whether the version is newer than `ceiling`, in the fields that it has: 12.9.1 is not above 12."""
     limit = release(ceiling)
     return release(version)[: len(limit)] > limit
 
 
 def natural_key(name: str) -> tuple[tuple[int, int, str], ...]:
-    """Sorts any names with their numbers as numbers; `packaging` rejects most module versions."""
-    parts = re.split(r"([0-9]{1,30})", name)
-    key = [(1, int(part), "") if index % 2 else (0, 0, part.lower()) for index, part in enumerate(parts)]
-    return (*key, (-1, 0, name))
+    """A sort key that compares the digits in a name as numbers. `packaging` rejects most module versions."""
+    key = []
+    for index, part in enumerate(re.split(r"([0-9]{1,30})", name)):
+        if index % 2:  # re.split puts the digits at the odd positions.
+            key.append((1, int(part), ""))
+        else:
+            key.append((0, 0, part.lower()))
+    key.append((-1, 0, name))  # Breaks ties, and sorts a name before longer ones that start with it.
+    return tuple(key)
