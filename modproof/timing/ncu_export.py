@@ -1,4 +1,4 @@
-"""Reads kernel times out of ncu's CSV (details and raw pages) and its text, summed up or not."""
+"""Reads kernel times from ncu's CSV (details and raw pages) and its text, per launch or summarised."""
 
 from __future__ import annotations
 
@@ -21,66 +21,82 @@ _KERNEL_LINE = re.compile(
 
 @dataclass(frozen=True)
 class _Reading:
+    """One time metric of one kernel, with its value still as printed."""
+
     kernel: str
     metric: str
     unit: str
     mean: Printed
     launches: int = 1
-    beside: tuple[Printed, ...] = ()
-    summed_up: bool = False
+    other_numbers: tuple[Printed, ...] = ()  # The minimum and maximum. They help find the decimal mark.
+    is_summary: bool = False
 
 
 def read_ncu(text: str, source: object, mark: str | None = None) -> list[Sample]:
+    """The samples in an ncu export, all of one metric: the duration, or else the first time metric."""
     delimiter = delimiter_of(text, "Kernel Name")
-    readings = list(_from_csv(text, delimiter, source) if delimiter else _from_text(text))
-    readings = [each for each in readings if each.mean.text.lower() not in ("n/a", "")]
+    found = _from_csv(text, delimiter, source) if delimiter else _from_text(text)
+    readings = [reading for reading in found if reading.mean.text.lower() not in ("n/a", "")]
     if not readings:
         raise InputError(f"{source}: no kernel time from ncu in it; profile with --metrics {DURATION}")
-    named = [DURATION if each.metric.lower() == "duration" else each.metric.lower() for each in readings]
-    metric = DURATION if DURATION in named else named[0]
-    printed = [
-        Printed(each.mean.text, each.mean.line, nanoseconds_in(each.unit) == 1 and not each.summed_up)
-        for each in readings
-    ]
-    notation = Notation([*printed, *(other for each in readings for other in each.beside)], source, mark)
+    metrics = [_metric_name(reading) for reading in readings]
+    metric = DURATION if DURATION in metrics else metrics[0]
+    notation = Notation(_numbers_in(readings), source, mark)
     samples = []
-    for each in (each for each, name in zip(readings, named) if name == metric):
-        scale = nanoseconds_in(each.unit)
+    for reading in readings:
+        if _metric_name(reading) != metric:
+            continue
+        scale = nanoseconds_in(reading.unit)
         if scale is None:
-            raise InputError(f"{source}:{each.mean.line}: '{each.unit}' is not a unit of time")
-        samples.append(
-            Sample(each.kernel, each.launches, each.launches * notation.value(each.mean) * scale, metric)
-        )
+            raise InputError(f"{source}:{reading.mean.line}: '{reading.unit}' is not a unit of time")
+        total_ns = reading.launches * notation.value(reading.mean) * scale
+        samples.append(Sample(reading.kernel, reading.launches, total_ns, metric))
     return samples
+
+
+def _metric_name(reading: _Reading) -> str:
+    name = reading.metric.lower()
+    return DURATION if name == "duration" else name
+
+
+def _numbers_in(readings: list[_Reading]) -> list[Printed]:
+    """Every number that may show the file's decimal mark."""
+    numbers = []
+    for reading in readings:
+        whole = nanoseconds_in(reading.unit) == 1 and not reading.is_summary
+        numbers.append(Printed(reading.mean.text, reading.mean.line, whole))
+    for reading in readings:
+        numbers.extend(reading.other_numbers)
+    return numbers
 
 
 def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Reading]:
     header: list[str] = []
     units: dict[str, str] = {}
     for number, cells in csv_rows(text, delimiter):
-        if "kernel name" in map(str.lower, cells):
-            header, units = [cell.lower() for cell in cells], {}
+        lowered = [cell.lower() for cell in cells]
+        if "kernel name" in lowered:
+            header, units = lowered, {}
             continue
         row = dict(zip(header, cells))
         if "kernel name" not in row:
             continue
-        if "metric name" in header:
+        if "metric name" in header:  # The details page has a row for each metric.
             if re.fullmatch(_METRIC, row.get("metric name", ""), re.IGNORECASE):
-                yield _detail(row, number, len(cells) > len(header), source)
-        elif not row["kernel name"]:
-            units = row if any(row.values()) else units
-        elif len(cells) == len(header):
-            for metric in (name for name in header if re.fullmatch(_METRIC, name)):
-                yield _Reading(
-                    row["kernel name"], metric, units.get(metric, ""), Printed(row[metric], number)
-                )
+                yield _details_row(row, number, len(cells) > len(header), source)
+        elif not row["kernel name"]:  # The raw page has a row of units under its header.
+            if any(row.values()):
+                units = row
+        elif len(cells) == len(header):  # The raw page has a column for each metric.
+            for column in header:
+                if re.fullmatch(_METRIC, column):
+                    mean = Printed(row[column], number)
+                    yield _Reading(row["kernel name"], column, units.get(column, ""), mean)
 
 
-def _detail(row: dict[str, str], line: int, overlong: bool, source: object) -> _Reading:
-    value, launches = (
-        row.get("metric value", row.get("average")),
-        re.sub(r"\D", "", row.get("invocations", "1")),
-    )
+def _details_row(row: dict[str, str], line: int, overlong: bool, source: object) -> _Reading:
+    value = row.get("metric value", row.get("average"))
+    launches = re.sub(r"\D", "", row.get("invocations", "1"))
     if value is None or overlong or not 0 < len(launches) < 10:
         raise InputError(
             f"{source}:{line}: the row does not fit its header; is it cut off, or a number unquoted?"
@@ -91,23 +107,31 @@ def _detail(row: dict[str, str], line: int, overlong: bool, source: object) -> _
         row.get("metric unit", ""),
         Printed(value, line),
         int(launches),
-        summed_up="average" in row,
+        is_summary="average" in row,
     )
 
 
 def _from_text(text: str) -> Iterator[_Reading]:
-    kernel, launches, summed_up = None, 1, False
+    kernel, launches, is_summary = None, 1, False
     for number, line in enumerate(text.split("\n"), 1):
         if line.startswith("==") or len(line) > 20_000:
             continue
-        if (found := _VALUE_LINE.match(line)) and kernel:
-            values = [Printed(each, number) for each in re.findall(NUMBER, found[3])]
-            if summed_up and len(values) != 3:  # Spaces may part the columns as well as the thousands.
-                values = [Printed(each, number) for each in found[3].split()]
+        value_line = _VALUE_LINE.match(line)
+        if value_line and kernel:
+            metric, unit, columns = value_line.groups()
+            values = _values_in(columns, number, is_summary)
             if values:
-                yield _Reading(
-                    kernel, found[1], found[2], values[-1], launches, tuple(values[:-1]), summed_up
-                )
+                yield _Reading(kernel, metric, unit, values[-1], launches, tuple(values[:-1]), is_summary)
         elif heading := _KERNEL_LINE.match(line):
-            count = heading[2] or heading[3]
-            kernel, launches, summed_up = heading[1], int(count or 1), bool(count)
+            invocations = heading[2] or heading[3]
+            kernel = heading[1]
+            launches = int(invocations or 1)
+            is_summary = bool(invocations)
+
+
+def _values_in(columns: str, line: int, is_summary: bool) -> list[Printed]:
+    """The numbers after a metric's unit. A summary has three: minimum, maximum and average."""
+    texts = re.findall(NUMBER, columns)
+    if is_summary and len(texts) != 3:  # A space between columns was taken for a thousands separator.
+        texts = columns.split()
+    return [Printed(text, line) for text in texts]

@@ -4,74 +4,108 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from modproof.base.errors import InputError
 from modproof.timing.numbers import NUMBER, UNIT, Notation, Printed, nanoseconds_in
 from modproof.timing.samples import Sample, csv_rows, delimiter_of
 
-_Row = tuple[int, dict[str, str]]
-_COLUMN = re.compile(rf"(total time|duration)\s*(?:[(:]\s*({UNIT})\)?)?")
-_NAMES = ("name", "kernel name", "operation")
-_FRACTIONS = ("time", "avg", "average", "med", "stddev")
+_TIME_COLUMN = re.compile(rf"(total time|duration)\s*(?:[(:]\s*({UNIT})\)?)?")
+_NAME_COLUMNS = ("name", "kernel name", "operation")
+_FRACTION_COLUMNS = ("time", "avg", "average", "med", "stddev")
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A row of a table, with its cells by lower-case column name."""
+
+    line: int
+    cells: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A kernel's launches and total time, still as printed."""
+
+    kernel: str
+    launches: Printed
+    total: Printed
+    scale: float  # Nanoseconds in the unit of `total`.
 
 
 def read_nsys(text: str, source: object, mark: str | None = None) -> list[Sample]:
-    delimiter = (
-        None if re.search(r"(?m)^\s*-{3,}\s+-{3,}", text) else delimiter_of(text, "Total Time|Duration")
-    )
-    rows = [
-        row
-        for row in (_from_csv(text, delimiter, source) if delimiter else _from_text(text))
-        if _is_kernel(row[1])
-    ]
-    # A file with both reports holds each launch twice.
-    rows = [row for row in rows if "instances" in row[1]] or rows
+    """The samples in an export of `nsys stats`."""
+    rows = _kernel_rows(text, source)
     if not rows:
         raise InputError(
             f"{source}: no kernel time from nsys in it; save 'nsys stats --report cuda_gpu_kern_sum'"
         )
-    found = []
-    for line, row in rows:
-        column = next(filter(None, map(_COLUMN.fullmatch, row)))
-        scale = nanoseconds_in(column[2] or "ns") or 1  # Old versions name no unit, and mean nanoseconds.
-        name = next(row[each] for each in _NAMES if each in row)
-        found.append(
-            (
-                name,
-                Printed(row.get("instances", "1"), line, True),
-                Printed(row[column[0]], line, scale == 1),
-                scale,
-            )
-        )
-    beside = [
-        Printed(value, line)
-        for line, row in rows
-        for name, value in row.items()
-        if name.startswith(_FRACTIONS) and re.fullmatch(NUMBER, value)
-    ]
-    notation = Notation(
-        [*(each for _, count, total, _ in found for each in (count, total)), *beside], source, mark
-    )
-    return [
-        Sample(name, notation.value(count), notation.value(total) * scale)
-        for name, count, total, scale in found
-    ]
+    readings = [_reading(row) for row in rows]
+    numbers = []
+    for reading in readings:
+        numbers += [reading.launches, reading.total]
+    for row in rows:
+        numbers += _fractions_in(row)
+    notation = Notation(numbers, source, mark)
+    samples = []
+    for reading in readings:
+        launches = notation.value(reading.launches)
+        total_ns = notation.value(reading.total) * reading.scale
+        samples.append(Sample(reading.kernel, launches, total_ns))
+    return samples
 
 
-def _is_kernel(row: dict[str, str]) -> bool:
-    name = next((row[each] for each in _NAMES if each in row), "")
-    # API calls are counted as calls, NVTX ranges have a range column, and copies are in brackets.
-    is_launch = "instances" in row or bool(row.get("grdx"))
-    return bool(name) and is_launch and not name.startswith("[CUDA ") and any(map(_COLUMN.fullmatch, row))
+def _kernel_rows(text: str, source: object) -> list[_Row]:
+    is_text_table = re.search(r"(?m)^\s*-{3,}\s+-{3,}", text)
+    delimiter = None if is_text_table else delimiter_of(text, "Total Time|Duration")
+    rows = _from_csv(text, delimiter, source) if delimiter else _from_text(text)
+    kernel_rows = [row for row in rows if _is_kernel(row)]
+    # A file with both the summary and the trace holds each launch twice.
+    summary_rows = [row for row in kernel_rows if "instances" in row.cells]
+    return summary_rows or kernel_rows
+
+
+def _is_kernel(row: _Row) -> bool:
+    name = _name(row)
+    if not name or name.startswith("[CUDA "):  # Memory copies are named in brackets.
+        return False
+    # The rows of API calls have neither instances nor a grid, and those of NVTX ranges have no name.
+    is_launch = "instances" in row.cells or bool(row.cells.get("grdx"))
+    return is_launch and any(_TIME_COLUMN.fullmatch(column) for column in row.cells)
+
+
+def _name(row: _Row) -> str:
+    for column in _NAME_COLUMNS:
+        if column in row.cells:
+            return row.cells[column]
+    return ""
+
+
+def _reading(row: _Row) -> _Reading:
+    time_columns = [found for column in row.cells if (found := _TIME_COLUMN.fullmatch(column))]
+    column, unit = time_columns[0].group(0, 2)
+    scale = nanoseconds_in(unit or "ns") or 1  # Old versions name no unit, and mean nanoseconds.
+    launches = Printed(row.cells.get("instances", "1"), row.line, whole=True)
+    total = Printed(row.cells[column], row.line, whole=scale == 1)
+    return _Reading(_name(row), launches, total, scale)
+
+
+def _fractions_in(row: _Row) -> list[Printed]:
+    """The row's percentages and averages. They help find the file's decimal mark."""
+    numbers = []
+    for column, cell in row.cells.items():
+        if column.startswith(_FRACTION_COLUMNS) and re.fullmatch(NUMBER, cell):
+            numbers.append(Printed(cell, row.line))
+    return numbers
 
 
 def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Row]:
     header: list[str] = []
     for number, cells in csv_rows(text, delimiter):
-        if any(_COLUMN.fullmatch(cell.lower()) for cell in cells):
+        if any(_TIME_COLUMN.fullmatch(cell.lower()) for cell in cells):
             header = [cell.lower() for cell in cells]
         elif len(cells) == len(header) and any(cell[:1].isdigit() for cell in cells):
-            yield number, dict(zip(header, cells))
+            yield _Row(number, dict(zip(header, cells)))
         elif header and cells[0][:1].isdigit() and len(cells) > 2:
             raise InputError(
                 f"{source}:{number}: the row does not fit its header; is it cut off, or unquoted?"
@@ -79,21 +113,21 @@ def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Row]:
 
 
 def _from_text(text: str) -> Iterator[_Row]:
-    """The dashes under a header give the columns, since numbers and names may hold spaces."""
+    """The rows of a text table. The dashes under the header give the columns, since cells may hold spaces."""
     lines = text.expandtabs().split("\n")
     starts: list[int] = []
     header: list[str] = []
-
-    def cells(line: str) -> list[str]:
-        return [line[start:end].strip() for start, end in zip([0, *starts[1:]], [*starts[1:], None])]
-
-    for number, line in enumerate(lines):
-        if number and re.fullmatch(r"\s*-+(\s+-+)+\s*", line):
+    for index, line in enumerate(lines):
+        if index > 0 and re.fullmatch(r"\s*-+(\s+-+)+\s*", line):
             starts = [dashes.start() - 1 for dashes in re.finditer(r"-+", line)]
-            header = [cell.lower() for cell in cells(lines[number - 1])]
-        elif (
-            header
-            and len(row := cells(line)) > 1
-            and all(re.fullmatch(r"[0-9][^A-Za-z]*", each) for each in row[:2])
-        ):
-            yield number + 1, dict(zip(header, row))
+            header = [cell.lower() for cell in _split_columns(lines[index - 1], starts)]
+        elif header:
+            cells = _split_columns(line, starts)
+            if all(re.fullmatch(r"[0-9][^A-Za-z]*", cell) for cell in cells[:2]):
+                yield _Row(index + 1, dict(zip(header, cells)))
+
+
+def _split_columns(line: str, starts: list[int]) -> list[str]:
+    """Cuts a line where each column starts. The first and last columns reach the ends of the line."""
+    edges = [0, *starts[1:], len(line)]
+    return [line[start:end].strip() for start, end in zip(edges, edges[1:])]

@@ -1,4 +1,4 @@
-"""Numbers as any locale prints them. Where a file leaves two readings open, neither is taken."""
+"""Reads numbers as any locale prints them. An ambiguous number is refused, never guessed."""
 
 from __future__ import annotations
 
@@ -14,19 +14,22 @@ NUMBER = r"[0-9](?:[0-9.,'\u2019\u00a0\u202f]| (?=[0-9]{3}(?![0-9]))){0,30}"
 
 
 def nanoseconds_in(unit: str) -> float | None:
+    """The nanoseconds in a unit such as 'usecond' or 'ms', or None if it is not a unit of time."""
     found = re.fullmatch(r"([nuµμm]?)(?:seconds?|secs?|s)", unit.strip().lower())
     return _NANOSECONDS[found[1]] if found else None
 
 
 @dataclass(frozen=True)
 class Printed:
+    """A number as a file prints it, with its line."""
+
     text: str
     line: int
-    whole: bool = False  # Known to have no fraction, as a count or single launch's nanoseconds.
+    whole: bool = False  # Known to be an integer: a count, or the nanoseconds of one launch.
 
 
 def reading(text: str, mark: str) -> float | None:
-    """The value if `mark` is the decimal mark, or None if that makes no number of it."""
+    """The value of the text with `mark` as the decimal mark, or None if it is then not a number."""
     text, *exponent = re.split(r"[eE](?=[-+]?[0-9]{1,2}$)", text.strip())  # As spreadsheets write it.
     whole, _, fraction = text.partition(mark)
     groups = re.split(r"[., '\u2019\u00a0\u202f]", whole)
@@ -38,25 +41,39 @@ def reading(text: str, mark: str) -> float | None:
 
 
 class Notation:
-    """One file has one decimal mark, so any of its numbers may settle it for the rest."""
+    """The decimal marks that fit a file. A file has one mark, so any number may settle it for the rest."""
 
     def __init__(self, numbers: Sequence[Printed], source: object, mark: str | None = None) -> None:
         self.source = source
         self.marks = [mark] if mark else [".", ","]
         for number in numbers:
-            fitting = [each for each in self.marks if reading(number.text, each) is not None]
-            if number.whole and re.search(r"[.,][0-9]{3}$", number.text.strip()):
-                fitting = [each for each in fitting if each not in number.text] or fitting
-            if not fitting:
-                raise InputError(
-                    f"{source}:{number.line}: '{number.text}' is not a number like the others there"
-                )
-            self.marks = fitting
+            self.marks = _fitting_marks(number, self.marks)
+            if not self.marks:
+                raise self._error(number, "is not a number like the others there")
 
     def value(self, number: Printed) -> float:
-        values = {reading(number.text, mark) for mark in self.marks} - {None}
-        if len(values) != 1:
-            choices = " or ".join(f"{each:g}" for each in sorted(filter(None, values)))
-            problem = f"could be {choices}; say which with --decimal-mark" if values else "is not a number"
-            raise InputError(f"{self.source}:{number.line}: '{number.text}' {problem}")
-        return values.pop() or 0.0
+        """The number's value. Raises InputError if it has none, or if the decimal mark is still open."""
+        values = set()
+        for mark in self.marks:
+            value = reading(number.text, mark)
+            if value is not None:
+                values.add(value)
+        if not values:
+            raise self._error(number, "is not a number")
+        if len(values) > 1:
+            choices = " or ".join(f"{value:g}" for value in sorted(values) if value)
+            raise self._error(number, f"could be {choices}; say which with --decimal-mark")
+        return values.pop()
+
+    def _error(self, number: Printed, problem: str) -> InputError:
+        return InputError(f"{self.source}:{number.line}: '{number.text}' {problem}")
+
+
+def _fitting_marks(number: Printed, marks: list[str]) -> list[str]:
+    """Those of `marks` that could be the decimal mark of this number."""
+    fitting = [mark for mark in marks if reading(number.text, mark) is not None]
+    if number.whole and re.search(r"[.,][0-9]{3}$", number.text.strip()):
+        # In an integer, the mark before the last three digits separates thousands.
+        unused = [mark for mark in fitting if mark not in number.text]
+        return unused or fitting
+    return fitting

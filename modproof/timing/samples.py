@@ -1,4 +1,4 @@
-"""What both readers give: launches of a kernel, and the time that they took."""
+"""The sample that both export readers return, and the CSV handling that they share."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ _LOG = re.compile(r"==[A-Z]+==")
 
 @dataclass(frozen=True)
 class Sample:
+    """Some launches of a kernel, and their total time."""
+
     kernel: str
     launches: float
     total_ns: float
@@ -20,25 +22,25 @@ class Sample:
 
 
 def csv_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Line by line, so that a stray quote in a program's output cannot swallow the rest."""
+    """Yields the line number and the cells of each CSV row.
+
+    Each line is parsed alone, so that a stray quote in a program's output cannot swallow the rest.
+    """
     for number, line in enumerate(text.replace("\0", "").split("\n"), 1):
-        if delimiter in line and not _LOG.match(line):
-            try:
-                yield (
-                    number,
-                    [
-                        cell.strip()
-                        for cell in next(
-                            csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True)
-                        )
-                    ],
-                )
-            except csv.Error:
-                continue
+        if delimiter not in line or _LOG.match(line):
+            continue
+        reader = csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            continue
+        yield number, [cell.strip() for cell in cells]
 
 
 def delimiter_of(text: str, column: str) -> str | None:
-    """The one in the header that holds this column."""
+    """The commonest delimiter in the first line that matches `column`, or None if there is none."""
     header = re.search(rf"(?im)^.*(?:{column}).*$", text)
-    counts = {each: header[0].count(each) for each in ",;\t"} if header else {}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+    if not header:
+        return None
+    delimiter = max(",;\t", key=header[0].count)
+    return delimiter if delimiter in header[0] else None
