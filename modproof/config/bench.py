@@ -9,6 +9,8 @@ from modproof.config.values import AbsolutePath, CommandLine, VariableName
 
 
 class Collective(str, Enum):
+    """An NCCL collective that nccl-tests can measure."""
+
     ALL_REDUCE = "all_reduce"
     ALL_GATHER = "all_gather"
     BROADCAST = "broadcast"
@@ -17,6 +19,8 @@ class Collective(str, Enum):
 
 @dataclass(frozen=True)
 class ToolSettings:
+    """Where a benchmark tool is, and how to run it."""
+
     required: bool = False
     module: str | None = None
     path: AbsolutePath | None = None  # The program, or a folder that holds it at any depth.
@@ -25,12 +29,16 @@ class ToolSettings:
 
 @dataclass(frozen=True)
 class NcclSettings(ToolSettings):
+    """The settings of nccl-tests."""
+
     collectives: tuple[Collective, ...] = (Collective.ALL_REDUCE,)
     launcher: CommandLine | None = None
 
 
 @dataclass(frozen=True)
 class NvshmemSettings(ToolSettings):
+    """The settings of NVSHMEM's performance tests."""
+
     tests: tuple[str, ...] = (
         "shmem_put_bw",
         "shmem_put_latency",
@@ -39,15 +47,17 @@ class NvshmemSettings(ToolSettings):
         "barrier_latency",
         "broadcast_on_stream",
     )
-    launcher: CommandLine | None = None  # {processes} stands for their number.
+    launcher: CommandLine | None = None  # {processes} stands for the number of processes.
 
 
 @dataclass(frozen=True)
 class BenchSettings:
+    """The benchmark tools, and the figures that they must reach."""
+
     nvbandwidth: ToolSettings = field(default_factory=ToolSettings)
     nccl: NcclSettings = field(default_factory=NcclSettings)
     nvshmem: NvshmemSettings = field(default_factory=NvshmemSettings)
-    # GPU model -> figure -> the least bandwidth or the most latency.
+    # GPU model -> figure -> minimum bandwidth or maximum latency.
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
     baseline: AbsolutePath | None = None
     tolerance_percent: float = 20.0
@@ -55,11 +65,14 @@ class BenchSettings:
     def __post_init__(self) -> None:
         if not 0 < self.tolerance_percent < 100:
             raise ValueError("tolerance_percent must lie between 0 and 100")
-        known = [
-            *("host_to_device", "device_to_host", "gpu_to_gpu", "host_latency", "gpu_to_gpu_latency"),
-            *(f"{each.value}_{kind}" for each in Collective for kind in ("bandwidth", "latency")),
-            *self.nvshmem.tests,
-        ]
-        for name in (name for figures in self.thresholds.values() for name in figures):
-            if name not in known:
-                raise ValueError(f"no benchmark gives the figure '{name}'; there are {', '.join(known)}")
+        known = self._figure_names()
+        for figures in self.thresholds.values():
+            for name in figures:
+                if name not in known:
+                    raise ValueError(f"no benchmark gives the figure '{name}'; there are {', '.join(known)}")
+
+    def _figure_names(self) -> list[str]:
+        names = ["host_to_device", "device_to_host", "gpu_to_gpu", "host_latency", "gpu_to_gpu_latency"]
+        for collective in Collective:
+            names += [f"{collective.value}_bandwidth", f"{collective.value}_latency"]
+        return [*names, *self.nvshmem.tests]

@@ -1,4 +1,4 @@
-"""Finds a site's own checks. They run with our rights, so root takes them only from those it trusts."""
+"""Finds a site's own checks. They run with the caller's rights, so root accepts only trusted files."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from modproof.base.errors import InputError
 
 
 def files_under(folder: Path, trust: Trust) -> list[Path]:
-    """Every file, helpers and data too, since a check may read any of them."""
+    """Every visible file under a folder, including helpers and data, since a check may read any of them."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot read the checks there: {error.strerror}")
@@ -27,7 +27,7 @@ def files_under(folder: Path, trust: Trust) -> list[Path]:
 
 
 def check_files(folders: Iterable[Path], trust: Trust) -> list[Path]:
-    """Each .py file holds checks, unless its name starts with an underscore."""
+    """The files that hold checks: every .py file whose name does not start with an underscore."""
     found = []
     for folder in folders:
         files = [path for path in files_under(folder, trust) if path.suffix == ".py" and path.name[0] != "_"]

@@ -9,6 +9,8 @@ from modproof.config.values import AbsolutePath
 
 
 class Section(str, Enum):
+    """A section that the generated page can have."""
+
     VERSIONS = "versions"
     MODULE_USE = "module-use"
     NODES = "nodes"
@@ -21,7 +23,7 @@ class Section(str, Enum):
 
 @dataclass(frozen=True)
 class ClusterDocs:
-    """How users get a GPU there. Modules and GPUs stand in until the cluster has reported."""
+    """How users get a GPU on one cluster. `modules` and `gpus` are used until it has reports."""
 
     modules: tuple[str, ...] = ()
     gpus: dict[str, int] = field(default_factory=dict)
@@ -34,6 +36,8 @@ class ClusterDocs:
 
 @dataclass(frozen=True)
 class DocsSettings:
+    """The page's sections, and the site's own commands and paths to show in them."""
+
     sections: tuple[Section, ...] = (Section.VERSIONS,)
     interactive: str = "srun{partition} --gres={gres} --nodelist={node} --pty bash -l"
     tmpdir: str = "/tmp/$USER"

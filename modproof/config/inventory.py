@@ -40,6 +40,8 @@ class Release:
 
 @dataclass(frozen=True)
 class NcuSeries:
+    """One series of Nsight Compute, such as 2024.3, and the GPUs and drivers that it supports."""
+
     chips: tuple[str, ...] = ()
     oldest_sm: int | None = None
     newest_sm: int | None = None
@@ -50,6 +52,8 @@ class NcuSeries:
 
 @dataclass(frozen=True)
 class Architecture:
+    """One GPU architecture, with its sm numbers and the sm of each model."""
+
     sm: tuple[int, ...]
     chip_prefix: str
     models: dict[str, int]
@@ -67,7 +71,7 @@ class Rule:
     source: str | None = None
 
     def architecture_named(self, rule_name: str) -> str:
-        """A rule that names no architecture is about the one that it is called after."""
+        """The rule's architecture, which defaults to the rule's name. Raises ValueError if it is unknown."""
         known, name = architectures(), (self.architecture or rule_name).lower()
         if name not in known:
             nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
@@ -84,16 +88,19 @@ def _read(kind: type[T], name: str) -> T:
 
 @cache
 def releases() -> dict[str, Release]:
+    """The CUDA releases, by version."""
     return _read(dict[str, Release], "toolkits.yaml")
 
 
 @cache
 def ncu_series() -> dict[str, NcuSeries]:
+    """The series of Nsight Compute, by version."""
     return _read(dict[str, NcuSeries], "ncu.yaml")
 
 
 @cache
 def architectures() -> dict[str, Architecture]:
+    """The GPU architectures, by lower-case name."""
     return _read(dict[str, Architecture], "architectures.yaml")
 
 
@@ -118,41 +125,59 @@ def releases_matching(cuda: str) -> dict[str, Release]:
 
 
 def cuda_in_name(name: str) -> str | None:
+    """The CUDA version that a module's name states, such as 12.6.0 in CUDA/12.6.0, or None."""
     found = _PLAIN_NAME.fullmatch(name)
-    return found[1] if found and not _COMPANION_NAME.search(name) else None
+    if not found or _COMPANION_NAME.search(name):
+        return None
+    return found[1]
 
 
 def series_of(ncu: str) -> NcuSeries | None:
-    return ncu_series().get(".".join(map(str, release(ncu)[:2])))
+    """The series that an ncu version belongs to, if it is known."""
+    series = ".".join(str(number) for number in release(ncu)[:2])
+    return ncu_series().get(series)
 
 
 def sm_of(compute_capability: str) -> int | None:
-    """9.0 is sm 90."""
+    """The sm number of a compute capability: 90 for 9.0."""
     numbers = release(compute_capability)
     return numbers[0] * 10 + numbers[1] if len(numbers) == 2 else None
 
 
 def architecture_of(sm: int | None) -> str | None:
-    return next((name for name, entry in architectures().items() if sm in entry.sm), None)
+    """The name of the architecture that has this sm, if it is known."""
+    for name, architecture in architectures().items():
+        if sm in architecture.sm:
+            return name
+    return None
 
 
 def sm_of_model(model: str) -> int | None:
-    """For a GPU that a site file names and no report has measured."""
-    known = {name: sm for entry in architectures().values() for name, sm in entry.models.items()}
-    return next((sm for name, sm in known.items() if model_matches(name, model)), None)
+    """The sm of a GPU model by its name, for a GPU that a site file names and no report has measured."""
+    for architecture in architectures().values():
+        for name, sm in architecture.models.items():
+            if model_matches(name, model):
+                return sm
+    return None
 
 
 def model_matches(asked: str, model: str) -> bool:
-    """By whole words: A100 is in 'NVIDIA A100-SXM4-40GB', and A10 is not."""
+    """Whether `asked` is in the model's name as whole words: 'NVIDIA A100-SXM4' has A100, but not A10."""
+    return _spaced_words(asked) in _spaced_words(model)
 
-    def spaced(text: str) -> str:
-        return f" {' '.join(text.upper().replace('-', ' ').replace('_', ' ').split())} "
 
-    return spaced(asked) in spaced(model)
+def _spaced_words(text: str) -> str:
+    words = text.upper().replace("-", " ").replace("_", " ").split()
+    return f" {' '.join(words)} "
 
 
 def short_model(model: str) -> str:
-    """'NVIDIA H100 80GB HBM3' is an H100."""
-    words = [word for word in model.replace("-", " ").split() if word not in ("NVIDIA", "Tesla", "GeForce")]
-    numbered = next((index for index, word in enumerate(words) if any(map(str.isdigit, word))), len(words))
-    return " ".join(words[: numbered + 1]) or model
+    """The model without its brand, up to the first word with a digit: H100 for 'NVIDIA H100 80GB HBM3'."""
+    words = []
+    for word in model.replace("-", " ").split():
+        if word in ("NVIDIA", "Tesla", "GeForce"):
+            continue
+        words.append(word)
+        if any(character.isdigit() for character in word):
+            break
+    return " ".join(words) or model

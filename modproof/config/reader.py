@@ -25,32 +25,55 @@ MAX_DEPTH = 20
 MAX_VALUES = 500_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_WHOLE_NUMBER = re.compile(r"\+?[0-9]{1,18}(\.0)?")
+_NUMBER = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+class _LocatedError(InputError):
+    """A mistake whose message already starts with its file and line."""
 
 
 def read_yaml(kind: type[T], text: str, source: object) -> T:
-    text = text.replace("\u00a0", " ")  # As copied from a web page.
-    mixed = re.search(r"(?m)^ *\t", text) and re.search(r"(?m)^ +\S", text)
+    """Reads a YAML document as `kind`. Raises InputError, naming `source` and the line."""
+    root = _compose(text, source)
+    if root is None or _is_empty(root):
+        return kind()
+    return cast(T, _Reader(source).read(kind, root))
+
+
+def _compose(text: str, source: object) -> yaml.Node | None:
+    """The document as a tree of nodes, which keep their lines and their text as typed."""
+    text = text.replace("\u00a0", " ")  # Text copied from a web page has no-break spaces.
+    mixed_indentation = re.search(r"(?m)^ *\t", text) and re.search(r"(?m)^ +\S", text)
     # YAML forbids tabs as indentation, but editors put them there.
     text = re.sub(r"(?m)^[ \t]*(?:-[ \t]+)*", lambda indent: indent[0].expandtabs(8), text)
     try:
         _refuse_deep_nesting(text, source)
-        root = yaml.compose(text, Loader=_LOADER)
+        root: yaml.Node | None = yaml.compose(text, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "; it is indented with both tabs and spaces" if mixed else ""
+        hint = "; it is indented with both tabs and spaces" if mixed_indentation else ""
         raise InputError(f"{source}:{line}: not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
-    return kind() if root is None or _is_empty(root) else cast(T, _Reader(source).read(kind, root))
+    return root
 
 
 def _refuse_deep_nesting(text: str, source: object) -> None:
     depth = 0
     for event in yaml.parse(text, Loader=_LOADER):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else 1
             raise InputError(f"{source}:{line}: nested deeper than the limit of {MAX_DEPTH}")
+
+
+def _as_list(node: yaml.Node) -> list[yaml.Node]:
+    """The items of a list. A single value counts as a list of one."""
+    return node.value if isinstance(node, yaml.SequenceNode) else [node]
 
 
 def _is_empty(node: yaml.Node) -> bool:
@@ -60,44 +83,58 @@ def _is_empty(node: yaml.Node) -> bool:
 
 
 class _Reader:
+    """Turns YAML nodes into values, and counts them against the limit."""
+
     def __init__(self, source: object) -> None:
         self.source = source
         self.values = 0
 
     def refuse(self, node: yaml.Node, problem: object) -> NoReturn:
-        raise InputError(f"{self.source}:{node.start_mark.line + 1}: {problem}") from None
+        """Raises an error that names the node's line."""
+        raise _LocatedError(f"{self.source}:{node.start_mark.line + 1}: {problem}") from None
 
     def count(self, node: yaml.Node) -> None:
+        """Counts one value. An alias counts every time that it is used."""
         self.values += 1
         if self.values > MAX_VALUES:
             self.refuse(node, f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
 
     def read(self, kind: Any, node: yaml.Node) -> Any:
+        """Reads a node as the given type."""
         self.count(node)
         origin, arguments = get_origin(kind), get_args(kind)
         if origin is Union:
             return self.read(arguments[0], node)
         if origin is tuple:
-            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            return tuple(self.read(arguments[0], item) for item in items if not _is_empty(item))
+            return self.sequence(arguments[0], node)
         if origin is dict:
-            return {
-                self.read(arguments[0], key): self.read(arguments[1], value)
-                for key, value in self.pairs(node)
-                if dataclasses.is_dataclass(arguments[1]) or not _is_empty(value)
-            }
+            return self.mapping(arguments[0], arguments[1], node)
         try:
             if dataclasses.is_dataclass(kind):
                 return self.record(cast(type, kind), node)
             if not isinstance(node, yaml.ScalarNode):
                 self.refuse(node, "expected a single value, not a list or a mapping")
             return _scalar(kind, node.value.strip())
+        except _LocatedError:
+            raise
         except (ValueError, InputError) as error:
-            if str(error).startswith(f"{self.source}:"):
-                raise
             self.refuse(node, error)
 
+    def sequence(self, item_kind: Any, node: yaml.Node) -> tuple[Any, ...]:
+        """Reads a list, leaving out empty items."""
+        return tuple(self.read(item_kind, item) for item in _as_list(node) if not _is_empty(item))
+
+    def mapping(self, key_kind: Any, value_kind: Any, node: yaml.Node) -> dict[Any, Any]:
+        """Reads a mapping. An empty value gives a dataclass its defaults, and is otherwise left out."""
+        entries = {}
+        for key, value in self.pairs(node):
+            if dataclasses.is_dataclass(value_kind) or not _is_empty(value):
+                name = self.read(key_kind, key)
+                entries[name] = self.read(value_kind, value)
+        return entries
+
     def pairs(self, node: yaml.Node, depth: int = 0) -> list[tuple[yaml.Node, yaml.Node]]:
+        """The keys and values of a mapping, including those merged in with `<<`."""
         if _is_empty(node):
             return []
         if not isinstance(node, yaml.MappingNode):
@@ -111,17 +148,18 @@ class _Reader:
             if not isinstance(key, yaml.ScalarNode):
                 self.refuse(key, "a key must be a single value; quote it")
             if key.value == "<<":
-                for base in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
-                    merged.update((pair[0].value, pair) for pair in self.pairs(base, depth + 1))
+                for base in reversed(_as_list(value)):  # Of several merged mappings, the first wins.
+                    for base_key, base_value in self.pairs(base, depth + 1):
+                        merged[base_key.value] = (base_key, base_value)
             elif key.value in own:
-                self.refuse(
-                    key, f"'{key.value}' is repeated from line {own[key.value][0].start_mark.line + 1}"
-                )
+                first_key, _ = own[key.value]
+                self.refuse(key, f"'{key.value}' is repeated from line {first_key.start_mark.line + 1}")
             else:
                 own[key.value] = (key, value)
         return list({**merged, **own}.values())
 
     def record(self, kind: type, node: yaml.Node) -> Any:
+        """Reads a mapping as a dataclass. Keys may have any letter case, and a dash or space for `_`."""
         types = {name: hint for name, hint in field_types(kind).items() if not name.startswith("_")}
         values, seen = {}, set()
         for key, value in self.pairs(node):
@@ -141,27 +179,42 @@ class _Reader:
 
 
 def _scalar(kind: Any, text: str) -> Any:
+    """The text as a value of type `kind`. Raises ValueError if it is not one."""
     if "\0" in text:
         raise ValueError("a value holds a NUL character")
     if kind is bool:
-        if text.lower() not in _BOOLEANS:
-            raise ValueError(f"'{text}' is neither true nor false")
-        return _BOOLEANS[text.lower()]
+        return _boolean(text)
     if kind is int:
-        if not re.fullmatch(r"\+?[0-9]{1,18}(\.0)?", text):
-            raise ValueError(f"'{text}' is not a whole number of 0 or more")
-        return int(text.partition(".")[0])
+        return _whole_number(text)
     if kind is float:
-        if not re.fullmatch(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", text) or math.isinf(
-            float(text)
-        ):
-            raise ValueError(f"'{text}' is not a number of 0 or more, written as 1234.5")
-        return float(text)
+        return _number(text)
     if kind is date:
         return parse_day(text)
     if issubclass(kind, Enum):
-        choices = [member.value for member in kind]
-        if text.lower() not in choices:
-            raise ValueError(f"'{text}' is not one of {', '.join(choices)}")
-        return kind(text.lower())
+        return _member(kind, text)
     return kind(text)
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
+        raise ValueError(f"'{text}' is neither true nor false")
+    return _BOOLEANS[text.lower()]
+
+
+def _whole_number(text: str) -> int:
+    if not _WHOLE_NUMBER.fullmatch(text):
+        raise ValueError(f"'{text}' is not a whole number of 0 or more")
+    return int(text.partition(".")[0])
+
+
+def _number(text: str) -> float:
+    if not _NUMBER.fullmatch(text) or math.isinf(float(text)):
+        raise ValueError(f"'{text}' is not a number of 0 or more, written as 1234.5")
+    return float(text)
+
+
+def _member(kind: type[Enum], text: str) -> Enum:
+    choices = [member.value for member in kind]
+    if text.lower() not in choices:
+        raise ValueError(f"'{text}' is not one of {', '.join(choices)}")
+    return kind(text.lower())

@@ -12,6 +12,8 @@ from modproof.results.causes import CAUSES
 
 
 class VersionText(str):
+    """A version such as 12.6, kept as typed but for a leading v."""
+
     def __new__(cls, text: str) -> VersionText:
         if not re.fullmatch(r"[vV]?[0-9]{1,9}(\.[0-9]{1,9})*", text):
             raise ValueError(f"'{text}' is not a version such as 12.6")
@@ -19,16 +21,19 @@ class VersionText(str):
 
 
 class NodeSetText(str):
+    """A valid node set such as ra8-[3-4]."""
+
     def __new__(cls, text: str) -> NodeSetText:
         nodesets.expand(text)
         return super().__new__(cls, text)
 
     def has(self, node: str) -> bool:
+        """Whether the node is in the set."""
         return node in nodesets.members(self)
 
 
 class AbsolutePath(str):
-    """The working folder must not change what a site file means."""
+    """An absolute path, so that the working folder cannot change what a site file means."""
 
     def __new__(cls, text: str) -> AbsolutePath:
         if not text.startswith("/"):
@@ -37,6 +42,8 @@ class AbsolutePath(str):
 
 
 class VariableName(str):
+    """The name of an environment variable."""
+
     def __new__(cls, text: str) -> VariableName:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
             raise ValueError(f"'{text}' is not the name of an environment variable")
@@ -44,7 +51,7 @@ class VariableName(str):
 
 
 class CommandLine(str):
-    """Split into words as a shell would, and run without one."""
+    """A command that is split into words as a shell would, and run without a shell."""
 
     def __new__(cls, text: str) -> CommandLine:
         if not shlex.split(text):
@@ -53,6 +60,8 @@ class CommandLine(str):
 
 
 class CauseCode(str):
+    """The code of a known cause, such as gpu-busy."""
+
     def __new__(cls, text: str) -> CauseCode:
         code = text.lower().replace("_", "-")
         if code not in CAUSES:
@@ -62,11 +71,15 @@ class CauseCode(str):
 
 
 class Access(str, Enum):
+    """Whether ordinary users may use a feature, such as the GPU's counters."""
+
     OPEN = "open"
     CLOSED = "closed"
 
 
 class Shell(str, Enum):
+    """A login shell that modproof can check."""
+
     BASH = "bash"
     TCSH = "tcsh"
     ZSH = "zsh"
