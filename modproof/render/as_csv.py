@@ -1,4 +1,4 @@
-"""One row per result."""
+"""The report as CSV, with one row per result."""
 
 from __future__ import annotations
 
@@ -7,26 +7,38 @@ from collections.abc import Iterator
 from modproof.compliance.standing import Overview
 from modproof.render.escape import csv_line
 
+_COLUMNS = (
+    "node",
+    "cluster",
+    "started",
+    "check",
+    "module",
+    "gpu",
+    "status",
+    "scope",
+    "cause",
+    "message",
+    "remedy",
+)
+
 
 def render(overview: Overview) -> Iterator[str]:
-    yield csv_line(
-        (
-            "node",
-            "cluster",
-            "started",
-            "check",
-            "module",
-            "gpu",
-            "status",
-            "scope",
-            "cause",
-            "message",
-            "remedy",
-        )
-    )
+    """Yields the header and then each row."""
+    yield csv_line(_COLUMNS)
     for node in overview.report.nodes:
-        for each in node.results:
-            about = (each.check, each.module, each.gpu, each.status.value, each.scope.value)
+        for result in node.results:
             yield csv_line(
-                (node.node, node.cluster, node.started, *about, each.cause, each.message, each.remedy)
+                (
+                    node.node,
+                    node.cluster,
+                    node.started,
+                    result.check,
+                    result.module,
+                    result.gpu,
+                    result.status.value,
+                    result.scope.value,
+                    result.cause,
+                    result.message,
+                    result.remedy,
+                )
             )

@@ -13,20 +13,26 @@ from modproof.results.verdict import verdict
 
 
 def render(overview: Overview) -> Iterator[str]:
-    more: dict[str, Any] = {"verdict": verdict(overview.report).value}
+    """Yields the JSON report in pieces, with its verdict and any changes, faults and waivers."""
+    extra: dict[str, Any] = {"verdict": verdict(overview.report).value}
     if overview.memories:
-        more["changes"] = to_data(overview.changes)
-        more["faults"] = [
-            {
+        extra["changes"] = to_data(overview.changes)
+        extra["faults"] = _faults(overview)
+    if overview.waivers:
+        extra["waivers"] = [{**to_data(note.waiver), "state": note.state} for note in overview.waivers]
+    return report_json(overview.report, extra)
+
+
+def _faults(overview: Overview) -> list[dict[str, Any]]:
+    faults = []
+    for finding in findings(overview.report):
+        for instance in finding.instances:
+            fault = {
                 "status": finding.status.value,
                 "cause": finding.cause,
-                "nodes": each.nodes,
-                "modules": each.modules,
-                "since": overview.began(each.reports, each.example),
+                "nodes": instance.nodes,
+                "modules": instance.modules,
+                "since": overview.began(instance.reports, instance.example),
             }
-            for finding in findings(overview.report)
-            for each in finding.instances
-        ]
-    if overview.waivers:
-        more["waivers"] = [{**to_data(note.waiver), "state": note.state} for note in overview.waivers]
-    return report_json(overview.report, more)
+            faults.append(fault)
+    return faults

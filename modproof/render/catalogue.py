@@ -14,17 +14,21 @@ for `node, profiling` only with `--drain-on`.
 
 
 def cause_text(cause: Cause) -> str:
+    """What `modproof explain CAUSE` prints: the meaning, the usual scope and the fix."""
     where = "this node" if cause.scope is Scope.NODE else "the shared install"
     jobs = " Jobs still run; only profiling suffers." if cause.profiling_only else ""
     return f"{cause.code}: {cause.meaning}.\nIt usually lies with {where}.{jobs}\nfix: {cause.remedy}\n"
 
 
 def catalogue_page() -> str:
+    """Every cause, as a Markdown page with a table for each topic."""
     lines = [_INTRODUCTION]
     for topic, causes in TOPICS.items():
         lines += [f"## {topic}", "", "| Cause | Scope | Meaning | Fix |", "|---|---|---|---|"]
         for cause in causes:
-            scope = cause.scope.value + ", profiling" * cause.profiling_only
+            scope = cause.scope.value
+            if cause.profiling_only:
+                scope += ", profiling"
             lines.append(f"| `{cause.code}` | {scope} | {cause.meaning} | {cause.remedy} |")
         lines.append("")
     return "\n".join(lines)

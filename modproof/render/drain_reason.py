@@ -1,4 +1,4 @@
-"""A line for each node that is unfit for jobs or may be, and nothing for the rest. For NHC and the like."""
+"""Drain reasons, for health checkers such as NHC."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from modproof.results.draining import drain_reason, grounds_to_drain, is_in_doub
 
 
 def render(overview: Overview) -> Iterator[str]:
+    """Yields a line for each node that is unfit for jobs or may be, and nothing for the rest."""
     nodes = overview.report.nodes
     for node in nodes:
-        name = f"{plain(node.node)} " * (len(nodes) > 1)
+        name = f"{plain(node.node)} " if len(nodes) > 1 else ""
         if grounds := grounds_to_drain(node, ()):
             yield f"{name}{drain_reason(grounds)}\n"
         elif is_in_doubt(node):

@@ -1,4 +1,4 @@
-"""Keeps text from outside as text, in each format."""
+"""Escapes text from outside for each format, so that it is never read as markup."""
 
 from __future__ import annotations
 
@@ -10,46 +10,62 @@ from collections.abc import Iterable
 
 from modproof.base.text import one_line
 
-_LONGEST = 4000
+_MAX_LENGTH = 4000
 
 
 def plain(text: object) -> str:
-    return one_line("" if text is None else str(text), _LONGEST)
+    """The text as one printable line. None becomes the empty string."""
+    return one_line("" if text is None else str(text), _MAX_LENGTH)
 
 
 def markdown(text: object) -> str:
+    """The text escaped for Markdown."""
     escaped = re.sub(r"[\\`*_\[\]<>|&~#${}@]|:(?=/)|(?<=www)\.", r"\\\g<0>", plain(text))
+    # At the start of a line, these would begin a list or underline a heading.
     return re.sub(r"^([0-9]+(?=[.)]( |$))|(?=[-+=]))", r"\1\\", escaped)
 
 
 def markdown_code(text: object) -> str:
-    # A backslash before a bar cannot be spelled in a table's code, and site generators expand braces.
+    """The text as inline code in Markdown, or as escaped text if code cannot hold it."""
     words = plain(text)
-    return markdown(words) if re.search(r"[`|]|\{[{%]", words) or not words else f"`{words}`"
+    # Code in a table cannot hold a backslash before a bar, and site generators expand {{ and {% in it.
+    if not words or re.search(r"[`|]|\{[{%]", words):
+        return markdown(words)
+    return f"`{words}`"
 
 
 def rst(text: object) -> str:
+    """The text escaped for reStructuredText."""
     escaped = re.sub(r"[\\*`_|<>@\[\]]|:(?!\s)", r"\\\g<0>", plain(text))
-    return f"\\{escaped}" if re.match(r"[^\w\\]|\w+[.)]( |$)", escaped) else escaped
+    if re.match(r"[^\w\\]|\w+[.)]( |$)", escaped):  # It could begin a list or another block.
+        return f"\\{escaped}"
+    return escaped
 
 
 def rst_code(text: object) -> str:
+    """The text as an inline literal in reStructuredText, or as escaped text if a literal cannot hold it."""
     words = plain(text)
-    return rst(words) if "`" in words or not words else f"``{words}``"
+    if not words or "`" in words:
+        return rst(words)
+    return f"``{words}``"
 
 
 def mediawiki(text: object) -> str:
+    """The text escaped for MediaWiki."""
     special = r"""[<>&\[\]{}|'~!"=]|_(?=_)|:(?!\s)|^[*#:;-]"""
     return re.sub(special, lambda found: f"&#{ord(found[0])};", plain(text))
 
 
 def markup(text: object) -> str:
-    """For HTML and XML."""
+    """The text escaped for HTML and XML."""
     return html.escape(plain(text))
 
 
 def csv_line(cells: Iterable[object]) -> str:
-    """A spreadsheet runs a cell that starts like a formula, also after a separator of its own choosing."""
+    """One line of CSV, with an apostrophe before anything that a spreadsheet would run as a formula.
+
+    That includes text after a semicolon, which a spreadsheet may take for the separator.
+    """
     line = io.StringIO()
     defused = (re.sub(r"""(^|;[ "]*)(?=[=+@-])""", r"\1'", plain(cell)) for cell in cells)
     csv.writer(line, lineterminator="\n").writerow(defused)

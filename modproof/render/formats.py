@@ -21,6 +21,7 @@ FORMATS = ("text", "markdown", "html", *_MODULES)
 
 
 def render(name: str, overview: Overview, templates: Path | None, *, colour: bool) -> Iterator[str]:
+    """The report in the named format, as pieces of text."""
     if name == "text":
         return text.render(overview, colour=colour)
     if name in _MODULES:
@@ -28,4 +29,6 @@ def render(name: str, overview: Overview, templates: Path | None, *, colour: boo
         return pieces
     from modproof.render import pages
 
-    return (pages.render_html if name == "html" else pages.render_markdown)(overview, templates)
+    if name == "html":
+        return pages.render_html(overview, templates)
+    return pages.render_markdown(overview, templates)

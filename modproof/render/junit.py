@@ -9,37 +9,41 @@ from modproof.render.escape import markup
 from modproof.results.model import NodeReport, Result, Status
 from modproof.results.verdict import node_verdict
 
-_ELEMENTS = {Status.FAIL: "failure", Status.ERROR: "error", Status.WARN: "system-out", Status.PASS: ""}
+_FAILURE_ELEMENTS = {Status.FAIL: "failure", Status.ERROR: "error"}
+_SKIPPED = (Status.NOT_APPLICABLE, Status.WAIVED, Status.BLOCKED)
 
 
 def render(overview: Overview) -> Iterator[str]:
+    """Yields the XML in pieces. An incomplete report gets an error case, so that CI cannot pass it."""
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="modproof">\n'
     for node in overview.report.nodes or [NodeReport("none", "")]:
         if node_verdict(node) is Status.ERROR and not node.counts[Status.ERROR]:
             node = node.adding(Result.of("complete", Status.ERROR, "not-reached", "the report is incomplete"))
         counts = node.counts
-        skipped = sum(count for status, count in counts.items() if status not in _ELEMENTS)
+        skipped = sum(counts[status] for status in _SKIPPED)
         yield (
             f'<testsuite name="{markup(node.node)}" tests="{sum(counts.values())}" '
             f'failures="{counts[Status.FAIL]}" errors="{counts[Status.ERROR]}" skipped="{skipped}">\n'
         )
-        yield from (_case(node, result) for result in node.results)
+        for result in node.results:
+            yield _case(node, result)
         yield "</testsuite>\n"
     yield "</testsuites>\n"
 
 
 def _case(node: NodeReport, result: Result) -> str:
-    subjects = (
-        result.check,
-        *result.parents,
-        result.module,
-        None if result.gpu is None else f"GPU {result.gpu}",
-    )
-    opening = f'<testcase classname="{markup(node.node)}" name="{markup(" ".join(filter(None, subjects)))}"'
-    element = _ELEMENTS.get(result.status, "skipped")
-    if not element:
+    opening = f'<testcase classname="{markup(node.node)}" name="{markup(_case_name(result))}"'
+    if result.status is Status.PASS:
         return f"{opening}/>\n"
     message = markup(f"{result.status.value}: {result.cause}: {result.message}")
     if result.status is Status.WARN:
-        return f"{opening}><{element}>{message}</{element}></testcase>\n"
+        return f"{opening}><system-out>{message}</system-out></testcase>\n"
+    element = _FAILURE_ELEMENTS.get(result.status, "skipped")
     return f'{opening}><{element} message="{message}">{markup(result.remedy)}</{element}></testcase>\n'
+
+
+def _case_name(result: Result) -> str:
+    words = [result.check, *result.parents, result.module]
+    if result.gpu is not None:
+        words.append(f"GPU {result.gpu}")
+    return " ".join([word for word in words if word])

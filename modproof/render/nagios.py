@@ -9,23 +9,38 @@ from modproof.base.text import counted, one_line, some
 from modproof.compliance.standing import Overview
 from modproof.render.wording import by_verdict, instance_line, remarks
 from modproof.results.findings import findings
-from modproof.results.model import FAULTS, Status
+from modproof.results.model import FAULTS, Report, Status
 from modproof.results.verdict import verdict
 
 _STATES = {Status.PASS: "OK", Status.WARN: "WARNING", Status.FAIL: "CRITICAL", Status.ERROR: "UNKNOWN"}
 
 
 def render(overview: Overview) -> Iterator[str]:
+    """Yields the one line: the state, a summary, and the counts of nodes and results."""
+    state = _STATES[verdict(overview.report)]
+    summary = one_line(_summary(overview), 300).replace("|", "/")  # A bar starts the performance data.
+    yield f"MODPROOF {state} - {summary} | {_performance_data(overview.report)}\n"
+
+
+def _summary(overview: Overview) -> str:
+    """The worst fault and the other causes or, with no fault, the number of nodes and the first remark."""
     report = overview.report
     faults = [finding for finding in findings(report) if finding.status in FAULTS]
-    if faults:
-        others = list(dict.fromkeys(finding.cause for finding in faults))[1:]
-        summary = one_line(f"{faults[0].cause}: {instance_line(faults[0].instances[0], overview)}", 160)
-        summary += f"; also {some(others, 2)}" * bool(others)
-    else:
-        summary = "; ".join([f"{counted(len(report.nodes), 'node')} checked", *remarks(report)[:1]])
-    groups, results = by_verdict(report), sum((node.counts for node in report.nodes), Counter[Status]())
+    if not faults:
+        return "; ".join([f"{counted(len(report.nodes), 'node')} checked", *remarks(report)[:1]])
+    worst = faults[0]
+    summary = one_line(f"{worst.cause}: {instance_line(worst.instances[0], overview)}", 160)
+    causes = list(dict.fromkeys(finding.cause for finding in faults))
+    if len(causes) > 1:
+        summary += f"; also {some(causes[1:], 2)}"
+    return summary
+
+
+def _performance_data(report: Report) -> str:
+    groups = by_verdict(report)
+    results: Counter[Status] = Counter()
+    for node in report.nodes:
+        results.update(node.counts)
     data = [f"nodes_{status.value}={len(groups.get(status, ()))}" for status in _STATES]
     data += [f"{status.value}={results[status]}" for status in (*_STATES, Status.BLOCKED, Status.WAIVED)]
-    summary = one_line(summary, 300).replace("|", "/")
-    yield f"MODPROOF {_STATES[verdict(report)]} - {summary} | {' '.join(data)}\n"
+    return " ".join(data)

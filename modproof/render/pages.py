@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from modproof.config.inventory import short_model
 from modproof.render import plots, wording
 from modproof.render.templates import fill
 from modproof.results.causes import CAUSES
-from modproof.results.findings import findings
+from modproof.results.findings import Finding, Instance, findings
 from modproof.results.model import FAULTS, NodeReport, Result, Status
 from modproof.results.verdict import node_verdict, verdict
 
@@ -33,19 +33,21 @@ SIGNS = {
 
 @dataclass(frozen=True)
 class GridRow:
-    """Nodes that are alike in every column, so that a thousand take a few rows."""
+    """A row of the profiling grid. Nodes with the same cells share one, so a thousand take a few rows."""
 
     verdict: str
     gpus: str
-    cells: tuple[tuple[str, str], ...]  # Status and why.
+    cells: tuple[tuple[str, str], ...]  # The status and its reason, for each column.
     nodes: list[str]
 
 
 def render_markdown(overview: Overview, templates: Path | None) -> Iterator[str]:
+    """Yields the Markdown page."""
     yield fill("report.md.j2", templates, **_values(overview))
 
 
 def render_html(overview: Overview, templates: Path | None) -> Iterator[str]:
+    """Yields the HTML page, with its plots."""
     yield fill(
         "report.html.j2",
         templates,
@@ -56,42 +58,19 @@ def render_html(overview: Overview, templates: Path | None) -> Iterator[str]:
 
 
 def _values(overview: Overview) -> dict[str, Any]:
+    """The variables that both report templates see. Their names are documented for sites."""
     report = overview.report
-    columns = sorted(
-        {each.module for node in report.nodes for each in node.toolkits}, key=natural_key, reverse=True
-    )
+    columns = _toolkit_modules(report.nodes)
+    groups = {}
+    for status, nodes in wording.by_verdict(report).items():
+        groups[status.value] = [node.node for node in nodes]
     return {
         "report": report,
         "verdict": verdict(report).value,
         "clusters": sorted({node.cluster for node in report.nodes if node.cluster}),
         "latest": max((node.started for node in report.nodes), default=""),
-        "groups": {
-            status.value: [node.node for node in nodes]
-            for status, nodes in wording.by_verdict(report).items()
-        },
-        "findings": [
-            {
-                "status": finding.status.value,
-                "cause": finding.cause,
-                "scope": finding.scope.value,
-                "meaning": CAUSES[finding.cause].meaning if finding.cause in CAUSES else "",
-                "nodes": finding.nodes,
-                "instances": [
-                    {
-                        "line": wording.instance_line(each, overview),
-                        "remedy": each.remedy,
-                        "modules": [*each.modules, *each.blocked],
-                        "evidence": {
-                            name: value if isinstance(value, str) else json.dumps(value)
-                            for name, value in each.example.evidence.items()
-                        },
-                        "check": each.example.check,
-                    }
-                    for each in finding.instances
-                ],
-            }
-            for finding in findings(report)
-        ],
+        "groups": groups,
+        "findings": [_finding_values(finding, overview) for finding in findings(report)],
         "changes": [(change.kind, wording.change_line(change)) for change in overview.changes],
         "waivers": [(note.state, wording.waiver_line(note)) for note in overview.waivers],
         "remarks": wording.remarks(report),
@@ -101,26 +80,75 @@ def _values(overview: Overview) -> dict[str, Any]:
     }
 
 
+def _finding_values(finding: Finding, overview: Overview) -> dict[str, Any]:
+    return {
+        "status": finding.status.value,
+        "cause": finding.cause,
+        "scope": finding.scope.value,
+        "meaning": CAUSES[finding.cause].meaning if finding.cause in CAUSES else "",
+        "nodes": finding.nodes,
+        "instances": [_instance_values(instance, overview) for instance in finding.instances],
+    }
+
+
+def _instance_values(instance: Instance, overview: Overview) -> dict[str, Any]:
+    evidence = {}
+    for name, value in instance.example.evidence.items():
+        evidence[name] = value if isinstance(value, str) else json.dumps(value)
+    return {
+        "line": wording.instance_line(instance, overview),
+        "remedy": instance.remedy,
+        "modules": [*instance.modules, *instance.blocked],
+        "evidence": evidence,
+        "check": instance.example.check,
+    }
+
+
+def _toolkit_modules(nodes: tuple[NodeReport, ...]) -> list[str]:
+    """The grid's columns: every toolkit module on any node, newest first."""
+    modules: set[str] = set()
+    for node in nodes:
+        modules.update(toolkit.module for toolkit in node.toolkits)
+    return sorted(modules, key=natural_key, reverse=True)
+
+
 def _grid(nodes: tuple[NodeReport, ...], columns: list[str]) -> list[GridRow]:
+    """The rows of the profiling grid, worst verdict first."""
     alike = defaultdict(list)
     for node in nodes:
-        results: dict[str | None, list[Result]] = defaultdict(list)
-        for result in node.own:
-            if result.check == "profile":
-                results[result.module].append(result)
-        present = {toolkit.module for toolkit in node.toolkits}
-        cells = tuple(
-            _cell(results[name] or results[None]) if name in present else ("absent", "") for name in columns
-        )
-        models = [short_model(gpu.model) for gpu in node.gpus]
-        gpus = ", ".join(f"{models.count(model)} x {model}" for model in dict.fromkeys(models))
-        alike[node_verdict(node), gpus, cells].append(node.node)
-    order = sorted(alike, key=lambda key: ((*FAULTS, Status.PASS).index(key[0]), key[1]))
-    return [GridRow(key[0].value, key[1], key[2], alike[key]) for key in order]
+        alike[node_verdict(node), _gpu_summary(node), _cells(node, columns)].append(node.node)
+    rows = []
+    for (status, gpus, cells), names in alike.items():
+        rows.append(GridRow(status.value, gpus, cells, names))
+    worst_first = [status.value for status in (*FAULTS, Status.PASS)]
+    return sorted(rows, key=lambda row: (worst_first.index(row.verdict), row.gpus))
+
+
+def _gpu_summary(node: NodeReport) -> str:
+    counts = Counter(short_model(gpu.model) for gpu in node.gpus)
+    return ", ".join(f"{count} x {model}" for model, count in counts.items())
+
+
+def _cells(node: NodeReport, columns: list[str]) -> tuple[tuple[str, str], ...]:
+    profiles: dict[str | None, list[Result]] = defaultdict(list)
+    for result in node.own:
+        if result.check == "profile":
+            profiles[result.module].append(result)
+    present = {toolkit.module for toolkit in node.toolkits}
+    cells = []
+    for module in columns:
+        if module in present:
+            # A result that names no module applies to every toolkit on the node.
+            cells.append(_cell(profiles[module] or profiles[None]))
+        else:
+            cells.append(("absent", ""))
+    return tuple(cells)
 
 
 def _cell(results: list[Result]) -> tuple[str, str]:
     if not results:
         return Status.NOT_APPLICABLE.value, "not tested"
     worst = wording.worst_result(results)
-    return worst.status.value, worst.message if worst.status is Status.NOT_APPLICABLE else worst.cause or ""
+    if worst.status is Status.NOT_APPLICABLE:
+        return worst.status.value, worst.message
+    return worst.status.value, worst.cause or ""

@@ -8,32 +8,39 @@ from dataclasses import dataclass
 
 from modproof.compliance.changes import identity
 from modproof.compliance.standing import Overview
-from modproof.history.memory import TREND_DAYS
+from modproof.history.memory import TREND_DAYS, Memory
 from modproof.results.figures import figures_of, hardware_of, worst_by_name
 from modproof.results.model import FAULTS, Status
 
 HEIGHT = 100
 WIDTH = 300
+_MIN_PART_HEIGHT = 3.0  # One bad node in a thousand must still show.
 
 
 @dataclass(frozen=True)
 class Bar:
+    """One day's nodes, stacked by verdict."""
+
     day: str
     parts: list[tuple[str, int, float, float]]  # Verdict, nodes, top, height.
 
 
 @dataclass(frozen=True)
 class Trace:
+    """One node in a plot: its latest value, and its line over time."""
+
     node: str
     value: float
     slow: bool
-    x: float  # Among its peers, worst first.
+    x: float  # The node's place among its peers, worst first.
     y: float
-    over_time: str
+    over_time: str  # The points of an SVG polyline.
 
 
 @dataclass(frozen=True)
 class Plot:
+    """One benchmark figure on one kind of hardware, with a trace for each node."""
+
     name: str
     hardware: str
     unit: str
@@ -44,75 +51,99 @@ class Plot:
     traces: list[Trace]
 
 
+@dataclass(frozen=True)
+class _Point:
+    """One node's value of a figure, now and on earlier days."""
+
+    node: str
+    value: float
+    slow: bool
+    history: dict[str, float]
+
+
 def trend(overview: Overview) -> list[Bar]:
+    """A bar for each recent day, oldest first."""
     tallies: dict[str, Counter[Status]] = defaultdict(Counter)
     for memory in overview.memories.values():
         for day, record in memory.days.items():
             tallies[day][record.verdict] += 1
     tallest = max((sum(tally.values()) for tally in tallies.values()), default=1)
-    bars = []
-    for day in sorted(tallies)[-TREND_DAYS:]:
-        parts, top = [], float(HEIGHT)
-        counts = {status: tallies[day][status] for status in (*FAULTS, Status.PASS) if tallies[day][status]}
-        # One bad node in a thousand must still show.
-        heights = {status: max(3.0, HEIGHT * count / tallest) for status, count in counts.items()}
-        squeeze = min(1.0, HEIGHT / sum(heights.values(), 0.001))
-        for status, count in counts.items():
-            top -= heights[status] * squeeze
-            parts.append((status.value, count, round(top, 1), round(heights[status] * squeeze, 1)))
-        bars.append(Bar(day, parts))
-    return bars
+    return [_bar(day, tallies[day], tallest) for day in sorted(tallies)[-TREND_DAYS:]]
+
+
+def _bar(day: str, tally: Counter[Status], tallest: int) -> Bar:
+    heights = {}
+    for status in (*FAULTS, Status.PASS):
+        if tally[status]:
+            heights[status] = max(_MIN_PART_HEIGHT, HEIGHT * tally[status] / tallest)
+    # The minimum height can make the bar too tall for the plot.
+    scale = min(1.0, HEIGHT / sum(heights.values(), 0.001))
+    parts = []
+    top = float(HEIGHT)
+    for status, height in heights.items():
+        top -= height * scale
+        parts.append((status.value, tally[status], round(top, 1), round(height * scale, 1)))
+    return Bar(day, parts)
 
 
 def benchmarks(overview: Overview) -> list[Plot]:
-    """One plot for each figure on each kind of node. A node shows its worst cell."""
+    """A plot for each figure on each kind of hardware. Each node shows its worst value."""
     points = defaultdict(list)
     for node in overview.report.nodes:
         memory = overview.memories.get(identity(node))
-        for result in (each for each in node.own if each.is_benchmark):
+        for result in node.own:
+            if not result.is_benchmark:
+                continue
+            hardware = hardware_of(gpu.model for gpu in node.gpus)
             figures = list(figures_of([result]))
+            slow = result.status is not Status.PASS
             for name, value in worst_by_name(figures).items():
-                past = {
-                    day: each.figures[name]
-                    for day, each in (memory.days if memory else {}).items()
-                    if name in each.figures
-                }
-                unit = next(each.unit for each in figures if each.name == name)
-                points[name, hardware_of(gpu.model for gpu in node.gpus), unit].append(
-                    (value, node.node, result.status is not Status.PASS, past)
-                )
-    return [_plot(*key, each) for key, each in sorted(points.items())]
+                unit = next(figure.unit for figure in figures if figure.name == name)
+                points[name, hardware, unit].append(_Point(node.node, value, slow, _history(memory, name)))
+    plots = []
+    for name, hardware, unit in sorted(points):
+        plots.append(_plot(name, hardware, unit, points[name, hardware, unit]))
+    return plots
 
 
-def _plot(
-    name: str, hardware: str, unit: str, points: list[tuple[float, str, bool, dict[str, float]]]
-) -> Plot:
-    points.sort(key=lambda point: point[0], reverse=not unit.endswith("/s"))
-    days = sorted({day for *_, past in points for day in past})[-TREND_DAYS:]
-    top = 1.1 * max(value for now, _, _, past in points for value in (now, *past.values())) or 1.0
+def _history(memory: Memory | None, figure: str) -> dict[str, float]:
+    """A node's values of one figure, by day."""
+    if memory is None:
+        return {}
+    return {day: record.figures[figure] for day, record in memory.days.items() if figure in record.figures}
 
-    def height(value: float) -> float:
-        return round(HEIGHT * (1 - value / top), 1)
 
-    def across(position: int, count: int) -> float:
-        return round(WIDTH * (position + 0.5) / count, 1)
-
+def _plot(name: str, hardware: str, unit: str, points: list[_Point]) -> Plot:
+    is_bandwidth = unit.endswith("/s")
+    worst_first = sorted(points, key=lambda point: point.value, reverse=not is_bandwidth)
+    all_days: set[str] = set()
+    all_values = []
+    for point in worst_first:
+        all_days.update(point.history)
+        all_values += [point.value, *point.history.values()]
+    days = sorted(all_days)[-TREND_DAYS:]
+    top = 1.1 * max(all_values) or 1.0
     traces = []
-    for rank, (value, node, slow, past) in enumerate(points):
-        line = [
-            f"{across(step, len(days)):.0f},{height(past[day]):.0f}"
-            for step, day in enumerate(days)
-            if day in past
-        ]
-        traces.append(
-            Trace(
-                node,
-                value,
-                slow,
-                across(rank, len(points)),
-                height(value),
-                " ".join(line * (1 + (len(line) == 1))),
-            )
-        )
-    median = statistics.median(point[0] for point in points)
-    return Plot(name, hardware, unit, top, median, height(median), days, traces)
+    for rank, point in enumerate(worst_first):
+        x, y = _x(rank, len(points)), _y(point.value, top)
+        traces.append(Trace(point.node, point.value, point.slow, x, y, _polyline(point.history, days, top)))
+    median = statistics.median(point.value for point in worst_first)
+    return Plot(name, hardware, unit, top, median, _y(median, top), days, traces)
+
+
+def _polyline(history: dict[str, float], days: list[str], top: float) -> str:
+    corners = []
+    for position, day in enumerate(days):
+        if day in history:
+            corners.append(f"{_x(position, len(days)):.0f},{_y(history[day], top):.0f}")
+    if len(corners) == 1:  # SVG draws nothing for a line of one point.
+        corners.append(corners[0])
+    return " ".join(corners)
+
+
+def _x(position: int, count: int) -> float:
+    return round(WIDTH * (position + 0.5) / count, 1)
+
+
+def _y(value: float, top: float) -> float:
+    return round(HEIGHT * (1 - value / top), 1)

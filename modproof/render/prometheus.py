@@ -11,20 +11,20 @@ from modproof.base.clock import parse_time
 from modproof.base.text import one_line
 from modproof.compliance.standing import Overview
 from modproof.results.causes import CAUSES
-from modproof.results.model import FAULTS, Status
+from modproof.results.model import FAULTS, NodeReport, Status
 from modproof.results.verdict import EXIT_CODES, exit_code, node_verdict
 
 
 def render(overview: Overview) -> Iterator[str]:
+    """Yields the metrics in Prometheus's text format."""
     registry = CollectorRegistry()
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"modproof_{name}", meaning, ("cluster", "node", *labels), registry=registry)
 
     codes = "0 pass, 1 warn, 2 fail, 3 error"
-    Gauge("modproof_verdict", f"The report's exit code: {codes}.", registry=registry).set(
-        exit_code(overview.report)
-    )
+    overall = Gauge("modproof_verdict", f"The report's exit code: {codes}.", registry=registry)
+    overall.set(exit_code(overview.report))
     verdicts = gauge("node_verdict", f"The node's exit code: {codes}.")
     started = gauge("last_check_timestamp_seconds", "When the node's last full check started.")
     results = gauge("results", "Results by status.", "status")
@@ -32,19 +32,25 @@ def render(overview: Overview) -> Iterator[str]:
     gpus = gauge("gpus", "GPUs in the node.")
     profiled = gauge("gpus_profiled", "GPUs on which a user's profile is proved.")
     for node in overview.report.nodes:
-        names, counts = (one_line(node.cluster or "", 100), one_line(node.node, 253)), node.counts
+        names = (one_line(node.cluster or "", 100), one_line(node.node, 253))
+        counts = node.counts
         verdicts.labels(*names).set(EXIT_CODES[node_verdict(node)])
         if node.user or node.complete:  # Not for the stand-in of a silent node.
             started.labels(*names).set(parse_time(node.started).timestamp())
         for status in Status:
             results.labels(*names, status.value).set(counts[status])
-        faulty = (each for each in node.notable if each.status in FAULTS)
-        causes = Counter(
-            (each.status.value, each.scope.value, each.cause if each.cause in CAUSES else "other")
-            for each in faulty
-        )
-        for labels, count in causes.items():
+        for labels, count in _fault_counts(node).items():
             faults.labels(*names, *labels).set(count)
         gpus.labels(*names).set(len(node.gpus))
         profiled.labels(*names).set(len(node.profiled_gpus))
     yield generate_latest(registry).decode()
+
+
+def _fault_counts(node: NodeReport) -> Counter[tuple[str, str, str]]:
+    """The node's faults by status, scope and cause. Unknown causes are 'other', to keep the labels few."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for result in node.notable:
+        if result.status in FAULTS:
+            cause = result.cause if result.cause in CAUSES else "other"
+            counts[result.status.value, result.scope.value, cause] += 1
+    return counts

@@ -12,46 +12,46 @@ from modproof.config import inventory
 from modproof.config.inventory import Release, Rule
 
 
-def _architectures(release: Release) -> list[str] | None:
-    if not (release.oldest_sm and release.newest_sm):
-        return None
-    known = inventory.architectures().items()
-    return [
-        name for name, each in known if any(release.oldest_sm <= sm <= release.newest_sm for sm in each.sm)
-    ]
-
-
 def releases_text(site_rules: Mapping[str, Rule]) -> str:
-    rows = [
-        [
-            name,
-            each.ncu,
-            each.nvcc,
-            each.nsys,
-            each.min_driver,
-            ", ".join(map(str.title, _architectures(each) or ())) or None,
-        ]
-        for name, each in inventory.releases().items()
-    ]
+    """A table of the CUDA releases, followed by the rules in force."""
+    rows = []
+    for name, release in inventory.releases().items():
+        titles = [architecture.title() for architecture in _architectures(release) or ()]
+        rows.append(
+            [name, release.ncu, release.nvcc, release.nsys, release.min_driver, ", ".join(titles) or None]
+        )
     headers = ["CUDA", "ncu", "nvcc", "nsys", "driver from", "nvcc builds for"]
     lines = [tabulate(rows, headers, tablefmt="plain", missingval="?", disable_numparse=True), ""]
     for name, rule in inventory.rules(site_rules).items():
-        limits = filter(
-            None,
-            (rule.min_cuda and f"{rule.min_cuda} or later", rule.max_cuda and f"{rule.max_cuda} or older"),
-        )
-        lines.append(f"site rule: {rule.architecture_named(name).title()} needs CUDA {' and '.join(limits)}")
-    return "\n".join([*lines, "? is not known, and is asked of the installed tools"]) + "\n"
+        lines.append(_rule_line(name, rule))
+    lines.append("? is not known, and is asked of the installed tools")
+    return "\n".join(lines) + "\n"
 
 
 def releases_json(site_rules: Mapping[str, Rule]) -> str:
-    toolkits = [
-        {"cuda": name, **to_data(each), "architectures": _architectures(each)}
-        for name, each in inventory.releases().items()
-    ]
-    return (
-        json.dumps(
-            {"schema": 1, "toolkits": toolkits, "rules": to_data(inventory.rules(site_rules))}, indent=1
-        )
-        + "\n"
-    )
+    """The CUDA releases and the rules in force, as JSON."""
+    toolkits = []
+    for name, release in inventory.releases().items():
+        toolkits.append({"cuda": name, **to_data(release), "architectures": _architectures(release)})
+    document = {"schema": 1, "toolkits": toolkits, "rules": to_data(inventory.rules(site_rules))}
+    return json.dumps(document, indent=1) + "\n"
+
+
+def _architectures(release: Release) -> list[str] | None:
+    """The architectures that the release's nvcc builds for, or None if that is not known."""
+    if not (release.oldest_sm and release.newest_sm):
+        return None
+    names = []
+    for name, architecture in inventory.architectures().items():
+        if any(release.oldest_sm <= sm <= release.newest_sm for sm in architecture.sm):
+            names.append(name)
+    return names
+
+
+def _rule_line(name: str, rule: Rule) -> str:
+    limits = []
+    if rule.min_cuda:
+        limits.append(f"{rule.min_cuda} or later")
+    if rule.max_cuda:
+        limits.append(f"{rule.max_cuda} or older")
+    return f"site rule: {rule.architecture_named(name).title()} needs CUDA {' and '.join(limits)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from modproof.render import escape
 
 
 class Safe(str):
-    """Already escaped for the format in hand."""
+    """Text that is already escaped for the template's format."""
 
 
 _ESCAPES = {"md": escape.markdown, "rst": escape.rst, "mediawiki": escape.mediawiki, "html": escape.markup}
@@ -32,49 +32,71 @@ _CODE: dict[str, Callable[[object], str]] = {
 
 
 def fill(name: str, overrides: Path | None, **values: Any) -> str:
-    """Every value is escaped for the template's format, in a site's template too."""
-    kind = name.split(".")[1]
-    if overrides and not overrides.is_dir():
-        raise InputError(f"{overrides} is not a folder of templates")
-
-    def inline(spans: Any) -> Safe:
-        return Safe(" ".join((_CODE if span.code else _ESCAPES)[kind](span.text) for span in spans))
-
-    environment = SandboxedEnvironment(
-        loader=jinja2.FileSystemLoader(
-            [*filter(None, [overrides]), data_folder("reports")], encoding="utf-8-sig"
-        ),
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value if isinstance(value, Safe) else _ESCAPES[kind](value),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(
-        code=lambda text: Safe(_CODE[kind](text)),
-        inline=inline,
-        quoted=lambda cell: Safe('"' + inline(cell).replace('"', '""') + '"'),
-        listing=lambda lines: Safe(
-            _listing(
-                kind, [escape.plain(line) if line[:1] != " " else f"  {escape.plain(line)}" for line in lines]
-            )
-        ),
-        fold=nodesets.fold,
-        some=some,
-        counted=counted,
-    )
+    """The named template, filled in. Every value is escaped for its format, in a site's template too."""
+    folders = [data_folder("reports")]
+    if overrides:
+        if not overrides.is_dir():
+            raise InputError(f"{overrides} is not a folder of templates")
+        folders.insert(0, overrides)
+    kind = name.split(".")[1]  # The md of report.md.j2.
     try:
-        return environment.get_template(name).render(values)
+        return _environment(kind, folders).get_template(name).render(values)
     except jinja2.TemplateSyntaxError as error:
         raise InputError(f"{error.filename}:{error.lineno}: {error.message}") from None
     except (jinja2.TemplateError, UnicodeDecodeError) as error:
         raise InputError(f"the template {name}: {error}") from None
 
 
+def _environment(kind: str, folders: list[Path]) -> SandboxedEnvironment:
+    """A Jinja environment with the escaping and the filters of one format."""
+    as_text, as_code = _ESCAPES[kind], _CODE[kind]
+
+    def finalize(value: object) -> str:
+        return value if isinstance(value, Safe) else as_text(value)
+
+    def code(text: object) -> Safe:
+        return Safe(as_code(text))
+
+    def inline(spans: Any) -> Safe:
+        return Safe(" ".join(as_code(span.text) if span.code else as_text(span.text) for span in spans))
+
+    def quoted(cell: Any) -> Safe:
+        return Safe('"' + inline(cell).replace('"', '""') + '"')
+
+    def listing(lines: Iterable[str]) -> Safe:
+        return Safe(_listing(kind, [_listing_line(line) for line in lines]))
+
+    environment = SandboxedEnvironment(
+        loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+        undefined=jinja2.StrictUndefined,
+        finalize=finalize,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        code=code,
+        inline=inline,
+        quoted=quoted,
+        listing=listing,
+        fold=nodesets.fold,
+        some=some,
+        counted=counted,
+    )
+    return environment
+
+
+def _listing_line(line: str) -> str:
+    """The line made printable. That strips indentation, so an indented line gets two spaces back."""
+    indent = "  " if line[:1] == " " else ""
+    return indent + escape.plain(line)
+
+
 def _listing(kind: str, lines: list[str]) -> str:
     text = "\n".join(lines)
     if kind == "md":
-        fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+        longest_run = max((len(run) for run in re.findall("`+", text)), default=0)
+        fence = "`" * max(3, longest_run + 1)
         return f"{fence}\n{text}\n{fence}"
     if kind == "rst":
         return "::\n\n" + "\n".join(f"   {line}".rstrip() for line in lines)

@@ -1,4 +1,4 @@
-"""The answer to 'why do ncu and nsys disagree?'."""
+"""The output of `modproof timing`: kernel times from ncu and nsys, and why they differ."""
 
 from __future__ import annotations
 
@@ -21,40 +21,39 @@ Means here are weighted by launches. Averaging ncu's per-group averages by hand 
 
 
 def timing_text(kernels: Sequence[KernelTimes], warnings: Sequence[str]) -> str:
-    def cells(mean: Mean | None) -> list[str]:
-        return (
-            [f"{mean.microseconds:.{1 if mean.microseconds >= 100 else 3}f} µs", str(mean.launches)]
-            if mean
-            else ["-", "-"]
-        )
-
-    rows = [
-        [
-            one_line(each.kernel, 60),
-            *cells(each.ncu),
-            *cells(each.nsys),
-            "-" if each.gap_percent is None else f"{each.gap_percent:+.1f}%",
-        ]
-        for each in kernels
-    ]
+    """A table of the kernels, then the warnings, then the usual reasons for a gap."""
+    rows = []
+    for times in kernels:
+        gap = "-" if times.gap_percent is None else f"{times.gap_percent:+.1f}%"
+        rows.append([one_line(times.kernel, 60), *_mean_cells(times.ncu), *_mean_cells(times.nsys), gap])
     headers = ["kernel", "ncu mean", "launches", "nsys mean", "launches", "gap"]
-    table = tabulate(rows, headers, tablefmt="plain", disable_numparse=True)
-    return (
-        "\n\n".join(filter(None, [table, "\n".join(f"warning: {each}" for each in warnings), _REASONS]))
-        + "\n"
-    )
+    paragraphs = [tabulate(rows, headers, tablefmt="plain", disable_numparse=True)]
+    if warnings:
+        paragraphs.append("\n".join(f"warning: {warning}" for warning in warnings))
+    paragraphs.append(_REASONS)
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _mean_cells(mean: Mean | None) -> list[str]:
+    if mean is None:
+        return ["-", "-"]
+    decimals = 1 if mean.microseconds >= 100 else 3
+    return [f"{mean.microseconds:.{decimals}f} µs", str(mean.launches)]
 
 
 def timing_json(kernels: Sequence[KernelTimes], warnings: Sequence[str], metric: str) -> str:
-    entries = [{**to_data(each), "gap_percent": each.gap_percent} for each in kernels]
-    return (
-        json.dumps({"schema": 1, "metric": metric, "kernels": entries, "warnings": warnings}, indent=1) + "\n"
-    )
+    """The kernels and the warnings as JSON."""
+    entries = [{**to_data(times), "gap_percent": times.gap_percent} for times in kernels]
+    document = {"schema": 1, "metric": metric, "kernels": entries, "warnings": warnings}
+    return json.dumps(document, indent=1) + "\n"
 
 
 def timing_warnings(kernels: Sequence[KernelTimes], metric: str) -> list[str]:
-    warnings = [f"ncu measured {one_line(metric)}; kernel time is {DURATION}"] * (metric != DURATION)
-    for each in kernels:
-        if each.ncu and each.nsys and each.ncu.launches != each.nsys.launches:
-            warnings.append(f"the two saw different numbers of launches of {one_line(each.kernel, 60)}")
+    """The reasons why the two exports may not be comparable."""
+    warnings = []
+    if metric != DURATION:
+        warnings.append(f"ncu measured {one_line(metric)}; kernel time is {DURATION}")
+    for times in kernels:
+        if times.ncu and times.nsys and times.ncu.launches != times.nsys.launches:
+            warnings.append(f"the two saw different numbers of launches of {one_line(times.kernel, 60)}")
     return warnings

@@ -1,4 +1,4 @@
-"""The pieces of a page, in no format yet."""
+"""The parts of a page, independent of its format."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Span:
+    """A run of plain text or of inline code."""
+
     text: str
     code: bool = False
 
@@ -26,21 +28,30 @@ class Block:
 
     @property
     def header(self) -> list[Spans]:
+        """A table's column names as a row of cells."""
         return [spans(name) for name in self.columns]
 
 
 def code(text: str | None) -> Span:
+    """A span of inline code."""
     return Span(text or "", code=True)
 
 
 def spans(*parts: str | Span | None) -> Spans:
-    every = (Span(part) if isinstance(part, str) else part for part in parts)
-    return tuple(part for part in every if part and part.text)
+    """The parts as spans, leaving out those that are empty or None."""
+    kept = []
+    for part in parts:
+        span = Span(part) if isinstance(part, str) else part
+        if span and span.text:
+            kept.append(span)
+    return tuple(kept)
 
 
 def paragraph(*parts: str | Span) -> Block:
+    """A paragraph of these parts, which templates join with spaces."""
     return Block(spans=spans(*parts))
 
 
 def listing(*lines: str | None) -> Block:
+    """A block of code with these lines, leaving out any that is None."""
     return Block(lines=tuple(line for line in lines if line is not None))

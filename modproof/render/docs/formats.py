@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from modproof.base.records import to_data
 from modproof.config.docs import Section
 from modproof.config.site import Site
-from modproof.render.docs.facts import Cluster
+from modproof.render.docs.facts import Cluster, Row
 from modproof.render.docs.sections import load_command, page
 from modproof.render.escape import csv_line
 from modproof.render.templates import fill
@@ -28,11 +29,13 @@ BY_SUFFIX = {
     ".htm": "html",
     **{f".{name}": name for name in FORMATS},
 }
+_CSV_COLUMNS = ("cluster", "module", "cuda", "ncu", "root", "load", "default", "broken", "note", "source")
 
 
 def render(
     name: str, clusters: Sequence[Cluster], site: Site, sections: Sequence[Section], templates: Path | None
 ) -> str:
+    """The page in the named format. CSV and JSON hold only the version table."""
     if name in _TEMPLATES:
         return fill(_TEMPLATES[name], templates, blocks=page(clusters, site, sections), clusters=clusters)
     return _as_csv(clusters) if name == "csv" else _as_json(clusters)
@@ -43,53 +46,48 @@ def _source(cluster: Cluster) -> str:
 
 
 def _as_csv(clusters: Sequence[Cluster]) -> str:
-    models = list(dict.fromkeys(model for cluster in clusters for model in cluster.sms))
-    lines = [
-        csv_line(
-            (
-                "cluster",
-                "module",
-                "cuda",
-                "ncu",
-                "root",
-                "load",
-                "default",
-                "broken",
-                "note",
-                "source",
-                *models,
-            )
-        )
-    ]
+    models: list[str] = []
+    for cluster in clusters:
+        models += [model for model in cluster.sms if model not in models]
+    lines = [csv_line((*_CSV_COLUMNS, *models))]
     for cluster in clusters:
         for row in cluster.rows:
-            kit = row.toolkit
-            facts = (cluster.name, kit.module, kit.cuda, kit.ncu, kit.root, load_command(kit))
-            marks = ("yes" * kit.default, "yes" * row.broken, row.note, _source(cluster))
-            lines.append(
-                csv_line(
-                    (*facts, *marks, *(row.cells[each].text if each in row.cells else "" for each in models))
-                )
-            )
+            lines.append(csv_line(_csv_cells(cluster, row, models)))
     return "".join(lines)
 
 
-def _as_json(clusters: Sequence[Cluster]) -> str:
-    described = [
-        {
-            "cluster": cluster.name,
-            "source": _source(cluster),
-            "toolkits": [
-                {
-                    **to_data(row.toolkit),
-                    "load": load_command(row.toolkit),
-                    "broken": row.broken,
-                    "note": row.note,
-                    "profiling": to_data(row.cells),
-                }
-                for row in cluster.rows
-            ],
-        }
-        for cluster in clusters
+def _csv_cells(cluster: Cluster, row: Row, models: list[str]) -> list[str | None]:
+    toolkit = row.toolkit
+    cells = [
+        cluster.name,
+        toolkit.module,
+        toolkit.cuda,
+        toolkit.ncu,
+        toolkit.root,
+        load_command(toolkit),
+        "yes" if toolkit.default else "",
+        "yes" if row.broken else "",
+        row.note,
+        _source(cluster),
     ]
-    return json.dumps({"schema": 1, "clusters": described}, indent=1) + "\n"
+    for model in models:
+        cells.append(row.cells[model].text if model in row.cells else "")
+    return cells
+
+
+def _as_json(clusters: Sequence[Cluster]) -> str:
+    entries = []
+    for cluster in clusters:
+        toolkits = [_toolkit_data(row) for row in cluster.rows]
+        entries.append({"cluster": cluster.name, "source": _source(cluster), "toolkits": toolkits})
+    return json.dumps({"schema": 1, "clusters": entries}, indent=1) + "\n"
+
+
+def _toolkit_data(row: Row) -> dict[str, Any]:
+    return {
+        **to_data(row.toolkit),
+        "load": load_command(row.toolkit),
+        "broken": row.broken,
+        "note": row.note,
+        "profiling": to_data(row.cells),
+    }

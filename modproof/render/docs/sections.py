@@ -14,7 +14,7 @@ from modproof.config.docs import Section
 from modproof.config.inventory import model_matches
 from modproof.config.site import Site
 from modproof.config.values import Access
-from modproof.render.docs.blocks import Block, code, listing, paragraph, spans
+from modproof.render.docs.blocks import Block, Span, Spans, code, listing, paragraph, spans
 from modproof.render.docs.facts import Cluster, Row
 from modproof.results.model import NodeReport, Status, Toolkit
 
@@ -22,56 +22,82 @@ Clusters = Sequence[Cluster]
 
 
 def page(clusters: Clusters, site: Site, sections: Sequence[Section]) -> list[Block]:
-    unmeasured = [cluster.name or "this cluster" for cluster in clusters if not cluster.nodes]
-    notice = f"From the inventory alone: with no report from {', '.join(unmeasured)}, nothing is verified."
-    return [paragraph(notice)] * bool(unmeasured) + [
-        block for each in sections for block in _SECTIONS[each](clusters, site)
-    ]
+    """The blocks of the chosen sections, after a notice if some cluster has no report."""
+    blocks = []
+    unmeasured = ", ".join(cluster.name or "this cluster" for cluster in clusters if not cluster.nodes)
+    if unmeasured:
+        notice = f"From the inventory alone: with no report from {unmeasured}, nothing is verified."
+        blocks.append(paragraph(notice))
+    for section in sections:
+        blocks.extend(_SECTIONS[section](clusters, site))
+    return blocks
 
 
 def load_command(toolkit: Toolkit) -> str:
-    return shlex.join(["module", "load", *toolkit.parents, toolkit.module]) if toolkit.module else ""
+    """The command that loads a toolkit and its parents, or '' for a release that has no module."""
+    if not toolkit.module:
+        return ""
+    return shlex.join(["module", "load", *toolkit.parents, toolkit.module])
 
 
 def _titled(title: str, cluster: Cluster, clusters: Clusters) -> Block:
-    return Block(heading=f"{title} on {cluster.name}" if len(clusters) > 1 and cluster.name else title)
+    """A heading, which names the cluster if the page has several."""
+    if len(clusters) > 1 and cluster.name:
+        return Block(heading=f"{title} on {cluster.name}")
+    return Block(heading=title)
+
+
+def _table_or_note(columns: tuple[str, ...], rows: list[list[Spans]], *note: str | Span) -> Block:
+    """A table, or the note if there are no rows."""
+    if not rows:
+        return paragraph(*note)
+    return Block(columns=columns, rows=rows)
+
+
+def _module_labels(row: Row) -> list[str]:
+    labels = []
+    if row.toolkit.default:
+        labels.append("(default)")
+    if row.broken:
+        labels.append("(broken)")
+    return labels
 
 
 def _ncu_command(toolkit: Toolkit) -> str:
     if toolkit.ncu_path:
         return os.path.basename(toolkit.ncu_path) if toolkit.ncu_on_path else toolkit.ncu_path
-    return "nv-nsight-cu-cli" if release(toolkit.cuda or "") and below(toolkit.cuda or "", "11") else "ncu"
+    if toolkit.cuda and release(toolkit.cuda) and below(toolkit.cuda, "11"):
+        return "nv-nsight-cu-cli"
+    return "ncu"
 
 
 def _versions(clusters: Clusters, site: Site) -> Iterator[Block]:
     for cluster in clusters:
         yield _titled("CUDA and Nsight Compute versions", cluster, clusters)
-        rows = []
-        for row in cluster.rows:
-            toolkit, command = row.toolkit, _ncu_command(row.toolkit)
-            marks = [
-                "(default)" * toolkit.default,
-                "(broken)" * row.broken,
-                row.note and f"(known problem: {row.note})",
-            ]
-            ncu = spans(toolkit.ncu, *(("as", code(command)) if command != "ncu" else ()))
-            facts = [
-                spans(code(toolkit.module), *marks),
-                spans(toolkit.cuda),
-                ncu,
-                spans(code(toolkit.root)),
-                spans(code(load_command(toolkit))),
-            ]
-            rows.append([*facts, *(spans(cell.text) for cell in row.cells.values())])
-        columns = (
-            "Module",
-            "Toolkit",
-            "ncu",
-            "Install path",
-            "Load with",
-            *(f"Profiling on {model}" for model in cluster.sms),
-        )
-        yield Block(columns=columns, rows=rows) if rows else paragraph("No CUDA module is installed.")
+        profiling = [f"Profiling on {model}" for model in cluster.sms]
+        columns = ("Module", "Toolkit", "ncu", "Install path", "Load with", *profiling)
+        rows = [_version_cells(row) for row in cluster.rows]
+        yield _table_or_note(columns, rows, "No CUDA module is installed.")
+
+
+def _version_cells(row: Row) -> list[Spans]:
+    toolkit = row.toolkit
+    labels = _module_labels(row)
+    if row.note:
+        labels.append(f"(known problem: {row.note})")
+    ncu = spans(toolkit.ncu)
+    command = _ncu_command(toolkit)
+    if command != "ncu":
+        ncu += spans("as", code(command))
+    profiling = [spans(cell.text) for cell in row.cells.values()]
+    return [
+        spans(code(toolkit.module), *labels),
+        spans(toolkit.cuda),
+        ncu,
+        spans(code(toolkit.root)),
+        spans(code(load_command(toolkit))),
+        *profiling,
+    ]
 
 
 def _module_use(clusters: Clusters, site: Site) -> Iterator[Block]:
@@ -92,17 +118,28 @@ def _tmpdir(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def _profiling_nodes(cluster: Cluster, site: Site) -> dict[str, list[str]]:
-    """By GPU model: those verified or, with no reports, those that the site file expects."""
-    found: dict[str, set[str]] = defaultdict(set)
+    """The nodes where ncu is verified, by GPU model. With no reports, those that the site file expects."""
+    by_model = {}
     for model in cluster.sms:
-        found[model].update(node for row in cluster.rows for node in row.cells[model].nodes)
-        for name in () if cluster.nodes else site.expected_nodes():
-            expected = site.node(name)
-            if expected.profiling is not Access.CLOSED and any(
-                model_matches(model, each) for each in expected.gpus or ()
-            ):
-                found[model].add(name)
-    return {model: sorted(names, key=natural_key) for model, names in found.items() if names}
+        names: set[str] = set()
+        for row in cluster.rows:
+            names.update(row.cells[model].nodes)
+        if not cluster.nodes:
+            names.update(_expected_profiling_nodes(model, site))
+        if names:
+            by_model[model] = sorted(names, key=natural_key)
+    return by_model
+
+
+def _expected_profiling_nodes(model: str, site: Site) -> list[str]:
+    names = []
+    for name in site.expected_nodes():
+        expected = site.node(name)
+        if expected.profiling is Access.CLOSED:
+            continue
+        if any(model_matches(model, gpu) for gpu in expected.gpus or ()):
+            names.append(name)
+    return names
 
 
 def _gres(cluster: Cluster, model: str, count: int) -> str:
@@ -110,6 +147,7 @@ def _gres(cluster: Cluster, model: str, count: int) -> str:
 
 
 def _filled(pattern: str, **values: str) -> str:
+    """Replaces each {name} that has a value, and leaves other braces as they are."""
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), pattern)
 
 
@@ -124,7 +162,7 @@ def _nodes(clusters: Clusters, site: Site) -> Iterator[Block]:
         partition = f" -p {shlex.quote(cluster.settings.partition)}" if cluster.settings.partition else ""
         rows = []
         for model, names in nodes.items():
-            # --nodelist asks for every node that it names, so it gets one.
+            # --nodelist asks for every node that it names, so the example names only one.
             node = shlex.quote(names[0])
             interactive = _filled(
                 site.docs.interactive, partition=partition, gres=_gres(cluster, model, 1), node=node
@@ -142,100 +180,124 @@ def _nodes(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 def _gui(clusters: Clusters, site: Site) -> Iterator[Block]:
     yield Block(heading="The Nsight Compute window")
-    reports = [node for cluster in clusters for node in cluster.nodes]
-    proved = [node.node for node in reports if site.node(node.node).gui is not False and _has_gui(node)]
-    names = proved if reports else [name for name in site.expected_nodes() if site.node(name).gui]
-    rows = [
-        row.toolkit for cluster in clusters for row in cluster.rows if row.toolkit.ncu_ui and not row.broken
-    ]
-    if names:
-        yield paragraph(
-            code("ncu-ui"), "starts on" if reports else "is meant to start on", code(nodesets.fold(names))
-        )
-    if rows:
-        yield Block(
-            columns=("Module", "ncu-ui"),
-            rows=[[spans(code(each.module)), spans(code(each.ncu_ui))] for each in rows],
-        )
+    reports = []
+    for cluster in clusters:
+        reports += cluster.nodes
+    if reports:
+        names = [node.node for node in reports if site.node(node.node).gui is not False and _has_gui(node)]
+        claim = "starts on"
     else:
-        yield paragraph("No module is known to have", code("ncu-ui"))
-    if (node := site.docs.ssh_node or next(iter(names), None)) and site.docs.jump_host:
+        names = [name for name in site.expected_nodes() if site.node(name).gui]
+        claim = "is meant to start on"
+    if names:
+        yield paragraph(code("ncu-ui"), claim, code(nodesets.fold(names)))
+    yield _table_or_note(
+        ("Module", "ncu-ui"), _gui_rows(clusters), "No module is known to have", code("ncu-ui")
+    )
+    ssh_node = site.docs.ssh_node
+    if not ssh_node and names:
+        ssh_node = names[0]
+    if ssh_node and site.docs.jump_host:
         yield paragraph(
             "To profile from the window on your own workstation, put this in", code("~/.ssh/config"), "there:"
         )
-        yield listing(f"Host {node}", f"  ProxyJump {site.docs.jump_host}")
+        yield listing(f"Host {ssh_node}", f"  ProxyJump {site.docs.jump_host}")
+
+
+def _gui_rows(clusters: Clusters) -> list[list[Spans]]:
+    rows = []
+    for cluster in clusters:
+        for row in cluster.rows:
+            if row.toolkit.ncu_ui and not row.broken:
+                rows.append([spans(code(row.toolkit.module)), spans(code(row.toolkit.ncu_ui))])
+    return rows
 
 
 def _has_gui(node: NodeReport) -> bool:
-    return any(each.check == "ncu_ui" and each.status is Status.PASS for each in node.stack.results)
+    return any(result.check == "ncu_ui" and result.status is Status.PASS for result in node.stack.results)
 
 
 def _cpu(clusters: Clusters, site: Site) -> Iterator[Block]:
     for cluster in clusters:
-        alike = defaultdict(list)
-        for node in cluster.nodes:
-            for seen in (
-                each.evidence
-                for each in node.own
-                if each.check == "cpu_sampling" and "cpu_sampling" in each.evidence
-            ):
-                answers = ("yes" if seen.get(name) else "no" for name in ("cpu_sampling", "cpu_counters"))
-                alike[(*answers, str(seen.get("perf_event_paranoid")))].append(node.node)
         yield _titled("CPU profiling with Nsight Systems", cluster, clusters)
-        rows = [
-            [spans(code(nodesets.fold(names))), *map(spans, answers)]
-            for answers, names in sorted(alike.items())
-        ]
-        yield (
-            Block(columns=("Nodes", "Sampling", "Hardware counters", "perf_event_paranoid"), rows=rows)
-            if rows
-            else paragraph("Not tested.")
+        rows = []
+        for answers, names in sorted(_nodes_by_cpu_access(cluster).items()):
+            cells = [spans(answer) for answer in answers]
+            rows.append([spans(code(nodesets.fold(names))), *cells])
+        yield _table_or_note(
+            ("Nodes", "Sampling", "Hardware counters", "perf_event_paranoid"), rows, "Not tested."
         )
+
+
+def _nodes_by_cpu_access(cluster: Cluster) -> dict[tuple[str, str, str], list[str]]:
+    """Groups the nodes by whether sampling and hardware counters work, and by perf_event_paranoid."""
+    groups = defaultdict(list)
+    for node in cluster.nodes:
+        for result in node.own:
+            evidence = result.evidence
+            if result.check == "cpu_sampling" and "cpu_sampling" in evidence:
+                sampling = "yes" if evidence["cpu_sampling"] else "no"
+                counters = "yes" if evidence.get("cpu_counters") else "no"
+                groups[sampling, counters, str(evidence.get("perf_event_paranoid"))].append(node.node)
+    return groups
 
 
 def _clusters(clusters: Clusters, site: Site) -> Iterator[Block]:
     yield Block(heading="Versions by cluster")
-    rows = [
-        [
-            spans(cluster.name),
-            spans(code(row.toolkit.module), "(default)" * row.toolkit.default, "(broken)" * row.broken),
-            spans(row.toolkit.cuda),
-            spans(code(_ncu_command(row.toolkit)), row.toolkit.ncu),
-        ]
-        for cluster in clusters
-        for row in cluster.rows
-    ]
-    yield (
-        Block(columns=("Cluster", "Module", "Toolkit", "Profiler"), rows=rows)
-        if rows
-        else paragraph("No CUDA module is installed.")
-    )
+    rows = []
+    for cluster in clusters:
+        for row in cluster.rows:
+            module = spans(code(row.toolkit.module), *_module_labels(row))
+            profiler = spans(code(_ncu_command(row.toolkit)), row.toolkit.ncu)
+            rows.append([spans(cluster.name), module, spans(row.toolkit.cuda), profiler])
+    yield _table_or_note(("Cluster", "Module", "Toolkit", "Profiler"), rows, "No CUDA module is installed.")
 
 
 def _best_for(cluster: Cluster, model: str) -> Row | None:
-    compilers = (row for row in cluster.rows if row.toolkit.module and row.toolkit.cuda and not row.note)
-    usable = [row for row in compilers if row.cells[model].state in ("verified", "supported", "closed")]
+    """The toolkit to recommend for a GPU model: a verified one if there is one, and then the default."""
+    usable = []
+    for row in cluster.rows:
+        is_compiler = row.toolkit.module and row.toolkit.cuda
+        if is_compiler and not row.note and row.cells[model].state in ("verified", "supported", "closed"):
+            usable.append(row)
     return max(
         usable, key=lambda row: (row.cells[model].state == "verified", row.toolkit.default), default=None
     )
 
 
 def _jobs(clusters: Clusters, site: Site) -> Iterator[Block]:
+    use_commands = [shlex.join(["module", "use", tree]) for tree in site.docs.module_use]
     for cluster in clusters:
-        settings = cluster.settings
         for model, sm in cluster.sms.items():
-            if not (sm and (row := _best_for(cluster, model))):
+            row = _best_for(cluster, model)
+            if not sm or row is None:
                 continue
-            count = next((each for name, each in settings.gpus.items() if model_matches(model, name)), 1)
-            use = [shlex.join(["module", "use", tree]) for tree in site.docs.module_use]
-            loading = [*use, load_command(row.toolkit)]
-            options = {"partition": settings.partition, "account": settings.account, "qos": settings.qos}
-            options.update(nodes="1", gres=_gres(cluster, model, count), time="00:10:00")
+            setup = [*use_commands, load_command(row.toolkit)]
+            directives = _sbatch_directives(cluster, model)
             yield _titled(f"Building and running for the {model}", cluster, clusters)
-            yield listing(*loading, f"nvcc -arch=sm_{sm} -O3 program.cu -o program")
+            yield listing(*setup, f"nvcc -arch=sm_{sm} -O3 program.cu -o program")
             yield paragraph("Submit this script with", code("sbatch job.sh"))
-            directives = (f"#SBATCH --{name}={value}" for name, value in options.items() if value)
-            yield listing(f"#!{settings.shell}", *directives, "", *loading, "./program")
+            yield listing(f"#!{cluster.settings.shell}", *directives, "", *setup, "./program")
+
+
+def _sbatch_directives(cluster: Cluster, model: str) -> list[str]:
+    options = {
+        "partition": cluster.settings.partition,
+        "account": cluster.settings.account,
+        "qos": cluster.settings.qos,
+        "nodes": "1",
+        "gres": _gres(cluster, model, _gpu_count(cluster, model)),
+        "time": "00:10:00",
+    }
+    return [f"#SBATCH --{name}={value}" for name, value in options.items() if value]
+
+
+def _gpu_count(cluster: Cluster, model: str) -> int:
+    """How many GPUs of this model the site file gives the cluster's nodes, or 1 if it does not say."""
+    for name, count in cluster.settings.gpus.items():
+        if model_matches(model, name):
+            return count
+    return 1
 
 
 _SECTIONS: dict[Section, Callable[[Clusters, Site], Iterator[Block]]] = {

@@ -12,41 +12,75 @@ from modproof.base.text import encoding_of, read_bytes
 
 MAX_BYTES = 64 << 20
 _MARKER = re.compile(r"(?i)\ufeff?([ \t]*)(?:<!--|\.\.|#)\s*modproof[: -]+(begin|start|end)\s*(?:-->)?\s*\Z")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _DATE = re.compile(r"(?<=verified since )\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
 class Splice:
+    """The old and the new text between a page's markers, and the whole page with the new text in it."""
+
     old: str
     new: str
-    whole: bytes  # The page with the new text in it.
+    whole: bytes
+
+
+@dataclass(frozen=True)
+class _Marker:
+    index: int
+    indent: str
+    line_end: str
+    is_end: bool
 
 
 def splice(path: Path, text: str, *, keep_dates: bool) -> Splice:
-    """With `keep_dates`, a line that differs only in its dates stays: the page is then the only history."""
+    """Works out the page with `text` between its markers, without writing it.
+
+    With `keep_dates`, a line that differs only in its dates keeps the earlier ones. That is for runs
+    without a store, where the page is the only record of when something was first verified.
+    """
     data = read_bytes(path, MAX_BYTES)
     encoding = _exact_encoding(data)
     try:
-        lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", data.decode(encoding))
+        lines = _LINE.findall(data.decode(encoding))
     except UnicodeDecodeError:
         raise InputError(f"{path}: not valid {encoding}") from None
-    marks = [(number, found) for number, found in enumerate(map(_MARKER.match, lines)) if found]
-    if [found[2].lower() == "end" for _, found in marks] != [False, True]:
-        where = f"{path}:{marks[-1][0] + 1}" if marks else path
+    begin, end = _find_markers(lines, path)
+    old_lines = lines[begin.index + 1 : end.index]
+    # Markdown and reStructuredText need a blank line beside a comment.
+    padded = ["", *text.splitlines(), ""]
+    new_lines = [(begin.indent + line).rstrip() + begin.line_end for line in padded]
+    if keep_dates:
+        new_lines = _with_earlier_dates(new_lines, old_lines)
+    # A character that the page's encoding lacks becomes a reference such as &#8364;.
+    new = "".join(new_lines).encode(encoding, "xmlcharrefreplace").decode(encoding)
+    whole = "".join([*lines[: begin.index + 1], new, *lines[end.index :]])
+    return Splice("".join(old_lines), new, whole.encode(encoding))
+
+
+def _find_markers(lines: list[str], path: Path) -> tuple[_Marker, _Marker]:
+    """The begin and end markers. Raises InputError unless there is exactly one of each, in that order."""
+    markers = []
+    for index, line in enumerate(lines):
+        if found := _MARKER.match(line):
+            line_end = line[len(line.rstrip("\r\n")) :]
+            markers.append(_Marker(index, found[1], line_end, is_end=found[2].lower() == "end"))
+    if len(markers) != 2 or markers[0].is_end or not markers[1].is_end:
+        where = f"{path}:{markers[-1].index + 1}" if markers else path
         raise InputError(
             f"{where}: it needs one line '<!-- modproof:begin -->' and then one "
             "'<!-- modproof:end -->' ('.. modproof:begin' in rst)"
         )
-    (first, opening), (last, _) = marks
-    ending = lines[first][len(lines[first].rstrip("\r\n")) :]
-    # Markdown and reStructuredText need a blank line beside a comment.
-    fresh = [(opening[1] + line).rstrip() + ending for line in ("", *text.splitlines(), "")]
-    old = lines[first + 1 : last]
-    if keep_dates:
-        undated = {_DATE.sub("", line): line for line in old}
-        fresh = [min(line, undated.get(_DATE.sub("", line), line)) for line in fresh]
-    new = "".join(fresh).encode(encoding, "xmlcharrefreplace").decode(encoding)
-    return Splice("".join(old), new, "".join([*lines[: first + 1], new, *lines[last:]]).encode(encoding))
+    return markers[0], markers[1]
+
+
+def _with_earlier_dates(new_lines: list[str], old_lines: list[str]) -> list[str]:
+    old_by_undated = {_DATE.sub("", line): line for line in old_lines}
+    lines = []
+    for line in new_lines:
+        old_line = old_by_undated.get(_DATE.sub("", line), line)
+        lines.append(min(line, old_line))  # They differ only in ISO dates, so the lesser is the earlier.
+    return lines
 
 
 def _exact_encoding(data: bytes) -> str:
