@@ -35,7 +35,7 @@ def render(overview: Overview) -> Iterator[str]:
         names = (one_line(node.cluster or "", 100), one_line(node.node, 253))
         counts = node.counts
         verdicts.labels(*names).set(EXIT_CODES[node_verdict(node)])
-        if node.user or node.complete:  # Not for the stand-in of a silent node.
+        if not node.is_silent:
             started.labels(*names).set(parse_time(node.started).timestamp())
         for status in Status:
             results.labels(*names, status.value).set(counts[status])

@@ -8,7 +8,7 @@ import junitparser
 import pytest
 from lab import REPOSITORY, put
 from lab.in_process import modproof
-from lab.reports import hostile_report
+from lab.reports import hostile_report, node_report, saved, silence
 from markdown_it import MarkdownIt
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -79,6 +79,15 @@ def test_prometheus(hostile):
     families = {each.name: each.samples for each in text_string_to_metric_families(text)}
     assert {each.labels["cause"] for each in families["modproof_faults"]} == {"root-missing", "other"}
     assert set(re.findall(r"modproof_\w+", (REPOSITORY / "contrib/alerts.yml").read_text())) <= set(families)
+
+
+def test_prometheus_gives_a_check_time_for_every_node_but_a_silent_one(place):
+    interrupted = node_report("n1", complete=False, user=None)
+    report = saved(place / "r.json", interrupted, node_report("n2"), silence(0))
+    text = modproof("report", report, "--format", "prometheus").stdout
+    families = {family.name: family.samples for family in text_string_to_metric_families(text)}
+    samples = families["modproof_last_check_timestamp_seconds"]
+    assert {sample.labels["node"] for sample in samples} == {"n1", "n2"}
 
 
 def test_a_site_overrides_a_template_and_text_stays_text(hostile, place):
