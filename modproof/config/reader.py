@@ -23,6 +23,7 @@ from modproof.base.records import field_types, required_fields
 T = TypeVar("T")
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
+_TOO_MANY_VALUES = f"more than the limit of {MAX_VALUES:,} values, with aliases expanded"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _WHOLE_NUMBER = re.compile(r"\+?[0-9]{1,18}(\.0)?")
@@ -45,10 +46,10 @@ def _compose(text: str, source: object) -> yaml.Node | None:
     """The document as a tree of nodes, which keep their lines and their text as typed."""
     text = text.replace("\u00a0", " ")  # Text copied from a web page has no-break spaces.
     mixed_indentation = re.search(r"(?m)^ *\t", text) and re.search(r"(?m)^ +\S", text)
-    # YAML forbids tabs as indentation, but editors put them there.
-    text = re.sub(r"(?m)^[ \t]*(?:-[ \t]+)*", lambda indent: indent[0].expandtabs(8), text)
+    if "\t" in text:  # YAML forbids tabs as indentation, but editors put them there.
+        text = re.sub(r"(?m)^[ \t]*(?:-[ \t]+)*", lambda indent: indent[0].expandtabs(8), text)
     try:
-        _refuse_deep_nesting(text, source)
+        _check_limits(text, source)
         root: yaml.Node | None = yaml.compose(text, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -59,16 +60,27 @@ def _compose(text: str, source: object) -> yaml.Node | None:
     return root
 
 
-def _refuse_deep_nesting(text: str, source: object) -> None:
-    depth = 0
+def _check_limits(text: str, source: object) -> None:
+    """Refuses a document that is too deep or too large, before its tree is built in memory."""
+    values = 0
+    open_collections: list[tuple[str | None, int]] = []  # The anchor, and the count before it began.
+    sizes: dict[str | None, int] = {}  # Of finished collections, by anchor.
     for event in yaml.parse(text, Loader=_LOADER):
-        if isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
+        if isinstance(event, yaml.ScalarEvent):
+            values += 1
+        elif isinstance(event, yaml.AliasEvent):
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+            values += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
-        if depth > MAX_DEPTH:
-            line = event.start_mark.line + 1 if event.start_mark else 1
+            anchor, values_before = open_collections.pop()
+            sizes[anchor] = values - values_before
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if len(open_collections) > MAX_DEPTH:
             raise InputError(f"{source}:{line}: nested deeper than the limit of {MAX_DEPTH}")
+        if values > MAX_VALUES:
+            raise InputError(f"{source}:{line}: {_TOO_MANY_VALUES}")
 
 
 def _as_list(node: yaml.Node) -> list[yaml.Node]:
@@ -94,10 +106,10 @@ class _Reader:
         raise _LocatedError(f"{self.source}:{node.start_mark.line + 1}: {problem}") from None
 
     def count(self, node: yaml.Node) -> None:
-        """Counts one value. An alias counts every time that it is used."""
+        """Counts one value. This stops a mapping that merges itself, which `_check_limits` cannot size."""
         self.values += 1
         if self.values > MAX_VALUES:
-            self.refuse(node, f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
+            self.refuse(node, _TOO_MANY_VALUES)
 
     def read(self, kind: Any, node: yaml.Node) -> Any:
         """Reads a node as the given type."""

@@ -29,8 +29,8 @@ waivers:
         CLEAN.replace("modules", "Modules").replace("open", "OPEN"),
         CLEAN.replace('"12.10"', "12.10"),
         *(
-            CLEAN.replace("2027-01-31", each)
-            for each in ("31 Jan 2027", "31.01.2027", "2027/1/31", "January 31, 2027")
+            CLEAN.replace("2027-01-31", day)
+            for day in ("31 Jan 2027", "31.01.2027", "2027/1/31", "January 31, 2027")
         ),
         CLEAN + "  -\nrules:\nuser:\n",
     ],
@@ -110,3 +110,21 @@ def test_blanks_that_only_look_like_spaces():
 def test_a_node_name_cannot_pass_for_anything_else(names):
     done = modproof("sweep", f"--nodes={names}")
     assert (done.returncode, done.stdout) == (3, "")
+
+
+@pytest.mark.parametrize("text", ["modulepath: [" + "a," * 500_000 + "]", ALIASES], ids=["values", "aliases"])
+def test_too_many_values_are_refused_before_the_tree_is_built(monkeypatch, text):
+    monkeypatch.setattr("yaml.compose", lambda *args, **kwargs: pytest.fail("the tree was built"))
+    with pytest.raises(InputError, match=r"site:\d+: more than the limit of 500,000 values"):
+        parse_site(text, "site")
+
+
+def test_a_mapping_that_merges_itself_is_refused():
+    with pytest.raises(InputError, match="site:2: merges nested deeper"):
+        parse_site("modules:\n  a: &a {<<: [*a, *a]}", "site")
+
+
+def test_thousands_of_modules_may_share_settings():
+    text = "modules:\n  base: &base {group: chem, load_first: [a, b]}\n"
+    text += "".join(f"  app/{number}: {{<<: *base}}\n" for number in range(2000))
+    assert parse_site(text, "site").module("app/1999").group == "chem"
