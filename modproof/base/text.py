@@ -2,49 +2,66 @@
 
 from __future__ import annotations
 
-import codecs
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from modproof.base.errors import InputError
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch, CharsetMatches
+
+# In order of preference. Latin-1 fits any bytes, so it is the result for a file that fits neither other.
+_BYTE_CODECS = ["utf_8", "cp1252", "latin_1"]
+_WIDE_CODECS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+# UTF-16 read byte by byte is half NULs, which adds about 4 to the library's chaos score.
+_CHAOS_MARGIN = 2.5
+_NOT_IN_CP1252 = re.compile("[\x81\x8d\x8f\x90\x9d]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def encoding_of(data: bytes) -> str:
-    """The name of the codec that reads these bytes."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+def detect(data: bytes) -> CharsetMatch:
+    """The encoding of these bytes. `str()` of the result is their text, without a byte-order mark."""
+    from charset_normalizer import from_bytes  # Slow to import, and a check with no site file needs none.
+
+    matches = from_bytes(
+        data,
+        cp_isolation=_BYTE_CODECS + _WIDE_CODECS,
+        threshold=math.inf,  # Text full of symbols or escapes is still text.
+        preemptive_behaviour=False,  # A comment such as "coding: latin-1" decides nothing.
+    )
+    return _preferred(matches)
+
+
+def _preferred(matches: CharsetMatches) -> CharsetMatch:
+    """The first byte codec that fits, unless the library finds UTF-16 or UTF-32 far less chaotic.
+
+    `matches.best()` will not do: it takes short files, and UTF-8 with colours or emoji, for UTF-16.
+    """
+    by_codec = {}
+    for match in matches:
+        # The library can file a Windows-1252 match under a UTF-16 one, as their texts hash alike.
+        for candidate in (match, *match.submatch):
+            by_codec[candidate.encoding] = candidate
+    narrow = [by_codec[codec] for codec in _BYTE_CODECS if codec in by_codec]
+    wide = [match for codec, match in by_codec.items() if codec in _WIDE_CODECS]
+    if not narrow or (wide and narrow[0].chaos - wide[0].chaos >= _CHAOS_MARGIN):
+        return wide[0]
+    return narrow[0]
 
 
 def decode(data: bytes, source: object) -> str:
-    """Text with Unix line ends, whatever the encoding and the line ends were."""
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{source}:{line}: not text in UTF-8, UTF-16 or Windows-1252") from None
+    """Text with Unix line ends, whatever the encoding and the line ends were. Raises InputError."""
+    match = detect(data)
+    text = str(match)
+    if match.encoding == "latin_1":
+        unassigned = _NOT_IN_CP1252.search(text)
+        line = text.count("\n", 0, unassigned.start() if unassigned else 0) + 1
+        raise InputError(f"{source}:{line}: not text in UTF-8, UTF-16 or Windows-1252")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

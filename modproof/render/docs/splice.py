@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from modproof.base.errors import InputError
-from modproof.base.text import encoding_of, read_bytes
+from modproof.base.text import detect, read_bytes
 
 MAX_BYTES = 64 << 20
 _MARKER = re.compile(r"(?i)\ufeff?([ \t]*)(?:<!--|\.\.|#)\s*modproof[: -]+(begin|start|end)\s*(?:-->)?\s*\Z")
@@ -41,10 +40,7 @@ def splice(path: Path, text: str, *, keep_dates: bool) -> Splice:
     """
     data = read_bytes(path, MAX_BYTES)
     encoding = _exact_encoding(data)
-    try:
-        lines = _LINE.findall(data.decode(encoding))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not valid {encoding}") from None
+    lines = _LINE.findall(data.decode(encoding))
     begin, end = _find_markers(lines, path)
     old_lines = lines[begin.index + 1 : end.index]
     # Markdown and reStructuredText need a blank line beside a comment.
@@ -84,8 +80,12 @@ def _with_earlier_dates(new_lines: list[str], old_lines: list[str]) -> list[str]
 
 
 def _exact_encoding(data: bytes) -> str:
-    """One that gives the same bytes back, the byte-order mark among them."""
-    encoding = encoding_of(data)
-    if encoding in ("utf-16", "utf-32"):
-        return f"{encoding}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
-    return {"utf-8-sig": "utf-8", "cp1252": "latin-1"}.get(encoding, encoding)
+    """A codec that decodes the page and encodes it to the same bytes, including any byte-order mark."""
+    encoding = detect(data).encoding
+    if encoding in ("utf_16", "utf_32"):
+        # These codecs would write this machine's byte order, so the page's own has to be named.
+        little_endian = f"{encoding}_le"
+        return little_endian if data.startswith("\ufeff".encode(little_endian)) else f"{encoding}_be"
+    if encoding == "cp1252":
+        return "latin_1"  # The page may be in either, so new text uses only the characters of both.
+    return encoding

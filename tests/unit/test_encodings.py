@@ -1,0 +1,67 @@
+"""Files open with the same text in every encoding that people save them in."""
+
+import pytest
+from lab import put
+from lab.in_process import modproof
+
+from modproof.base.errors import InputError
+from modproof.base.text import decode
+
+SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
+WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+MESSY = [
+    "",
+    "#\n",
+    "é",
+    "# 🚀🔥✅\n",
+    "# ÀÉÎÕÜàéîõü\n",
+    "# ═══╦═══╗ ★☆→←✓✗\n",
+    "#集群配置文件\n",
+    "\x1b[1;32mok\x1b[0m\n",
+    "the program's output\0\0\n",
+    "# coding: latin-1\ncluster: é\n",
+    "# coding: cp1252\ncluster: é\n",
+]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", *WIDE])
+def test_a_site_file(encoding):
+    assert decode(SITE.replace("\n", "\r\n").encode(encoding), "site") == SITE
+
+
+@pytest.mark.parametrize("text", MESSY)
+def test_messy_or_short_text_in_utf_8_or_with_a_byte_order_mark(text):
+    for padded in (text, text + "\n"):  # Only an even number of bytes can be mistaken for UTF-16.
+        assert decode(padded.encode(), "file") == padded
+        for encoding in ("utf-8", *WIDE):
+            assert decode(f"\ufeff{padded}".encode(encoding), "file") == padded
+
+
+@pytest.mark.parametrize("text", ["user: é\n", "user: éa\n", "# ©®™ €\n", "cluster: café"])
+def test_short_windows_1252(text):
+    assert decode(text.encode("cp1252"), "file") == text
+
+
+@pytest.mark.parametrize("data", [b"user: a\n# \x81\n", b"user: ab\n# \x81\n"])
+def test_bytes_in_no_known_encoding_are_refused_with_their_line(data):
+    with pytest.raises(InputError, match="file:2: not text in UTF-8"):
+        decode(data, "file")
+
+
+@pytest.mark.parametrize(
+    ("start", "encoding"),
+    [
+        *(("\ufeffCafé", encoding) for encoding in ("utf-8", *WIDE)),
+        *(("Café", encoding) for encoding in ("utf-8", *WIDE)),
+        ("Caf\xe9 \x80", "latin-1"),
+        ("Caf\xe9 \x81", "latin-1"),
+    ],
+)
+def test_update_keeps_every_byte_outside_the_markers(place, start, encoding):
+    before = f"{start}\r\n<!-- modproof:begin -->\r\n".encode(encoding)
+    after = "<!-- modproof:end -->\nend".encode(encoding)
+    page = put(place / "page.md", before + after)
+    assert modproof("docs", "--update", page).returncode == 0
+    data = page.read_bytes()
+    assert data.startswith(before) and data.endswith(after)
+    assert "Nsight Compute versions" in data.decode(encoding)
