@@ -6,6 +6,7 @@ from lab.in_process import modproof
 
 from modproof.base.errors import InputError
 from modproof.base.text import decode
+from modproof.config.site import load_site
 
 SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -65,3 +66,30 @@ def test_update_keeps_every_byte_outside_the_markers(place, start, encoding):
     data = page.read_bytes()
     assert data.startswith(before) and data.endswith(after)
     assert "Nsight Compute versions" in data.decode(encoding)
+
+
+@pytest.mark.parametrize(
+    "line", ["modulepath: [/apps/é]", "templates: /apps/voilà", 'cluster: "no #1 é"', "modules: {é/1: {}}"]
+)
+def test_a_stray_byte_cannot_change_a_utf_8_value(place, line):
+    site = put(place / "site.yaml", b"user: a\n# Jos\xe9\n" + line.encode())
+    with pytest.raises(InputError, match=r"site\.yaml:3: this line is UTF-8 but line 2 is not"):
+        load_site(site)
+
+
+def test_a_stray_byte_in_a_comment_beside_the_value(place):
+    site = put(place / "site.yaml", "cluster: é".encode() + b"  # Jos\xe9\n")
+    with pytest.raises(InputError, match=r"site\.yaml:1: .*save the file as UTF-8"):
+        load_site(site)
+
+
+@pytest.mark.parametrize(
+    ("data", "cluster"),
+    [
+        (b"# Jos\xe9\ncluster: lab  # " + "René\n".encode(), "lab"),
+        ("cluster: „groß“\n".encode("cp1252"), "„groß“"),
+        ("cluster: Ã©\n".encode(), "Ã©"),
+    ],
+)
+def test_values_that_are_read_right_are_not_refused(place, data, cluster):
+    assert load_site(put(place / "site.yaml", data)).cluster == cluster
