@@ -61,10 +61,10 @@ def test_junit(hostile):
     assert sorted((suite.failures, suite.skipped) for suite in suites) == [(0, 1), (2, 0)]
     assert (
         sum(
-            isinstance(each, junitparser.Failure)
+            isinstance(outcome, junitparser.Failure)
             for suite in suites
             for case in suite
-            for each in case.result
+            for outcome in case.result
         )
         == 2
     )
@@ -76,8 +76,8 @@ def test_nagios(hostile):
 
 def test_prometheus(hostile):
     text = rendered(hostile, "prometheus")
-    families = {each.name: each.samples for each in text_string_to_metric_families(text)}
-    assert {each.labels["cause"] for each in families["modproof_faults"]} == {"root-missing", "other"}
+    families = {family.name: family.samples for family in text_string_to_metric_families(text)}
+    assert {sample.labels["cause"] for sample in families["modproof_faults"]} == {"root-missing", "other"}
     assert set(re.findall(r"modproof_\w+", (REPOSITORY / "contrib/alerts.yml").read_text())) <= set(families)
 
 

@@ -36,7 +36,7 @@ def french(text):
 
 
 def mean(samples):
-    return sum(each.total_ns for each in samples) / sum(each.launches for each in samples)
+    return sum(sample.total_ns for sample in samples) / sum(sample.launches for sample in samples)
 
 
 def test_the_forum_case(place):
@@ -89,7 +89,7 @@ TRACE = recording("nsys", "nsys-stats-trace-csv")["stdout"]
 )
 def test_every_nsys_export(text):
     samples = read_nsys(text, "nsys")
-    assert (sum(each.launches for each in samples), mean(samples)) == (10, 1256239.5)
+    assert (sum(sample.launches for sample in samples), mean(samples)) == (10, 1256239.5)
 
 
 def test_an_ambiguous_number_is_not_guessed():
@@ -111,7 +111,7 @@ def test_kernels_match_by_name_and_overloads_stay_apart():
         Sample("f(float)", 1, 3),
         Sample("f(char)", 1, 4),
     ]
-    assert [each.gap_percent for each in compare(ncu, nsys)] == [0, 0, None, None, None]
+    assert [times.gap_percent for times in compare(ncu, nsys)] == [0, 0, None, None, None]
 
 
 def test_nsys_rows_as_a_spreadsheet_leaves_them():
