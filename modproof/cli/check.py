@@ -9,9 +9,9 @@ from modproof.base.progress import progress_display
 from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line
 from modproof.cli import options
-from modproof.cli.deliver import add_delivery, deliver, waived
+from modproof.cli.deliver import add_delivery, deliver
 from modproof.cli.sweep_options import add_draining
-from modproof.compliance.standing import Overview
+from modproof.compliance.standing import Overview, waived
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
 from modproof.engine.run import check_node

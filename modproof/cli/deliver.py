@@ -8,13 +8,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from modproof.base import clock
 from modproof.base.errors import InputError
 from modproof.base.files import write_file
-from modproof.compliance.standing import Overview, under_waivers
+from modproof.compliance.standing import Overview
 from modproof.config.site import Site
 from modproof.render.formats import FORMATS, render
-from modproof.results.model import NodeReport, Report
 from modproof.results.verdict import exit_code
 
 
@@ -65,7 +63,3 @@ def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> in
             write(render("text", overview, None, colour=False), None, site)
         raise
     return exit_code(overview.report)
-
-
-def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
-    return under_waivers(Report(tuple(nodes)), site, clock.now())

@@ -19,10 +19,10 @@ from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line, read_bytes
 from modproof.base.versions import natural_key
 from modproof.cli import options
-from modproof.cli.deliver import add_delivery, deliver, waived
+from modproof.cli.deliver import add_delivery, deliver
 from modproof.cli.sweep_options import add_acting, add_reaching
 from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.standing import Overview, histories_of, standing_now, under_waivers
+from modproof.compliance.standing import Overview, histories_of, standing_now, under_waivers, waived
 from modproof.config.check_files import check_files, files_under
 from modproof.config.site import Site, load_site, site_path
 from modproof.fleet import actions, routes, wire

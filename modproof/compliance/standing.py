@@ -103,6 +103,11 @@ def under_waivers(report: Report, site: Site, now: datetime) -> Report:
     return apply_waivers(report, site.waivers if site.text else None, now.astimezone().date())
 
 
+def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
+    """Returns a report of these nodes with the waivers applied that hold now."""
+    return under_waivers(Report(tuple(nodes)), site, clock.now())
+
+
 def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
     today, notes = now.astimezone().date(), []
     for waiver in site.waivers:

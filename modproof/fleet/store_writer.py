@@ -6,11 +6,10 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from modproof.base import clock
 from modproof.base.errors import InputError
-from modproof.compliance.standing import under_waivers
+from modproof.compliance.standing import waived
 from modproof.history.store import Store
-from modproof.results.model import NodeReport, Report, Result, Status
+from modproof.results.model import NodeReport, Result, Status
 from modproof.system.workers import Pool, Unknown, sign_of_life
 
 _PAUSE = 2.0  # Each child reads the shared results anew, so one saves many runs.
@@ -49,7 +48,7 @@ class StoreWriter:
 
 def _save_each(store: Store, batch: Sequence[NodeReport]) -> tuple[str, ...]:
     problems = []
-    for node in under_waivers(Report(tuple(batch)), store.files.site, clock.now()).nodes:
+    for node in waived(batch, store.files.site).nodes:
         try:
             store.save(node)
             problems.append("")
