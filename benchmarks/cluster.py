@@ -25,9 +25,9 @@ from modproof.compliance.standing import Overview
 from modproof.config.plan import Options
 from modproof.config.site import Site
 from modproof.fleet import wire
-from modproof.fleet.routes import Route, Ssh
+from modproof.fleet.routes import Route, SshRouter
 from modproof.fleet.store_writer import StoreWriter
-from modproof.fleet.sweep import Reach, Sweep
+from modproof.fleet.sweep import Sweep, SweepSettings
 from modproof.history.store import Store
 from modproof.render import text
 from modproof.results.jsonform import brief_data, read_report
@@ -38,7 +38,7 @@ MARK = "MODPROOF-benchmark"
 MODPROOF = (sys.executable, "-m", "modproof")
 
 
-class Replay(Ssh):
+class Replay(SshRouter):
     def route(self, node: str) -> Route:
         return Route('read request; cat brief; read reply; [ "$reply" = have ] || cat stack', over_ssh=False)
 
@@ -71,9 +71,9 @@ def recorded_node(top: Path, modules: int):
 
 def sweep(count: int) -> None:
     writer = StoreWriter(Store(Path("swept"), Site()), 60)
-    engine = Sweep(Replay([]), Reach(32, 60), None, Budget(), Progress())
+    engine = Sweep(Replay([]), SweepSettings(32, 60), None, Budget(), Progress())
     answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), writer)
-    if not all(node.stack.results for node in answers.values()) or writer.kept != answers:
+    if not all(node.stack.results for node in answers.values()) or writer.reports != answers:
         sys.exit("a node was lost")
     print(*text.render(Overview(with_odd_nodes(Report(tuple(answers.values())), Site()))))
 

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             writer = StoreWriter(Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
             writer.add(node)
             writer.save()
-            node = writer.kept[node.node]
+            node = writer.reports[node.node]
         report = waived([node], site)
         code = deliver(Overview(report), arguments, site)
     if getattr(arguments, "drain", False) and not budget.stopped:

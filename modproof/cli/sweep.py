@@ -11,8 +11,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from modproof.base import clock, nodesets
-from modproof.base.accounts import Trust
+from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.base.progress import Progress, progress_display
 from modproof.base.single_instance import single_instance
@@ -22,18 +21,20 @@ from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver
 from modproof.cli.sweep_options import add_acting, add_reaching
 from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.standing import Overview, histories_of, standing_now, under_waivers, waived
+from modproof.compliance.standing import Overview, waived
 from modproof.config.check_files import check_files, files_under
-from modproof.config.site import Site, load_site, site_path
+from modproof.config.site import Site, load_site
 from modproof.fleet import actions, routes, wire
+from modproof.fleet.request import why_unfit_for_root
+from modproof.fleet.rerun import read_earlier, still_counts
 from modproof.fleet.store_writer import StoreWriter
-from modproof.fleet.sweep import Reach, Sweep
+from modproof.fleet.sweep import Sweep, SweepSettings
 from modproof.history.store import Store
 from modproof.results.figures import slower_than_peers
-from modproof.results.jsonform import read_report
-from modproof.results.model import NodeReport, Status
-from modproof.results.verdict import UNKNOWN, node_verdict
+from modproof.results.model import NodeReport
+from modproof.results.verdict import UNKNOWN
 from modproof.schedulers import slurm
+from modproof.schedulers.slurm_jobs import JobSettings
 from modproof.system.signals import stoppable
 from modproof.system.workers import Budget
 
@@ -55,12 +56,12 @@ def run(arguments: argparse.Namespace) -> int:
     states = slurm.read_nodes() if orders.drain or orders.resume or arguments.features else {}
     # Only a fresh run may resume a node.
     held = {name for name, state in states.items() if orders.resume and state.out_of_service}
-    earlier = _earlier(arguments.rerun, site) if arguments.rerun else {}
+    earlier = read_earlier(arguments.rerun, site) if arguments.rerun else {}
     names = _nodes(arguments, site, list(earlier))
     passed = [
         earlier[name]
         for name in names
-        if name in earlier and name not in held and _still_counts(earlier[name], request)
+        if name in earlier and name not in held and still_counts(earlier[name], request)
     ]
     with single_instance(bool(arguments.store)):
         with stoppable() as budget, progress_display() as progress:
@@ -99,7 +100,7 @@ def _sweep(
 ) -> list[NodeReport]:
     run_time = request.options.deadline or _NODE_TIME
     program = shlex.split(arguments.remote_command or "") or routes.own_command()
-    way = routes.Ssh(program)
+    router = routes.SshRouter(program)
     if arguments.via == "slurm":
         asked = (
             arguments.partition,
@@ -109,17 +110,17 @@ def _sweep(
             arguments.gres,
             arguments.jobs,
         )
-        way = routes.Jobs(
+        router = routes.SlurmRouter(
             program,
-            routes.JobSettings(*asked, arguments.queue_time, run_time),
+            JobSettings(*asked, arguments.queue_time, run_time),
             lambda line: progress.say(one_line(line)),
         )
     wait = 60 * (arguments.wait or 0)
-    reach = Reach(arguments.fanout, run_time, arguments.ssh_config, wait, min(15.0, wait / 20))
-    sweep = Sweep(way, reach, site.cluster, budget, progress)
+    reach = SweepSettings(arguments.fanout, run_time, arguments.ssh_config, wait, min(15.0, wait / 20))
+    sweep = Sweep(router, reach, site.cluster, budget, progress)
     writer = StoreWriter(Store(arguments.store, site) if arguments.store else None, arguments.timeout)
     if not arguments.bench:
-        return list({**sweep.run(names, request, writer), **writer.kept}.values())
+        return list({**sweep.run(names, request, writer), **writer.reports}.values())
     # Who is slow shows only once all have answered. Those measure again, and judge themselves.
     unsaved = StoreWriter(None, arguments.timeout)
     answers = sweep.run(names, request, unsaved)
@@ -127,10 +128,10 @@ def _sweep(
     if slow:
         against = dataclasses.replace(request.options, references=(*request.options.references, *references))
         answers.update(sweep.run(slow, dataclasses.replace(request, options=against), unsaved))
-    for name in unsaved.kept:
+    for name in unsaved.reports:
         writer.add(answers[name])
     writer.save()
-    return list({**answers, **writer.kept}.values())
+    return list({**answers, **writer.reports}.values())
 
 
 def _orders(arguments: argparse.Namespace) -> actions.Orders:
@@ -160,35 +161,8 @@ def _request(arguments: argparse.Namespace, site: Site) -> wire.Request:
     }
     settle = arguments.settle if arguments.settle is not None else 60.0 * bool(arguments.wait)
     sent = dataclasses.replace(asked, checks=(), deadline=asked.deadline or _NODE_TIME)
-    mark, unfit = f"MODPROOF-{secrets.token_hex(8)}", _unfit_for_root(arguments.site, folders, site)
+    mark, unfit = f"MODPROOF-{secrets.token_hex(8)}", why_unfit_for_root(arguments.site, folders, site)
     return wire.Request(mark, sent, site.text, checks, arguments.booted_after, settle, unfit)
-
-
-def _unfit_for_root(site_file: Path | None, folders: list[Path], site: Site) -> str:
-    """An admin who is not root here may be root on the nodes."""
-    try:
-        if (path := site_path(site_file)) and path.is_file():
-            Trust.of().for_root_elsewhere().require(path)
-        check_files(folders, site.trust.for_root_elsewhere())
-    except InputError as problem:
-        return str(problem)
-    return ""
-
-
-def _earlier(source: Path, site: Site) -> dict[str, NodeReport]:
-    stored = Store(source, site).histories() if source.is_dir() else ()
-    histories = histories_of(() if source.is_dir() else read_report(source).nodes, stored)
-    report = under_waivers(standing_now(histories, site, clock.now()), site, clock.now())
-    return {node.node: node for node in report.nodes if site.cluster in (None, node.cluster)}
-
-
-def _still_counts(node: NodeReport, request: wire.Request) -> bool:
-    """Only a pass of all that this sweep asks for."""
-    if request.booted_after and (node.booted or "") <= request.booted_after:
-        return False
-    if request.options.bench and not any(each.is_benchmark for each in node.own):
-        return False
-    return node.complete and node_verdict(node) is Status.PASS
 
 
 def _nodes(arguments: argparse.Namespace, site: Site, earlier: list[str]) -> list[str]:

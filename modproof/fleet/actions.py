@@ -12,7 +12,7 @@ from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.base.text import counted, some
 from modproof.results.draining import (
-    OURS,
+    REASON_PREFIX,
     causes_in,
     checks_in,
     drain_reason,
@@ -52,7 +52,7 @@ def _drain(nodes: Sequence[NodeReport], orders: Orders, asked_for: int) -> Itera
         state = states.get(node.node)
         if state is None:
             left["Slurm knows no such node"].append(node.node)
-        elif state.reason.startswith(OURS) and _adds_to(state.reason, grounds):
+        elif state.reason.startswith(REASON_PREFIX) and _adds_to(state.reason, grounds):
             amended[drain_reason(grounds, state.reason)].append(node.node)
         elif state.out_of_service or state.reason:
             left[f"already {state.state} ({state.reason})"].append(node.node)
@@ -89,7 +89,7 @@ def _resume(nodes: Sequence[NodeReport], orders: Orders) -> Iterator[tuple[bool,
 
 
 def _why_held(node: NodeReport, state: SlurmNode, orders: Orders) -> str:
-    ours = state.reason.startswith(OURS)
+    ours = state.reason.startswith(REASON_PREFIX)
     if not ours and not (orders.resume_matching and orders.resume_matching.search(state.reason)):
         return f"its reason is not modproof's ({state.reason})"
     if is_in_doubt(node):

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from modproof.base.errors import InputError
 from modproof.schedulers import slurm
+from modproof.schedulers.slurm_jobs import JobSettings
 
 NOT_INSTALLED = "modproof-is-not-installed"
 _STATE_LIFE = 5.0
@@ -52,7 +53,7 @@ def node_command(program: Sequence[str]) -> list[str]:
     ]
 
 
-class Ssh:
+class SshRouter:
     def __init__(self, program: Sequence[str]) -> None:
         self.words = node_command(program)
 
@@ -63,19 +64,7 @@ class Ssh:
         """Ends what is left of one node's attempt, or of all. A closed connection does that for ssh."""
 
 
-@dataclass(frozen=True)
-class JobSettings:
-    partition: str | None
-    account: str | None
-    qos: str | None
-    reservation: str | None
-    gres: str | None
-    cpus: int | None
-    queue_time: float
-    run_time: float
-
-
-class Jobs(Ssh):
+class SlurmRouter(SshRouter):
     """One job a node. A node that cannot run one is reached by ssh."""
 
     def __init__(self, program: Sequence[str], settings: JobSettings, say: Callable[[str], None]) -> None:

@@ -16,9 +16,9 @@ _PAUSE = 2.0  # Each child reads the shared results anew, so one saves many runs
 
 
 class StoreWriter:
-    def __init__(self, store: Store | None, patience: float) -> None:
-        self.store, self.patience = store, patience
-        self.kept: dict[str, NodeReport] = {}  # Each with an error added if it could not be saved.
+    def __init__(self, store: Store | None, timeout: float) -> None:
+        self.store, self.timeout = store, timeout
+        self.reports: dict[str, NodeReport] = {}  # Each with an error added if it could not be saved.
         self._waiting: list[NodeReport] = []
         self._due = 0.0
         self._hung = ""
@@ -34,12 +34,12 @@ class StoreWriter:
         batch, self._waiting = self._waiting, []
         for node, problem in zip(batch, self._problems(batch)):
             errors = [Result.of("store", Status.ERROR, "store-unwritable", problem)] if problem else []
-            self.kept[node.node] = node.adding(*errors)
+            self.reports[node.node] = node.adding(*errors)
         self._due = time.monotonic() + _PAUSE
 
     def _problems(self, batch: Sequence[NodeReport]) -> Sequence[str]:
         if self.store and batch and not self._hung:
-            answer = Pool().one(tuple[str, ...], partial(_save_each, self.store, batch), self.patience)
+            answer = Pool().one(tuple[str, ...], partial(_save_each, self.store, batch), self.timeout)
             if not isinstance(answer, Unknown):
                 return answer
             self._hung = f"{self.store.files.top}: {answer.message}"

@@ -21,7 +21,7 @@ from modproof.base.progress import Progress
 from modproof.base.records import to_data
 from modproof.fleet import wire
 from modproof.fleet.attempt import Attempt
-from modproof.fleet.routes import Route, Ssh
+from modproof.fleet.routes import Route, SshRouter
 from modproof.fleet.store_writer import StoreWriter
 from modproof.results.model import NodeReport, Result, StackResults, Status
 from modproof.system.orphans import no_orphans
@@ -43,7 +43,7 @@ _TRANSIENT = (
 
 
 @dataclass(frozen=True)
-class Reach:
+class SweepSettings:
     fanout: int
     run_time: float
     ssh_config: Path | None = None
@@ -53,13 +53,24 @@ class Reach:
 
 class Sweep(EventHandler):  # type: ignore[misc]
     def __init__(
-        self, way: Ssh, reach: Reach, cluster: str | None, budget: Budget, progress: Progress
+        self,
+        router: SshRouter,
+        settings: SweepSettings,
+        cluster: str | None,
+        budget: Budget,
+        progress: Progress,
     ) -> None:
-        self.way, self.reach, self.cluster, self.budget, self.progress = way, reach, cluster, budget, progress
+        self.router, self.settings, self.cluster, self.budget, self.progress = (
+            router,
+            settings,
+            cluster,
+            budget,
+            progress,
+        )
         self.stacks: dict[str, StackResults] = {}
         self.task = task_self()
         # Three descriptors a node, and some to spare.
-        self.fanout = max(1, min(reach.fanout, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 32) // 4))
+        self.fanout = max(1, min(settings.fanout, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 32) // 4))
 
     def run(self, nodes: Sequence[str], request: wire.Request, writer: StoreWriter) -> dict[str, NodeReport]:
         """Every node is in the answer. The writer gets each as soon as it is final."""
@@ -68,7 +79,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
         self.waiting = [(0.0, position, node) for position, node in enumerate(nodes)]
         self.running: dict[Attempt, Route] = {}
         self.redials: Counter[str] = Counter()
-        self.patient_until = time.monotonic() + self.reach.wait
+        self.patient_until = time.monotonic() + self.settings.wait
         self._configure()
         self.progress.begin("checking nodes", len(nodes))
         with no_orphans():
@@ -76,7 +87,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
                 self.task.timer(0, self, interval=_TICK)
                 self.task.run()
             finally:
-                self.way.abandon()
+                self.router.abandon()
         writer.save()
         stopped = f"the sweep ended first ({self.budget.why_over()})"
         return {node: self.answers.get(node) or self._silent(node, stopped) for node in nodes}
@@ -88,7 +99,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
         for attempt in [each for each in self.running if over or time.monotonic() > each.deadline]:
             attempt.give_up("it did not finish in time" if attempt.greeted else "it did not answer in time")
             if not over:
-                self.way.abandon(attempt.node)
+                self.router.abandon(attempt.node)
         self._start_those_due()
         began = time.monotonic()
         self.writer.save_if_due()
@@ -100,7 +111,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
     def _configure(self) -> None:
         # No terminal, even where the admin's configuration asks for one: it would echo and mangle the frames.
         options = ["-T", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"]
-        options += ["-F", str(self.reach.ssh_config)] if self.reach.ssh_config else []
+        options += ["-F", str(self.settings.ssh_config)] if self.settings.ssh_config else []
         self.task.set_info("ssh_options", shlex.join(options))
         self.task.set_info("connect_timeout", max(1, min(30, round(self.request.options.timeout))))
         self.task.set_info("fanout", 2 * self.fanout)
@@ -110,11 +121,13 @@ class Sweep(EventHandler):  # type: ignore[misc]
     def _start_those_due(self) -> None:
         while self.waiting and self.waiting[0][0] <= time.monotonic() and len(self.running) < self.fanout:
             node = heapq.heappop(self.waiting)[2]
-            route = self.way.route(node)
+            route = self.router.route(node)
             if not route.command:
                 self._settle(self._silent(node, route.note))
                 continue
-            attempt = Attempt(node, self.request.mark, self.stacks, self.reach.run_time + _GRACE, self._ended)
+            attempt = Attempt(
+                node, self.request.mark, self.stacks, self.settings.run_time + _GRACE, self._ended
+            )
             attempt.deadline = time.monotonic() + route.queue_time + self.request.options.timeout + 5
             self.running[attempt] = route
             command = route.command if route.over_ssh else route.command.replace("%", "%%")
@@ -146,7 +159,7 @@ class Sweep(EventHandler):  # type: ignore[misc]
         elif (
             _may_mend_itself(answer) and time.monotonic() < self.patient_until and not self.budget.why_over()
         ):
-            self._again(node, min(self.reach.retry_every, self.patient_until - time.monotonic()))
+            self._again(node, min(self.settings.retry_every, self.patient_until - time.monotonic()))
         else:
             self._settle(answer)
 

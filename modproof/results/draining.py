@@ -14,7 +14,7 @@ from modproof.results.causes import CAUSES, Scope
 from modproof.results.model import NodeReport, Result, Status, unwaived
 from modproof.results.verdict import node_verdict
 
-OURS = "modproof:"
+REASON_PREFIX = "modproof:"
 
 
 def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result]:
@@ -43,17 +43,17 @@ def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
     one_module_each = {(each.check, each.gpu): each for each in grounds}
     checks = dict.fromkeys([*checks_in(earlier), *map(_token, one_module_each.values())])
     message = one_line(grounds[0].message, 160).replace('"', "'")
-    return f"{OURS} {','.join(causes)}: {message} [checks: {' '.join(checks)}]"
+    return f"{REASON_PREFIX} {','.join(causes)}: {message} [checks: {' '.join(checks)}]"
 
 
 def causes_in(reason: str) -> list[str]:
     """Also where a health checker has put its own words in front."""
-    found = re.search(rf"{OURS} ([\w,.-]+):", reason)
+    found = re.search(rf"{REASON_PREFIX} ([\w,.-]+):", reason)
     return found[1].split(",") if found else []
 
 
 def checks_in(reason: str) -> list[str]:
-    lists = re.findall(r"\[checks: ([^\]]*)\]", reason.partition(OURS)[2])
+    lists = re.findall(r"\[checks: ([^\]]*)\]", reason.partition(REASON_PREFIX)[2])
     return lists[-1].split() if lists else []
 
 

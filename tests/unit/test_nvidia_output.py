@@ -6,7 +6,7 @@ from lab import recording
 from modproof.observe.nvidia.counters import values_in_modprobe
 from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
 from modproof.observe.nvidia.nsys import parse_status
-from modproof.observe.nvidia.occupancy import parse_gres_used
+from modproof.schedulers.allocations import parse_gres_used
 
 
 @pytest.mark.parametrize(

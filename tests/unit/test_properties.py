@@ -15,13 +15,13 @@ from modproof.fleet import wire
 from modproof.history.merge import merge
 from modproof.observe.installs import dynamic_linker, easyconfig
 from modproof.observe.modules import listing, load_messages, modulefile, shell
-from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc, occupancy, probe
+from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc, probe
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.causes import Scope
 from modproof.results.jsonform import parse_report, report_json
 from modproof.results.model import NodeReport, Report, Result, Status, split
 from modproof.results.verdict import exit_code, node_verdict
-from modproof.schedulers import slurm
+from modproof.schedulers import allocations, slurm
 from modproof.system.process import Completed
 from modproof.timing.ncu_export import read_ncu
 from modproof.timing.nsys_export import read_nsys
@@ -59,7 +59,7 @@ PARSERS = {
     ),
     "nsys": lambda text: (nsys.parse_version(text), nsys.parse_status(text)),
     "nvcc": lambda text: (nvcc.parse_version(text), nvcc.parse_targets(text)),
-    "slurm": lambda text: (occupancy.parse_gres_used(text), slurm.parse_sinfo(text)),
+    "slurm": lambda text: (allocations.parse_gres_used(text), slurm.parse_sinfo(text)),
     "shell": lambda text: (shell.plain_assignments(text, {}), shell.reported_state(Completed((), 0, text))),
     "nccl": nccl.parse_table,
     "nvshmem": nvshmem.parse_points,

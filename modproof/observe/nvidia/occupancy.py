@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 from modproof.observe.host import contents
 from modproof.observe.search_path import SYSTEM_PATH, which
+from modproof.schedulers.allocations import job_id, parse_gres_used
 from modproof.system import process
+
+__all__ = ["Occupancy", "job_id", "observe_occupancy"]
 
 # As /proc/PID/comm has them, cut to 15 characters.
 _PROFILERS = ("ncu", "nv-nsight-cu-cl", "nvprof", "nsys", "TreeLauncherSub")
-_JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 _SLURM_SIGNS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
 _SLURM_PATIENCE = 5.0
 
@@ -23,10 +25,6 @@ class Occupancy:
     profilers: tuple[str, ...] = ()
     dcgm: bool = False
     allocated: tuple[str, ...] = ()  # GPUs that jobs hold, by number or UUID; `all` if unclear.
-
-
-def job_id(env: Mapping[str, str]) -> str | None:
-    return next((env[name] for name in _JOB_IDS if env.get(name)), None)
 
 
 def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
@@ -78,19 +76,3 @@ def _slurm_allocations(node: str, caller: Mapping[str, str]) -> list[str] | None
     env = {name: value for name, value in caller.items() if name.startswith("SLURM_CONF")}
     shown = process.run([scontrol, "--details", "show", "node", node], env=env, timeout=_SLURM_PATIENCE)
     return parse_gres_used(shown.stdout) if shown.ok and "NodeName=" in shown.stdout else None
-
-
-def parse_gres_used(text: str) -> list[str]:
-    used = re.search(r"GresUsed=(\S+)", text)
-    entries = re.findall(
-        r"(gpu|shard|mps)(?::(\(null\)|[^:,(]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?", used[1] if used else ""
-    )
-    held: list[str] = []
-    for kind, model, count, indexes in entries:
-        if not count.strip("0"):
-            continue
-        if kind != "gpu" or not indexes or re.search(r"[0-9]g\.[0-9]+gb", model):  # Not whole GPUs.
-            return ["all"]
-        for first, last in re.findall(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", indexes):
-            held += map(str, range(int(first), int(last or first) + 1))
-    return held
