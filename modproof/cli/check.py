@@ -15,8 +15,9 @@ from modproof.compliance.standing import Overview, waived
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
 from modproof.engine.run import check_node
-from modproof.fleet.actions import Orders, act
+from modproof.fleet.actions import act
 from modproof.fleet.agent import answer_sweep
+from modproof.fleet.decisions import Orders
 from modproof.fleet.store_writer import StoreWriter
 from modproof.history.store import Store
 from modproof.results.draining import grounds_to_drain
@@ -53,6 +54,6 @@ def run(arguments: argparse.Namespace) -> int:
         orders = Orders(drain=True, drain_on=tuple(arguments.drain_on), dry_run=arguments.dry_run)
         # With the controller down, a healthy node has no need to wait for it.
         if grounds_to_drain(report.nodes[0], orders.drain_on):
-            for _, line in act(report.nodes, orders, 1):
-                print(one_line(line), file=sys.stderr)
+            for notice in act(report.nodes, orders, 1):
+                print(one_line(notice.text), file=sys.stderr)
     return code

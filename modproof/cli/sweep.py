@@ -24,7 +24,7 @@ from modproof.compliance.peers import with_odd_nodes
 from modproof.compliance.standing import Overview, waived
 from modproof.config.check_files import check_files, files_under
 from modproof.config.site import Site, load_site
-from modproof.fleet import actions, routes, wire
+from modproof.fleet import actions, decisions, routes, wire
 from modproof.fleet.request import why_unfit_for_root
 from modproof.fleet.rerun import read_earlier, still_counts
 from modproof.fleet.store_writer import StoreWriter
@@ -81,13 +81,13 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if arguments.features:
             steps += [
-                (True, line)
-                for line in actions.feature_settings(report.nodes, arguments.features, slurm.read_nodes())
+                decisions.Notice(line)
+                for line in decisions.feature_settings(report.nodes, arguments.features, slurm.read_nodes())
             ]
     stream = sys.stdout if arguments.format == "text" or arguments.output else sys.stderr
-    for _, line in steps:
-        print(one_line(line, 100_000), file=stream)
-    return code if code == 2 or all(went_well for went_well, _ in steps) else UNKNOWN
+    for notice in steps:
+        print(one_line(notice.text, 100_000), file=stream)
+    return code if code == 2 or not any(notice.failed for notice in steps) else UNKNOWN
 
 
 def _sweep(
@@ -112,7 +112,8 @@ def _sweep(
         )
         router = routes.SlurmRouter(
             program,
-            JobSettings(*asked, arguments.queue_time, run_time),
+            JobSettings(arguments.queue_time, *asked),
+            run_time,
             lambda line: progress.say(one_line(line)),
         )
     wait = 60 * (arguments.wait or 0)
@@ -134,7 +135,7 @@ def _sweep(
     return list({**answers, **writer.reports}.values())
 
 
-def _orders(arguments: argparse.Namespace) -> actions.Orders:
+def _orders(arguments: argparse.Namespace) -> decisions.Orders:
     resume = arguments.resume or bool(arguments.resume_matching)
     if resume and arguments.patterns:
         raise InputError("--resume needs a complete check, so give no patterns")
@@ -145,7 +146,9 @@ def _orders(arguments: argparse.Namespace) -> actions.Orders:
     except re.error as error:
         raise InputError(f"--resume-matching is not a regular expression: {error}") from None
     drain_on = tuple(arguments.drain_on)
-    return actions.Orders(arguments.drain, drain_on, arguments.max_drain, resume, matching, arguments.dry_run)
+    return decisions.Orders(
+        arguments.drain, drain_on, arguments.max_drain, resume, matching, arguments.dry_run
+    )
 
 
 def _request(arguments: argparse.Namespace, site: Site) -> wire.Request:

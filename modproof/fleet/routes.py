@@ -1,8 +1,7 @@
-"""The ways to start the node command: ssh, or a Slurm job."""
+"""The ways to start the node command: over ssh, or as a Slurm job."""
 
 from __future__ import annotations
 
-import math
 import os
 import secrets
 import shlex
@@ -13,110 +12,104 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modproof.base.errors import InputError
-from modproof.schedulers import slurm
+from modproof.schedulers import slurm, slurm_jobs
+from modproof.schedulers.slurm import SlurmNode
 from modproof.schedulers.slurm_jobs import JobSettings
 
-NOT_INSTALLED = "modproof-is-not-installed"
-_STATE_LIFE = 5.0
+NOT_INSTALLED = "modproof-is-not-installed"  # The node command prints this, then the missing program.
+_MAX_STATE_AGE = 5.0  # Seconds until Slurm is asked for the nodes' states again.
+_FORWARDED_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH")  # An install that is loaded as a module needs these.
 
 
 @dataclass(frozen=True)
 class Route:
-    command: str = ""  # For the node's login shell over ssh, or for a shell here.
-    over_ssh: bool = True
+    """How to reach one node."""
+
+    command: str | None  # A shell command line, or None if the node cannot be reached.
+    over_ssh: bool = True  # If false, the command runs in a shell on this machine.
     queue_time: float = 0.0
-    note: str = ""
+    note: str = ""  # Why the node is not reached in the way that was asked for.
 
 
 def own_command() -> list[str]:
+    """Returns the words that start this install of modproof."""
     script = os.path.abspath(sys.argv[0])
-    return [script] if os.path.basename(script) == "modproof" else [sys.executable, "-m", "modproof"]
+    if os.path.basename(script) == "modproof":
+        return [script]
+    return [sys.executable, "-m", "modproof"]
 
 
 def node_command(program: Sequence[str]) -> list[str]:
-    """One line with no `!`, so that a tcsh login passes it on unharmed."""
+    """Returns the words that make `program` answer a sweep on a node."""
+    # The script is one line with no `!`, so that a tcsh login shell passes it on unchanged.
     script = (
         f'command -v "$0" >/dev/null || {{ echo {NOT_INSTALLED} "$0" >&2; exit 127; }}; cd /; exec "$0" "$@"'
     )
-    # An install that is loaded as a module needs these.
-    kept = [
-        f"{name}={os.environ[name]}" for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if os.environ.get(name)
-    ]
-    return [
-        *(["/usr/bin/env", *kept] if kept else []),
-        "/bin/sh",
-        "-c",
-        script,
-        *program,
-        "check",
-        "--from-sweep",
-    ]
+    words = ["/bin/sh", "-c", script, *program, "check", "--from-sweep"]
+    variables = [f"{name}={os.environ[name]}" for name in _FORWARDED_VARIABLES if os.environ.get(name)]
+    if variables:
+        return ["/usr/bin/env", *variables, *words]
+    return words
 
 
 class SshRouter:
+    """Reaches every node over ssh."""
+
     def __init__(self, program: Sequence[str]) -> None:
-        self.words = node_command(program)
+        self._node_command = node_command(program)
 
     def route(self, node: str) -> Route:
-        return Route(shlex.join(self.words))
+        """Returns the route to this node."""
+        return Route(shlex.join(self._node_command))
 
     def abandon(self, node: str | None = None) -> None:
-        """Ends what is left of one node's attempt, or of all. A closed connection does that for ssh."""
+        """Ends what is left of the attempt at one node, or at all. For ssh, closing the connection does."""
 
 
 class SlurmRouter(SshRouter):
-    """One job a node. A node that cannot run one is reached by ssh."""
+    """Starts one Slurm job on each node, and uses ssh for a node that takes no jobs."""
 
-    def __init__(self, program: Sequence[str], settings: JobSettings, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, program: Sequence[str], settings: JobSettings, run_time: float, say: Callable[[str], None]
+    ) -> None:
         super().__init__(program)
-        self.settings, self.say = settings, say
-        self.job_name = f"modproof-{secrets.token_hex(4)}"
-        self.nodes, self.read_at = slurm.read_nodes(), time.monotonic()
-        self.told: set[str] = set()
+        self._settings = settings
+        self._run_time = run_time
+        self._say = say
+        self._job_name = f"modproof-{secrets.token_hex(4)}"
+        self._states = slurm.read_nodes()
+        self._states_read_at = time.monotonic()
+        self._announced: set[str] = set()
 
     def route(self, node: str) -> Route:
-        if time.monotonic() > self.read_at + _STATE_LIFE:
-            with suppress(InputError):  # srun will say so.
-                self.nodes = slurm.read_nodes()
-            self.read_at = time.monotonic()
-        known, settings = self.nodes.get(node), self.settings
-        if known is None:
-            return Route(note="Slurm knows no such node")
-        if not known.takes_jobs:
-            note = f"{known.state} in Slurm{known.reason and f' ({known.reason})'}, so reached by ssh"
-            if node not in self.told:
-                self.told.add(node)
-                self.say(f"{node}: {note}")
-            return Route(shlex.join(self.words), note=note)
-        options = {
-            "job-name": self.job_name,
-            "nodelist": node,
-            "nodes": 1,
-            "ntasks": 1,
-            "cpus-per-task": settings.cpus,
-            "partition": settings.partition or known.partitions[0],
-            "account": settings.account,
-            "qos": settings.qos,
-            "reservation": settings.reservation,
-            "gres": settings.gres or (f"gpu:{known.gpus}" if known.gpus else None),
-            "immediate": math.ceil(settings.queue_time),
-            "time": math.ceil(settings.run_time / 60) + 1,
-            "export": "NONE",
-            "chdir": "/",
-        }
-        unset = [word for name in os.environ.keys() - slurm.environment().keys() for word in ("-u", name)]
-        srun = [
-            "env",
-            *unset,
-            "srun",
-            *(f"--{name}={value}" for name, value in options.items() if value),
-            *self.words,
-        ]
-        return Route(f"exec {shlex.join(srun)}", over_ssh=False, queue_time=settings.queue_time)
+        """Returns the route that suits the node's present state in Slurm."""
+        self._refresh_states()
+        state = self._states.get(node)
+        if state is None:
+            return Route(None, note="Slurm knows no such node")
+        if not state.takes_jobs:
+            return self._fall_back_to_ssh(state)
+        srun = slurm_jobs.srun_prefix(self._job_name, state, self._settings, self._run_time, os.environ)
+        command = shlex.join(["exec", *srun, *self._node_command])
+        return Route(command, over_ssh=False, queue_time=self._settings.queue_time)
 
     def abandon(self, node: str | None = None) -> None:
-        """A killed srun leaves its job queued."""
+        """Cancels the job on one node, or on all, since a killed srun leaves its job in the queue."""
         try:
-            slurm.command("scancel", f"--name={self.job_name}", *([f"--nodelist={node}"] if node else []))
+            slurm_jobs.cancel(self._job_name, node)
         except InputError as problem:
-            self.say(f"jobs named {self.job_name} may be left: {problem}")
+            self._say(f"jobs named {self._job_name} may be left: {problem}")
+
+    def _refresh_states(self) -> None:
+        if time.monotonic() > self._states_read_at + _MAX_STATE_AGE:
+            with suppress(InputError):  # If Slurm is out of reach, srun reports that for each node.
+                self._states = slurm.read_nodes()
+            self._states_read_at = time.monotonic()
+
+    def _fall_back_to_ssh(self, state: SlurmNode) -> Route:
+        reason = f" ({state.reason})" if state.reason else ""
+        note = f"{state.state} in Slurm{reason}, so reached by ssh"
+        if state.name not in self._announced:
+            self._announced.add(state.name)
+            self._say(f"{state.name}: {note}")
+        return Route(shlex.join(self._node_command), note=note)

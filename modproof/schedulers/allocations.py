@@ -2,27 +2,90 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-_JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
+from modproof.schedulers import slurm
+from modproof.system import process
+
+ALL_GPUS = "all"  # Stands for every GPU of the node, when it is unclear which ones jobs hold.
+STEP_DAEMON = "slurmstepd"
+
+_JOB_ID_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
+# Slurm's variables come first: they number the node's GPUs, while CUDA's may number only the job's.
+_GPU_VARIABLES = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES")
+_SLURM_CONF_PATHS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
+_SCONTROL_TIMEOUT = 5.0
+# Kind, model, count and indexes, as in gpu:H100:3(IDX:0,2-3).
+_GRES_ENTRY = re.compile(r"(gpu|shard|mps)(?::(\(null\)|[^:,(]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?")
+_MIG_PROFILE = re.compile(r"[0-9]g\.[0-9]+gb")
 
 
 def job_id(env: Mapping[str, str]) -> str | None:
-    return next((env[name] for name in _JOB_IDS if env.get(name)), None)
+    """Returns the id of the Slurm, PBS or LSF job that this environment belongs to, if any."""
+    return _first_value(env, _JOB_ID_VARIABLES)
+
+
+def gpus_of_job(env: Mapping[str, str]) -> list[str]:
+    """Returns the GPUs of this node that the job of a process with this environment holds."""
+    if not job_id(env):
+        return []
+    if "SLURM_JOB_ID" in env and "SLURMD_NODENAME" not in env:
+        return []  # slurmd did not start the process, so its job may be on another node.
+    listed = _first_value(env, _GPU_VARIABLES) or ""
+    return [gpu for gpu in listed.split(",") if gpu]
+
+
+def _first_value(env: Mapping[str, str], names: tuple[str, ...]) -> str | None:
+    for name in names:
+        if env.get(name):
+            return env[name]
+    return None
+
+
+def is_job_step(title: str) -> bool:
+    """Returns whether a step daemon with this process title is running a job.
+
+    Under cgroup v2 one slurmstepd is always there, with no job in its title.
+    """
+    return bool(re.search(r"\[[0-9]+\.", title))
+
+
+def ask_controller(
+    node: str, caller: Mapping[str, str], find_program: Callable[[str], str | None]
+) -> list[str] | None:
+    """Returns the node's GPUs that Slurm has allocated, or None if the controller cannot be asked."""
+    scontrol = find_program("scontrol")
+    is_configured = "SLURM_CONF" in caller or any(os.path.exists(path) for path in _SLURM_CONF_PATHS)
+    if not scontrol or not is_configured:
+        return None
+    env = {name: value for name, value in caller.items() if slurm.locates_configuration(name)}
+    shown = process.run([scontrol, "--details", "show", "node", node], env=env, timeout=_SCONTROL_TIMEOUT)
+    if not shown.ok or "NodeName=" not in shown.stdout:
+        return None
+    return parse_gres_used(shown.stdout)
 
 
 def parse_gres_used(text: str) -> list[str]:
+    """Returns the numbers of the allocated GPUs in scontrol's output, or `all` if it does not give them."""
     used = re.search(r"GresUsed=(\S+)", text)
-    entries = re.findall(
-        r"(gpu|shard|mps)(?::(\(null\)|[^:,(]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?", used[1] if used else ""
-    )
-    held: list[str] = []
-    for kind, model, count, indexes in entries:
+    if not used:
+        return []
+    allocated = []
+    for kind, model, count, indexes in _GRES_ENTRY.findall(used[1]):
         if not count.strip("0"):
             continue
-        if kind != "gpu" or not indexes or re.search(r"[0-9]g\.[0-9]+gb", model):  # Not whole GPUs.
-            return ["all"]
-        for first, last in re.findall(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", indexes):
-            held += map(str, range(int(first), int(last or first) + 1))
-    return held
+        # The indexes of shards, MPS shares and MIG instances are not those of whole GPUs.
+        if kind != "gpu" or not indexes or _MIG_PROFILE.search(model):
+            return [ALL_GPUS]
+        allocated += _expand_indexes(indexes)
+    return allocated
+
+
+def _expand_indexes(ranges: str) -> list[str]:
+    indexes = []
+    for first, last in re.findall(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", ranges):
+        for index in range(int(first), int(last or first) + 1):
+            indexes.append(str(index))
+    return indexes

@@ -1,78 +1,95 @@
-"""Who else is at work on this node. Run with our own rights: root sees every process."""
+"""Finds who else is using this node's GPUs. It runs with our own rights, since root sees every process."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from modproof.observe.host import contents
 from modproof.observe.search_path import SYSTEM_PATH, which
-from modproof.schedulers.allocations import job_id, parse_gres_used
-from modproof.system import process
+from modproof.schedulers import allocations
+from modproof.schedulers.allocations import job_id
 
 __all__ = ["Occupancy", "job_id", "observe_occupancy"]
 
-# As /proc/PID/comm has them, cut to 15 characters.
-_PROFILERS = ("ncu", "nv-nsight-cu-cl", "nvprof", "nsys", "TreeLauncherSub")
-_SLURM_SIGNS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
-_SLURM_PATIENCE = 5.0
+# A process's name in /proc/PID/comm, which is cut to 15 characters, and the name to report.
+_PROFILERS = {
+    "ncu": "ncu",
+    "TreeLauncherSub": "ncu",
+    "nv-nsight-cu-cl": "nv-nsight-cu-cl",
+    "nvprof": "nvprof",
+    "nsys": "nsys",
+}
+_DCGM_PROCESSES = ("nv-hostengine", "dcgm-exporter")
 
 
 @dataclass(frozen=True)
 class Occupancy:
+    """The profilers, monitors and jobs that are at work on a node."""
+
     profilers: tuple[str, ...] = ()
     dcgm: bool = False
     allocated: tuple[str, ...] = ()  # GPUs that jobs hold, by number or UUID; `all` if unclear.
 
 
 def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
-    names = {pid: contents(f"/proc/{pid}/comm").strip() for pid in os.listdir("/proc") if pid.isdecimal()}
-    profilers = {
-        name.replace("TreeLauncherSub", "ncu")
-        for pid, name in names.items()
-        if name in _PROFILERS and _is_alive(pid)
-    }
+    """Returns what is at work on this node. `caller` is the environment that modproof was started in."""
+    processes = _process_names()
+    profilers = set()
+    for pid, name in processes.items():
+        if name in _PROFILERS and _is_alive(pid):
+            profilers.add(_PROFILERS[name])
     allocated: set[str] = set()
-    if not job_id(caller):  # In a job, the scheduler has said which GPUs are ours.
-        by_slurm = _slurm_allocations(node, caller)
-        if by_slurm is None:  # Then a running job may hold any of them.
-            by_slurm = ["all"] * any(_is_job_step(pid) for pid, name in names.items() if name == "slurmstepd")
-        allocated.update(by_slurm, *map(_job_gpus, names))
+    if not job_id(caller):  # Inside a job, the scheduler has already said which GPUs are ours.
+        allocated = _allocated_gpus(node, caller, processes)
     return Occupancy(
-        tuple(sorted(profilers)),
-        bool({"nv-hostengine", "dcgm-exporter"} & {*names.values()}),
-        tuple(sorted(allocated)),
+        profilers=tuple(sorted(profilers)),
+        dcgm=any(name in _DCGM_PROCESSES for name in processes.values()),
+        allocated=tuple(sorted(allocated)),
     )
 
 
+def _allocated_gpus(node: str, caller: Mapping[str, str], processes: Mapping[str, str]) -> set[str]:
+    allocated = set()
+    # An allocation may have no process yet, so the controller is asked too.
+    answer = allocations.ask_controller(node, caller, partial(_find_program, caller))
+    if answer is not None:
+        allocated.update(answer)
+    elif _has_job_step(processes):  # Without the controller's answer, that job may hold any GPU.
+        allocated.add(allocations.ALL_GPUS)
+    for pid in processes:
+        allocated.update(allocations.gpus_of_job(_environment_of(pid)))
+    return allocated
+
+
+def _find_program(caller: Mapping[str, str], name: str) -> str | None:
+    folders = f"{caller.get('PATH', '')}:{SYSTEM_PATH}".split(":")
+    return which(name, [folder for folder in folders if folder.startswith("/")])
+
+
+def _has_job_step(processes: Mapping[str, str]) -> bool:
+    for pid, name in processes.items():
+        if name == allocations.STEP_DAEMON and allocations.is_job_step(contents(f"/proc/{pid}/cmdline")):
+            return True
+    return False
+
+
+def _process_names() -> dict[str, str]:
+    """Returns the name of every process, by process id."""
+    return {pid: contents(f"/proc/{pid}/comm").strip() for pid in os.listdir("/proc") if pid.isdecimal()}
+
+
 def _is_alive(pid: str) -> bool:
-    return contents(f"/proc/{pid}/stat").rpartition(")")[2].split()[:1] not in ([], ["Z"])
+    # The state follows the name, which is in brackets and may itself hold brackets.
+    fields = contents(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    return bool(fields) and fields[0] != "Z"
 
 
-def _is_job_step(pid: str) -> bool:
-    """Under cgroup v2 one slurmstepd stays for good, with no job in its title."""
-    return bool(re.search(r"\[[0-9]+\.", contents(f"/proc/{pid}/cmdline")))
-
-
-def _job_gpus(pid: str) -> list[str]:
-    env = dict(entry.partition("=")[::2] for entry in contents(f"/proc/{pid}/environ").split("\0"))
-    # Slurm's own variables count the node's GPUs; CUDA's may count only the job's.
-    on_this_node = "SLURMD_NODENAME" in env or "SLURM_JOB_ID" not in env
-    held = env.get("SLURM_STEP_GPUS") or env.get("SLURM_JOB_GPUS") or env.get("CUDA_VISIBLE_DEVICES", "")
-    return list(filter(None, held.split(","))) if job_id(env) and on_this_node else []
-
-
-def _slurm_allocations(node: str, caller: Mapping[str, str]) -> list[str] | None:
-    """An allocation may have no process yet, so the controller is asked too. None if it cannot be."""
-    search = [
-        folder for folder in f"{caller.get('PATH', '')}:{SYSTEM_PATH}".split(":") if folder.startswith("/")
-    ]
-    scontrol = which("scontrol", search)
-    configured = "SLURM_CONF" in caller or any(map(os.path.exists, _SLURM_SIGNS))
-    if not (scontrol and configured):
-        return None
-    env = {name: value for name, value in caller.items() if name.startswith("SLURM_CONF")}
-    shown = process.run([scontrol, "--details", "show", "node", node], env=env, timeout=_SLURM_PATIENCE)
-    return parse_gres_used(shown.stdout) if shown.ok and "NodeName=" in shown.stdout else None
+def _environment_of(pid: str) -> dict[str, str]:
+    env = {}
+    for entry in contents(f"/proc/{pid}/environ").split("\0"):
+        name, _, value = entry.partition("=")
+        env[name] = value
+    return env

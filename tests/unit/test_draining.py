@@ -1,0 +1,185 @@
+"""Which nodes are drained, resumed and given the profiling feature, judged without Slurm."""
+
+import re
+
+import pytest
+from lab.reports import fault, node_report, silence
+
+from modproof.base.errors import InputError
+from modproof.fleet.actions import act
+from modproof.fleet.decisions import (
+    Drain,
+    Notice,
+    Orders,
+    Resume,
+    decide_drains,
+    decide_resumes,
+    feature_settings,
+)
+from modproof.results.model import Result, Status
+from modproof.schedulers import slurm
+
+NO_DRIVER = fault("driver-not-loaded")
+REASON = "modproof: driver-not-loaded: it is so [checks: driver]"
+COUNTERS_REASON = "modproof: counters-restricted: users cannot profile [checks: counters]"
+DRAIN = Orders(drain=True)
+RESUME = Orders(resume=True)
+
+
+def states(*names, state="idle", reason="", features=()):
+    return {name: slurm.SlurmNode(name, state, ("batch",), 1, features, features, reason) for name in names}
+
+
+def drained(*names, reason=REASON):
+    return states(*names, state="drained", reason=reason)
+
+
+def broken(*names):
+    return [node_report(name, NO_DRIVER) for name in names]
+
+
+def mended(name, *faults, **header):
+    return node_report(name, Result("driver", Status.PASS), *faults, **header)
+
+
+def test_nodes_with_the_same_fault_are_drained_together():
+    nodes = [*broken("n1", "n2"), node_report("n3")]
+    assert decide_drains(nodes, states("n1", "n2", "n3"), DRAIN, 8) == [Drain(("n1", "n2"), REASON)]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        node_report("ra8-3", fault("root-missing", "zlib/1.3")),
+        node_report("ra8-3", fault("driver-not-loaded", status=Status.WARN)),
+        node_report("ra8-3", fault("driver-not-loaded", status=Status.WAIVED)),
+        node_report("ra8-3", counters="closed"),
+        node_report("ra8-3", counters="busy"),
+        silence(0),
+    ],
+    ids=["stack fault", "warning", "waived", "profiling only", "error", "no answer"],
+)
+def test_only_a_failure_of_the_node_drains_it(node):
+    assert decide_drains([node], states("ra8-3"), DRAIN, 1) == []
+
+
+def test_a_profiling_cause_drains_when_it_is_named():
+    orders = Orders(drain=True, drain_on=("counters-restricted",))
+    decisions = decide_drains([node_report("n1", counters="closed")], states("n1"), orders, 1)
+    assert decisions == [Drain(("n1",), COUNTERS_REASON)]
+
+
+@pytest.mark.parametrize(
+    ("known", "why"),
+    [
+        ({}, "Slurm knows no such node"),
+        (drained("n1", reason="bad fan"), "already drained (bad fan)"),
+        (states("n1", state="reboot", reason="kernel"), "already reboot (kernel)"),
+        (drained("n1"), f"already drained ({REASON})"),
+    ],
+)
+def test_a_node_that_is_unknown_or_has_a_reason_is_left_alone(known, why):
+    assert decide_drains(broken("n1"), known, DRAIN, 1) == [Notice(f"not draining n1: {why}")]
+
+
+def test_the_limit_stops_new_drains_but_not_additions_to_our_reason():
+    known = {**states("n1", "n2"), **drained("n3", reason=COUNTERS_REASON)}
+    refusal = "drained nothing: 2 nodes of 7 is above 25%; if that is meant, run again with --max-drain 100"
+    assert decide_drains(broken("n1", "n2", "n3"), known, DRAIN, 7) == [
+        Drain(("n3",), "modproof: counters-restricted,driver-not-loaded: it is so [checks: counters driver]"),
+        Notice(refusal, failed=True),
+    ]
+
+
+def test_only_mended_nodes_that_are_out_of_service_are_resumed():
+    nodes = [mended("n1"), mended("n2"), mended("n3"), mended("unknown")]
+    assert decide_resumes(nodes, {**drained("n1", "n2"), **states("n3")}, RESUME) == [Resume(("n1", "n2"))]
+
+
+def test_a_fault_of_the_stack_holds_no_node():
+    node = mended("n1", fault("root-missing", "zlib/1.3"))
+    assert decide_resumes([node], drained("n1"), RESUME) == [Resume(("n1",))]
+
+
+@pytest.mark.parametrize(
+    ("node", "reason", "why"),
+    [
+        (mended("n1"), "bad fan", "its reason is not modproof's (bad fan)"),
+        (mended("n1", complete=False), REASON, "its check was not complete and free of errors"),
+        (mended("n1", counters="busy"), REASON, "its check was not complete and free of errors"),
+        (node_report("n1", NO_DRIVER), REASON, "it fails with driver-not-loaded"),
+        (mended("n1", counters="closed"), COUNTERS_REASON, "it fails with counters-restricted"),
+        (node_report("n1"), REASON, "it was drained for the check driver, which did not run to a pass"),
+        (
+            node_report("n1"),
+            "modproof: slow: it is so [checks: bench_nccl]",
+            "it was drained for the check bench_nccl, which did not run to a pass; add --bench",
+        ),
+    ],
+)
+def test_a_node_that_is_not_proven_stays_drained(node, reason, why):
+    assert decide_resumes([node], drained("n1", reason=reason), RESUME) == [Notice(f"not resuming n1: {why}")]
+
+
+def test_anothers_reason_is_resumed_if_it_matches():
+    orders = Orders(resume=True, resume_matching=re.compile("fan$"))
+    assert decide_resumes([mended("n1")], drained("n1", reason="bad fan"), orders) == [Resume(("n1",))]
+
+
+def test_an_active_feature_is_available_at_every_step():
+    nodes = [node_report("n1", counters="closed"), node_report("n2"), node_report("n3")]
+    known = {**states("n1", "n2", features=("ncu", "H100")), **states("n3", features=("H100",))}
+    assert feature_settings(nodes, "ncu", known) == [
+        "# profiling is proved; slurm.conf: NodeName=n[2-3] Features=H100,ncu",
+        "scontrol update 'NodeName=n[2-3]' AvailableFeatures=H100,ncu",
+        "scontrol update 'NodeName=n[2-3]' ActiveFeatures=H100,ncu",
+        "# profiling is not proved; slurm.conf: NodeName=n1 Features=H100",
+        "scontrol update NodeName=n1 ActiveFeatures=H100",
+        "scontrol update NodeName=n1 AvailableFeatures=H100",
+    ]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        node_report("n1", counters="busy"),
+        node_report("n1", counters="closed", complete=False),
+        node_report("n1", fault("gpu-untested", status=Status.NOT_APPLICABLE), counters="closed"),
+    ],
+    ids=["error", "incomplete", "untested GPU"],
+)
+def test_doubt_takes_no_feature_away(node):
+    lines = feature_settings([node], "ncu", states("n1", features=("ncu",)))
+    assert lines == ["# profiling is proved on no node"]
+
+
+def drain_one_and_resume_one(monkeypatch, command, dry_run=False):
+    monkeypatch.setattr(slurm, "read_nodes", lambda: {**states("n1"), **drained("n2")})
+    monkeypatch.setattr(slurm, "command", command)
+    return act([*broken("n1"), mended("n2")], Orders(drain=True, resume=True, dry_run=dry_run), 2)
+
+
+def refuse(*words):
+    raise InputError("scontrol exited 1")
+
+
+def test_decisions_become_scontrol_commands(monkeypatch):
+    commands = []
+    notices = drain_one_and_resume_one(monkeypatch, lambda *words: commands.append(words))
+    assert notices == [Notice(f"drained n1: {REASON}"), Notice("resumed n2")]
+    assert commands == [
+        ("scontrol", "update", "NodeName=n1", "State=DRAIN", f"Reason={REASON}"),
+        ("scontrol", "update", "NodeName=n2", "State=RESUME"),
+    ]
+
+
+def test_a_dry_run_runs_no_command(monkeypatch):
+    notices = drain_one_and_resume_one(monkeypatch, refuse, dry_run=True)
+    assert notices == [Notice(f"would drain n1: {REASON}"), Notice("would resume n2")]
+
+
+def test_a_command_that_fails_is_reported(monkeypatch):
+    assert drain_one_and_resume_one(monkeypatch, refuse) == [
+        Notice("could not drain n1: scontrol exited 1", failed=True),
+        Notice("could not resume n2: scontrol exited 1", failed=True),
+    ]
