@@ -72,7 +72,8 @@ def recorded_node(top: Path, modules: int):
 def sweep(count: int) -> None:
     writer = StoreWriter(Store(Path("swept"), Site()), 60)
     engine = Sweep(Replay([]), SweepSettings(32, 60), None, Budget(), Progress())
-    answers = engine.run([f"n{number}" for number in range(count)], wire.Request(MARK, Options()), writer)
+    names = [f"n{number}" for number in range(count)]
+    answers = engine.run(names, wire.Request(MARK, Options()), writer).reports
     if not all(node.stack.results for node in answers.values()) or writer.reports != answers:
         sys.exit("a node was lost")
     print(*text.render(Overview(with_odd_nodes(Report(tuple(answers.values())), Site()))))

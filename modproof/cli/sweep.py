@@ -25,12 +25,12 @@ from modproof.compliance.standing import Overview, waived
 from modproof.config.check_files import check_files, files_under
 from modproof.config.site import Site, load_site
 from modproof.fleet import actions, decisions, routes, wire
+from modproof.fleet.benchmarks import run_with_benchmarks
 from modproof.fleet.request import why_unfit_for_root
 from modproof.fleet.rerun import read_earlier, still_counts
 from modproof.fleet.store_writer import StoreWriter
 from modproof.fleet.sweep import Sweep, SweepSettings
 from modproof.history.store import Store
-from modproof.results.figures import slower_than_peers
 from modproof.results.model import NodeReport
 from modproof.results.verdict import UNKNOWN
 from modproof.schedulers import slurm
@@ -117,22 +117,16 @@ def _sweep(
             lambda line: progress.say(one_line(line)),
         )
     wait = 60 * (arguments.wait or 0)
-    reach = SweepSettings(arguments.fanout, run_time, arguments.ssh_config, wait, min(15.0, wait / 20))
+    reach = SweepSettings(arguments.fanout, run_time, arguments.ssh_config, wait)
     sweep = Sweep(router, reach, site.cluster, budget, progress)
-    writer = StoreWriter(Store(arguments.store, site) if arguments.store else None, arguments.timeout)
-    if not arguments.bench:
-        return list({**sweep.run(names, request, writer), **writer.reports}.values())
-    # Who is slow shows only once all have answered. Those measure again, and judge themselves.
-    unsaved = StoreWriter(None, arguments.timeout)
-    answers = sweep.run(names, request, unsaved)
-    slow, references = slower_than_peers(list(answers.values()), site.bench.tolerance_percent)
-    if slow:
-        against = dataclasses.replace(request.options, references=(*request.options.references, *references))
-        answers.update(sweep.run(slow, dataclasses.replace(request, options=against), unsaved))
-    for name in unsaved.reports:
-        writer.add(answers[name])
-    writer.save()
-    return list({**answers, **writer.reports}.values())
+    writer = StoreWriter(Store(arguments.store, site), arguments.timeout) if arguments.store else None
+    if arguments.bench:
+        reports = run_with_benchmarks(sweep, names, request, site.bench.tolerance_percent, writer)
+    else:
+        reports = sweep.run(names, request, writer).reports
+    if writer:
+        reports = {**reports, **writer.reports}
+    return list(reports.values())
 
 
 def _orders(arguments: argparse.Namespace) -> decisions.Orders:

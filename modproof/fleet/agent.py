@@ -1,4 +1,4 @@
-"""The node's end of a sweep."""
+"""The node's end of a sweep: reads the request, checks the node and sends the report."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from modproof.base.errors import InputError
 from modproof.base.progress import Progress
 from modproof.base.records import from_data, to_data
 from modproof.config.plan import Plan
-from modproof.config.site import load_site, parse_site
+from modproof.config.site import Site, load_site, parse_site
 from modproof.engine.run import check_node
 from modproof.fleet import wire
 from modproof.observe import host
@@ -26,44 +26,46 @@ from modproof.results.jsonform import brief_data
 from modproof.results.model import NodeReport
 from modproof.system.workers import Budget
 
-_PATIENCE = 120.0
+_READ_TIMEOUT = 120.0
 
 
 def answer_sweep(budget: Budget) -> NodeReport | None:
-    """None if the node is not ready to be checked."""
-    try:
-        request = from_data(wire.Request, wire.unpack(_listen()))
-    except ValueError as error:
-        raise InputError(f"the sweep's request did not arrive whole: {error}") from None
-
-    def say(kind: str, data: Any) -> None:
-        sys.stdout.buffer.write(wire.frame(request.mark, kind, data))
-        sys.stdout.buffer.flush()
-
+    """Answers the request on standard input. Returns the report, or None if the node is not ready."""
+    request = _read_request()
     if request.unfit_for_root and os.geteuid() == 0:
         raise InputError(request.unfit_for_root)
-    if reason := _why_early(request):
-        say("early", reason)
+    if reason := _why_not_ready(request):
+        _send(request, "early", reason)
         return None
-    say("hello", None)
-    budget.lifeline = sys.stdin.fileno()  # ssh leaves a command running when its client dies.
-    site = (
-        dataclasses.replace(parse_site(request.site, "the site file"), checks=())
-        if request.site
-        else load_site()
-    )
-    with _unpacked(request.checks) as folders:
+
+    _send(request, "hello", None)
+    # ssh leaves a command running when its client dies, so the run stops when standard input closes.
+    budget.lifeline = sys.stdin.fileno()
+    site = _site_of(request)
+    with _unpacked_checks(request.checks) as folders:
         plan = Plan.make(dataclasses.replace(request.options, checks=folders), site)
         node = check_node(plan, budget, Progress())
-    say("brief", brief_data(node))
-    if _listen() == wire.SEND:
-        say("stack", to_data(node.stack.results))
+
+    _send(request, "brief", brief_data(node))
+    if _read_line() == wire.SEND:
+        _send(request, "stack", to_data(node.stack.results))
     return node
 
 
-def _listen() -> bytes:
+def _read_request() -> wire.Request:
+    try:
+        return from_data(wire.Request, wire.unpack(_read_line()))
+    except ValueError as error:
+        raise InputError(f"the sweep's request did not arrive whole: {error}") from None
+
+
+def _read_line() -> bytes:
+    """Returns the sweep's next line, or as much of it as came before a timeout or the end of input."""
     line = b""
-    while not line.endswith(b"\n") and select.select([sys.stdin], [], [], _PATIENCE)[0]:
+    while not line.endswith(b"\n"):
+        readable, _, _ = select.select([sys.stdin], [], [], _READ_TIMEOUT)
+        if not readable:
+            break
         chunk = os.read(sys.stdin.fileno(), 1 << 20)
         if not chunk:
             break
@@ -71,28 +73,46 @@ def _listen() -> bytes:
     return line
 
 
-def _why_early(request: wire.Request) -> str:
+def _send(request: wire.Request, kind: str, data: Any) -> None:
+    sys.stdout.buffer.write(wire.frame(request.mark, kind, data))
+    sys.stdout.buffer.flush()
+
+
+def _why_not_ready(request: wire.Request) -> str | None:
     booted = host.booted()
     if booted is None:
-        return "it cannot tell when it booted" * bool(request.booted_after)
+        if request.booted_after:
+            return "it cannot tell when it booted"
+        return None
     if request.booted_after and booted <= request.booted_after:
         return f"it has not rebooted since {request.booted_after}; it booted at {booted}"
-    unsettled = (clock.now() - clock.parse_time(booted)).total_seconds() < request.settle
-    return f"it booted less than {request.settle:g} s ago" * unsettled
+    uptime = clock.now() - clock.parse_time(booted)
+    if uptime.total_seconds() < request.settle:
+        return f"it booted less than {request.settle:g} s ago"
+    return None
+
+
+def _site_of(request: wire.Request) -> Site:
+    """Returns the site file that the sweep sent, or else this node's own."""
+    if not request.site:
+        return load_site()
+    # Its check folders are on the admin's machine. Their files came with the request.
+    return dataclasses.replace(parse_site(request.site, "the site file"), checks=())
 
 
 @contextmanager
-def _unpacked(files: dict[str, str]) -> Iterator[tuple[Path, ...]]:
+def _unpacked_checks(files: dict[str, str]) -> Iterator[tuple[Path, ...]]:
+    """Writes the site's checks to a temporary folder, and yields the check folders in it."""
     if not files:
         yield ()
         return
     with tempfile.TemporaryDirectory(prefix="modproof-") as top:
-        before = os.umask(0o022)
-        os.chmod(top, 0o711)  # A check may run a helper of its own as the user.
+        old_umask = os.umask(0o022)
+        os.chmod(top, 0o711)  # A check may run one of these files as the checking user.
         for name, content in files.items():
             path = Path(top, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(base64.b64decode(content))
             path.chmod(0o755)
-        os.umask(before)
+        os.umask(old_umask)
         yield tuple(sorted(Path(top).iterdir()))

@@ -19,93 +19,130 @@ from modproof.results.jsonform import read_brief
 from modproof.results.model import NodeReport, Result, StackResults
 
 _DROPPED = re.compile(r"(kex|ssh)_exchange_identification|Connection (closed|reset) by|Session open refused")
-_TELLING = re.compile(
+# A line of standard error without any of these may be only a login banner.
+_ERROR_LINE = re.compile(
     r"(?i)modproof:|ssh:|failed|error|denied|closed|reset|timed out|not responding|not found"
 )
-_PARTING = 10.0
+_EXIT_TIMEOUT = 10.0  # Seconds that the command gets to exit once its report is in.
 
 
 class Attempt(EventHandler):  # type: ignore[misc]
+    """Reads the output of one run of the node command, and puts the node's report together.
+
+    The node has `start_timeout` seconds to say hello, and `run_timeout` more to report.
+    `stacks` holds the stack results that the sweep has so far, by digest; a new one is added to it.
+    """
+
     def __init__(
         self,
         node: str,
         mark: str,
         stacks: dict[str, StackResults],
-        run_time: float,
+        start_timeout: float,
+        run_timeout: float,
         on_end: Callable[[Attempt], None],
     ) -> None:
-        self.node, self.mark, self.stacks, self.run_time, self.on_end = node, mark, stacks, run_time, on_end
-        self.worker: Any = None
-        self.deadline = 0.0
-        self.greeted = False
+        self.node = node
+        self.deadline = time.monotonic() + start_timeout
+        self.worker: Any = None  # ClusterShell's worker, which can be made only once its handler exists.
         self.report: NodeReport | None = None
-        self.problem = ""
-        self._brief: tuple[NodeReport, str] | None = None
-        self._said: deque[str] = deque(maxlen=6)
-        self._status: int | None = None
+        self._mark = mark
+        self._stacks = stacks
+        self._run_timeout = run_timeout
+        self._on_end = on_end
+        self._said_hello = False
+        self._problem = ""
+        self._brief: NodeReport | None = None  # The report without its stack results.
+        self._stack_digest = ""
+        self._stderr: deque[str] = deque(maxlen=6)
+        self._exit_code: int | None = None
 
     @property
     def was_dropped(self) -> bool:
-        """By an sshd with too many connections starting, as opposed to one that could not reach the node."""
-        said = " ".join(self._said)
-        return (
-            not self.greeted
-            and not self.problem
-            and bool(_DROPPED.search(said))
-            and "open failed" not in said
-        )
+        """Whether an sshd dropped the connection because too many were starting at once."""
+        if self._said_hello or self._problem:
+            return False
+        stderr = " ".join(self._stderr)
+        if "open failed" in stderr:  # A jump host could not reach the node.
+            return False
+        return bool(_DROPPED.search(stderr))
 
     @property
-    def silence(self) -> str:
-        """Why there is no report, in words that like nodes share."""
-        if self.problem:
-            return self.problem
-        if missing := next((line for line in self._said if NOT_INSTALLED in line), None):
-            return f"{missing.partition(NOT_INSTALLED)[2].strip()} is not there; is its filesystem mounted?"
-        # Anything else may be a banner.
-        said = next(filter(_TELLING.search, self._said), f"exit code {self._status}")
-        said = re.sub(rf"\b(host|hostname|on|to) {re.escape(self.node)}(?![\w-])", r"\1 NODE", said)
-        said = re.sub(r"\b(job|StepId=) ?[0-9.]+", "job", said)
-        return f"it broke off in mid-check ({said})" if self.greeted else f"it gave no report ({said})"
+    def why_silent(self) -> str:
+        """Why there is no report, worded so that nodes with the same trouble get the same text."""
+        if self._problem:
+            return self._problem
+        for line in self._stderr:
+            if NOT_INSTALLED in line:
+                program = line.partition(NOT_INSTALLED)[2].strip()
+                return f"{program} is not there; is its filesystem mounted?"
+        error = self._first_error()
+        error = re.sub(rf"\b(host|hostname|on|to) {re.escape(self.node)}(?![\w-])", r"\1 NODE", error)
+        error = re.sub(r"\b(job|StepId=) ?[0-9.]+", "job", error)
+        if self._said_hello:
+            return f"it broke off in mid-check ({error})"
+        return f"it gave no report ({error})"
 
-    def give_up(self, why: str) -> None:
-        self.problem = self.problem or why
+    def give_up(self) -> None:
+        """Ends the attempt because its time is up."""
+        if not self._problem:
+            self._problem = "it did not finish in time" if self._said_hello else "it did not answer in time"
         self.worker.abort()
-        self.on_end(self)
+        self._on_end(self)
 
     def ev_read(self, worker: Any, node: str, sname: str, msg: bytes) -> None:
-        try:
-            found = wire.read_frame(self.mark, msg) if sname == "stdout" else None
-            if found:
-                self._heard(*found)
-            elif sname == "stderr" and msg.strip():
-                self._said.append(one_line(msg[:2000].decode("utf-8", "replace"), 200))
-        except (ValueError, TypeError) as error:
-            self.problem = one_line(f"its answer was damaged: {error}")
-            self.deadline = 0.0
+        """ClusterShell's callback for a line of output. `sname` is the stream's name."""
+        if sname == "stdout":
+            self._read_stdout(msg)
+        elif sname == "stderr" and msg.strip():
+            self._stderr.append(one_line(msg[:2000].decode("utf-8", "replace"), 200))
 
     def ev_hup(self, worker: Any, node: str, rc: int) -> None:
-        self._status = rc
+        """ClusterShell's callback for the command's exit."""
+        self._exit_code = rc
 
     def ev_close(self, worker: Any, timedout: bool) -> None:
-        self.on_end(self)
+        """ClusterShell's callback for the end of the connection."""
+        self._on_end(self)
 
-    def _heard(self, kind: str, data: Any) -> None:
+    def _first_error(self) -> str:
+        for line in self._stderr:
+            if _ERROR_LINE.search(line):
+                return line
+        return f"exit code {self._exit_code}"
+
+    def _read_stdout(self, line: bytes) -> None:
+        try:
+            frame = wire.read_frame(self._mark, line)
+            if frame:
+                self._take_frame(*frame)
+        except (ValueError, TypeError) as error:
+            self._problem = one_line(f"its answer was damaged: {error}")
+            self.deadline = 0.0  # The sweep's timer then gives it up.
+
+    def _take_frame(self, kind: str, data: Any) -> None:
         if kind == "hello":
-            self.greeted, self.deadline = True, time.monotonic() + self.run_time
-            self._said.clear()
+            self._said_hello = True
+            self.deadline = time.monotonic() + self._run_timeout
+            self._stderr.clear()
         elif kind == "early":
-            self.problem = one_line(str(data))
+            self._problem = one_line(str(data))
         elif kind == "brief":
-            self._brief = read_brief(data)
-            self.worker.write(wire.HAVE if self._brief[1] in self.stacks else wire.SEND)
-        elif kind == "stack" and self._brief and self._brief[1] not in self.stacks:
-            stack = StackResults(from_data(tuple[Result, ...], data))
-            if stack.digest != self._brief[1]:
-                raise ValueError("the results do not match their digest")
-            self.stacks[stack.digest] = stack
-        if self._brief and self._brief[1] in self.stacks and not self.report:
-            self.report = dataclasses.replace(
-                self._brief[0], node=self.node, stack=self.stacks[self._brief[1]]
-            )
-            self.deadline = time.monotonic() + _PARTING
+            self._brief, self._stack_digest = read_brief(data)
+            self.worker.write(wire.HAVE if self._has_stack() else wire.SEND)
+        elif kind == "stack" and self._brief and not self._has_stack():
+            self._take_stack(data)
+
+        if self._brief and self._has_stack() and self.report is None:
+            stack = self._stacks[self._stack_digest]
+            self.report = dataclasses.replace(self._brief, node=self.node, stack=stack)
+            self.deadline = time.monotonic() + _EXIT_TIMEOUT
+
+    def _has_stack(self) -> bool:
+        return self._stack_digest in self._stacks
+
+    def _take_stack(self, data: Any) -> None:
+        stack = StackResults(from_data(tuple[Result, ...], data))
+        if stack.digest != self._stack_digest:
+            raise ValueError("the results do not match their digest")
+        self._stacks[stack.digest] = stack

@@ -12,41 +12,54 @@ from modproof.history.store import Store
 from modproof.results.model import NodeReport, Result, Status
 from modproof.system.workers import Pool, Unknown, sign_of_life
 
-_PAUSE = 2.0  # Each child reads the shared results anew, so one saves many runs.
+# Seconds between saves. Each child process has to read the shared results again, so it saves many runs.
+_SAVE_INTERVAL = 2.0
 
 
 class StoreWriter:
-    def __init__(self, store: Store | None, timeout: float) -> None:
-        self.store, self.timeout = store, timeout
-        self.reports: dict[str, NodeReport] = {}  # Each with an error added if it could not be saved.
-        self._waiting: list[NodeReport] = []
-        self._due = 0.0
-        self._hung = ""
+    """Collects nodes' reports and saves them in batches. `timeout` is the limit for saving one report.
+
+    `reports` holds each one after its save, by node, with an error added if the save failed.
+    """
+
+    def __init__(self, store: Store, timeout: float) -> None:
+        self.reports: dict[str, NodeReport] = {}
+        self._store = store
+        self._timeout = timeout
+        self._unsaved: list[NodeReport] = []
+        self._next_save = 0.0
+        self._store_failure = ""  # Set once a child has hung or crashed. The store is not tried again.
 
     def add(self, node: NodeReport) -> None:
-        self._waiting.append(node)
+        """Queues a report for the next save."""
+        self._unsaved.append(node)
 
     def save_if_due(self) -> None:
-        if self._waiting and time.monotonic() > self._due:
+        """Saves the queued reports, unless the last save was only just now."""
+        if self._unsaved and time.monotonic() > self._next_save:
             self.save()
 
     def save(self) -> None:
-        batch, self._waiting = self._waiting, []
-        for node, problem in zip(batch, self._problems(batch)):
-            errors = [Result.of("store", Status.ERROR, "store-unwritable", problem)] if problem else []
-            self.reports[node.node] = node.adding(*errors)
-        self._due = time.monotonic() + _PAUSE
+        """Saves the queued reports."""
+        batch = self._unsaved
+        self._unsaved = []
+        for node, problem in zip(batch, self._save_in_child(batch)):
+            if problem:
+                node = node.adding(Result.of("store", Status.ERROR, "store-unwritable", problem))
+            self.reports[node.node] = node
+        self._next_save = time.monotonic() + _SAVE_INTERVAL
 
-    def _problems(self, batch: Sequence[NodeReport]) -> Sequence[str]:
-        if self.store and batch and not self._hung:
-            answer = Pool().one(tuple[str, ...], partial(_save_each, self.store, batch), self.timeout)
+    def _save_in_child(self, batch: Sequence[NodeReport]) -> Sequence[str]:
+        """Returns for each report why it was not saved, or an empty text if it was."""
+        if batch and not self._store_failure:
+            answer = Pool().one(tuple[str, ...], partial(_save_batch, self._store, batch), self._timeout)
             if not isinstance(answer, Unknown):
                 return answer
-            self._hung = f"{self.store.files.top}: {answer.message}"
-        return [self._hung] * len(batch)
+            self._store_failure = f"{self._store.files.top}: {answer.message}"
+        return [self._store_failure] * len(batch)
 
 
-def _save_each(store: Store, batch: Sequence[NodeReport]) -> tuple[str, ...]:
+def _save_batch(store: Store, batch: Sequence[NodeReport]) -> tuple[str, ...]:
     problems = []
     for node in waived(batch, store.files.site).nodes:
         try:

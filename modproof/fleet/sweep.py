@@ -27,11 +27,12 @@ from modproof.results.model import NodeReport, Result, StackResults, Status
 from modproof.system.orphans import no_orphans
 from modproof.system.workers import Budget
 
-_REDIALS = 8
-_TICK = 0.1
-_GRACE = 30.0  # Beyond the node's own deadline.
-# A node that is still starting up shows these.
-_TRANSIENT = (
+_MAX_RECONNECTS = 8
+_TIMER_INTERVAL = 0.1
+_START_GRACE = 5.0  # Seconds that a node gets to say hello, beyond the queue time and one step's timeout.
+_RUN_GRACE = 30.0  # Seconds that a node gets to report, beyond its own deadline.
+# A node that is still starting up fails with these.
+_START_UP_CAUSES = (
     "driver-not-loaded",
     "fabric-not-ready",
     "device-files-missing",
@@ -44,14 +45,30 @@ _TRANSIENT = (
 
 @dataclass(frozen=True)
 class SweepSettings:
+    """How many nodes are checked at once, and how long they get. Times are in seconds."""
+
     fanout: int
     run_time: float
     ssh_config: Path | None = None
-    wait: float = 0.0
-    retry_every: float = 15.0
+    wait: float = 0.0  # How long nodes that are silent or not ready are tried again.
+
+    @property
+    def retry_interval(self) -> float:
+        """The pause before a node that is not ready is tried again."""
+        return min(15.0, self.wait / 20)
 
 
-class Sweep(EventHandler):  # type: ignore[misc]
+@dataclass(frozen=True)
+class Answers:
+    """What one round of a sweep found."""
+
+    reports: dict[str, NodeReport]  # One for every node that was asked for, by name.
+    settled: tuple[str, ...]  # The nodes whose report was final before the round ended.
+
+
+class Sweep:
+    """Checks nodes in one or more rounds. A stack's results are sent only once, whatever the round."""
+
     def __init__(
         self,
         router: SshRouter,
@@ -60,123 +77,183 @@ class Sweep(EventHandler):  # type: ignore[misc]
         budget: Budget,
         progress: Progress,
     ) -> None:
-        self.router, self.settings, self.cluster, self.budget, self.progress = (
-            router,
-            settings,
-            cluster,
-            budget,
-            progress,
-        )
-        self.stacks: dict[str, StackResults] = {}
-        self.task = task_self()
-        # Three descriptors a node, and some to spare.
-        self.fanout = max(1, min(settings.fanout, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 32) // 4))
+        self.router = router
+        self.settings = settings
+        self.cluster = cluster
+        self.budget = budget
+        self.progress = progress
+        self.stacks: dict[str, StackResults] = {}  # By digest.
 
-    def run(self, nodes: Sequence[str], request: wire.Request, writer: StoreWriter) -> dict[str, NodeReport]:
-        """Every node is in the answer. The writer gets each as soon as it is final."""
-        self.request, self.writer = request, writer
-        self.answers: dict[str, NodeReport] = {}
-        self.waiting = [(0.0, position, node) for position, node in enumerate(nodes)]
-        self.running: dict[Attempt, Route] = {}
-        self.redials: Counter[str] = Counter()
-        self.patient_until = time.monotonic() + self.settings.wait
-        self._configure()
-        self.progress.begin("checking nodes", len(nodes))
+    def run(self, nodes: Sequence[str], request: wire.Request, writer: StoreWriter | None = None) -> Answers:
+        """Runs one round. The writer gets each node's report as soon as it is final."""
+        return _Round(self, nodes, request, writer).run()
+
+
+@dataclass(frozen=True, order=True)
+class _Waiting:
+    """A node in the queue. The earliest goes first, and then the first in the list of nodes."""
+
+    due: float
+    position: int
+    node: str
+
+
+class _Round(EventHandler):  # type: ignore[misc]
+    """The state of one round, which a ClusterShell timer drives."""
+
+    def __init__(
+        self, sweep: Sweep, nodes: Sequence[str], request: wire.Request, writer: StoreWriter | None
+    ) -> None:
+        self._sweep = sweep
+        self._nodes = nodes
+        self._request = request
+        self._writer = writer
+        self._task = task_self()
+        self._fanout = _usable_fanout(sweep.settings.fanout)
+        self._retry_until = time.monotonic() + sweep.settings.wait
+        self._waiting = [_Waiting(0.0, position, node) for position, node in enumerate(nodes)]  # A heap.
+        self._running: dict[Attempt, Route] = {}
+        self._reconnects: Counter[str] = Counter()
+        self._latest: dict[str, NodeReport] = {}
+        self._settled: list[str] = []
+
+    def run(self) -> Answers:
+        """Returns once every node has settled, or the sweep has been stopped."""
+        self._configure_task()
+        self._sweep.progress.begin("checking nodes", len(self._nodes))
         with no_orphans():
             try:
-                self.task.timer(0, self, interval=_TICK)
-                self.task.run()
+                self._task.timer(0, self, interval=_TIMER_INTERVAL)
+                self._task.run()
             finally:
-                self.router.abandon()
-        writer.save()
-        stopped = f"the sweep ended first ({self.budget.why_over()})"
-        return {node: self.answers.get(node) or self._silent(node, stopped) for node in nodes}
+                self._sweep.router.abandon()
+        if self._writer:
+            self._writer.save()
+        stopped = f"the sweep ended first ({self._sweep.budget.why_over()})"
+        reports = {node: self._latest.get(node) or self._no_answer(node, stopped) for node in self._nodes}
+        return Answers(reports, tuple(self._settled))
 
     def ev_timer(self, timer: Any) -> None:
-        over = self.budget.why_over()
-        if over:
-            self.waiting.clear()
-        for attempt in [each for each in self.running if over or time.monotonic() > each.deadline]:
-            attempt.give_up("it did not finish in time" if attempt.greeted else "it did not answer in time")
-            if not over:
-                self.router.abandon(attempt.node)
-        self._start_those_due()
-        began = time.monotonic()
-        self.writer.save_if_due()
-        for attempt in self.running:  # Nobody was listening to them meanwhile.
-            attempt.deadline += time.monotonic() - began
-        if not (self.waiting or self.running):
+        """ClusterShell's timer callback: ends late attempts, starts new ones and saves reports."""
+        if self._sweep.budget.why_over():
+            self._waiting.clear()
+            for attempt in list(self._running):
+                attempt.give_up()
+        else:
+            self._end_late_attempts()
+        self._start_due_attempts()
+        self._save_if_due()
+        if not self._waiting and not self._running:
             timer.invalidate()
 
-    def _configure(self) -> None:
-        # No terminal, even where the admin's configuration asks for one: it would echo and mangle the frames.
+    def _configure_task(self) -> None:
+        # No terminal, even if the admin's configuration asks for one: it would echo and mangle the frames.
         options = ["-T", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"]
-        options += ["-F", str(self.settings.ssh_config)] if self.settings.ssh_config else []
-        self.task.set_info("ssh_options", shlex.join(options))
-        self.task.set_info("connect_timeout", max(1, min(30, round(self.request.options.timeout))))
-        self.task.set_info("fanout", 2 * self.fanout)
-        for stream in ("stdout", "stderr"):
-            self.task.set_default(f"{stream}_msgtree", False)
+        if self._sweep.settings.ssh_config:
+            options += ["-F", str(self._sweep.settings.ssh_config)]
+        self._task.set_info("ssh_options", shlex.join(options))
+        self._task.set_info("connect_timeout", max(1, min(30, round(self._request.options.timeout))))
+        self._task.set_info("fanout", 2 * self._fanout)
+        self._task.set_default("stdout_msgtree", False)
+        self._task.set_default("stderr_msgtree", False)
 
-    def _start_those_due(self) -> None:
-        while self.waiting and self.waiting[0][0] <= time.monotonic() and len(self.running) < self.fanout:
-            node = heapq.heappop(self.waiting)[2]
-            route = self.router.route(node)
-            if not route.command:
-                self._settle(self._silent(node, route.note))
-                continue
-            attempt = Attempt(
-                node, self.request.mark, self.stacks, self.settings.run_time + _GRACE, self._ended
-            )
-            attempt.deadline = time.monotonic() + route.queue_time + self.request.options.timeout + 5
-            self.running[attempt] = route
-            command = route.command if route.over_ssh else route.command.replace("%", "%%")
-            attempt.worker = self.task.shell(
-                command,
-                nodes=node,
-                handler=attempt,
-                remote=route.over_ssh,
-                tree=False,
-                stderr=True,
-                stdin=True,
-            )
-            options = dataclasses.replace(self.request.options, node_name=node)
-            attempt.worker.write(wire.pack(to_data(dataclasses.replace(self.request, options=options))))
+    def _end_late_attempts(self) -> None:
+        late = [attempt for attempt in self._running if time.monotonic() > attempt.deadline]
+        for attempt in late:
+            attempt.give_up()
+            self._sweep.router.abandon(attempt.node)
 
-    def _ended(self, attempt: Attempt) -> None:
-        route, node = self.running.pop(attempt, None), attempt.node
-        if route is None or (self.budget.why_over() and not attempt.report):
+    def _save_if_due(self) -> None:
+        if self._writer is None:
             return
-        answer = attempt.report or self._silent(node, attempt.silence)
+        began = time.monotonic()
+        self._writer.save_if_due()
+        # No node's output was read during the save, so that time does not count against it.
+        spent = time.monotonic() - began
+        for attempt in self._running:
+            attempt.deadline += spent
+
+    def _start_due_attempts(self) -> None:
+        while self._waiting and len(self._running) < self._fanout:
+            if self._waiting[0].due > time.monotonic():
+                return
+            self._start(heapq.heappop(self._waiting).node)
+
+    def _start(self, node: str) -> None:
+        route = self._sweep.router.route(node)
+        if route.command is None:
+            self._settle(self._no_answer(node, route.note))
+            return
+        attempt = Attempt(
+            node,
+            self._request.mark,
+            self._sweep.stacks,
+            start_timeout=route.queue_time + self._request.options.timeout + _START_GRACE,
+            run_timeout=self._sweep.settings.run_time + _RUN_GRACE,
+            on_end=self._on_attempt_end,
+        )
+        self._running[attempt] = route
+        command = route.command
+        if not route.over_ssh:
+            command = command.replace("%", "%%")  # ClusterShell expands %h and the like in a local command.
+        attempt.worker = self._task.shell(
+            command, nodes=node, handler=attempt, remote=route.over_ssh, tree=False, stderr=True, stdin=True
+        )
+        options = dataclasses.replace(self._request.options, node_name=node)
+        request = dataclasses.replace(self._request, options=options)
+        attempt.worker.write(wire.pack(to_data(request)))
+
+    def _on_attempt_end(self, attempt: Attempt) -> None:
+        route = self._running.pop(attempt, None)
+        if route is None:
+            return  # An attempt that is given up ends a second time when its connection closes.
+        if attempt.report is None and self._sweep.budget.why_over():
+            return  # We cut it short, so its silence says nothing about the node.
+
+        node = attempt.node
+        report = attempt.report or self._no_answer(node, attempt.why_silent)
         if route.note:
-            answer = answer.adding(
-                Result.of("scheduler", Status.NOT_APPLICABLE, "node-drained", route.note, remedy="")
-            )
-        self.answers[node] = answer
-        if not attempt.report and attempt.was_dropped and self.redials[node] < _REDIALS:
-            self.redials[node] += 1
-            self._again(node, random.uniform(0.2, 0.5 + self.redials[node]))
-        elif (
-            _may_mend_itself(answer) and time.monotonic() < self.patient_until and not self.budget.why_over()
-        ):
-            self._again(node, min(self.settings.retry_every, self.patient_until - time.monotonic()))
+            note = Result.of("scheduler", Status.NOT_APPLICABLE, "node-drained", route.note, remedy="")
+            report = report.adding(note)
+        self._latest[node] = report
+
+        if attempt.report is None and attempt.was_dropped and self._reconnects[node] < _MAX_RECONNECTS:
+            self._reconnects[node] += 1
+            self._retry(node, random.uniform(0.2, 0.5 + self._reconnects[node]))
+        elif _may_recover(report) and self._has_time_to_retry():
+            self._retry(node, min(self._sweep.settings.retry_interval, self._retry_until - time.monotonic()))
         else:
-            self._settle(answer)
+            self._settle(report)
 
-    def _again(self, node: str, pause: float) -> None:
-        heapq.heappush(self.waiting, (time.monotonic() + pause, 0, node))
+    def _has_time_to_retry(self) -> bool:
+        return time.monotonic() < self._retry_until and not self._sweep.budget.why_over()
 
-    def _settle(self, answer: NodeReport) -> None:
-        self.answers[answer.node] = answer
-        self.writer.add(answer)
-        self.progress.advance()
+    def _retry(self, node: str, pause: float) -> None:
+        heapq.heappush(self._waiting, _Waiting(time.monotonic() + pause, 0, node))
 
-    def _silent(self, node: str, why: str) -> NodeReport:
-        return NodeReport.unchecked(node, self.cluster, "answer", "no-answer", why)
+    def _settle(self, report: NodeReport) -> None:
+        self._latest[report.node] = report
+        self._settled.append(report.node)
+        if self._writer:
+            self._writer.add(report)
+        self._sweep.progress.advance()
+
+    def _no_answer(self, node: str, why: str) -> NodeReport:
+        return NodeReport.unchecked(node, self._sweep.cluster, "answer", "no-answer", why)
 
 
-def _may_mend_itself(node: NodeReport) -> bool:
-    return any(
-        each.status is Status.ERROR or (each.status is Status.FAIL and each.cause in _TRANSIENT)
-        for each in node.own
-    )
+def _usable_fanout(asked: int) -> int:
+    """Returns as much of the fanout as the limit on open files allows."""
+    open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # Each node takes three descriptors, and some are kept spare.
+    return max(1, min(asked, (open_files - 32) // 4))
+
+
+def _may_recover(node: NodeReport) -> bool:
+    """Returns whether the node has an error, or a failure that may pass once it has started up."""
+    for result in node.own:
+        if result.status is Status.ERROR:
+            return True
+        if result.status is Status.FAIL and result.cause in _START_UP_CAUSES:
+            return True
+    return False

@@ -20,26 +20,30 @@ from typing import Any
 from modproof.config.plan import Options
 
 MAX_BYTES = 256 << 20
-SEND, HAVE = b"send\n", b"have\n"
+SEND = b"send\n"
+HAVE = b"have\n"
 
 
 @dataclass(frozen=True)
 class Request:
-    mark: str
+    """All that a node needs to check itself for a sweep."""
+
+    mark: str  # A random word that starts every frame of the answer.
     options: Options
-    site: str = ""
+    site: str = ""  # The text of the site file.
     checks: dict[str, str] = field(default_factory=dict)  # Relative path -> base64.
     booted_after: str | None = None
-    settle: float = 0.0
+    settle: float = 0.0  # Seconds that the node must have been up.
     unfit_for_root: str = ""  # Why root must not use the site file and the checks.
 
 
 def pack(data: Any) -> bytes:
+    """Returns the data as one line: JSON, compressed, in base64."""
     return base64.b64encode(zlib.compress(json.dumps(data).encode())) + b"\n"
 
 
 def unpack(line: bytes) -> Any:
-    """Raises ValueError, also for a line that was cut short."""
+    """Returns the data in a packed line. Raises ValueError if the line is damaged or cut short."""
     unpacker = zlib.decompressobj()
     try:
         text = unpacker.decompress(base64.b64decode(line), MAX_BYTES)
@@ -51,11 +55,14 @@ def unpack(line: bytes) -> Any:
 
 
 def frame(mark: str, kind: str, data: Any) -> bytes:
+    """Returns one frame of a node's answer. It starts a new line, in case a banner left one open."""
     return f"\n{mark} {kind} ".encode() + pack(data)
 
 
 def read_frame(mark: str, line: bytes) -> tuple[str, Any] | None:
-    """None for any other line. Raises ValueError for a damaged frame."""
+    """Returns a frame's kind and data, or None for any other line. Raises ValueError if it is damaged."""
     _, marked, rest = line.partition(f"{mark} ".encode())
+    if not marked:
+        return None
     kind, _, packed = rest.partition(b" ")
-    return (kind.decode(), unpack(packed)) if marked else None
+    return kind.decode(), unpack(packed)

@@ -1,0 +1,46 @@
+"""`sweep --bench`: a second round for the nodes that are slower than nodes like them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+from modproof.fleet import wire
+from modproof.fleet.store_writer import StoreWriter
+from modproof.fleet.sweep import Sweep
+from modproof.results.figures import Reference, slower_than_peers
+from modproof.results.model import NodeReport
+
+
+def run_with_benchmarks(
+    sweep: Sweep,
+    names: Sequence[str],
+    request: wire.Request,
+    tolerance_percent: float,
+    writer: StoreWriter | None,
+) -> dict[str, NodeReport]:
+    """Returns every node's report, by name.
+
+    Which nodes are slow is known only once all have answered. Those measure again, and judge
+    themselves against the others' figures. So nothing is saved until both rounds are over.
+    """
+    first = sweep.run(names, request)
+    reports = dict(first.reports)
+    settled = list(first.settled)
+
+    slow, references = slower_than_peers(list(reports.values()), tolerance_percent)
+    if slow:
+        second = sweep.run(slow, _with_references(request, references))
+        reports.update(second.reports)
+        settled += second.settled
+
+    if writer:
+        for name in dict.fromkeys(settled):
+            writer.add(reports[name])
+        writer.save()
+    return reports
+
+
+def _with_references(request: wire.Request, references: Sequence[Reference]) -> wire.Request:
+    options = dataclasses.replace(request.options, references=(*request.options.references, *references))
+    return dataclasses.replace(request, options=options)
