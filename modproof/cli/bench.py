@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_checks(parser)
     options.add_baseline(parser)
     add_delivery(parser)
-    parser.set_defaults(bench=True, bench_only=True)
+    parser.set_defaults(bench=True, bench_only=True, drain=False, from_sweep=False)
 
 
 run = check.run

@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import sys
+from functools import partial
 
-from modproof.base.progress import progress_display
-from modproof.base.single_instance import single_instance
-from modproof.base.text import one_line
 from modproof.cli import options
-from modproof.cli.deliver import add_delivery, deliver
+from modproof.cli.deliver import add_delivery, deliver_report
 from modproof.cli.sweep_options import add_draining
-from modproof.compliance.standing import Overview, waived
 from modproof.config.plan import Plan
 from modproof.config.site import load_site
-from modproof.engine.run import check_node
-from modproof.fleet.actions import act
 from modproof.fleet.agent import answer_sweep
-from modproof.fleet.decisions import Orders
-from modproof.fleet.store_writer import StoreWriter
-from modproof.history.store import Store
-from modproof.results.draining import grounds_to_drain
+from modproof.fleet.node_check import SelfDrain, check_this_node
 from modproof.results.verdict import UNKNOWN
 from modproof.system.signals import stoppable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof check`."""
     options.add_checking(parser)
     options.add_node_name(parser)
     add_delivery(parser)
@@ -34,26 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if getattr(arguments, "from_sweep", False):
+    """Checks this node, and returns the exit code."""
+    if arguments.from_sweep:
         with stoppable() as budget:
             return 0 if answer_sweep(budget) else UNKNOWN
     site = load_site(arguments.site)
     plan = Plan.make(options.options_from(arguments, site), site)
-    with single_instance(bool(arguments.store)):
-        with stoppable() as budget, progress_display() as progress:
-            node = check_node(plan, budget, progress)
-        if arguments.store:
-            left = arguments.deadline - (node.seconds or 0) if arguments.deadline else arguments.timeout
-            writer = StoreWriter(Store(arguments.store, site), max(1.0, min(left, arguments.timeout)))
-            writer.add(node)
-            writer.save()
-            node = writer.reports[node.node]
-        report = waived([node], site)
-        code = deliver(Overview(report), arguments, site)
-    if getattr(arguments, "drain", False) and not budget.stopped:
-        orders = Orders(drain=True, drain_on=tuple(arguments.drain_on), dry_run=arguments.dry_run)
-        # With the controller down, a healthy node has no need to wait for it.
-        if grounds_to_drain(report.nodes[0], orders.drain_on):
-            for notice in act(report.nodes, orders, 1):
-                print(one_line(notice.text), file=sys.stderr)
-    return code
+    drain = None
+    if arguments.drain:
+        drain = SelfDrain(tuple(arguments.drain_on), arguments.dry_run)
+    return check_this_node(plan, arguments.store, drain, partial(deliver_report, arguments, site))

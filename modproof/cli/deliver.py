@@ -13,6 +13,7 @@ from modproof.base.files import write_file
 from modproof.compliance.standing import Overview
 from modproof.config.site import Site
 from modproof.render.formats import FORMATS, render
+from modproof.results.model import Report
 from modproof.results.verdict import exit_code
 
 
@@ -63,3 +64,8 @@ def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> in
             write(render("text", overview, None, colour=False), None, site)
         raise
     return exit_code(overview.report)
+
+
+def deliver_report(arguments: argparse.Namespace, site: Site, report: Report) -> int:
+    """Writes the report of a run that was just made, and returns its exit code."""
+    return deliver(Overview(report), arguments, site)

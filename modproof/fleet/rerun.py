@@ -1,30 +1,66 @@
-"""`sweep --rerun`: which nodes of an earlier run need not be checked again."""
+"""`sweep --rerun`: which nodes an earlier run covered, and which of them need not be checked again."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from modproof.base import clock
+from modproof.base import clock, nodesets
 from modproof.compliance.standing import histories_of, standing_now, under_waivers
 from modproof.config.site import Site
-from modproof.fleet import wire
+from modproof.fleet.plan import SweepPlan
 from modproof.history.store import Store
 from modproof.results.jsonform import read_report
 from modproof.results.model import NodeReport, Status
 from modproof.results.verdict import node_verdict
+from modproof.schedulers.slurm import SlurmNode
 
 
-def read_earlier(source: Path, site: Site) -> dict[str, NodeReport]:
-    stored = Store(source, site).histories() if source.is_dir() else ()
-    histories = histories_of(() if source.is_dir() else read_report(source).nodes, stored)
-    report = under_waivers(standing_now(histories, site, clock.now()), site, clock.now())
-    return {node.node: node for node in report.nodes if site.cluster in (None, node.cluster)}
+@dataclass(frozen=True)
+class EarlierRun:
+    """The nodes of a saved report or a store, as they stand today."""
+
+    reports: Mapping[str, NodeReport]  # By node.
+
+    def node_names(self) -> list[str]:
+        """Returns the names of its nodes. Raises InputError for one that is not a node's name."""
+        names: list[str] = []
+        for name in self.reports:
+            names += nodesets.expand(name)
+        return names
+
+    def reusable_reports(
+        self, names: Sequence[str], plan: SweepPlan, states: Mapping[str, SlurmNode]
+    ) -> list[NodeReport]:
+        """Returns the reports of those of these nodes that need not be checked again."""
+        reusable = []
+        for name in names:
+            report = self.reports.get(name)
+            if report and _is_reusable(report, plan, states.get(name)):
+                reusable.append(report)
+        return reusable
 
 
-def still_counts(node: NodeReport, request: wire.Request) -> bool:
-    """Only a pass of all that this sweep asks for."""
-    if request.booted_after and (node.booted or "") <= request.booted_after:
+def read_earlier_run(source: Path | None, site: Site) -> EarlierRun:
+    """Returns this cluster's nodes in a JSON report or a store. With no source, there are none."""
+    if source is None:
+        return EarlierRun({})
+    if source.is_dir():
+        histories = histories_of((), Store(source, site).histories())
+    else:
+        histories = histories_of(read_report(source).nodes)
+    now = clock.now()
+    report = under_waivers(standing_now(histories, site, now), site, now)
+    return EarlierRun({node.node: node for node in report.nodes if site.cluster in (None, node.cluster)})
+
+
+def _is_reusable(report: NodeReport, plan: SweepPlan, state: SlurmNode | None) -> bool:
+    """Returns whether the report is a pass of all that this sweep asks for."""
+    if plan.orders.resume and state and state.out_of_service:
+        return False  # Only a fresh run may resume a node.
+    if plan.booted_after and (report.booted or "") <= plan.booted_after:
         return False
-    if request.options.bench and not any(each.is_benchmark for each in node.own):
+    if plan.options.bench and not any(result.is_benchmark for result in report.own):
         return False
-    return node.complete and node_verdict(node) is Status.PASS
+    return report.complete and node_verdict(report) is Status.PASS
