@@ -9,6 +9,7 @@ from modproof.cli.deliver import add_delivery
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof bench`."""
     options.add_observing(parser)
     options.add_node_name(parser)
     options.add_checks(parser)
@@ -17,4 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(bench=True, bench_only=True, drain=False, from_sweep=False)
 
 
-run = check.run
+def run(arguments: argparse.Namespace) -> int:
+    """Runs the benchmarks as a check of this node, and returns the exit code."""
+    return check.run(arguments)

@@ -1,4 +1,4 @@
-"""Where finished text goes: the options, and the writing."""
+"""The options that say where output goes, and the functions that write it there."""
 
 from __future__ import annotations
 
@@ -18,16 +18,19 @@ from modproof.results.verdict import exit_code
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
+    """Adds --output."""
     parser.add_argument("--output", type=Path, metavar="FILE", help="write there instead of standard output")
 
 
 def add_templates(parser: argparse.ArgumentParser) -> None:
+    """Adds --templates."""
     parser.add_argument(
         "--templates", type=Path, metavar="DIR", help="templates that replace the built-in ones"
     )
 
 
 def add_delivery(parser: argparse.ArgumentParser, store_help: str = "keep the run in this store") -> None:
+    """Adds the options that say in which format a report is written, and where."""
     parser.add_argument("--format", type=str.lower, choices=FORMATS, default="text", help="default: text")
     add_output(parser)
     add_templates(parser)
@@ -35,7 +38,10 @@ def add_delivery(parser: argparse.ArgumentParser, store_help: str = "keep the ru
 
 
 def templates_of(arguments: argparse.Namespace, site: Site) -> Path | None:
-    folder: Path | None = arguments.templates or (Path(site.templates) if site.templates else None)
+    """Returns the folder of the site's own templates, if any. Root refuses one that it cannot trust."""
+    folder: Path | None = arguments.templates
+    if folder is None and site.templates:
+        folder = Path(site.templates)
     if folder and folder.is_dir():
         for path in (folder, *folder.iterdir()):
             site.trust.require(path)
@@ -43,6 +49,7 @@ def templates_of(arguments: argparse.Namespace, site: Site) -> Path | None:
 
 
 def write(pieces: Iterable[str], output: Path | None, site: Site) -> None:
+    """Writes the text to the file, or to standard output if there is no file."""
     if output is None:
         sys.stdout.writelines(pieces)
         sys.stdout.flush()
@@ -54,13 +61,14 @@ def write(pieces: Iterable[str], output: Path | None, site: Site) -> None:
 
 
 def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> int:
-    """Writes the report as asked, and gives its exit code."""
+    """Writes the report as asked, and returns its exit code."""
     colour = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     templates = templates_of(arguments, site)
     try:
         write(render(arguments.format, overview, templates, colour=colour), arguments.output, site)
     except InputError:
-        if arguments.verb != "report":  # A run cannot be had again as cheaply.
+        # Checking nodes again is slow, so the results are printed instead of being lost.
+        if arguments.verb != "report":
             write(render("text", overview, None, colour=False), None, site)
         raise
     return exit_code(overview.report)

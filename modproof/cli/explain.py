@@ -11,12 +11,18 @@ from modproof.results.causes import CAUSES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof explain`."""
     parser.add_argument("cause", nargs="?", metavar="CAUSE", help="default: all of them, as Markdown")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Prints one cause or all of them, and returns the exit code."""
+    if not arguments.cause:
+        print(catalogue_page(), end="")
+        return 0
     try:
-        print(cause_text(CAUSES[CauseCode(arguments.cause)]) if arguments.cause else catalogue_page(), end="")
+        code = CauseCode(arguments.cause)
     except ValueError as error:
         raise InputError(str(error)) from None
+    print(cause_text(CAUSES[code]), end="")
     return 0

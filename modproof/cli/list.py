@@ -11,6 +11,7 @@ from modproof.render.releases import releases_json, releases_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof list`."""
     options.add_site(parser)
     parser.add_argument(
         "--format", type=str.lower, choices=("text", "json"), default="text", help="default: text"
@@ -19,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Writes the inventory of CUDA releases, and returns the exit code."""
     site = load_site(arguments.site)
-    write(
-        [(releases_json if arguments.format == "json" else releases_text)(site.rules)], arguments.output, site
-    )
+    text = releases_json(site.rules) if arguments.format == "json" else releases_text(site.rules)
+    write([text], arguments.output, site)
     return 0

@@ -1,4 +1,4 @@
-"""Picks the verb, and makes sure that nothing but a verdict comes out as exit code 0, 1 or 2."""
+"""Runs the verb. Any trouble exits 3, so that exit codes 0, 1 and 2 are always a verdict."""
 
 from __future__ import annotations
 
@@ -34,13 +34,15 @@ VERBS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises InputError for bad usage."""
+
     def error(self, message: str) -> NoReturn:
-        # argparse's own exit code is 2, which here means that a fault was found.
+        """Raises InputError, since argparse would exit 2, which here means that a fault was found."""
         raise InputError(f"{message} (see '{self.prog} --help')")
 
 
 def build_parser(verbs: Sequence[str] = tuple(VERBS)) -> argparse.ArgumentParser:
-    """Only `verbs` get their arguments: importing them all would slow every start."""
+    """Returns the parser. Only `verbs` get their arguments, since importing them all slows every start."""
     description = "Proves that a cluster's modules and GPU profiling work for an ordinary user."
     parser = _Parser(prog="modproof", description=description, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"modproof {__version__}")
@@ -82,10 +84,11 @@ def dispatch(words: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    """Runs the command line of this process, and exits with its code."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+        if signal.getsignal(number) is not signal.SIG_IGN:  # An ignored one stays so, as under nohup.
             signal.signal(number, _interrupt)
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # cron has no locale.
+        if isinstance(stream, io.TextIOWrapper):  # Under cron there is no locale to give the encoding.
             stream.reconfigure(encoding="utf-8", errors="replace")
     sys.exit(dispatch(sys.argv[1:]))

@@ -11,11 +11,12 @@ from modproof.base.errors import InputError
 from modproof.base.nodesets import NODE_NAME
 from modproof.config.plan import DEFAULT_TIMEOUT, Options
 from modproof.config.site import Site
-from modproof.results.figures import references_from
+from modproof.results.figures import Reference, references_from
 from modproof.results.jsonform import read_report
 
 
 def positive_number(text: str) -> float:
+    """Returns an argument as a number above 0 and below ten million."""
     try:
         number = float(text)
     except ValueError:
@@ -26,6 +27,7 @@ def positive_number(text: str) -> float:
 
 
 def positive_integer(text: str) -> int:
+    """Returns an argument as a whole number above 0."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
@@ -38,6 +40,7 @@ def _node_name(text: str) -> str:
 
 
 def add_site(parser: argparse.ArgumentParser) -> None:
+    """Adds --site."""
     parser.add_argument(
         "--site",
         type=Path,
@@ -47,6 +50,7 @@ def add_site(parser: argparse.ArgumentParser) -> None:
 
 
 def add_node_name(parser: argparse.ArgumentParser) -> None:
+    """Adds --node-name."""
     parser.add_argument(
         "--node-name",
         type=_node_name,
@@ -56,7 +60,7 @@ def add_node_name(parser: argparse.ArgumentParser) -> None:
 
 
 def add_observing(parser: argparse.ArgumentParser) -> None:
-    """How a node is looked at."""
+    """Adds the options that say how a node is looked at."""
     add_site(parser)
     add = parser.add_argument
     add("--modulepath", metavar="DIR[:DIR]", help="module trees (default: the site's MODULEPATH)")
@@ -78,7 +82,7 @@ def add_observing(parser: argparse.ArgumentParser) -> None:
 
 
 def add_checking(parser: argparse.ArgumentParser) -> None:
-    """What is checked on a node."""
+    """Adds the options that say what is checked on a node, and how."""
     add_observing(parser)
     add = parser.add_argument
     add("patterns", nargs="*", metavar="PATTERN", help="globs on full module names (default: every module)")
@@ -94,28 +98,39 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
 
 
 def add_checks(parser: argparse.ArgumentParser) -> None:
+    """Adds --checks."""
     parser.add_argument(
         "--checks", type=Path, action="append", default=[], metavar="DIR", help="also run the checks in DIR"
     )
 
 
 def add_baseline(parser: argparse.ArgumentParser) -> None:
+    """Adds --baseline."""
     parser.add_argument(
         "--baseline", type=Path, metavar="REPORT", help="hold benchmarks against this good run's JSON report"
     )
 
 
 def options_from(arguments: argparse.Namespace, site: Site) -> Options:
+    """Returns the options for a run on one node. Those that the verb does not have keep their defaults."""
     given = {name: value for name, value in vars(arguments).items() if name in Options.__dataclass_fields__}
     folders = (arguments.modulepath or "").split(":")
     given["modulepath"] = tuple(os.path.abspath(folder) for folder in folders if folder)
     given["patterns"] = tuple(given.get("patterns", ()))
     given["checks"] = tuple(folder.absolute() for folder in given.get("checks", ()))
-    given["store"] = given.get("store") and given["store"].absolute()
-    if given.get("quick") and not given["store"]:
+    if given.get("store"):
+        given["store"] = given["store"].absolute()
+    elif given.get("quick"):
         raise InputError("--quick keeps its state in a store; give --store DIR")
-    if given.get("bench") and (baseline := arguments.baseline or site.bench.baseline):
-        given["references"] = tuple(references_from(read_report(Path(baseline)).nodes, "the baseline"))
-        if not given["references"]:
-            raise InputError(f"{baseline} holds no benchmark that passed, so it is no baseline")
+    if given.get("bench"):
+        baseline = arguments.baseline or site.bench.baseline
+        if baseline:
+            given["references"] = _read_baseline(baseline)
     return Options(**given)
+
+
+def _read_baseline(baseline: Path | str) -> tuple[Reference, ...]:
+    references = references_from(read_report(Path(baseline)).nodes, "the baseline")
+    if not references:
+        raise InputError(f"{baseline} holds no benchmark that passed, so it is no baseline")
+    return tuple(references)

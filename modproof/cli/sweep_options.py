@@ -11,9 +11,11 @@ from modproof.cli.options import positive_integer, positive_number
 from modproof.config.values import CauseCode
 
 
-def _moment(text: str) -> str:
+def _timestamp(text: str) -> str:
+    if text.lower() == "now":
+        return clock.stamp(clock.now())
     try:
-        return clock.stamp(clock.now() if text.lower() == "now" else clock.parse_time(text, local=True))
+        return clock.stamp(clock.parse_time(text, local=True))
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(
             f"'{text}' is neither 'now' nor a time such as 2026-01-05T06:00"
@@ -22,7 +24,7 @@ def _moment(text: str) -> str:
 
 def _causes(text: str) -> list[str]:
     try:
-        return [CauseCode(each.strip()) for each in text.split(",") if each.strip()]
+        return [CauseCode(cause.strip()) for cause in text.split(",") if cause.strip()]
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 
@@ -33,11 +35,12 @@ def _feature(text: str) -> str:
     return text
 
 
-def _seconds(text: str) -> float:
+def _seconds_or_zero(text: str) -> float:
     return 0.0 if text == "0" else positive_number(text)
 
 
 def add_reaching(group: argparse._ArgumentGroup) -> None:
+    """Adds the options that say which nodes a sweep checks, how it reaches them and how long it waits."""
     add = group.add_argument
     add(
         "--nodes",
@@ -72,13 +75,13 @@ def add_reaching(group: argparse._ArgumentGroup) -> None:
     )
     add(
         "--settle",
-        type=_seconds,
+        type=_seconds_or_zero,
         metavar="SECONDS",
         help="uptime that a node needs first (default: 60 with --wait)",
     )
     add(
         "--booted-after",
-        type=_moment,
+        type=_timestamp,
         metavar="TIME",
         help="require a later boot: a local time, one with a zone, or 'now'",
     )
@@ -91,6 +94,7 @@ def add_reaching(group: argparse._ArgumentGroup) -> None:
 
 
 def add_draining(group: argparse._ArgumentGroup) -> None:
+    """Adds the options for draining, which `check` and `sweep` share."""
     add = group.add_argument
     add("--drain", action="store_true", help="drain nodes that are themselves at fault")
     add(
@@ -105,6 +109,7 @@ def add_draining(group: argparse._ArgumentGroup) -> None:
 
 
 def add_acting(group: argparse._ArgumentGroup) -> None:
+    """Adds the options for all that a sweep can do in Slurm: draining, resuming and features."""
     add_draining(group)
     add = group.add_argument
     add(

@@ -18,6 +18,7 @@ MAX_BYTES = 512 << 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof timing`."""
     add = parser.add_argument
     add("ncu_file", type=Path, metavar="NCU_FILE", help="what ncu printed, as CSV or text")
     add("nsys_file", type=Path, metavar="NSYS_FILE", help="what `nsys stats` printed, as CSV or text")
@@ -32,26 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    ncu = read_ncu(_export(arguments.ncu_file), arguments.ncu_file, arguments.decimal_mark)
-    nsys = read_nsys(_export(arguments.nsys_file), arguments.nsys_file, arguments.decimal_mark)
-    kernels, metric = compare(ncu, nsys), ncu[0].metric
-    if not any(each.ncu and each.nsys for each in kernels):
-        names = [some([each.kernel for each in kernels if getattr(each, tool)]) for tool in ("ncu", "nsys")]
-        raise InputError(f"no kernel is in both files: ncu has {names[0]}; nsys has {names[1]}")
+    """Writes the comparison of the two profilers' kernel times, and returns the exit code."""
+    ncu = read_ncu(_read_export(arguments.ncu_file), arguments.ncu_file, arguments.decimal_mark)
+    nsys = read_nsys(_read_export(arguments.nsys_file), arguments.nsys_file, arguments.decimal_mark)
+    kernels = compare(ncu, nsys)
+    if not any(kernel.ncu and kernel.nsys for kernel in kernels):
+        in_ncu = some([kernel.kernel for kernel in kernels if kernel.ncu])
+        in_nsys = some([kernel.kernel for kernel in kernels if kernel.nsys])
+        raise InputError(f"no kernel is in both files: ncu has {in_ncu}; nsys has {in_nsys}")
+    metric = ncu[0].metric
     warnings = timing_warnings(kernels, metric)
-    write(
-        [
-            timing_json(kernels, warnings, metric)
-            if arguments.format == "json"
-            else timing_text(kernels, warnings)
-        ],
-        arguments.output,
-        Site(),
-    )
+    if arguments.format == "json":
+        text = timing_json(kernels, warnings, metric)
+    else:
+        text = timing_text(kernels, warnings)
+    write([text], arguments.output, Site())
     return 0
 
 
-def _export(path: Path) -> str:
+def _read_export(path: Path) -> str:
     if path.suffix in (".ncu-rep", ".nsys-rep", ".qdrep", ".sqlite"):
         raise InputError(f"{path} is a binary report; export it with 'ncu --csv --import' or 'nsys stats'")
     return read_text(path, MAX_BYTES)

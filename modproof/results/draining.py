@@ -18,61 +18,87 @@ REASON_PREFIX = "modproof:"
 
 
 def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result]:
-    def counts(result: Result) -> bool:
-        known = CAUSES.get(result.cause or "")
-        # A profile that fails takes no jobs with it, whatever its cause.
-        mild = result.check == "profile" or bool(known and known.profiling_only)
-        return result.cause in drain_on or not mild
+    """Returns the node's own failures. One that only stops profiling counts if its cause is in `drain_on`."""
+    grounds = []
+    for result in node.notable:
+        if result.status is not Status.FAIL or result.scope is not Scope.NODE:
+            continue
+        if result.cause in drain_on or not _only_stops_profiling(result):
+            grounds.append(result)
+    return grounds
 
-    return [
-        each
-        for each in node.notable
-        if each.status is Status.FAIL and each.scope is Scope.NODE and counts(each)
-    ]
+
+def _only_stops_profiling(result: Result) -> bool:
+    if result.check == "profile":
+        return True  # Jobs still run where a profile fails, whatever the cause.
+    cause = CAUSES.get(result.cause or "")
+    return cause is not None and cause.profiling_only
 
 
 def is_in_doubt(node: NodeReport) -> bool:
-    """A waiver can excuse a known failure, but not make up for not having looked."""
-    errors = any(unwaived(each).status is Status.ERROR for each in node.notable)
-    return errors or not node.complete or node_verdict(node) is Status.ERROR
+    """Returns whether the node's check was incomplete or had an error.
+
+    A waived error counts too: a waiver can excuse a known failure, but not a check that found nothing out.
+    """
+    if not node.complete or node_verdict(node) is Status.ERROR:
+        return True
+    return any(unwaived(result).status is Status.ERROR for result in node.notable)
 
 
 def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
-    """What an earlier reason of ours names stays in it."""
-    causes = dict.fromkeys([*causes_in(earlier), *(_word(each.cause or each.check) for each in grounds)])
-    one_module_each = {(each.check, each.gpu): each for each in grounds}
-    checks = dict.fromkeys([*checks_in(earlier), *map(_token, one_module_each.values())])
+    """Returns the reason for these failures. The causes and checks of an earlier reason stay in it."""
+    causes = causes_in(earlier)
+    for result in grounds:
+        causes.append(_as_word(result.cause or result.check))
+
+    checks = checks_in(earlier)
+    # A check that fails for many modules is listed with only one of them, the last.
+    last_failures = {(result.check, result.gpu): result for result in grounds}
+    for result in last_failures.values():
+        checks.append(_check_label(result))
+
+    cause_list = ",".join(dict.fromkeys(causes))
+    check_list = " ".join(dict.fromkeys(checks))
     message = one_line(grounds[0].message, 160).replace('"', "'")
-    return f"{REASON_PREFIX} {','.join(causes)}: {message} [checks: {' '.join(checks)}]"
+    return f"{REASON_PREFIX} {cause_list}: {message} [checks: {check_list}]"
 
 
 def causes_in(reason: str) -> list[str]:
-    """Also where a health checker has put its own words in front."""
+    """Returns the causes in a reason of ours, even if a health checker has put its own words in front."""
     found = re.search(rf"{REASON_PREFIX} ([\w,.-]+):", reason)
-    return found[1].split(",") if found else []
+    if not found:
+        return []
+    return found[1].split(",")
 
 
 def checks_in(reason: str) -> list[str]:
-    lists = re.findall(r"\[checks: ([^\]]*)\]", reason.partition(REASON_PREFIX)[2])
-    return lists[-1].split() if lists else []
+    """Returns the checks in a reason of ours, each as NAME, NAME@GPU or NAME@MODULE."""
+    _, _, our_part = reason.partition(REASON_PREFIX)
+    lists: list[str] = re.findall(r"\[checks: ([^\]]*)\]", our_part)
+    if not lists:
+        return []
+    return lists[-1].split()  # An earlier one would be part of the message.
 
 
 def unproven_checks(node: NodeReport, reason: str) -> list[str]:
-    """Those of the reason that this run did not clear, as when they were blocked or left out."""
-
-    def clears(result: Result) -> bool:
-        of_the_stack = result.status is Status.FAIL and result.scope is Scope.STACK and result.gpu is None
-        return of_the_stack or result.status in (Status.PASS, Status.WARN, Status.WAIVED)
-
-    cleared = {_token(each) for each in node.results if clears(each)}
-    return [each for each in checks_in(reason) if each not in cleared]
+    """Returns the reason's checks that this run did not clear, as when they were blocked or left out."""
+    cleared = {_check_label(result) for result in node.results if _clears_the_node(result)}
+    return [check for check in checks_in(reason) if check not in cleared]
 
 
-def _token(result: Result) -> str:
-    """Any toolkit can prove a GPU."""
+def _clears_the_node(result: Result) -> bool:
+    if result.status is Status.FAIL:
+        # A fault of the stack is not the node's, but it leaves a GPU unproven.
+        return result.scope is Scope.STACK and result.gpu is None
+    return result.status in (Status.PASS, Status.WARN, Status.WAIVED)
+
+
+def _check_label(result: Result) -> str:
+    """Returns the check as a reason lists it. A GPU's check names no module: any toolkit can prove a GPU."""
     subject = result.module if result.gpu is None else str(result.gpu)
-    return "@".join(map(_word, filter(None, (result.check, subject))))
+    return "@".join(_as_word(part) for part in (result.check, subject) if part)
 
 
-def _word(name: str) -> str:
+def _as_word(name: str) -> str:
+    """Returns the name with a dot for whatever could be taken for a separator in a reason."""
     return re.sub(r"[^\w./-]+", ".", name, flags=re.ASCII).strip(".")
