@@ -12,14 +12,20 @@ from typing import TYPE_CHECKING, BinaryIO
 from modproof.base.errors import InputError
 
 if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch, CharsetMatches
+    from charset_normalizer import CharsetMatch
 
-# In order of preference. Latin-1 fits any bytes, so it is the result for a file that fits neither other.
-_BYTE_CODECS = ["utf_8", "cp1252", "latin_1"]
-_WIDE_CODECS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-# UTF-16 read byte by byte is half NULs, which adds about 4 to the library's chaos score.
-_CHAOS_MARGIN = 2.5
-_NOT_IN_CP1252 = re.compile("[\x81\x8d\x8f\x90\x9d]")
+# Left to choose among all encodings, the library misreads short files. Latin-1 fits any bytes.
+_ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "utf_32",
+    "utf_32_le",
+    "utf_32_be",
+    "cp1252",
+    "latin_1",
+]
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -30,44 +36,17 @@ def detect(data: bytes) -> CharsetMatch:
 
     matches = from_bytes(
         data,
-        cp_isolation=_BYTE_CODECS + _WIDE_CODECS,
+        cp_isolation=_ENCODINGS,
         threshold=math.inf,  # Text full of symbols or escapes is still text.
         preemptive_behaviour=False,  # A comment such as "coding: latin-1" decides nothing.
     )
-    return _preferred(matches)
-
-
-def _preferred(matches: CharsetMatches) -> CharsetMatch:
-    """The first byte codec that fits, unless the library finds UTF-16 or UTF-32 far less chaotic.
-
-    `matches.best()` will not do: it takes short files, and UTF-8 with colours or emoji, for UTF-16.
-    """
-    by_codec = {}
-    for match in matches:
-        # The library can file a Windows-1252 match under a UTF-16 one, as their texts hash alike.
-        for candidate in (match, *match.submatch):
-            by_codec[candidate.encoding] = candidate
-    narrow = [by_codec[codec] for codec in _BYTE_CODECS if codec in by_codec]
-    wide = [match for codec, match in by_codec.items() if codec in _WIDE_CODECS]
-    if not narrow or (wide and narrow[0].chaos - wide[0].chaos >= _CHAOS_MARGIN):
-        return wide[0]
-    return narrow[0]
-
-
-def decode(data: bytes, source: object) -> str:
-    """Text with Unix line ends, whatever the encoding and the line ends were. Raises InputError."""
-    match = detect(data)
-    text = str(match)
-    if match.encoding == "latin_1":
-        unassigned = _NOT_IN_CP1252.search(text)
-        line = text.count("\n", 0, unassigned.start() if unassigned else 0) + 1
-        raise InputError(f"{source}:{line}: not text in UTF-8, UTF-16 or Windows-1252")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return matches[0]
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most `limit` bytes. Raises InputError."""
-    return decode(read_bytes(path, limit), path)
+    """The text of a file of at most `limit` bytes, with Unix line ends. Raises InputError."""
+    text = str(detect(read_bytes(path, limit)))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -3,35 +3,44 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 
 
-def files_under(folder: Path, trust: Trust) -> list[Path]:
-    """Every visible file under a folder, including helpers and data, since a check may read any of them."""
+@dataclass(frozen=True)
+class CheckFolder:
+    """A folder of a site's checks, with every visible folder and file in it."""
 
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: cannot read the checks there: {error.strerror}")
+    top: Path
+    folders: tuple[Path, ...]
+    files: tuple[Path, ...]  # Helpers and data too, since a check may read any of them.
 
-    found = []
-    for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        trust.require(Path(place))
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__pycache__")
-        found += [Path(place, name) for name in sorted(names) if not name.startswith(".")]
-    for path in found:
-        trust.require(path)
-    return found
+    @classmethod
+    def read(cls, top: Path, trust: Trust) -> CheckFolder:
+        """Walks the folder. Raises InputError if it is unreadable, is not trusted or holds no checks."""
 
+        def refuse(error: OSError) -> None:
+            raise InputError(f"{error.filename}: cannot read the checks there: {error.strerror}")
 
-def check_files(folders: Iterable[Path], trust: Trust) -> list[Path]:
-    """The files that hold checks: every .py file whose name does not start with an underscore."""
-    found = []
-    for folder in folders:
-        files = [path for path in files_under(folder, trust) if path.suffix == ".py" and path.name[0] != "_"]
-        if not files:
-            raise InputError(f"{folder} holds no .py file of checks")
-        found += files
-    return found
+        folders, files = [], []
+        for place, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
+            trust.require(Path(place))  # Before the walk goes deeper into it.
+            folders.append(Path(place))
+            subfolders[:] = sorted(
+                name for name in subfolders if not name.startswith(".") and name != "__pycache__"
+            )
+            files += [Path(place, name) for name in sorted(names) if not name.startswith(".")]
+        for path in files:
+            trust.require(path)
+        found = cls(top, tuple(folders), tuple(files))
+        if not found.check_files:
+            raise InputError(f"{top} holds no .py file of checks")
+        return found
+
+    @property
+    def check_files(self) -> list[Path]:
+        """The files that hold checks: every .py file whose name does not start with an underscore."""
+        return [path for path in self.files if path.suffix == ".py" and not path.name.startswith("_")]

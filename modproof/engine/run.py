@@ -10,7 +10,7 @@ from modproof import __version__
 from modproof.base import clock
 from modproof.base.errors import InputError
 from modproof.base.progress import Progress
-from modproof.config.check_files import check_files
+from modproof.config.check_files import CheckFolder
 from modproof.config.plan import Plan
 from modproof.engine.blame import lay_blame
 from modproof.engine.sealed import run_built_in_checks, run_site_checks
@@ -29,7 +29,9 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
     started, began, options = clock.now(), time.monotonic(), plan.options
     if options.deadline:
         budget.deadline = began + options.deadline - min(_WINDING_UP, options.deadline / 2)
-    site_files = check_files(plan.check_folders, plan.site.trust)
+    site_files = []
+    for folder in plan.check_folders:
+        site_files += CheckFolder.read(folder, plan.site.trust).check_files
     if site_files and sys.flags.optimize:
         raise InputError("Python is told to drop assertions, which checks rely on; unset PYTHONOPTIMIZE")
     try:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Sequence
 
 from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Scope
+from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status, unwaived
 from modproof.results.verdict import node_verdict
 
@@ -29,7 +30,7 @@ def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result
 
 
 def _only_stops_profiling(result: Result) -> bool:
-    if result.check == "profile":
+    if result.check == Check.PROFILE:
         return True  # Jobs still run where a profile fails, whatever the cause.
     cause = CAUSES.get(result.cause or "")
     return cause is not None and cause.profiling_only

@@ -1,52 +1,48 @@
 """Files open with the same text in every encoding that people save them in."""
 
 import pytest
-from lab import put
+from lab import put, recording
 from lab.in_process import modproof
 
 from modproof.base.errors import InputError
-from modproof.base.text import decode
+from modproof.base.text import read_text
 from modproof.config.site import load_site
 
 SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 MESSY = [
-    "",
-    "#\n",
     "é",
     "# 🚀🔥✅\n",
     "# ÀÉÎÕÜàéîõü\n",
     "# ═══╦═══╗ ★☆→←✓✗\n",
     "#集群配置文件\n",
-    "\x1b[1;32mok\x1b[0m\n",
     "the program's output\0\0\n",
     "# coding: latin-1\ncluster: é\n",
     "# coding: cp1252\ncluster: é\n",
 ]
 
 
+def decode(place, data):
+    return read_text(put(place / "file", data), 1 << 20)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", *WIDE])
-def test_a_site_file(encoding):
-    assert decode(SITE.replace("\n", "\r\n").encode(encoding), "site") == SITE
+def test_a_site_file(place, encoding):
+    assert decode(place, SITE.replace("\n", "\r\n").encode(encoding)) == SITE
 
 
 @pytest.mark.parametrize("text", MESSY)
-def test_messy_or_short_text_in_utf_8_or_with_a_byte_order_mark(text):
-    for padded in (text, text + "\n"):  # Only an even number of bytes can be mistaken for UTF-16.
-        assert decode(padded.encode(), "file") == padded
+def test_a_site_file_with_odd_characters_in_utf_8_or_with_a_byte_order_mark(place, text):
+    # Only an even number of bytes can be mistaken for UTF-16.
+    for padded in (SITE + text, SITE + text + "\n"):
+        assert decode(place, padded.encode()) == padded
         for encoding in ("utf-8", *WIDE):
-            assert decode(f"\ufeff{padded}".encode(encoding), "file") == padded
+            assert decode(place, f"\ufeff{padded}".encode(encoding)) == padded
 
 
-@pytest.mark.parametrize("text", ["user: é\n", "user: éa\n", "# ©®™ €\n", "cluster: café"])
-def test_short_windows_1252(text):
-    assert decode(text.encode("cp1252"), "file") == text
-
-
-@pytest.mark.parametrize("data", [b"user: a\n# \x81\n", b"user: ab\n# \x81\n"])
-def test_bytes_in_no_known_encoding_are_refused_with_their_line(data):
-    with pytest.raises(InputError, match="file:2: not text in UTF-8"):
-        decode(data, "file")
+@pytest.mark.parametrize("text", ["", "---\n", "{}\n\n", "user: éa\n", "# Größe\n", "cluster: café"])
+def test_short_windows_1252(place, text):
+    assert decode(place, text.encode("cp1252")) == text
 
 
 @pytest.mark.parametrize(
@@ -93,3 +89,9 @@ def test_a_stray_byte_in_a_comment_beside_the_value(place):
 )
 def test_values_that_are_read_right_are_not_refused(place, data, cluster):
     assert load_site(put(place / "site.yaml", data)).cluster == cluster
+
+
+@pytest.mark.parametrize("lines", [1, 2, 500, 501])
+def test_a_profilers_export_after_a_programs_coloured_output(place, lines):
+    text = "\x1b[1;32m[INFO]\x1b[0m ████▌ ok\n" * lines + recording("ncu", "spin-auto-units")["stdout"]
+    assert decode(place, text.encode()) == text

@@ -52,7 +52,7 @@ def test_a_folder_without_checks_is_refused(checks):
 
 
 def test_root_on_the_nodes_is_warned_even_of_an_empty_folder_that_anyone_can_write(checks, monkeypatch):
-    monkeypatch.setattr(Site, "trust", Trust(frozenset({0}), frozenset({0}), binds=False))
+    monkeypatch.setattr(Site, "trust", Trust(frozenset({0}), frozenset({0}), enforced=False))
     (checks / "open").mkdir()
     (checks / "open").chmod(0o777)
     request = build_request(plan(Options(checks=(checks,))))
