@@ -14,12 +14,12 @@ from modproof.base.errors import InputError
 
 
 @contextmanager
-def single_instance(wanted: bool) -> Iterator[None]:
-    """Raises InputError if `wanted` and the same command line is already running.
+def single_instance(wanted: bool, node: str = "") -> Iterator[None]:
+    """Raises InputError if `wanted` and the same command line is already running for this node.
 
     The lock is an abstract socket: it needs no filesystem, which may hang, and ends with its process.
     """
-    name = _lock_name()
+    name = _lock_name(node)
     with socket.socket(socket.AF_UNIX) as lock:
         try:
             if wanted:
@@ -31,11 +31,11 @@ def single_instance(wanted: bool) -> Iterator[None]:
         yield
 
 
-def _lock_name() -> bytes:
+def _lock_name(node: str) -> bytes:
     """A socket name for this user, node, working folder and command line."""
     words = (
         str(os.geteuid()),
-        os.environ.get("SLURMD_NODENAME", ""),
+        node,
         socket.gethostname(),
         os.getcwd(),
         *sys.argv[1:],

@@ -13,6 +13,7 @@ from modproof.base.accounts import Account, checking_account
 from modproof.base.errors import InputError
 from modproof.config.site import NodeSettings, Site
 from modproof.results.figures import Reference
+from modproof.schedulers.slurm import own_node_name
 
 DEFAULT_TIMEOUT = 60.0
 # `bench` loads only these, so that it stays quick on a large stack.
@@ -21,6 +22,8 @@ _FOR_BENCHMARKS = re.compile(r"(?i)(^|/)(cuda|nsight|nvhpc|nvidia|nvbandwidth|nc
 
 @dataclass(frozen=True)
 class Options:
+    """The options of the command line that concern one node. A sweep sends them to each."""
+
     patterns: tuple[str, ...] = ()
     modulepath: tuple[str, ...] = ()
     user: str | None = None
@@ -41,6 +44,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Plan:
+    """The options, the site file, and what follows from them for this node."""
+
     options: Options
     site: Site
     node: str
@@ -49,9 +54,8 @@ class Plan:
 
     @classmethod
     def make(cls, options: Options, site: Site) -> Plan:
-        node = (
-            options.node_name or os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
-        )
+        """Works out the node's name, what is expected of it, and whom to check as."""
+        node = options.node_name or own_node_name() or socket.gethostname().partition(".")[0]
         account = checking_account(options.user, site.user)
         if options.store and os.geteuid() == 0 and account.uid != 0 and site.store_user == account.name:
             raise InputError(f"store_user must not be {account.name}: modulefiles run as that user")
@@ -59,18 +63,20 @@ class Plan:
 
     @property
     def modulepath(self) -> tuple[str, ...]:
-        """Empty if the node's own is to be found."""
+        """The module trees that were named. Empty if the node's own MODULEPATH is to be used."""
         entries = self.options.modulepath or self.expected.modulepath or self.site.modulepath
-        return tuple(folder for entry in entries for folder in entry.split(":") if folder)
+        return tuple(folder for folder in ":".join(entries).split(":") if folder)
 
     @property
     def check_folders(self) -> tuple[Path, ...]:
+        """The folders of the site's own checks."""
         return tuple(dict.fromkeys((*map(Path, self.site.checks), *self.options.checks)))
 
     def selects(self, module: str) -> bool:
+        """Whether the run was asked to check this module."""
         patterns = self.options.patterns
         if self.options.bench_only and not patterns:
             tools = (self.site.bench.nvbandwidth, self.site.bench.nccl, self.site.bench.nvshmem)
             named = any(tool.module in (module, module.rpartition("/")[0]) for tool in tools)
             return named or bool(_FOR_BENCHMARKS.search(module))
-        return not patterns or any(module == each or fnmatchcase(module, each) for each in patterns)
+        return not patterns or any(module == glob or fnmatchcase(module, glob) for glob in patterns)

@@ -32,7 +32,7 @@ def check_this_node(
     plan: Plan, store: Path | None, drain: SelfDrain | None, deliver: Callable[[Report], int]
 ) -> int:
     """Checks this node and returns the exit code. `deliver` writes the report and returns that code."""
-    with single_instance(bool(store)):
+    with single_instance(bool(store), plan.node):
         with stoppable() as budget, progress_display() as progress:
             node = check_node(plan, budget, progress)
         if store:

@@ -9,6 +9,7 @@ from functools import partial
 from modproof.base.errors import InputError
 from modproof.compliance.standing import waived
 from modproof.history.store import Store
+from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status
 from modproof.system.workers import Pool, Unknown, sign_of_life
 
@@ -45,7 +46,7 @@ class StoreWriter:
         self._unsaved = []
         for node, problem in zip(batch, self._save_in_child(batch)):
             if problem:
-                node = node.adding(Result.of("store", Status.ERROR, "store-unwritable", problem))
+                node = node.adding(Result.of(Check.STORE, Status.ERROR, "store-unwritable", problem))
             self.reports[node.node] = node
         self._next_save = time.monotonic() + _SAVE_INTERVAL
 

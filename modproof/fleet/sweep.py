@@ -23,6 +23,7 @@ from modproof.fleet import wire
 from modproof.fleet.attempt import Attempt
 from modproof.fleet.routes import Route, SshRouter
 from modproof.fleet.store_writer import StoreWriter
+from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, StackResults, Status
 from modproof.system.orphans import no_orphans
 from modproof.system.workers import Budget
@@ -213,7 +214,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         node = attempt.node
         report = attempt.report or self._no_answer(node, attempt.why_silent)
         if route.note:
-            note = Result.of("scheduler", Status.NOT_APPLICABLE, "node-drained", route.note, remedy="")
+            note = Result.of(Check.SCHEDULER, Status.NOT_APPLICABLE, "node-drained", route.note, remedy="")
             report = report.adding(note)
         self._latest[node] = report
 
@@ -239,7 +240,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         self._sweep.progress.advance()
 
     def _no_answer(self, node: str, why: str) -> NodeReport:
-        return NodeReport.unchecked(node, self._sweep.cluster, "answer", "no-answer", why)
+        return NodeReport.unchecked(node, self._sweep.cluster, Check.ANSWER, "no-answer", why)
 
 
 def _usable_fanout(asked: int) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from modproof.compliance.standing import Overview
 from modproof.render.escape import markup
+from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status
 from modproof.results.verdict import node_verdict
 
@@ -18,7 +19,9 @@ def render(overview: Overview) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="modproof">\n'
     for node in overview.report.nodes or [NodeReport("none", "")]:
         if node_verdict(node) is Status.ERROR and not node.counts[Status.ERROR]:
-            node = node.adding(Result.of("complete", Status.ERROR, "not-reached", "the report is incomplete"))
+            node = node.adding(
+                Result.of(Check.COMPLETE, Status.ERROR, "not-reached", "the report is incomplete")
+            )
         counts = node.counts
         skipped = sum(counts[status] for status in _SKIPPED)
         yield (

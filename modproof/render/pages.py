@@ -15,6 +15,7 @@ from modproof.config.inventory import short_model
 from modproof.render import plots, wording
 from modproof.render.templates import fill
 from modproof.results.causes import CAUSES
+from modproof.results.check_ids import Check
 from modproof.results.findings import Finding, Instance, findings
 from modproof.results.model import FAULTS, NodeReport, Result, Status
 from modproof.results.verdict import node_verdict, verdict
@@ -132,7 +133,7 @@ def _gpu_summary(node: NodeReport) -> str:
 def _cells(node: NodeReport, columns: list[str]) -> tuple[tuple[str, str], ...]:
     profiles: dict[str | None, list[Result]] = defaultdict(list)
     for result in node.own:
-        if result.check == "profile":
+        if result.check == Check.PROFILE:
             profiles[result.module].append(result)
     present = {toolkit.module for toolkit in node.toolkits}
     cells = []

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modproof.base.records import RecordError, from_data
+from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Result, Status
 
 MIN_PEERS = 3
@@ -46,9 +47,9 @@ class Reference:
 
 def figures_of(results: Iterable[Result]) -> Iterator[Figure]:
     for result in results:
-        if result.is_benchmark and "figures" in result.evidence:
+        if result.is_benchmark and Evidence.FIGURES in result.evidence:
             with suppress(RecordError):
-                yield from from_data(tuple[Figure, ...], result.evidence["figures"])
+                yield from from_data(tuple[Figure, ...], result.evidence[Evidence.FIGURES])
 
 
 def worst_by_name(figures: Iterable[Figure]) -> dict[str, float]:

@@ -27,6 +27,11 @@ def job_id(env: Mapping[str, str]) -> str | None:
     return _first_value(env, _JOB_ID_VARIABLES)
 
 
+def job_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables by which a launcher such as srun or mpirun finds the job that it runs in."""
+    return {name: value for name, value in env.items() if name.startswith(("SLURM_", "PBS_", "LSB_", "PMI"))}
+
+
 def gpus_of_job(env: Mapping[str, str]) -> list[str]:
     """Returns the GPUs of this node that the job of a process with this environment holds."""
     if not job_id(env):

@@ -152,3 +152,8 @@ class FeatureChange:
 
 def _without(feature: str, features: Sequence[str]) -> list[str]:
     return [name for name in features if name != feature]
+
+
+def own_node_name() -> str | None:
+    """Returns this node's name in Slurm, if slurmd started us."""
+    return os.environ.get("SLURMD_NODENAME") or None

@@ -17,6 +17,7 @@ from modproof.observe.nvidia.bench.locate import find_program
 from modproof.observe.nvidia.nsys import trace
 from modproof.observe.nvidia.nvcc import build
 from modproof.observe.search_path import folders
+from modproof.schedulers.allocations import job_variables
 from modproof.survey.context import Context
 from modproof.survey.gpus import GpuFacts, NodeGpus
 from modproof.survey.idle_gpus import IdleGpus
@@ -28,8 +29,6 @@ from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
 _MODULE_NAMES = {"nvbandwidth": "nvbandwidth", "nccl": "nccl.?tests", "nvshmem": "nvshmem"}
-# A launcher needs these to find the job that it runs in.
-_JOB_VARIABLES = ("SLURM_", "PBS_", "LSB_", "PMI")
 # NVSHMEM has tests called `bw` and `latency`. A program with so short a name on PATH could be anything.
 _MIN_LENGTH_OF_A_TELLING_NAME = 8
 
@@ -172,7 +171,7 @@ class BenchRunner:
     def _environment(self, tool: Tool, devices: Devices, *, launched: bool = False) -> dict[str, str]:
         env = probe.on_device(tool.env, self._session, ",".join(devices.values()))
         if launched:
-            env.update((name, value) for name, value in os.environ.items() if name.startswith(_JOB_VARIABLES))
+            env.update(job_variables(os.environ))
             # Other nodes have no copy of our scratch folder, and have other GPUs.
             env["TMPDIR"] = self._session.shared_tmp
             if len(devices) == len(self.gpus.all):

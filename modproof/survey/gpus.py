@@ -10,8 +10,8 @@ from modproof.config.inventory import sm_of
 from modproof.observe.nvidia.bus import Bus, BusGpu, DeviceFile
 from modproof.observe.nvidia.counters import BootSetting, Counters, observe_boot_setting, observe_counters
 from modproof.observe.nvidia.nvml import Device, Driver, observe_driver
-from modproof.observe.nvidia.occupancy import job_id
 from modproof.results.model import Gpu
+from modproof.schedulers.allocations import job_id
 from modproof.survey.context import Context
 from modproof.system.workers import NOT_STARTED, Unknown
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from modproof.observe.nvidia.nvml import Device, Driver, observe_driver
 from modproof.observe.nvidia.occupancy import Occupancy, observe_occupancy
+from modproof.schedulers.allocations import ALL_GPUS
 from modproof.survey.context import Context
 from modproof.survey.gpus import GpuFacts, is_visible
 from modproof.system.workers import Unknown
@@ -61,7 +62,7 @@ class IdleGpus:
             processes = {device.uuid: device.processes}
         our_uuids = [uuid for uuid in processes if is_visible(device, uuid)] or list(processes)
         # Slurm counts device files, which need not be in bus order.
-        names = ["all", str(gpu.index), str(gpu.bus.minor), device.uuid, *processes]
+        names = [ALL_GPUS, str(gpu.index), str(gpu.bus.minor), device.uuid, *processes]
         why_busy = _why_busy([processes[uuid] for uuid in our_uuids], names, others)
         if why_busy and not self._context.plan.options.probe_busy:
             return Unknown("gpu-busy", why_busy)

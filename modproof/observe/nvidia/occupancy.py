@@ -12,8 +12,6 @@ from modproof.observe.search_path import SYSTEM_PATH, which
 from modproof.schedulers import allocations
 from modproof.schedulers.allocations import job_id
 
-__all__ = ["Occupancy", "job_id", "observe_occupancy"]
-
 # A process's name in /proc/PID/comm, which is cut to 15 characters, and the name to report.
 _PROFILERS = {
     "ncu": "ncu",

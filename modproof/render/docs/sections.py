@@ -16,6 +16,8 @@ from modproof.config.site import Site
 from modproof.config.values import Access
 from modproof.render.docs.blocks import Block, Span, Spans, code, listing, paragraph, spans
 from modproof.render.docs.facts import Cluster, Row
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Status, Toolkit
 
 Clusters = Sequence[Cluster]
@@ -214,7 +216,7 @@ def _gui_rows(clusters: Clusters) -> list[list[Spans]]:
 
 
 def _has_gui(node: NodeReport) -> bool:
-    return any(result.check == "ncu_ui" and result.status is Status.PASS for result in node.stack.results)
+    return any(result.check == Check.NCU_UI and result.status is Status.PASS for result in node.stack.results)
 
 
 def _cpu(clusters: Clusters, site: Site) -> Iterator[Block]:
@@ -235,10 +237,10 @@ def _nodes_by_cpu_access(cluster: Cluster) -> dict[tuple[str, str, str], list[st
     for node in cluster.nodes:
         for result in node.own:
             evidence = result.evidence
-            if result.check == "cpu_sampling" and "cpu_sampling" in evidence:
-                sampling = "yes" if evidence["cpu_sampling"] else "no"
-                counters = "yes" if evidence.get("cpu_counters") else "no"
-                groups[sampling, counters, str(evidence.get("perf_event_paranoid"))].append(node.node)
+            if result.check == Check.CPU_SAMPLING and Evidence.CPU_SAMPLING in evidence:
+                sampling = "yes" if evidence[Evidence.CPU_SAMPLING] else "no"
+                counters = "yes" if evidence.get(Evidence.CPU_COUNTERS) else "no"
+                groups[sampling, counters, str(evidence.get(Evidence.PARANOID))].append(node.node)
     return groups
 
 
