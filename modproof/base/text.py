@@ -26,6 +26,7 @@ _ENCODINGS = [
     "cp1252",
     "latin_1",
 ]
+_CHAOS_OF_NULS = 2.5  # UTF-16 can be valid UTF-8, but is then half NULs, which score above this.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -40,7 +41,8 @@ def detect(data: bytes) -> CharsetMatch:
         threshold=math.inf,  # Text full of symbols or escapes is still text.
         preemptive_behaviour=False,  # A comment such as "coding: latin-1" decides nothing.
     )
-    return matches[0]
+    # The library's best match, but valid UTF-8 first: symbols and colour codes make it prefer others.
+    return max(matches, key=lambda match: match.encoding == "utf_8" and match.chaos < _CHAOS_OF_NULS)
 
 
 def read_text(path: Path, limit: int) -> str:

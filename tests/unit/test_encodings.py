@@ -11,6 +11,8 @@ from modproof.config.site import load_site
 SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 MESSY = [
+    "#\n",
+    "\x1b[1;32mok\x1b[0m\n",
     "é",
     "# 🚀🔥✅\n",
     "# ÀÉÎÕÜàéîõü\n",
@@ -32,12 +34,12 @@ def test_a_site_file(place, encoding):
 
 
 @pytest.mark.parametrize("text", MESSY)
-def test_a_site_file_with_odd_characters_in_utf_8_or_with_a_byte_order_mark(place, text):
+def test_short_text_with_odd_characters_in_utf_8_or_with_a_byte_order_mark(place, text):
     # Only an even number of bytes can be mistaken for UTF-16.
-    for padded in (SITE + text, SITE + text + "\n"):
+    for padded in (text, text + "\n"):
         assert decode(place, padded.encode()) == padded
         for encoding in ("utf-8", *WIDE):
-            assert decode(place, f"\ufeff{padded}".encode(encoding)) == padded
+            assert decode(place, f"\ufeff{SITE}{padded}".encode(encoding)) == SITE + padded
 
 
 @pytest.mark.parametrize("text", ["", "---\n", "{}\n\n", "user: éa\n", "# Größe\n", "cluster: café"])
