@@ -44,31 +44,33 @@ def lay_blame(checks: Sequence[Judged]) -> list[Result]:
 
 
 class _Tracer:
+    """Finds one root for each result that can explain others, so that even a cycle keeps one fault."""
+
     def __init__(self, checks: Sequence[Judged]) -> None:
         self.explanations: dict[Key, list[Suspected]] = {}
         for judged in checks:
             if grave := [suspected for suspected in judged.found if _can_explain(suspected.problem)]:
                 self.explanations[judged.key] = grave
         self.roots: dict[Key, Result] = {}
+        for key in self.explanations:
+            self.trace(key)
 
-    def root_of(self, start: Suspected) -> Result:
+    def root_of(self, suspected: Suspected) -> Result:
+        """The problem that explains this one, or else this one itself."""
+        following = self.next_key(suspected, [suspected.problem.key])
+        return self.roots[following] if following else suspected.problem
+
+    def trace(self, key: Key) -> None:
         """Follows `because` from result to result. In a cycle, the last one that is reached is the root."""
-        if not start.because:
-            return start.problem
-        trail = [start.problem.key]
-        root = start.problem
-        following = self.next_key(start, trail)
-        while following:
-            if following in self.roots:
-                root = self.roots[following]
-                break
-            trail.append(following)
-            current = self.leading_problem(following, trail)
-            root = current.problem
-            following = self.next_key(current, trail)
-        # The start is left out: another problem of its check may have a different root.
-        self.roots.update(dict.fromkeys(trail[1:], root))
-        return root
+        trail = []
+        while key not in self.roots:
+            trail.append(key)
+            leading = self.leading_problem(key, trail)
+            if following := self.next_key(leading, trail):
+                key = following
+            else:
+                self.roots[key] = leading.problem
+        self.roots.update(dict.fromkeys(trail, self.roots[key]))
 
     def next_key(self, suspected: Suspected, trail: Sequence[Key]) -> Key | None:
         for key in suspected.because:
