@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pytest
@@ -12,6 +12,9 @@ import pytest
 from modproof.base.text import one_line
 from modproof.system.process import Completed
 
+# Together they leave room in a message for the command's status and the start of its output.
+_MAX_STATEMENT = 120
+_MAX_COMMAND_IN_MESSAGE = 140
 _MAX_OUTPUT_IN_MESSAGE = 240
 _MAX_OUTPUT_IN_EVIDENCE = 4000
 
@@ -25,31 +28,44 @@ class FailedAssertion:
 
 
 def describe_assertion(
-    raised: pytest.ExceptionInfo[BaseException], commands: Sequence[Completed]
+    raised: pytest.ExceptionInfo[BaseException], commands: Sequence[Completed], scrub: Callable[[str], str]
 ) -> FailedAssertion:
-    """`commands` are those that the check ran, in order."""
+    """`commands` are those that the check ran, in order. `scrub` is applied to text before it is cut."""
     statement = _statement(raised)
     authors_words, pytests_words = _split_message(str(raised.value))
+    # pytest's account is the better one, unless it only says that a value was false or quotes a command.
+    says_little = pytests_words in ("", "assert False") or "Completed(" in pytests_words
+    claim = statement if says_little else one_line(scrub(pytests_words), _MAX_STATEMENT)
     done = _command_in_question(raised, statement, commands)
     if done is None:
-        # pytest's account is the better one, unless it only says that the value was false.
-        shown = pytests_words if pytests_words not in ("", "assert False") else statement
-        return FailedAssertion(authors_words or shown or "an assertion failed")
+        return FailedAssertion(authors_words or claim or "an assertion failed")
 
-    command_line = shlex.join(done.args)
     output = done.output.strip()
-    ending = f"exited {done.status}" if done.ok else done.complaint.partition(":")[0]
-    account = f"`{command_line}` {ending}"
-    if output:
-        account += f": {one_line(output, _MAX_OUTPUT_IN_MESSAGE)}"
-    if (
-        authors_words in output
-    ):  # There are none, or they are the output, as in `assert done.ok, done.output`.
-        message = f"{statement}: {account}" if done.ok else account
+    if authors_words in map(str.strip, output.splitlines()):  # As in `assert done.ok, done.output`.
+        authors_words = ""
+    if authors_words and done.ok:
+        message = authors_words
+    elif authors_words:
+        message = f"{authors_words}: {_account_of(done, scrub)}"
+    elif not done.ok and re.search(r"\.ok\b", statement):
+        message = _account_of(done, scrub)
     else:
-        message = authors_words if done.ok else f"{authors_words}: {account}"
-    command = {"command": command_line, "status": done.status, "output": output[-_MAX_OUTPUT_IN_EVIDENCE:]}
+        message = f"{claim}: {_account_of(done, scrub)}"
+    command = {
+        "command": shlex.join(done.args),
+        "status": done.status,
+        "output": scrub(output)[-_MAX_OUTPUT_IN_EVIDENCE:],
+    }
     return FailedAssertion(message, command)
+
+
+def _account_of(done: Completed, scrub: Callable[[str], str]) -> str:
+    """The command, how it ended and what it printed. After a failure, standard error says most."""
+    command_line = one_line(scrub(shlex.join(done.args)), _MAX_COMMAND_IN_MESSAGE)
+    ending = done.complaint if done.killed_by or done.flooded else f"exited {done.status}"
+    printed = done.output if done.ok else f"{done.stderr}\n{done.stdout}"
+    output = one_line(scrub(printed), _MAX_OUTPUT_IN_MESSAGE)
+    return f"`{command_line}` {ending}: {output}" if output else f"`{command_line}` {ending}"
 
 
 def _split_message(text: str) -> tuple[str, str]:
@@ -66,7 +82,7 @@ def _split_message(text: str) -> tuple[str, str]:
 
 def _statement(raised: pytest.ExceptionInfo[BaseException]) -> str:
     try:
-        return one_line(str(raised.traceback[-1].statement), 120)
+        return one_line(str(raised.traceback[-1].statement), _MAX_STATEMENT)
     except (AssertionError, IndexError, OSError, SyntaxError):  # pytest cannot read the source.
         return ""
 
@@ -74,12 +90,16 @@ def _statement(raised: pytest.ExceptionInfo[BaseException]) -> str:
 def _command_in_question(
     raised: pytest.ExceptionInfo[BaseException], statement: str, commands: Sequence[Completed]
 ) -> Completed | None:
-    """The command that the statement runs or names, a failed one first. Otherwise the last one."""
+    """The command that the statement runs, names or quotes, a failed one first. Otherwise the last one."""
     names = set(re.findall(r"\w+", statement))
-    mentioned = []
+    values: list[object] = []
     for name, value in raised.traceback[-1].frame.f_locals.items():
         # pytest keeps the parts of an assertion in variables whose names start with @.
-        if isinstance(value, Completed) and (name in names or name.startswith("@")):
-            mentioned.append(value)
+        if name in names or name.startswith("@"):
+            values += value if isinstance(value, (list, tuple)) else [value]
+    mentioned = [value for value in values if isinstance(value, Completed)]
+    if not mentioned:
+        texts = {value.strip() for value in values if isinstance(value, str) and value.strip()}
+        mentioned = [done for done in commands if texts & {done.stdout.strip(), done.output.strip()}]
     candidates = [done for done in mentioned if not done.ok] or mentioned or commands[-1:]
     return candidates[0] if candidates else None

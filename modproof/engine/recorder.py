@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import Any
 
@@ -95,7 +95,7 @@ class Recorder:
         report = yield
         if call.excinfo:
             notes = notes_of(item)
-            notes.problems.add(_problem_of(call.excinfo, notes))
+            notes.problems.add(_problem_of(call.excinfo, notes, self._scrubbed))
         if call.excinfo or call.when == "call":
             self._ended.add(item)
         return report
@@ -143,14 +143,16 @@ class Recorder:
         return value
 
 
-def _problem_of(raised: pytest.ExceptionInfo[BaseException], notes: Notes) -> Problem:
+def _problem_of(
+    raised: pytest.ExceptionInfo[BaseException], notes: Notes, scrub: Callable[[str], str]
+) -> Problem:
     error = raised.value
     if isinstance(error, CheckEnded):
         return error.problem
     if isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)):
         return Problem(Status.ERROR, "check-skipped", f"skipped: {error}")
     if isinstance(error, (AssertionError, pytest.fail.Exception)):
-        failed = describe_assertion(raised, notes.commands)
+        failed = describe_assertion(raised, notes.commands, scrub)
         if failed.command:
             notes.evidence[Evidence.FAILED_COMMAND] = failed.command
         return Problem(Status.FAIL, "check-failed", failed.message)
