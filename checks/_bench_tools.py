@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from modproof.base.text import one_line
-from modproof.engine.outcome import blocked, end_with_error, end_with_failure, known, not_applicable
+from modproof.engine.outcome import end_with_error, end_with_failure, known, not_applicable, require_gpus
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.check_ids import Check
 from modproof.results.model import Key
@@ -20,15 +20,9 @@ _SECRET_NAME = re.compile(r"(?i)key|token|secret|pass")
 _MAX_OUTPUT = 1500
 
 
-def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
-    """The whole GPUs that are ours to measure."""
-    if not gpus.all:
-        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
-    if not gpus.ours:
-        if gpus.all[0].why_untested:
-            not_applicable("gpu-untested", gpus.all[0].why_untested)
-        blocked("the driver shows no GPU", Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
-    whole = [gpu for gpu in gpus.ours if gpu.device and not gpu.device.mig]
+def require_whole_gpus(gpus: NodeGpus) -> list[GpuFacts]:
+    """The GPUs that are ours to measure, without those that MIG divides."""
+    whole = [gpu for gpu in require_gpus(gpus) if gpu.device and not gpu.device.mig]
     if not whole:
         not_applicable("not-applicable", "a MIG instance has no figures of its own to judge")
     return whole
@@ -36,7 +30,7 @@ def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
 
 def idle_devices(bench: BenchRunner) -> Devices:
     """Those GPUs with their names for CUDA. One that is in use stops the benchmark: they share the bus."""
-    claims = bench.claim(require_gpus(bench.gpus))
+    claims = bench.claim(require_whole_gpus(bench.gpus))
     return {gpu: known(device) for gpu, device in claims.items()}
 
 

@@ -27,7 +27,7 @@ from modproof.timing.ncu_export import read_ncu
 from modproof.timing.nsys_export import read_nsys
 from modproof.timing.samples import DURATION, Sample
 
-from ._bench_tools import idle_devices, require_gpus
+from ._bench_tools import idle_devices, require_whole_gpus
 
 pytestmark = pytest.mark.bench
 
@@ -63,6 +63,8 @@ def test_bench_profilers_agree(
         not_applicable("not-applicable", f"{toolkit.module.name} lacks a working nvcc or ncu")
     program, build = bench.build_spin_kernel(toolkit)
     built = known(build)
+    if built.timed_out:
+        end_with_error("timeout", "nvcc did not compile the kernel in time")
     if not built.ok:
         end_with_failure("nvcc-broken", f"nvcc {built.complaint}")
 
@@ -81,7 +83,7 @@ def test_bench_profilers_agree(
 
 def _toolkit_with_nsys(toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, plan: Plan) -> ToolkitFacts:
     """The default if it will do, else the newest that is allowed on the first GPU."""
-    gpu = require_gpus(gpus)[0]
+    gpu = require_whole_gpus(gpus)[0]
     candidates = [
         toolkit for toolkit in toolkits if toolkit.nsys_path and not objection_to(toolkit, gpu, gpus, plan)
     ]

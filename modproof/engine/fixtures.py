@@ -20,6 +20,8 @@ from modproof.system.process import Completed
 from modproof.system.workers import Job, sign_of_life
 
 _SLACK = 2.0  # The command's own timeout should come before the worker's.
+# A site's commands keep to the GPUs that the caller or its job was given, as our own do.
+_GPU_SELECTION = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class User:
         """
         session = self._context.session
         words = [str(arg) for arg in args]
-        whole_env = {**self.env, **{name: str(value) for name, value in (env or {}).items()}}
+        whole_env = dict(self.env)
+        whole_env.update((name, os.environ[name]) for name in _GPU_SELECTION if name in os.environ)
+        whole_env.update((name, str(value)) for name, value in (env or {}).items())
         folder = os.path.join(session.scratch.home, cwd or "")
         seconds = session.timeout if timeout is None else timeout
         if timeout is not None:
@@ -111,27 +115,42 @@ class Loaded(User):
 
 
 class WorkFolders:
-    """Makes folders in which both a check and the checking user can write."""
+    """Stands in for pytest's `tmp_path_factory`, and so has its method names."""
 
     def __init__(self, context: Context) -> None:
-        self._top = Path(context.session.scratch.work)
+        self._top = new_work_folder(context)
         self._group = context.plan.account.gid
 
     def getbasetemp(self) -> Path:
-        """The folder that holds them all. The names here are those of pytest's `tmp_path_factory`."""
+        """The work folder that holds the others."""
         return self._top
 
     def mktemp(self, basename: str, numbered: bool = True) -> Path:
-        """A new folder. Its name is not random, so that messages are the same on like nodes."""
-        folder = self._top / basename
-        if numbered:
-            folder = self._top / f"{basename}{len(os.listdir(self._top))}"
-        folder.mkdir()
-        os.chown(folder, -1, self._group)
-        # Setgid gives all inside the user's group. In a sticky folder that all may write to, the
-        # kernel keeps root from following a link that the user made. Others cannot get this far.
-        folder.chmod(0o3777)
-        return folder
+        """A new folder in which both the check and the checking user can write."""
+        folder = _first_free(self._top, basename) if numbered else self._top / basename
+        return _make_shared(folder, self._group)
+
+
+def new_work_folder(context: Context) -> Path:
+    """A new folder in which both a check and the checking user can write."""
+    return _make_shared(_first_free(Path(context.session.scratch.work), "check"), context.plan.account.gid)
+
+
+def _first_free(parent: Path, basename: str) -> Path:
+    """The name is not random, so that messages are the same on like nodes."""
+    taken, number = set(os.listdir(parent)), 0
+    while f"{basename}{number}" in taken:
+        number += 1
+    return parent / f"{basename}{number}"
+
+
+def _make_shared(folder: Path, group: int) -> Path:
+    folder.mkdir()
+    os.chown(folder, -1, group)
+    # Setgid gives all inside the user's group. In a sticky folder that all may write to, the user cannot
+    # replace root's files, and fs.protected_symlinks keeps root from following a link that the user made.
+    folder.chmod(0o3777)
+    return folder
 
 
 def _extend_time_limit(seconds: float) -> None:

@@ -11,6 +11,7 @@ from modproof.observe.installs.install import Install
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
+from modproof.survey.gpus import GpuFacts, NodeGpus
 from modproof.survey.module_facts import ModuleFacts
 from modproof.system.workers import Unknown
 
@@ -109,3 +110,14 @@ def require_install(module: ModuleFacts) -> Install:
     if not module.is_present:
         blocked("its software is out of reach", module.key(Check.PATHS))
     return module.seen_install
+
+
+def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
+    """Returns the GPUs that this run may use, or ends the check with the reason that there is none."""
+    if not gpus.all:
+        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
+    if all(gpu.why_untested for gpu in gpus.all):
+        not_applicable("gpu-untested", gpus.all[0].why_untested)
+    if not gpus.ours:
+        blocked("the driver shows no GPU", Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
+    return gpus.ours

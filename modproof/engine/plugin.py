@@ -11,13 +11,22 @@ from typing import Any
 
 import pytest
 
-from modproof.engine.fixtures import Loaded, Node, User, WorkFolders
-from modproof.engine.outcome import CheckEnded, Problem, end_with_error, not_applicable, require_install
+from modproof.engine.fixtures import Loaded, Node, User, new_work_folder
+from modproof.engine.outcome import (
+    CheckEnded,
+    Problem,
+    blocked,
+    end_with_error,
+    not_applicable,
+    require_gpus,
+    require_install,
+)
 from modproof.engine.state import SEALED, notes_of, survey_of
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
 from modproof.survey.module_facts import ModuleFacts
 from modproof.system.process import Completed
+from modproof.system.workers import Unknown
 
 # The one private name that we take. A check with its own `module` never asks for it.
 MODULE_PARAMETER = "_modproof_module"
@@ -26,7 +35,7 @@ _LOADED = pytest.StashKey[dict[ModuleFacts, Loaded]]()
 _MARKS = (
     "modules(*patterns): the modules that a check is about",
     "scope(name): whether a failure is the node's or the stack's",
-    "gpu: a check for nodes that have an NVIDIA GPU",
+    "gpu: a check for nodes with an NVIDIA GPU that this run may use",
     "bench: a benchmark, which runs only when asked for",
 )
 
@@ -55,13 +64,15 @@ def module(pytestconfig: pytest.Config, _modproof_module: ModuleFacts | None) ->
 def node(pytestconfig: pytest.Config) -> Node:
     """The node's name and GPUs."""
     survey = survey_of(pytestconfig)
+    if isinstance(survey.gpus.bus, Unknown):  # An empty list would pass any check of each GPU.
+        blocked("its GPUs could not be listed", Key(Check.GPUS))
     return Node(survey.plan.node, tuple(gpu.record() for gpu in survey.gpus.all))
 
 
 @pytest.fixture
 def work_folder(pytestconfig: pytest.Config) -> Path:
     """An empty folder in which both the check and the checking user can write."""
-    return WorkFolders(survey_of(pytestconfig).context).mktemp("check")
+    return new_work_folder(survey_of(pytestconfig).context)
 
 
 @pytest.fixture
@@ -99,15 +110,21 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
-    """Ends a check whose marks rule it out here, before its fixtures are made."""
+    """Reports to plain pytest a check that ends before it is called."""
     item.config.stash[_CURRENT_ITEM] = item
     with _in_pytests_terms(item):
-        benchmarks_asked_for = SEALED in item.config.stash or "bench" in item.config.option.markexpr
-        if item.get_closest_marker("bench") and not benchmarks_asked_for:
-            not_applicable("not-applicable", "benchmarks run only with -m bench")
-        if item.get_closest_marker("gpu") and not survey_of(item.config).gpus.all:
-            not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
         yield
+
+
+# Not in the wrapper above: one that raises before it yields keeps pytest's own wrappers from starting.
+@pytest.hookimpl(specname="pytest_runtest_setup", tryfirst=True)
+def pytest_runtest_setup_marks(item: pytest.Item) -> None:
+    """Ends a check whose marks rule it out here, before its fixtures are made."""
+    benchmarks_asked_for = SEALED in item.config.stash or "bench" in item.config.option.markexpr
+    if item.get_closest_marker("bench") and not benchmarks_asked_for:
+        not_applicable("not-applicable", "benchmarks run only with -m bench")
+    if item.get_closest_marker("gpu"):
+        require_gpus(survey_of(item.config).gpus)
 
 
 @pytest.hookimpl(wrapper=True)

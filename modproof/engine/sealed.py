@@ -18,7 +18,7 @@ from modproof.config.plan import Options
 from modproof.engine import built_in, plugin
 from modproof.engine.blame import Judged
 from modproof.engine.recorder import Recorder
-from modproof.engine.site_ids import SiteIds
+from modproof.engine.site_ids import WHOLE_FILE, assign_ids
 from modproof.engine.site_recorder import TIMEOUTS_PER_CHECK, SiteRecorder
 from modproof.results.model import Result, Status
 from modproof.survey.survey import Survey
@@ -51,13 +51,13 @@ def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
     timeout = (TIMEOUTS_PER_CHECK + 1) * survey.session.timeout + 5
     jobs = [Job(tuple[Judged, ...], partial(_run_site_file, survey, path), timeout) for path in files]
     answers = Pool(budget=survey.context.pool.budget).run(jobs, survey.context.progress.advance)
-    ids, judged = SiteIds(), []
+    by_file = []
     for path, job in zip(files, jobs):
         found = answers[job]
         if isinstance(found, Unknown):
-            found = (Judged.of(Result.of(path.stem, Status.ERROR, found.cause, f"{path}: {found.message}")),)
-        judged += ids.assign(path, found)
-    return judged
+            found = (Judged.of(Result.of(WHOLE_FILE, Status.ERROR, found.cause, f"{path}: {found.message}")),)
+        by_file.append((path, found))
+    return assign_ids(by_file)
 
 
 def _is_asked_for(path: Path, options: Options) -> bool:
@@ -78,7 +78,8 @@ def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
         # Through a link, so that pytest reads nothing else in the site's folder.
         link = Path(folder, f"test_{path.stem.replace('.', '_')}.py")
         link.symlink_to(path)
-        _run_pytest(["--assert=rewrite", str(link)], folder, recorder)
+        # Whatever pytest still makes itself, as for `tmpdir_factory`, is removed with the folder.
+        _run_pytest(["--assert=rewrite", f"--basetemp={folder}/tmp", str(link)], folder, recorder)
     return tuple(recorder.judged())
 
 

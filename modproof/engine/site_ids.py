@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,32 +13,65 @@ from modproof.engine.blame import Judged
 from modproof.results.check_ids import is_site_check
 from modproof.results.model import Key
 
+# Stands for the id of an error about a whole file, until `assign_ids` names it after the file.
+WHOLE_FILE = "<file>"
+_DEFINITION = re.compile(r"(?m)^([ \t]*)(?:async +)?(class|def) +(\w+)")
 
-class SiteIds:
-    """Gives out ids file by file. One that is taken gets its file's name in front, as in `site.load`."""
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+def name_of(function: str, owner: str | None = None) -> str:
+    """The id that a check asks for: its function's name without `test_`, after that of its class."""
+    name = function.removeprefix("test").removeprefix("_") or function
+    return f"{owner}.{name}" if owner else name
 
-    def assign(self, path: Path, checks: Sequence[Judged]) -> list[Judged]:
-        """The checks of one file under their final ids."""
-        assigned = []
-        repeats: Counter[Key] = Counter()
-        for judged in checks:
-            check_id = self._free_id(judged.key.check, path)
-            repeats[judged.key] += 1
-            if repeats[judged.key] > 1:  # Two parameters read the same.
-                check_id += f"#{repeats[judged.key]}"
-            assigned.append(_renamed(judged, check_id))
+
+def assign_ids(files: Sequence[tuple[Path, Sequence[Judged]]]) -> list[Judged]:
+    """Each file's checks under their final ids.
+
+    A name that is ours or an earlier file's gets its own file's name in front, as in `site.load`.
+    """
+    assigned: list[Judged] = []
+    owners: dict[str, Path] = {}
+    for path, checks in files:
+        named = _with_free_ids([judged for judged in checks if judged.key.check != WHOLE_FILE], path, owners)
         # The text counts too: on another node, this file may define other checks or fail to import.
-        in_the_text = [self._free_id(name, path) for name in _names_in(path)]
-        self._taken.update(in_the_text, (judged.key.check for judged in assigned))
-        return assigned
+        names = _names_in(path)
+        names += [_free_id(name, path, owners) for name in names]
+        for name in (*names, *(judged.key.check for judged in named)):
+            owners.setdefault(_without_parameters(name), path)
+        assigned += named
 
-    def _free_id(self, check_id: str, path: Path) -> str:
-        while check_id in self._taken or not is_site_check(check_id):
-            check_id = f"{path.stem}.{check_id}"
-        return check_id
+    # These come and go, so they take their ids last, and never rename a check.
+    for path, checks in files:
+        for judged in checks:
+            if judged.key.check == WHOLE_FILE:
+                taken = {name for name, owner in owners.items() if owner != path}
+                taken.update(other.key.check for other in assigned)
+                assigned.append(_renamed(judged, _free_id(path.stem, path, taken)))
+    return assigned
+
+
+def _with_free_ids(checks: Sequence[Judged], path: Path, taken: Collection[str]) -> list[Judged]:
+    named = []
+    repeats: Counter[Key] = Counter()
+    for judged in checks:
+        check_id = _free_id(judged.key.check, path, taken)
+        repeats[judged.key] += 1
+        if repeats[judged.key] > 1:  # Two parameters read the same.
+            check_id += f"#{repeats[judged.key]}"
+        named.append(_renamed(judged, check_id))
+    return named
+
+
+def _free_id(check_id: str, path: Path, taken: Collection[str]) -> str:
+    name = _without_parameters(check_id)
+    parameters = check_id.removeprefix(name)
+    while name in taken or not is_site_check(name + parameters):
+        name = f"{path.stem}.{name}"
+    return name + parameters
+
+
+def _without_parameters(check_id: str) -> str:
+    return check_id.partition("[")[0]
 
 
 def _renamed(judged: Judged, check_id: str) -> Judged:
@@ -48,21 +82,34 @@ def _renamed(judged: Judged, check_id: str) -> Judged:
 
 
 def _names_in(path: Path) -> list[str]:
-    """The ids of the checks that the file's text defines."""
+    """The ids that the checks in the file's text ask for."""
     try:
-        tree = ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
+        source = path.read_bytes()
+    except OSError:
         return []
-    return _names_under(tree, "")
+    try:
+        return _names_under(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):  # Another node's Python may be able to read it.
+        return _names_by_line(source.decode(errors="replace"))
 
 
-def _names_under(parent: ast.AST, prefix: str) -> list[str]:
+def _names_under(parent: ast.AST, owner: str | None = None) -> list[str]:
     names = []
     for child in ast.iter_child_nodes(parent):
         if isinstance(child, ast.ClassDef):
-            names += _names_under(child, f"{child.name}.")
-        elif not isinstance(child, ast.FunctionDef):
-            names += _names_under(child, prefix)
+            names += _names_under(child, child.name)
+        elif not isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            names += _names_under(child, owner)
         elif child.name.startswith("test"):
-            names.append(prefix + child.name.removeprefix("test").removeprefix("_"))
+            names.append(name_of(child.name, owner))
+    return names
+
+
+def _names_by_line(source: str) -> list[str]:
+    names, owner = [], None
+    for indent, keyword, name in _DEFINITION.findall(source):
+        if not indent:
+            owner = name if keyword == "class" else None
+        if keyword == "def" and name.startswith("test"):
+            names.append(name_of(name, owner))
     return names

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import signal
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 import pytest
 
 from modproof.base.text import one_line
-from modproof.engine.fixtures import WorkFolders
+from modproof.engine.fixtures import WorkFolders, new_work_folder
 from modproof.engine.outcome import end_with_error
 from modproof.engine.plugin import MODULE_PARAMETER
 from modproof.engine.recorder import Recorder
+from modproof.engine.site_ids import WHOLE_FILE, name_of
 from modproof.results.causes import Scope
 from modproof.results.model import Key
 from modproof.survey.survey import Survey
@@ -27,7 +29,8 @@ class SiteRecorder(Recorder):
     """Adds a time limit for each check, and makes pytest's temporary folders open to the checking user."""
 
     def __init__(self, survey: Survey, path: Path) -> None:
-        super().__init__(survey, str(path), path.stem)
+        super().__init__(survey, str(path), WHOLE_FILE)
+        self._folder = path.parent
 
     def is_wanted(self, item: pytest.Item) -> bool:
         """Benchmarks run only when asked for, and under `modproof bench` nothing else does."""
@@ -36,9 +39,8 @@ class SiteRecorder(Recorder):
 
     def key_of(self, item: pytest.Item) -> Key:
         """The function's name with its class and its own parameters, and the module that it is about."""
-        name = str(getattr(item, "originalname", item.name)).removeprefix("test").removeprefix("_")
-        if owner := getattr(item, "cls", None):
-            name = f"{owner.__name__}.{name}"
+        owner = getattr(item, "cls", None)
+        name = name_of(getattr(item, "originalname", item.name), owner.__name__ if owner else None)
         if not hasattr(item, "callspec"):
             return Key(name)
         parameters = dict(item.callspec.params)
@@ -65,7 +67,13 @@ class SiteRecorder(Recorder):
     @pytest.fixture
     def tmp_path(self) -> Path:
         """The same kind of folder as `work_folder`."""
-        return WorkFolders(self.survey.context).mktemp("check")
+        return new_work_folder(self.survey.context)
+
+    def pytest_sessionstart(self) -> None:
+        """Has pytest show the values in a failed assertion of a _helper.py too."""
+        for helper in self._folder.glob("_*.py"):
+            if helper.stem not in sys.modules:
+                pytest.register_assert_rewrite(helper.stem)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:

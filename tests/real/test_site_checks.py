@@ -60,7 +60,7 @@ def test_only_a_check_that_ran_to_its_end_passes(stack, place):
     for name, text in BROKEN_FILES.items():
         put(place / f"checks/{name}.py", text)
     found = stack.check("--checks", place / "checks", "--timeout", "2")
-    assert [found.one("is_aware", f"MPI/{each}")["status"] for each in range(3)] == [
+    assert [found.one("is_aware", f"MPI/{version}")["status"] for version in range(3)] == [
         "blocked",
         "pass",
         "fail",
@@ -135,3 +135,12 @@ def test_a_bare_pytest_works_in_a_checkout(stack, selection, code):
     )
     assert done.returncode == code, done.stdout
     assert (f"test_ncu[{CUDA}] PASSED" if code == 0 else "not-loaded") in done.stdout
+
+
+def test_a_bare_pytest_leaves_the_benchmarks_out(stack):
+    stack.add("Tool/1")
+    words = [sys.executable, "-m", "pytest", "checks/", "-v", "-p", "no:cacheprovider"]
+    env = {**CRON, "MODPROOF_SITE": str(stack.site())}
+    done = subprocess.run(words, cwd=REPOSITORY, env=env, capture_output=True, text=True, timeout=120)
+    assert "test_bench_link SKIPPED" in done.stdout
+    assert done.returncode == 0, done.stdout
