@@ -102,6 +102,8 @@ def _measure_nvbandwidth(
             figures.append(Figure(figure, gpus[column], value, unit))
         elif row != column:
             figures.append(Figure(figure, f"{gpus[row]} reading {gpus[column]}", value, unit))
+    if not figures:
+        explain_missing_figure(done, "it measured no pair of GPUs", evidence)
     return figures
 
 
