@@ -1,0 +1,92 @@
+import pytest
+from lab.facts import BLOCKED, DRIVER, UNKNOWN, gpu, gpus, judge, plan
+
+from checks import test_gpus as checks
+from modproof.observe.nvidia.bus import Bus, DeviceFile
+from modproof.observe.nvidia.nvml import Driver
+from modproof.system.workers import Unknown
+
+ALL = [checks.test_gpus, checks.test_driver, checks.test_device_files]
+PASSED_THROUGH = gpu(1, shown=False, why_untested="passed to a virtual machine")
+
+
+@pytest.mark.parametrize("check", ALL)
+def test_a_healthy_node_a_cpu_node_and_a_bus_that_was_not_seen(check):
+    assert judge(check, gpus=gpus(gpu(), PASSED_THROUGH)).says == "pass"
+    assert judge(check, gpus=gpus()).says == "n/a no-gpu"
+    assert judge(check, gpus=gpus(bus=UNKNOWN)).says == "error timeout"
+
+
+@pytest.mark.parametrize("check", [checks.test_driver, checks.test_device_files])
+def test_gpus_that_are_hidden_on_purpose_need_no_driver(check):
+    assert judge(check, gpus=gpus(PASSED_THROUGH, bus=Bus(), driver=Driver())).says == "n/a gpu-untested"
+
+
+@pytest.mark.parametrize(
+    ("cards", "expected", "says"),
+    [
+        ([gpu()], "{A100: 1}", "pass"),
+        ([], "{A100: 0}", "n/a no-gpu"),
+        ([], "{A100: 1}", "fail gpu-missing"),
+        ([gpu()], "{A100: 2}", "fail gpu-missing"),
+        ([gpu(), gpu(1)], "{A100: 1}", "warn gpu-unexpected"),
+        ([gpu()], "{H100: 1}", "fail gpu-missing, warn gpu-unexpected"),
+    ],
+)
+def test_the_gpus_are_counted_against_the_site_file(cards, expected, says):
+    assert judge(checks.test_gpus, gpus=gpus(*cards), plan=plan(node=f"{{gpus: {expected}}}")).says == says
+
+
+def test_a_gpu_that_the_driver_lost_is_missing():
+    found = judge(checks.test_gpus, gpus=gpus(gpu(shown=False), PASSED_THROUGH))
+    assert (found.says, found.because) == ("fail gpu-missing", ["driver", "device_files"])
+    assert found.evidence == {"untested": {"1": "passed to a virtual machine"}}
+
+
+@pytest.mark.parametrize(
+    ("driver", "says", "because"),
+    [
+        (UNKNOWN, "error driver-hangs", []),
+        (Unknown("check-crashed", "it crashed"), "error check-crashed", []),
+        (Driver("570.1"), "fail driver-mismatch", []),
+        (Driver(error="Version Mismatch", mismatch=True), "fail driver-mismatch", []),
+        (Driver(error="Insufficient Permissions"), "fail driver-not-loaded", ["device_files"]),
+        (Driver(error="Library Not Found", library_missing=True), "fail driver-not-loaded", []),
+    ],
+)
+def test_a_library_that_does_not_answer_or_match(driver, says, because):
+    found = judge(checks.test_driver, gpus=gpus(gpu(), driver=driver))
+    assert (found.says, found.because) == (says, because)
+
+
+def test_without_the_kernel_module_the_other_driver_is_named():
+    node = gpus(gpu(shown=False, bus={"driver": "nouveau"}), bus=Bus(), driver=Driver())
+    found = judge(checks.test_driver, gpus=node)
+    assert found.says == "fail driver-not-loaded" and "nouveau holds the GPU" in found.message
+    files = judge(checks.test_device_files, gpus=node)
+    assert (files.says, files.because) == (BLOCKED, ["driver"])
+
+
+def test_a_mismatch_hides_no_fabric_problem():
+    found = judge(checks.test_driver, gpus=gpus(gpu(fabric_ready=False), driver=Driver("570.1")))
+    assert found.says == "fail driver-mismatch, fail fabric-not-ready"
+    assert found.evidence == {"kernel": DRIVER, "library": "570.1"}
+
+
+@pytest.mark.parametrize(
+    ("own_file", "shared_files", "says"),
+    [
+        (DeviceFile.DENIED, {}, "fail device-files-denied"),
+        (DeviceFile.MISSING, {}, "fail device-files-missing"),
+        (DeviceFile.MISSING, {"files_made_on_demand": True}, "warn device-files-missing"),
+        (DeviceFile.PRESENT, {"denied_files": ("/dev/nvidiactl",)}, "fail device-files-denied"),
+        (
+            DeviceFile.DENIED,
+            {"missing_files": ("/dev/nvidia-uvm",)},
+            "fail device-files-denied, fail device-files-missing",
+        ),
+    ],
+)
+def test_device_files_that_users_cannot_open(own_file, shared_files, says):
+    node = gpus(gpu(bus={"device_file": own_file}), bus=Bus(kernel_driver=DRIVER, **shared_files))
+    assert judge(checks.test_device_files, gpus=node).says == says

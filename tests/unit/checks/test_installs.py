@@ -1,0 +1,202 @@
+import signal
+
+import pytest
+from lab.facts import (
+    BLOCKED,
+    HUNG,
+    UNKNOWN,
+    broken_module,
+    gpu,
+    gpus,
+    judge,
+    module,
+    ran,
+    stack,
+    toolkit_files,
+)
+
+from checks import test_installs as checks
+from modproof.observe.installs.install import Gap, GapKind, Install
+from modproof.observe.installs.programs import Trouble
+from modproof.survey.commands import CommandRuns
+from modproof.survey.lost_trees import LostTrees
+
+STUBS = ("/apps/CUDA/stubs/libcuda.so.1",)
+
+
+def gap(kind, folder="/apps/App/1"):
+    return Gap(folder, kind, folder)
+
+
+def trouble(cause, program="app", library=""):
+    return Trouble(cause, "is broken", f"/apps/App/1/bin/{program}", library)
+
+
+GONE = Install(root_gap=gap(GapKind.MISSING))
+NO_LIBRARY = trouble("library-missing", library="libz.so.1")
+
+
+def paths(subject, *others, lost=None):
+    return judge(
+        checks.test_paths, module=subject, stack=stack(subject, *others), lost_trees=lost or LostTrees()
+    )
+
+
+def programs(subject, *others, on=()):
+    return judge(checks.test_programs, module=subject, stack=stack(subject, *others), gpus=gpus(*on))
+
+
+def commands(runs, subject=None):
+    return judge(checks.test_commands, module_with_commands=CommandRuns(subject or module(), runs))
+
+
+def test_a_healthy_install_passes_and_records_its_root():
+    found = paths(module(install=Install(real_root="/real", programs=1), settings={"root": "/real"}))
+    assert (found.says, found.evidence) == ("pass", {"root": "/apps/App/1", "real_root": "/real"})
+    assert programs(module()).says == "pass"
+
+
+@pytest.mark.parametrize(
+    ("install", "says"),
+    [
+        (UNKNOWN, "error timeout"),
+        (GONE, "fail root-missing"),
+        (Install(root_gap=gap(GapKind.EMPTY)), "fail root-missing"),
+        (Install(root_gap=gap(GapKind.UNREADABLE)), "fail root-missing"),
+        (Install(root_gap=gap(GapKind.DENIED)), "fail permission-denied"),
+        (Install(path_gaps=(gap(GapKind.MISSING),)), "fail path-missing"),
+        (Install(path_gaps=(gap(GapKind.MISSING),), programs=1), "warn path-missing"),
+        (Install(path_gaps=(gap(GapKind.UNREADABLE),), programs=1), "fail path-missing"),
+        (Install(path_gaps=(gap(GapKind.DENIED),), programs=1), "fail permission-denied"),
+        (Install(missing_sanity_paths=("lib/libapp.so",)), "fail sanity-path-missing"),
+    ],
+)
+def test_folders_that_cannot_be_used(install, says):
+    assert paths(module(install=install)).says == says
+
+
+@pytest.mark.parametrize(
+    "cause", ["not-executable", "link-dangling", "program-corrupt", "program-shadowed", "permission-denied"]
+)
+def test_a_bad_file_fails_only_if_no_program_is_left(cause):
+    troubles = (trouble(cause),)
+    assert paths(module(install=Install(programs=1, file_troubles=troubles))).says == f"fail {cause}"
+    assert paths(module(install=Install(programs=2, file_troubles=troubles))).says == f"warn {cause}"
+
+
+def test_another_root_hides_no_deleted_install():
+    found = paths(module(install=GONE, settings={"root": "/elsewhere"}))
+    assert found.says == "fail root-missing, fail root-mismatch"
+
+
+def test_every_problem_of_an_install_is_reported_with_whole_evidence():
+    install = Install(
+        programs=2,
+        file_troubles=(trouble("not-executable"),),
+        path_gaps=(gap(GapKind.MISSING, "/apps/App/1/sbin"),),
+        missing_sanity_paths=("a", "b", "c", "d"),
+    )
+    found = paths(module(install=install))
+    assert found.says == "warn not-executable, warn path-missing, fail sanity-path-missing"
+    assert found.evidence["programs"] == {"/apps/App/1/bin/app": "is broken"}
+    assert found.evidence["folders"] == ["/apps/App/1/sbin"]
+    assert found.evidence["missing_sanity_paths"] == ["a", "b", "c", "d"]
+
+
+def test_a_group_excuses_a_closed_install_but_not_a_deleted_one():
+    settings = {"group": "no-such-group"}
+    closed = Install(root_gap=gap(GapKind.DENIED))
+    assert paths(module(install=closed, settings=settings)).says == "n/a group-restricted"
+    assert paths(module(install=GONE, settings=settings)).says == "fail root-missing"
+
+
+def test_paths_points_to_the_load_the_tree_or_a_dependency_with_the_same_gap():
+    unloaded = paths(broken_module())
+    assert (unloaded.says, unloaded.because) == (BLOCKED, ["load App/1"])
+    gone = module(install=GONE)
+    behind_a_mount = paths(gone, lost=LostTrees(("/apps",), frozenset([gone.id])))
+    assert (behind_a_mount.says, behind_a_mount.because) == (BLOCKED, ["software_trees"])
+    assert paths(module("Wrapper/1", needs=[gone], install=GONE), gone).because == ["paths App/1"]
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "library-missing",
+        "symbol-version-missing",
+        "interpreter-missing",
+        "cpu-unsupported",
+        "program-corrupt",
+    ],
+)
+def test_a_program_that_cannot_start_fails_only_if_none_is_left(cause):
+    troubles = (trouble(cause),)
+    found = programs(module(install=Install(programs=1, start_troubles=troubles)))
+    assert (found.says, list(found.evidence)) == (f"fail {cause}", ["programs"])
+    assert programs(module(install=Install(programs=2, start_troubles=troubles))).says == f"warn {cause}"
+
+
+def test_a_toolkit_fails_for_its_nvcc_and_only_warns_for_a_helper():
+    troubles = (trouble("interpreter-missing", "helper"), trouble("library-missing", "nvcc"))
+    found = programs(module(install=Install(programs=30, start_troubles=troubles, toolkit=toolkit_files())))
+    assert found.says == "fail library-missing, warn interpreter-missing"
+    assert found.message.startswith("nvcc is broken (1 of 30 programs")
+
+
+def test_a_stub_fails_only_on_a_gpu_node_and_hides_no_missing_library():
+    app = module(install=Install(programs=1, stubs=STUBS, start_troubles=(NO_LIBRARY,)))
+    assert programs(app).says == "warn stub-library, fail library-missing"
+    assert programs(app, on=[gpu()]).says == "fail stub-library, fail library-missing"
+
+
+def test_an_inherited_stub_is_the_dependencys():
+    install = Install(programs=1, stubs=STUBS, start_troubles=(trouble("stub-library"),))
+    cuda = module("CUDA/12", install=install)
+    app = module(needs=[cuda], install=install)
+    assert programs(app, cuda).says == "pass"
+    found = programs(app, cuda, on=[gpu()])
+    assert (found.says, found.because) == ("fail stub-library", ["programs CUDA/12"])
+
+
+@pytest.mark.parametrize(
+    ("theirs", "says", "because"),
+    [
+        (Install(), "fail library-missing", []),
+        (GONE, BLOCKED, ["paths zlib/1"]),
+        (Install(missing_sanity_paths=("lib/libz.so",)), "fail library-missing", ["paths zlib/1"]),
+        (Install(programs=1, start_troubles=(NO_LIBRARY,)), "fail library-missing", ["programs zlib/1"]),
+    ],
+)
+def test_a_missing_library_points_to_the_dependency_that_lost_it(theirs, says, because):
+    zlib = module("zlib/1", install=theirs)
+    found = programs(module(needs=[zlib], install=Install(programs=1, start_troubles=(NO_LIBRARY,))), zlib)
+    assert (found.says, found.because) == (says, because)
+
+
+@pytest.mark.parametrize(
+    ("subject", "because"),
+    [(broken_module(), "load"), (module(install=GONE), "paths"), (module(install=UNKNOWN), "paths")],
+)
+def test_software_that_was_not_seen_blocks_programs_and_commands(subject, because):
+    for found in (programs(subject), commands((ran(),), subject)):
+        assert (found.says, found.because) == (BLOCKED, [f"{because} App/1"])
+
+
+def test_every_command_is_judged():
+    assert commands((ran(), ran())).says == "pass"
+    assert commands(UNKNOWN).says == "error timeout"
+    found = commands((HUNG, ran(status=1), ran(status=-signal.SIGILL)))
+    assert found.says == "error timeout, fail command-failed, fail cpu-unsupported"
+    assert set(found.because) == {"programs App/1"}
+
+
+def test_software_trees():
+    def trees(*modules, lost=()):
+        return judge(checks.test_software_trees, stack=stack(*modules), lost_trees=LostTrees(lost))
+
+    assert trees(module()).says == "pass"
+    lost = trees(module(install=GONE), lost=("/apps",))
+    assert (lost.says, lost.evidence) == ("fail tree-missing", {"folders": ["/apps"]})
+    assert trees().says == BLOCKED
+    unseen = trees(module(install=UNKNOWN))
+    assert (unseen.says, unseen.because) == (BLOCKED, ["module_system", "modules_found", "paths App/1"])
