@@ -55,7 +55,7 @@ def tools(stack, machine):
 
 
 def figures(found, check):
-    return {each["cell"]: each["value"] for each in found.one(check)["evidence"]["figures"]}
+    return {figure["cell"]: figure["value"] for figure in found.one(check)["evidence"]["figures"]}
 
 
 def test_recorded_benchmarks_pass_and_run_as_the_user(tools, machine):
@@ -69,7 +69,9 @@ def test_recorded_benchmarks_pass_and_run_as_the_user(tools, machine):
 
 
 def test_benchmarks_never_run_unasked_or_on_a_busy_gpu(tools, stack, machine):
-    assert not any(each["check"].startswith("bench") for each in stack.check(inside=machine.enter)["results"])
+    assert not any(
+        result["check"].startswith("bench") for result in stack.check(inside=machine.enter)["results"]
+    )
     machine.set(0, processes=1)
     assert tools().causes == {"error gpu-busy"}
     assert machine.log("launches") == []
@@ -125,6 +127,13 @@ def test_exit_0_without_a_figure_and_wrong_values_fail(tools, stack):
     assert found.says(HOST) == ("fail", "bench-failed")
     assert found.says("bench_nccl[all_reduce]") == ("fail", "bench-wrong-result")
     assert found.says("bench_nccl[broadcast]") == ("fail", "bench-tool-missing")
+
+
+def test_a_benchmark_that_hangs_is_an_error(tools, stack):
+    put(stack.top / "software/nvbandwidth/0.8/bin/nvbandwidth", "#!/bin/sh\nexec sleep 60\n")
+    found = tools("--timeout", "1.5")
+    assert found.says("bench_link") == found.says(HOST) == ("error", "timeout")
+    assert found["exit"] == 3
 
 
 def test_the_sites_launcher_and_transport_are_used_and_recorded(tools, place):
