@@ -199,3 +199,8 @@ def test_a_point_to_point_test_needs_a_launcher_and_records_no_secret():
     assert (found.says, found.evidence["command"]) == ("pass", "srun -n 2 shmem_put_bw")
     assert found.evidence["settings"] == {"IBGDA": "1", "API_TOKEN": "..."}
     assert [figure["value"] for figure in found.evidence["figures"]] == [64]
+
+
+def test_a_copy_with_no_reference_says_so():
+    found = judged(checks.test_bench_nvbandwidth, COPIES, links=[links()])
+    assert (found.says, found.evidence["held_against"]) == ("pass", [])

@@ -136,3 +136,18 @@ def test_required_modules():
     missing = judge(checks.test_required, required_name="App/2", stack=modules)
     assert (missing.says, missing.because) == ("fail module-missing", ["module_system", "module_trees"])
     assert "load VASP/*" in judge(checks.test_required, required_name="VASP/6", stack=modules).because
+
+
+def test_a_version_that_is_asked_for_only_under_some_condition_may_be_swapped():
+    old, new = module("zlib/1"), module("zlib/2")
+    library = module("Lib/1", asks_for=["zlib/1"])
+    assert loads(library, old).says == "pass"
+    assert loads(module(needs=[library, new]), library, old, new).says == "pass"
+
+
+def test_a_bare_name_is_blamed_on_a_version_only_if_that_fails_in_the_same_way():
+    message = LoadMessage("modulefile-error", "no licence")
+    for theirs, says in ((message, "fail dependency-broken"), (None, "fail modulefile-error")):
+        zlib = broken_module("zlib/1", theirs)
+        app = broken_module(message=message, asks_for=["zlib"], dependencies=(zlib.id,))
+        assert loads(app, zlib).says == says
