@@ -17,10 +17,14 @@ _X86_LEVELS = (
     {"avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave"},
     {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
 )
+# The controllers and the group in a line such as 4:cpu,cpuacct:/slurm. Version 2 names no controllers.
+_CGROUP_LINE = re.compile(r"(?m)^\d+:([^:]*):/(.*)$")
+_CAP_SYS_ADMIN = 1 << 21
+_CAP_PERFMON = 1 << 38
 
 
 def contents(path: str | Path) -> str:
-    """A small file's text, or nothing if it cannot be read."""
+    """The text of a small file, or an empty string if it cannot be read."""
     try:
         with open(path, "rb") as file:
             return file.read(1 << 20).decode("utf-8", "replace")
@@ -29,36 +33,58 @@ def contents(path: str | Path) -> str:
 
 
 def boot_id() -> str | None:
+    """The kernel's random id for this boot, or None if it cannot be read."""
     return contents("/proc/sys/kernel/random/boot_id").strip() or None
 
 
 def booted() -> str | None:
+    """The time of the last boot, or None if it cannot be read."""
     found = re.search(r"(?m)^btime (\d+)", contents("/proc/stat"))
-    return stamp(datetime.fromtimestamp(int(found[1]), timezone.utc)) if found else None
+    if not found:
+        return None
+    return stamp(datetime.fromtimestamp(int(found[1]), timezone.utc))
 
 
 def usable_cpus() -> int:
-    """Those that the affinity mask and every enclosing cgroup's quota allow."""
-    allowed = [float(len(os.sched_getaffinity(0)))]
-    for controllers, group in re.findall(r"(?m)^\d+:([^:]*):/(.*)$", contents("/proc/self/cgroup")):
+    """The number of CPUs that the affinity mask and the quota of every enclosing cgroup allow."""
+    limits = [float(len(os.sched_getaffinity(0)))]
+    for controllers, group in _CGROUP_LINE.findall(contents("/proc/self/cgroup")):
         if controllers and "cpu" not in controllers.split(","):
             continue
-        for step in (Path(group), *Path(group).parents):
-            folder = Path("/sys/fs/cgroup", controllers, step)
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            if quota := re.match(r"(\d+)\s+([1-9]\d*)", " ".join(contents(folder / name) for name in files)):
-                allowed.append(int(quota[1]) / int(quota[2]))
-    return max(1, math.ceil(min(allowed)))
+        for enclosing in (Path(group), *Path(group).parents):
+            quota = _cpu_quota(controllers, enclosing)
+            if quota is not None:
+                limits.append(quota)
+    return max(1, math.ceil(min(limits)))
+
+
+def _cpu_quota(controllers: str, group: Path) -> float | None:
+    """One cgroup's quota in CPUs, or None if it has none."""
+    folder = Path("/sys/fs/cgroup", controllers, group)
+    if controllers:
+        text = contents(folder / "cpu.cfs_quota_us") + " " + contents(folder / "cpu.cfs_period_us")
+    else:
+        text = contents(folder / "cpu.max")
+    found = re.match(r"(\d+)\s+([1-9]\d*)", text)  # The quota and its period: 200000 100000.
+    if not found:
+        return None
+    return int(found[1]) / int(found[2])
 
 
 @cache
 def x86_level() -> int:
+    """This CPU's x86-64 level, from 1 to 4. It is 1 on other architectures."""
     found = re.search(r"(?m)^flags\s*:(.*)", contents("/proc/cpuinfo"))
     flags = set(found[1].split()) if found else set()
-    return next((level for level, needed in enumerate(_X86_LEVELS, 1) if not needed <= flags), 4)
+    level = 1
+    for needed in _X86_LEVELS:
+        if not needed <= flags:
+            break
+        level += 1
+    return level
 
 
 def has_profiling_privilege() -> bool:
     """Whether our children would inherit CAP_SYS_ADMIN or CAP_PERFMON, which open the counters."""
     found = re.search(r"(?m)^CapAmb:\s*(\w+)", contents("/proc/self/status"))
-    return bool(found and int(found[1], 16) & (1 << 21 | 1 << 38))
+    return bool(found and int(found[1], 16) & (_CAP_SYS_ADMIN | _CAP_PERFMON))

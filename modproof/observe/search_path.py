@@ -10,11 +10,14 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 def folders(env: Mapping[str, str], name: str) -> list[str]:
-    return list(dict.fromkeys(os.path.normpath(each) for each in env.get(name, "").split(":") if each))
+    """The folders in a variable such as PATH, normalised, in order and without repeats."""
+    listed = [os.path.normpath(folder) for folder in env.get(name, "").split(":") if folder]
+    return list(dict.fromkeys(listed))
 
 
 @cache
 def names_in(folder: str) -> frozenset[str]:
+    """The names in a folder, or none if it cannot be read. Each process lists a folder only once."""
     try:
         return frozenset(os.listdir(folder))
     except OSError:
@@ -22,6 +25,10 @@ def names_in(folder: str) -> frozenset[str]:
 
 
 def which(name: str, search_path: list[str]) -> str | None:
-    """As the shell finds it."""
-    candidates = (f"{folder}/{name}" for folder in search_path if name in names_in(folder))
-    return next((path for path in candidates if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+    """The path of the program that a shell would run for this name, or None."""
+    for folder in search_path:
+        if name in names_in(folder):
+            path = f"{folder}/{name}"
+            if os.path.isfile(path) and os.access(path, os.X_OK):
+                return path
+    return None

@@ -39,7 +39,7 @@ arg = {[0] = lmod}
 assert((loadstring or load)(source, "@" .. lmod))()
 require = plain_require
 
--- Site code that reads the command line as it starts would see none here.
+-- There is no command line yet, so site code that reads it at start-up needs plain loads.
 local looked = false
 arg = setmetatable({[0] = lmod}, {
    __index = function() looked = true end,
@@ -70,14 +70,14 @@ end
 
 local function give_up() io.stdout:flush(); posix._exit(1) end
 
--- Lmod runs spider to word an error. A plain load repeats every failure, so save the time.
+-- Lmod runs spider to explain an error. Every failure is repeated as a plain load, so skip that.
 local plain_capture = capture
 function capture(command, ...)
    if command:find("--spider_timeout", 1, true) then give_up() end
    return plain_capture(command, ...)
 end
 
--- The index is wrong for a start-up hook that changes MODULEPATH.
+-- If a start-up hook changes MODULEPATH, the index no longer fits, so give up.
 local hook = require("Hook")
 local apply = hook.apply
 function hook.apply(name, ...)

@@ -10,50 +10,57 @@ import time
 from collections.abc import Sequence
 
 from modproof.observe.host import contents
-from modproof.observe.modules.load import Said
+from modproof.observe.modules.load import Reply
 from modproof.observe.modules.session import Session
 from modproof.system import process
 from modproof.system.process import Completed
 
 
 class Unserved(Exception):
-    """This Lmod, or the site's hooks, need plain loads."""
+    """Raised when this Lmod, or the site's hooks, cannot be used through the server."""
 
 
 class LmodServer:
+    """One Lmod that stays running and forks for each load. It starts at the first request."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._mark = secrets.token_hex(16).encode()
         self._server: subprocess.Popen[bytes] | None = None
         self._refusal: str | None = None
 
-    def ask(self, names: Sequence[str]) -> Said:
+    def ask(self, names: Sequence[str]) -> Reply:
+        """Lmod's reply to a load of these modules. Raises Unserved if the server cannot start."""
         server = self._server or self._start()
         assert server.stdin
         os.write(server.stdin.fileno(), os.fsencode("\t".join(names)) + b"\n")
-        return self._answer(server)
+        return self._read_reply(server)
 
     def _start(self) -> subprocess.Popen[bytes]:
+        """Starts the server. After one refusal it is not tried again."""
         if self._refusal:
             raise Unserved(self._refusal)
-        session, lmod = self._session, self._session.command[-1]
+        session = self._session
+        lmod = session.command[-1]
         interpreter = contents(lmod).partition("\n")[0].removeprefix("#!").split()
-        self._refusal = f"{lmod} is not a Lua script"
+        self._refusal = f"{lmod} is not a Lua script"  # Also stands if the interpreter cannot start.
         if not any("lua" in os.path.basename(word) for word in interpreter):
             raise Unserved(self._refusal)
-        files = map(session.scratch.file, ("lmod_server.lua", "one-line"))
-        args = [*interpreter, next(files), lmod, self._mark.decode(), next(files)]
-        self._server = server = process.start(
-            args, env=session.env, cwd=session.scratch.home, stdin=subprocess.PIPE
-        )
-        greeting = self._answer(server).command
-        self._refusal = None if greeting.ok and not greeting.stdout else greeting.complaint
-        if self._refusal:
+        script = session.scratch.file("lmod_server.lua")
+        stdin_file = session.scratch.file("one-line")
+        args = [*interpreter, script, lmod, self._mark.decode(), stdin_file]
+        server = process.start(args, env=session.env, cwd=session.scratch.home, stdin=subprocess.PIPE)
+        self._server = server
+        greeting = self._read_reply(server).command
+        if not greeting.ok or greeting.stdout:
             self._server = None
+            self._refusal = greeting.complaint
             raise Unserved(self._refusal)
+        self._refusal = None
         return server
 
-    def _answer(self, server: subprocess.Popen[bytes]) -> Said:
+    def _read_reply(self, server: subprocess.Popen[bytes]) -> Reply:
+        """Reads both outputs up to the mark. A server that hangs, exits or floods is stopped."""
         assert server.stdout and server.stderr
         stdout, stderr = bytearray(), bytearray()
         deadline = time.monotonic() + self._session.timeout
@@ -62,14 +69,21 @@ class LmodServer:
             selector.register(server.stderr, selectors.EVENT_READ, stderr)
             while not (stdout.endswith(self._mark) and stderr.endswith(self._mark)):
                 ready = selector.select(deadline - time.monotonic())
-                chunks = [(key.data, os.read(key.fd, 1 << 16)) for key, _ in ready]
-                for received, chunk in chunks:
-                    received.extend(chunk)
-                if not any(chunk for _, chunk in chunks) or len(stdout) + len(stderr) > process.MAX_OUTPUT:
+                bytes_read = 0
+                for key, _ in ready:
+                    chunk = os.read(key.fd, 1 << 16)
+                    key.data.extend(chunk)
+                    bytes_read += len(chunk)
+                if not bytes_read or len(stdout) + len(stderr) > process.MAX_OUTPUT:
                     process.stop(server)
                     self._server = None
-                    return Said(Completed((), 1, stderr=process.as_text(stderr[:4096]), timed_out=not ready))
-        code, status, stdin = process.as_text(stdout[: -len(self._mark)]).rsplit(" ", 2)
-        return Said(
-            Completed((), int(status), code, process.as_text(stderr[: -len(self._mark)])), stdin == "read"
-        )
+                    said = process.as_text(stderr[:4096])
+                    return Reply(Completed((), status=1, stderr=said, timed_out=not ready))
+        return _parse_reply(stdout.removesuffix(self._mark), stderr.removesuffix(self._mark))
+
+
+def _parse_reply(stdout: bytearray, stderr: bytearray) -> Reply:
+    """The server ends Lmod's shell code with two words: the exit status, and `read` or `unread`."""
+    code, status, stdin = process.as_text(stdout).rsplit(" ", 2)
+    command = Completed((), status=int(status), stdout=code, stderr=process.as_text(stderr))
+    return Reply(command, read_stdin=stdin == "read")

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import pexpect
@@ -13,9 +14,13 @@ import pexpect
 from modproof.base.text import one_line
 from modproof.observe.search_path import SYSTEM_PATH, which
 
+_VERSION_BANNER = re.compile("Modules based on Lua|Modules Release")
+
 
 @dataclass(frozen=True)
 class Login:
+    """What a login shell showed, or the problem that kept it from reaching its prompt."""
+
     problem: str = ""
     has_module: bool = False
     loaded: tuple[str, ...] = ()
@@ -25,37 +30,57 @@ class Login:
 def try_login(
     shell: str, env: Mapping[str, str], use: Sequence[str], load: Sequence[str], timeout: float
 ) -> Login:
-    """`use` are folders that users add themselves; `load` the modules to try."""
+    """Logs in, adds the folders in `use` as users do themselves, and loads the modules in `load`."""
     path = which(shell, SYSTEM_PATH.split(":"))
     if path is None:
-        return Login(f"{shell} is not installed")
-    steps = [f"module use {shlex.quote(folder)}" for folder in reversed(use)]
-    steps += [f"module load {shlex.quote(name)}" for name in load]
-    # Quotes split each mark, so that the terminal's echo cannot pass for the answer. A file keeps
-    # the typed line short, and the first line absorbs a start-up script's prompt.
-    script = f"{env['HOME']}/login-{shell}"
-    lines = [
-        "echo BEGIN''-MARK",
-        "module --version",
-        *steps,
-        "echo LOADED''-MARK",
-        "/usr/bin/printenv LOADEDMODULES",
-    ]
+        return Login(problem=f"{shell} is not installed")
+    script = f"{env['HOME']}/login-{shell}"  # A file keeps the typed line short.
     with open(script, "w", encoding="utf-8", errors="surrogateescape") as file:
-        file.write("\n".join(lines) + "\n")
+        file.write(_script_text(use, load))
     with open(f"{env['HOME']}/.zshrc", "a"):  # Without one, zsh opens its set-up menu.
         pass
-    child: Any = pexpect.spawn(path, ["-l"], env={**env, "TERM": "dumb"}, cwd=env["HOME"], timeout=timeout)
-    child.delaybeforesend, child.ptyproc.delayafterclose = None, 0.001
+
+    ending, transcript = _source_on_a_terminal(path, script, env, timeout)
+    if ending is not _Ending.FINISHED or "BEGIN-MARK" not in transcript:
+        how = "ends" if ending is _Ending.EXITED else "hangs or asks for input"
+        return Login(problem=one_line(f"a {shell} login {how} before its prompt: {transcript[-200:]}"))
+    output = transcript.partition("BEGIN-MARK")[2]
+    said, _, loaded = output.partition("LOADED-MARK")
+    return Login(
+        has_module=bool(_VERSION_BANNER.search(said)),
+        loaded=tuple(re.split(r"[:\s]+", loaded.strip())),
+        said=one_line(said[-300:]),
+    )
+
+
+class _Ending(Enum):
+    FINISHED = auto()
+    EXITED = auto()
+    TIMED_OUT = auto()
+
+
+def _script_text(use: Sequence[str], load: Sequence[str]) -> str:
+    # Quotes split each mark, so that the terminal's echo of a command is not taken for its output.
+    lines = ["echo BEGIN''-MARK", "module --version"]
+    lines += [f"module use {shlex.quote(folder)}" for folder in reversed(use)]
+    lines += [f"module load {shlex.quote(name)}" for name in load]
+    lines += ["echo LOADED''-MARK", "/usr/bin/printenv LOADEDMODULES"]
+    return "\n".join(lines) + "\n"
+
+
+def _source_on_a_terminal(
+    shell: str, script: str, env: Mapping[str, str], timeout: float
+) -> tuple[_Ending, str]:
+    """Has a login shell source the script. Returns how that ended, and what the terminal showed."""
+    child: Any = pexpect.spawn(shell, ["-l"], env={**env, "TERM": "dumb"}, cwd=env["HOME"], timeout=timeout)
+    child.delaybeforesend = None
+    child.ptyproc.delayafterclose = 0.001
     try:
+        # A prompt in a start-up script swallows the first line. Then BEGIN-MARK never shows.
         child.sendline(f"source {shlex.quote(script)}\necho END''-MARK")
-        ending = child.expect_exact([b"END-MARK", pexpect.EOF, pexpect.TIMEOUT], searchwindowsize=4096)
+        matched = child.expect_exact([b"END-MARK", pexpect.EOF, pexpect.TIMEOUT], searchwindowsize=4096)
         transcript = (child.before or b"").decode("utf-8", "replace")
     finally:
         child.close(force=True)
-    if ending or "BEGIN-MARK" not in transcript:
-        how = "ends" if ending == 1 else "hangs or asks for input"
-        return Login(one_line(f"a {shell} login {how} before its prompt: {transcript[-200:]}"))
-    said, _, loaded = transcript.partition("BEGIN-MARK")[2].partition("LOADED-MARK")
-    has_module = bool(re.search("Modules based on Lua|Modules Release", said))
-    return Login("", has_module, tuple(re.split(r"[:\s]+", loaded.strip())), one_line(said[-300:]))
+    endings = (_Ending.FINISHED, _Ending.EXITED, _Ending.TIMED_OUT)
+    return endings[matched], transcript

@@ -1,6 +1,6 @@
 """What a modulefile's text mentions. It is only read: the module system alone evaluates it.
 
-These hints lay blame and decide what may be reused. They never make a load pass.
+These hints help to say which module is at fault, and which loads may be cached. They never make a load pass.
 """
 
 from __future__ import annotations
@@ -9,20 +9,28 @@ import re
 import time
 from dataclasses import dataclass
 
+# Text that is not code: Lua's [[long strings]], Tcl's help procedure, comments and whatis lines.
 _PROSE = re.compile(
     r"(?s)\[(=*)\[.*?\]\1\]|proc\s+ModulesHelp\b.*?\n\}|(?m:^\s*(?:--|#|(?:module-)?whatis\b)[^\n]*)"
 )
+# The arguments of a call such as load("GCC/13") or depends_on("zlib", "bzip2").
 _LUA_NEED = re.compile(r"(?<!\w)(?:(?:always_)?load|depends_on|prereq)(?:_any)?\s*\(([^\n]*)")
+# The arguments of a command such as `module load GCC/13` or `prereq zlib`.
 _TCL_NEED = re.compile(r"(?:\bmodule\s+(?:load|add)|depends-on|always-load|\bprereq)[ \t]+([^\n;{}(]+)")
+# The name in isloaded("GCC") or [is-loaded GCC].
 _GUARD = re.compile(r"is-?loaded[\s(\"']+([^\s\"')\]]+)")
+# Code that reads files, runs programs, or asks for the time or the host: Lua's, then Tcl's.
 _ASKS_THE_MACHINE = re.compile(
     r"\b(?:dofile|loadfile|require|source_sh|source-sh|subprocess|capture|isFile|isDir|execute|uname|posix|lfs"
     r"|userInGroups?|io\.(?:popen|open|lines)|os\.(?:date|time|execute)|HOSTNAME)\b"
     r"|(?m:(?:^|[\[{;])\s*(?:source|exec|system|open|glob|clock|file\s+(?!join|dirname|tail)\w+|info\s+hostname)\b)"
 )
+# The name of a called function, as in f(x), f{x} or f"x". A string matches too, with an empty name,
+# so that text inside it is not taken for a call.
 _LUA_CALL = re.compile(r"""\"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?<!\w)([A-Za-z_]\w*(?:\.\w+)*)[ \t]*(?=[({"'])""")
-# Lua's and Lmod's own. Any other function is the site's, and may do anything.
-_STEADY_CALLS = """
+# Lua's and Lmod's own words, which do not depend on the node. Any other function is the site's, and
+# may do anything.
+_PURE_WORDS = """
     and or not if elseif in return function pairs ipairs tostring tonumber type print then else do
     os.getenv string.format string.gsub string.match string.find string.lower string.upper table.concat
     format gsub match gmatch find sub lower upper write
@@ -33,22 +41,30 @@ _STEADY_CALLS = """
     myModuleName myModuleVersion myModuleFullName myModuleUsrName myFileName myShellName myShellType
     LmodError LmodMessage LmodWarning LmodBreak LmodVersion convertToCanonical
 """
-_STEADY = frozenset(["", *_STEADY_CALLS.split()])
+_PURE_CALLS = frozenset(["", *_PURE_WORDS.split()])
+# A line with a condition that is not about what is loaded.
 _OTHER_CONDITION = re.compile(r"(?m)^(?!.*is-?loaded).*\b(?:if|switch)\b")
+# A line that is not indented and has no condition, so it is taken to run on every load.
 _UNCONDITIONAL = re.compile(r"(?m)^(?!.*\b(?:if|else|elseif)\b)\S.*")
+# Code that asks who the user is, such as os.getenv("USER") or `id -u`.
 _ASKS_FOR_THE_USER = re.compile(r"USER|LOGNAME|whoami|username|tcl_platform\(user|\bid -")
 _CAN_REFUSE = re.compile(r"LmodError|LmodBreak|os\.exit")
-_LOOKS_AROUND = re.compile(
+_ASKS_NODE_OR_TIME = re.compile(
     r"(?i)hostname|uname|isFile|isDir|io\.(?:popen|open|lines)|capture|os\.(?:date|time)"
 )
 _EXTENDS_PATH = re.compile(r"MODULEPATH|\bmodule\s+use\b")
+# The version in `set ModulesVersion "1.3"`, or the name in module_version("zlib/1.3", "default").
 _DEFAULT_MARK = re.compile(
     r"""ModulesVersion\s+"?([^\s"]+)|module[-_]version[\s("']+([^\s"',]+)[\s"',]+(?:[\w.]+[\s"',]+)*default\b"""
 )
+_QUOTED = re.compile(r"""["']([^"']+)["']""")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?")  # 2030-06-01 or 2030-06-01T08:00.
 
 
 @dataclass(frozen=True)
 class Hints:
+    """The modules that a modulefile names, and what else its load may depend on."""
+
     needs: tuple[str, ...] = ()
     guards: tuple[str, ...] = ()  # Names that it tests with isloaded, or needs only under some condition.
     extends_path: bool = False
@@ -57,44 +73,65 @@ class Hints:
 
 
 def hints(text: str) -> Hints:
+    """The hints in the text of a Lua or Tcl modulefile."""
     code = _PROSE.sub("", text)
-    needs, guards = _needs(code), _GUARD.findall(code)
+    needs = _needs(code)
+    guards = _GUARD.findall(code)
     if needs and _OTHER_CONDITION.search(code):
-        always = _needs("\n".join(_UNCONDITIONAL.findall(code)))
-        guards += [short_name(name) for name in needs if name not in always]
-    calls_the_site = not text.startswith("#%Module") and not _STEADY.issuperset(_LUA_CALL.findall(code))
+        always_needed = _needs("\n".join(_UNCONDITIONAL.findall(code)))
+        guards += [short_name(name) for name in needs if name not in always_needed]
+    is_lua = not text.startswith("#%Module")
+    calls_site_code = is_lua and not _PURE_CALLS.issuperset(_LUA_CALL.findall(code))
     return Hints(
-        tuple(dict.fromkeys(needs)),
-        tuple(dict.fromkeys(guards)),
-        bool(_EXTENDS_PATH.search(code)),
-        calls_the_site or bool(_ASKS_THE_MACHINE.search(code)),
-        calls_the_site or bool(_ASKS_FOR_THE_USER.search(code)),
+        needs=tuple(dict.fromkeys(needs)),
+        guards=tuple(dict.fromkeys(guards)),
+        extends_path=bool(_EXTENDS_PATH.search(code)),
+        asks_the_machine=calls_site_code or bool(_ASKS_THE_MACHINE.search(code)),
+        asks_for_the_user=calls_site_code or bool(_ASKS_FOR_THE_USER.search(code)),
     )
 
 
 def _needs(code: str) -> list[str]:
-    needs = [name for call in _LUA_NEED.findall(code) for name in re.findall(r"""["']([^"']+)["']""", call)]
-    return needs + [word.strip('"') for words in _TCL_NEED.findall(code) for word in words.split()]
+    needs = []
+    for arguments in _LUA_NEED.findall(code):
+        needs += _QUOTED.findall(arguments)
+    for arguments in _TCL_NEED.findall(code):
+        needs += [word.strip('"') for word in arguments.split()]
+    return needs
 
 
 def hook_may_refuse(site_package: str) -> bool:
-    """Whether it could turn a load down because of the node or the day. A usage log does not."""
+    """Whether a hook in this SitePackage.lua could refuse a load because of the node or the date.
+
+    A hook that only logs usage could not.
+    """
     code = _PROSE.sub("", site_package)
-    return "register" in code and bool(_CAN_REFUSE.search(code) and _LOOKS_AROUND.search(code))
+    return "register" in code and bool(_CAN_REFUSE.search(code) and _ASKS_NODE_OR_TIME.search(code))
 
 
 def dates_passed(rc_file: str) -> int:
-    """A rule can forbid a module from some time on, which changes loads with no change to any file."""
+    """How many of the dates in the text of an rc file are in the past.
+
+    A rule can forbid a module from some time on, which changes loads with no change to any file.
+    """
     now = time.strftime("%Y-%m-%dT%H:%M")
-    return sum(each <= now for each in re.findall(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?", rc_file))
+    return sum(date <= now for date in _DATE.findall(rc_file))
 
 
 def marked_defaults(text: str, folder: str) -> list[str]:
     """The full names that a .version or .modulerc file in `folder` makes the default."""
-    names = (version or name for version, name in _DEFAULT_MARK.findall(_PROSE.sub("", text)))
-    relative = (re.sub(r"^\.?/", "", name) for name in names if not set(name) & set("$["))
-    return [name if not folder or name.startswith(f"{folder}/") else f"{folder}/{name}" for name in relative]
+    defaults = []
+    for version, module in _DEFAULT_MARK.findall(_PROSE.sub("", text)):
+        name = version or module
+        if "$" in name or "[" in name:  # Tcl would compute it.
+            continue
+        name = re.sub(r"^\.?/", "", name)  # Both /1.3 and ./1.3 are relative to the folder.
+        if folder and not name.startswith(f"{folder}/"):
+            name = f"{folder}/{name}"
+        defaults.append(name)
+    return defaults
 
 
 def short_name(full_name: str) -> str:
+    """A module's name without its version: CUDA for CUDA/12.4."""
     return full_name.rpartition("/")[0] or full_name

@@ -26,7 +26,9 @@ _USUAL_COMMANDS = (
     "/usr/lib/x86_64-linux-gnu/modulecmd.tcl",
     "/usr/lib/aarch64-linux-gnu/modulecmd.tcl",
 )
+# The variables in which a module system remembers its trees and what is loaded.
 _LOADED_STATE = re.compile(r"_ModuleTable|__LMOD_|__MODULES_|LOADEDMODULES$|_LMFILES_$|MODULEPATH$")
+# The variables that configure it.
 _SETTING = re.compile(r"LMOD_|MODULES_|MODULERCFILE$|MODULESHOME$")
 _QUIET = {
     "MODPROOF": "1",
@@ -37,7 +39,7 @@ _QUIET = {
     "LMOD_COLORIZE": "no",
     "LMOD_PAGER": "none",
     "LMOD_REDIRECT": "no",
-    "LMOD_SHORT_TIME": "0",  # The spider run that words one failure is cached in our HOME for the rest.
+    "LMOD_SHORT_TIME": "0",  # Lmod runs spider to explain a failure. This caches that run in our HOME.
     "LMOD_SITE_LANG": "en",
     "LMOD_LANG": "en",
     "LMOD_TERSE_DECORATIONS": "no",
@@ -74,13 +76,15 @@ class Session:
 
     @property
     def modulepath(self) -> list[str]:
+        """The folders on MODULEPATH."""
         return folders(self.env, "MODULEPATH")
 
     def run(self, args: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
-        """In a worker, which already is the user."""
+        """Runs a command in `env`, or else in the session's. Call it in a worker, which runs as the user."""
         return process.run(args, env=env or self.env, timeout=self.timeout, cwd=self.scratch.home)
 
     def ask(self, *words: str, **settings: str) -> Completed:
+        """Runs the module command with these words and extra variables. Its shell code is not applied."""
         return self.run([*self.command, "bash", *words], {**self.env, **settings})
 
     def evaluating(self, script: str) -> list[str]:
@@ -90,50 +94,91 @@ class Session:
 
 
 def is_per_user(folder: str, env: Mapping[str, str], *, by_name: bool) -> bool:
-    """Such as ~/.local/bin, which each user makes or does without.
+    """Whether a folder is one that each user may or may not have, such as ~/.local/bin.
 
-    `by_name` admits /scratch/$USER/bin. Without it, a user called apps would be excused all of /apps.
+    With `by_name`, so is a folder named after the user, such as /scratch/$USER/bin. That is not
+    always wanted: for a user called apps it would cover all of /apps.
     """
-    trees = env.get("MODULEPATH", "").replace(":", "/").split("/")  # A stack may be its builder's own.
-    named_after_user = by_name and env["USER"] in folder.split("/") and env["USER"] not in trees
-    return folder.startswith((env["HOME"], env["TMPDIR"])) or named_after_user
+    if folder.startswith((env["HOME"], env["TMPDIR"])):
+        return True
+    if not by_name or env["USER"] not in folder.split("/"):
+        return False
+    # If MODULEPATH has the name too, this user built the stack, and the folder is part of it.
+    parts_of_modulepath = env.get("MODULEPATH", "").replace(":", "/").split("/")
+    return env["USER"] not in parts_of_modulepath
 
 
 def bare_environment(plan: Plan, scratch: Scratch) -> dict[str, str]:
-    name = plan.account.name
-    own = {"PATH": SYSTEM_PATH, "HOME": scratch.home, "USER": name, "LOGNAME": name, "MODPROOF": "1"}
-    return {**own, **{str(key): value for key, value in plan.site.environment.items()}}
+    """The environment before any login script runs, with the site file's variables."""
+    user = plan.account.name
+    env = {"PATH": SYSTEM_PATH, "HOME": scratch.home, "USER": user, "LOGNAME": user, "MODPROOF": "1"}
+    for name, value in plan.site.environment.items():
+        env[str(name)] = value
+    return env
 
 
 def open_session(plan: Plan, scratch: Scratch, caller: Mapping[str, str]) -> Session:
-    """From the caller's environment only the module system's own variables are taken."""
+    """Logs in as the user, finds the module command and purges what the login loaded.
+
+    From the caller's environment only the module system's own variables are taken.
+    """
+    env = _login_environment(plan, scratch)
+    named_command = _named_command(plan, caller, env)
+    command = _find_command(named_command)
+    if caller.get("MODULEPATH") or plan.modulepath:
+        env = _without_login_modules(env, command, plan, scratch)
+    env = {**env, **_inherited_variables(caller, plan)}
+    session = Session(
+        env=_with_our_settings(env, plan, scratch),
+        scratch=scratch,
+        timeout=plan.options.timeout,
+        shared_tmp=_shared_tmp(env),
+    )
+    if not command:
+        return dataclasses.replace(session, problem=_why_no_command(plan, caller, env))
+    session = _purged(_identified(session, command))
+    if plan.modulepath:
+        return dataclasses.replace(session, env={**session.env, "MODULEPATH": ":".join(plan.modulepath)})
+    return session
+
+
+def _login_environment(plan: Plan, scratch: Scratch) -> dict[str, str]:
     bare = bare_environment(plan, scratch)
     login = process.run(
         ["/bin/bash", "-lc", shell.REPORT], env=bare, timeout=plan.options.timeout, cwd=scratch.home
     )
     state = shell.reported_state(login)
-    env = {**bare, **(state.env if state else {})}
-    command = _find_command(plan, caller, env)
-    if caller.get("MODULEPATH") or plan.modulepath:
-        env = _without_login_modules(env, command, plan, scratch)
-    env.update((name, value) for name, value in caller.items() if _SETTING.match(name))
+    if state is None:
+        return bare
+    return {**bare, **state.env}
+
+
+def _inherited_variables(caller: Mapping[str, str], plan: Plan) -> dict[str, str]:
+    """The caller's module settings. If its MODULEPATH is the one to check, also what it has loaded."""
+    inherited = {name: value for name, value in caller.items() if _SETTING.match(name)}
     if caller.get("MODULEPATH") and not plan.modulepath:
-        env.update((name, value) for name, value in caller.items() if _LOADED_STATE.match(name))
-    shared_tmp = next((env[name] for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR") if env.get(name)), "/tmp")
-    session = Session(_settled(env, plan, scratch), scratch, plan.options.timeout, shared_tmp=shared_tmp)
-    if not command:
-        named = plan.site.module_command or caller.get("LMOD_CMD") or env.get("LMOD_CMD")
-        problem = (
-            f"{named} is missing or closed to users" if named else "no Lmod or Environment Modules was found"
-        )
-        return dataclasses.replace(session, problem=problem)
-    session = _purged(_identified(session, command))
-    if plan.modulepath:
-        session.env["MODULEPATH"] = ":".join(plan.modulepath)
-    return session
+        for name, value in caller.items():
+            if _LOADED_STATE.match(name):
+                inherited[name] = value
+    return inherited
 
 
-def _settled(env: Mapping[str, str], plan: Plan, scratch: Scratch) -> dict[str, str]:
+def _shared_tmp(env: Mapping[str, str]) -> str:
+    """The temporary folder that users get, as opposed to our private one."""
+    for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR"):
+        if env.get(name):
+            return env[name]
+    return "/tmp"
+
+
+def _why_no_command(plan: Plan, caller: Mapping[str, str], env: Mapping[str, str]) -> str:
+    named = plan.site.module_command or caller.get("LMOD_CMD") or env.get("LMOD_CMD")
+    if named:
+        return f"{named} is missing or closed to users"
+    return "no Lmod or Environment Modules was found"
+
+
+def _with_our_settings(env: Mapping[str, str], plan: Plan, scratch: Scratch) -> dict[str, str]:
     kept = {name: value for name, value in env.items() if name not in _UNWANTED}
     site = {str(name): value for name, value in plan.site.environment.items() if name != "PATH"}
     return {**kept, **site, **_QUIET, "HOME": scratch.home, "TMPDIR": scratch.tmp}
@@ -142,7 +187,10 @@ def _settled(env: Mapping[str, str], plan: Plan, scratch: Scratch) -> dict[str, 
 def _without_login_modules(
     env: dict[str, str], command: tuple[str, ...], plan: Plan, scratch: Scratch
 ) -> dict[str, str]:
-    """Another MODULEPATH is about to be used. What stays loaded after a purge stays in effect."""
+    """Unloads the login's modules, since another MODULEPATH is about to be used.
+
+    What stays loaded after a purge stays in effect.
+    """
     if command:
         env = _purged(Session(env, scratch, plan.options.timeout, command)).env
     if plan.modulepath and env.get("LOADEDMODULES"):
@@ -150,21 +198,34 @@ def _without_login_modules(
     return {name: value for name, value in env.items() if not _LOADED_STATE.match(name)}
 
 
-def _find_command(plan: Plan, caller: Mapping[str, str], login: Mapping[str, str]) -> tuple[str, ...]:
-    named: list[str | None] = [plan.site.module_command]
-    named += [env.get(name) for env in (caller, login) for name in ("LMOD_CMD", "MODULES_CMD")]
-    # One that the site names and that has gone is a fault, not a reason to try another.
-    for path in list(filter(None, named))[:1] or _USUAL_COMMANDS:
+def _named_command(plan: Plan, caller: Mapping[str, str], login: Mapping[str, str]) -> str | None:
+    """The path of the module command by the site file, else by the caller, else by the login."""
+    if plan.site.module_command:
+        return plan.site.module_command
+    for env in (caller, login):
+        for name in ("LMOD_CMD", "MODULES_CMD"):
+            if env.get(name):
+                return env[name]
+    return None
+
+
+def _find_command(named: str | None) -> tuple[str, ...]:
+    # If a named command is gone, that is a fault. No other is tried in its place.
+    candidates = (named,) if named else _USUAL_COMMANDS
+    for path in candidates:
         if os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.R_OK):
             return ("tclsh", path) if path.endswith(".tcl") else (path,)
     return ()
 
 
 def _identified(session: Session, command: tuple[str, ...]) -> Session:
+    """The session with this command and its version, or with a problem if it is no module system."""
     answer = session.run([*command, "bash", "--version"])
     if found := re.search(r"Modules based on Lua: Version (\S+)", answer.output):
-        session.env["LMOD_CMD"] = command[-1]
-        return dataclasses.replace(session, command=command, version=f"Lmod {found[1]}", is_lmod=True)
+        env = {**session.env, "LMOD_CMD": command[-1]}
+        return dataclasses.replace(
+            session, env=env, command=command, version=f"Lmod {found[1]}", is_lmod=True
+        )
     if found := re.search(r"Modules Release (\S+)", answer.output):
         return dataclasses.replace(session, command=command, version=f"Environment Modules {found[1]}")
     return dataclasses.replace(session, problem=one_line(f"{command[-1]} {answer.complaint}"))

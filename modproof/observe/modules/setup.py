@@ -15,31 +15,57 @@ from modproof.observe.modules.modulefile import dates_passed, hook_may_refuse
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders
 
+# A modulefile in a spider cache: ["fn"] = "/apps/modules/zlib/1.3.lua",
+_CACHED_FILE = re.compile(r'\s*(?:\["fn"\]|fn)\s*=\s*"(.*)",')
+
 
 @dataclass(frozen=True)
 class ModuleSetup:
+    """The module system's spider caches, and what tells whether earlier loads still hold."""
+
     caches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Cache file -> its modulefiles.
     fingerprint: str = ""
     hook_may_refuse: bool = False
 
 
 def observe_setup(session: Session) -> ModuleSetup:
+    """Reads the module system's configuration and the spider caches that it would use."""
     config = _configuration(session) if session.is_lmod else {}
     caches = {}
-    for folder, stamp in config.get("cache") or ():
+    for folder, timestamp_file in config.get("cache") or ():
         cache = f"{folder}/spiderT.lua"
-        # Lmod ignores a cache that is older than its timestamp file.
-        if os.access(cache, os.R_OK) and not (os.path.exists(stamp or "") and _is_newer(stamp, cache)):
-            with open(cache, encoding="utf-8", errors="surrogateescape") as file:
-                listed = (re.match(r'\s*(?:\["fn"\]|fn)\s*=\s*"(.*)",', line) for line in file)
-                caches[cache] = tuple(dict.fromkeys(found[1] for found in listed if found))
-    named = str((config.get("configT") or {}).get("sitePkg"))
-    package = contents(named) if os.path.isabs(named) else ""
-    return ModuleSetup(caches, _fingerprint(session, config, list(caches)), hook_may_refuse(package))
+        if _is_in_use(cache, timestamp_file):
+            caches[cache] = _modulefiles_in(cache)
+    site_package = _site_package_text(config)
+    return ModuleSetup(
+        caches=caches,
+        fingerprint=_fingerprint(session, config, list(caches)),
+        hook_may_refuse=hook_may_refuse(site_package),
+    )
 
 
-def _is_newer(first: str, second: str) -> bool:
-    return int(os.path.getmtime(first)) > int(os.path.getmtime(second))
+def _is_in_use(cache: str, timestamp_file: str | None) -> bool:
+    """Lmod ignores a cache that is older than its timestamp file."""
+    if not os.access(cache, os.R_OK):
+        return False
+    if not timestamp_file or not os.path.exists(timestamp_file):
+        return True
+    return int(os.path.getmtime(timestamp_file)) <= int(os.path.getmtime(cache))
+
+
+def _modulefiles_in(cache: str) -> tuple[str, ...]:
+    paths = []
+    with open(cache, encoding="utf-8", errors="surrogateescape") as file:
+        for line in file:
+            if found := _CACHED_FILE.match(line):
+                paths.append(found[1])
+    return tuple(dict.fromkeys(paths))
+
+
+def _site_package_text(config: dict[str, Any]) -> str:
+    settings = config.get("configT") or {}
+    path = str(settings.get("sitePkg"))
+    return contents(path) if os.path.isabs(path) else ""
 
 
 def _configuration(session: Session) -> dict[str, Any]:
@@ -51,24 +77,32 @@ def _configuration(session: Session) -> dict[str, Any]:
 
 
 def _fingerprint(session: Session, config: dict[str, Any], caches: list[str]) -> str:
-    settings = config.get("configT") or {}
-    program = os.path.dirname(os.path.realpath(session.command[-1]))
-    places = [
-        *folders(session.env, "LMOD_PACKAGE_PATH"),
-        settings.get("configDir", "/etc/environment-modules"),
-    ]
-    places += [program, f"{program}/../etc", f"{program}/../../etc"] if session.is_lmod else []
-    named = [
-        each
-        for name in ("LMOD_MODULERC", "LMOD_MODULERCFILE", "MODULERCFILE")
-        for each in folders(session.env, name)
-    ]
-    named += [session.command[-1], str(settings.get("modRC")), *(config.get("rcfileA") or ())]
     digest = hashlib.sha256(session.version.encode())
-    inside = (path for place in (*places, *named) for path in glob.glob(f"{glob.escape(place)}/*"))
-    for path in sorted({*named, *inside}):
+    for path in _code_and_settings(session, config):
         text = contents(path) if os.path.isfile(path) else ""
         digest.update(f"{path}\0{text}\0{dates_passed(text)}".encode("utf-8", "replace"))
-    if settings.get("spdr_loads") not in ("no", None):
-        digest.update(str([os.path.getmtime(cache) for cache in caches]).encode())
+    settings = config.get("configT") or {}
+    loads_use_the_cache = settings.get("spdr_loads") not in ("no", None)
+    if loads_use_the_cache:
+        times = [os.path.getmtime(cache) for cache in caches]
+        digest.update(str(times).encode())
     return digest.hexdigest()
+
+
+def _code_and_settings(session: Session, config: dict[str, Any]) -> list[str]:
+    """The paths, other than modulefiles, whose contents can change a load."""
+    settings = config.get("configT") or {}
+    rc_files = config.get("rcfileA") or ()
+    paths = {session.command[-1], str(settings.get("modRC")), *rc_files}
+    for variable in ("LMOD_MODULERC", "LMOD_MODULERCFILE", "MODULERCFILE"):
+        paths.update(folders(session.env, variable))
+
+    to_list = list(paths)  # An rc file may be a folder of them.
+    to_list += folders(session.env, "LMOD_PACKAGE_PATH")
+    to_list.append(settings.get("configDir", "/etc/environment-modules"))
+    if session.is_lmod:
+        libexec = os.path.dirname(os.path.realpath(session.command[-1]))
+        to_list += [libexec, f"{libexec}/../etc", f"{libexec}/../../etc"]
+    for folder in to_list:
+        paths.update(glob.glob(f"{glob.escape(folder)}/*"))
+    return sorted(paths)

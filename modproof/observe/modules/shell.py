@@ -10,7 +10,8 @@ from modproof.system.process import Completed
 
 BASH = ("/bin/bash", "--noprofile", "--norc")
 _MARK = "\0modproof\0"
-# Builtins only: a module may have broken every other program.
+# Prints the last status and the environment between two marks. It uses builtins only, since a module
+# may have broken every other program.
 REPORT = r"""
 builtin printf '\0modproof\0%s\0' "$?"
 IFS=$'\n'
@@ -19,38 +20,51 @@ builtin printf '\0modproof\0'
 """
 _SHELL_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+# A word that the shell would not expand: harmless characters, and any other after a backslash.
 _WORD = r"[\w/.:,+=@%-]*(?:\\[^\n][\w/.:,+=@%-]*)*"
+# One of Lmod's statements: "NAME=word;\nexport NAME;\n", "unset NAME;\n", or an empty line.
 _STATEMENT = re.compile(rf"({_NAME})=({_WORD});\nexport \1;\n|unset ({_NAME});\n|\n", re.ASCII)
+_ESCAPED = re.compile(r"\\(.)")
 
 
 @dataclass(frozen=True)
 class ShellState:
+    """A shell's environment after some code ran, with that code's exit status and stdout."""
+
     env: dict[str, str]
     status: int = 0
     printed: str = ""
 
 
 def reported_state(shell: Completed) -> ShellState | None:
-    """What a script that ends in REPORT left behind. None if the shell never got there."""
+    """The state that a script ending in REPORT printed, or None if the shell never got there."""
     parts = shell.stdout.split(_MARK)
     if len(parts) != 3:
         return None
-    status, *entries = parts[1].split("\0")
-    pairs = (entry.partition("=") for entry in entries if entry)
-    env = {name: value for name, _, value in pairs if name not in _SHELL_OWN}
-    return ShellState(env, int(status) if status.isdecimal() else 1, parts[0])
+    printed, report, _ = parts
+    status, *entries = report.split("\0")
+    env = {}
+    for entry in entries:
+        name, _, value = entry.partition("=")
+        if entry and name not in _SHELL_OWN:
+            env[name] = value
+    return ShellState(env, status=int(status) if status.isdecimal() else 1, printed=printed)
 
 
 def plain_assignments(code: str, env: Mapping[str, str]) -> ShellState | None:
-    """Applies code that only exports literal words, with no shell. None for any other code."""
-    changed, position = dict(env), 0
+    """The state after code that only exports literal words or unsets, or None for any other code.
+
+    No shell is started.
+    """
+    changed = dict(env)
+    position = 0
     while position < len(code):
         statement = _STATEMENT.match(code, position)
         if not statement:
             return None
         name, value, unset = statement.groups()
         if name:
-            changed[name] = re.sub(r"\\(.)", r"\1", value) if "\\" in value else value
+            changed[name] = _ESCAPED.sub(r"\1", value) if "\\" in value else value
         elif unset:
             changed.pop(unset, None)
         position = statement.end()
