@@ -11,16 +11,25 @@ from functools import cache
 from modproof.base.text import one_line
 from modproof.system import process
 
+# The libraries that come with NVIDIA's driver, and not with a toolkit.
 DRIVER_LIBRARY = re.compile(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so")
-# Only glibc's loaders list instead of running the program when asked to trace.
+# Such as ld-linux-x86-64.so.2. Asked to trace, these list the libraries; another loader may run the program.
 _GLIBC_LOADER = re.compile(r"ld-linux[\w.-]*\.so\.\d|ld64\.so\.\d")
 _STUB_CAPABLE = ("libcuda.so.1", "libnvidia-ml.so.1")
 _STUB_WORDS = re.compile(rb"stub version of|is a stub library")
 _LARGEST_STUB = 1 << 20
+# libz.so.1 => /usr/lib/libz.so.1 (0x00007f...)
+_FOUND = re.compile(r"(?m)^\s*(\S+) => (/.*) \(0x")
+# libz.so.1 => not found
+_NOT_FOUND = re.compile(r"(?m)^\s*(\S+) => not found")
+# /usr/lib/libc.so.6: version `GLIBC_2.38' not found
+_VERSION_NOT_FOUND = re.compile(r"(\S+): version `([^']+)' not found")
 
 
 @dataclass(frozen=True)
 class Resolution:
+    """What the loader found wrong with a program's libraries. It is empty if all is well."""
+
     missing: tuple[str, ...] = ()
     missing_versions: tuple[str, ...] = ()
     stubs: tuple[str, ...] = ()
@@ -28,6 +37,7 @@ class Resolution:
 
 
 def resolve(loader: str, program: str, env: Mapping[str, str], timeout: float) -> Resolution:
+    """Has the loader list a program's libraries in this environment. Raises TimeoutError if it hangs."""
     if not _GLIBC_LOADER.fullmatch(os.path.basename(loader)):
         return Resolution()
     search = {name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD") if name in env}
@@ -38,18 +48,21 @@ def resolve(loader: str, program: str, env: Mapping[str, str], timeout: float) -
 
 
 def parse_trace(text: str, failure: str = "") -> Resolution:
-    versions = re.findall(r"(\S+): version `([^']+)' not found", text)
-    found = re.findall(r"(?m)^\s*(\S+) => (/.*) \(0x", text)
+    """The resolution in the loader's output. `failure` says how the loader ended, if it failed."""
+    missing = _NOT_FOUND.findall(text)
+    versions = [f"{version} in {library}" for library, version in _VERSION_NOT_FOUND.findall(text)]
+    stubs = [path for name, path in _FOUND.findall(text) if name in _STUB_CAPABLE and is_stub(path)]
     return Resolution(
-        tuple(dict.fromkeys(re.findall(r"(?m)^\s*(\S+) => not found", text))),
-        tuple(dict.fromkeys(f"{version} in {library}" for library, version in versions)),
-        tuple(path for name, path in found if name in _STUB_CAPABLE and is_stub(path)),
-        one_line(failure),
+        missing=tuple(dict.fromkeys(missing)),
+        missing_versions=tuple(dict.fromkeys(versions)),
+        stubs=tuple(stubs),
+        failure=one_line(failure),
     )
 
 
 @cache
 def is_stub(path: str) -> bool:
+    """Whether a driver library is a toolkit's stub, which is only good for linking."""
     if "stubs" in f"{path}/{os.path.realpath(path)}".split("/"):
         return True
     try:
@@ -66,8 +79,12 @@ def _exists(path: str) -> bool:
 
 
 def driver_libraries_on(search_path: list[str]) -> list[str]:
-    """The copies that would be found before the system's."""
-    firsts = (
-        next(filter(_exists, (f"{each}/{name}" for each in search_path)), None) for name in _STUB_CAPABLE
-    )
-    return list(filter(None, firsts))
+    """The first copy of libcuda and of NVML on a search path. These are found before the system's."""
+    copies = []
+    for name in _STUB_CAPABLE:
+        for folder in search_path:
+            path = f"{folder}/{name}"
+            if _exists(path):
+                copies.append(path)
+                break
+    return copies

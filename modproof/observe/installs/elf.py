@@ -9,32 +9,53 @@ from __future__ import annotations
 import os
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple
 
 MAGIC = b"\x7fELF"
 MACHINES = {3: "i386", 21: "ppc64le", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _ET_EXEC = 2
 _PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE = 1, 2, 3, 4
 _DT_NEEDED, _DT_STRTAB, _DT_RPATH, _DT_RUNPATH, _DT_VERNEED = 1, 5, 15, 29, 0x6FFFFFFE
+# The type and size of the note GNU_PROPERTY_X86_ISA_1_NEEDED. A mask with a bit for each level follows.
 _X86_ISA_NEEDED = struct.pack("<II", 0xC0008002, 4)
 _MAX_SEGMENT = 1 << 16
 _MAX_CHAIN = 512
+_MAX_NAME = 512
+
+
+class _Layouts(NamedTuple):
+    """The struct formats that differ between 32 and 64 bits. They skip the fields that are not needed."""
+
+    header: str  # e_type, e_machine, e_phoff, e_phentsize, e_phnum
+    segment: str  # p_type, p_offset, p_vaddr, p_filesz
+    dynamic_entry: str  # d_tag, d_val
+
+
+_ELF32 = _Layouts(header="HH8xI10xHH", segment="III4xI", dynamic_entry="iI")
+_ELF64 = _Layouts(header="HH12xQ14xHH", segment="I4xQQ8xQ", dynamic_entry="qQ")
+_VERNEED = "2xHIII"  # vn_cnt, vn_file, vn_aux, vn_next
+_VERNAUX = "8xII"  # vna_name, vna_next
+_IDENTITY_SIZE = 16
 
 
 class Damaged(Exception):
-    pass
+    """Raised for an ELF file that is cut short, or whose tables make no sense."""
 
 
 @dataclass(frozen=True)
 class Elf:
+    """What an ELF file needs from the CPU and from the dynamic loader."""
+
     machine: int
     is_program: bool
     interpreter: str | None
     x86_level: int
-    # Libraries, search paths and symbol versions: programs alike in these load alike.
+    # Its libraries, search paths and symbol versions. Programs with the same ones resolve the same way.
     demands: tuple[tuple[int, bytes], ...]
 
 
 def read_elf(descriptor: int) -> Elf:
+    """Reads an open ELF file. Raises Damaged."""
     try:
         return _Reader(descriptor).read()
     except (struct.error, IndexError, OverflowError, ValueError):
@@ -43,78 +64,95 @@ def read_elf(descriptor: int) -> Elf:
 
 class _Reader:
     def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
-        self.size = os.fstat(descriptor).st_size
-        identity = os.pread(descriptor, 16, 0)
-        self.wide, self.order = identity[4] == 2, "<" if identity[5] == 1 else ">"
-        self.mapped: list[tuple[int, int, int]] = []
-
-    def bytes_at(self, offset: int, size: int) -> bytes:
-        if not 0 <= offset <= self.size:
-            raise Damaged
-        return os.pread(self.descriptor, min(size, _MAX_SEGMENT), offset)
-
-    def fields(self, layout: str, offset: int) -> tuple[int, ...]:
-        return struct.unpack(self.order + layout, self.bytes_at(offset, struct.calcsize(self.order + layout)))
+        self._descriptor = descriptor
+        self._size = os.fstat(descriptor).st_size
+        identity = os.pread(descriptor, _IDENTITY_SIZE, 0)
+        self._layouts = _ELF64 if identity[4] == 2 else _ELF32
+        self._byte_order = "<" if identity[5] == 1 else ">"
+        self._mapped: list[tuple[int, int, int]] = []  # Address, size and offset of each loaded segment.
 
     def read(self) -> Elf:
-        kind, machine, table, entry_size, entries = self.fields(
-            "HH12xQ14xHH" if self.wide else "HH8xI10xHH", 16
-        )
-        interpreter, dynamic, level = None, b"", 1
-        for index in range(min(entries, _MAX_CHAIN)):
-            segment, offset, address, size = self.fields(
-                "I4xQQ8xQ" if self.wide else "III4xI", table + index * entry_size
-            )
-            if segment == _PT_LOAD:
-                if size and offset + size > self.size:
+        """Reads the header and the segments that it lists."""
+        file_type, machine, table, entry_size, count = self._fields(self._layouts.header, _IDENTITY_SIZE)
+        interpreter = None
+        dynamic = b""
+        x86_level = 1
+        for index in range(min(count, _MAX_CHAIN)):
+            kind, offset, address, size = self._fields(self._layouts.segment, table + index * entry_size)
+            if kind == _PT_LOAD:
+                if size and offset + size > self._size:
                     raise Damaged
-                self.mapped.append((address, size, offset))
-            elif segment == _PT_INTERP:
-                interpreter = os.fsdecode(self.bytes_at(offset, size).partition(b"\0")[0])
-            elif segment == _PT_DYNAMIC:
-                dynamic = self.bytes_at(offset, size)
-            elif segment == _PT_NOTE:
-                mask = self.bytes_at(offset, size).partition(_X86_ISA_NEEDED)[2][:1]
-                level = max(level, mask[0].bit_length() if mask else 1)
-        demands = self.demands(dynamic) if interpreter else ()
-        return Elf(machine, kind == _ET_EXEC or interpreter is not None, interpreter, level, demands)
+                self._mapped.append((address, size, offset))
+            elif kind == _PT_INTERP:
+                interpreter = os.fsdecode(self._string_at(offset, size))
+            elif kind == _PT_DYNAMIC:
+                dynamic = self._bytes_at(offset, size)
+            elif kind == _PT_NOTE:
+                mask = self._bytes_at(offset, size).partition(_X86_ISA_NEEDED)[2]
+                if mask:
+                    x86_level = max(x86_level, mask[0].bit_length())
+        return Elf(
+            machine=machine,
+            is_program=file_type == _ET_EXEC or interpreter is not None,
+            interpreter=interpreter,
+            x86_level=x86_level,
+            demands=self._demands(dynamic) if interpreter else (),
+        )
 
-    def offset_of(self, address: int) -> int:
-        for start, size, offset in self.mapped:
+    def _bytes_at(self, offset: int, size: int) -> bytes:
+        if not 0 <= offset <= self._size:
+            raise Damaged
+        return os.pread(self._descriptor, min(size, _MAX_SEGMENT), offset)
+
+    def _string_at(self, offset: int, max_size: int) -> bytes:
+        return self._bytes_at(offset, max_size).partition(b"\0")[0]
+
+    def _fields(self, layout: str, offset: int) -> tuple[int, ...]:
+        layout = self._byte_order + layout
+        return struct.unpack(layout, self._bytes_at(offset, struct.calcsize(layout)))
+
+    def _offset_of(self, address: int) -> int:
+        """Where in the file an address in memory comes from."""
+        for start, size, offset in self._mapped:
             if start <= address < start + size:
                 return offset + address - start
         raise Damaged
 
-    def demands(self, dynamic: bytes) -> tuple[tuple[int, bytes], ...]:
-        entries = []
-        for tag, value in struct.iter_unpack(self.order + ("qQ" if self.wide else "iI"), dynamic):
+    def _demands(self, dynamic: bytes) -> tuple[tuple[int, bytes], ...]:
+        """The tag and text of each library, search path and symbol version in the dynamic segment."""
+        values = {}
+        names = []  # Each a tag, and a position in the string table.
+        for tag, value in struct.iter_unpack(self._byte_order + self._layouts.dynamic_entry, dynamic):
             if tag == 0:
                 break
-            entries.append((tag, value))
-        tags = dict(entries)
-        if _DT_STRTAB not in tags:
+            values[tag] = value
+            if tag in (_DT_NEEDED, _DT_RPATH, _DT_RUNPATH):
+                names.append((tag, value))
+        if _DT_STRTAB not in values:
             return ()
-        names = [entry for entry in entries if entry[0] in (_DT_NEEDED, _DT_RPATH, _DT_RUNPATH)]
-        if _DT_VERNEED in tags:
-            names += [(_DT_VERNEED, name) for name in self.version_names(self.offset_of(tags[_DT_VERNEED]))]
-        strings = self.offset_of(tags[_DT_STRTAB])
-        sizes = {_DT_RPATH: _MAX_SEGMENT, _DT_RUNPATH: _MAX_SEGMENT}
-        return tuple(
-            (tag, self.bytes_at(strings + at, sizes.get(tag, 512)).partition(b"\0")[0]) for tag, at in names
-        )
+        if _DT_VERNEED in values:
+            for position in self._version_names(self._offset_of(values[_DT_VERNEED])):
+                names.append((_DT_VERNEED, position))
 
-    def version_names(self, offset: int) -> list[int]:
+        string_table = self._offset_of(values[_DT_STRTAB])
+        demands = []
+        for tag, position in names:
+            max_size = _MAX_SEGMENT if tag in (_DT_RPATH, _DT_RUNPATH) else _MAX_NAME
+            demands.append((tag, self._string_at(string_table + position, max_size)))
+        return tuple(demands)
+
+    def _version_names(self, offset: int) -> list[int]:
+        """The string table positions of each library's name, and of the versions needed from it."""
         names = []
         for _ in range(_MAX_CHAIN):
-            versions, library, first, following = self.fields("2xHIII", offset)
+            version_count, library, to_first_version, to_next_library = self._fields(_VERNEED, offset)
             names.append(library)
-            version_offset = offset + first
-            for _ in range(min(versions, _MAX_CHAIN)):
-                name, step = self.fields("8xII", version_offset)
+            version_offset = offset + to_first_version
+            for _ in range(min(version_count, _MAX_CHAIN)):
+                name, to_next_version = self._fields(_VERNAUX, version_offset)
                 names.append(name)
-                version_offset += step
-            if not following:
+                version_offset += to_next_version
+            if not to_next_library:
                 break
-            offset += following
+            offset += to_next_library
         return names

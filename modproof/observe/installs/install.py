@@ -18,16 +18,22 @@ from modproof.observe.installs.toolkit_files import ToolkitFiles, find_toolkit_f
 from modproof.observe.search_path import folders, names_in, which
 
 _BENCHMARKS = {"nvbandwidth": "nvbandwidth", "all_reduce_perf": "nccl", "shmem_put_bw": "nvshmem"}
+# The end of a folder inside an install: /lib, /include or /lib/python3.11/site-packages.
+_BELOW_A_ROOT = re.compile(r"/(lib|lib64|include)(/python[^/]*/site-packages)?$")
+# The driver's version in a name such as libcuda.so.550.54.15.
+_LIBCUDA_VERSION = re.compile(r"libcuda\.so\.(\d{3}(?:\.\d+)+)")
+# The second field of a line in /etc/fstab that is not a comment.
+_MOUNT_POINT = re.compile(r"(?m)^[^#\s]+\s+(\S+)")
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """What a module itself adds, apart from what its dependencies do."""
+    """The folders that a module itself adds, without those of its dependencies."""
 
     root: str | None
     path: tuple[str, ...]
     library_path: tuple[str, ...]
-    leads: tuple[str, ...]  # Its other folders, where it names no root.
+    leads: tuple[str, ...]  # Its other folders. They show where the install is if it names no root.
 
 
 class GapKind(Enum):
@@ -45,17 +51,20 @@ class Gap:
 
     folder: str
     kind: GapKind
-    point: str  # Where the way to it ends: the first step that is missing, empty or closed.
+    point: str  # The first folder on the way to it that is missing, empty or closed.
     mount: bool = False  # /etc/fstab mounts something there, or the filesystem gave an error.
-    hollow: bool = False  # That step is an empty folder.
+    hollow: bool = False  # `point` is an empty folder, as an unused mount point is.
 
     @property
     def may_be_a_mount(self) -> bool:
+        """Whether a filesystem that is not mounted could explain it."""
         return self.mount or self.hollow
 
 
 @dataclass(frozen=True)
 class Install:
+    """What is on disk behind a module, and what is wrong with it."""
+
     root_gap: Gap | None = None
     real_root: str | None = None  # With links followed.
     path_gaps: tuple[Gap, ...] = ()
@@ -66,7 +75,7 @@ class Install:
     missing_sanity_paths: tuple[str, ...] = ()
     toolkit: ToolkitFiles | None = None
     benchmarks: tuple[str, ...] = ()
-    compat_driver: str | None = None  # A forward-compatibility libcuda stands in for the driver's.
+    compat_driver: str | None = None  # The version of a forward-compatibility libcuda that it brings.
 
     @property
     def all_programs_broken(self) -> bool:
@@ -75,12 +84,18 @@ class Install:
 
 
 def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout: float) -> Install:
-    roots = [own.root] if own.root else [] if own.path else _likely_roots(own)
-    if roots and all(root_gaps := [gap_at(each, may_be_empty=False) for each in roots]):
-        return Install(root_gap=root_gaps[0])
-    gaps = {folder: gap for folder in own.path if (gap := gap_at(folder, may_be_empty=True))}
-    closed = (gap_at(folder, may_be_empty=True) for folder in own.library_path)
-    found = [program for folder in own.path if folder not in gaps for program in programs.programs_in(folder)]
+    """Examines a module's folders and programs. `env` is the environment with the module loaded."""
+    if root_gap := _root_gap(own):
+        return Install(root_gap=root_gap)
+
+    path_gaps: dict[str, Gap] = {}
+    found: list[Program] = []
+    for folder in own.path:
+        if gap := gap_at(folder, may_be_empty=True):
+            path_gaps[folder] = gap
+        else:
+            found += programs.programs_in(folder)
+
     file_troubles, start_troubles = [], []
     search_path = folders(env, "PATH")
     for program in found:
@@ -88,31 +103,70 @@ def inspect(own: Footprint, env: Mapping[str, str], *, has_driver: bool, timeout
             file_troubles.append(dataclasses.replace(trouble, program=program.path))
         elif trouble := programs.start_trouble(program, env, has_driver=has_driver, timeout=timeout):
             start_troubles.append(dataclasses.replace(trouble, program=program.path))
-    drivers = dynamic_linker.driver_libraries_on(folders(env, "LD_LIBRARY_PATH"))
-    compat = re.search(r"libcuda\.so\.(\d{3}(?:\.\d+)+)", " ".join(map(os.path.realpath, drivers)))
+
+    driver_libraries = dynamic_linker.driver_libraries_on(folders(env, "LD_LIBRARY_PATH"))
     return Install(
-        path_gaps=(*gaps.values(), *(gap for gap in closed if gap and gap.kind is not GapKind.MISSING)),
+        path_gaps=(*path_gaps.values(), *_library_gaps(own)),
         real_root=own.root and os.path.realpath(own.root),
         programs=len(found),
         file_troubles=tuple(file_troubles),
         start_troubles=tuple(start_troubles),
-        stubs=tuple(filter(dynamic_linker.is_stub, drivers)),
+        stubs=tuple(path for path in driver_libraries if dynamic_linker.is_stub(path)),
         missing_sanity_paths=tuple(missing_sanity_paths(own.root)) if own.root else (),
         toolkit=find_toolkit_files(own.root, own.path),
-        benchmarks=tuple(
-            _BENCHMARKS[name]
-            for name in map(os.path.basename, (each.path for each in found))
-            if name in _BENCHMARKS
-        ),
-        compat_driver=compat[1] if compat else None,
+        benchmarks=_benchmarks_among(found),
+        compat_driver=_compat_driver(driver_libraries),
     )
 
 
+def _root_gap(own: Footprint) -> Gap | None:
+    """Why the install folder cannot be used. If it is only guessed, every guess must be unusable."""
+    if own.root:
+        return gap_at(own.root, may_be_empty=False)
+    if own.path:
+        return None
+    gaps = [gap_at(root, may_be_empty=False) for root in _likely_roots(own)]
+    if gaps and all(gaps):
+        return gaps[0]
+    return None
+
+
 def _likely_roots(own: Footprint) -> list[str]:
-    """Modulefile templates add lib and include whether or not an install has them, so only above counts."""
-    below_a_root = re.compile(r"/(lib|lib64|include)(/python[^/]*/site-packages)?$")
-    roots = (below_a_root.sub("", each) or "/" for each in (*own.library_path, *own.leads))
-    return [os.path.dirname(each) if os.path.isfile(each) else each for each in dict.fromkeys(roots)]
+    """Guesses at the install folder of a module that names none.
+
+    Modulefile templates add lib and include whether or not an install has them, so only the folder
+    above those counts.
+    """
+    places = [_BELOW_A_ROOT.sub("", folder) or "/" for folder in (*own.library_path, *own.leads)]
+    roots = []
+    for place in dict.fromkeys(places):
+        if os.path.isfile(place):
+            roots.append(os.path.dirname(place))
+        else:
+            roots.append(place)
+    return roots
+
+
+def _library_gaps(own: Footprint) -> list[Gap]:
+    """The library folders that are closed or unreadable. A missing one is no fault."""
+    gaps = []
+    for folder in own.library_path:
+        gap = gap_at(folder, may_be_empty=True)
+        if gap and gap.kind is not GapKind.MISSING:
+            gaps.append(gap)
+    return gaps
+
+
+def _benchmarks_among(found: list[Program]) -> tuple[str, ...]:
+    names = [os.path.basename(program.path) for program in found]
+    return tuple(_BENCHMARKS[name] for name in names if name in _BENCHMARKS)
+
+
+def _compat_driver(driver_libraries: list[str]) -> str | None:
+    for path in driver_libraries:
+        if found := _LIBCUDA_VERSION.search(os.path.realpath(path)):
+            return found[1]
+    return None
 
 
 def _shadow(program: Program, search_path: list[str], own: Footprint) -> Trouble | None:
@@ -123,23 +177,33 @@ def _shadow(program: Program, search_path: list[str], own: Footprint) -> Trouble
 
 
 def gap_at(folder: str, *, may_be_empty: bool) -> Gap | None:
+    """Why the user cannot use a folder, or None if they can."""
     try:
-        os.stat(f"{folder}/.")
-        empty = not may_be_empty and os.access(folder, os.R_OK) and not os.listdir(folder)
-        return Gap(folder, GapKind.EMPTY, folder) if empty else None
+        os.stat(f"{folder}/.")  # The dot makes this fail unless the folder can be entered.
+        is_empty = not may_be_empty and os.access(folder, os.R_OK) and not os.listdir(folder)
     except PermissionError:
-        return Gap(folder, GapKind.DENIED, _end_of_the_way(folder))
+        return Gap(folder, GapKind.DENIED, point=_first_unreachable(folder))
     except OSError as error:
-        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-            return Gap(folder, GapKind.UNREADABLE, _end_of_the_way(folder), mount=True)
-    point = _end_of_the_way(folder)
-    hollow = not names_in(os.path.dirname(point)) and os.access(os.path.dirname(point), os.R_OK)
-    point = os.path.dirname(point) if hollow else point
-    mount_points = re.findall(r"(?m)^[^#\s]+\s+(\S+)", contents("/etc/fstab"))
-    return Gap(folder, GapKind.MISSING, point, point in mount_points, hollow)
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return _missing(folder)
+        return Gap(folder, GapKind.UNREADABLE, point=_first_unreachable(folder), mount=True)
+    if is_empty:
+        return Gap(folder, GapKind.EMPTY, point=folder)
+    return None
 
 
-def _end_of_the_way(folder: str) -> str:
+def _missing(folder: str) -> Gap:
+    point = _first_unreachable(folder)
+    parent = os.path.dirname(point)
+    hollow = not names_in(parent) and os.access(parent, os.R_OK)
+    if hollow:
+        point = parent
+    mount_points = _MOUNT_POINT.findall(contents("/etc/fstab"))
+    return Gap(folder, GapKind.MISSING, point=point, mount=point in mount_points, hollow=hollow)
+
+
+def _first_unreachable(folder: str) -> str:
+    """The first folder on the way to this one that the user cannot enter."""
     point = os.path.realpath(folder)
     while point != "/" and not os.path.exists(f"{os.path.dirname(point)}/."):
         point = os.path.dirname(point)

@@ -13,6 +13,7 @@ from modproof.observe.host import contents
 from modproof.observe.search_path import names_in
 
 NCU_NAMES = ("ncu", "nv-nsight-cu-cli")
+# Where Nsight Compute lies inside an install, as globs.
 _NCU_HOMES = (
     ".",
     "nsight-compute*",
@@ -23,11 +24,15 @@ _NCU_HOMES = (
     "profilers/Nsight_Compute",
     "profilers/*/Nsight_Compute",
 )
+# The version in version.json, "cuda": {..., "version": "12.4.1"}, or in version.txt, CUDA Version 10.2.89.
+_DECLARED_CUDA = re.compile(r'(?:"cuda"\s*:\s*\{[^}]*"version"\s*:\s*"|CUDA Version )(\d+\.\d+(?:\.\d+)?)')
 
 
 @dataclass(frozen=True)
 class ToolkitFiles:
-    kind: str
+    """Where a toolkit's tools are on disk."""
+
+    kind: str  # cuda, nvhpc or nsight-compute.
     root: str
     nvcc: str | None = None
     ncu_launcher: str | None = None  # In the module's own PATH folders.
@@ -37,59 +42,89 @@ class ToolkitFiles:
 
 
 def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | None:
-    places = list(dict.fromkeys([*path, *([f"{root}/bin"] if root else [])]))
-    nvcc, launcher = _first(places, ["nvcc"]), _first(path, NCU_NAMES)
-    # What is left of a toolkit that has lost its nvcc.
-    has_compiler = bool(nvcc or (_first(places, ["ptxas"]) and _first(places, ["cudafe++"])))
+    """The toolkit in a module's install folder and its own PATH folders, or None if there is none."""
+    bin_folders = list(path)
+    if root:
+        bin_folders.append(f"{root}/bin")
+    nvcc = _find("nvcc", bin_folders)
+    ptxas = _find("ptxas", bin_folders)
+    # A toolkit that has lost its nvcc still has these two.
+    has_compiler = bool(nvcc or (ptxas and _find("cudafe++", bin_folders)))
+    launcher = _find_ncu(path)
     if launcher and not has_compiler and not _is_nvidias(launcher):
         launcher = None
-    holds_ncu = root and (
-        is_ncu_install(root) or any(name.lower().startswith("nsight-compute") for name in names_in(root))
-    )
-    if not (has_compiler or launcher or holds_ncu):
+    if not (has_compiler or launcher or (root and _holds_ncu(root))):
         return None
-    is_nvhpc = bool(nvcc and _first([os.path.dirname(nvcc)], ["nvfortran"]))
-    folder = os.path.dirname(nvcc or launcher or _first(places, ["ptxas"]) or "")
-    above = re.sub(r"(/compilers)?/bin$" if is_nvhpc else r"/bin$", "", folder)
-    homes = [
-        root or above,
-        above,
-        *path,
-        *([os.path.dirname(os.path.realpath(launcher))] if launcher else []),
-    ]
+
+    if nvcc and "nvfortran" in names_in(os.path.dirname(nvcc)):
+        kind = "nvhpc"
+    elif has_compiler:
+        kind = "cuda"
+    else:
+        kind = "nsight-compute"
+    prefix = _prefix_of(nvcc or launcher or ptxas or "", kind)
+    ncu_places = [root or prefix, prefix, *path]
+    if launcher:
+        ncu_places.append(os.path.dirname(os.path.realpath(launcher)))
     return ToolkitFiles(
-        kind="nvhpc" if is_nvhpc else "cuda" if has_compiler else "nsight-compute",
-        root=root or above,
+        kind=kind,
+        root=root or prefix,
         nvcc=nvcc,
         ncu_launcher=launcher,
-        ncu_installs=_ncu_installs(list(filter(None, homes))),
-        nsys=_first(places, ["nsys"]),
-        declared_cuda=None if is_nvhpc else _declared_cuda(above or root),
+        ncu_installs=_ncu_installs([place for place in ncu_places if place]),
+        nsys=_find("nsys", bin_folders),
+        declared_cuda=None if kind == "nvhpc" else _declared_cuda(prefix or root),
     )
 
 
-def _first(places: Sequence[str], names: Sequence[str]) -> str | None:
-    return next((f"{place}/{name}" for name in names for place in places if name in names_in(place)), None)
+def _find(name: str, folders: Sequence[str]) -> str | None:
+    for folder in folders:
+        if name in names_in(folder):
+            return f"{folder}/{name}"
+    return None
+
+
+def _find_ncu(folders: Sequence[str]) -> str | None:
+    for name in NCU_NAMES:
+        if path := _find(name, folders):
+            return path
+    return None
+
+
+def _prefix_of(program: str, kind: str) -> str:
+    """The folder above a program's bin, or above NVHPC's compilers/bin."""
+    folder = os.path.dirname(program)
+    if kind == "nvhpc" and folder.endswith("/compilers/bin"):
+        return folder.removesuffix("/compilers/bin")
+    return folder.removesuffix("/bin")
+
+
+def _holds_ncu(root: str) -> bool:
+    return is_ncu_install(root) or any(name.lower().startswith("nsight-compute") for name in names_in(root))
 
 
 def _is_nvidias(launcher: str) -> bool:
-    """Other software has a command called ncu too, and an unknown program is never run."""
+    """Whether an ncu is Nsight Compute. Other software has that name too, and must never be run."""
     return bool(re.search(r"(?i)nsight.?compute", os.path.realpath(launcher) + contents(launcher)))
 
 
 def is_ncu_install(folder: str) -> bool:
-    return "target" in names_in(folder) and any(name in names_in(folder) for name in (*NCU_NAMES, "sections"))
+    """Whether a folder is the top of a Nsight Compute install, whole or not."""
+    names = names_in(folder)
+    return "target" in names and any(name in names for name in (*NCU_NAMES, "sections"))
 
 
 def _ncu_installs(roots: Sequence[str]) -> tuple[str, ...]:
-    matches = (
-        match for root in roots for home in _NCU_HOMES for match in glob.glob(f"{glob.escape(root)}/{home}")
-    )
-    real = {os.path.realpath(match): os.path.normpath(match) for match in matches if is_ncu_install(match)}
-    return tuple(sorted(real.values(), key=natural_key))
+    by_real_path = {}
+    for root in roots:
+        for home in _NCU_HOMES:
+            for match in glob.glob(f"{glob.escape(root)}/{home}"):
+                if is_ncu_install(match):
+                    by_real_path[os.path.realpath(match)] = os.path.normpath(match)
+    return tuple(sorted(by_real_path.values(), key=natural_key))
 
 
 def _declared_cuda(root: str | None) -> str | None:
     text = contents(f"{root}/version.json") or contents(f"{root}/version.txt")
-    found = re.search(r'(?:"cuda"\s*:\s*\{[^}]*"version"\s*:\s*"|CUDA Version )(\d+\.\d+(?:\.\d+)?)', text)
+    found = _DECLARED_CUDA.search(text)
     return found[1] if found else None
