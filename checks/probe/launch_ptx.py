@@ -24,6 +24,7 @@ PTX = b"""
 
 
 def main() -> None:
+    """Runs the kernel on the first visible GPU, checks every value and prints the last."""
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
     except OSError as error:

@@ -5,14 +5,20 @@ from __future__ import annotations
 import glob
 import os
 import re
+import stat
 from dataclasses import dataclass
 from enum import Enum
 
 from modproof.observe.host import contents
 from modproof.observe.search_path import SYSTEM_PATH, which
 
-_DISPLAY_CLASSES = ("0x0300", "0x0302")
+_NVIDIA_VENDOR = "0x10de"
+_DISPLAY_CLASSES = ("0x0300", "0x0302")  # VGA and 3D controllers.
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
+# NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.178.04  ...
+_DRIVER_VERSION = re.compile(r"NVRM version:.*?\s([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})\s")
+# The name and value in a line such as "Device Minor:   0".
+_INFORMATION_LINE = re.compile(r"(?m)^([^:\n]+):[ \t]*(.*?)\s*$")
 
 
 class DeviceFile(Enum):
@@ -26,6 +32,8 @@ class DeviceFile(Enum):
 
 @dataclass(frozen=True)
 class BusGpu:
+    """One GPU as the kernel sees it."""
+
     pci: str
     driver: str | None = None
     model: str | None = None
@@ -36,6 +44,8 @@ class BusGpu:
 
 @dataclass(frozen=True)
 class Bus:
+    """The node's GPUs, kernel driver and device files."""
+
     gpus: tuple[BusGpu, ...] = ()
     kernel_driver: str | None = None
     missing_files: tuple[str, ...] = ()  # Those that all GPUs share.
@@ -45,48 +55,69 @@ class Bus:
 
 
 def observe_bus() -> Bus:
-    """Comes before NVML or CUDA, which can create the device files and so hide that they were missing."""
-    addresses = {
-        os.path.basename(folder) for folder in glob.glob("/sys/bus/pci/devices/*") if _is_gpu(folder)
-    }
-    addresses |= {os.path.basename(folder) for folder in glob.glob("/proc/driver/nvidia/gpus/*")}
+    """Reads the PCI bus and the device files.
+
+    Call it before NVML or CUDA, which can create the device files and so hide that they were missing.
+    """
+    folders = [folder for folder in glob.glob("/sys/bus/pci/devices/*") if _is_gpu(folder)]
+    folders += glob.glob("/proc/driver/nvidia/gpus/*")
+    addresses = {os.path.basename(folder) for folder in folders}
     shared = {path: _device_state(path) for path in ("/dev/nvidiactl", "/dev/nvidia-uvm")}
-    helper = which("nvidia-modprobe", SYSTEM_PATH.split(":"))
     return Bus(
-        gpus=tuple(map(_gpu, sorted(addresses))),
+        gpus=tuple(_gpu(address) for address in sorted(addresses)),
         kernel_driver=parse_driver_version(contents("/proc/driver/nvidia/version")),
         missing_files=tuple(path for path, state in shared.items() if state is DeviceFile.MISSING),
         denied_files=tuple(path for path, state in shared.items() if state is DeviceFile.DENIED),
-        files_made_on_demand=bool(helper and os.stat(helper).st_mode & 0o4000),
-        # Virtual machines built from images have the marks too, but they see the kernel's threads.
-        in_container=any(map(os.path.exists, _CONTAINER_MARKS)) and contents("/proc/2/comm") != "kthreadd\n",
+        files_made_on_demand=_has_setuid_modprobe(),
+        in_container=_in_container(),
     )
 
 
+def _has_setuid_modprobe() -> bool:
+    path = which("nvidia-modprobe", SYSTEM_PATH.split(":"))
+    return bool(path and os.stat(path).st_mode & stat.S_ISUID)
+
+
+def _in_container() -> bool:
+    if not any(os.path.exists(mark) for mark in _CONTAINER_MARKS):
+        return False
+    # Virtual machines built from images have the marks too, but they see the kernel's threads.
+    return contents("/proc/2/comm") != "kthreadd\n"
+
+
 def parse_driver_version(text: str) -> str | None:
-    found = re.search(r"NVRM version:.*?\s([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})\s", text)
+    """The kernel module's version in the text of /proc/driver/nvidia/version, or None."""
+    found = _DRIVER_VERSION.search(text)
     return found[1] if found else None
 
 
 def _is_gpu(folder: str) -> bool:
-    is_nvidia = contents(f"{folder}/vendor").strip() == "0x10de"
+    is_nvidia = contents(f"{folder}/vendor").strip() == _NVIDIA_VENDOR
     is_virtual_function = os.path.lexists(f"{folder}/physfn")
     return is_nvidia and contents(f"{folder}/class").startswith(_DISPLAY_CLASSES) and not is_virtual_function
 
 
 def _gpu(pci: str) -> BusGpu:
+    information = dict(_INFORMATION_LINE.findall(contents(f"/proc/driver/nvidia/gpus/{pci}/information")))
     link = f"/sys/bus/pci/devices/{pci}/driver"
-    facts = dict(
-        re.findall(r"(?m)^([^:\n]+):[ \t]*(.*?)\s*$", contents(f"/proc/driver/nvidia/gpus/{pci}/information"))
-    )
-    minor = int(facts["Device Minor"]) if facts.get("Device Minor", "").isdecimal() else None
+    driver = None
+    if os.path.islink(link):
+        driver = os.path.basename(os.readlink(link))
+    elif information:
+        driver = "nvidia"
+
+    minor = None
+    device_file = DeviceFile.MISSING
+    if information.get("Device Minor", "").isdecimal():
+        minor = int(information["Device Minor"])
+        device_file = _device_state(f"/dev/nvidia{minor}")
     return BusGpu(
         pci,
-        driver=os.path.basename(os.readlink(link)) if os.path.islink(link) else "nvidia" if facts else None,
-        model=facts.get("Model"),
+        driver=driver,
+        model=information.get("Model"),
         minor=minor,
-        excluded=facts.get("GPU Excluded") == "Yes",
-        device_file=DeviceFile.MISSING if minor is None else _device_state(f"/dev/nvidia{minor}"),
+        excluded=information.get("GPU Excluded") == "Yes",
+        device_file=device_file,
     )
 
 
@@ -95,7 +126,16 @@ def _device_state(path: str) -> DeviceFile:
         return DeviceFile.MISSING
     if os.access(path, os.R_OK | os.W_OK):
         return DeviceFile.PRESENT
-    # The kernel refused what the file's mode allows: a device cgroup.
-    info = os.stat(path)
-    shift = 6 if info.st_uid == os.geteuid() else 3 if info.st_gid in (os.getegid(), *os.getgroups()) else 0
-    return DeviceFile.HIDDEN if info.st_mode >> shift & 6 == 6 else DeviceFile.DENIED
+    if _mode_allows_read_and_write(os.stat(path)):
+        return DeviceFile.HIDDEN  # Then it is a device cgroup that refuses.
+    return DeviceFile.DENIED
+
+
+def _mode_allows_read_and_write(info: os.stat_result) -> bool:
+    if info.st_uid == os.geteuid():
+        needed = stat.S_IRUSR | stat.S_IWUSR
+    elif info.st_gid in (os.getegid(), *os.getgroups()):
+        needed = stat.S_IRGRP | stat.S_IWGRP
+    else:
+        needed = stat.S_IROTH | stat.S_IWOTH
+    return info.st_mode & needed == needed

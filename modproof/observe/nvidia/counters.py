@@ -17,20 +17,27 @@ _FOLDERS = (
     "/usr/lib/modprobe.d",
     "/lib/modprobe.d",
 )
+# The option has its own name, and can also be set among the registry keys.
 _NAMES = r"NVreg_RestrictProfilingToAdminUsers|NVreg_RegistryDwords=\S*?RmProfilingAdminOnly"
+# Its value, as in NVreg_RestrictProfilingToAdminUsers=0 or NVreg_RegistryDwords="RmProfilingAdminOnly=0x1".
 _SETTING = rf"""(?:{_NAMES})=["']?(0x[0-9a-fA-F]+|[0-9]+)"""
-# Debian calls the module nvidia-current, and SUSE and others have their own suffixes.
+# The rest of an `options nvidia` line. Debian calls the module nvidia-current, and SUSE and others
+# have their own suffixes.
 _OPTIONS = re.compile(r"\s*options\s+nvidia(?:[-_](?:current|open|tesla|legacy|[0-9]+))*\s(.*)")
 
 
 @dataclass(frozen=True)
 class BootSetting:
+    """Whether the counters are configured to be open after the next boot, and where that is set."""
+
     opens: bool | None = None  # None if a file that may say so cannot be read.
     set_by: str | None = None
 
 
 @dataclass(frozen=True)
 class Counters:
+    """The driver's settings for counter access, and this user's own grant."""
+
     open_now: bool | None = None  # None without a driver.
     open_at_boot: bool | None = False
     set_by: str | None = None
@@ -38,39 +45,73 @@ class Counters:
 
 
 def observe_counters(boot: BootSetting) -> Counters:
+    """Reads the running driver's setting and the grant. Call it as the checking user."""
     params = contents("/proc/driver/nvidia/params")
-    running = re.search(r"(?m)^RmProfilingAdminOnly:\s*([0-9]+)", params)
-    # A driver from before the restriction has no such line; one that has dropped it has grants.
+    admin_only = re.search(r"(?m)^RmProfilingAdminOnly:\s*([0-9]+)", params)
     capability = contents("/proc/driver/nvidia/capabilities/profiler-device")
-    open_now = int(running[1]) == 0 if running else not capability if params else None
+    open_at_boot = boot.opens
+    if admin_only:
+        open_now = int(admin_only[1]) == 0
+    elif not params:
+        open_now = None
+    elif capability:  # The driver has dropped the option, and goes by grants alone.
+        open_now = False
+    else:  # The driver is from before the restriction.
+        open_now = True
+        open_at_boot = True
+    return Counters(
+        open_now=open_now, open_at_boot=open_at_boot, set_by=boot.set_by, granted=_is_granted(capability)
+    )
+
+
+def _is_granted(capability: str) -> bool:
+    """A capability names a device file, and the grant is the right to read that file."""
     minor = re.search(r"DeviceFileMinor:\s*([0-9]+)", capability)
-    granted = bool(minor and os.access(f"/dev/nvidia-caps/nvidia-cap{minor[1]}", os.R_OK))
-    return Counters(open_now, (open_now and not running) or boot.opens, boot.set_by, granted)
+    return bool(minor and os.access(f"/dev/nvidia-caps/nvidia-cap{minor[1]}", os.R_OK))
 
 
 def observe_boot_setting() -> BootSetting:
-    """With our own rights: sites close modprobe.d to users. The last value wins."""
-    files = {name: f"{folder}/{name}" for folder in reversed(_FOLDERS) for name in names_in(folder)}
-    paths = [
-        path
-        for name, path in sorted(files.items())
-        # /run does not outlive a boot.
-        if name.endswith(".conf") and not path.startswith("/run/") and os.path.isfile(path)
-    ]
-    settings = [(value, path) for path in paths for value in values_in_modprobe(contents(path))]
-    on_command_line = re.findall(rf"(?:^|\s)nvidia\.{_SETTING}", contents("/proc/cmdline"))
-    settings += [(_number(value), "the kernel command line") for value in on_command_line]
-    if settings:
-        return BootSetting(settings[-1][0] == 0, settings[-1][1])
-    all_read = all(os.access(path, os.R_OK) for path in (*paths, *filter(os.path.exists, _FOLDERS)))
-    return BootSetting(False if all_read else None)
+    """Reads modprobe's files and then the kernel command line. The last value wins.
+
+    Call it with our own rights, since sites close modprobe.d to users.
+    """
+    paths = _modprobe_files()
+    setting = None
+    for path in paths:
+        for value in values_in_modprobe(contents(path)):
+            setting = BootSetting(opens=value == 0, set_by=path)
+    for text in re.findall(rf"(?:^|\s)nvidia\.{_SETTING}", contents("/proc/cmdline")):
+        setting = BootSetting(opens=_number(text) == 0, set_by="the kernel command line")
+    if setting:
+        return setting
+    folders = [folder for folder in _FOLDERS if os.path.exists(folder)]
+    if all(os.access(path, os.R_OK) for path in (*paths, *folders)):
+        return BootSetting(opens=False)
+    return BootSetting(opens=None)
+
+
+def _modprobe_files() -> list[str]:
+    """The files that modprobe will read at the next boot, in its order."""
+    by_name: dict[str, str] = {}
+    for folder in _FOLDERS:
+        for name in names_in(folder):
+            by_name.setdefault(name, f"{folder}/{name}")
+    paths = []
+    for name, path in sorted(by_name.items()):
+        survives_a_boot = not path.startswith("/run/")
+        if name.endswith(".conf") and survives_a_boot and os.path.isfile(path):
+            paths.append(path)
+    return paths
 
 
 def values_in_modprobe(text: str) -> list[int]:
-    lines = (_OPTIONS.match(line) for line in text.replace("\\\n", "").splitlines())
-    return [
-        _number(value) for line in lines if line for value in re.findall(_SETTING, line[1].partition("#")[0])
-    ]
+    """Each value that a modprobe.d file gives the restriction, in order. 0 opens the counters."""
+    values = []
+    for line in text.replace("\\\n", "").splitlines():
+        if found := _OPTIONS.match(line):
+            options = found[1].partition("#")[0]
+            values += [_number(value) for value in re.findall(_SETTING, options)]
+    return values
 
 
 def _number(text: str) -> int:

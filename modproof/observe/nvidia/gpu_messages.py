@@ -1,4 +1,4 @@
-"""Names the cause behind what ncu, nvcc and the CUDA runtime print. Exit codes do not tell."""
+"""Names the cause behind what ncu, nvcc and the CUDA runtime print. Their exit codes do not show it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from modproof.base.text import one_line
 
 # ncu has one message for two causes. The check tells them apart by the driver's setting.
 IN_USE_OR_RESTRICTED = "counters in use or restricted"
-# The first match wins: a later error is often only the echo of an earlier one.
+# A pattern and its cause. The first match wins, since a later error is often a result of an earlier one.
 _CAUSES = (
     (r"driver resource was unavailable or the user", IN_USE_OR_RESTRICTED),
     (r"ERR_NVGPUCTRPERM", "counters-restricted"),
@@ -51,7 +51,7 @@ _HARMLESS = re.compile(r"==(WARNING|PROF)==")
 
 
 def recognise(output: str) -> tuple[str, str] | None:
-    """The cause, and the line that shows it."""
+    """The cause of a tool's failure and the line that shows it, or None if no message is known."""
     lines = [line for line in output.splitlines() if not _HARMLESS.match(line)]
     for pattern, cause in _CAUSES:
         for line in lines:

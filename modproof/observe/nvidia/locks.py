@@ -11,6 +11,11 @@ from modproof.base.versions import below
 from modproof.observe.host import contents
 from modproof.observe.search_path import names_in
 
+# What a mode must allow to other users.
+_ENTER = stat.S_IXOTH
+_CREATE_FILES = stat.S_IWOTH | stat.S_IXOTH
+_READ_AND_WRITE = stat.S_IROTH | stat.S_IWOTH
+
 
 @dataclass(frozen=True)
 class ClosedLock:
@@ -32,25 +37,35 @@ class Locks:
 
 
 def locks_per_gpu(ncu_version: str) -> bool:
+    """Whether this version of ncu takes a lock for each GPU, instead of the single lock file."""
     return not below(ncu_version, "2025.3")
 
 
 def observe_locks(tmp: str) -> Locks:
-    """Judged from modes, for users at large: the checking user may be the one who owns the lock."""
-    folder = f"{tmp}/nvidia/nsight_compute"
-    locks = (
-        _file_problem(f"{folder}/{name}") for name in sorted(names_in(folder)) if name.startswith("lock")
-    )
+    """The closed locks in a temporary folder.
+
+    They are judged by their modes and not by trying them, since the checking user may be their owner.
+    """
     return Locks(
-        _file_problem(f"{tmp}/nsight-compute-lock"),
-        _folder_problem(folder) or next(filter(None, locks), None),
-        _folder_problem(f"{tmp}/nvidia/nsight_systems"),
+        single=_file_problem(f"{tmp}/nsight-compute-lock"),
+        per_gpu=_per_gpu_problem(f"{tmp}/nvidia/nsight_compute"),
+        nsys=_folder_problem(f"{tmp}/nvidia/nsight_systems"),
     )
+
+
+def _per_gpu_problem(folder: str) -> ClosedLock | None:
+    if closed := _folder_problem(folder):
+        return closed
+    for name in sorted(names_in(folder)):
+        if name.startswith("lock") and (closed := _file_problem(f"{folder}/{name}")):
+            return closed
+    return None
 
 
 def _folder_problem(folder: str) -> ClosedLock | None:
     parent = os.path.dirname(folder)
-    for path, needed in ((parent, 0o1 if os.path.exists(folder) else 0o3), (folder, 0o3)):
+    needed_of_parent = _ENTER if os.path.exists(folder) else _CREATE_FILES
+    for path, needed in ((parent, needed_of_parent), (folder, _CREATE_FILES)):
         if os.path.exists(path):
             info = os.stat(path)
             if not stat.S_ISDIR(info.st_mode) or info.st_mode & needed != needed:
@@ -62,7 +77,7 @@ def _file_problem(path: str) -> ClosedLock | None:
     if not os.path.exists(path):
         return None
     info, folder = os.stat(path), os.stat(os.path.dirname(path))
-    if info.st_mode & 0o6 != 0o6:
+    if info.st_mode & _READ_AND_WRITE != _READ_AND_WRITE:
         return _closed(path, info)
     protected = contents("/proc/sys/fs/protected_regular").strip() not in ("", "0")
     if protected and folder.st_mode & stat.S_ISVTX and info.st_uid != folder.st_uid:

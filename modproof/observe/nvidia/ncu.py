@@ -18,12 +18,16 @@ from modproof.system.process import Completed
 
 SYSTEM_WIDE = "/opt/nvidia/nsight-compute"
 _PLATFORMS = {"x86_64": "x64", "aarch64": "a64", "ppc64le": "ppc64le"}
-# Seen beside the binary in every build whose chips the inventory lists.
+# Files that lie beside the binary in every version whose chips the inventory lists.
 _COMPANIONS = ("libcuda-injection.so", "libnvperf_host.so", "libnvperf_target.so", "TreeLauncherSubreaper")
+_VERSION = re.compile(r"(?m)^Version ([0-9]{1,4}(?:\.[0-9]{1,4}){1,2})")  # 2025.3.1 in Version 2025.3.1.0.
+_CHIP = re.compile(r"\b[a-z]{2}[0-9]{2}[0-9a-z]\b")  # Such as gh100 or ga10b.
 
 
 @dataclass(frozen=True)
 class Ncu:
+    """The Nsight Compute that a module gives its users, and the state of its install."""
+
     command: str | None = None  # What a user of this module would run.
     on_path: bool = False
     stranger: str | None = None  # One from elsewhere that the shell finds first.
@@ -31,64 +35,97 @@ class Ncu:
     version: str | None = None
     install: str | None = None
     installed_version: str | None = None  # Of the module's own install, if another one answered.
-    lacking: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()  # Files of the install that are missing, empty or closed.
     chips: tuple[str, ...] = ()
     ui: str | None = None
     ui_problem: str = ""
 
 
 def parse_version(text: str) -> str | None:
-    found = re.search(r"(?m)^Version ([0-9]{1,4}(?:\.[0-9]{1,4}){1,2})", text)
-    return found[1] if found and "Nsight Compute" in text else None
+    """The version in the output of `ncu --version`, or None if it is not Nsight Compute's."""
+    found = _VERSION.search(text)
+    if found and "Nsight Compute" in text:
+        return found[1]
+    return None
 
 
 def parse_chips(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\b[a-z]{2}[0-9]{2}[0-9a-z]\b", text))
+    """The chips in the output of `ncu --list-chips`."""
+    return tuple(_CHIP.findall(text))
 
 
 def observe_ncu(
     session: Session, env: Mapping[str, str], files: ToolkitFiles, given: str | None, gui: bool
 ) -> Ncu:
-    """`given` is the site file's path to ncu, or to its folder."""
-    if given and os.path.isdir(given):
-        given = _launcher_in(given) or f"{given}/ncu"
-    direct = next(filter(None, map(_launcher_in, reversed(files.ncu_installs))), None)
-    command = given or files.ncu_launcher or direct
+    """Runs a module's ncu and examines its install.
+
+    `given` is the site file's path to ncu, or to its folder. `gui` says to examine ncu-ui too.
+    """
+    command = _command(files, given)
     found = which(os.path.basename(command or "ncu"), folders(env, "PATH"))
     on_path = bool(found and command and os.path.exists(command) and os.path.samefile(found, command))
-    stranger = found if not on_path and not given else None
+    stranger = None if on_path or given else found
     if command is None:
         return Ncu(stranger=stranger)
     answer = session.run([command, "--version"], env)
     version = parse_version(answer.stdout) if answer.ok else None
     if version is None:
-        return Ncu(command, on_path, stranger, answer)
+        return Ncu(command=command, on_path=on_path, stranger=stranger, answer=answer)
+
     install, installed_version = _install_of(session, env, version, files.ncu_installs)
     series = inventory.series_of(version)
-    known_chips = series.chips if series else ()
-    ui = next(
-        filter(os.path.exists, (f"{each}/ncu-ui" for each in (os.path.dirname(command), install))), None
-    )
+    if series and series.chips:
+        chips = series.chips
+        companions: tuple[str, ...] = _COMPANIONS
+    else:
+        chips = parse_chips(session.run([command, "--list-chips"], env).stdout)
+        companions = ()
+    ui = _find_ui(command, install)
     return Ncu(
-        command,
-        on_path,
-        stranger,
-        answer,
-        version,
-        install,
-        installed_version,
-        lacking=_lacking(install, _COMPANIONS if known_chips else ()) if install else (),
-        chips=known_chips or parse_chips(session.run([command, "--list-chips"], env).stdout),
+        command=command,
+        on_path=on_path,
+        stranger=stranger,
+        answer=answer,
+        version=version,
+        install=install,
+        installed_version=installed_version,
+        lacking=_lacking(install, companions) if install else (),
+        chips=chips,
         ui=ui,
         ui_problem=_ui_problem(session, env, ui, install) if gui else "",
     )
 
 
+def _command(files: ToolkitFiles, given: str | None) -> str | None:
+    """The site file's ncu, else the one in the module's PATH folders, else that of its newest install."""
+    if given and os.path.isdir(given):
+        return _launcher_in(given) or f"{given}/ncu"
+    if given:
+        return given
+    if files.ncu_launcher:
+        return files.ncu_launcher
+    for install in reversed(files.ncu_installs):
+        if launcher := _launcher_in(install):
+            return launcher
+    return None
+
+
+def _find_ui(command: str, install: str | None) -> str | None:
+    for folder in (os.path.dirname(command), install):
+        if folder is not None and os.path.exists(f"{folder}/ncu-ui"):
+            return f"{folder}/ncu-ui"
+    return None
+
+
 def _launcher_in(folder: str) -> str | None:
-    return next((f"{folder}/{name}" for name in NCU_NAMES if name in names_in(folder)), None)
+    for name in NCU_NAMES:
+        if name in names_in(folder):
+            return f"{folder}/{name}"
+    return None
 
 
 def _platform_folder(install: str, side: str) -> str | None:
+    """The folder for this CPU under `host` or `target`, such as target/linux-desktop-glibc_2_11_3-x64."""
     pattern = f"{glob.escape(install)}/{side}/linux-*-{_PLATFORMS.get(os.uname().machine, '*')}"
     return min(glob.glob(pattern), default=None)
 
@@ -103,8 +140,10 @@ def _install_of(
         own_version = parse_version(session.run([binary, "--version"], env).stdout) if binary else None
         if own_version is None or agree(own_version, version):
             return install, None
-    system = (f"{SYSTEM_WIDE}/{name}" for name in names_in(SYSTEM_WIDE) if agree(name, version))
-    return next(system, None), own_version
+    for name in names_in(SYSTEM_WIDE):
+        if agree(name, version):
+            return f"{SYSTEM_WIDE}/{name}", own_version
+    return None, own_version
 
 
 def _lacking(install: str, companions: tuple[str, ...]) -> tuple[str, ...]:
@@ -117,23 +156,25 @@ def _lacking(install: str, companions: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _usable(path: str) -> bool:
-    wanted = os.R_OK | (os.X_OK if os.path.basename(path).startswith("TreeLauncher") else 0)
-    return os.access(path, wanted) and (os.path.isdir(path) or os.path.getsize(path) > 0)
+    access = os.R_OK
+    if os.path.basename(path).startswith("TreeLauncher"):
+        access |= os.X_OK
+    return os.access(path, access) and (os.path.isdir(path) or os.path.getsize(path) > 0)
 
 
 def _ui_problem(session: Session, env: Mapping[str, str], ui: str | None, install: str | None) -> str:
-    """Asks the loader about the window program and its X plug-in, since there is no display to try."""
+    """Why ncu-ui could not start. There is no display, so the loader is asked about it and its X plug-in."""
     host = _platform_folder(install, "host") if install else None
     if not (ui and os.access(ui, os.X_OK) and host):
         return "ncu-ui is not installed"
-    binary = examine(f"{host}/ncu-ui.bin")
-    if binary is None or binary.trouble or binary.binary is None:
+    program = examine(f"{host}/ncu-ui.bin")
+    if program is None or program.trouble or program.binary is None:
         return f"{host}/ncu-ui.bin is missing or cannot be run"
-    with_own = {**env, "LD_LIBRARY_PATH": ":".join([host, *folders(env, "LD_LIBRARY_PATH")])}
-    plugins = glob.glob(f"{glob.escape(host)}/[Pp]lugins/platforms/libqxcb.so")
-    for preload in ({}, *({"LD_PRELOAD": plugin} for plugin in plugins)):
-        if trouble := start_trouble(
-            binary, {**with_own, **preload}, has_driver=False, timeout=session.timeout
-        ):
+    ui_env = {**env, "LD_LIBRARY_PATH": ":".join([host, *folders(env, "LD_LIBRARY_PATH")])}
+    environments = [ui_env]
+    for plugin in glob.glob(f"{glob.escape(host)}/[Pp]lugins/platforms/libqxcb.so"):
+        environments.append({**ui_env, "LD_PRELOAD": plugin})
+    for environment in environments:
+        if trouble := start_trouble(program, environment, has_driver=False, timeout=session.timeout):
             return f"ncu-ui {trouble.text}"
     return ""

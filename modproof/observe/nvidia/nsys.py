@@ -16,34 +16,44 @@ from modproof.system.process import Completed
 
 @dataclass(frozen=True)
 class Nsys:
+    """How `nsys --version` ended, and the version that it gave."""
+
     answer: Completed
     version: str | None = None
 
 
 @dataclass(frozen=True)
 class CpuAccess:
-    paranoid: int | None = None
-    sampling: bool | None = None  # By nsys's word. None if there is no nsys to ask.
-    events: bool | None = None
+    """What the kernel and nsys say about profiling the CPU."""
+
+    paranoid: int | None = None  # kernel.perf_event_paranoid.
+    sampling: bool | None = None  # Whether nsys says that it can sample. None if there is no nsys to ask.
+    events: bool | None = None  # Whether the CPU offers hardware counters.
 
 
 def parse_version(text: str) -> str | None:
+    """The first three numbers of the version in the output of `nsys --version`, or None."""
     found = re.search(r"Nsight Systems version ([0-9]{1,4}(?:\.[0-9]{1,4}){1,2})", text)
     return found[1] if found else None
 
 
 def parse_status(text: str) -> bool | None:
-    """nsys exits 0 whatever it finds, and older ones call a closed setting OK; only the last word counts."""
+    """Whether `nsys status -e` says that sampling works, or None if it does not say.
+
+    Only its summary line counts: nsys exits 0 whatever it finds, and older ones call a closed setting OK.
+    """
     found = re.search(r"(?:Profiling Environment \(process-tree\)|Sampling Environment): (OK|Fail)", text)
     return found[1] == "OK" if found else None
 
 
 def observe_nsys(session: Session, env: Mapping[str, str], path: str) -> Nsys:
+    """Asks an nsys for its version."""
     answer = session.run([path, "--version"], env)
     return Nsys(answer, parse_version(answer.stdout) if answer.ok else None)
 
 
 def observe_cpu_access(session: Session, env: Mapping[str, str], nsys: str | None) -> CpuAccess:
+    """Reads the kernel's setting for CPU profiling, and asks nsys if there is one."""
     level = re.fullmatch(r"-?[0-9]+", contents("/proc/sys/kernel/perf_event_paranoid").strip())
     paranoid = int(level[0]) if level else None
     has_counters = any(name.startswith(("cpu", "armv")) for name in names_in("/sys/bus/event_source/devices"))
@@ -51,7 +61,8 @@ def observe_cpu_access(session: Session, env: Mapping[str, str], nsys: str | Non
         return CpuAccess(paranoid, events=has_counters)
     sampling = parse_status(session.run([nsys, "status", "-e"], env).stdout)
     offered = session.run([nsys, "profile", "--cpu-core-events=help"], env).output
-    return CpuAccess(paranoid, sampling, has_counters and "No CPU events are available" not in offered)
+    events = has_counters and "No CPU events are available" not in offered
+    return CpuAccess(paranoid, sampling=sampling, events=events)
 
 
 def trace(session: Session, env: Mapping[str, str], nsys: str, program: Sequence[str]) -> Completed:
@@ -64,7 +75,7 @@ def trace(session: Session, env: Mapping[str, str], nsys: str, program: Sequence
     reports = [name for name in os.listdir(folder) if name.endswith((".nsys-rep", ".qdrep"))]
     if not reports:
         return traced
-    for summary in ("cuda_gpu_kern_sum", "gpukernsum"):  # Its name before 2023.
+    for summary in ("cuda_gpu_kern_sum", "gpukernsum"):  # The second is the report's name before 2023.
         stats = session.run(
             [nsys, "stats", "--report", summary, "--format", "csv", f"{folder}/{reports[0]}"], env
         )

@@ -9,17 +9,23 @@ from typing import Any
 
 import pynvml
 
+_FABRIC_NOT_SUPPORTED = 0
 _FABRIC_COMPLETED = 3
+_NO_LIBRARY = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND)
 
 
 @dataclass(frozen=True)
 class MigDevice:
+    """One MIG instance, and the number of compute processes on it if the driver would say."""
+
     uuid: str
     processes: int | None
 
 
 @dataclass(frozen=True)
 class Link:
+    """A GPU's PCIe link as it is now, and the best that it could be."""
+
     generation: int
     width: int
     max_generation: int
@@ -28,6 +34,8 @@ class Link:
 
 @dataclass(frozen=True)
 class Device:
+    """One GPU as NVML describes it."""
+
     index: int
     pci: str
     uuid: str
@@ -42,6 +50,8 @@ class Device:
 
 @dataclass(frozen=True)
 class Driver:
+    """The driver's version and GPUs, or the error that kept NVML from starting."""
+
     version: str | None = None
     devices: tuple[Device, ...] = ()
     error: str = ""
@@ -50,31 +60,38 @@ class Driver:
 
 
 def observe_driver() -> Driver:
+    """Asks NVML for the driver's version and its GPUs."""
     try:
         pynvml.nvmlInit()
-        version, count = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCount()
+        version = pynvml.nvmlSystemGetDriverVersion()
+        count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
         return Driver(
             error=str(error),
             mismatch=error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH,
-            library_missing=error.value
-            in (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_FUNCTION_NOT_FOUND),
+            library_missing=error.value in _NO_LIBRARY,
         )
-    # One lost GPU must not hide the others.
-    devices = tuple(filter(None, (_optional(_device, index) for index in range(count))))
+    devices = []
+    for index in range(count):
+        if device := _optional(_device, index):  # One lost GPU must not hide the others.
+            devices.append(device)
     _optional(pynvml.nvmlShutdown)
-    return Driver(version, devices)
+    return Driver(version, tuple(devices))
 
 
 def link_readings() -> Iterator[dict[str, Link]]:
-    """Without end: each GPU's link as it is now, by PCI address."""
+    """Yields each GPU's link as it is now, by PCI address, for as long as the caller asks."""
     pynvml.nvmlInit()
-    found = (
-        _optional(pynvml.nvmlDeviceGetHandleByIndex, index) for index in range(pynvml.nvmlDeviceGetCount())
-    )
-    handles = {_address(handle): handle for handle in found if handle}
+    handles = {}
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        if handle := _optional(pynvml.nvmlDeviceGetHandleByIndex, index):
+            handles[_address(handle)] = handle
     while True:
-        yield {pci: link for pci, handle in handles.items() if (link := _optional(_link, handle))}
+        links = {}
+        for pci, handle in handles.items():
+            if link := _optional(_link, handle):
+                links[pci] = link
+        yield links
 
 
 def _address(handle: Any) -> str:
@@ -83,6 +100,7 @@ def _address(handle: Any) -> str:
 
 
 def _optional(call: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of a call, or None if NVML gives an error."""
     try:
         return call(*arguments)
     except pynvml.NVMLError:
@@ -91,13 +109,15 @@ def _optional(call: Callable[..., Any], *arguments: Any) -> Any:
 
 def _device(index: int) -> Device:
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-    mig = bool((_optional(pynvml.nvmlDeviceGetMigMode, handle) or [0])[0])
+    mig_modes = _optional(pynvml.nvmlDeviceGetMigMode, handle)  # The current one and the pending one.
+    mig = bool(mig_modes and mig_modes[0])
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
     return Device(
         index,
         pci=_address(handle),
         uuid=pynvml.nvmlDeviceGetUUID(handle),
         model=pynvml.nvmlDeviceGetName(handle),
-        compute_capability="{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
+        compute_capability=f"{major}.{minor}",
         processes=_processes(handle),
         exclusive=bool(_optional(pynvml.nvmlDeviceGetComputeMode, handle)),
         mig=mig,
@@ -107,34 +127,46 @@ def _device(index: int) -> Device:
 
 
 def _processes(handle: Any) -> int | None:
-    """Compute processes only: a display server is always there on a GUI node, and takes no harm."""
+    """The number of compute processes. A GUI node always has a display server, which a probe cannot harm."""
     running = _optional(pynvml.nvmlDeviceGetComputeRunningProcesses, handle)
-    if running is None:  # Drivers before 510 lack the current form of that call.
-        count = ctypes.c_uint(0)
-        first_form = _optional(pynvml._nvmlGetFunctionPointer, "nvmlDeviceGetComputeRunningProcesses")
-        status = first_form(handle, ctypes.byref(count), None) if first_form else None
-        return count.value if status in (pynvml.NVML_SUCCESS, pynvml.NVML_ERROR_INSUFFICIENT_SIZE) else None
+    if running is None:
+        return _processes_on_an_old_driver(handle)
     return len(running)
 
 
+def _processes_on_an_old_driver(handle: Any) -> int | None:
+    """Drivers before 510 lack the current form of the call, so this uses its first form."""
+    first_form = _optional(pynvml._nvmlGetFunctionPointer, "nvmlDeviceGetComputeRunningProcesses")
+    if not first_form:
+        return None
+    count = ctypes.c_uint(0)
+    status = first_form(handle, ctypes.byref(count), None)
+    if status in (pynvml.NVML_SUCCESS, pynvml.NVML_ERROR_INSUFFICIENT_SIZE):
+        return count.value
+    return None
+
+
 def _mig_devices(handle: Any) -> tuple[MigDevice, ...]:
-    slots = range(_optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0)
-    instances = filter(
-        None, (_optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, slot) for slot in slots)
-    )
-    return tuple(MigDevice(pynvml.nvmlDeviceGetUUID(each), _processes(each)) for each in instances)
+    slots = _optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0
+    devices = []
+    for slot in range(slots):
+        if instance := _optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, slot):
+            devices.append(MigDevice(pynvml.nvmlDeviceGetUUID(instance), _processes(instance)))
+    return tuple(devices)
 
 
 def _fabric_ready(handle: Any) -> bool:
     info = pynvml.c_nvmlGpuFabricInfo_t()
     pynvml.nvmlDeviceGetGpuFabricInfo(handle, ctypes.byref(info))
-    return bool(info.state == 0 or (info.state == _FABRIC_COMPLETED and info.status == 0))
+    if info.state == _FABRIC_NOT_SUPPORTED:
+        return True
+    return bool(info.state == _FABRIC_COMPLETED and info.status == pynvml.NVML_SUCCESS)
 
 
 def _link(handle: Any) -> Link:
     return Link(
-        pynvml.nvmlDeviceGetCurrPcieLinkGeneration(handle),
-        pynvml.nvmlDeviceGetCurrPcieLinkWidth(handle),
-        pynvml.nvmlDeviceGetMaxPcieLinkGeneration(handle),
-        pynvml.nvmlDeviceGetMaxPcieLinkWidth(handle),
+        generation=pynvml.nvmlDeviceGetCurrPcieLinkGeneration(handle),
+        width=pynvml.nvmlDeviceGetCurrPcieLinkWidth(handle),
+        max_generation=pynvml.nvmlDeviceGetMaxPcieLinkGeneration(handle),
+        max_width=pynvml.nvmlDeviceGetMaxPcieLinkWidth(handle),
     )

@@ -15,34 +15,47 @@ KERNEL = "fill"
 PROOF = "last=93"  # Printed only after every value was compared.
 INSTRUCTIONS = "smsp__inst_executed.sum"
 BLOCKS = "sm__ctas_launched.sum"
+_WHOLE_NUMBER = re.compile(r"([0-9][0-9,]{0,24})(?:\.0+)?")  # Such as 16, 1,024 or 16.00.
 
 
 def ptx_launcher(session: Session) -> list[str]:
-    """Launches the kernel with no compiler. Users can read the system's Python, and perhaps not ours."""
+    """The command that launches the kernel with no compiler.
+
+    It prefers the system's Python, since users may be unable to read ours.
+    """
     python = which("python3", SYSTEM_PATH.split(":")) or which("platform-python", ["/usr/libexec"])
     return [python or sys.executable, "-I", "-S", session.scratch.file("launch_ptx.py")]
 
 
 def on_device(env: Mapping[str, str], session: Session, device: str) -> dict[str, str]:
-    """All our profiles share one TMPDIR, and so one lock: they queue instead of colliding."""
+    """The environment in which to run a probe on one GPU.
+
+    All our profiles share one TMPDIR, and so one lock. That makes them queue instead of colliding.
+    """
     private = {"HOME": session.scratch.home, "TMPDIR": session.scratch.tmp, "LC_ALL": "C"}
     return {**env, **private, "CUDA_VISIBLE_DEVICES": device}
 
 
 def ncu_command(ncu: str, metrics: Sequence[str], program: Sequence[str]) -> list[str]:
-    """Without --clock-control none, ncu locks the clocks, and a killed one leaves them locked."""
+    """The command that measures these metrics of a program and prints them as CSV.
+
+    Without --clock-control none, ncu locks the clocks, and a killed one leaves them locked.
+    """
     return [ncu, "--clock-control", "none", "--csv", "--metrics", ",".join(metrics), *program]
 
 
 def counters(profile: Completed) -> dict[str, int]:
-    """The whole-number metrics that ncu measured for our kernel."""
-    lines = (line for line in profile.stdout.replace("\0", "").splitlines() if line.startswith('"'))
-    values = {}
+    """The whole-number metrics that ncu measured for our kernel, by name."""
+    lines = profile.stdout.replace("\0", "").splitlines()
+    csv_lines = [line for line in lines if line.startswith('"')]
     try:
-        for row in csv.DictReader(lines):
-            number = re.fullmatch(r"([0-9][0-9,]{0,24})(?:\.0+)?", row.get("Metric Value") or "")
-            if number and (row.get("Kernel Name") or "").partition("(")[0] == KERNEL:
-                values[str(row.get("Metric Name"))] = int(number[1].replace(",", ""))
+        rows = list(csv.DictReader(csv_lines))
     except csv.Error:
         return {}
+    values = {}
+    for row in rows:
+        kernel = (row.get("Kernel Name") or "").partition("(")[0]
+        number = _WHOLE_NUMBER.fullmatch(row.get("Metric Value") or "")
+        if kernel == KERNEL and number:
+            values[str(row.get("Metric Name"))] = int(number[1].replace(",", ""))
     return values

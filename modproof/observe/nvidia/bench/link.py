@@ -1,4 +1,4 @@
-"""What a GPU's PCIe link says of itself while it is under load. An idle one slows down to save power."""
+"""Reads the state of each GPU's PCIe link under load, since an idle link slows down to save power."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _GENERATIONS = {
 
 @dataclass(frozen=True)
 class LoadedLink:
+    """A PCIe link under load, and the best that the GPU and its slot allow."""
+
     generation: int
     width: int
     max_generation: int
@@ -33,8 +35,11 @@ class LoadedLink:
 
     @property
     def gigabytes_a_second(self) -> float | None:
-        rate, share = _GENERATIONS.get(self.generation, (0, 0))
-        return rate * share * self.width / 8 or None
+        """The link's data rate in one direction, or None if its generation or width is not known."""
+        if self.generation not in _GENERATIONS or not self.width:
+            return None
+        rate, share = _GENERATIONS[self.generation]
+        return rate * share * self.width / 8
 
 
 @dataclass(frozen=True)
@@ -51,27 +56,45 @@ def watch_links(session: Session, args: Sequence[str], env: Mapping[str, str]) -
     best: dict[str, nvml.Link] = {}
     load = process.start(args, env=env, cwd=session.scratch.home)
     try:
-        give_up = time.monotonic() + session.timeout
+        deadline = time.monotonic() + session.timeout
         for links in nvml.link_readings():
             for pci, link in links.items():
-                best[pci] = max(link, best.get(pci, link), key=lambda each: (each.generation, each.width))
-            if time.monotonic() > give_up or process.has_ended(load):
+                best[pci] = max(link, best.get(pci, link), key=_generation_and_width)
+            if time.monotonic() > deadline or process.has_ended(load):
                 break
             time.sleep(0.05)
         timed_out = not process.has_ended(load)
     finally:
         status = process.stop(load)
-    return WatchedLinks({pci: _within_slot(pci, link) for pci, link in best.items()}, status, timed_out)
+    loaded_links = {pci: _within_slot(pci, link) for pci, link in best.items()}
+    return WatchedLinks(loaded_links, status=status, timed_out=timed_out)
+
+
+def _generation_and_width(link: nvml.Link) -> tuple[int, int]:
+    return link.generation, link.width
 
 
 def _within_slot(pci: str, link: nvml.Link) -> LoadedLink:
-    """A card in a narrower or older slot is built that way, not degraded."""
+    """The link with its limits lowered to the slot's. A GPU in a narrow or old slot is not degraded."""
     port = os.path.dirname(os.path.realpath(f"/sys/bus/pci/devices/{pci}"))
-    width = re.match(r"[1-9][0-9]*$", contents(f"{port}/max_link_width").strip())
-    speed = re.match(r"[0-9]+(\.[0-9])?", contents(f"{port}/max_link_speed"))
-    generation = next(
-        (each for each, (rate, _) in _GENERATIONS.items() if speed and rate == float(speed[0])),
-        link.max_generation,
+    return LoadedLink(
+        generation=link.generation,
+        width=link.width,
+        max_generation=min(link.max_generation, _slot_generation(port) or link.max_generation),
+        max_width=min(link.max_width, _slot_width(port) or link.max_width),
     )
-    max_width = min(link.max_width, int(width[0])) if width else link.max_width
-    return LoadedLink(link.generation, link.width, min(link.max_generation, generation), max_width)
+
+
+def _slot_generation(port: str) -> int | None:
+    speed = re.match(r"[0-9]+(\.[0-9])?", contents(f"{port}/max_link_speed"))  # As in "16.0 GT/s PCIe".
+    if not speed:
+        return None
+    for generation, (rate, _) in _GENERATIONS.items():
+        if rate == float(speed[0]):
+            return generation
+    return None
+
+
+def _slot_width(port: str) -> int | None:
+    width = re.fullmatch(r"[1-9][0-9]*", contents(f"{port}/max_link_width").strip())
+    return int(width[0]) if width else None

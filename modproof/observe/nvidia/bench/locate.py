@@ -12,20 +12,30 @@ _NOT_PROGRAMS = ("include", "easybuild", "src", "doc")
 
 
 def find_program(name: str, search_path: Sequence[str], trees: Sequence[str]) -> str | None:
-    """NVSHMEM keeps its tests several folders deep, off PATH."""
-    shallow = [f"{folder}/{name}" for folder in search_path if name in names_in(folder)]
-    return next(
-        filter(_can_run, [*shallow, *(path for tree in trees for path in _below(tree, name, _MAX_DEPTH))]),
-        None,
-    )
+    """The program of this name on the search path, or else in one of the trees, or None.
+
+    NVSHMEM keeps its tests several folders deep, off PATH. A tree that is a file is taken as the program.
+    """
+    candidates = [f"{folder}/{name}" for folder in search_path if name in names_in(folder)]
+    for tree in trees:
+        if os.path.isdir(tree):
+            candidates += _files_named(name, tree, _MAX_DEPTH)
+        else:
+            candidates.append(tree)
+    for path in candidates:
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    return None
 
 
-def _below(place: str, name: str, depth: int) -> list[str]:
-    if not os.path.isdir(place):
-        return [place] if os.path.basename(place) == name or depth == _MAX_DEPTH else []
-    leaves = sorted(names_in(place) - set(_NOT_PROGRAMS)) if depth else []
-    return [path for leaf in leaves for path in _below(f"{place}/{leaf}", name, depth - 1)]
-
-
-def _can_run(path: str) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK)
+def _files_named(name: str, folder: str, depth: int) -> list[str]:
+    if depth == 0:
+        return []
+    paths = []
+    for entry in sorted(names_in(folder) - set(_NOT_PROGRAMS)):
+        path = f"{folder}/{entry}"
+        if os.path.isdir(path):
+            paths += _files_named(name, path, depth - 1)
+        elif entry == name:
+            paths.append(path)
+    return paths

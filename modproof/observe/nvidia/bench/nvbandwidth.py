@@ -21,20 +21,28 @@ BETWEEN_GPUS = {"gpu_to_gpu", "gpu_to_gpu_latency"}
 
 @dataclass(frozen=True)
 class Case:
+    """The figures of one test case, or why it has none."""
+
     cells: tuple[tuple[int, int, float], ...] = ()  # Row, column, value.
     waived: bool = False
     problem: str = ""
 
 
 def parse_case(text: str, name: str) -> Case:
+    """The test case of this name in the output of `nvbandwidth --json`."""
+    no_result = Case(problem=f"it printed no result for {name}")
     try:
         start = text.rindex("{", 0, text.index('"nvbandwidth"'))  # A launcher or a banner may print first.
-        report = json.JSONDecoder().raw_decode(text, start)[0]["nvbandwidth"]
+        document, _ = json.JSONDecoder().raw_decode(text, start)
+        report = document["nvbandwidth"]
         if report.get("error"):
             return Case(problem=one_line(str(report["error"])))
-        return _case(next(each for each in report["testcases"] if each["name"] == name))
-    except (ValueError, KeyError, TypeError, AttributeError, StopIteration, RecursionError, OverflowError):
-        return Case(problem=f"it printed no result for {name}")
+        for case in report["testcases"]:
+            if case["name"] == name:
+                return _case(case)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError):
+        return no_result
+    return no_result
 
 
 def _case(case: dict[str, Any]) -> Case:
@@ -42,13 +50,11 @@ def _case(case: dict[str, Any]) -> Case:
         return Case(waived=True)
     if case["status"] != "Passed" or case.get("error"):
         return Case(problem=one_line(f"{case['name']} ended as {case['status']} {case.get('error', '')}"))
-    rows = enumerate(case["bandwidth_matrix"])
-    cells = [
-        (row, column, float(cell))
-        for row, cells in rows
-        for column, cell in enumerate(cells)
-        if cell != "N/A"
-    ]
+    cells = []
+    for row, values in enumerate(case["bandwidth_matrix"]):
+        for column, value in enumerate(values):
+            if value != "N/A":
+                cells.append((row, column, float(value)))
     if not cells or not all(math.isfinite(value) for _, _, value in cells):
         return Case(problem=f"{case['name']} has no figure")
     return Case(tuple(cells))
