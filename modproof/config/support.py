@@ -21,7 +21,7 @@ class Objection:
 
 @dataclass(frozen=True)
 class Abilities:
-    """What a toolkit is, and what its own tools say they can do. Their word beats the inventory's."""
+    """A toolkit's versions, and the GPUs that its own tools list. Those lists outrank the inventory."""
 
     cuda: str | None = None
     ncu: str | None = None
@@ -32,16 +32,23 @@ class Abilities:
 def objection(
     toolkit: Abilities, sm: int | None, site_rules: Mapping[str, Rule], driver: str | None = None
 ) -> Objection | None:
-    """Why the pair is unsupported, if it is. What is not known never objects."""
-    return (
-        (_architecture_objection(toolkit, sm) if sm else None)
-        or rule_objection(toolkit, sm, site_rules)
-        or (_driver_objection(toolkit, driver) if driver and release(driver) else None)
-    )
+    """Why the toolkit is not expected to work with this GPU and driver, or None.
+
+    A version or architecture that is not known gives no objection.
+    """
+    if sm and (found := _architecture_objection(toolkit, sm)):
+        return found
+    if found := rule_objection(toolkit, sm, site_rules):
+        return found
+    if driver and release(driver):
+        return _driver_objection(toolkit, driver)
+    return None
 
 
 def rule_objection(toolkit: Abilities, sm: int | None, site_rules: Mapping[str, Rule]) -> Objection | None:
-    architecture, cuda = inventory.architecture_of(sm), toolkit.cuda or _shipped_with(toolkit.ncu)
+    """The objection of the first rule that forbids this toolkit on this GPU, or None."""
+    architecture = inventory.architecture_of(sm)
+    cuda = toolkit.cuda or _shipped_with(toolkit.ncu)
     if not architecture or not cuda:
         return None
     for name, rule in inventory.rules(site_rules).items():
@@ -60,21 +67,25 @@ def _forbidden(architecture: str, needs: str) -> Objection:
 
 
 def _shipped_with(ncu: str | None) -> str | None:
-    """A stand-alone ncu is held to the rules as the newest toolkit that shipped its series or an older."""
+    """The CUDA version that the rules see in a stand-alone ncu.
+
+    It is the newest toolkit that shipped this series of ncu, or an older series.
+    """
     series = release(ncu or "")[:2]
-    earlier = [
-        name for name, each in inventory.releases().items() if each.ncu and release(each.ncu)[:2] <= series
-    ]
-    return max(earlier, key=release, default=None)
+    candidates = []
+    for name, toolkit in inventory.releases().items():
+        if toolkit.ncu and release(toolkit.ncu)[:2] <= series:
+            candidates.append(name)
+    return max(candidates, key=release, default=None)
 
 
 def _architecture_objection(toolkit: Abilities, sm: int) -> Objection | None:
     architecture = inventory.architecture_of(sm)
-    spoken = f"{architecture.title()} (sm_{sm})" if architecture else f"sm_{sm}"
+    gpu = f"{architecture.title()} (sm_{sm})" if architecture else f"sm_{sm}"
     if not _nvcc_targets(toolkit, sm):
-        return Objection("architecture-unsupported", f"CUDA {toolkit.cuda} does not support {spoken}")
+        return Objection("architecture-unsupported", f"CUDA {toolkit.cuda} does not support {gpu}")
     if not _ncu_profiles(toolkit, sm, architecture):
-        return Objection("architecture-unsupported", f"ncu {toolkit.ncu} does not support {spoken}")
+        return Objection("architecture-unsupported", f"ncu {toolkit.ncu} does not support {gpu}")
     return None
 
 
@@ -82,7 +93,7 @@ def _nvcc_targets(toolkit: Abilities, sm: int) -> bool:
     if toolkit.nvcc_targets:
         return sm in toolkit.nvcc_targets
     known = inventory.releases_matching(toolkit.cuda or "").values()
-    return not known or any((each.oldest_sm or sm) <= sm <= (each.newest_sm or sm) for each in known)
+    return not known or any(_in_range(sm, cuda.oldest_sm, cuda.newest_sm) for cuda in known)
 
 
 def _ncu_profiles(toolkit: Abilities, sm: int, architecture: str | None) -> bool:
@@ -90,21 +101,34 @@ def _ncu_profiles(toolkit: Abilities, sm: int, architecture: str | None) -> bool
         prefix = inventory.architectures()[architecture].chip_prefix
         return any(chip.startswith(prefix) for chip in toolkit.ncu_chips)
     series = inventory.series_of(toolkit.ncu or "")
-    return not series or (series.oldest_sm or sm) <= sm <= (series.newest_sm or sm)
+    return not series or _in_range(sm, series.oldest_sm, series.newest_sm)
+
+
+def _in_range(sm: int, oldest: int | None, newest: int | None) -> bool:
+    """An end that is not known sets no limit."""
+    if oldest and sm < oldest:
+        return False
+    return not newest or sm <= newest
 
 
 def _driver_objection(toolkit: Abilities, driver: str) -> Objection | None:
-    # A release newer than the inventory has the floor of its major version.
     cuda = toolkit.cuda or ""
-    known = inventory.releases_matching(cuda) or inventory.releases_matching(cuda.partition(".")[0])
+    needed = _min_driver_of(cuda)
+    if needed and below(driver, needed):
+        return _too_old(driver, f"CUDA {cuda}", needed)
     series = inventory.series_of(toolkit.ncu or "")
-    floors = {
-        f"CUDA {cuda}": min(
-            (each.min_driver for each in known.values() if each.min_driver), key=release, default=None
-        ),
-        f"ncu {toolkit.ncu}": series.min_driver if series else None,
-    }
-    for name, floor in floors.items():
-        if floor and below(driver, floor):
-            return Objection("driver-too-old", f"{name} needs driver {floor}, and this one is {driver}")
+    if series and series.min_driver and below(driver, series.min_driver):
+        return _too_old(driver, f"ncu {toolkit.ncu}", series.min_driver)
     return None
+
+
+def _min_driver_of(cuda: str) -> str | None:
+    # A release that is newer than the inventory needs what its major version needs.
+    major = cuda.partition(".")[0]
+    known = inventory.releases_matching(cuda) or inventory.releases_matching(major)
+    drivers = [toolkit.min_driver for toolkit in known.values() if toolkit.min_driver]
+    return min(drivers, key=release, default=None)
+
+
+def _too_old(driver: str, tool: str, needed: str) -> Objection:
+    return Objection("driver-too-old", f"{tool} needs driver {needed}, and this one is {driver}")

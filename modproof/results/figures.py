@@ -1,4 +1,4 @@
-"""Benchmark figures, and the references that they are held against. None is built in."""
+"""Benchmark figures, and the references that they are compared with. No reference is built in."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ MIN_PEERS = 3
 
 @dataclass(frozen=True)
 class Figure:
+    """One number that a benchmark measured."""
+
     name: str
     cell: str  # Which GPU, pair, size or scope.
     value: float
@@ -24,14 +26,21 @@ class Figure:
 
     @property
     def more_is_better(self) -> bool:
+        """Whether it is a rate, as opposed to a time."""
         return self.unit.endswith("/s")
 
     def misses(self, limit: float) -> bool:
-        return self.value < limit if self.more_is_better else self.value > limit
+        """Whether it is worse than this limit."""
+        if self.more_is_better:
+            return self.value < limit
+        return self.value > limit
 
     def limit_around(self, usual: float, tolerance_percent: float) -> float:
+        """The worst value that is still within the tolerance of the usual one."""
         share = 1 - tolerance_percent / 100
-        return usual * share if self.more_is_better else usual / share
+        if self.more_is_better:
+            return usual * share
+        return usual / share
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Reference:
 
 
 def figures_of(results: Iterable[Result]) -> Iterator[Figure]:
+    """Yields the figures in the evidence of benchmark results. Damaged ones are left out."""
     for result in results:
         if result.is_benchmark and Evidence.FIGURES in result.evidence:
             with suppress(RecordError):
@@ -53,6 +63,7 @@ def figures_of(results: Iterable[Result]) -> Iterator[Figure]:
 
 
 def worst_by_name(figures: Iterable[Figure]) -> dict[str, float]:
+    """The worst value of each figure, over all its cells."""
     worst: dict[str, float] = {}
     for figure in figures:
         if figure.name not in worst or figure.misses(worst[figure.name]):
@@ -61,31 +72,42 @@ def worst_by_name(figures: Iterable[Figure]) -> dict[str, float]:
 
 
 def hardware_of(models: Iterable[str]) -> str:
-    return ", ".join(f"{count} x {model}" for model, count in sorted(Counter(models).items()))
+    """The name for a kind of node, such as '4 x NVIDIA H100', from the model of each of its GPUs."""
+    counts = Counter(models)
+    return ", ".join(f"{counts[model]} x {model}" for model in sorted(counts))
 
 
 def references_from(nodes: Sequence[NodeReport], source: str, *, least: int = 1) -> list[Reference]:
-    """Medians of the figures that passed, where at least so many like nodes have one."""
-    values: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+    """The median of each figure that passed on at least `least` nodes with the same hardware."""
+    measured: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for node in nodes:
         hardware = hardware_of(gpu.model for gpu in node.gpus)
-        for figure in figures_of(each for each in node.own if each.status is Status.PASS):
-            values[hardware, figure.name, figure.cell].append(figure.value)
-    return [
-        Reference(*key, statistics.median(each), source) for key, each in values.items() if len(each) >= least
-    ]
+        for figure in _passed_figures(node):
+            measured[hardware, figure.name, figure.cell].append(figure.value)
+    references = []
+    for (hardware, name, cell), values in measured.items():
+        if len(values) >= least:
+            median = statistics.median(values)
+            references.append(Reference(hardware=hardware, name=name, cell=cell, value=median, source=source))
+    return references
+
+
+def _passed_figures(node: NodeReport) -> Iterator[Figure]:
+    return figures_of(result for result in node.own if result.status is Status.PASS)
 
 
 def slower_than_peers(
     nodes: Sequence[NodeReport], tolerance_percent: float
 ) -> tuple[list[str], list[Reference]]:
-    """The nodes to measure again, and what to hold them against."""
+    """The nodes that are slower than like nodes and must measure again, and the references for that."""
     references = references_from(nodes, "like nodes", least=MIN_PEERS)
-    usual = {(each.hardware, each.name, each.cell): each.value for each in references}
+    usual = {}
+    for reference in references:
+        usual[reference.hardware, reference.name, reference.cell] = reference.value
     slow = []
     for node in nodes:
         hardware = hardware_of(gpu.model for gpu in node.gpus)
-        for figure in figures_of(each for each in node.own if each.status is Status.PASS):
+        for figure in _passed_figures(node):
             value = usual.get((hardware, figure.name, figure.cell))
             if value is not None and figure.misses(figure.limit_around(value, tolerance_percent)):
                 slow.append(node.node)

@@ -11,12 +11,13 @@ from contextlib import contextmanager, suppress
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_PATIENCE = 1.0
+_KILL_TIMEOUT = 1.0  # A process that is stuck in the kernel will not die.
 _LIBC = ctypes.CDLL(None)
 
 
 def _prctl(option: int, value: int) -> None:
-    _LIBC.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+    unused = ctypes.c_ulong(0)
+    _LIBC.prctl(option, ctypes.c_ulong(value), unused, unused, unused)
 
 
 def end_with_parent() -> None:
@@ -26,27 +27,35 @@ def end_with_parent() -> None:
 
 @contextmanager
 def no_orphans() -> Iterator[None]:
-    """Orphans of children started inside become our children, and are killed on the way out."""
+    """Adopts the orphans of processes started in the block, and kills them when the block ends."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    spared = _children()
+    earlier_children = _children()
     try:
         yield
     finally:
-        give_up = time.monotonic() + _PATIENCE  # One stuck in the kernel will not die.
-        while (orphans := _children() - spared) and time.monotonic() < give_up:
-            for pid in orphans:
-                with suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
-                with suppress(OSError):
-                    os.waitpid(pid, os.WNOHANG)
-            time.sleep(0.001)
+        _kill_children_except(earlier_children)
+
+
+def _kill_children_except(spared: set[int]) -> None:
+    """Goes on until none is left, since the children of a killed process become ours."""
+    deadline = time.monotonic() + _KILL_TIMEOUT
+    while True:
+        orphans = _children() - spared
+        if not orphans or time.monotonic() >= deadline:
+            return
+        for pid in orphans:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+            with suppress(OSError):
+                os.waitpid(pid, os.WNOHANG)
+        time.sleep(0.001)
 
 
 def _children() -> set[int]:
     me = os.getpid()
     try:
         with open(f"/proc/{me}/task/{me}/children") as listing:
-            return set(map(int, listing.read().split()))
+            return {int(pid) for pid in listing.read().split()}
     except FileNotFoundError:  # A kernel built without that file.
         return {int(pid) for pid in os.listdir("/proc") if pid.isdecimal() and _parent_of(pid) == me}
 
@@ -54,6 +63,8 @@ def _children() -> set[int]:
 def _parent_of(pid: str) -> int | None:
     try:
         with open(f"/proc/{pid}/stat", "rb") as stat:
-            return int(stat.read().rpartition(b")")[2].split()[1])
+            # The line reads "PID (NAME) STATE PARENT ...", and the name may hold any character.
+            after_name = stat.read().rpartition(b")")[2]
+        return int(after_name.split()[1])
     except (OSError, IndexError):
         return None

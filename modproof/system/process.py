@@ -17,20 +17,23 @@ from modproof.base.text import one_line
 
 MAX_OUTPUT = 16 << 20
 _POLL = 0.05
-_GRACE = 1.0
+_GRACE = 1.0  # Seconds that a process gets to end after a signal.
 
 
 @dataclass(frozen=True)
 class Completed:
+    """How a command ended, and what it printed."""
+
     args: tuple[str, ...]
     status: int  # Negative for a signal; 126 or 127 if it could not start, as in a shell.
     stdout: str = ""
     stderr: str = ""
     timed_out: bool = False
-    flooded: bool = False
+    flooded: bool = False  # It printed more than the limit, and was stopped.
 
     @property
     def ok(self) -> bool:
+        """Whether it exited 0 within its limits of time and output."""
         return self.status == 0 and not self.timed_out and not self.flooded
 
     @property
@@ -40,6 +43,7 @@ class Completed:
 
     @property
     def output(self) -> str:
+        """Its stdout, and then its stderr."""
         return f"{self.stdout}\n{self.stderr}"
 
     @property
@@ -56,6 +60,7 @@ class Completed:
 
 
 def signal_name(number: int) -> str:
+    """A name such as SIGSEGV, or "signal 40" for a signal that has none."""
     try:
         return signal.Signals(number).name
     except ValueError:
@@ -70,7 +75,7 @@ def start(
     account: Account | None = None,
     stdin: int = subprocess.DEVNULL,
 ) -> subprocess.Popen[bytes]:
-    """A process in a session of its own, with both outputs piped. End it with `stop`."""
+    """Starts a process in a session of its own, with both outputs piped. End it with `stop`."""
     identity: dict[str, Any] = {}
     if account and account.uid != os.geteuid():
         identity = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
@@ -104,17 +109,22 @@ def run(
     if flooded:
         del stdout[4096:], stderr[4096:]
     return Completed(
-        tuple(args), status, as_text(stdout), as_text(stderr), not ended and not flooded, flooded
+        args=tuple(args),
+        status=status,
+        stdout=as_text(stdout),
+        stderr=as_text(stderr),
+        timed_out=not ended and not flooded,
+        flooded=flooded,
     )
 
 
 def as_text(data: bytes | bytearray) -> str:
-    """Bytes that are not UTF-8 survive, so that a path can be used again."""
+    """A command's output as text. Bytes that are not UTF-8 survive, so that a path can be used again."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def stop(process: subprocess.Popen[bytes]) -> int:
-    """Ends the process and its group. One stuck in the kernel is abandoned, not waited for."""
+    """Ends the process and its group, and returns its status. One stuck in the kernel is abandoned."""
     if not has_ended(process):
         _signal_group(process, signal.SIGTERM)  # Lets ncu put the GPU back as it was.
         _wait(process, time.monotonic() + _GRACE)
@@ -132,6 +142,7 @@ def stop(process: subprocess.Popen[bytes]) -> int:
 def _collect(
     process: subprocess.Popen[bytes], deadline: float, limit: int
 ) -> tuple[bytearray, bytearray, bool]:
+    """Reads stdout and stderr. The third value says whether the process ended within the limits."""
     assert process.stdout and process.stderr
     stdout, stderr = bytearray(), bytearray()
     with selectors.PollSelector() as selector:
@@ -153,7 +164,10 @@ def _collect(
 
 
 def has_ended(process: subprocess.Popen[bytes]) -> bool:
-    """Without reaping it, so that its id cannot pass to a stranger before its group is signalled."""
+    """Whether the process has ended.
+
+    It is not reaped, so its id cannot pass to another process before its group is signalled.
+    """
     try:
         return os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
     except ChildProcessError:
@@ -161,6 +175,7 @@ def has_ended(process: subprocess.Popen[bytes]) -> bool:
 
 
 def _wait(process: subprocess.Popen[bytes], deadline: float) -> bool:
+    """Waits for the process until the deadline, and returns whether it ended."""
     pause = 0.0001
     while not has_ended(process):
         if time.monotonic() > deadline:

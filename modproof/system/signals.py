@@ -14,15 +14,18 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def stoppable() -> Iterator[Budget]:
+    """Yields a budget that SIGINT, SIGTERM or SIGHUP marks as stopped. An ignored signal stays ignored."""
     budget = Budget()
 
     def stop(number: int, frame: FrameType | None) -> None:
         budget.stopped = f"stopped by {signal.Signals(number).name}"
 
-    heeded = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-    before = [signal.signal(number, stop) for number in heeded]
+    earlier_handlers = {}
+    for number in _SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            earlier_handlers[number] = signal.signal(number, stop)
     try:
         yield budget
     finally:
-        for number, handler in zip(heeded, before):
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
