@@ -6,7 +6,7 @@ CAUSES = (
     Cause(
         "bench-tool-missing",
         Scope.STACK,
-        "A benchmark is in no module, not on PATH, and not where the site file says",
+        "A benchmark's program was not found in a module, on PATH, or where the site file says",
         "install it, or give its module or path in the site file",
     ),
     Cause(
@@ -24,13 +24,14 @@ CAUSES = (
     Cause(
         "bench-slow",
         Scope.NODE,
-        "Twice in a row, a figure missed a threshold, the baseline, like nodes or the link's own rate",
+        "Twice in a row, a figure was too slow compared with a threshold, the baseline, "
+        "nodes with the same GPUs, or the PCIe link's rate",
         "reseat the GPU, and check the link, the cooling and the BIOS's PCIe settings",
     ),
     Cause(
         "link-degraded",
         Scope.NODE,
-        "Under load, a GPU's PCIe link is narrower or slower than GPU and slot allow",
+        "Under load, a GPU's PCIe link is narrower or slower than the GPU and its slot allow",
         "power-cycle the node, then reseat the GPU or its riser",
     ),
     Cause(

@@ -19,7 +19,7 @@ CAUSES = (
         "tree-missing",
         Scope.NODE,
         "A module or software tree is absent, empty or unreadable on this node",
-        "mount it",
+        "mount the tree's filesystem",
     ),
     Cause(
         "module-missing",
@@ -78,11 +78,16 @@ CAUSES = (
         "remove the exit or break from the modulefile, or the rule that redirects its name",
     ),
     Cause("dependency-missing", Scope.STACK, "A module that others load does not exist", "reinstall it"),
-    Cause("dependency-broken", Scope.STACK, "A module that this one needs does not work", "mend that module"),
+    Cause(
+        "dependency-broken",
+        Scope.STACK,
+        "A module that this one needs does not work",
+        "repair the module that it needs",
+    ),
     Cause(
         "module-conflict",
         Scope.STACK,
-        "A module conflicts with something that it needs itself",
+        "A module conflicts with one of its own dependencies",
         "remove the conflict or the dependency",
     ),
     Cause(
@@ -94,14 +99,14 @@ CAUSES = (
     Cause(
         "declared-refusal",
         Scope.STACK,
-        "The module refuses to load, as the site file says it may",
+        "The module refuses to load, and the site file allows that",
         "none needed",
     ),
     Cause(
         "group-restricted",
         Scope.STACK,
         "The software is restricted to a group that the checking user is not in",
-        "to check it, give --user a member of the group",
+        "to check it, name a member of the group with --user",
     ),
     Cause(
         "root-missing",
@@ -127,7 +132,12 @@ CAUSES = (
         "An ordinary user cannot reach the software",
         "chmod o+rX it, or declare its group in the site file",
     ),
-    Cause("link-dangling", Scope.STACK, "A program is a link to nothing", "restore the link's target"),
+    Cause(
+        "link-dangling",
+        Scope.STACK,
+        "A program is a link whose target does not exist",
+        "restore the link's target",
+    ),
     Cause("not-executable", Scope.STACK, "A program lacks execute permission", "chmod a+rx it"),
     Cause(
         "program-shadowed",
@@ -162,7 +172,7 @@ CAUSES = (
     Cause(
         "cpu-unsupported",
         Scope.STACK,
-        "Programs are built for another or a newer CPU than this one",
+        "Programs are built for another architecture, or for a newer CPU than this one",
         "rebuild for this CPU (eb --optarch), or keep a tree per CPU",
     ),
     Cause(

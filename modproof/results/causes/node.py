@@ -44,7 +44,7 @@ CAUSES = (
         "driver-mismatch",
         Scope.NODE,
         "The driver's libraries and its kernel module differ in version",
-        "align the driver's packages and reboot",
+        "install one version of all the driver's packages, and reboot",
     ),
     Cause(
         "driver-hangs",
@@ -68,6 +68,6 @@ CAUSES = (
         "fabric-not-ready",
         Scope.NODE,
         "The NVSwitch fabric is not up, so CUDA cannot start",
-        "start nvidia-fabricmanager, in the driver's version",
+        "start nvidia-fabricmanager; its version must match the driver's",
     ),
 )

@@ -64,7 +64,7 @@ CAUSES = (
     Cause(
         "checked-as-root",
         Scope.NODE,
-        "The profile ran with privileges, which proves nothing about users",
+        "The profile ran with privileges, so it does not show that ordinary users can profile",
         "check as an ordinary user",
         profiling_only=True,
     ),
@@ -79,7 +79,7 @@ CAUSES = (
         "tmpdir-unusable",
         Scope.NODE,
         "A tool cannot write to its temporary folder",
-        "free or mend the temporary folder, or set TMPDIR",
+        "free space in the temporary folder or repair it, or set TMPDIR",
         profiling_only=True,
     ),
     Cause(

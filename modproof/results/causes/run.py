@@ -28,7 +28,7 @@ CAUSES = (
         "odd-node",
         Scope.NODE,
         "The node differs from most others with its GPU model",
-        "bring it into line, or waive the difference",
+        "make it match the others, or waive the difference",
     ),
     Cause(
         "never-reported",
@@ -51,14 +51,14 @@ CAUSES = (
     Cause(
         "store-unwritable",
         Scope.NODE,
-        "The run could not be kept in the store",
-        "free or mend the store's filesystem; where NFS squashes root, set store_user",
+        "The run could not be written to the store",
+        "free space on the store's filesystem or repair it; where NFS squashes root, set store_user",
     ),
     Cause(
         "no-scratch",
         Scope.NODE,
         "No temporary folder is usable",
-        "free /tmp, or set TMPDIR to a folder that the checking user can reach",
+        "free space in /tmp, or set TMPDIR to a folder that the checking user can reach",
     ),
     Cause("check-failed", Scope.STACK, "A site's own check failed", "see the check's docstring"),
     Cause(
@@ -70,7 +70,7 @@ CAUSES = (
     Cause(
         "check-skipped",
         Scope.STACK,
-        "A check was skipped, which proves nothing",
+        "A check was skipped, and a skip does not count as a pass",
         "call modproof.api.not_applicable with the reason instead",
     ),
     Cause(

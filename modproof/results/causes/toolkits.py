@@ -7,7 +7,7 @@ CAUSES = (
     Cause(
         "nvcc-foreign",
         Scope.STACK,
-        "Another nvcc answers in place of the module's",
+        "Another nvcc runs in place of the module's",
         "put the module's bin folder first on PATH",
     ),
     Cause(
