@@ -1,12 +1,16 @@
 """The probe kernel, built by real nvcc, on a replayed GPU."""
 
 import shutil
+import subprocess
 
 import pytest
 from lab import component, put, recording
 from lab.command import check, modproof
 from lab.machines import Machine
-from lab.stacks import CUDA, cc
+from lab.stacks import CUDA, NCU_TARGET, cc
+
+from modproof.observe.nvidia import probe
+from modproof.timing.ncu_export import read_ncu
 
 
 @pytest.fixture
@@ -62,8 +66,36 @@ def test_a_profile_by_root_proves_nothing(run):
 
 @pytest.mark.parametrize("case", ["unknown-metric", "profile-duration-only", "no-kernel"])
 def test_ncu_exiting_0_without_a_counter_is_no_pass(run, machine, case):
-    machine.replay(recording("ncu", case))
+    answer = recording("ncu", case)
+    # An ncu that does not know a metric prints n/a for it. The stand-in shows only metrics that we ask for.
+    machine.replay({**answer, "stdout": answer["stdout"].replace("no__such_metric.sum", probe.INSTRUCTIONS)})
     assert run().faults == {CUDA: "fail no-counter-value"}
+
+
+def test_a_kernels_time_comes_from_ncu_unrounded(stack, machine):
+    root = stack.cuda()
+    summary = put(root / "summary", recording("nsys", "nsys-stats-csv")["stdout"])
+    version = recording("nsys", "nsys-version")["stdout"].strip()
+    answers = f'--version) echo {version};; stats) cat {summary};; profile) touch "$8.nsys-rep";;'
+    put(root / "bin/nsys", f"#!/bin/sh\ncase $1 in {answers} esac\n", 0o755)
+    recorded = read_ncu(recording("ncu", "ncu-spin-base-units")["stdout"], "ncu")
+    result = stack.check(verb="bench", inside=machine.enter).one("bench_profilers_agree")
+    assert result["status"] == "pass"
+    mean_ns = sum(sample.total_ns for sample in recorded) / len(recorded)
+    assert result["evidence"]["ncu"]["microseconds"] == pytest.approx(mean_ns / 1000)
+
+
+def test_the_stand_in_refuses_what_the_real_ncu_refuses(stack, machine):
+    ncu = stack.cuda() / NCU_TARGET / "ncu"
+
+    def answer(program, *args):
+        words = [*machine.enter, program, "--clock-control", "none", *args]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=60)
+        return done.returncode, done.stdout
+
+    recorded = recording("ncu", "missing-program")
+    assert answer(ncu, "./nothing-here") == (recorded["exit"], recorded["stdout"])
+    assert answer(ncu, "--cvs", "/bin/true") == answer(f"{ncu}.real", "--cvs", "/bin/true")
 
 
 def test_taken_counters_are_a_fault_only_beside_dcgm(run, machine):
