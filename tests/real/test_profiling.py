@@ -59,6 +59,41 @@ def test_counters_against_their_configuration_and_the_policy(run, machine):
     assert run().faults == {}
 
 
+def offer_grant(machine, owner):
+    """Closes the counters, as on driver 610, to all but the owner of the capability's device file."""
+    machine.counters(open=False)
+    (machine.top / "etc/modprobe.d/ncu.conf").unlink()
+    # Constructed from a public report.
+    capability = "DeviceFileMinor: 4324\nDeviceFileMode: 256\nDeviceFileModify: 1\n"
+    put(machine.top / "proc/nvidia/capabilities/profiler-device", capability)
+    shutil.chown(put(machine.top / "dev/nvidia-caps/nvidia-cap4324", mode=0o400), owner)
+    put(machine.top / "dev/nvidia-caps/nvidia-cap4325", mode=0o444)  # Another capability, which all have.
+
+
+@pytest.mark.parametrize(
+    ("owner", "user", "verdict"),
+    [
+        ("nobody", "nobody", ("pass", None)),
+        ("root", "nobody", ("fail", "counters-restricted")),
+        ("root", "root", ("fail", "counters-restricted")),
+    ],
+    ids=["granted", "not granted", "as root"],
+)
+def test_a_grant_opens_the_counters_only_to_an_ordinary_user_who_holds_it(run, machine, owner, user, verdict):
+    offer_grant(machine, owner)
+    machine.set(0, processes=1)  # A busy GPU is not profiled, so only the grant file can decide.
+    found = run("--user", user)
+    assert found.says("counters") == verdict
+    assert found.one("counters")["evidence"]["open_in_driver"] is False
+    assert machine.log("profiles") == []
+
+
+def test_a_user_with_a_grant_can_profile(run, machine):
+    offer_grant(machine, "nobody")
+    found = run()
+    assert (found.faults, found.says("profile")) == ({}, ("pass", None))
+
+
 def test_a_profile_by_root_proves_nothing(run):
     found = run("--user", "root")
     assert (found["exit"], found.faults) == (3, {CUDA: "error checked-as-root"})
