@@ -48,7 +48,8 @@ def reported_state(shell: Completed) -> ShellState | None:
         name, _, value = entry.partition("=")
         if entry and name not in _SHELL_OWN:
             env[name] = value
-    return ShellState(env, status=int(status) if status.isdecimal() else 1, printed=printed)
+    is_exit_status = status.isdecimal() and len(status) <= 3
+    return ShellState(env, status=int(status) if is_exit_status else 1, printed=printed)
 
 
 def plain_assignments(code: str, env: Mapping[str, str]) -> ShellState | None:
