@@ -10,6 +10,7 @@ from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia.bus import DeviceFile
 from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 from modproof.results.model import Key
 from modproof.survey.gpus import GpuFacts, NodeGpus
 from modproof.system.workers import Unknown
@@ -24,11 +25,12 @@ def test_gpus(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str
 
     untested = {str(gpu.index): gpu.why_untested for gpu in gpus.all if gpu.why_untested}
     if untested:
-        evidence["untested"] = untested
+        evidence[Evidence.UNTESTED] = untested
 
     problems.add_breaches(gpu_breaches(plan.expected, [gpu.record() for gpu in gpus.all]))
     lost = [gpu.bus.pci for gpu in gpus.all if not gpu.device and not gpu.why_untested]
     if lost:
+        evidence["lost"] = lost
         message = f"the driver does not show the GPU at {some(lost)}"
         problems.fail("gpu-missing", message, because=[Key(Check.DRIVER), Key(Check.DEVICE_FILES)])
 
@@ -65,7 +67,7 @@ def test_driver(gpus: NodeGpus, problems: Problems, evidence: dict[str, Any]) ->
         problems.fail("fabric-not-ready", f"the fabric is not ready for GPU {','.join(waiting)}")
 
 
-def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems) -> None:
+def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str, Any]) -> None:
     """The driver's files in /dev exist, and the checking user can open them."""
     bus = known(gpus.bus)
     in_question = _gpus_that_should_work(gpus)
@@ -74,9 +76,12 @@ def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems) -> None:
 
     denied = [*bus.denied_files, *_device_files(in_question, DeviceFile.DENIED)]
     if denied:
+        evidence["denied"] = denied
         problems.fail("device-files-denied", f"{plan.account.name} may not open {some(denied)}")
 
     missing = [*bus.missing_files, *_device_files(in_question, DeviceFile.MISSING)]
+    if missing:
+        evidence["missing"] = missing
     if missing and bus.files_made_on_demand:
         problems.warn(
             "device-files-missing", f"{some(missing)} appeared only on first use, too late for containers"

@@ -9,9 +9,11 @@ from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, end_with_failure, known
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
+from modproof.observe.modules.session import Session
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
+from modproof.survey.coverage import tree_of
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
 
@@ -20,9 +22,16 @@ from ._failed_load import explain_failed_load
 
 
 def test_load(
-    module: ModuleFacts, stack: Stack, plan: Plan, problems: Problems, evidence: dict[str, Any]
+    module: ModuleFacts,
+    stack: Stack,
+    session: Session,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
 ) -> None:
     """Exactly this module loads from a clean state, without printing, prompting or swapping a version."""
+    if tree := tree_of(module, stack, session):
+        evidence[Evidence.TREE] = tree
     if module.reused:
         evidence[Evidence.REUSED] = True
     _report_broken_file(module, plan, problems)

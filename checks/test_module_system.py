@@ -18,6 +18,7 @@ from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.tree import Modulefile
 from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 from modproof.results.model import Key
 from modproof.survey.bundled import is_bundled, may_be_absent
 from modproof.survey.defaults import Default
@@ -55,7 +56,9 @@ def test_module_trees(
 ) -> None:
     """Each tree on MODULEPATH is mounted, and users can read it."""
     _require_module_system(session)
-    evidence["modulepath"] = session.modulepath
+    evidence[Evidence.MODULEPATH] = session.modulepath
+    if stack.gaps:
+        evidence["unusable"] = [gap.folder for gap in stack.gaps]
     if plan.modulepath:  # The site named these trees, so each must be there.
         _report_lost_trees(stack.gaps, problems)
     else:

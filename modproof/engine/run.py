@@ -17,6 +17,7 @@ from modproof.engine.sealed import run_built_in_checks, run_site_checks
 from modproof.observe import host
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, split
+from modproof.survey.coverage import looked_at
 from modproof.survey.survey import survey_node
 from modproof.system.scratch import NoScratch
 from modproof.system.workers import Budget
@@ -27,6 +28,7 @@ _WINDING_UP = 4.0  # Seconds kept back from a deadline, to end commands gently, 
 def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
     """Runs the built-in checks and the site's, and returns the node's report."""
     started, began, options = clock.now(), time.monotonic(), plan.options
+    uptime = host.uptime()
     if options.deadline:
         budget.deadline = began + options.deadline - min(_WINDING_UP, options.deadline / 2)
     site_files = []
@@ -50,6 +52,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         cluster=plan.site.cluster,
         boot_id=host.boot_id(),
         booted=host.booted(),
+        uptime=uptime,
         seconds=round(time.monotonic() - began, 2),
         user=plan.account.name,
         driver=gpus.driver_version,
@@ -59,6 +62,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         patterns=options.patterns,
         bench_only=options.bench_only,
         quick=options.quick,
+        looked_at=looked_at(survey, site_files),
         planned=len(results),
         gpus=tuple(gpu.record() for gpu in gpus.all),
         toolkits=tuple(toolkit.record() for toolkit in toolkits),

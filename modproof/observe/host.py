@@ -45,6 +45,12 @@ def booted() -> str | None:
     return stamp(datetime.fromtimestamp(int(found[1]), timezone.utc))
 
 
+def uptime() -> float | None:
+    """The seconds since the last boot, or None if they cannot be read."""
+    found = re.match(r"[0-9]+\.[0-9]+", contents("/proc/uptime"))
+    return float(found[0]) if found else None
+
+
 def usable_cpus() -> int:
     """The number of CPUs that the affinity mask and the quota of every enclosing cgroup allow."""
     limits = [float(len(os.sched_getaffinity(0)))]

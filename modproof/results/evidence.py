@@ -11,6 +11,13 @@ class Evidence:
 
     # load
     REUSED = "reused"
+    TREE = "tree"
+
+    # module_trees
+    MODULEPATH = "modulepath"
+
+    # gpus
+    UNTESTED = "untested"
 
     # paths
     ROOT = "root"

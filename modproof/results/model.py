@@ -65,6 +65,7 @@ class _OtherProblem:
     message: str
     remedy: str
     waiver: Any = None
+    carried_from: Any = None
 
 
 @dataclass(frozen=True)
@@ -118,20 +119,32 @@ class Result:
         return Key(self.check, self.module, self.gpu, self.parents)
 
     @property
+    def carried_from(self) -> str | None:
+        """When it was measured, if that was in another run than the one that its node's report is of."""
+        time = self.evidence.get(Evidence.CARRIED_FROM)
+        return time if isinstance(time, str) else None
+
+    @property
+    def is_about_the_stack(self) -> bool:
+        """Whether it is about a module and no GPU, and so belongs in `StackResults`."""
+        return self.module is not None and self.gpu is None
+
+    @property
     def is_benchmark(self) -> bool:
         """Whether its check is named as a benchmark, ours or a site's."""
         return self.check.startswith("bench_")
 
     def _as_other_problem(self) -> Any:
         waiver = self.evidence.get(Evidence.WAIVER)
-        return to_data(
-            _OtherProblem(self.status, self.scope, self.cause or "", self.message, self.remedy, waiver)
-        )
+        texts = (self.cause or "", self.message, self.remedy)
+        return to_data(_OtherProblem(self.status, self.scope, *texts, waiver, self.carried_from))
 
     def _with_problem(self, other: _OtherProblem) -> Result:
-        evidence = {name: value for name, value in self.evidence.items() if name != Evidence.WAIVER}
-        if other.waiver:
-            evidence[Evidence.WAIVER] = other.waiver
+        evidence = dict(self.evidence)
+        for name, value in ((Evidence.WAIVER, other.waiver), (Evidence.CARRIED_FROM, other.carried_from)):
+            evidence.pop(name, None)
+            if value:
+                evidence[name] = value
         return replace(
             self,
             status=other.status,
@@ -210,6 +223,11 @@ class StackResults:
         return hashlib.sha256(json.dumps(to_data(self.results), sort_keys=True).encode()).hexdigest()
 
     @cached_property
+    def by_key(self) -> dict[Key, Result]:
+        """The results, by check and subject."""
+        return {result.key: result for result in self.results}
+
+    @cached_property
     def notable(self) -> tuple[Result, ...]:
         """All that is not a pass, with a result for each problem."""
         return _problems_in(self.results)
@@ -240,8 +258,18 @@ class StackResults:
     def broken_modules(self) -> frozenset[ModulePlace]:
         """Those modules that are not known to work."""
         harmless = (Status.NOT_APPLICABLE, Status.WARN)
-        faulty = {(result.module, result.parents) for result in self.notable if result.status not in harmless}
-        return self.modules & faulty
+        faulty = [problem for problem in self.notable if unwaived(problem).status not in harmless]
+        return self.modules & {(problem.module, problem.parents) for problem in faulty}
+
+
+@dataclass(frozen=True)
+class LookedAt:
+    """What a run had in view, beyond what its results show. Nothing outside it is mended by that run."""
+
+    modulepath: tuple[str, ...] = ()  # Without the module system's own folders and the user's.
+    trees: tuple[str, ...] = ()  # Those of them that hold modules and were listed whole.
+    site_file: bool = False
+    check_files: tuple[str, ...] = ()  # The site's, by name without .py.
 
 
 @dataclass(frozen=True)
@@ -253,6 +281,7 @@ class NodeReport:
     cluster: str | None = None
     boot_id: str | None = None
     booted: str | None = None
+    uptime: float | None = None  # Seconds from the boot to its start. No setting of the clock changes it.
     seconds: float | None = None
     user: str | None = None
     driver: str | None = None
@@ -263,6 +292,8 @@ class NodeReport:
     patterns: tuple[str, ...] = ()
     bench_only: bool = False
     quick: bool = False
+    looked_at: LookedAt | None = None
+    reused: bool = False  # By `sweep --rerun`, which did not check the node again.
     planned: int = 0
     gpus: tuple[Gpu, ...] = ()
     toolkits: tuple[Toolkit, ...] = ()
@@ -307,7 +338,7 @@ class NodeReport:
     @property
     def is_silent(self) -> bool:
         """Whether it only stands in for a node about which nothing was found out."""
-        return not (self.complete or self.boot_id or self.stack.results)
+        return not (self.complete or self.boot_id or self.user or self.is_partial)
 
     @property
     def may_lack_modules(self) -> bool:
@@ -367,7 +398,7 @@ def split(results: Iterable[Result]) -> tuple[tuple[Result, ...], StackResults]:
     own: list[Result] = []
     stack: list[Result] = []
     for result in results:
-        if result.module is not None and result.gpu is None:
+        if result.is_about_the_stack:
             stack.append(result)
         else:
             own.append(result)

@@ -40,7 +40,7 @@ def test_the_gpus_are_counted_against_the_site_file(cards, expected, says):
 def test_a_gpu_that_the_driver_lost_is_missing():
     found = judge(checks.test_gpus, gpus=gpus(gpu(shown=False), PASSED_THROUGH))
     assert (found.says, found.because) == ("fail gpu-missing", ["driver", "device_files"])
-    assert found.evidence == {"untested": {"1": "passed to a virtual machine"}}
+    assert found.evidence == {"untested": {"1": "passed to a virtual machine"}, "lost": [gpu().bus.pci]}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import pytest
-from lab.facts import UNKNOWN, broken_module, failed_load, judge, load, module, plan, stack
+from lab.facts import UNKNOWN, broken_module, failed_load, judge, load, module, plan, session, stack
 
 from checks import test_loads as checks
 from modproof.observe.modules.load_messages import LoadMessage
@@ -12,7 +12,7 @@ CLOSED_FOLDER = broken_module(
 
 
 def loads(subject, *others, **facts):
-    return judge(checks.test_load, module=subject, stack=stack(subject, *others), **facts)
+    return judge(checks.test_load, module=subject, stack=stack(subject, *others), session=session(), **facts)
 
 
 def not_found(name):
@@ -22,7 +22,7 @@ def not_found(name):
 def test_a_clean_load_passes():
     zlib = module("zlib/1")
     found = loads(module(needs=[zlib], reused=True), zlib)
-    assert (found.says, found.evidence) == ("pass", {"reused": True})
+    assert (found.says, found.evidence) == ("pass", {"reused": True, "tree": "/modules"})
 
 
 def test_a_load_that_was_not_seen_is_an_error():
@@ -94,7 +94,7 @@ def test_a_swapped_version_hides_no_side_effect():
 )
 def test_the_cause_of_a_failed_load(failure, says):
     found = loads(broken_module(load=failed_load("App/1", **failure)))
-    assert (found.says, found.evidence) == (says, {"file": "/modules/App/1.lua"})
+    assert (found.says, found.evidence) == (says, {"file": "/modules/App/1.lua", "tree": "/modules"})
 
 
 def test_a_dependency_that_is_broken_or_out_of_reach():

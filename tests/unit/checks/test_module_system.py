@@ -102,7 +102,8 @@ def test_no_module_system_blocks_the_rest(check):
 )
 def test_a_tree_that_the_site_named_must_be_there(gaps, if_named, if_found):
     named = judged(checks.test_module_trees, stack=stack(gaps=gaps), plan=plan(modulepath=("/modules",)))
-    assert (named.says, named.evidence) == (if_named, {"modulepath": ["/modules"]})
+    assert (named.says, named.evidence["modulepath"]) == (if_named, ["/modules"])
+    assert named.evidence.get("unusable", []) == [gap.folder for gap in gaps]
     assert judged(checks.test_module_trees, stack=stack(gaps=gaps)).says == if_found
 
 

@@ -1,0 +1,57 @@
+"""What a run had in view, so that a later report can tell "gone" from "not looked at"."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Sequence
+from pathlib import Path
+
+from modproof.observe.modules.session import Session
+from modproof.results.model import LookedAt
+from modproof.survey.bundled import may_be_absent
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.stack import Stack, nearest
+from modproof.survey.survey import Survey
+
+
+def looked_at(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
+    """The module trees, site file and files of checks that this run had."""
+    modulepath = _site_folders(survey.session)
+    return LookedAt(
+        modulepath=tuple(modulepath),
+        trees=tuple(folder for folder in modulepath if _is_listed_whole(folder, survey.stack)),
+        site_file=bool(survey.plan.site.text),
+        check_files=tuple(path.stem for path in check_files),
+    )
+
+
+def tree_of(module: ModuleFacts, stack: Stack, session: Session) -> str | None:
+    """The site's folder on MODULEPATH that holds the module or, in a hierarchy, its first parent."""
+    for name in module.parents:
+        if parent := nearest(stack.named(name), ()):
+            module = parent
+            break
+    holders = [folder for folder in session.modulepath if module.file.path.startswith(f"{folder}/")]
+    # Where one folder is inside another, the module's name tells which it came from.
+    for folder in holders:
+        if module.file.path.startswith(f"{folder}/{module.package}") and not may_be_absent(folder, session):
+            return folder
+    return None
+
+
+def _site_folders(session: Session) -> list[str]:
+    return [folder for folder in session.modulepath if not may_be_absent(folder, session)]
+
+
+def _is_listed_whole(folder: str, stack: Stack) -> bool:
+    if stack.unseen or stack.listing_problem:
+        return False
+    top = stack.trees.get(folder)
+    if top is None or top.problem or not top.files:
+        return False
+    # It is not known which tree a deeper level belongs to. One that does not exist holds no module.
+    lost = {gap.folder for gap in stack.gaps}
+    return not any(
+        tree.problem and tree.error_number != errno.ENOENT and tree.folder not in lost
+        for tree in stack.trees.values()
+    )
