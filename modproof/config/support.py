@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from modproof.base.versions import above, below, release
 from modproof.config import inventory
-from modproof.config.inventory import Rule
+from modproof.config.inventory import NcuSeries, Release, Rule
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,23 @@ def objection(
     if driver and release(driver):
         return _driver_objection(toolkit, driver)
     return None
+
+
+def is_known_to_support(toolkit: Abilities, sm: int) -> bool:
+    """Whether the inventory says that NVIDIA supports this. No objection is less: a limit may be unknown."""
+    if toolkit.cuda:
+        releases = inventory.releases_matching(toolkit.cuda).values()
+        return bool(releases) and all(_is_surely_in_range(sm, facts) for facts in releases)
+    series, architecture = inventory.series_of(toolkit.ncu or ""), inventory.architecture_of(sm)
+    if series is None:
+        return False
+    if series.chips and architecture:
+        return _ncu_profiles(Abilities(ncu_chips=series.chips), sm, architecture)
+    return _is_surely_in_range(sm, series)
+
+
+def _is_surely_in_range(sm: int, facts: Release | NcuSeries) -> bool:
+    return bool(facts.oldest_sm and facts.newest_sm and facts.oldest_sm <= sm <= facts.newest_sm)
 
 
 def rule_objection(toolkit: Abilities, sm: int | None, site_rules: Mapping[str, Rule]) -> Objection | None:
@@ -92,6 +109,8 @@ def _architecture_objection(toolkit: Abilities, sm: int) -> Objection | None:
 def _nvcc_targets(toolkit: Abilities, sm: int) -> bool:
     if toolkit.nvcc_targets:
         return sm in toolkit.nvcc_targets
+    if sm < _oldest_sm(toolkit.cuda, inventory.releases()):
+        return False
     known = inventory.releases_matching(toolkit.cuda or "").values()
     return not known or any(_in_range(sm, cuda.oldest_sm, cuda.newest_sm) for cuda in known)
 
@@ -100,8 +119,18 @@ def _ncu_profiles(toolkit: Abilities, sm: int, architecture: str | None) -> bool
     if toolkit.ncu_chips and architecture:
         prefix = inventory.architectures()[architecture].chip_prefix
         return any(chip.startswith(prefix) for chip in toolkit.ncu_chips)
+    if sm < _oldest_sm(toolkit.ncu, inventory.ncu_series()):
+        return False
     series = inventory.series_of(toolkit.ncu or "")
     return not series or _in_range(sm, series.oldest_sm, series.newest_sm)
+
+
+def _oldest_sm(version: str | None, known: Mapping[str, Release | NcuSeries]) -> int:
+    """The limit that follows from earlier versions: an architecture that was dropped does not come back."""
+    ours = release(version or "")[:2]
+    return max(
+        (facts.oldest_sm or 0 for name, facts in known.items() if release(name)[:2] <= ours), default=0
+    )
 
 
 def _in_range(sm: int, oldest: int | None, newest: int | None) -> bool:
