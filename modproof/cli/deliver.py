@@ -10,7 +10,7 @@ from pathlib import Path
 
 from modproof.base.errors import InputError
 from modproof.base.files import write_file
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.config.site import Site
 from modproof.render.formats import FORMATS, render
 from modproof.results.model import Report

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import argparse
 import difflib
+from datetime import timedelta
 from pathlib import Path
 
 from modproof.base import clock
 from modproof.base.errors import InputError
 from modproof.base.files import write_file
-from modproof.base.text import printable
+from modproof.base.text import printable, some
 from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
-from modproof.cli.sources import add_reports, name_damage, read_histories
-from modproof.compliance.standing import Overview, memories_of, without_old_proofs
+from modproof.cli.sources import add_reports, histories_from, name_damage
+from modproof.compliance.overview import Overview
+from modproof.compliance.sightings import sightings_of
+from modproof.compliance.today import memories_of
 from modproof.config.docs import Section
-from modproof.config.site import load_site
+from modproof.config.site import Site, load_site
+from modproof.history.store import Store
+from modproof.render.docs.cells import says_less
 from modproof.render.docs.facts import clusters_of
 from modproof.render.docs.formats import BY_SUFFIX, FORMATS, render
-from modproof.render.docs.splice import splice
+from modproof.render.docs.splice import Splice, splice
 from modproof.results.model import Report
 
 
@@ -26,12 +31,12 @@ def _sections(text: str) -> list[Section]:
     try:
         return [Section(name.strip().lower()) for name in text.split(",")]
     except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"the sections are {', '.join(each.value for each in Section)}"
-        ) from None
+        known = ", ".join(section.value for section in Section)
+        raise argparse.ArgumentTypeError(f"the sections are {known}") from None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof docs`."""
     add_reports(parser)
     options.add_site(parser)
     add = parser.add_argument
@@ -49,35 +54,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Writes or updates the page. With --check, returns 1 if it is out of date."""
     page: Path | None = arguments.update
     if arguments.check and not page:
         raise InputError("--check needs --update FILE")
     if page and arguments.output:
         raise InputError("give --update or --output, not both")
     site = load_site(arguments.site)
-    histories = read_histories(arguments, site, 1, heard=True)
+    histories = histories_from(Store(arguments.store, site) if arguments.store else None, arguments.reports)
     name_damage(histories)
-    histories = [each for each in histories if each.standings]
     # Reports that are named are taken as given. In a store, a proof must be recent.
-    nodes = (
-        each.standings[0].node if arguments.reports else without_old_proofs(each, site, clock.now())
-        for each in histories
-    )
-    clusters = clusters_of(Overview(Report(tuple(nodes)), memories_of(histories)), site)
+    max_age = None if arguments.reports else timedelta(hours=site.report.max_age_hours)
+    sightings = sightings_of(histories, clock.now(), max_age)
+    if (arguments.store or arguments.reports) and not sightings.reports:
+        why = some(sightings.blind_spots) or "there is no readable run"
+        raise InputError(f"no run saw the module stack, so nothing was written: {why}")
+
+    clusters = clusters_of(Overview(Report(sightings.reports), memories_of(histories)), site)
     name = arguments.format or BY_SUFFIX.get((page or arguments.output or Path()).suffix.lower(), "markdown")
-    text = render(
-        name, clusters, site, arguments.sections or site.docs.sections, templates_of(arguments, site)
-    )
+    sections = arguments.sections or site.docs.sections
+    text = render(name, clusters, site, sections, templates_of(arguments, site))
     if page is None:
         write([text], arguments.output, site)
         return 0
     change = splice(page, text, keep_dates=not arguments.store)
+    if sightings.blind_spots and says_less(change.new, change.old):
+        raise InputError(
+            f"{page} would lose what it shows, so it was left as it is: {some(sightings.blind_spots)}"
+        )
+    return _update(page, change, site, only_compare=arguments.check)
+
+
+def _update(page: Path, change: Splice, site: Site, *, only_compare: bool) -> int:
     if change.old == change.new:
         return 0
-    if arguments.check:
-        lines = difflib.unified_diff(
-            change.old.splitlines(), change.new.splitlines(), str(page), "measured", lineterm=""
-        )
+    if only_compare:
+        old, new = change.old.splitlines(), change.new.splitlines()
+        lines = difflib.unified_diff(old, new, str(page), "measured", lineterm="")
         print("\n".join(map(printable, lines)) or "only the line ends differ")
         return 1
     write_file(page, [change.whole], site.trust)

@@ -10,15 +10,19 @@ from modproof.base.errors import InputError
 from modproof.base.single_instance import single_instance
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver
-from modproof.cli.sources import add_reports, name_damage, read_histories
-from modproof.compliance.changes import compare, faults_by_node, last_told, remember_told
-from modproof.compliance.standing import Overview, memories_of, standing_now, under_waivers, waiver_notes
+from modproof.cli.sources import add_reports, histories_from, name_damage
+from modproof.compliance.changes import last_told, remember_told
+from modproof.compliance.news import news_of
 from modproof.config.site import load_site
+from modproof.history.pruning import prune
 from modproof.history.store import Store
 from modproof.results.verdict import exit_code
 
+_MAX_DAYS = 36500  # A date cannot go back much further.
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof report`."""
     add_reports(parser)
     options.add_site(parser)
     add_delivery(parser, "report on the runs in this store")
@@ -38,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Writes today's report, and returns its exit code."""
     if not (arguments.store or arguments.reports):
         raise InputError("give saved reports, or --store DIR")
     if (arguments.changes_only or arguments.prune) and not arguments.store:
@@ -45,27 +50,22 @@ def run(arguments: argparse.Namespace) -> int:
     site, now = load_site(arguments.site), clock.now()
     store = Store(arguments.store, site) if arguments.store else None
     with single_instance(bool(store)):
-        histories = read_histories(arguments, site, 2)
-        report = under_waivers(standing_now(histories, site, now, max_age=arguments.max_age), site, now)
+        histories = histories_from(store, arguments.reports, with_runs_before=True)
         told = last_told(store) if store and arguments.changes_only else None
-        before = (
-            told
-            if told is not None
-            else faults_by_node(under_waivers(standing_now(histories, site, now, back=1), site, now).nodes)
+        news = news_of(
+            histories,
+            site,
+            now,
+            max_age_hours=arguments.max_age,
+            told=told,
+            first_runs_are_news=arguments.changes_only,
         )
-        changes, faults = compare(before, report.nodes)
-        if not arguments.changes_only and not before:
-            changes = []  # A first run has nothing to differ from.
-        if changes or not arguments.changes_only:
+        if news.overview.changes or not arguments.changes_only:
             name_damage(histories)
-            deliver(
-                Overview(report, memories_of(histories), changes, waiver_notes(report, site, now)),
-                arguments,
-                site,
-            )
+            deliver(news.overview, arguments, site)
         # Only once it has been told, so that news is never lost.
-        if store and arguments.changes_only and faults != told:
-            remember_told(store, faults)
+        if store and arguments.changes_only and news.faults != told:
+            remember_told(store, news.faults)
         if store and arguments.prune:
-            store.prune(now - timedelta(days=min(arguments.prune, 36500)))
-    return exit_code(report)
+            prune(store, now - timedelta(days=min(arguments.prune, _MAX_DAYS)))
+    return exit_code(news.overview.report)

@@ -8,33 +8,32 @@ from pathlib import Path
 
 from modproof.base.errors import InputError
 from modproof.base.text import one_line
-from modproof.compliance.standing import histories_of
-from modproof.config.site import Site
-from modproof.history.store import History, Store
+from modproof.compliance.keeping import read_histories
+from modproof.history.runs import History
+from modproof.history.store import Store
 from modproof.results.jsonform import read_report
 
 
 def add_reports(parser: argparse.ArgumentParser) -> None:
+    """Adds the saved reports as arguments."""
     parser.add_argument(
         "reports", type=Path, nargs="*", metavar="REPORT", help="reports saved with --format json"
     )
 
 
-def read_histories(
-    arguments: argparse.Namespace, site: Site, depth: int, *, heard: bool = False
+def histories_from(
+    store: Store | None, reports: list[Path], *, with_runs_before: bool = False
 ) -> list[History]:
-    """With `heard`, runs in which a node gave no answer are passed over."""
-    stored = list(Store(arguments.store, site).histories(depth, heard=heard)) if arguments.store else []
-    runs = [node for path in arguments.reports for node in read_report(path).nodes]
-    histories = histories_of((run for run in runs if not (heard and run.is_silent)), stored)
-    if heard and (arguments.store or arguments.reports) and not any(each.standings for each in histories):
-        name_damage(histories)
-        raise InputError("there is no readable run in which a node answered")
-    if arguments.store and not stored and not arguments.reports:
-        raise InputError(f"{arguments.store} holds no run")
+    """Reads the store and the saved reports. Raises InputError if a store is all there is, and is empty."""
+    runs = [node for path in reports for node in read_report(path).nodes]
+    histories = read_histories(store, runs, with_runs_before=with_runs_before)
+    if store and not histories and not reports:
+        raise InputError(f"{store.files.top} holds no run")
     return histories
 
 
 def name_damage(histories: list[History]) -> None:
-    for problem in dict.fromkeys(problem for history in histories for problem in history.damaged):
+    """Names on standard error the files of the store that were passed over."""
+    problems = [str(problem) for history in histories for problem in history.skipped]
+    for problem in dict.fromkeys(problems):
         print(f"modproof: skipped {one_line(problem)}", file=sys.stderr)

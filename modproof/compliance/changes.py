@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.base.versions import natural_key
 from modproof.history.files import Damaged
+from modproof.history.names import NodeName
 from modproof.history.store import Store
 from modproof.results.model import FAULTS, Key, NodeReport, Result, Status
 
@@ -18,6 +19,8 @@ _TOLD = "told.json.gz"
 
 @dataclass(frozen=True)
 class Fault:
+    """A fault as far as it matters for telling whether it has changed."""
+
     key: Key
     status: Status
     cause: str
@@ -29,6 +32,8 @@ Faults = frozenset[Fault]
 
 @dataclass(frozen=True)
 class Change:
+    """One thing that broke, was mended or was waived, on all of these nodes."""
+
     kind: str
     status: Status
     cause: str
@@ -38,100 +43,115 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Seen:
+class _Told:
     """Each node's faults as last told. Nodes with the same faults share one list."""
 
-    nodes: dict[str, int] = field(default_factory=dict)
+    nodes: dict[str, int] = field(default_factory=dict)  # The number of each node's list.
     lists: tuple[tuple[Fault, ...], ...] = ()
-
-    @classmethod
-    def of(cls, faults: Mapping[str, Faults]) -> Seen:
-        numbers: dict[Faults, int] = {}
-        return cls(
-            {node: numbers.setdefault(each, len(numbers)) for node, each in faults.items()},
-            tuple(map(tuple, numbers)),
-        )
-
-    def faults(self) -> dict[str, Faults]:
-        sets = list(map(frozenset, self.lists))
-        return {node: sets[number] for node, number in self.nodes.items() if number in range(len(sets))}
 
 
 def last_told(store: Store) -> dict[str, Faults] | None:
-    """The faults that --changes-only last told of. None the first time, or if that is lost."""
-    try:
-        return from_data(Seen, store.files.read(_TOLD)).faults()
-    except (Damaged, RecordError):
+    """The faults that --changes-only last told of, by node. None the first time.
+
+    If the record is damaged, nothing counts as told, so that every fault is told again.
+    """
+    if not store.files.exists(_TOLD):
         return None
+    try:
+        told = from_data(_Told, store.files.read(_TOLD))
+    except (Damaged, RecordError):
+        return {}
+    sets = dict(enumerate(map(frozenset, told.lists)))
+    return {node: sets[number] for node, number in told.nodes.items() if number in sets}
 
 
-def remember_told(store: Store, faults: dict[str, Faults]) -> None:
+def remember_told(store: Store, faults: Mapping[str, Faults]) -> None:
     """Notes what --changes-only has told, so that it is told once."""
-    store.files.write(_TOLD, to_data(Seen.of(faults)))
+    numbers: dict[Faults, int] = {}
+    nodes = {node: numbers.setdefault(found, len(numbers)) for node, found in faults.items()}
+    store.files.write(_TOLD, to_data(_Told(nodes, tuple(map(tuple, numbers)))))
 
 
-def identity(node: NodeReport) -> str:
+def forget_told(store: Store, problems: Iterable[tuple[str, Result]]) -> None:
+    """Takes problems, each with its node's identity, out of what was told."""
+    told = last_told(store)
+    if not told:
+        return
+    forgotten = {(node, problem.key, problem.cause) for node, problem in problems}
+    for node, faults in told.items():
+        told[node] = frozenset(fault for fault in faults if (node, fault.key, fault.cause) not in forgotten)
+    remember_told(store, told)
+
+
+def identity(node: NodeReport | NodeName) -> str:
+    """What tells a node from those of other clusters."""
     return f"{node.cluster or ''}/{node.node}"
 
 
 def faults_by_node(nodes: Iterable[NodeReport]) -> dict[str, Faults]:
+    """Each node's faults, by its identity. Like nodes share one set."""
     shared: dict[tuple[int, Faults], Faults] = {}
-    found = {}
+    by_node = {}
     for node in nodes:
-        alike = (id(node.stack), _faults(node.own_notable))
-        if alike not in shared:
-            shared[alike] = alike[1] | _faults(node.stack.notable)
-        found[identity(node)] = shared[alike]
-    return found
-
-
-def _faults(results: Iterable[Result]) -> Faults:
-    return frozenset(
-        Fault(each.key, each.status, each.cause or each.check, each.message)
-        for each in results
-        if each.status in FAULTS
-    )
+        own = _faults(node.own_notable)
+        if (id(node.stack), own) not in shared:
+            shared[id(node.stack), own] = own | _faults(node.stack.notable)
+        by_node[identity(node)] = shared[id(node.stack), own]
+    return by_node
 
 
 def compare(
-    before: Mapping[str, Faults], nodes: Iterable[NodeReport]
+    before: Mapping[str, Faults], nodes: Sequence[NodeReport]
 ) -> tuple[list[Change], dict[str, Faults]]:
-    """The changes, and the faults to compare with next time. One that was not looked at is not mended."""
-    nodes = list(nodes)
+    """The changes, and the faults to compare with next time."""
     now = faults_by_node(nodes)
     affected: dict[tuple[str, Fault], list[str]] = defaultdict(list)
     for node in nodes:
         old, new = before.get(identity(node), frozenset()), now[identity(node)]
-        if old == new:
-            continue
         for fault in new - old:
             affected[BROKE, fault].append(node.node)
-        notable = {each.key: each for each in reversed(node.notable)}
-        for fault in old - new:
-            result = notable.get(fault.key)
-            if result:
-                unseen = result.status in (Status.ERROR, Status.BLOCKED)
-            elif fault.key.module:
-                unseen = node.may_lack_modules and fault.key.module not in node.stack.names
-            else:
-                unseen = node.is_silent
-            if unseen and fault.status is not Status.ERROR:
+        gone = old - new
+        problems = defaultdict(list)
+        for problem in node.notable if gone else ():
+            problems[problem.key].append(problem)
+        for fault in gone:
+            if _was_not_judged(fault, node):
                 now[identity(node)] |= {fault}
-            elif not (result and result.status in FAULTS):
-                affected[WAIVED if result and result.status is Status.WAIVED else MENDED, fault].append(
-                    node.node
-                )
+            elif kind := _how_it_ended(fault, problems[fault.key]):
+                affected[kind, fault].append(node.node)
     return _folded(affected), now
+
+
+def _faults(problems: Iterable[Result]) -> Faults:
+    return frozenset(
+        Fault(problem.key, problem.status, problem.cause or problem.check, problem.message)
+        for problem in problems
+        if problem.status in FAULTS
+    )
+
+
+def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
+    """What a report itself finds, against the site file or other nodes, needs a complete run."""
+    is_the_reports = fault.key.check.startswith("policy") or fault.cause == "odd-node"
+    return is_the_reports and (not node.complete or node.may_lack_modules)
+
+
+def _how_it_ended(fault: Fault, problems: Sequence[Result]) -> str | None:
+    """None if its check has another fault or is blocked, which is no good news."""
+    if any(problem.status is Status.WAIVED and problem.cause == fault.cause for problem in problems):
+        return WAIVED
+    if any(problem.status in (*FAULTS, Status.BLOCKED) for problem in problems):
+        return None
+    return MENDED
 
 
 def _folded(affected: Mapping[tuple[str, Fault], list[str]]) -> list[Change]:
     modules: dict[tuple[str, Status, str, str, tuple[str, ...]], set[str]] = defaultdict(set)
     for (kind, fault), names in affected.items():
-        where = tuple(sorted(names, key=natural_key))
-        modules[kind, fault.status, fault.cause, fault.message, where].update(
-            filter(None, [fault.key.module])
-        )
-    return [
-        Change(*key[:4], tuple(sorted(each, key=natural_key)), key[4])
-        for key, each in sorted(modules.items())
-    ]
+        alike = modules[kind, fault.status, fault.cause, fault.message, tuple(sorted(names, key=natural_key))]
+        if fault.key.module:
+            alike.add(fault.key.module)
+    changes = []
+    for (kind, status, cause, message, nodes), found in sorted(modules.items()):
+        changes.append(Change(kind, status, cause, message, tuple(sorted(found, key=natural_key)), nodes))
+    return changes

@@ -1,154 +1,216 @@
-"""Holds each node's latest standing against the site file, as of now."""
+"""Puts what stands for a node into one report: its latest full run, and what that run did not see."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import replace
+from functools import lru_cache
+from typing import Optional
 
-from modproof.base import clock
-from modproof.base.nodesets import Hosts
-from modproof.base.versions import natural_key
-from modproof.compliance.changes import Change, identity
-from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.policy import Policy
-from modproof.compliance.waivers import apply_waivers, covers
-from modproof.config.site import Site, Waiver
-from modproof.history.memory import Memory, advance, mark_of
-from modproof.history.store import History
-from modproof.results.model import NodeReport, Report, Result, Status, unwaived
+from modproof.compliance.ledger import Entry, Ledger
+from modproof.compliance.order import is_later
+from modproof.compliance.second_look import ends_observation
+from modproof.compliance.view import View
+from modproof.results.check_ids import Check, is_site_check
+from modproof.results.evidence import Evidence
+from modproof.results.model import FAULTS, Key, NodeReport, Result, StackResults, Status, Toolkit
 
-
-@dataclass(frozen=True)
-class WaiverNote:
-    waiver: Waiver
-    state: str  # expired, expires soon, or matches nothing.
+_Changes = Mapping[Key, Optional[Result]]  # None takes a result out.
+_BUSY = "gpu-busy"
 
 
-@dataclass(frozen=True)
-class Overview:
-    """A report with what is known around it. Renderers take this."""
+def standing_of(ledger: Ledger) -> NodeReport:
+    """The latest run's report, amended by the others. A result from another run has `carried_from`."""
+    if len(ledger.views) == 1 and not ledger.latest.run.retirement.faults:
+        return ledger.latest.report
+    draft = _Draft(ledger.latest)
+    draft.add_amendments(ledger.amendments)
+    draft.add_observations(ledger.observations)
+    draft.set_faults(ledger.faults)
+    draft.tie_loose_ends()
+    return draft.report()
 
-    report: Report
-    memories: Mapping[str, Memory] = field(default_factory=dict)
-    changes: Sequence[Change] = ()
-    waivers: Sequence[WaiverNote] = ()
 
-    def began(self, nodes: Iterable[NodeReport], result: Result) -> str | None:
-        """Since when it has stood on any of these nodes."""
-        mark = mark_of(result)
-        memories = filter(None, (self.memories.get(identity(node)) for node in nodes))
-        return min(
-            (time for each in memories for time, marks in each.since.items() if mark in marks), default=None
+class _Draft:
+    """The latest run, and the changes that are made to its results."""
+
+    def __init__(self, latest: View) -> None:
+        self._latest = latest
+        self._changes: dict[Key, Result | None] = {}
+        self._toolkits = {(toolkit.module, toolkit.parents): toolkit for toolkit in latest.report.toolkits}
+
+    def add_amendments(self, entries: Iterable[Entry]) -> None:
+        """A partial run's word counts where it saw the same subject, and for what the latest run lacks."""
+        latest = self._latest
+        for entry in entries:
+            result, view = entry.result, entry.view
+            if not (latest.report.is_partial or is_later(view.run, latest.run)):
+                continue
+            stood = latest.result(result.key)
+            if stood == result:
+                continue
+            if stood is None:
+                is_news = result.module and view.modulepath == latest.modulepath
+                counts = bool(is_news or result.is_benchmark or is_site_check(result.check))
+            else:
+                counts = is_later(view.run, latest.run) and ends_observation(stood, latest, view)
+            if counts:
+                self._changes[result.key] = _dated(entry)
+                self._take_toolkit(result, view)
+
+    def add_observations(self, entries: Iterable[Entry]) -> None:
+        """Within one boot, a benchmark's pass lasts, and a proof stands in while its GPU is busy."""
+        for entry in entries:
+            result = entry.result
+            if (
+                entry.view is self._latest
+                or result.status is not Status.PASS
+                or not self._is_this_boot(entry)
+            ):
+                continue
+            now = self._result(result.key)
+            if result.is_benchmark:
+                stands_in = now is None or now.cause == _BUSY
+            else:
+                stands_in = now is not None and now.cause == _BUSY and self._has_the_same_toolkit(entry)
+            if stands_in:
+                self._changes[result.key] = _dated(entry)
+                self._conclude_from_profile(self._result(result.key))
+
+    def set_faults(self, entries: Iterable[Entry]) -> None:
+        """Takes out the latest run's faults that have ended, and puts in those of other runs."""
+        latest = self._latest
+        by_key: dict[Key, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            by_key[entry.result.key].append(entry)
+        own_faults: dict[Key, list[Result]] = defaultdict(list)
+        for fault in latest.faults:
+            own_faults[fault.key].append(fault)
+        for key in {**own_faults, **by_key}:
+            standing = by_key[key]
+            is_as_it_was = all(entry.view is latest for entry in standing) and key not in self._changes
+            if not (is_as_it_was and len(standing) == len(own_faults[key])):
+                self._changes[key] = self._with_faults(self._result(key), standing)
+
+    def tie_loose_ends(self) -> None:
+        """What was blocked by a fault that has since ended is not known to work."""
+        if not self._changes:
+            return
+        for key in [*(problem.key for problem in self._latest.report.notable), *self._changes]:
+            result = self._result(key)
+            if result is None or result.status is not Status.BLOCKED or self._is_fault(result.blocked_by):
+                continue
+            if result.cause == _BUSY:
+                self._changes[key] = replace(result, status=Status.ERROR, blocked_by=None)
+            else:
+                self._changes[key] = _not_checked_since(result)
+
+    def report(self) -> NodeReport:
+        """The report with the changes made. Its date stays, so a small run cannot make a node fresh."""
+        report = self._latest.report
+        own_changes, stack_changes = {}, []
+        for key, result in self._changes.items():
+            if key.module is not None and key.gpu is None:
+                stack_changes.append((key, result))
+            else:
+                own_changes[key] = result
+        own = _changed(report.own, own_changes)
+        stack = _changed_stack(_Same(report.stack), tuple(stack_changes)) if stack_changes else report.stack
+        added = len(own) + len(stack.results) - len(report.own) - len(report.stack.results)
+        toolkits = tuple(self._toolkits.values())
+        return replace(report, own=own, stack=stack, toolkits=toolkits, planned=report.planned + added)
+
+    def _result(self, key: Key) -> Result | None:
+        return self._changes[key] if key in self._changes else self._latest.result(key)
+
+    def _is_fault(self, key: Key | None) -> bool:
+        result = self._result(key) if key else None
+        return result is not None and any(
+            problem.status in (*FAULTS, Status.WAIVED) for problem in result.problems
         )
 
+    def _is_this_boot(self, entry: Entry) -> bool:
+        boot_id = self._latest.report.boot_id
+        return bool(boot_id) and entry.view.report.boot_id == boot_id
 
-def memories_of(histories: Iterable[History]) -> dict[str, Memory]:
-    return {
-        identity(each.standings[0].node): each.standings[0].memory for each in histories if each.standings
-    }
+    def _take_toolkit(self, result: Result, view: View) -> None:
+        for toolkit in view.report.toolkits:
+            if (toolkit.module, toolkit.parents) == (result.module, result.parents):
+                self._toolkits[toolkit.module, toolkit.parents] = toolkit
 
+    def _has_the_same_toolkit(self, entry: Entry) -> bool:
+        now = self._toolkits.get((entry.result.module or "", entry.result.parents))
+        return now is not None and any(is_same_toolkit(now, then) for then in entry.view.report.toolkits)
 
-def without_old_proofs(history: History, site: Site, now: datetime) -> NodeReport:
-    """A stale node still says what is installed, but no longer that it works."""
-    node = history.standings[0].node
-    return replace(node, own=()) if _doubts(history, site, now, None) else node
+    def _conclude_from_profile(self, proof: Result | None) -> None:
+        """Passes the checks that waited only for this profile."""
+        if proof is None or proof.check != Check.PROFILE or Evidence.UNSUPPORTED in proof.evidence:
+            return
+        checks = [Check.GPU_CAN_BE_PROFILED]
+        if self._toolkits[proof.module or "", proof.parents].default:
+            checks.append(Check.DEFAULT_CUDA)
+        for check in checks:
+            waiting = self._result(Key(check, gpu=proof.gpu))
+            if waiting and waiting.cause == _BUSY:
+                evidence = {Evidence.CARRIED_FROM: proof.carried_from}
+                self._changes[waiting.key] = Result(check, Status.PASS, gpu=proof.gpu, evidence=evidence)
 
-
-def histories_of(runs: Iterable[NodeReport], stored: Iterable[History] = ()) -> list[History]:
-    """Lays runs over what a store holds, oldest first."""
-    histories = {(each.cluster, each.name): each for each in stored}
-    for run in sorted(runs, key=lambda run: run.started):
-        history = histories.setdefault((run.cluster, run.node), History(run.cluster, run.node))
-        latest = history.standings[0] if history.standings else None
-        history.standings[:] = [advance(latest, run), *history.standings[:1]]
-    # A run made with no site file names no cluster. It must not linger as a second node.
-    named = {each.name: each.started for each in histories.values() if each.cluster}
-
-    def superseded(history: History) -> bool:
-        return not history.cluster and "" < history.started <= named.get(history.name, "")
-
-    current = (each for each in histories.values() if not superseded(each))
-    return sorted(current, key=lambda each: (each.cluster or "", natural_key(each.name)))
-
-
-def standing_now(
-    histories: Sequence[History], site: Site, now: datetime, *, back: int = 0, max_age: float | None = None
-) -> Report:
-    """With `back=1`, as things stood one run earlier, for the nodes that have one."""
-    nodes, policy = [], Policy(site)
-    for history in histories:
-        if len(history.standings) > back:
-            node = history.standings[back].node
-            added = policy.breaches(node) if _is_ours(node.cluster, site) else []
-            nodes.append(node.adding(*added, *([] if back else _doubts(history, site, now, max_age))))
-        elif not back:
-            nodes.append(
-                NodeReport.unchecked(
-                    history.name, history.cluster, "store", "store-damaged", history.damaged[0]
-                )
-            )
-    if not back:
-        heard = Hosts(each.name for each in histories if _is_ours(each.cluster, site))
-        silent = (name for name in site.expected_nodes() if name not in heard)
-        nodes += [
-            NodeReport.unchecked(name, site.cluster, "reported", "never-reported", "it has never reported")
-            for name in silent
-        ]
-    return with_odd_nodes(Report(tuple(nodes)), site)
+    def _with_faults(self, now: Result | None, entries: Sequence[Entry]) -> Result | None:
+        faults = {}
+        for entry in entries:  # Of runs that overlap and say the same, the newer one is shown.
+            fault = entry.result if entry.view is self._latest else _dated(entry)
+            faults[fault.status, fault.cause, fault.message] = fault
+        problems = list(faults.values())
+        stands_in = any(map(self._is_this_boot, entries))
+        for problem in now.problems if now else ():
+            if not self._latest.is_lasting(problem) and not (problem.cause == _BUSY and stands_in):
+                problems.append(problem)
+        return Result.worst_of(problems) if problems else None
 
 
-def under_waivers(report: Report, site: Site, now: datetime) -> Report:
-    """Without a site file, a report's own waivers hold until their end dates."""
-    return apply_waivers(report, site.waivers if site.text else None, now.astimezone().date())
+def is_same_toolkit(one: Toolkit, other: Toolkit) -> bool:
+    """Whether a proof for one holds for the other. How the module is listed makes no difference."""
+    return replace(one, default=False, hidden=False) == replace(other, default=False, hidden=False)
 
 
-def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
-    """Returns a report of these nodes with the waivers applied that hold now."""
-    return under_waivers(Report(tuple(nodes)), site, clock.now())
+def _dated(entry: Entry) -> Result:
+    result, measured = entry.result, entry.measured
+    evidence = dict(result.evidence)
+    if result.is_about_the_stack:
+        measured = f"{measured[:10]}T00:00:00Z"  # With the day alone, like nodes go on sharing one stack.
+    if result.module and (tree := entry.view.tree_of(result)):
+        evidence[Evidence.TREE] = tree
+    evidence[Evidence.CARRIED_FROM] = measured
+    return replace(result, evidence=evidence)
 
 
-def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
-    today, notes = now.astimezone().date(), []
-    for waiver in site.waivers:
-        nodes = [node for node in report.nodes if not waiver.nodes or waiver.nodes.has(node.node)]
-        stacks = {id(node.stack): node.stack.notable for node in nodes}
-        results = (
-            result for group in (*stacks.values(), *(node.own_notable for node in nodes)) for result in group
-        )
-        if waiver.until < today:
-            notes.append(WaiverNote(waiver, "expired"))
-        elif not any(covers(waiver, unwaived(result)) for result in results):
-            notes.append(WaiverNote(waiver, "matches nothing"))
-        elif (waiver.until - today).days <= site.report.waiver_notice_days:
-            notes.append(WaiverNote(waiver, "expires soon"))
-    return notes
+def _not_checked_since(blocked: Result) -> Result:
+    message = "not checked since what blocked it was mended"
+    where = {"module": blocked.module, "gpu": blocked.gpu, "parents": blocked.parents}
+    unknown = Result.of(blocked.check, Status.ERROR, "not-reached", message, **where)
+    return Result.worst_of([unknown, *blocked.problems[1:]])
 
 
-def _is_ours(cluster: str | None, site: Site) -> bool:
-    return cluster is None or site.cluster in (None, cluster)
+def _changed(results: Iterable[Result], changes: _Changes) -> tuple[Result, ...]:
+    by_key: dict[Key, Result | None] = {result.key: result for result in results}
+    by_key.update(changes)
+    return tuple(result for result in by_key.values() if result)
 
 
-def _doubts(history: History, site: Site, now: datetime, max_age: float | None) -> list[Result]:
-    node, doubts = history.standings[0].node, []
-    age = now - clock.parse_time(node.started)
-    if history.newest_is_lost:
-        doubts.append(Result.of("store", Status.ERROR, "store-damaged", history.damaged[0]))
-    if age.total_seconds() > (max_age or site.report.max_age_hours) * 3600:
-        doubts.append(
-            Result.of("fresh", Status.ERROR, "stale-report", f"last checked on {node.started[:10]}")
-        )
-    elif age < -clock.SLACK:
-        doubts.append(
-            Result.of(
-                "fresh",
-                Status.ERROR,
-                "stale-report",
-                f"its report is dated {node.started[:10]}, in the future",
-            )
-        )
-    elif node.is_partial and any(nodes.has(node.node) for nodes in site.nodes):
-        doubts.append(
-            Result.of("fresh", Status.ERROR, "stale-report", "only part of it has ever been checked")
-        )
-    return doubts
+class _Same:
+    """Makes a stack a cache key by its identity, which costs far less than hashing its results."""
+
+    def __init__(self, stack: StackResults) -> None:
+        self.stack = stack
+
+    def __hash__(self) -> int:
+        return id(self.stack)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.stack is self.stack
+
+
+@lru_cache(maxsize=64)
+def _changed_stack(shared: _Same, changes: tuple[tuple[Key, Result | None], ...]) -> StackResults:
+    return StackResults(_changed(shared.stack.results, dict(changes)))

@@ -2,28 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from datetime import date
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from fnmatch import fnmatchcase
 from functools import partial
 
-from modproof.config.site import Waiver
+from modproof.base import clock
+from modproof.config.site import Site
+from modproof.config.waivers import Severity, Waiver
+from modproof.results.causes import Scope
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Report, Result, StackResults, Status, unwaived
 
 _Judge = Callable[[Result], Result]  # Takes one problem, and returns it waived or as measured.
 
 
+_ACCEPTED = {
+    Severity.WARN: (Status.WARN,),
+    Severity.FAIL: (Status.WARN, Status.FAIL),
+    Severity.ERROR: (Status.WARN, Status.FAIL, Status.ERROR),
+}
+
+
+@dataclass(frozen=True)
+class WaiverNote:
+    """A waiver that needs attention."""
+
+    waiver: Waiver
+    state: str  # expired, expires soon, or matches nothing.
+
+
 def covers(waiver: Waiver, problem: Result) -> bool:
     """Whether the waiver is about this problem, whatever the node and the date."""
     # An error is not a known failure, so only a waiver that names its cause covers it.
-    waivable = (Status.FAIL, Status.WARN, Status.ERROR) if waiver.cause else (Status.FAIL, Status.WARN)
-    if problem.status not in waivable:
+    severity = waiver.severity or (Severity.ERROR if waiver.cause else Severity.FAIL)
+    if problem.status not in _ACCEPTED[severity] or waiver.cause not in (None, problem.cause):
         return False
-    if waiver.module and not (problem.module and fnmatchcase(problem.module, waiver.module)):
+    if waiver.check and not names_check(waiver.check, problem.check):
         return False
-    return waiver.cause in (None, problem.cause)
+    if not waiver.module_globs:
+        return True
+    # Whoever accepts a broken module has not accepted a broken GPU that the module happened to show.
+    if problem.scope is Scope.NODE and not (waiver.cause or waiver.nodes):
+        return False
+    module = problem.module
+    return module is not None and any(
+        module == glob or fnmatchcase(module, glob) for glob in waiver.module_globs
+    )
+
+
+def names_check(name: str, check_id: str) -> bool:
+    """Whether a name is this id or its function's. Without parameters it means all of them."""
+    return any(
+        spelling in (check_id, check_id.partition("[")[0]) for spelling in (name, name.removeprefix("test_"))
+    )
+
+
+def under_waivers(report: Report, site: Site, now: datetime) -> Report:
+    """Applies the site's waivers. Without a site file, a report's own hold until their end dates."""
+    return apply_waivers(report, site.waivers if site.text else None, now.astimezone().date())
+
+
+def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
+    """A report of these nodes, with the waivers applied that hold now."""
+    return under_waivers(Report(tuple(nodes)), site, clock.now())
+
+
+def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
+    """The waivers that have expired, match nothing, or expire soon."""
+    today, notes = now.astimezone().date(), []
+    for waiver in site.waivers:
+        if waiver.until < today:
+            notes.append(WaiverNote(waiver, "expired"))
+        elif not _matches_anything(waiver, report):
+            notes.append(WaiverNote(waiver, "matches nothing"))
+        elif (waiver.until - today).days <= site.report.waiver_notice_days:
+            notes.append(WaiverNote(waiver, "expires soon"))
+    return notes
+
+
+def _matches_anything(waiver: Waiver, report: Report) -> bool:
+    nodes = [node for node in report.nodes if not waiver.nodes or waiver.nodes.has(node.node)]
+    stacks = {id(node.stack): node.stack.notable for node in nodes}
+    for problems in (*stacks.values(), *(node.own_notable for node in nodes)):
+        if any(covers(waiver, unwaived(problem)) for problem in problems):
+            return True
+    return False
 
 
 def apply_waivers(report: Report, waivers: Sequence[Waiver] | None, today: date) -> Report:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from modproof.base import nodesets
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
-from modproof.base.text import read_text
+from modproof.base.text import one_line, read_text
 from modproof.config.bench import BenchSettings
 from modproof.config.docs import DocsSettings
 from modproof.config.inventory import Rule
@@ -23,13 +23,13 @@ from modproof.config.reader import read_yaml
 from modproof.config.values import (
     AbsolutePath,
     Access,
-    CauseCode,
     CommandLine,
     NodeSetText,
     Shell,
     VariableName,
     VersionText,
 )
+from modproof.config.waivers import Waiver
 
 T = TypeVar("T", "ModuleSettings", "NodeSettings")
 DEFAULT_PATH = Path("/etc/modproof/site.yaml")
@@ -38,6 +38,8 @@ MAX_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class ModuleSettings:
+    """What the site file says of one module. docs/site-file.md explains each key."""
+
     root: AbsolutePath | None = None
     cuda: VersionText | None = None
     ncu: VersionText | None = None
@@ -51,6 +53,8 @@ class ModuleSettings:
 
 @dataclass(frozen=True)
 class NodeSettings:
+    """What the site file expects of one node."""
+
     gpus: dict[str, int] | None = None
     profiling: Access | None = None
     cpu_sampling: Access | None = None
@@ -60,27 +64,17 @@ class NodeSettings:
 
 
 @dataclass(frozen=True)
-class Waiver:
-    reason: str
-    until: date
-    module: str | None = None
-    nodes: NodeSetText | None = None
-    cause: CauseCode | None = None
-    owner: str | None = None
-
-    def __post_init__(self) -> None:
-        if not (self.module or self.nodes or self.cause):
-            raise ValueError("a waiver needs a module, nodes or a cause; this one would waive everything")
-
-
-@dataclass(frozen=True)
 class ReportSettings:
+    """When a report calls a node stale, and when it warns of a waiver's end."""
+
     max_age_hours: float = 36.0  # A daily check may run late, but not be missed.
     waiver_notice_days: int = 14
 
 
 @dataclass(frozen=True)
 class Site:
+    """The whole site file. Without one, every key has its default."""
+
     cluster: str | None = None
     modulepath: tuple[AbsolutePath, ...] = ()
     module_command: AbsolutePath | None = None
@@ -107,6 +101,7 @@ class Site:
 
     @cached_property
     def trust(self) -> Trust:
+        """Whose files root may rely on."""
         return Trust.of([*self.trusted_owners, *filter(None, [self.store_user])])
 
     @cached_property
@@ -114,19 +109,22 @@ class Site:
         return [name for name in self.modules if set(name) & set("*?[")]
 
     def required_modules(self) -> list[str]:
-        """Those named in full. A glob only carries settings."""
+        """The modules that are named in full, and so must exist. A glob only carries settings."""
         return [name for name in self.modules if name not in self._module_patterns]
 
     def module(self, name: str) -> ModuleSettings:
-        matching = [pattern for pattern in self._module_patterns if fnmatchcase(name, pattern)]
-        return _overlay(
-            ModuleSettings, (self.modules[key] for key in (*matching, name) if key in self.modules)
-        )
+        """A module's settings: those of each glob that matches it, and then its own."""
+        keys = [pattern for pattern in self._module_patterns if fnmatchcase(name, pattern)]
+        if name in self.modules:
+            keys.append(name)
+        return _overlay(ModuleSettings, [self.modules[key] for key in keys])
 
     def node(self, name: str) -> NodeSettings:
+        """A node's settings, from each node set that holds it."""
         return _overlay(NodeSettings, (entry for nodes, entry in self.nodes.items() if nodes.has(name)))
 
     def expected_nodes(self) -> list[str]:
+        """Every node that the site file lists."""
         return list(dict.fromkeys(name for nodes in self.nodes for name in nodesets.expand(nodes)))
 
 
@@ -139,6 +137,7 @@ def _overlay(kind: type[T], entries: Iterable[T]) -> T:
 
 
 def parse_site(text: str, source: object) -> Site:
+    """Reads a site file's text. Raises InputError with the line of any mistake."""
     site = read_yaml(Site, text, source)
     for name, rule in site.rules.items():
         try:
@@ -152,13 +151,21 @@ def parse_site(text: str, source: object) -> Site:
 def site_path(asked: Path | None) -> Path | None:
     """The file asked for, else $MODPROOF_SITE, else the system's if there is one."""
     named = asked or os.environ.get("MODPROOF_SITE")
-    return Path(named) if named else DEFAULT_PATH if os.path.lexists(DEFAULT_PATH) else None
+    if named:
+        return Path(named)
+    return DEFAULT_PATH if os.path.lexists(DEFAULT_PATH) else None
 
 
 def load_site(asked: Path | None = None) -> Site:
+    """Reads the site file that applies, if there is one."""
     if (path := site_path(asked)) is None:
         return Site()
     text = read_text(path, MAX_BYTES)
     if path.is_file():  # A pipe is the admin's own.
         Trust.of().require(path)
-    return parse_site(text, path)
+    site = parse_site(text, path)
+    if site == Site() and path.is_file():
+        # A full disk or a failed deployment leaves such a file, and every expectation is gone with it.
+        print(f"modproof: {one_line(str(path))} sets nothing, so no site policy applies", file=sys.stderr)
+        return Site()
+    return site

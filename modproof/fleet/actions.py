@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from modproof.base import nodesets
 from modproof.base.errors import InputError
@@ -10,15 +10,24 @@ from modproof.fleet.decisions import Decision, Drain, Notice, Orders, Resume, de
 from modproof.results.model import NodeReport
 from modproof.schedulers import slurm
 
+_WithHistory = Callable[[Sequence[NodeReport]], Sequence[NodeReport]]
 
-def act(nodes: Sequence[NodeReport], orders: Orders, nodes_in_sweep: int) -> list[Notice]:
-    """Drains and resumes nodes as ordered, and returns what to tell the admin."""
+
+def act(
+    nodes: Sequence[NodeReport], orders: Orders, nodes_in_sweep: int, with_history: _WithHistory = list
+) -> list[Notice]:
+    """Drains and resumes nodes as ordered, and returns what to tell the admin.
+
+    `with_history` adds to reports the faults of earlier runs. Those hold a node, and do not drain one.
+    """
     notices = []
     if orders.drain:
         for decision in decide_drains(nodes, slurm.read_nodes(), orders, nodes_in_sweep):
             notices.append(_carry_out(decision, orders.dry_run))
     if orders.resume:
-        for decision in decide_resumes(nodes, slurm.read_nodes(), orders):
+        states = slurm.read_nodes()
+        out_of_service = [node for node in nodes if node.node in states and states[node.node].out_of_service]
+        for decision in decide_resumes(with_history(out_of_service), states, orders):
             notices.append(_carry_out(decision, orders.dry_run))
     return notices
 

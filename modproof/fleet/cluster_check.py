@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TextIO
 
 from modproof.base.progress import Progress, progress_display
@@ -12,12 +13,13 @@ from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line
 from modproof.base.versions import natural_key
 from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.standing import waived
+from modproof.compliance.waivers import waived
 from modproof.config.site import Site
 from modproof.fleet import wire
 from modproof.fleet.actions import act
 from modproof.fleet.benchmarks import run_with_benchmarks
 from modproof.fleet.decisions import Notice, feature_settings
+from modproof.fleet.holds import with_standing_faults
 from modproof.fleet.plan import SweepPlan
 from modproof.fleet.request import build_request
 from modproof.fleet.rerun import read_earlier_run
@@ -62,7 +64,7 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
                 print("modproof: the sweep was stopped, so nothing was drained or resumed", file=sys.stderr)
             return code or UNKNOWN
         checked = [node for node in report.nodes if node.node not in reused_names]
-        notices = act(checked, plan.orders, len(names))
+        notices = act(checked, plan.orders, len(names), partial(with_standing_faults, plan=plan))
         if plan.feature:
             for line in feature_settings(report.nodes, plan.feature, slurm.read_nodes()):
                 notices.append(Notice(line))

@@ -143,6 +143,8 @@ def _obstacle_to_resuming(node: NodeReport, reason: str, orders: Orders) -> str 
         return "its check was not complete and free of errors"
     # The causes that it was drained for keep it drained, even if this sweep would not drain for them.
     grounds = grounds_to_drain(node, [*orders.drain_on, *causes_in(reason)])
+    if grounds and (last_seen := grounds[0].carried_from):
+        return f"it failed with {grounds[0].cause} on {last_seen[:10]}, and no run has looked at that again"
     if grounds:
         return f"it fails with {grounds[0].cause}"
     unproven = unproven_checks(node, reason)

@@ -10,7 +10,7 @@ from pathlib import Path
 from modproof.base.progress import progress_display
 from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line
-from modproof.compliance.standing import waived
+from modproof.compliance.waivers import waived
 from modproof.config.plan import Plan
 from modproof.engine.run import check_node
 from modproof.fleet.store_writer import StoreWriter

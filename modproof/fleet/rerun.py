@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modproof.base import clock, nodesets
-from modproof.compliance.standing import histories_of, standing_now, under_waivers
+from modproof.compliance.keeping import read_histories
+from modproof.compliance.today import report_today
 from modproof.config.site import Site
 from modproof.fleet.plan import SweepPlan
+from modproof.history.runs import History
 from modproof.history.store import Store
 from modproof.results.jsonform import read_report
 from modproof.results.model import NodeReport, Status
@@ -38,7 +40,7 @@ class EarlierRun:
         for name in names:
             report = self.reports.get(name)
             if report and _is_reusable(report, plan, states.get(name)):
-                reusable.append(report)
+                reusable.append(replace(report, reused=True))
         return reusable
 
 
@@ -46,13 +48,15 @@ def read_earlier_run(source: Path | None, site: Site) -> EarlierRun:
     """Returns this cluster's nodes in a JSON report or a store. With no source, there are none."""
     if source is None:
         return EarlierRun({})
-    if source.is_dir():
-        histories = histories_of((), Store(source, site).histories())
-    else:
-        histories = histories_of(read_report(source).nodes)
-    now = clock.now()
-    report = under_waivers(standing_now(histories, site, now), site, now)
+    report = report_today(read_source(source, site), site, clock.now())
     return EarlierRun({node.node: node for node in report.nodes if site.cluster in (None, node.cluster)})
+
+
+def read_source(source: Path, site: Site, also: Sequence[NodeReport] = ()) -> list[History]:
+    """Returns the histories in a JSON report or a store, with further runs added to them."""
+    if source.is_dir():
+        return read_histories(Store(source, site), also)
+    return read_histories(None, [*read_report(source).nodes, *also])
 
 
 def _is_reusable(report: NodeReport, plan: SweepPlan, state: SlurmNode | None) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from modproof.base.errors import InputError
-from modproof.compliance.standing import waived
+from modproof.compliance.keeping import keep_run
+from modproof.compliance.waivers import waived
 from modproof.history.store import Store
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status
@@ -64,7 +65,7 @@ def _save_batch(store: Store, batch: Sequence[NodeReport]) -> tuple[str, ...]:
     problems = []
     for node in waived(batch, store.files.site).nodes:
         try:
-            store.save(node)
+            keep_run(store, node)
             problems.append("")
         except (InputError, OSError) as error:
             problems.append(str(error))

@@ -1,4 +1,4 @@
-"""The store's files: gzipped JSON, written whole or not at all, believed only from trusted owners."""
+"""The store's files: gzipped JSON, written whole or not at all, and read only from trusted owners."""
 
 from __future__ import annotations
 
@@ -16,81 +16,84 @@ from modproof.base.errors import InputError
 from modproof.base.files import parent_folder, write_file
 from modproof.config.site import Site
 
-FORMAT = 1
+FORMATS = (1, 2)  # Only a run's file has changed in format 2.
 MAX_BYTES = 256 << 20
+_DRAFT_LIFETIME = 600.0  # Seconds. A writer that takes longer has been killed, or has hung.
 
 
 class Damaged(InputError):
-    """The message names the file."""
+    """A file of the store cannot be used. The message names it."""
+
+    def __init__(self, message: str, *, may_recover: bool = False) -> None:
+        super().__init__(message)
+        self.may_recover = may_recover  # The filesystem failed, so the content may be sound.
 
 
 class StoreFiles:
+    """Reads and writes below the store's top folder, as the store's user."""
+
     def __init__(self, top: Path, site: Site) -> None:
-        self.top, self.site = top.absolute(), site
+        self.top = top.absolute()
+        self.site = site
         self._trusted: set[Path] = set()
 
     def read(self, name: str) -> Any:
+        """The data in a file. Raises Damaged."""
         path = self.top / name
         try:
-            with self._as_owner():
-                self._require_trusted(path.parent)
-                with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-                    info = os.fstat(file.fileno())
-                    objection = (
-                        self.site.trust.objection(info) if stat.S_ISREG(info.st_mode) else "is no plain file"
-                    )
-                    if objection:
-                        raise ValueError(f"it {objection}")
-                    text = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
-            if len(text) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB")
-            content = json.loads(text)
-            if content["format"] != FORMAT:
+            content = json.loads(self._unpacked(path))
+            if content["format"] not in FORMATS:
                 raise ValueError(f"format {content['format']!r} is not known to this modproof")
             return content["data"]
-        except (OSError, EOFError, ValueError, zlib.error, RecursionError, InputError) as error:
-            raise Damaged(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+        except (gzip.BadGzipFile, EOFError, ValueError, zlib.error, RecursionError, InputError) as error:
+            raise Damaged(f"{path}: {error}") from None
+        except OSError as error:
+            is_gone = isinstance(error, FileNotFoundError)
+            raise Damaged(f"{path}: {error.strerror}", may_recover=not is_gone) from None
         except (KeyError, TypeError):
             raise Damaged(f"{path}: not a file of modproof's") from None
 
-    def write(self, name: str, data: Any) -> str:
-        packed = gzip.compress(
-            json.dumps({"format": FORMAT, "data": data}, separators=(",", ":")).encode(), 6, mtime=0
-        )
-        try:
-            with self._as_owner():
-                self._require_trusted(
-                    next(each for each in (self.top / name).parents if os.path.lexists(each))
-                )
-                write_file(self.top / name, [packed], self.site.trust, create_folders=True)
-        except OSError as error:
-            raise InputError(f"cannot write {self.top / name}: {error.strerror}") from None
+    def write(self, name: str, data: Any, version: int = 1) -> str:
+        """Writes data in this version of the format, and returns the file's name."""
+        text = json.dumps({"format": version, "data": data}, separators=(",", ":"))
+        self.write_bytes(name, gzip.compress(text.encode(), 6, mtime=0))
         return name
 
-    def names(self, folder: str) -> list[str]:
-        """In order, and without drafts. Nothing if the folder is not there."""
+    def write_bytes(self, name: str, content: bytes) -> None:
+        """Writes a file, with the folders that lead to it. Raises InputError."""
+        path = self.top / name
         try:
             with self._as_owner():
-                return sorted(name for name in os.listdir(self.top / folder) if not name.startswith("."))
-        except (FileNotFoundError, NotADirectoryError):
-            return []
+                self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
+                write_file(path, [content], self.site.trust, create_folders=True)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+    def names(self, folder: str) -> list[str]:
+        """What a folder holds, in order and without drafts. Nothing if it is not there."""
+        return sorted(name for name in self._listing(folder) if not name.startswith("."))
+
+    def exists(self, name: str) -> bool:
+        """Whether anything has this name."""
+        with self._as_owner():
+            return os.path.lexists(self.top / name)
 
     def modified(self, name: str) -> float:
+        """A file's date, by the file server's clock."""
         with self._as_owner():
             return (self.top / name).lstat().st_mtime
 
     def touch(self, name: str) -> bool:
-        with (
-            self._as_owner(),
-            suppress(OSError),
-            parent_folder(self.top / name, self.site.trust) as (folder, leaf),
-        ):
-            os.utime(leaf, dir_fd=folder, follow_symlinks=False)
-            return True
-        return False
+        """Renews a file's date. Returns whether that worked."""
+        try:
+            with self._as_owner(), parent_folder(self.top / name, self.site.trust) as (folder, leaf):
+                os.utime(leaf, dir_fd=folder, follow_symlinks=False)
+        except OSError:
+            return False
+        return True
 
     def remove(self, name: str) -> None:
-        """A file, or a folder if it is empty."""
+        """Removes a file, or a folder if it is empty."""
         with (
             self._as_owner(),
             suppress(FileNotFoundError),
@@ -101,6 +104,43 @@ class StoreFiles:
                     os.rmdir(leaf, dir_fd=folder)
             else:
                 os.unlink(leaf, dir_fd=folder)
+
+    def remove_drafts(self, folder: str, now: float) -> None:
+        """Removes the files that killed writers left unfinished. `now` is by the file server's clock."""
+        for name in self._listing(folder):
+            if name.startswith(".") and ".json.gz." in name and name.endswith(".tmp"):
+                with suppress(OSError):  # Its writer may have finished just now.
+                    if self.modified(f"{folder}/{name}") < now - _DRAFT_LIFETIME:
+                        self.remove(f"{folder}/{name}")
+
+    def require_trusted(self, folder: str) -> None:
+        """Raises Damaged if others could change what this folder holds."""
+        try:
+            with self._as_owner():
+                self._require_trusted(self.top / folder)
+        except InputError as error:
+            raise Damaged(str(error), may_recover=True) from None
+
+    def _listing(self, folder: str) -> list[str]:
+        try:
+            with self._as_owner():
+                return os.listdir(self.top / folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def _unpacked(self, path: Path) -> bytes:
+        with self._as_owner():
+            self._require_trusted(path.parent)
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                info = os.fstat(file.fileno())
+                if not stat.S_ISREG(info.st_mode):
+                    raise ValueError("it is no plain file")
+                if objection := self.site.trust.objection(info):
+                    raise ValueError(f"it {objection}")
+                text = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB")
+        return text
 
     def _as_owner(self) -> AbstractContextManager[None]:
         return acting_as(self.site.store_user)

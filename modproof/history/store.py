@@ -1,182 +1,223 @@
-"""Keeps runs in a folder that many nodes write to at once. docs/store.md gives the format."""
+"""Keeps runs in a folder that many nodes write to at once. docs/store.md gives the format.
+
+No run's file is ever changed, and each save marks its own run. So no save can undo another.
+"""
 
 from __future__ import annotations
 
-import dataclasses
-import re
-import secrets
-import time
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote
 
-from modproof.base.clock import stamp
+from modproof.base import clock
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.config.site import Site
 from modproof.history.files import Damaged, StoreFiles
-from modproof.history.memory import Memory, Standing, advance
-from modproof.results.jsonform import brief_data, read_brief
-from modproof.results.model import NodeReport, Result, StackResults, Status
+from modproof.history.names import NodeName, RunName, same_nodes
+from modproof.history.run_files import RunFiles
+from modproof.history.runs import History, Retirement, Run
+from modproof.results.model import NodeReport
 
-_NO_CLUSTER = "%"
-_MARGIN = 86400.0  # For runs being saved just now, and for a file server's own clock.
-_RUN_NAME = re.compile(r"/([0-9]{8}T[0-9]{6}Z)-([0-9]{20})-")
-
-
-@dataclass
-class History:
-    """One node's latest standings, newest first, and the files that were in the way."""
-
-    cluster: str | None
-    name: str
-    standings: list[Standing] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
-    newest_is_lost: bool = False
-
-    @property
-    def started(self) -> str:
-        return self.standings[0].node.started if self.standings else ""
+_MAX_UNMARKED_RUNS = 50  # How far back to look for a run of format 1 that saw the modules.
 
 
 class Store:
+    """The runs of all nodes. Which of them are still needed is for `compliance` to say."""
+
     def __init__(self, top: Path, site: Site) -> None:
         self.files = StoreFiles(top, site)
-        self._stacks: dict[str, StackResults] = {}
+        self.runs = RunFiles(self.files)
 
-    def save(self, run: NodeReport) -> str:
-        folder = f"nodes/{_spelled(run.cluster) if run.cluster else _NO_CLUSTER}/{_spelled(run.node)}"
-        history = self._history(folder, 1)
-        before = next(iter(history.standings), None)
-        if history.newest_is_lost and run.is_partial:  # Only a full run makes up for it.
-            run = run.adding(Result.of("store", Status.ERROR, "store-damaged", history.damaged[0]))
-        heard = None
-        if before and before.node.is_silent and any(each.cause == "gpu-busy" for each in run.own):
-            heard = next((each.node for each in self._history(folder, 1, heard=True).standings), None)
-        standing = advance(before, run, heard)
-        record = {"run": self._packed(run), "memory": to_data(standing.memory)}
-        if standing.node is not run:
-            record["standing"] = self._packed(standing.node)
-        return self.files.write(self._next_name(folder, run), record)
+    def nodes(self) -> list[list[NodeName]]:
+        """Each node, as the spellings under which it has a folder."""
+        return same_nodes(self._folders)
 
-    def histories(self, depth: int = 1, *, heard: bool = False) -> Iterator[History]:
-        """With `heard`, from before a node fell silent."""
-        for folder in self._nodes():
-            history = self._history(folder, depth, heard=heard)
-            if history.standings or history.damaged:
-                yield history
+    def spellings_of(self, name: NodeName) -> list[NodeName]:
+        """The folders that hold this node's runs, or will."""
+        alike = self._folders_by_short_name.get(name.short, [])
+        return next(group for group in same_nodes([name, *alike]) if name in group)
 
-    def prune(self, before: datetime) -> int:
-        """Removes runs older than that, and gives their number.
-
-        A node keeps its two latest, so that it shows as stale, unless the site file has dropped it.
-        """
-        limit, removed, latest = _compact(stamp(before)), 0, []
-        for folder in self._nodes():
-            names = list(self._files(folder))
-            old = [name for name in names if name.rpartition("/")[2] < limit]
-            spared = [] if old == names and self._is_retired(folder) else names[:2]
-            latest += spared
-            for name in (each for each in old if each not in spared):
-                self.files.remove(name)
-                self.files.remove(name.rpartition("/")[0])
-                removed += 1
-            self.files.remove(folder)
-        with suppress(Damaged, KeyError, TypeError):  # Then there is no telling what is still needed.
-            self._prune_shared(latest, before.timestamp() - _MARGIN)
-        return removed
-
-    def _prune_shared(self, runs: list[str], before: float) -> None:
-        """Each save renews the date of the files that it names, so only spared runs need reading."""
-        shared = (f"{kind}/{leaf}" for kind in ("stacks", "loads") for leaf in self.files.names(kind))
-        old = {name for name in shared if self.files.modified(name) < before}
-        for record in map(self.files.read, runs if old else ()):
-            old -= {
-                f"stacks/{record[part]['stack']}.json.gz" for part in ("run", "standing") if part in record
-            }
-        for name in old:
-            self.files.remove(name)
-
-    def _is_retired(self, folder: str) -> bool:
-        site, (cluster, node) = self.files.site, _names_of(folder)
-        return (
-            bool(site.nodes)
-            and cluster in (None, site.cluster)
-            and not any(each.has(node) for each in site.nodes)
-        )
-
-    def _nodes(self) -> Iterator[str]:
-        for cluster in self.files.names("nodes"):
-            yield from (f"nodes/{cluster}/{node}" for node in self.files.names(f"nodes/{cluster}"))
-
-    def _next_name(self, folder: str, run: NodeReport) -> str:
-        """It sorts after the newest, whose standing it takes over, whatever the clocks say."""
-        moment, serial = _compact(run.started), time.time_ns()
-        if newest := _RUN_NAME.search(next(self._files(folder), "")):
-            moment, serial = max(moment, newest[1]), max(serial, int(newest[2]) + 1)
-        return f"{folder}/{moment[:4]}-{moment[4:6]}/{moment}-{serial:020}-{secrets.token_hex(3)}.json.gz"
-
-    def _history(self, folder: str, depth: int, *, heard: bool = False) -> History:
-        history = History(*_names_of(folder))
-        for name in self._files(folder):
-            try:
-                standing = self._read(name)
-            except Damaged as problem:
-                history.damaged.append(str(problem))
-                history.newest_is_lost |= not history.standings
-                continue
-            if not (heard and standing.node.is_silent):
-                history.standings.append(standing)
-            if len(history.standings) == depth:
-                break
+    def history(self, spellings: Sequence[NodeName], *, with_runs_before: bool = False) -> History:
+        """Reads the runs of one node that are still needed."""
+        cluster = next((name.cluster for name in spellings if name.cluster), None)
+        history = History(cluster, spellings[0].node)
+        readers = [_FolderReader(self, name.folder, history) for name in spellings]
+        for reader in readers:
+            # All that a folder holds may have been replaced by runs under another spelling.
+            is_replaced = reader.has_empty_index and any(other.marked for other in readers)
+            if not is_replaced:
+                reader.read()
+        last_saves = [(reader, run) for reader in readers if (run := reader.last_saved)]
+        if last_saves:
+            reader, latest = max(last_saves, key=lambda pair: pair[1].time or "")
+            history.memory = latest.memory
+            if with_runs_before:
+                history.runs_before = [run for run in history.runs if run is not latest]
+                history.runs_before += reader.replaced_by(latest)
         return history
 
-    def _files(self, folder: str) -> Iterator[str]:
-        """Newest first. A folder a month keeps this quick however many days pile up."""
-        for month in reversed(self.files.names(folder)):
-            for leaf in reversed(self.files.names(f"{folder}/{month}")):
-                yield f"{folder}/{month}/{leaf}"
+    def recent_runs(self, history: History, folder: str, count: int) -> list[Run]:
+        """Of a folder's last runs by name, those that are readable and not in the history already."""
+        known = {run.name for run in history.runs}
+        names = [name for name, _ in zip(self.runs.names(folder), range(count)) if name not in known]
+        return _FolderReader(self, folder, History(history.cluster, history.name)).readable(names)
 
-    def _read(self, name: str) -> Standing:
-        record = self.files.read(name)
+    def new_run(self, report: NodeReport, history: History) -> tuple[RunName, Run]:
+        """Names a run that is about to be added to this history."""
+        folder = NodeName(report.cluster, report.node).folder
+        stood = [*(run.name for run in history.runs if run.name), *history.lost]
+        known = [*stood, *history.marked, *history.retired]
+        serial = 1 + max((name.serial for name in known if name.folder == folder), default=0)
+        name = RunName.new(folder, min(report.started, clock.stamp(clock.now())), serial)
+        return name, Run(report, name, previous=tuple(old for old in stood if old.folder == folder))
+
+    def add(self, name: RunName, run: Run, history: History, needed: Collection[RunName]) -> None:
+        """Writes a new run. Of the runs that were read, only those in `needed` stay marked."""
+        # Markers come first, and the new one last, so that a crash at any point hides no run.
+        for older in sorted(set(needed) - {name, *history.marked}, key=lambda older: older.serial):
+            self.files.write_bytes(older.marker, b"")
+        self.files.write_bytes(name.marker, b"")
         try:
-            node, digest = read_brief(record.get("standing") or record["run"])
-            return Standing(
-                dataclasses.replace(node, stack=self._stack(digest)), from_data(Memory, record["memory"])
-            )
-        except (RecordError, KeyError, AttributeError) as error:
-            raise Damaged(f"{self.files.top / name}: not a stored run: {error}") from None
+            self.runs.write(name, run)
+        except BaseException:
+            self.files.remove(name.marker)
+            raise
+        # A marker with no run is left alone: its run may be on its way.
+        was_read = [*(old.name for old in history.runs if old.name), *history.lost, *history.retired]
+        with suppress(OSError):  # One marker too many costs only time.
+            for older in was_read:
+                if older not in needed:
+                    self._unmark(older, history)
+            self._remove_drafts(name)
 
-    def _stack(self, digest: str) -> StackResults:
-        if digest not in self._stacks:
-            self._stacks[digest] = StackResults(
-                from_data(tuple[Result, ...], self.files.read(f"stacks/{digest}.json.gz"))
-            )
-        return self._stacks[digest]
+    def retire(self, name: RunName, retirement: Retirement) -> None:
+        """Notes what no longer counts of a run. The run itself stays as it is."""
+        self.files.write(name.retirement, to_data(retirement))
 
-    def _packed(self, node: NodeReport) -> dict[str, Any]:
-        digest = node.stack.digest
-        name = f"stacks/{digest}.json.gz"
-        with suppress(Damaged, RecordError):
-            self._stack(digest)
-            if self.files.touch(name):
-                return brief_data(node)
-        self.files.write(name, to_data(node.stack.results))
-        self._stacks[digest] = node.stack
-        return brief_data(node)
+    def _unmark(self, name: RunName, history: History) -> None:
+        if name in history.marked:
+            self.files.remove(name.marker)
+        else:  # An index that is there and empty says that nothing in its folder is needed.
+            self.files.write_bytes(f"standing/{name.folder}/.indexed", b"")
+
+    def _remove_drafts(self, name: RunName) -> None:
+        now = self.files.modified(name.path)
+        for folder in (name.month, f"standing/{name.folder}", "stacks", "loads", "."):
+            self.files.remove_drafts(folder, now)
+
+    @cached_property
+    def _folders(self) -> list[NodeName]:
+        names = []
+        for cluster in self.files.names("nodes"):
+            names += [
+                NodeName.of_folder(f"{cluster}/{node}") for node in self.files.names(f"nodes/{cluster}")
+            ]
+        return names
+
+    @cached_property
+    def _folders_by_short_name(self) -> dict[str, list[NodeName]]:
+        by_short_name: dict[str, list[NodeName]] = {}
+        for name in self._folders:
+            by_short_name.setdefault(name.short, []).append(name)
+        return by_short_name
 
 
-def _names_of(folder: str) -> tuple[str | None, str]:
-    _, cluster, node = folder.split("/")
-    return None if cluster == _NO_CLUSTER else unquote(cluster), unquote(node)
+class _FolderReader:
+    """Reads the needed runs of one node's folder into a history."""
 
+    def __init__(self, store: Store, folder: str, history: History) -> None:
+        self._store = store
+        self._folder = folder
+        self._history = history
+        self._index = store.files.names(f"standing/{folder}")
+        self._runs: dict[RunName, Run] = {}
+        self.marked = list(filter(None, (RunName.parse(folder, file) for file in self._index)))
 
-def _spelled(name: str) -> str:
-    return re.sub(r"^\.", "%2E", quote(name, safe="", errors="replace"))
+    @property
+    def has_empty_index(self) -> bool:
+        return not self.marked and self._store.files.exists(f"standing/{self._folder}")
 
+    @property
+    def last_saved(self) -> Run | None:
+        return max(self._runs.values(), key=lambda run: run.serial, default=None)
 
-def _compact(time: str) -> str:
-    return re.sub(r"[-:]", "", time)
+    def read(self) -> None:
+        history = self._history
+        history.marked += self.marked
+        self._read_marked()
+        newest = next(self._store.runs.names(self._folder), None)
+        found = [name for name in self.marked if name in self._runs or name in history.retired]
+        last_marked = max((name.serial for name in self.marked), default=-1)
+        if newest and (not found or newest.serial > last_marked):
+            self._read_unmarked()
+        history.runs += self._runs.values()
+
+    def replaced_by(self, latest: Run) -> list[Run]:
+        """The runs that stood before this one was saved, and no longer do."""
+        return self.readable([name for name in latest.previous or () if name not in self._runs])
+
+    def readable(self, names: Sequence[RunName]) -> list[Run]:
+        """Those of these runs that are there, sound and not retired."""
+        runs = []
+        for name in names:
+            with suppress(Damaged):
+                if run := self._read_run(name):
+                    runs.append(run)
+        return runs
+
+    def _read_marked(self) -> None:
+        for name in self.marked:
+            self._take(name, is_needed=True)
+        # A marker is written before its run. Only one that a later run names has lost its file.
+        named = {name for run in self._runs.values() for name in run.previous or ()}
+        for name in self.marked:
+            if name in self._history.lost and name not in named and not self._store.files.exists(name.path):
+                self._history.skipped.remove(self._history.lost.pop(name))
+
+    def _read_unmarked(self) -> None:
+        """Goes back from the last name, as format 1 has no markers and a copy of a store may lack them."""
+        taken: list[Run] = []
+        for name in self._store.runs.names(self._folder):
+            run = self._take(name, is_needed=not taken)
+            if run is None:
+                if name in self._history.retired and name not in self.marked:
+                    break
+                continue
+            taken.append(run)
+            if run.previous is not None:
+                self._runs.update((old.name, old) for old in self.replaced_by(run) if old.name)
+                break
+            saw_the_modules = any(not old.report.may_lack_modules for old in taken)
+            if (len(taken) > 1 and saw_the_modules) or len(taken) == _MAX_UNMARKED_RUNS:
+                break
+
+    def _take(self, name: RunName, *, is_needed: bool) -> Run | None:
+        history = self._history
+        if name in self._runs or name in history.lost:
+            return self._runs.get(name)
+        try:
+            if name in self.marked:
+                self._store.files.require_trusted(f"standing/{self._folder}")
+            run = self._read_run(name)
+        except Damaged as problem:
+            history.skipped.append(problem)
+            if is_needed:
+                history.lost[name] = problem
+            return None
+        if run is None:
+            history.retired.append(name)
+        else:
+            self._runs[name] = run
+        return run
+
+    def _read_run(self, name: RunName) -> Run | None:
+        """None if the whole run is retired. Raises Damaged."""
+        retirement = Retirement()
+        if f"{name.file}.retired" in self._index:
+            with suppress(Damaged, RecordError):  # Then its faults stand again.
+                retirement = from_data(Retirement, self._store.files.read(name.retirement))
+        if retirement.whole:
+            return None
+        return replace(self._store.runs.read(name), retirement=retirement)

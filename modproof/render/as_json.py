@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from modproof.base.records import to_data
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
+from modproof.compliance.waivers import WaiverNote
 from modproof.results.findings import findings
 from modproof.results.jsonform import report_json
 from modproof.results.verdict import verdict
@@ -19,8 +20,14 @@ def render(overview: Overview) -> Iterator[str]:
         extra["changes"] = to_data(overview.changes)
         extra["faults"] = _faults(overview)
     if overview.waivers:
-        extra["waivers"] = [{**to_data(note.waiver), "state": note.state} for note in overview.waivers]
+        extra["waivers"] = [_waiver(note) for note in overview.waivers]
     return report_json(overview.report, extra)
+
+
+def _waiver(note: WaiverNote) -> dict[str, Any]:
+    modules = list(note.waiver.module_globs)
+    only_module = modules[0] if len(modules) == 1 else None
+    return {**to_data(note.waiver), "module": only_module, "modules": modules, "state": note.state}
 
 
 def _faults(overview: Overview) -> list[dict[str, Any]]:
@@ -33,6 +40,7 @@ def _faults(overview: Overview) -> list[dict[str, Any]]:
                 "nodes": instance.nodes,
                 "modules": instance.modules,
                 "since": overview.began(instance.reports, instance.example),
+                "last_seen": instance.last_seen,
             }
             faults.append(fault)
     return faults

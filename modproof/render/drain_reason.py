@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.render.escape import plain
 from modproof.results.draining import drain_reason, grounds_to_drain, is_in_doubt
 

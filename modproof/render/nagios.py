@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from modproof.base.text import counted, one_line, some
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.render.wording import by_verdict, instance_line, remarks
 from modproof.results.findings import findings
 from modproof.results.model import FAULTS, Report, Status

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from modproof.base.versions import natural_key
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.config.inventory import short_model
 from modproof.render import plots, wording
 from modproof.render.templates import fill

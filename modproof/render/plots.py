@@ -6,8 +6,9 @@ import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from modproof.base import clock
 from modproof.compliance.changes import identity
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.history.memory import TREND_DAYS, Memory
 from modproof.results.figures import figures_of, hardware_of, worst_by_name
 from modproof.results.model import FAULTS, Status
@@ -63,10 +64,12 @@ class _Point:
 
 def trend(overview: Overview) -> list[Bar]:
     """A bar for each recent day, oldest first."""
+    today = clock.stamp(clock.now() + clock.SLACK)[:10]
     tallies: dict[str, Counter[Status]] = defaultdict(Counter)
     for memory in overview.memories.values():
         for day, record in memory.days.items():
-            tallies[day][record.verdict] += 1
+            if day <= today:  # A node's clock may have been ahead.
+                tallies[day][record.verdict] += 1
     tallest = max((sum(tally.values()) for tally in tallies.values()), default=1)
     return [_bar(day, tallies[day], tallest) for day in sorted(tallies)[-TREND_DAYS:]]
 

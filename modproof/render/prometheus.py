@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from modproof.base.clock import parse_time
 from modproof.base.text import one_line
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.results.causes import CAUSES
 from modproof.results.model import FAULTS, NodeReport, Status
 from modproof.results.verdict import EXIT_CODES, exit_code, node_verdict
@@ -35,7 +35,7 @@ def render(overview: Overview) -> Iterator[str]:
         names = (one_line(node.cluster or "", 100), one_line(node.node, 253))
         counts = node.counts
         verdicts.labels(*names).set(EXIT_CODES[node_verdict(node)])
-        if not node.is_silent:
+        if not (node.is_silent or node.is_partial):
             started.labels(*names).set(parse_time(node.started).timestamp())
         for status in Status:
             results.labels(*names, status.value).set(counts[status])

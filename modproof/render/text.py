@@ -10,10 +10,12 @@ from tabulate import tabulate
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line
 from modproof.base.versions import natural_key
-from modproof.compliance.standing import Overview
+from modproof.compliance.overview import Overview
 from modproof.config.inventory import short_model
 from modproof.render import wording
 from modproof.results.causes import CAUSES
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
 from modproof.results.figures import figures_of
 from modproof.results.findings import Finding, findings
 from modproof.results.model import DECLARED, FAULTS, NodeReport, Result, Status
@@ -24,25 +26,19 @@ _MAX_LINES = 8
 
 
 def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:
+    """Yields the text: for one node with its tables, for many with a line for each verdict."""
     report = overview.report
     found = findings(report)
     entries = [line for finding in found for line in _entry(finding, overview, colour)]
-    changes = _capped(
-        [f"{each.kind:<6} {one_line(wording.change_line(each))}" for each in overview.changes], 3 * _MAX_LINES
-    )
+    changes = [f"{change.kind:<6} {one_line(wording.change_line(change))}" for change in overview.changes]
+    changes = _capped(changes, 3 * _MAX_LINES)
     waivers = [f"waiver {note.state}: {one_line(wording.waiver_line(note))}" for note in overview.waivers]
-    remarks = [one_line(line, 700) for line in wording.remarks(report)]
-    if len(report.nodes) == 1:
-        node = report.nodes[0]
-        blocks = [
-            [_heading(node)],
-            changes,
-            entries,
-            _toolkit_table(node),
-            _bench_table(node),
-            waivers,
-            [_summary(node, found), *remarks],
-        ]
+    is_one_node = len(report.nodes) == 1
+    remarks = [one_line(line, 700) for line in wording.remarks(report, with_reuse=is_one_node)]
+    if is_one_node:
+        (node,) = report.nodes
+        tables = [_toolkit_table(node), _bench_table(node)]
+        blocks = [[_heading(node)], changes, entries, *tables, waivers, [_summary(node, found), *remarks]]
     else:
         blocks = [changes, entries, waivers, remarks, _verdicts(overview, colour)]
     yield "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -94,54 +90,63 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _toolkit_table(node: NodeReport) -> list[str]:
+    if node.bench_only:
+        return []
     models = {index: short_model(model) for index, model in node.gpu_models.items()}
     profiles: dict[object, list[Result]] = defaultdict(list)
     for result in node.own:
-        if result.check == "profile" and result.gpu in models:
+        if result.check == Check.PROFILE and result.gpu in models:
             profiles[result.module, result.parents, models[result.gpu]].append(result)
     columns = list(dict.fromkeys(models.values()))
-    rows = [
-        [
-            toolkit.module + (" (default)" if toolkit.default else ""),
-            toolkit.ncu or "-",
-            *(_cell(profiles[toolkit.module, toolkit.parents, model]) for model in columns),
-        ]
-        for toolkit in sorted(node.toolkits, key=lambda each: natural_key(each.module), reverse=True)
-    ]
-    return [] if node.bench_only else _table([["module", "ncu", *columns], *rows])
+    rows = [["module", "ncu", *columns]]
+    for toolkit in sorted(node.toolkits, key=lambda toolkit: natural_key(toolkit.module), reverse=True):
+        name = f"{toolkit.module} (default)" if toolkit.default else toolkit.module
+        cells = [_cell(profiles[toolkit.module, toolkit.parents, model]) for model in columns]
+        rows.append([name, toolkit.ncu or "-", *cells])
+    return _table(rows)
 
 
 def _cell(results: Sequence[Result]) -> str:
+    """The worst status of a toolkit's profiles on like GPUs, with its reason."""
     if not results:
         return "-"
     worst = wording.worst_result(results)
+    text = str(worst.status.value)
     alike = sum(result.status is worst.status for result in results)
-    share = f" on {alike} of {len(results)}" if alike < len(results) else ""
-    reason = worst.message if worst.status is Status.NOT_APPLICABLE else None
-    reason = reason or (worst.cause if worst.status in FAULTS else None)
-    if "unsupported" in worst.evidence:
-        reason = f"though unsupported; {worst.evidence['unsupported']}"
-    return worst.status.value + share + (f" ({reason})" if reason else "")
+    if alike < len(results):
+        text += f" on {alike} of {len(results)}"
+    if Evidence.UNSUPPORTED in worst.evidence:
+        return f"{text} (though unsupported; {worst.evidence[Evidence.UNSUPPORTED]})"
+    if worst.status is Status.NOT_APPLICABLE and worst.message:
+        return f"{text} ({worst.message})"
+    if worst.status in FAULTS and worst.cause:
+        return f"{text} ({worst.cause})"
+    return text
 
 
 def _bench_table(node: NodeReport) -> list[str]:
     rows = [["benchmark", "status", "figures"]]
-    for result in (each for each in node.own if each.is_benchmark):
-        values = defaultdict(list)
-        for figure in figures_of([result]):
-            values[figure.unit].append(figure.value)
-        spans = [
-            " to ".join(dict.fromkeys(f"{end(each):.4g}" for end in (min, max))) + f" {unit}"
-            for unit, each in values.items()
-        ]
-        if isinstance(gap := result.evidence.get("gap_percent"), float):
-            spans.append(f"ncu {gap:+.2f}% from nsys")
-        if result.status is Status.PASS and result.evidence.get("held_against") == []:
-            spans.append("no reference to judge by")
-        rows.append(
-            [result.check.removeprefix("bench_"), result.status.value, ", ".join(spans) or result.message]
-        )
+    for result in node.own:
+        if result.is_benchmark:
+            name = result.check.removeprefix("bench_")
+            rows.append([name, result.status.value, _figures(result) or result.message])
     return _table(rows)
+
+
+def _figures(result: Result) -> str:
+    """The range of a benchmark's figures in each unit."""
+    by_unit = defaultdict(list)
+    for figure in figures_of([result]):
+        by_unit[figure.unit].append(figure.value)
+    parts = []
+    for unit, values in by_unit.items():
+        lowest, highest = f"{min(values):.4g}", f"{max(values):.4g}"
+        parts.append(f"{lowest} {unit}" if lowest == highest else f"{lowest} to {highest} {unit}")
+    if isinstance(gap := result.evidence.get(Evidence.GAP_PERCENT), float):
+        parts.append(f"ncu {gap:+.2f}% from nsys")
+    if result.status is Status.PASS and result.evidence.get(Evidence.HELD_AGAINST) == []:
+        parts.append("no reference to judge by")
+    return ", ".join(parts)
 
 
 def _summary(node: NodeReport, found: Sequence[Finding]) -> str:
@@ -152,19 +157,26 @@ def _summary(node: NodeReport, found: Sequence[Finding]) -> str:
     nouns = {Status.ERROR: "error", Status.WARN: "warning", Status.WAIVED: "waived fault"}
     parts += [counted(tally[status], noun) for status, noun in nouns.items() if tally[status]]
     if modules := len(node.stack.modules):
-        excused = {(each.module, each.parents) for each in node.stack.notable if each.cause in DECLARED}
+        excused = {
+            (result.module, result.parents) for result in node.stack.notable if result.cause in DECLARED
+        }
         working = modules - len(node.stack.broken_modules | excused)
         parts.append(f"{working:,} of {counted(modules, 'module')} working")
-    if reused := sum("reused" in each.evidence for each in node.stack.results):
+    if reused := sum(Evidence.REUSED in result.evidence for result in node.stack.results):
         parts.append(f"{counted(reused, 'load')} reused")
     if node.seconds is not None:
-        parts.append(f"{node.seconds:.{0 if node.seconds >= 10 else 1}f} s")
+        parts.append(f"{node.seconds:.0f} s" if node.seconds >= 10 else f"{node.seconds:.1f} s")
     return ", ".join(parts)
 
 
 def _verdicts(overview: Overview, colour: bool) -> list[str]:
     lines = []
     for status, nodes in wording.by_verdict(overview.report).items():
-        names = one_line(nodesets.fold(node.node for node in nodes), 20_000)
-        lines.append(f"{_label(status, colour)} {counted(len(nodes), 'node')}  {names}")
+        by_note = defaultdict(list)
+        for node in nodes:
+            by_note[wording.reuse_note(node)].append(node.node)
+        for note, names in sorted(by_note.items()):
+            folded = one_line(nodesets.fold(names), 20_000)
+            line = f"{_label(status, colour)} {counted(len(names), 'node')}  {folded}"
+            lines.append(f"{line}  ({note})" if note else line)
     return lines or ["no nodes were reported"]

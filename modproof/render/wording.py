@@ -8,18 +8,24 @@ from collections.abc import Sequence
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line, some
 from modproof.compliance.changes import Change
-from modproof.compliance.standing import Overview, WaiverNote
+from modproof.compliance.overview import Overview
+from modproof.compliance.waivers import WaiverNote
+from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Instance
 from modproof.results.model import FAULTS, WORST_FIRST, NodeReport, Report, Result, Status
 from modproof.results.verdict import node_verdict
 
+_TRIED = (Status.PASS, Status.FAIL, Status.WAIVED)
+
 
 def worst_result(results: Sequence[Result]) -> Result:
+    """The result with the worst status."""
     return min(results, key=lambda result: WORST_FIRST.index(result.status))
 
 
 def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
+    """The nodes by their verdict, the worst first."""
     groups = defaultdict(list)
     for node in report.nodes:
         groups[node_verdict(node)].append(node)
@@ -27,6 +33,7 @@ def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
 
 
 def instance_line(instance: Instance, overview: Overview) -> str:
+    """Where a fault is, what it is, what it blocks, and its dates."""
     subjects = [
         nodesets.fold(instance.nodes) if len(overview.report.nodes) > 1 else "",
         instance.site_check,
@@ -36,68 +43,96 @@ def instance_line(instance: Instance, overview: Overview) -> str:
     line = ": ".join(filter(None, [*subjects, instance.message]))
     if instance.blocked:
         line += f"; blocks {counted(len(instance.blocked), 'module')} ({some(instance.blocked, 2)})"
-    if isinstance(waiver := instance.example.evidence.get("waiver"), dict):
+    if isinstance(waiver := instance.example.evidence.get(Evidence.WAIVER), dict):
         line += f"; waived until {waiver.get('until')}: {waiver.get('reason')}"
     if since := overview.began(instance.reports, instance.example):
         line += f"; since {since[:10]}"
+    if instance.last_seen:
+        line += f"; last looked at {instance.last_seen}"
     return line
-
-
-def change_line(change: Change) -> str:
-    subjects = (nodesets.fold(change.nodes), change.cause, some(change.modules), change.message)
-    return ": ".join(filter(None, subjects))
-
-
-def waiver_line(note: WaiverNote) -> str:
-    waiver = note.waiver
-    about = ", ".join(filter(None, (waiver.module, waiver.nodes, waiver.cause)))
-    return f"{about}: {waiver.reason}; until {waiver.until}" + (
-        f"; owner {waiver.owner}" if waiver.owner else ""
-    )
-
-
-def untested(node: NodeReport) -> str:
-    """Says where profiling was not tried, so that a pass is not taken for more than it is."""
-    profiles = [result for result in node.own if result.check == "profile"]
-    tried = {result.gpu for result in profiles if result.status in (Status.PASS, Status.FAIL, Status.WAIVED)}
-    reasons = dict.fromkeys(
-        each.message for each in profiles if each.gpu not in tried and each.status is not Status.BLOCKED
-    )
-    untried = sorted({result.gpu for result in profiles if result.gpu is not None} - tried)
-    where = f" on GPU {','.join(map(str, untried))}" if tried else ""
-    return f"profiling was not tested{where}: {some(list(reasons), 2)}" if reasons else ""
-
-
-def remarks(report: Report) -> list[str]:
-    """What is no fault and still worth knowing, folded by node set."""
-    nodes = defaultdict(list)
-    for node in report.nodes:
-        carried = {
-            str(each.evidence["carried_from"])[:10]
-            for each in node.own
-            if each.check == "profile" and "carried_from" in each.evidence
-        }
-        lines = [
-            untested(node),
-            *(each.message for each in node.own if each.cause == "node-drained"),
-            *(f"a GPU was busy, so its result from {day} stands" for day in sorted(carried)),
-            "the report is incomplete, so it proves nothing"
-            * (node_verdict(node) is Status.ERROR and not node.counts[Status.ERROR]),
-        ]
-        for line in filter(None, lines):
-            nodes[line].append(node.node)
-    return [
-        line if len(report.nodes) == 1 else f"{nodesets.fold(names)}: {line}" for line, names in nodes.items()
-    ]
 
 
 def command_line(instance: Instance) -> str:
     """The command behind a site's failed assertion, if it succeeded and so the message leaves it out."""
     failed = instance.example.evidence.get(Evidence.FAILED_COMMAND)
-    if (
-        not isinstance(failed, dict)
-        or failed.get("status") != 0
-        or str(failed.get("command")) in instance.message
-    ):
+    if not isinstance(failed, dict) or failed.get("status") != 0:
         return ""
-    return f"`{failed.get('command')}` exited 0: {one_line(str(failed.get('output')), 240) or 'no output'}"
+    command, output = str(failed.get("command")), one_line(str(failed.get("output")), 240)
+    return "" if command in instance.message else f"`{command}` exited 0: {output or 'no output'}"
+
+
+def change_line(change: Change) -> str:
+    """Where something changed, and what."""
+    subjects = (nodesets.fold(change.nodes), change.cause, some(change.modules), change.message)
+    return ": ".join(filter(None, subjects))
+
+
+def waiver_line(note: WaiverNote) -> str:
+    """What a waiver covers, why, until when, and who answers for it."""
+    waiver = note.waiver
+    about = ", ".join(filter(None, (some(waiver.module_globs), waiver.nodes, waiver.check, waiver.cause)))
+    line = f"{about}: {waiver.reason}; until {waiver.until}"
+    return f"{line}; owner {waiver.owner}" if waiver.owner else line
+
+
+def untested(node: NodeReport) -> str:
+    """Says where profiling was not tried and why, so that a pass is not taken for more than it is."""
+    profiles = [result for result in node.own if result.check == Check.PROFILE]
+    tried = {result.gpu for result in profiles if result.status in _TRIED}
+    untried = [result for result in profiles if result.gpu not in tried]
+    if not untried:
+        return ""
+    # That an old toolkit was left out is not the reason, if another was to be tried and could not be.
+    stopped = [result for result in untried if not _was_left_out(result)]
+    stopped.sort(key=lambda result: result.status is not Status.BLOCKED)
+    reasons = list(dict.fromkeys(result.message for result in stopped or untried))
+    gpus = sorted({result.gpu for result in untried if result.gpu is not None})
+    where = f" on GPU {','.join(map(str, gpus))}" if tried else ""
+    return f"profiling was not tested{where}: {some(reasons, 2)}"
+
+
+def _was_left_out(profile: Result) -> bool:
+    is_about_the_toolkit = profile.cause in (
+        "rule-forbids",
+        "architecture-unsupported",
+        "driver-too-old",
+        "ncu-missing",
+    )
+    return profile.status is Status.NOT_APPLICABLE and is_about_the_toolkit
+
+
+def reuse_note(node: NodeReport) -> str:
+    """Says that a sweep did not check this node, and how old its result is."""
+    return f"not checked again; the result is from {node.started[:10]}" if node.reused else ""
+
+
+def remarks(report: Report, *, with_reuse: bool = True) -> list[str]:
+    """What is no fault and still worth knowing, with the nodes that it is true of."""
+    nodes = defaultdict(list)
+    for node in report.nodes:
+        for line in filter(None, [reuse_note(node) if with_reuse else "", *_remarks_on(node)]):
+            nodes[line].append(node.node)
+    if len(report.nodes) == 1:
+        return list(nodes)
+    return [f"{nodesets.fold(names)}: {line}" for line, names in nodes.items()]
+
+
+def _remarks_on(node: NodeReport) -> list[str]:
+    lines = [untested(node)]
+    lines += [result.message for result in node.own if result.cause == "node-drained"]
+    proofs = [result for result in node.own if result.check == Check.PROFILE and result.status is Status.PASS]
+    days = {
+        proof.carried_from[:10] for proof in proofs if _is_from_before(proof, node) and proof.carried_from
+    }
+    lines += [f"a GPU was busy, so its result from {day} stands" for day in sorted(days)]
+    if any(problem.status in FAULTS and _is_from_before(problem, node) for problem in node.notable):
+        lines.append(
+            "an earlier fault stands until a run looks at it again; if none will, see modproof retire"
+        )
+    if node_verdict(node) is Status.ERROR and Status.ERROR not in node.statuses:
+        lines.append("the report is incomplete, so it proves nothing")
+    return lines
+
+
+def _is_from_before(result: Result, node: NodeReport) -> bool:
+    return result.carried_from is not None and result.carried_from <= node.started

@@ -26,6 +26,7 @@ class Instance:
     modules: tuple[str, ...]
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]  # Further modules that could not be checked because of it.
+    last_seen: str | None  # The day, if another run than the node's last full one found it.
     reports: tuple[NodeReport, ...]
     example: Result
 
@@ -66,6 +67,7 @@ class _Body(NamedTuple):
     modules: tuple[str, ...]
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]
+    last_seen: str | None
 
 
 def findings(report: Report) -> list[Finding]:
@@ -99,6 +101,7 @@ def _with_the_same_problems(nodes: Iterable[NodeReport]) -> Iterable[list[NodeRe
                 problem.message,
                 problem.remedy,
                 problem.blocked_by,
+                _last_seen(problem),
             )
             for problem in node.own_notable
         )
@@ -109,23 +112,29 @@ def _with_the_same_problems(nodes: Iterable[NodeReport]) -> Iterable[list[NodeRe
 def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Result]]:
     """One node's problems, with those that differ only in their module or GPU taken together."""
     blocked_modules: dict[Key | None, set[str]] = defaultdict(set)
-    groups: dict[tuple[_Heading, str | None, str, str], list[Result]] = defaultdict(list)
+    groups: dict[tuple[_Heading, str | None, str, str, str | None], list[Result]] = defaultdict(list)
     for problem in problems:
         if problem.status is Status.BLOCKED and problem.module:
             blocked_modules[problem.blocked_by].add(problem.module)
         elif problem.status in _SHOWN:
             heading = _Heading(problem.status, problem.cause or problem.check, problem.scope)
             site_check = problem.check if is_site_check(problem.check) else None
-            groups[heading, site_check, problem.message, problem.remedy].append(problem)
-    for (heading, site_check, message, remedy), group in groups.items():
+            groups[heading, site_check, problem.message, problem.remedy, _last_seen(problem)].append(problem)
+    for (heading, site_check, message, remedy, last_seen), group in groups.items():
         modules = {problem.module for problem in group if problem.module}
         gpus = sorted({problem.gpu for problem in group if problem.gpu is not None})
         blocked = set()
         for problem in group:
             # Only a check's worst problem is credited with what the check blocks.
             blocked |= blocked_modules.pop(problem.key, set())
-        body = _Body(site_check, message, remedy, _sorted(modules), tuple(gpus), _sorted(blocked - modules))
+        body = _Body(
+            site_check, message, remedy, _sorted(modules), tuple(gpus), _sorted(blocked - modules), last_seen
+        )
         yield heading, body, group[0]
+
+
+def _last_seen(problem: Result) -> str | None:
+    return problem.carried_from[:10] if problem.carried_from else None
 
 
 def _sorted(names: Iterable[str]) -> tuple[str, ...]:

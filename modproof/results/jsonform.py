@@ -59,19 +59,26 @@ def _shared_result(data: Any) -> Result:
 
 
 def report_json(report: Report, more: Mapping[str, Any]) -> Iterator[str]:
-    """In pieces, one result a line, so that a large report is never whole in memory."""
-    yield f'{json.dumps({"schema": SCHEMA, **more})[:-1]}, "nodes": ['
+    """Yields the report in pieces, one result a line, so that a large one is never whole in memory."""
+    yield _left_open({"schema": SCHEMA, **more}) + ', "nodes": ['
     stack, stack_lines = None, []
     for index, node in enumerate(report.nodes):
         if node.stack is not stack:
             stack, stack_lines = node.stack, [json.dumps(to_data(result)) for result in node.stack.results]
-        yield f'{"," if index else ""}\n{json.dumps(header_data(node))[:-1]}, "results": [\n'
+        yield ",\n" if index else "\n"
+        yield _left_open(header_data(node)) + ', "results": [\n'
         yield ",\n".join([*(json.dumps(to_data(result)) for result in node.own), *stack_lines])
         yield "\n]}"
     yield "]}\n"
 
 
+def _left_open(data: Mapping[str, Any]) -> str:
+    """A JSON object without its closing brace, so that more keys can follow."""
+    return json.dumps(data).removesuffix("}")
+
+
 def parse_report(text: str, source: object) -> Report:
+    """Reads a JSON report. Raises InputError, which names `source`."""
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
@@ -97,4 +104,5 @@ def parse_report(text: str, source: object) -> Report:
 
 
 def read_report(path: Path) -> Report:
+    """Reads a saved JSON report. Raises InputError."""
     return parse_report(read_text(path, MAX_BYTES), path)

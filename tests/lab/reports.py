@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from lab import put
 from modproof.base import clock
+from modproof.compliance.keeping import keep_run
 from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.results.jsonform import report_json
@@ -60,7 +61,8 @@ def node_report(name="ra8-3", *faults, age=0, counters="open", toolkits=TOOLKITS
                     **where,
                 )
             )
-    results.update((each.key, each) for each in (*found, *faults))
+    found += [Result("module_trees", Status.PASS)]
+    results.update((result.key, result) for result in (*found, *faults))
     own, stack = split(results.values())
     kits = tuple(
         Toolkit(
@@ -101,7 +103,7 @@ def saved(path, *nodes):
 
 def keep(top, *nodes):
     store = Store(top, Site())
-    return [top / store.save(each) for each in nodes]
+    return [top / keep_run(store, node).path for node in nodes]
 
 
 HOSTILE = '=1+1 <script>document.title="owned"</script> [a](http://x) *b* | `c` "}\\ \x1b[2J\x07\n# d'

@@ -1,11 +1,10 @@
-"""The store, compliance, waivers and --changes-only."""
+"""The store, compliance and --changes-only."""
 
 import dataclasses
 import json
 import os
 import subprocess
 import sys
-from datetime import date, timedelta
 
 import pytest
 from lab import REPOSITORY, put
@@ -240,23 +239,7 @@ def test_changes_are_told_once_and_silence_mends_nothing(store):
     assert report(store, "--changes-only", "--output", store / "no/such/place").returncode == 3
     assert news() == (["broke  n1"], 2)
     keep(store, NodeReport.unchecked("n1", "lab", "answer", "no-answer", "x"))
-    assert (news(), news()) == ((["broke  n1"], 3), ([], 3))
-
-
-def test_waivers(store, place):
-    keep(store, node_report("n1", BROKEN), node_report("n2", BROKEN, counters="closed"))
-    soon, past = date.today() + timedelta(days=3), date.today() - timedelta(days=1)
-    site = f"""waivers:
-  - {{module: zlib/*, reason: rebuild queued, until: {soon}, owner: software team}}
-  - {{nodes: n2, cause: counters-restricted, reason: next reboot, until: UNTIL}}
-  - {{module: Other/1, reason: old, until: 2999-01-01}}"""
-    done = report(store, site=site.replace("UNTIL", "2999-01-01"))
-    assert done.returncode == 0
-    assert "waiver expires soon: zlib/*" in done.stdout and "waiver matches nothing: Other/1" in done.stdout
-    done = report(store, site=site.replace("UNTIL", str(past)))
-    assert done.returncode == 2 and "waiver expired: n2" in done.stdout
-    ended = dataclasses.replace(BROKEN, status=Status.WAIVED, evidence={"waiver": {"until": str(past)}})
-    assert modproof("report", saved(place / "old.json", node_report("n1", ended))).returncode == 2
+    assert (news(), news()) == ((["broke  n1"], 2), ([], 2))
 
 
 def test_an_incomplete_report_is_never_a_pass(place):

@@ -12,7 +12,6 @@ from modproof.base import versions
 from modproof.base.errors import InputError
 from modproof.config.site import Site, parse_site
 from modproof.fleet import wire
-from modproof.history.merge import merge
 from modproof.observe.installs import dynamic_linker, easyconfig
 from modproof.observe.modules import listing, load_messages, modulefile, shell
 from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc, probe
@@ -20,7 +19,7 @@ from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.jsonform import parse_report, report_json
 from modproof.results.model import NodeReport, Report, Result, Status, split
-from modproof.results.verdict import exit_code, node_verdict
+from modproof.results.verdict import exit_code
 from modproof.schedulers import allocations, slurm
 from modproof.system.process import Completed
 from modproof.timing.ncu_export import read_ncu
@@ -72,21 +71,6 @@ def test_reports_survive_a_round_trip(listed):
     assert parse_report("".join(report_json(report, {})), "file") == report
     if any(result.status in (Status.FAIL, Status.ERROR) for node in listed for result in node.results):
         assert exit_code(report) > 1
-
-
-@given(nodes(), nodes(patterns=("A/*",), complete=False))
-def test_merging_loses_no_failure(whole, part):
-    merged, redone = merge(whole, part), {each.key for each in part.results if each.module}
-    failures = [
-        each
-        for each in (*part.results, *(each for each in whole.results if each.key not in redone))
-        if each.status is Status.FAIL
-    ]
-    assert {each.key for each in failures} == {
-        each.key for each in merged.results if each.status is Status.FAIL
-    }
-    assert (node_verdict(merged) is Status.FAIL) == bool(failures)
-    assert merge(part, whole) == whole
 
 
 @given(st.text(), st.integers(3, 20))

@@ -1,0 +1,101 @@
+"""Adds runs to a node's history, in a store or from saved reports, and keeps what is still needed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from modproof.base.versions import natural_key
+from modproof.compliance.ledger import Ledger
+from modproof.compliance.order import is_later, oldest_first
+from modproof.compliance.standing import standing_of
+from modproof.history.memory import TREND_DAYS, Day, Memory, mark_of
+from modproof.history.names import NodeName, RunName, same_nodes
+from modproof.history.runs import History, Run
+from modproof.history.store import Store
+from modproof.results.check_ids import Check
+from modproof.results.figures import figures_of, worst_by_name
+from modproof.results.model import FAULTS, NodeReport, Status
+from modproof.results.verdict import node_verdict
+
+_RECENT_RUNS = 20  # How many are read again for a run that is saved after later ones.
+
+
+def keep_run(store: Store, report: NodeReport) -> RunName:
+    """Saves a run, and returns its name in the store."""
+    store.runs.write_stack(report.stack)
+    history = store.history(store.spellings_of(NodeName(report.cluster, report.node)))
+    name, run = store.new_run(report, history)
+    runs = [*history.runs, run]
+    if any(is_later(other, run) for other in history.runs):
+        # A run that is no longer marked may have looked at what this one found.
+        runs += store.recent_runs(history, name.folder, _RECENT_RUNS)
+    ledger = Ledger(runs)
+    # The last run to be saved is always needed, since it holds the memory.
+    needed = [other.name for other in ledger.needed(run) if other.name]
+    needed += [lost for lost in history.lost if not _makes_up_for(run, lost, history)]
+    store.add(name, replace(run, memory=_remembered(history.memory, ledger, run)), history, needed)
+    return name
+
+
+def read_histories(
+    store: Store | None, reports: Iterable[NodeReport] = (), *, with_runs_before: bool = False
+) -> list[History]:
+    """Each node's history from a store, saved reports or both, in order of cluster and name."""
+    stored = [spelling for spellings in store.nodes() for spelling in spellings] if store else []
+    saved = defaultdict(list)
+    for report in reports:
+        saved[NodeName(report.cluster, report.node)].append(Run(report))
+    in_the_store = set(stored)
+    histories = []
+    for spellings in same_nodes([*stored, *saved]):
+        history = History(None, spellings[0].node)
+        if store and (folders := [name for name in spellings if name in in_the_store]):
+            history = store.history(folders, with_runs_before=with_runs_before)
+        history.cluster = next((name.cluster for name in spellings if name.cluster), None)
+        for run in oldest_first([run for name in spellings for run in saved.get(name, ())]):
+            _add(run, history)
+        if history.runs or history.lost:
+            histories.append(history)
+    return sorted(histories, key=lambda history: (history.cluster or "", natural_key(history.name)))
+
+
+def _add(run: Run, history: History) -> None:
+    history.runs_before = history.runs
+    ledger = Ledger([*history.runs, run])
+    needed = ledger.needed(run)
+    history.runs = [view.run for view in ledger.views if view.run in needed]
+    history.memory = _remembered(history.memory, ledger, run)
+
+
+def _makes_up_for(run: Run, lost: RunName, history: History) -> bool:
+    """A complete run makes up for a damaged one, unless that one was kept for what later runs missed."""
+    if not run.report.complete or history.lost[lost].may_recover:
+        return False
+    return not any(other.report.complete and other.serial > lost.serial for other in history.runs)
+
+
+def _remembered(earlier: Memory, ledger: Ledger, run: Run) -> Memory:
+    node = standing_of(ledger)
+    days = dict(earlier.days)
+    if run.time:  # One from the future would outlast all others.
+        day = max(run.time, ledger.latest.run.time or "")[:10]
+        figures = worst_by_name(figures_of(run.report.own))
+        days[day] = Day(node_verdict(node), figures or days.get(day, Day(Status.PASS)).figures)
+    return Memory(_streaks(earlier, ledger, node), dict(sorted(days.items())[-TREND_DAYS:]))
+
+
+def _streaks(earlier: Memory, ledger: Ledger, node: NodeReport) -> dict[str, str]:
+    """Since when each fault, error and proof has stood. What was not looked at stands, and keeps its date."""
+    seen = {mark_of(problem): node.started for problem in node.notable if problem.status in FAULTS}
+    for entry in (*ledger.faults, *ledger.observations):
+        is_proof = entry.result.check == Check.PROFILE and entry.result.status is Status.PASS
+        if is_proof or entry.view.is_lasting(entry.result):
+            mark = mark_of(entry.result)
+            seen[mark] = min(entry.measured, seen.get(mark, entry.measured))
+    began = {mark: time for time, marks in earlier.since.items() for mark in marks.split()}
+    by_time = defaultdict(list)
+    for mark, time in seen.items():
+        by_time[min(time, began.get(mark, time))].append(mark)
+    return {time: " ".join(marks) for time, marks in by_time.items()}

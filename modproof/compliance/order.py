@@ -1,0 +1,58 @@
+"""Which of two runs came later. Where the evidence disagrees, neither did, and the faults of both stand."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from modproof.base import clock
+from modproof.history.runs import Run
+
+
+def is_later(run: Run, other: Run) -> bool:
+    """Whether `run` is known to have started after `other`.
+
+    Within one boot the uptime tells. Otherwise the clock and the order of the saves must agree.
+    """
+    ours, theirs = run.report, other.report
+    same_boot = ours.boot_id and ours.boot_id == theirs.boot_id
+    if same_boot and ours.uptime is not None and theirs.uptime is not None and ours.uptime != theirs.uptime:
+        return ours.uptime >= theirs.uptime + (theirs.seconds or 0)
+    if not (run.name and other.name and run.name.folder == other.name.folder):
+        return bool(run.time and other.time and run.time > other.time)
+    saved_later = run.serial > other.serial
+    if run.time is None or other.time is None:
+        return saved_later
+    if ours.is_silent or theirs.is_silent:
+        # Silence is dated by the sweep's clock and an answer by the node's, so a small gap says nothing.
+        gap = clock.parse_time(run.time) - clock.parse_time(other.time)
+        return saved_later if abs(gap) <= clock.SLACK else gap > clock.SLACK
+    return saved_later and run.time >= other.time
+
+
+def oldest_first(runs: Sequence[Run]) -> list[Run]:
+    """One order that agrees with `is_later`. Runs that it cannot tell apart go by their clocks."""
+    # Silence has no uptime, so it could make a circle of runs whose order is otherwise certain.
+    heard = _in_order([run for run in runs if not run.report.is_silent])
+    silences_before = defaultdict(list)
+    for silence in _in_order([run for run in runs if run.report.is_silent]):
+        next_answer = next((run for run in heard if is_later(run, silence)), None)
+        silences_before[next_answer].append(silence)
+    ordered = []
+    for run in heard:
+        ordered += [*silences_before[run], run]
+    return ordered + silences_before[None]
+
+
+def _in_order(runs: Sequence[Run]) -> list[Run]:
+    by_clock = sorted(runs, key=lambda run: (run.time or "", run.report.uptime or 0, run.serial))
+    later_runs = {run: {other for other in runs if other is not run and is_later(other, run)} for run in runs}
+    newest_first: list[Run] = []
+    placed: set[Run] = set()
+    while by_clock:
+        # Wrong clocks over several boots can make a circle. Then the clock decides.
+        newest = next((run for run in reversed(by_clock) if later_runs[run] <= placed), by_clock[-1])
+        by_clock.remove(newest)
+        newest_first.append(newest)
+        placed.add(newest)
+    return newest_first[::-1]

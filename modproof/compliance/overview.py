@@ -1,0 +1,30 @@
+"""A report with what is known around it. Renderers take this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from modproof.compliance.changes import Change, identity
+from modproof.compliance.waivers import WaiverNote
+from modproof.history.memory import Memory, mark_of
+from modproof.results.model import NodeReport, Report, Result
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A report, each node's memory, what has changed, and the waivers that need attention."""
+
+    report: Report
+    memories: Mapping[str, Memory] = field(default_factory=dict)  # By the node's identity.
+    changes: Sequence[Change] = ()
+    waivers: Sequence[WaiverNote] = ()
+
+    def began(self, nodes: Iterable[NodeReport], result: Result) -> str | None:
+        """Since when a result has stood on any of these nodes."""
+        mark = mark_of(result)
+        times = []
+        for node in nodes:
+            if memory := self.memories.get(identity(node)):
+                times += [time for time, marks in memory.since.items() if mark in marks]
+        return min(times, default=result.carried_from)

@@ -1,0 +1,221 @@
+"""The rule by which a result ends: a later run measures its subject, or shows that the subject is gone.
+
+Each function takes a result, the run that it comes from, and a run that is known to be later.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from modproof.compliance.view import LISTING_CHECKS, View
+from modproof.results.causes import Scope
+from modproof.results.check_ids import Check, is_site_check
+from modproof.results.evidence import Evidence
+from modproof.results.model import Key, Result, Status, unwaived
+
+# These have one result for the node, and it depends on which modules the run found.
+_ABOUT_ALL_MODULES = (
+    *LISTING_CHECKS,
+    Check.SOFTWARE_TREES,
+    Check.SPIDER_CACHE,
+    Check.DEFAULTS,
+    Check.LOGIN,
+    Check.LOCK,
+    Check.GPU_CAN_BE_PROFILED,
+    Check.DEFAULT_CUDA,
+)
+_ABOUT_ALL_GPUS = (Check.GPUS, Check.DRIVER, Check.DEVICE_FILES)
+PROBE_CHECKS = (Check.KERNEL, Check.PROFILE)
+# A run with no site file does not ask the questions that these answer.
+_FROM_THE_SITE_FILE = (
+    "gpu-missing",
+    "gpu-unexpected",
+    "counters-open-against-policy",
+    "counters-reboot-pending",
+    "counters-not-persistent",
+    "cpu-profiling-restricted",
+    "cpu-profiling-open-against-policy",
+    "module-missing",
+    "root-mismatch",
+    "version-mismatch",
+    "command-failed",
+    "ncu-ui-broken",
+    "login-broken",
+    "no-usable-toolkit",
+    "default-cannot-profile",
+    "bench-slow",
+)
+
+
+def ends_fault(fault: Result, earlier: View, later: View) -> bool:
+    """Whether the later run's word replaces this fault."""
+    fault = unwaived(fault)
+    if fault.cause == "check-file-broken":
+        return _has_run_the_file(fault, later)
+    if not _asks_the_same(fault, earlier, later):
+        return False
+    if is_module_gone(fault, earlier, later):
+        return _is_gpu_cleared(fault, earlier, later)
+    key = _key_in(fault, earlier, later)
+    if key is None or not _has_the_same_subject(fault, earlier, later):
+        return False
+    now = later.result(key)
+    if now is None:
+        return _no_longer_applies(fault, later) and _is_gpu_cleared(fault, earlier, later)
+    if _says_it_again(fault, now, later):
+        return True
+    return _measures(now, fault, later) and _is_gpu_cleared(fault, earlier, later)
+
+
+def ends_observation(result: Result, earlier: View, later: View) -> bool:
+    """Whether the later run's word replaces a result that is no fault, such as a proof."""
+    if is_module_gone(result, earlier, later):
+        return True
+    key = _key_in(result, earlier, later)
+    if key is None or not _has_the_same_subject(result, earlier, later):
+        return False
+    now = later.result(key)
+    return _no_longer_applies(result, later) if now is None else not later.is_blind(now)
+
+
+def is_module_gone(result: Result, earlier: View, later: View) -> bool:
+    """Whether a complete look at the tree of this result's module did not find the module."""
+    if not result.module or result.check == Check.REQUIRED or not later.report.complete:
+        return False
+    if later.load_of(result.module, result.parents):
+        return False
+    tree = earlier.tree_of(result)
+    is_listed = tree in later.trees if tree else _has_listed_the_same(earlier, later)
+    return is_listed and not _may_be_out_of_reach(result, later)
+
+
+def is_same_module(result: Result, earlier: View, later: View) -> bool:
+    """Whether the later run's module of this name is the same one, or what users now get in its place."""
+    before, now = earlier.tree_of(result), later.tree_of(replace(result, evidence={}))
+    if before and now:
+        return before == now or earlier.modulepath == later.modulepath
+    return earlier.modulepath <= later.searched
+
+
+def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
+    if later.report.user == "root" and earlier.report.user != "root":
+        return False  # What root can do says nothing of users.
+    return later.had_site_file or not earlier.had_site_file or fault.cause not in _FROM_THE_SITE_FILE
+
+
+def _has_run_the_file(fault: Result, later: View) -> bool:
+    """A file of checks has a result only while it is broken. That result is named after the file."""
+    ran = later.report.looked_at.check_files if later.report.looked_at else ()
+    if later.result(fault.key):
+        return True
+    return later.report.complete and (fault.check in ran or fault.check.partition(".")[0] in ran)
+
+
+def _key_in(result: Result, earlier: View, later: View) -> Key | None:
+    """The key that the later run has for this result. None if its GPU was hidden from that run."""
+    if result.gpu is None:
+        return result.key
+    index = later.tested_gpus.get(earlier.gpu_places.get(result.gpu, str(result.gpu)))
+    return None if index is None else replace(result.key, gpu=index)
+
+
+def _has_the_same_subject(result: Result, earlier: View, later: View) -> bool:
+    if result.module:
+        return is_same_module(result, earlier, later)
+    if result.check in _ABOUT_ALL_MODULES:
+        return _has_the_same_modules(result, earlier, later)
+    if result.check in _ABOUT_ALL_GPUS or result.is_benchmark:
+        needed = set(earlier.tested_gpus)
+        if result.cause == "gpu-unexpected":  # Taking the GPU out mends this one.
+            needed &= set(later.gpu_places.values())
+        return needed <= later.tested_gpus.keys()
+    return True
+
+
+def _has_the_same_modules(result: Result, earlier: View, later: View) -> bool:
+    selection = (later.report.patterns, later.report.bench_only)
+    if later.report.is_partial and selection != (earlier.report.patterns, earlier.report.bench_only):
+        return False
+    if result.check not in LISTING_CHECKS:
+        return _has_listed_the_same(earlier, later)
+    if result.status is Status.WARN:  # It names a folder with no module, which may leave MODULEPATH.
+        return earlier.trees <= later.searched
+    return earlier.modulepath <= later.searched
+
+
+def _has_listed_the_same(earlier: View, later: View) -> bool:
+    if earlier.trees and later.report.looked_at:
+        return earlier.trees <= later.trees
+    return earlier.modulepath <= later.searched and not later.report.may_lack_modules
+
+
+def _may_be_out_of_reach(result: Result, later: View) -> bool:
+    """A parent that does not load, or a folder that users cannot enter, hides the modules behind it."""
+    for problem in later.report.stack.notable:
+        if problem.check != Check.LOAD or not problem.module or unwaived(problem).status is Status.WARN:
+            continue
+        is_closed_folder = problem.module.endswith("/*")
+        names = (*result.parents, result.module or "")
+        if is_closed_folder and any(name.startswith(problem.module[:-1]) for name in names):
+            return True
+        if problem.module in result.parents:
+            return True
+    return False
+
+
+def _no_longer_applies(result: Result, later: View) -> bool:
+    """Whether a complete run left the check out because the module or the site file has changed."""
+    if not result.module or is_site_check(result.check) or not later.report.complete:
+        return False
+    if result.check == Check.REQUIRED:
+        return True
+    place = (result.module, result.parents)
+    return later.load_of(*place) is not None and place not in later.report.stack.broken_modules
+
+
+def _says_it_again(fault: Result, now: Result, later: View) -> bool:
+    for problem in map(unwaived, now.problems):
+        if later.is_lasting(problem) and _kind(problem) == _kind(fault):
+            return True
+    return False
+
+
+def _kind(fault: Result) -> tuple[Status, str | None, Scope]:
+    return fault.status, fault.cause, fault.scope
+
+
+def _measures(now: Result, fault: Result, later: View) -> bool:
+    """Whether the later result would have shown the fault, had it still been there."""
+    problems = [unwaived(problem) for problem in now.problems]
+    if fault.status is Status.ERROR and any(map(later.is_lasting, problems)):
+        return True  # An error says only that nothing was found out, so any news replaces it.
+    if later.is_blind(now):
+        return False
+    if problems[0].status is Status.BLOCKED:
+        return now.check == Check.LOAD  # Only a load is tried whatever blocks it.
+    if fault.scope is Scope.NODE and now.is_benchmark:
+        tool_failed = problems[0].status is Status.FAIL and problems[0].scope is Scope.STACK
+        unjudged = fault.cause == "bench-slow" and now.evidence.get(Evidence.HELD_AGAINST) == []
+        return not (tool_failed or unjudged)
+    if fault.check == Check.COUNTERS and fault.evidence.get(Evidence.OPEN_IN_DRIVER) and _is_refusal(fault):
+        # The driver's setting was open then too. Only a profile showed otherwise.
+        return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
+    return True
+
+
+def _is_refusal(fault: Result) -> bool:
+    return fault.status is Status.FAIL and fault.evidence.get(Evidence.OPEN) is False
+
+
+def _is_gpu_cleared(fault: Result, earlier: View, later: View) -> bool:
+    """A probe that blamed the node is not mended by losing its toolkit. Some toolkit must try that GPU."""
+    if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
+        return True
+    key = _key_in(fault, earlier, later)
+    for result in map(unwaived, later.report.own):
+        if key is None or (result.check, result.gpu) != (key.check, key.gpu):
+            continue
+        blames_the_node = result.status is Status.FAIL and result.scope is Scope.NODE
+        if result.status is Status.PASS or blames_the_node or result.cause == "counters-closed-by-policy":
+            return True
+    return False

@@ -1,0 +1,111 @@
+"""What the docs page may say of a node: the last that was seen of each toolkit, whichever run saw it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from modproof.base import clock
+from modproof.compliance.ledger import Entry, Ledger
+from modproof.compliance.standing import is_same_toolkit
+from modproof.compliance.today import name_of
+from modproof.compliance.view import View
+from modproof.history.runs import History
+from modproof.results.check_ids import Check
+from modproof.results.model import NodeReport, Result, Toolkit
+
+_NO_LIMIT = timedelta.max
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Runs, each cut down to the toolkits and profiles that still stand from it."""
+
+    reports: tuple[NodeReport, ...]
+    blind_spots: tuple[str, ...]  # What no run has looked at, in words.
+
+
+def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta | None) -> Sightings:
+    """With `max_age`, a proof that is older no longer counts."""
+    reports: list[NodeReport] = []
+    blind_spots = []
+    for history in histories:
+        if not history.runs:
+            continue
+        ledger, name = Ledger(history.runs), name_of(history)
+        if ledger.last_sight is None:
+            blind_spots.append(f"{name} did not see its modules")
+            continue
+        if ledger.last_sight.report.is_partial:
+            blind_spots.append(f"only some modules were checked on {name}")
+        # A damaged run may have shown that a proof no longer holds.
+        limit = timedelta() if history.lost else max_age or _NO_LIMIT
+        for report in _trimmed_runs(ledger, ledger.last_sight, now, limit):
+            reports.append(replace(report, node=name, cluster=history.cluster))
+    return Sightings(tuple(reports), (*blind_spots, *_untested_models(reports)))
+
+
+def _trimmed_runs(ledger: Ledger, last_sight: View, now: datetime, max_age: timedelta) -> list[NodeReport]:
+    toolkits = {view: _toolkits_from(view, ledger, last_sight, max_age) for view in ledger.views}
+    installed = [toolkit for found in toolkits.values() for toolkit in found]
+    proofs = [entry for entry in ledger.observations if _is_recent(entry.measured, now, max_age)]
+    profiles = [
+        entry
+        for entry in (*proofs, *ledger.faults)
+        if entry.result.check == Check.PROFILE and _is_of_one_of(entry, installed)
+    ]
+    reports = []
+    for view in ledger.views:
+        own = [entry.result for entry in profiles if entry.view is view]
+        if not (own or toolkits[view] or view is last_sight):
+            continue
+        if _is_recent(view.report.started, now, max_age):
+            own += _context_of(view, last_sight)
+        reports.append(replace(view.report, toolkits=tuple(toolkits[view]), own=tuple(own)))
+    return reports
+
+
+def _toolkits_from(view: View, ledger: Ledger, last_sight: View, max_age: timedelta) -> list[Toolkit]:
+    """A toolkit whose tree has left MODULEPATH is kept for a while, since one such run proves little."""
+    is_recent = view.report.started >= last_sight.report.started or _is_recent(
+        view.report.started, clock.parse_time(last_sight.report.started), max_age
+    )
+    places = set()
+    for entry in ledger.toolkits:
+        if entry.view is view and (is_recent or view.tree_of(entry.result) in last_sight.modulepath):
+            places.add((entry.result.module, entry.result.parents))
+    return [toolkit for toolkit in view.report.toolkits if (toolkit.module, toolkit.parents) in places]
+
+
+def _context_of(view: View, last_sight: View) -> list[Result]:
+    """The results that explain a blocked profile and, from the last run, the access to CPU profiling."""
+    left_out = (Check.PROFILE,) if view is last_sight else (Check.PROFILE, Check.CPU_SAMPLING)
+    return [result for result in view.report.own if result.check not in left_out]
+
+
+def _is_of_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
+    place = (entry.result.module, entry.result.parents)
+    for then in entry.view.report.toolkits:
+        if (then.module, then.parents) == place:
+            return any(is_same_toolkit(then, now) for now in installed)
+    return False
+
+
+def _is_recent(time: str, now: datetime, max_age: timedelta) -> bool:
+    return max_age == _NO_LIMIT or -clock.SLACK <= now - clock.parse_time(time) <= max_age
+
+
+def _untested_models(reports: Sequence[NodeReport]) -> list[str]:
+    models: set[str] = set()
+    tested: set[str] = set()
+    for report in reports:
+        by_index = report.gpu_models
+        if report.toolkits:
+            models.update(by_index.values())
+        for result in report.own:
+            if result.check == Check.PROFILE and result.gpu in by_index:
+                tested.add(by_index[result.gpu])
+    if not models and any(report.toolkits for report in reports):
+        return ["no run saw a GPU"]
+    return [f"profiling was not tested on any {model}" for model in sorted(models - tested)]

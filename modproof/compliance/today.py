@@ -1,0 +1,121 @@
+"""Holds what stands for each node against the site file, as of now."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from modproof.base import clock
+from modproof.base.nodesets import Hosts
+from modproof.compliance.changes import identity
+from modproof.compliance.ledger import Ledger
+from modproof.compliance.peers import with_odd_nodes
+from modproof.compliance.policy import Policy
+from modproof.compliance.standing import standing_of
+from modproof.compliance.waivers import under_waivers
+from modproof.config.site import Site
+from modproof.history.memory import Memory
+from modproof.history.names import NodeName
+from modproof.history.runs import History, Run
+from modproof.results.check_ids import Check
+from modproof.results.model import NodeReport, Report, Result, Status
+
+
+def report_today(
+    histories: Sequence[History], site: Site, now: datetime, max_age_hours: float | None = None
+) -> Report:
+    """How every node stands now, including those that the site file lists and that never reported."""
+    max_age = timedelta(hours=max_age_hours or site.report.max_age_hours)
+    policy = Policy(site)
+    nodes = []
+    for history in histories:
+        if not history.runs:
+            nodes.append(_stand_in_for_lost_runs(history))
+            continue
+        node = _held_to_policy(history.runs, history, policy, site)
+        doubts = _lost_runs(history)
+        if reason := why_stale(node, now, max_age):
+            doubts.append(_stale(reason, history, histories))
+        nodes.append(node.adding(*doubts))
+    heard = Hosts(history.name for history in histories if _is_ours(history.cluster, site))
+    for name in site.expected_nodes():
+        if name not in heard:
+            why = "it has never reported"
+            nodes.append(NodeReport.unchecked(name, site.cluster, Check.REPORTED, "never-reported", why))
+    return under_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
+
+
+def report_before(histories: Sequence[History], site: Site, now: datetime) -> Report:
+    """How the nodes stood one run earlier, for those that have an earlier run."""
+    policy = Policy(site)
+    nodes = []
+    for history in histories:
+        if history.runs and history.runs_before:
+            node = _held_to_policy(history.runs_before, history, policy, site)
+            nodes.append(replace(node, node=name_of(history)))
+    return under_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
+
+
+def memories_of(histories: Sequence[History]) -> dict[str, Memory]:
+    """Each node's memory, by its identity."""
+    return {
+        identity(NodeName(history.cluster, name_of(history))): history.memory
+        for history in histories
+        if history.runs
+    }
+
+
+def name_of(history: History) -> str:
+    """The node's name as its latest run spells it."""
+    names = {run.report.node for run in history.runs}
+    return Ledger(history.runs).latest.report.node if len(names) > 1 else min(names, default=history.name)
+
+
+def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None:
+    """Why this standing is too old to be a pass, or None."""
+    age = now - clock.parse_time(node.started)
+    if age > max_age:
+        return f"last checked on {node.started[:10]}"
+    if age < -clock.SLACK:
+        return f"its report is dated {node.started[:10]}, in the future"
+    if node.is_partial:
+        return "only part of it has ever been checked"
+    return None
+
+
+def _held_to_policy(runs: Sequence[Run], history: History, policy: Policy, site: Site) -> NodeReport:
+    node = replace(standing_of(Ledger(runs)), cluster=history.cluster, reused=False)
+    return node.adding(*policy.breaches(node)) if _is_ours(history.cluster, site) else node
+
+
+def _is_ours(cluster: str | None, site: Site) -> bool:
+    return cluster is None or site.cluster is None or cluster.lower() == site.cluster.lower()
+
+
+def _lost_runs(history: History) -> list[Result]:
+    problems = [str(problem) for problem in history.lost.values()]
+    return [Result.of(Check.STORE, Status.ERROR, "store-damaged", problems[0])] if problems else []
+
+
+def _stand_in_for_lost_runs(history: History) -> NodeReport:
+    (lost,) = _lost_runs(history)
+    return NodeReport.unchecked(history.name, history.cluster, Check.STORE, "store-damaged", lost.message)
+
+
+def _stale(reason: str, history: History, histories: Sequence[History]) -> Result:
+    """The usual reason why a node stops reporting under one cluster is that the cluster was renamed."""
+    stale = Result.of(Check.FRESH, Status.ERROR, "stale-report", reason)
+    for other in histories:
+        if other.name == history.name and other.cluster and _last_heard(other) > _last_heard(history):
+            old = f"cluster {history.cluster}" if history.cluster else "no cluster"
+            return replace(
+                stale,
+                message=f"{reason} under {old}, and since then under cluster {other.cluster}",
+                remedy="if the cluster was renamed, run modproof retire with --cause stale-report",
+            )
+    return stale
+
+
+def _last_heard(history: History) -> str:
+    return max((run.time or "" for run in history.runs), default="")

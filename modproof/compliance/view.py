@@ -1,0 +1,168 @@
+"""What one run had in view: which trees, modules and GPUs, and which of its results saw anything."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from modproof.history.runs import Run
+from modproof.results.check_ids import Check, is_site_check
+from modproof.results.evidence import Evidence
+from modproof.results.model import FAULTS, Key, ModulePlace, Result, Status, unwaived
+
+LISTING_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND)
+
+# A result with one of these causes says only that its subject was not looked at.
+_NOT_LOOKED_AT = (
+    "not-reached",
+    "gpu-busy",
+    "gpu-untested",
+    "no-gpu",
+    "checked-as-root",
+    "bench-tool-missing",
+)
+# With one of these faults, a run cannot tell what is installed.
+_HIDES_THE_STACK = ("tree-missing", "module-system-missing")
+# These are about one run or one report, so there is nothing to look at again.
+_ABOUT_THE_RUN = (
+    Check.CHECKS,
+    Check.SCRATCH,
+    Check.ANSWER,
+    Check.SCHEDULER,
+    Check.STORE,
+    Check.COMPLETE,
+    Check.REPORTED,
+    Check.FRESH,
+    Check.PEERS,
+    Check.POLICY_GPUS,
+    Check.POLICY_COUNTERS,
+    Check.POLICY_CPU,
+    Check.POLICY_RULES,
+    Check.POLICY_REQUIRED,
+    Check.POLICY_ROOT,
+    Check.POLICY_CUDA,
+    Check.POLICY_NCU,
+)
+_TOOLKIT_CHECKS = (Check.LOAD, Check.PATHS, Check.PROGRAMS, Check.NVCC, Check.NCU)
+
+
+class View:
+    """A run, with quick answers to what it saw."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.report = run.report
+
+    def result(self, key: Key) -> Result | None:
+        """Its result for this check and subject."""
+        return self._own.get(key) or self.report.stack.by_key.get(key)
+
+    def load_of(self, module: str | None, parents: tuple[str, ...]) -> Result | None:
+        """Its result for loading this module."""
+        return self.result(Key(Check.LOAD, module, None, parents))
+
+    def is_lasting(self, problem: Result) -> bool:
+        """Whether this problem is a fault, which stands until it is looked at again."""
+        if unwaived(problem).status not in FAULTS or problem.cause in _NOT_LOOKED_AT:
+            return False
+        if problem.check == Check.MODULES_FOUND and self.report.patterns:
+            return False  # A pattern that matches nothing is no fault of the node's.
+        return problem.check not in _ABOUT_THE_RUN or _is_an_old_site_check(problem)
+
+    def is_blind(self, result: Result) -> bool:
+        """Whether this result leaves open how its subject stands."""
+        return any(self._is_blind_problem(unwaived(problem)) for problem in result.problems)
+
+    def tree_of(self, result: Result) -> str | None:
+        """The module tree that this result's module came from, if the run says."""
+        load = self.load_of(result.module, result.parents)
+        tree = result.evidence.get(Evidence.TREE) if result.carried_from else None
+        tree = tree or (load and load.evidence.get(Evidence.TREE))
+        return tree if isinstance(tree, str) else None
+
+    def sees_toolkit(self, place: ModulePlace) -> bool:
+        """Whether the run found out if this module works as a toolkit."""
+        module, parents = place
+        results = [self.result(Key(check, module, None, parents)) for check in _TOOLKIT_CHECKS]
+        return not any(result and self.is_blind(result) for result in results)
+
+    @cached_property
+    def faults(self) -> list[Result]:
+        """Its lasting problems."""
+        return [problem for problem in self.report.notable if self.is_lasting(problem)]
+
+    @cached_property
+    def modulepath(self) -> frozenset[str]:
+        """The site's module trees that it was to search."""
+        if self.report.looked_at:
+            return frozenset(self.report.looked_at.modulepath)
+        return self.searched
+
+    @cached_property
+    def searched(self) -> frozenset[str]:
+        """Every folder on its MODULEPATH."""
+        trees = self.result(Key(Check.MODULE_TREES))
+        folders = trees.evidence.get(Evidence.MODULEPATH) if trees else None
+        named = self.report.looked_at.modulepath if self.report.looked_at else ()
+        return frozenset([*named, *map(str, folders if isinstance(folders, list) else ())])
+
+    @cached_property
+    def trees(self) -> frozenset[str]:
+        """The trees in which it is known to have found every module."""
+        return frozenset(self.report.looked_at.trees if self.report.looked_at else ())
+
+    @cached_property
+    def had_site_file(self) -> bool:
+        """Whether it ran under a site file. A run of format 1 shows that only by naming its cluster."""
+        return self.report.looked_at.site_file if self.report.looked_at else bool(self.report.cluster)
+
+    @cached_property
+    def sees_the_stack(self) -> bool:
+        """Whether it can tell which of the modules that it was asked about are installed."""
+        if self.report.is_silent or self.report.bench_only:
+            return False
+        if not (self.report.complete or self.report.patterns):
+            return False
+        for problem in map(unwaived, self.report.own_notable):
+            is_unknown = problem.status in (Status.ERROR, Status.BLOCKED)
+            is_lost = problem.status is Status.FAIL and problem.cause in _HIDES_THE_STACK
+            if problem.check in (*LISTING_CHECKS, Check.SOFTWARE_TREES) and (is_unknown or is_lost):
+                return False
+        return True
+
+    @cached_property
+    def gpu_places(self) -> dict[int, str]:
+        """Each GPU's place on the bus, by its index. An index shifts when another GPU drops off."""
+        places = {}
+        for position, gpu in enumerate(self.report.gpus):
+            index = position if gpu.index is None else gpu.index
+            places[index] = gpu.pci or str(index)
+        return places
+
+    @cached_property
+    def tested_gpus(self) -> dict[str, int]:
+        """The index of each GPU that was not hidden from the run, by its place on the bus."""
+        gpus = self.result(Key(Check.GPUS))
+        untested = gpus.evidence.get(Evidence.UNTESTED) if gpus else None
+        hidden = untested if isinstance(untested, dict) else {}
+        return {place: index for index, place in self.gpu_places.items() if str(index) not in hidden}
+
+    @cached_property
+    def _own(self) -> dict[Key, Result]:
+        return {result.key: result for result in self.report.own}
+
+    def _is_blind_problem(self, problem: Result) -> bool:
+        if problem.status is Status.ERROR or problem.cause in _NOT_LOOKED_AT:
+            return True
+        if problem.status is Status.NOT_APPLICABLE:
+            # These may say so for any passing reason, such as a GPU or a tool that is out of reach.
+            return problem.is_benchmark or is_site_check(problem.check)
+        if problem.status is Status.BLOCKED:
+            blocker = self.result(problem.blocked_by) if problem.blocked_by else None
+            is_known = blocker is not None and unwaived(blocker).status is Status.FAIL
+            return not is_known or problem.cause in _HIDES_THE_STACK
+        return False
+
+
+def _is_an_old_site_check(problem: Result) -> bool:
+    """In format 1, a site's check could have an id that is now ours."""
+    return problem.cause == "check-failed"

@@ -1,0 +1,80 @@
+"""Removes old runs from a store, and the shared files that only they needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from modproof.base import clock
+from modproof.config.site import Site
+from modproof.history.files import Damaged
+from modproof.history.names import NodeName, RunName
+from modproof.history.run_files import stack_file
+from modproof.history.store import Store
+
+_MARGIN = 86400.0  # Seconds, for runs being saved just now and for a file server's own clock.
+
+
+def prune(store: Store, before: datetime) -> None:
+    """Removes runs older than that, except those that a node's standing or its last change rests on."""
+    spared: list[RunName] = []
+    for spellings in store.nodes():
+        spared += _prune_node(store, spellings, clock.stamp(before))
+    with suppress(Damaged, KeyError, TypeError):  # Then there is no telling what is still needed.
+        _prune_shared(store, spared, before.timestamp() - _MARGIN)
+
+
+def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list[RunName]:
+    """Returns the runs that are needed, however old they are."""
+    names = [name for spelling in spellings for name in store.runs.names(spelling.folder)]
+    old = _old_runs(names, limit)
+    history = store.history(spellings, with_runs_before=True)
+    needed = {run.name for run in (*history.runs, *history.runs_before)}
+    needed.update(history.marked, history.lost, history.retired)
+    is_forgotten = bool(history.retired) and not (history.runs or history.lost)
+    if len(old) == len(names) and (is_forgotten or _has_left(spellings, store.files.site)):
+        needed.clear()
+    for name in old:
+        if name not in needed:
+            for path in (name.marker, name.path, name.retirement, name.month):
+                store.files.remove(path)
+    for spelling in spellings:
+        store.files.remove(f"nodes/{spelling.folder}")
+    return [name for name in names if name in needed and name not in history.retired]
+
+
+def _old_runs(names: Sequence[RunName], limit: str) -> list[RunName]:
+    """A run that a wrong clock dated ahead is old once a run that was saved after it is."""
+    last_old: dict[str, int] = {}
+    for name in names:
+        if name.time < limit:
+            last_old[name.folder] = max(name.serial, last_old.get(name.folder, 0))
+    future = clock.stamp(clock.now() + clock.SLACK)
+    return [
+        name
+        for name in names
+        if name.time < limit or (name.time > future and name.serial < last_old.get(name.folder, 0))
+    ]
+
+
+def _has_left(spellings: Sequence[NodeName], site: Site) -> bool:
+    """Whether the site file lists its cluster's nodes, and this one is not among them."""
+    for cluster, node in spellings:
+        if cluster not in (None, site.cluster) or any(nodes.has(node) for nodes in site.nodes):
+            return False
+    return bool(site.nodes)
+
+
+def _prune_shared(store: Store, spared: Sequence[RunName], before: float) -> None:
+    """Each save renews the date of the files that it names, so only the needed runs are read."""
+    files = store.files
+    old: set[str] = set()
+    for folder in ("stacks", "loads"):
+        shared = [f"{folder}/{file}" for file in files.names(folder) if file.endswith(".json.gz")]
+        old.update(name for name in shared if files.modified(name) < before)
+    for name in spared if old else ():
+        record = files.read(name.path)
+        old -= {stack_file(record[part]["stack"]) for part in ("run", "standing") if part in record}
+    for path in old:
+        files.remove(path)

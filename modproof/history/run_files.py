@@ -1,0 +1,76 @@
+"""One run to and from its file. The results about its modules go to a file that like runs share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from modproof.base.records import RecordError, from_data, to_data
+from modproof.history.files import Damaged, StoreFiles
+from modproof.history.memory import Memory
+from modproof.history.names import MONTH, RunName
+from modproof.history.runs import Run
+from modproof.results.jsonform import brief_data, read_brief
+from modproof.results.model import Result, StackResults
+
+
+class RunFiles:
+    """Lists, reads and writes the files of runs."""
+
+    def __init__(self, files: StoreFiles) -> None:
+        self._files = files
+        self._stacks: dict[str, StackResults] = {}
+
+    def names(self, folder: str) -> Iterator[RunName]:
+        """A node's runs, the last name first. A folder a month keeps this quick as days pile up."""
+        months = filter(MONTH.fullmatch, self._files.names(f"nodes/{folder}"))
+        for month in reversed(list(months)):
+            for file in reversed(self._files.names(f"nodes/{folder}/{month}")):
+                name = RunName.parse(folder, file)
+                if name and name.time.startswith(month):
+                    yield name
+
+    def read(self, name: RunName) -> Run:
+        """Raises Damaged."""
+        record = self._files.read(name.path)
+        try:
+            # In format 1, `standing` is the run with all that was carried over to it.
+            report, digest = read_brief(record.get("standing") or record["run"])
+            memory = from_data(Memory, record["memory"])
+            previous = None
+            if "previous" in record:
+                files = from_data(tuple[str, ...], record["previous"])
+                previous = tuple(filter(None, (RunName.parse(name.folder, file) for file in files)))
+            return Run(replace(report, stack=self._read_stack(digest)), name, memory, previous)
+        except (RecordError, KeyError, AttributeError) as error:
+            raise Damaged(f"{self._files.top / name.path}: not a stored run: {error}") from None
+
+    def write(self, name: RunName, run: Run) -> None:
+        """Writes a run whose stack results are in the store already."""
+        record = {
+            "run": brief_data(run.report),
+            "memory": to_data(run.memory),
+            "previous": [earlier.file for earlier in run.previous or ()],
+        }
+        self._files.write(name.path, record, version=2)
+
+    def write_stack(self, stack: StackResults) -> None:
+        """Writes these results, or renews the date of the sound file that holds them."""
+        with suppress(Damaged, RecordError):
+            self._read_stack(stack.digest)
+            if self._files.touch(stack_file(stack.digest)):
+                return
+        self._files.write(stack_file(stack.digest), to_data(stack.results))
+        self._stacks[stack.digest] = stack
+
+    def _read_stack(self, digest: str) -> StackResults:
+        if digest not in self._stacks:
+            results = from_data(tuple[Result, ...], self._files.read(stack_file(digest)))
+            self._stacks[digest] = StackResults(results)
+        return self._stacks[digest]
+
+
+def stack_file(digest: str) -> str:
+    """The file that holds the stack results with this digest."""
+    return f"stacks/{digest}.json.gz"

@@ -1,0 +1,70 @@
+"""A run as it is kept, and the runs of one node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from modproof.base import clock
+from modproof.history.files import Damaged
+from modproof.history.memory import Memory
+from modproof.history.names import RunName
+from modproof.results.model import Key, NodeReport, Result
+
+
+@dataclass(frozen=True)
+class RetiredFault:
+    """Names one fault of a run."""
+
+    key: Key
+    cause: str | None
+
+    @classmethod
+    def of(cls, fault: Result) -> RetiredFault:
+        """The name of this fault."""
+        return cls(fault.key, fault.cause)
+
+
+@dataclass(frozen=True)
+class Retirement:
+    """What an admin has retired of one run: some faults, or all of it."""
+
+    faults: tuple[RetiredFault, ...] = ()
+    whole: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One run on one node."""
+
+    report: NodeReport
+    name: RunName | None = None  # None if it comes from a saved report.
+    memory: Memory = field(default_factory=Memory)
+    previous: tuple[RunName, ...] | None = None  # The runs that stood before it. Format 1 does not say.
+    retirement: Retirement = Retirement()
+
+    @cached_property
+    def time(self) -> str | None:
+        """When it started. None if that is in the future, since a wrong clock says nothing."""
+        time = min(self.report.started, self.name.time) if self.name else self.report.started
+        return time if time <= clock.stamp(clock.now() + clock.SLACK) else None
+
+    @property
+    def serial(self) -> int:
+        """Its place among the saves to its folder."""
+        return self.name.serial if self.name else 0
+
+
+@dataclass
+class History:
+    """The runs that a node's standing is worked out from."""
+
+    cluster: str | None
+    name: str
+    runs: list[Run] = field(default_factory=list)
+    runs_before: list[Run] = field(default_factory=list)  # The same, as of one run earlier.
+    memory: Memory = field(default_factory=Memory)
+    lost: dict[RunName, Damaged] = field(default_factory=dict)  # Runs that belong in `runs`.
+    skipped: list[Damaged] = field(default_factory=list)  # Every file that could not be read.
+    retired: list[RunName] = field(default_factory=list)
+    marked: list[RunName] = field(default_factory=list)

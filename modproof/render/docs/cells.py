@@ -1,0 +1,135 @@
+"""What the version table says of one toolkit on one GPU model.
+
+Supported by NVIDIA, allowed by the site and measured are three things, and stay apart.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from modproof.base import nodesets
+from modproof.base.versions import natural_key
+from modproof.compliance.overview import Overview
+from modproof.config.site import Site
+from modproof.config.support import Abilities, Objection, is_known_to_support, objection
+from modproof.results.evidence import Evidence
+from modproof.results.model import NodeReport, Result, Status, Toolkit, unwaived
+
+# Why a profile was not tried. If nodes differ, the first of these is shown.
+_REFUSALS = (
+    "rule-forbids",
+    "architecture-unsupported",
+    "driver-too-old",
+    "ncu-missing",
+    "counters-closed-by-policy",
+)
+_FORMAT_1_RULE = re.compile(r"site rule: \w+ needs ([^;]+)")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One cell of the table."""
+
+    state: str  # verified, supported, untested, not-allowed, unsupported, closed, fails or broken.
+    text: str
+    since: str | None = None
+    nodes: tuple[str, ...] = ()  # Where it is verified.
+
+
+class Profile(NamedTuple):
+    """A profile's result, and the run that it comes from."""
+
+    node: NodeReport
+    result: Result
+
+
+BROKEN = Cell("broken", "broken")
+
+
+def predicted_cell(toolkit: Toolkit, sm: int | None, site: Site) -> Cell:
+    """What follows from the inventory and the site's rules."""
+    abilities = Abilities(toolkit.cuda, toolkit.ncu)
+    if found := objection(abilities, sm, site.rules):
+        return _refused(found)
+    if sm and is_known_to_support(abilities, sm):
+        return Cell("supported", "supported, not tested")
+    return Cell("untested", "not tested")
+
+
+def measured_cell(
+    toolkit: Toolkit, sm: int | None, profiles: Sequence[Profile], overview: Overview, site: Site
+) -> Cell:
+    """What the profiles showed or, where none was tried, why not."""
+    predicted = predicted_cell(toolkit, sm, site)
+    if predicted.state == "not-allowed" and site.text:
+        return predicted
+    failures = [profile for profile in profiles if is_failure(*profile)]
+    failing_nodes = {profile.node.node for profile in failures}
+    proofs = [
+        profile
+        for profile in profiles
+        if profile.result.status is Status.PASS and profile.node.node not in failing_nodes
+    ]
+    for proof in proofs:
+        found = _objection_in(proof.result)
+        if found and found.cause == "rule-forbids":  # It was tried with --probe-unsupported.
+            return _refused(found)
+    if proofs:
+        return _verified(proofs, failing_nodes, overview)
+    if failures:
+        return Cell("fails", f"does not work ({min(profile.result.cause or '' for profile in failures)})")
+    refusals = [found for profile in profiles if (found := _objection_in(profile.result))]
+    if refusals:
+        return _refused(min(refusals, key=lambda found: (_REFUSALS.index(found.cause), found.reason)))
+    return predicted
+
+
+def is_failure(node: NodeReport, result: Result) -> bool:
+    """Whether the result is a failure, waived or not, or is blocked by one. Not having found out is none."""
+    if result.status is Status.BLOCKED:
+        blockers = [problem for problem in node.notable if problem.key == result.blocked_by]
+        return any(unwaived(problem).status is Status.FAIL for problem in blockers)
+    return unwaived(result).status is Status.FAIL
+
+
+def says_less(new_page: str, old_page: str) -> bool:
+    """Whether a page has fewer toolkits or fewer proofs than before, in any format."""
+    return any(new_page.count(words) < old_page.count(words) for words in ("module load", "verified since"))
+
+
+def _verified(proofs: Sequence[Profile], failing_nodes: set[str], overview: Overview) -> Cell:
+    since = min(overview.began([node], result) or node.started for node, result in proofs)[:10]
+    text = f"verified since {since}"
+    if failing_nodes:
+        text += f", but not on {nodesets.fold(failing_nodes)}"
+    nodes = sorted({proof.node.node for proof in proofs}, key=natural_key)
+    return Cell("verified", text, since, tuple(nodes))
+
+
+def _objection_in(result: Result) -> Objection | None:
+    """Why the run did not expect this profile to work."""
+    stated = result.evidence.get(Evidence.OBJECTION)
+    if isinstance(stated, dict) and stated.get("cause") in _REFUSALS:
+        return Objection(stated["cause"], str(stated.get("reason")), stated.get("needs"))
+    # Format 1 has a site's rule only as a sentence.
+    sentence = str(result.evidence.get(Evidence.UNSUPPORTED, result.message))
+    if rule := _FORMAT_1_RULE.match(sentence):
+        return Objection("rule-forbids", sentence, rule[1])
+    return Objection(result.cause, result.message) if result.cause and result.cause in _REFUSALS else None
+
+
+def _refused(found: Objection) -> Cell:
+    if found.cause == "rule-forbids":
+        return Cell(
+            "not-allowed", f"not allowed here, needs {found.needs}" if found.needs else "not allowed here"
+        )
+    if found.cause == "counters-closed-by-policy":
+        return Cell("closed", "closed by site policy")
+    if found.cause == "driver-too-old":
+        return Cell("unsupported", "not supported by the driver")
+    if found.cause == "ncu-missing":
+        return Cell("unsupported", "not supported: no ncu")
+    return Cell("unsupported", "not supported")

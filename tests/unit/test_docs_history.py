@@ -1,0 +1,107 @@
+"""A published page never gets worse because a run was blind."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from lab import put
+from lab.in_process import modproof
+from lab.reports import fault, keep, node_report, saved
+from lab.world import CUDA, OTHER_TREE, PLACES, TREE, Visit
+
+from modproof.results.model import Result, Status, split
+
+MARKERS = "<!-- modproof:begin -->\n<!-- modproof:end -->\n"
+BLIND = [
+    {"unmounted": True},
+    {"cut_short": True},
+    {"silent": True},
+    {"hidden_gpus": PLACES},
+    {"busy": True, "boot": 2},
+    {"only": "zlib/1.3"},
+]
+
+
+def without_cuda(visit):
+    report = visit.report()
+    own, stack = split(result for result in report.results if result.module != CUDA)
+    return replace(report, own=own, stack=stack, toolkits=(), planned=len(own) + len(stack.results))
+
+
+def cells(*args, model="H100"):
+    toolkits = json.loads(modproof("docs", "--format", "json", *args).stdout)["clusters"][0]["toolkits"]
+    return {row["module"] or row["cuda"]: row["profiling"][model]["text"] for row in toolkits}
+
+
+@pytest.fixture
+def page(place):
+    keep(place / "store", Visit(-5).report())
+    page = put(place / "cuda.md", MARKERS)
+    assert modproof("docs", "--store", place / "store", "--update", page).returncode == 0
+    assert "verified since" in page.read_text()
+    return page
+
+
+@pytest.mark.parametrize("blind", BLIND, ids=str)
+def test_with_a_store_the_last_run_that_saw_counts(place, page, blind):
+    keep(place / "store", *(Visit(hour, **blind).report() for hour in (-3, -2, -1)))
+    assert modproof("report", "--store", place / "store", "--prune", "0.001").stdout
+    assert modproof("docs", "--store", place / "store", "--update", page, "--check").returncode == 0
+
+
+@pytest.mark.parametrize("blind", BLIND, ids=str)
+def test_with_blind_runs_alone_the_page_is_left_as_it_is(place, page, blind):
+    before, report = page.read_text(), Visit(-1, **blind).report()
+    keep(place / "new-store", report)
+    for source in ([saved(place / "blind.json", report)], ["--store", place / "new-store"]):
+        done = modproof("docs", *source, "--update", page)
+        assert (done.returncode, page.read_text()) == (3, before)
+        assert "n1" in done.stderr or "H100" in done.stderr
+
+
+def test_a_run_on_other_trees_removes_no_toolkit_and_a_real_removal_does(place, page):
+    keep(place / "store", without_cuda(Visit(-3, tree=OTHER_TREE)))
+    assert modproof("docs", "--store", place / "store", "--update", page, "--check").returncode == 0
+    keep(place / "store", without_cuda(Visit(-2, tree=TREE)))
+    assert modproof("docs", "--store", place / "store", "--update", page).returncode == 0
+    assert "No CUDA module is installed" in page.read_text()
+
+
+def test_a_real_failure_is_published(place, page):
+    keep(place / "store", Visit(-2, set(PLACES)).report(), Visit(-1, hidden_gpus=PLACES).report())
+    assert cells("--store", place / "store") == {CUDA: "does not work (profile-failed)"}
+
+
+def test_a_proof_ages_from_when_it_was_measured(place):
+    keep(place / "store", Visit(-40).report(), Visit(-1, busy=True).report())
+    assert cells("--store", place / "store") == {CUDA: "supported, not tested"}
+
+
+def test_a_waived_warning_changes_nothing(place):
+    warning = fault("ncu-not-on-path", "CUDA/12.6.0", Status.WARN, check="ncu")
+    note = {"waiver": {"was": "warn", "until": "2999-01-01"}}
+    waived = replace(warning, status=Status.WAIVED, evidence=note)
+    reports = [
+        saved(place / f"{result.status.value}.json", node_report("n1", result))
+        for result in (warning, waived)
+    ]
+    assert cells(reports[0]) == cells(reports[1])
+    assert all("4 of 4 modules working" in modproof("report", report).stdout for report in reports)
+
+
+def test_an_unknown_limit_never_reads_as_support():
+    on_volta, on_hopper = cells(model="Volta"), cells(model="Hopper")
+    assert [on_volta[cuda] for cuda in ("12.9.1", "13.4.1", "13.5.0")] == [
+        "supported, not tested",
+        "not supported",
+        "not supported",
+    ]
+    assert (on_hopper["13.3.1"], on_hopper["13.5.0"]) == ("supported, not tested", "not tested")
+
+
+def test_the_footer_names_what_really_stopped_the_profile(place):
+    old = Result.of(
+        "profile", Status.NOT_APPLICABLE, "architecture-unsupported", "too old", module="CUDA/11", gpu=0
+    )
+    text = modproof("report", saved(place / "r.json", node_report("n1", old, counters="closed"))).stdout
+    assert text.endswith("profiling was not tested: closed\n")
