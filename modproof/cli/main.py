@@ -24,6 +24,7 @@ VERBS = {
     "sweep": "check many nodes over ssh or Slurm",
     "bench": "run the GPU health benchmarks on this node",
     "report": "merge and render saved reports",
+    "retire": "end stored faults that no run will look at again",
     "docs": "write the version table for the site's documentation",
     "timing": "compare kernel times from ncu and nsys",
     "init": "print a site file drafted from this node",

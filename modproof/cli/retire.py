@@ -1,0 +1,74 @@
+"""modproof retire"""
+
+from __future__ import annotations
+
+import argparse
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from modproof.base import clock, nodesets
+from modproof.base.errors import InputError
+from modproof.cli import options
+from modproof.compliance.retiring import WHOLE_RUN_CAUSES, retirable, retire
+from modproof.compliance.waivers import names_check
+from modproof.config.site import load_site
+from modproof.config.values import CauseCode
+from modproof.history.names import NodeName
+from modproof.history.store import Store
+from modproof.render.retirement import retirement_lines
+from modproof.results.model import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof retire`."""
+    options.add_site(parser)
+    add = parser.add_argument
+    add("--store", type=Path, metavar="DIR", required=True, help="the store that holds the faults")
+    add("--nodes", metavar="NODESET", help="only on these nodes")
+    add("--cluster", metavar="NAME", help="only in this cluster")
+    add("--check", metavar="ID", help="only of this check")
+    add("--module", metavar="GLOB", help="only of these modules")
+    add("--cause", type=_cause, metavar="CAUSE", help="only with this cause")
+    add("--dry-run", action="store_true", help="only say what would be retired; it needs no selection")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Retires what is selected. Raises InputError if nothing is."""
+    selection = (arguments.nodes, arguments.cluster, arguments.check, arguments.module, arguments.cause)
+    if not (any(selection) or arguments.dry_run):
+        raise InputError("say what to retire, with --nodes, --cluster, --check, --module or --cause")
+    store = Store(arguments.store, load_site(arguments.site))
+    if not store.nodes():
+        raise InputError(f"{arguments.store} holds no run")
+    items = retirable(store, clock.now(), partial(_is_selected, arguments))
+    if not items:
+        raise InputError(
+            "nothing to retire matches; what a node's last full run found can only be mended or waived"
+        )
+    if not arguments.dry_run:
+        retire(store, items)
+    for line in retirement_lines(items, "would retire" if arguments.dry_run else "retired"):
+        print(line)
+    return 0
+
+
+def _cause(text: str) -> str:
+    try:
+        return CauseCode(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _is_selected(arguments: argparse.Namespace, node: NodeName, problem: Result) -> bool:
+    if arguments.nodes and node.node not in nodesets.members(arguments.nodes):
+        return False
+    if arguments.cluster and (node.cluster or "").lower() != arguments.cluster.lower():
+        return False
+    if arguments.check and not names_check(arguments.check, problem.check):
+        return False
+    if arguments.module and not fnmatchcase(problem.module or "", arguments.module):
+        return False
+    if arguments.cause:
+        return bool(problem.cause == arguments.cause)
+    return problem.cause not in WHOLE_RUN_CAUSES

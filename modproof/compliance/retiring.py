@@ -1,0 +1,76 @@
+"""Retires what no run will look at again: a fault, a damaged file, or a node that has stopped reporting."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from modproof.compliance.changes import forget_told, identity
+from modproof.compliance.keeping import read_histories
+from modproof.compliance.ledger import Ledger
+from modproof.compliance.order import is_later
+from modproof.compliance.today import name_of, why_stale
+from modproof.history.names import NodeName, RunName
+from modproof.history.runs import History, RetiredFault, Retirement, Run
+from modproof.history.store import Store
+from modproof.results.check_ids import Check
+from modproof.results.model import Result, Status
+
+# These stand for whole runs, so they are retired only when asked for by their cause.
+WHOLE_RUN_CAUSES = ("stale-report", "store-damaged")
+
+
+@dataclass(frozen=True)
+class Retirable:
+    """A problem that can be retired, and where it comes from."""
+
+    node: NodeName
+    problem: Result
+    last_seen: str
+    run: Run | None = None  # The run that found it, if it is a fault.
+    whole_runs: tuple[RunName, ...] = ()
+
+
+def retirable(store: Store, now: datetime, is_wanted: Callable[[NodeName, Result], bool]) -> list[Retirable]:
+    """What can be retired, of that which is wanted. A fault that the last full run saw cannot."""
+    max_age = timedelta(hours=store.files.site.report.max_age_hours)
+    found = []
+    for history in read_histories(store):
+        found += [item for item in _of_node(history, now, max_age) if is_wanted(item.node, item.problem)]
+    return found
+
+
+def retire(store: Store, items: Sequence[Retirable]) -> None:
+    """Notes in the store that these no longer count, and that --changes-only is not to call them mended."""
+    faults: dict[Run, list[RetiredFault]] = defaultdict(list)
+    for item in items:
+        if item.run:
+            faults[item.run].append(RetiredFault.of(item.problem))
+        for name in item.whole_runs:
+            store.retire(name, Retirement(whole=True))
+    for run, retired in faults.items():
+        if run.name:
+            store.retire(run.name, Retirement((*run.retirement.faults, *retired)))
+    forget_told(store, [(identity(item.node), item.problem) for item in items])
+
+
+def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retirable]:
+    node = NodeName(history.cluster, name_of(history))
+    found = []
+    for name, damage in history.lost.items():
+        problem = Result.of(Check.STORE, Status.ERROR, "store-damaged", str(damage))
+        found.append(Retirable(node, problem, name.time, whole_runs=(name,)))
+    if not history.runs:
+        return found
+    ledger = Ledger(history.runs)
+    latest = ledger.latest
+    if reason := why_stale(latest.report, now, max_age):
+        problem = Result.of(Check.FRESH, Status.ERROR, "stale-report", reason)
+        names = tuple(run.name for run in history.runs if run.name)
+        found.append(Retirable(node, problem, latest.report.started, whole_runs=(*names, *history.lost)))
+    for entry in ledger.faults:
+        if entry.view is not latest and not is_later(entry.view.run, latest.run):
+            found.append(Retirable(node, entry.result, entry.measured, entry.view.run))
+    return found

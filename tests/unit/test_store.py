@@ -1,0 +1,142 @@
+"""The store among other writers, foreign files, wrong clocks and several spellings of a name."""
+
+import multiprocessing
+import os
+import shutil
+from datetime import timedelta
+
+import pytest
+from lab import put
+from lab.command import nodes_of
+from lab.in_process import modproof
+from lab.reports import keep
+from lab.world import BENCHMARK, SITE_CHECK, TREE, Visit
+
+from modproof.base import clock
+
+ZLIB = (TREE, "zlib/1.3")
+
+
+@pytest.fixture
+def store(place):
+    return place / "store"
+
+
+def causes(store, *args):
+    nodes = nodes_of(modproof("report", "--store", store, "--format", "json", *args))
+    return {name: node.causes for name, node in nodes.items()}
+
+
+def save_together(store, barrier, visit, count):
+    for number in range(count):
+        barrier.wait(30)
+        keep(store, visit.report(node=f"n{number}"))
+
+
+def test_saves_at_the_same_moment_lose_nothing(store):
+    keep(store, *(Visit(-5).report(node=f"n{number}") for number in range(20)))
+    forking = multiprocessing.get_context("fork")
+    barrier = forking.Barrier(2)
+    visits = (Visit(-2, {BENCHMARK}, bench=True), Visit(-1))
+    savers = [forking.Process(target=save_together, args=(store, barrier, visit, 20)) for visit in visits]
+    for saver in savers:
+        saver.start()
+    for saver in savers:
+        saver.join(60)
+    assert [saver.exitcode for saver in savers] == [0, 0]
+    assert list(causes(store).values()) == [{"fail link-degraded"}] * 20
+
+
+def test_foreign_names_are_passed_over(store):
+    (first,) = keep(store, Visit(-2).report())
+    shutil.copytree(first.parent, f"{first.parent}.bak")
+    for folder in (
+        first.parent,
+        first.parent.parent,
+        store / "nodes",
+        store / "standing/lab/n1",
+        store / "stacks",
+    ):
+        put(folder / "README", "ours")
+    assert causes(store) == {"n1": set()}
+    keep(store, Visit(-1, {ZLIB}).report())
+    assert causes(store, "--prune", "0.001") == {"n1": {"fail modulefile-error"}}
+    assert len(list(store.rglob("README"))) == 5
+
+
+def test_a_copy_without_the_markers_has_the_same_standing(store):
+    keep(
+        store,
+        Visit(-3, {SITE_CHECK}).report(),
+        *(Visit(hour, site_checks=False).report() for hour in (-2, -1)),
+    )
+    shutil.rmtree(store / "standing")
+    assert causes(store) == {"n1": {"fail check-failed"}}
+    keep(store, Visit(0, site_checks=False).report())
+    assert causes(store) == {"n1": {"fail check-failed"}}
+
+
+def test_spellings_of_one_name_are_one_node(store):
+    keep(store, Visit(-90, {SITE_CHECK, ZLIB}).report(node="N1"))
+    keep(store, Visit(-80, site_checks=False).report(node="n1.cluster.example", cluster="LAB"))
+    keep(store, Visit(-3, site_checks=False).report(cluster=None))
+    assert causes(store) == {"n1": {"fail check-failed"}}
+    keep(store, Visit(-2).report())
+    keep(store, Visit(-1, site_checks=False).report())
+    assert causes(store) == {"n1": set()}
+
+
+def test_one_name_in_two_domains_is_two_nodes(store):
+    keep(store, Visit(-2, {ZLIB}).report(node="n1.a.example"), Visit(-1).report(node="n1.b.example"))
+    assert causes(store) == {"n1.a.example": {"fail modulefile-error"}, "n1.b.example": set()}
+
+
+def test_a_renamed_cluster_is_named_as_the_cause(store):
+    keep(store, Visit(-90).report(cluster="old"), Visit(-1).report(cluster="new"))
+    done = modproof("report", "--store", store)
+    assert done.returncode == 3 and "under cluster old, and since then under cluster new" in done.stdout
+    assert modproof("retire", "--store", store, "--cluster", "old", "--cause", "stale-report").returncode == 0
+    assert modproof("report", "--store", store).returncode == 0
+
+
+def test_a_run_from_the_future_has_no_lasting_effect(store, monkeypatch):
+    ahead = clock.now() + timedelta(days=3650)
+    with monkeypatch.context() as patch:  # The node saves the run itself, by its own clock.
+        patch.setattr(clock, "now", lambda: ahead)
+        keep(store, Visit(0, {ZLIB}).report())
+    later = keep(store, *(Visit(hour, boot=2).report() for hour in (-200, -100, -2, -1)))
+    assert not any(str(ahead.year) in path.parent.name for path in later)
+    assert causes(store, "--prune", "2") == {"n1": set()}
+    assert set(store.glob("nodes/*/*/*/*")) == set(later[2:])
+    assert str(ahead.year) not in modproof("report", "--store", store, "--format", "html").stdout
+
+
+def test_a_damaged_record_of_what_was_told_tells_again(store):
+    keep(store, Visit(-3).report(), Visit(-2, {ZLIB}).report(), Visit(-1, {ZLIB}).report())
+    put(store / "told.json.gz", "junk")
+    told = [modproof("report", "--store", store, "--changes-only").stdout for _ in range(2)]
+    assert "broke" in told[0] and not told[1]
+
+
+@pytest.mark.parametrize(
+    "harm", [os.unlink, lambda path: path.write_text("junk")], ids=["removed", "damaged"]
+)
+def test_losing_the_run_that_a_fault_stands_from_is_an_error_until_it_is_retired(store, harm):
+    source, _ = keep(store, Visit(-4, {SITE_CHECK}).report(), Visit(-3, site_checks=False).report())
+    harm(source)
+    keep(store, *(Visit(hour, site_checks=False).report() for hour in (-2, -1)))
+    assert causes(store) == {"n1": {"error store-damaged"}}
+    assert modproof("retire", "--store", store, "--cause", "store-damaged").returncode == 0
+    assert causes(store) == {"n1": set()}
+
+
+def test_a_save_removes_the_drafts_of_killed_writers(store):
+    (run,) = keep(store, Visit(-2).report())
+    old = [
+        put(folder / ".x.json.gz.0123456789ab.tmp", "") for folder in (run.parent, store / "stacks", store)
+    ]
+    for draft in old:
+        os.utime(draft, (0, 0))
+    in_progress = put(run.parent / ".y.json.gz.0123456789ab.tmp", "")
+    keep(store, Visit(-1.99).report())
+    assert list(store.rglob("*.tmp")) == [in_progress]
