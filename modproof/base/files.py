@@ -1,19 +1,27 @@
-"""Writes files so that a crash leaves the old one whole, and root follows no untrusted link."""
+"""Opens and writes files so that root follows no untrusted link, and a crash leaves the old file whole."""
 
 from __future__ import annotations
 
 import errno
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from modproof.base.accounts import Trust, user_name
 
 _FOLDER_FLAGS = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40
+_OWN_STREAM = re.compile(r"/dev/(stdin|stdout|stderr|fd/[0-9]+)")
+
+
+def is_own_stream(path: Path) -> bool:
+    """Whether the path names a descriptor that the caller gave us, such as /dev/stdout or /dev/fd/63."""
+    return _OWN_STREAM.fullmatch(str(path)) is not None
 
 
 @contextmanager
@@ -49,9 +57,17 @@ def parent_folder(path: Path, trust: Trust, *, create: bool = False) -> Iterator
         os.close(folder)
 
 
+def open_to_read(path: Path, trust: Trust) -> BinaryIO:
+    """Opens a file for reading. Raises PermissionError if an untrusted link is on the way to it."""
+    if is_own_stream(path):
+        return open(path, "rb")
+    with parent_folder(path, trust) as (folder, name):
+        return open(name, "rb", opener=lambda _, flags: os.open(name, flags | os.O_NOFOLLOW, dir_fd=folder))
+
+
 def write_file(path: Path, chunks: Iterable[bytes], trust: Trust, *, create_folders: bool = False) -> None:
     """Replaces the file in one step, keeping its mode and owner. A new one is readable by all."""
-    if str(path) in ("/dev/stdout", "/dev/stderr") or str(path).startswith("/dev/fd/"):
+    if is_own_stream(path):
         _write_through(os.open(path, os.O_WRONLY | os.O_APPEND), chunks)
         return
     with parent_folder(path, trust, create=create_folders) as (folder, name):

@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
+from modproof.base.files import open_to_read
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -51,10 +53,13 @@ def read_text(path: Path, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
-    """The content of a file of at most `limit` bytes. Raises InputError."""
+def read_bytes(path: Path, limit: int, trust: Trust | None = None) -> bytes:
+    """The content of a file of at most `limit` bytes. Raises InputError.
+
+    With `trust`, only the links of trusted owners are followed.
+    """
     try:
-        with open(path, "rb") as file:
+        with open_to_read(path, trust) if trust else open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > limit:
                 raise _too_large(path, limit)
             return b"".join(_chunks(file, path, limit))

@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     if page is None:
         write([text], arguments.output, site)
         return 0
-    change = splice(page, text, keep_dates=not arguments.store)
+    change = splice(page, text, site.trust, keep_dates=not arguments.store)
     if sightings.blind_spots and says_less(change.new, change.old):
         raise InputError(
             f"{page} would lose what it shows, so it was left as it is: {some(sightings.blind_spots)}"

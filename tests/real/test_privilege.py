@@ -10,6 +10,7 @@ from lab.command import modproof
 from lab.reports import keep, node_report
 
 NOBODY = pwd.getpwnam("nobody").pw_uid
+PAGE = "<!-- modproof:begin -->\nprivate\n<!-- modproof:end -->\n"
 
 
 def test_modulefiles_run_as_the_user_and_their_names_are_data(stack, place):
@@ -47,6 +48,35 @@ def test_root_writes_through_no_planted_link(place, target):
     done = modproof("list", "--output", place / target)
     assert (done.returncode, precious.read_text()) == (3, "whole")
     assert "link made by nobody" in done.stderr
+
+
+def planted_link(place, text):
+    """A link of nobody's, and the file of root's that it leads to."""
+    precious = put(place / "safe/page.md", text, 0o600)
+    (link := place / "page.md").symlink_to(precious)
+    os.lchown(link, NOBODY, 0)
+    return link, precious
+
+
+def test_a_way_through_dev_fd_is_no_way_round(place):
+    link, precious = planted_link(place, "whole")
+    done = modproof("list", "--output", f"/dev/fd/../../..{link}")
+    assert (done.returncode, precious.read_text()) == (3, "whole")
+    assert "link made by nobody" in done.stderr
+    assert modproof("list", "--output", "/dev/fd/1").stdout == modproof("list").stdout
+
+
+@pytest.mark.parametrize("prefix", ["", "/dev/fd/../../.."])
+def test_root_reads_a_page_through_no_planted_link(place, prefix):
+    link, _ = planted_link(place, PAGE)
+    done = modproof("docs", "--update", f"{prefix}{link}", "--check")
+    assert (done.returncode, done.stdout) == (3, "") and "link made by nobody" in done.stderr
+    os.lchown(link, 0, 0)
+    assert "-private" in modproof("docs", "--update", f"{prefix}{link}", "--check").stdout
+
+
+def test_a_page_to_compare_may_come_through_a_pipe():
+    assert "-private" in modproof("docs", "--update", "/dev/stdin", "--check", input=PAGE).stdout
 
 
 def test_root_takes_checks_and_site_files_only_from_trusted_owners(stack, place):

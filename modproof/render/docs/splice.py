@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.base.text import detect, read_bytes
 
@@ -32,13 +33,13 @@ class _Marker:
     is_end: bool
 
 
-def splice(path: Path, text: str, *, keep_dates: bool) -> Splice:
+def splice(path: Path, text: str, trust: Trust, *, keep_dates: bool) -> Splice:
     """Works out the page with `text` between its markers, without writing it.
 
     With `keep_dates`, a line that differs only in its dates keeps the earlier ones. That is for runs
     without a store, where the page is the only record of when something was first verified.
     """
-    data = read_bytes(path, MAX_BYTES)
+    data = read_bytes(path, MAX_BYTES, trust)
     encoding = _exact_encoding(data)
     lines = _LINE.findall(data.decode(encoding))
     begin, end = _find_markers(lines, path)
