@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
+import os
+from contextlib import suppress
 from functools import partial
 
+from modproof.base import watchdog
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver_report
 from modproof.cli.sweep_options import add_draining
 from modproof.config.plan import Plan
-from modproof.config.site import load_site
+from modproof.config.site import Site
 from modproof.fleet.agent import answer_sweep
 from modproof.fleet.node_check import SelfDrain, check_this_node
+from modproof.results.model import Report
 from modproof.results.verdict import UNKNOWN
 from modproof.system.signals import stoppable
+
+_SHORTEST_DEADLINE = 0.001  # Zero would mean none.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +37,34 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.from_sweep:
         with stoppable() as budget:
             return 0 if answer_sweep(budget) else UNKNOWN
-    site = load_site(arguments.site)
+    _look_at_working_folder()
+    site = options.site_from(arguments)
     plan = Plan.make(options.options_from(arguments, site), site)
+    options.look_at_checks(plan.check_folders, site)
     drain = None
     if arguments.drain:
         drain = SelfDrain(tuple(arguments.drain_on), arguments.dry_run)
-    return check_this_node(plan, arguments.store, drain, partial(deliver_report, arguments, site))
+    return check_this_node(
+        _in_the_time_left(plan), arguments.store, drain, partial(_deliver, arguments, site)
+    )
+
+
+def _look_at_working_folder() -> None:
+    """pytest enters it again at its end. If it hangs, it is better to find that out now, and by name."""
+    with watchdog.waiting_for("the working folder"), suppress(OSError):
+        os.stat(os.getcwd())
+
+
+def _in_the_time_left(plan: Plan) -> Plan:
+    """Takes the time spent so far off the deadline, so that the run reports before the watchdog ends it."""
+    if plan.options.deadline is None:
+        return plan
+    seconds = max(watchdog.time_left(), _SHORTEST_DEADLINE)
+    return dataclasses.replace(plan, options=dataclasses.replace(plan.options, deadline=seconds))
+
+
+def _deliver(arguments: argparse.Namespace, site: Site, report: Report) -> int:
+    code = deliver_report(arguments, site, report)
+    # Only draining is left. Slurm's commands have their own limit, and a late drain is better than none.
+    watchdog.set_deadline(None)
+    return code

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from modproof.base import watchdog
 from modproof.base.errors import InputError
-from modproof.base.files import write_file
+from modproof.base.files import is_own_stream, write_file
 from modproof.compliance.overview import Overview
 from modproof.config.site import Site
 from modproof.render.formats import FORMATS, render
@@ -42,34 +43,49 @@ def templates_of(arguments: argparse.Namespace, site: Site) -> Path | None:
     folder: Path | None = arguments.templates
     if folder is None and site.templates:
         folder = Path(site.templates)
-    if folder and folder.is_dir():
-        for path in (folder, *folder.iterdir()):
-            site.trust.require(path)
+    if folder is None:
+        return None
+    with watchdog.waiting_for(f"the templates in {folder}"):
+        if folder.is_dir():
+            for path in (folder, *folder.iterdir()):
+                site.trust.require(path)
     return folder
 
 
 def write(pieces: Iterable[str], output: Path | None, site: Site) -> None:
     """Writes the text to the file, or to standard output if there is no file."""
+    # A stream may lead to a pager, whose reader can take any time.
     if output is None:
-        sys.stdout.writelines(pieces)
-        sys.stdout.flush()
+        with watchdog.waiting_for("standard output", limited=False):
+            sys.stdout.writelines(pieces)
+            sys.stdout.flush()
         return
     try:
-        write_file(output, (piece.encode("utf-8", "replace") for piece in pieces), site.trust)
+        with watchdog.waiting_for(f"the output file {output}", limited=not is_own_stream(output)):
+            write_file(output, _encoded(pieces), site.trust)
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from None
+
+
+def _encoded(pieces: Iterable[str]) -> Iterator[bytes]:
+    for piece in pieces:
+        watchdog.still_working()  # A large report is slow, which is no hang.
+        yield piece.encode("utf-8", "replace")
 
 
 def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> int:
     """Writes the report as asked, and returns its exit code."""
     colour = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    templates = templates_of(arguments, site)
+    # Checking nodes again is slow, so the results are printed instead of being lost.
+    rescue = ""
+    if arguments.verb != "report" and (arguments.output or arguments.templates or site.templates):
+        rescue = "".join(render("text", overview, None, colour=False))
     try:
-        write(render(arguments.format, overview, templates, colour=colour), arguments.output, site)
+        with watchdog.waiting_for("the report to be written", limited=False, rescue=rescue):
+            templates = templates_of(arguments, site)
+            write(render(arguments.format, overview, templates, colour=colour), arguments.output, site)
     except InputError:
-        # Checking nodes again is slow, so the results are printed instead of being lost.
-        if arguments.verb != "report":
-            write(render("text", overview, None, colour=False), None, site)
+        write([rescue], None, site)
         raise
     return exit_code(overview.report)
 

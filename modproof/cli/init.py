@@ -4,30 +4,44 @@ from __future__ import annotations
 
 import argparse
 import os
+import time
+from pathlib import Path
 
+from modproof.base import watchdog
 from modproof.base.errors import InputError
 from modproof.base.progress import progress_display
 from modproof.cli import options
 from modproof.cli.deliver import add_output, write
 from modproof.config.plan import Plan
-from modproof.config.site import load_site
 from modproof.survey.draft import draft_site
 from modproof.survey.survey import survey_node
 from modproof.system.signals import stoppable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of `modproof init`."""
     options.add_observing(parser)
     options.add_node_name(parser)
     add_output(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.output and os.path.isfile(arguments.output) and os.path.getsize(arguments.output):
-        raise InputError(f"{arguments.output} exists, and a draft must not replace it")
-    site = load_site(arguments.site)
+    """Writes a site file drafted from this node, and returns the exit code."""
+    if arguments.output:
+        _refuse_to_replace(arguments.output)
+    site = options.site_from(arguments)
     plan = Plan.make(options.options_from(arguments, site), site)
-    with stoppable() as budget, progress_display() as progress, survey_node(plan, budget, progress) as survey:
-        text = draft_site(survey)
+    with stoppable() as budget, progress_display() as progress:
+        budget.deadline = time.monotonic() + watchdog.time_left()
+        with survey_node(plan, budget, progress) as survey:
+            text = draft_site(survey)
+            if reason := budget.why_over():
+                raise InputError(f"no draft, since the node was not seen whole: {reason}")
     write([text], arguments.output, site)
     return 0
+
+
+def _refuse_to_replace(output: Path) -> None:
+    with watchdog.waiting_for(f"the output file {output}"):
+        if os.path.isfile(output) and os.path.getsize(output):
+            raise InputError(f"{output} exists, and a draft must not replace it")

@@ -14,6 +14,7 @@ from types import FrameType
 from typing import NoReturn
 
 from modproof import __version__
+from modproof.base import watchdog
 from modproof.base.errors import InputError, Interrupted
 from modproof.base.text import one_line
 from modproof.results.verdict import UNKNOWN
@@ -61,12 +62,22 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise Interrupted(f"stopped by {signal.Signals(number).name}")
 
 
+def _time_limits(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[None]:
+    """Arms the watchdog, if the verb has --timeout and --deadline."""
+    if "deadline" not in arguments:
+        return contextlib.nullcontext()
+    if "deadline_is_per_node" in arguments:
+        return watchdog.armed(arguments.timeout, None)
+    return watchdog.armed(arguments.timeout, arguments.deadline)
+
+
 def dispatch(words: Sequence[str]) -> int:
     """Runs one command line, and returns its exit code."""
     try:
         arguments = build_parser(words[:1]).parse_args(words)
-        code: int = arguments.run(arguments)
-        sys.stdout.flush()
+        with _time_limits(arguments):
+            code: int = arguments.run(arguments)
+            sys.stdout.flush()
         return code
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
+from modproof.base import watchdog
 from modproof.base.errors import InputError
 from modproof.base.nodesets import NODE_NAME
+from modproof.config.check_files import CheckFolder
 from modproof.config.plan import DEFAULT_TIMEOUT, Options
-from modproof.config.site import Site
+from modproof.config.site import Site, load_site, site_path
 from modproof.results.figures import Reference, references_from
 from modproof.results.jsonform import read_report
 
@@ -71,6 +74,12 @@ def add_observing(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="steps at once on a node (default: its usable CPUs)",
     )
+    add_time_limits(parser, "a node's whole run")
+
+
+def add_time_limits(parser: argparse.ArgumentParser, whole: str = "the whole command") -> None:
+    """Adds --timeout and --deadline. A verb that has them runs under the watchdog."""
+    add = parser.add_argument
     add(
         "--timeout",
         type=positive_number,
@@ -78,7 +87,7 @@ def add_observing(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="limit for one step (default: %(default)g)",
     )
-    add("--deadline", type=positive_number, metavar="SECONDS", help="limit for a node's whole run")
+    add("--deadline", type=positive_number, metavar="SECONDS", help=f"limit for {whole}")
 
 
 def add_checking(parser: argparse.ArgumentParser) -> None:
@@ -111,6 +120,21 @@ def add_baseline(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def site_from(arguments: argparse.Namespace) -> Site:
+    """Reads the site file, within the time limits."""
+    with watchdog.waiting_for("the site file"):
+        path = site_path(arguments.site)
+    with watchdog.waiting_for(f"the site file {path}"):
+        return load_site(arguments.site)
+
+
+def look_at_checks(folders: Iterable[Path], site: Site) -> None:
+    """Walks the folders of the site's checks before the run does, so that one that hangs is named."""
+    for folder in folders:
+        with watchdog.waiting_for(f"the checks in {folder}"):
+            CheckFolder.read(folder, site.trust)
+
+
 def options_from(arguments: argparse.Namespace, site: Site) -> Options:
     """Returns the options for a run on one node. Those that the verb does not have keep their defaults."""
     given = {name: value for name, value in vars(arguments).items() if name in Options.__dataclass_fields__}
@@ -130,7 +154,9 @@ def options_from(arguments: argparse.Namespace, site: Site) -> Options:
 
 
 def _read_baseline(baseline: Path | str) -> tuple[Reference, ...]:
-    references = references_from(read_report(Path(baseline)).nodes, "the baseline")
+    with watchdog.waiting_for(f"the baseline {baseline}"):
+        report = read_report(Path(baseline))
+    references = references_from(report.nodes, "the baseline")
     if not references:
         raise InputError(f"{baseline} holds no benchmark that passed, so it is no baseline")
     return tuple(references)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from functools import partial
+from pathlib import Path
 
+from modproof.base import watchdog
 from modproof.base.errors import InputError
 from modproof.base.text import read_bytes
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, deliver_report
 from modproof.cli.sweep_options import add_acting, add_reaching
-from modproof.config.site import Site, load_site
+from modproof.config.site import Site
 from modproof.fleet.cluster_check import check_cluster
 from modproof.fleet.decisions import Orders
 from modproof.fleet.plan import SweepPlan
@@ -27,23 +30,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_acting(parser.add_argument_group("acting on Slurm"))
     options.add_checking(parser)
     add_delivery(parser)
+    parser.set_defaults(deadline_is_per_node=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Checks many nodes, and returns the exit code."""
-    site = load_site(arguments.site)
+    site = options.site_from(arguments)
     plan = _plan(arguments, site)
+    _look_at_inputs(plan)
     notice_stream = sys.stdout
     if arguments.format != "text" and not arguments.output:
         notice_stream = sys.stderr  # Standard output holds the report, which a program may parse.
     return check_cluster(plan, partial(deliver_report, arguments, site), notice_stream)
 
 
+def _look_at_inputs(plan: SweepPlan) -> None:
+    """Finds out, before any node is checked, whether a file that the sweep needs hangs."""
+    options.look_at_checks([*map(Path, plan.site.checks), *plan.options.checks], plan.site)
+    if plan.ssh_config:
+        # An unreadable file is also refused here, instead of by ssh for every node.
+        with watchdog.waiting_for(f"the ssh settings in {plan.ssh_config}"):
+            read_bytes(plan.ssh_config, _MAX_SSH_CONFIG_BYTES)
+    if plan.rerun:
+        with watchdog.waiting_for(f"the earlier run in {plan.rerun}"):
+            if os.path.isdir(plan.rerun):
+                os.listdir(plan.rerun)
+
+
 def _plan(arguments: argparse.Namespace, site: Site) -> SweepPlan:
     orders = _orders(arguments)
-    if arguments.ssh_config:
-        # Read only so that an unreadable file is refused here, instead of by ssh for every node.
-        read_bytes(arguments.ssh_config, _MAX_SSH_CONFIG_BYTES)
     return SweepPlan(
         site=site,
         options=options.options_from(arguments, site),

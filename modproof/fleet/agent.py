@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from modproof.base import clock
+from modproof.base import clock, watchdog
 from modproof.base.errors import InputError
 from modproof.base.progress import Progress
 from modproof.base.records import from_data, to_data
@@ -27,6 +27,7 @@ from modproof.results.model import NodeReport
 from modproof.system.workers import Budget
 
 _READ_TIMEOUT = 120.0
+_LATE_REPORT = 30.0  # Seconds past the deadline for which a sweep still takes a report.
 
 
 def answer_sweep(budget: Budget) -> NodeReport | None:
@@ -41,10 +42,13 @@ def answer_sweep(budget: Budget) -> NodeReport | None:
     _send(request, "hello", None)
     # ssh leaves a command running when its client dies, so the run stops when standard input closes.
     budget.lifeline = sys.stdin.fileno()
+    if request.options.deadline:
+        watchdog.set_deadline(request.options.deadline + _LATE_REPORT)
     site = _site_of(request)
     with _unpacked_checks(request.checks) as folders:
         plan = Plan.make(dataclasses.replace(request.options, checks=folders), site)
         node = check_node(plan, budget, Progress())
+    watchdog.set_deadline(None)
 
     _send(request, "brief", brief_data(node))
     if _read_line() == wire.SEND:
@@ -95,7 +99,8 @@ def _why_not_ready(request: wire.Request) -> str | None:
 def _site_of(request: wire.Request) -> Site:
     """Returns the site file that the sweep sent, or else this node's own."""
     if not request.site:
-        return load_site()
+        with watchdog.waiting_for("the node's site file"):
+            return load_site()
     # Its check folders are on the admin's machine. Their files came with the request.
     return dataclasses.replace(parse_site(request.site, "the site file"), checks=())
 

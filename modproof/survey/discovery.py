@@ -51,8 +51,8 @@ class _Discovery:
         setup, gaps = answers[setup_job], answers[gaps_job]
 
         cache = LoadCache.of(context, setup)
-        kept = cache.read() if cache else KeptLoads()
-        self.load_all(kept if options.quick and self.trees_match(kept) else KeptLoads())
+        kept = cache.read() if cache else None
+        self.load_all(kept if kept and options.quick and self.trees_match(kept) else KeptLoads())
 
         stack = Stack(
             modules=tuple(self.modules.values()),
@@ -66,7 +66,7 @@ class _Discovery:
             plain_loads_because=self.loader.plain_because,
         )
         is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
-        if cache and not is_partial:
+        if cache and kept and not is_partial:
             cache.write(stack, kept)
         return stack
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 from modproof import __version__
 from modproof.base.records import from_data, to_data
@@ -18,7 +21,12 @@ from modproof.observe.modules.tree import Tree
 from modproof.survey.context import Context
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
-from modproof.system.workers import Unknown
+from modproof.system.workers import Pool, Unknown, sign_of_life
+
+T = TypeVar("T")
+# The cache only saves time, so a store that hangs must not use up the time for loading.
+_SHARE_OF_TIME_LEFT = 0.1
+_SHORTEST_WAIT = 1.0
 
 
 @dataclass(frozen=True)
@@ -57,10 +65,12 @@ class LoadCache:
         name = f"loads/{_kind_of_node(context, setup)}.json.gz"
         return cls(context, StoreFiles(plan.options.store, plan.site), name)
 
-    def read(self) -> KeptLoads:
-        """The kept loads: none if the file is missing, damaged or not trusted."""
-        kept = self.context.privileged(KeptLoads, lambda: from_data(KeptLoads, self.files.read(self.name)))
-        return kept if isinstance(kept, KeptLoads) else KeptLoads()
+    def read(self) -> KeptLoads | None:
+        """The kept loads, or None if the store hangs. A missing, damaged or untrusted file holds no loads."""
+        kept = self._in_worker(KeptLoads, self._read)
+        if not isinstance(kept, Unknown):
+            return kept
+        return None if kept.cause == "timeout" else KeptLoads()
 
     def write(self, stack: Stack, before: KeptLoads) -> None:
         """Keeps the stack's loads. A failure costs only speed here; saving the run will report it."""
@@ -70,9 +80,26 @@ class LoadCache:
                 loads[_cache_key(module)] = module.load
         kept = KeptLoads({folder: _fingerprint(tree) for folder, tree in stack.trees.items()}, loads)
         if kept != before:
-            self.context.privileged(str, lambda: self.files.write(self.name, to_data(kept)))
+            self._in_worker(str, partial(self._write, kept))
         else:  # Pruning goes by the file's date.
-            self.context.privileged(bool, lambda: self.files.touch(self.name))
+            self._in_worker(bool, partial(self.files.touch, self.name))
+
+    def _in_worker(self, kind: type[T], work: Callable[[], T]) -> T | Unknown:
+        """Calls `work` with our own rights, and waits only a small share of the time that is left."""
+        budget = self.context.pool.budget
+        share = (budget.deadline - time.monotonic()) * _SHARE_OF_TIME_LEFT
+        timeout = max(_SHORTEST_WAIT, min(share, self.context.session.timeout))
+        return Pool(budget=budget).one(kind, work, timeout)
+
+    def _read(self) -> KeptLoads:
+        data = self.files.read(self.name)
+        sign_of_life(self.context.session.timeout)  # The store has answered, and a large stack takes time.
+        return from_data(KeptLoads, data)
+
+    def _write(self, kept: KeptLoads) -> str:
+        data = to_data(kept)
+        sign_of_life()
+        return self.files.write(self.name, data)
 
 
 def _kind_of_node(context: Context, setup: ModuleSetup) -> str:

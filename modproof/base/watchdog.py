@@ -1,0 +1,160 @@
+"""Ends a command that is stuck, with exit code 3 and a line that says what it was waiting for.
+
+On a hung NFS mount a system call runs no signal handler, and ends only with its process. So a second
+thread keeps the time, and exits the process. That thread is safe beside `fork`: it uses no stream or
+import, and a child never touches its lock. Workers end when their parent does.
+
+    with watchdog.waiting_for(f"the store {path}"):
+        runs = read_runs(path)
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from modproof.base.text import one_line
+
+_EXIT_CODE = 3
+_GRACE = 5.0  # Past the deadline. A run that can still end by itself gives a better report.
+_SLACK = 2.0  # Past the timeout, for the same reason.
+_POLL_INTERVAL = 0.2
+_WRITE_TIMEOUT = 1.0
+
+
+@dataclass
+class _Step:
+    what: str
+    limited: bool
+    rescue: str
+    since: float
+
+
+class _Watchdog:
+    """The limits and the open steps of one command, and the thread that watches them."""
+
+    def __init__(self, timeout: float) -> None:
+        self.pid = os.getpid()
+        self.timeout = timeout
+        self.deadline = math.inf
+        self.steps: list[_Step] = []  # The innermost is last.
+        self.lock = threading.Lock()
+        self.finished = threading.Event()
+
+    def start(self) -> None:
+        # The thread inherits this mask, so that signals still interrupt the main thread's waits.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            threading.Thread(target=self.watch, name="watchdog", daemon=True).start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def watch(self) -> None:
+        while not self.finished.wait(_POLL_INTERVAL):
+            # The lock is held until the exit, so a step that ends just too late cannot go on to act.
+            with self.lock:
+                if problem := self.problem():
+                    _exit(problem, "".join(step.rescue for step in self.steps))
+
+    def problem(self) -> str | None:
+        now = time.monotonic()
+        step = self.steps[-1] if self.steps else None
+        if step and step.limited and now > step.since + self.timeout + _SLACK:
+            return f"gave up waiting for {step.what}: no answer in {self.timeout:g} s (--timeout)"
+        if now > self.deadline + _GRACE:
+            what = step.what if step else "the run to end"
+            return f"gave up waiting for {what}: the deadline has passed"
+        return None
+
+
+_watchdog: _Watchdog | None = None
+
+
+def _armed() -> _Watchdog | None:
+    """The watchdog of this process. A forked child has none, since its parent limits its time."""
+    if _watchdog and _watchdog.pid == os.getpid():
+        return _watchdog
+    return None
+
+
+@contextmanager
+def armed(timeout: float, deadline: float | None) -> Iterator[None]:
+    """Limits each `waiting_for` in the block to `timeout` seconds, and the whole block to `deadline`."""
+    global _watchdog
+    watchdog = _watchdog = _Watchdog(timeout)
+    try:
+        set_deadline(deadline)
+        watchdog.start()
+        yield
+    finally:
+        set_deadline(None)
+        watchdog.finished.set()
+        _watchdog = None
+
+
+def set_deadline(seconds: float | None) -> None:
+    """Moves the deadline to this many seconds from now. None lifts it."""
+    if watchdog := _armed():
+        with watchdog.lock:
+            watchdog.deadline = math.inf if seconds is None else time.monotonic() + seconds
+
+
+def time_left() -> float:
+    """Seconds until the deadline: negative once it has passed, and infinite if there is none."""
+    watchdog = _armed()
+    return watchdog.deadline - time.monotonic() if watchdog else math.inf
+
+
+@contextmanager
+def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterator[None]:
+    """Names a step that could hang, and limits it to --timeout. Does nothing unless armed.
+
+    A step that is not `limited` has only the deadline. `rescue` goes to standard output if the command
+    is ended during the step. Steps may nest: when one ends, the time of the one around it starts again.
+    """
+    watchdog = _armed()
+    if watchdog is None:
+        yield
+        return
+    with watchdog.lock:
+        watchdog.steps.append(_Step(what, limited, rescue, time.monotonic()))
+    try:
+        yield
+    finally:
+        if _armed():  # Not in a child that was forked during the step.
+            with watchdog.lock:
+                watchdog.steps.pop()
+                still_working()
+
+
+def still_working() -> None:
+    """Starts the current step's time again. A long step calls it whenever it gets further."""
+    watchdog = _armed()
+    if watchdog and watchdog.steps:
+        watchdog.steps[-1].since = time.monotonic()
+
+
+def _exit(problem: str, rescue: str) -> NoReturn:
+    try:
+        for descriptor, text in ((1, rescue), (2, f"modproof: {one_line(problem, 1000)}\n")):
+            # The stream may be the very thing that hangs.
+            writer = threading.Thread(target=_write, args=(descriptor, text), daemon=True)
+            writer.start()
+            writer.join(_WRITE_TIMEOUT)
+    finally:
+        os._exit(_EXIT_CODE)
+
+
+def _write(descriptor: int, text: str) -> None:
+    """Writes past `sys.stdout` and `sys.stderr`, whose locks the main thread may hold."""
+    data = text.encode("utf-8", "replace")
+    with suppress(OSError):
+        while data:
+            data = data[os.write(descriptor, data) :]
