@@ -52,11 +52,14 @@ class _Discovery:
 
         cache = LoadCache.of(context, setup)
         kept = cache.read() if cache else None
-        self.load_all(kept if kept and options.quick and self.trees_match(kept) else KeptLoads())
+        if options.quick and kept is not None and self.trees_match(kept):
+            self.load_all(kept)
+        else:
+            self.load_all(KeptLoads())
 
         stack = Stack(
             modules=tuple(self.modules.values()),
-            trees=self.trees,
+            trees={folder: tree for folder, tree in self.trees.items() if not tree.endless_because},
             gaps=() if isinstance(gaps, Unknown) else gaps,
             aliases=self.aliases,
             setup=setup,
@@ -66,7 +69,8 @@ class _Discovery:
             plain_loads_because=self.loader.plain_because,
         )
         is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
-        if cache and kept and not is_partial:
+        # A store that did not answer the read would not answer the write.
+        if cache and kept is not None and not is_partial:
             cache.write(stack, kept)
         return stack
 
@@ -137,21 +141,39 @@ class _Discovery:
 
     def list_level(self, level: dict[str, Parents], also: Sequence[Job[Any]] = ()) -> Answers:
         """Adds the modules in these folders, each of which opens after its parents."""
-        if not level:
-            return self.context.run("listing modules", also)
         self.listed_folders.update(level)
+        # The walk comes first, since it tells whether a listing would ever end.
+        answers = self.walk([folder for folder in level if folder not in self.trees], also)
+        if listable := self.without_endless_trees(level):
+            self.list_folders(listable)
+        return answers
+
+    def without_endless_trees(self, level: dict[str, Parents]) -> dict[str, Parents]:
+        """Leaves out each tree with endless loops, and those that are on MODULEPATH together with it.
+
+        Lmod reads all of MODULEPATH for any load, so the loads of their modules would hang too.
+        """
+        blocked: set[Parents] = set()
+        for folder, parents in level.items():
+            if folder in self.trees and (loops := self.trees[folder].endless_because):
+                blocked.add(parents)
+                message = f"{loops}. 'module avail' may never end in {folder}, so modules went unchecked"
+                self.unseen.append(Unknown("modulefile-invalid", message))
+        return {folder: parents for folder, parents in level.items() if parents not in blocked}
+
+    def list_folders(self, level: dict[str, Parents]) -> None:
         ask = partial(list_modules, self.context.session, list(level))
         list_all = self.context.job(Listing, partial(ask, hidden=True))
         list_visible = self.context.job(Listing, partial(ask, hidden=False))
-        unwalked = [folder for folder in level if folder not in self.trees]
-        answers = self.walk(unwalked, [list_all, list_visible, *also])
+        answers = self.context.run("listing modules", [list_all, list_visible])
         everything = self.take_listing(answers[list_all])
         visible = self.take_listing(answers[list_visible])
         if not any(level.values()):
-            self.aliases.update(everything.aliases)
+            for alias, target in everything.aliases.items():
+                if not any(tree.is_behind_a_loop(alias) for tree in self.trees.values()):
+                    self.aliases[alias] = target
         for folder, parents in level.items():
             self.add_folder(folder, parents, everything, visible)
-        return answers
 
     def take_listing(self, answer: Listing | Unknown) -> Listing:
         if isinstance(answer, Unknown):
@@ -161,9 +183,12 @@ class _Discovery:
         return answer
 
     def add_folder(self, folder: str, parents: Parents, everything: Listing, visible: Listing) -> None:
-        files = self.trees[folder].files if folder in self.trees else {}
+        tree = self.trees.get(folder, Tree(folder))
+        files = tree.files
         broken_names = {name for name, file in files.items() if file.cause}
-        listed_names = set(everything.modules.get(folder, ()))
+        listed_names = {
+            name for name in everything.modules.get(folder, ()) if not tree.is_behind_a_loop(name)
+        }
         visible_names = set(visible.modules.get(folder, ()))
         if everything.problem:
             listed_names = visible_names = files.keys() - broken_names

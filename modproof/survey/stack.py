@@ -27,7 +27,8 @@ class Stack:
     aliases: dict[str, str] = field(default_factory=dict)  # With their targets, where those are listed.
     setup: ModuleSetup | Unknown = NOT_STARTED
     listing_problem: str = ""
-    unseen: tuple[Unknown, ...] = ()  # Listings and walks that gave no answer, so modules may be missing.
+    # Listings and walks that gave no answer, or that loops ruled out. Modules may then be missing.
+    unseen: tuple[Unknown, ...] = ()
     fast_loads: int = 0
     plain_loads_because: str = ""
 

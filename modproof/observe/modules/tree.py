@@ -10,105 +10,181 @@ import re
 import stat
 from dataclasses import dataclass, field
 
+from modproof.observe.modules.loops import Loop, are_endless, describe, is_within
 from modproof.observe.modules.modulefile import Hints, dates_passed, hints, marked_defaults
 
 _RC_FILES = (".version", ".modulerc", ".modulerc.lua")
 _IGNORED = re.compile(r"\.git|\.svn|\.hg|\.bzr|CVS$|lost\+found$|\.snapshot|\.?#|__|\.nfs|.*(~|\.swp)$")
+_TCL_COMMAND = re.compile(rb"(?m)^\s*(prepend-path|setenv)\s")
+_TCL_MARK = b"#%Module"
 _MAX_DEPTH = 12
 _MAX_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Modulefile:
+    """A file in a module tree, or a broken thing that stands where modules should be."""
+
     path: str
     hints: Hints = field(default_factory=Hints)
     cause: str | None = None  # Why no module system could use it.
     problem: str = ""
-    is_closed_folder: bool = False  # It stands for a folder that users cannot enter, and is named NAME/*.
+    is_closed_folder: bool = False  # It stands for a folder that could not be walked, and is named NAME/*.
 
 
 @dataclass(frozen=True)
 class Tree:
+    """What one folder on MODULEPATH holds."""
+
     folder: str
     files: dict[str, Modulefile] = field(default_factory=dict)  # By full name.
-    defaults: tuple[str, ...] = ()
+    defaults: tuple[str, ...] = ()  # The full names that are marked as defaults.
     fingerprint: str = ""
     problem: str = ""  # Why the walk stopped early.
     error_number: int | None = None
+    loop_names: tuple[str, ...] = ()  # Where a link closes a loop.
+    endless_because: str = ""  # Set if loops would keep a module system from ever reading the whole tree.
+
+    def is_behind_a_loop(self, name: str) -> bool:
+        """Whether a name that the module system lists comes only from going round a loop."""
+        return any(name.startswith(f"{loop_name}/") for loop_name in self.loop_names)
 
 
 def walk(folder: str, *, lua: bool) -> Tree:
+    """Reads every modulefile below the folder. Without `lua`, Lua files are passed over."""
     walker = _Walker(lua)
+    problem, error_number = "", None
     try:
-        walker.visit(folder, "")
-        problem, error_number = "", None
+        walker.visit_folder(_Folder(folder, "", os.path.realpath(folder)))
     except OSError as error:
         problem, error_number = f"{error.filename or folder}: {error.strerror}", error.errno
     return Tree(
-        folder, walker.files, tuple(walker.defaults), walker.digest.hexdigest(), problem, error_number
+        folder=folder,
+        files=walker.files,
+        defaults=tuple(walker.defaults),
+        fingerprint=walker.digest.hexdigest(),
+        problem=problem,
+        error_number=error_number,
+        loop_names=tuple(walker.loop_names),
+        endless_because=describe(walker.loops) if walker.is_endless else "",
     )
 
 
+@dataclass(frozen=True)
+class _Folder:
+    path: str  # As the module system spells it.
+    name: str  # The start of its modules' names. Empty for the top.
+    real_path: str
+    link: str | None = None  # The real place of the link through which it was entered.
+
+
 class _Walker:
+    """Gathers the facts of one tree, depth first."""
+
     def __init__(self, lua: bool) -> None:
         self.lua = lua
         self.files: dict[str, Modulefile] = {}
         self.defaults: list[str] = []
         self.digest = hashlib.sha256()
+        self.trail: list[_Folder] = []  # From the top to the folder that is being read.
+        self.loops: list[Loop] = []
+        self.loop_names: list[str] = []
+        self.is_endless = False
 
-    def visit(self, folder: str, name: str) -> None:
-        for leaf in sorted(os.listdir(folder)):
-            if _IGNORED.match(leaf):
-                continue
-            path, full = f"{folder}/{leaf}", f"{name}/{leaf}" if name else leaf
-            if leaf == "default" and name and os.path.islink(path):
-                self.defaults.append(f"{name}/{os.path.basename(os.readlink(path)).removesuffix('.lua')}")
-                self.digest.update(os.fsencode(self.defaults[-1]))
-                continue
-            try:
-                self.look(path, name, full)
-            except OSError as error:
-                self.trouble(path, full, error)
+    def visit_folder(self, folder: _Folder) -> None:
+        leaves = sorted(os.listdir(folder.path))
+        self.trail.append(folder)
+        try:
+            for leaf in leaves:
+                if not _IGNORED.match(leaf):
+                    self.visit_entry(folder, leaf)
+        finally:
+            self.trail.pop()
 
-    def look(self, path: str, folder_name: str, full: str) -> None:
-        mode = os.stat(path).st_mode
-        if stat.S_ISDIR(mode) and full.count("/") < _MAX_DEPTH:
-            self.visit(path, full)
-        elif stat.S_ISREG(mode):
-            with open(path, "rb") as file:
-                data = file.read(_MAX_BYTES)
-            self.digest.update(b"%s\0%d\0%s" % (os.fsencode(full), len(data), data))
-            if os.path.basename(path) in _RC_FILES:
-                text = data.decode("utf-8", "replace")
-                self.defaults += marked_defaults(text, folder_name)
-                self.digest.update(b"%d" % dates_passed(text))
-            else:
-                self.note(path, full, data)
-
-    def note(self, path: str, full: str, data: bytes) -> None:
-        is_lua, versioned = full.endswith(".lua"), os.path.basename(full)[0].isdigit()
-        if is_lua and not self.lua:
+    def visit_entry(self, folder: _Folder, leaf: str) -> None:
+        path = f"{folder.path}/{leaf}"
+        name = f"{folder.name}/{leaf}" if folder.name else leaf
+        if leaf == "default" and folder.name and os.path.islink(path):
+            self.note_default_link(path, folder.name)
             return
-        problem = ""
-        if data.startswith(codecs.BOM_UTF8) and (is_lua or b"#%Module" in data[:12]):
-            problem = "starts with a byte-order mark"
-        elif not data.strip() and (is_lua or versioned):
-            problem = "is empty"
-        elif not is_lua and not data.startswith(b"#%Module"):
-            # Only what reads like a modulefile: trees also hold notes and helpers.
-            if not (versioned and re.search(rb"(?m)^\s*(prepend-path|setenv)\s", data)):
+        try:
+            mode = os.stat(path).st_mode
+            if stat.S_ISDIR(mode):
+                self.enter(path, name, f"{folder.real_path}/{leaf}")
+            elif stat.S_ISREG(mode):
+                self.read_file(path, name, folder.name)
+        except OSError as error:
+            self.note_error(path, name, error)
+
+    def enter(self, path: str, name: str, place: str) -> None:
+        """Visits a folder or a link to one. `place` is where that entry itself really lies."""
+        folder = _Folder(path, name, place)
+        if os.path.islink(path):
+            folder = _Folder(path, name, os.path.realpath(path), link=place)
+            if loop := self.loop_closed_by(folder):
+                self.note_loop(folder, loop)
                 return
-            problem = "does not start with #%Module"
-        found = Modulefile(path, hints(data.decode("utf-8", "replace")))
-        # The Lua file sorts after a Tcl one of the same name and replaces it, as in Lmod.
-        self.files[full.removesuffix(".lua")] = (
-            Modulefile(path, cause="modulefile-invalid", problem=f"{path} {problem}") if problem else found
+            if self.is_endless:
+                return  # Only more loops are still of interest, and tangled links would multiply the walk.
+        if name.count("/") < _MAX_DEPTH:
+            self.visit_folder(folder)
+
+    def loop_closed_by(self, target: _Folder) -> Loop | None:
+        """The loop, if the link leads to a folder that is being walked or to one above that."""
+        if not os.access(target.path, os.R_OK):
+            return None  # No module system gets further through it either.
+        for index in reversed(range(len(self.trail))):
+            if self.trail[index].real_path == target.real_path:
+                return self.loop_from(index, target, leaves_the_tree=False)
+        for index in reversed(range(len(self.trail))):
+            if is_within(self.trail[index].real_path, target.real_path):
+                inside = is_within(target.real_path, self.trail[0].real_path)
+                return self.loop_from(index, target, leaves_the_tree=not inside)
+        return None
+
+    def loop_from(self, index: int, target: _Folder, *, leaves_the_tree: bool) -> Loop:
+        way_round = [*self.trail[index + 1 :], target]
+        links = frozenset(folder.link for folder in way_round if folder.link)
+        folders = {folder.real_path for folder in way_round}
+        # From a folder further up, the way goes on down to where the walk was.
+        real_path = self.trail[index].real_path
+        while real_path != target.real_path:
+            folders.add(real_path)
+            real_path = os.path.dirname(real_path)
+        return Loop(links, frozenset(folders), leaves_the_tree)
+
+    def note_loop(self, target: _Folder, loop: Loop) -> None:
+        self.digest.update(os.fsencode(f"{target.name}\0{target.real_path}"))
+        self.loop_names.append(target.name)
+        if loop in self.loops:
+            return  # It was met before, from another side.
+        self.loops.append(loop)
+        self.is_endless = self.is_endless or are_endless(self.loops)
+        self.files[f"{target.name}/*"] = Modulefile(
+            target.path, cause="modulefile-invalid", problem=describe([loop]), is_closed_folder=True
         )
 
-    def trouble(self, path: str, full: str, error: OSError) -> None:
-        self.digest.update(os.fsencode(f"{full}\0{error.errno}"))
+    def note_default_link(self, path: str, package: str) -> None:
+        version = os.path.basename(os.readlink(path)).removesuffix(".lua")
+        self.defaults.append(f"{package}/{version}")
+        self.digest.update(os.fsencode(f"{package}/{version}"))
+
+    def read_file(self, path: str, name: str, package: str) -> None:
+        with open(path, "rb") as file:
+            data = file.read(_MAX_BYTES)
+        self.digest.update(b"%s\0%d\0%s" % (os.fsencode(name), len(data), data))
+        if os.path.basename(path) in _RC_FILES:
+            text = data.decode("utf-8", "replace")
+            self.defaults += marked_defaults(text, package)
+            self.digest.update(b"%d" % dates_passed(text))
+        elif _is_meant_as_modulefile(path, data, lua=self.lua):
+            # The Lua file sorts after a Tcl one of the same name and replaces it, as in Lmod.
+            self.files[name.removesuffix(".lua")] = _modulefile(path, data)
+
+    def note_error(self, path: str, name: str, error: OSError) -> None:
+        self.digest.update(os.fsencode(f"{name}\0{error.errno}"))
         is_folder = os.path.isdir(path)
-        name = f"{full}/*" if is_folder else full.removesuffix(".lua")
+        name = f"{name}/*" if is_folder else name.removesuffix(".lua")
         if error.errno == errno.EACCES:
             self.files[name] = Modulefile(
                 path,
@@ -119,6 +195,28 @@ class _Walker:
         elif error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
             raise error  # The filesystem is at fault, not this file.
         elif os.path.islink(path):
-            self.files[name] = Modulefile(
-                path, cause="modulefile-invalid", problem=f"{path} is a link to nothing"
-            )
+            self.files[name] = _invalid(path, "is a link to nothing")
+
+
+def _is_meant_as_modulefile(path: str, data: bytes, *, lua: bool) -> bool:
+    """Trees also hold notes and helpers, which are no fault."""
+    if path.endswith(".lua"):
+        return lua
+    if data.removeprefix(codecs.BOM_UTF8).startswith(_TCL_MARK):
+        return True
+    is_named_like_a_version = os.path.basename(path)[0].isdigit()
+    return is_named_like_a_version and (not data.strip() or bool(_TCL_COMMAND.search(data)))
+
+
+def _modulefile(path: str, data: bytes) -> Modulefile:
+    if data.startswith(codecs.BOM_UTF8):
+        return _invalid(path, "starts with a byte-order mark")
+    if not data.strip():
+        return _invalid(path, "is empty")
+    if not path.endswith(".lua") and not data.startswith(_TCL_MARK):
+        return _invalid(path, "does not start with #%Module")
+    return Modulefile(path, hints(data.decode("utf-8", "replace")))
+
+
+def _invalid(path: str, problem: str) -> Modulefile:
+    return Modulefile(path, cause="modulefile-invalid", problem=f"{path} {problem}")
