@@ -24,6 +24,7 @@ from modproof.fleet import wire
 from modproof.observe import host
 from modproof.results.jsonform import brief_data
 from modproof.results.model import NodeReport
+from modproof.system import temporary
 from modproof.system.workers import Budget
 
 _READ_TIMEOUT = 120.0
@@ -111,13 +112,16 @@ def _unpacked_checks(files: dict[str, str]) -> Iterator[tuple[Path, ...]]:
     if not files:
         yield ()
         return
-    with tempfile.TemporaryDirectory(prefix="modproof-") as top:
-        old_umask = os.umask(0o022)
-        os.chmod(top, 0o711)  # A check may run one of these files as the checking user.
+    with watchdog.waiting_for("the temporary folder"):
+        parent = tempfile.gettempdir()
+        temporary.remove_abandoned(parent)
+        top = temporary.make_folder(parent)
+    with temporary.held(top):
+        old_umask = os.umask(0o022)  # A check may run one of these files as the checking user.
         for name, content in files.items():
             path = Path(top, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(base64.b64decode(content))
             path.chmod(0o755)
         os.umask(old_umask)
-        yield tuple(sorted(Path(top).iterdir()))
+        yield tuple(sorted(path for path in Path(top).iterdir() if path.is_dir()))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,27 +13,32 @@ from pathlib import Path
 from modproof.base.accounts import Account
 from modproof.base.errors import InputError
 from modproof.base.resources import PACKAGE, data_folder
-from modproof.system import process
+from modproof.system import process, temporary
 from modproof.system.workers import Pool
 
-_ROOM = 16 << 20
-_PATIENCE = 5.0
+_USUAL_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
+_MIN_FREE_BYTES = 16 << 20
+_TIMEOUT = 5.0
 
 
 class NoScratch(InputError):
-    pass
+    """No temporary folder on this node is usable."""
 
 
 @dataclass(frozen=True)
 class Scratch:
+    """The places in one run's temporary folder."""
+
     top: str
 
     @property
     def home(self) -> str:
+        """The checking user's HOME."""
         return f"{self.top}/home"
 
     @property
     def tmp(self) -> str:
+        """The checking user's TMPDIR."""
         return f"{self.top}/tmp"
 
     @property
@@ -53,50 +57,63 @@ class Scratch:
 
 @contextmanager
 def scratch_for(account: Account) -> Iterator[Scratch]:
-    """In the first temporary folder that has room and where the user can run a program."""
-    candidates = dict.fromkeys(filter(None, (os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm")))
-    for folder in filter(os.path.isabs, candidates):
-        top = Pool().one(str, partial(_make, folder, account), _PATIENCE)
+    """Yields a scratch in the first temporary folder that has room and where the user can run a program."""
+    candidates = _candidates()
+    for folder in candidates:
+        top = Pool().one(str, partial(_make, folder, account), _TIMEOUT)
         if isinstance(top, str):
-            try:
+            with temporary.held(top):
+                temporary.remove_abandoned(folder)
                 yield Scratch(top)
-            finally:
-                Pool().one(bool, partial(_remove, top), 60)
             return
+        if top.cause != "timeout":
+            temporary.remove_abandoned(folder)  # They may be what fills it.
     raise NoScratch(f"no usable temporary folder for {account.name} in {', '.join(candidates)}")
 
 
+def _candidates() -> list[str]:
+    named = os.environ.get("TMPDIR", "")
+    if os.path.isabs(named):
+        return list(dict.fromkeys([named, *_USUAL_FOLDERS]))
+    return list(_USUAL_FOLDERS)
+
+
 def _make(folder: str, account: Account) -> str:
-    if shutil.disk_usage(folder).free < _ROOM:
+    """Runs in a worker. Returns the scratch's path, or raises OSError if the folder will not do."""
+    if shutil.disk_usage(folder).free < _MIN_FREE_BYTES:
         raise OSError(f"{folder} is full")
-    scratch = Scratch(tempfile.mkdtemp(prefix="modproof-", dir=folder))
+    os.umask(0o022)
+    scratch = Scratch(temporary.make_folder(folder))
     try:
-        os.umask(0o022)
-        os.chmod(scratch.top, 0o711)
-        for own in (scratch.home, scratch.tmp):
-            os.mkdir(own, 0o700)
-            os.chown(own, account.uid, account.gid)
-        os.mkdir(scratch.work, 0o710)
-        os.chown(scratch.work, -1, account.gid)
-        for source in (
-            *(data_folder("checks") / "probe").glob("*.*"),
-            PACKAGE / "observe/modules/lmod_server.lua",
-        ):
-            shutil.copyfile(source, scratch.file(source.name))
-        Path(scratch.file("one-line")).write_text("\n")
-        trial = Path(scratch.file("trial"))
-        trial.write_text("#!/bin/sh\n")
-        trial.chmod(0o755)
-        if not process.run([str(trial)], env={}, timeout=_PATIENCE, account=account).ok:
-            raise OSError(f"{account.name} cannot run a program in {folder}")
+        _make_user_folders(scratch, account)
+        _copy_our_files(scratch)
+        _try_a_program(scratch, account)
     except BaseException:
-        _remove(scratch.top)
+        temporary.remove_folder(scratch.top)
         raise
     return scratch.top
 
 
-def _remove(top: str) -> bool:
-    if os.geteuid() != 0:  # Root is not stopped by a folder left read-only.
-        process.run(["/bin/chmod", "-R", "u+rwX", top], env={}, timeout=_PATIENCE)
-    shutil.rmtree(top, ignore_errors=True)
-    return True
+def _make_user_folders(scratch: Scratch, account: Account) -> None:
+    for folder in (scratch.home, scratch.tmp):
+        os.mkdir(folder, 0o700)
+        os.chown(folder, account.uid, account.gid)
+    os.mkdir(scratch.work, 0o710)
+    os.chown(scratch.work, -1, account.gid)
+
+
+def _copy_our_files(scratch: Scratch) -> None:
+    """The checking user may have no access to the place where modproof is installed."""
+    probe_files = (data_folder("checks") / "probe").glob("*.*")
+    for source in (*probe_files, PACKAGE / "observe/modules/lmod_server.lua"):
+        shutil.copyfile(source, scratch.file(source.name))
+    Path(scratch.file("one-line")).write_text("\n")
+
+
+def _try_a_program(scratch: Scratch, account: Account) -> None:
+    """The filesystem may be mounted noexec, or lie in a folder that is closed to the user."""
+    trial = Path(scratch.file("trial"))
+    trial.write_text("#!/bin/sh\n")
+    trial.chmod(0o755)
+    if not process.run([str(trial)], env={}, timeout=_TIMEOUT, account=account).ok:
+        raise OSError(f"{account.name} cannot run a program in {scratch.top}")
