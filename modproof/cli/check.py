@@ -40,7 +40,6 @@ def run(arguments: argparse.Namespace) -> int:
     _look_at_working_folder()
     site = options.site_from(arguments)
     plan = Plan.make(options.options_from(arguments, site), site)
-    options.look_at_checks(plan.check_folders, site)
     drain = None
     if arguments.drain:
         drain = SelfDrain(tuple(arguments.drain_on), arguments.dry_run)

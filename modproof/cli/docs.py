@@ -7,7 +7,7 @@ import difflib
 from datetime import timedelta
 from pathlib import Path
 
-from modproof.base import clock
+from modproof.base import clock, watchdog
 from modproof.base.errors import InputError
 from modproof.base.files import write_file
 from modproof.base.text import printable, some
@@ -18,7 +18,7 @@ from modproof.compliance.overview import Overview
 from modproof.compliance.sightings import sightings_of
 from modproof.compliance.today import memories_of
 from modproof.config.docs import Section
-from modproof.config.site import Site, load_site
+from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.render.docs.cells import says_less
 from modproof.render.docs.facts import clusters_of
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the arguments of `modproof docs`."""
     add_reports(parser)
     options.add_site(parser)
+    options.add_time_limits(parser)
     add = parser.add_argument
     add("--store", type=Path, metavar="DIR", help="use the runs in this store")
     add("--format", type=str.lower, choices=FORMATS, help="default: by the file's name, else markdown")
@@ -60,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--check needs --update FILE")
     if page and arguments.output:
         raise InputError("give --update or --output, not both")
-    site = load_site(arguments.site)
+    site = options.site_from(arguments)
     histories = histories_from(Store(arguments.store, site) if arguments.store else None, arguments.reports)
     name_damage(histories)
     # Reports that are named are taken as given. In a store, a proof must be recent.
@@ -77,7 +78,8 @@ def run(arguments: argparse.Namespace) -> int:
     if page is None:
         write([text], arguments.output, site)
         return 0
-    change = splice(page, text, site.trust, keep_dates=not arguments.store)
+    with watchdog.waiting_for(f"the page {page}"):
+        change = splice(page, text, site.trust, keep_dates=not arguments.store)
     if sightings.blind_spots and says_less(change.new, change.old):
         raise InputError(
             f"{page} would lose what it shows, so it was left as it is: {some(sightings.blind_spots)}"
@@ -93,5 +95,6 @@ def _update(page: Path, change: Splice, site: Site, *, only_compare: bool) -> in
         lines = difflib.unified_diff(old, new, str(page), "measured", lineterm="")
         print("\n".join(map(printable, lines)) or "only the line ends differ")
         return 1
-    write_file(page, [change.whole], site.trust)
+    with watchdog.waiting_for(f"the page {page}"):
+        write_file(page, [change.whole], site.trust)
     return 0

@@ -5,13 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from modproof.base import watchdog
 from modproof.base.errors import InputError
 from modproof.base.nodesets import NODE_NAME
-from modproof.config.check_files import CheckFolder
 from modproof.config.plan import DEFAULT_TIMEOUT, Options
 from modproof.config.site import Site, load_site, site_path
 from modproof.results.figures import Reference, references_from
@@ -126,13 +124,6 @@ def site_from(arguments: argparse.Namespace) -> Site:
         path = site_path(arguments.site)
     with watchdog.waiting_for(f"the site file {path}"):
         return load_site(arguments.site)
-
-
-def look_at_checks(folders: Iterable[Path], site: Site) -> None:
-    """Walks the folders of the site's checks before the run does, so that one that hangs is named."""
-    for folder in folders:
-        with watchdog.waiting_for(f"the checks in {folder}"):
-            CheckFolder.read(folder, site.trust)
 
 
 def options_from(arguments: argparse.Namespace, site: Site) -> Options:

@@ -13,7 +13,6 @@ from modproof.cli.deliver import add_delivery, deliver
 from modproof.cli.sources import add_reports, histories_from, name_damage
 from modproof.compliance.changes import last_told, remember_told
 from modproof.compliance.news import news_of
-from modproof.config.site import load_site
 from modproof.history.pruning import prune
 from modproof.history.store import Store
 from modproof.results.verdict import exit_code
@@ -25,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the arguments of `modproof report`."""
     add_reports(parser)
     options.add_site(parser)
+    options.add_time_limits(parser)
     add_delivery(parser, "report on the runs in this store")
     add = parser.add_argument
     add(
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("give saved reports, or --store DIR")
     if (arguments.changes_only or arguments.prune) and not arguments.store:
         raise InputError("--changes-only and --prune need --store DIR")
-    site, now = load_site(arguments.site), clock.now()
+    site, now = options.site_from(arguments), clock.now()
     store = Store(arguments.store, site) if arguments.store else None
     with single_instance(bool(store)):
         histories = histories_from(store, arguments.reports, with_runs_before=True)

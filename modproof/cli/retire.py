@@ -12,7 +12,6 @@ from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.compliance.retiring import WHOLE_RUN_CAUSES, retirable, retire
 from modproof.compliance.waivers import names_check
-from modproof.config.site import load_site
 from modproof.config.values import CauseCode
 from modproof.history.names import NodeName
 from modproof.history.store import Store
@@ -23,6 +22,7 @@ from modproof.results.model import Result
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the arguments of `modproof retire`."""
     options.add_site(parser)
+    options.add_time_limits(parser)
     add = parser.add_argument
     add("--store", type=Path, metavar="DIR", required=True, help="the store that holds the faults")
     add("--nodes", metavar="NODESET", help="only on these nodes")
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     selection = (arguments.nodes, arguments.cluster, arguments.check, arguments.module, arguments.cause)
     if not (any(selection) or arguments.dry_run):
         raise InputError("say what to retire, with --nodes, --cluster, --check, --module or --cause")
-    store = Store(arguments.store, load_site(arguments.site))
+    store = Store(arguments.store, options.site_from(arguments))
     if not store.nodes():
         raise InputError(f"{arguments.store} holds no run")
     items = retirable(store, clock.now(), partial(_is_selected, arguments))

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 import sys
 from functools import partial
-from pathlib import Path
 
 from modproof.base import watchdog
 from modproof.base.errors import InputError
@@ -37,28 +35,18 @@ def run(arguments: argparse.Namespace) -> int:
     """Checks many nodes, and returns the exit code."""
     site = options.site_from(arguments)
     plan = _plan(arguments, site)
-    _look_at_inputs(plan)
     notice_stream = sys.stdout
     if arguments.format != "text" and not arguments.output:
         notice_stream = sys.stderr  # Standard output holds the report, which a program may parse.
     return check_cluster(plan, partial(deliver_report, arguments, site), notice_stream)
 
 
-def _look_at_inputs(plan: SweepPlan) -> None:
-    """Finds out, before any node is checked, whether a file that the sweep needs hangs."""
-    options.look_at_checks([*map(Path, plan.site.checks), *plan.options.checks], plan.site)
-    if plan.ssh_config:
-        # An unreadable file is also refused here, instead of by ssh for every node.
-        with watchdog.waiting_for(f"the ssh settings in {plan.ssh_config}"):
-            read_bytes(plan.ssh_config, _MAX_SSH_CONFIG_BYTES)
-    if plan.rerun:
-        with watchdog.waiting_for(f"the earlier run in {plan.rerun}"):
-            if os.path.isdir(plan.rerun):
-                os.listdir(plan.rerun)
-
-
 def _plan(arguments: argparse.Namespace, site: Site) -> SweepPlan:
     orders = _orders(arguments)
+    if arguments.ssh_config:
+        # Read only so that an unreadable file is refused here, instead of by ssh for every node.
+        with watchdog.waiting_for(f"the ssh settings in {arguments.ssh_config}"):
+            read_bytes(arguments.ssh_config, _MAX_SSH_CONFIG_BYTES)
     return SweepPlan(
         site=site,
         options=options.options_from(arguments, site),

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from modproof.base import watchdog
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 
@@ -21,7 +22,11 @@ class CheckFolder:
     @classmethod
     def read(cls, top: Path, trust: Trust) -> CheckFolder:
         """Walks the folder. Raises InputError if it is unreadable, is not trusted or holds no checks."""
+        with watchdog.waiting_for(f"the checks in {top}"):
+            return cls._walked(top, trust)
 
+    @classmethod
+    def _walked(cls, top: Path, trust: Trust) -> CheckFolder:
         def refuse(error: OSError) -> None:
             raise InputError(f"{error.filename}: cannot read the checks there: {error.strerror}")
 

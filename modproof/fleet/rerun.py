@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from modproof.base import clock, nodesets
+from modproof.base import clock, nodesets, watchdog
 from modproof.compliance.keeping import read_histories
 from modproof.compliance.today import report_today
 from modproof.config.site import Site
@@ -54,7 +54,9 @@ def read_earlier_run(source: Path | None, site: Site) -> EarlierRun:
 
 def read_source(source: Path, site: Site, also: Sequence[NodeReport] = ()) -> list[History]:
     """Returns the histories in a JSON report or a store, with further runs added to them."""
-    if source.is_dir():
+    with watchdog.waiting_for(f"the earlier run in {source}"):
+        is_store = source.is_dir()
+    if is_store:
         return read_histories(Store(source, site), also)
     return read_histories(None, [*read_report(source).nodes, *also])
 

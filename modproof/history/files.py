@@ -7,10 +7,12 @@ import json
 import os
 import stat
 import zlib
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from modproof.base import watchdog
 from modproof.base.accounts import acting_as
 from modproof.base.errors import InputError
 from modproof.base.files import parent_folder, write_file
@@ -63,7 +65,7 @@ class StoreFiles:
         """Writes a file, with the folders that lead to it. Raises InputError."""
         path = self.top / name
         try:
-            with self._as_owner():
+            with self._access():
                 self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
                 write_file(path, [content], self.site.trust, create_folders=True)
         except OSError as error:
@@ -75,18 +77,18 @@ class StoreFiles:
 
     def exists(self, name: str) -> bool:
         """Whether anything has this name."""
-        with self._as_owner():
+        with self._access():
             return os.path.lexists(self.top / name)
 
     def modified(self, name: str) -> float:
         """A file's date, by the file server's clock."""
-        with self._as_owner():
+        with self._access():
             return (self.top / name).lstat().st_mtime
 
     def touch(self, name: str) -> bool:
         """Renews a file's date. Returns whether that worked."""
         try:
-            with self._as_owner(), parent_folder(self.top / name, self.site.trust) as (folder, leaf):
+            with self._access(), parent_folder(self.top / name, self.site.trust) as (folder, leaf):
                 os.utime(leaf, dir_fd=folder, follow_symlinks=False)
         except OSError:
             return False
@@ -95,7 +97,7 @@ class StoreFiles:
     def remove(self, name: str) -> None:
         """Removes a file, or a folder if it is empty."""
         with (
-            self._as_owner(),
+            self._access(),
             suppress(FileNotFoundError),
             parent_folder(self.top / name, self.site.trust) as (folder, leaf),
         ):
@@ -116,20 +118,20 @@ class StoreFiles:
     def require_trusted(self, folder: str) -> None:
         """Raises Damaged if others could change what this folder holds."""
         try:
-            with self._as_owner():
+            with self._access():
                 self._require_trusted(self.top / folder)
         except InputError as error:
             raise Damaged(str(error), may_recover=True) from None
 
     def _listing(self, folder: str) -> list[str]:
         try:
-            with self._as_owner():
+            with self._access():
                 return os.listdir(self.top / folder)
         except (FileNotFoundError, NotADirectoryError):
             return []
 
     def _unpacked(self, path: Path) -> bytes:
-        with self._as_owner():
+        with self._access():
             self._require_trusted(path.parent)
             with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 info = os.fstat(file.fileno())
@@ -142,8 +144,11 @@ class StoreFiles:
             raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB")
         return text
 
-    def _as_owner(self) -> AbstractContextManager[None]:
-        return acting_as(self.site.store_user)
+    @contextmanager
+    def _access(self) -> Iterator[None]:
+        """As the store's user, and within the time limit of one step."""
+        with watchdog.waiting_for(f"the store {self.top}"), acting_as(self.site.store_user):
+            yield
 
     def _require_trusted(self, folder: Path) -> None:
         if folder not in self._trusted:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from modproof.base import watchdog
 from modproof.base.clock import parse_time, stamp
 from modproof.base.errors import InputError
 from modproof.base.records import RecordError, from_data, to_data
@@ -105,4 +107,8 @@ def parse_report(text: str, source: object) -> Report:
 
 def read_report(path: Path) -> Report:
     """Reads a saved JSON report. Raises InputError."""
-    return parse_report(read_text(path, MAX_BYTES), path)
+    with watchdog.waiting_for(f"the report {path}"):
+        os.path.exists(path)  # A mount that hangs does so here, where the time can be limited.
+    # It may be large, or a pipe from a sweep that is still running.
+    with watchdog.waiting_for(f"the report {path}", limited=False):
+        return parse_report(read_text(path, MAX_BYTES), path)

@@ -39,10 +39,15 @@ def assert_gave_up(done, what):
         ("bench", "--baseline"),
         ("init", "--site"),
         ("init", "--output"),
+        ("report", "--store"),
+        ("docs", "--store"),
+        ("docs", "--update"),
+        ("retire", "--store"),
     ],
 )
 def test_a_deadline_covers_hung_input(place, hung, verb, option):
-    done = modproof(verb, option, place / "Hung", "--deadline", "1", env=hung, timeout=HANG)
+    more = ["--dry-run"] if verb == "retire" else []
+    done = modproof(verb, option, place / "Hung", *more, "--deadline", "1", env=hung, timeout=HANG)
     assert_gave_up(done, place / "Hung")
 
 
