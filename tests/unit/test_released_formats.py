@@ -6,10 +6,12 @@ import shutil
 from lab import DATA, put
 from lab.command import nodes_of
 from lab.in_process import modproof
+from lab.reports import keep, node_report
 
 from modproof.config.site import load_site
 
 FORMAT_1 = DATA / "format-1"
+FORMAT_2 = DATA / "format-2"
 
 
 def as_far_as(saved, opened):
@@ -38,3 +40,40 @@ def test_the_site_file_of_format_1_opens_whole(place):
         {"H100": 4},
         15,
     )
+
+
+def opened_store(place, source):
+    store = shutil.copytree(source, place / "store")
+    return store, nodes_of(modproof("report", "--store", store, "--format", "json", "--max-age", "999999"))
+
+
+def test_a_history_of_format_1_stands_as_that_release_reported_it_and_takes_new_runs(place):
+    store, opened = opened_store(place, FORMAT_1 / "history")
+    for saved in json.loads((FORMAT_1 / "history.json").read_text())["nodes"]:
+        assert as_far_as(saved, opened[saved["node"]]) == saved
+    assert "verified since" in modproof("docs", "--store", store, "--site", no_age_limit(place)).stdout
+
+    keep(store, *(node_report(name, boot_id="boot-3") for name in opened))
+    nodes = nodes_of(modproof("report", "--store", store, "--format", "json", "--prune", "1"))
+    assert {name: node.causes for name, node in nodes.items() if node.causes} == {
+        "benchmarked": {"fail bench-slow"}
+    }
+
+
+def no_age_limit(place):
+    return put(place / "site.yaml", "report: {max_age_hours: 999999}")
+
+
+def test_the_files_of_format_2_open_whole(place):
+    (saved,) = json.loads((FORMAT_2 / "report.json").read_text())["nodes"]
+    _, opened = opened_store(place, FORMAT_2 / "store")
+    from_the_report = nodes_of(
+        modproof("report", FORMAT_2 / "report.json", "--format", "json", "--max-age", "999999")
+    )
+    assert as_far_as(saved, opened["n1"]) == as_far_as(saved, from_the_report["n1"]) == saved
+    assert opened["n1"].causes >= {"fail check-failed", "fail modulefile-error"}
+    site = load_site(put(place / "site.yaml", (FORMAT_2 / "site.yaml").read_text()))
+    assert [(waiver.module_globs, waiver.check, waiver.severity) for waiver in site.waivers] == [
+        (("OldApp/*", "OldLib/1.2"), None, "warn"),
+        (("R/4.3.2",), "programs", None),
+    ]
