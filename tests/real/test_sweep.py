@@ -125,6 +125,7 @@ def test_a_rerun_takes_only_the_nodes_that_did_not_pass(cluster, place):
     nodes = cluster.sweep("--rerun", place / "first.json")
     assert (set(nodes), causes(nodes)) == ({"ra8-3", "ra8-4"}, {})
     assert len(cluster.machines["ra8-4"].log("launches")) == before
+    assert (nodes["ra8-3"]["reused"], nodes["ra8-4"]["reused"]) == (False, True)
     nodes = cluster.sweep("--rerun", place / "first.json", "--booted-after", "now")
     assert causes(nodes) == {name: {"error no-answer"} for name in nodes}
 
@@ -216,6 +217,19 @@ def test_a_node_returns_only_when_every_check_that_drained_it_has_passed(cluster
         json.dumps({"schema": 1, "nodes": [*cluster.sweep("--nodes", "ra8-3").values()]}),
     )
     cluster.sweep("--rerun", passed, "--resume", "--checks", place)
+    cluster.wait_until_idle()
+
+
+def test_a_stored_fault_holds_a_node_until_it_is_looked_at_again(cluster, place):
+    own = "import pytest\n@pytest.mark.scope('node')\ndef test_fan(): assert {}\n"
+    put(place / "checks/own.py", own.format(False))
+    stored = ("--nodes", "ra8-3", "--store", place / "store")
+    cluster.sweep(CHEAP, *stored, "--checks", place / "checks")
+    cluster.run("scontrol", "update", "NodeName=ra8-3", "State=DRAIN", "Reason=maintenance")
+    cluster.sweep(*stored, "--resume-matching", "maintenance")
+    assert "not resuming ra8-3: it failed with check-failed on" in cluster.said
+    put(place / "checks/own.py", own.format(True))
+    cluster.sweep(*stored, "--resume-matching", "maintenance", "--checks", place / "checks")
     cluster.wait_until_idle()
 
 

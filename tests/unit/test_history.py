@@ -264,3 +264,31 @@ def test_a_report_as_windows_saves_it(place, encoding):
         clean.read_text().replace("\n", "\r\n").replace('"fail"', '"FAIL"').encode(encoding),
     )
     assert modproof("report", other).stdout == modproof("report", clean).stdout
+
+
+def test_a_run_that_was_closed_by_policy_fails_where_the_site_file_does_not_close_it(store):
+    by_policy = Result("counters", Status.PASS, evidence={"open": False, "open_in_driver": False})
+    keep(store, node_report("n1", by_policy, toolkits={}))
+    assert standing(store, site="nodes: {n1: {profiling: closed}}")["n1"].causes == set()
+    assert standing(store, site="cluster: lab")["n1"].causes == {"fail counters-restricted"}
+
+
+def test_reports_are_held_to_todays_cpu_policy_rules_and_roots(store):
+    cpu = {"cpu_sampling": False, "cpu_counters": False, "perf_event_paranoid": 4}
+    closed = Result.of("cpu_sampling", Status.NOT_APPLICABLE, "not-applicable", "no policy", evidence=cpu)
+    paths = Result("paths", Status.PASS, "zlib/1.3", evidence={"root": "/apps/zlib"})
+    keep(store, node_report("n1", closed, paths))
+    for site, cause in (
+        ("nodes: {n1: {cpu_sampling: open}}", "cpu-profiling-restricted"),
+        ("rules: {hopper: {min_cuda: 13}}", "no-usable-toolkit"),
+        ("modules: {zlib/1.3: {root: /opt/zlib}}", "root-mismatch"),
+    ):
+        assert standing(store, site=site)["n1"].causes == {f"fail {cause}"}
+
+
+def test_a_rerun_marks_the_nodes_that_it_did_not_check(store):
+    passed = node_report("n1", age=1)
+    keep(store, passed, node_report("n2", age=1))
+    note = f"not checked again; the result is from {passed.started[:10]}"
+    for form in ("text", "markdown", "nagios"):
+        assert note in modproof("sweep", "--rerun", store, "--format", form).stdout.replace("\\", "")

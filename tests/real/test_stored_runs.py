@@ -1,0 +1,102 @@
+"""Real runs into one store: a fault ends when it is looked at again, and not before."""
+
+import shutil
+
+import pytest
+from lab import put
+from lab.command import modproof, nodes_of
+from lab.stacks import CUDA, Stack
+
+
+@pytest.fixture
+def store(place):
+    return place / "store"
+
+
+def standing(store):
+    (node,) = nodes_of(modproof("report", "--store", store, "--format", "json")).values()
+    return node.causes
+
+
+def test_a_module_fault_outlasts_other_trees_and_a_lost_mount_and_ends_with_the_module(stack, store, place):
+    stack.add("App/1")
+    shutil.rmtree(stack.add("Old/1"))
+    staging = Stack(place / "staging")
+    staging.add("Old/1")
+    stack.check("--store", store)
+
+    assert stack.check("--store", store, "--modulepath", staging.modules)["exit"] == 0
+    assert standing(store) == {"fail root-missing"}
+
+    hidden = stack.modules.rename(place / "away")
+    stack.check("--store", store)
+    assert standing(store) == {"fail root-missing", "fail tree-missing"}
+
+    hidden.rename(stack.modules)
+    shutil.rmtree(stack.modules / "Old")
+    stack.check("--store", store)
+    assert standing(store) == set()
+
+
+def test_a_module_in_a_hierarchy_is_not_gone_while_its_parent_is_broken(stack, store):
+    level = stack.top / "gcc-13"
+    opens = f'prepend_path("MODULEPATH", "{level}")'
+    stack.add("GCC/13", opens)
+    stack.add("Fine/1", under=level)
+    shutil.rmtree(stack.add("Old/1", under=level))
+    stack.check("--store", store)
+
+    whole = (stack.modules / "GCC/13.lua").read_text()
+    stack.file("GCC/13", opens, "syntax error")
+    stack.check("--store", store)
+    assert standing(store) == {"fail root-missing", "fail modulefile-syntax"}
+
+    put(stack.modules / "GCC/13.lua", whole)
+    shutil.rmtree(level / "Old")
+    stack.check("--store", store)
+    assert standing(store) == set()
+
+
+def test_a_site_checks_fault_stands_without_the_checks_until_it_is_retired(stack, store, place):
+    stack.add("App/1")
+    put(place / "checks/own.py", "def test_quota(): assert False")
+    stack.check("--store", store, "--checks", place / "checks")
+    assert stack.check("--store", store)["exit"] == 0
+    assert standing(store) == {"fail check-failed"}
+    assert modproof("retire", "--store", store, "--check", "quota").returncode == 0
+    assert standing(store) == set()
+
+
+def test_a_hidden_gpu_mends_nothing_and_blind_runs_leave_the_page(stack, machine, store, place):
+    stack.cuda()
+    for name in ("A/1", "B/1", "C/1"):
+        stack.add(name)
+    page = put(place / "cuda.md", "<!-- modproof:begin -->\n<!-- modproof:end -->\n")
+
+    def run(*args, **more):
+        return stack.check("--node-name", "n1", "--store", store, *args, inside=machine.enter, **more)
+
+    def page_is_current():
+        return modproof("docs", "--store", store, "--update", page, "--check").returncode == 0
+
+    run()
+    modproof("docs", "--store", store, "--update", page)
+    assert CUDA in page.read_text() and "verified since" in page.read_text()
+    run(env={"CUDA_VISIBLE_DEVICES": ""})
+    assert page_is_current()
+    run("--deadline", "0.1")
+    assert page_is_current()
+    run(site={"module_command": "/gone/lmod"})
+    assert page_is_current()
+    hidden = (stack.top / "software").rename(place / "away")
+    run()
+    assert page_is_current()
+    hidden.rename(stack.top / "software")
+
+    machine.set(wrong=1)
+    assert run().causes == {"fail gpu-error"}
+    assert run(env={"CUDA_VISIBLE_DEVICES": ""})["exit"] == 0
+    assert standing(store) == {"fail gpu-error"}
+    machine.set(wrong=0)
+    run()
+    assert standing(store) == set()
