@@ -20,6 +20,7 @@ from measure import measure
 from modproof.base import clock
 from modproof.base.progress import Progress
 from modproof.base.records import to_data
+from modproof.compliance.keeping import keep_run
 from modproof.compliance.overview import Overview
 from modproof.compliance.peers import with_odd_nodes
 from modproof.config.plan import Options
@@ -31,7 +32,7 @@ from modproof.fleet.sweep import Sweep, SweepSettings
 from modproof.history.store import Store
 from modproof.render import text
 from modproof.results.jsonform import brief_data, read_report
-from modproof.results.model import Gpu, Report, Result, Status, Toolkit
+from modproof.results.model import Gpu, NodeReport, Report, Result, Status, Toolkit
 from modproof.system.workers import Budget
 
 MARK = "MODPROOF-benchmark"
@@ -69,6 +70,16 @@ def recorded_node(top: Path, modules: int):
     return dataclasses.replace(node, toolkits=toolkits, gpus=gpus).adding(*probes)
 
 
+def dated(node, name: str, days_ago: float):
+    started = clock.stamp(clock.now() - timedelta(days=days_ago))
+    return dataclasses.replace(node, node=name, started=started, uptime=(1000 - days_ago) * 86400)
+
+
+def silence(name: str):
+    """After this, every fault of the node has to be carried over from the run before."""
+    return NodeReport.unchecked(name, None, "answer", "no-answer", "it gave no report")
+
+
 def sweep(count: int) -> None:
     writer = StoreWriter(Store(Path("swept"), Site()), 60)
     engine = Sweep(Replay([]), SweepSettings(32, 60), None, Budget(), Progress())
@@ -104,25 +115,20 @@ def main(count: int = 1000, modules: int = 2000) -> None:
             measure(sys.executable, Path(__file__).resolve(), "--sweep", count, cwd=top),
             count,
         )
-        for days in (30, 300):
-            store = Store(top / f"store{days}", Site())
+        for days, blind in ((30, False), (300, False), (300, True)):
+            store = Store(top / f"store-{days}-{blind}", Site())
             for age in reversed(range(days)):
-                store.save(
-                    dataclasses.replace(
-                        node, node="n0", started=clock.stamp(clock.now() - timedelta(days=age))
-                    )
-                )
-            first = top / f"store{days}/nodes/%/n0"
+                keep_run(store, dated(node, "n0", age + 1))
+            first = store.files.top / "nodes/%/n0"
             for number in range(1, count):  # Older days are links to one node's; the last two are saved.
                 shutil.copytree(first, first.with_name(f"n{number}"), copy_function=os.link)
-                for _ in range(2):
-                    latest = store.save(
-                        dataclasses.replace(node, node=f"n{number}", started=clock.stamp(clock.now()))
-                    )
+                keep_run(store, dated(node, f"n{number}", 0.5))
+                last = silence(f"n{number}") if blind else dated(node, f"n{number}", 0)
+                latest = keep_run(store, last).path
             print(f"in the store: {(store.files.top / latest).stat().st_size:,} B a run")
             for form in ("text", "html"):
                 show(
-                    f"report, {days} days, {form}",
+                    f"report, {days} days, {form}" + (", silent" if blind else ""),
                     measure(*MODPROOF, "report", "--store", store.files.top, "--format", form),
                     count,
                 )
