@@ -43,7 +43,7 @@ class Scratch:
 
     @property
     def work(self) -> str:
-        """Holds the folders that a site's checks share with the user. No other user can enter it."""
+        """Holds the folders that a site's checks share with the user. Only the user's group can enter it."""
         return f"{self.top}/work"
 
     def file(self, name: str) -> str:

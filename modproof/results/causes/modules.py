@@ -36,8 +36,8 @@ CAUSES = (
     Cause(
         "modulefile-invalid",
         Scope.STACK,
-        "A file in the module tree is empty, a dangling link, or not a modulefile that the module "
-        "system lists",
+        "A file in the module tree is empty, a dangling link, a loop of links, or not a modulefile "
+        "that the module system lists",
         "repair or remove the file",
     ),
     Cause("modulefile-syntax", Scope.STACK, "A modulefile does not parse", "correct the line named"),

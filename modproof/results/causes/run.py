@@ -46,7 +46,7 @@ CAUSES = (
         "store-damaged",
         Scope.NODE,
         "A file in the store cannot be read or trusted, so a run may be missing",
-        "check the node again, or remove the file",
+        "check the node again; if this stays, restore the file or run modproof retire --cause store-damaged",
     ),
     Cause(
         "store-unwritable",
