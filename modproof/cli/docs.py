@@ -20,9 +20,9 @@ from modproof.compliance.today import memories_of
 from modproof.config.docs import Section
 from modproof.config.site import Site
 from modproof.history.store import Store
-from modproof.render.docs.cells import says_less
 from modproof.render.docs.facts import clusters_of
 from modproof.render.docs.formats import BY_SUFFIX, FORMATS, render
+from modproof.render.docs.losses import blind_spots_behind_losses
 from modproof.render.docs.splice import Splice, splice
 from modproof.results.model import Report
 
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     max_age = None if arguments.reports else timedelta(hours=site.report.max_age_hours)
     sightings = sightings_of(histories, clock.now(), max_age)
     if (arguments.store or arguments.reports) and not sightings.reports:
-        why = some(sightings.blind_spots) or "there is no readable run"
+        why = some(sightings.unseen_modules) or "there is no readable run"
         raise InputError(f"no run saw the module stack, so nothing was written: {why}")
 
     clusters = clusters_of(Overview(Report(sightings.reports), memories_of(histories)), site)
@@ -80,9 +80,10 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     with watchdog.waiting_for(f"the page {page}"):
         change = splice(page, text, site.trust, keep_dates=not arguments.store)
-    if sightings.blind_spots and says_less(change.new, change.old):
+    if blind_spots := blind_spots_behind_losses(change.old, change.new, sightings):
         raise InputError(
-            f"{page} would lose what it shows, so it was left as it is: {some(sightings.blind_spots)}"
+            f"{page} would show less, so it was left as it is: {some(blind_spots)}; "
+            "if that is meant, delete the text between its markers"
         )
     return _update(page, change, site, only_compare=arguments.check)
 

@@ -57,12 +57,16 @@ def ends_fault(fault: Result, earlier: View, later: View) -> bool:
     if is_module_gone(fault, earlier, later):
         return _is_gpu_cleared(fault, earlier, later)
     key = _key_in(fault, earlier, later)
-    if key is None or not _has_the_same_subject(fault, earlier, later):
+    if key is None:
         return False
     now = later.result(key)
+    is_said_again = now is not None and _says_it_again(fault, now, later)
+    if not _has_the_same_subject(fault, earlier, later):
+        # Runs that are blind in the same way must not pile up copies of one fault.
+        return is_said_again and later.outline == earlier.outline
     if now is None:
         return _no_longer_applies(fault, later) and _is_gpu_cleared(fault, earlier, later)
-    if _says_it_again(fault, now, later):
+    if is_said_again:
         return True
     return _measures(now, fault, later) and _is_gpu_cleared(fault, earlier, later)
 

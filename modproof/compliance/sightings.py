@@ -13,37 +13,47 @@ from modproof.compliance.today import name_of
 from modproof.compliance.view import View
 from modproof.history.runs import History
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, Toolkit
+from modproof.results.model import NodeReport, Result, Status, Toolkit
 
 _NO_LIMIT = timedelta.max
 
 
 @dataclass(frozen=True)
 class Sightings:
-    """Runs, each cut down to the toolkits and profiles that still stand from it."""
+    """Runs, each cut down to the toolkits and profiles that still stand from it, and what none has seen."""
 
     reports: tuple[NodeReport, ...]
-    blind_spots: tuple[str, ...]  # What no run has looked at, in words.
+    unseen_modules: tuple[str, ...]  # In words, like the next.
+    unseen_gpus: tuple[str, ...]
 
 
 def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta | None) -> Sightings:
-    """With `max_age`, a proof that is older no longer counts."""
+    """`max_age` is given for a store. A proof that is older no longer counts.
+
+    A store remembers what each node ever saw, so it is blind only if all its nodes have always been.
+    """
     reports: list[NodeReport] = []
-    blind_spots = []
-    for history in histories:
-        if not history.runs:
-            continue
+    unseen_modules = []
+    tested_models: set[str] = set()
+    readable = [history for history in histories if history.runs]
+    for history in readable:
         ledger, name = Ledger(history.runs), name_of(history)
         if ledger.last_sight is None:
-            blind_spots.append(f"{name} did not see its modules")
+            unseen_modules.append(f"{name} did not see its modules")
             continue
         if ledger.last_sight.report.is_partial:
-            blind_spots.append(f"only some modules were checked on {name}")
+            unseen_modules.append(f"only some modules were checked on {name}")
+        tested_models |= _tested_models(ledger)
         # A damaged run may have shown that a proof no longer holds.
         limit = timedelta() if history.lost else max_age or _NO_LIMIT
         for report in _trimmed_runs(ledger, ledger.last_sight, now, limit):
             reports.append(replace(report, node=name, cluster=history.cluster))
-    return Sightings(tuple(reports), (*blind_spots, *_untested_models(reports)))
+    unseen_gpus = _unseen_gpus(reports, tested_models)
+    if max_age and len(unseen_modules) < len(readable):
+        unseen_modules = []
+    if max_age and tested_models:
+        unseen_gpus = []
+    return Sightings(tuple(reports), tuple(unseen_modules), tuple(unseen_gpus))
 
 
 def _trimmed_runs(ledger: Ledger, last_sight: View, now: datetime, max_age: timedelta) -> list[NodeReport]:
@@ -96,16 +106,20 @@ def _is_recent(time: str, now: datetime, max_age: timedelta) -> bool:
     return max_age == _NO_LIMIT or -clock.SLACK <= now - clock.parse_time(time) <= max_age
 
 
-def _untested_models(reports: Sequence[NodeReport]) -> list[str]:
-    models: set[str] = set()
-    tested: set[str] = set()
-    for report in reports:
-        by_index = report.gpu_models
-        if report.toolkits:
-            models.update(by_index.values())
-        for result in report.own:
-            if result.check == Check.PROFILE and result.gpu in by_index:
-                tested.add(by_index[result.gpu])
-    if not models and any(report.toolkits for report in reports):
+def _tested_models(ledger: Ledger) -> set[str]:
+    models = set()
+    for entry in (*ledger.observations, *ledger.faults):
+        by_index = entry.view.report.gpu_models
+        was_tried = entry.result.status not in (Status.ERROR, Status.NOT_APPLICABLE)
+        is_closed = entry.result.cause == "counters-closed-by-policy"
+        if entry.result.check == Check.PROFILE and entry.result.gpu in by_index and (was_tried or is_closed):
+            models.add(by_index[entry.result.gpu])
+    return models
+
+
+def _unseen_gpus(reports: Sequence[NodeReport], tested_models: set[str]) -> list[str]:
+    with_toolkits = [report for report in reports if report.toolkits]
+    models = {gpu.model for report in with_toolkits for gpu in report.gpus}
+    if with_toolkits and not models:
         return ["no run saw a GPU"]
-    return [f"profiling was not tested on any {model}" for model in sorted(models - tested)]
+    return [f"profiling was not tested on any {model}" for model in sorted(models - tested_models)]

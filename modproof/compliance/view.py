@@ -147,6 +147,11 @@ class View:
         return {place: index for index, place in self.gpu_places.items() if str(index) not in hidden}
 
     @cached_property
+    def outline(self) -> tuple[object, ...]:
+        """The same for runs that had the same trees, patterns and GPUs in view."""
+        return self.modulepath, self.trees, self.report.patterns, self.report.bench_only, self.tested_gpus
+
+    @cached_property
     def _own(self) -> dict[Key, Result]:
         return {result.key: result for result in self.report.own}
 

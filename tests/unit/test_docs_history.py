@@ -105,3 +105,15 @@ def test_the_footer_names_what_really_stopped_the_profile(place):
     )
     text = modproof("report", saved(place / "r.json", node_report("n1", old, counters="closed"))).stdout
     assert text.endswith("profiling was not tested: closed\n")
+
+
+def test_a_page_loses_a_proof_that_has_grown_old(place):
+    keep(place / "store", Visit(-40).report(), Visit(-1, hidden_gpus=PLACES).report())
+    page = put(place / "cuda.md", MARKERS.replace("\n", "\nverified since 2026-01-01\n", 1))
+    assert modproof("docs", "--store", place / "store", "--update", page).returncode == 0
+    assert "verified since" not in page.read_text()
+
+
+def test_a_node_that_never_answered_does_not_freeze_the_page(place, page):
+    keep(place / "store", Visit(-2, silent=True).report(node="n2"), without_cuda(Visit(-1)))
+    assert modproof("docs", "--store", place / "store", "--update", page).returncode == 0

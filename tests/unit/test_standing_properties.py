@@ -15,7 +15,7 @@ from modproof.compliance.today import report_today
 from modproof.config.site import Site
 from modproof.history.pruning import prune
 from modproof.history.store import Store
-from modproof.results.model import Status
+from modproof.results.model import Result, Status
 from modproof.results.verdict import exit_code
 
 SEEDS = range(40)
@@ -133,3 +133,13 @@ def test_a_look_at_everything_ends_every_fault(place, monkeypatch, seed):
     store = stored(place / "store", [*visits, replace(last, hour=-2, tree=OTHER_TREE), last], monkeypatch)
     assert exit_code(today(store)) == 0
     assert len(list(place.glob("store/standing/*/*/*"))) <= 3
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_like_runs_do_not_pile_up(place, kind):
+    dead_alias = Result.of("defaults", Status.FAIL, "default-broken", "an alias leads nowhere")
+    keep(place / "store", Visit(-50, set(SUBJECTS), bench=True).report())
+    for hour in range(-40, -30):
+        report = Visit(hour, set(SUBJECTS), **kind).report()
+        keep(place / "store", report if report.is_silent else report.adding(dead_alias))
+    assert len(list(place.glob("store/standing/*/*/*"))) <= 2

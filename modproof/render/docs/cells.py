@@ -95,11 +95,6 @@ def is_failure(node: NodeReport, result: Result) -> bool:
     return unwaived(result).status is Status.FAIL
 
 
-def says_less(new_page: str, old_page: str) -> bool:
-    """Whether a page has fewer toolkits or fewer proofs than before, in any format."""
-    return any(new_page.count(words) < old_page.count(words) for words in ("module load", "verified since"))
-
-
 def _verified(proofs: Sequence[Profile], failing_nodes: set[str], overview: Overview) -> Cell:
     since = min(overview.began([node], result) or node.started for node, result in proofs)[:10]
     text = f"verified since {since}"

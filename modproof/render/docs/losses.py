@@ -1,0 +1,17 @@
+"""Keeps a published page from losing a toolkit or a proof only because the runs were blind."""
+
+from __future__ import annotations
+
+from modproof.compliance.sightings import Sightings
+
+# Every format has these words once for each toolkit, and once for each proof.
+_TOOLKIT, _PROOF = "module load", "verified since"
+
+
+def blind_spots_behind_losses(old_page: str, new_page: str, sightings: Sightings) -> tuple[str, ...]:
+    """What no run has seen, if that could be why the new page shows less. Else nothing."""
+    if new_page.count(_PROOF) < old_page.count(_PROOF):
+        return (*sightings.unseen_modules, *sightings.unseen_gpus)
+    if new_page.count(_TOOLKIT) < old_page.count(_TOOLKIT):
+        return sightings.unseen_modules
+    return ()
