@@ -37,7 +37,7 @@ def _lock_name(node: str) -> bytes:
         str(os.geteuid()),
         node,
         socket.gethostname(),
-        os.getcwd(),
+        os.readlink("/proc/self/cwd"),  # Unlike getcwd, this works for a folder that was removed.
         *sys.argv[1:],
     )
     return b"\0modproof-" + hashlib.sha256(os.fsencode("\0".join(words))).hexdigest().encode()

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _look_at_working_folder() -> None:
-    """pytest enters it again at its end. If it hangs, it is better to find that out now, and by name."""
+    """If it hangs, so does every relative path. Asking first lets the message name it."""
     with watchdog.waiting_for("the working folder"), suppress(OSError):
         os.stat(os.getcwd())
 

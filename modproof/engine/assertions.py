@@ -12,7 +12,7 @@ import pytest
 from modproof.base.text import one_line
 from modproof.system.process import Completed
 
-# Together they leave room in a message for the command's status and the start of its output.
+# Together they leave room in a message for the command's status and some of its output.
 _MAX_STATEMENT = 120
 _MAX_COMMAND_IN_MESSAGE = 140
 _MAX_OUTPUT_IN_MESSAGE = 240
@@ -47,7 +47,7 @@ def describe_assertion(
         message = authors_words
     elif authors_words:
         message = f"{authors_words}: {_account_of(done, scrub)}"
-    elif not done.ok and re.search(r"\.ok\b", statement):
+    elif not done.ok and _only_asks_for_success(statement):
         message = _account_of(done, scrub)
     else:
         message = f"{claim}: {_account_of(done, scrub)}"
@@ -59,12 +59,23 @@ def describe_assertion(
     return FailedAssertion(message, command)
 
 
+def _only_asks_for_success(statement: str) -> bool:
+    return bool(re.search(r"\.ok\b", statement)) and not re.search(r"\s(not|and|or)\s", statement)
+
+
+def _both_ends(text: str, limit: int) -> str:
+    """A compiler says what is wrong first, and most other programs last."""
+    whole = one_line(text, len(text) * 4 + limit)
+    return whole if len(whole) <= limit else f"{whole[: limit // 2]} ... {whole[-limit // 2 :]}"
+
+
 def _account_of(done: Completed, scrub: Callable[[str], str]) -> str:
     """The command, how it ended and what it printed. After a failure, standard error says most."""
     command_line = one_line(scrub(shlex.join(done.args)), _MAX_COMMAND_IN_MESSAGE)
     ending = done.complaint if done.killed_by or done.flooded else f"exited {done.status}"
-    printed = done.output if done.ok else f"{done.stderr}\n{done.stdout}"
-    output = one_line(scrub(printed), _MAX_OUTPUT_IN_MESSAGE)
+    stderr_is_long = len(done.stderr) > _MAX_OUTPUT_IN_MESSAGE
+    printed = done.output if done.ok else done.stderr + ("" if stderr_is_long else f"\n{done.stdout}")
+    output = _both_ends(scrub(printed), _MAX_OUTPUT_IN_MESSAGE)
     return f"`{command_line}` {ending}: {output}" if output else f"`{command_line}` {ending}"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import tempfile
 from collections.abc import Callable, Mapping
@@ -10,8 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from modproof.engine.outcome import end_with_error, known, require_install
-from modproof.results.model import Gpu
+from modproof.base.text import one_line
+from modproof.engine.outcome import CheckEnded, Problem, end_with_error, known, require_install
+from modproof.results.model import Gpu, Status
 from modproof.survey.bulk_load import plain_load_job
 from modproof.survey.context import Context
 from modproof.survey.module_facts import ModuleFacts
@@ -30,6 +32,13 @@ class Node:
 
     name: str
     gpus: tuple[Gpu, ...]
+
+
+class TruthfulCompleted(Completed):
+    """Is true only if the command succeeded, so that `assert run(...)` without `.ok` can fail."""
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
 class User:
@@ -58,10 +67,18 @@ class User:
         outlasts `timeout` seconds, by default --timeout, ends the check as an error.
         """
         session = self._context.session
+        if not args or any(isinstance(arg, (list, tuple)) for arg in args):
+            raise TypeError('run takes a program and its arguments one by one, as in run("ls", "-l")')
+        if not isinstance(input, (str, bytes, type(None))):
+            raise TypeError("input must be text or bytes; for a file, give its content")
         words = [str(arg) for arg in args]
         whole_env = dict(self.env)
         whole_env.update((name, os.environ[name]) for name in _GPU_SELECTION if name in os.environ)
-        whole_env.update((name, str(value)) for name, value in (env or {}).items())
+        for name, value in (env or {}).items():
+            if value is None:
+                whole_env.pop(name, None)
+            else:
+                whole_env[name] = str(value)
         folder = os.path.join(session.scratch.home, cwd or "")
         seconds = session.timeout if timeout is None else timeout
         if timeout is not None:
@@ -74,10 +91,10 @@ class User:
                 return process.run(words, env=whole_env, timeout=seconds, cwd=folder, stdin=stdin.fileno())
 
         job = Job(Completed, run_as_user, seconds + _SLACK)
-        done = known(self._context.pool.run([job])[job])
+        done = TruthfulCompleted(**vars(known(self._context.pool.run([job])[job])))
         self._on_command(done)
         if done.timed_out:
-            end_with_error("timeout", f"{words[0]} did not end in time")
+            raise CheckEnded(timeout_of(done))
         return done
 
 
@@ -112,6 +129,13 @@ class Loaded(User):
         if not again.succeeded:
             end_with_error("not-loaded", "it loaded once, and not a second time")
         return again.env
+
+
+def timeout_of(done: Completed) -> Problem:
+    """The problem of a site's command that did not end in time."""
+    message = f"`{one_line(shlex.join(done.args), 140)}` did not end in time"
+    remedy = "look for a hung filesystem, or give the command a longer timeout"
+    return Problem(Status.ERROR, "timeout", message, remedy=remedy)
 
 
 class WorkFolders:

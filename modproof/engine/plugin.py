@@ -7,11 +7,11 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
-from modproof.engine.fixtures import Loaded, Node, User, new_work_folder
+from modproof.engine.fixtures import Loaded, Node, User, new_work_folder, timeout_of
 from modproof.engine.outcome import (
     CheckEnded,
     Problem,
@@ -28,7 +28,7 @@ from modproof.survey.module_facts import ModuleFacts
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
-# The one private name that we take. A check with its own `module` never asks for it.
+# The only parameter name that we reserve. It goes unused if a site defines its own `module`.
 MODULE_PARAMETER = "_modproof_module"
 _CURRENT_ITEM = pytest.StashKey[pytest.Item]()
 _LOADED = pytest.StashKey[dict[ModuleFacts, Loaded]]()
@@ -51,9 +51,7 @@ def module(pytestconfig: pytest.Config, _modproof_module: ModuleFacts | None) ->
     """The checking user with one module loaded. The check runs once for each module."""
     survey = survey_of(pytestconfig)
     if _modproof_module is None:
-        if survey.plan.options.patterns:
-            not_applicable("not-applicable", "none of its modules was asked for")
-        end_with_error("no-modules", "the check is about modules, and none of them exists")
+        _end_for_lack_of_modules(pytestconfig)
     require_install(_modproof_module)
     loaded = Loaded(survey.context, _command_log(pytestconfig), _modproof_module)
     # Checks of the same module share one load.
@@ -99,9 +97,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Runs a check that takes our `module` once for each module that its marks allow."""
     if MODULE_PARAMETER not in metafunc.fixturenames:
         return
-    modules = [module for module in survey_of(metafunc.config).stack.wanted if module.selected]
-    for mark in metafunc.definition.iter_markers("modules"):
-        modules = [module for module in modules if any(fnmatchcase(module.name, glob) for glob in mark.args)]
+    modules = _modules_for(metafunc.definition)
     if modules:
         metafunc.parametrize(MODULE_PARAMETER, modules, ids=[module.name for module in modules])
     else:  # The check still runs, to say that it has lost its modules.
@@ -125,6 +121,31 @@ def pytest_runtest_setup_marks(item: pytest.Item) -> None:
         not_applicable("not-applicable", "benchmarks run only with -m bench")
     if item.get_closest_marker("gpu"):
         require_gpus(survey_of(item.config).gpus)
+    takes_no_module = MODULE_PARAMETER not in getattr(item, "fixturenames", ())
+    if takes_no_module and item.get_closest_marker("modules") and not _modules_for(item):
+        _end_for_lack_of_modules(item.config)
+    if marked_scope(item) not in ("node", "stack"):
+        end_with_error("check-crashed", f"the scope '{marked_scope(item)}' is neither 'node' nor 'stack'")
+
+
+def marked_scope(item: pytest.Item) -> str:
+    """The word in a check's `scope` mark, in lower case. Without the mark it is `stack`."""
+    mark = item.get_closest_marker("scope")
+    words = [*mark.args, *mark.kwargs.values()] if mark else []
+    return str(words[0]).lower() if words else "stack"
+
+
+def _modules_for(check: pytest.Item) -> list[ModuleFacts]:
+    modules = [module for module in survey_of(check.config).stack.wanted if module.selected]
+    for mark in check.iter_markers("modules"):
+        modules = [module for module in modules if any(fnmatchcase(module.name, glob) for glob in mark.args)]
+    return modules
+
+
+def _end_for_lack_of_modules(config: pytest.Config) -> NoReturn:
+    if survey_of(config).plan.options.patterns:
+        not_applicable("not-applicable", "none of its modules was asked for")
+    end_with_error("no-modules", "the check is about modules, and none of them exists")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -136,7 +157,14 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 def _command_log(config: pytest.Config) -> Callable[[Completed], None]:
     """A `User` outlives a check, so each command is noted for the check that is running."""
-    return lambda done: notes_of(config.stash[_CURRENT_ITEM]).commands.append(done)
+
+    def note(done: Completed) -> None:
+        notes = notes_of(config.stash[_CURRENT_ITEM])
+        notes.commands.append(done)
+        if done.timed_out:  # Noted here too, since the check may catch the exception.
+            notes.problems.add(timeout_of(done))
+
+    return note
 
 
 @contextmanager

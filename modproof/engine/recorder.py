@@ -158,7 +158,15 @@ def _problem_of(
         return Problem(Status.FAIL, "check-failed", failed.message)
     if isinstance(error, pytest.FixtureLookupError):
         return Problem(Status.ERROR, "check-crashed", f"there is no fixture '{error.argname}'")
-    return Problem(Status.ERROR, "check-crashed", _described(error))
+    return Problem(Status.ERROR, "check-crashed", f"{_described(error)}{_where(raised)}")
+
+
+def _where(raised: pytest.ExceptionInfo[BaseException]) -> str:
+    """The line of the check's own function from which the exception came."""
+    for entry in raised.traceback:
+        if entry.name.startswith("test"):
+            return f" (line {entry.lineno + 1}, in {entry.name})"
+    return ""
 
 
 def _described(error: BaseException) -> str:

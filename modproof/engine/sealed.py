@@ -7,7 +7,8 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from modproof.config.plan import Options
 from modproof.engine import built_in, plugin
 from modproof.engine.blame import Judged
 from modproof.engine.recorder import Recorder
-from modproof.engine.site_ids import WHOLE_FILE, assign_ids
+from modproof.engine.site_ids import WHOLE_FILE, assign_ids, repeated_checks
 from modproof.engine.site_recorder import TIMEOUTS_PER_CHECK, SiteRecorder
 from modproof.results.model import Result, Status
 from modproof.survey.survey import Survey
@@ -38,8 +39,24 @@ def run_built_in_checks(survey: Survey) -> list[Judged]:
     folder = data_folder("checks")
     files = [path for path in sorted(folder.glob("test_*.py")) if _is_asked_for(path, survey.plan.options)]
     recorder = Recorder(survey)
-    _run_pytest(["--assert=plain", *map(str, files)], str(folder), recorder, built_in)
+    with _away_from_the_working_folder():
+        _run_pytest(["--assert=plain", *map(str, files)], str(folder), recorder, built_in)
     return recorder.judged()
+
+
+@contextmanager
+def _away_from_the_working_folder() -> Iterator[None]:
+    """pytest returns to it by name, which fails if it was removed, covered by a mount or is closed to us."""
+    try:
+        handle = os.open(".", os.O_PATH)
+    except OSError:
+        handle = os.open("/", os.O_PATH)
+    os.chdir("/")
+    try:
+        yield
+    finally:
+        os.fchdir(handle)
+        os.close(handle)
 
 
 def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
@@ -73,6 +90,8 @@ def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
     os.umask(0o002)  # In a work folder, the check and the user can then change each other's files.
     sys.path.append(str(path.parent))  # For its _helper.py files.
     recorder = SiteRecorder(survey, path)
+    for name in repeated_checks(path):
+        recorder.note_broken(f"{name} is defined twice, so the first never runs")
     with tempfile.TemporaryDirectory(dir=survey.session.scratch.top) as folder:
         os.chdir(folder)
         # Through a link, so that pytest reads nothing else in the site's folder.

@@ -40,7 +40,7 @@ def assign_ids(files: Sequence[tuple[Path, Sequence[Judged]]]) -> list[Judged]:
             owners.setdefault(_without_parameters(name), path)
         assigned += named
 
-    # These come and go, so they take their ids last, and never rename a check.
+    # Errors of whole files get their ids last, so that they never change a check's id.
     for path, checks in files:
         for judged in checks:
             if judged.key.check == WHOLE_FILE:
@@ -113,3 +113,16 @@ def _names_by_line(source: str) -> list[str]:
         if keyword == "def" and name.startswith("test"):
             names.append(name_of(name, owner))
     return names
+
+
+def repeated_checks(path: Path) -> list[str]:
+    """The names that the file, or one class in it, gives to more than one check."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return []
+    repeated = []
+    for body in (tree.body, *(child.body for child in tree.body if isinstance(child, ast.ClassDef))):
+        names = Counter(child.name for child in body if isinstance(child, ast.FunctionDef))
+        repeated += [name for name, count in names.items() if count > 1 and name.startswith("test")]
+    return repeated

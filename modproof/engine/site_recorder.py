@@ -13,12 +13,13 @@ import pytest
 
 from modproof.base.text import one_line
 from modproof.engine.fixtures import WorkFolders, new_work_folder
-from modproof.engine.outcome import end_with_error
-from modproof.engine.plugin import MODULE_PARAMETER
+from modproof.engine.outcome import CheckEnded, Problem, end_with_error
+from modproof.engine.plugin import MODULE_PARAMETER, marked_scope
 from modproof.engine.recorder import Recorder
 from modproof.engine.site_ids import WHOLE_FILE, name_of
+from modproof.engine.state import notes_of
 from modproof.results.causes import Scope
-from modproof.results.model import Key
+from modproof.results.model import Key, Status
 from modproof.survey.survey import Survey
 from modproof.system.workers import sign_of_life
 
@@ -56,8 +57,7 @@ class SiteRecorder(Recorder):
 
     def scope_of(self, item: pytest.Item, key: Key) -> Scope:
         """A site's check can get a node drained only if it is marked so."""
-        mark = item.get_closest_marker("scope")
-        return Scope.NODE if mark and mark.args[:1] == ("node",) else Scope.STACK
+        return Scope.NODE if marked_scope(item) == "node" else Scope.STACK
 
     @pytest.fixture(scope="session")
     def tmp_path_factory(self) -> WorkFolders:
@@ -76,10 +76,16 @@ class SiteRecorder(Recorder):
                 pytest.register_assert_rewrite(helper.stem)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         """Ends a check that takes too long."""
+
+        def end_the_check(*_: object) -> None:
+            problem = Problem(Status.ERROR, "timeout", "the check did not end in time")
+            notes_of(item).problems.add(problem)  # The check may catch the exception.
+            raise CheckEnded(problem)
+
         sign_of_life()
-        signal.signal(signal.SIGALRM, lambda *_: end_with_error("timeout", "the check did not end in time"))
+        signal.signal(signal.SIGALRM, end_the_check)
         signal.setitimer(signal.ITIMER_REAL, TIMEOUTS_PER_CHECK * self.survey.session.timeout)
         try:
             return (yield)

@@ -17,7 +17,8 @@ from lab.stacks import Stack
 def installed():
     if os.geteuid() != 0:
         leave_out("root")
-    with installed_copy(component("dependencies")):
+    with installed_copy(component("dependencies")), pytest.MonkeyPatch.context() as patch:
+        patch.chdir("/")  # The checkout may lie in a folder that test nodes hide.
         yield
 
 

@@ -185,3 +185,9 @@ def test_a_progress_bar_shows_on_a_terminal_only(stack):
         f"{MODPROOF} check --site {stack.site()}", env={**CRON, "TERM": "xterm"}
     )
     assert modproof("check", "--site", stack.site()).stderr == ""
+
+
+def test_a_working_folder_that_is_gone(stack, place):
+    stack.add("App/1")
+    from_nowhere = ["sh", "-c", f'mkdir {place}/gone && cd {place}/gone && rmdir ../gone && exec "$@"', "-"]
+    assert stack.check(inside=from_nowhere)["exit"] == 0

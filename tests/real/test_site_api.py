@@ -300,3 +300,65 @@ def test_bench_slow(): assert False
     found = stack.check("--checks", place / "mine")
     expected = {"runs": "pass", "fails": "fail", "drifts": "warn", "elsewhere": "n/a"}
     assert statuses(found, *expected) == expected
+
+
+SLIPS = """
+import time
+import pytest
+
+def test_forgot_ok(user):
+    assert user.run("false")
+
+def test_path_as_input(user, work_folder):
+    assert "ERROR" not in user.run("cat", input=work_folder / "log").stdout
+
+def test_list_as_command(user):
+    assert user.run(["true"]).ok
+
+def test_caught_timeout(user):
+    try:
+        user.run("sleep", "64", timeout=0.2)
+    except Exception:
+        pass
+
+@pytest.mark.modules("Nothing/*")
+def test_mark_alone():
+    pass
+
+@pytest.mark.scope(name="Node")
+def test_scope_spelling(user):
+    first, second = user.run("false"), user.run("echo", "x")
+    assert not first.ok and second.stdout == "y"
+
+@pytest.mark.scope("nodes")
+def test_scope_typo():
+    pass
+
+def test_unset(user):
+    assert "HOME=" not in user.run("env", env={"HOME": None}).stdout
+
+def test_last_words(user):
+    assert user.run("sh", "-c", "seq 999 >&2; echo $((6 * 7))nd >&2; false").ok
+"""
+
+
+def test_a_slip_in_a_check_is_never_a_pass(stack, place):
+    stack.add("App/1")
+    put(place / "checks/slips.py", SLIPS)
+    put(place / "checks/twice.py", "def test_same(): assert False\ndef test_same(): pass")
+    found = stack.check("--checks", place / "checks")
+    expected = {
+        "forgot_ok": ("fail", "`false` exited 1"),
+        "path_as_input": ("error", "give its content (line 9, in test_path_as_input)"),
+        "list_as_command": ("error", "one by one"),
+        "caught_timeout": ("error", "`sleep 64` did not end in time"),
+        "mark_alone": ("error", "none of them exists"),
+        "scope_spelling": ("fail", "== 'y'"),
+        "scope_typo": ("error", "neither 'node' nor 'stack'"),
+        "unset": ("pass", ""),
+        "last_words": ("fail", "42nd"),
+        "twice": ("error", "test_same is defined twice"),
+    }
+    for name, (status, words) in expected.items():
+        assert found.one(name)["status"] == status and words in found.one(name)["message"], found.one(name)
+    assert found.one("scope_spelling")["scope"] == "node"

@@ -60,7 +60,12 @@ CAUSES = (
         "No temporary folder is usable",
         "free space in /tmp, or set TMPDIR to a folder that the checking user can reach",
     ),
-    Cause("check-failed", Scope.STACK, "A site's own check failed", "see the check's docstring"),
+    Cause(
+        "check-failed",
+        Scope.STACK,
+        "A site's own check failed",
+        "mend what the check found; give the check a docstring to show its own fix here",
+    ),
     Cause(
         "check-crashed",
         Scope.STACK,
