@@ -29,7 +29,7 @@ def require_whole_gpus(gpus: NodeGpus) -> list[GpuFacts]:
 
 
 def idle_devices(bench: BenchRunner) -> Devices:
-    """Those GPUs with their names for CUDA. One that is in use stops the benchmark: they share the bus."""
+    """Each whole GPU with its name for CUDA. Ends the check if any is busy, since they share the bus."""
     claims = bench.claim(require_whole_gpus(bench.gpus))
     return {gpu: known(device) for gpu, device in claims.items()}
 

@@ -32,7 +32,7 @@ class _Failure:
 
 
 def explain_failed_load(module: ModuleFacts, load: Load, stack: Stack, plan: Plan) -> NoReturn:
-    """Ends the check by the first rule that fits. A site can exempt only what the later rules find."""
+    """Ends the check by the first rule that fits. A site cannot exempt a hang or bad syntax."""
     broken = [
         dependency
         for dependency in stack.dependencies_of(module)
@@ -120,7 +120,7 @@ def _otherwise(failure: _Failure) -> NoReturn:
 
 
 def _was_asked_for(dependency: ModuleFacts, module: ModuleFacts, load: Load) -> bool:
-    """A name without a version may have meant another version, unless this one fails in the same way."""
+    """Whether the dependency was named exactly, or fails with the same message as the module."""
     named = [*module.load_order, *module.file.hints.needs, *(load.message.names if load.message else ())]
     if dependency.name in named or dependency.file.is_closed_folder:
         return True

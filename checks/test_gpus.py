@@ -18,7 +18,7 @@ from modproof.system.workers import Unknown
 
 def test_gpus(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str, Any]) -> None:
     """The PCI bus, the driver and the site file agree on the node's GPUs."""
-    known(gpus.bus)
+    known(gpus.bus)  # Ends the check if the bus could not be read.
     expected_counts = plan.expected.gpus or {}
     if not gpus.all and not any(expected_counts.values()):
         not_applicable("no-gpu", "no NVIDIA GPU")

@@ -43,7 +43,7 @@ def test_load(
     for other in stack.loaded_by(load):
         if other.name == module.name and other.id != module.id:
             problems.warn("not-loaded", f"{other.file.path} is loaded in its place")
-            return  # The rest of the load is that module's.
+            return  # Any other problem belongs to the module that was loaded instead.
     _report_version_swaps(module, load, stack, problems)
     _report_side_effects(module, load, stack, problems)
 

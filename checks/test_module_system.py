@@ -66,7 +66,9 @@ def test_module_trees(
         _report_lost_trees([gap for gap in gaps if _looks_like_a_lost_mount(gap)], problems)
         unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
         if unused:
-            problems.warn("tree-missing", f"MODULEPATH has {some(unused)}, with nothing for users")
+            problems.warn(
+                "tree-missing", f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users"
+            )
     _report_unreadable_trees(stack, problems)
     for unknown in stack.unseen:
         problems.error(unknown.cause, unknown.message)
@@ -226,7 +228,7 @@ def _present_but_not_cached(cached: set[str], covered: Sequence[str], stack: Sta
 
 
 def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
-    """Whether it finds no module at all. One that it finds and that fails has a result of its own."""
+    """Whether the alias leads to nothing. A module that exists and fails is reported by `load`."""
     if default.target or default.name not in stack.aliases:
         return False
     if load.message is None:
@@ -237,7 +239,7 @@ def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
 
 
 def _where_it_misleads(default: Default, stack: Stack) -> str | None:
-    """What the name leads to, if that is broken while an alias promises more or another version works."""
+    """Describes the broken target of an alias, or of a bare name that has a working version."""
     versions = stack.versions_of(default.name)
     if default.name not in stack.aliases and not any(module.works for module in versions):
         return None

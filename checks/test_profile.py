@@ -77,7 +77,8 @@ def test_profile(
         not_applicable("counters-closed-by-policy", "closed by site policy")
     toolkit, gpu = _require_toolkit_and_gpu(probe, plan, evidence)
     _require_usable_ncu(toolkit)
-    if not probe.ran or isinstance(probe.profile, Unknown) or (privileged and probe.profiled):
+    no_user_profile = not probe.ran or isinstance(probe.profile, Unknown) or (privileged and probe.profiled)
+    if no_user_profile:
         _require_open_counters(counter_access)
     _require_a_kernel_that_ran(probe, toolkit, gpu)
 
@@ -160,7 +161,7 @@ def _closed_as_the_site_wants(access: CounterAccess | Unknown | None, plan: Plan
 
 
 def _require_open_counters(counter_access: CounterAccess | Unknown | None) -> None:
-    """Closed counters are known without a user's profile, and matter more than whatever prevented one."""
+    """Blames closed counters first, since no user could profile whatever else is wrong."""
     access = known(counter_access)
     if access and not access.open:
         blocked("the counters are closed", Key(Check.COUNTERS))
@@ -191,7 +192,7 @@ def _require_toolkit_and_gpu(
             not_applicable(objection.cause, objection.reason)
     require_install(toolkit.module)
     if not toolkit.env:
-        known(toolkit.ncu)  # It says why the toolkit could not be loaded again.
+        known(toolkit.ncu)  # Ends the check with the reason why the toolkit could not be loaded again.
     return toolkit, gpu
 
 

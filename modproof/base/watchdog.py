@@ -58,7 +58,7 @@ class _Watchdog:
 
     def watch(self) -> None:
         while not self.finished.wait(_POLL_INTERVAL):
-            # The lock is held until the exit, so a step that ends just too late cannot go on to act.
+            # The lock is held until the exit, so that the main thread cannot go on meanwhile.
             with self.lock:
                 if problem := self.problem():
                     _exit(problem, "".join(step.rescue for step in self.steps))

@@ -27,7 +27,10 @@ class Context:
     progress: Progress
 
     def one(self, kind: type[T], work: Callable[[], T], steps: int = 1) -> T | Unknown:
-        """Calls `work` in a worker. It returns a `kind`, and may take `steps` times --timeout."""
+        """Calls `work` in a worker, which may take `steps` times --timeout and can import nothing new.
+
+        It returns a `kind`: a scalar, a frozen dataclass, a `tuple[X, ...]` or a `dict[str, X]`.
+        """
         job = self.job(kind, work, steps)
         return self.pool.run([job])[job]
 

@@ -110,7 +110,7 @@ class _Discovery:
         self.modules[found] = replace(self.modules[found], **facts)
 
     def folders_opened_by(self, batch: Iterable[ModuleId]) -> dict[str, Parents]:
-        """A folder belongs to the smallest load that opens it, not to all that depend on that one."""
+        """Credits each new folder to the module that adds it to MODULEPATH, and not to its dependants."""
         loads = []
         for found in batch:
             module = self.modules[found]

@@ -20,7 +20,7 @@ class LostTrees:
 
 
 def find_lost_trees(modules: Sequence[ModuleFacts]) -> LostTrees:
-    """Groups modules by the point where the way to their software ends, and keeps the likely mounts."""
+    """Groups modules by where the path to their install breaks off, and keeps the likely mounts."""
     behind: dict[str, list[ModuleFacts]] = defaultdict(list)
     gaps: dict[str, Gap] = {}
     for module in modules:

@@ -27,7 +27,7 @@ _NAME = re.compile(rf"{_PREFIX}[a-z0-9_]{{8}}")
 _MODE = 0o711  # The checking user can reach what is inside, and cannot list it.
 _LOCK_PREFIX = "modproof.lock."
 _FILES_OF_A_SCRATCH = {"home", "tmp", "lmod_server.lua"}
-_MAX_AGE = 7 * 24 * 3600  # For a folder whose lock cannot tell. No run lasts that long.
+_MAX_AGE = 7 * 24 * 3600  # If its lock cannot be tested, a folder is removed at this age.
 _TIDY_TIMEOUT = 2.0  # What is left after that waits for the next run.
 _REMOVE_TIMEOUT = 60.0
 
@@ -107,7 +107,7 @@ def _is_abandoned() -> bool:
     names = set(os.listdir())
     if _lock_name() in names:
         return _is_free(_lock_name())
-    return _looks_like_a_runs(names) and time.time() - info.st_mtime > _MAX_AGE
+    return _looks_like_ours(names) and time.time() - info.st_mtime > _MAX_AGE
 
 
 def _is_free(lock_name: str) -> bool:
@@ -121,8 +121,8 @@ def _is_free(lock_name: str) -> bool:
     return True
 
 
-def _looks_like_a_runs(names: set[str]) -> bool:
-    """Whether it has another host's lock, or is the scratch or the sweep's checks of a release with none."""
+def _looks_like_ours(names: set[str]) -> bool:
+    """Whether a folder with these names is modproof's: it has a lock, or an older release's layout."""
     if any(name.startswith(_LOCK_PREFIX) for name in names) or names >= _FILES_OF_A_SCRATCH:
         return True
     return names == {str(number) for number in range(len(names))} and os.path.isdir("0")
