@@ -95,17 +95,22 @@ class StoreFiles:
         return True
 
     def remove(self, name: str) -> None:
-        """Removes a file, or a folder if it is empty."""
+        """Removes a file, if it is there."""
         with (
             self._access(),
             suppress(FileNotFoundError),
             parent_folder(self.top / name, self.site.trust) as (folder, leaf),
         ):
-            if stat.S_ISDIR(os.lstat(leaf, dir_fd=folder).st_mode):
-                with suppress(OSError):
-                    os.rmdir(leaf, dir_fd=folder)
-            else:
-                os.unlink(leaf, dir_fd=folder)
+            os.unlink(leaf, dir_fd=folder)
+
+    def remove_if_empty(self, name: str) -> None:
+        """Removes an empty folder. Anything else of that name stays."""
+        with (
+            self._access(),
+            suppress(OSError),
+            parent_folder(self.top / name, self.site.trust) as (folder, leaf),
+        ):
+            os.rmdir(leaf, dir_fd=folder)
 
     def remove_drafts(self, folder: str, now: float) -> None:
         """Removes the files that killed writers left unfinished. `now` is by the file server's clock."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -13,6 +14,7 @@ from modproof.history.names import NodeName, RunName
 from modproof.history.run_files import stack_file
 from modproof.history.store import Store
 
+_SHARED_FILE = re.compile(r"[0-9a-f]{64}\.json\.gz")
 _MARGIN = 86400.0  # Seconds, for runs being saved just now and for a file server's own clock.
 
 
@@ -37,10 +39,11 @@ def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list
         needed.clear()
     for name in old:
         if name not in needed:
-            for path in (name.marker, name.path, name.retirement, name.month):
+            for path in (name.marker, name.path, name.retirement):
                 store.files.remove(path)
+            store.files.remove_if_empty(name.month)
     for spelling in spellings:
-        store.files.remove(f"nodes/{spelling.folder}")
+        store.files.remove_if_empty(f"nodes/{spelling.folder}")
     return [name for name in names if name in needed and name not in history.retired]
 
 
@@ -71,7 +74,7 @@ def _prune_shared(store: Store, spared: Sequence[RunName], before: float) -> Non
     files = store.files
     old: set[str] = set()
     for folder in ("stacks", "loads"):
-        shared = [f"{folder}/{file}" for file in files.names(folder) if file.endswith(".json.gz")]
+        shared = [f"{folder}/{file}" for file in files.names(folder) if _SHARED_FILE.fullmatch(file)]
         old.update(name for name in shared if files.modified(name) < before)
     for name in spared if old else ():
         record = files.read(name.path)

@@ -5,13 +5,14 @@ No run's file is ever changed, and each save marks its own run. So no save can u
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from modproof.base import clock
+from modproof.base.errors import InputError
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.config.site import Site
 from modproof.history.files import Damaged, StoreFiles
@@ -20,6 +21,7 @@ from modproof.history.run_files import RunFiles
 from modproof.history.runs import History, Retirement, Run
 from modproof.results.model import NodeReport
 
+_REPLACED = "replaced"
 _MAX_UNMARKED_RUNS = 50  # How far back to look for a run of format 1 that saw the modules.
 
 
@@ -45,9 +47,7 @@ class Store:
         history = History(cluster, spellings[0].node)
         readers = [_FolderReader(self, name.folder, history) for name in spellings]
         for reader in readers:
-            # All that a folder holds may have been replaced by runs under another spelling.
-            is_replaced = reader.has_empty_index and any(other.marked for other in readers)
-            if not is_replaced:
+            if not reader.is_replaced:
                 reader.read()
         last_saves = [(reader, run) for reader in readers if (run := reader.last_saved)]
         if last_saves:
@@ -86,21 +86,25 @@ class Store:
             raise
         # A marker with no run is left alone: its run may be on its way.
         was_read = [*(old.name for old in history.runs if old.name), *history.lost, *history.retired]
-        with suppress(OSError):  # One marker too many costs only time.
+        with suppress(OSError, InputError):  # One marker too many costs only time.
+            self._note_replaced({name.folder, *(older.folder for older in was_read)}, needed)
             for older in was_read:
                 if older not in needed:
-                    self._unmark(older, history)
+                    self.files.remove(older.marker)
             self._remove_drafts(name)
 
     def retire(self, name: RunName, retirement: Retirement) -> None:
         """Notes what no longer counts of a run. The run itself stays as it is."""
         self.files.write(name.retirement, to_data(retirement))
 
-    def _unmark(self, name: RunName, history: History) -> None:
-        if name in history.marked:
-            self.files.remove(name.marker)
-        else:  # An index that is there and empty says that nothing in its folder is needed.
-            self.files.write_bytes(f"standing/{name.folder}/.indexed", b"")
+    def _note_replaced(self, folders: Iterable[str], needed: Collection[RunName]) -> None:
+        """A folder with no marker would be read from its last name, unless it has this note."""
+        in_use = {name.folder for name in needed}
+        for folder in folders:
+            if folder in in_use:
+                self.files.remove(f"standing/{folder}/{_REPLACED}")
+            else:
+                self.files.write_bytes(f"standing/{folder}/{_REPLACED}", b"")
 
     def _remove_drafts(self, name: RunName) -> None:
         now = self.files.modified(name.path)
@@ -136,8 +140,9 @@ class _FolderReader:
         self.marked = list(filter(None, (RunName.parse(folder, file) for file in self._index)))
 
     @property
-    def has_empty_index(self) -> bool:
-        return not self.marked and self._store.files.exists(f"standing/{self._folder}")
+    def is_replaced(self) -> bool:
+        """Whether runs under another spelling of the node's name have replaced all that it holds."""
+        return _REPLACED in self._index and not self.marked
 
     @property
     def last_saved(self) -> Run | None:

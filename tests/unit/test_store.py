@@ -54,6 +54,7 @@ def test_foreign_names_are_passed_over(store):
         first.parent,
         first.parent.parent,
         store / "nodes",
+        store / "nodes/lab",
         store / "standing/lab/n1",
         store / "stacks",
     ):
@@ -61,7 +62,7 @@ def test_foreign_names_are_passed_over(store):
     assert causes(store) == {"n1": set()}
     keep(store, Visit(-1, {ZLIB}).report())
     assert causes(store, "--prune", "0.001") == {"n1": {"fail modulefile-error"}}
-    assert len(list(store.rglob("README"))) == 5
+    assert len(list(store.rglob("README"))) == 6
 
 
 def test_a_copy_without_the_markers_has_the_same_standing(store):
@@ -140,3 +141,11 @@ def test_a_save_removes_the_drafts_of_killed_writers(store):
     in_progress = put(run.parent / ".y.json.gz.0123456789ab.tmp", "")
     keep(store, Visit(-1.99).report())
     assert list(store.rglob("*.tmp")) == [in_progress]
+
+
+def test_runs_that_another_spelling_replaced_do_not_come_back(store):
+    keep(store, Visit(-3, {ZLIB}).report(cluster=None))
+    keep(store, Visit(-2).report(cluster="a"))
+    keep(store, Visit(-1).report(cluster="b"))
+    done = modproof("report", "--store", store)
+    assert done.returncode == 0 and "n1  (a)" in done.stdout and "n1  (b)" in done.stdout
