@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Optional
 
 from modproof.base.text import some
@@ -89,6 +89,13 @@ def judge_figures(
     evidence["repeated"] = True
     missed_twice = [message for cell, message in references.misses(second).items() if cell in first_misses]
     if missed_twice:
+        # A later run that lacks this reference is held to these, before it can end the fault.
+        evidence[Evidence.MISSED_LIMITS] = [
+            replace(figure, value=limit.value)
+            for figure in second
+            for limit in references.limits_for(figure, second)
+            if figure.misses(limit.value) and (figure.name, figure.cell) in first_misses
+        ]
         because = [Key(Check.BENCH_LINK)] if first[0].name in HOST_COPIES else []
         end_with_failure("bench-slow", some(missed_twice, 2), because)
 

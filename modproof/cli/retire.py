@@ -42,7 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
     if not store.nodes():
         raise InputError(f"{arguments.store} holds no run")
     items = retirable(store, clock.now(), partial(_is_selected, arguments))
-    if not items:
+    if not items and not any(selection):
+        print("nothing could be retired")
+    elif not items and arguments.cause in WHOLE_RUN_CAUSES:
+        raise InputError(f"none of these nodes has the error {arguments.cause}")
+    elif not items:
         raise InputError(
             "nothing to retire matches; what a node's last full run found can only be mended or waived"
         )

@@ -20,10 +20,12 @@ from modproof.compliance.second_look import (
 from modproof.compliance.view import View
 from modproof.history.runs import RetiredFault, Run
 from modproof.results.check_ids import Check
-from modproof.results.model import Result, Status
+from modproof.results.model import Gpu, NodeReport, Result, Status
 
 # A fault stands for good. What is no fault is forgotten this long after it was last seen.
 _FORGET_AFTER = timedelta(days=30)
+# Once only runs with --modulepath have come for this long, their trees count as the site's.
+_LONGEST_DETOUR = timedelta(days=7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +77,37 @@ class Ledger:
 
     @cached_property
     def last_sight(self) -> View | None:
-        """The last run that could tell what is installed. A full one comes before any partial one."""
+        """The last run that could tell what the site has installed. A full one outranks a partial one."""
         sighted = [view for view in self.views if view.sees_the_stack]
-        full_runs = [view for view in sighted if not view.report.is_partial]
-        return (full_runs or sighted)[-1] if sighted else None
+        sighted = [view for view in sighted if not view.report.is_partial] or sighted
+        if not sighted:
+            return None
+        last = sighted[-1]
+        usual = next((view for view in reversed(sighted) if not view.has_trees_from_option), last)
+        is_a_detour = usual.modulepath != last.modulepath and not _is_after(last, usual, _LONGEST_DETOUR)
+        return usual if is_a_detour else last
+
+    def is_detour(self, view: View) -> bool:
+        """Whether a run had other trees than the site's usual ones, by --modulepath."""
+        usual = self.last_sight
+        if usual is None or usual.has_trees_from_option:
+            return False
+        return view.has_trees_from_option and view.modulepath != usual.modulepath
+
+    def last_profiles(self) -> list[tuple[NodeReport, Gpu]]:
+        """Each GPU, with the last complete run on the site's trees that saw how profiles end on it."""
+        by_place = {}
+        for view in self.views:
+            if not view.report.complete or self.is_detour(view):
+                continue
+            profiles = [
+                result for result in view.report.own if result.check == Check.PROFILE and result.module
+            ]
+            seen = {result.gpu for result in profiles if not view.is_blind(result)}
+            for gpu in view.report.gpus:
+                if gpu.index in seen:
+                    by_place[gpu.pci or gpu.index] = (view.report, gpu)
+        return list(by_place.values())
 
     def needed(self, *also: Run) -> set[Run]:
         """The runs from which alone the same would stand, now and after further runs."""
@@ -128,7 +157,11 @@ def _observations_of(view: View) -> list[Result]:
 
 def _ends_observation(result: Result, earlier: View, later: View) -> bool:
     has_rebooted = later.report.boot_id not in (None, earlier.report.boot_id)
-    if has_rebooted and later.report.complete and (result.is_benchmark or _is_long_after(later, earlier)):
+    if (
+        has_rebooted
+        and later.report.complete
+        and (result.is_benchmark or _is_after(later, earlier, _FORGET_AFTER))
+    ):
         return True
     return ends_observation(result, earlier, later)
 
@@ -154,7 +187,9 @@ def _toolkits_of(view: View) -> list[Result]:
 def _ends_toolkit(toolkit: Result, earlier: View, later: View) -> bool:
     if not later.sees_the_stack:
         return False
-    if is_module_gone(toolkit, earlier, later) or (later.report.complete and _is_long_after(later, earlier)):
+    if is_module_gone(toolkit, earlier, later) or (
+        later.report.complete and _is_after(later, earlier, _FORGET_AFTER)
+    ):
         return True
     place = (toolkit.module, toolkit.parents)
     if not later.load_of(*place) or not is_same_module(toolkit, earlier, later):
@@ -162,7 +197,7 @@ def _ends_toolkit(toolkit: Result, earlier: View, later: View) -> bool:
     return later.sees_toolkit(place) or not earlier.sees_toolkit(place)
 
 
-def _is_long_after(later: View, earlier: View) -> bool:
+def _is_after(later: View, earlier: View, gap: timedelta) -> bool:
     if later.run.time is None or earlier.run.time is None:
         return False
-    return clock.parse_time(later.run.time) - clock.parse_time(earlier.run.time) > _FORGET_AFTER
+    return clock.parse_time(later.run.time) - clock.parse_time(earlier.run.time) > gap

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from modproof.compliance.ledger import Ledger
 from modproof.config import expectations
 from modproof.config.expectations import Breach, CounterAccess, CpuProfiling
 from modproof.config.inventory import sm_of
@@ -28,15 +29,21 @@ class Policy:
         self._site = site
         self._by_stack: dict[int, tuple[StackResults, list[Result]]] = {}
 
-    def breaches(self, node: NodeReport) -> list[Result]:
-        """A result for each expectation that the node misses and has not reported itself."""
-        if not node.complete or not self._site.text:
+    def breaches(self, node: NodeReport, ledger: Ledger) -> list[Result]:
+        """A result for each expectation that the node misses and has not reported itself.
+
+        `node` is what stands of the ledger. Modules and profiles are judged by the last run that saw them.
+        """
+        if not self._site.text:
             return []
         expected = self._site.node(node.node)
-        found = [*_of_gpus(node, expected), *_of_counters(node, expected), *_of_cpu(node, expected)]
-        found += self._of_rules(node, expected)
-        if not _has_failed(node, Check.MODULE_SYSTEM, Check.MODULE_TREES):
-            found += self._of_modules(node)
+        found = []
+        if node.complete:
+            found += [*_of_gpus(node, expected), *_of_counters(node, expected), *_of_cpu(node, expected)]
+        found += self._of_rules(ledger, expected)
+        sight = ledger.last_sight
+        if sight and sight.report.complete and not sight.report.may_lack_modules:
+            found += self._of_modules(node if sight is ledger.latest else sight.report)
         if not found:
             return []
         reported = {
@@ -48,12 +55,12 @@ class Policy:
                 by_key.setdefault(problem.key, []).append(problem)
         return [Result.worst_of(problems) for problems in by_key.values()]
 
-    def _of_rules(self, node: NodeReport, expected: NodeSettings) -> list[Result]:
+    def _of_rules(self, ledger: Ledger, expected: NodeSettings) -> list[Result]:
         """A GPU that profiled only with toolkits that today's rules forbid."""
         if not self._site.rules or not expectations.wants_profiling(expected):
             return []
         found = []
-        for gpu in node.gpus:
+        for node, gpu in ledger.last_profiles():
             reasons = self._why_each_proof_is_forbidden(node, gpu)
             if reasons and all(reasons):
                 breach = expectations.unprofilable_gpu_breach(gpu.model, reasons)

@@ -10,7 +10,6 @@ from datetime import datetime, timedelta
 from modproof.compliance.changes import forget_told, identity
 from modproof.compliance.keeping import read_histories
 from modproof.compliance.ledger import Ledger
-from modproof.compliance.order import is_later
 from modproof.compliance.today import name_of, why_stale
 from modproof.history.names import NodeName, RunName
 from modproof.history.runs import History, RetiredFault, Retirement, Run
@@ -71,6 +70,6 @@ def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retira
         names = tuple(run.name for run in history.runs if run.name)
         found.append(Retirable(node, problem, latest.report.started, whole_runs=(*names, *history.lost)))
     for entry in ledger.faults:
-        if entry.view is not latest and not is_later(entry.view.run, latest.run):
+        if entry.view is not latest:
             found.append(Retirable(node, entry.result, entry.measured, entry.view.run))
     return found

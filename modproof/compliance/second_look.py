@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from modproof.compliance.view import LISTING_CHECKS, View
+from modproof.compliance.view import LISTING_CHECKS, View, is_format_1_site_check
 from modproof.results.causes import Scope
 from modproof.results.check_ids import Check, is_site_check
 from modproof.results.evidence import Evidence
+from modproof.results.figures import figures_of, missed_limits_of
 from modproof.results.model import Key, Result, Status, unwaived
 
 # These have one result for the node, and it depends on which modules the run found.
@@ -47,11 +48,22 @@ _FROM_THE_SITE_FILE = (
 )
 
 
+# Another account may be let in where the one that found these was not.
+_ABOUT_THE_USER = (
+    "permission-denied",
+    "modulefile-unreadable",
+    "not-executable",
+    "device-files-denied",
+    "counters-restricted",
+    "lock-blocked",
+)
+
+
 def ends_fault(fault: Result, earlier: View, later: View) -> bool:
     """Whether the later run's word replaces this fault."""
     fault = unwaived(fault)
     if fault.cause == "check-file-broken":
-        return _has_run_the_file(fault, later)
+        return _has_run_the_file(fault, earlier, later)
     if not _asks_the_same(fault, earlier, later):
         return False
     if is_module_gone(fault, earlier, later):
@@ -59,7 +71,7 @@ def ends_fault(fault: Result, earlier: View, later: View) -> bool:
     key = _key_in(fault, earlier, later)
     if key is None:
         return False
-    now = later.result(key)
+    now = later.result(key) or _other_variant(fault, later)
     is_said_again = now is not None and _says_it_again(fault, now, later)
     if not _has_the_same_subject(fault, earlier, later):
         # Runs that are blind in the same way must not pile up copies of one fault.
@@ -94,46 +106,64 @@ def is_module_gone(result: Result, earlier: View, later: View) -> bool:
 
 
 def is_same_module(result: Result, earlier: View, later: View) -> bool:
-    """Whether the later run's module of this name is the same one, or what users now get in its place."""
-    before, now = earlier.tree_of(result), later.tree_of(replace(result, evidence={}))
-    if before and now:
-        return before == now or earlier.modulepath == later.modulepath
-    return earlier.modulepath <= later.searched
+    """Whether the later run's module of this name counts as the one that the result is about."""
+    old_tree, new_tree = earlier.tree_of(result), later.tree_of(replace(result, evidence={}))
+    if not (old_tree and new_tree):
+        return earlier.modulepath <= later.searched
+    # With MODULEPATH unchanged, a module from another tree is what users now get by that name.
+    return old_tree == new_tree or earlier.modulepath == later.modulepath
 
 
 def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
-    if later.report.user == "root" and earlier.report.user != "root":
-        return False  # What root can do says nothing of users.
+    if later.report.user != earlier.report.user and (
+        later.report.user == "root" or fault.cause in _ABOUT_THE_USER
+    ):
+        return False
     return later.had_site_file or not earlier.had_site_file or fault.cause not in _FROM_THE_SITE_FILE
 
 
-def _has_run_the_file(fault: Result, later: View) -> bool:
+def _has_run_the_file(fault: Result, earlier: View, later: View) -> bool:
     """A file of checks has a result only while it is broken. That result is named after the file."""
-    ran = later.report.looked_at.check_files if later.report.looked_at else ()
     if later.result(fault.key):
         return True
-    return later.report.complete and (fault.check in ran or fault.check.partition(".")[0] in ran)
+    name = fault.check.partition(".")[0]
+    neighbours = earlier.check_files - {name}
+    was_taken_out = bool(neighbours) and neighbours <= later.check_files
+    return later.report.complete and (name in later.check_files or was_taken_out)
 
 
 def _key_in(result: Result, earlier: View, later: View) -> Key | None:
-    """The key that the later run has for this result. None if its GPU was hidden from that run."""
+    """The key that the later run has for this result. None if that run cannot have it."""
+    if is_format_1_site_check(result):
+        keys = (other.key for other in later.report.results if other.check.endswith(f".{result.check}"))
+        renamed = next((key for key in keys if replace(key, check=result.check) == result.key), None)
+        return renamed or (None if later.report.looked_at else result.key)
     if result.gpu is None:
         return result.key
     index = later.tested_gpus.get(earlier.gpu_places.get(result.gpu, str(result.gpu)))
     return None if index is None else replace(result.key, gpu=index)
 
 
+def _other_variant(fault: Result, later: View) -> Result | None:
+    """An error of a site's check is often mended by changing its modules or parameters, and so its key."""
+    if fault.status is not Status.ERROR or not is_site_check(fault.check) or not later.report.complete:
+        return None
+    function = fault.check.partition("[")[0]
+    return next((other for other in later.report.results if other.check.partition("[")[0] == function), None)
+
+
 def _has_the_same_subject(result: Result, earlier: View, later: View) -> bool:
+    missing_gpus = earlier.tested_gpus.keys() - later.tested_gpus.keys()
+    hidden_gpus = missing_gpus & set(later.gpu_places.values())
+    if is_site_check(result.check) and hidden_gpus:  # It may have been about any of them.
+        return False
     if result.module:
         return is_same_module(result, earlier, later)
     if result.check in _ABOUT_ALL_MODULES:
         return _has_the_same_modules(result, earlier, later)
-    if result.check in _ABOUT_ALL_GPUS or result.is_benchmark:
-        needed = set(earlier.tested_gpus)
-        if result.cause == "gpu-unexpected":  # Taking the GPU out mends this one.
-            needed &= set(later.gpu_places.values())
-        return needed <= later.tested_gpus.keys()
-    return True
+    if result.cause == "gpu-unexpected":  # Taking the GPU out mends this one.
+        return not hidden_gpus
+    return not (missing_gpus and (result.check in _ABOUT_ALL_GPUS or result.is_benchmark))
 
 
 def _has_the_same_modules(result: Result, earlier: View, later: View) -> bool:
@@ -155,6 +185,9 @@ def _has_listed_the_same(earlier: View, later: View) -> bool:
 
 def _may_be_out_of_reach(result: Result, later: View) -> bool:
     """A parent that does not load, or a folder that users cannot enter, hides the modules behind it."""
+    closed_parents = later.report.looked_at.closed_parents if later.report.looked_at else ()
+    if any(parent in closed_parents for parent in result.parents):
+        return True
     for problem in later.report.stack.notable:
         if problem.check != Check.LOAD or not problem.module or unwaived(problem).status is Status.WARN:
             continue
@@ -191,7 +224,8 @@ def _kind(fault: Result) -> tuple[Status, str | None, Scope]:
 def _measures(now: Result, fault: Result, later: View) -> bool:
     """Whether the later result would have shown the fault, had it still been there."""
     problems = [unwaived(problem) for problem in now.problems]
-    if fault.status is Status.ERROR and any(map(later.is_lasting, problems)):
+    is_news = any(later.is_lasting(problem) or problem.cause == "not-applicable" for problem in problems)
+    if fault.status is Status.ERROR and is_news:
         return True  # An error says only that nothing was found out, so any news replaces it.
     if later.is_blind(now):
         return False
@@ -199,12 +233,27 @@ def _measures(now: Result, fault: Result, later: View) -> bool:
         return now.check == Check.LOAD  # Only a load is tried whatever blocks it.
     if fault.scope is Scope.NODE and now.is_benchmark:
         tool_failed = problems[0].status is Status.FAIL and problems[0].scope is Scope.STACK
-        unjudged = fault.cause == "bench-slow" and now.evidence.get(Evidence.HELD_AGAINST) == []
-        return not (tool_failed or unjudged)
+        return not tool_failed and (fault.cause != "bench-slow" or _is_held_to_the_same(now, fault))
     if fault.check == Check.COUNTERS and fault.evidence.get(Evidence.OPEN_IN_DRIVER) and _is_refusal(fault):
         # The driver's setting was open then too. Only a profile showed otherwise.
         return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
     return True
+
+
+def _is_held_to_the_same(now: Result, slow: Result) -> bool:
+    """Whether a benchmark had the references that the slow one had, or meets the limits that it missed."""
+    references, old_references = (result.evidence.get(Evidence.HELD_AGAINST) for result in (now, slow))
+    if limits := missed_limits_of(slow):
+        figures = {(figure.name, figure.cell): figure for figure in figures_of([now])}
+        is_fast = all(
+            (figure := figures.get((limit.name, limit.cell))) and not figure.misses(limit.value)
+            for limit in limits
+        )
+        had_them = isinstance(references, list) and all(
+            source in references for source in old_references or ()
+        )
+        return is_fast or had_them
+    return now.evidence.get(Evidence.HELD_AGAINST) != []  # Format 1 does not record the limits.
 
 
 def _is_refusal(fault: Result) -> bool:

@@ -15,8 +15,6 @@ from modproof.history.runs import History
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status, Toolkit
 
-_NO_LIMIT = timedelta.max
-
 
 @dataclass(frozen=True)
 class Sightings:
@@ -35,9 +33,16 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
     reports: list[NodeReport] = []
     unseen_modules = []
     tested_models: set[str] = set()
-    readable = [history for history in histories if history.runs]
-    for history in readable:
-        ledger, name = Ledger(history.runs), name_of(history)
+    readable = [(history, Ledger(history.runs)) for history in histories if history.runs]
+    recently_listed = {
+        (history.cluster, sight.modulepath)
+        for history, ledger in readable
+        if (sight := ledger.last_sight)
+        and sight.report.complete
+        and _is_recent(sight.report.started, now, max_age)
+    }
+    for history, ledger in readable:
+        name = name_of(history)
         if ledger.last_sight is None:
             unseen_modules.append(f"{name} did not see its modules")
             continue
@@ -45,9 +50,13 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
             unseen_modules.append(f"only some modules were checked on {name}")
         tested_models |= _tested_models(ledger)
         # A damaged run may have shown that a proof no longer holds.
-        limit = timedelta() if history.lost else max_age or _NO_LIMIT
+        limit = timedelta() if history.lost else max_age
+        # A stale node must not keep on the page what others have since found gone from the same trees.
+        is_stale = not _is_recent(ledger.last_sight.report.started, now, max_age)
+        is_outdated = is_stale and (history.cluster, ledger.last_sight.modulepath) in recently_listed
         for report in _trimmed_runs(ledger, ledger.last_sight, now, limit):
-            reports.append(replace(report, node=name, cluster=history.cluster))
+            toolkits = () if is_outdated else report.toolkits
+            reports.append(replace(report, node=name, cluster=history.cluster, toolkits=toolkits))
     unseen_gpus = _unseen_gpus(reports, tested_models)
     if max_age and len(unseen_modules) < len(readable):
         unseen_modules = []
@@ -56,8 +65,11 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
     return Sightings(tuple(reports), tuple(unseen_modules), tuple(unseen_gpus))
 
 
-def _trimmed_runs(ledger: Ledger, last_sight: View, now: datetime, max_age: timedelta) -> list[NodeReport]:
-    toolkits = {view: _toolkits_from(view, ledger, last_sight, max_age) for view in ledger.views}
+def _trimmed_runs(
+    ledger: Ledger, last_sight: View, now: datetime, max_age: timedelta | None
+) -> list[NodeReport]:
+    views = [view for view in ledger.views if not ledger.is_detour(view)]
+    toolkits = {view: _toolkits_from(view, ledger, last_sight, max_age) for view in views}
     installed = [toolkit for found in toolkits.values() for toolkit in found]
     proofs = [entry for entry in ledger.observations if _is_recent(entry.measured, now, max_age)]
     profiles = [
@@ -66,7 +78,7 @@ def _trimmed_runs(ledger: Ledger, last_sight: View, now: datetime, max_age: time
         if entry.result.check == Check.PROFILE and _is_of_one_of(entry, installed)
     ]
     reports = []
-    for view in ledger.views:
+    for view in views:
         own = [entry.result for entry in profiles if entry.view is view]
         if not (own or toolkits[view] or view is last_sight):
             continue
@@ -76,7 +88,7 @@ def _trimmed_runs(ledger: Ledger, last_sight: View, now: datetime, max_age: time
     return reports
 
 
-def _toolkits_from(view: View, ledger: Ledger, last_sight: View, max_age: timedelta) -> list[Toolkit]:
+def _toolkits_from(view: View, ledger: Ledger, last_sight: View, max_age: timedelta | None) -> list[Toolkit]:
     """A toolkit whose tree has left MODULEPATH is kept for a while, since one such run proves little."""
     is_recent = view.report.started >= last_sight.report.started or _is_recent(
         view.report.started, clock.parse_time(last_sight.report.started), max_age
@@ -102,8 +114,8 @@ def _is_of_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
     return False
 
 
-def _is_recent(time: str, now: datetime, max_age: timedelta) -> bool:
-    return max_age == _NO_LIMIT or -clock.SLACK <= now - clock.parse_time(time) <= max_age
+def _is_recent(time: str, now: datetime, max_age: timedelta | None) -> bool:
+    return max_age is None or -clock.SLACK <= now - clock.parse_time(time) <= max_age
 
 
 def _tested_models(ledger: Ledger) -> set[str]:

@@ -188,7 +188,9 @@ def _dated(entry: Entry) -> Result:
 def _not_checked_since(blocked: Result) -> Result:
     message = "not checked since what blocked it was mended"
     where = {"module": blocked.module, "gpu": blocked.gpu, "parents": blocked.parents}
-    unknown = Result.of(blocked.check, Status.ERROR, "not-reached", message, **where)
+    unknown = Result.of(
+        blocked.check, Status.ERROR, "not-reached", message, remedy="run a full check", **where
+    )
     return Result.worst_of([unknown, *blocked.problems[1:]])
 
 

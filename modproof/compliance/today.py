@@ -85,8 +85,9 @@ def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None
 
 
 def _held_to_policy(runs: Sequence[Run], history: History, policy: Policy, site: Site) -> NodeReport:
-    node = replace(standing_of(Ledger(runs)), cluster=history.cluster, reused=False)
-    return node.adding(*policy.breaches(node)) if _is_ours(history.cluster, site) else node
+    ledger = Ledger(runs)
+    node = replace(standing_of(ledger), cluster=history.cluster, reused=False)
+    return node.adding(*policy.breaches(node, ledger)) if _is_ours(history.cluster, site) else node
 
 
 def _is_ours(cluster: str | None, site: Site) -> bool:

@@ -66,7 +66,7 @@ class View:
             return False
         if problem.check == Check.MODULES_FOUND and self.report.patterns:
             return False  # A pattern that matches nothing is no fault of the node's.
-        return problem.check not in _ABOUT_THE_RUN or _is_an_old_site_check(problem)
+        return problem.check not in _ABOUT_THE_RUN or is_format_1_site_check(problem)
 
     def is_blind(self, result: Result) -> bool:
         """Whether this result leaves open how its subject stands."""
@@ -114,6 +114,16 @@ class View:
     def had_site_file(self) -> bool:
         """Whether it ran under a site file. A run of format 1 shows that only by naming its cluster."""
         return self.report.looked_at.site_file if self.report.looked_at else bool(self.report.cluster)
+
+    @property
+    def check_files(self) -> set[str]:
+        """The names of the site's files of checks that it ran."""
+        return set(self.report.looked_at.check_files if self.report.looked_at else ())
+
+    @property
+    def has_trees_from_option(self) -> bool:
+        """Whether --modulepath named its trees."""
+        return bool(self.report.looked_at and self.report.looked_at.from_option)
 
     @cached_property
     def sees_the_stack(self) -> bool:
@@ -168,6 +178,6 @@ class View:
         return False
 
 
-def _is_an_old_site_check(problem: Result) -> bool:
-    """In format 1, a site's check could have an id that is now ours."""
-    return problem.cause == "check-failed"
+def is_format_1_site_check(result: Result) -> bool:
+    """Whether it is a site's failed check under one of our ids. Such a check is now named FILE.ID."""
+    return result.cause == "check-failed" and not is_site_check(result.check)

@@ -26,6 +26,8 @@ from modproof.results.draining import (
 from modproof.results.model import NodeReport, Result, Status
 from modproof.schedulers.slurm import FeatureChange, SlurmNode
 
+_UNSEEN = "and no run has looked at that again"
+
 
 @dataclass(frozen=True)
 class Orders:
@@ -139,12 +141,15 @@ def _obstacle_to_resuming(node: NodeReport, reason: str, orders: Orders) -> str 
     is_matched = orders.resume_matching is not None and orders.resume_matching.search(reason)
     if not is_ours and not is_matched:
         return f"its reason is not modproof's ({reason})"
+    for problem in node.own_notable:
+        if problem.status is Status.ERROR and problem.carried_from:
+            return f"{problem.check} had the error {problem.cause} on {problem.carried_from[:10]}, {_UNSEEN}"
     if is_in_doubt(node):
         return "its check was not complete and free of errors"
     # The causes that it was drained for keep it drained, even if this sweep would not drain for them.
     grounds = grounds_to_drain(node, [*orders.drain_on, *causes_in(reason)])
     if grounds and (last_seen := grounds[0].carried_from):
-        return f"it failed with {grounds[0].cause} on {last_seen[:10]}, and no run has looked at that again"
+        return f"it failed with {grounds[0].cause} on {last_seen[:10]}, {_UNSEEN}"
     if grounds:
         return f"it fails with {grounds[0].cause}"
     unproven = unproven_checks(node, reason)

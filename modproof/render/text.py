@@ -171,10 +171,12 @@ def _summary(node: NodeReport, found: Sequence[Finding]) -> str:
 
 def _verdicts(overview: Overview, colour: bool) -> list[str]:
     lines = []
+    has_several_clusters = len({node.cluster for node in overview.report.nodes}) > 1
     for status, nodes in wording.by_verdict(overview.report).items():
         by_note = defaultdict(list)
         for node in nodes:
-            by_note[wording.reuse_note(node)].append(node.node)
+            cluster = one_line(node.cluster or "") if has_several_clusters else ""
+            by_note["; ".join(filter(None, (cluster, wording.reuse_note(node))))].append(node.node)
         for note, names in sorted(by_note.items()):
             folded = one_line(nodesets.fold(names), 20_000)
             line = f"{_label(status, colour)} {counted(len(names), 'node')}  {folded}"

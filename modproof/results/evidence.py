@@ -43,6 +43,7 @@ class Evidence:
     # Benchmarks.
     FIGURES = "figures"
     HELD_AGAINST = "held_against"
+    MISSED_LIMITS = "missed_limits"
     GAP_PERCENT = "gap_percent"
 
     # A site's check whose assertion failed.

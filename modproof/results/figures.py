@@ -62,6 +62,14 @@ def figures_of(results: Iterable[Result]) -> Iterator[Figure]:
                 yield from from_data(tuple[Figure, ...], result.evidence[Evidence.FIGURES])
 
 
+def missed_limits_of(result: Result) -> tuple[Figure, ...]:
+    """The limits that a slow benchmark missed, each in the form of a figure."""
+    try:
+        return from_data(tuple[Figure, ...], result.evidence.get(Evidence.MISSED_LIMITS, []))
+    except RecordError:
+        return ()
+
+
 def worst_by_name(figures: Iterable[Figure]) -> dict[str, float]:
     """The worst value of each figure, over all its cells."""
     worst: dict[str, float] = {}

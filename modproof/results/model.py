@@ -268,6 +268,8 @@ class LookedAt:
 
     modulepath: tuple[str, ...] = ()  # Without the module system's own folders and the user's.
     trees: tuple[str, ...] = ()  # Those of them that hold modules and were listed whole.
+    from_option: bool = False  # The trees were named by --modulepath, so they may not be the usual ones.
+    closed_parents: tuple[str, ...] = ()  # Modules that open a level of a hierarchy that users cannot read.
     site_file: bool = False
     check_files: tuple[str, ...] = ()  # The site's, by name without .py.
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modproof.observe.modules.session import Session
+from modproof.observe.search_path import folders
 from modproof.results.model import LookedAt
 from modproof.survey.bundled import may_be_absent
 from modproof.survey.module_facts import ModuleFacts
@@ -20,6 +21,8 @@ def looked_at(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
     return LookedAt(
         modulepath=tuple(modulepath),
         trees=tuple(folder for folder in modulepath if _is_listed_whole(folder, survey.stack)),
+        from_option=bool(survey.plan.options.modulepath),
+        closed_parents=tuple(_closed_parents(survey.stack, survey.session)),
         site_file=bool(survey.plan.site.text),
         check_files=tuple(path.stem for path in check_files),
     )
@@ -43,15 +46,25 @@ def _site_folders(session: Session) -> list[str]:
     return [folder for folder in session.modulepath if not may_be_absent(folder, session)]
 
 
+def _closed_parents(stack: Stack, session: Session) -> list[str]:
+    closed = {folder for folder, tree in stack.trees.items() if tree.error_number == errno.EACCES}
+    closed -= set(session.modulepath)
+    names = []
+    for module in stack.modules if closed else ():
+        if module.loaded and closed.intersection(folders(module.loaded.env, "MODULEPATH")):
+            names.append(module.name)
+    return sorted(set(names))
+
+
 def _is_listed_whole(folder: str, stack: Stack) -> bool:
     if stack.unseen or stack.listing_problem:
         return False
     top = stack.trees.get(folder)
     if top is None or top.problem or not top.files:
         return False
-    # It is not known which tree a deeper level belongs to. One that does not exist holds no module.
+    # A deeper level may belong to any tree. One that is absent or closed is as users see it.
     lost = {gap.folder for gap in stack.gaps}
     return not any(
-        tree.problem and tree.error_number != errno.ENOENT and tree.folder not in lost
+        tree.problem and tree.error_number not in (errno.ENOENT, errno.EACCES) and tree.folder not in lost
         for tree in stack.trees.values()
     )

@@ -82,7 +82,12 @@ class Visit:
             user="nobody",
             complete=not (self.only or self.cut_short),
             patterns=(self.only,) if self.only else (),
-            looked_at=LookedAt((self.tree,), () if self.unmounted else (self.tree,), True),
+            looked_at=LookedAt(
+                (self.tree,),
+                () if self.unmounted else (self.tree,),
+                from_option=self.tree != TREE,
+                site_file=True,
+            ),
             planned=len(results),
             gpus=tuple(Gpu("NVIDIA H100", "9.0", index, pci=place) for index, place in enumerate(PLACES)),
             toolkits=(Toolkit(CUDA, "/apps/cuda", "12.6.0", "2024.3.0", default=True),)

@@ -335,7 +335,7 @@ def test_scope_typo():
     pass
 
 def test_unset(user):
-    assert "HOME=" not in user.run("env", env={"HOME": None}).stdout
+    assert not user.run("printenv", "HOME", env={"HOME": None}).ok
 
 def test_last_words(user):
     assert user.run("sh", "-c", "seq 999 >&2; echo $((6 * 7))nd >&2; false").ok

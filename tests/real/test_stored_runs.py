@@ -100,3 +100,16 @@ def test_a_hidden_gpu_mends_nothing_and_blind_runs_leave_the_page(stack, machine
     machine.set(wrong=0)
     run()
     assert standing(store) == set()
+
+
+def test_a_closed_level_hides_its_own_modules_and_no_others(stack, store):
+    level = stack.top / "intel"
+    stack.add("Intel/1", f'prepend_path("MODULEPATH", "{level}")')
+    shutil.rmtree(stack.add("Behind/1", under=level))
+    shutil.rmtree(stack.add("Old/1"))
+    stack.check("--store", store)
+    level.chmod(0o700)
+    shutil.rmtree(stack.modules / "Old")
+    stack.check("--store", store)
+    (node,) = nodes_of(modproof("report", "--store", store, "--format", "json")).values()
+    assert node.faults == {None: "fail modulefile-unreadable", "Behind/1": "fail root-missing"}

@@ -117,3 +117,20 @@ def test_a_page_loses_a_proof_that_has_grown_old(place):
 def test_a_node_that_never_answered_does_not_freeze_the_page(place, page):
     keep(place / "store", Visit(-2, silent=True).report(node="n2"), without_cuda(Visit(-1)))
     assert modproof("docs", "--store", place / "store", "--update", page).returncode == 0
+
+
+def test_a_stale_node_keeps_no_removed_toolkit_on_the_page(place):
+    keep(place / "store", Visit(-90).report(node="down"), Visit(-90).report(), without_cuda(Visit(-1)))
+    assert cells("--store", place / "store") == {}
+
+
+def test_a_run_on_other_trees_publishes_nothing(place, page):
+    staged = Visit(-1, tree=OTHER_TREE).report()
+    keep(place / "store", replace(staged, toolkits=(replace(staged.toolkits[0], module="CUDA/13.0.0"),)))
+    assert modproof("docs", "--store", place / "store", "--update", page, "--check").returncode == 0
+
+
+def test_counters_that_the_site_closes_are_no_failure_after_a_run_without_its_file(place):
+    site = put(place / "site.yaml", "nodes: {n1: {profiling: closed}}")
+    report = saved(place / "r.json", node_report("n1", counters="closed"))
+    assert cells(report, "--site", site)[CUDA] == "closed by site policy"

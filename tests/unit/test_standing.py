@@ -151,7 +151,7 @@ def test_counters_that_only_a_profile_showed_closed_need_a_profile(store):
 def test_a_broken_file_of_checks_stands_until_it_runs(store):
     broken = fault("check-file-broken", status=Status.ERROR, check="test_ours")
     assert after(store, with_results(Visit(-3).report(), broken), Visit(-2))["exit"] == 3
-    ran = LookedAt((TREE,), (TREE,), True, ("test_ours",))
+    ran = LookedAt((TREE,), (TREE,), site_file=True, check_files=("test_ours",))
     assert after(store, replace(Visit(-1).report(), looked_at=ran))["exit"] == 0
 
 
@@ -195,3 +195,64 @@ def test_an_empty_site_file_is_named(place):
     site = put(place / "site.yaml", "# nothing\n")
     done = modproof("report", saved(place / "r.json", node_report()), "--site", site, "--format", "json")
     assert f"{site} sets nothing" in done.stderr and json.loads(done.stdout)["verdict"] == "pass"
+
+
+def bandwidth(value, *references, missed=None):
+    figure = {"name": "copy", "cell": "GPU 0", "unit": "GB/s"}
+    evidence = {"figures": [{**figure, "value": value}], "held_against": list(references)}
+    if missed is None:
+        return Result("bench_link", Status.PASS, evidence=evidence)
+    evidence["missed_limits"] = [{**figure, "value": missed}]
+    return replace(fault("bench-slow", check="bench_link"), evidence=evidence)
+
+
+@pytest.mark.parametrize(
+    ("again", "code"),
+    [(bandwidth(49, "the link"), 2), (bandwidth(95, "the link"), 0), (bandwidth(49, "the baseline"), 0)],
+    ids=["as slow", "fast", "with a new baseline"],
+)
+def test_a_slow_benchmark_is_held_to_the_limit_that_it_missed(store, again, code):
+    slow = with_results(Visit(-2).report(), bandwidth(49, "the baseline", missed=89))
+    assert after(store, slow, with_results(Visit(-1).report(), again))["exit"] == code
+
+
+@pytest.mark.parametrize("blind", [{"hidden_gpus": PLACES}, {"tree": OTHER_TREE}, {"silent": True}], ids=str)
+@pytest.mark.parametrize("rule", ["rules: {hopper: {min_cuda: 13}}", f"modules: {{{CUDA}: {{root: /opt}}}}"])
+def test_a_blind_run_mends_nothing_that_todays_site_file_finds(store, place, rule, blind):
+    site = put(place / "site.yaml", rule)
+    keep(store, Visit(-2).report())
+    assert modproof("report", "--store", store, "--site", site, "--changes-only").returncode == 2
+    run = Visit(-1, **blind).report()
+    if "tree" in blind:  # There, all is as the site file wants it.
+        run = replace(run, toolkits=(replace(run.toolkits[0], root="/opt", cuda="13.0"),))
+    keep(store, run)
+    done = modproof("report", "--store", store, "--site", site, "--changes-only")
+    assert done.returncode == 2 and "mended" not in done.stdout
+
+
+def test_a_site_check_is_not_mended_with_a_gpu_hidden(store):
+    assert after(store, Visit(-2, {SITE_CHECK}), Visit(-1, hidden_gpus=PLACES[1:]))["exit"] == 2
+
+
+@pytest.mark.parametrize(
+    ("error", "corrected"),
+    [
+        ("check-skipped", Result.of("ours", Status.NOT_APPLICABLE, "not-applicable", "not here")),
+        ("no-modules", Result("ours", Status.PASS, CUDA)),
+        ("check-crashed", Result("ours[4]", Status.PASS)),
+    ],
+)
+def test_correcting_a_site_check_ends_its_error(store, error, corrected):
+    first = with_results(Visit(-2).report(), fault(error, status=Status.ERROR, check="ours"))
+    assert after(store, first, with_results(Visit(-1).report(), corrected))["exit"] == 0
+
+
+def test_a_site_check_of_format_1_is_ended_under_its_new_id_and_not_by_ours(store):
+    old = replace(with_results(Visit(-3).report(), fault("check-failed", CUDA, check="nvcc")), looked_at=None)
+    assert after(store, old, with_results(Visit(-2).report(), Result("nvcc", Status.PASS, CUDA)))["exit"] == 2
+    assert after(store, with_results(Visit(-1).report(), Result("site.nvcc", Status.PASS, CUDA)))["exit"] == 0
+
+
+def test_another_user_does_not_mend_what_was_closed_to_the_first(store):
+    denied = with_results(Visit(-2).report(), fault("permission-denied", "zlib/1.3"))
+    assert after(store, denied, replace(Visit(-1).report(), user="daemon"))["exit"] == 2

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from modproof.base import nodesets
 from modproof.base.versions import natural_key
 from modproof.compliance.overview import Overview
+from modproof.config.expectations import wants_profiling
 from modproof.config.site import Site
 from modproof.config.support import Abilities, Objection, is_known_to_support, objection
 from modproof.results.evidence import Evidence
@@ -66,7 +67,8 @@ def measured_cell(
     predicted = predicted_cell(toolkit, sm, site)
     if predicted.state == "not-allowed" and site.text:
         return predicted
-    failures = [profile for profile in profiles if is_failure(*profile)]
+    closed = [profile for profile in profiles if _is_closed_by_policy(profile, site)]
+    failures = [profile for profile in profiles if is_failure(*profile) and profile not in closed]
     failing_nodes = {profile.node.node for profile in failures}
     proofs = [
         profile
@@ -82,6 +84,8 @@ def measured_cell(
     if failures:
         return Cell("fails", f"does not work ({min(profile.result.cause or '' for profile in failures)})")
     refusals = [found for profile in profiles if (found := _objection_in(profile.result))]
+    if closed:
+        refusals.append(Objection("counters-closed-by-policy", ""))
     if refusals:
         return _refused(min(refusals, key=lambda found: (_REFUSALS.index(found.cause), found.reason)))
     return predicted
@@ -93,6 +97,12 @@ def is_failure(node: NodeReport, result: Result) -> bool:
         blockers = [problem for problem in node.notable if problem.key == result.blocked_by]
         return any(unwaived(problem).status is Status.FAIL for problem in blockers)
     return unwaived(result).status is Status.FAIL
+
+
+def _is_closed_by_policy(profile: Profile, site: Site) -> bool:
+    """A run without the site file takes closed counters for a fault."""
+    is_refused = profile.result.cause == "counters-restricted"
+    return is_refused and not wants_profiling(site.node(profile.node.node))
 
 
 def _verified(proofs: Sequence[Profile], failing_nodes: set[str], overview: Overview) -> Cell:
