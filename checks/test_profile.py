@@ -29,7 +29,8 @@ from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
-_GPU_RESULTS = (Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
+from ._gpu import GPU_RESULTS, require_gpu
+
 _LISTING_RESULTS = tuple(
     Key(check)
     for check in (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND, Check.SOFTWARE_TREES)
@@ -106,7 +107,7 @@ def test_gpu_can_be_profiled(
     problems: Problems,
 ) -> None:
     """At least one module that the site allows can profile on the GPU."""
-    _require_gpu(gpu)
+    require_gpu(gpu)
     if _closed_as_the_site_wants(counter_access, plan):
         not_applicable("counters-closed-by-policy", "closed by site policy")
     tried, objections = [], {}
@@ -140,7 +141,7 @@ def test_default_cuda(
     problems: Problems,
 ) -> None:
     """The toolkit that `module load CUDA` gives can profile on the GPU."""
-    _require_gpu(gpu)
+    require_gpu(gpu)
     if default_cuda is None or _closed_as_the_site_wants(counter_access, plan):
         not_applicable("not-applicable", "no default CUDA is meant to profile here")
     module = default_cuda.module
@@ -167,13 +168,6 @@ def _require_open_counters(counter_access: CounterAccess | Unknown | None) -> No
         blocked("the counters are closed", Key(Check.COUNTERS))
 
 
-def _require_gpu(gpu: GpuFacts) -> None:
-    if gpu.why_untested:
-        not_applicable("gpu-untested", gpu.why_untested)
-    if not gpu.device:
-        blocked("the driver does not show this GPU", *_GPU_RESULTS)
-
-
 def _require_toolkit_and_gpu(
     probe: ProbeResult, plan: Plan, evidence: dict[str, Any]
 ) -> tuple[ToolkitFacts, GpuFacts]:
@@ -181,7 +175,7 @@ def _require_toolkit_and_gpu(
     toolkit, gpu, objection = probe.toolkit, probe.gpu, probe.objection
     if gpu is None:
         not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
-    _require_gpu(gpu)
+    require_gpu(gpu)
     if toolkit is None:
         if plan.options.patterns:
             not_applicable("not-applicable", "no module that was asked for has a CUDA toolkit")
@@ -245,5 +239,5 @@ def _diagnose(
     if toolkit.module.seen_install.stubs and cause in ("stub-library", "driver-not-loaded"):
         because.append(toolkit.module.key(Check.PROGRAMS))
     if CAUSES[cause].scope is Scope.NODE:
-        because += _GPU_RESULTS
+        because += GPU_RESULTS
     return Problem(Status.ERROR if cause == "gpu-busy" else Status.FAIL, cause, message, tuple(because))

@@ -17,6 +17,7 @@ _NOT_LOOKED_AT = (
     "gpu-busy",
     "gpu-untested",
     "no-gpu",
+    "health-unread",
     "checked-as-root",
     "bench-tool-missing",
 )

@@ -119,6 +119,8 @@ def remarks(report: Report, *, with_reuse: bool = True) -> list[str]:
 
 def _remarks_on(node: NodeReport) -> list[str]:
     lines = [untested(node)]
+    if unread := [result.message for result in node.own if result.cause == "health-unread"]:
+        lines.append(f"GPU health that was not read: {', '.join(dict.fromkeys(unread))}")
     lines += [result.message for result in node.own if result.cause == "node-drained"]
     proofs = [result for result in node.own if result.check == Check.PROFILE and result.status is Status.PASS]
     days = {

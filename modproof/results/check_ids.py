@@ -34,6 +34,11 @@ class Check:
     LOCK = "lock"
     CPU_SAMPLING = "cpu_sampling"
 
+    GPU_RECOVERY = "gpu-recovery"
+    GPU_REMAPPING = "gpu-remapping"
+    GPU_ECC = "gpu-ecc"
+    GPU_XIDS = "gpu-xids"
+
     KERNEL = "kernel"
     PROFILE = "profile"
     GPU_CAN_BE_PROFILED = "gpu_can_be_profiled"

@@ -14,7 +14,9 @@ from modproof.observe import host
 from modproof.observe.modules.login import Login
 from modproof.observe.modules.session import Session, bare_environment, open_session
 from modproof.observe.nvidia.bus import Bus, observe_bus
+from modproof.observe.nvidia.health import Health, observe_health
 from modproof.observe.nvidia.locks import Locks, observe_locks
+from modproof.observe.nvidia.xids import KernelLog, observe_kernel_log
 from modproof.survey.access import counter_access_of, survey_cpu_profiling
 from modproof.survey.bench import BenchRunner
 from modproof.survey.commands import CommandRuns, run_commands
@@ -76,6 +78,16 @@ class Survey:
     def gpus(self) -> NodeGpus:
         """The GPUs and their driver."""
         return survey_gpus(self.context, self._bus)
+
+    @cached_property
+    def gpu_health(self) -> dict[str, Health] | Unknown:
+        """What the driver knows of each GPU's health, by PCI address."""
+        return self.context.one(dict[str, Health], observe_health) if self.gpus.ours else {}
+
+    @cached_property
+    def kernel_log(self) -> KernelLog | Unknown:
+        """The Xid errors of this boot."""
+        return self.context.privileged(KernelLog, observe_kernel_log) if self.gpus.ours else KernelLog()
 
     @cached_property
     def stack(self) -> Stack:

@@ -52,6 +52,7 @@ class Machine:
         put(self.state / "ncu.spin", recording("ncu", "ncu-spin-base-units")["stdout"])
         for name in ("nvidiactl", "nvidia-uvm", *(f"nvidia{index}" for index in range(len(gpus)))):
             put(top / "dev" / name, mode=0o666)
+        put(top / "dev/kmsg", "5,0,0,-;Linux version\n", 0o600)
         for index, model in enumerate(gpus):
             self._plug_in(index, *MODELS[model])
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from lab import put
+from lab.command import modproof
 from lab.machines import Machine
 
 
@@ -83,3 +84,41 @@ def test_cpu_sampling_is_a_fault_only_against_a_policy(run, two):
     level.write_text("2\n")
     assert run(cpu_sampling="open", cpu_counters="closed").says("cpu_sampling") == ("pass", None)
     assert run(cpu_sampling="closed").faults == {None: "fail cpu-profiling-open-against-policy"}
+
+
+def test_a_fabric_that_is_not_supported_is_not_waited_for(run, two):
+    two.set(0, fabric=3, fabric_status=3)
+    assert run().faults == {}
+    two.set(0, fabric_status=999)
+    assert run().faults == {None: "fail fabric-not-ready"}
+
+
+def test_gpu_health_from_the_driver_and_the_kernel_log(run, two, stack):
+    def drain_reason():
+        return modproof(
+            "check", "--site", stack.site(login_shells=[]), "--format", "drain-reason", inside=two.enter
+        ).stdout
+
+    checks = ("gpu-recovery", "gpu-remapping", "gpu-ecc", "gpu-xids")
+    found = run()
+    assert {found.says(check, gpu=gpu) for check in checks for gpu in (0, 1)} == {("pass", None)}
+
+    with open(two.top / "dev/kmsg", "a") as log:
+        print("4,1,9,-;NVRM: Xid (PCI:0000:02:00): 95, pid=7, Uncontained", file=log)
+    assert (run().says("gpu-xids", gpu=1), drain_reason()) == (("warn", "xid-error"), "")
+
+    two.set(1, recovery=1, ecc=2, remap_failed=1)
+    found = run()
+    assert [found.says(check, gpu=1) for check in checks] == [
+        ("fail", "gpu-needs-reset"),
+        ("fail", "gpu-memory-failed"),
+        ("warn", "gpu-ecc-errors"),
+        ("blocked", "gpu-needs-reset"),
+    ]
+    assert "[checks: gpu-recovery@1 gpu-remapping@1]" in drain_reason()
+
+    two.set(1, old_driver=1, recovery=0, ecc=0, remap_failed=0)
+    (two.top / "dev/kmsg").unlink()
+    done = modproof("check", "--site", stack.site(), "App/*", inside=two.enter)
+    assert done.returncode == 0 and "not read: " in done.stdout
+    assert "the recovery action" in done.stdout and "Xids (/dev/kmsg" in done.stdout

@@ -75,23 +75,36 @@ def observe_driver() -> Driver:
     for index in range(count):
         if device := _optional(_device, index):  # One lost GPU must not hide the others.
             devices.append(device)
-    _optional(pynvml.nvmlShutdown)
+    ask("nvmlShutdown")
     return Driver(version, tuple(devices))
 
 
 def link_readings() -> Iterator[dict[str, Link]]:
     """Yields each GPU's link as it is now, by PCI address, for as long as the caller asks."""
-    pynvml.nvmlInit()
-    handles = {}
-    for index in range(pynvml.nvmlDeviceGetCount()):
-        if handle := _optional(pynvml.nvmlDeviceGetHandleByIndex, index):
-            handles[_address(handle)] = handle
+    handles = handles_by_address()
     while True:
         links = {}
         for pci, handle in handles.items():
             if link := _optional(_link, handle):
                 links[pci] = link
         yield links
+
+
+def handles_by_address() -> dict[str, Any]:
+    """Starts NVML, and returns its handle for each GPU that answers."""
+    pynvml.nvmlInit()
+    handles = {}
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        handle = ask("nvmlDeviceGetHandleByIndex", index)
+        if handle and (address := _optional(_address, handle)):
+            handles[address] = handle
+    return handles
+
+
+def ask(function: str, *arguments: Any) -> Any:
+    """The result of one of NVML's functions. None if it gives an error, or the bindings lack it."""
+    call = getattr(pynvml, function, None)
+    return _optional(call, *arguments) if call else None
 
 
 def _address(handle: Any) -> str:
@@ -109,7 +122,7 @@ def _optional(call: Callable[..., Any], *arguments: Any) -> Any:
 
 def _device(index: int) -> Device:
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-    mig_modes = _optional(pynvml.nvmlDeviceGetMigMode, handle)  # The current one and the pending one.
+    mig_modes = ask("nvmlDeviceGetMigMode", handle)  # The current one and the pending one.
     mig = bool(mig_modes and mig_modes[0])
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
     return Device(
@@ -119,16 +132,16 @@ def _device(index: int) -> Device:
         model=pynvml.nvmlDeviceGetName(handle),
         compute_capability=f"{major}.{minor}",
         processes=_processes(handle),
-        exclusive=bool(_optional(pynvml.nvmlDeviceGetComputeMode, handle)),
+        exclusive=bool(ask("nvmlDeviceGetComputeMode", handle)),
         mig=mig,
         mig_devices=_mig_devices(handle) if mig else (),
-        fabric_ready=_optional(_fabric_ready, handle) is not False,
+        fabric_ready=_fabric_ready(handle),
     )
 
 
 def _processes(handle: Any) -> int | None:
     """The number of compute processes. A GUI node always has a display server, which a probe cannot harm."""
-    running = _optional(pynvml.nvmlDeviceGetComputeRunningProcesses, handle)
+    running = ask("nvmlDeviceGetComputeRunningProcesses", handle)
     if running is None:
         return _processes_on_an_old_driver(handle)
     return len(running)
@@ -136,7 +149,7 @@ def _processes(handle: Any) -> int | None:
 
 def _processes_on_an_old_driver(handle: Any) -> int | None:
     """Drivers before 510 lack the current form of the call, so this uses its first form."""
-    first_form = _optional(pynvml._nvmlGetFunctionPointer, "nvmlDeviceGetComputeRunningProcesses")
+    first_form = ask("_nvmlGetFunctionPointer", "nvmlDeviceGetComputeRunningProcesses")
     if not first_form:
         return None
     count = ctypes.c_uint(0)
@@ -147,20 +160,24 @@ def _processes_on_an_old_driver(handle: Any) -> int | None:
 
 
 def _mig_devices(handle: Any) -> tuple[MigDevice, ...]:
-    slots = _optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0
+    slots = ask("nvmlDeviceGetMaxMigDeviceCount", handle) or 0
     devices = []
     for slot in range(slots):
-        if instance := _optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, slot):
+        if instance := ask("nvmlDeviceGetMigDeviceHandleByIndex", handle, slot):
             devices.append(MigDevice(pynvml.nvmlDeviceGetUUID(instance), _processes(instance)))
     return tuple(devices)
 
 
 def _fabric_ready(handle: Any) -> bool:
-    info = pynvml.c_nvmlGpuFabricInfo_t()
-    pynvml.nvmlDeviceGetGpuFabricInfo(handle, ctypes.byref(info))
+    """A GPU that has no fabric, or does not say, waits for none."""
+    info = ask("c_nvmlGpuFabricInfo_t")
+    if info is None:
+        return True
+    ask("nvmlDeviceGetGpuFabricInfo", handle, ctypes.byref(info))
     if info.state == _FABRIC_NOT_SUPPORTED:
         return True
-    return bool(info.state == _FABRIC_COMPLETED and info.status == pynvml.NVML_SUCCESS)
+    is_settled = info.status in (pynvml.NVML_SUCCESS, pynvml.NVML_ERROR_NOT_SUPPORTED)
+    return bool(info.state == _FABRIC_COMPLETED and is_settled)
 
 
 def _link(handle: Any) -> Link:

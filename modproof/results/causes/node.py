@@ -35,6 +35,36 @@ CAUSES = (
         "read dmesg for Xid errors, then reset the GPU or reboot",
     ),
     Cause(
+        "gpu-needs-reset",
+        Scope.NODE,
+        "The driver says that the GPU needs a reset or a reboot",
+        "once the node is idle, run nvidia-smi --gpu-reset, or reboot",
+    ),
+    Cause(
+        "gpu-memory-failed",
+        Scope.NODE,
+        "The GPU could not take bad memory out of use",
+        "have the GPU replaced",
+    ),
+    Cause(
+        "gpu-ecc-errors",
+        Scope.NODE,
+        "The GPU's memory has had errors that ECC could not correct",
+        "reset the GPU; if they return, have it replaced",
+    ),
+    Cause(
+        "xid-error",
+        Scope.NODE,
+        "This boot's kernel log has an Xid error that points at the GPU",
+        "look the number up in NVIDIA's Xid catalogue, then reboot",
+    ),
+    Cause(
+        "health-unread",
+        Scope.NODE,
+        "The GPU or its driver does not give this sign of health, or the kernel log could not be read",
+        "none needed; for the kernel log, start modproof as root",
+    ),
+    Cause(
         "driver-not-loaded",
         Scope.NODE,
         "There is NVIDIA hardware, but the driver is not running or its library is not installed",

@@ -34,7 +34,13 @@ int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, int *count, void *list) {
     return *count && !list ? 7 : 0;
 }
 int nvmlDeviceGetMigDeviceHandleByIndex(long gpu, int slot, long *out) { *out = gpu + 100; return 0; }
-int nvmlDeviceGetGpuFabricInfo(long gpu, int *out) { out[6] = number(gpu, "fabric"); return 0; }
+int nvmlDeviceGetGpuFabricInfo(long gpu, int *out) { out[4] = number(gpu, "fabric-status"), out[6] = number(gpu, "fabric"); return 0; }
+int nvmlDeviceGetFieldValues(long gpu, int count, int *out) { out[7] = number(gpu, "old-driver") * 3, out[8] = number(gpu, "recovery"); return 0; }
+int nvmlDeviceGetTotalEccErrors(long gpu, int kind, int since, long *out) { *out = kind == 1 && since == 0 ? number(gpu, "ecc") : 77; return 0; }
+int nvmlDeviceGetRemappedRows(long gpu, int *corrected, int *uncorrected, int *pending, int *failed) {
+    *corrected = *uncorrected = 5, *pending = number(gpu, "remap-pending"), *failed = number(gpu, "remap-failed");
+    return 0;
+}
 GET(ComputeMode, "exclusive") GET(MigMode, "mig") GET(MaxMigDeviceCount, "instances")
 GET(CurrPcieLinkWidth, "width") GET(MaxPcieLinkWidth, "max-width")
 GET(CurrPcieLinkGeneration, "generation") GET(MaxPcieLinkGeneration, "generation")
