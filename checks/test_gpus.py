@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from modproof.base.text import some
-from modproof.config.expectations import gpu_breaches
+from modproof.config.expectations import driver_breaches, gpu_breaches
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia.bus import DeviceFile
@@ -35,8 +35,8 @@ def test_gpus(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str
         problems.fail("gpu-missing", message, because=[Key(Check.DRIVER), Key(Check.DEVICE_FILES)])
 
 
-def test_driver(gpus: NodeGpus, problems: Problems, evidence: dict[str, Any]) -> None:
-    """The kernel module is loaded, its library matches it and answers, and any NVSwitch fabric is up."""
+def test_driver(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str, Any]) -> None:
+    """The expected kernel module is loaded, its library matches and answers, and any fabric is up."""
     bus = known(gpus.bus)
     in_question = _gpus_that_should_work(gpus)
     if isinstance(gpus.driver, Unknown) and gpus.driver.cause == "timeout":
@@ -51,6 +51,7 @@ def test_driver(gpus: NodeGpus, problems: Problems, evidence: dict[str, Any]) ->
             message += f"; {other_drivers[0]} holds the GPU"
         end_with_failure("driver-not-loaded", message)
 
+    problems.add_breaches(driver_breaches(plan.expected, gpus.driver_version))
     versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
     if driver.mismatch or versions_differ:
         message = (

@@ -40,6 +40,7 @@ class Policy:
         found = []
         if node.complete:
             found += [*_of_gpus(node, expected), *_of_counters(node, expected), *_of_cpu(node, expected)]
+            found += _of_driver(node, expected)
         found += self._of_rules(ledger, expected)
         sight = ledger.last_sight
         if sight and sight.report.complete and not sight.report.may_lack_modules:
@@ -125,6 +126,10 @@ def _of_gpus(node: NodeReport, expected: NodeSettings) -> list[Result]:
     if _has_failed(node, Check.GPUS):
         return []
     return _results(Check.POLICY_GPUS, expectations.gpu_breaches(expected, node.gpus))
+
+
+def _of_driver(node: NodeReport, expected: NodeSettings) -> list[Result]:
+    return _results(Check.POLICY_DRIVER, expectations.driver_breaches(expected, node.driver))
 
 
 def _of_counters(node: NodeReport, expected: NodeSettings) -> list[Result]:

@@ -31,6 +31,7 @@ PROBE_CHECKS = (Check.KERNEL, Check.PROFILE)
 _FROM_THE_SITE_FILE = (
     "gpu-missing",
     "gpu-unexpected",
+    "driver-unexpected",
     "counters-open-against-policy",
     "counters-reboot-pending",
     "counters-not-persistent",

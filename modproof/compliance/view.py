@@ -35,6 +35,7 @@ _ABOUT_THE_RUN = (
     Check.FRESH,
     Check.PEERS,
     Check.POLICY_GPUS,
+    Check.POLICY_DRIVER,
     Check.POLICY_COUNTERS,
     Check.POLICY_CPU,
     Check.POLICY_RULES,

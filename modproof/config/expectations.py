@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modproof.base.text import counted, some
-from modproof.base.versions import agree
+from modproof.base.versions import agree, release
 from modproof.config.inventory import model_matches
 from modproof.config.site import ModuleSettings, NodeSettings
 from modproof.config.values import Access
@@ -72,6 +72,17 @@ def gpu_breaches(expected: NodeSettings, gpus: Sequence[Gpu]) -> list[Breach]:
         names = [gpu.pci if gpu.model == Gpu.UNKNOWN_MODEL and gpu.pci else gpu.model for gpu in uncounted]
         breaches.append(Breach(Status.WARN, "gpu-unexpected", f"the site file does not list {some(names)}"))
     return breaches
+
+
+def driver_breaches(expected: NodeSettings, running: str | None) -> list[Breach]:
+    """Another driver than the site file names, compared to as many parts as it gives."""
+    if not (expected.driver and running):
+        return []
+    wanted = release(expected.driver)
+    if release(running)[: len(wanted)] == wanted:
+        return []
+    message = f"the driver is {running}, and the site file expects {expected.driver}"
+    return [Breach(Status.FAIL, "driver-unexpected", message)]
 
 
 def counter_breaches(expected: NodeSettings, access: CounterAccess) -> list[Breach]:

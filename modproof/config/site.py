@@ -56,6 +56,7 @@ class NodeSettings:
     """What the site file expects of one node."""
 
     gpus: dict[str, int] | None = None
+    driver: VersionText | None = None
     profiling: Access | None = None
     cpu_sampling: Access | None = None
     cpu_counters: Access | None = None

@@ -64,6 +64,7 @@ class Check:
     FRESH = "fresh"
     PEERS = "peers"
     POLICY_GPUS = "policy_gpus"
+    POLICY_DRIVER = "policy-driver"
     POLICY_COUNTERS = "policy_counters"
     POLICY_CPU = "policy-cpu"
     POLICY_RULES = "policy-rules"

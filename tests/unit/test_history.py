@@ -280,6 +280,7 @@ def test_reports_are_held_to_todays_cpu_policy_rules_and_roots(store):
     keep(store, node_report("n1", closed, paths))
     for site, cause in (
         ("nodes: {n1: {cpu_sampling: open}}", "cpu-profiling-restricted"),
+        ("nodes: {n1: {driver: 590}}", "driver-unexpected"),
         ("rules: {hopper: {min_cuda: 13}}", "no-usable-toolkit"),
         ("modules: {zlib/1.3: {root: /opt/zlib}}", "root-mismatch"),
     ):

@@ -77,6 +77,12 @@ CAUSES = (
         "install one version of all the driver's packages, and reboot",
     ),
     Cause(
+        "driver-unexpected",
+        Scope.NODE,
+        "The node runs another driver than the site file names",
+        "install that driver and reboot, or correct the site file",
+    ),
+    Cause(
         "driver-hangs",
         Scope.NODE,
         "A call to the driver did not return",

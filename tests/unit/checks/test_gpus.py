@@ -90,3 +90,17 @@ def test_a_mismatch_hides_no_fabric_problem():
 def test_device_files_that_users_cannot_open(own_file, shared_files, says):
     node = gpus(gpu(bus={"device_file": own_file}), bus=Bus(kernel_driver=DRIVER, **shared_files))
     assert judge(checks.test_device_files, gpus=node).says == says
+
+
+@pytest.mark.parametrize(
+    ("expected", "says"),
+    [
+        ("580", "pass"),
+        ("580.178.4", "pass"),
+        ("58", "fail driver-unexpected"),
+        ("580.95", "fail driver-unexpected"),
+    ],
+)
+def test_the_driver_is_the_one_that_the_site_file_names(expected, says):
+    named = plan(f"nodes: {{n1: {{driver: {expected}}}}}")
+    assert judge(checks.test_driver, gpus=gpus(gpu()), plan=named).says == says
