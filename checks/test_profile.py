@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -232,6 +233,8 @@ def _diagnose(
     """The problem that a failed probe's output names, or else the usual one."""
     if done.timed_out:
         return Problem(Status.ERROR, "timeout", "the probe did not end in time")
+    if done.killed_by == signal.SIGKILL and not done.flooded:
+        return Problem(Status.ERROR, "probe-killed", "the probe was killed by SIGKILL")
     cause, message = recognise(done.output) or (usual_cause, usual_message)
     if objection:
         return Problem(Status.NOT_APPLICABLE, objection.cause, f"{objection.reason}; tried anyway: {message}")

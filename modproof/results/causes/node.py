@@ -35,6 +35,12 @@ CAUSES = (
         "read dmesg for Xid errors, then reset the GPU or reboot",
     ),
     Cause(
+        "probe-killed",
+        Scope.NODE,
+        "Something killed the probe, most often a limit on memory, so nothing is known of the GPU",
+        "give the check more memory, or lower the number of toolkits with a pattern",
+    ),
+    Cause(
         "gpu-needs-reset",
         Scope.NODE,
         "The driver says that the GPU needs a reset or a reboot",

@@ -238,3 +238,10 @@ def test_a_default_that_cannot_profile_warns():
     assert (forbidden.says, forbidden.because) == ("warn default-cannot-profile", [])
     failing = judged(checks.test_default_cuda, probe(profile=UNKNOWN))
     assert (failing.says, failing.because) == ("warn default-cannot-profile", [f"profile {CUDA}"])
+
+
+def test_a_probe_that_was_killed_says_nothing_of_the_gpu():
+    killed = ran(status=-9)
+    assert judged(checks.test_kernel, probe(run=killed)).says == "error probe-killed"
+    assert judged(checks.test_profile, probe(profile=killed)).says == "error probe-killed"
+    assert judged(checks.test_kernel, probe(run=ran(status=-11))).says == "fail gpu-error"
