@@ -21,6 +21,7 @@ from modproof.results.draining import (
     drain_reason,
     grounds_to_drain,
     is_in_doubt,
+    is_our_reason,
     unproven_checks,
 )
 from modproof.results.model import NodeReport, Result, Status
@@ -108,7 +109,7 @@ def decide_drains(
 
 def _amended_reason(reason: str, grounds: Sequence[Result]) -> str | None:
     """Returns our reason with the new causes and checks added. None if it is not ours, or nothing is new."""
-    if not reason.startswith(REASON_PREFIX):
+    if not is_our_reason(reason):
         return None
     amended = drain_reason(grounds, reason)
     if causes_in(amended) == causes_in(reason) and checks_in(amended) == checks_in(reason):
@@ -137,10 +138,10 @@ def decide_resumes(
 
 def _obstacle_to_resuming(node: NodeReport, reason: str, orders: Orders) -> str | None:
     """Returns why the node must stay out of service, or None if it may be resumed."""
-    is_ours = reason.startswith(REASON_PREFIX)
     is_matched = orders.resume_matching is not None and orders.resume_matching.search(reason)
-    if not is_ours and not is_matched:
-        return f"its reason is not modproof's ({reason})"
+    if not is_our_reason(reason) and not is_matched:
+        problem = "has been edited" if reason.startswith(REASON_PREFIX) else "is not modproof's"
+        return f"its reason {problem} ({reason})"
     for problem in node.own_notable:
         if problem.status is Status.ERROR and problem.carried_from:
             return f"{problem.check} had the error {problem.cause} on {problem.carried_from[:10]}, {_UNSEEN}"

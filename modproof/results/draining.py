@@ -64,6 +64,11 @@ def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
     return f"{REASON_PREFIX} {cause_list}: {message} [checks: {check_list}]"
 
 
+def is_our_reason(reason: str) -> bool:
+    """Returns whether a reason is as we wrote it, with no word of an admin's before or after."""
+    return bool(re.fullmatch(rf"{REASON_PREFIX} [\w,.-]+: .* \[checks: [\w./@ -]*\]", reason))
+
+
 def causes_in(reason: str) -> list[str]:
     """Returns the causes in a reason of ours, even if a health checker has put its own words in front."""
     found = re.search(rf"{REASON_PREFIX} ([\w,.-]+):", reason)

@@ -183,3 +183,14 @@ def test_a_command_that_fails_is_reported(monkeypatch):
         Notice("could not drain n1: scontrol exited 1", failed=True),
         Notice("could not resume n2: scontrol exited 1", failed=True),
     ]
+
+
+def test_a_reason_that_an_admin_has_added_to_is_neither_resumed_nor_rewritten():
+    edited = f"{COUNTERS_REASON} keep drained"
+    known = drained("n1", reason=edited)
+    assert decide_resumes([mended("n1")], known, RESUME) == [
+        Notice(f"not resuming n1: its reason has been edited ({edited})")
+    ]
+    assert decide_drains(broken("n1"), known, DRAIN, 1) == [
+        Notice(f"not draining n1: already drained ({edited})")
+    ]
