@@ -62,6 +62,8 @@ _ABOUT_THE_USER = (
 
 def ends_fault(fault: Result, earlier: View, later: View) -> bool:
     """Whether the later run's word replaces this fault."""
+    if later.report.is_silent:
+        return False
     fault = unwaived(fault)
     if fault.cause == "check-file-broken":
         return _has_run_the_file(fault, earlier, later)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Optional
+from typing import Generic, Optional, TypeVar
 
 from modproof.compliance.ledger import Entry, Ledger
 from modproof.compliance.order import is_later
@@ -16,6 +16,7 @@ from modproof.results.check_ids import Check, is_site_check
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Key, NodeReport, Result, StackResults, Status, Toolkit
 
+T = TypeVar("T")
 _Changes = Mapping[Key, Optional[Result]]  # None takes a result out.
 _BUSY = "gpu-busy"
 
@@ -175,13 +176,18 @@ def is_same_toolkit(one: Toolkit, other: Toolkit) -> bool:
 
 
 def _dated(entry: Entry) -> Result:
-    result, measured = entry.result, entry.measured
-    evidence = dict(result.evidence)
-    if result.is_about_the_stack:
-        measured = f"{measured[:10]}T00:00:00Z"  # With the day alone, like nodes go on sharing one stack.
-    if result.module and (tree := entry.view.tree_of(result)):
+    result = entry.result
+    tree = entry.view.tree_of(result) if result.module else None
+    if not result.is_about_the_stack:
+        return _carried(result, entry.measured, tree)
+    # With the day alone, like nodes go on sharing one stack.
+    return _carried_for_like_nodes(_Same(result), f"{entry.measured[:10]}T00:00:00Z", tree)
+
+
+def _carried(result: Result, measured: str, tree: str | None) -> Result:
+    evidence = {**result.evidence, Evidence.CARRIED_FROM: measured}
+    if tree:
         evidence[Evidence.TREE] = tree
-    evidence[Evidence.CARRIED_FROM] = measured
     return replace(result, evidence=evidence)
 
 
@@ -200,19 +206,26 @@ def _changed(results: Iterable[Result], changes: _Changes) -> tuple[Result, ...]
     return tuple(result for result in by_key.values() if result)
 
 
-class _Same:
-    """Makes a stack a cache key by its identity, which costs far less than hashing its results."""
+class _Same(Generic[T]):
+    """Makes a value a cache key by its identity, which costs far less than hashing and comparing it."""
 
-    def __init__(self, stack: StackResults) -> None:
-        self.stack = stack
+    def __init__(self, value: T) -> None:
+        self.value = value
 
     def __hash__(self) -> int:
-        return id(self.stack)
+        return id(self.value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.stack is self.stack
+        return isinstance(other, _Same) and other.value is self.value
+
+
+@lru_cache(maxsize=8192)
+def _carried_for_like_nodes(shared: _Same[Result], measured: str, tree: str | None) -> Result:
+    return _carried(shared.value, measured, tree)
 
 
 @lru_cache(maxsize=64)
-def _changed_stack(shared: _Same, changes: tuple[tuple[Key, Result | None], ...]) -> StackResults:
-    return StackResults(_changed(shared.stack.results, dict(changes)))
+def _changed_stack(
+    shared: _Same[StackResults], changes: tuple[tuple[Key, Result | None], ...]
+) -> StackResults:
+    return StackResults(_changed(shared.value.results, dict(changes)))

@@ -156,6 +156,19 @@ class StoreFiles:
             yield
 
     def _require_trusted(self, folder: Path) -> None:
-        if folder not in self._trusted:
+        if folder in self._trusted:
+            return
+        if not self._is_sound_step(folder):
             self.site.trust.require(folder)
-            self._trusted.add(folder)
+        self._trusted.add(folder)
+
+    def _is_sound_step(self, folder: Path) -> bool:
+        """A plain folder in a trusted one needs one look, and not one at every folder above it."""
+        if folder == self.top or not folder.is_relative_to(self.top):
+            return False
+        self._require_trusted(folder.parent)
+        try:
+            info = folder.lstat()
+        except OSError:
+            return False
+        return stat.S_ISDIR(info.st_mode) and not self.site.trust.objection(info)
