@@ -140,8 +140,8 @@ def _obstacle_to_resuming(node: NodeReport, reason: str, orders: Orders) -> str 
     """Returns why the node must stay out of service, or None if it may be resumed."""
     is_matched = orders.resume_matching is not None and orders.resume_matching.search(reason)
     if not is_our_reason(reason) and not is_matched:
-        problem = "has been edited" if reason.startswith(REASON_PREFIX) else "is not modproof's"
-        return f"its reason {problem} ({reason})"
+        flaw = "has been edited" if reason.startswith(REASON_PREFIX) else "is not modproof's"
+        return f"its reason {flaw} ({reason})"
     for problem in node.own_notable:
         if problem.status is Status.ERROR and problem.carried_from:
             return f"{problem.check} had the error {problem.cause} on {problem.carried_from[:10]}, {_UNSEEN}"
