@@ -168,5 +168,4 @@ def load_site(asked: Path | None = None) -> Site:
     if site == Site() and path.is_file():
         # A full disk or a failed deployment leaves such a file, and every expectation is gone with it.
         print(f"modproof: {one_line(str(path))} sets nothing, so no site policy applies", file=sys.stderr)
-        return Site()
     return site

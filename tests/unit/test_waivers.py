@@ -108,3 +108,9 @@ def test_waivers_end_and_the_report_says_which_need_attention(place):
     assert done.returncode == 2 and "waiver expired: n2" in done.stdout
     ended = dataclasses.replace(BROKEN, status=Status.WAIVED, evidence={"waiver": {"until": str(past)}})
     assert modproof("report", saved(place / "old.json", node_report("n1", ended))).returncode == 2
+
+
+def test_taking_the_last_waiver_out_of_the_site_file_ends_it(place):
+    waived = dataclasses.replace(BROKEN, status=Status.WAIVED, evidence={"waiver": {"until": "2999-01-01"}})
+    report = saved(place / "r.json", node_report("n1", waived))
+    assert modproof("report", report, "--site", put(place / "site.yaml", "waivers: []")).returncode == 2
