@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from modproof.base.text import some
 from modproof.config.plan import Plan
@@ -25,20 +25,23 @@ class _Failure:
     stack: Stack
     plan: Plan
     broken_dependencies: list[ModuleFacts]
+    evidence: dict[str, Any]
 
     @property
     def their_results(self) -> list[Key]:
         return [dependency.key(Check.LOAD) for dependency in self.broken_dependencies]
 
 
-def explain_failed_load(module: ModuleFacts, load: Load, stack: Stack, plan: Plan) -> NoReturn:
+def explain_failed_load(
+    module: ModuleFacts, load: Load, stack: Stack, plan: Plan, evidence: dict[str, Any]
+) -> NoReturn:
     """Ends the check by the first rule that fits. A site cannot exempt a hang or bad syntax."""
     broken = [
         dependency
         for dependency in stack.dependencies_of(module)
         if not dependency.loaded and _was_asked_for(dependency, module, load)
     ]
-    failure = _Failure(module, load, stack, plan, broken)
+    failure = _Failure(module, load, stack, plan, broken, evidence)
     _if_it_timed_out(failure)
     _if_it_does_not_parse(failure)
     _if_a_dependency_is_gone(failure)
@@ -57,6 +60,7 @@ def _if_it_timed_out(failure: _Failure) -> None:
     another_hangs = any(isinstance(load, Load) and load.timed_out for load in others)
     gone = [name for name in failure.module.pinned if not failure.stack.named(name)]
     if another_hangs and gone:
+        failure.evidence["missing_modules"] = gone
         end_with_failure("dependency-missing", f"{some(gone)} is gone", because=[Key(Check.MODULE_TREES)])
     end_with_error("modulefile-hangs", "the load did not end in time", because=failure.their_results)
 
@@ -81,6 +85,7 @@ def _if_a_dependency_is_gone(failure: _Failure) -> None:
     asks_for_it_itself = set(gone) & {*module.file.hints.needs, *module.settings.load_first}
     if not asks_for_it_itself:
         because += failure.their_results
+    failure.evidence["missing_modules"] = gone
     end_with_failure("dependency-missing", f"{some(gone)} is gone", because)
 
 
@@ -109,6 +114,7 @@ def _if_the_module_system_says_why(failure: _Failure) -> None:
     if message.cause in ("module-conflict", "version-swap", "modulefile-error"):
         end_with_failure(message.cause, message.text)
     if failure.module.name not in message.names:
+        failure.evidence["missing_modules"] = message.names
         end_with_failure("dependency-missing", f"{some(message.names)} cannot be loaded from here")
 
 

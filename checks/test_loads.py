@@ -38,7 +38,7 @@ def test_load(
     load = known(module.load)
     if not load.succeeded:
         evidence["file"] = module.file.path
-        explain_failed_load(module, load, stack, plan)
+        explain_failed_load(module, load, stack, plan, evidence)
 
     for other in stack.loaded_by(load):
         if other.name == module.name and other.id != module.id:

@@ -26,7 +26,7 @@ def with_odd_nodes(report: Report, site: Site) -> Report:
         usual = _usual_traits(group)
         for node in group:
             if differences := _differences(node, usual, site):
-                warnings[id(node)] = [Result.of(Check.PEERS, Status.WARN, "odd-node", some(differences))]
+                warnings[id(node)] = [_warning(differences)]
     return Report(tuple(node.adding(*warnings.get(id(node), [])) for node in nodes))
 
 
@@ -36,6 +36,11 @@ def without_odd_node_warning(node: NodeReport) -> NodeReport:
     if len(own) == len(node.own):
         return node
     return replace(node, own=own, planned=node.planned - 1)
+
+
+def _warning(differences: list[str]) -> Result:
+    evidence = {"differences": differences}
+    return Result.of(Check.PEERS, Status.WARN, "odd-node", some(differences), evidence=evidence)
 
 
 def _traits(node: NodeReport) -> dict[str, str]:

@@ -94,7 +94,8 @@ def test_a_swapped_version_hides_no_side_effect():
 )
 def test_the_cause_of_a_failed_load(failure, says):
     found = loads(broken_module(load=failed_load("App/1", **failure)))
-    assert (found.says, found.evidence) == (says, {"file": "/modules/App/1.lua", "tree": "/modules"})
+    assert (found.says, found.evidence["file"]) == (says, "/modules/App/1.lua")
+    assert ("missing_modules" in found.evidence) == (says == "fail dependency-missing")
 
 
 def test_a_dependency_that_is_broken_or_out_of_reach():
