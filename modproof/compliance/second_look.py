@@ -65,7 +65,7 @@ def ends_fault(fault: Result, earlier: View, later: View) -> bool:
     if later.report.is_silent:
         return False
     fault = unwaived(fault)
-    if fault.cause == "check-file-broken":
+    if _is_about_a_whole_file(fault, earlier):
         return _has_run_the_file(fault, earlier, later)
     if not _asks_the_same(fault, earlier, later):
         return False
@@ -118,17 +118,22 @@ def is_same_module(result: Result, earlier: View, later: View) -> bool:
 
 
 def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
-    if later.report.user != earlier.report.user and (
-        later.report.user == "root" or fault.cause in _ABOUT_THE_USER
-    ):
+    is_another_user = later.report.user != earlier.report.user
+    if is_another_user and (later.report.user == "root" or fault.cause in _ABOUT_THE_USER):
         return False
     return later.had_site_file or not earlier.had_site_file or fault.cause not in _FROM_THE_SITE_FILE
 
 
+def _is_about_a_whole_file(fault: Result, earlier: View) -> bool:
+    """Whether a file of checks could not be run, or its process hung or crashed."""
+    is_named_after_a_file = fault.check in earlier.check_files and not fault.module
+    return fault.cause == "check-file-broken" or (fault.status is Status.ERROR and is_named_after_a_file)
+
+
 def _has_run_the_file(fault: Result, earlier: View, later: View) -> bool:
     """A file of checks has a result only while it is broken. That result is named after the file."""
-    if later.result(fault.key):
-        return True
+    if now := later.result(fault.key):
+        return later.is_lasting(now) or not later.is_blind(now)
     name = fault.check.partition(".")[0]
     neighbours = earlier.check_files - {name}
     was_taken_out = bool(neighbours) and neighbours <= later.check_files
@@ -245,18 +250,19 @@ def _measures(now: Result, fault: Result, later: View) -> bool:
 
 def _is_held_to_the_same(now: Result, slow: Result) -> bool:
     """Whether a benchmark had the references that the slow one had, or meets the limits that it missed."""
-    references, old_references = (result.evidence.get(Evidence.HELD_AGAINST) for result in (now, slow))
-    if limits := missed_limits_of(slow):
-        figures = {(figure.name, figure.cell): figure for figure in figures_of([now])}
-        is_fast = all(
-            (figure := figures.get((limit.name, limit.cell))) and not figure.misses(limit.value)
-            for limit in limits
-        )
-        had_them = isinstance(references, list) and all(
-            source in references for source in old_references or ()
-        )
-        return is_fast or had_them
-    return now.evidence.get(Evidence.HELD_AGAINST) != []  # Format 1 does not record the limits.
+    references = now.evidence.get(Evidence.HELD_AGAINST)
+    limits = missed_limits_of(slow)
+    if not limits:  # Format 1 does not record them.
+        return references != []
+    old_references = slow.evidence.get(Evidence.HELD_AGAINST, [])
+    if isinstance(references, list) and all(source in references for source in old_references):
+        return True
+    figures = {(figure.name, figure.cell): figure for figure in figures_of([now])}
+    for limit in limits:
+        figure = figures.get((limit.name, limit.cell))
+        if figure is None or figure.misses(limit.value):
+            return False
+    return True
 
 
 def _is_refusal(fault: Result) -> bool:

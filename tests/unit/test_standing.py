@@ -148,10 +148,11 @@ def test_counters_that_only_a_profile_showed_closed_need_a_profile(store):
     assert after(store, with_results(Visit(-1).report(), says_open))["exit"] == 0
 
 
-def test_a_broken_file_of_checks_stands_until_it_runs(store):
-    broken = fault("check-file-broken", status=Status.ERROR, check="test_ours")
-    assert after(store, with_results(Visit(-3).report(), broken), Visit(-2))["exit"] == 3
+@pytest.mark.parametrize("cause", ["check-file-broken", "timeout"])
+def test_a_broken_file_of_checks_stands_until_it_runs(store, cause):
     ran = LookedAt((TREE,), (TREE,), site_file=True, check_files=("test_ours",))
+    broken = with_results(Visit(-3).report(), fault(cause, status=Status.ERROR, check="test_ours"))
+    assert after(store, replace(broken, looked_at=ran), Visit(-2))["exit"] == 3
     assert after(store, replace(Visit(-1).report(), looked_at=ran))["exit"] == 0
 
 
