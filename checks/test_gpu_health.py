@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from modproof.engine.outcome import Problems, known, not_applicable
+from modproof.engine.outcome import Problems, known, not_applicable, require_gpu
 from modproof.observe.nvidia.health import Health
 from modproof.observe.nvidia.xids import KernelLog
 from modproof.results.check_ids import Check
 from modproof.results.model import Key
 from modproof.survey.gpus import GpuFacts
 from modproof.system.workers import Unknown
-
-from ._gpu import require_gpu
 
 # NVML's recovery actions after which no job should start.
 _GRAVE_ACTIONS = {1: "a reset", 2: "a reboot", 4: "draining and a reset", 6: "a bus reset", 7: "a reboot"}

@@ -11,12 +11,14 @@ from modproof.config.expectations import CounterAccess, unprofilable_gpu_breach,
 from modproof.config.plan import Plan
 from modproof.config.support import Objection
 from modproof.engine.outcome import (
+    GPU_RESULTS,
     Problem,
     Problems,
     blocked,
     end_with_error,
     known,
     not_applicable,
+    require_gpu,
     require_install,
 )
 from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
@@ -29,8 +31,6 @@ from modproof.survey.probes import ProbeResult
 from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
-
-from ._gpu import GPU_RESULTS, require_gpu
 
 _LISTING_RESULTS = tuple(
     Key(check)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from modproof.compliance.changes import forget_told, identity
 from modproof.compliance.keeping import read_histories
 from modproof.compliance.ledger import Ledger
-from modproof.compliance.today import name_of, why_stale
+from modproof.compliance.today import name_of, store_damage, why_stale
 from modproof.history.names import NodeName, RunName
 from modproof.history.runs import History, RetiredFault, Retirement, Run
 from modproof.history.store import Store
@@ -59,7 +59,7 @@ def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retira
     node = NodeName(history.cluster, name_of(history))
     found = []
     for name, damage in history.lost.items():
-        problem = Result.of(Check.STORE, Status.ERROR, "store-damaged", str(damage))
+        problem = store_damage(damage)
         found.append(Retirable(node, problem, name.time, whole_runs=(name,)))
     if not history.runs:
         return found

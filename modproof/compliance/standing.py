@@ -179,12 +179,13 @@ def _dated(entry: Entry) -> Result:
     result = entry.result
     tree = entry.view.tree_of(result) if result.module else None
     if not result.is_about_the_stack:
-        return _carried(result, entry.measured, tree)
+        return carried(result, entry.measured, tree)
     # With the day alone, like nodes go on sharing one stack.
     return _carried_for_like_nodes(_Same(result), f"{entry.measured[:10]}T00:00:00Z", tree)
 
 
-def _carried(result: Result, measured: str, tree: str | None) -> Result:
+def carried(result: Result, measured: str, tree: str | None = None) -> Result:
+    """The result, marked with when it was measured and which tree its module came from."""
     evidence = {**result.evidence, Evidence.CARRIED_FROM: measured}
     if tree:
         evidence[Evidence.TREE] = tree
@@ -221,7 +222,7 @@ class _Same(Generic[T]):
 
 @lru_cache(maxsize=8192)
 def _carried_for_like_nodes(shared: _Same[Result], measured: str, tree: str | None) -> Result:
-    return _carried(shared.value, measured, tree)
+    return carried(shared.value, measured, tree)
 
 
 @lru_cache(maxsize=64)

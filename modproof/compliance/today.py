@@ -94,9 +94,13 @@ def _is_ours(cluster: str | None, site: Site) -> bool:
     return cluster is None or site.cluster is None or cluster.lower() == site.cluster.lower()
 
 
+def store_damage(problem: object) -> Result:
+    """The error for a part of the store that could not be read."""
+    return Result.of(Check.STORE, Status.ERROR, "store-damaged", str(problem))
+
+
 def _lost_runs(history: History) -> list[Result]:
-    problems = [str(problem) for problem in history.lost.values()]
-    return [Result.of(Check.STORE, Status.ERROR, "store-damaged", problems[0])] if problems else []
+    return [store_damage(problem) for problem in history.lost.values()][:1]
 
 
 def _stand_in_for_lost_runs(history: History) -> NodeReport:

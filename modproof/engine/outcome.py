@@ -16,6 +16,7 @@ from modproof.survey.module_facts import ModuleFacts
 from modproof.system.workers import Unknown
 
 T = TypeVar("T")
+GPU_RESULTS = (Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))  # They explain an absent GPU.
 
 
 @dataclass(frozen=True)
@@ -119,5 +120,13 @@ def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
     if all(gpu.why_untested for gpu in gpus.all):
         not_applicable("gpu-untested", gpus.all[0].why_untested)
     if not gpus.ours:
-        blocked("the driver shows no GPU", Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
+        blocked("the driver shows no GPU", *GPU_RESULTS)
     return gpus.ours
+
+
+def require_gpu(gpu: GpuFacts) -> None:
+    """Ends the check unless the driver shows this GPU, and it is this run's to test."""
+    if gpu.why_untested:
+        not_applicable("gpu-untested", gpu.why_untested)
+    if not gpu.device:
+        blocked("the driver does not show this GPU", *GPU_RESULTS)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from modproof.compliance.ledger import Ledger
+from modproof.compliance.standing import carried
+from modproof.compliance.today import store_damage
 from modproof.compliance.waivers import waived
 from modproof.fleet.plan import SweepPlan
 from modproof.fleet.rerun import read_source
 from modproof.results.causes import Scope
-from modproof.results.check_ids import Check
-from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, Status, unwaived
+from modproof.results.model import NodeReport, Result, unwaived
 from modproof.system.workers import Pool, Unknown
 
 
@@ -24,7 +23,7 @@ def with_standing_faults(fresh: Sequence[NodeReport], plan: SweepPlan) -> list[N
     work = partial(_standing_faults, fresh, plan)
     standing = Pool().one(dict[str, tuple[Result, ...]], work, plan.options.timeout)
     if isinstance(standing, Unknown):
-        doubt = Result.of(Check.STORE, Status.ERROR, "store-damaged", standing.message)
+        doubt = store_damage(standing.message)
         return [node.adding(doubt) for node in fresh]
     return list(waived([node.adding(*standing.get(node.node, ())) for node in fresh], plan.site).nodes)
 
@@ -37,13 +36,9 @@ def _standing_faults(fresh: Sequence[NodeReport], plan: SweepPlan) -> dict[str, 
             name = next((names[id(run.report)] for run in history.runs if id(run.report) in names), None)
             if name is None:
                 continue
-            found = [
-                Result.of(Check.STORE, Status.ERROR, "store-damaged", str(damage))
-                for damage in history.lost.values()
-            ]
+            found = [store_damage(damage) for damage in history.lost.values()]
             for entry in Ledger(history.runs).faults:
                 if entry.result.scope is Scope.NODE and id(entry.view.report) not in names:
-                    evidence = {**entry.result.evidence, Evidence.CARRIED_FROM: entry.measured}
-                    found.append(unwaived(replace(entry.result, evidence=evidence)))
+                    found.append(unwaived(carried(entry.result, entry.measured)))
             standing[name] = (*standing.get(name, ()), *found)
     return standing
