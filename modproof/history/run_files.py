@@ -38,11 +38,9 @@ class RunFiles:
             # In format 1, `standing` is the run with all that was carried over to it.
             report, digest = read_brief(record.get("standing") or record["run"])
             memory = from_data(Memory, record["memory"])
-            previous = None
-            if "previous" in record:
-                files = from_data(tuple[str, ...], record["previous"])
-                previous = tuple(filter(None, (RunName.parse(name.folder, file) for file in files)))
-            return Run(replace(report, stack=self._read_stack(digest)), name, memory, previous)
+            previous = _run_names(name.folder, record["previous"]) if "previous" in record else None
+            kept = _run_names(name.folder, record.get("kept", []))
+            return Run(replace(report, stack=self._read_stack(digest)), name, memory, previous, kept=kept)
         except (RecordError, KeyError, AttributeError) as error:
             raise Damaged(f"{self._files.top / name.path}: not a stored run: {error}") from None
 
@@ -52,6 +50,7 @@ class RunFiles:
             "run": brief_data(run.report),
             "memory": to_data(run.memory),
             "previous": [earlier.file for earlier in run.previous or ()],
+            "kept": [earlier.file for earlier in run.kept],
         }
         self._files.write(name.path, record, version=2)
 
@@ -69,6 +68,10 @@ class RunFiles:
             results = from_data(tuple[Result, ...], self._files.read(stack_file(digest)))
             self._stacks[digest] = StackResults(results)
         return self._stacks[digest]
+
+
+def _run_names(folder: str, files: object) -> tuple[RunName, ...]:
+    return tuple(filter(None, (RunName.parse(folder, file) for file in from_data(tuple[str, ...], files))))
 
 
 def stack_file(digest: str) -> str:

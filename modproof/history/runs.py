@@ -42,6 +42,7 @@ class Run:
     memory: Memory = field(default_factory=Memory)
     previous: tuple[RunName, ...] | None = None  # The runs that stood before it. Format 1 does not say.
     retirement: Retirement = Retirement()
+    kept: tuple[RunName, ...] = ()  # The runs of its folder that were still needed beside it.
 
     @cached_property
     def time(self) -> str | None:

@@ -79,8 +79,9 @@ class Store:
         for older in sorted(set(needed) - {name, *history.marked}, key=lambda older: older.serial):
             self.files.write_bytes(older.marker, b"")
         self.files.write_bytes(name.marker, b"")
+        kept = tuple(older for older in needed if older.folder == name.folder and older != name)
         try:
-            self.runs.write(name, run)
+            self.runs.write(name, replace(run, kept=kept))
         except BaseException:
             self.files.remove(name.marker)
             raise
@@ -151,12 +152,20 @@ class _FolderReader:
     def read(self) -> None:
         history = self._history
         history.marked += self.marked
-        self._read_marked()
+        without_file = self._read_marked()
         newest = next(self._store.runs.names(self._folder), None)
         found = [name for name in self.marked if name in self._runs or name in history.retired]
         last_marked = max((name.serial for name in self.marked), default=-1)
         if newest and (not found or newest.serial > last_marked):
             self._read_unmarked()
+        if latest := self.last_saved:
+            # A marker that someone removed must not take a fault with it.
+            unmarked = [name for name in latest.kept if name not in self._runs]
+            self._runs.update((run.name, run) for run in self.readable(unmarked) if run.name)
+            # The older run loses its marker only once the newer one is written. So that one was removed.
+            if not found and latest.previous is not None:
+                history.lost.update(without_file)
+                history.skipped += without_file.values()
         history.runs += self._runs.values()
 
     def replaced_by(self, latest: Run) -> list[Run]:
@@ -172,14 +181,18 @@ class _FolderReader:
                     runs.append(run)
         return runs
 
-    def _read_marked(self) -> None:
+    def _read_marked(self) -> dict[RunName, Damaged]:
+        """Returns the markers that have no run, and whose run may still be on its way."""
+        without_file = {}
         for name in self.marked:
             self._take(name, is_needed=True)
         # A marker is written before its run. Only one that a later run names has lost its file.
         named = {name for run in self._runs.values() for name in run.previous or ()}
         for name in self.marked:
             if name in self._history.lost and name not in named and not self._store.files.exists(name.path):
-                self._history.skipped.remove(self._history.lost.pop(name))
+                without_file[name] = self._history.lost.pop(name)
+                self._history.skipped.remove(without_file[name])
+        return without_file
 
     def _read_unmarked(self) -> None:
         """Goes back from the last name, as format 1 has no markers and a copy of a store may lack them."""

@@ -149,3 +149,18 @@ def test_runs_that_another_spelling_replaced_do_not_come_back(store):
     keep(store, Visit(-1).report(cluster="b"))
     done = modproof("report", "--store", store)
     assert done.returncode == 0 and "n1  (a)" in done.stdout and "n1  (b)" in done.stdout
+
+
+def test_removing_one_marker_hides_no_fault(store):
+    source, _ = keep(store, Visit(-3, {SITE_CHECK}).report(), Visit(-2, site_checks=False).report())
+    (store / "standing/lab/n1" / source.name).unlink()
+    assert causes(store) == {"n1": {"fail check-failed"}}
+    keep(store, Visit(-1, site_checks=False).report())
+    assert causes(store) == {"n1": {"fail check-failed"}}
+
+
+def test_removing_the_latest_run_does_not_bring_back_the_pass_before_it(store):
+    keep(store, Visit(-3).report(), Visit(-2, {ZLIB}).report())[1].unlink()
+    assert causes(store) == {"n1": {"error store-damaged"}}
+    keep(store, Visit(-1).report())
+    assert causes(store) == {"n1": set()}
