@@ -10,6 +10,7 @@ from modproof.base.text import some
 from modproof.config.inventory import model_matches
 from modproof.config.plan import Plan
 from modproof.engine.outcome import CheckEnded, end_with_failure
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.figures import Figure, hardware_of
@@ -97,7 +98,7 @@ def judge_figures(
             if figure.misses(limit.value) and (figure.name, figure.cell) in first_misses
         ]
         because = [Key(Check.BENCH_LINK)] if first[0].name in HOST_COPIES else []
-        end_with_failure("bench-slow", some(missed_twice, 2), because)
+        end_with_failure(Cause.BENCH_SLOW, some(missed_twice, 2), because)
 
 
 def _measure_with_one_retry(
@@ -106,7 +107,7 @@ def _measure_with_one_retry(
     try:
         return measure()
     except CheckEnded as ended:
-        if ended.problem.cause != "bench-failed":
+        if ended.problem.cause != Cause.BENCH_FAILED:
             raise
     evidence["repeated"] = True
     return measure()

@@ -10,6 +10,7 @@ from modproof.base.secret_forms import is_secret_variable
 from modproof.base.text import one_line
 from modproof.engine.outcome import end_with_error, end_with_failure, known, not_applicable, require_gpus
 from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key
 from modproof.survey.bench import BenchRunner, Devices, Tool, ToolMissing
@@ -23,7 +24,7 @@ def require_whole_gpus(gpus: NodeGpus) -> list[GpuFacts]:
     """The GPUs that are ours to measure, without those that MIG divides."""
     whole = [gpu for gpu in require_gpus(gpus) if gpu.device and not gpu.device.mig]
     if not whole:
-        not_applicable("not-applicable", "a MIG instance has no figures of its own to judge")
+        not_applicable(Cause.NOT_APPLICABLE, "a MIG instance has no figures of its own to judge")
     return whole
 
 
@@ -56,20 +57,20 @@ def note_command(tool: Tool, args: Sequence[str], evidence: dict[str, Any]) -> N
 def explain_missing_figure(done: Completed, problem: str, evidence: dict[str, Any]) -> NoReturn:
     """Ends a check whose benchmark gave nothing to judge."""
     if done.timed_out:
-        end_with_error("timeout", "the benchmark did not end in time")
-    cause, message = recognise(done.output) or ("", "")
-    if cause == "gpu-busy":
+        end_with_error(Cause.TIMEOUT, "the benchmark did not end in time")
+    cause, message = recognise(done.output) or (None, "")
+    if cause == Cause.GPU_BUSY:
         end_with_error(cause, message)
     evidence["output"] = done.output.strip()[-_MAX_OUTPUT:]
     if not done.ok:
         problem = one_line(f"{problem}; it {done.complaint}")
-    end_with_failure("bench-failed", problem, because=[Key(Check.DRIVER)])
+    end_with_failure(Cause.BENCH_FAILED, problem, because=[Key(Check.DRIVER)])
 
 
 def _explain_missing_tool(name: str, missing: ToolMissing) -> NoReturn:
     if not (missing.settings.required or missing.settings.module or missing.settings.path):
-        not_applicable("bench-tool-missing", f"{name} is not installed")
+        not_applicable(Cause.BENCH_TOOL_MISSING, f"{name} is not installed")
     because = []
     for module in missing.broken_modules:
         because += [module.key(Check.LOAD), module.key(Check.PATHS)]
-    end_with_failure("bench-tool-missing", f"{name} was not found", because)
+    end_with_failure(Cause.BENCH_TOOL_MISSING, f"{name} was not found", because)

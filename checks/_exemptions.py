@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from modproof.config.plan import Plan
 from modproof.engine.outcome import not_applicable
+from modproof.results.causes import Cause
 from modproof.survey.module_facts import ModuleFacts
 
 
@@ -17,7 +18,7 @@ def exempt_if_for_another_group(module: ModuleFacts, plan: Plan) -> None:
                 groups.append(settings.group)
     for group in groups:
         if group and not plan.account.is_in(group):
-            not_applicable("group-restricted", f"only for the group {group}")
+            not_applicable(Cause.GROUP_RESTRICTED, f"only for the group {group}")
 
 
 def may_be_exempt(module: ModuleFacts) -> bool:

@@ -10,6 +10,7 @@ from modproof.config.plan import Plan
 from modproof.engine.outcome import CheckEnded, Problem, end_with_error, end_with_failure, not_applicable
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
 from modproof.survey.known_secrets import quoted
@@ -68,12 +69,12 @@ def _if_it_timed_out(failure: _Failure) -> None:
     gone = [name for name in failure.module.pinned if not failure.stack.named(name)]
     if another_hangs and gone:
         _end_for_lack_of(gone, failure, [Key(Check.MODULE_TREES)])
-    end_with_error("modulefile-hangs", "the load did not end in time", because=failure.their_results)
+    end_with_error(Cause.MODULEFILE_HANGS, "the load did not end in time", because=failure.their_results)
 
 
 def _if_it_does_not_parse(failure: _Failure) -> None:
     message = failure.load.message
-    if message and message.cause == "modulefile-syntax":
+    if message and message.cause == Cause.MODULEFILE_SYNTAX:
         names_this_file = failure.module.file.path in message.text
         because = [] if names_this_file else failure.their_results
         end_with_failure(message.cause, failure.quote(message.text), because)
@@ -81,7 +82,7 @@ def _if_it_does_not_parse(failure: _Failure) -> None:
 
 def _if_a_dependency_is_gone(failure: _Failure) -> None:
     module, message, stack = failure.module, failure.load.message, failure.stack
-    if not message or message.cause != "dependency-missing":
+    if not message or message.cause != Cause.DEPENDENCY_MISSING:
         return
     gone = [name for name in message.names if not stack.named(name) and not stack.versions_of(name)]
     gone = [name for name in gone if name not in stack.unreached_modules]
@@ -99,12 +100,12 @@ def _end_for_lack_of(gone: list[str], failure: _Failure, because: list[Key]) -> 
     failure.evidence["missing_modules"] = gone
     message = f"{some(gone)} {'is' if len(gone) == 1 else 'are'} gone"
     remedy = f"reinstall {some(gone)}"
-    raise CheckEnded(Problem(Status.FAIL, "dependency-missing", message, tuple(because), remedy=remedy))
+    raise CheckEnded(Problem(Status.FAIL, Cause.DEPENDENCY_MISSING, message, tuple(because), remedy=remedy))
 
 
 def _if_the_site_exempts_it(failure: _Failure) -> None:
     if failure.module.settings.refuses:
-        not_applicable("declared-refusal", failure.module.settings.refuses)
+        not_applicable(Cause.DECLARED_REFUSAL, failure.module.settings.refuses)
     exempt_if_for_another_group(failure.module, failure.plan)
 
 
@@ -112,16 +113,18 @@ def _if_the_module_system_withholds_it(failure: _Failure) -> None:
     module, message = failure.module, failure.load.message
     # Where the site gives a reason, Lmod prints nothing else.
     if message and (module.forbidden or f" {module.name} is denied" in message.text):
-        not_applicable("declared-refusal", failure.quote(message.text))
+        not_applicable(Cause.DECLARED_REFUSAL, failure.quote(message.text))
     if module.left_out and (message is None or module.name in message.names):
-        not_applicable("declared-refusal", "the module system neither lists it nor finds it by name")
+        not_applicable(Cause.DECLARED_REFUSAL, "the module system neither lists it nor finds it by name")
 
 
 def _if_it_prompts(failure: _Failure) -> None:
     # To word the error for a missing module, Lmod reads every modulefile, and one of those may prompt.
     message = failure.load.message
-    if failure.load.read_stdin and not (message and message.cause == "dependency-missing"):
-        end_with_failure("modulefile-prompts", "loading it reads standard input, and fails with no answer")
+    if failure.load.read_stdin and not (message and message.cause == Cause.DEPENDENCY_MISSING):
+        end_with_failure(
+            Cause.MODULEFILE_PROMPTS, "loading it reads standard input, and fails with no answer"
+        )
 
 
 def _if_it_explains_itself(failure: _Failure) -> None:
@@ -134,13 +137,13 @@ def _if_it_explains_itself(failure: _Failure) -> None:
     if words and not load.printed and not words.startswith("Lmod is automatically replacing"):
         remedy = "if that is meant, give the module `refuses` or `group` in the site file"
         text = f"it does not load, and says: {failure.quote(words)}"
-        raise CheckEnded(Problem(Status.FAIL, "not-loaded", text, remedy=remedy))
+        raise CheckEnded(Problem(Status.FAIL, Cause.NOT_LOADED, text, remedy=remedy))
 
 
 def _if_a_dependency_is_broken(failure: _Failure) -> None:
     if failure.broken_dependencies:
         message = f"needs {failure.broken_dependencies[0].name}, which does not load"
-        end_with_failure("dependency-broken", message, because=failure.their_results)
+        end_with_failure(Cause.DEPENDENCY_BROKEN, message, because=failure.their_results)
 
 
 def _if_its_output_broke_the_shell(failure: _Failure) -> None:
@@ -148,7 +151,7 @@ def _if_its_output_broke_the_shell(failure: _Failure) -> None:
         message = (
             f"the shell runs what it prints, and the load is lost: {failure.quote(failure.load.printed)}"
         )
-        end_with_failure("modulefile-prints", message)
+        end_with_failure(Cause.MODULEFILE_PRINTS, message)
 
 
 def _if_the_module_system_says_why(failure: _Failure) -> None:
@@ -156,30 +159,30 @@ def _if_the_module_system_says_why(failure: _Failure) -> None:
     if not message:
         return
     words = failure.quote(message.text)
-    if message.cause in ("module-conflict", "version-swap", "modulefile-error"):
+    if message.cause in (Cause.MODULE_CONFLICT, Cause.VERSION_SWAP, Cause.MODULEFILE_ERROR):
         end_with_failure(message.cause, words)
-    if message.cause == "declared-refusal":
-        end_with_failure("dependency-broken", words)
+    if message.cause == Cause.DECLARED_REFUSAL:
+        end_with_failure(Cause.DEPENDENCY_BROKEN, words)
     if failure.module.name in message.names:
         if "Unable to locate" in message.text or "automatically replacing" in message.own_words:
             remedy = "rename it without wildcards or, if it replaces its own parent, put it beside that one"
-            raise CheckEnded(Problem(Status.FAIL, "not-loaded", words, remedy=remedy))
+            raise CheckEnded(Problem(Status.FAIL, Cause.NOT_LOADED, words, remedy=remedy))
         return
     failure.evidence["missing_modules"] = message.names
-    if message.cause == "prerequisite":
+    if message.asks_for_prerequisites:
         end_with_failure(
-            "module-conflict", f"its prerequisites load together in no order that was tried: {words}"
+            Cause.MODULE_CONFLICT, f"its prerequisites load together in no order that was tried: {words}"
         )
     remedy = "load the module that opens its folder first, or extend MODULEPATH before the load"
     text = f"{some(message.names)} exists, but is not on MODULEPATH yet"
-    raise CheckEnded(Problem(Status.FAIL, "dependency-missing", text, remedy=remedy))
+    raise CheckEnded(Problem(Status.FAIL, Cause.DEPENDENCY_MISSING, text, remedy=remedy))
 
 
 def _otherwise(failure: _Failure) -> NoReturn:
     for name in failure.load.loaded:
         if short_name(name) == failure.module.package:
-            end_with_failure("not-loaded", f"{name} is loaded instead")
-    end_with_failure("not-loaded", f"the load ends with status {failure.load.status} and no module")
+            end_with_failure(Cause.NOT_LOADED, f"{name} is loaded instead")
+    end_with_failure(Cause.NOT_LOADED, f"the load ends with status {failure.load.status} and no module")
 
 
 def _was_asked_for(dependency: ModuleFacts, module: ModuleFacts, load: Load) -> bool:

@@ -13,9 +13,9 @@ from modproof.engine.outcome import (
     GPU_RESULTS,
     Problem,
 )
-from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise, says_out_of_memory
+from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise, says_out_of_memory
 from modproof.observe.nvidia.probe import could_not_start
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
 from modproof.survey.probes import ProbeResult
@@ -28,16 +28,16 @@ _NOT_EXECUTABLE = 126
 
 def diagnose_kernel(run: Completed, probe: ProbeResult, toolkit: ToolkitFacts) -> Problem:
     message = f"the probe kernel {'gave no result' if run.ok else run.complaint}"
-    problem = _diagnose(run, toolkit, probe.kernel_objection, "gpu-error", message)
+    problem = _diagnose(run, toolkit, probe.kernel_objection, Cause.GPU_ERROR, message)
     if could_not_start(run) and not probe.kernel_objection:
         # What nvcc built is a user's program too. Our launcher, or a folder that runs nothing, is not.
         fails_for_users = toolkit.seen_nvcc.probe and run.status != _NOT_EXECUTABLE
-        return Problem(Status.FAIL if fails_for_users else Status.ERROR, "probe-cannot-start", message)
-    if problem.cause != "gpu-busy":
+        return Problem(Status.FAIL if fails_for_users else Status.ERROR, Cause.PROBE_CANNOT_START, message)
+    if problem.cause != Cause.GPU_BUSY:
         return problem
     if probe.refused_while_idle:
         message = f"the GPU is idle, and twice gave {problem.message}"
-        return replace(problem, status=Status.FAIL, cause="gpu-error", message=message)
+        return replace(problem, status=Status.FAIL, cause=Cause.GPU_ERROR, message=message)
     if says_out_of_memory(run.output):
         remedy = (
             "lift any limit on address space (ulimit -v), or see in nvidia-smi what holds the GPU's memory"
@@ -48,11 +48,11 @@ def diagnose_kernel(run: Completed, probe: ProbeResult, toolkit: ToolkitFacts) -
 
 def diagnose_without_modules(run: Completed, probe: ProbeResult) -> Problem:
     """For a kernel that only the driver had a part in."""
-    cause, message = recognise(run.output) or ("gpu-error", outcome_of(probe))
+    cause, message = recognise(run.output) or (Cause.GPU_ERROR, outcome_of(probe))
     if not probe.points_at_the_node:
-        cause = "timeout" if run.timed_out else cause
-        return Problem(Status.ERROR, "probe-cannot-start" if cause == "gpu-error" else cause, message)
-    return Problem(Status.FAIL, "gpu-error" if cause == "gpu-busy" else cause, message, GPU_RESULTS)
+        cause = Cause.TIMEOUT if run.timed_out else cause
+        return Problem(Status.ERROR, Cause.PROBE_CANNOT_START if cause == Cause.GPU_ERROR else cause, message)
+    return Problem(Status.FAIL, Cause.GPU_ERROR if cause == Cause.GPU_BUSY else cause, message, GPU_RESULTS)
 
 
 def node_or_stack(
@@ -91,18 +91,18 @@ def diagnose_profile(
     profile: Completed, probe: ProbeResult, toolkit: ToolkitFacts, counters_open: bool
 ) -> Problem:
     cause = probe.profile_cause
-    if cause == IN_USE_OR_RESTRICTED:
-        cause = "counters-in-use" if counters_open else "counters-restricted"
-    if cause == "counters-restricted":
+    if may_be_restricted(profile.output) and not counters_open:
+        cause = Cause.COUNTERS_RESTRICTED
+    if cause == Cause.COUNTERS_RESTRICTED:
         return Problem(Status.FAIL, cause, "ncu is refused the counters", because=(Key(Check.COUNTERS),))
-    if cause == "counters-in-use" and probe.dcgm_running:
+    if cause == Cause.COUNTERS_IN_USE and probe.dcgm_running:
         return Problem(Status.FAIL, cause, "the counters are taken, and DCGM is running")
-    if cause == "counters-in-use":
-        return Problem(Status.ERROR, "gpu-busy", "another tool holds the counters")
+    if cause == Cause.COUNTERS_IN_USE:
+        return Problem(Status.ERROR, Cause.GPU_BUSY, "another tool holds the counters")
     if profile.ok:
         message = "ncu gave no plausible counter value for the probe kernel"
-        return _diagnose(profile, toolkit, probe.objection, "no-counter-value", message)
-    return _diagnose(profile, toolkit, probe.objection, "profile-failed", f"ncu {profile.complaint}")
+        return _diagnose(profile, toolkit, probe.objection, Cause.NO_COUNTER_VALUE, message)
+    return _diagnose(profile, toolkit, probe.objection, Cause.PROFILE_FAILED, f"ncu {profile.complaint}")
 
 
 def ncu_or_node(
@@ -145,19 +145,23 @@ def _blamed_on_its_ncu(problem: Problem, toolkit: ToolkitFacts, working: Sequenc
 
 
 def _diagnose(
-    done: Completed, toolkit: ToolkitFacts, objection: Objection | None, usual_cause: str, usual_message: str
+    done: Completed,
+    toolkit: ToolkitFacts,
+    objection: Objection | None,
+    usual_cause: Cause,
+    usual_message: str,
 ) -> Problem:
     """The problem that a failed probe's output names, or else the usual one."""
     if done.timed_out:
-        return Problem(Status.ERROR, "timeout", "the probe did not end in time")
+        return Problem(Status.ERROR, Cause.TIMEOUT, "the probe did not end in time")
     if done.killed_by == signal.SIGKILL and not done.flooded:
-        return Problem(Status.ERROR, "probe-killed", "the probe was killed by SIGKILL")
+        return Problem(Status.ERROR, Cause.PROBE_KILLED, "the probe was killed by SIGKILL")
     cause, message = recognise(done.output) or (usual_cause, usual_message)
     if objection:
         return Problem(Status.NOT_APPLICABLE, objection.cause, f"{objection.reason}; tried anyway: {message}")
     because: list[Key] = []
-    if toolkit.module.seen_install.stubs and cause in ("stub-library", "driver-not-loaded"):
+    if toolkit.module.seen_install.stubs and cause in (Cause.STUB_LIBRARY, Cause.DRIVER_NOT_LOADED):
         because.append(toolkit.module.key(Check.PROGRAMS))
     if CAUSES[cause].scope is Scope.NODE:
         because += GPU_RESULTS
-    return Problem(Status.ERROR if cause == "gpu-busy" else Status.FAIL, cause, message, tuple(because))
+    return Problem(Status.ERROR if cause == Cause.GPU_BUSY else Status.FAIL, cause, message, tuple(because))

@@ -8,7 +8,7 @@ from typing import Any
 from modproof.base.text import some
 from modproof.engine.outcome import Problem, Problems
 from modproof.observe.gaps import Gap
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
 
@@ -23,20 +23,22 @@ def report_lost_trees(
     if retired:
         remedy = "mount it; if it is retired, remove its modules and its line in /etc/fstab"
         problems.add(
-            Problem(Status.FAIL, "tree-missing", _message(what, retired), scope=Scope.STACK, remedy=remedy)
+            Problem(
+                Status.FAIL, Cause.TREE_MISSING, _message(what, retired), scope=Scope.STACK, remedy=remedy
+            )
         )
     nodes = [gap for gap in gaps if gap.mount or (is_most and not gap.shared)]
     stacks = [gap for gap in gaps if gap not in nodes]
     if nodes:
         evidence[Evidence.LOST_MOUNTS] = list(dict.fromkeys(gap.point for gap in nodes))
-        problems.fail("tree-missing", _message(what, nodes))
+        problems.fail(Cause.TREE_MISSING, _message(what, nodes))
         # A filesystem that is not mounted leaves an empty folder. Anything else may be a renamed tree.
         if not any(gap.may_be_a_mount for gap in nodes):
             evidence[Evidence.MAY_BE_SHARED] = True
     if stacks:
         remedy = "restore the tree, or take it out of use; if it is a mount, list it in /etc/fstab"
         problems.add(
-            Problem(Status.FAIL, "tree-missing", _message(what, stacks), scope=Scope.STACK, remedy=remedy)
+            Problem(Status.FAIL, Cause.TREE_MISSING, _message(what, stacks), scope=Scope.STACK, remedy=remedy)
         )
 
 

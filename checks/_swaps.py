@@ -9,6 +9,7 @@ from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.shell import entries
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key
 from modproof.survey.module_facts import ModuleFacts
@@ -40,7 +41,7 @@ def report_version_swaps(
             who = "it" if asker is module else asker.name
             because = _with_the_same_swap(dependencies, asker, str(replacement))
             message = f"{replacement} replaces {needed}, which {who} needs"
-            problems.fail("version-swap", message, because, parts=[needed])
+            problems.fail(Cause.VERSION_SWAP, message, because, parts=[needed])
 
 
 def _only_sets_defaults(asker: ModuleFacts, load: Load, stack: Stack, session: Session) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from modproof.base.text import one_line, some
 from modproof.engine.outcome import Problem, Problems, not_applicable
 from modproof.observe.running.trial import Outcome
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
@@ -38,11 +38,11 @@ def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> l
         names = [outcome.trial.name for outcome in hung]
         evidence[Evidence.REPEAT] = repeat(tried.module, _commands_of(hung[0]))
         message = f"{some(names)} did not end; repeat: {evidence[Evidence.REPEAT]}"
-        report_unknown(Unknown("timeout", message), problems)
-        problems.add_parts("timeout", names)
+        report_unknown(Unknown(Cause.TIMEOUT, message), problems)
+        problems.add_parts(Cause.TIMEOUT, names)
     if not (passed or failed or hung or tried.unknown):
         reasons = list(dict.fromkeys(not_judged.values())) or ["no command of it is replayed"]
-        not_applicable("not-run", some(reasons))
+        not_applicable(Cause.NOT_RUN, some(reasons))
     return failed
 
 
@@ -53,7 +53,7 @@ def report_unknown(unknown: Unknown, problems: Problems) -> None:
 
 def report_failures(
     status: Status,
-    usual_cause: str,
+    usual_cause: Cause,
     failed: Sequence[Outcome],
     tried: Tried,
     because: Sequence[Key],
@@ -61,7 +61,7 @@ def report_failures(
     evidence: dict[str, Any],
 ) -> None:
     """One problem for each cause. The first trial speaks for the rest, with the command that repeats it."""
-    by_cause: dict[str, list[Outcome]] = {}
+    by_cause: dict[Cause, list[Outcome]] = {}
     for outcome in failed:
         assert outcome.failure
         by_cause.setdefault(outcome.failure.cause or usual_cause, []).append(outcome)
@@ -90,7 +90,7 @@ def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: De
     module = tried.module
     keys = [module.key(Check.PATHS), module.key(Check.PROGRAMS)]
     failures = {outcome.failure for outcome in failed if outcome.failure and ": " in outcome.failure.text}
-    lacks_a_library = any(failure.cause == "library-missing" for failure in failures)
+    lacks_a_library = any(failure.cause == Cause.LIBRARY_MISSING for failure in failures)
     for dependency in stack.dependencies_of(module):
         if dependency.main_gap or (lacks_a_library and dependency.seen_install.missing_sanity_paths):
             keys.append(dependency.key(Check.PATHS))

@@ -16,6 +16,7 @@ from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.observe.nvidia.bench.link import LoadedLink, WatchedLinks
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.figures import Figure
 from modproof.results.model import Key
@@ -39,16 +40,18 @@ def test_bench_link(bench: BenchRunner, problems: Problems, evidence: dict[str, 
         links = _links_under_load(bench, afresh=True)
     evidence["links"] = links
     if not links:
-        not_applicable("not-applicable", "the driver reports no PCIe link that carries copies to the host")
+        not_applicable(
+            Cause.NOT_APPLICABLE, "the driver reports no PCIe link that carries copies to the host"
+        )
     if degraded := _degraded(links):
-        problems.fail("link-degraded", some(degraded))
+        problems.fail(Cause.LINK_DEGRADED, some(degraded))
 
 
 def test_bench_nvbandwidth(figure: str, bench: BenchRunner, plan: Plan, evidence: dict[str, Any]) -> None:
     """Copies between the host and each GPU, and between GPUs, are right and fast enough."""
     tool = find_tool(bench, "nvbandwidth", "nvbandwidth")
     if figure in nvbandwidth.BETWEEN_GPUS and len(bench.gpus.ours) == 1:
-        not_applicable("not-applicable", "one GPU has no peer")
+        not_applicable(Cause.NOT_APPLICABLE, "one GPU has no peer")
     hardware_limit: HardwareLimit | None = None
     if figure in HOST_COPIES:
         hardware_limit = partial(_share_of_the_links_rate, bench)
@@ -71,7 +74,7 @@ def test_bench_nvshmem(perftest: str, bench: BenchRunner, plan: Plan, evidence: 
     tool = find_tool(bench, "nvshmem", perftest)
     launcher = plan.site.bench.nvshmem.launcher or ""
     if nvshmem.needs_two_processes(perftest) and not launcher:
-        not_applicable("not-applicable", "it needs two processes, and the site file names no launcher")
+        not_applicable(Cause.NOT_APPLICABLE, "it needs two processes, and the site file names no launcher")
     measure = partial(_measure_nvshmem, bench, tool, perftest, launcher, evidence)
     judge_figures(measure, References(plan, bench.gpus), evidence)
 
@@ -88,9 +91,9 @@ def _measure_nvbandwidth(
     between_gpus = figure in nvbandwidth.BETWEEN_GPUS
 
     if "Invalid value when checking the pattern" in done.output:
-        end_with_failure("bench-wrong-result", f"{case_name} copied wrong values")
+        end_with_failure(Cause.BENCH_WRONG_RESULT, f"{case_name} copied wrong values")
     if case.waived and between_gpus:
-        not_applicable("not-applicable", "these GPUs cannot reach each other")
+        not_applicable(Cause.NOT_APPLICABLE, "these GPUs cannot reach each other")
     names_another_gpu = any(max(row, column) >= len(gpus) for row, column, _ in case.cells)
     if not done.ok or not case.cells or names_another_gpu:
         explain_missing_figure(done, case.problem or "it waived the case", evidence)
@@ -134,7 +137,7 @@ def _measure_nccl(
     table = nccl.parse_table(done.stdout)
 
     if table.wrong:
-        end_with_failure("bench-wrong-result", f"{collective} gave {table.wrong:,} wrong values")
+        end_with_failure(Cause.BENCH_WRONG_RESULT, f"{collective} gave {table.wrong:,} wrong values")
     if not (done.ok and table.rows and table.ranks) or table.wrong is None:
         explain_missing_figure(done, "it printed no whole, checked table", evidence)
     if launcher and done.stdout.count("Out of bounds values") > 1:
@@ -188,10 +191,12 @@ def _watch_links(bench: BenchRunner, *, afresh: bool = False) -> WatchedLinks:
     args = [tool.program, "-j", "-t", nvbandwidth.CASES["host_to_device"]]
     watched = known(bench.links_under_load(tool, args, devices, afresh=afresh))
     if watched.timed_out:
-        end_with_error("timeout", "nvbandwidth did not end in time")
+        end_with_error(Cause.TIMEOUT, "nvbandwidth did not end in time")
     if watched.status != 0:
         message = f"nvbandwidth ended with status {watched.status}, so no link was under load"
-        end_with_error("bench-failed", message, because=[Key(f"{Check.BENCH_NVBANDWIDTH}[host_to_device]")])
+        end_with_error(
+            Cause.BENCH_FAILED, message, because=[Key(f"{Check.BENCH_NVBANDWIDTH}[host_to_device]")]
+        )
     return watched
 
 

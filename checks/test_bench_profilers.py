@@ -11,8 +11,9 @@ from modproof.base.errors import InputError
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia import probe
-from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
+from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
 from modproof.observe.nvidia.nsys import Nsys
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
@@ -47,7 +48,7 @@ def test_bench_nsys_trace(
     evidence["module"] = toolkit.module.name
     kernels = [sample.kernel.partition("(")[0] for sample in _times_by_nsys(bench, toolkit, None)]
     if probe.KERNEL not in kernels:
-        problems.fail("nsys-no-report", "the report does not name the probe kernel")
+        problems.fail(Cause.NSYS_NO_REPORT, "the report does not name the probe kernel")
 
 
 def test_bench_profilers_agree(
@@ -60,13 +61,13 @@ def test_bench_profilers_agree(
     """ncu and nsys give nearly the same time for one fixed kernel."""
     toolkit = _toolkit_with_nsys(toolkits, bench.gpus, plan)
     if not (toolkit.seen_nvcc.probe and toolkit.usable_ncu):
-        not_applicable("not-applicable", f"{toolkit.module.name} lacks a working nvcc or ncu")
+        not_applicable(Cause.NOT_APPLICABLE, f"{toolkit.module.name} lacks a working nvcc or ncu")
     program, build = bench.build_spin_kernel(toolkit)
     built = known(build)
     if built.timed_out:
-        end_with_error("timeout", "nvcc did not compile the kernel in time")
+        end_with_error(Cause.TIMEOUT, "nvcc did not compile the kernel in time")
     if not built.ok:
-        end_with_failure("nvcc-broken", f"nvcc {built.complaint}")
+        end_with_failure(Cause.NVCC_BROKEN, f"nvcc {built.complaint}")
 
     for _ in range(_ATTEMPTS):
         times = compare(_times_by_ncu(bench, toolkit, program), _times_by_nsys(bench, toolkit, program))[0]
@@ -75,10 +76,10 @@ def test_bench_profilers_agree(
         evidence[Evidence.GAP_PERCENT] = gap
         if gap is None:
             message = "the report does not name the kernel"
-            end_with_failure("nsys-no-report", message, because=[Key(Check.BENCH_NSYS_TRACE)])
+            end_with_failure(Cause.NSYS_NO_REPORT, message, because=[Key(Check.BENCH_NSYS_TRACE)])
         if abs(gap) <= _AGREEMENT_PERCENT:
             return
-    problems.warn("profilers-disagree", f"ncu's time is {gap:+.0f}% from nsys's")
+    problems.warn(Cause.PROFILERS_DISAGREE, f"ncu's time is {gap:+.0f}% from nsys's")
 
 
 def _toolkit_with_nsys(toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, plan: Plan) -> ToolkitFacts:
@@ -88,7 +89,7 @@ def _toolkit_with_nsys(toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, plan: P
         toolkit for toolkit in toolkits if toolkit.nsys_path and not objection_to(toolkit, gpu, gpus, plan)
     ]
     if not candidates:
-        not_applicable("bench-tool-missing", "no toolkit for this GPU has nsys")
+        not_applicable(Cause.BENCH_TOOL_MISSING, "no toolkit for this GPU has nsys")
     working = [toolkit for toolkit in candidates if isinstance(toolkit.nsys, Nsys) and toolkit.nsys.version]
     if not working:
         blocked("no nsys runs", *(toolkit.module.key(Check.NSYS) for toolkit in candidates))
@@ -110,11 +111,11 @@ def _times_by_ncu(bench: BenchRunner, toolkit: ToolkitFacts, program: str) -> li
 
 def _explain_failed_profile(done: Completed) -> NoReturn:
     if done.timed_out:
-        end_with_error("timeout", "ncu did not end in time")
-    cause, message = recognise(done.output) or ("no-counter-value", f"ncu {done.complaint}")
-    if cause in ("counters-restricted", IN_USE_OR_RESTRICTED):
-        not_applicable("not-applicable", "users may not read the counters", because=[Key(Check.COUNTERS)])
-    if cause in ("counters-in-use", "gpu-busy"):
+        end_with_error(Cause.TIMEOUT, "ncu did not end in time")
+    cause, message = recognise(done.output) or (Cause.NO_COUNTER_VALUE, f"ncu {done.complaint}")
+    if cause == Cause.COUNTERS_RESTRICTED or may_be_restricted(done.output):
+        not_applicable(Cause.NOT_APPLICABLE, "users may not read the counters", because=[Key(Check.COUNTERS)])
+    if cause in (Cause.COUNTERS_IN_USE, Cause.GPU_BUSY):
         end_with_error(cause, message)
     end_with_failure(cause, message)
 
@@ -122,9 +123,9 @@ def _explain_failed_profile(done: Completed) -> NoReturn:
 def _times_by_nsys(bench: BenchRunner, toolkit: ToolkitFacts, program: str | None) -> list[Sample]:
     done = known(bench.trace(toolkit, program, _first_device(bench)))
     if done.timed_out:
-        end_with_error("timeout", "nsys did not end in time")
+        end_with_error(Cause.TIMEOUT, "nsys did not end in time")
     try:
         return read_nsys(done.stdout, "nsys")
     except InputError:
         message = f"nsys made no report of the kernel: {done.stderr or done.stdout[-200:]}"
-        end_with_failure("nsys-no-report", message, because=[Key(Check.BENCH_NSYS_TRACE)])
+        end_with_failure(Cause.NSYS_NO_REPORT, message, because=[Key(Check.BENCH_NSYS_TRACE)])

@@ -9,6 +9,7 @@ from modproof.base.text import some
 from modproof.config.gpu_fit import Runs
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problem, Problems, not_applicable
+from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
 from modproof.survey.defaults import Default
@@ -33,7 +34,7 @@ def test_gpu_code(
     if install.compat_driver:
         evidence[Evidence.COMPAT_DRIVER] = install.compat_driver
     if not gpu_code.here:
-        not_applicable("gpu-untested" if gpus.all else "no-gpu", "no GPU to hold its code against")
+        not_applicable(Cause.GPU_UNTESTED if gpus.all else Cause.NO_GPU, "no GPU to hold its code against")
     evidence[Evidence.RUNS] = {on.model: on.fit.runs for on in gpu_code.here}
 
     if gpu_code.stale_compat:
@@ -42,18 +43,18 @@ def test_gpu_code(
             f"it loads cuda-compat {gpu_code.stale_compat}, which is older than the driver (CUDA error 803)"
         )
         problems.add(
-            Problem(Status.WARN, "no-gpu-code", message, remedy="stop loading cuda-compat on these nodes")
+            Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy="stop loading cuda-compat on these nodes")
         )
     elif misfits := gpu_code.misfits:
         if install.toolkit:  # The checks `kernel` and `default_cuda` judge a toolkit.
-            not_applicable("architecture-unsupported", misfits[0].fit.reason)
+            not_applicable(Cause.ARCHITECTURE_UNSUPPORTED, misfits[0].fit.reason)
         if gpu_code.elsewhere and not _may_be_the_default(module, defaults):
-            not_applicable("not-applicable", f"it is built for the site's {some(gpu_code.elsewhere)}")
+            not_applicable(Cause.NOT_APPLICABLE, f"it is built for the site's {some(gpu_code.elsewhere)}")
         for on in misfits:
             message = f"it does not run on the {on.model} (sm_{on.sm}): {on.fit.reason}"
-            problems.add(Problem(Status.WARN, "no-gpu-code", message, remedy=_remedy(on, gpu_code, plan)))
+            problems.add(Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy=_remedy(on, gpu_code, plan)))
     elif all(on.fit.runs is Runs.NOT_JUDGED for on in gpu_code.here):
-        not_applicable("not-applicable", f"not judged: {gpu_code.here[0].fit.reason}")
+        not_applicable(Cause.NOT_APPLICABLE, f"not judged: {gpu_code.here[0].fit.reason}")
 
 
 def _may_be_the_default(module: ModuleFacts, defaults: Sequence[Default]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from modproof.engine.outcome import Problems, known, not_applicable, require_gpu
 from modproof.observe.nvidia.health import Health
 from modproof.observe.nvidia.xids import RECOVERY_XID, KernelLog
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
@@ -28,10 +29,10 @@ def test_gpu_recovery(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown, pr
     if action is None:
         _end_as_unread("the recovery action (the driver does not give it)")
     if action in _GRAVE_ACTIONS:
-        problems.fail("gpu-needs-reset", f"the driver asks for {_GRAVE_ACTIONS[action]}")
+        problems.fail(Cause.GPU_NEEDS_RESET, f"the driver asks for {_GRAVE_ACTIONS[action]}")
     elif action:
         wish = _OTHER_ACTIONS.get(action, f"recovery action {action}")
-        problems.warn("gpu-needs-reset", f"the driver asks for {wish}")
+        problems.warn(Cause.GPU_NEEDS_RESET, f"the driver asks for {wish}")
 
 
 def test_gpu_remapping(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown, problems: Problems) -> None:
@@ -40,9 +41,9 @@ def test_gpu_remapping(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown, p
     if health.repair_pending is None:
         _end_as_unread("row remapping (the GPU does not report it)")
     if health.repair_failed:
-        problems.fail("gpu-memory-failed", "a bad row of its memory could not be remapped")
+        problems.fail(Cause.GPU_MEMORY_FAILED, "a bad row of its memory could not be remapped")
     if health.repair_pending:
-        problems.fail("gpu-needs-reset", "bad memory stays in use until a reset")
+        problems.fail(Cause.GPU_NEEDS_RESET, "bad memory stays in use until a reset")
 
 
 def test_gpu_ecc(
@@ -54,7 +55,7 @@ def test_gpu_ecc(
         _end_as_unread("ECC errors (ECC is off or absent)")
     if errors:
         evidence[Evidence.ECC_ERRORS] = errors
-        problems.warn("gpu-ecc-errors", f"uncorrected ECC errors since the last reset: {errors}")
+        problems.warn(Cause.GPU_ECC_ERRORS, f"uncorrected ECC errors since the last reset: {errors}")
 
 
 def test_gpu_xids(
@@ -85,12 +86,12 @@ def test_gpu_xids(
     parts = [f"Xid {xid}" for xid in grave]
     signs = [_sign_of_recovery(xid, gpu, gpu_health, log) for xid in grave]
     if all(signs):
-        problems.warn("xid-error", f"{message}; {signs[0]}", parts=parts)
+        problems.warn(Cause.XID_ERROR, f"{message}; {signs[0]}", parts=parts)
     else:
         # If the driver gave no answer, gpu-recovery is an error, and an error must not hide this failure.
         asks_for_reset = _answer_about(gpu, gpu_health).recovery_action in _GRAVE_ACTIONS
         because = [Key(Check.GPU_RECOVERY, gpu=gpu.index)] if asks_for_reset else []
-        problems.fail("xid-error", message, because, parts)
+        problems.fail(Cause.XID_ERROR, message, because, parts)
 
 
 def _grave_xids(gpu: GpuFacts, log: KernelLog) -> list[int]:
@@ -134,4 +135,4 @@ def _health_of(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown) -> Health
 
 
 def _end_as_unread(what: str) -> NoReturn:
-    not_applicable("health-unread", what)
+    not_applicable(Cause.HEALTH_UNREAD, what)

@@ -19,8 +19,7 @@ from modproof.engine.outcome import (
     not_applicable,
 )
 from modproof.observe.nvidia.bus import Bus, DeviceFile
-from modproof.results.busy import BUSY
-from modproof.results.causes import CAUSES
+from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence, GpuSource
 from modproof.results.model import Key, Status
@@ -68,7 +67,7 @@ def test_gpus(
     if not_on_the_bus or lost:
         evidence[Evidence.MISSING_GPUS] = not_on_the_bus + len(lost)
     if not gpus.all and not any(expected.values()):
-        not_applicable("no-gpu", "no NVIDIA GPU")
+        not_applicable(Cause.NO_GPU, "no NVIDIA GPU")
 
     untested = {str(gpu.index): gpu.why_untested for gpu in gpus.all if gpu.why_untested}
     if untested:
@@ -76,7 +75,7 @@ def test_gpus(
     if lost:
         evidence[Evidence.LOST] = lost
         message = f"the driver does not show the GPU at {some(lost)}"
-        problems.fail("gpu-missing", message, because=[Key(Check.DRIVER), Key(Check.DEVICE_FILES)])
+        problems.fail(Cause.GPU_MISSING, message, because=[Key(Check.DRIVER), Key(Check.DEVICE_FILES)])
 
 
 def test_driver(
@@ -90,8 +89,8 @@ def test_driver(
     """The expected kernel module is loaded, its library matches and answers, and any fabric is up."""
     bus = known(gpus.bus)
     in_question = _gpus_that_should_work(gpus)
-    if isinstance(gpus.driver, Unknown) and gpus.driver.cause == "timeout":
-        end_with_error("driver-hangs", "the driver did not answer in time")
+    if isinstance(gpus.driver, Unknown) and gpus.driver.cause == Cause.TIMEOUT:
+        end_with_error(Cause.DRIVER_HANGS, "the driver did not answer in time")
     driver = known(gpus.driver)
     evidence.update(kernel=bus.kernel_driver, library=driver.version)
 
@@ -100,7 +99,7 @@ def test_driver(
         other_drivers = [gpu.bus.driver for gpu in in_question if gpu.bus.driver]
         if other_drivers:
             message += f"; {other_drivers[0]} holds the GPU"
-        end_with_failure("driver-not-loaded", message)
+        end_with_failure(Cause.DRIVER_NOT_LOADED, message)
 
     problems.add_breaches(driver_breaches(plan.expected, gpus.driver_version))
     versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
@@ -108,17 +107,19 @@ def test_driver(
         message = (
             f"the running driver is {bus.kernel_driver}, and its library is {driver.version or 'another'}"
         )
-        problems.fail("driver-mismatch", message)
+        problems.fail(Cause.DRIVER_MISMATCH, message)
     elif driver.error:
         # NVML also fails when it cannot open the device files.
         because = [] if driver.library_missing else [Key(Check.DEVICE_FILES)]
-        problems.fail("driver-not-loaded", f"NVML says: {driver.error}", because)
+        problems.fail(Cause.DRIVER_NOT_LOADED, f"NVML says: {driver.error}", because)
 
     # Some healthy GPUs always say this of their fabric. Only a kernel can tell, and a busy GPU gets none.
-    busy = [probe.gpu for probe in probes if isinstance(probe.run, Unknown) and probe.run.cause == BUSY]
+    busy = [
+        probe.gpu for probe in probes if isinstance(probe.run, Unknown) and probe.run.cause == Cause.GPU_BUSY
+    ]
     if waiting := [str(gpu.index) for gpu in awaiting_fabric if gpu not in busy]:
         message = f"the fabric is not ready for GPU {','.join(waiting)}"
-        problems.fail("fabric-not-ready", message, parts=[f"GPU {index}" for index in waiting])
+        problems.fail(Cause.FABRIC_NOT_READY, message, parts=[f"GPU {index}" for index in waiting])
     elif awaiting_fabric:
         evidence[Evidence.NOT_RULED_OUT] = "that the fabric is not ready, since the GPU is busy"
 
@@ -137,19 +138,19 @@ def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: 
         if bus.reserved_for:  # The site's real users may well have access, so nothing is known of them.
             remedy = "set `user` in the site file to an account that may use the GPUs"
             message += f", which only {bus.reserved_for} may use"
-            problems.add(Problem(Status.ERROR, "device-files-denied", message, remedy=remedy))
+            problems.add(Problem(Status.ERROR, Cause.DEVICE_FILES_DENIED, message, remedy=remedy))
         else:
-            problems.fail("device-files-denied", message)
+            problems.fail(Cause.DEVICE_FILES_DENIED, message)
 
     missing = [*bus.missing_files, *_device_files(in_question, DeviceFile.MISSING)]
     if missing:
         evidence["missing"] = missing
     if missing and bus.files_made_on_demand:
         problems.warn(
-            "device-files-missing", f"{some(missing)} appeared only on first use, too late for containers"
+            Cause.DEVICE_FILES_MISSING, f"{some(missing)} appeared only on first use, too late for containers"
         )
     elif missing:
-        problems.fail("device-files-missing", f"{some(missing)} does not exist")
+        problems.fail(Cause.DEVICE_FILES_MISSING, f"{some(missing)} does not exist")
 
 
 def _counts_of_slurm_and_the_store(bus: Bus, gres: Gres | None, plan: Plan) -> dict[str, int]:
@@ -168,8 +169,10 @@ def _shortfalls(gpus: NodeGpus, gres: Gres | None, counts: dict[str, int]) -> di
     last_seen = counts.get(GpuSource.STORE, 0)
     if len(gpus.all) < last_seen:
         message = f"{counted(len(gpus.all), 'GPU')} on the bus, and the store last saw {last_seen}"
-        remedy = f"{CAUSES['gpu-missing'].remedy}; if it was taken out, modproof retire --cause gpu-missing"
-        found[Problem(Status.FAIL, "gpu-missing", message, remedy=remedy)] = last_seen - len(gpus.all)
+        remedy = (
+            f"{CAUSES[Cause.GPU_MISSING].remedy}; if it was taken out, modproof retire --cause gpu-missing"
+        )
+        found[Problem(Status.FAIL, Cause.GPU_MISSING, message, remedy=remedy)] = last_seen - len(gpus.all)
     return found
 
 
@@ -183,7 +186,7 @@ def _fewer_than_gres(gpus: NodeGpus, gres: Gres) -> dict[Problem, int]:
         what = f"{found} GPUs and MIG instances"
     if found >= gres.count:
         return {}
-    problem = Problem(Status.FAIL, "gpu-missing", f"{what}, and Slurm's Gres has {gres.count}")
+    problem = Problem(Status.FAIL, Cause.GPU_MISSING, f"{what}, and Slurm's Gres has {gres.count}")
     return {problem: gres.count - found}
 
 
@@ -199,10 +202,10 @@ def _note_if_slurm_was_not_asked(
 def _gpus_that_should_work(gpus: NodeGpus) -> list[GpuFacts]:
     """All but those that are hidden from the driver on purpose. Ends the check if there are none."""
     if not gpus.all:
-        not_applicable("no-gpu", "no NVIDIA GPU")
+        not_applicable(Cause.NO_GPU, "no NVIDIA GPU")
     in_question = [gpu for gpu in gpus.all if gpu.device or not gpu.why_untested]
     if not in_question:
-        not_applicable("gpu-untested", gpus.all[0].why_untested)
+        not_applicable(Cause.GPU_UNTESTED, gpus.all[0].why_untested)
     return in_question
 
 

@@ -21,6 +21,7 @@ from modproof.observe.installs.install import Install
 from modproof.observe.installs.libraries import Libraries, is_named_after
 from modproof.observe.installs.programs import Trouble
 from modproof.observe.installs.toolkit_files import NCU_NAMES
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
@@ -75,7 +76,7 @@ def test_paths(
     _report_other_gaps(module, problems, evidence)
     if install.missing_sanity_paths:
         evidence["missing_sanity_paths"] = install.missing_sanity_paths
-        problems.fail("sanity-path-missing", f"{root} lacks {some(install.missing_sanity_paths)}")
+        problems.fail(Cause.SANITY_PATH_MISSING, f"{root} lacks {some(install.missing_sanity_paths)}")
 
 
 def test_programs(
@@ -100,13 +101,13 @@ def test_programs(
     troubles = list(install.start_troubles)
     if install.stubs:
         _report_stub(install, dependencies, gpus, problems)
-        troubles = [trouble for trouble in troubles if trouble.cause != "stub-library"]
+        troubles = [trouble for trouble in troubles if trouble.cause != Cause.STUB_LIBRARY]
 
     if troubles:
         evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in troubles}
     for cause, alike in _by_cause(troubles).items():
         message = _summed_up(alike, install)
-        because = _who_lost_the_library(alike, dependencies) if cause == "library-missing" else []
+        because = _who_lost_the_library(alike, dependencies) if cause == Cause.LIBRARY_MISSING else []
         if _is_fatal(alike, module):
             problems.fail(cause, message, because, _names_of(alike))
         else:
@@ -128,11 +129,11 @@ def test_commands(
         arguments = Secrets.in_command(shlex.join(done.args), all_private=is_private(plan.site.text))
         message = f"{command} {arguments.hide(done.complaint)}"  # A program may repeat its arguments.
         if done.timed_out:
-            problems.error("timeout", message, parts=[command])
+            problems.error(Cause.TIMEOUT, message, parts=[command])
         elif done.killed_by == signal.SIGILL:
-            problems.fail("cpu-unsupported", message, [module.key(Check.PROGRAMS)], [command])
+            problems.fail(Cause.CPU_UNSUPPORTED, message, [module.key(Check.PROGRAMS)], [command])
         elif not done.ok:
-            problems.fail("command-failed", message, [module.key(Check.PROGRAMS)], [command])
+            problems.fail(Cause.COMMAND_FAILED, message, [module.key(Check.PROGRAMS)], [command])
 
 
 def test_software_trees(
@@ -165,7 +166,7 @@ def _is_partly_closed(install: Install) -> bool:
     if any(gap and gap.kind is GapKind.DENIED for gap in gaps):
         return True
     troubles = [*install.file_troubles, *(install.libraries.troubles if install.libraries else ())]
-    return any(trouble.cause == "permission-denied" for trouble in troubles)
+    return any(trouble.cause == Cause.PERMISSION_DENIED for trouble in troubles)
 
 
 def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> None:
@@ -173,11 +174,11 @@ def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> N
     gap = module.main_gap
     if gap is None:
         return
-    cause = "root-missing" if module.seen_install.root_gap else "path-missing"
+    cause = Cause.ROOT_MISSING if module.seen_install.root_gap else Cause.PATH_MISSING
     with_the_same_gap = [other for other in stack.dependencies_of(module) if other.main_gap == gap]
     because = [other.key(Check.PATHS) for other in with_the_same_gap]
     cause, message = _cause_and_message(gap, cause)
-    problems.fail(cause, message, because, parts=[] if cause == "root-missing" else [gap.folder])
+    problems.fail(cause, message, because, parts=[] if cause == Cause.ROOT_MISSING else [gap.folder])
 
 
 def _report_other_gaps(module: ModuleFacts, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -188,17 +189,17 @@ def _report_other_gaps(module: ModuleFacts, problems: Problems, evidence: dict[s
         evidence["folders"] = [*(gap.folder for gap in gaps), *emptied]
     for gap in gaps:
         if gap.kind is not GapKind.MISSING:
-            problems.fail(*_cause_and_message(gap, "path-missing"), parts=[gap.folder])
+            problems.fail(*_cause_and_message(gap, Cause.PATH_MISSING), parts=[gap.folder])
     missing = [gap.folder for gap in gaps if gap.kind is GapKind.MISSING]
     if missing:
-        problems.warn("path-missing", f"{some(missing)} does not exist", parts=missing)
+        problems.warn(Cause.PATH_MISSING, f"{some(missing)} does not exist", parts=missing)
     if emptied:
-        problems.warn("path-missing", f"{some(emptied)} holds no program", parts=emptied)
+        problems.warn(Cause.PATH_MISSING, f"{some(emptied)} holds no program", parts=emptied)
 
 
-def _cause_and_message(gap: Gap, cause: str) -> tuple[str, str]:
+def _cause_and_message(gap: Gap, cause: Cause) -> tuple[Cause, str]:
     if gap.kind is GapKind.DENIED:
-        return "permission-denied", f"users cannot enter {gap.point}"
+        return Cause.PERMISSION_DENIED, f"users cannot enter {gap.point}"
     return cause, f"{gap.folder} {_GAP_WORDS[gap.kind]}"
 
 
@@ -234,7 +235,7 @@ def _report_libraries(
         if libraries.count > 1:
             message += f" ({len(alike)} of {libraries.count} libraries are broken)"
         because = [module.key(Check.PATHS)] if install.missing_sanity_paths else []
-        if cause == "library-missing":
+        if cause == Cause.LIBRARY_MISSING:
             because += _who_lost_the_library(alike, dependencies)
         if (main and not install.has_binaries) or (libraries.all_broken and not install.programs):
             problems.fail(cause, message, because, _names_of(alike))
@@ -249,11 +250,11 @@ def _report_stub(
     with_the_same_stubs = [other for other in dependencies if other.seen_install.stubs == install.stubs]
     if gpus.all:
         problems.fail(
-            "stub-library", message, because=[other.key(Check.PROGRAMS) for other in with_the_same_stubs]
+            Cause.STUB_LIBRARY, message, because=[other.key(Check.PROGRAMS) for other in with_the_same_stubs]
         )
     elif not with_the_same_stubs:
         # Without a GPU there is no driver to hide, and some sites use stubs there on purpose.
-        problems.warn("stub-library", message)
+        problems.warn(Cause.STUB_LIBRARY, message)
 
 
 def _who_lost_the_library(troubles: Sequence[Trouble], dependencies: Sequence[ModuleFacts]) -> list[Key]:
@@ -270,13 +271,13 @@ def _who_lost_the_library(troubles: Sequence[Trouble], dependencies: Sequence[Mo
     return incomplete + lacking_it_too
 
 
-def _by_cause(troubles: Sequence[Trouble]) -> dict[str, list[Trouble]]:
+def _by_cause(troubles: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
     """The cause that breaks nvcc or ncu comes first, and then the commonest."""
     by_cause = defaultdict(list)
     for trouble in troubles:
         by_cause[trouble.cause].append(trouble)
 
-    def weight(cause: str) -> tuple[bool, int]:
+    def weight(cause: Cause) -> tuple[bool, int]:
         return any(map(_is_nvcc_or_ncu, by_cause[cause])), len(by_cause[cause])
 
     return {cause: by_cause[cause] for cause in sorted(by_cause, key=weight, reverse=True)}
@@ -294,7 +295,7 @@ def _is_fatal(troubles: Sequence[Trouble], module: ModuleFacts) -> bool:
     """Real installs often carry an optional helper that cannot start, and that only warns."""
     install = module.seen_install
     # The system's program of the same name may well do.
-    broken = [trouble.program for trouble in troubles if trouble.cause != "program-shadowed"]
+    broken = [trouble.program for trouble in troubles if trouble.cause != Cause.PROGRAM_SHADOWED]
     if any(is_named_after(program, module.package) for program in broken):
         return True
     return install.all_programs_broken or bool(install.toolkit and any(map(_is_nvcc_or_ncu, troubles)))

@@ -10,9 +10,10 @@ from modproof.engine.outcome import Problems, end_with_failure, known, not_appli
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import SKIPPED, Key
+from modproof.results.model import Key
 from modproof.survey.coverage import tree_of
 from modproof.survey.dependencies import DependencyGraph
 from modproof.survey.known_secrets import quoted
@@ -40,7 +41,7 @@ def test_load(
         evidence[Evidence.TREE] = tree
     evidence.update(record_of(module, dependency_graph))
     if module.left_alone_because:
-        not_applicable(SKIPPED, module.left_alone_because)
+        not_applicable(Cause.SKIPPED, module.left_alone_because)
     if module.reused:
         evidence[Evidence.REUSED] = True
     elif module.not_reused_because:
@@ -58,7 +59,7 @@ def test_load(
     if other := _loaded_in_its_place(module, load, stack):
         # A compiler that replaces its parent closes its own folder, and Lmod takes it from the next.
         if not load.env.get("MODULEPATH") or _is_on_modulepath(module, load):
-            problems.warn("not-loaded", f"{other.file.path} is loaded in its place")
+            problems.warn(Cause.NOT_LOADED, f"{other.file.path} is loaded in its place")
         return  # Any other problem belongs to the module that was loaded instead.
     report_version_swaps(module, load, stack, session, problems)
     _report_side_effects(module, load, stack, problems)
@@ -75,7 +76,7 @@ def _report_broken_file(module: ModuleFacts, plan: Plan, problems: Problems) -> 
     file = module.file
     if not file.cause:
         return
-    if file.cause == "modulefile-unreadable":
+    if file.cause == Cause.MODULEFILE_UNREADABLE:
         exempt_if_for_another_group(module, plan)
     if not module.loaded:
         end_with_failure(file.cause, file.problem)
@@ -106,12 +107,12 @@ def _report_side_effects(module: ModuleFacts, load: Load, stack: Stack, problems
 
     if load.read_stdin:
         prompting = [key for key, theirs in their_loads.items() if theirs.read_stdin]
-        problems.fail("modulefile-prompts", "loading it reads standard input", because=prompting)
+        problems.fail(Cause.MODULEFILE_PROMPTS, "loading it reads standard input", because=prompting)
     if load.printed and not any(theirs.printed for theirs in their_loads.values()):
-        problems.warn("modulefile-prints", f"it prints to stdout: {quoted(load.printed, module, stack)}")
+        problems.warn(Cause.MODULEFILE_PRINTS, f"it prints to stdout: {quoted(load.printed, module, stack)}")
     elif load.status and not any(theirs.status for theirs in their_loads.values()):
         # Printed text runs as a command and fails, so that status would be the same problem twice.
         why = f": {quoted(load.said or load.warning, module, stack)}" if load.said or load.warning else ""
-        problems.warn("load-warns", f"it loads, yet the status is {load.status}{why}")
+        problems.warn(Cause.LOAD_WARNS, f"it loads, yet the status is {load.status}{why}")
     elif load.warning and not any(theirs.warning for theirs in their_loads.values()):
-        problems.warn("load-warns", f"it loads with a warning: {quoted(load.warning, module, stack)}")
+        problems.warn(Cause.LOAD_WARNS, f"it loads with a warning: {quoted(load.warning, module, stack)}")

@@ -24,7 +24,7 @@ from modproof.observe.modules.login import Login
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.tree import SPARE_RC_FILE, Modulefile
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
@@ -57,12 +57,12 @@ def test_module_system(
             evidence[Evidence.MAY_BE_SHARED] = True
         if session.problem_rests_on_the_site_file:
             evidence[Evidence.SITE_FILE_ALONE] = True
-        end_with_failure("module-system-missing", session.problem)
+        end_with_failure(Cause.MODULE_SYSTEM_MISSING, session.problem)
     evidence.update(command=session.command[-1], fast_loads=stack.fast_loads)
     if stack.plain_loads_because:
         evidence[Evidence.PLAIN_LOADS_BECAUSE] = stack.plain_loads_because
     if stack.listing_problem:
-        problems.fail("modulefile-error", stack.listing_problem)
+        problems.fail(Cause.MODULEFILE_ERROR, stack.listing_problem)
 
 
 def test_module_trees(
@@ -85,7 +85,8 @@ def test_module_trees(
         unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
         if unused:
             problems.warn(
-                "tree-missing", f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users"
+                Cause.TREE_MISSING,
+                f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users",
             )
     _report_unreadable_trees(stack, problems)
     for unknown in stack.unseen:
@@ -98,18 +99,18 @@ def test_modules_found(session: Session, stack: Stack, problems: Problems, evide
     because = [Key(Check.MODULE_TREES)]
     if not _has_site_modules(stack):
         where = ":".join(session.modulepath) or "an empty MODULEPATH"
-        end_with_error("no-modules", f"no module of the site's in {where}", because)
+        end_with_error(Cause.NO_MODULES, f"no module of the site's in {where}", because)
     if stack.left_alone and all(is_bundled(module.name) for module in stack.wanted):
-        end_with_error("no-modules", "every module that was asked for is excluded or skipped")
+        end_with_error(Cause.NO_MODULES, "every module that was asked for is excluded or skipped")
     if stack.passed_over:
         evidence[Evidence.PASSED_OVER] = stack.passed_over
     for pattern in stack.unmatched:
         message = f"no module matches '{pattern}'"
         if pattern.startswith(("/", ".")) or pattern.endswith(".lua"):
             remedy = "give the path of a modulefile, absolute or from the working folder"
-            problems.add(Problem(Status.ERROR, "no-modules", message, tuple(because), remedy=remedy))
+            problems.add(Problem(Status.ERROR, Cause.NO_MODULES, message, tuple(because), remedy=remedy))
         else:
-            problems.error("no-modules", message, because)
+            problems.error(Cause.NO_MODULES, message, because)
 
 
 def test_spider_cache(session: Session, stack: Stack, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -121,7 +122,7 @@ def test_spider_cache(session: Session, stack: Stack, problems: Problems, eviden
         cached.update(map(os.path.normpath, paths))
     covered = [folder for folder in stack.trees if any(path.startswith(f"{folder}/") for path in cached)]
     if not covered:
-        not_applicable("not-applicable", "no system cache covers these trees")
+        not_applicable(Cause.NOT_APPLICABLE, "no system cache covers these trees")
 
     removed = _cached_but_removed(cached, covered, stack)
     uncached = _present_but_not_cached(cached, covered, stack)
@@ -133,7 +134,7 @@ def test_spider_cache(session: Session, stack: Stack, problems: Problems, eviden
         evidence["uncached"] = uncached
         differences.append(f"lacks {some(uncached)}")
     if differences:
-        problems.warn("cache-stale", f"{some(list(caches))} {' and '.join(differences)}")
+        problems.warn(Cause.CACHE_STALE, f"{some(list(caches))} {' and '.join(differences)}")
 
 
 def test_defaults(
@@ -166,10 +167,10 @@ def test_defaults(
         evidence["problems"] = found
     # Each is a problem of its own, so that a waiver for one cannot hide the next.
     for message in dead_aliases:
-        problems.fail("default-broken", message)
+        problems.fail(Cause.DEFAULT_BROKEN, message)
     because = [Key(Check.SOFTWARE_TREES)] if lost_trees.folders else []
     for message in misleading:
-        problems.warn("default-broken", message, because)
+        problems.warn(Cause.DEFAULT_BROKEN, message, because)
 
 
 def test_login(
@@ -182,26 +183,26 @@ def test_login(
     """An interactive login shell has the `module` command, and can load the default CUDA."""
     _require_module_system(session)
     if not logins:
-        not_applicable("not-applicable", "the site file names no login shell")
+        not_applicable(Cause.NOT_APPLICABLE, "the site file names no login shell")
     evidence["shells"] = list(logins)
     cuda = default_cuda.module.name if default_cuda and default_cuda.module.loaded else None
     for shell, login in logins.items():
         if isinstance(login, Unknown):
             problems.error(login.cause, login.message)
         elif login.problem:
-            problems.fail("login-broken", login.problem)
+            problems.fail(Cause.LOGIN_BROKEN, login.problem)
         elif login.choosy_script:
             message = (
                 f"a {shell} login has no module command, and {login.choosy_script} may leave this user out"
             )
             remedy = "set `user` in the site file to an account like those of your users"
-            problems.add(Problem(Status.ERROR, "login-broken", message, remedy=remedy))
+            problems.add(Problem(Status.ERROR, Cause.LOGIN_BROKEN, message, remedy=remedy))
         elif not login.has_module:
-            problems.fail("login-broken", f"a {shell} login has no module command")
+            problems.fail(Cause.LOGIN_BROKEN, f"a {shell} login has no module command")
         elif cuda and cuda not in login.loaded:
             message = f"a {shell} login cannot load {cuda} by its bare name: {login.said}"
             remedy = "look at the modules that a login loads, its MODULEPATH and the spider cache"
-            problems.add(Problem(Status.FAIL, "login-broken", message, scope=Scope.STACK, remedy=remedy))
+            problems.add(Problem(Status.FAIL, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
     # A start-up script that fails or hangs may be one that all nodes read.
     broken = [
         login
@@ -231,7 +232,7 @@ def _report_gaps(gaps: Sequence[Gap], stack: Stack, problems: Problems, evidence
     report_lost_trees("the module tree {}", absent, problems, evidence, is_most=not _has_site_modules(stack))
     for gap in gaps:
         if gap.kind is GapKind.DENIED:
-            problems.fail("modulefile-unreadable", f"users cannot enter {gap.point}")
+            problems.fail(Cause.MODULEFILE_UNREADABLE, f"users cannot enter {gap.point}")
 
 
 def _has_site_modules(stack: Stack) -> bool:
@@ -246,9 +247,9 @@ def _report_unreadable_trees(stack: Stack, problems: Problems) -> None:
         if not tree.problem or folder in already_judged or tree.error_number == errno.ENOENT:
             continue
         if tree.error_number == errno.EACCES:
-            problems.fail("modulefile-unreadable", tree.problem)
+            problems.fail(Cause.MODULEFILE_UNREADABLE, tree.problem)
         else:
-            problems.fail("tree-missing", tree.problem)
+            problems.fail(Cause.TREE_MISSING, tree.problem)
 
 
 def _cached_but_removed(cached: set[str], covered: Sequence[str], stack: Stack) -> list[str]:

@@ -17,6 +17,7 @@ from modproof.config.plan import Plan
 from modproof.config.values import Profiling
 from modproof.engine.outcome import Problems, known, not_applicable
 from modproof.observe.nvidia.locks import ClosedLock, Locks, locks_per_gpu
+from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
 from modproof.survey.gpus import NodeGpus
 from modproof.survey.toolkit_facts import ToolkitFacts
@@ -29,7 +30,7 @@ def test_counters(
     """Access to the GPU's performance counters is as the site wants it, now and after the next boot."""
     access = known(counter_access)
     if access is None:
-        not_applicable("no-gpu", "no NVIDIA driver is running")
+        not_applicable(Cause.NO_GPU, "no NVIDIA driver is running")
     evidence[Evidence.OPEN] = access.open
     evidence[Evidence.OPEN_IN_DRIVER] = access.open_in_driver
     evidence[Evidence.OPEN_AFTER_REBOOT] = access.open_after_reboot
@@ -37,7 +38,7 @@ def test_counters(
     breaches = counter_breaches(plan.expected, access)
     problems.add_breaches(breaches)
     if not (access.open or breaches) and plan.expected.profiling is Profiling.PENDING:
-        not_applicable("counters-closed-by-policy", why_counters_may_be_closed(plan.expected))
+        not_applicable(Cause.COUNTERS_CLOSED_BY_POLICY, why_counters_may_be_closed(plan.expected))
 
 
 def test_lock(
@@ -50,7 +51,7 @@ def test_lock(
 ) -> None:
     """No lock of ncu or nsys in the shared temporary folder shuts other users out."""
     if not gpus.all:
-        not_applicable("no-gpu", "no NVIDIA GPU")
+        not_applicable(Cause.NO_GPU, "no NVIDIA GPU")
     closed = known(locks)
     if wants_profiling(plan.expected):
         versions = [toolkit.seen_ncu.version for toolkit in toolkits if toolkit.seen_ncu.version]
@@ -61,7 +62,7 @@ def test_lock(
             evidence[Evidence.NOT_RULED_OUT] = f"that {paths[0]} stops an ncu that was not tried"
     if closed.nsys and any(toolkit.nsys_path for toolkit in toolkits):
         problems.warn(
-            "lock-blocked", f"{_described(closed.nsys)}, so nsys fails for users who do not set TMPDIR"
+            Cause.LOCK_BLOCKED, f"{_described(closed.nsys)}, so nsys fails for users who do not set TMPDIR"
         )
 
 
@@ -78,16 +79,16 @@ def test_cpu_sampling(
         sampling = "open" if cpu.sampling else "closed"
         counters = "open" if cpu.counters else "closed"
         message = f"CPU sampling {sampling}, CPU counters {counters}; the site file has no policy"
-        not_applicable("not-applicable", message)
+        not_applicable(Cause.NOT_APPLICABLE, message)
     problems.add_breaches(cpu_breaches(expected, cpu))
 
 
 def _report_ncu_lock(lock: ClosedLock | None, problems: Problems, *, in_use: bool) -> None:
     """`in_use` says whether an installed version of ncu takes this kind of lock."""
     if lock and in_use:
-        problems.fail("lock-blocked", f"{_described(lock)}, so ncu fails for users who do not set TMPDIR")
+        problems.fail(Cause.LOCK_BLOCKED, f"{_described(lock)}, so ncu fails for users who do not set TMPDIR")
     elif lock:
-        problems.warn("lock-blocked", f"{_described(lock)}, which would stop another version of ncu")
+        problems.warn(Cause.LOCK_BLOCKED, f"{_described(lock)}, which would stop another version of ncu")
 
 
 def _described(lock: ClosedLock) -> str:

@@ -20,10 +20,10 @@ from modproof.engine.outcome import (
     require_gpu,
     require_install,
 )
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import SKIPPED, Key, Status
+from modproof.results.model import Key, Status
 from modproof.survey.gpus import GpuFacts, NodeGpus
 from modproof.survey.probes import ProbeResult
 from modproof.survey.stack import Stack
@@ -47,7 +47,7 @@ _LISTING_RESULTS = tuple(
 )
 _MAX_OUTPUT = 1500
 _NONE_FOUND = "--node-only found no working toolkit to try; run a full check"
-_UNEXPLAINED_CAUSES = ("profile-failed", "no-counter-value")
+_UNEXPLAINED_CAUSES = (Cause.PROFILE_FAILED, Cause.NO_COUNTER_VALUE)
 
 
 def test_kernel(
@@ -96,7 +96,7 @@ def test_profile(
 ) -> None:
     """The toolkit's ncu, run by an ordinary user, reads plausible hardware counters from that kernel."""
     if probe.gpu and _closed_as_the_site_wants(counter_access, plan):
-        not_applicable("counters-closed-by-policy", why_counters_may_be_closed(plan.expected))
+        not_applicable(Cause.COUNTERS_CLOSED_BY_POLICY, why_counters_may_be_closed(plan.expected))
     toolkit, gpu = _require_toolkit_and_gpu(probe, probe.objection, plan, evidence)
     _require_usable_ncu(toolkit)
     no_user_profile = not probe.ran or isinstance(probe.profile, Unknown) or (privileged and probe.profiled)
@@ -116,7 +116,7 @@ def test_profile(
         problems.add(problem)
         return
     if privileged:
-        end_with_error("checked-as-root", "it profiles with privileges, which says nothing of users")
+        end_with_error(Cause.CHECKED_AS_ROOT, "it profiles with privileges, which says nothing of users")
     if probe.objection:
         evidence[Evidence.UNSUPPORTED] = probe.objection.reason
     if gpu.device and gpu.device.mig:
@@ -135,7 +135,7 @@ def test_gpu_can_be_profiled(
     """At least one module that the site allows can profile on the GPU."""
     require_gpu(gpu)
     if _closed_as_the_site_wants(counter_access, plan):
-        not_applicable("counters-closed-by-policy", why_counters_may_be_closed(plan.expected))
+        not_applicable(Cause.COUNTERS_CLOSED_BY_POLICY, why_counters_may_be_closed(plan.expected))
     tried, objections = [], {}
     for probe in probes:
         if probe.gpu is not gpu or not probe.toolkit:
@@ -147,16 +147,16 @@ def test_gpu_can_be_profiled(
         else:
             tried.append(probe.toolkit.module.key(Check.PROFILE, gpu.index))
     if plan.options.patterns:
-        not_applicable("not-applicable", "only some modules were asked for")
+        not_applicable(Cause.NOT_APPLICABLE, "only some modules were asked for")
     if not tried and (names := [module.name for module in stack.left_alone if is_toolkit(module)]):
-        not_applicable(SKIPPED, f"{some(names)} might profile on it, and was left alone")
+        not_applicable(Cause.SKIPPED, f"{some(names)} might profile on it, and was left alone")
     if plan.options.node_only and not (tried or objections):
-        not_applicable("not-applicable", _NONE_FOUND, because=_LISTING_RESULTS)
+        not_applicable(Cause.NOT_APPLICABLE, _NONE_FOUND, because=_LISTING_RESULTS)
 
     newest_first = [f"{name}: {objection.reason}" for name, objection in reversed(objections.items())]
     causes = {objection.cause for objection in objections.values()}
     breach = unprofilable_gpu_breach(
-        gpu.model, newest_first, by_driver=not tried and causes == {"driver-too-old"}
+        gpu.model, newest_first, by_driver=not tried and causes == {Cause.DRIVER_TOO_OLD}
     )
     problems.add_breaches([breach], because=[*tried, *_LISTING_RESULTS])
 
@@ -173,14 +173,14 @@ def test_default_cuda(
     """The toolkit that `module load CUDA` gives can profile on the GPU."""
     require_gpu(gpu)
     if default_cuda is None or _closed_as_the_site_wants(counter_access, plan):
-        not_applicable("not-applicable", "no default CUDA is meant to profile here")
+        not_applicable(Cause.NOT_APPLICABLE, "no default CUDA is meant to profile here")
     module = default_cuda.module
     (probe,) = [probe for probe in probes if probe.gpu is gpu and probe.toolkit is default_cuda]
     if probe.objection:
-        problems.warn("default-cannot-profile", f"the default is {module.name}: {probe.objection.reason}")
+        problems.warn(Cause.DEFAULT_CANNOT_PROFILE, f"the default is {module.name}: {probe.objection.reason}")
     elif privileged or not probe.profiled:
         message = f"the default, {module.name}, does not profile"
-        problems.warn("default-cannot-profile", message, because=[module.key(Check.PROFILE, gpu.index)])
+        problems.warn(Cause.DEFAULT_CANNOT_PROFILE, message, because=[module.key(Check.PROFILE, gpu.index)])
 
 
 def _are_open(access: CounterAccess | Unknown | None) -> bool:
@@ -204,14 +204,14 @@ def _require_toolkit_and_gpu(
     """Ends the check unless there is a GPU of ours, and a loaded toolkit that may be tried on it."""
     toolkit, gpu = probe.toolkit, probe.gpu
     if gpu is None:
-        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
+        not_applicable(Cause.NO_GPU, "no NVIDIA GPU", because=[Key(Check.GPUS)])
     require_gpu(gpu)
     if toolkit is None:
         if plan.options.patterns:
-            not_applicable("not-applicable", "no module that was asked for has a CUDA toolkit")
+            not_applicable(Cause.NOT_APPLICABLE, "no module that was asked for has a CUDA toolkit")
         if plan.options.node_only:
-            not_applicable("not-applicable", _NONE_FOUND, because=_LISTING_RESULTS)
-        not_applicable("not-applicable", "no module has a CUDA toolkit", because=_LISTING_RESULTS)
+            not_applicable(Cause.NOT_APPLICABLE, _NONE_FOUND, because=_LISTING_RESULTS)
+        not_applicable(Cause.NOT_APPLICABLE, "no module has a CUDA toolkit", because=_LISTING_RESULTS)
     if objection:
         evidence[Evidence.OBJECTION] = objection
         if not plan.options.probe_unsupported:
@@ -225,7 +225,7 @@ def _require_toolkit_and_gpu(
 def _require_usable_ncu(toolkit: ToolkitFacts) -> None:
     ncu_result = toolkit.module.key(Check.NCU)
     if known(toolkit.ncu).command is None:
-        not_applicable("ncu-missing", "no ncu", because=[ncu_result])
+        not_applicable(Cause.NCU_MISSING, "no ncu", because=[ncu_result])
     if not toolkit.usable_ncu:
         blocked("its ncu cannot be used", ncu_result)
 

@@ -14,6 +14,7 @@ from modproof.observe.running.builds import is_mpi
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
@@ -41,7 +42,7 @@ def test_sanity_commands(
     """The help and version commands that EasyBuild recorded as passing still pass."""
     failed = failures_of(replayed, problems, evidence)
     because = explanations(replayed, failed, stack, deep)
-    report_failures(Status.FAIL, "sanity-command-failed", failed, replayed, because, problems, evidence)
+    report_failures(Status.FAIL, Cause.SANITY_COMMAND_FAILED, failed, replayed, because, problems, evidence)
 
 
 def test_imports(
@@ -55,7 +56,7 @@ def test_imports(
     )
     because = explanations(imported, failed, stack, deep)
     status = Status.FAIL if is_fatal else Status.WARN
-    report_failures(status, "import-failed", failed, imported, because, problems, evidence)
+    report_failures(status, Cause.IMPORT_FAILED, failed, imported, because, problems, evidence)
 
 
 def test_tiny_build(
@@ -68,8 +69,10 @@ def test_tiny_build(
     may_be_the_fabrics = [outcome for outcome in failed if _may_be_the_fabrics(outcome)]
     certain = [outcome for outcome in failed if outcome not in may_be_the_fabrics]
     status = Status.FAIL if any(outcome.trial.is_essential for outcome in certain) else Status.WARN
-    report_failures(status, "build-failed", certain, built, because, problems, evidence)
-    report_failures(Status.WARN, "mpi-cannot-start", may_be_the_fabrics, built, because, problems, evidence)
+    report_failures(status, Cause.BUILD_FAILED, certain, built, because, problems, evidence)
+    report_failures(
+        Status.WARN, Cause.MPI_CANNOT_START, may_be_the_fabrics, built, because, problems, evidence
+    )
 
 
 def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -77,13 +80,13 @@ def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, 
     failed = failures_of(compiled, problems, evidence)
     if failed and compiled.shared_with:
         not_applicable(
-            "not-applicable", f"the fault of this nvcc and GCC is told for {compiled.shared_with.name}"
+            Cause.NOT_APPLICABLE, f"the fault of this nvcc and GCC is told for {compiled.shared_with.name}"
         )
     # An application's own programs run whether or not anything compiles.
     install = compiled.module.seen_install
     status = Status.WARN if install.programs and not install.toolkit else Status.FAIL
     because = [compiled.module.key(Check.NVCC)]
-    report_failures(status, "build-failed", failed, compiled, because, problems, evidence)
+    report_failures(status, Cause.BUILD_FAILED, failed, compiled, because, problems, evidence)
 
 
 def test_main_program(
@@ -94,14 +97,14 @@ def test_main_program(
     for outcome in started.outcomes:
         failure = outcome.failure
         if outcome.timed_out:
-            not_applicable("not-run", f"{outcome.trial.name} did not end; it may not know the option")
+            not_applicable(Cause.NOT_RUN, f"{outcome.trial.name} did not end; it may not know the option")
         if failure and not (failure.cause or failure.never_started):
             if not failure.crashed:
-                not_applicable("not-applicable", f"{outcome.trial.name} starts, and gives no version")
+                not_applicable(Cause.NOT_APPLICABLE, f"{outcome.trial.name} starts, and gives no version")
             status = Status.WARN  # Some programs crash on an option that they do not know.
     failed = failures_of(started, problems, evidence)
     because = explanations(started, failed, stack, deep)
-    report_failures(status, "program-failed", failed, started, because, problems, evidence)
+    report_failures(status, Cause.PROGRAM_FAILED, failed, started, because, problems, evidence)
 
 
 def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -112,7 +115,9 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
         evidence[Evidence.FAILED] = {trouble.program: trouble.text for trouble in libraries.troubles}
     if plug_ins.missing_folders:
         evidence["folders"] = plug_ins.missing_folders
-        problems.warn("path-missing", f"the plug-in folder {some(plug_ins.missing_folders)} does not exist")
+        problems.warn(
+            Cause.PATH_MISSING, f"the plug-in folder {some(plug_ins.missing_folders)} does not exist"
+        )
     if troubles := libraries.telling(module.package):
         first = troubles[0]
         evidence[Evidence.REPEAT] = repeat(module, shlex.join(["ldd", "-r", first.program]))
@@ -133,7 +138,7 @@ def test_system_tools(
     """The system's tools work with the module loaded. A library is told of once, for its first module."""
     module = system_tools.module
     if system_tools.left_alone:
-        not_applicable("not-run", system_tools.left_alone)
+        not_applicable(Cause.NOT_RUN, system_tools.left_alone)
     if isinstance(system_tools.broken, Unknown):
         report_unknown(system_tools.broken, problems)
         return
@@ -144,7 +149,9 @@ def test_system_tools(
     if by_culprit:
         evidence[Evidence.FAILED] = {tool.command: tool.text for tool in system_tools.broken}
     if told_for and module not in told_for.values():
-        not_applicable("not-applicable", f"what breaks them is told for {next(iter(told_for.values())).name}")
+        not_applicable(
+            Cause.NOT_APPLICABLE, f"what breaks them is told for {next(iter(told_for.values())).name}"
+        )
     for culprit, tools in by_culprit.items():
         if told_for[culprit] is module:
             first = tools[0]
@@ -152,7 +159,7 @@ def test_system_tools(
             command = evidence[Evidence.REPEAT] = repeat(module, first.command)
             what = f"{first.library or 'its environment'} breaks the system's {names}"
             message = f"{what}: `{first.command}` {first.text}; repeat: {command}"
-            problems.warn("system-tool-broken", message, parts=[tool.command for tool in tools])
+            problems.warn(Cause.SYSTEM_TOOL_BROKEN, message, parts=[tool.command for tool in tools])
 
 
 def _may_be_the_fabrics(outcome: Outcome) -> bool:
@@ -166,7 +173,7 @@ def _as_a_build(outcome: Outcome) -> Outcome:
         return Outcome(outcome.trial, not_judged="it was built without this language")
     if outcome.timed_out and outcome.was_built and is_mpi(outcome.trial):
         return Outcome(outcome.trial, Failure("did not end in time"), was_built=True)
-    if outcome.failure and outcome.failure.cause == "host-compiler-missing":  # That is nvcc's.
+    if outcome.failure and outcome.failure.cause == Cause.HOST_COMPILER_MISSING:  # That is nvcc's.
         return replace(outcome, failure=Failure(outcome.failure.text))
     return outcome
 

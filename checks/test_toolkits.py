@@ -23,6 +23,7 @@ from modproof.observe.installs.toolkit_files import ToolkitFiles
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nvcc import Nvcc
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
@@ -36,7 +37,7 @@ def test_nvcc(toolkit: ToolkitFacts, problems: Problems, evidence: dict[str, Any
     """The module's own nvcc answers, is the expected version, and compiles the probe kernel."""
     files = _require_files(toolkit)
     if toolkit.kind == "nsight-compute":
-        not_applicable("not-applicable", "a profiler alone")
+        not_applicable(Cause.NOT_APPLICABLE, "a profiler alone")
     nvcc = known(toolkit.nvcc)
     if not nvcc.own:
         _explain_absent_nvcc(toolkit, files, nvcc)
@@ -44,7 +45,7 @@ def test_nvcc(toolkit: ToolkitFacts, problems: Problems, evidence: dict[str, Any
     evidence.update(path=nvcc.path, version=nvcc.version)
     evidence[Evidence.RAN] = as_typed(nvcc.answer, nvcc.build)
     if not nvcc.release:
-        _explain_no_version("nvcc", "nvcc-broken", nvcc.answer, toolkit)
+        _explain_no_version("nvcc", Cause.NVCC_BROKEN, nvcc.answer, toolkit)
 
     assert nvcc.build
     _report_failed_build(nvcc.build, problems)
@@ -64,24 +65,24 @@ def test_ncu(
     evidence.update(path=ncu.command, version=ncu.version)
     evidence[Evidence.RAN] = as_typed(ncu.answer)
     if ncu.version is None:
-        _explain_no_version("ncu", "ncu-broken", ncu.answer, toolkit)
+        _explain_no_version("ncu", Cause.NCU_BROKEN, ncu.answer, toolkit)
 
     settings = toolkit.module.settings
     if ncu.stranger:
         because = _results_about_the_file(toolkit, files.ncu_launcher)
-        problems.fail("ncu-foreign", f"the shell finds {ncu.stranger}, not {ncu.command}", because)
+        problems.fail(Cause.NCU_FOREIGN, f"the shell finds {ncu.stranger}, not {ncu.command}", because)
     elif not ncu.on_path and not settings.ncu_path:
-        problems.warn("ncu-not-on-path", f"users must type {ncu.command}")
+        problems.warn(Cause.NCU_NOT_ON_PATH, f"users must type {ncu.command}")
 
     if ncu.installed_version:
         started = f"ncu {ncu.version} from {ncu.install or 'elsewhere'}"
         problems.fail(
-            "ncu-foreign", f"{ncu.command} starts {started}, not the module's {ncu.installed_version}"
+            Cause.NCU_FOREIGN, f"{ncu.command} starts {started}, not the module's {ncu.installed_version}"
         )
         return  # The version and the files are the other install's.
     if ncu.lacking:
         evidence["lacking"] = ncu.lacking
-        problems.fail("ncu-incomplete", f"{some(ncu.lacking, 2)} is missing or closed to users")
+        problems.fail(Cause.NCU_INCOMPLETE, f"{some(ncu.lacking, 2)} is missing or closed to users")
     if settings.ncu:
         problems.add_breaches(ncu_breaches(settings, ncu.version))
     elif toolkit.kind == "cuda":
@@ -91,27 +92,27 @@ def test_ncu(
 def test_ncu_ui(toolkit: ToolkitFacts, plan: Plan, problems: Problems) -> None:
     """On a GUI node, ncu-ui and its X plug-in find their libraries."""
     if not plan.expected.gui:
-        not_applicable("not-applicable", "not a GUI node")
+        not_applicable(Cause.NOT_APPLICABLE, "not a GUI node")
     _require_files(toolkit)
     ncu = known(toolkit.ncu)
     if ncu.command is None:
-        not_applicable("not-applicable", "the module has no ncu")
+        not_applicable(Cause.NOT_APPLICABLE, "the module has no ncu")
     if ncu.version is None:
         blocked("ncu does not run", toolkit.module.key(Check.NCU))
     if ncu.ui_problem:
-        problems.fail("ncu-ui-broken", ncu.ui_problem)
+        problems.fail(Cause.NCU_UI_BROKEN, ncu.ui_problem)
 
 
 def test_nsys(toolkit: ToolkitFacts, evidence: dict[str, Any]) -> None:
     """If the module has nsys, it answers with its version."""
     files = _require_files(toolkit)
     if not files.nsys:
-        not_applicable("not-applicable", "the module has no nsys")
+        not_applicable(Cause.NOT_APPLICABLE, "the module has no nsys")
     nsys = known(toolkit.nsys)
     evidence.update(path=files.nsys, version=nsys.version)
     evidence[Evidence.RAN] = as_typed(nsys.answer)
     if nsys.version is None:
-        _explain_no_version("nsys", "nsys-broken", nsys.answer, toolkit)
+        _explain_no_version("nsys", Cause.NSYS_BROKEN, nsys.answer, toolkit)
 
 
 def _require_files(toolkit: ToolkitFacts) -> ToolkitFiles:
@@ -131,9 +132,9 @@ def _results_about_the_file(toolkit: ToolkitFacts, program: str | None) -> list[
     return keys
 
 
-def _explain_no_version(tool: str, cause: str, answer: Completed, toolkit: ToolkitFacts) -> NoReturn:
+def _explain_no_version(tool: str, cause: Cause, answer: Completed, toolkit: ToolkitFacts) -> NoReturn:
     if answer.timed_out:
-        end_with_error("timeout", f"{tool} --version {answer.complaint}")
+        end_with_error(Cause.TIMEOUT, f"{tool} --version {answer.complaint}")
     program = answer.args[0]
     what_it_did = "gives no version" if answer.ok else answer.complaint
     end_with_failure(cause, f"{program} {what_it_did}", _results_about_the_file(toolkit, program))
@@ -143,20 +144,20 @@ def _explain_absent_nvcc(toolkit: ToolkitFacts, files: ToolkitFiles, nvcc: Nvcc)
     because = _results_about_the_file(toolkit, files.nvcc)
     if nvcc.path and not files.nvcc:
         message = f"there is no nvcc in {files.root or 'its PATH'}, so {nvcc.path} answers"
-        end_with_failure("nvcc-missing", message, because)
+        end_with_failure(Cause.NVCC_MISSING, message, because)
     if nvcc.path:
-        end_with_failure("nvcc-foreign", f"{nvcc.path} answers in place of the module's nvcc", because)
+        end_with_failure(Cause.NVCC_FOREIGN, f"{nvcc.path} answers in place of the module's nvcc", because)
     if files.nvcc:
-        end_with_failure("nvcc-missing", f"{files.nvcc} cannot be run by name", because)
-    end_with_failure("nvcc-missing", f"there is no nvcc in {files.root or 'its PATH'}", because)
+        end_with_failure(Cause.NVCC_MISSING, f"{files.nvcc} cannot be run by name", because)
+    end_with_failure(Cause.NVCC_MISSING, f"there is no nvcc in {files.root or 'its PATH'}", because)
 
 
 def _report_failed_build(build: Completed, problems: Problems) -> None:
     if build.timed_out:
-        problems.error("timeout", "nvcc did not compile the probe kernel in time")
+        problems.error(Cause.TIMEOUT, "nvcc did not compile the probe kernel in time")
     elif not build.ok:
-        cause, message = recognise(build.output) or ("nvcc-broken", f"nvcc {build.complaint}")
-        if cause == "host-compiler-missing":  # Many sites have users load a compiler of their choice.
+        cause, message = recognise(build.output) or (Cause.NVCC_BROKEN, f"nvcc {build.complaint}")
+        if cause == Cause.HOST_COMPILER_MISSING:  # Many sites have users load a compiler of their choice.
             problems.warn(cause, message)
         else:
             problems.fail(cause, message)
@@ -171,11 +172,13 @@ def _report_nvcc_version(
     if agree(claimed, release, 2):
         shipped = [known_release.nvcc for known_release in inventory.releases_matching(claimed).values()]
         if shipped and all(shipped) and version not in shipped:
-            problems.warn("version-mismatch", f"nvcc is {version}, and CUDA {claimed} shipped {shipped[-1]}")
+            problems.warn(
+                Cause.VERSION_MISMATCH, f"nvcc is {version}, and CUDA {claimed} shipped {shipped[-1]}"
+            )
     elif settings.cuda:
         problems.add_breaches(cuda_breaches(settings, toolkit.cuda))
     else:
-        problems.fail("version-mismatch", f"its nvcc is from CUDA {release}, not {claimed}")
+        problems.fail(Cause.VERSION_MISMATCH, f"its nvcc is from CUDA {release}, not {claimed}")
 
 
 def _report_absent_ncu(
@@ -183,19 +186,19 @@ def _report_absent_ncu(
 ) -> None:
     if not toolkit.module.settings.ncu:  # The site file does not insist on one.
         if not toolkit.claimed_cuda and toolkit.kind != "nsight-compute":
-            not_applicable("not-applicable", "the module has no ncu")
+            not_applicable(Cause.NOT_APPLICABLE, "the module has no ncu")
         if toolkit.cuda and below(toolkit.cuda, "10.0"):
-            not_applicable("not-applicable", "Nsight Compute first came with CUDA 10.0")
+            not_applicable(Cause.NOT_APPLICABLE, "Nsight Compute first came with CUDA 10.0")
         stand_alone = [other for other in toolkits if other.kind == "nsight-compute" and other.usable_ncu]
         if stand_alone:
-            problems.warn("ncu-missing", f"it has no ncu; users must load {stand_alone[-1].module.name}")
+            problems.warn(Cause.NCU_MISSING, f"it has no ncu; users must load {stand_alone[-1].module.name}")
             return
     if ncu.stranger:
-        problems.fail("ncu-foreign", f"it has no ncu, so {ncu.stranger} answers")
+        problems.fail(Cause.NCU_FOREIGN, f"it has no ncu, so {ncu.stranger} answers")
     elif toolkit.files and toolkit.files.nvcc:
-        problems.fail("ncu-missing", "it has no ncu")
+        problems.fail(Cause.NCU_MISSING, "it has no ncu")
     else:  # The whole toolkit is gone, which the check of nvcc reports.
-        problems.fail("ncu-missing", "it has no ncu", because=[toolkit.module.key(Check.NVCC)])
+        problems.fail(Cause.NCU_MISSING, "it has no ncu", because=[toolkit.module.key(Check.NVCC)])
 
 
 def _report_ncu_that_nvidia_did_not_ship(
@@ -208,6 +211,6 @@ def _report_ncu_that_nvidia_did_not_ship(
     is_the_same_series = any(agree(other, version, 2) for other in shipped)
     if not files.ncu_installs and not is_the_same_series:
         # NVIDIA's own packages keep ncu outside the toolkit. Then only its version shows whose it is.
-        problems.fail("ncu-foreign", message)
+        problems.fail(Cause.NCU_FOREIGN, message)
     elif toolkit.claimed_cuda and not any(agree(other, version) for other in shipped):
-        problems.warn("version-mismatch", message)
+        problems.warn(Cause.VERSION_MISMATCH, message)

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from modproof.engine import outcome
 from modproof.engine.fixtures import Loaded, Node, User
+from modproof.results.causes import Cause
 from modproof.results.model import Gpu, Status
 from modproof.system.process import Completed
 
@@ -14,9 +15,9 @@ __all__ = ["Completed", "Gpu", "Loaded", "Node", "User", "not_applicable", "warn
 
 def warn(message: str) -> NoReturn:
     """Ends the check: it works, but has drifted or will break."""
-    raise outcome.CheckEnded(outcome.Problem(Status.WARN, "check-failed", message))
+    raise outcome.CheckEnded(outcome.Problem(Status.WARN, Cause.CHECK_FAILED, message))
 
 
 def not_applicable(reason: str) -> NoReturn:
     """Ends the check: it does not apply here."""
-    outcome.not_applicable("not-applicable", reason)
+    outcome.not_applicable(Cause.NOT_APPLICABLE, reason)

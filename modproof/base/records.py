@@ -6,6 +6,7 @@ import dataclasses
 import json
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -177,11 +178,11 @@ def _read_float(data: Any) -> Any:
 
 
 def _read_member(kind: type[Enum], data: Any) -> Enum:
-    try:
-        return kind(str(data).strip().lower())
-    except ValueError:
-        choices = ", ".join(member.value for member in kind)
-        raise RecordError(f"{data!r} is not one of {choices}") from None
+    for spelling in (_expect(data, str), data.strip().lower()):
+        with suppress(ValueError):
+            return kind(spelling)
+    choices = ", ".join(member.value for member in kind)
+    raise RecordError(f"{data!r} is not one of {choices}")
 
 
 def _expect(data: Any, kind: type) -> Any:

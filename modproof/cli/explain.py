@@ -8,7 +8,7 @@ from pathlib import Path
 from modproof.base.errors import InputError
 from modproof.base.text import read_text
 from modproof.cli.parser import Parser
-from modproof.config.values import CauseCode
+from modproof.config.values import cause_named
 from modproof.observe.error_text import MAX_LENGTH, Meaning, meanings_of
 from modproof.render.catalogue import catalogue_page, cause_text
 from modproof.results.causes import CAUSES
@@ -45,6 +45,6 @@ def _meant_by(text: str) -> list[Meaning]:
             "that text holds no error message that is known; try 'modproof doctor' where it occurred"
         )
     try:
-        return [Meaning(CauseCode(text[:100]))]
+        return [Meaning(cause_named(text[:100]))]
     except ValueError as error:
         raise InputError(str(error)) from None

@@ -12,10 +12,11 @@ from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.cli.parser import Parser
 from modproof.compliance.retiring import WHOLE_RUN_CAUSES, retirable, retire
-from modproof.config.values import CauseCode
+from modproof.config.values import cause_named
 from modproof.history.names import NodeName
 from modproof.history.store import Store
 from modproof.render.retirement import retirement_lines
+from modproof.results.causes import Cause
 from modproof.results.check_ids import names_check
 from modproof.results.model import Result
 
@@ -58,9 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _cause(text: str) -> str:
+def _cause(text: str) -> Cause:
     try:
-        return CauseCode(text)
+        return cause_named(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 

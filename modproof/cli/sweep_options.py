@@ -10,7 +10,8 @@ from pathlib import Path
 from modproof.base import clock
 from modproof.cli.options import positive_integer, positive_number
 from modproof.cli.parser import Parser, Topic
-from modproof.config.values import CauseCode
+from modproof.config.values import cause_named
+from modproof.results.causes import Cause
 
 
 def _timestamp(text: str) -> str:
@@ -24,9 +25,9 @@ def _timestamp(text: str) -> str:
         ) from None
 
 
-def _causes(text: str) -> list[str]:
+def _causes(text: str) -> list[Cause]:
     try:
-        return [CauseCode(cause.strip()) for cause in text.split(",") if cause.strip()]
+        return [cause_named(cause.strip()) for cause in text.split(",") if cause.strip()]
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 

@@ -20,6 +20,7 @@ from modproof.cli.sources import add_reports, required_histories
 from modproof.compliance.today import report_today
 from modproof.compliance.waiver_drafts import draft_waivers
 from modproof.config.waivers import Waiver
+from modproof.results.causes import Cause
 
 _KEYS = (
     "cause",
@@ -87,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _name_left_out(nodes_by_cause: dict[str, set[str]], why: str) -> None:
+def _name_left_out(nodes_by_cause: dict[Cause, set[str]], why: str) -> None:
     for cause, nodes in nodes_by_cause.items():
         where = one_line(f"{nodesets.fold(nodes)}: {cause}")
         print(f"modproof: {where} gets no waiver, since {why}", file=sys.stderr)

@@ -10,7 +10,8 @@ from modproof.base.versions import natural_key
 from modproof.compliance.view import View
 from modproof.history.names import NodeName
 from modproof.history.runs import Run
-from modproof.results.busy import BUSY, is_busy
+from modproof.results.busy import is_busy
+from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Key, NodeReport, Result, Status
 from modproof.results.parts import declared_parts
@@ -24,7 +25,7 @@ class Fault:
 
     key: Key
     status: Status
-    cause: str
+    cause: Cause
     message: str = field(default="", compare=False)  # It may hold a figure that varies.
     subject: str = ""  # Tells apart the problems of a check that has many with one cause.
     amount: int = 0  # How many GPUs or files it affects, if its check counts them.
@@ -32,7 +33,7 @@ class Fault:
     @classmethod
     def of(cls, problem: Result) -> Fault:
         """The fault that this problem is."""
-        cause = problem.cause or problem.check
+        cause = problem.cause_or_check
         return cls(
             problem.key, problem.status, cause, problem.message, _subject_of(problem), _amount(problem)
         )
@@ -47,7 +48,7 @@ class Change:
 
     kind: str
     status: Status
-    cause: str
+    cause: Cause
     message: str
     modules: tuple[str, ...]
     nodes: tuple[str, ...]
@@ -60,13 +61,13 @@ def identity(node: NodeReport | NodeName) -> str:
 
 def _subject_of(problem: Result) -> str:
     """The message of a problem that nothing else tells from the others of its check. Else empty."""
-    return problem.message if problem.cause == "default-broken" else ""
+    return problem.message if problem.cause == Cause.DEFAULT_BROKEN else ""
 
 
 def _amount(problem: Result) -> int:
     if problem.status is Status.ERROR:  # Which programs time out varies from run to run.
         return 0
-    missing = problem.evidence.get(Evidence.MISSING_GPUS) if problem.cause == "gpu-missing" else None
+    missing = problem.evidence.get(Evidence.MISSING_GPUS) if problem.cause == Cause.GPU_MISSING else None
     return missing if isinstance(missing, int) else len(declared_parts(problem))
 
 
@@ -103,7 +104,9 @@ def compare(
         old, new = before.get(identity(node), frozenset()), now[identity(node)]
         for fault in _new_or_grown(old, new):
             affected[BROKE, fault].append(node.node)
-        gone = {fault for fault in old - new if fault.cause != BUSY}  # An older release told of those.
+        gone = {
+            fault for fault in old - new if fault.cause != Cause.GPU_BUSY
+        }  # An older release told of those.
         problems = defaultdict(list)
         for problem in node.notable if gone else ():
             if not is_busy(problem):
@@ -128,7 +131,7 @@ def _faults(problems: Iterable[Result]) -> Faults:
 
 def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
     """What a report itself finds, against the site file or other nodes, needs a complete run."""
-    is_the_reports = fault.key.check.startswith("policy") or fault.cause == "odd-node"
+    is_the_reports = fault.key.check.startswith("policy") or fault.cause == Cause.ODD_NODE
     return is_the_reports and (not node.complete or node.may_lack_modules)
 
 
@@ -144,7 +147,7 @@ def _how_it_ended(fault: Fault, problems: Sequence[Result]) -> str | None:
 
 
 def _folded(affected: Mapping[tuple[str, Fault], list[str]]) -> list[Change]:
-    modules: dict[tuple[str, Status, str, str, tuple[str, ...]], set[str]] = defaultdict(set)
+    modules: dict[tuple[str, Status, Cause, str, tuple[str, ...]], set[str]] = defaultdict(set)
     for (kind, fault), names in affected.items():
         alike = modules[kind, fault.status, fault.cause, fault.message, tuple(sorted(names, key=natural_key))]
         if fault.key.module:

@@ -15,6 +15,7 @@ from operator import or_
 from typing import Any
 
 from modproof.base.text import one_line
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check, is_site_check
 from modproof.results.draining import grounds_to_drain
 from modproof.results.evidence import Evidence
@@ -24,19 +25,6 @@ from modproof.results.parts import declared_parts, file_part
 Extent = Counter[str]
 DRAIN = "drain"  # The part that every fault has which takes its node out of service.
 _SEVERAL = "faults"  # Counts the problems of one check that have the same cause and no named parts.
-
-# For each cause, the evidence that lists its parts.
-_LISTS = {
-    "cache-stale": ("removed", "uncached"),
-    "dependency-missing": ("missing_modules",),
-    "device-files-denied": ("denied",),
-    "device-files-missing": ("missing",),
-    "modulefile-unreadable": ("unusable",),
-    "ncu-incomplete": ("lacking",),
-    "path-missing": ("folders",),
-    "sanity-path-missing": ("missing_sanity_paths",),
-    "tree-missing": ("unusable", "folders"),
-}
 _TREE_CHECKS = (Check.MODULE_TREES, Check.SOFTWARE_TREES)
 
 
@@ -69,7 +57,7 @@ def _parts(problem: Result, alike: list[Result]) -> Extent:
     if problem.check == Check.DEFAULTS:  # Each default is a fault of its own, which its message names.
         return Counter()
     if not is_site_check(problem.check):
-        if measure := _MEASURES.get(problem.cause or ""):
+        if measure := _MEASURES.get(problem.cause_or_check):
             # An earlier run's problem may still stand beside this one. The most of each part counts.
             return reduce(or_, map(measure, alike))
         if problem.check in _TREE_CHECKS:
@@ -83,7 +71,7 @@ def _parts(problem: Result, alike: list[Result]) -> Extent:
 def _listed(problem: Result) -> list[str]:
     """Returns the parts that the evidence lists, for a check that declares none."""
     evidence = problem.evidence
-    if keys := _LISTS.get(problem.cause or ""):
+    if problem.description and (keys := problem.description.parts_in):
         return [str(item) for key in keys for item in _items(evidence.get(key))]
     files = [*_items(evidence.get(Evidence.PROGRAMS)), *_items(evidence.get(Evidence.LIBRARIES))]
     failed = list(map(str, _items(evidence.get(Evidence.FAILED))))
@@ -137,10 +125,10 @@ def _odd_traits(problem: Result) -> Extent:
 
 
 # The causes whose parts are not simply a list in the evidence.
-_MEASURES: dict[str, Callable[[Result], Extent]] = {
-    "bench-slow": _slow_figures,
-    "gpu-ecc-errors": partial(_count_in, Evidence.ECC_ERRORS, "ECC errors"),
-    "gpu-missing": partial(_count_in, Evidence.MISSING_GPUS, "missing GPUs"),
-    "link-degraded": _degraded_links,
-    "odd-node": _odd_traits,
+_MEASURES: dict[Cause, Callable[[Result], Extent]] = {
+    Cause.BENCH_SLOW: _slow_figures,
+    Cause.GPU_ECC_ERRORS: partial(_count_in, Evidence.ECC_ERRORS, "ECC errors"),
+    Cause.GPU_MISSING: partial(_count_in, Evidence.MISSING_GPUS, "missing GPUs"),
+    Cause.LINK_DEGRADED: _degraded_links,
+    Cause.ODD_NODE: _odd_traits,
 }

@@ -9,6 +9,7 @@ from enum import Enum
 
 from modproof.config.gpu_fit import Runs
 from modproof.config.inventory import short_model
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import DECLARED, FAULTS, NodeReport, Result, Status, unwaived
 from modproof.results.modules import ModuleRecord, Place, in_order, records_of, were_links_checked
@@ -35,7 +36,7 @@ class ModuleRow:
 
     record: ModuleRecord
     nodes: dict[State, list[str]] = field(default_factory=lambda: defaultdict(list))
-    problems: dict[str, Result] = field(default_factory=dict)  # One for each cause.
+    problems: dict[Cause, Result] = field(default_factory=dict)  # One for each cause.
     gpus: dict[str, str] = field(default_factory=dict)  # How its code fares, by model.
 
     @property

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from modproof.base.text import some
 from modproof.config.site import Site
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Gpu, NodeReport, Report, Result, Status
 
@@ -36,7 +37,9 @@ def with_odd_nodes(report: Report, site: Site) -> Report:
 
 def without_odd_node_warning(node: NodeReport) -> NodeReport:
     """Goes by the cause too: in older reports, a site's check may have the id `peers`."""
-    own = tuple(result for result in node.own if (result.check, result.cause) != (Check.PEERS, "odd-node"))
+    own = tuple(
+        result for result in node.own if (result.check, result.cause) != (Check.PEERS, Cause.ODD_NODE)
+    )
     if len(own) == len(node.own):
         return node
     return replace(node, own=own, planned=node.planned - 1)
@@ -44,7 +47,7 @@ def without_odd_node_warning(node: NodeReport) -> NodeReport:
 
 def _warning(differences: list[str]) -> Result:
     evidence = {"differences": differences}
-    return Result.of(Check.PEERS, Status.WARN, "odd-node", some(differences), evidence=evidence)
+    return Result.of(Check.PEERS, Status.WARN, Cause.ODD_NODE, some(differences), evidence=evidence)
 
 
 def _traits(node: NodeReport) -> dict[str, str]:

@@ -31,7 +31,7 @@ from modproof.config.site import Site
 from modproof.config.support import Abilities, rule_objection
 from modproof.history.names import NodeName
 from modproof.history.runs import History, Run
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.evidence import Evidence
@@ -45,7 +45,7 @@ _GPU_CHECKS = (
     Check.GPU_REMAPPING,
     Check.GPU_XIDS,
 )
-_MODULES_OUT_OF_REACH = ("tree-missing", "module-system-missing", "modulefile-unreadable")
+_MODULES_OUT_OF_REACH = (Cause.TREE_MISSING, Cause.MODULE_SYSTEM_MISSING, Cause.MODULEFILE_UNREADABLE)
 _MODULE_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.SOFTWARE_TREES)
 
 
@@ -76,7 +76,7 @@ class NodeProfiling:
     node: str
     cluster: str | None
     state: NcuState
-    cause: str = ""  # Why it does not work.
+    cause: Cause | None = None  # Why it does not work.
     proofs: tuple[Proof, ...] = ()
     models: tuple[str, ...] = ()
     features: tuple[str, ...] = ()  # Its active features in Slurm.
@@ -176,7 +176,7 @@ def _was_listed_after(ledger: Ledger, view: View) -> bool:
 def _was_tried_against_a_rule(profile: Result) -> bool:
     objection = profile.evidence.get(Evidence.OBJECTION)
     if isinstance(objection, dict):
-        return objection.get("cause") == "rule-forbids"
+        return objection.get("cause") == Cause.RULE_FORBIDS
     return Evidence.UNSUPPORTED in profile.evidence  # Format 1 does not say which objection it was.
 
 
@@ -196,11 +196,11 @@ def _toolkit_and_model(entry: Entry) -> tuple[ModulePlace, str]:
     return (result.module, result.parents), short_model(model)
 
 
-def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) -> str:
+def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) -> Cause | None:
     """The cause of an open fault that keeps users from profiling on this node, whatever was proved."""
     for entry in ledger.faults:
         fault = unwaived(entry.result)
-        if fault.status is not Status.FAIL and fault.cause != "driver-hangs":
+        if fault.status is not Status.FAIL and fault.cause != Cause.DRIVER_HANGS:
             continue
         if fault.check in _GPU_CHECKS:
             # A waiver says that the node stays in service with its other GPUs.
@@ -210,8 +210,8 @@ def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) ->
         else:
             stops_users = _puts_toolkits_out_of_reach(entry, ledger, node.proofs)
         if stops_users:
-            return fault.cause or fault.check
-    return ""
+            return fault.cause_or_check
+    return None
 
 
 def _is_waived(fault: Result, node: NodeProfiling, site: Site, now: datetime) -> bool:
@@ -253,14 +253,14 @@ def _without_a_proof(
             refusals = [fault for fault in view.faults if fault.check == Check.COUNTERS]
             refusals = [fault for fault in refusals if unwaived(fault).status is Status.FAIL]
             if refusals and not why_counters_may_be_closed(site.node(node.node)):
-                return replace(node, state=NcuState.FAILS, cause=refusals[0].cause or "")
+                return replace(node, state=NcuState.FAILS, cause=refusals[0].cause)
             return replace(node, state=NcuState.CLOSED)
         if view.counters_are_open:
             break
     no_toolkit = [entry for entry in ledger.faults if entry.result.check == Check.GPU_CAN_BE_PROFILED]
     for entry in (*failures, *no_toolkit):
         if unwaived(entry.result).status in (Status.FAIL, Status.BLOCKED):
-            return replace(node, state=NcuState.FAILS, cause=entry.result.cause or "")
+            return replace(node, state=NcuState.FAILS, cause=entry.result.cause)
     return node
 
 

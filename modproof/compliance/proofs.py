@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from modproof.compliance.second_look import is_same_module
 from modproof.compliance.view import View
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Result, Toolkit
@@ -45,7 +46,7 @@ def _identity(toolkit: Toolkit) -> tuple[object, ...]:
 
 def _has_gpu_changed(result: Result, earlier: View, later: View) -> bool:
     gpus = later.result(Key(Check.GPUS))
-    if result.gpu is None or gpus is None or (later.is_blind(gpus) and gpus.cause != "no-gpu"):
+    if result.gpu is None or gpus is None or (later.is_blind(gpus) and gpus.cause != Cause.NO_GPU):
         return False
     place = earlier.gpu_places.get(result.gpu)
     then, now = earlier.gpu_at(place), later.gpu_at(place)

@@ -16,12 +16,13 @@ from modproof.compliance.view import expected_gpus
 from modproof.history.names import NodeName, RunName
 from modproof.history.runs import History, RetiredFault, Retirement, Run
 from modproof.history.store import Store
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import GpuSource
 from modproof.results.model import Result, Status
 
 # These stand for whole runs, so they are retired only when asked for by their cause.
-WHOLE_RUN_CAUSES = ("stale-report", "store-damaged")
+WHOLE_RUN_CAUSES = (Cause.STALE_REPORT, Cause.STORE_DAMAGED)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retira
     ledger = Ledger(history.runs)
     latest = ledger.latest
     if reason := why_stale(latest.report, now, max_age):
-        problem = Result.of(Check.FRESH, Status.ERROR, "stale-report", reason)
+        problem = Result.of(Check.FRESH, Status.ERROR, Cause.STALE_REPORT, reason)
         names = tuple(run.name for run in history.runs if run.name)
         found.append(Retirable(node, problem, latest.report.started, whole_runs=(*names, *history.lost)))
     for entry in ledger.faults:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from modproof.base.patterns import names_module
 from modproof.compliance.view import LISTING_CHECKS, View, expected_gpus, is_format_1_site_check
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import DEEP_CHECKS, Check, is_site_check
 from modproof.results.evidence import Evidence, GpuSource
 from modproof.results.figures import figures_of, missed_limits_of
@@ -30,34 +30,34 @@ _ABOUT_ALL_GPUS = (Check.GPUS, Check.DRIVER, Check.DEVICE_FILES)
 PROBE_CHECKS = (Check.KERNEL, Check.PROFILE)
 # A run with no site file does not ask the questions that these answer.
 _FROM_THE_SITE_FILE = (
-    "gpu-missing",
-    "gpu-unexpected",
-    "driver-unexpected",
-    "counters-open-against-policy",
-    "counters-reboot-pending",
-    "counters-not-persistent",
-    "cpu-profiling-restricted",
-    "cpu-profiling-open-against-policy",
-    "module-missing",
-    "root-mismatch",
-    "version-mismatch",
-    "command-failed",
-    "ncu-ui-broken",
-    "login-broken",
-    "no-usable-toolkit",
-    "default-cannot-profile",
-    "bench-slow",
+    Cause.GPU_MISSING,
+    Cause.GPU_UNEXPECTED,
+    Cause.DRIVER_UNEXPECTED,
+    Cause.COUNTERS_OPEN_AGAINST_POLICY,
+    Cause.COUNTERS_REBOOT_PENDING,
+    Cause.COUNTERS_NOT_PERSISTENT,
+    Cause.CPU_PROFILING_RESTRICTED,
+    Cause.CPU_PROFILING_OPEN_AGAINST_POLICY,
+    Cause.MODULE_MISSING,
+    Cause.ROOT_MISMATCH,
+    Cause.VERSION_MISMATCH,
+    Cause.COMMAND_FAILED,
+    Cause.NCU_UI_BROKEN,
+    Cause.LOGIN_BROKEN,
+    Cause.NO_USABLE_TOOLKIT,
+    Cause.DEFAULT_CANNOT_PROFILE,
+    Cause.BENCH_SLOW,
 )
 
 
 # Another account may be let in where the one that found these was not.
 _ABOUT_THE_USER = (
-    "permission-denied",
-    "modulefile-unreadable",
-    "not-executable",
-    "device-files-denied",
-    "counters-restricted",
-    "lock-blocked",
+    Cause.PERMISSION_DENIED,
+    Cause.MODULEFILE_UNREADABLE,
+    Cause.NOT_EXECUTABLE,
+    Cause.DEVICE_FILES_DENIED,
+    Cause.COUNTERS_RESTRICTED,
+    Cause.LOCK_BLOCKED,
 )
 
 
@@ -136,7 +136,7 @@ def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
 def _is_about_a_whole_file(fault: Result, earlier: View) -> bool:
     """Whether a file of checks could not be run, or its process hung or crashed."""
     is_named_after_a_file = fault.check in earlier.check_files and not fault.module
-    return fault.cause == "check-file-broken" or (fault.status is Status.ERROR and is_named_after_a_file)
+    return fault.cause == Cause.CHECK_FILE_BROKEN or (fault.status is Status.ERROR and is_named_after_a_file)
 
 
 def _has_run_the_file(fault: Result, earlier: View, later: View) -> bool:
@@ -179,7 +179,7 @@ def _has_the_same_subject(result: Result, earlier: View, later: View) -> bool:
         return is_same_module(result, earlier, later)
     if result.check in ABOUT_ALL_MODULES:
         return _has_the_same_modules(result, earlier, later)
-    if result.cause == "gpu-unexpected":  # Taking the GPU out mends this one.
+    if result.cause == Cause.GPU_UNEXPECTED:  # Taking the GPU out mends this one.
         return not hidden_gpus
     return not (missing_gpus and (result.check in _ABOUT_ALL_GPUS or result.is_benchmark))
 
@@ -240,26 +240,26 @@ def _says_it_again(fault: Result, now: Result, later: View) -> bool:
 
 def _misses_more_gpus(now: Result | None, fault: Result) -> bool:
     """Whether a loss of GPUs has grown, so that the later count includes the earlier one."""
-    if now is None or fault.cause != "gpu-missing":
+    if now is None or fault.cause != Cause.GPU_MISSING:
         return False
     before, after = fault.evidence.get(Evidence.MISSING_GPUS), now.evidence.get(Evidence.MISSING_GPUS)
     is_more = isinstance(before, int) and isinstance(after, int) and after > before
     return is_more and expected_gpus(now).items() >= expected_gpus(fault).items()
 
 
-def _kind(fault: Result) -> tuple[Status, str | None, Scope]:
+def _kind(fault: Result) -> tuple[Status, Cause | None, Scope]:
     return fault.status, fault.cause, fault.scope
 
 
 def _measures(now: Result, fault: Result, later: View) -> bool:
     """Whether the later result would have shown the fault, had it still been there."""
     problems = [unwaived(problem) for problem in now.problems]
-    is_news = any(later.is_lasting(problem) or problem.cause == "not-applicable" for problem in problems)
+    is_news = any(later.is_lasting(problem) or problem.cause == Cause.NOT_APPLICABLE for problem in problems)
     if fault.status is Status.ERROR and is_news:
         return True  # An error says only that nothing was found out, so any news replaces it.
     if later.is_blind(now) or Evidence.NOT_RULED_OUT in now.evidence:
         return False
-    if fault.cause == "gpu-missing" and not _expects_as_many_gpus(now, fault, later):
+    if fault.cause == Cause.GPU_MISSING and not _expects_as_many_gpus(now, fault, later):
         return False
     if fault.check in DEEP_CHECKS and _has_left_it_out(now, fault):
         return False
@@ -267,7 +267,7 @@ def _measures(now: Result, fault: Result, later: View) -> bool:
         return now.check == Check.LOAD  # Only a load is tried whatever blocks it.
     if fault.scope is Scope.NODE and now.is_benchmark:
         tool_failed = problems[0].status is Status.FAIL and problems[0].scope is Scope.STACK
-        return not tool_failed and (fault.cause != "bench-slow" or _is_held_to_the_same(now, fault))
+        return not tool_failed and (fault.cause != Cause.BENCH_SLOW or _is_held_to_the_same(now, fault))
     if fault.check == Check.COUNTERS and fault.evidence.get(Evidence.OPEN_IN_DRIVER) and _is_refusal(fault):
         # The driver's setting was open then too. Only a profile showed otherwise.
         return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
@@ -322,7 +322,7 @@ def _is_gpu_cleared(fault: Result, earlier: View, later: View) -> bool:
         if key is None or (result.check, result.gpu) != (key.check, key.gpu):
             continue
         blames_the_node = result.status is Status.FAIL and result.scope is Scope.NODE
-        if result.status is Status.PASS or blames_the_node or result.cause == "counters-closed-by-policy":
+        if result.status is Status.PASS or blames_the_node or result.cause == Cause.COUNTERS_CLOSED_BY_POLICY:
             return True
     return False
 

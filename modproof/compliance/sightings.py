@@ -16,6 +16,7 @@ from modproof.compliance.standing import standing_of
 from modproof.compliance.today import name_of
 from modproof.compliance.view import View
 from modproof.history.runs import History
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status, Toolkit
 
@@ -132,7 +133,7 @@ def _tested_models(ledger: Ledger) -> set[str]:
     for entry in (*ledger.observations, *ledger.faults):
         by_index = entry.view.report.gpu_models
         was_tried = entry.result.status not in (Status.ERROR, Status.NOT_APPLICABLE)
-        is_closed = entry.result.cause == "counters-closed-by-policy"
+        is_closed = entry.result.cause == Cause.COUNTERS_CLOSED_BY_POLICY
         if entry.result.check == Check.PROFILE and entry.result.gpu in by_index and (was_tried or is_closed):
             models.add(by_index[entry.result.gpu])
     return models

@@ -18,6 +18,7 @@ from modproof.config.draft import as_site_file, without_empty_values
 from modproof.config.inventory import short_model
 from modproof.config.site import Site
 from modproof.history.runs import History
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.model import Gpu, Toolkit
@@ -76,7 +77,7 @@ def _gpus_of(ledger: Ledger) -> dict[str, int] | None:
     """Model and count. None if a GPU is missing or unknown, since a draft must not make that the rule."""
     faults = [entry.result for entry in ledger.faults if entry.result.check == Check.GPUS]
     is_missing_one = any(
-        fault.cause == "gpu-missing" and not rests_on_the_site_file(fault) for fault in faults
+        fault.cause == Cause.GPU_MISSING and not rests_on_the_site_file(fault) for fault in faults
     )
     if ledger.last_gpu_count is None or is_missing_one:
         return None

@@ -10,6 +10,7 @@ from modproof.base.patterns import names_module
 from modproof.compliance.ledger import Ledger
 from modproof.compliance.view import LISTING_CHECKS, View
 from modproof.config.inventory import short_model
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Gpu, NodeReport, StackResults, Status, Toolkit, unwaived
@@ -106,7 +107,7 @@ def _has_listed(node: NodeReport) -> bool:
         if (
             problem.check in LISTING_CHECKS
             and problem.status is Status.ERROR
-            and problem.cause != "no-modules"
+            and problem.cause != Cause.NO_MODULES
         ):
             return False
     return node.complete

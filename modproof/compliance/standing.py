@@ -14,7 +14,8 @@ from modproof.compliance.order import is_later
 from modproof.compliance.proofs import is_same_toolkit
 from modproof.compliance.second_look import PROBE_CHECKS, ends_observation
 from modproof.compliance.view import View
-from modproof.results.busy import BUSY, is_busy
+from modproof.results.busy import is_busy
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check, is_site_check
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Key, NodeReport, Result, StackResults, Status
@@ -86,7 +87,9 @@ class _Draft:
                 continue
             if self._latest.gpu_places.get(result.gpu) not in proved and result.key not in self._changes:
                 where = {"module": result.module, "gpu": result.gpu, "parents": result.parents}
-                self._changes[result.key] = Result.of(result.check, Status.ERROR, BUSY, busy.message, **where)
+                self._changes[result.key] = Result.of(
+                    result.check, Status.ERROR, Cause.GPU_BUSY, busy.message, **where
+                )
 
     def add_observations(self, entries: Iterable[Entry]) -> None:
         """Lets a benchmark's pass last for one boot, and lets a proof stand in while its GPU is busy."""
@@ -96,10 +99,10 @@ class _Draft:
                 continue
             now = self._result(result.key)
             if result.is_benchmark:
-                stands_in = self._is_this_boot(entry) and (now is None or now.cause == BUSY)
+                stands_in = self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
             else:
                 is_current = self._is_this_boot(entry) or is_later(entry.view.run, self._latest.run)
-                stands_in = is_current and now is not None and now.cause == BUSY
+                stands_in = is_current and now is not None and now.cause == Cause.GPU_BUSY
                 stands_in = stands_in and self._has_the_same_toolkit(entry)
             if stands_in:
                 self._changes[result.key] = _dated(entry)
@@ -128,7 +131,7 @@ class _Draft:
             result = self._result(key)
             if result is None or result.status is not Status.BLOCKED or self._is_fault(result.blocked_by):
                 continue
-            if result.cause == BUSY:
+            if result.cause == Cause.GPU_BUSY:
                 self._changes[key] = replace(result, status=Status.ERROR, blocked_by=None)
             else:
                 self._changes[key] = _not_checked_since(result)
@@ -182,7 +185,7 @@ class _Draft:
             checks.append(Check.DEFAULT_CUDA)
         for check in checks:
             waiting = self._result(Key(check, gpu=proof.gpu))
-            if waiting and waiting.cause == BUSY:
+            if waiting and waiting.cause == Cause.GPU_BUSY:
                 evidence = {Evidence.CARRIED_FROM: proof.carried_from}
                 self._changes[waiting.key] = Result(check, Status.PASS, gpu=proof.gpu, evidence=evidence)
 
@@ -194,7 +197,7 @@ class _Draft:
         problems = list(faults.values())
         stands_in = any(map(self._is_this_boot, entries))
         for problem in now.problems if now else ():
-            if not self._latest.is_lasting(problem) and not (problem.cause == BUSY and stands_in):
+            if not self._latest.is_lasting(problem) and not (problem.cause == Cause.GPU_BUSY and stands_in):
                 problems.append(problem)
         return Result.worst_of(problems) if problems else None
 
@@ -224,7 +227,7 @@ def _not_checked_since(blocked: Result) -> Result:
     message = "not checked since what blocked it was mended"
     where = {"module": blocked.module, "gpu": blocked.gpu, "parents": blocked.parents}
     unknown = Result.of(
-        blocked.check, Status.ERROR, "not-reached", message, remedy="run a full check", **where
+        blocked.check, Status.ERROR, Cause.NOT_REACHED, message, remedy="run a full check", **where
     )
     return Result.worst_of([unknown, *blocked.problems[1:]])
 

@@ -18,7 +18,7 @@ from modproof.config.site import Site
 from modproof.history.memory import Memory
 from modproof.history.names import NodeName
 from modproof.history.runs import History, Run
-from modproof.results.busy import BUSY
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Report, Result, Status
 
@@ -40,7 +40,9 @@ def report_today(
             busy = Ledger(history.runs).too_busy
             if busy and clock.is_recent(busy.report.started, now, max_age):
                 doubts.append(
-                    Result.of(Check.FRESH, Status.ERROR, BUSY, f"{reason}; jobs have filled it since")
+                    Result.of(
+                        Check.FRESH, Status.ERROR, Cause.GPU_BUSY, f"{reason}; jobs have filled it since"
+                    )
                 )
             else:
                 doubts.append(_stale(reason, history, histories))
@@ -49,7 +51,7 @@ def report_today(
     for name in site.expected_nodes():
         if name not in heard:
             why = "it has never reported"
-            nodes.append(NodeReport.unchecked(name, site.cluster, Check.REPORTED, "never-reported", why))
+            nodes.append(NodeReport.unchecked(name, site.cluster, Check.REPORTED, Cause.NEVER_REPORTED, why))
     return under_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
 
 
@@ -104,7 +106,7 @@ def is_ours(cluster: str | None, site: Site) -> bool:
 
 def store_damage(problem: object) -> Result:
     """The error for a part of the store that could not be read."""
-    return Result.of(Check.STORE, Status.ERROR, "store-damaged", str(problem))
+    return Result.of(Check.STORE, Status.ERROR, Cause.STORE_DAMAGED, str(problem))
 
 
 def _lost_runs(history: History) -> list[Result]:
@@ -113,12 +115,12 @@ def _lost_runs(history: History) -> list[Result]:
 
 def _stand_in_for_lost_runs(history: History) -> NodeReport:
     (lost,) = _lost_runs(history)
-    return NodeReport.unchecked(history.name, history.cluster, Check.STORE, "store-damaged", lost.message)
+    return NodeReport.unchecked(history.name, history.cluster, Check.STORE, Cause.STORE_DAMAGED, lost.message)
 
 
 def _stale(reason: str, history: History, histories: Sequence[History]) -> Result:
     """The usual reason why a node stops reporting under one cluster is that the cluster was renamed."""
-    stale = Result.of(Check.FRESH, Status.ERROR, "stale-report", reason)
+    stale = Result.of(Check.FRESH, Status.ERROR, Cause.STALE_REPORT, reason)
     for other in histories:
         if other.name == history.name and other.cluster and _last_heard(other) > _last_heard(history):
             old = f"cluster {history.cluster}" if history.cluster else "no cluster"

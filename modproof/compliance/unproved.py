@@ -15,11 +15,11 @@ from modproof.compliance.second_look import PROBE_CHECKS
 from modproof.compliance.view import View
 from modproof.history.names import unproved_note
 from modproof.history.store import Store
-from modproof.results.busy import BUSY
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import ModulePlace
 
-_NOT_TRIED = (BUSY, "gpu-untested", "not-reached")
+_NOT_TRIED = (Cause.GPU_BUSY, Cause.GPU_UNTESTED, Cause.NOT_REACHED)
 
 
 def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:

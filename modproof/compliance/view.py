@@ -5,26 +5,27 @@ from __future__ import annotations
 from functools import cached_property
 
 from modproof.history.runs import Run
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check, is_site_check, names_check
 from modproof.results.evidence import Evidence
-from modproof.results.model import FAULTS, SKIPPED, Gpu, Key, ModulePlace, Result, Status, Toolkit, unwaived
+from modproof.results.model import FAULTS, Gpu, Key, ModulePlace, Result, Status, Toolkit, unwaived
 
 LISTING_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND)
 
 # A result with one of these causes says only that its subject was not looked at.
 NOT_LOOKED_AT = (
-    "not-reached",
-    "gpu-busy",
-    "gpu-untested",
-    "no-gpu",
-    "health-unread",
-    "checked-as-root",
-    "bench-tool-missing",
-    "not-run",
-    SKIPPED,
+    Cause.NOT_REACHED,
+    Cause.GPU_BUSY,
+    Cause.GPU_UNTESTED,
+    Cause.NO_GPU,
+    Cause.HEALTH_UNREAD,
+    Cause.CHECKED_AS_ROOT,
+    Cause.BENCH_TOOL_MISSING,
+    Cause.NOT_RUN,
+    Cause.SKIPPED,
 )
 # With one of these faults, a run cannot tell what is installed.
-_HIDES_THE_STACK = ("tree-missing", "module-system-missing")
+_HIDES_THE_STACK = (Cause.TREE_MISSING, Cause.MODULE_SYSTEM_MISSING)
 # These are about one run or one report, so there is nothing to look at again.
 _ABOUT_THE_RUN = (
     Check.CHECKS,
@@ -107,7 +108,7 @@ class View:
         if any(names_check(name, key.check) for name in skipped_checks):
             return True
         load = self.load_of(key.module, key.parents) if key.module else None
-        return load is not None and load.cause == SKIPPED
+        return load is not None and load.cause == Cause.SKIPPED
 
     @property
     def excluded(self) -> set[str]:
@@ -227,7 +228,7 @@ class View:
 
 def is_format_1_site_check(result: Result) -> bool:
     """Whether it is a site's failed check under one of our ids. Such a check is now named FILE.ID."""
-    return result.cause == "check-failed" and not is_site_check(result.check)
+    return result.cause == Cause.CHECK_FAILED and not is_site_check(result.check)
 
 
 def expected_gpus(result: Result) -> dict[str, int]:

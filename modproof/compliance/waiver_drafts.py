@@ -13,9 +13,9 @@ from modproof.base.versions import natural_key
 from modproof.compliance.extent import DRAIN, extent_of
 from modproof.compliance.view import NOT_LOOKED_AT
 from modproof.compliance.waivers import as_measured
-from modproof.config.values import CauseCode, NodeSetText
+from modproof.config.values import NodeSetText
 from modproof.config.waivers import Severity, Waiver
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import IN_A_RUN, Check, is_site_check
 from modproof.results.model import FAULTS, NodeReport, Report, Result, Status
 
@@ -25,15 +25,15 @@ class Draft:
     """The waivers, and the causes of the faults that get none, with their nodes."""
 
     waivers: list[Waiver]
-    not_found_out: dict[str, set[str]]
-    draining: dict[str, set[str]]
+    not_found_out: dict[Cause, set[str]]
+    draining: dict[Cause, set[str]]
 
 
 @dataclass(frozen=True)
 class _Fault:
     """A fault, as far as a waiver can tell it from others."""
 
-    cause: str
+    cause: Cause
     severity: Severity
     check: str | None
     message: str | None
@@ -61,7 +61,7 @@ def draft_waivers(
                 nodes_of[fault].append(node)
         for problem in node.notable:
             if problem.status in FAULTS and not _can_be_accepted(problem):
-                not_found_out[problem.cause or problem.check].add(node.node)
+                not_found_out[problem.cause_or_check].add(node.node)
 
     modules_of: dict[tuple[_Fault, NodeSetText | None], list[str]] = defaultdict(list)
     for fault, nodes in nodes_of.items():
@@ -78,7 +78,7 @@ def draft_waivers(
                 until,
                 modules=tuple(map(literal, names)),
                 nodes=node_set,
-                cause=CauseCode(fault.cause),
+                cause=fault.cause,
                 check=fault.check,
                 parents=fault.parents,
                 gpus=fault.gpus,
@@ -91,12 +91,12 @@ def draft_waivers(
                 owner=owner,
             )
         )
-    return Draft(sorted(waivers, key=lambda waiver: waiver.cause or ""), not_found_out, draining)
+    return Draft(sorted(waivers, key=lambda waiver: str(waiver.cause)), not_found_out, draining)
 
 
-def _blocked_by_each_fault(report: Report) -> dict[tuple[str | None, str | None], set[str]]:
+def _blocked_by_each_fault(report: Report) -> dict[tuple[str | None, Cause | None], set[str]]:
     """By the fault's module and cause."""
-    blocked: dict[tuple[str | None, str | None], set[str]] = defaultdict(set)
+    blocked: dict[tuple[str | None, Cause | None], set[str]] = defaultdict(set)
     for stack in {id(node.stack): node.stack for node in report.nodes}.values():
         for problem in stack.notable:
             blocked[problem.module, problem.cause].update(stack.blocked_by.get(problem.key, ()))
@@ -137,7 +137,7 @@ def _fault_of(problem: Result, result_problems: Sequence[Result], node: NodeRepo
     extent = extent_of(problem, result_problems, node)
     needs_its_check = problem.module is None or is_site_check(problem.check)
     return _Fault(
-        problem.cause or "",
+        problem.cause_or_check,
         Severity(problem.status.value),
         IN_A_RUN.get(problem.check, problem.check) if needs_its_check else None,
         literal(problem.message) if problem.check == Check.DEFAULTS else None,  # It names the default.

@@ -13,6 +13,7 @@ from modproof.base.versions import agree, release
 from modproof.config.inventory import model_matches
 from modproof.config.site import ModuleSettings, NodeSettings
 from modproof.config.values import Access, Profiling
+from modproof.results.causes import Cause
 from modproof.results.model import Gpu, Status
 
 
@@ -21,7 +22,7 @@ class Breach:
     """One way in which a node differs from what the site expects."""
 
     status: Status
-    cause: str
+    cause: Cause
     message: str
     missing_gpus: int = 0
 
@@ -75,10 +76,12 @@ def gpu_breaches(expected: NodeSettings, gpus: Sequence[Gpu]) -> list[Breach]:
             uncounted.remove(gpu)
         if len(found) < count:
             message = f"{counted(len(found), model)} on the bus, and the site file expects {count}"
-            breaches.append(Breach(Status.FAIL, "gpu-missing", message, count - len(found)))
+            breaches.append(Breach(Status.FAIL, Cause.GPU_MISSING, message, count - len(found)))
     if uncounted:
         names = [gpu.pci if gpu.model == Gpu.UNKNOWN_MODEL and gpu.pci else gpu.model for gpu in uncounted]
-        breaches.append(Breach(Status.WARN, "gpu-unexpected", f"the site file does not list {some(names)}"))
+        breaches.append(
+            Breach(Status.WARN, Cause.GPU_UNEXPECTED, f"the site file does not list {some(names)}")
+        )
     return breaches
 
 
@@ -90,7 +93,7 @@ def driver_breaches(expected: NodeSettings, running: str | None) -> list[Breach]
     if release(running)[: len(wanted)] == wanted:
         return []
     message = f"the driver is {running}, and the site file expects {expected.driver}"
-    return [Breach(Status.FAIL, "driver-unexpected", message)]
+    return [Breach(Status.FAIL, Cause.DRIVER_UNEXPECTED, message)]
 
 
 def counter_breaches(expected: NodeSettings, access: CounterAccess) -> list[Breach]:
@@ -108,7 +111,7 @@ def counter_breaches(expected: NodeSettings, access: CounterAccess) -> list[Brea
             else "no modprobe.d file or kernel option opens them"
         )
         message = f"the counters are open until the next reboot: {why}"
-        return [Breach(Status.WARN, "counters-not-persistent", message)]
+        return [Breach(Status.WARN, Cause.COUNTERS_NOT_PERSISTENT, message)]
     return []
 
 
@@ -124,11 +127,11 @@ def cpu_breaches(expected: NodeSettings, cpu: CpuProfiling) -> list[Breach]:
     ):
         if policy is Access.OPEN and not is_open:
             breaches.append(
-                Breach(Status.FAIL, "cpu-profiling-restricted", f"users have no {what}: {setting}")
+                Breach(Status.FAIL, Cause.CPU_PROFILING_RESTRICTED, f"users have no {what}: {setting}")
             )
         if policy is Access.CLOSED and is_open:
             message = f"users have {what}: {setting}"
-            breaches.append(Breach(Status.FAIL, "cpu-profiling-open-against-policy", message))
+            breaches.append(Breach(Status.FAIL, Cause.CPU_PROFILING_OPEN_AGAINST_POLICY, message))
     return breaches
 
 
@@ -136,7 +139,7 @@ def required_module_breaches(*, exists: bool) -> list[Breach]:
     """A module that the site file names in full must exist."""
     if exists:
         return []
-    return [Breach(Status.FAIL, "module-missing", "the site file requires it, and it does not exist")]
+    return [Breach(Status.FAIL, Cause.MODULE_MISSING, "the site file requires it, and it does not exist")]
 
 
 def root_breaches(expected: ModuleSettings, root: str | None, real_root: str | None) -> list[Breach]:
@@ -144,7 +147,9 @@ def root_breaches(expected: ModuleSettings, root: str | None, real_root: str | N
     if not expected.root or not root or expected.root in (root, real_root):
         return []
     return [
-        Breach(Status.FAIL, "root-mismatch", f"its root is {root}, and the site file says {expected.root}")
+        Breach(
+            Status.FAIL, Cause.ROOT_MISMATCH, f"its root is {root}, and the site file says {expected.root}"
+        )
     ]
 
 
@@ -153,7 +158,7 @@ def cuda_breaches(expected: ModuleSettings, cuda: str | None) -> list[Breach]:
     if not expected.cuda or not cuda or agree(expected.cuda, cuda, 2):
         return []
     return [
-        Breach(Status.FAIL, "version-mismatch", f"CUDA is {cuda}, and the site file says {expected.cuda}")
+        Breach(Status.FAIL, Cause.VERSION_MISMATCH, f"CUDA is {cuda}, and the site file says {expected.cuda}")
     ]
 
 
@@ -161,17 +166,19 @@ def ncu_breaches(expected: ModuleSettings, ncu: str | None) -> list[Breach]:
     """A version of ncu that is not the expected one."""
     if not expected.ncu or not ncu or agree(expected.ncu, ncu):
         return []
-    return [Breach(Status.FAIL, "version-mismatch", f"ncu is {ncu}, and the site file says {expected.ncu}")]
+    return [
+        Breach(Status.FAIL, Cause.VERSION_MISMATCH, f"ncu is {ncu}, and the site file says {expected.ncu}")
+    ]
 
 
 def unprofilable_gpu_breach(model: str | None, reasons: Sequence[str], *, by_driver: bool = False) -> Breach:
     """A GPU on which no module may profile. `by_driver` says that a newer driver would be enough."""
     message = f"no module can profile on the {model}: {some(reasons, 2) or 'none has an ncu'}"
-    return Breach(Status.FAIL, "driver-too-old" if by_driver else "no-usable-toolkit", message)
+    return Breach(Status.FAIL, Cause.DRIVER_TOO_OLD if by_driver else Cause.NO_USABLE_TOOLKIT, message)
 
 
 def _counters_should_be_closed(access: CounterAccess) -> list[Breach]:
-    cause = "counters-open-against-policy"
+    cause = Cause.COUNTERS_OPEN_AGAINST_POLICY
     if access.open:
         return [Breach(Status.FAIL, cause, "users can read the counters, and the site file says closed")]
     if access.open_after_reboot:
@@ -184,7 +191,7 @@ def _counters_should_be_open(access: CounterAccess) -> Breach:
         why = "the driver's setting is open, yet ncu is refused"
     elif access.open_after_reboot:
         message = f"{access.set_by} opens the counters, but the running driver started without it"
-        return Breach(Status.FAIL, "counters-reboot-pending", message)
+        return Breach(Status.FAIL, Cause.COUNTERS_REBOOT_PENDING, message)
     else:
         why = "the counters are for root only"
-    return Breach(Status.FAIL, "counters-restricted", f"users cannot profile: {why}")
+    return Breach(Status.FAIL, Cause.COUNTERS_RESTRICTED, f"users cannot profile: {why}")

@@ -19,6 +19,8 @@ import yaml
 from modproof.base.clock import parse_day
 from modproof.base.errors import InputError
 from modproof.base.records import field_types, required_fields
+from modproof.config.values import cause_named
+from modproof.results.causes import Cause
 
 T = TypeVar("T")
 MAX_DEPTH = 20
@@ -224,6 +226,8 @@ def _scalar(kind: Any, text: str) -> Any:
         return _number(text)
     if kind is date:
         return parse_day(text)
+    if kind is Cause:
+        return cause_named(text)
     if issubclass(kind, Enum):
         return _member(kind, text)
     return kind(text)

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from modproof.base.versions import above, below, release
 from modproof.config import inventory
 from modproof.config.inventory import NcuSeries, Release, Rule
+from modproof.results.causes import Cause
 
 
 @dataclass(frozen=True)
 class Objection:
     """Why a toolkit is not expected to work on a GPU."""
 
-    cause: str
+    cause: Cause
     reason: str
     needs: str | None = None  # The CUDA versions that a site's rule allows, such as "12.4 or older".
 
@@ -104,7 +105,7 @@ def objection_of_rule(rule: Rule, architecture: str, cuda: str) -> Objection | N
 
 
 def _forbidden(architecture: str, needs: str) -> Objection:
-    return Objection("rule-forbids", f"site rule: {architecture.title()} needs {needs}", needs)
+    return Objection(Cause.RULE_FORBIDS, f"site rule: {architecture.title()} needs {needs}", needs)
 
 
 def _shipped_with(ncu: str | None) -> str | None:
@@ -124,9 +125,9 @@ def _architecture_objection(toolkit: Abilities, sm: int) -> Objection | None:
     architecture = inventory.architecture_of(sm)
     gpu = f"{architecture.title()} (sm_{sm})" if architecture else f"sm_{sm}"
     if not nvcc_may_target(toolkit, sm):
-        return Objection("architecture-unsupported", f"CUDA {toolkit.cuda} does not support {gpu}")
+        return Objection(Cause.ARCHITECTURE_UNSUPPORTED, f"CUDA {toolkit.cuda} does not support {gpu}")
     if not _ncu_profiles(toolkit, sm):
-        return Objection("architecture-unsupported", f"ncu {toolkit.ncu} does not support {gpu}")
+        return Objection(Cause.ARCHITECTURE_UNSUPPORTED, f"ncu {toolkit.ncu} does not support {gpu}")
     return None
 
 
@@ -192,4 +193,4 @@ def min_driver_of(cuda: str) -> str | None:
 
 
 def _too_old(driver: str, tool: str, needed: str) -> Objection:
-    return Objection("driver-too-old", f"{tool} needs driver {needed}, and this one is {driver}")
+    return Objection(Cause.DRIVER_TOO_OLD, f"{tool} needs driver {needed}, and this one is {driver}")

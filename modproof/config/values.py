@@ -8,7 +8,7 @@ import shlex
 from enum import Enum
 
 from modproof.base import nodesets
-from modproof.results.causes import CAUSES
+from modproof.results.causes import CAUSES, Cause
 
 
 class VersionText(str):
@@ -59,15 +59,13 @@ class CommandLine(str):
         return super().__new__(cls, text)
 
 
-class CauseCode(str):
-    """The code of a known cause, such as gpu-busy."""
-
-    def __new__(cls, text: str) -> CauseCode:
-        code = text.lower().replace("_", "-")
-        if code not in CAUSES:
-            nearest = difflib.get_close_matches(code, CAUSES, n=1, cutoff=0)[0]
-            raise ValueError(f"unknown cause '{text}'; the nearest is '{nearest}'")
-        return super().__new__(cls, code)
+def cause_named(text: str) -> Cause:
+    """Returns the known cause with this code, such as gpu-busy, or raises ValueError."""
+    code = text.lower().replace("_", "-")
+    if Cause(code) not in CAUSES:
+        nearest = difflib.get_close_matches(code, map(str, CAUSES), n=1, cutoff=0)[0]
+        raise ValueError(f"unknown cause '{text}'; the nearest is '{nearest}'")
+    return Cause(code)
 
 
 class Access(str, Enum):

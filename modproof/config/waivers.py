@@ -7,7 +7,8 @@ from datetime import date
 from enum import Enum
 
 from modproof.base.redaction import Secrets
-from modproof.config.values import CauseCode, NodeSetText
+from modproof.config.values import NodeSetText
+from modproof.results.causes import Cause
 
 
 class Severity(str, Enum):
@@ -27,7 +28,7 @@ class Waiver:
     module: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()  # The same as `module`, for whoever writes a list.
     nodes: NodeSetText | None = None
-    cause: CauseCode | None = None
+    cause: Cause | None = None
     check: str | None = None
     parents: tuple[str, ...] | None = None
     gpus: tuple[int, ...] = ()

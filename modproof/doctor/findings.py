@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.model import Status
 
 YOU, THE_ADMINS = "you", "the admins"
@@ -15,7 +15,7 @@ class Finding:
     """One problem. `because` names the checks whose faults would explain it."""
 
     status: Status
-    cause: str
+    cause: Cause
     message: str
     remedy: str = ""
     who: str = YOU
@@ -34,14 +34,14 @@ class Notes:
     seen: str = ""
     findings: list[Finding] = field(default_factory=list)
 
-    def yours(self, status: Status, cause: str, message: str, remedy: str, *because: str) -> None:
+    def yours(self, status: Status, cause: Cause, message: str, remedy: str, *because: str) -> None:
         """Notes a problem that the user can mend."""
         self.findings.append(Finding(status, cause, message, remedy, YOU, because))
 
-    def the_admins(self, status: Status, cause: str, message: str, *because: str) -> None:
+    def the_admins(self, status: Status, cause: Cause, message: str, *because: str) -> None:
         """Notes a problem that they cannot."""
         self.findings.append(Finding(status, cause, message, CAUSES[cause].remedy, THE_ADMINS, because))
 
     def skip(self, message: str) -> None:
         """Notes that the rule does not apply."""
-        self.findings.append(Finding(Status.NOT_APPLICABLE, "not-applicable", message))
+        self.findings.append(Finding(Status.NOT_APPLICABLE, Cause.NOT_APPLICABLE, message))

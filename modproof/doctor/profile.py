@@ -12,8 +12,9 @@ from modproof.doctor.findings import Notes
 from modproof.doctor.tools import another_ncu, instead
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.counters import Counters
-from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
+from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
 from modproof.observe.own_shell import OwnNcu
+from modproof.results.causes import Cause
 from modproof.results.model import Status
 from modproof.survey.probes import ProbeResult
 from modproof.system.process import Completed
@@ -21,9 +22,9 @@ from modproof.system.workers import Unknown
 
 _WAIT = "wait until the GPU is idle, or ask for one of your own; --probe-busy tries anyway"
 _FOLDER_REMEDIES = {
-    "home-unusable": "export HOME=$(mktemp -d -p /tmp)",
-    "tmpdir-unusable": "export TMPDIR=$(mktemp -d -p ~)",
-    "lock-blocked": "export TMPDIR=$(mktemp -d -p /tmp)",
+    Cause.HOME_UNUSABLE: "export HOME=$(mktemp -d -p /tmp)",
+    Cause.TMPDIR_UNUSABLE: "export TMPDIR=$(mktemp -d -p ~)",
+    Cause.LOCK_BLOCKED: "export TMPDIR=$(mktemp -d -p /tmp)",
 }
 
 
@@ -38,7 +39,7 @@ def judge_profile(shell: OwnShell, notes: Notes) -> None:
         notes.seen = "not tried"
         _not_tried(shell, last_step, notes)
     elif last_step.timed_out:
-        notes.the_admins(Status.ERROR, "timeout", "the probe kernel did not end in time")
+        notes.the_admins(Status.ERROR, Cause.TIMEOUT, "the probe kernel did not end in time")
     elif not probe.ran:
         _kernel_failed(shell, probe, last_step, notes)
     elif not probe.profiled:
@@ -50,7 +51,7 @@ def judge_profile(shell: OwnShell, notes: Notes) -> None:
             notes.seen += "; on MIG, pass --clock-control none"
         if shell.node.privileged:
             message = "it profiles with privileges, which says nothing of users"
-            notes.yours(Status.ERROR, "checked-as-root", message, "run it as an ordinary user")
+            notes.yours(Status.ERROR, Cause.CHECKED_AS_ROOT, message, "run it as an ordinary user")
 
 
 def report_closed_counters(shell: OwnShell, notes: Notes) -> None:
@@ -64,10 +65,10 @@ def _counters_are_closed(shell: OwnShell, notes: Notes, message: str) -> None:
     if why := why_counters_may_be_closed(shell.node.plan.expected):
         message = f"this node's GPU counters are {why}"
         notes.yours(
-            Status.FAIL, "counters-closed-by-policy", message, way_to_ncu(shell.node, shell.good_nodes)
+            Status.FAIL, Cause.COUNTERS_CLOSED_BY_POLICY, message, way_to_ncu(shell.node, shell.good_nodes)
         )
     else:
-        notes.the_admins(Status.FAIL, "counters-restricted", message)
+        notes.the_admins(Status.FAIL, Cause.COUNTERS_RESTRICTED, message)
 
 
 def _are_closed(shell: OwnShell) -> bool:
@@ -78,7 +79,7 @@ def _are_closed(shell: OwnShell) -> bool:
 
 def _not_tried(shell: OwnShell, why: Unknown, notes: Notes) -> None:
     report_closed_counters(shell, notes)
-    if why.cause == "gpu-busy":
+    if why.cause == Cause.GPU_BUSY:
         notes.yours(Status.ERROR, why.cause, why.message, _WAIT)
     else:
         notes.the_admins(Status.ERROR, why.cause, why.message)
@@ -86,16 +87,16 @@ def _not_tried(shell: OwnShell, why: Unknown, notes: Notes) -> None:
 
 def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: Notes) -> None:
     assert probe.gpu
-    cause, message = recognise(run.output) or ("probe-cannot-start", f"the probe kernel {run.complaint}")
+    cause, message = recognise(run.output) or (Cause.PROBE_CANNOT_START, f"the probe kernel {run.complaint}")
     libcuda = known(shell.surroundings).own_libcuda
-    if cause == "gpu-busy":
+    if cause == Cause.GPU_BUSY:
         notes.yours(Status.ERROR, cause, message, _WAIT)
     elif not shell.kernel_runs_in_a_clean_shell(probe.gpu):
         notes.the_admins(Status.FAIL, cause, f"{message}; it fails in a clean shell too")
     elif libcuda:
         message += f"; {libcuda} is found before the driver's library"
         notes.yours(Status.FAIL, cause, message, without_folder(os.path.dirname(libcuda)))
-    elif cause in ("driver-too-old", "ptx-too-new"):
+    elif cause in (Cause.DRIVER_TOO_OLD, Cause.PTX_TOO_NEW):
         instead(shell, notes, Status.FAIL, cause, message)
     else:
         names = [
@@ -109,14 +110,12 @@ def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: N
 
 def _profile_failed(shell: OwnShell, ncu: OwnNcu, profile: Completed, notes: Notes) -> None:
     unexplained = "ncu gave no counter value" if profile.ok else f"ncu {profile.complaint}"
-    cause, message = recognise(profile.output) or ("profile-failed", unexplained)
-    if cause == IN_USE_OR_RESTRICTED:
-        cause = "counters-restricted" if _are_closed(shell) else "counters-in-use"
-    if cause == "counters-restricted":
+    cause, message = recognise(profile.output) or (Cause.PROFILE_FAILED, unexplained)
+    if cause == Cause.COUNTERS_RESTRICTED or (may_be_restricted(profile.output) and _are_closed(shell)):
         _counters_are_closed(shell, notes, message)
     elif cause in _FOLDER_REMEDIES:
         notes.yours(Status.FAIL, cause, message, _FOLDER_REMEDIES[cause])
-    elif cause in ("profile-failed", "architecture-unsupported", "driver-too-old"):
+    elif cause in (Cause.PROFILE_FAILED, Cause.ARCHITECTURE_UNSUPPORTED, Cause.DRIVER_TOO_OLD):
         another_ncu(shell, ncu, notes, cause, message)
     else:
         notes.the_admins(Status.FAIL, cause, message)

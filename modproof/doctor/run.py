@@ -20,7 +20,7 @@ from modproof.doctor.findings import THE_ADMINS, Finding, Notes
 from modproof.engine.blame import Judged, Suspected, lay_blame
 from modproof.engine.outcome import CheckEnded
 from modproof.observe.own_shell import OwnProgram
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, NodeReport, Result, Status
@@ -77,7 +77,7 @@ def _apply(rule: _Rule, shell: OwnShell) -> Notes:
         rule(shell, notes)
     except CheckEnded as ended:  # A fact could not be observed.
         problem = ended.problem
-        if problem.cause == "not-reached":
+        if problem.cause == Cause.NOT_REACHED:
             notes.yours(
                 problem.status, problem.cause, problem.message, "run it again with a later --deadline"
             )
@@ -95,7 +95,9 @@ def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
     ]
     if not in_the_way:
         return _apply(profile.judge_profile, shell)
-    notes = Notes("not tried", [Finding(Status.ERROR, "not-reached", "not tried", because=tuple(in_the_way))])
+    notes = Notes(
+        "not tried", [Finding(Status.ERROR, Cause.NOT_REACHED, "not tried", because=tuple(in_the_way))]
+    )
     if shell.node.gpus.ours:
         profile.report_closed_counters(shell, notes)
     return notes
@@ -114,7 +116,7 @@ def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
     if worst.status is not Status.NOT_APPLICABLE and worst.remedy:
         evidence[Evidence.WHO_ACTS] = worst.who
     if (
-        worst.who == THE_ADMINS or worst.cause in ("no-gpu", "counters-closed-by-policy")
+        worst.who == THE_ADMINS or worst.cause in (Cause.NO_GPU, Cause.COUNTERS_CLOSED_BY_POLICY)
     ) and shell.good_nodes:
         evidence[Evidence.WORKS_ON] = shell.good_nodes
     suspected = []

@@ -16,7 +16,7 @@ from modproof.doctor.findings import Notes
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.observe.own_shell import OwnNcu, Tool
-from modproof.results.causes import CAUSES
+from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Status
 from modproof.survey.gpu_fits import models_of
@@ -37,14 +37,14 @@ def judge_nvcc(shell: OwnShell, notes: Notes) -> None:
     if tool is None:
         notes.skip("there is no nvcc on your PATH")
     elif nvcc.answer and not nvcc.release:
-        instead(shell, notes, Status.WARN, "nvcc-broken", f"{tool.path} {nvcc.answer.complaint}")
+        instead(shell, notes, Status.WARN, Cause.NVCC_BROKEN, f"{tool.path} {nvcc.answer.complaint}")
     elif objection := shell.objection_to(Abilities(nvcc.release, nvcc_targets=nvcc.targets)):
         instead(shell, notes, Status.WARN, objection.cause, objection.reason, Check.YOUR_NCU)
     elif nvcc.build and not nvcc.build.ok:
-        cause, message = recognise(nvcc.build.output) or ("nvcc-broken", f"nvcc {nvcc.build.complaint}")
+        cause, message = recognise(nvcc.build.output) or (Cause.NVCC_BROKEN, f"nvcc {nvcc.build.complaint}")
         remedy = (
             "load a GCC that this CUDA supports"
-            if cause.startswith("host-")
+            if cause in (Cause.HOST_COMPILER_MISSING, Cause.HOST_COMPILER_UNSUPPORTED)
             else "module purge, and load CUDA"
         )
         if flags := [name for name in _NVCC_SETTINGS if shell.env.get(name)]:
@@ -61,18 +61,18 @@ def judge_ncu(shell: OwnShell, notes: Notes) -> None:
     if ncu.tool is None or ncu.answer is None:
         _report_no_ncu(shell, notes)
     elif ncu.answer.timed_out and ncu.hidden:
-        another_ncu(shell, ncu, notes, "ncu-foreign", f"{ncu.tool.path} --version did not end in time")
+        another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} --version did not end in time")
     elif ncu.answer.timed_out:
-        notes.the_admins(Status.ERROR, "timeout", f"{ncu.tool.path} --version did not end in time")
+        notes.the_admins(Status.ERROR, Cause.TIMEOUT, f"{ncu.tool.path} --version did not end in time")
     elif ncu.version is None and ncu.answer.ok:
-        another_ncu(shell, ncu, notes, "ncu-foreign", f"{ncu.tool.path} is not Nsight Compute")
+        another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} is not Nsight Compute")
     elif ncu.version is None:
-        another_ncu(shell, ncu, notes, "ncu-broken", f"{ncu.tool.path} {ncu.answer.complaint}")
+        another_ncu(shell, ncu, notes, Cause.NCU_BROKEN, f"{ncu.tool.path} {ncu.answer.complaint}")
     elif objection := shell.objection_to(Abilities(ncu=ncu.version, ncu_chips=ncu.chips)):
         another_ncu(shell, ncu, notes, objection.cause, objection.reason)
     elif ncu.hidden and not ncu.tool.module:
         message = f"{ncu.tool.path} hides the ncu of {ncu.hidden.module}"
-        notes.yours(Status.WARN, "ncu-foreign", message, _put_first(ncu.hidden), Check.YOUR_PROFILE)
+        notes.yours(Status.WARN, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden), Check.YOUR_PROFILE)
 
 
 def judge_program(shell: OwnShell, notes: Notes) -> None:
@@ -83,7 +83,7 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
     notes.seen = f"{program.path}, built for {some(targets, 8)}" if targets else str(program.path)
     if program.trouble:
         remedy = CAUSES[program.trouble.cause].remedy
-        if program.trouble.cause == "stub-library" and not known(shell.surroundings).stub:
+        if program.trouble.cause == Cause.STUB_LIBRARY and not known(shell.surroundings).stub:
             remedy = "link it again without the stubs folder in its RPATH"
         notes.yours(
             Status.FAIL, program.trouble.cause, f"{name} {program.trouble.text}", remedy, Check.YOUR_LIBRARIES
@@ -97,7 +97,7 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
         notes.seen += "; does not run"
         message = f"cuda-compat {shell.compat_driver} is on your library path, and is older than the driver"
         folder = os.path.dirname(known(shell.surroundings).own_libcuda or "")
-        notes.yours(Status.WARN, "no-gpu-code", message, without_folder(folder), Check.YOUR_PROFILE)
+        notes.yours(Status.WARN, Cause.NO_GPU_CODE, message, without_folder(folder), Check.YOUR_PROFILE)
         return
     ours = {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.ours if gpu.sm}
     for model, sm in (ours or models_of(shell.node.plan.site)).items():
@@ -107,7 +107,7 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
             remedy = f"rebuild it with nvcc -arch=sm_{sm}"
             if fit.needs_driver:
                 remedy += ", with a CUDA that is no newer than the driver"
-            notes.yours(Status.WARN, "no-gpu-code", f"{fit.reason}; the {model} is sm_{sm}", remedy)
+            notes.yours(Status.WARN, Cause.NO_GPU_CODE, f"{fit.reason}; the {model} is sm_{sm}", remedy)
         elif ours and fit.runs is Runs.NOT_JUDGED:
             notes.seen += f", since {fit.reason}"
             notes.skip(fit.reason)
@@ -122,22 +122,22 @@ def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:
             name = shlex.quote(toolkit.module.name)
             message = f"{toolkit.module.name} is loaded, but your PATH was replaced since, and has no ncu"
             notes.yours(
-                Status.FAIL, "ncu-not-on-path", message, f"module unload {name} && module load {name}"
+                Status.FAIL, Cause.NCU_NOT_ON_PATH, message, f"module unload {name} && module load {name}"
             )
             return
-    instead(shell, notes, Status.FAIL, "ncu-not-on-path", "there is no ncu on your PATH")
+    instead(shell, notes, Status.FAIL, Cause.NCU_NOT_ON_PATH, "there is no ncu on your PATH")
 
 
-def another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: str, message: str) -> None:
+def another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: Cause, message: str) -> None:
     """Notes that this ncu will not do, with the way to one that may."""
     if ncu.hidden:
         message += f"; it hides the ncu of {ncu.hidden.module}"
-        notes.yours(Status.FAIL, "ncu-foreign", message, _put_first(ncu.hidden))
+        notes.yours(Status.FAIL, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden))
     else:
         instead(shell, notes, Status.FAIL, cause, message)
 
 
-def instead(shell: OwnShell, notes: Notes, status: Status, cause: str, message: str, *because: str) -> None:
+def instead(shell: OwnShell, notes: Notes, status: Status, cause: Cause, message: str, *because: str) -> None:
     """Notes a problem that is the user's if the site has a better toolkit than the loaded one."""
     command = module_to_load(shell.node)
     if not shell.node.gpus.ours:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from modproof.results.model import DECLARED, SKIPPED, Key, Result, Status
+from modproof.results.causes import Cause
+from modproof.results.model import DECLARED, Key, Result, Status
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,18 @@ def lay_blame(checks: Sequence[Judged]) -> list[Result]:
 def _after_skips(checks: Sequence[Judged]) -> Sequence[Judged]:
     """A check that stopped for what only a skipped one would have reported is skipped too."""
     skipped = {
-        judged.key: judged.found[0].problem for judged in checks if judged.found[0].problem.cause == SKIPPED
+        judged.key: judged.found[0].problem
+        for judged in checks
+        if judged.found[0].problem.cause == Cause.SKIPPED
     }
 
     def amended(suspected: Suspected) -> Suspected:
         reasons = [skipped[key].message for key in suspected.because if key in skipped]
-        if not reasons or suspected.problem.cause != "not-reached":
+        if not reasons or suspected.problem.cause != Cause.NOT_REACHED:
             return suspected
         message = f"{suspected.problem.message}; {reasons[0]}"
         problem = replace(
-            suspected.problem, status=Status.NOT_APPLICABLE, cause=SKIPPED, message=message, remedy=""
+            suspected.problem, status=Status.NOT_APPLICABLE, cause=Cause.SKIPPED, message=message, remedy=""
         )
         return replace(suspected, problem=problem)
 
@@ -108,7 +111,7 @@ class _Tracer:
 
 def _can_explain(suspected: Suspected) -> bool:
     problem = suspected.problem
-    if problem.cause == SKIPPED:
+    if problem.cause == Cause.SKIPPED:
         return bool(suspected.because)  # Only then is something known to be wrong.
     return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in DECLARED
 

@@ -18,8 +18,9 @@ from modproof.engine.assertions import crash_message
 from modproof.engine.outcome import CheckEnded, Problem, Problems
 from modproof.engine.state import SEALED, Notes, notes_of, survey_of
 from modproof.engine.subjects import SUBJECTS, Subject
+from modproof.results.causes import Cause
 from modproof.results.check_ids import NODE_CHECKS, Check
-from modproof.results.model import SKIPPED, Key, Status
+from modproof.results.model import Key, Status
 from modproof.survey.survey import Survey
 
 CheckFunction = Callable[..., object]
@@ -70,7 +71,7 @@ class BuiltInCheck(pytest.Item):
         for case in self.cases:
             notes = case.notes if SEALED in self.config.stash else notes_of(self)
             if why := survey.plan.skips.why(case.key.check):
-                notes.problems.add(Problem(Status.NOT_APPLICABLE, SKIPPED, why))
+                notes.problems.add(Problem(Status.NOT_APPLICABLE, Cause.SKIPPED, why))
                 self.judged += 1
                 continue
             facts = facts or {name: getattr(survey, name) for name in self._arguments if name in FACTS}
@@ -85,7 +86,7 @@ class BuiltInCheck(pytest.Item):
                 if SEALED not in self.config.stash:
                     raise
                 notes.problems.error(
-                    "check-crashed", crash_message(pytest.ExceptionInfo.from_exception(error))
+                    Cause.CHECK_CRASHED, crash_message(pytest.ExceptionInfo.from_exception(error))
                 )
             self.judged += 1
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from modproof.base.text import one_line
 from modproof.engine.outcome import CheckEnded, Problem, end_with_error, known, require_install
+from modproof.results.causes import Cause
 from modproof.results.model import Gpu, Status
 from modproof.survey.bulk_load import plain_load_job
 from modproof.survey.context import Context
@@ -127,7 +128,7 @@ class Loaded(User):
         job = plain_load_job(self._context, self._module.working_order, whole_env=True)
         again = known(self._context.pool.run([job])[job])
         if not again.succeeded:
-            end_with_error("not-loaded", "it loaded once, and not a second time")
+            end_with_error(Cause.NOT_LOADED, "it loaded once, and not a second time")
         return again.env
 
 
@@ -135,7 +136,7 @@ def timeout_of(done: Completed) -> Problem:
     """The problem of a site's command that did not end in time."""
     message = f"`{one_line(shlex.join(done.args), 140)}` did not end in time"
     remedy = "look for a hung filesystem, or give the command a longer timeout"
-    return Problem(Status.ERROR, "timeout", message, remedy=remedy)
+    return Problem(Status.ERROR, Cause.TIMEOUT, message, remedy=remedy)
 
 
 class WorkFolders:

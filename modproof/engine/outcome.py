@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 from modproof.config.expectations import Breach
 from modproof.observe.installs.install import Install
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
 from modproof.survey.gpus import GpuFacts, NodeGpus
@@ -29,7 +29,7 @@ class Problem:
     """
 
     status: Status
-    cause: str
+    cause: Cause
     message: str
     because: tuple[Key, ...] = ()
     scope: Scope | None = None
@@ -37,7 +37,7 @@ class Problem:
     parts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        # Raised inside the check, so that a typo costs one result and not the report.
+        # Raised inside the check, so that a cause with no description costs one result and not the report.
         if self.cause not in CAUSES:
             raise LookupError(f"'{self.cause}' is not in the catalogue of causes")
 
@@ -53,19 +53,25 @@ class Problems:
         if problem not in self.found:
             self.found.append(problem)
 
-    def fail(self, cause: str, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()) -> None:
+    def fail(
+        self, cause: Cause, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()
+    ) -> None:
         """Notes that something is wrong."""
         self.add(Problem(Status.FAIL, cause, message, tuple(because), parts=tuple(parts)))
 
-    def warn(self, cause: str, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()) -> None:
+    def warn(
+        self, cause: Cause, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()
+    ) -> None:
         """Notes that something works, but has drifted or will break."""
         self.add(Problem(Status.WARN, cause, message, tuple(because), parts=tuple(parts)))
 
-    def error(self, cause: str, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()) -> None:
+    def error(
+        self, cause: Cause, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()
+    ) -> None:
         """Notes that something could not be found out."""
         self.add(Problem(Status.ERROR, cause, message, tuple(because), parts=tuple(parts)))
 
-    def add_parts(self, cause: str, parts: Iterable[str]) -> None:
+    def add_parts(self, cause: Cause, parts: Iterable[str]) -> None:
         """Notes that the problem with this cause, which is noted already, has more parts."""
         for position, problem in enumerate(self.found):
             if problem.cause == cause:
@@ -86,24 +92,24 @@ class CheckEnded(Exception):
         self.problem = problem
 
 
-def end_with_failure(cause: str, message: str, because: Iterable[Key] = ()) -> NoReturn:
+def end_with_failure(cause: Cause, message: str, because: Iterable[Key] = ()) -> NoReturn:
     """Ends the check with a failure after which nothing more can be judged."""
     raise CheckEnded(Problem(Status.FAIL, cause, message, tuple(because)))
 
 
-def end_with_error(cause: str, message: str, because: Iterable[Key] = ()) -> NoReturn:
+def end_with_error(cause: Cause, message: str, because: Iterable[Key] = ()) -> NoReturn:
     """Ends the check because it could not find out."""
     raise CheckEnded(Problem(Status.ERROR, cause, message, tuple(because)))
 
 
-def not_applicable(cause: str, message: str, because: Iterable[Key] = ()) -> NoReturn:
+def not_applicable(cause: Cause, message: str, because: Iterable[Key] = ()) -> NoReturn:
     """Ends the check because it does not apply here."""
     raise CheckEnded(Problem(Status.NOT_APPLICABLE, cause, message, tuple(because)))
 
 
 def blocked(message: str, *because: Key) -> NoReturn:
     """Ends the check because of other results. If none of them is a fault, it is an error, never a pass."""
-    end_with_error("not-reached", message, because)
+    end_with_error(Cause.NOT_REACHED, message, because)
 
 
 def known(fact: T | Unknown) -> T:
@@ -125,9 +131,9 @@ def require_install(module: ModuleFacts) -> Install:
 def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
     """Returns the GPUs that this run may use, or ends the check with the reason that there is none."""
     if not gpus.all:
-        not_applicable("no-gpu", "no NVIDIA GPU", because=[Key(Check.GPUS)])
+        not_applicable(Cause.NO_GPU, "no NVIDIA GPU", because=[Key(Check.GPUS)])
     if all(gpu.why_untested for gpu in gpus.all):
-        not_applicable("gpu-untested", gpus.all[0].why_untested)
+        not_applicable(Cause.GPU_UNTESTED, gpus.all[0].why_untested)
     if not gpus.ours:
         blocked("the driver shows no GPU", *GPU_RESULTS)
     return gpus.ours
@@ -136,6 +142,6 @@ def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
 def require_gpu(gpu: GpuFacts) -> None:
     """Ends the check unless the driver shows this GPU, and it is this run's to test."""
     if gpu.why_untested:
-        not_applicable("gpu-untested", gpu.why_untested)
+        not_applicable(Cause.GPU_UNTESTED, gpu.why_untested)
     if not gpu.device:
         blocked("the driver does not show this GPU", *GPU_RESULTS)

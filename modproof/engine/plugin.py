@@ -23,8 +23,9 @@ from modproof.engine.outcome import (
     require_install,
 )
 from modproof.engine.state import SEALED, notes_of, survey_of
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import SKIPPED, Key, Status
+from modproof.results.model import Key, Status
 from modproof.survey.discovery import survey_stack
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
@@ -122,14 +123,14 @@ def pytest_runtest_setup_marks(item: pytest.Item) -> None:
     """Ends a check whose marks rule it out here, before its fixtures are made."""
     benchmarks_asked_for = SEALED in item.config.stash or "bench" in item.config.option.markexpr
     if item.get_closest_marker("bench") and not benchmarks_asked_for:
-        not_applicable("not-applicable", "benchmarks run only with -m bench")
+        not_applicable(Cause.NOT_APPLICABLE, "benchmarks run only with -m bench")
     if item.get_closest_marker("gpu"):
         require_gpus(survey_of(item.config).gpus)
     takes_no_module = MODULE_PARAMETER not in getattr(item, "fixturenames", ())
     if takes_no_module and item.get_closest_marker("modules") and not _modules_for(item):
         _end_for_lack_of_modules(item.config)
     if marked_scope(item) not in ("node", "stack"):
-        end_with_error("check-crashed", f"the scope '{marked_scope(item)}' is neither 'node' nor 'stack'")
+        end_with_error(Cause.CHECK_CRASHED, f"the scope '{marked_scope(item)}' is neither 'node' nor 'stack'")
 
 
 def marked_scope(item: pytest.Item) -> str:
@@ -175,14 +176,14 @@ def _is_known_to_be_broken(module: ModuleFacts) -> bool:
 def _end_for_lack_of_modules(config: pytest.Config) -> NoReturn:
     options = survey_of(config).plan.options
     if options.node_only:
-        not_applicable("not-applicable", "--node-only found none of its modules working")
+        not_applicable(Cause.NOT_APPLICABLE, "--node-only found none of its modules working")
     if options.patterns:
-        not_applicable("not-applicable", "none of its modules was asked for")
+        not_applicable(Cause.NOT_APPLICABLE, "none of its modules was asked for")
     marks = list(config.stash[_CURRENT_ITEM].iter_markers("modules"))
     for module in survey_of(config).stack.left_alone:
         if _fits_all(module, marks):
-            not_applicable(SKIPPED, f"{module.name}: {module.left_alone_because}")
-    end_with_error("no-modules", "the check is about modules, and none of them exists")
+            not_applicable(Cause.SKIPPED, f"{module.name}: {module.left_alone_because}")
+    end_with_error(Cause.NO_MODULES, "the check is about modules, and none of them exists")
 
 
 @pytest.hookimpl(wrapper=True)

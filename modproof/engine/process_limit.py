@@ -12,6 +12,7 @@ from dataclasses import replace
 from modproof.base.accounts import Account
 from modproof.engine.blame import Judged, Suspected
 from modproof.results.busy import is_busy
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Result, Status
 from modproof.system.workers import Pool
@@ -38,7 +39,7 @@ def with_process_limit(checks: Sequence[Judged], account: Account) -> list[Judge
     if not isinstance(room, int) or room == _NEEDED:
         return list(checks)
     message = f"{account.name} can start only {room} more processes, and checks need {_NEEDED}"
-    limit = Result.of(Check.PROCESSES, Status.ERROR, "process-limit", message)
+    limit = Result.of(Check.PROCESSES, Status.ERROR, Cause.PROCESS_LIMIT, message)
 
     def explained(suspected: Suspected) -> Suspected:
         return replace(suspected, because=(limit.key,)) if _may_be_explained(suspected) else suspected

@@ -20,7 +20,7 @@ from modproof.engine.blame import Judged, Suspected
 from modproof.engine.built_in import BuiltInCheck
 from modproof.engine.outcome import CheckEnded, Problem
 from modproof.engine.state import SEALED, SURVEY, Notes, notes_of
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Result, Status
@@ -67,7 +67,9 @@ class Recorder:
         if self._why_broken or not self._collected:
             why = self._why_broken[0] if self._why_broken else "it holds no check"
             message = one_line(f"{self._source}: {why}")
-            judged.append(Judged.of(Result.of(self._source_id, Status.ERROR, "check-file-broken", message)))
+            judged.append(
+                Judged.of(Result.of(self._source_id, Status.ERROR, Cause.CHECK_FILE_BROKEN, message))
+            )
         return judged
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -109,7 +111,7 @@ class Recorder:
     def _all_of(self, item: pytest.Item) -> list[Judged]:
         notes = notes_of(item)
         if item not in self._ended:
-            notes.problems.error("not-reached", "the checks stopped before this one")
+            notes.problems.error(Cause.NOT_REACHED, "the checks stopped before this one")
         if not isinstance(item, BuiltInCheck):
             return [self._judged(item, self.key_of(item), notes)]
         # What ended the whole item goes for each subject that it did not reach.
@@ -134,7 +136,7 @@ class Recorder:
         scope, remedy = problem.scope or cause.scope, problem.remedy or cause.remedy_for(passed.module)
         if cause.changes_the_os and scope is Scope.NODE and Mounts.read().is_diskless:
             remedy += "; this node is diskless, so make the change in the node image"
-        if problem.cause == "check-failed":  # A site's check has a scope and a remedy of its own.
+        if problem.cause == Cause.CHECK_FAILED:  # A site's check has a scope and a remedy of its own.
             scope = passed.scope
             if isinstance(item, pytest.Function):
                 remedy = inspect.getdoc(item.function) or remedy
@@ -171,7 +173,7 @@ class Recorder:
 
 def _parts_of(problems: list[Problem]) -> dict[str, Any]:
     """Returns the evidence that names the parts of these problems, by cause. It is empty if none has any."""
-    by_cause: dict[str, list[str]] = {}
+    by_cause: dict[Cause, list[str]] = {}
     for problem in problems:
         if problem.parts:
             by_cause.setdefault(problem.cause, []).extend(problem.parts)
@@ -185,12 +187,12 @@ def _problem_of(
     if isinstance(error, CheckEnded):
         return error.problem
     if isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)):
-        return Problem(Status.ERROR, "check-skipped", f"skipped: {error}")
+        return Problem(Status.ERROR, Cause.CHECK_SKIPPED, f"skipped: {error}")
     if isinstance(error, (AssertionError, pytest.fail.Exception)):
         failed = describe_assertion(raised, notes.commands, scrub)
         if failed.command:
             notes.evidence[Evidence.FAILED_COMMAND] = failed.command
-        return Problem(Status.FAIL, "check-failed", failed.message)
+        return Problem(Status.FAIL, Cause.CHECK_FAILED, failed.message)
     if isinstance(error, pytest.FixtureLookupError):
-        return Problem(Status.ERROR, "check-crashed", f"there is no fixture '{error.argname}'")
-    return Problem(Status.ERROR, "check-crashed", crash_message(raised))
+        return Problem(Status.ERROR, Cause.CHECK_CRASHED, f"there is no fixture '{error.argname}'")
+    return Problem(Status.ERROR, Cause.CHECK_CRASHED, crash_message(raised))

@@ -16,6 +16,7 @@ from modproof.engine.blame import lay_blame
 from modproof.engine.process_limit import with_process_limit
 from modproof.engine.sealed import run_built_in_checks, run_site_checks
 from modproof.observe import host
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, split
 from modproof.results.redacted import Redactor
@@ -49,12 +50,14 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
             judged += run_site_checks(survey, site_files)
             judged = with_process_limit(judged, plan.account)
     except NoScratch as problem:
-        return NodeReport.unchecked(plan.node, plan.site.cluster, Check.SCRATCH, "no-scratch", str(problem))
+        return NodeReport.unchecked(
+            plan.node, plan.site.cluster, Check.SCRATCH, Cause.NO_SCRATCH, str(problem)
+        )
     results = _asked_for(plan, survey.stack, lay_blame(judged))
     results = with_given_paths(results, survey.context.preview)
     redactor = Redactor(secrets_of_run(survey.context, survey.stack))
     own, stack = split(map(redactor.result, results))
-    cut_short = any(result.cause == "not-reached" for result in results)
+    cut_short = any(result.cause == Cause.NOT_REACHED for result in results)
     return NodeReport(
         node=plan.node,
         started=clock.stamp(started),

@@ -20,9 +20,9 @@ from modproof.engine.plugin import MODULE_PARAMETER, marked_scope
 from modproof.engine.recorder import Recorder
 from modproof.engine.site_ids import WHOLE_FILE
 from modproof.engine.state import notes_of
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import is_site_check
-from modproof.results.model import SKIPPED, Key, Status
+from modproof.results.model import Key, Status
 from modproof.survey.survey import Survey
 from modproof.system.workers import sign_of_life
 
@@ -85,7 +85,7 @@ class SiteRecorder(Recorder):
         """Ends a check that takes too long."""
 
         def end_the_check(*_: object) -> None:
-            problem = Problem(Status.ERROR, "timeout", "the check did not end in time")
+            problem = Problem(Status.ERROR, Cause.TIMEOUT, "the check did not end in time")
             notes_of(item).problems.add(problem)  # The check may catch the exception.
             raise CheckEnded(problem)
 
@@ -103,12 +103,12 @@ class SiteRecorder(Recorder):
         name, skips = self.key_of(item).check, self.survey.plan.skips
         # A name that is also ours means our check.
         if why := skips.why(f"{self._path.stem}.{name}") or (is_site_check(name) and skips.why(name)):
-            not_applicable(SKIPPED, why)
+            not_applicable(Cause.SKIPPED, why)
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> None:
         """Refuses a check that would never be awaited."""
         if inspect.iscoroutinefunction(pyfuncitem.obj):
-            end_with_error("check-crashed", "a check cannot be async")
+            end_with_error(Cause.CHECK_CRASHED, "a check cannot be async")
 
 
 def _label(value: Any) -> str | None:

@@ -15,9 +15,9 @@ from modproof.base import clock, nodesets
 from modproof.base.text import counted, some
 from modproof.compliance.view import expected_gpus
 from modproof.fleet.orders import Orders
-from modproof.results.busy import BUSY, apart_from_busy_gpus
+from modproof.results.busy import apart_from_busy_gpus
+from modproof.results.causes import Cause
 from modproof.results.draining import (
-    FLAPPING,
     REASON_PREFIX,
     causes_in,
     checks_in,
@@ -202,7 +202,7 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
         return f"it failed with {grounds[0].cause} on {last_seen[:10]}, {_UNSEEN}"
     if unproven := unproven_checks(node, reason):
         hint = ""
-        if any(problem.cause == BUSY for problem in node.own_notable):
+        if any(problem.cause == Cause.GPU_BUSY for problem in node.own_notable):
             hint = "; a GPU is busy"
         elif any(Evidence.UNTESTED in result.evidence for result in node.own):
             hint = "; a GPU is hidden from this check"
@@ -217,16 +217,18 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
 def _expectation_that_it_lacked(node: NodeReport, reason: str, orders: Orders) -> str | None:
     """A check also passes if it was never told what the node should have."""
     if needs_the_site_file(reason) and node.looked_at and not node.looked_at.site_file:
-        return f"it was drained for {some(causes_in(reason))}, and this check had no site file"
+        return (
+            f"it was drained for {some(list(map(str, causes_in(reason))))}, and this check had no site file"
+        )
     knows_its_gpus = any(any(expected_gpus(result).values()) for result in node.own)
-    if orders.by_the_node and "gpu-missing" in causes_in(reason) and not knows_its_gpus:
+    if orders.by_the_node and Cause.GPU_MISSING in causes_in(reason) and not knows_its_gpus:
         return "nothing here says how many GPUs it should have, so a sweep must decide"
     return None
 
 
 def _obstacle_in_the_reason(state: SlurmNode, orders: Orders) -> str | None:
     given = state.given_reason
-    if orders.by_the_node and FLAPPING in causes_in(given):
+    if orders.by_the_node and Cause.NODE_FLAPPING in causes_in(given):
         return "it has failed and returned too often; once that is fixed, run modproof sweep --resume"
     if orders.by_the_node and "DOWN" in state.flags and is_our_reason(given):
         # Our reason has replaced Slurm's, as after nextstate=DOWN. A healthy node would be held too.

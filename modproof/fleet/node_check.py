@@ -18,6 +18,7 @@ from modproof.fleet.known_gpus import read_gpu_counts
 from modproof.fleet.orders import Orders
 from modproof.fleet.store_writer import StoreWriter
 from modproof.history.store import Store
+from modproof.results.causes import Cause
 from modproof.results.draining import grounds_to_drain, hung_gpu_checks
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Report
@@ -73,7 +74,7 @@ def _save(node: NodeReport, writer: StoreWriter, plan: Plan) -> NodeReport:
 def _lost_mount_above(store: Path, node: NodeReport) -> str | None:
     """Returns the folder above the store that this run found empty or gone, though no table lists it."""
     for result in node.own:
-        if result.cause == "tree-missing":
+        if result.cause == Cause.TREE_MISSING:
             for mount in result.evidence.get(Evidence.LOST_MOUNTS, ()):
                 if store.is_relative_to(mount):
                     return str(mount)

@@ -10,6 +10,7 @@ from modproof.base.errors import InputError
 from modproof.compliance.keeping import keep_run
 from modproof.compliance.waivers import waived
 from modproof.history.store import Store
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status
 from modproof.system.workers import Pool, Unknown, sign_of_life
@@ -54,7 +55,7 @@ class StoreWriter:
         self._unsaved = []
         for node, problem in zip(batch, self._save_in_child(batch)):
             if problem:
-                node = node.adding(Result.of(Check.STORE, Status.ERROR, "store-unwritable", problem))
+                node = node.adding(Result.of(Check.STORE, Status.ERROR, Cause.STORE_UNWRITABLE, problem))
             self.reports[node.node] = node
         self._next_save = time.monotonic() + _SAVE_INTERVAL
 

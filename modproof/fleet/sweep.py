@@ -27,6 +27,7 @@ from modproof.fleet.known_nodes import KnownNodes
 from modproof.fleet.release import difference, own_release
 from modproof.fleet.routes import Route, SshRouter
 from modproof.fleet.store_writer import StoreWriter
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, StackResults, Status
 from modproof.system.orphans import no_orphans
@@ -38,13 +39,13 @@ _START_GRACE = 5.0  # Seconds that a node gets to say hello, beyond the queue ti
 _RUN_GRACE = 30.0  # Seconds that a node gets to report, beyond its own deadline.
 # A node that is still starting up fails with these.
 _START_UP_CAUSES = (
-    "driver-not-loaded",
-    "fabric-not-ready",
-    "device-files-missing",
-    "gpu-missing",
-    "tree-missing",
-    "module-system-missing",
-    "login-broken",
+    Cause.DRIVER_NOT_LOADED,
+    Cause.FABRIC_NOT_READY,
+    Cause.DEVICE_FILES_MISSING,
+    Cause.GPU_MISSING,
+    Cause.TREE_MISSING,
+    Cause.MODULE_SYSTEM_MISSING,
+    Cause.LOGIN_BROKEN,
 )
 
 
@@ -139,7 +140,8 @@ class _Round(EventHandler):  # type: ignore[misc]
             self._writer.save()
         stopped = f"the sweep ended first ({self._sweep.budget.why_over()})"
         reports = {
-            node: self._latest.get(node) or self._stand_in(node, "no-answer", stopped) for node in self._nodes
+            node: self._latest.get(node) or self._stand_in(node, Cause.NO_ANSWER, stopped)
+            for node in self._nodes
         }
         return Answers(reports, tuple(self._settled))
 
@@ -197,7 +199,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         state = self._sweep.nodes.states.of(node)
         if state and state.is_asleep:
             asleep = f"Slurm has it powered down ({state.state}), so it was left alone"
-            self._settle(self._stand_in(node, "node-asleep", asleep), save=False)
+            self._settle(self._stand_in(node, Cause.NODE_ASLEEP, asleep), save=False)
             return
         is_between_boots = state and (state.reboot_pending or state.is_rebooting or state.is_waking)
         if is_between_boots and self._has_time_to_retry():
@@ -205,7 +207,7 @@ class _Round(EventHandler):  # type: ignore[misc]
             return
         route = self._sweep.router.route(state)
         if route.command is None:
-            self._settle(self._stand_in(node, "no-answer", route.note))
+            self._settle(self._stand_in(node, Cause.NO_ANSWER, route.note))
         else:
             self._send_request(node, route, route.command)
 
@@ -251,7 +253,9 @@ class _Round(EventHandler):  # type: ignore[misc]
 
         node = attempt.node
         if self._is_from_another_machine(attempt, route):
-            self._settle(self._stand_in(node, "wrong-node", f"ssh leads to {some(attempt.identity.names)}"))
+            self._settle(
+                self._stand_in(node, Cause.WRONG_NODE, f"ssh leads to {some(attempt.identity.names)}")
+            )
             return
         report = self._report_of(attempt, route)
         self._latest[node] = report
@@ -272,12 +276,14 @@ class _Round(EventHandler):  # type: ignore[misc]
         node, identity = attempt.node, attempt.identity
         report = attempt.report or self._stand_in_for(attempt, route)
         if route.note:
-            note = Result.of(Check.SCHEDULER, Status.NOT_APPLICABLE, "node-drained", route.note, remedy="")
+            note = Result.of(
+                Check.SCHEDULER, Status.NOT_APPLICABLE, Cause.NODE_DRAINED, route.note, remedy=""
+            )
             report = report.adding(note)
         if attempt.report and route.over_ssh and not self._sweep.nodes.is_confirmed(node, identity):
             name = f"the machine that answered calls itself {some(identity.names) or 'nothing'}"
             report = report.adding(
-                Result.of(Check.ANSWER, Status.NOT_APPLICABLE, "wrong-node", name, remedy="")
+                Result.of(Check.ANSWER, Status.NOT_APPLICABLE, Cause.WRONG_NODE, name, remedy="")
             )
         return report
 
@@ -285,15 +291,15 @@ class _Round(EventHandler):  # type: ignore[misc]
         """Returns a report that says why the attempt brought none."""
         node = attempt.node
         if other := attempt.other_release:
-            report = self._stand_in(node, "modproof-differs", difference(other, own_release()))
+            report = self._stand_in(node, Cause.MODPROOF_DIFFERS, difference(other, own_release()))
             return replace(report, modproof=other.version)
         if attempt.was_left_in_the_queue and not route.over_ssh:
             with self._deadlines_paused():
                 state = self._sweep.nodes.states.if_busy(node)
             if state:
                 why = f"it is busy with other jobs, so Slurm did not start ours within {route.queue_time:g} s"
-                return replace(self._stand_in(node, "gpu-busy", why), booted=_boot_stamp(state.boot_time))
-        return self._stand_in(node, "no-answer", attempt.why_silent)
+                return replace(self._stand_in(node, Cause.GPU_BUSY, why), booted=_boot_stamp(state.boot_time))
+        return self._stand_in(node, Cause.NO_ANSWER, attempt.why_silent)
 
     def _retry_later(self, node: str) -> None:
         self._retry(node, min(self._sweep.settings.retry_interval, self._retry_until - time.monotonic()))
@@ -311,7 +317,7 @@ class _Round(EventHandler):  # type: ignore[misc]
             self._writer.add(report)
         self._sweep.progress.advance()
 
-    def _stand_in(self, node: str, cause: str, why: str) -> NodeReport:
+    def _stand_in(self, node: str, cause: Cause, why: str) -> NodeReport:
         return NodeReport.unchecked(node, self._sweep.cluster, Check.ANSWER, cause, why)
 
 

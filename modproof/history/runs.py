@@ -9,6 +9,7 @@ from modproof.base import clock
 from modproof.history.files import Damaged
 from modproof.history.memory import Memory
 from modproof.history.names import RunName
+from modproof.results.causes import Cause
 from modproof.results.model import Key, NodeReport, Result
 
 
@@ -17,7 +18,7 @@ class RetiredFault:
     """Names one fault of a run."""
 
     key: Key
-    cause: str | None
+    cause: Cause | None
 
     @classmethod
     def of(cls, fault: Result) -> RetiredFault:

@@ -6,7 +6,8 @@ import re
 from typing import NamedTuple
 
 from modproof.base.text import one_line
-from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
+from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
+from modproof.results.causes import Cause
 
 MAX_LENGTH = 1 << 20
 _NO_GPU_HERE = (
@@ -19,57 +20,59 @@ _OWN_KERNEL = "The program's own kernel is the usual reason; run it under comput
 class Meaning(NamedTuple):
     """A cause, and what the user should rule out before its fix."""
 
-    cause: str
+    cause: Cause
     advice: str = ""
 
 
 # What users meet in their own programs. gpu_messages has what ncu, nvcc and our probe print.
 _MEANINGS = {
-    r"ERR_NVGPUCTRPERM|permission to access NVIDIA GPU Performance Counters": Meaning("counters-restricted"),
-    r"no kernel image is available|NoKernelImageForDevice|NO_BINARY_FOR_GPU": Meaning("no-gpu-code"),
+    r"ERR_NVGPUCTRPERM|permission to access NVIDIA GPU Performance Counters": Meaning(
+        Cause.COUNTERS_RESTRICTED
+    ),
+    r"no kernel image is available|NoKernelImageForDevice|NO_BINARY_FOR_GPU": Meaning(Cause.NO_GPU_CODE),
     r"is not compatible with the current PyTorch installation|invalid device function": Meaning(
-        "no-gpu-code"
+        Cause.NO_GPU_CODE
     ),
     r"unsupported toolchain|UNSUPPORTED_?PTX_?VERSION|INVALID_?PTX|Unsupported \.version": Meaning(
-        "ptx-too-new"
+        Cause.PTX_TOO_NEW
     ),
     r"driver version is insufficient|InsufficientDriver|driver on your system is too old": Meaning(
-        "driver-too-old"
+        Cause.DRIVER_TOO_OLD
     ),
-    r"Driver/library version mismatch": Meaning("driver-mismatch"),
+    r"Driver/library version mismatch": Meaning(Cause.DRIVER_MISMATCH),
     r"unsupported display driver|SYSTEM_?DRIVER_?MISMATCH|cuda error 80[34]\b": Meaning(
-        "driver-mismatch", _COMPAT
+        Cause.DRIVER_MISMATCH, _COMPAT
     ),
-    r"forward compatibility was attempted|COMPAT_?NOT_?SUPPORTED": Meaning("driver-mismatch", _COMPAT),
-    r"is a stub library|stub libcuda|STUB_?LIBRARY": Meaning("stub-library"),
+    r"forward compatibility was attempted|COMPAT_?NOT_?SUPPORTED": Meaning(Cause.DRIVER_MISMATCH, _COMPAT),
+    r"is a stub library|stub libcuda|STUB_?LIBRARY": Meaning(Cause.STUB_LIBRARY),
     r"couldn't communicate with the NVIDIA driver|Found no NVIDIA driver": Meaning(
-        "driver-not-loaded", _NO_GPU_HERE
+        Cause.DRIVER_NOT_LOADED, _NO_GPU_HERE
     ),
-    r"lib(cuda|nvidia-ml)\.so(\.1)?: cannot open": Meaning("driver-not-loaded", _NO_GPU_HERE),
-    r"system not yet initialized|SYSTEM_?NOT_?READY": Meaning("fabric-not-ready"),
+    r"lib(cuda|nvidia-ml)\.so(\.1)?: cannot open": Meaning(Cause.DRIVER_NOT_LOADED, _NO_GPU_HERE),
+    r"system not yet initialized|SYSTEM_?NOT_?READY": Meaning(Cause.FABRIC_NOT_READY),
     r"no CUDA-capable device|No CUDA GPUs are available|ERROR_?NO_?DEVICE": Meaning(
-        "gpu-missing", _NO_GPU_HERE
+        Cause.GPU_MISSING, _NO_GPU_HERE
     ),
-    r"No devices were found|cuda error 100\b": Meaning("gpu-missing", _NO_GPU_HERE),
-    r"uncorrectable ECC error|fallen off the bus": Meaning("gpu-error"),
-    r"an illegal (instruction|memory access) was encountered": Meaning("gpu-error", _OWN_KERNEL),
+    r"No devices were found|cuda error 100\b": Meaning(Cause.GPU_MISSING, _NO_GPU_HERE),
+    r"uncorrectable ECC error|fallen off the bus": Meaning(Cause.GPU_ERROR),
+    r"an illegal (instruction|memory access) was encountered": Meaning(Cause.GPU_ERROR, _OWN_KERNEL),
     r"Unsupported gpu architecture": Meaning(
-        "architecture-unsupported", "This nvcc cannot build for that -arch."
+        Cause.ARCHITECTURE_UNSUPPORTED, "This nvcc cannot build for that -arch."
     ),
     r"ncu: (command )?not found|command not found: ncu": Meaning(
-        "ncu-not-on-path", "First load a CUDA module."
+        Cause.NCU_NOT_ON_PATH, "First load a CUDA module."
     ),
     r"nvcc: (command )?not found|command not found: nvcc": Meaning(
-        "nvcc-missing", "First load a CUDA module."
+        Cause.NVCC_MISSING, "First load a CUDA module."
     ),
-    r"version \S{1,80} not found": Meaning("symbol-version-missing"),
-    r"cannot open shared object file": Meaning("library-missing"),
-    r"undefined symbol": Meaning("symbol-missing"),
-    r"Illegal instruction|Exec format error": Meaning("cpu-unsupported"),
-    r"bad interpreter|required file not found": Meaning("interpreter-missing"),
-    r"No module named|there is no package called|Can't locate \S+ in @INC": Meaning("import-failed"),
-    r"module\(s\) are unknown|Unable to locate a modulefile": Meaning("dependency-missing"),
-    r"module: (command )?not found": Meaning("login-broken"),
+    r"version \S{1,80} not found": Meaning(Cause.SYMBOL_VERSION_MISSING),
+    r"cannot open shared object file": Meaning(Cause.LIBRARY_MISSING),
+    r"undefined symbol": Meaning(Cause.SYMBOL_MISSING),
+    r"Illegal instruction|Exec format error": Meaning(Cause.CPU_UNSUPPORTED),
+    r"bad interpreter|required file not found": Meaning(Cause.INTERPRETER_MISSING),
+    r"No module named|there is no package called|Can't locate \S+ in @INC": Meaning(Cause.IMPORT_FAILED),
+    r"module\(s\) are unknown|Unable to locate a modulefile": Meaning(Cause.DEPENDENCY_MISSING),
+    r"module: (command )?not found": Meaning(Cause.LOGIN_BROKEN),
 }
 # ncu adds this after any error, so it counts only where nothing else is known.
 _NO_KERNELS = "No kernels were profiled"
@@ -80,8 +83,8 @@ def meanings_of(text: str) -> list[Meaning]:
     line = one_line(re.sub(r"(?<!\S)>+", "", text), MAX_LENGTH)
     line = re.sub(r"(?i)cuda error:? \(?(?=\d)", "cuda error ", line)
     known = recognise(re.sub("==(WARNING|PROF)==", "", line))
-    if known and known[0] == IN_USE_OR_RESTRICTED:
-        return [Meaning("counters-in-use"), Meaning("counters-restricted")]
+    if may_be_restricted(line):
+        return [Meaning(Cause.COUNTERS_IN_USE), Meaning(Cause.COUNTERS_RESTRICTED)]
     for pattern, meaning in _MEANINGS.items():
         if re.search(pattern, line, re.IGNORECASE):
             return [meaning]
@@ -90,7 +93,7 @@ def meanings_of(text: str) -> list[Meaning]:
     if _NO_KERNELS in line:
         return [
             Meaning(
-                "no-counter-value",
+                Cause.NO_COUNTER_VALUE,
                 "First see that the program launches a kernel; try --target-processes all.",
             )
         ]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from modproof.results.busy import BUSY
-from modproof.results.causes import TOPICS, Cause, Scope
+from modproof.results.causes import TOPICS, Cause, Description, Scope
 
 _INTRODUCTION = """\
 # Causes
@@ -15,25 +14,25 @@ for `node, profiling` only with `--drain-on`.
 """
 
 
-def cause_text(cause: Cause, advice: str = "") -> str:
+def cause_text(described: Description, advice: str = "") -> str:
     """What `modproof explain CAUSE` prints: the meaning, the usual scope or else the advice, and the fix."""
-    where = "this node" if cause.scope is Scope.NODE else "the shared install"
-    jobs = " Jobs still run; only profiling suffers." if cause.profiling_only else ""
-    if cause.code == BUSY:
+    where = "this node" if described.scope is Scope.NODE else "the shared install"
+    jobs = " Jobs still run; only profiling suffers." if described.profiling_only else ""
+    if described.cause == Cause.GPU_BUSY:
         advice = advice or "It is no fault of the node."
     middle = advice or f"It usually lies with {where}.{jobs}"
-    return f"{cause.code}: {cause.meaning}.\n{middle}\nfix: {cause.remedy}\n"
+    return f"{described.cause}: {described.meaning}.\n{middle}\nfix: {described.remedy}\n"
 
 
 def catalogue_page() -> str:
     """Every cause, as a Markdown page with a table for each topic."""
     lines = [_INTRODUCTION]
-    for topic, causes in TOPICS.items():
+    for topic, descriptions in TOPICS.items():
         lines += [f"## {topic}", "", "| Cause | Scope | Meaning | Fix |", "|---|---|---|---|"]
-        for cause in causes:
-            scope = cause.scope.value
-            if cause.profiling_only:
+        for described in descriptions:
+            scope = described.scope.value
+            if described.profiling_only:
                 scope += ", profiling"
-            lines.append(f"| `{cause.code}` | {scope} | {cause.meaning} | {cause.remedy} |")
+            lines.append(f"| `{described.cause}` | {scope} | {described.meaning} | {described.remedy} |")
         lines.append("")
     return "\n".join(lines)

@@ -85,7 +85,7 @@ def _what_to_do(change: Change, instance: Instance, brevity: Brevity) -> list[st
 
 
 def _change_item(change: Change, brevity: Brevity, gone: Set[str] = frozenset()) -> Item:
-    subjects = (nodesets.fold(change.nodes), change.cause, brevity.some(change.modules), change.message)
+    subjects = (nodesets.fold(change.nodes), str(change.cause), brevity.some(change.modules), change.message)
     line = ": ".join(filter(None, subjects))
     if change.modules and gone >= set(change.modules):
         line += " (the module is gone)"

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from modproof.compliance.overview import Overview
 from modproof.render.escape import plain
-from modproof.results.busy import BUSY, apart_from_busy_gpus
+from modproof.results.busy import apart_from_busy_gpus
+from modproof.results.causes import Cause
 from modproof.results.draining import (
     drain_reason,
     grounds_to_drain,
@@ -36,4 +37,4 @@ def render(overview: Overview) -> Iterator[str]:
         elif open_checks:
             yield f"{name}undecided: the check {open_checks[0]} could not rule a fault out\n"
         elif is_in_doubt(node):
-            yield f"{name}undecided: {BUSY}\n"
+            yield f"{name}undecided: {Cause.GPU_BUSY}\n"

@@ -11,7 +11,7 @@ from modproof.compliance.overview import Overview
 from modproof.compliance.waivers import MATCHES_NOTHING
 from modproof.render import wording
 from modproof.render.brevity import INDENT, Brevity, more
-from modproof.results.causes import CAUSES
+from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
 from modproof.results.model import Status
@@ -78,7 +78,7 @@ def _entry(finding: Finding, overview: Overview, colour: bool) -> Iterator[str]:
     brevity = Brevity(overview.is_whole)
     known = CAUSES.get(finding.cause)
     meaning = f"  {known.meaning}" if known else ""
-    yield f"{label(finding.status, colour)} {one_line(finding.cause)} ({finding.scope.value}){meaning}"
+    yield f"{label(finding.status, colour)} {one_line(str(finding.cause))} ({finding.scope.value}){meaning}"
     shown = brevity.first(finding.instances, _MAX_INSTANCES)
     for _, group in groupby(shown, key=lambda instance: instance.own_remedy):
         alike = list(group)
@@ -103,7 +103,7 @@ def _instance_lines(instance: Instance, overview: Overview) -> Iterator[str]:
             yield from (f"- {item}" for item in items)
 
 
-def _folded(waived: Sequence[tuple[str, Instance]], overview: Overview) -> list[str]:
+def _folded(waived: Sequence[tuple[Cause, Instance]], overview: Overview) -> list[str]:
     if len(waived) <= _MAX_UNFOLDED:
         return [
             one_line(f"{cause}: {wording.instance_line(instance, overview)}", 900)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from modproof.compliance.overview import Overview
 from modproof.render.escape import markup
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, Status
 from modproof.results.verdict import node_verdict
@@ -20,7 +21,7 @@ def render(overview: Overview) -> Iterator[str]:
     for node in overview.report.nodes or [NodeReport("none", "")]:
         if node_verdict(node) is Status.ERROR and not node.counts[Status.ERROR]:
             node = node.adding(
-                Result.of(Check.COMPLETE, Status.ERROR, "not-reached", "the report is incomplete")
+                Result.of(Check.COMPLETE, Status.ERROR, Cause.NOT_REACHED, "the report is incomplete")
             )
         counts = node.counts
         skipped = sum(counts[status] for status in _SKIPPED)

@@ -31,7 +31,7 @@ def _summary(overview: Overview) -> str:
         return "; ".join([f"{counted(len(report.nodes), 'node')} checked", *remarks(overview)[:1]])
     worst = faults[0]
     summary = one_line(f"{worst.cause}: {instance_line(worst.instances[0], overview)}", 160)
-    causes = list(dict.fromkeys(finding.cause for finding in faults))
+    causes = list(dict.fromkeys(str(finding.cause) for finding in faults))
     if len(causes) > 1:
         summary += f"; also {some(causes[1:], 2)}"
     return summary

@@ -211,4 +211,4 @@ def _cell(results: list[Result]) -> tuple[str, str]:
         return Status.NOT_APPLICABLE.value, "a profile passed, and that does not count now"
     if worst.status is Status.NOT_APPLICABLE:
         return worst.status.value, worst.message
-    return worst.status.value, worst.cause or ""
+    return worst.status.value, str(worst.cause or "")

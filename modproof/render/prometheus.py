@@ -62,6 +62,6 @@ def _fault_counts(node: NodeReport) -> Counter[tuple[str, str, str]]:
     counts: Counter[tuple[str, str, str]] = Counter()
     for result in node.notable:
         if result.status in FAULTS and not is_busy(result):
-            cause = result.cause if result.cause in CAUSES else "other"
+            cause = str(result.cause) if result.cause in CAUSES else "other"
             counts[result.status.value, result.scope.value, cause] += 1
     return counts

@@ -13,11 +13,11 @@ from modproof.compliance.waivers import SUGGESTED_EXTENT
 from modproof.config.gpu_fit import Runs
 from modproof.render.brevity import Brevity
 from modproof.render.wording import reuse_note
+from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import (
     FAULTS,
-    SKIPPED,
     LookedAt,
     NodeReport,
     Result,
@@ -42,13 +42,13 @@ def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
 
 def _remarks_on(node: NodeReport, brevity: Brevity) -> list[str]:
     lines = [*_remarks_on_what_was_left_alone(node, brevity), _untested(node, brevity)]
-    if unread := [result.message for result in node.own if result.cause == "health-unread"]:
+    if unread := [result.message for result in node.own if result.cause == Cause.HEALTH_UNREAD]:
         lines.append(f"GPU health that was not read: {', '.join(dict.fromkeys(unread))}")
-    lines += [result.message for result in node.own if result.cause == "node-drained"]
+    lines += [result.message for result in node.own if result.cause == Cause.NODE_DRAINED]
     lines += [
         result.message
         for result in node.own
-        if result.cause == "wrong-node" and result.status is Status.NOT_APPLICABLE
+        if result.cause == Cause.WRONG_NODE and result.status is Status.NOT_APPLICABLE
     ]
     for result in node.own:
         if result.check == Check.MODULE_TREES and (unreached := result.evidence.get(Evidence.UNREACHED)):
@@ -81,7 +81,7 @@ def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[
     lines = []
     modules_by_reason = defaultdict(list)
     for result in node.stack.notable:
-        if (result.check, result.cause) == (Check.LOAD, SKIPPED):
+        if (result.check, result.cause) == (Check.LOAD, Cause.SKIPPED):
             modules_by_reason[result.message].append(str(result.module))
     for reason, modules in modules_by_reason.items():
         lines.append(f"left alone: {brevity.some(modules)}: {reason}")
@@ -166,9 +166,9 @@ def _untested(node: NodeReport, brevity: Brevity) -> str:
 
 def _was_left_out(profile: Result) -> bool:
     is_about_the_toolkit = profile.cause in (
-        "rule-forbids",
-        "architecture-unsupported",
-        "driver-too-old",
-        "ncu-missing",
+        Cause.RULE_FORBIDS,
+        Cause.ARCHITECTURE_UNSUPPORTED,
+        Cause.DRIVER_TOO_OLD,
+        Cause.NCU_MISSING,
     )
     return profile.status is Status.NOT_APPLICABLE and is_about_the_toolkit

@@ -16,7 +16,9 @@ def retirement_lines(items: Iterable[Retirable], verb: str) -> list[str]:
     for item in items:
         problem = item.problem
         gpu = None if problem.gpu is None else f"GPU {problem.gpu}"
-        what = ": ".join(filter(None, (problem.cause, problem.check, problem.module, gpu, problem.message)))
+        what = ": ".join(
+            filter(None, (str(problem.cause or ""), problem.check, problem.module, gpu, problem.message))
+        )
         nodes[item.node.cluster, f"{what}; last seen {item.last_seen[:10]}"].append(item.node.node)
     lines = []
     for (cluster, what), names in nodes.items():

@@ -70,7 +70,7 @@ def node_card(nodes: Sequence[NodeReport], found: Sequence[Finding]) -> Card:
     lines = []
     for fault, words in _NODE_WORDS.items():
         if names[fault]:
-            causes = [each.cause for each in found if (each.status, each.scope) == (fault, Scope.NODE)]
+            causes = [str(each.cause) for each in found if (each.status, each.scope) == (fault, Scope.NODE)]
             line = f"{len(names[fault]):,} {words}: {one_line(nodesets.fold(names[fault]), 60)}"
             lines.append(f"{line} ({some(causes, 2)})" if causes else line)
     lines += _waived(found, Scope.NODE)
@@ -105,7 +105,7 @@ def module_line(row: ModuleRow) -> ModuleLine:
     for cause, problem in row.problems.items():
         blocker = problem.blocked_by.module if problem.blocked_by else None
         waived = " (waived)" if problem.status is Status.WAIVED else ""
-        causes.append(f"{cause} of {blocker}" if blocker not in (None, record.name) else cause + waived)
+        causes.append(f"{cause} of {blocker}" if blocker not in (None, record.name) else f"{cause}{waived}")
     marks = {
         "hidden": record.hidden,
         "default": record.default,

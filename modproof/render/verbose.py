@@ -10,9 +10,10 @@ from typing import Any
 from modproof.base import nodesets
 from modproof.base.text import counted
 from modproof.render.brevity import INDENT, Brevity
+from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, IN_ORDER, Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import SKIPPED, ModulePlace, NodeReport, Report, Result, Status
+from modproof.results.model import ModulePlace, NodeReport, Report, Result, Status
 from modproof.results.modules import label_of
 
 _NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path"}
@@ -67,7 +68,7 @@ def _outcomes(results: Sequence[Result]) -> str:
 
 
 def _commands(result: Result) -> list[str]:
-    if result.check == Check.LOAD and result.module and result.cause != SKIPPED:
+    if result.check == Check.LOAD and result.module and result.cause != Cause.SKIPPED:
         order = _texts(result, Evidence.LOADS) or (*result.parents, result.module)
         purge = [] if result.evidence.get("after_login") else ["module purge"]
         return [" && ".join([*purge, *(f"module load {shlex.quote(name)}" for name in order)])]

@@ -12,7 +12,7 @@ from modproof.base.versions import natural_key
 from modproof.compliance.overview import Overview
 from modproof.compliance.waivers import WaiverNote
 from modproof.render.brevity import Brevity
-from modproof.results.busy import BUSY
+from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
 from modproof.results.model import (
@@ -115,7 +115,8 @@ def command_line(instance: Instance) -> str:
 def waiver_line(note: WaiverNote, brevity: Brevity) -> str:
     """What a waiver covers, why, until when, and who answers for it."""
     waiver = note.waiver
-    subjects = (brevity.some(waiver.module_globs), waiver.nodes, waiver.check, waiver.cause, waiver.message)
+    cause = str(waiver.cause or "")
+    subjects = (brevity.some(waiver.module_globs), waiver.nodes, waiver.check, cause, waiver.message)
     about = ", ".join(filter(None, subjects))
     line = f"{about}: {waiver.reason}; until {waiver.until}"
     return f"{line}; owner {waiver.owner}" if waiver.owner else line
@@ -151,7 +152,7 @@ def tally(found: Iterable[Finding]) -> list[str]:
 
 def is_about_busy_gpus(finding: Finding) -> bool:
     """Whether the finding only says that GPUs were in use."""
-    return (finding.status, finding.cause) == (Status.ERROR, BUSY)
+    return (finding.status, finding.cause) == (Status.ERROR, Cause.GPU_BUSY)
 
 
 def reuse_note(node: NodeReport) -> str:

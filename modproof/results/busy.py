@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from modproof.results.causes import Cause
 from modproof.results.model import NodeReport, Result, Status, unwaived
 from modproof.results.verdict import node_verdict
-
-BUSY = "gpu-busy"
 
 
 def is_busy(problem: Result) -> bool:
     """Whether the result only says that a GPU was in use."""
-    return problem.cause == BUSY and unwaived(problem).status in (Status.ERROR, Status.BLOCKED)
+    return problem.cause == Cause.GPU_BUSY and unwaived(problem).status in (Status.ERROR, Status.BLOCKED)
 
 
 def was_too_busy_to_check(node: NodeReport) -> bool:

@@ -11,18 +11,18 @@ from collections.abc import Collection, Sequence
 
 from modproof.base.text import one_line
 from modproof.results.busy import is_busy
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
+from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Result, Status, unwaived
 from modproof.results.verdict import node_verdict
 
 REASON_PREFIX = "modproof:"
-FLAPPING = "node-flapping"
 _SITE_FILE = "site-file"  # Among a reason's checks, it says that they found the fault only with a site file.
 
 
-def grounds_to_drain(node: NodeReport, drain_on: Collection[str]) -> list[Result]:
+def grounds_to_drain(node: NodeReport, drain_on: Collection[Cause]) -> list[Result]:
     """Returns the node's own failures. One that only stops profiling counts if its cause is in `drain_on`."""
     grounds = []
     for result in node.notable:
@@ -40,8 +40,7 @@ def may_be_shared(fault: Result) -> bool:
 
 def rests_on_the_site_file(fault: Result) -> bool:
     """Returns whether only the site file says that this is a fault, and nothing on the node does."""
-    cause = CAUSES.get(fault.cause or "")
-    return bool(cause and cause.by_the_site_file) or Evidence.SITE_FILE_ALONE in fault.evidence
+    return _is_by_the_site_file_alone(fault.cause) or Evidence.SITE_FILE_ALONE in fault.evidence
 
 
 def is_own_evidence(fault: Result) -> bool:
@@ -61,15 +60,14 @@ def hung_gpu_checks(node: NodeReport) -> list[Result]:
     return [
         problem
         for problem in node.own_notable
-        if problem.status is Status.ERROR and problem.cause == "driver-hangs"
+        if problem.status is Status.ERROR and problem.cause == Cause.DRIVER_HANGS
     ]
 
 
 def _only_stops_profiling(result: Result) -> bool:
     if result.check == Check.PROFILE:
         return True  # Jobs still run where a profile fails, whatever the cause.
-    cause = CAUSES.get(result.cause or "")
-    return cause is not None and cause.profiling_only
+    return result.description is not None and result.description.profiling_only
 
 
 def is_in_doubt(node: NodeReport) -> bool:
@@ -84,9 +82,9 @@ def is_in_doubt(node: NodeReport) -> bool:
 
 def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
     """Returns the reason for these failures. The causes and checks of an earlier reason stay in it."""
-    causes = causes_in(earlier)
+    causes = list(map(str, causes_in(earlier)))
     for result in grounds:
-        causes.append(_as_word(result.cause or result.check))
+        causes.append(_as_word(str(result.cause_or_check)))
 
     checks = checks_in(earlier)
     # A check that fails for many modules is listed with only one of them, the last.
@@ -104,7 +102,7 @@ def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
 
 def as_flapping(reason: str) -> str:
     """Returns a reason of ours with one more cause, which keeps the node from resuming itself."""
-    return reason.replace(f"{REASON_PREFIX} ", f"{REASON_PREFIX} {FLAPPING},", 1)
+    return reason.replace(f"{REASON_PREFIX} ", f"{REASON_PREFIX} {Cause.NODE_FLAPPING},", 1)
 
 
 def is_our_reason(reason: str) -> bool:
@@ -112,12 +110,12 @@ def is_our_reason(reason: str) -> bool:
     return bool(re.fullmatch(rf"{REASON_PREFIX} [\w,.-]+: .* \[checks: [\w./@ -]*\]", reason))
 
 
-def causes_in(reason: str) -> list[str]:
+def causes_in(reason: str) -> list[Cause]:
     """Returns the causes in a reason of ours, even if a health checker has put its own words in front."""
     found = re.search(rf"{REASON_PREFIX} ([\w,.-]+):", reason)
     if not found:
         return []
-    return found[1].split(",")
+    return list(map(Cause, found[1].split(",")))
 
 
 def checks_in(reason: str) -> list[str]:
@@ -137,8 +135,11 @@ def unproven_checks(node: NodeReport, reason: str) -> list[str]:
 
 def needs_the_site_file(reason: str) -> bool:
     """Returns whether a check without a site file would pass, although the reason's fault is still there."""
-    known = [CAUSES[cause] for cause in causes_in(reason) if cause in CAUSES]
-    return _SITE_FILE in checks_in(reason) or any(cause.by_the_site_file for cause in known)
+    return _SITE_FILE in checks_in(reason) or any(map(_is_by_the_site_file_alone, causes_in(reason)))
+
+
+def _is_by_the_site_file_alone(cause: Cause | None) -> bool:
+    return cause in CAUSES and CAUSES[cause].depends_on is DependsOn.SITE_FILE_ALONE
 
 
 def _clears_the_node(result: Result) -> bool:
@@ -147,7 +148,7 @@ def _clears_the_node(result: Result) -> bool:
     if result.status is Status.FAIL:
         # A fault of the stack is not the node's, but it leaves a GPU unproven.
         return result.scope is Scope.STACK and result.gpu is None
-    if result.cause == "counters-closed-by-policy":
+    if result.cause == Cause.COUNTERS_CLOSED_BY_POLICY:
         return True
     if is_busy(result):  # A waiver for a busy GPU proves nothing.
         return False

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from modproof.base.text import some
 from modproof.base.versions import natural_key
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import is_site_check
 from modproof.results.model import FAULTS, Key, ModulePlace, NodeReport, Report, Result, Status
 
@@ -40,7 +40,7 @@ class Instance:
     def remedy_for(self, modules: str) -> str:
         """Its fix, naming these modules if it is the usual one."""
         if self.own_remedy is None:
-            return CAUSES[self.example.cause or ""].remedy_for(modules)
+            return CAUSES[self.example.cause_or_check].remedy_for(modules)
         return self.own_remedy
 
     @cached_property
@@ -54,7 +54,7 @@ class Finding:
     """All the problems that have one status, cause and scope."""
 
     status: Status
-    cause: str
+    cause: Cause
     scope: Scope
     instances: tuple[Instance, ...]
 
@@ -69,7 +69,7 @@ class Finding:
 
 class _Heading(NamedTuple):
     status: Status
-    cause: str
+    cause: Cause
     scope: Scope
 
 
@@ -131,7 +131,7 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
         if problem.status is Status.BLOCKED and problem.module:
             blocked_modules[problem.blocked_by].add(problem.module)
         elif problem.status in _SHOWN:
-            heading = _Heading(problem.status, problem.cause or problem.check, problem.scope)
+            heading = _Heading(problem.status, problem.cause_or_check, problem.scope)
             site_check = problem.check if is_site_check(problem.check) else None
             remedy = _own_remedy(problem)
             groups[heading, site_check, problem.message, remedy, _last_seen(problem)].append(problem)
@@ -157,8 +157,8 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
 
 def _own_remedy(problem: Result) -> str | None:
     """The usual fix names the module, which must not keep like problems apart."""
-    cause = CAUSES.get(problem.cause or "")
-    return None if cause and problem.remedy == cause.remedy_for(problem.module) else problem.remedy
+    usual = problem.description
+    return None if usual and problem.remedy == usual.remedy_for(problem.module) else problem.remedy
 
 
 def _places(problems: Iterable[Result]) -> tuple[ModulePlace, ...]:

@@ -13,7 +13,7 @@ from typing import Any, Optional
 from modproof.base import clock
 from modproof.base.records import RecordError, from_data, to_data, to_json
 from modproof.base.text import one_line
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Description, Scope
 from modproof.results.check_ids import RUNNING_CHECKS, Check
 from modproof.results.evidence import Evidence
 
@@ -41,8 +41,7 @@ WORST_FIRST = (
     Status.NOT_APPLICABLE,
 )
 # With these causes the site file exempts a module, and so all that depend on it.
-DECLARED = ("declared-refusal", "group-restricted")
-SKIPPED = "skipped"  # The cause of a result whose subject was left alone.
+DECLARED = (Cause.DECLARED_REFUSAL, Cause.GROUP_RESTRICTED)
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class _OtherProblem:
 
     status: Status
     scope: Scope
-    cause: str
+    cause: Cause
     message: str
     remedy: str
     waiver: Any = None
@@ -77,7 +76,7 @@ class Result:
     module: str | None = None
     gpu: int | None = None
     scope: Scope = Scope.NODE
-    cause: str | None = None
+    cause: Cause | None = None
     message: str = ""
     remedy: str = ""
     evidence: dict[str, Any] = field(default_factory=dict, hash=False)
@@ -85,7 +84,7 @@ class Result:
     blocked_by: Key | None = None
 
     @classmethod
-    def of(cls, check: str, status: Status, cause: str, message: str, **more: Any) -> Result:
+    def of(cls, check: str, status: Status, cause: Cause, message: str, **more: Any) -> Result:
         """A result with its cause's usual scope and remedy."""
         known = CAUSES[cause]
         usual = {"scope": known.scope, "remedy": known.remedy_for(more.get("module"))}
@@ -119,6 +118,16 @@ class Result:
         return Key(self.check, self.module, self.gpu, self.parents)
 
     @property
+    def cause_or_check(self) -> Cause:
+        """Its cause. If a report gives none, the check's id stands in for it."""
+        return self.cause or Cause(self.check)
+
+    @property
+    def description(self) -> Description | None:
+        """What the catalogue says about its cause. None for a pass, or a cause of a later release."""
+        return CAUSES.get(self.cause) if self.cause else None
+
+    @property
     def carried_from(self) -> str | None:
         """When it was measured, if that was in another run than the one that its node's report is of."""
         time = self.evidence.get(Evidence.CARRIED_FROM)
@@ -136,8 +145,8 @@ class Result:
 
     def _as_other_problem(self) -> Any:
         waiver = self.evidence.get(Evidence.WAIVER)
-        texts = (self.cause or "", self.message, self.remedy)
-        return to_data(_OtherProblem(self.status, self.scope, *texts, waiver, self.carried_from))
+        said = (self.cause or Cause(""), self.message, self.remedy)
+        return to_data(_OtherProblem(self.status, self.scope, *said, waiver, self.carried_from))
 
     def _with_problem(self, other: _OtherProblem) -> Result:
         evidence = dict(self.evidence)
@@ -336,7 +345,7 @@ class NodeReport:
     stack: StackResults = StackResults()
 
     @classmethod
-    def unchecked(cls, node: str, cluster: str | None, check: str, cause: str, message: str) -> NodeReport:
+    def unchecked(cls, node: str, cluster: str | None, check: str, cause: Cause, message: str) -> NodeReport:
         """Stands in for a node about which nothing could be found out."""
         why = Result.of(check, Status.ERROR, cause, one_line(message))
         return cls(node, clock.stamp(clock.now()), cluster, complete=False, planned=1, own=(why,))

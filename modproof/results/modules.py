@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from modproof.base.identity import Same
 from modproof.base.records import RecordError, from_data
 from modproof.base.versions import natural_key
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.gpu_code import Component
 from modproof.results.model import (
-    SKIPPED,
     Key,
     ModulePlace,
     NodeReport,
@@ -117,7 +117,7 @@ def modules_left_alone(stack: StackResults) -> set[ModulePlace]:
 
 
 def _is_a_skipped_load(result: Result) -> bool:
-    return (result.check, result.cause) == (Check.LOAD, SKIPPED)
+    return (result.check, result.cause) == (Check.LOAD, Cause.SKIPPED)
 
 
 def were_links_checked(node: NodeReport) -> bool:

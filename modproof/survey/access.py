@@ -8,6 +8,7 @@ from functools import partial
 from modproof.config.expectations import CounterAccess, CpuProfiling
 from modproof.observe.nvidia.counters import Counters
 from modproof.observe.nvidia.nsys import CpuAccess, observe_cpu_access
+from modproof.results.causes import Cause
 from modproof.survey.context import Context
 from modproof.survey.probes import ProbeResult
 from modproof.survey.toolkit_facts import ToolkitFacts
@@ -28,7 +29,7 @@ def counter_access_of(
         return None
     if not privileged and any(probe.profiled for probe in probes):
         is_open = True
-    elif any(probe.profile_cause == "counters-restricted" for probe in probes):
+    elif any(probe.profile_cause == Cause.COUNTERS_RESTRICTED for probe in probes):
         is_open = False
     else:
         is_open = settings.open_now or (settings.granted and not privileged)

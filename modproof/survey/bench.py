@@ -17,6 +17,7 @@ from modproof.observe.nvidia.bench.locate import find_program
 from modproof.observe.nvidia.nsys import trace
 from modproof.observe.nvidia.nvcc import build
 from modproof.observe.search_path import folders
+from modproof.results.causes import Cause
 from modproof.schedulers.allocations import job_variables
 from modproof.survey.context import Context
 from modproof.survey.gpus import GpuFacts, NodeGpus
@@ -153,7 +154,7 @@ class BenchRunner:
         if isinstance(again, Unknown):
             return again
         if not again.succeeded:
-            return Unknown("not-loaded", f"{module.name} loaded once, and not a second time")
+            return Unknown(Cause.NOT_LOADED, f"{module.name} loaded once, and not a second time")
         return Tool(program, again.env, module.name, settings)
 
     def _find_without_a_module(self, name: str, settings: ToolSettings) -> Tool | Unknown | None:

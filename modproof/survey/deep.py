@@ -12,6 +12,7 @@ from modproof.observe.installs.linking import Linker
 from modproof.observe.running.agenda import Agenda, Software, agenda_for
 from modproof.observe.running.system_tools import BrokenTool, broken_system_tools
 from modproof.observe.running.trial import Outcome, Runner, Trial
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.survey.bulk_load import order_loader
 from modproof.survey.context import Context
@@ -37,7 +38,7 @@ def survey_deep(context: Context, stack: Stack, *, has_driver: bool) -> DeepFact
     fence = best_fence(writable, scratch.home, context.pool, context.plan.account, context.session.timeout)
     # A trial of the fence that the deadline cut short would leave a weaker one.
     if why := context.pool.budget.why_over():
-        return DeepFacts(Unknown("not-reached", why))
+        return DeepFacts(Unknown(Cause.NOT_REACHED, why))
     run = _DeepRun(context, stack, fence, has_driver)
     modules = [module for module in stack.wanted if module.selected and module.is_present]
     modules.sort(key=lambda module: len(module.dependencies))

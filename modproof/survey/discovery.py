@@ -16,6 +16,7 @@ from modproof.observe.modules.session import is_per_user
 from modproof.observe.modules.setup import ModuleSetup, observe_setup
 from modproof.observe.modules.tree import Modulefile, Tree, walk
 from modproof.observe.search_path import folders
+from modproof.results.causes import Cause
 from modproof.survey.bulk_load import BulkLoader
 from modproof.survey.context import Context
 from modproof.survey.default_versions import DefaultVersions
@@ -255,7 +256,7 @@ class _Discovery:
             if folder in self.trees and (loops := self.trees[folder].endless_because):
                 blocked.add(parents)
                 message = f"{loops}. 'module avail' may never end in {folder}, so modules went unchecked"
-                self.unseen.append(Unknown("modulefile-invalid", message))
+                self.unseen.append(Unknown(Cause.MODULEFILE_INVALID, message))
         return {folder: parents for folder, parents in level.items() if parents not in blocked}
 
     def list_folders(self, level: dict[str, Parents]) -> None:
@@ -279,7 +280,7 @@ class _Discovery:
             self.unseen.append(answer)
             return Listing()
         if answer.timed_out:
-            self.unseen.append(Unknown("timeout", answer.problem))
+            self.unseen.append(Unknown(Cause.TIMEOUT, answer.problem))
             return Listing()
         self.listing_problem = self.listing_problem or answer.problem
         return answer

@@ -11,6 +11,7 @@ from functools import partial
 from modproof.observe.nvidia.mps import mps_is_running
 from modproof.observe.nvidia.nvml import Device, Driver, observe_driver
 from modproof.observe.nvidia.occupancy import Occupancy, observe_occupancy
+from modproof.results.causes import Cause
 from modproof.schedulers.allocations import ALL_GPUS
 from modproof.survey.context import Context
 from modproof.survey.gpus import GpuFacts, is_visible
@@ -46,7 +47,7 @@ class IdleGpus:
         has_mps = self._context.privileged(bool, mps_is_running)
         if isinstance(has_mps, Unknown):
             return has_mps
-        return Unknown("gpu-busy", "CUDA turned the probe away, and MPS is running") if has_mps else None
+        return Unknown(Cause.GPU_BUSY, "CUDA turned the probe away, and MPS is running") if has_mps else None
 
     def _settled_look(self, gpus: Collection[GpuFacts], *, even_if_busy: bool) -> Availability:
         found = self._look(gpus, even_if_busy)
@@ -86,9 +87,9 @@ def _name_if_idle(
     gpu: GpuFacts, device: Device | None, others: Occupancy, even_if_busy: bool
 ) -> str | Unknown:
     if device is None:
-        return Unknown("gpu-missing", "the driver lost this GPU during the run")
+        return Unknown(Cause.GPU_MISSING, "the driver lost this GPU during the run")
     if device.prohibited:
-        return Unknown("gpu-prohibited", "the GPU's compute mode is Prohibited")
+        return Unknown(Cause.GPU_PROHIBITED, "the GPU's compute mode is Prohibited")
     processes = {instance.uuid: instance.processes for instance in device.mig_devices}
     if not processes:
         processes = {device.uuid: device.processes}
@@ -97,7 +98,7 @@ def _name_if_idle(
     names = [ALL_GPUS, str(gpu.index), str(gpu.bus.minor), device.uuid, *processes]
     why_busy = _why_busy([processes[uuid] for uuid in our_uuids], names, others)
     if why_busy and not even_if_busy:
-        return Unknown("gpu-busy", why_busy)
+        return Unknown(Cause.GPU_BUSY, why_busy)
     return our_uuids[0]
 
 

@@ -13,7 +13,7 @@ from modproof.config.support import Objection, may_run_a_kernel, objection
 from modproof.observe.modules.session import Session
 from modproof.observe.nvidia import gpu_messages, probe
 from modproof.observe.nvidia.locks import locks_per_gpu
-from modproof.results.causes import CAUSES, Scope
+from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.survey.context import Context
 from modproof.survey.gpus import GpuFacts, NodeGpus
@@ -25,7 +25,7 @@ from modproof.system.workers import NOT_STARTED, Unknown
 _MAX_AT_ONCE = 8  # Each probe holds a CUDA context of some 500 MB.
 _PLAUSIBLE_INSTRUCTIONS = range(1, 10_000)  # The kernel is a handful of instructions in one warp.
 # Our own probes, running side by side, can cause these.
-_CAUSES_OF_A_COLLISION = ("counters-in-use", gpu_messages.IN_USE_OR_RESTRICTED, "profile-failed", "gpu-busy")
+_CAUSES_OF_A_COLLISION = (Cause.COUNTERS_IN_USE, Cause.PROFILE_FAILED, Cause.GPU_BUSY)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +84,7 @@ class ProbeResult:
         )
 
     @property
-    def profile_cause(self) -> str | None:
+    def profile_cause(self) -> Cause | None:
         """The cause that ncu's output names, if the profile failed."""
         if self.profiled or not isinstance(self.profile, Completed):
             return None
@@ -165,7 +165,7 @@ def _was_turned_away(done: Completed | Unknown) -> bool:
     if not isinstance(done, Completed) or done.timed_out:
         return False
     recognised = gpu_messages.recognise(done.output)
-    return recognised is not None and recognised[0] == "gpu-busy"
+    return recognised is not None and recognised[0] == Cause.GPU_BUSY
 
 
 def _computed_right(done: Completed | Unknown) -> bool:

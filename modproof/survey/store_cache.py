@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 from modproof import __version__
 from modproof.base.records import from_data, to_data
 from modproof.history.files import StoreFiles
+from modproof.results.causes import Cause
 from modproof.survey.context import Context
 from modproof.system.workers import Pool, Unknown, sign_of_life
 
@@ -51,7 +52,7 @@ class StoreCache(Generic[T]):
         kept = self._in_worker(self.kind, self._read)
         if not isinstance(kept, Unknown):
             return kept
-        return None if kept.cause == "timeout" else self.kind()
+        return None if kept.cause == Cause.TIMEOUT else self.kind()
 
     def write(self, make: Callable[[], T], before: T) -> None:
         """Keeps what `make` gives. A failure costs only speed here; saving the run will report it."""

@@ -12,6 +12,7 @@ from modproof.observe.modules.load import Load
 from modproof.observe.nvidia.ncu import Ncu, observe_ncu
 from modproof.observe.nvidia.nsys import Nsys, observe_nsys
 from modproof.observe.nvidia.nvcc import Nvcc, observe_nvcc
+from modproof.results.causes import Cause
 from modproof.survey.bulk_load import plain_load_job
 from modproof.survey.context import Context
 from modproof.survey.defaults import Default
@@ -71,7 +72,9 @@ def _after_load(toolkit: ToolkitFacts, load: Load | Unknown) -> ToolkitFacts:
     if isinstance(load, Load) and load.succeeded:
         return replace(toolkit, env=load.env)
     why = (
-        load if isinstance(load, Unknown) else Unknown("not-loaded", "it loaded once, and not a second time")
+        load
+        if isinstance(load, Unknown)
+        else Unknown(Cause.NOT_LOADED, "it loaded once, and not a second time")
     )
     return replace(toolkit, nvcc=why, ncu=why, nsys=why)
 

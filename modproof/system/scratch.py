@@ -13,6 +13,7 @@ from pathlib import Path
 from modproof.base.accounts import Account
 from modproof.base.errors import InputError
 from modproof.base.resources import PACKAGE, data_folder
+from modproof.results.causes import Cause
 from modproof.system import process, temporary
 from modproof.system.workers import Pool
 
@@ -66,7 +67,7 @@ def scratch_for(account: Account) -> Iterator[Scratch]:
                 temporary.remove_abandoned(folder)
                 yield Scratch(top)
             return
-        if top.cause != "timeout":
+        if top.cause != Cause.TIMEOUT:
             temporary.remove_abandoned(folder)  # They may be what fills it.
     raise NoScratch(f"no usable temporary folder for {account.name} in {', '.join(candidates)}")
 

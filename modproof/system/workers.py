@@ -25,6 +25,7 @@ from typing import Any, Generic, NoReturn, TypeVar, cast
 from modproof.base.accounts import Account
 from modproof.base.records import from_data, to_data
 from modproof.base.text import one_line
+from modproof.results.causes import Cause
 from modproof.system.orphans import end_with_parent, no_orphans
 
 T = TypeVar("T")
@@ -41,11 +42,11 @@ _pipe_to_parent: int | None = None  # Set only in a worker.
 class Unknown:
     """Stands in for a fact that could not be observed, and says why."""
 
-    cause: str
+    cause: Cause
     message: str
 
 
-NOT_STARTED = Unknown("not-reached", "not started")
+NOT_STARTED = Unknown(Cause.NOT_REACHED, "not started")
 
 
 @dataclass
@@ -148,7 +149,7 @@ class _Scheduler:
             while self.waiting or self.workers:
                 if reason := self.reason_to_stop():
                     for job in self.jobs:
-                        self.answers.setdefault(job, Unknown("not-reached", reason))
+                        self.answers.setdefault(job, Unknown(Cause.NOT_REACHED, reason))
                     break
                 self.spawn()
                 for key, _ in self.selector.select(_POLL_INTERVAL):
@@ -191,7 +192,7 @@ class _Scheduler:
     def receive(self, worker: _Worker) -> None:
         chunk = os.read(worker.replies, 1 << 16)
         if not chunk:
-            self.abandon(worker, Unknown("check-crashed", "the worker process crashed"))
+            self.abandon(worker, Unknown(Cause.CHECK_CRASHED, "the worker process crashed"))
             return
         worker.received += chunk
         if chunk.endswith(b"\n"):
@@ -206,7 +207,7 @@ class _Scheduler:
         if kind == _ALIVE:
             worker.deadline = time.monotonic() + job.timeout + value
             return
-        answer = from_data(job.kind, value) if kind == _ANSWER else Unknown("check-crashed", value)
+        answer = from_data(job.kind, value) if kind == _ANSWER else Unknown(Cause.CHECK_CRASHED, value)
         self.answers[job] = answer
         if getattr(answer, "timed_out", False):
             self.consecutive_timeouts += 1
@@ -221,7 +222,7 @@ class _Scheduler:
             if now > worker.deadline:
                 self.consecutive_timeouts += 1
                 self.abandon(
-                    worker, Unknown("timeout", "no answer in time; a filesystem or the driver may hang")
+                    worker, Unknown(Cause.TIMEOUT, "no answer in time; a filesystem or the driver may hang")
                 )
 
     def abandon(self, worker: _Worker, why: Unknown) -> None:

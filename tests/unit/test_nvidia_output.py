@@ -4,7 +4,7 @@ import pytest
 from lab import recording
 
 from modproof.observe.nvidia.counters import values_in_modprobe
-from modproof.observe.nvidia.gpu_messages import IN_USE_OR_RESTRICTED, recognise
+from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
 from modproof.observe.nvidia.nsys import parse_status
 from modproof.schedulers.allocations import parse_gres_used
 
@@ -61,7 +61,7 @@ def test_recorded_failures_get_their_cause(tool, case, cause):
     [
         (
             "driver resource was unavailable or the user does not have permission. ERR_NVGPUCTRPERM",
-            IN_USE_OR_RESTRICTED,
+            "counters-in-use",
         ),
         ("Error: InterprocessLockFailed", "lock-blocked"),
         ("Failed to initialize the profiler: LibraryNotLoaded", "profiler-unavailable"),
@@ -84,3 +84,9 @@ def test_known_messages_get_their_cause(line, cause):
 
 def test_nsys_status():
     assert parse_status(recording("nsys", "nsys-status-nonroot")["stdout"]) is True
+
+
+def test_only_one_of_ncus_messages_leaves_open_whether_the_counters_are_closed():
+    in_use = "Profiling failed because a driver resource was unavailable"
+    assert may_be_restricted(f"{in_use} or the user does not have permission")
+    assert not may_be_restricted(f"{in_use}.")

@@ -159,7 +159,7 @@ def lmod_error(text):
     if "Lmod has detected the following error:" in text:
         assert message
     if message:
-        assert message.cause in (*CAUSES, "prerequisite") and "\n" not in message.text
+        assert message.cause in (*CAUSES, None) and "\n" not in message.text
     if message and message.cause == "dependency-missing":
         assert all(is_pieced_from(name, text) for name in message.names)
     return message and message.cause != "modulefile-error"
@@ -240,7 +240,7 @@ def gpu_message(text):
     found = gpu_messages.recognise(text)
     if found:
         cause, line = found
-        assert cause in (*CAUSES, gpu_messages.IN_USE_OR_RESTRICTED) and line and "\n" not in line
+        assert cause in CAUSES and line and "\n" not in line
     return found
 
 

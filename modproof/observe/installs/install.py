@@ -26,6 +26,7 @@ from modproof.observe.installs.sanity_paths import missing_sanity_paths
 from modproof.observe.installs.starting import start_trouble
 from modproof.observe.installs.toolkit_files import ToolkitFiles, find_toolkit_files
 from modproof.observe.search_path import folders, names_in, which
+from modproof.results.causes import Cause
 from modproof.results.gpu_code import Component
 
 _BENCHMARKS = {"nvbandwidth": "nvbandwidth", "all_reduce_perf": "nccl", "shmem_put_bw": "nvshmem"}
@@ -263,4 +264,4 @@ def _shadow(program: Program, search_path: list[str], own: Footprint) -> Trouble
     found = which(os.path.basename(program.path), search_path)
     if found is None or os.path.dirname(found) in own.path or os.path.samefile(found, program.path):
         return None
-    return Trouble("program-shadowed", f"is hidden by {found}")
+    return Trouble(Cause.PROGRAM_SHADOWED, f"is hidden by {found}")

@@ -13,6 +13,7 @@ from modproof.observe.installs.linking import Linker, as_a_library
 from modproof.observe.installs.programs import WEB_PAGE, Program, Trouble, examine
 from modproof.observe.installs.starting import is_for_this_machine
 from modproof.observe.search_path import folders, names_in, which
+from modproof.results.causes import Cause
 
 _FEW = 8
 
@@ -83,18 +84,20 @@ def _read(path: str) -> elf.Elf | Trouble | None:
     if not os.path.isfile(path):
         is_dangling = os.path.islink(path) and not os.path.exists(path)
         if is_dangling and not dynamic_linker.DRIVER_LIBRARY.match(os.path.basename(path)):
-            return Trouble("link-dangling", f"is a link to {os.path.realpath(path)}, which does not exist")
+            return Trouble(
+                Cause.LINK_DANGLING, f"is a link to {os.path.realpath(path)}, which does not exist"
+            )
         return None
     try:
         with open(path, "rb", buffering=0) as file:
             head = file.read(64)
             if not head.startswith(elf.MAGIC):
                 is_overwritten = not head[:4].strip(b"\0") or WEB_PAGE.match(head)
-                return Trouble("program-corrupt", "is empty or overwritten") if is_overwritten else None
+                return Trouble(Cause.PROGRAM_CORRUPT, "is empty or overwritten") if is_overwritten else None
             binary = elf.read_elf(file.fileno())
     except PermissionError:
-        return Trouble("permission-denied", "is closed to ordinary users")
+        return Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
     except elf.Damaged:
-        return Trouble("program-corrupt", "is cut short or damaged")
+        return Trouble(Cause.PROGRAM_CORRUPT, "is cut short or damaged")
     is_the_loader = os.path.basename(path).startswith(("ld-", "ld64."))
     return binary if is_for_this_machine(binary) and not is_the_loader else None

@@ -12,6 +12,7 @@ from modproof.observe.installs.dynamic_linker import Resolution
 from modproof.observe.installs.programs import Trouble
 from modproof.observe.installs.symbols import defined_symbols, needed_symbols
 from modproof.observe.search_path import folders, names_in
+from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
 _RUNTIME = re.compile(r"lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|gfortran|gomp|quadmath|atomic)\.so")
@@ -52,13 +53,13 @@ class Linker:
         for name in resolution.missing:
             if name in expected or not dynamic_linker.DRIVER_LIBRARY.match(name):
                 text = f"needs {name}, which is not found{_dead_run_path(binary)}"
-                return Trouble("library-missing", text, library=name)
+                return Trouble(Cause.LIBRARY_MISSING, text, library=name)
         if resolution.missing_versions:
-            return Trouble("symbol-version-missing", f"needs {resolution.missing_versions[0]}")
+            return Trouble(Cause.SYMBOL_VERSION_MISSING, f"needs {resolution.missing_versions[0]}")
         if resolution.stubs:
-            return Trouble("stub-library", f"would load the stub {resolution.stubs[0]}")
+            return Trouble(Cause.STUB_LIBRARY, f"would load the stub {resolution.stubs[0]}")
         if resolution.failure and not resolution.missing:
-            return Trouble("program-corrupt", f"cannot be loaded: the loader {resolution.failure}")
+            return Trouble(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
         if resolution.undefined:
             return _symbol_trouble(resolution)
         return None
@@ -125,8 +126,8 @@ def _symbol_trouble(resolution: Resolution) -> Trouble:
     symbol = resolution.undefined[0]
     name = f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
     if symbol.file in resolution.found.values():
-        return Trouble("symbol-missing", f"loads {symbol.file}, whose symbol {name} no library defines")
-    return Trouble("symbol-missing", f"needs the symbol {name}, which none of its libraries defines")
+        return Trouble(Cause.SYMBOL_MISSING, f"loads {symbol.file}, whose symbol {name} no library defines")
+    return Trouble(Cause.SYMBOL_MISSING, f"needs the symbol {name}, which none of its libraries defines")
 
 
 def _dead_run_path(binary: elf.Elf) -> str:

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from modproof.observe.installs import elf
 from modproof.observe.search_path import names_in
+from modproof.results.causes import Cause
 
 # Files that live in bin folders to be sourced, imported or read: activate, env.sh, libz.so.1.
 # A number is no file extension, so python3.11 is a command.
@@ -29,13 +30,13 @@ _SMALLEST_BINARY = 4096
 class Trouble:
     """One thing that is wrong with a program or a library."""
 
-    cause: str
+    cause: Cause
     text: str  # Follows the program's name: "needs libfoo.so, which is not found".
     program: str = ""
     library: str = ""  # The one that is missing, if that is the trouble.
 
 
-UNREADABLE_SCRIPT = Trouble("permission-denied", "is a script that ordinary users cannot read")
+UNREADABLE_SCRIPT = Trouble(Cause.PERMISSION_DENIED, "is a script that ordinary users cannot read")
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,16 @@ def examine(path: str) -> Program | None:
     try:
         return _examine(path)
     except elf.Damaged:
-        return Program(path, Trouble("program-corrupt", "is cut short or damaged"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is cut short or damaged"))
     except OSError as error:
         if error.errno == errno.EACCES:
             if os.access(path, os.X_OK):
                 return _unreadable(path)
-            trouble = Trouble("permission-denied", "is closed to ordinary users")
+            trouble = Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
         elif error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
-            trouble = Trouble("link-dangling", f"is a link to {os.path.realpath(path)}, which does not exist")
+            trouble = Trouble(
+                Cause.LINK_DANGLING, f"is a link to {os.path.realpath(path)}, which does not exist"
+            )
         else:
             raise
         return Program(path, trouble)
@@ -102,10 +105,10 @@ def _examine(path: str) -> Program | None:
     someone_may_run_it = mode & (stat.S_IXUSR | stat.S_IXGRP | stat.S_IXOTH)
     if someone_may_run_it and (binary or is_script):
         if mode & stat.S_IXOTH:
-            return Program(path, Trouble("permission-denied", "is on a filesystem mounted noexec"))
-        return Program(path, Trouble("permission-denied", "is closed to ordinary users"))
+            return Program(path, Trouble(Cause.PERMISSION_DENIED, "is on a filesystem mounted noexec"))
+        return Program(path, Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users"))
     if (binary and binary.is_program) or (is_script and is_command):
-        return Program(path, Trouble("not-executable", "is not executable"))
+        return Program(path, Trouble(Cause.NOT_EXECUTABLE, "is not executable"))
     return None
 
 
@@ -123,22 +126,24 @@ def _script(path: str, head: bytes) -> Program:
     is_cut = len(line) > _KERNEL_READS - 3 and words
     if is_cut and (len(words) == 1 or os.path.basename(words[0]) == "env"):
         text = f"has a #! line longer than the {_KERNEL_READS - 1} bytes that the kernel reads"
-        return Program(path, Trouble("shebang-too-long", text))
+        return Program(path, Trouble(Cause.SHEBANG_TOO_LONG, text))
     return Program(path, shebang=words)
 
 
 def _of_no_known_format(path: str, head: bytes) -> Program:
     """A shell runs any other text as a script."""
     if not head:
-        return Program(path, Trouble("program-corrupt", "is empty"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is empty"))
     if not head.strip(b"\0"):
-        return Program(path, Trouble("program-corrupt", "begins with nothing but NUL bytes"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "begins with nothing but NUL bytes"))
     if WEB_PAGE.match(head):
-        return Program(path, Trouble("program-corrupt", "is a web page, as a failed download leaves"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a web page, as a failed download leaves"))
     if head.startswith(b"version https://git-lfs"):
-        return Program(path, Trouble("program-corrupt", "is a Git LFS pointer"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a Git LFS pointer"))
     if b"\0" in head.partition(b"\n")[0] or head.startswith(_FOREIGN_FORMATS):
-        return Program(path, Trouble("program-corrupt", "is no Linux program or script"), may_be_data=True)
+        return Program(
+            path, Trouble(Cause.PROGRAM_CORRUPT, "is no Linux program or script"), may_be_data=True
+        )
     return Program(path)
 
 

@@ -13,6 +13,7 @@ from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.programs import Program, Trouble, examine
 from modproof.observe.installs.wrappers import SHELLS, Wrapped, wrapped_by
 from modproof.observe.search_path import folders, which
+from modproof.results.causes import Cause
 
 _RUNS_ON = {"x86_64": ("x86_64", "i386"), "aarch64": ("aarch64", "arm")}
 _MAX_DEPTH = 4  # The kernel's limit for a script whose interpreter is a script.
@@ -49,7 +50,9 @@ def _binary_trouble(
     if binary.interpreter is None:
         return None
     if not os.access(binary.interpreter, os.X_OK):
-        return Trouble("interpreter-missing", f"needs the loader {binary.interpreter}, which does not exist")
+        return Trouble(
+            Cause.INTERPRETER_MISSING, f"needs the loader {binary.interpreter}, which does not exist"
+        )
     return linker.trouble(linker.resolve(binary.interpreter, path, binary, also_in), binary)
 
 
@@ -57,10 +60,10 @@ def _cpu_trouble(binary: elf.Elf) -> Trouble | None:
     here = os.uname().machine
     built_for = elf.MACHINES.get(binary.machine, f"ELF machine {binary.machine}")
     if here in elf.MACHINES.values() and built_for not in _RUNS_ON.get(here, (here,)):
-        return Trouble("cpu-unsupported", f"is built for {built_for}, and this node is {here}")
+        return Trouble(Cause.CPU_UNSUPPORTED, f"is built for {built_for}, and this node is {here}")
     level = host.x86_level()
     if binary.x86_level > level:
-        return Trouble("cpu-unsupported", f"needs x86-64-v{binary.x86_level}; this CPU is v{level}")
+        return Trouble(Cause.CPU_UNSUPPORTED, f"needs x86-64-v{binary.x86_level}; this CPU is v{level}")
     return None
 
 
@@ -68,10 +71,10 @@ def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -
     path, *words = shebang
     linker.used.add(path)
     if not os.path.exists(path):
-        return Trouble("interpreter-missing", f"needs the interpreter {path!r}, which does not exist")
+        return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {path!r}, which does not exist")
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
         what = "is a folder" if os.path.isdir(path) else "users cannot run"
-        return Trouble("interpreter-missing", f"needs the interpreter {path!r}, which {what}")
+        return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {path!r}, which {what}")
     if os.path.basename(path) == "env" and (name := _command_of_env(words)):
         if name.startswith("/"):
             return _interpreter_trouble((name,), linker, depth)
@@ -79,10 +82,10 @@ def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -
             return None
         found = which(name, folders(linker.env, "PATH"))
         if not found:
-            return Trouble("interpreter-missing", f"needs the interpreter {name!r}, which is not on PATH")
+            return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {name!r}, which is not on PATH")
         path = found
     if path not in linker.interpreters:
-        linker.interpreters[path] = Trouble("interpreter-missing", "is its own interpreter")
+        linker.interpreters[path] = Trouble(Cause.INTERPRETER_MISSING, "is its own interpreter")
         interpreter = examine(path) or Program(path)
         linker.interpreters[path] = interpreter.trouble or start_trouble(interpreter, linker, depth=depth + 1)
     trouble = linker.interpreters[path]
@@ -104,10 +107,10 @@ def _wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int) ->
     linker.used.add(wrapped.program)
     if not (path and os.path.lexists(path)):
         why = "does not exist" if path else "is not on PATH"
-        missing = Trouble("wrapped-program-missing", f"starts {wrapped.program}, which {why}")
+        missing = Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wrapped.program}, which {why}")
         return missing if wrapped.is_certain else None
     if wrapped.is_certain and wrapped.script and not os.path.exists(wrapped.script):
-        return Trouble("wrapped-program-missing", f"starts {wrapped.script}, which does not exist")
+        return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wrapped.script}, which does not exist")
     program = examine(path)
     if program is None:
         return None
@@ -121,5 +124,7 @@ def _wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int) ->
         trouble = _binary_trouble(
             path, program.binary, linker, [*wrapped.folders, *library_folders_below(root)]
         )
-        trouble = trouble if trouble and trouble.cause in ("library-missing", "cpu-unsupported") else None
+        trouble = (
+            trouble if trouble and trouble.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED) else None
+        )
     return trouble and replace(trouble, text=f"starts {path}, which {trouble.text}")

@@ -19,6 +19,7 @@ from modproof.observe.modules.load_orders import Choices, Order, find_order
 from modproof.observe.modules.session import Session, is_per_user
 from modproof.observe.modules.shell import entries
 from modproof.observe.modules.trace import Trace
+from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "MODULEPATH")
@@ -67,7 +68,7 @@ class Load:
     @property
     def kind(self) -> tuple[object, ...]:
         """The same for loads that end in the same way."""
-        cause = self.message and self.message.cause
+        cause = (self.message.cause,) if self.message else ()
         noise = (bool(self.printed), bool(self.warning), self.read_stdin)
         return self.succeeded, self.status, cause, noise, self.after_login
 
@@ -82,7 +83,7 @@ class Load:
             return False
         if self.message and other.message:
             # Lmod words a missing module by what its spider finds, which the fast path does not run.
-            is_missing = self.message.cause == "dependency-missing"
+            is_missing = self.message.cause == Cause.DEPENDENCY_MISSING
             return self.message.names == other.message.names if is_missing else self.message == other.message
         return self.digest == other.digest
 

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from modproof.base.text import one_line
+from modproof.results.causes import Cause
 
 # All that comes before the error itself, in either module system's words.
 _PREAMBLE = re.compile(
@@ -58,11 +59,16 @@ _RAN_AS_CODE = re.compile(r"command not found|syntax error|unexpected EOF|unexpe
 class LoadMessage:
     """The module system's reason for a failed load."""
 
-    cause: str  # One from the catalogue, or "prerequisite" if other modules must be loaded first.
+    cause: Cause | None  # None if it only asks for other modules to be loaded first.
     text: str
     names: tuple[str, ...] = ()  # The modules that are missing, or are to be loaded first.
     any_of: bool = False  # One of the names is enough.
     own_words: str = ""  # What the modulefile printed before the module system's error.
+
+    @property
+    def asks_for_prerequisites(self) -> bool:
+        """Whether the load may work once the modules in `names` are loaded."""
+        return self.cause is None
 
 
 def recognise(stderr: str) -> LoadMessage | None:
@@ -85,26 +91,26 @@ def warning_in(stderr: str) -> str:
 def _message_in(whole: str) -> LoadMessage:
     text = _error_alone(whole)
     if _FORBIDDEN.search(text):
-        return LoadMessage("declared-refusal", text)
+        return LoadMessage(Cause.DECLARED_REFUSAL, text)
     if found := _ANY_MISSING.search(whole):
         names = [name.strip("\"'") for name in found[1].replace(",", " ").split()]
-        return LoadMessage("dependency-missing", text, tuple(sorted(names)), any_of=True)
+        return LoadMessage(Cause.DEPENDENCY_MISSING, text, tuple(sorted(names)), any_of=True)
     if found := _MISSING.search(_RANGE.sub(r'"\1"', whole)):
         names = _QUOTED_NAME.findall(found[1] or found[2] or found[3])
-        return LoadMessage("dependency-missing", text, tuple(sorted(names)))
+        return LoadMessage(Cause.DEPENDENCY_MISSING, text, tuple(sorted(names)))
     if found := _PREREQUISITES.search(_RANGE.sub(r"\1", text)):
         names = (found[1] or found[2]).split()
-        return LoadMessage("prerequisite", text, tuple(names), any_of=not found[1])
+        return LoadMessage(None, text, tuple(names), any_of=not found[1])
     if found := _HINT_TO_LOAD.search(whole):
-        return LoadMessage("prerequisite", text, tuple(found[2].split()), any_of=bool(found[1]))
+        return LoadMessage(None, text, tuple(found[2].split()), any_of=bool(found[1]))
     if _CONFLICT.search(whole):
         found = _HINT_TO_UNLOAD.search(whole)
-        return LoadMessage("module-conflict", found.expand(r"\1 conflicts with \2") if found else text)
+        return LoadMessage(Cause.MODULE_CONFLICT, found.expand(r"\1 conflicts with \2") if found else text)
     if _SWAP.search(whole):
-        return LoadMessage("version-swap", text)
+        return LoadMessage(Cause.VERSION_SWAP, text)
     if _SYNTAX.search(whole):
-        return LoadMessage("modulefile-syntax", text)
-    return LoadMessage("modulefile-error", text)
+        return LoadMessage(Cause.MODULEFILE_SYNTAX, text)
+    return LoadMessage(Cause.MODULEFILE_ERROR, text)
 
 
 def _error_alone(whole: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from modproof.observe.modules.command import Step
+from modproof.results.causes import Cause
 
 Order = tuple[str, ...]
 Need = tuple[str, ...]  # Any one of these names meets it. Each may lack its version.
@@ -85,7 +86,7 @@ def _attempt(first: Order, picks: Picks, run: Runner, choices: Choices, turns: i
         if not step.failed or position < len(first) - 1 or len(commands) > _MAX_COMMANDS:
             return attempt
         needs = _needs_in(step)
-        if step.message and step.message.cause == "module-conflict" and len(commands) == len(first):
+        if step.message and step.message.cause == Cause.MODULE_CONFLICT and len(commands) == len(first):
             # Environment Modules loads prerequisites itself, and may pick a default that another rules out.
             needs = list(choices.prerequisites)
         if narrowed := _narrowed(needs, attempt):
@@ -98,7 +99,7 @@ def _attempt(first: Order, picks: Picks, run: Runner, choices: Choices, turns: i
 
 def _needs_in(step: Step) -> list[Need]:
     message = step.message
-    if not message or message.cause != "prerequisite":
+    if not message or not message.asks_for_prerequisites:
         return []
     names = tuple(name for name in message.names if not name.startswith("-"))
     return [names] if message.any_of and names else [(name,) for name in names]

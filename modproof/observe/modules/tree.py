@@ -20,6 +20,7 @@ from modproof.observe.modules.modulefile import (
     marked_defaults,
     settings,
 )
+from modproof.results.causes import Cause
 
 RC_FILES = (".version", ".modulerc", ".modulerc.lua")
 # Such as OpenHPC's .version.1.1, to which .version may be a link. They start with #%Module, yet are none.
@@ -37,7 +38,7 @@ class Modulefile:
 
     path: str
     hints: Hints = field(default_factory=Hints)
-    cause: str | None = None  # Why no module system could use it.
+    cause: Cause | None = None  # Why no module system could use it.
     problem: str = ""
     digest: str = ""
     description: str = ""
@@ -177,7 +178,7 @@ class _Walker:
         self.loops.append(loop)
         self.is_endless = self.is_endless or are_endless(self.loops)
         self.files[f"{target.name}/*"] = Modulefile(
-            target.path, cause="modulefile-invalid", problem=describe([loop]), is_closed_folder=True
+            target.path, cause=Cause.MODULEFILE_INVALID, problem=describe([loop]), is_closed_folder=True
         )
 
     def note_default_link(self, path: str, package: str) -> None:
@@ -205,7 +206,7 @@ class _Walker:
         if error.errno == errno.EACCES:
             self.files[name] = Modulefile(
                 path,
-                cause="modulefile-unreadable",
+                cause=Cause.MODULEFILE_UNREADABLE,
                 problem=f"users cannot read {path}",
                 is_closed_folder=is_folder,
             )
@@ -246,4 +247,4 @@ def _modulefile(path: str, data: bytes, is_private: bool) -> Modulefile:
 
 
 def _invalid(path: str, problem: str) -> Modulefile:
-    return Modulefile(path, cause="modulefile-invalid", problem=f"{path} {problem}")
+    return Modulefile(path, cause=Cause.MODULEFILE_INVALID, problem=f"{path} {problem}")

@@ -5,55 +5,61 @@ from __future__ import annotations
 import re
 
 from modproof.base.text import one_line
+from modproof.results.causes import Cause
 
-# ncu has one message for two causes. The check tells them apart by the driver's setting.
-IN_USE_OR_RESTRICTED = "counters in use or restricted"
+_IN_USE_OR_RESTRICTED = "driver resource was unavailable or the user"
 _UNAVAILABLE = r"busy or unavailable|cuda error 46\b"
 _OUT_OF_MEMORY = r"cuda error 2\b"
 _REFUSED_BY_MPS = r"cuda error (80[5-9]|810)\b"
 # A pattern and its cause. The first match wins, since a later error is often a result of an earlier one.
 _CAUSES = (
-    (r"driver resource was unavailable or the user", IN_USE_OR_RESTRICTED),
-    (r"ERR_NVGPUCTRPERM", "counters-restricted"),
-    (r"driver resource was unavailable", "counters-in-use"),
+    (_IN_USE_OR_RESTRICTED, Cause.COUNTERS_IN_USE),
+    (r"ERR_NVGPUCTRPERM", Cause.COUNTERS_RESTRICTED),
+    (r"driver resource was unavailable", Cause.COUNTERS_IN_USE),
     (
         r"InterprocessLockFailed|Failed to open/create lock file|Could not create lock directory",
-        "lock-blocked",
+        Cause.LOCK_BLOCKED,
     ),
     (
         r"Failed to create temporary file|Unable to write to file|Could not open output file",
-        "tmpdir-unusable",
+        Cause.TMPDIR_UNUSABLE,
     ),
-    (r"No space left on device", "tmpdir-unusable"),
-    (r"Failed to parse options: filesystem error|Could not deploy stock section", "home-unusable"),
-    (r"LibraryNotLoaded", "profiler-unavailable"),
-    (r"is a stub library|cuda error 34\b", "stub-library"),
-    (r"failed to connect to the CUDA driver", "driver-not-loaded"),
-    (r"driver is not compatible with Nsight|Insufficient driver version|cuda error 35\b", "driver-too-old"),
-    (r"Multi-Process Server|Confidential computing mode", "profiling-unsupported-mode"),
+    (r"No space left on device", Cause.TMPDIR_UNUSABLE),
+    (r"Failed to parse options: filesystem error|Could not deploy stock section", Cause.HOME_UNUSABLE),
+    (r"LibraryNotLoaded", Cause.PROFILER_UNAVAILABLE),
+    (r"is a stub library|cuda error 34\b", Cause.STUB_LIBRARY),
+    (r"failed to connect to the CUDA driver", Cause.DRIVER_NOT_LOADED),
+    (
+        r"driver is not compatible with Nsight|Insufficient driver version|cuda error 35\b",
+        Cause.DRIVER_TOO_OLD,
+    ),
+    (r"Multi-Process Server|Confidential computing mode", Cause.PROFILING_UNSUPPORTED_MODE),
     (
         r"Profiling is not supported on|Unsupported gpu architecture|is not defined for option",
-        "architecture-unsupported",
+        Cause.ARCHITECTURE_UNSUPPORTED,
     ),
-    (r"(Cannot|Failed to) lock GPU clock", "clock-control-failed"),
-    (f"{_UNAVAILABLE}|{_OUT_OF_MEMORY}|{_REFUSED_BY_MPS}", "gpu-busy"),
-    (r"cuda error 802\b", "fabric-not-ready"),
-    (r"cuda error (803|804)\b", "driver-mismatch"),
-    (r"cuda error 100\b", "gpu-missing"),
-    (r"cuda error 209\b", "kernel-image-missing"),
-    (r"cuda error 222\b|cuModuleLoadData -> 222|unsupported toolchain", "ptx-too-new"),
-    (r"unsupported (GNU|clang|ICC) version|unsupported (\w+ )?compiler", "host-compiler-unsupported"),
+    (r"(Cannot|Failed to) lock GPU clock", Cause.CLOCK_CONTROL_FAILED),
+    (f"{_UNAVAILABLE}|{_OUT_OF_MEMORY}|{_REFUSED_BY_MPS}", Cause.GPU_BUSY),
+    (r"cuda error 802\b", Cause.FABRIC_NOT_READY),
+    (r"cuda error (803|804)\b", Cause.DRIVER_MISMATCH),
+    (r"cuda error 100\b", Cause.GPU_MISSING),
+    (r"cuda error 209\b", Cause.KERNEL_IMAGE_MISSING),
+    (r"cuda error 222\b|cuModuleLoadData -> 222|unsupported toolchain", Cause.PTX_TOO_NEW),
+    (r"unsupported (GNU|clang|ICC) version|unsupported (\w+ )?compiler", Cause.HOST_COMPILER_UNSUPPORTED),
     (
         r"Failed to preprocess host compiler|\b(g\+\+|gcc|c\+\+): (No such file|not found)|cc1plus",
-        "host-compiler-missing",
+        Cause.HOST_COMPILER_MISSING,
     ),
-    (r"does not exist or is not an executable|Failed to prepare kernel|Unknown [Ee]rror", "profile-failed"),
-    (r"cuda error \d+|wrong result", "gpu-error"),
+    (
+        r"does not exist or is not an executable|Failed to prepare kernel|Unknown [Ee]rror",
+        Cause.PROFILE_FAILED,
+    ),
+    (r"cuda error \d+|wrong result", Cause.GPU_ERROR),
 )
 _HARMLESS = re.compile(r"==(WARNING|PROF)==")
 
 
-def recognise(output: str) -> tuple[str, str] | None:
+def recognise(output: str) -> tuple[Cause, str] | None:
     """The cause of a tool's failure and the line that shows it, or None if no message is known."""
     lines = [line for line in output.splitlines() if not _HARMLESS.match(line)]
     for pattern, cause in _CAUSES:
@@ -61,6 +67,14 @@ def recognise(output: str) -> tuple[str, str] | None:
             if re.search(pattern, line):
                 return cause, one_line(line.removeprefix("==ERROR=="), 240)
     return None
+
+
+def may_be_restricted(output: str) -> bool:
+    """Whether ncu gave its one message for two causes: the counters are in use, or closed to users.
+
+    `recognise` takes that for counters in use. The driver's setting tells the two apart.
+    """
+    return _IN_USE_OR_RESTRICTED in output
 
 
 def says_unavailable(output: str) -> bool:

@@ -11,17 +11,18 @@ from dataclasses import dataclass
 from modproof.base.accounts import user_name
 from modproof.base.text import one_line
 from modproof.observe.nvidia.gpu_messages import recognise
+from modproof.results.causes import Cause
 from modproof.system.fence.fence import Fence
 from modproof.system.process import Completed, signal_name
 
 # A pattern and its cause. No fence brings these about.
 _CAUSES = (
-    (r"^(\S+: line \d+: .*|Fatal Python error: )?Illegal instruction|caught illegal", "cpu-unsupported"),
-    (r"version `[^']+' not found", "symbol-version-missing"),
-    (r"cannot open shared object file: No such", "library-missing"),
-    (r"undefined symbol:", "symbol-missing"),
-    (r"invalid ELF header|file too short", "program-corrupt"),
-    (r"bad interpreter|required file not found", "interpreter-missing"),
+    (r"^(\S+: line \d+: .*|Fatal Python error: )?Illegal instruction|caught illegal", Cause.CPU_UNSUPPORTED),
+    (r"version `[^']+' not found", Cause.SYMBOL_VERSION_MISSING),
+    (r"cannot open shared object file: No such", Cause.LIBRARY_MISSING),
+    (r"undefined symbol:", Cause.SYMBOL_MISSING),
+    (r"invalid ELF header|file too short", Cause.PROGRAM_CORRUPT),
+    (r"bad interpreter|required file not found", Cause.INTERPRETER_MISSING),
 )
 _IS_ABSENT = re.compile(
     r"No module named|command not found|there is no package called|Can't locate \S+ in @INC|cannot find -l"
@@ -65,7 +66,7 @@ class Failure:
     """Why a command failed."""
 
     text: str  # Follows the command's name: "exited 1: No module named 'x'".
-    cause: str = ""  # Empty unless the output shows one.
+    cause: Cause | None = None  # None unless the output shows one.
     never_started: bool = False  # Something that it needs is absent, whatever it was asked to do.
     crashed: bool = False
 
@@ -75,14 +76,14 @@ def explain(done: Completed) -> Failure:
     number = _signal_of(done)
     ending = f"was killed by {signal_name(number)}" if number else f"exited {done.status}"
     if number == signal.SIGILL:
-        return Failure(ending, "cpu-unsupported")
+        return Failure(ending, Cause.CPU_UNSUPPORTED)
     lines = _lines_of(done)
     for pattern, cause in _CAUSES:
         for line in lines:
             if re.search(pattern, line):
                 return Failure(f"{ending}: {_quoted(line)}", cause)
     known = recognise("\n".join(lines))
-    if known and known[0].startswith("host-compiler-"):
+    if known and known[0] in (Cause.HOST_COMPILER_MISSING, Cause.HOST_COMPILER_UNSUPPORTED):
         return Failure(f"{ending}: {_quoted(known[1])}", known[0])
     return Failure(
         f"{ending}: {_quoted(_most_telling(lines))}" if lines else ending,

@@ -19,16 +19,16 @@ from modproof.config.site import Site
 from modproof.config.support import Abilities, Objection, is_known_to_support, objection
 from modproof.config.values import Profiling
 from modproof.history.names import NodeName
-from modproof.results.causes import Scope
+from modproof.results.causes import Cause, Scope
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Result, Status, Toolkit, unwaived
 
 # Why a profile was not tried. If nodes differ, the first of these is shown.
 _REFUSALS = (
-    "rule-forbids",
-    "architecture-unsupported",
-    "driver-too-old",
-    "ncu-missing",
+    Cause.RULE_FORBIDS,
+    Cause.ARCHITECTURE_UNSUPPORTED,
+    Cause.DRIVER_TOO_OLD,
+    Cause.NCU_MISSING,
 )
 _FORMAT_1_RULE = re.compile(r"site rule: \w+ needs ([^;]+)")
 
@@ -88,7 +88,7 @@ def measured_cell(
         # What is wrong with other nodes says nothing of one that was not yet tried.
         closed, failures = [], [profile for profile in failures if profile.result.scope is Scope.STACK]
     if failures:
-        return Cell("fails", f"does not work ({min(profile.result.cause or '' for profile in failures)})")
+        return Cell("fails", f"does not work ({min(profile.result.cause_or_check for profile in failures)})")
     if refusals:
         return refused_cell(min(refusals, key=lambda found: (_REFUSALS.index(found.cause), found.reason)))
     if any(site.node(profile.node.node).profiling is Profiling.PENDING for profile in closed):
@@ -105,10 +105,10 @@ def is_failure(node: NodeReport, result: Result) -> bool:
 
 
 def _is_closed_by_policy(profile: Profile, site: Site) -> bool:
-    if profile.result.cause == "counters-closed-by-policy":
+    if profile.result.cause == Cause.COUNTERS_CLOSED_BY_POLICY:
         return True
     # A run without the site file takes closed counters for a fault.
-    is_refused = profile.result.cause in ("counters-restricted", "counters-reboot-pending")
+    is_refused = profile.result.cause in (Cause.COUNTERS_RESTRICTED, Cause.COUNTERS_REBOOT_PENDING)
     return is_refused and bool(why_counters_may_be_closed(site.node(profile.node.node)))
 
 
@@ -140,22 +140,22 @@ def _objection_in(result: Result) -> Objection | None:
     """Why the run did not expect this profile to work."""
     stated = result.evidence.get(Evidence.OBJECTION)
     if isinstance(stated, dict) and stated.get("cause") in _REFUSALS:
-        return Objection(stated["cause"], str(stated.get("reason")), stated.get("needs"))
+        return Objection(Cause(stated["cause"]), str(stated.get("reason")), stated.get("needs"))
     # Format 1 has a site's rule only as a sentence.
     sentence = str(result.evidence.get(Evidence.UNSUPPORTED, result.message))
     if rule := _FORMAT_1_RULE.match(sentence):
-        return Objection("rule-forbids", sentence, rule[1])
+        return Objection(Cause.RULE_FORBIDS, sentence, rule[1])
     return Objection(result.cause, result.message) if result.cause and result.cause in _REFUSALS else None
 
 
 def refused_cell(found: Objection) -> Cell:
     """The cell for a toolkit that is not expected to work."""
-    if found.cause == "rule-forbids":
+    if found.cause == Cause.RULE_FORBIDS:
         return Cell(
             "not-allowed", f"not allowed here, needs {found.needs}" if found.needs else "not allowed here"
         )
-    if found.cause == "driver-too-old":
+    if found.cause == Cause.DRIVER_TOO_OLD:
         return Cell("unsupported", "not supported by the driver")
-    if found.cause == "ncu-missing":
+    if found.cause == Cause.NCU_MISSING:
         return Cell("unsupported", "not supported: no ncu")
     return Cell("unsupported", "not supported")

@@ -1,11 +1,12 @@
-"""The catalogue of causes. Sites script against the codes: add freely, rename nothing."""
+"""The catalogue of causes."""
 
 from modproof.results.causes import bench, modules, node, profiling, run, software, toolkits
-from modproof.results.causes.cause import Cause, Scope
+from modproof.results.causes.cause import Cause
+from modproof.results.causes.description import Description, Kind, Scope
 
-__all__ = ["CAUSES", "TOPICS", "Cause", "Scope"]
+__all__ = ["CAUSES", "TOPICS", "Cause", "Description", "Kind", "Scope"]
 
-TOPICS: dict[str, tuple[Cause, ...]] = {
+TOPICS: dict[str, tuple[Description, ...]] = {
     "Modules": modules.CAUSES,
     "Running software": software.CAUSES,
     "Toolkits": toolkits.CAUSES,
@@ -14,4 +15,4 @@ TOPICS: dict[str, tuple[Cause, ...]] = {
     "Benchmarks": bench.CAUSES,
     "The run itself": run.CAUSES,
 }
-CAUSES = {cause.code: cause for causes in TOPICS.values() for cause in causes}
+CAUSES = {described.cause: described for topic in TOPICS.values() for described in topic}

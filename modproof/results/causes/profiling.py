@@ -1,157 +1,197 @@
 """Causes about counter permissions and the profile of the probe kernel."""
 
-from modproof.results.causes.cause import Cause, Scope
+from modproof.results.causes.cause import Cause
+from modproof.results.causes.description import Description, Kind, Scope
+from modproof.results.depends_on import DependsOn
 
 CAUSES = (
-    Cause(
-        "counters-restricted",
-        Scope.NODE,
+    Description(
+        Cause.COUNTERS_RESTRICTED,
         "Only root may read the GPU's performance counters, so users cannot profile",
         "put 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' in /etc/modprobe.d/ncu.conf, "
         "rebuild the initramfs and reboot",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.USER,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "counters-reboot-pending",
-        Scope.NODE,
+    Description(
+        Cause.COUNTERS_REBOOT_PENDING,
         "The counters are configured open, but the running driver has them closed",
         "rebuild the initramfs and reboot",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.SITE_FILE,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "counters-not-persistent",
-        Scope.NODE,
+    Description(
+        Cause.COUNTERS_NOT_PERSISTENT,
         "The counters are open now, but nothing keeps them open after a reboot",
         "put 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' in /etc/modprobe.d/ncu.conf "
         "and rebuild the initramfs",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.SITE_FILE,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "counters-open-against-policy",
-        Scope.NODE,
+    Description(
+        Cause.COUNTERS_OPEN_AGAINST_POLICY,
         "Users can read the counters, and the site file says they must not",
         "set NVreg_RestrictProfilingToAdminUsers=1, rebuild the initramfs and reboot",
-        by_the_site_file=True,
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.SITE_FILE_ALONE,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "counters-closed-by-policy",
-        Scope.NODE,
+    Description(
+        Cause.COUNTERS_CLOSED_BY_POLICY,
         "The counters are closed, and the site file says that profiling is closed or pending",
         "none needed",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "counters-in-use",
-        Scope.NODE,
+    Description(
+        Cause.COUNTERS_IN_USE,
         "Another tool, such as DCGM, holds the counters",
         "stop its profiling metrics (dcgmi profile --pause) while users profile",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "cpu-profiling-restricted",
-        Scope.NODE,
+    Description(
+        Cause.CPU_PROFILING_RESTRICTED,
         "Users cannot sample the CPU or read its counters, and the site file says they may",
         "set kernel.perf_event_paranoid to 2 for sampling or 0 for counters; a VM also needs a virtual PMU",
-        by_the_site_file=True,
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.SITE_FILE_ALONE,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "cpu-profiling-open-against-policy",
-        Scope.NODE,
+    Description(
+        Cause.CPU_PROFILING_OPEN_AGAINST_POLICY,
         "Users can sample the CPU or read its counters, and the site file says they must not",
         "raise kernel.perf_event_paranoid",
-        by_the_site_file=True,
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.SITE_FILE_ALONE,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "checked-as-root",
-        Scope.NODE,
+    Description(
+        Cause.CHECKED_AS_ROOT,
         "The profile ran with privileges, so it does not show that ordinary users can profile",
         "check as an ordinary user",
+        scope=Scope.NODE,
+        kind=Kind.NOT_LOOKED_AT,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "lock-blocked",
-        Scope.NODE,
+    Description(
+        Cause.LOCK_BLOCKED,
         "ncu's lock in the shared temporary folder shuts users out",
         "remove it, or create /tmp/nvidia with mode 1777 at boot",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.USER,
         profiling_only=True,
     ),
-    Cause(
-        "tmpdir-unusable",
-        Scope.NODE,
+    Description(
+        Cause.TMPDIR_UNUSABLE,
         "A tool cannot write to its temporary folder",
         "free space in the temporary folder or repair it, or set TMPDIR",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "home-unusable",
-        Scope.NODE,
+    Description(
+        Cause.HOME_UNUSABLE,
         "ncu cannot use the home folder",
         "make HOME readable and writable by the user",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "profiler-unavailable",
-        Scope.NODE,
+    Description(
+        Cause.PROFILER_UNAVAILABLE,
         "ncu cannot reach the driver's profiling interface",
         "install the driver's full set of libraries; sandboxed containers cannot profile",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
         changes_the_os=True,
     ),
-    Cause(
-        "profiling-unsupported-mode",
-        Scope.NODE,
+    Description(
+        Cause.PROFILING_UNSUPPORTED_MODE,
         "The GPU runs in a mode that ncu cannot profile (MPS, confidential computing)",
         "turn the mode off on nodes meant for profiling",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "clock-control-failed",
-        Scope.NODE,
+    Description(
+        Cause.CLOCK_CONTROL_FAILED,
         "ncu could not lock the GPU's clocks",
         "run ncu with --clock-control none",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "gpu-prohibited",
-        Scope.NODE,
+    Description(
+        Cause.GPU_PROHIBITED,
         "The GPU's compute mode lets no process use it, so it was not tested",
         "run nvidia-smi -c DEFAULT, or check from inside a job if a prolog sets the mode",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "ptx-too-new",
-        Scope.STACK,
+    Description(
+        Cause.PTX_TOO_NEW,
         "The driver cannot compile this toolkit's PTX",
         "build for the GPU's own architecture, or update the driver",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "kernel-image-missing",
-        Scope.STACK,
+    Description(
+        Cause.KERNEL_IMAGE_MISSING,
         "The program holds no code for this GPU",
         "compile with the -arch of this GPU; see whether NVCC_APPEND_FLAGS overrides it",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "no-counter-value",
-        Scope.NODE,
+    Description(
+        Cause.NO_COUNTER_VALUE,
         "ncu ended without a plausible counter value for the probe kernel",
         "run ncu by hand on this node; a newer ncu may be needed",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
-    Cause(
-        "profile-failed",
-        Scope.NODE,
+    Description(
+        Cause.PROFILE_FAILED,
         "ncu failed without naming a cause",
         "try a newer ncu, and read dmesg",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
         profiling_only=True,
     ),
 )

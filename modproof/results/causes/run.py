@@ -1,118 +1,188 @@
 """Causes about the run itself and site checks."""
 
-from modproof.results.causes.cause import Cause, Scope
+from modproof.results.causes.cause import Cause
+from modproof.results.causes.description import Description, Kind, Scope
+from modproof.results.depends_on import DependsOn
 
 CAUSES = (
-    Cause(
-        "timeout", Scope.NODE, "A step did not end in time", "look for a hung filesystem, or raise --timeout"
+    Description(
+        Cause.TIMEOUT,
+        "A step did not end in time",
+        "look for a hung filesystem, or raise --timeout",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "not-reached",
-        Scope.NODE,
+    Description(
+        Cause.NOT_REACHED,
         "The run was stopped, or reached its deadline, before this check",
         "run again with more time",
+        scope=Scope.NODE,
+        kind=Kind.POSTPONED,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "no-answer",
-        Scope.NODE,
+    Description(
+        Cause.NO_ANSWER,
         "The node gave no complete report",
         "see whether the node is up and can run modproof",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "wrong-node",
-        Scope.NODE,
+    Description(
+        Cause.WRONG_NODE,
         "The machine that answered is not, or may not be, the node that was asked",
         "correct the node's entry in the ssh configuration or DNS, or its NodeHostname and NodeAddr",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "modproof-differs",
-        Scope.NODE,
+    Description(
+        Cause.MODPROOF_DIFFERS,
         "The node runs another version of modproof than the sweep, so it was not checked",
         "install the same version on the node and on the admin's machine, or name it with --remote-command",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "node-asleep",
-        Scope.NODE,
+    Description(
+        Cause.NODE_ASLEEP,
         "Power saving has turned the node off, so it was not checked",
         "wake it with scontrol update State=POWER_UP and sweep with --wait, or waive this cause",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "node-drained",
-        Scope.NODE,
+    Description(
+        Cause.NODE_DRAINED,
         "Slurm has the node drained, down or reserved, so it was checked by ssh",
         "none needed",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "odd-node",
-        Scope.NODE,
+    Description(
+        Cause.ODD_NODE,
         "The node differs from most others with its GPU model",
         "make it match the others, or waive the difference",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "never-reported",
-        Scope.NODE,
+    Description(
+        Cause.NEVER_REPORTED,
         "The site file lists the node, and there is no report from it",
         "check the node, or take it out of the site file",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "stale-report",
-        Scope.NODE,
+    Description(
+        Cause.STALE_REPORT,
         "The node's latest full report is too old to count",
         "see why its scheduled check has stopped",
+        scope=Scope.NODE,
+        kind=Kind.UNUSABLE_RUN,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "store-damaged",
-        Scope.NODE,
+    Description(
+        Cause.STORE_DAMAGED,
         "A file in the store cannot be read or trusted, so a run may be missing",
         "check the node again; if this stays, restore the file or run modproof retire --cause store-damaged",
+        scope=Scope.NODE,
+        kind=Kind.UNUSABLE_RUN,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "store-unwritable",
-        Scope.NODE,
+    Description(
+        Cause.STORE_UNWRITABLE,
         "The run could not be written to the store",
         "free space on the store's filesystem or repair it; where NFS squashes root, set store_user",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "no-scratch",
-        Scope.NODE,
+    Description(
+        Cause.NO_SCRATCH,
         "No temporary folder is usable",
         "free space in /tmp, or set TMPDIR to a folder that the checking user can reach",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "process-limit",
-        Scope.NODE,
+    Description(
+        Cause.PROCESS_LIMIT,
         "The checking user can start too few processes, so other checks could not be trusted",
         "end that user's stray processes, or raise its nproc limit or the service's TasksMax",
+        scope=Scope.NODE,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "check-failed",
-        Scope.STACK,
+    Description(
+        Cause.CHECK_FAILED,
         "A site's own check failed",
         "mend what the check found; give the check a docstring to show its own fix here",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "check-crashed",
-        Scope.STACK,
+    Description(
+        Cause.CHECK_CRASHED,
         "A check raised an unexpected error, or returned a value instead of asserting",
         "correct the check",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "check-skipped",
-        Scope.STACK,
+    Description(
+        Cause.CHECK_SKIPPED,
         "A check was skipped, and a skip does not count as a pass",
         "call modproof.api.not_applicable with the reason instead",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "check-file-broken",
-        Scope.STACK,
+    Description(
+        Cause.CHECK_FILE_BROKEN,
         "A file of checks cannot be imported or holds no check",
         "correct the file",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause(
-        "skipped",
-        Scope.STACK,
+    Description(
+        Cause.SKIPPED,
         "The module or the check was left alone, by --exclude, --skip or the site file",
         "none needed",
+        scope=Scope.STACK,
+        kind=Kind.NOT_LOOKED_AT,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
     ),
-    Cause("not-applicable", Scope.STACK, "The check does not apply here", "none needed"),
+    Description(
+        Cause.NOT_APPLICABLE,
+        "The check does not apply here",
+        "none needed",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.NOTHING,
+        profiling_only=False,
+    ),
 )
