@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 from modproof.engine.outcome import Problems
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.session import Session
-from modproof.observe.modules.shell import entries
+from modproof.observe.modules.swaps import Swap
+from modproof.observe.search_path import folders
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Key
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack, nearest
 
@@ -19,35 +19,47 @@ from modproof.survey.stack import Stack, nearest
 def report_version_swaps(
     module: ModuleFacts, load: Load, stack: Stack, session: Session, problems: Problems
 ) -> None:
-    """Fails for each version that the module or a dependency asks for, and that another replaced."""
+    """Fails for each version that the module or a dependency needs, and that another replaced."""
     dependencies = stack.dependencies_of(module)
-    loaded, reported = set(load.loaded), set()
-    for asker in (*dependencies, module):
-        if loaded >= asker.exact_needs:
+    askers = {each.name: each for each in (*dependencies, module)}
+    reported = set()
+    for swap in (*load.swaps, *_swaps_outside_the_record(askers.values(), load, session)):
+        asker = askers.get(swap.asker)
+        # The module itself is the version that the user asked for.
+        if swap.needed in reported or swap.replacement == module.name:
             continue
-        if asker is not module and _only_sets_defaults(asker, load, stack, session):
+        if asker and asker is not module and _only_sets_defaults(asker, load, stack, session):
             continue
-        for needed in (*asker.pinned, *asker.parents):
-            if needed in loaded or needed in reported or not stack.named(needed):
-                continue
-            # A dependency that does not get that version when loaded alone does not really need it.
-            if asker is not module and not (asker.loaded and needed in asker.loaded.loaded):
-                continue
-            replacement = next((name for name in load.loaded if short_name(name) == short_name(needed)), None)
-            # The module itself is the version that the user asked for.
-            if replacement in (None, module.name) or _are_twins(needed, str(replacement), load, stack):
-                continue
-            reported.add(needed)
-            who = "it" if asker is module else asker.name
-            because = _with_the_same_swap(dependencies, asker, str(replacement))
-            message = f"{replacement} replaces {needed}, which {who} needs"
-            problems.fail(Cause.VERSION_SWAP, message, because, parts=[needed])
+        if _are_twins(swap.needed, swap.replacement, load, stack):
+            continue
+        reported.add(swap.needed)
+        who = "it" if asker is module else swap.asker
+        message = f"{swap.replacement} replaces {swap.needed}, which {who} needs"
+        because = [each.key(Check.LOAD) for each in dependencies if each.loaded and swap in each.loaded.swaps]
+        problems.fail(Cause.VERSION_SWAP, message, because, parts=[swap.needed])
+
+
+def _swaps_outside_the_record(askers: Iterable[ModuleFacts], load: Load, session: Session) -> Iterator[Swap]:
+    """A module also needs the parents of its folder. One that a login loaded made its requests earlier."""
+    at_the_start = session.start(after_login=load.after_login).loaded
+    for asker in askers:
+        needs = list(asker.loaded.pinned) if asker.loaded and asker.name in at_the_start else []
+        if not set(asker.parents).issubset(load.loaded) and not is_on_modulepath(asker, load):
+            needs += asker.parents
+        for needed in needs:
+            for name in () if needed in load.loaded else load.loaded:
+                if short_name(name) == short_name(needed):
+                    yield Swap(asker.name, needed, name)
+
+
+def is_on_modulepath(module: ModuleFacts, load: Load) -> bool:
+    """Whether the module's folder is still open after a load."""
+    return module.file.path.startswith(tuple(f"{folder}/" for folder in folders(load.env, "MODULEPATH")))
 
 
 def _only_sets_defaults(asker: ModuleFacts, load: Load, stack: Stack, session: Session) -> bool:
     """Whether it was there before the module, and has no software that a swap could harm."""
-    before = session.login_env if load.after_login else session.env
-    was_there = asker.name in (*load.asked, *entries(before, "LOADEDMODULES"))
+    was_there = asker.name in (*load.asked, *session.start(after_login=load.after_login).loaded)
     if not was_there or (asker.loaded and asker.loaded.root):
         return False
     # Where it loads modules of its own level, their programs cannot be told from its own.
@@ -64,14 +76,3 @@ def _are_twins(one: str, other: str, load: Load, stack: Stack) -> bool:
     if all(roots):
         return roots[0] == roots[1]
     return one.replace("/.", "/") == other.replace("/.", "/")
-
-
-def _with_the_same_swap(
-    dependencies: Sequence[ModuleFacts], asker: ModuleFacts, replacement: str
-) -> list[Key]:
-    keys = []
-    for dependency in dependencies:
-        load = dependency.loaded
-        if load and asker.id in dependency.dependencies and replacement in load.loaded:
-            keys.append(dependency.key(Check.LOAD))
-    return keys

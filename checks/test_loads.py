@@ -9,7 +9,6 @@ from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, end_with_failure, known, not_applicable
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.session import Session
-from modproof.observe.search_path import folders
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
@@ -23,7 +22,7 @@ from modproof.survey.stack import Stack
 from ._exemptions import exempt_if_for_another_group
 from ._failed_load import explain_failed_load
 from ._module_record import record_of
-from ._swaps import report_version_swaps
+from ._swaps import is_on_modulepath, report_version_swaps
 
 
 def test_load(
@@ -42,6 +41,8 @@ def test_load(
     evidence.update(record_of(module, dependency_graph))
     if module.left_alone_because:
         not_applicable(Cause.SKIPPED, module.left_alone_because)
+    if module.part_of:
+        not_applicable(Cause.NOT_APPLICABLE, f"it is a part of {module.part_of}, and is checked with that")
     if module.reused:
         evidence[Evidence.REUSED] = True
     elif module.not_reused_because:
@@ -50,6 +51,8 @@ def test_load(
     load = known(module.load)
     if load.asked != (*module.parents, module.name):
         evidence[Evidence.LOADS] = load.asked
+    if load.variants:
+        evidence[Evidence.VARIANTS] = load.variants
     if load.after_login:
         evidence["after_login"] = True
     if not load.succeeded:
@@ -58,11 +61,12 @@ def test_load(
 
     if other := _loaded_in_its_place(module, load, stack):
         # A compiler that replaces its parent closes its own folder, and Lmod takes it from the next.
-        if not load.env.get("MODULEPATH") or _is_on_modulepath(module, load):
+        if not load.env.get("MODULEPATH") or is_on_modulepath(module, load):
             problems.warn(Cause.NOT_LOADED, f"{other.file.path} is loaded in its place")
         return  # Any other problem belongs to the module that was loaded instead.
     report_version_swaps(module, load, stack, session, problems)
     _report_side_effects(module, load, stack, problems)
+    _report_other_shells(module, load, stack, problems)
 
 
 def test_required(required_name: str, stack: Stack, problems: Problems) -> None:
@@ -81,10 +85,6 @@ def _report_broken_file(module: ModuleFacts, plan: Plan, problems: Problems) -> 
     if not module.loaded:
         end_with_failure(file.cause, file.problem)
     problems.warn(file.cause, file.problem)
-
-
-def _is_on_modulepath(module: ModuleFacts, load: Load) -> bool:
-    return module.file.path.startswith(tuple(f"{folder}/" for folder in folders(load.env, "MODULEPATH")))
 
 
 def _loaded_in_its_place(module: ModuleFacts, load: Load, stack: Stack) -> ModuleFacts | None:
@@ -116,3 +116,18 @@ def _report_side_effects(module: ModuleFacts, load: Load, stack: Stack, problems
         problems.warn(Cause.LOAD_WARNS, f"it loads, yet the status is {load.status}{why}")
     elif load.warning and not any(theirs.warning for theirs in their_loads.values()):
         problems.warn(Cause.LOAD_WARNS, f"it loads with a warning: {quoted(load.warning, module, stack)}")
+    elif load.job_problem and all(theirs.clean for theirs in their_loads.values()):
+        why = quoted(load.job_problem, module, stack)
+        problems.warn(Cause.LOAD_WARNS, f"it stops a job script that runs under `set -eu`: {why}")
+
+
+def _report_other_shells(module: ModuleFacts, load: Load, stack: Stack, problems: Problems) -> None:
+    for problem in load.shell_problems:
+        because = [
+            dependency.key(Check.LOAD)
+            for dependency in stack.dependencies_of(module)
+            if dependency.loaded
+            and problem.shell in [each.shell for each in dependency.loaded.shell_problems]
+        ]
+        report = problems.fail if problem.is_fatal else problems.warn
+        report(Cause.SHELL_UNSUPPORTED, quoted(problem.text, module, stack), because, parts=[problem.shell])

@@ -10,6 +10,7 @@ from typing import Any
 from modproof.base.text import counted, some
 from modproof.config.plan import Plan
 from modproof.engine.outcome import (
+    CheckEnded,
     Problem,
     Problems,
     blocked,
@@ -61,6 +62,10 @@ def test_module_system(
     evidence.update(command=session.command[-1], fast_loads=stack.fast_loads)
     if stack.plain_loads_because:
         evidence[Evidence.PLAIN_LOADS_BECAUSE] = stack.plain_loads_because
+    if not session.is_traced:
+        message = f"modproof cannot follow loads inside {session.version}, so it would miss faults"
+        remedy = "upgrade modproof, or set module_command to the module system's own program"
+        problems.add(Problem(Status.ERROR, Cause.MODULE_SYSTEM_MISSING, message, remedy=remedy))
     if stack.listing_problem:
         problems.fail(Cause.MODULEFILE_ERROR, stack.listing_problem)
 
@@ -116,7 +121,12 @@ def test_modules_found(session: Session, stack: Stack, problems: Problems, evide
 def test_spider_cache(session: Session, stack: Stack, problems: Problems, evidence: dict[str, Any]) -> None:
     """Lmod's system cache lists the modulefiles that exist, and no others."""
     _require_module_system(session)
-    caches = known(stack.setup).caches
+    setup = known(stack.setup)
+    caches = setup.caches
+    if setup.cache_problem:
+        message = f"{session.version} cannot use {some(list(caches))}: {setup.cache_problem}"
+        remedy = "run update_lmod_system_cache_files with the oldest Lmod that reads this cache"
+        raise CheckEnded(Problem(Status.FAIL, Cause.CACHE_STALE, message, remedy=remedy))
     cached: set[str] = set()
     for paths in caches.values():
         cached.update(map(os.path.normpath, paths))
@@ -176,6 +186,7 @@ def test_defaults(
 def test_login(
     session: Session,
     logins: dict[str, Login | Unknown],
+    job_script_problem: str | Unknown,
     default_cuda: ToolkitFacts | None,
     problems: Problems,
     evidence: dict[str, Any],
@@ -203,6 +214,10 @@ def test_login(
             message = f"a {shell} login cannot load {cuda} by its bare name: {login.said}"
             remedy = "look at the modules that a login loads, its MODULEPATH and the spider cache"
             problems.add(Problem(Status.FAIL, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
+    if isinstance(job_script_problem, str) and job_script_problem and not problems.found:
+        message = f"the module function stops a job script that runs under `set -eu`: {job_script_problem}"
+        remedy = "correct the function in the login scripts, or upgrade the module system"
+        problems.add(Problem(Status.WARN, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
     # A start-up script that fails or hangs may be one that all nodes read.
     broken = [
         login
@@ -280,11 +295,9 @@ def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
     """Whether the alias leads to nothing. A module that exists and fails is reported by `load`."""
     if default.target or default.name not in stack.aliases:
         return False
-    if load.message is None:
+    if load.failure is None:
         return True
-    return not any(
-        isinstance(module.load, Load) and module.load.message == load.message for module in stack.wanted
-    )
+    return not any(map(stack.named, load.failure.chain or load.failure.names))
 
 
 def _where_it_misleads(default: Default, stack: Stack) -> str | None:

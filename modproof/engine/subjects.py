@@ -34,7 +34,7 @@ def _modules(survey: Survey) -> Iterator[Subject]:
 
 
 def _modules_and_those_left_alone(survey: Survey) -> Iterator[Subject]:
-    for module in (*survey.stack.wanted, *survey.stack.left_alone):
+    for module in (*survey.stack.wanted, *survey.stack.left_alone, *survey.stack.parts):
         yield Subject.about(module, module)
 
 

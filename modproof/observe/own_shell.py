@@ -17,7 +17,7 @@ from modproof.observe.installs.programs import Trouble, examine
 from modproof.observe.installs.starting import is_for_this_machine, start_trouble
 from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.observe.installs.wrappers import wrapped_by
-from modproof.observe.modules.load import root_of
+from modproof.observe.modules.load_environment import root_of
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.shell import entries
 from modproof.observe.nvidia.locks import Locks, observe_locks

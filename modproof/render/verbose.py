@@ -71,7 +71,8 @@ def _commands(result: Result) -> list[str]:
     if result.check == Check.LOAD and result.module and result.cause != Cause.SKIPPED:
         order = _texts(result, Evidence.LOADS) or (*result.parents, result.module)
         purge = [] if result.evidence.get("after_login") else ["module purge"]
-        return [" && ".join([*purge, *(f"module load {shlex.quote(name)}" for name in order)])]
+        loads = " && ".join([*purge, *(f"module load {shlex.quote(name)}" for name in order)])
+        return [" ".join([loads, *map(shlex.quote, _texts(result, Evidence.VARIANTS))])]
     broken = [*_mapping(result, Evidence.PROGRAMS), *_mapping(result, Evidence.LIBRARIES)]
     if broken and result.check in (Check.PATHS, Check.PROGRAMS):
         look = "ls -lL" if result.check == Check.PATHS else "ldd -r"

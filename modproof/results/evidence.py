@@ -18,6 +18,7 @@ class Evidence:
     NOT_REUSED = "not_reused"
     TREE = "tree"
     LOADS = "loads"
+    VARIANTS = "variants"
     DESCRIPTION = "description"
     HIDDEN = "hidden"
     DEFAULT = "default"

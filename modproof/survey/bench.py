@@ -10,7 +10,8 @@ from functools import partial
 
 from modproof.base.versions import natural_key
 from modproof.config.bench import ToolSettings
-from modproof.observe.modules.load import Load, load
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.loader import load
 from modproof.observe.nvidia import probe
 from modproof.observe.nvidia.bench.link import WatchedLinks, watch_links
 from modproof.observe.nvidia.bench.locate import find_program

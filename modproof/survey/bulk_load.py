@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from modproof.observe.modules.command import Asker
+from modproof.observe.modules.inputs import Inputs
 from modproof.observe.modules.lmod_server import LmodServers, Unserved
-from modproof.observe.modules.load import Load, Loader, load
-from modproof.observe.modules.load_orders import Choices, Order
-from modproof.observe.modules.traced_modules import ask_traced
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.load_orders import Order, VersionsOf
+from modproof.observe.modules.loader import Loader, load
+from modproof.observe.modules.replay import Replayer
 from modproof.survey.context import Context
 from modproof.survey.module_facts import ModuleFacts, ModuleId
 from modproof.system.workers import Job, Unknown
@@ -38,7 +39,7 @@ def order_loader(context: Context, *, fast: bool, whole_env: bool = False) -> Ca
     session = context.session
     if not (fast and session.is_lmod):
         return partial(load, session, whole_env=whole_env)
-    loader = Loader(session, LmodServers(session, traced=False).ask)
+    loader = Loader(session, LmodServers(session).run)
 
     def work(order: Order) -> Load:
         try:
@@ -52,24 +53,23 @@ def order_loader(context: Context, *, fast: bool, whole_env: bool = False) -> Ca
 class BulkLoader:
     """Loads batches of modules, and gives up the fast path for good once it differs from a plain load."""
 
-    def __init__(
-        self, context: Context, versions_of: Callable[[str], Sequence[str]], *, is_for_reuse: bool
-    ) -> None:
+    def __init__(self, context: Context, versions_of: VersionsOf, *, is_for_reuse: bool) -> None:
         self._context = context
         self._versions_of = versions_of
-        self._is_for_reuse = is_for_reuse  # Only the fast path can tell what a load consulted.
+        self._is_for_reuse = is_for_reuse
+        self._replayer = Replayer(context.session)
         self._loaded_fast: list[ModuleFacts] = []
         self._confirmed: set[object] = set()  # The kinds of clean load on which both paths have agreed.
         self.plain_because = ""  # Why the fast path is not in use; empty while it is.
         if context.plan.options.plain_loads:
             self.plain_because = "asked for"
-        elif not (context.session.is_lmod or is_for_reuse):
+        elif not context.session.is_lmod:
             self.plain_because = "not Lmod"
 
     @property
     def fast_loads(self) -> int:
         """How many of the loads so far came from the fast path."""
-        return len(self._loaded_fast) if self._context.session.is_lmod else 0
+        return len(self._loaded_fast)
 
     def load(self, modules: Sequence[ModuleFacts], *, is_proven: bool = False) -> Loads:
         """Each module's load. If the fast path is given up, its earlier loads are repeated and returned.
@@ -106,26 +106,25 @@ class BulkLoader:
 
     def load_plainly(self, label: str, modules: Sequence[ModuleFacts]) -> Loads:
         """Each module's load, with the module system started anew for each command."""
-        loader = Loader(self._context.session)
+        loader = Loader(self._context.session, versions_of=self._versions_of)
         return self._context.run_by_key(label, {module.id: self._job(loader, module) for module in modules})
 
     def _job(self, loader: Loader, module: ModuleFacts) -> Job[Load]:
         def work() -> Load:
-            choices = Choices(self._versions_of, module.file.hints.prerequisites)
             try:
-                return loader.load(module.load_order, choices)
+                found = loader.examine(module.load_order)
             except Unserved as refusal:
                 return Load((), said=str(refusal))
+            if self._is_for_reuse:
+                return replace(found, inputs=self._replayer.with_answers(found.inputs))
+            return replace(found, inputs=Inputs(varies="" if found.inputs.is_steady else "it is not steady"))
 
         return self._context.job(Load, work, 2)
 
     def _fast_loads(self, modules: Sequence[ModuleFacts]) -> tuple[dict[ModuleFacts, Load], str]:
         """The loads that the fast path served, and why it did not serve the others."""
         session = self._context.session
-        ask: Asker = (
-            LmodServers(session, traced=True).ask if session.is_lmod else partial(ask_traced, session)
-        )
-        loader = Loader(session, ask)
+        loader = Loader(session, LmodServers(session).run, self._versions_of)
         answers = self._context.run_by_key(
             "loading modules", {module: self._job(loader, module) for module in modules}
         )
@@ -140,10 +139,12 @@ class BulkLoader:
     def _sample(self, loads: Mapping[ModuleFacts, Load]) -> list[ModuleFacts]:
         """The loads most likely to show a difference: a deep one of each kind, and each failure's."""
         best, failures = {}, defaultdict(list)
-        for module, found in sorted(loads.items(), key=lambda pair: (_is_steady(pair[1]), -_cost(pair[1]))):
+        for module, found in sorted(
+            loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_cost(pair[1]))
+        ):
             if found.clean:
                 is_lua = module.file.path.endswith(".lua")
-                best[is_lua, len(found.asked) > 1, module.hidden, module.file.hints.extends_path] = module
+                best[is_lua, len(found.asked) > 1, module.hidden, bool(found.opened)] = module
             else:
                 failures[found.kind].append(module)
         sample = [module for kind, module in best.items() if kind not in self._confirmed]
@@ -158,15 +159,5 @@ def _cost(found: Load) -> int:
     return abs(len(found.loaded) - _TELLING_DEPTH)
 
 
-def _is_steady(found: Load) -> bool:
-    """Whether two loads of it should give the same environment."""
-    return not (found.trace and found.trace.varies)
-
-
 def _agree(fast: Load, plain: Load | Unknown) -> bool:
-    if fast is plain:
-        return True
-    if isinstance(plain, Unknown):
-        return False
-    # A load that takes in the time or a command's output need not give the same values twice.
-    return fast.agrees_with(replace(plain, digest=fast.digest) if not _is_steady(fast) else plain)
+    return fast is plain or (isinstance(plain, Load) and fast.agrees_with(plain))

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 from functools import partial
 
-from modproof.observe.modules.load import load
+from modproof.observe.modules.loader import load
 from modproof.observe.modules.session import Session
 from modproof.results.check_ids import Check
 from modproof.survey.context import Context
@@ -41,9 +41,6 @@ def run_commands(context: Context, stack: Stack) -> tuple[CommandRuns, ...]:
 def _load_and_run(session: Session, module: ModuleFacts, stack: Stack) -> tuple[Completed, ...]:
     loaded = load(session, module.working_order, whole_env=True)
     if not loaded.succeeded:
-        return (
-            Completed(
-                ("module", "load", *module.working_order), 1, stderr=quoted(loaded.said, module, stack)
-            ),
-        )
+        said = loaded.failure.text or loaded.failure.own_words if loaded.failure else loaded.said
+        return (Completed(("module", "load", *module.working_order), 1, stderr=quoted(said, module, stack)),)
     return tuple(session.run(shlex.split(command), loaded.env) for command in module.settings.commands)

@@ -78,7 +78,7 @@ def _names_with_a_broken_version(stack: Stack) -> set[ModuleId]:
 
 
 def _target(asked: ModuleId, load: Load | Unknown, stack: Stack, preloaded: list[str]) -> ModuleFacts | None:
-    if isinstance(load, Unknown) or load.message:
+    if isinstance(load, Unknown) or load.failure:
         return None
     loaded = [module for module in stack.loaded_by(load) if module.name not in asked.parents]
     candidates = [module for module in loaded if asked.name in (module.name, module.package)]

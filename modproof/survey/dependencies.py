@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.survey.module_facts import ModuleFacts, ModuleId
-from modproof.survey.stack import Stack
+from modproof.survey.stack import Stack, nearest
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,35 @@ class Needs:
     """What one module needs directly. The rest follows from what those need."""
 
     pinned: tuple[ModuleId, ...]
-    unpinned: tuple[ModuleId, ...]  # Loaded with it, though its file may not insist on this version.
+    unpinned: tuple[ModuleId, ...]  # Loaded with it, though it does not insist on this version.
     linked: tuple[ModuleId, ...]  # Their files are used, by RPATH, a #! line or a wrapper.
+
+
+def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
+    """All that were loaded with the module or, if it did not load, those that it asked for.
+
+    For a module that the run leaves alone, only its text can suggest them.
+    """
+    load = module.load
+    if module.loaded:
+        found = stack.loaded_by(module.loaded)
+    else:
+        names = [*module.load_order]
+        if isinstance(load, Load):
+            names = [*load.asked, *load.needs]
+            names += [*load.failure.chain, *load.failure.names] if load.failure else []
+        elif module.left_alone_because:
+            names += module.file.hints.mentions
+        others = [stack.aliases.get(name, name) for name in names if name != module.name]
+        found = [meant for name in others for meant in _modules_meant_by(name, names, stack)]
+    return tuple([other.id for other in dict.fromkeys(found) if other.file.path != module.file.path])
+
+
+def _modules_meant_by(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
+    exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
+    if exact:
+        return [exact]
+    return stack.named(name) or stack.versions_of(name)
 
 
 class DependencyGraph:
@@ -34,9 +62,8 @@ class DependencyGraph:
 
     def needs_of(self, module: ModuleFacts) -> Needs:
         """What the module needs directly."""
-        aliases = self._stack.aliases
-        by_alias = [aliases[name] for name in module.file.hints.needs if name in aliases]
-        asked = {*module.file.hints.needs, *module.working_order, *by_alias}
+        load = module.load if isinstance(module.load, Load) else None
+        asked = {*(load.needs if load else module.file.hints.mentions), *module.working_order}
         direct = [
             found for found in module.dependencies if found.name in asked or short_name(found.name) in asked
         ]
@@ -44,7 +71,7 @@ class DependencyGraph:
         for found in direct:
             rest.difference_update(self._stack.by_id[found].dependencies)
         direct += [found for found in module.dependencies if found in rest and found.name not in self._sticky]
-        exact = {*module.load_order, *by_alias, *module.file.hints.exact_versions}
+        exact = {*module.load_order, *(module.loaded.pinned if module.loaded else asked)}
         pinned = tuple(found for found in direct if found.name in exact)
         unpinned = tuple(found for found in direct if found.name not in exact)
         return Needs(pinned, unpinned, tuple(found for found in self._lenders(module) if found not in pinned))

@@ -12,22 +12,23 @@ from modproof.base.versions import natural_key
 from modproof.observe.gaps import Gap, gaps_in
 from modproof.observe.modules.listing import Listing, list_modules
 from modproof.observe.modules.load import Load
-from modproof.observe.modules.session import is_per_user
 from modproof.observe.modules.setup import ModuleSetup, observe_setup
 from modproof.observe.modules.tree import Modulefile, Tree, walk
-from modproof.observe.search_path import folders
 from modproof.results.causes import Cause
 from modproof.survey.bulk_load import BulkLoader
 from modproof.survey.context import Context
 from modproof.survey.default_versions import DefaultVersions
+from modproof.survey.dependencies import dependencies_of
 from modproof.survey.installs import with_installs
 from modproof.survey.joint_levels import JointLevels, find_joint_levels
+from modproof.survey.levels import in_the_wrong_place, levels_opened_by, under_other_parents
 from modproof.survey.load_cache import load_cache_of
 from modproof.survey.lost_trees import find_lost_trees
 from modproof.survey.module_facts import ModuleFacts, ModuleId, Parents
-from modproof.survey.reuse import KeptLoads, Reuse, states_of
+from modproof.survey.parts import likely_wholes, may_be_a_part, whole_of
+from modproof.survey.reuse import KeptLoads, Reuse, changes_in_commands, states_of
 from modproof.survey.selection import meant_by, with_only_dependents
-from modproof.survey.stack import Stack, nearest
+from modproof.survey.stack import Stack
 from modproof.system.workers import Answers, Job, Unknown
 
 _FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # Real loads in each round of --quick.
@@ -64,6 +65,8 @@ class _Discovery:
         self.loader = BulkLoader(context, self.versions_of, is_for_reuse=bool(context.plan.options.store))
         self.modules: dict[ModuleId, ModuleFacts] = {}
         self.tried: set[ModuleId] = set()
+        self.also_to_load: list[ModuleId] = []  # They are not selected, but may explain one that is.
+        self.levels: dict[str, list[Parents]] = {}  # The ways in which each folder is opened.
         self.listed_folders: set[str] = set()
         self.trees: dict[str, Tree] = {}
         self.aliases: dict[str, str] = {}
@@ -72,6 +75,7 @@ class _Discovery:
         self.unseen: list[Unknown] = []
         self.joint = JointLevels({}, (), frozenset())
         self.sample_size = _FIRST_SAMPLE
+        self.any_may_open_a_level = context.session.hooks_may_open_levels
 
     def run(self, *, has_driver: bool, no_reuse_because: str = "") -> Stack:
         context, options = self.context, self.context.plan.options
@@ -89,7 +93,8 @@ class _Discovery:
             reuse = Reuse.of_nothing(no_reuse_because or "the kept loads could not be read")
         self.load_all(reuse)
         unmatched = self.add_modules_meant_by_files(reuse)
-        self.guess_what_untried_modules_need()
+        self.find_parts(reuse)
+        self.settle_places()
 
         stack = Stack(
             modules=tuple(self.modules.values()),
@@ -130,6 +135,10 @@ class _Discovery:
         meant = {
             pattern: meant_by(pattern, modules, preview) for pattern in self.context.plan.options.patterns
         }
+        if not all(meant.values()) and not self.any_may_open_a_level:
+            self.any_may_open_a_level = True  # A file's text need not show that it opens a level.
+            self.load_all(reuse)
+            return self.add_modules_meant_by_files(reuse)
         more = [module for found in meant.values() for module in found if not module.selected]
         for module in more:
             self.update(module.id, selected=True)
@@ -137,12 +146,34 @@ class _Discovery:
             self.load_all(reuse)
         return tuple(pattern for pattern, found in meant.items() if not found)
 
-    def guess_what_untried_modules_need(self) -> None:
-        """Only its text tells what a module needs that was left alone."""
+    def find_parts(self, reuse: Reuse) -> None:
+        """Marks each file that is only a part of another module, and selects that module in its place."""
         stack = Stack(tuple(self.modules.values()))
-        for module in stack.left_alone:
-            if module.id not in self.tried:
-                self.update(module.id, dependencies=_dependencies(module, stack))
+        candidates = [module for module in stack.wanted if may_be_a_part(module, stack)]
+        if self.context.plan.options.patterns:
+            for module in candidates:
+                self.also_to_load += likely_wholes(module, stack.modules)
+            self.load_more(reuse)
+            stack = Stack(tuple(self.modules.values()))
+        for module in candidates:
+            whole = whole_of(module, stack)
+            if whole and not whole.left_alone_because:
+                self.update(module.id, part_of=whole.name)
+                self.update(whole.id, selected=whole.selected or module.selected)
+        self.load_more(reuse)
+
+    def settle_places(self) -> None:
+        """Drops the places in which a file does not belong, and notes what the untried modules may need."""
+        misplaced = in_the_wrong_place(self.modules.values())
+        for found in misplaced:
+            del self.modules[found]
+        untried = [module.id for module in self.modules.values() if module.left_alone_because]
+        self.note_dependencies(list(self.modules) if misplaced else untried)
+
+    def note_dependencies(self, batch: Iterable[ModuleId]) -> None:
+        stack = Stack(tuple(self.modules.values()))
+        for found in batch:
+            self.update(found, dependencies=dependencies_of(self.modules[found], stack))
 
     def versions_of(self, package: str) -> list[str]:
         names = {module.name for module in self.modules.values() if module.name.startswith(f"{package}/")}
@@ -158,30 +189,42 @@ class _Discovery:
         return Reuse(kept, self.trees, states, refusal="")
 
     def load_all(self, reuse: Reuse) -> None:
-        """Each round of loads may open more folders, or name more dependencies, for the next."""
+        """Loads all that is needed, and then looks for levels that open only after two parents."""
         for _ in range(_MAX_JOINT_DEPTH):
-            while batch := [found for found in self.modules_to_load() if found not in self.tried]:
-                self.tried.update(batch)
-                self.load(batch, reuse)
-                if level := self.folders_opened_by(batch):
-                    self.list_level(level)
-                so_far = Stack(tuple(self.modules.values()))
-                for found in batch:
-                    self.update(found, dependencies=_dependencies(self.modules[found], so_far))
+            self.load_more(reuse)
             modules, fast = list(self.modules.values()), bool(self.loader.fast_loads)
             self.joint = find_joint_levels(self.context, modules, self.listed_folders, fast=fast)
             if not self.joint.opened:
                 return
             self.list_level(self.joint.opened)
 
+    def load_more(self, reuse: Reuse) -> None:
+        """Each round of loads may open more folders, or name more dependencies, for the next."""
+        while batch := [found for found in self.modules_to_load() if found not in self.tried]:
+            self.tried.update(batch)
+            self.load(batch, reuse)
+            loaded = [self.modules[found] for found in batch]
+            for module in loaded:
+                for elsewhere in under_other_parents(module, self.levels):
+                    self.modules.setdefault(elsewhere.id, elsewhere)
+            if opened := levels_opened_by(loaded, self.listed_folders, self.context.session.env):
+                self.levels.update(opened)
+                self.list_level({folder: ways[0] for folder, ways in opened.items()})
+            self.note_dependencies(batch)
+
     def modules_to_load(self) -> list[ModuleId]:
         needed = Stack(tuple(self.modules.values())).needed
-        gateways = [module for module in self.modules.values() if module.file.hints.extends_path]
-        return list(dict.fromkeys(module.id for module in (*needed, *gateways)))
+        gateways = [
+            module
+            for module in self.modules.values()
+            if module.file.hints.extends_path or (self.any_may_open_a_level and not module.left_alone_because)
+        ]
+        return list(dict.fromkeys([*(module.id for module in (*needed, *gateways)), *self.also_to_load]))
 
     def load(self, batch: Sequence[ModuleId], reuse: Reuse) -> None:
         modules = [self.modules[found] for found in batch if self.modules[found].listed]
         earlier = {module: reuse.load_of(module) for module in modules}
+        earlier.update(changes_in_commands(self.context, earlier))
         reused = {module: load for module, load in earlier.items() if isinstance(load, Load)}
         self.try_a_sample(reused)
         for module, load in reused.items():
@@ -206,23 +249,6 @@ class _Discovery:
 
     def update(self, found: ModuleId, **facts: Any) -> None:
         self.modules[found] = replace(self.modules[found], **facts)
-
-    def folders_opened_by(self, batch: Iterable[ModuleId]) -> dict[str, Parents]:
-        """Credits each new folder to the module that adds it to MODULEPATH, and not to its dependants."""
-        loads = []
-        for found in batch:
-            module = self.modules[found]
-            if module.loaded:
-                loads.append((module.loaded, module.file.hints.asks_for_the_user))
-        loads.sort(key=lambda pair: len(pair[0].loaded))
-        opened: dict[str, Parents] = {}
-        for load, by_name in loads:
-            for folder in folders(load.env, "MODULEPATH"):
-                if folder in self.listed_folders or not folder.startswith("/"):
-                    continue
-                if not is_per_user(folder, self.context.session.env, by_name=by_name):
-                    opened.setdefault(folder, load.asked)
-        return opened
 
     def walk(self, unwalked: Sequence[str], also: Sequence[Job[Any]] = ()) -> Answers:
         """Walks the folders. The jobs in `also` run beside that, and their answers are returned."""
@@ -311,7 +337,6 @@ class _Discovery:
                 plan.site.module(name),
                 listed=listed,
                 left_out=name in left_out,
-                forbidden=f"{folder}/{name}" in everything.forbidden,
                 hidden=name not in visible_names if listed else "/." in f"/{name}",
                 default=ModuleId(name, parents) in self.defaults,
                 # Only a look at every module shows all that need the chosen ones.
@@ -321,24 +346,3 @@ class _Discovery:
             self.modules[module.id] = module
             if module.selected:
                 self.context.pool.budget.deadline -= _JUDGING_TIME
-
-
-def _dependencies(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
-    if module.loaded:
-        found = stack.loaded_by(module.loaded)
-    else:
-        asked = module.load.asked if isinstance(module.load, Load) else module.load_order
-        names = [*asked[:-1], *module.file.hints.needs]
-        if isinstance(module.load, Load) and module.load.message:
-            names += module.load.message.names
-        found = []
-        for name in names:
-            found += _modules_meant_by(name, names, stack)
-    return tuple([other.id for other in dict.fromkeys(found) if other.id != module.id])
-
-
-def _modules_meant_by(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
-    exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
-    if exact:
-        return [exact]
-    return stack.named(name) or stack.versions_of(name)

@@ -9,7 +9,8 @@ from functools import partial
 from modproof.observe.installs.install import Footprint, Install, inspect
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.programs import UNREADABLE_SCRIPT, scripts_among
-from modproof.observe.modules.load import LEADS, Load
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.load_environment import LEADS
 from modproof.observe.modules.session import Session, is_per_user
 from modproof.observe.search_path import folders
 from modproof.results.gpu_code import Component
@@ -89,7 +90,7 @@ def footprint_of(module: ModuleFacts, load: Load, stack: Stack, session: Session
     """The folders that the module itself adds."""
 
     def is_shared(folder: str) -> bool:
-        return not is_per_user(folder, session.env, by_name=module.file.hints.asks_for_the_user)
+        return not is_per_user(folder, session.env, by_name=load.is_personal)
 
     root = load.root if load.root and is_shared(load.root) else module.settings.root
     environments_without_it = [session.login_env if load.after_login else session.env]

@@ -30,18 +30,16 @@ def find_joint_levels(
     context: Context, modules: Sequence[ModuleFacts], known: Collection[str], *, fast: bool
 ) -> JointLevels:
     """Loads pairs of the modules that extend MODULEPATH, where one of them did not open all that it could."""
-    gateways = [module for module in modules if module.loaded and module.file.hints.extends_path]
+    gateways = [
+        each for each in modules if each.loaded and (each.loaded.opened or each.file.hints.extends_path)
+    ]
     named = {folder for module in modules for folder in module.file.hints.levels if folder not in known}
     walks = {
         folder: context.job(Tree, partial(walk, folder, lua=context.session.is_lmod)) for folder in named
     }
     trees = context.run_by_key("listing modules", walks)
     closed = {folder for folder, tree in trees.items() if not isinstance(tree, Tree) or tree.files}
-    hopeful = [
-        module
-        for module in gateways
-        if closed.intersection(module.file.hints.levels) or _is_idle(module, context)
-    ]
+    hopeful = [module for module in gateways if _may_wait_for_another(module, closed)]
 
     orders = []
     # Two that each wait for something are the likeliest pair.
@@ -60,11 +58,12 @@ def find_joint_levels(
     return JointLevels(opened, tuple(unreached), frozenset([*names, *map(short_name, names)]))
 
 
-def _is_idle(module: ModuleFacts, context: Context) -> bool:
-    """Whether it computes a folder for MODULEPATH, and alone added none."""
-    if module.parents or module.file.hints.levels or not module.loaded:
+def _may_wait_for_another(module: ModuleFacts, closed: set[str]) -> bool:
+    """Whether it looked at what else is loaded, and then opened no folder, or not all that it names."""
+    load, named = module.loaded, module.file.hints.levels
+    if load is None or not load.reads_its_parents:
         return False
-    return folders(module.loaded.env, "MODULEPATH") == context.session.modulepath
+    return bool(closed.intersection(named)) or not (module.parents or named or load.opened)
 
 
 def _one_after(first: ModuleFacts, second: ModuleFacts) -> Parents:

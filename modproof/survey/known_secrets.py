@@ -37,26 +37,22 @@ def secrets_of_run(context: Context, stack: Stack) -> Secrets:
 def private_source(module: ModuleFacts, stack: Stack) -> str | None:
     """Returns the private modulefile, if any, that may have written what the module's load printed.
 
-    That is the module's own, that of a dependency which does not load cleanly by itself either, or that
-    of any module which fails in the same words.
+    That is the module's own, that of a module in which its load failed, or that of a dependency which
+    does not load cleanly by itself either.
     """
-    pending, seen = [module, *_failing_alike(module, stack)], {module.id}
+    failure = module.load.failure if isinstance(module.load, Load) else None
+    chain = failure.chain if failure else ()
+    pending, seen = [module], {module.id}
     while pending:
         candidate = pending.pop(0)
         if candidate.file.is_private:
             return candidate.file.path
         for dependency in stack.dependencies_of(candidate):
-            if dependency.id not in seen and not (dependency.loaded and dependency.loaded.clean):
+            is_quiet = dependency.loaded and dependency.loaded.clean and dependency.name not in chain
+            if dependency.id not in seen and not is_quiet:
                 seen.add(dependency.id)
                 pending.append(dependency)
     return None
-
-
-def _failing_alike(module: ModuleFacts, stack: Stack) -> list[ModuleFacts]:
-    """Returns the private modules with the same error. A failed load does not show all that it tried."""
-    message = module.load.message if isinstance(module.load, Load) else None
-    private = [other for other in stack.modules if other.file.is_private] if message else []
-    return [other for other in private if isinstance(other.load, Load) and other.load.message == message]
 
 
 def quoted(words: str, module: ModuleFacts, stack: Stack) -> str:

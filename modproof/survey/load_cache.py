@@ -17,7 +17,7 @@ from modproof.survey.reuse import KeptLoads
 from modproof.survey.store_cache import StoreCache
 from modproof.system.workers import Unknown
 
-_LAYOUT = 4  # Part of the file's name, so that loads which were kept on other grounds are never read.
+_LAYOUT = 5  # Part of the file's name, so that loads which were kept on other grounds are never read.
 
 
 def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[KeptLoads] | None:
@@ -44,6 +44,8 @@ def _kind_of_node(context: Context, setup: ModuleSetup) -> str:
         os.uname().machine,
         os.uname().release,
         sorted(variable for variable in at_login if variable[0] != "HOSTNAME"),
+        session.scratch.scrub(session.definitions.functions),
+        session.other_shells,
         host.x86_level(),
         contents("/etc/os-release"),
     ]

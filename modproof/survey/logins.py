@@ -6,7 +6,7 @@ import os
 from functools import partial
 
 from modproof.observe.modules.login import Login, try_login
-from modproof.observe.modules.session import bare_environment
+from modproof.observe.modules.login_state import bare_environment
 from modproof.survey.context import Context
 from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.system.workers import Unknown

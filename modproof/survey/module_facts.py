@@ -35,16 +35,16 @@ class ModuleFacts:
     settings: ModuleSettings = field(default_factory=ModuleSettings)
     listed: bool = True  # By `module avail`. A file that is too broken is found only by our own walk.
     left_out: bool = False  # By `module avail`, though its file is sound.
-    forbidden: bool = False  # By a rule of the site, as far as `module avail` shows that.
     hidden: bool = False
     default: bool = False  # Its name without the version stands for it.
     selected: bool = True  # By the patterns on the command line.
     left_alone_because: str = ""  # Then it is loaded only where it opens a level, or another needs it.
+    part_of: str = ""  # The module with which it is checked, since it does not stand on its own.
     load: Load | Unknown = NOT_STARTED
     reused: bool = False  # The load comes from the store.
     not_reused_because: str = ""  # Only under --quick.
     install: Install | Unknown = NOT_STARTED
-    # All that were loaded with it. If it did not load, those that its file and the error message name.
+    # All that were loaded with it. If it did not load, those that it asked for.
     dependencies: tuple[ModuleId, ...] = ()
 
     @cached_property
@@ -94,17 +94,6 @@ class ModuleFacts:
         if install.root_gap:
             return install.root_gap
         return install.path_gaps[0] if install.path_gaps and not install.programs else None
-
-    @cached_property
-    def pinned(self) -> tuple[str, ...]:
-        """The exact versions that its file always asks for."""
-        hints = self.file.hints
-        return tuple(name for name in hints.exact_versions if short_name(name) not in hints.guards)
-
-    @cached_property
-    def exact_needs(self) -> frozenset[str]:
-        """Those and its parents."""
-        return frozenset([*self.pinned, *self.parents])
 
     def key(self, check: str, gpu: int | None = None) -> Key:
         """The key of a check's result for this module."""

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from modproof.base.redaction import Secrets
+from modproof.observe.modules.inputs import Inputs, state_of
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
-from modproof.observe.modules.trace import state_of
+from modproof.observe.modules.replay import Replayer
 from modproof.observe.modules.tree import Tree
+from modproof.survey.context import Context
 from modproof.survey.known_secrets import private_source, secrets_of_stack
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
@@ -35,20 +39,17 @@ class KeptLoads:
         index = _Index(stack.trees.values())
         loads, not_kept = {}, {}
         names: set[str] = set()
-        why_plain = stack.plain_loads_because or "the fast path does not serve it"
         for module in stack.modules:
             load = module.load
             if not isinstance(load, Load):
                 continue
-            if load.trace is None:
-                not_kept[_key(module)] = f"it was loaded plainly ({why_plain})"
-            elif load.secrets or _may_quote_a_private_file(module, load, stack):
+            if load.secrets or _may_quote_a_private_file(module, load, stack):
                 not_kept[_key(module)] = _HAS_A_SECRET
-            elif why := load.trace.varies or _file_outside(load, index):
+            elif why := load.inputs.varies or _outside_the_trees(load, index, stack):
                 not_kept[_key(module)] = why
             else:
                 loads[_key(module)] = load
-                names.update(load.loaded, load.asked, load.trace.names)
+                names.update(load.loaded, load.asked, load.inputs.names)
         rules = {folder: _rules_of(tree) for folder, tree in stack.trees.items()}
         meanings = {name: index.meaning(name) for name in sorted(names)}
         return cls(loads, not_kept, rules, index.digests, meanings).without(secrets_of_stack(stack))
@@ -65,12 +66,32 @@ class KeptLoads:
 
     def uses(self) -> list[str]:
         """The files that the loads consulted, besides modulefiles."""
-        return sorted({use for load in self.loads.values() if load.trace for use in load.trace.files})
+        return sorted({use for load in self.loads.values() for use in load.inputs.files})
 
 
 def states_of(uses: Iterable[str]) -> dict[str, str]:
     """How each of these files is now. Call it in a worker, as the user."""
     return {use: state_of(use) for use in uses}
+
+
+def changes_in_commands(context: Context, kept: Mapping[ModuleFacts, Load | str]) -> dict[ModuleFacts, str]:
+    """Runs the commands of the kept loads again. Says for each load that cannot be reused, why not."""
+    replayer = Replayer(context.session)
+    jobs = {
+        module: context.job(str, partial(_first_change, replayer, load.inputs))
+        for module, load in kept.items()
+        if isinstance(load, Load) and load.inputs.commands
+    }
+    answers = context.run_by_key("repeating commands", jobs)
+    return {module: why if isinstance(why, str) else why.message for module, why in answers.items() if why}
+
+
+def _first_change(replayer: Replayer, inputs: Inputs) -> str:
+    if why := replayer.first_change(inputs.commands):
+        return why
+    # A command may write a file that the load goes on to read.
+    changed = [use for use, state in inputs.files.items() if state_of(use) != state]
+    return f"{changed[0][1:]} has changed" if changed else ""
 
 
 class Reuse:
@@ -101,13 +122,15 @@ class Reuse:
         if self._refusal:
             return self._refusal
         load = self._kept.loads.get(_key(module))
-        if load is None or load.trace is None:
+        if load is None:
             return self._kept.not_kept.get(_key(module), "no earlier load of it is kept")
         if changed := self._changed_files.intersection((module.file.path, *load.files)):
             return f"{min(changed)} has changed"
-        if changed := self._changed_names.intersection((*load.loaded, *load.asked, *load.trace.names)):
+        if changed := self._changed_names.intersection((*load.loaded, *load.asked, *load.inputs.names)):
             return f"the name {min(changed)} may now lead to another file"
-        for use, state in load.trace.files.items():
+        if load.inputs.host not in ("", os.uname().nodename):
+            return "it asks for the host, and was loaded on another"
+        for use, state in load.inputs.files.items():
             if self._states.get(use) != state:
                 return f"{use[1:]} has changed"
         return load
@@ -139,23 +162,29 @@ class _Index:
 
 def _texts_of(load: Load) -> list[str]:
     """Returns what the load printed, and each search path that may hold more than folders."""
-    texts = [load.said, load.printed, load.warning]
-    if load.message:
-        texts += [load.message.text, load.message.own_words]
+    texts = [load.said, load.printed, load.warning, load.job_problem]
+    if load.failure:
+        texts += [load.failure.text, load.failure.own_words]
+    texts += [problem.text for problem in load.shell_problems]
+    for command in load.inputs.commands:
+        texts += [command.text, *command.env.values()]
     texts += [value for value in load.env.values() if "://" in value or "=" in value]
     return list(filter(None, texts))
 
 
 def _may_quote_a_private_file(module: ModuleFacts, load: Load, stack: Stack) -> bool:
-    if load.trace and load.trace.varies:  # The reason may quote a command.
+    if not load.inputs.is_steady:  # A command, or the reason that it varies, would be stored.
         return any(other.file.is_private for other in (module, *stack.dependencies_of(module)))
     return not load.clean and private_source(module, stack) is not None
 
 
-def _file_outside(load: Load, index: _Index) -> str:
-    """A modulefile that the walk did not see could change unnoticed."""
+def _outside_the_trees(load: Load, index: _Index, stack: Stack) -> str:
+    """A modulefile that no walk has seen could change unnoticed."""
     outside = [path for path in load.files if path not in index.digests]
-    return f"it loads {outside[0]}, which is in none of the trees" if outside else ""
+    if outside:
+        return f"it loads {outside[0]}, which is in none of the trees"
+    unwalked = [level for level in load.levels if level not in stack.trees]
+    return f"it searches {unwalked[0]}, which is none of the trees" if unwalked else ""
 
 
 def _rules_of(tree: Tree) -> str:

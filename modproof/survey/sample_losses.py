@@ -63,7 +63,7 @@ def _confirm_by_loading(modules: Sequence[Sampled], context: Context, *, shares_
         is_a_mount = any(sampled.module.gap and sampled.module.gap.mount for sampled in affected)
         if not is_a_mount and not (shares_count and share >= 0.5):
             continue
-        quickest = sorted(affected, key=lambda sampled: len(sampled.module.file.hints.needs))
+        quickest = sorted(affected, key=lambda sampled: len(sampled.module.file.hints.mentions))
         loaded = load_modules([sampled.facts(context) for sampled in quickest[:_LOADS_TO_CONFIRM]], context)
         gaps = [module.main_gap for module in loaded if module.main_gap and module.main_gap.point == point]
         if gaps:

@@ -125,7 +125,7 @@ def _candidates(
 
 def _with_a_usable_ncu(module: ModuleFacts, context: Context) -> ToolkitFacts | None:
     contexts = [context]
-    if not (module.parents or module.settings.load_first or module.file.hints.needs):
+    if not (module.parents or module.settings.load_first or module.file.hints.mentions):
         contexts.insert(0, _seeing_only(module, context))
     for attempt in contexts:
         stack = Stack(load_modules([module], attempt))

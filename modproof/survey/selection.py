@@ -97,11 +97,7 @@ def _left_behind_by(pattern: str, stack: Stack) -> list[ModuleFacts]:
     spellings = (path, short_name(path)) if is_a_file else (path,)
     found = []
     for module in stack.modules:
-        message = module.load.message if isinstance(module.load, Load) else None
-        needs = (
-            *module.file.hints.needs,
-            *(message.names if message else ()),
-        )  # An alias hides it in the text.
+        needs = module.load.needs if isinstance(module.load, Load) else module.file.hints.mentions
         asks_for_it = any(_ends_with(spelling, needed) for spelling in spellings for needed in needs)
         if asks_for_it or any(f"/{name}/" in f"{folder}/" for folder in module.seen_install.borrowed):
             found.append(module)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,13 +40,18 @@ class Stack:
 
     @cached_property
     def wanted(self) -> tuple[ModuleFacts, ...]:
-        """The modules to check: those of `needed` that are not left alone."""
-        return tuple(module for module in self.needed if not module.left_alone_because)
+        """The modules to check: those of `needed` that are not left alone, or parts of others."""
+        return tuple(module for module in self.needed if not (module.left_alone_because or module.part_of))
 
     @property
     def left_alone(self) -> list[ModuleFacts]:
         """The selected modules that are not to be checked."""
         return [module for module in self.modules if module.selected and module.left_alone_because]
+
+    @property
+    def parts(self) -> list[ModuleFacts]:
+        """The files that are checked only with the modules of which they are parts."""
+        return [module for module in self.needed if module.part_of]
 
     @cached_property
     def needed(self) -> tuple[ModuleFacts, ...]:
@@ -95,7 +100,9 @@ class Stack:
 
     @cached_property
     def _by_path(self) -> dict[str, ModuleFacts]:
-        return {module.file.path: module for module in self.modules}
+        """Without the files that stand under several parents."""
+        places = Counter(module.file.path for module in self.modules)
+        return {module.file.path: module for module in self.modules if places[module.file.path] == 1}
 
     @cached_property
     def _by_name(self) -> dict[str, list[ModuleFacts]]:

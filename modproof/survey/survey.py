@@ -11,8 +11,11 @@ from modproof.base.progress import Progress
 from modproof.config.expectations import CounterAccess, CpuProfiling
 from modproof.config.plan import Plan
 from modproof.observe import host
+from modproof.observe.modules.job_script import module_function_problem
 from modproof.observe.modules.login import Login
-from modproof.observe.modules.session import Session, bare_environment, open_session
+from modproof.observe.modules.login_state import bare_environment
+from modproof.observe.modules.opening import open_session
+from modproof.observe.modules.session import Session
 from modproof.observe.nvidia.bus import Bus, observe_bus
 from modproof.observe.nvidia.health import Health, observe_health
 from modproof.observe.nvidia.locks import Locks, observe_locks
@@ -152,6 +155,11 @@ class Survey:
         return try_logins(self.context, self.default_cuda)
 
     @cached_property
+    def job_script_problem(self) -> str | Unknown:
+        """Why the `module` function stops a job script under `set -eu`. Empty if it does not."""
+        return self.context.one(str, partial(module_function_problem, self.session)) if self.logins else ""
+
+    @cached_property
     def command_runs(self) -> tuple[CommandRuns, ...]:
         """How the site file's commands ended, for each module that has some."""
         return run_commands(self.context, self.stack)
@@ -239,7 +247,7 @@ def survey_node(plan: Plan, budget: Budget, progress: Progress) -> Iterator[Surv
         # The bus is read before anything else runs. A login script, a modulefile or NVML can create
         # the device files, and so hide that they were missing.
         bus = pool.one(Bus, observe_bus, timeout)
-        session = pool.one(Session, partial(open_session, plan, scratch, dict(os.environ)), 4 * timeout + 2)
+        session = pool.one(Session, partial(open_session, plan, scratch, dict(os.environ)), 5 * timeout + 2)
         failure = None
         if isinstance(session, Unknown):
             failure = session

@@ -55,6 +55,10 @@ class Scratch:
         """Takes the random name out, so that like nodes and like runs read alike."""
         return text.replace(self.top, "<scratch>")
 
+    def unscrub(self, text: str) -> str:
+        """Puts this run's folder into a text that was scrubbed in another run."""
+        return text.replace("<scratch>", self.top)
+
 
 @contextmanager
 def scratch_for(account: Account) -> Iterator[Scratch]:

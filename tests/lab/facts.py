@@ -17,7 +17,6 @@ from modproof.engine.outcome import Problems
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.toolkit_files import ToolkitFiles
 from modproof.observe.modules.load import Load
-from modproof.observe.modules.modulefile import Hints
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.tree import Modulefile
 from modproof.observe.nvidia.bench.link import LoadedLink, WatchedLinks
@@ -73,6 +72,7 @@ def judge(check, **facts):
         "plan": plan(),
         "in_slurm": InSlurm(),
         "probes": [],
+        "job_script_problem": "",
         "gpus": NodeGpus(),
         "awaiting_fabric": [],
         "problems": problems,
@@ -117,27 +117,27 @@ def load(name, *, after=(), **changes):
     return replace(Load((name,), loaded=(*after, name), root=f"/apps/{name}"), **changes)
 
 
-def failed_load(name, message=None, **changes):
-    return replace(Load((name,), status=1, message=message), **changes)
+def failed_load(name, failure=None, **changes):
+    return replace(Load((name,), status=1, failure=failure), **changes)
 
 
-def module(name="App/1", *, needs=(), asks_for=(), settings=None, **changes):
-    """`needs` are the facts of its dependencies, and `asks_for` any further names in its file."""
+def module(name="App/1", *, needs=(), settings=None, **changes):
+    """`needs` are the facts of its dependencies."""
     names = tuple(dependency.name for dependency in needs)
     healthy = ModuleFacts(
         name,
-        Modulefile(f"/modules/{name}.lua", Hints(needs=(*names, *asks_for))),
+        Modulefile(f"/modules/{name}.lua"),
         settings=ModuleSettings(**settings or {}),
-        load=load(name, after=names),
+        load=load(name, after=names, needs=names, pinned=names),
         install=Install(real_root=f"/apps/{name}", programs=1),
         dependencies=tuple(dependency.id for dependency in needs),
     )
     return replace(healthy, **changes)
 
 
-def broken_module(name="App/1", message=None, **changes):
+def broken_module(name="App/1", failure=None, **changes):
     """One that does not load."""
-    return module(name, **{"load": failed_load(name, message), "install": UNKNOWN, **changes})
+    return module(name, **{"load": failed_load(name, failure), "install": UNKNOWN, **changes})
 
 
 def stack(*modules, **changes):

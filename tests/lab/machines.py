@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from lab import DATA, put, recording
+from lab import DATA, module_command, put, recording
 
 DRIVER = "580.178.04"
 MODELS = {
@@ -93,6 +93,18 @@ class Machine:
     def replay(self, answer):
         for part in ("stdout", "stderr", "exit"):
             put(self.state / f"ncu.{part}", answer.get(part, ""))
+
+    def logs_in_with(self, stack, *lines):
+        """Gives a login this stack's module system and tree, by that system's own script."""
+        command = module_command(stack.system)
+        if command.endswith(".tcl"):
+            init = f'eval "$(tclsh {command} bash autoinit)"'
+        else:
+            init = f". {command.removesuffix('libexec/lmod')}init/bash"
+        put(
+            self.top / "etc/profile.d/lmod.sh",
+            "\n".join([init, f"export MODULEPATH={stack.modules}", *lines]),
+        )
 
     def on_entry(self, line):
         with open(self.top / "mounts", "a") as file:

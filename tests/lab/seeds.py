@@ -14,40 +14,6 @@ zlib/
 zlib/1.3
 """
 
-LMOD_ERRORS = [
-    """\
-Lmod has detected the following error: The following module(s) are unknown:
-"GCC/13.2.0"
-
-Please check the spelling or version number. Also try "module spider ..."
-It is also possible your cache file is out-of-date; it may help to try:
-  $ module --ignore_cache load "GCC/13.2.0"
-""",
-    """\
-Lmod has detected the following error: Cannot load module "B/1" without these
-module(s) loaded:
-   zlib/1.3
-
-While processing the following module(s):
-    Module fullname  Module Filename
-    ---------------  ---------------
-    B/1              /apps/modules/B/1.lua
-""",
-    """\
-Lmod has detected the following error: Unable to load module because of error
-when evaluating modulefile:
-     /apps/modules/C/1.lua: [string "setenv("A", "b"..."]:2: ')'
-expected (to close '(' at line 1) near <eof>
-     Please check the modulefile and especially if there is a line number
-specified in the above message
-""",
-    """\
-Lmod has detected the following error: Cannot load module "D/1" because these
-module(s) are loaded:
-   zlib
-""",
-]
-
 LMOD_SHELL_CODE = r"""EBROOTZLIB=/apps/zlib\ 1.3;
 export EBROOTZLIB;
 LOADEDMODULES=zlib/1.3;
@@ -128,4 +94,12 @@ options nvidia NVreg_RestrictProfilingToAdminUsers=0
 options nvidia-current NVreg_RegistryDwords="RmProfilingAdminOnly=0x1"
 """
 
-SHELL_REPORT = "hello\n\0modproof\0" + "0\0LOADEDMODULES=zlib/1.3\0PATH=/bin\0PWD=/\0" + "\0modproof\0"
+SHELL_REPORT = "\0modproof\0".join(
+    [
+        "hello\n",
+        "0\0LOADEDMODULES=zlib/1.3\0PATH=/bin\0PWD=/\0",
+        'A=declare -- A="1"\n\0',
+        "f () { :; }\n",
+        "",
+    ]
+)

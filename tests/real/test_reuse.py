@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 from lab import LMOD, LMODS, SYSTEMS, put
-from lab.command import modproof
+from lab.command import check, modproof
+from lab.machines import Machine
 from lab.stacks import Stack
 
 
@@ -110,12 +111,33 @@ def test_what_a_tcl_file_consults_is_looked_at_again(place, system, line):
 
 
 @pytest.mark.parametrize("system", ["lmod-8.6", "modules-5"])
-@pytest.mark.parametrize("question", ["info host", "uname nodename", "clock seconds"])
-def test_a_load_that_asks_for_the_host_or_the_time_is_never_reused(place, system, question):
+def test_what_depends_on_the_host_or_the_time_or_is_not_understood(place, system):
     stack = Stack(place / "apps", system, tcl=True)
-    stack.file("App/1", f'if {{[{question}] eq "other"}} {{error no}}')
+    questions = {"Host/1": "info host", "Node/1": "uname nodename", "Time/1": "clock seconds"}
+    questions |= {"Dice/1": "expr rand()", "Pipe/1": "gets [open |true]", "Copy/1": "file delete absent"}
+    for name, question in questions.items():
+        stack.file(name, f'if {{[{question}] eq "other"}} {{error no}}')
     quick(stack)
-    assert quick(stack).one("load")["evidence"]["not_reused"].startswith("it asks for the")
+    found = quick(stack)
+    assert (found.faults, reused(found)) == ({}, {"Host/1", "Node/1"})
+    elsewhere = ["unshare", "--uts", "sh", "-c", 'hostname other; exec "$@"', "-"]
+    found = stack.check("--quick", "--store", stack.top / "store", inside=elsewhere)
+    assert set(found.faults) >= {"Host/1"} and not reused(found)
+
+
+def test_a_hooks_commands_are_run_again_in_place_of_the_load(stack, place):
+    padded(stack).add("App/1")
+    hook = f"""require("Hook").register("load", function(t)
+        os.execute("/absent/logger -t lmod " .. t.modFullName .. " 2>/dev/null")
+        if t.modFullName == capture("cat {put(place / "banned", "none")}") then LmodError("banned") end
+    end)"""
+    site = hooked(place, hook)
+    quick(stack, **site)
+    assert len(reused(quick(stack, **site))) == 41
+    put(place / "banned", "App/1")
+    found = quick(stack, **site)
+    assert found.faults == {"App/1": "fail modulefile-error"}
+    assert found.one("load", "App/1")["evidence"]["not_reused"].endswith("gives another answer")
 
 
 @pytest.mark.parametrize("system", ["lmod-8.6", "modules-5"])
@@ -164,16 +186,18 @@ def test_a_usage_log_is_no_obstacle_until_it_cannot_be_written(place, system):
 
 
 def test_a_real_load_that_differs_ends_all_reuse(stack, place):
-    """The hook reads its flag in a way that leaves no trace."""
+    """The login's function reads the flag, outside the module system."""
     for name in "ABCDEFGH":
         stack.add(f"{name}/1")
-    put(place / "flag", "")
-    reads = f'if not require("posix.unistd").access("{place}/flag") then LmodError("no") end'
-    site = hooked(place, f'require("Hook").register("load", function() {reads} end)')
-    quick(stack, **site)
-    assert len(reused(quick(stack, **site))) == 8
+    node = Machine(place / "machine", gpus=[])
+    node.logs_in_with(
+        stack, f'module() {{ test $1 != load -o -e {put(place / "flag")} && eval "$($LMOD_CMD bash "$@")"; }}'
+    )
+    words = ("--quick", "--store", place / "store")
+    check(*words, inside=node.enter)
+    assert len(reused(check(*words, inside=node.enter))) == 8
     (place / "flag").unlink()
-    found = quick(stack, **site)
+    found = check(*words, inside=node.enter)
     assert (len(found.faults), reused(found)) == (8, set())
     assert "differed from the kept one" in found.one("load", "A/1")["evidence"]["not_reused"]
 

@@ -13,7 +13,7 @@ from modproof.base.errors import InputError
 from modproof.config.site import Site, parse_site
 from modproof.fleet import wire
 from modproof.observe.installs import dynamic_linker, easyconfig
-from modproof.observe.modules import listing, load_messages, modulefile, shell
+from modproof.observe.modules import listing, modulefile, shell
 from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc, probe
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.causes import CAUSES, Scope
@@ -153,24 +153,12 @@ def module_avail(text):
     return names and found.aliases
 
 
-@parser_of(*seeds.LMOD_ERRORS)
-def lmod_error(text):
-    message = load_messages.recognise(text)
-    if "Lmod has detected the following error:" in text:
-        assert message
-    if message:
-        assert message.cause in (*CAUSES, None) and "\n" not in message.text
-    if message and message.cause == "dependency-missing":
-        assert all(is_pieced_from(name, text) for name in message.names)
-    return message and message.cause != "modulefile-error"
-
-
 @parser_of(*seeds.MODULEFILES)
 def modulefile_hints(text):
     hints = modulefile.hints(text)
-    assert len(set(hints.needs)) == len(hints.needs)
-    assert all(is_pieced_from(name, text) for name in (*hints.needs, *hints.guards))
-    return hints.needs and hints.guards
+    assert len(set(hints.mentions)) == len(hints.mentions)
+    assert all(is_pieced_from(name, text) for name in hints.mentions)
+    return hints.mentions
 
 
 @parser_of(*seeds.RC_FILES)
@@ -201,7 +189,7 @@ def loader_trace(text):
 
 @parser_of(seeds.LMOD_SHELL_CODE)
 def shell_code(text):
-    state = shell.plain_assignments(text, {})
+    state = shell.after_plain_assignments(text, shell.ShellState({}))
     if state is None:
         return None
     # Code that is applied without a shell must hold nothing that a shell would expand or run.
@@ -216,7 +204,7 @@ def shell_report(text):
     state = shell.reported_state(Completed((), 0, text))
     if state is None:
         return None
-    assert text.startswith(state.printed) and "PWD" not in state.env
+    assert "PWD" not in state.env
     assert all(name in text and value in text for name, value in state.env.items())
     return state.env
 

@@ -24,7 +24,6 @@ class Listing:
 
     modules: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By folder.
     aliases: dict[str, str] = field(default_factory=dict)  # Only Lmod names their targets.
-    forbidden: tuple[str, ...] = ()  # The paths, without `.lua`, of the modules that Lmod marks so.
     problem: str = ""
     timed_out: bool = False  # Then the problem is no verdict on the modules.
 
@@ -91,7 +90,6 @@ def parse_listing(text: str) -> Listing:
     """
     modules: dict[str, list[str]] = {}
     aliases: dict[str, str] = {}
-    forbidden = []
     folder = ""
     for line in text.split("\n"):
         bare = line.strip()
@@ -113,9 +111,7 @@ def parse_listing(text: str) -> Listing:
             aliases[name] = mark[1:]
         elif folder and not SPARE_RC_FILE.match(os.path.basename(name)):
             modules[folder].append(name)
-            if bare.endswith(" <F>"):
-                forbidden.append(f"{folder}/{name}")
-    return Listing({folder: tuple(names) for folder, names in modules.items()}, aliases, tuple(forbidden))
+    return Listing({folder: tuple(names) for folder, names in modules.items()}, aliases)
 
 
 def _file_among(folder: str, readings: Iterable[str]) -> str | None:

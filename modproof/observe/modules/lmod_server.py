@@ -6,22 +6,25 @@ import os
 import re
 import secrets
 import selectors
+import shlex
 import subprocess
+import tempfile
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
 from modproof.base.files import contents
-from modproof.observe.modules.command import Reply
-from modproof.observe.modules.session import Session
-from modproof.observe.modules.trace import Trace, take_trace
+from modproof.observe.modules.notes import Note, take_notes
+from modproof.observe.modules.session import Session, ShellRun
+from modproof.observe.modules.shell import BASH, ShellState, after_plain_assignments
 from modproof.system import process
 from modproof.system.process import Completed
 
 _MAX_SERVERS = 3
 # A child's collector is off, so its heap grows by megabytes. lmod_server.lua takes this out again.
 _FEWER_PAGE_FAULTS = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4000000"}
+_APPLY = '_modproof_apply() { local _modproof=$1; unset -f _modproof_apply; shift; eval "$_modproof"; }'
 _GAVE_UP = 99  # As in lmod_server.lua.
 _OUR_REFUSAL = re.compile(r"lmod_server\.lua:\d+: (.*)")
 
@@ -31,51 +34,59 @@ class Unserved(Exception):
 
 
 class LmodServers:
-    """Answers loads from any environment, with a server for each of the last few."""
+    """Runs loads from any state of the shell, with a server for each of the last few."""
 
-    def __init__(self, session: Session, *, traced: bool) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
-        self._traced = traced
-        self._servers: OrderedDict[int, _Server] = OrderedDict()  # By the identity of the environment.
+        self._servers: OrderedDict[ShellState, _Server] = OrderedDict()
 
-    def ask(self, env: Mapping[str, str], name: str) -> Reply:
-        """Lmod's reply to a load of this module. Raises Unserved if only a plain load can tell."""
-        if id(env) not in self._servers:
-            self._servers[id(env)] = _Server(self._session, env, traced=self._traced)
-        self._servers.move_to_end(id(env))
+    def run(self, before: ShellState, words: Sequence[str]) -> ShellRun:
+        """Loads a module. Raises Unserved if only a plain load can tell."""
+        if before not in self._servers:
+            self._servers[before] = _Server(self._session, before)
+        self._servers.move_to_end(before)
         if len(self._servers) > _MAX_SERVERS:
             self._servers.popitem(last=False)[1].stop()
-        return self._servers[id(env)].ask(name)
+        reply = self._servers[before].ask(words[0])
+        if reply.done.timed_out:
+            return reply
+        if state := after_plain_assignments(reply.done.stdout, before):
+            return replace(reply, state=state)
+        shell = self._session.in_bash(before, f"{_APPLY}\n_modproof_apply {shlex.quote(reply.done.stdout)}")
+        return replace(
+            shell,
+            done=replace(shell.done, stderr=reply.done.stderr + shell.done.stderr),
+            notes=[*reply.notes, *shell.notes],
+            read_stdin=reply.read_stdin or shell.read_stdin,
+        )
 
 
 class _Server:
     """One Lmod that stays running and forks for each load. It starts at the first request."""
 
-    def __init__(self, session: Session, env: Mapping[str, str], *, traced: bool) -> None:
+    def __init__(self, session: Session, state: ShellState) -> None:
         self._session = session
-        self._env = env
+        self._state = state
         self._mark = secrets.token_hex(16).encode()
-        self._notes = f"{session.scratch.tmp}/notes-{secrets.token_hex(8)}" if traced else ""
-        self._start_up = Trace()
+        self._notes = f"{session.scratch.tmp}/notes-{secrets.token_hex(8)}"
+        self._notes_of_start_up: list[Note] = []
         self._server: subprocess.Popen[bytes] | None = None
         self._refusal: str | None = None
 
-    def ask(self, name: str) -> Reply:
+    def ask(self, name: str) -> ShellRun:
+        """Lmod's reply, whose shell code has not run yet."""
         server = self._server or self._start()
         assert server.stdin
         os.write(server.stdin.fileno(), os.fsencode(name) + b"\n")
         reply = self._read_reply(server)
-        trace = self._start_up.joined(self._take_trace()) if self._notes else None
-        if reply.command.status == _GAVE_UP and not reply.command.timed_out:
+        notes = [*self._notes_of_start_up, *take_notes(self._notes)]
+        if reply.done.status == _GAVE_UP and not reply.done.timed_out:
             raise Unserved("it does something that the fast path leaves to a plain load")
-        return replace(reply, trace=trace)
+        return replace(reply, notes=notes)
 
     def stop(self) -> None:
         if self._server:
             process.stop(self._server)
-
-    def _take_trace(self) -> Trace:
-        return take_trace(self._notes, private=self._session.scratch.top)
 
     def _start(self) -> subprocess.Popen[bytes]:
         """Starts the server. After one refusal it is not tried again."""
@@ -87,25 +98,30 @@ class _Server:
         self._refusal = f"{lmod} is not a Lua script"  # Also stands if the interpreter cannot start.
         if not any("lua" in os.path.basename(word) for word in interpreter):
             raise Unserved(self._refusal)
-        script = session.scratch.file("lmod_server.lua")
-        args = [*interpreter, script, lmod, self._mark.decode(), self._notes]
-        server = process.start(
-            args, env={**_FEWER_PAGE_FAULTS, **self._env}, cwd=session.scratch.home, stdin=subprocess.PIPE
+        command = shlex.join(
+            [*interpreter, session.scratch.file("lmod_server.lua"), lmod, self._mark.decode()]
         )
-        self._server = server
-        greeting = self._read_reply(server).command
+        env = {**_FEWER_PAGE_FAULTS, **self._state.env, "MODPROOF_NOTES": self._notes}
+        # Bash starts it, so that it gets the exported functions and the variables that bash sets itself.
+        with tempfile.NamedTemporaryFile(dir=session.scratch.tmp) as script:
+            script.write(os.fsencode(f"{self._state.as_code()}exec {command}\n"))
+            script.flush()
+            server = process.start(
+                [*BASH, script.name], env=env, cwd=session.scratch.home, stdin=subprocess.PIPE
+            )
+            self._server = server
+            greeting = self._read_reply(server).done
         if not greeting.ok or greeting.stdout or greeting.stderr:
             self.stop()
             self._server = None
             found = _OUR_REFUSAL.search(greeting.stderr)
             self._refusal = found[1] if found else f"Lmod's start-up {greeting.complaint}"
             raise Unserved(self._refusal)
-        if self._notes:
-            self._start_up = self._take_trace()
+        self._notes_of_start_up = take_notes(self._notes)
         self._refusal = None
         return server
 
-    def _read_reply(self, server: subprocess.Popen[bytes]) -> Reply:
+    def _read_reply(self, server: subprocess.Popen[bytes]) -> ShellRun:
         """Reads both outputs up to the mark. A server that hangs, exits or floods is stopped."""
         assert server.stdout and server.stderr
         stdout, stderr = bytearray(), bytearray()
@@ -124,12 +140,12 @@ class _Server:
                     process.stop(server)
                     self._server = None
                     said = process.as_text(stderr[:4096])
-                    return Reply(Completed((), status=_GAVE_UP, stderr=said, timed_out=not ready))
+                    return ShellRun(Completed((), status=_GAVE_UP, stderr=said, timed_out=not ready))
         return _parse_reply(stdout.removesuffix(self._mark), stderr.removesuffix(self._mark))
 
 
-def _parse_reply(stdout: bytearray, stderr: bytearray) -> Reply:
+def _parse_reply(stdout: bytearray, stderr: bytearray) -> ShellRun:
     """The server ends Lmod's shell code with two words: the exit status, and `read` or `unread`."""
     code, status, stdin = process.as_text(stdout).rsplit(" ", 2)
     command = Completed((), status=int(status), stdout=code, stderr=process.as_text(stderr))
-    return Reply(command, read_stdin=stdin == "read")
+    return ShellRun(command, read_stdin=stdin == "read")

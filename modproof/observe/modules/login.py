@@ -17,6 +17,7 @@ from modproof.base.files import contents
 from modproof.base.text import one_line
 from modproof.observe.search_path import SYSTEM_PATH, which
 
+_TERMINAL = (1000, 200)  # Lines and columns. A pager waits for a key only if its text does not fit.
 _VERSION_BANNER = re.compile("Modules based on Lua|Modules Release")
 _SOURCED = re.compile(r"""(?m)(?:^|[\s;&])(?:source|\.)[ \t]+["']?(/[^\s"';]+)""")
 _COMMENT = re.compile(r"(?m)^\s*#.*")
@@ -106,7 +107,9 @@ def _source_on_a_terminal(
     shell: str, script: str, env: Mapping[str, str], timeout: float
 ) -> tuple[_Ending, str]:
     """Has a login shell source the script. Returns how that ended, and what the terminal showed."""
-    child: Any = pexpect.spawn(shell, ["-l"], env={**env, "TERM": "dumb"}, cwd=env["HOME"], timeout=timeout)
+    child: Any = pexpect.spawn(
+        shell, ["-l"], env={**env, "SHELL": shell}, cwd=env["HOME"], timeout=timeout, dimensions=_TERMINAL
+    )
     child.delaybeforesend = None
     child.ptyproc.delayafterclose = 0.001
     try:

@@ -1,6 +1,6 @@
-"""What a modulefile's text mentions. It is only read: the module system alone evaluates it.
+"""What a modulefile's text says. Only the module system evaluates it, and only a load decides a verdict.
 
-These hints help to say which module is at fault, and what to try. They never make a load pass.
+The text gives descriptions, and suggests what to load where a run does not load every module.
 """
 
 from __future__ import annotations
@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,49 +16,9 @@ from modproof.base.text import one_line
 # Text that is not code: Lua's [[long strings]], and then Tcl's help procedure, comments and whatis lines.
 _LONG_STRING = re.compile(r"(?s)\[(=*)\[.*?\]\1\]")
 _PROSE = re.compile(r"(?s)proc\s+ModulesHelp\b.*?\n\}|(?m:^[ \t]*(?:--|#|(?:module-)?whatis\b)[^\n]*)")
-_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'""")
-# A comment after code. A string matches too, so that it can be kept whole.
-_LUA_COMMENT = re.compile(rf"({_STRING.pattern})|--.*")
-_TCL_COMMENT = re.compile(rf"({_STRING.pattern})|;[ \t]*#.*")
-# The arguments of a call such as load("GCC/13") or depends_on("zlib", "bzip2").
-_LUA_NEED = re.compile(r"(?<!\w)(?:(?:always_)?load|depends_on|prereq)(?:_any)?\s*\(([^\n]*)")
-# The arguments of a command such as `module load GCC/13` or `prereq zlib`.
-_TCL_NEED = re.compile(r"(?:\bmodule\s+(?:load|add)|depends-on|always-load|\bprereq)[ \t]+([^\n;{}(]+)")
-_TCL_PREREQ = re.compile(r"\bprereq[ \t]+([^\n;{}(]+)")
-# The name in isloaded("GCC") or [is-loaded GCC].
-_GUARD = re.compile(r"is-?loaded[\s(\"']+([^\s\"')\]]+)")
-# The name of a called function, as in f(x), f{x} or f"x". A string matches too, with an empty name,
-# so that text inside it is not taken for a call.
-_LUA_CALL = re.compile(rf"""{_STRING.pattern}|(?<!\w)([A-Za-z_]\w*(?:\.\w+)*)[ \t]*(?=[({{"'])""")
-# Lua's and Lmod's own words, which do not depend on the node. Any other function is the site's, and
-# may do anything.
-_PURE_WORDS = """
-    and or not if elseif in return function pairs ipairs tostring tonumber type print then else do
-    os.getenv string.format string.gsub string.match string.find string.lower string.upper table.concat
-    format gsub match gmatch find sub lower upper write
-    setenv pushenv unsetenv prepend_path append_path remove_path set_alias unset_alias set_shell_function
-    unset_shell_function complete uncomplete load try_load always_load load_any unload always_unload
-    depends_on depends_on_any prereq prereq_any conflict family inherit atleast between latest help whatis
-    extensions add_property remove_property pathJoin splitFileName hierarchyA isloaded isPending isAvail mode
-    myModuleName myModuleVersion myModuleFullName myModuleUsrName myFileName myShellName myShellType
-    LmodError LmodMessage LmodWarning LmodBreak LmodVersion convertToCanonical
-"""
-_PURE_CALLS = frozenset(["", *_PURE_WORDS.split()])
-# A line with a condition that is not about what is loaded.
-_OTHER_CONDITION = re.compile(r"(?m)^(?!.*is-?loaded).*\b(?:if|switch)\b")
-# A line that is not indented and has no condition, so it is taken to run on every load.
-_UNCONDITIONAL = re.compile(r"(?m)^(?!.*\b(?:if|else|elseif)\b)\S.*")
-# EasyBuild's test of whether a module is loaded, where the next line loads that same module.
-_LOAD_UNLESS_LOADED = re.compile(
-    r"""\bif\b.*(?:\bnot\W+isloaded|!\W*is-loaded)\W+([^\s"')\]]+).*"""
-    r"""(?=\n\s*(?:module\s+)?load\W+\1["'\s])"""
-)
-# Words with which a file may choose between the modules that it names, or put one away again.
-_CHOICE = re.compile(
-    r"\b(?:if|else|elseif|switch|and|or|catch|pcall|function|proc|prereq|between|unload|swap|rm|del)\b|_any\b"
-)
-# Code that asks who the user is, such as os.getenv("USER") or `id -u`.
-_ASKS_FOR_THE_USER = re.compile(r"USER|LOGNAME|whoami|username|tcl_platform\(user|\bid -")
+# The rest of a line after a word such as load, depends-on or source.
+_MENTION = re.compile(r"(?:load|add|depends.on|prereq|source|dofile)(?:.any|file)?[ \t(]+([^\n;]+)")
+_NAME = re.compile(r"[\w+@./-]+")
 _EXTENDS_PATH = re.compile(r"MODULEPATH|\bmodule\s+use\b")
 # The version in `set ModulesVersion "1.3"`, or the name in module_version("zlib/1.3", "default").
 _DEFAULT_MARK = re.compile(
@@ -73,7 +32,6 @@ _INSTALL_PATH = re.compile(
 _LEVEL_PATH = re.compile(
     r"""(?:MODULEPATH["']?[\s,]+|\bmodule\s+use\s+(?:-\S+\s+)?)["'{]?(/[^\s"'$\[{}:,)]+)"""
 )
-_QUOTED = re.compile(r"""["']([^"']+)["']""")
 # The text of whatis("..."), whatis([==[...]==]) or Tcl's module-whatis {...}.
 _WHATIS = re.compile(
     r"""(?ms)^[ \t]*(?:module-)?whatis[ \t]*\(?\s*"""
@@ -94,73 +52,28 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?")  # 2030-06-01 or 2030-06-0
 
 @dataclass(frozen=True)
 class Hints:
-    """The modules that a modulefile names, and what else its load may depend on."""
+    """What a modulefile may do, by its text."""
 
-    needs: tuple[str, ...] = ()
-    guards: tuple[str, ...] = ()  # Names that it tests with isloaded, or needs only under some condition.
+    mentions: tuple[
+        str, ...
+    ] = ()  # The words that may name a module which it loads, or a file which it runs.
     extends_path: bool = False
     levels: tuple[str, ...] = ()  # The folders that it adds to MODULEPATH, where they are written out.
-    prerequisites: tuple[tuple[str, ...], ...] = ()  # The alternatives of each of Tcl's `prereq` lines.
-    asks_for_the_user: bool = False
-    alternatives: tuple[str, ...] = ()  # Versions of one package, of which it may load only one.
-
-    @property
-    def exact_versions(self) -> tuple[str, ...]:
-        """The needs that name a version, and are not one of several alternatives."""
-        return tuple(
-            name for name in self.needs if name != short_name(name) and name not in self.alternatives
-        )
 
 
 def hints(text: str) -> Hints:
     """The hints in the text of a Lua or Tcl modulefile."""
-    is_lua = not text.startswith("#%Module")
     code = _code_in(text)
-    if "--" in code or "#" in code:
-        code = (_LUA_COMMENT if is_lua else _TCL_COMMENT).sub(r"\1", code)
-    needs = _needs(code)
     extends_path = bool(_EXTENDS_PATH.search(code))
-    guards = _GUARD.findall(code)
-    if needs and ("if" in code or "switch" in code) and _OTHER_CONDITION.search(code):
-        always_needed = _needs("\n".join(_UNCONDITIONAL.findall(code)))
-        guards += [short_name(name) for name in needs if name not in always_needed]
-    calls_site_code = is_lua and not _PURE_CALLS.issuperset(_LUA_CALL.findall(code))
     return Hints(
-        needs=tuple(dict.fromkeys(needs)),
-        guards=tuple(dict.fromkeys(guards)),
+        mentions=tuple(dict.fromkeys(_NAME.findall(" ".join(_MENTION.findall(code))))),
         extends_path=extends_path,
         levels=tuple(os.path.normpath(path) for path in _LEVEL_PATH.findall(code)) if extends_path else (),
-        prerequisites=() if is_lua else _prerequisites(code),
-        asks_for_the_user=calls_site_code or bool(_ASKS_FOR_THE_USER.search(code)),
-        alternatives=_alternatives(needs, code),
     )
-
-
-def _alternatives(needs: list[str], code: str) -> tuple[str, ...]:
-    distinct = dict.fromkeys(needs)
-    packages = Counter(map(short_name, distinct))
-    versions = tuple(name for name in distinct if packages[short_name(name)] > 1)
-    if versions and _CHOICE.search(_STRING.sub("", _LOAD_UNLESS_LOADED.sub("", code))):
-        return versions
-    return ()
 
 
 def _code_in(text: str) -> str:
     return _PROSE.sub("", _LONG_STRING.sub("", text))
-
-
-def _needs(code: str) -> list[str]:
-    needs = []
-    for arguments in _LUA_NEED.findall(code):
-        needs += _QUOTED.findall(arguments)
-    for arguments in _TCL_NEED.findall(code):
-        needs += [word.strip('"') for word in arguments.split()]
-    return needs
-
-
-def _prerequisites(code: str) -> tuple[tuple[str, ...], ...]:
-    lines = [tuple(arguments.replace('"', "").split()) for arguments in _TCL_PREREQ.findall(code)]
-    return tuple(names for names in lines if names and not names[0].startswith("-"))
 
 
 def description(text: str) -> str:

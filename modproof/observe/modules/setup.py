@@ -14,6 +14,7 @@ from modproof.base.files import contents
 from modproof.observe.modules.modulefile import dates_passed
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders
+from modproof.system.workers import sign_of_life
 
 # A modulefile in a spider cache: ["fn"] = "/apps/modules/zlib/1.3.lua",
 _CACHED_FILE = re.compile(r'\s*(?:\["fn"\]|fn)\s*=\s*"(.*)",')
@@ -24,6 +25,7 @@ class ModuleSetup:
     """The module system's spider caches, and what tells whether earlier loads still hold."""
 
     caches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Cache file -> its modulefiles.
+    cache_problem: str = ""  # How Lmod fails when it reads them.
     fingerprint: str = ""
 
 
@@ -37,8 +39,19 @@ def observe_setup(session: Session) -> ModuleSetup:
             caches[cache] = _modulefiles_in(cache)
     return ModuleSetup(
         caches=caches,
+        cache_problem=_problem_with_the_cache(session) if caches else "",
         fingerprint=_fingerprint(session, config, list(caches)),
     )
+
+
+def _problem_with_the_cache(session: Session) -> str:
+    """Runs the commands that read the cache. A failure counts only if the command works without it."""
+    for words in (["avail"], ["--terse", "spider"]):
+        sign_of_life()
+        answer = session.ask(*words)
+        if not (answer.ok or answer.timed_out or answer.flooded) and session.ask("--ignore_cache", *words).ok:
+            return f"'module {words[-1]}' {answer.complaint}"
+    return ""
 
 
 def _is_in_use(cache: str, timestamp_file: str | None) -> bool:

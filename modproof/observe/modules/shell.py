@@ -1,60 +1,92 @@
-"""Turns the module system's shell code into an environment, in a throwaway bash where needed."""
+"""The state of a user's bash: how a shell reports it, and how another shell takes it over."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from modproof.system.process import Completed
 
 BASH = ("/bin/bash", "--noprofile", "--norc")
 _MARK = "\0modproof\0"
-# Prints the last status and the environment between two marks. It uses builtins only, since a module
-# may have broken every other program.
+# This prints the last status, the environment, the shell's other variables, and its functions and aliases.
+# It uses builtins only, since a module may have broken every other program.
 REPORT = r"""
 builtin printf '\0modproof\0%s\0' "$?"
+builtin set +eux
 IFS=$'\n'
-for _name in $(builtin compgen -e); do builtin printf '%s=%s\0' "$_name" "${!_name}"; done
+_modproof_exported=$(builtin compgen -e)
+for _modproof in $_modproof_exported; do builtin printf '%s=%s\0' "$_modproof" "${!_modproof}"; done
+builtin printf '\0modproof\0'
+for _modproof in $(builtin compgen -v); do
+    [[ $_modproof != PS? && $IFS$_modproof_exported$IFS = *$IFS$_modproof$IFS* ]] && continue
+    builtin printf '%s=' "$_modproof"; builtin declare -p "$_modproof"; builtin printf '\0'
+done 2>/dev/null
+builtin printf '\0modproof\0'
+builtin unset -f command_not_found_handle
+builtin declare -f; builtin shopt -p extglob expand_aliases; builtin alias -p
 builtin printf '\0modproof\0'
 """
-_SHELL_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
+# Bash sets or removes these itself, and the last few are set for each traced load.
+_NOT_INHERITED = re.compile(r"_|PWD|OLDPWD|SHLVL|PS[0-4]|LUA_INIT|MODPROOF_NOTES|MODPROOF_TCL_PROGRAM")
+_OF_BASH_ITSELF = re.compile(
+    r"_|_modproof.*|BASH.*|COMP_.*|EPOCH.*|HIST.*|OPT(ARG|ERR|IND)|S?RANDOM|E?UID|GROUPS|PPID|IFS|LINENO"
+    r"|SECONDS|SHELLOPTS|DIRSTACK|FUNCNAME|PIPESTATUS|(OLD)?PWD|HOSTNAME|COLUMNS|LINES"
+)
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 # A word that the shell would not expand: harmless characters, and any other after a backslash.
 _WORD = r"[\w/.:,+=@%-]*(?:\\[^\n][\w/.:,+=@%-]*)*"
 # One of Lmod's statements: "NAME=word;\nexport NAME;\n", "unset NAME;\n", or an empty line.
 _STATEMENT = re.compile(rf"({_NAME})=({_WORD});\nexport \1;\n|unset ({_NAME});\n|\n", re.ASCII)
-# A line, from either module system, that only sets variables, an alias or a function.
-_ASSIGNMENT = rf"""{_NAME}=(?:{_WORD}|'[^']*'|"[^"`$]*")"""
-_HARMLESS = r"(?:export|unset) (?:-f )?[\w.-]+(?: 2> ?/dev/null \|\| true)?|true|false|test 0(?: = 1)?"
-_DEFINITION = r"(?:un)?alias .*|complete .*|[\w.-]+ \(\) \{.*\};.*"
-_SETTING = re.compile(rf"\s*(?:(?:{_ASSIGNMENT}|{_HARMLESS})\s*(?:;\s*|$))*|{_DEFINITION}", re.ASCII)
 _ESCAPED = re.compile(r"\\(.)")
+_EXPORTS_FUNCTIONS = re.compile(r"(?:\s*export -f [\w. -]+;?)*\s*")
 
 
 @dataclass(frozen=True)
+class Definitions:
+    """What a shell has besides its environment, as code that defines it again."""
+
+    variables: dict[str, str] = field(default_factory=dict)  # Those that are not exported, by name.
+    functions: str = ""  # With the aliases.
+
+
+@dataclass(frozen=True, eq=False)
 class ShellState:
-    """A shell's environment after some code ran, with that code's exit status and stdout."""
+    """A shell's environment and definitions, with the status of the code that it ran last."""
 
     env: dict[str, str]
+    definitions: Definitions = field(default_factory=Definitions)
     status: int = 0
-    printed: str = ""
+
+    @property
+    def loaded(self) -> tuple[str, ...]:
+        """The modules that are loaded."""
+        return entries(self.env, "LOADEDMODULES")
+
+    def as_code(self) -> str:
+        """The code that gives this state to a bash that was started with `env`."""
+        variables = [code for name, code in self.definitions.variables.items() if name not in self.env]
+        return f"shopt -s extglob\n{''.join(variables)}{self.definitions.functions}\n"
 
 
 def reported_state(shell: Completed) -> ShellState | None:
     """The state that a script ending in REPORT printed, or None if the shell never got there."""
     parts = shell.stdout.split(_MARK)
-    if len(parts) != 3:
+    if len(parts) != 5:
         return None
-    printed, report, _ = parts
-    status, *entries = report.split("\0")
-    env = {}
-    for entry in entries:
-        name, _, value = entry.partition("=")
-        if entry and name not in _SHELL_OWN:
-            env[name] = value
-    is_exit_status = status.isdecimal() and len(status) <= 3
-    return ShellState(env, status=int(status) if is_exit_status else 1, printed=printed)
+    _, exported, variables, functions, _ = parts
+    status, _, exported = exported.partition("\0")
+    return ShellState(
+        _by_name(exported, leave_out=_NOT_INHERITED),
+        Definitions(_by_name(variables, leave_out=_OF_BASH_ITSELF), functions),
+        status=int(status) if status.isdecimal() and len(status) <= 3 else 1,
+    )
+
+
+def _by_name(report: str, leave_out: re.Pattern[str]) -> dict[str, str]:
+    pairs = (entry.partition("=") for entry in report.split("\0") if entry)
+    return {name: value for name, _, value in pairs if not leave_out.fullmatch(name)}
 
 
 def entries(env: Mapping[str, str], name: str) -> tuple[str, ...]:
@@ -62,17 +94,17 @@ def entries(env: Mapping[str, str], name: str) -> tuple[str, ...]:
     return tuple(filter(None, env.get(name, "").split(":")))
 
 
-def first_command(code: str) -> str | None:
-    """The first line of the module system's code that may do more than set a variable, alias or function."""
-    return next((line for line in code.splitlines() if not _SETTING.fullmatch(line)), None)
+def runs_a_command(code: str) -> bool:
+    """Whether a modulefile's own shell code may do more than export its functions."""
+    return not _EXPORTS_FUNCTIONS.fullmatch(code)
 
 
-def plain_assignments(code: str, env: Mapping[str, str]) -> ShellState | None:
+def after_plain_assignments(code: str, before: ShellState) -> ShellState | None:
     """The state after code that only exports literal words or unsets, or None for any other code.
 
     No shell is started.
     """
-    changed = dict(env)
+    changed = dict(before.env)
     position = 0
     while position < len(code):
         statement = _STATEMENT.match(code, position)
@@ -84,4 +116,6 @@ def plain_assignments(code: str, env: Mapping[str, str]) -> ShellState | None:
         elif unset:
             changed.pop(unset, None)
         position = statement.end()
-    return ShellState(changed)
+    if any(map(_NOT_INHERITED.fullmatch, changed.keys() - before.env.keys())):
+        return None
+    return ShellState(changed, before.definitions)

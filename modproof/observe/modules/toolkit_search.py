@@ -114,7 +114,7 @@ def _sign_of(module: SampledModule) -> Sign | None:
     if _TELLING_WORD.search(module.name) or _TELLING_WORD.search(text):
         return Sign.WORD
     # A load with dependencies takes longer in a larger tree, so it needs a reason.
-    return Sign.NONE if module.adds_paths and not module.file.hints.needs else None
+    return Sign.NONE if module.adds_paths and not module.file.hints.mentions else None
 
 
 def _is_a_whole_install(path: str) -> bool:

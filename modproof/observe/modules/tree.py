@@ -45,6 +45,7 @@ class Modulefile:
     is_closed_folder: bool = False  # It stands for a folder that could not be walked, and is named NAME/*.
     is_private: bool = False  # The checking user can read it, and not every user can.
     secrets: Secrets = field(default_factory=Secrets)
+    linked_from: str = ""  # A module of the same tree whose file is a link to this one.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def walk(folder: str, *, lua: bool) -> Tree:
         problem, error_number = f"{error.filename or folder}: {error.strerror}", error.errno
     return Tree(
         folder=folder,
-        files=walker.files,
+        files=walker.with_links(),
         defaults=tuple(walker.defaults),
         rules_digest=walker.digest.hexdigest(),
         problem=problem,
@@ -107,6 +108,15 @@ class _Walker:
         self.loops: list[Loop] = []
         self.loop_names: list[str] = []
         self.is_endless = False
+        self.link_targets: dict[str, str] = {}  # For each real path, a module that is a link to it.
+        self.real_paths: dict[str, str] = {}  # Of the files that are no links, by name.
+
+    def with_links(self) -> dict[str, Modulefile]:
+        files = dict(self.files)
+        for name, real_path in self.real_paths.items():
+            if name in files and real_path in self.link_targets:
+                files[name] = replace(files[name], linked_from=self.link_targets[real_path])
+        return files
 
     def visit_folder(self, folder: _Folder) -> None:
         leaves = sorted(os.listdir(folder.path))
@@ -125,7 +135,12 @@ class _Walker:
             self.note_default_link(path, folder.name)
             return
         try:
-            mode = os.stat(path).st_mode
+            mode = os.lstat(path).st_mode
+            if stat.S_ISLNK(mode):
+                mode = os.stat(path).st_mode
+                self.link_targets.setdefault(os.path.realpath(path), name.removesuffix(".lua"))
+            else:
+                self.real_paths[name.removesuffix(".lua")] = f"{folder.real_path}/{leaf}"
             if stat.S_ISDIR(mode):
                 is_private = folder.is_private or not mode & stat.S_IXOTH
                 self.enter(_Folder(path, name, f"{folder.real_path}/{leaf}", is_private=is_private))

@@ -32,6 +32,7 @@ class Cause(_Text, Enum):
     MODULEFILE_PROMPTS = "modulefile-prompts"
     MODULEFILE_HANGS = "modulefile-hangs"
     LOAD_WARNS = "load-warns"
+    SHELL_UNSUPPORTED = "shell-unsupported"
     NOT_LOADED = "not-loaded"
     DEPENDENCY_MISSING = "dependency-missing"
     DEPENDENCY_BROKEN = "dependency-broken"

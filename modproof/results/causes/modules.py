@@ -118,6 +118,15 @@ CAUSES = (
         profiling_only=False,
     ),
     Description(
+        Cause.SHELL_UNSUPPORTED,
+        "The module works in bash, but not in another of the site's login shells",
+        "give {the modulefile} code for that shell too, or let source_sh turn its script into settings",
+        scope=Scope.STACK,
+        kind=Kind.ORDINARY,
+        depends_on=DependsOn.SITE_FILE,
+        profiling_only=False,
+    ),
+    Description(
         Cause.NOT_LOADED,
         "`module load` ended without loading exactly this module",
         "remove the exit or break from the modulefile, or the rule that redirects its name",
@@ -356,7 +365,7 @@ CAUSES = (
     ),
     Description(
         Cause.CACHE_STALE,
-        "Lmod's spider cache does not match the module tree",
+        "Lmod's spider cache does not match the module tree, or Lmod cannot read it",
         "run update_lmod_system_cache_files",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,

@@ -2,7 +2,9 @@ import pytest
 from lab.facts import UNKNOWN, broken_module, failed_load, judge, load, module, plan, session, stack
 
 from checks import test_loads as checks
-from modproof.observe.modules.load_messages import LoadMessage
+from modproof.observe.modules.failure import Failure, FailureKind
+from modproof.observe.modules.other_shells import ShellProblem
+from modproof.observe.modules.swaps import Swap
 from modproof.observe.modules.tree import Modulefile
 
 CLOSED_FOLDER = broken_module(
@@ -15,8 +17,12 @@ def loads(subject, *others, **facts):
     return judge(checks.test_load, module=subject, stack=stack(subject, *others), session=session(), **facts)
 
 
-def not_found(name):
-    return LoadMessage("dependency-missing", f"unknown module {name}", (name,))
+def failing(kind, text="", *, within=(), **more):
+    return Failure(FailureKind(kind), text, ("App/1", *within), **more)
+
+
+def not_found(name, **more):
+    return failing("missing", names=(name,), **more)
 
 
 def test_a_clean_load_passes():
@@ -39,6 +45,12 @@ def test_a_load_that_was_not_seen_is_an_error():
         ({"printed": "hello"}, "warn modulefile-prints"),
         ({"printed": "hello", "status": 127}, "warn modulefile-prints"),
         ({"status": 1}, "warn load-warns"),
+        ({"job_problem": "PS1: unbound variable"}, "warn load-warns"),
+        (
+            {"shell_problems": (ShellProblem("tcsh", "PATH lacks it", is_fatal=True),)},
+            "fail shell-unsupported",
+        ),
+        ({"shell_problems": (ShellProblem("zsh", "status 1", is_fatal=False),)}, "warn shell-unsupported"),
         ({"read_stdin": True, "printed": "hello"}, "fail modulefile-prompts, warn modulefile-prints"),
     ],
 )
@@ -69,13 +81,15 @@ def test_a_module_of_the_same_name_is_loaded_in_its_place():
 
 def test_a_swapped_version_hides_no_side_effect():
     old, new = module("zlib/1"), module("zlib/2")
-    library = module("Lib/1", needs=[old])
-    app = module(needs=[library, new], load=load("App/1", after=["Lib/1", "zlib/2"], printed="hello"))
+    library, swaps = module("Lib/1", needs=[old]), (Swap("Lib/1", "zlib/1", "zlib/2"),)
+    app = module(
+        needs=[library, new], load=load("App/1", after=["Lib/1", "zlib/2"], swaps=swaps, printed="hello")
+    )
     found = loads(app, library, old, new)
     assert found.says == "fail version-swap, warn modulefile-prints"
     assert found.message.startswith("zlib/2 replaces zlib/1, which Lib/1 needs")
 
-    loaded = load("Suite/1", after=["Lib/1", "zlib/2", "App/1"])
+    loaded = load("Suite/1", after=["Lib/1", "zlib/2", "App/1"], swaps=swaps)
     suite = module("Suite/1", needs=[library, new, app], load=loaded)
     assert loads(suite, app, library, old, new).because == ["load App/1"]
 
@@ -84,12 +98,12 @@ def test_a_swapped_version_hides_no_side_effect():
     ("failure", "says"),
     [
         ({"timed_out": True}, "error modulefile-hangs"),
-        ({"message": LoadMessage("modulefile-syntax", "line 3")}, "fail modulefile-syntax"),
-        ({"message": LoadMessage("modulefile-error", "no licence")}, "fail modulefile-error"),
-        ({"message": LoadMessage("module-conflict", "conflicts")}, "fail module-conflict"),
-        ({"message": LoadMessage("version-swap", "swapped")}, "fail version-swap"),
-        ({"message": not_found("zlib/1")}, "fail dependency-missing"),
-        ({"message": not_found("App/1")}, "fail not-loaded"),
+        ({"failure": failing("syntax", "line 3")}, "fail modulefile-syntax"),
+        ({"failure": failing("error", "no licence")}, "fail modulefile-error"),
+        ({"failure": failing("conflict", "conflicts")}, "fail module-conflict"),
+        ({"failure": failing("swap", "swapped")}, "fail version-swap"),
+        ({"failure": not_found("zlib/1")}, "fail dependency-missing"),
+        ({"failure": not_found("App/1")}, "fail not-loaded"),
         ({"printed": "exit"}, "fail modulefile-prints"),
         ({"status": 0}, "fail not-loaded"),
         ({"status": 0, "loaded": ("App/2",)}, "fail not-loaded"),
@@ -103,19 +117,21 @@ def test_the_cause_of_a_failed_load(failure, says):
 
 def test_a_dependency_that_is_broken_or_out_of_reach():
     zlib = broken_module("zlib/1")
-    broken = loads(broken_module(needs=[zlib]), zlib)
+    broken = loads(broken_module(failure=failing("error", within=["zlib/1"]), needs=[zlib]), zlib)
     assert (broken.says, broken.because) == ("fail dependency-broken", ["load zlib/1"])
-    elsewhere = loads(broken_module(message=not_found("zlib/1")), module("zlib/1", parents=("GCC/13",)))
+    elsewhere = loads(broken_module(failure=not_found("zlib/1")), module("zlib/1", parents=("GCC/13",)))
     assert (
         elsewhere.says == "fail dependency-missing"
         and "exists, but is not on MODULEPATH yet" in elsewhere.message
     )
 
 
-def test_a_hang_elsewhere_does_not_hide_that_a_dependency_is_gone():
-    hanging = broken_module("Hangs/1", load=failed_load("Hangs/1", timed_out=True))
-    app = broken_module(asks_for=["zlib/1"], load=failed_load("App/1", timed_out=True))
-    assert loads(app, hanging).says == "fail dependency-missing"
+def test_a_module_that_lacks_something_itself_is_not_blamed_on_what_it_loads():
+    common = broken_module("common", not_found("lib/1"))
+    failure = not_found("gcc/1", lost_levels=("/stack",))
+    found = loads(broken_module(failure=failure, needs=[common]), common)
+    assert (found.says, found.because) == ("fail dependency-missing", ["module_trees"])
+    assert found.message == "gcc/1 is gone, and so is the folder /stack, which it adds to MODULEPATH"
 
 
 @pytest.mark.parametrize(
@@ -123,11 +139,11 @@ def test_a_hang_elsewhere_does_not_hide_that_a_dependency_is_gone():
     [({"refuses": "licensed"}, "n/a declared-refusal"), ({"group": "no-such-group"}, "n/a group-restricted")],
 )
 def test_a_site_can_excuse_a_refusal_but_no_broken_file(settings, says):
-    def failing_with(message):
-        return loads(broken_module(message=message, settings=settings)).says
+    def failing_with(failure):
+        return loads(broken_module(failure=failure, settings=settings)).says
 
-    assert failing_with(LoadMessage("modulefile-error", "no licence")) == says
-    assert failing_with(LoadMessage("modulefile-syntax", "line 3")) == "fail modulefile-syntax"
+    assert failing_with(failing("error", "no licence")) == says
+    assert failing_with(failing("syntax", "line 3")) == "fail modulefile-syntax"
     assert failing_with(not_found("zlib/1")) == "fail dependency-missing"
 
 
@@ -145,16 +161,16 @@ def test_required_modules():
     assert "load VASP/*" in judge(checks.test_required, required_name="VASP/6", stack=modules).because
 
 
-def test_a_version_that_is_asked_for_only_under_some_condition_may_be_swapped():
-    old, new = module("zlib/1"), module("zlib/2")
-    library = module("Lib/1", asks_for=["zlib/1"])
-    assert loads(library, old).says == "pass"
-    assert loads(module(needs=[library, new]), library, old, new).says == "pass"
+def test_only_the_dependency_in_which_the_load_failed_is_blamed():
+    zlib, other = broken_module("zlib/1"), broken_module("Other/1")
+    for within, says in ((["zlib/1"], "fail dependency-broken"), ([], "fail modulefile-error")):
+        found = loads(
+            broken_module(failure=failing("error", within=within), needs=[zlib, other]), zlib, other
+        )
+        assert (found.says, found.because) == (says, [f"load {name}" for name in within])
 
 
-def test_a_bare_name_is_blamed_on_a_version_only_if_that_fails_in_the_same_way():
-    message = LoadMessage("modulefile-error", "no licence")
-    for theirs, says in ((message, "fail dependency-broken"), (None, "fail modulefile-error")):
-        zlib = broken_module("zlib/1", theirs)
-        app = broken_module(message=message, asks_for=["zlib"], dependencies=(zlib.id,))
-        assert loads(app, zlib).says == says
+def test_a_dependency_that_fails_only_here_is_named():
+    zlib = module("zlib/1")
+    found = loads(broken_module(failure=failing("conflict", "no", within=["zlib/1"]), needs=[zlib]), zlib)
+    assert (found.says, found.message) == ("fail module-conflict", "zlib/1: no")

@@ -19,7 +19,7 @@ from lab.facts import (
 from checks import test_module_system as checks
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
-from modproof.observe.modules.load_messages import LoadMessage
+from modproof.observe.modules.failure import Failure, FailureKind
 from modproof.observe.modules.login import Login
 from modproof.observe.modules.setup import ModuleSetup
 from modproof.observe.modules.tree import Tree
@@ -172,13 +172,11 @@ def test_no_verdict_on_a_default_that_is_exempt_or_was_not_looked_at():
 
 
 def test_an_alias_fails_only_if_it_finds_no_module():
-    message = LoadMessage("modulefile-error", "no licence")
-    alias = Default("app", failed_load("app", message), None)
-    assert defaults(alias, aliases=["app"]).says == "fail default-broken"
-    assert (
-        defaults(alias, aliases=["app"], modules=[broken_module(message=message)]).says
-        == "warn default-broken"
-    )
+    dead = Default("app", failed_load("app", Failure(FailureKind.MISSING, names=("Gone/1",))), None)
+    assert defaults(dead, aliases=["app"]).says == "fail default-broken"
+    failure = Failure(FailureKind.ERROR, "no licence", chain=("App/1",))
+    alias = Default("app", failed_load("app", failure), None)
+    assert defaults(alias, aliases=["app"], modules=[broken_module()]).says == "warn default-broken"
 
 
 def test_a_dead_alias_hides_neither_a_lost_mark_nor_a_name_that_gave_no_answer():

@@ -1,9 +1,9 @@
--- usage: lua lmod_server.lua PATH_OF_LMOD MARK NOTES
+-- usage: lua lmod_server.lua PATH_OF_LMOD MARK
 -- Starts the site's own Lmod once, lets it index MODULEPATH, then forks it for each request.
 -- A request is a line with one module name. Lmod's output goes to our stdout and stderr, and MARK
--- closes both. What each load consults goes to the file NOTES, unless that is empty.
+-- closes both. trace.lua writes its notes on each load.
 -- Any error here makes modproof use plain loads instead.
-local lmod, mark, notes = arg[1], arg[2], arg[3]
+local lmod, mark = arg[1], arg[2]
 local here = arg[0]:match(".*/")
 local GAVE_UP = 99
 
@@ -13,23 +13,19 @@ file:close()
 assert(calls == 1, "this Lmod does not end in main()")
 
 local shortcuts = dofile(here .. "lmod_shortcuts.lua")
-local trace = notes ~= "" and assert(loadfile(here .. "trace.lua"))(notes, here)
+local notes = dofile(here .. "trace.lua")
 
 -- Lmod keeps the functions of a library in locals, so each is changed as soon as it has loaded.
 local plain_require = require
 function require(name)
    local first = not package.loaded[name]
    local library = plain_require(name)
-   if first and type(library) == "table" then
-      shortcuts.on_require(name, library)
-      if trace then trace.on_require(name, library) end
-   end
+   if first and type(library) == "table" then shortcuts.on_require(name, library) end
    return library
 end
 arg = {[0] = lmod}
 assert((loadstring or load)(source, "@" .. lmod))()
 require = plain_require
-if trace then trace.begin() end
 
 -- There is no command line yet, so site code that reads it at start-up needs plain loads.
 local looked = false
@@ -45,7 +41,6 @@ local posix = require("posix")
 if (os.getenv("GLIBC_TUNABLES") or ""):find("top_pad=4000000$") then posix.setenv("GLIBC_TUNABLES", nil, true) end
 local function give_up() io.stdout:flush(); posix._exit(GAVE_UP) end
 shortcuts.take(give_up)
-if trace then trace.follow_lmod() end
 
 -- Each load sets Lmod up again, which would put its own way to run Tcl back in place of ours.
 local run_tcl, initialize = runTCLprog, initialize_lmod
@@ -68,13 +63,6 @@ for _, name in ipairs{
    "MC_Access", "MC_CheckSyntax", "MC_ComputeHash", "MC_DependencyCk", "MC_Load", "MC_MgrLoad", "MC_Quiet",
    "MC_Refresh", "MC_Show", "MC_Spider", "MC_Unload", "MN_Between", "MN_Exact", "MN_Latest", "MN_Match",
 } do pcall(require, name) end
-
--- Lmod runs spider to word the error for a missing module. This answer makes it say "unknown".
-local plain_capture = capture
-function capture(command, ...)
-   if command:find("--spider_timeout", 1, true) then return "\nfalse\n" end
-   return plain_capture(command, ...)
-end
 
 -- If a start-up hook changes MODULEPATH, the index no longer fits, so give up.
 local hook = require("Hook")
@@ -107,6 +95,7 @@ end
 collectgarbage()
 collectgarbage("stop")
 pcall(fill_holes)
+notes.flush()
 answer(0, false)
 for name in io.lines() do
    local stdin = assert(posix.open(here .. "one-line", posix.O_RDONLY))
@@ -115,6 +104,7 @@ for name in io.lines() do
       posix.dup2(stdin, 0)
       arg = {[0] = lmod, "bash", "load", name}
       local ended_well = pcall(main)
+      notes.flush()
       io.flush()
       io.stdout:flush()
       posix._exit(ended_well and 0 or GAVE_UP)

@@ -1,0 +1,75 @@
+"""What is kept of the environment after a load. The whole is large, and may hold licence keys."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+
+from modproof.base.redaction import Secrets
+from modproof.base.secret_forms import is_secret_variable
+from modproof.observe.modules.session import Session, is_per_user
+
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "MODULEPATH")
+# These show where an install with no programs is. Their first entry is that of the module loaded last.
+LEADS = ("CMAKE_PREFIX_PATH", "CPATH", "PYTHONPATH")
+_NOT_IN_A_VARIABLE_NAME = re.compile(r"\W")
+# Lmod's table, and the other names of loaded modules, such as `latest`, which a new version takes over.
+_BOOKKEEPING = re.compile("_ModuleTable|MODULES_LMALTNAME")
+_OF_THE_SYSTEM = ("_", "LOADEDMODULES", "EBVERSION", "EBEXTSLIST")
+
+
+def search_paths_of(env: dict[str, str], session: Session) -> dict[str, str]:
+    """The variables that say where the software is."""
+    kept = {}
+    for name in _SEARCH_PATHS:
+        if name in env:
+            kept[name] = session.scratch.scrub(env[name])
+    for name in LEADS:
+        if name in env:
+            kept[name] = session.scratch.scrub(env[name].partition(":")[0])
+    return kept
+
+
+def secrets_in(env: dict[str, str], session: Session) -> Secrets:
+    """The secrets that the load set. Most values are paths and hold none, so those are passed over."""
+    variables = [
+        (name, value)
+        for name, value in env.items() - session.env.items()
+        if is_secret_variable(name) or not (value.startswith("/") or name.startswith(_OF_THE_SYSTEM))
+    ]
+    return Secrets.in_variables(sorted(variables))
+
+
+def digests_of(env: dict[str, str], session: Session) -> tuple[str, str]:
+    """A digest of the variables' names, and one of their values."""
+    names = sorted(name for name in env if not _BOOKKEEPING.search(name))
+    values = session.scratch.scrub("\0".join(env[name] for name in names))
+    return _digest("\0".join(names)), _digest(values)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def root_of(name: str, env: dict[str, str], before: dict[str, str]) -> str | None:
+    """The install folder, from a variable that the load set and that is named after the module."""
+    packages = name.split("/")[:-1] or [name]
+    for package in reversed(packages):
+        for variable in _root_variables(package):
+            value = env.get(variable, "")
+            is_one_path = value.startswith("/") and ":" not in value
+            if not is_one_path or value == before.get(variable):
+                continue
+            if not is_per_user(value, before, by_name=False):
+                return os.path.normpath(value)
+    return None
+
+
+def _root_variables(package: str) -> tuple[str, ...]:
+    """For NCCL-tests: EBROOTNCCLMINTESTS, as EasyBuild spells it, then NCCL_TESTS_ROOT and the like."""
+    upper = package.upper()
+    spelt_out = upper.replace("-", "MIN").replace("+", "PLUS").replace("#", "HASH")
+    easybuild = _NOT_IN_A_VARIABLE_NAME.sub("", spelt_out)
+    plain = _NOT_IN_A_VARIABLE_NAME.sub("_", upper)
+    return f"EBROOT{easybuild}", f"{plain}_ROOT", f"{plain}_HOME", f"{plain}_PREFIX", f"{plain}_DIR"

@@ -1,0 +1,216 @@
+"""Loads one module as a user does: with a command of its own for each parent and prerequisite."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+
+from modproof.base.text import one_line
+from modproof.observe.modules.command import Runner, Step, run_plainly, step_of
+from modproof.observe.modules.failure import FailureKind
+from modproof.observe.modules.inputs import READ, Inputs
+from modproof.observe.modules.job_script import failing_command, job_script_problem
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.load_environment import digests_of, root_of, search_paths_of, secrets_in
+from modproof.observe.modules.load_orders import Order, VersionsOf, find_order
+from modproof.observe.modules.other_shells import depends_on_the_shell, problem_in
+from modproof.observe.modules.record import Record
+from modproof.observe.modules.requests import RequestKind
+from modproof.observe.modules.session import Session
+from modproof.observe.modules.shell import ShellState, entries, runs_a_command
+from modproof.observe.modules.swaps import Swap, find_swaps
+from modproof.system.workers import sign_of_life
+
+_MAX_KEPT_STEPS = 256
+_MAX_VARIANT_TRIES = 16
+
+
+def load(session: Session, names: Sequence[str], *, whole_env: bool = False) -> Load:
+    """Loads the last name plainly: the module system starts anew for each command."""
+    return Loader(session).load(names, whole_env=whole_env)
+
+
+class Loader:
+    """Loads modules in one worker, and keeps the states that their parents and prerequisites leave."""
+
+    def __init__(
+        self, session: Session, runner: Runner | None = None, versions_of: VersionsOf = lambda _: ()
+    ) -> None:
+        self._session = session
+        self._runner = runner or partial(run_plainly, session)
+        self._versions_of = versions_of
+        self._starts = {after_login: session.start(after_login=after_login) for after_login in (False, True)}
+        self._kept_steps: OrderedDict[tuple[bool, Order], Step] = OrderedDict()
+        self._inputs: list[Inputs] = []  # Of every command that the present load rests on.
+
+    def load(self, names: Sequence[str], *, whole_env: bool = False) -> Load:
+        """Loads the last name after the others, and after any prerequisites that it turns out to have."""
+        load, _ = self._search(tuple(names))
+        return load if whole_env else replace(load, env=search_paths_of(load.env, self._session))
+
+    def examine(self, names: Sequence[str]) -> Load:
+        """Like `load`. It also looks for swaps, and tries the module in a job script and in other shells."""
+        load, steps = self._search(tuple(names))
+        if load.succeeded:
+            load = self._in_other_shells(replace(load, swaps=self._swaps(load, steps)), steps)
+            load = self._in_a_job_script(load, steps)
+        return replace(load, env=search_paths_of(load.env, self._session), inputs=self._all_inputs(load))
+
+    def _search(self, names: Order) -> tuple[Load, list[Step]]:
+        self._inputs = []
+        after_login = False
+        order, steps = find_order(names, partial(self._run, after_login=False), self._versions_of)
+        if steps[-1].failure and self._session.login_env and not steps[-1].timed_out:
+            at_login = find_order(names, partial(self._run, after_login=True), self._versions_of)
+            if not at_login[1][-1].failure:
+                (order, steps), after_login = at_login, True
+        return replace(_outcome(order, steps[-1], self._session), after_login=after_login), steps
+
+    def _run(self, order: Order, *, after_login: bool) -> list[Step]:
+        """Runs the commands until one fails."""
+        state = self._starts[after_login]
+        steps: list[Step] = []
+        for position, name in enumerate(order):
+            key = (after_login, order[: position + 1])
+            step = self._kept_steps.get(key) or self._step_with_variants(state, name)
+            self._inputs.append(step.inputs)
+            if position < len(order) - 1:
+                self._keep(key, step)
+            steps.append(step)
+            if step.failure:
+                break
+            state = step.state
+        return steps
+
+    def _step_with_variants(self, before: ShellState, name: str) -> Step:
+        """Gives each variant that has no default the first of its values with which the module loads."""
+        waiting: list[tuple[str, ...]] = [(name,)]
+        tried: list[Step] = []
+        while waiting and len(tried) < _MAX_VARIANT_TRIES:
+            if self._inputs or tried:  # Each command after the first gets the whole time limit too.
+                sign_of_life()
+            words = waiting.pop(0)
+            step = step_of(self._session, before, words, self._runner(before, words))
+            if tried:
+                step = replace(step, inputs=tried[-1].inputs.joined(step.inputs))
+            failure = step.failure
+            if failure is None or step.timed_out:
+                return step
+            tried.append(step)
+            if failure.kind is FailureKind.VARIANT and len(failure.chain) == 1:
+                variant, *values = failure.names
+                if not any(word.startswith(f"{variant}=") for word in words):
+                    waiting[:0] = [(*words, f"{variant}={value}") for value in values]
+        return tried[-1]
+
+    def _keep(self, key: tuple[bool, Order], step: Step) -> None:
+        self._kept_steps[key] = step
+        self._kept_steps.move_to_end(key)
+        if len(self._kept_steps) > _MAX_KEPT_STEPS:
+            self._kept_steps.popitem(last=False)
+
+    def _swaps(self, load: Load, steps: Sequence[Step]) -> tuple[Swap, ...]:
+        if not any(step.record.has_unloaded for step in steps):
+            return ()
+
+        def trial(swap: Swap) -> Record | None:
+            earlier = load.asked[: load.asked.index(swap.asker) if swap.asker in load.asked else -1]
+            last = self._run((*earlier, swap.replacement, swap.asker), after_login=load.after_login)[-1]
+            return None if last.failure else last.record
+
+        return find_swaps(Record(note for step in steps for note in step.notes), load.loaded, trial)
+
+    def _in_other_shells(self, load: Load, steps: Sequence[Step]) -> Load:
+        session, last = self._session, steps[-1]
+        if not (
+            session.other_shells and load.clean and depends_on_the_shell(last, self._before(load, steps))
+        ):
+            return load
+        start = self._starts[load.after_login]
+        problems = tuple(
+            filter(None, (problem_in(shell, session, start, steps) for shell in session.other_shells))
+        )
+        if problems or last.record.own.asked_for_the_shell:
+            self._inputs.append(Inputs(varies="what it does depends on the shell"))
+        return replace(load, shell_problems=problems)
+
+    def _in_a_job_script(self, load: Load, steps: Sequence[Step]) -> Load:
+        """Mere assignments cannot fail, so this is only for a module that has the shell run commands."""
+        session, last = self._session, steps[-1]
+        if load.status or load.printed or load.warning or not any(map(runs_a_command, last.record.own.code)):
+            return load
+        if last.stderr.strip() and (said := failing_command(session, self._before(load, steps), last.words)):
+            return replace(load, warning=said)
+        commands = [step.words for step in steps]
+        return replace(
+            load, job_problem=job_script_problem(session, self._starts[load.after_login], commands)
+        )
+
+    def _before(self, load: Load, steps: Sequence[Step]) -> ShellState:
+        return steps[-2].state if len(steps) > 1 else self._starts[load.after_login]
+
+    def _all_inputs(self, load: Load) -> Inputs:
+        """Without the loaded modules' own files and names, which the load lists anyway."""
+        whole = reduce(Inputs.joined, self._inputs)
+        own_files, own_names = {READ + path for path in load.files}, set(load.loaded)
+        return replace(
+            whole,
+            files={use: state for use, state in whole.files.items() if use not in own_files},
+            names=tuple(name for name in whole.names if name not in own_names),
+        )
+
+
+def _outcome(order: Order, step: Step, session: Session) -> Load:
+    record, env = step.record, step.state.env
+    needs, pinned = _needs_in(record)
+    read = {**record.actions[""].variables, **record.own.variables}  # The site's code may read them first.
+    has_tested = any(question.asker == record.target for question in record.questions)
+    return Load(
+        order,
+        status=step.state.status,
+        loaded=step.state.loaded,
+        files=entries(env, "_LMFILES_"),
+        env=env,
+        root=root_of(order[-1], env, session.env),
+        variants=step.words[1:],
+        needs=needs,
+        pinned=pinned,
+        opened=tuple(map(session.scratch.scrub, record.own.levels)),
+        levels=tuple(level for level in record.levels if not level.startswith(session.scratch.top)),
+        includes=tuple(record.own.includes),
+        reads_its_parents=has_tested or not record.own.variables.items() <= session.env.items(),
+        is_personal=record.own.is_personal or any(session.env["USER"] in each for each in read.values()),
+        failure=step.failure,
+        said=one_line(step.stderr) if step.state.status else "",
+        printed=step.printed,
+        warning=session.scratch.scrub(record.warning),
+        read_stdin=step.read_stdin,
+        timed_out=step.timed_out,
+        digests=digests_of(env, session),
+        secrets=secrets_in(env, session),
+    )
+
+
+def _needs_in(record: Record) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What the module itself asked for or found loaded, and those of them that it named exactly."""
+    needs: list[str] = []
+    pinned = []
+    for request in record.requests:
+        if request.asker != record.target or not record.target:
+            continue
+        met = request.met
+        needs += [met.met_by] if met else request.names
+        if (
+            met
+            and met.wanted == met.met_by
+            and len(request.options) == 1
+            and request.kind is not RequestKind.TRY
+        ):
+            pinned.append(met.met_by)
+    for asker, name, met_by in record.questions:
+        if asker == record.target and met_by:
+            needs.append(met_by)
+            pinned += [name] if name == met_by else []
+    return tuple(dict.fromkeys(needs)), tuple(dict.fromkeys(pinned))

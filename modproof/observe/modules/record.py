@@ -1,0 +1,248 @@
+"""What the modules of a load did, by the notes of trace_loads.lua and trace_loads.tcl."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from modproof.base.text import one_line
+from modproof.observe.modules.failure import Failure, FailureKind
+from modproof.observe.modules.notes import Note
+from modproof.observe.modules.requests import Option, Question, Request, RequestKind
+
+_WORDS_OF_AN_OPTION = len(Option._fields)
+_LUA_LINE = re.compile(r'(?s)\[string ".*?"\]:(\d+):')  # Lua's way to name a line of a modulefile.
+_TCL_PARSE_ERROR = re.compile(r'missing (close-|"|\))|extra characters after')  # Tcl gives these no code.
+
+
+@dataclass
+class Actions:
+    """What one modulefile did, apart from its requests."""
+
+    variables: dict[str, str] = field(default_factory=dict)  # Those that it read, with their values.
+    words: list[str] = field(default_factory=list)  # What it told the user.
+    code: list[str] = field(default_factory=list)  # What it gave the user's shell to run.
+    executes: bool = False  # Some of that came from Lua's `execute`, so it is meant as code.
+    levels: list[str] = field(default_factory=list)  # The folders that it added to MODULEPATH.
+    includes: list[str] = field(default_factory=list)  # The files whose code it ran.
+    is_personal: bool = False  # It asked who the user is, or ran a command that may have.
+    asked_for_the_shell: bool = False
+    wrote_for_each_shell: bool = False  # As an alias or a function.
+
+
+class Record:
+    """The modules that some commands evaluated, and what each of them did."""
+
+    def __init__(self, notes: Iterable[Note] = (), modulepath: str = "") -> None:
+        self.is_traced = False
+        self.target = ""  # The module that the first command led to.
+        self.evaluated: list[str] = []
+        self.files: list[str] = []
+        self.requests: list[Request] = []  # Without those of modules that were unloaded again.
+        self.questions: list[Question] = []
+        self.has_unloaded = False
+        self.warning = ""
+        self.actions: dict[str, Actions] = defaultdict(Actions)
+        self._modulepath = set(modulepath.split(":"))
+        self._chain: list[str] = []
+        self._just_left = ""
+        self._troubles: list[Failure] = []
+        self._failed_chains: list[tuple[str, ...]] = []
+        self._forbidden: dict[str, str] = {}
+        self._is_unparsed = False
+        for kind, *details in notes:
+            if listener := _LISTENERS.get(kind):
+                listener(self, *details)
+
+    @property
+    def own(self) -> Actions:
+        """What the module that was asked for did itself."""
+        return self.actions[self.target]
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The folders that any module added to MODULEPATH."""
+        return tuple(level for actions in self.actions.values() for level in actions.levels)
+
+    @property
+    def has_trouble(self) -> bool:
+        """Whether the module system met an error, or a request that it could not meet."""
+        return bool(self._troubles)
+
+    def failure(self, name: str) -> Failure:
+        """Why the command for this name failed."""
+        failure = self._main_trouble()
+        # Environment Modules only reports an error. Lmod looks again after the module has replaced another.
+        is_only_reported = failure.kind is FailureKind.STOPPED and failure.text
+        is_unmet = any(not (request.asker or request.met) for request in self.requests)
+        if (is_only_reported and not self.evaluated) or (is_unmet and not self._troubles):
+            failure = replace(failure, kind=FailureKind.MISSING, names=(name,))
+        for module, text in self._forbidden.items():
+            if any(f"{module}/".startswith(f"{each}/") for each in failure.names or [failure.culprit]):
+                chain = failure.chain if module == failure.culprit else (*failure.chain, module)
+                failure = Failure(FailureKind.FORBIDDEN, text, chain)
+        culprit = failure.culprit
+        asked_for = {name for request in self.requests for name in request.names}
+        tested = [each.name for each in self.questions if each.asker == culprit and not each.met_by]
+        return replace(
+            failure,
+            own_words=one_line(" ".join(self.actions[culprit].words)),
+            absent=tuple(dict.fromkeys(each for each in reversed(tested) if each not in asked_for)),
+            lost_levels=tuple(level for level in self.actions[culprit].levels if not os.path.isdir(level)),
+        )
+
+    def _main_trouble(self) -> Failure:
+        """The module's own missing needs come first, since what it loads may fail for lack of them."""
+        troubles = [trouble for trouble in self._troubles if not self._was_found_later(trouble)]
+        if not troubles:
+            return Failure(FailureKind.STOPPED, chain=tuple(self._chain))
+        own = [each for each in troubles if each.kind is FailureKind.MISSING and len(each.chain) == 1]
+        chain = (own or troubles)[0].chain
+        in_that_file = own or [trouble for trouble in troubles if trouble.chain == chain]
+        first = min(in_that_file, key=lambda trouble: trouble.kind is FailureKind.STOPPED)
+        if first.any_of or first.kind not in (FailureKind.MISSING, FailureKind.PREREQUISITE):
+            return first
+        alike = [each for each in in_that_file if each.kind is first.kind and not each.any_of]
+        return replace(
+            first,
+            names=tuple(dict.fromkeys(name for each in alike for name in each.names)),
+        )
+
+    def _was_found_later(self, trouble: Failure) -> bool:
+        """Lmod puts off a module that it does not find, in case MODULEPATH grows."""
+        if trouble.kind is not FailureKind.MISSING or not trouble.chain:
+            return False
+        others = [f"{module}/" for module in self.evaluated if module not in trouble.chain]
+        return any(module.startswith(f"{name}/") for module in others for name in trouble.names)
+
+    @property
+    def _actor(self) -> str:
+        """A hook, or a command in the shell, acts after the module that set it off."""
+        return self._chain[-1] if self._chain else self._just_left
+
+    def _add_trouble(
+        self, kind: FailureKind, text: str = "", names: Sequence[str] = (), any_of: bool = False
+    ) -> None:
+        self._troubles.append(Failure(kind, text, tuple(self._chain), tuple(names), any_of))
+
+    def _on_start(self) -> None:
+        self.is_traced = True
+
+    def _on_enter(self, name: str, path: str) -> None:
+        self.target = self.target or name
+        self._chain.append(name)
+        self.evaluated.append(name)
+        self.files.append(path)
+
+    def _on_leave(self, how: str) -> None:
+        if how == "failed":
+            chain = tuple(self._chain)
+            self._failed_chains.append(chain)
+            if not any(trouble.chain[: len(chain)] == chain for trouble in self._troubles):
+                self._add_trouble(FailureKind.STOPPED)
+        self._just_left = self._chain.pop() if self._chain else ""
+
+    def _on_unload(self, name: str, how: str) -> None:
+        """An unloaded module needs nothing any more, and no module needs what it unloads itself."""
+        self.has_unloaded = True
+        giving_up = self._chain[-1] if how == "deliberately" and self._chain else None
+
+        def still_holds(asker: str, met_by: str) -> bool:
+            return asker != name and (asker, met_by) != (giving_up, name)
+
+        self.requests = [
+            each for each in self.requests if still_holds(each.asker, each.met.met_by if each.met else "")
+        ]
+        self.questions = [each for each in self.questions if still_holds(each.asker, each.met_by)]
+
+    def _on_asks(self, kind: str, *words: str) -> None:
+        starts = range(0, len(words), _WORDS_OF_AN_OPTION)
+        options = tuple(Option(*words[start : start + _WORDS_OF_AN_OPTION]) for start in starts)
+        request = Request(self._chain[-1] if self._chain else "", RequestKind(kind), options)
+        self.requests.append(request)
+        is_met, has_a_choice = request.met is not None, len(options) > 1
+        if request.kind is RequestKind.TRY or (is_met and has_a_choice):
+            self._forgive_what_failed()
+        elif is_met:
+            return
+        elif all(option.existence == "missing" for option in options):
+            self._add_trouble(FailureKind.MISSING, names=request.names, any_of=has_a_choice)
+        elif not any(option.existence for option in options):
+            self._add_trouble(FailureKind.PREREQUISITE, names=request.names, any_of=has_a_choice)
+
+    def _forgive_what_failed(self) -> None:
+        """The present module goes on without the modules that it merely tried."""
+        here = tuple(self._chain)
+        tried = [chain for chain in self._failed_chains if chain[:-1] == here]
+        self._troubles = [
+            trouble
+            for trouble in self._troubles
+            if trouble.chain[: len(here) + 1] not in tried
+            and (trouble.chain, trouble.kind) != (here, FailureKind.STOPPED)
+        ]
+
+    def _on_error(self, kind: str, text: str, names: str = "") -> None:
+        text = one_line(_LUA_LINE.sub(r"line \1:", text))
+        if kind == "forbidden":
+            self._forbidden[names or self._actor] = text
+            self._add_trouble(FailureKind.STOPPED, text)
+        elif kind == "none-exists":
+            self._add_trouble(FailureKind.MISSING, text, names.replace(",", " ").split(), any_of=True)
+        elif kind == "error" and (self._is_unparsed or _TCL_PARSE_ERROR.search(text)):
+            self._add_trouble(FailureKind.SYNTAX, text)
+        elif kind == "variant":
+            self._add_trouble(FailureKind.VARIANT, text, names.split())
+        elif kind not in ("missing", "prerequisite"):  # The requests show those two, with the names.
+            self._add_trouble(FailureKind(kind), text)
+
+    def _on_unparsed(self) -> None:
+        self._is_unparsed = True
+
+    def _on_tested(self, name: str, met_by: str) -> None:
+        self.questions.append(Question(self._actor, name, met_by))
+
+    def _on_modulepath(self, modulepath: str) -> None:
+        folders = modulepath.split(":")
+        added = [folder for folder in folders if folder not in self._modulepath and folder.startswith("/")]
+        self.actions[self._actor].levels += map(os.path.normpath, added)
+        self._modulepath = set(folders)
+
+    def _on_variable(self, name: str, value: str) -> None:
+        self.actions[self._actor].variables[name] = value
+
+    def _on_warning(self, text: str) -> None:
+        self.warning = self.warning or one_line(text, 160) or "(no text)"
+
+    def _on_says(self, text: str) -> None:
+        self.actions[self._actor].words.append(text)
+
+    def _on_prints(self, text: str) -> None:
+        self.actions[self._actor].code.append(text)
+
+    def _on_executes(self, code: str) -> None:
+        actions = self.actions[self._actor]
+        actions.code.append(code)
+        files = [path for name, path in zip(self.evaluated, self.files) if name == self._actor]
+        # Lmod turns Tcl's `puts` into `execute`, and that may be a message.
+        actions.executes = all(path.endswith(".lua") for path in files)
+
+    def _on_includes(self, path: str) -> None:
+        if self._chain:
+            self.actions[self._actor].includes.append(os.path.normpath(path))
+
+    def _on_personal(self) -> None:
+        self.actions[self._actor].is_personal = True
+
+    def _on_shell(self, how: str) -> None:
+        if how == "asked":
+            self.actions[self._actor].asked_for_the_shell = True
+        else:
+            self.actions[self._actor].wrote_for_each_shell = True
+
+
+_LISTENERS: dict[str, Callable[..., None]] = {
+    name.removeprefix("_on_"): method for name, method in vars(Record).items() if name.startswith("_on_")
+}

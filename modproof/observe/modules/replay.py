@@ -1,0 +1,92 @@
+"""Runs the commands of a load again, to learn whether they still give the same answers."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+from dataclasses import replace
+
+from modproof.base.text import one_line
+from modproof.observe.modules.inputs import Command, Inputs
+from modproof.observe.modules.session import Session
+from modproof.system.process import Completed
+from modproof.system.workers import sign_of_life
+
+_MAX_COMMANDS = 30  # With more, a new load takes less time than running them.
+_NOT_PASSED_ON = re.compile(r"MODPROOF_|BASH_FUNC_|(LUA_INIT|HOSTNAME|SHLVL|_)$")
+# Hooks run these for every module, and no variable changes their answer.
+_ASKS_THE_SYSTEM = re.compile(r"(hostname|uname|groups|whoami|id)( -\w+)*( 2> ?/dev/null)?")
+
+
+class Replayer:
+    """Runs commands in one worker. Each is run only once in the same environment."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._runs: dict[str, Completed] = {}
+
+    def with_answers(self, inputs: Inputs) -> Inputs:
+        """The inputs of a load that has just ended, in the form in which they can be stored."""
+        commands: list[Command] = []
+        for command in map(self._portable, inputs.commands):
+            if command not in commands:
+                commands.append(command)
+        if inputs.varies or len(commands) > _MAX_COMMANDS:
+            return replace(inputs, commands=()).varying(f"it runs {len(commands)} commands")
+        answered = []
+        for command in commands:
+            run = self._run(command)
+            if run.timed_out or command.ended == ("badly" if run.ok else "well"):
+                return replace(inputs, commands=()).varying(f"{_shown(command)} ends differently each time")
+            answered.append(replace(command, answer=self._digest(run)))
+        return replace(inputs, commands=tuple(answered))
+
+    def first_change(self, commands: tuple[Command, ...]) -> str:
+        """Says which command now gives another answer. The later ones are not run, as in a real load."""
+        for command in commands:
+            if self._digest(self._run(command)) != command.answer:
+                return f"{_shown(command)} gives another answer"
+        return ""
+
+    def _portable(self, command: Command) -> Command:
+        """The command with only the variables that the load has changed, and no temporary path."""
+        start, scrub = self._session.env, self._session.scratch.scrub
+        if not command.env or _ASKS_THE_SYSTEM.fullmatch(command.text):
+            return Command(command.language, scrub(command.text), ended=command.ended)
+        changed = {
+            name: scrub(value)
+            for name, value in sorted(command.env.items())
+            if start.get(name) != value and not _NOT_PASSED_ON.match(name)
+        }
+        unset = tuple(sorted(start.keys() - command.env.keys()))
+        return replace(command, text=scrub(command.text), env=changed, unset=unset)
+
+    def _run(self, command: Command) -> Completed:
+        key = repr((command.language, command.text, command.env, command.unset))
+        if key not in self._runs:
+            sign_of_life()
+            self._runs[key] = self._run_anew(command)
+        return self._runs[key]
+
+    def _run_anew(self, command: Command) -> Completed:
+        session, restore = self._session, self._session.scratch.unscrub
+        env = {name: value for name, value in session.env.items() if name not in command.unset}
+        env.update((name, restore(value)) for name, value in command.env.items())
+        if command.language == "sh":
+            return session.run(["/bin/sh", "-c", restore(command.text)], env)
+        with tempfile.NamedTemporaryFile(dir=session.scratch.tmp) as script:
+            code = f"set failed [catch {{{restore(command.text)}}} answer]\nputs $answer\nexit $failed\n"
+            script.write(os.fsencode(code))
+            script.flush()
+            return session.run([session.tclsh, script.name], env)
+
+    def _digest(self, run: Completed) -> str:
+        answer = self._session.scratch.scrub(f"{run.status} {run.output}")
+        return hashlib.sha256(os.fsencode(answer)).hexdigest()[:16]
+
+
+def _shown(command: Command) -> str:
+    text = command.text.partition("; ")[2] if command.language == "tcl" else command.text
+    return f"`{one_line(text, 60)}`"

@@ -1,0 +1,78 @@
+"""A modulefile's request for other modules, and the versions that would meet it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from enum import Enum
+from typing import NamedTuple
+
+from modproof.base.versions import natural_key
+
+
+class RequestKind(str, Enum):
+    """How a modulefile asks."""
+
+    LOAD = "load"
+    TRY = "try"  # It goes on if the module is not there.
+    PREREQUISITE = "prereq"  # Depending on its settings, the module system may leave the load to the user.
+
+
+class Option(NamedTuple):
+    """One name in a request, as the module system understood it."""
+
+    name: str  # It may lack its version, or have only the start of one.
+    low: str = ""  # The bounds of a range of versions. With a `<`, the bound itself is outside.
+    high: str = ""
+    met_by: str = ""  # The module of that package which was loaded once the request was dealt with.
+    existence: str = ""  # "exists" or "missing", if the module system looked for it.
+
+    @property
+    def wanted(self) -> str:
+        """The name or, for one that stands for another, the module that it led to."""
+        name = self.name.partition(" ")[0]  # Variants follow a space.
+        package, _, versions = name.partition("@")
+        if versions:
+            name = package if set(versions) & set(":,") else f"{package}/{versions}"
+        is_of_that_package = name.partition("/")[0].lower() == self.met_by.partition("/")[0].lower()
+        return name if is_of_that_package or not self.met_by else self.met_by
+
+    def accepts(self, module: str, full_names: Collection[str]) -> bool:
+        """Whether a module meets it. A name among `full_names` is not taken for the start of a version."""
+        wanted = self.wanted
+        if module.startswith(f"{wanted}/"):
+            return self._is_in_range(module.removeprefix(f"{wanted}/"))
+        is_a_start = "/" in wanted and wanted not in full_names
+        return module == wanted or (is_a_start and module.startswith((f"{wanted}.", f"{wanted}-")))
+
+    def _is_in_range(self, version: str) -> bool:
+        low, high = self.low.strip("<>"), self.high.strip("<>")
+        if (version == low and low != self.low) or (version == high and high != self.high):
+            return False
+        key = natural_key(version)
+        return (not low or natural_key(low) <= key) and (not high or key <= natural_key(high))
+
+
+class Request(NamedTuple):
+    """A module's request. Any one of its options meets it."""
+
+    asker: str
+    kind: RequestKind
+    options: tuple[Option, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each option."""
+        return tuple(option.name for option in self.options)
+
+    @property
+    def met(self) -> Option | None:
+        """The option that was met."""
+        return next((option for option in self.options if option.met_by), None)
+
+
+class Question(NamedTuple):
+    """A module's test of whether another is loaded."""
+
+    asker: str
+    name: str
+    met_by: str = ""

@@ -1,0 +1,74 @@
+-- Writes the notes that notes.py reads, and tells the site's code from Lmod's own.
+local here = ...
+local file = assert(io.open(os.getenv("MODPROOF_NOTES"), "a"))
+local write, getinfo = file.write, debug.getinfo
+local notes = {here = here, plain_open = io.open, hooks_running = 0}
+local ESCAPES = {["\\"] = "\\\\", ["\t"] = "\\t", ["\n"] = "\\n"}
+local written = {}
+
+local function line_of(...)
+   local words = {...}
+   for i = 1, select("#", ...) do
+      words[i] = tostring(words[i] or ""):gsub("[\\\t\n]", ESCAPES)
+   end
+   return table.concat(words, "\t") .. "\n"
+end
+
+function notes.add(...)
+   write(file, line_of(...))
+end
+
+function notes.once(kind, subject)
+   local key = kind .. tostring(subject)
+   if not written[key] then
+      written[key] = true
+      notes.add(kind, subject)
+   end
+end
+
+-- Call this before anything that may hang, fork or write notes of its own.
+function notes.flush()
+   file:flush()
+end
+
+-- Some sites keep their SitePackage.lua among Lmod's files.
+function notes.is_lmods(path)
+   if path:find("/SitePackage%.lua$") then return false end
+   return path:find(notes.lmod_folder, 1, true) == 1 or path:find(here, 1, true) == 1
+end
+
+local function is_foreign(frame)
+   if frame.what == "C" or frame.what == "tail" then return false end
+   return not notes.is_lmods(frame.source:sub(2)) and not frame.source:find("^@.*/posix[/.]")
+end
+
+-- Whether the site's code or a modulefile is among the next `depth` callers.
+function notes.is_called_by_foreign_code(depth)
+   for level = 3, 2 + depth do
+      local frame = getinfo(level, "S")
+      if not frame then break end
+      if is_foreign(frame) then return true end
+   end
+   return false
+end
+
+-- Has `on_call` see the arguments of each call to a function, once Lmod has started.
+function notes.before(library, name, on_call)
+   local plain = library[name]
+   if type(plain) ~= "function" then return end
+   library[name] = function(...)
+      if notes.lmod_folder then on_call(...) end
+      return plain(...)
+   end
+end
+
+function notes.around(library, name, enter, leave)
+   local plain = library[name]
+   local function left(...) leave(...); return ... end
+   library[name] = function(...)
+      enter(...)
+      return left(plain(...))
+   end
+end
+
+return notes

@@ -1,0 +1,78 @@
+"""The variables that belong to a software stack which the caller has set up, as by EESSI's `init/bash`.
+
+The stack's hooks and modulefiles rely on them. The caller's other variables stay out of the check, since
+they may hold secrets, or hide a fault that users have.
+"""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Iterable, Mapping
+
+from modproof.base.files import contents
+from modproof.base.redaction import Secrets
+from modproof.base.secret_forms import is_secret_variable
+from modproof.observe.search_path import folders
+
+_HOOK_SETTINGS = ("LMOD_PACKAGE_PATH", "MODULES_SITECONFIG")
+_OF_THE_CALLER = re.compile(
+    r"HOME|(OLD)?PWD|TMP(DIR)?|USER|LOGNAME|HOSTNAME|SHELL|TERM|.*PATH|LD_.*|LOADEDMODULES|_.*"
+    r"|(SLURM|PBS|SSH|SUDO|XDG|CUDA|MODPROOF)_.*"
+)
+_OF_NO_ONE_STACK = ("/", "/usr", "/usr/local", "/opt", "/var", "/home", "/tmp")
+_WORD = re.compile(r"\w+")
+
+
+def variables_of_the_stack(
+    caller: Mapping[str, str], login: Mapping[str, str], *, with_path: bool
+) -> dict[str, str]:
+    """The caller's variables that go with the module trees and hooks which a login does not have.
+
+    Those are the variables that name a folder above the trees, such as EESSI_PREFIX, all others that start
+    with the same word, and all that the hooks name.
+    With `with_path`, PATH also gains its entries in those folders.
+    """
+    hooks = _added(caller, login, _HOOK_SETTINGS)
+    places = [*_added(caller, login, ["MODULEPATH"]), *hooks]
+
+    def is_a_prefix(folder: str) -> bool:
+        folder = folder.rstrip("/") or "/"
+        is_general = folder in (*_OF_NO_ONE_STACK, caller.get("HOME"))
+        return not is_general and any(f"{place}/".startswith(f"{folder}/") for place in places)
+
+    candidates = {name: value for name, value in caller.items() if _may_be_kept(name, value)}
+    prefixes = {name: value for name, value in candidates.items() if is_a_prefix(value)}
+    families = {name.partition("_")[0] for name in prefixes}
+    named = _words_in(hooks)
+    kept = {
+        name: value
+        for name, value in candidates.items()
+        if name.partition("_")[0] in families or name in named
+    }
+    inside = tuple(f"{prefix.rstrip('/')}/" for prefix in prefixes.values())
+    programs = [
+        folder
+        for folder in _added(caller, login, ["PATH"])
+        if folder.startswith(inside) or is_a_prefix(folder.rpartition("/")[0])
+    ]
+    if programs and with_path:
+        kept["PATH"] = ":".join([*programs, login["PATH"]])
+    return kept
+
+
+def _added(caller: Mapping[str, str], login: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    return [path for name in names for path in folders(caller, name) if path not in folders(login, name)]
+
+
+def _may_be_kept(name: str, value: str) -> bool:
+    is_secret = is_secret_variable(name) or bool(Secrets.in_variables([(name, value)]))
+    return not is_secret and not _OF_THE_CALLER.fullmatch(name)
+
+
+def _words_in(hooks: Iterable[str]) -> set[str]:
+    words: set[str] = set()
+    for place in hooks:
+        for path in (place, *glob.glob(f"{glob.escape(place)}/*.lua")):
+            words.update(_WORD.findall(contents(path)))
+    return words

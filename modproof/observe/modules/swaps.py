@@ -1,0 +1,67 @@
+"""Finds the versions that a load replaced while a loaded module still needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from modproof.observe.modules.modulefile import short_name
+from modproof.observe.modules.record import Record
+from modproof.observe.modules.requests import Option
+
+
+@dataclass(frozen=True)
+class Swap:
+    """A version that `asker` needs, and the one that stands in its place."""
+
+    asker: str
+    needed: str
+    replacement: str
+
+
+# Loads the replacement, and then the asker. It gives the record of that load, or None if it failed.
+Trial = Callable[[Swap], "Record | None"]
+
+
+def find_swaps(record: Record, loaded: Sequence[str], trial: Trial) -> tuple[Swap, ...]:
+    """The swaps in the record of a whole order of commands, after which these modules are loaded.
+
+    A module that tests what is loaded may ask for its version only if it finds no other. A trial tells.
+    """
+    swaps = []
+    requested = dict.fromkeys(_replaced_requests(record, loaded))
+    for swap in {**requested, **dict.fromkeys(_replaced_answers(record, loaded))}:
+        tested = {each.name.partition("/")[0] for each in record.questions if each.asker == swap.asker}
+        tried = trial(swap) if swap.needed.partition("/")[0] in tested else None
+        if _insists(swap, tried) if tried else swap in requested:
+            swaps.append(swap)
+    return tuple(swaps)
+
+
+def _replaced_requests(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
+    full_names = {*record.evaluated, *(each.met.met_by for each in record.requests if each.met)}
+    by_package = {short_name(name): name for name in loaded}
+    for request in record.requests:
+        met = request.met
+        if not met or met.wanted in loaded or request.asker not in loaded:
+            continue
+        replacement = by_package.get(short_name(met.met_by))
+        if replacement and not _is_met(request.options, loaded, full_names):
+            yield Swap(request.asker, met.wanted if met.wanted in full_names else met.met_by, replacement)
+
+
+def _is_met(options: Sequence[Option], loaded: Sequence[str], full_names: set[str]) -> bool:
+    return any(option.accepts(module, full_names) for option in options for module in loaded)
+
+
+def _replaced_answers(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
+    """A module that finds its version loaded does not ask for it."""
+    by_package = {short_name(name): name for name in loaded}
+    for asker, name, met_by in record.questions:
+        if name == met_by and name not in loaded and asker in loaded and short_name(name) in by_package:
+            yield Swap(asker, name, by_package[short_name(name)])
+
+
+def _insists(swap: Swap, tried: Record) -> bool:
+    asked = [each.met for each in tried.requests if each.asker == swap.asker and each.met]
+    return any(swap.needed in (option.wanted, option.met_by) for option in asked)
