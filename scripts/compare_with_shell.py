@@ -5,7 +5,7 @@ It shares no code with modproof. Each line starts with its kind:
 
   false-pass   the report has the module working, and the shell does not load it
   false-alarm  the shell loads it, and the report has it failing
-  status       both load it, and only one of them sees a status other than 0
+  status       both load it, and only the shell sees a status other than 0
   missing      `spider` or a walk finds a modulefile that the report lacks
   undecided    a shell ran out of time, or the search for prerequisites out of tries
   note         no disagreement as such: a fault of a module that loads, or a file behind another
@@ -36,7 +36,7 @@ from pathlib import Path
 
 import yaml
 
-FAULTS_OF_A_LOADED_MODULE = ("version-swap", "modulefile-prompts")
+FAULTS_OF_A_LOADED_MODULE = ("version-swap", "modulefile-prompts", "shell-unsupported")
 NEEDS_ONE_OF = re.compile(
     r"one of these module\(s\) must be loaded:\s*(.+)|must be loaded first:\s*(.+)"
     r"|Load of requirement (.+) failed"
@@ -117,10 +117,11 @@ class Shell:
             files = [file for file in out.iterdir() if file.is_file() and not file.is_symlink()]
             return {file.name: os.fsdecode(file.read_bytes()) for file in files}
 
-    def load(self, names):
+    def load(self, names, variants=()):
+        commands = [[name, *(variants if name == names[-1] else ())] for name in names]
         lines = [
-            f'module load {shlex.quote(name)} >"$_out/{step}" 2>&1; echo $? >>"$_out/statuses"'
-            for step, name in enumerate(names)
+            f'module load {shlex.join(words)} >"$_out/{step}" 2>&1; echo $? >>"$_out/statuses"'
+            for step, words in enumerate(commands)
         ]
         lines.append('printf %s "$LOADEDMODULES" >"$_out/loaded"; printf %s "$MODULEPATH" >"$_out/path"')
         files = self.run("\n".join(lines), self.options.timeout * max(len(names), 1))
@@ -199,7 +200,7 @@ def compare(shell, result, names):
     )
     causes = {result.get("cause"), *(other["cause"] for other in evidence.get("other_problems", []))}
     commands = evidence.get("loads") or [*parents, module]
-    outcome = shell.load(commands)
+    outcome = shell.load(commands, evidence.get("variants", ()))
 
     def line(kind, what):
         claim = " ".join(filter(None, (status, result.get("cause"))))
@@ -212,11 +213,10 @@ def compare(shell, result, names):
         if not is_loaded:
             return line("false-pass", f"not loaded: {' '.join(outcome.messages[-1].split())[:200]}")
         is_explained = causes & {"load-warns", "modulefile-prints"}
-        if (outcome.statuses[-1] and not is_explained) or (
-            "load-warns" in causes and not outcome.statuses[-1]
-        ):
+        if outcome.statuses[-1] and not is_explained:
             return line("status", f"status {outcome.statuses[-1]}")
-        return None
+        # A warning, or a command that fails before the last, leaves the status at 0.
+        return line("note", "status 0") if "load-warns" in causes and not outcome.statuses[-1] else None
     if status not in ("fail", "blocked"):
         return line("note", "loaded") if is_loaded else None
     if not is_loaded:

@@ -25,7 +25,7 @@ class Needs:
 def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
     """All that were loaded with the module or, if it did not load, those that it asked for.
 
-    For a module that the run leaves alone, only its text can suggest them.
+    Its text suggests those that a failed load did not get to, and those of a module that is left alone.
     """
     load = module.load
     if module.loaded:
@@ -35,8 +35,7 @@ def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
         if isinstance(load, Load):
             names = [*load.asked, *load.needs]
             names += [*load.failure.chain, *load.failure.names] if load.failure else []
-        elif module.left_alone_because:
-            names += module.file.hints.mentions
+        names += module.file.hints.mentions
         others = [stack.aliases.get(name, name) for name in names if name != module.name]
         found = [meant for name in others for meant in _modules_meant_by(name, names, stack)]
     return tuple([other.id for other in dict.fromkeys(found) if other.file.path != module.file.path])
@@ -62,8 +61,10 @@ class DependencyGraph:
 
     def needs_of(self, module: ModuleFacts) -> Needs:
         """What the module needs directly."""
-        load = module.load if isinstance(module.load, Load) else None
-        asked = {*(load.needs if load else module.file.hints.mentions), *module.working_order}
+        load = module.loaded
+        asked = set(load.needs if load else (found.name for found in module.dependencies))
+        asked.update(module.working_order)
+        named = load.pinned if load else module.file.hints.mentions
         direct = [
             found for found in module.dependencies if found.name in asked or short_name(found.name) in asked
         ]
@@ -71,7 +72,7 @@ class DependencyGraph:
         for found in direct:
             rest.difference_update(self._stack.by_id[found].dependencies)
         direct += [found for found in module.dependencies if found in rest and found.name not in self._sticky]
-        exact = {*module.load_order, *(module.loaded.pinned if module.loaded else asked)}
+        exact = {*module.load_order, *(self._stack.aliases.get(name, name) for name in named)}
         pinned = tuple(found for found in direct if found.name in exact)
         unpinned = tuple(found for found in direct if found.name not in exact)
         return Needs(pinned, unpinned, tuple(found for found in self._lenders(module) if found not in pinned))

@@ -43,11 +43,12 @@ def _replaced_requests(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
     by_package = {short_name(name): name for name in loaded}
     for request in record.requests:
         met = request.met
-        if not met or met.wanted in loaded or request.asker not in loaded:
+        if not met or request.asker not in loaded:
             continue
+        needed = met.wanted if met.wanted in full_names else met.met_by
         replacement = by_package.get(short_name(met.met_by))
-        if replacement and not _is_met(request.options, loaded, full_names):
-            yield Swap(request.asker, met.wanted if met.wanted in full_names else met.met_by, replacement)
+        if needed not in loaded and replacement and not _is_met(request.options, loaded, full_names):
+            yield Swap(request.asker, needed, replacement)
 
 
 def _is_met(options: Sequence[Option], loaded: Sequence[str], full_names: set[str]) -> bool:

@@ -51,9 +51,10 @@ end
 
 -- The five words for one name of a request, as record.py reads them.
 local function describe(words, kind, name, is_met)
-   local asked, resolved = name.as_asked, name:userName()
-   local is_alias = resolved:sub(1, #asked) ~= asked
-   words[#words + 1] = is_alias and resolved or asked
+   -- By now an alias has become the name that it stands for, and the start of a version is still that.
+   local package, version = name:sn(), name.__versionStr
+   local was_looked_up = package and name.__sType == "load"
+   words[#words + 1] = was_looked_up and package .. (version and "/" .. version or "") or name:userName()
    words[#words + 1] = name.__is or ""
    words[#words + 1] = name.__ie or ""
    words[#words + 1] = is_met and loaded_version(name) or ""
