@@ -11,12 +11,12 @@ from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.cli.parser import Parser
-from modproof.compliance.retiring import WHOLE_RUN_CAUSES, retirable, retire
+from modproof.compliance.retiring import retirable, retire
 from modproof.config.values import cause_named
 from modproof.history.names import NodeName
 from modproof.history.store import Store
 from modproof.render.retirement import retirement_lines
-from modproof.results.causes import Cause
+from modproof.results.causes import UNUSABLE_RUN, Cause
 from modproof.results.check_ids import names_check
 from modproof.results.model import Result
 
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     items = retirable(store, clock.now(), partial(_is_selected, arguments))
     if not items and not any(selection):
         print("nothing could be retired")
-    elif not items and arguments.cause in WHOLE_RUN_CAUSES:
+    elif not items and arguments.cause in UNUSABLE_RUN:
         raise InputError(f"none of these nodes has the error {arguments.cause}")
     elif not items:
         raise InputError(
@@ -77,4 +77,4 @@ def _is_selected(arguments: argparse.Namespace, node: NodeName, problem: Result)
         return False
     if arguments.cause:
         return bool(problem.cause == arguments.cause)
-    return problem.cause not in WHOLE_RUN_CAUSES
+    return problem.cause not in UNUSABLE_RUN  # A whole run is retired only by naming its cause.

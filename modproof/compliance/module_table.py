@@ -9,9 +9,9 @@ from enum import Enum
 
 from modproof.config.gpu_fit import Runs
 from modproof.config.inventory import short_model
-from modproof.results.causes import Cause
+from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import DECLARED, FAULTS, NodeReport, Result, Status, unwaived
+from modproof.results.model import FAULTS, NodeReport, Result, Status, unwaived
 from modproof.results.modules import ModuleRecord, Place, in_order, records_of, were_links_checked
 
 
@@ -81,7 +81,7 @@ def _state_of(record: ModuleRecord, node: NodeReport) -> State:
     statuses = {_status_behind(problem, node) for problem in record.problems}
     if Status.FAIL in statuses:
         return State.BROKEN
-    if any(problem.cause in DECLARED for problem in record.problems):
+    if any(problem.cause in EXEMPTIONS for problem in record.problems):
         return State.RESTRICTED
     if Status.ERROR in statuses or record.is_left_alone:
         return State.NOT_CHECKED

@@ -31,7 +31,7 @@ from modproof.config.site import Site
 from modproof.config.support import Abilities, rule_objection
 from modproof.history.names import NodeName
 from modproof.history.runs import History, Run
-from modproof.results.causes import Cause, Scope
+from modproof.results.causes import STACK_NOT_UP, UNUSABLE_MODULEFILE, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.evidence import Evidence
@@ -45,7 +45,6 @@ _GPU_CHECKS = (
     Check.GPU_REMAPPING,
     Check.GPU_XIDS,
 )
-_MODULES_OUT_OF_REACH = (Cause.TREE_MISSING, Cause.MODULE_SYSTEM_MISSING, Cause.MODULEFILE_UNREADABLE)
 _MODULE_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.SOFTWARE_TREES)
 
 
@@ -232,7 +231,7 @@ def _is_as_new(view: View, other: View) -> bool:
 def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[Proof]) -> bool:
     """Whether the run lost the module system or a tree, and was left without any ncu."""
     fault, view = entry.result, entry.view
-    if fault.check not in _MODULE_CHECKS or fault.cause not in _MODULES_OUT_OF_REACH:
+    if fault.check not in _MODULE_CHECKS or fault.cause not in STACK_NOT_UP | UNUSABLE_MODULEFILE:
         return False
     if any(toolkit.ncu for toolkit in view.report.toolkits) or ledger.is_detour(view):
         return False

@@ -21,9 +21,6 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import GpuSource
 from modproof.results.model import Result, Status
 
-# These stand for whole runs, so they are retired only when asked for by their cause.
-WHOLE_RUN_CAUSES = (Cause.STALE_REPORT, Cause.STORE_DAMAGED)
-
 
 @dataclass(frozen=True)
 class Retirable:

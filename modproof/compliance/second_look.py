@@ -28,37 +28,6 @@ ABOUT_ALL_MODULES = (
 )
 _ABOUT_ALL_GPUS = (Check.GPUS, Check.DRIVER, Check.DEVICE_FILES)
 PROBE_CHECKS = (Check.KERNEL, Check.PROFILE)
-# A run with no site file does not ask the questions that these answer.
-_FROM_THE_SITE_FILE = (
-    Cause.GPU_MISSING,
-    Cause.GPU_UNEXPECTED,
-    Cause.DRIVER_UNEXPECTED,
-    Cause.COUNTERS_OPEN_AGAINST_POLICY,
-    Cause.COUNTERS_REBOOT_PENDING,
-    Cause.COUNTERS_NOT_PERSISTENT,
-    Cause.CPU_PROFILING_RESTRICTED,
-    Cause.CPU_PROFILING_OPEN_AGAINST_POLICY,
-    Cause.MODULE_MISSING,
-    Cause.ROOT_MISMATCH,
-    Cause.VERSION_MISMATCH,
-    Cause.COMMAND_FAILED,
-    Cause.NCU_UI_BROKEN,
-    Cause.LOGIN_BROKEN,
-    Cause.NO_USABLE_TOOLKIT,
-    Cause.DEFAULT_CANNOT_PROFILE,
-    Cause.BENCH_SLOW,
-)
-
-
-# Another account may be let in where the one that found these was not.
-_ABOUT_THE_USER = (
-    Cause.PERMISSION_DENIED,
-    Cause.MODULEFILE_UNREADABLE,
-    Cause.NOT_EXECUTABLE,
-    Cause.DEVICE_FILES_DENIED,
-    Cause.COUNTERS_RESTRICTED,
-    Cause.LOCK_BLOCKED,
-)
 
 
 def ends_fault(fault: Result, earlier: View, later: View) -> bool:
@@ -128,9 +97,9 @@ def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
     if fault.check in DEEP_CHECKS and not later.report.deep and later.load_of(fault.module, fault.parents):
         return False
     is_another_user = later.report.user != earlier.report.user
-    if is_another_user and (later.report.user == "root" or fault.cause in _ABOUT_THE_USER):
+    if is_another_user and (later.report.user == "root" or fault.depends_on_the_user):
         return False
-    return later.had_site_file or not earlier.had_site_file or fault.cause not in _FROM_THE_SITE_FILE
+    return later.had_site_file or not earlier.had_site_file or not fault.depends_on_the_site_file
 
 
 def _is_about_a_whole_file(fault: Result, earlier: View) -> bool:

@@ -15,11 +15,9 @@ from modproof.compliance.second_look import PROBE_CHECKS
 from modproof.compliance.view import View
 from modproof.history.names import unproved_note
 from modproof.history.store import Store
-from modproof.results.causes import Cause
+from modproof.results.causes import POSTPONED
 from modproof.results.check_ids import Check
 from modproof.results.model import ModulePlace
-
-_NOT_TRIED = (Cause.GPU_BUSY, Cause.GPU_UNTESTED, Cause.NOT_REACHED)
 
 
 def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
@@ -50,7 +48,7 @@ def _unproved(ledger: Ledger, now: View, toolkits: list[ModulePlace]) -> list[in
     tried = [(entry.view, entry.result) for entry in ledger.observations]
     for view in ledger.views[ledger.views.index(ledger.latest) :]:
         if not (has_node_changed(view, now) or ledger.is_detour(view)):
-            tried += [(view, result) for result in view.report.own if result.cause not in _NOT_TRIED]
+            tried += [(view, result) for result in view.report.own if result.cause not in POSTPONED]
     settled = {
         (result.check, (result.module, result.parents), view.gpu_places.get(result.gpu))
         for view, result in tried

@@ -5,27 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 
 from modproof.history.runs import Run
-from modproof.results.causes import Cause
+from modproof.results.causes import NOT_LOOKED_AT, STACK_NOT_UP, Cause
 from modproof.results.check_ids import Check, is_site_check, names_check
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Gpu, Key, ModulePlace, Result, Status, Toolkit, unwaived
 
 LISTING_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND)
-
-# A result with one of these causes says only that its subject was not looked at.
-NOT_LOOKED_AT = (
-    Cause.NOT_REACHED,
-    Cause.GPU_BUSY,
-    Cause.GPU_UNTESTED,
-    Cause.NO_GPU,
-    Cause.HEALTH_UNREAD,
-    Cause.CHECKED_AS_ROOT,
-    Cause.BENCH_TOOL_MISSING,
-    Cause.NOT_RUN,
-    Cause.SKIPPED,
-)
-# With one of these faults, a run cannot tell what is installed.
-_HIDES_THE_STACK = (Cause.TREE_MISSING, Cause.MODULE_SYSTEM_MISSING)
 # These are about one run or one report, so there is nothing to look at again.
 _ABOUT_THE_RUN = (
     Check.CHECKS,
@@ -177,7 +162,7 @@ class View:
             return False
         for problem in map(unwaived, self.report.own_notable):
             is_unknown = problem.status in (Status.ERROR, Status.BLOCKED)
-            is_lost = problem.status is Status.FAIL and problem.cause in _HIDES_THE_STACK
+            is_lost = problem.status is Status.FAIL and problem.cause in STACK_NOT_UP
             if problem.check in (*LISTING_CHECKS, Check.SOFTWARE_TREES) and (is_unknown or is_lost):
                 return False
         return True
@@ -222,7 +207,7 @@ class View:
         if problem.status is Status.BLOCKED:
             blocker = self.result(problem.blocked_by) if problem.blocked_by else None
             is_known = blocker is not None and unwaived(blocker).status is Status.FAIL
-            return not is_known or problem.cause in _HIDES_THE_STACK
+            return not is_known or problem.cause in STACK_NOT_UP
         return False
 
 

@@ -11,11 +11,10 @@ from modproof.base import nodesets
 from modproof.base.patterns import literal
 from modproof.base.versions import natural_key
 from modproof.compliance.extent import DRAIN, extent_of
-from modproof.compliance.view import NOT_LOOKED_AT
 from modproof.compliance.waivers import as_measured
 from modproof.config.values import NodeSetText
 from modproof.config.waivers import Severity, Waiver
-from modproof.results.causes import CAUSES, Cause, Scope
+from modproof.results.causes import CAUSES, NOT_LOOKED_AT, Cause, Scope
 from modproof.results.check_ids import IN_A_RUN, Check, is_site_check
 from modproof.results.model import FAULTS, NodeReport, Report, Result, Status
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from modproof.results.causes import Cause
-from modproof.results.model import DECLARED, Key, Result, Status
+from modproof.results.causes import EXEMPTIONS, Cause
+from modproof.results.model import Key, Result, Status
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _can_explain(suspected: Suspected) -> bool:
     problem = suspected.problem
     if problem.cause == Cause.SKIPPED:
         return bool(suspected.because)  # Only then is something known to be wrong.
-    return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in DECLARED
+    return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in EXEMPTIONS
 
 
 def _behind(problem: Result, root: Result) -> Result:

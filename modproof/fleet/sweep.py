@@ -27,7 +27,7 @@ from modproof.fleet.known_nodes import KnownNodes
 from modproof.fleet.release import difference, own_release
 from modproof.fleet.routes import Route, SshRouter
 from modproof.fleet.store_writer import StoreWriter
-from modproof.results.causes import Cause
+from modproof.results.causes import NOT_UP, Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import NodeReport, Result, StackResults, Status
 from modproof.system.orphans import no_orphans
@@ -37,16 +37,6 @@ _MAX_RECONNECTS = 8
 _TIMER_INTERVAL = 0.1
 _START_GRACE = 5.0  # Seconds that a node gets to say hello, beyond the queue time and one step's timeout.
 _RUN_GRACE = 30.0  # Seconds that a node gets to report, beyond its own deadline.
-# A node that is still starting up fails with these.
-_START_UP_CAUSES = (
-    Cause.DRIVER_NOT_LOADED,
-    Cause.FABRIC_NOT_READY,
-    Cause.DEVICE_FILES_MISSING,
-    Cause.GPU_MISSING,
-    Cause.TREE_MISSING,
-    Cause.MODULE_SYSTEM_MISSING,
-    Cause.LOGIN_BROKEN,
-)
 
 
 @dataclass(frozen=True)
@@ -340,6 +330,6 @@ def _may_recover(node: NodeReport) -> bool:
     for result in node.own:
         if result.status is Status.ERROR:
             return True
-        if result.status is Status.FAIL and result.cause in _START_UP_CAUSES:
+        if result.status is Status.FAIL and result.cause in NOT_UP:
             return True
     return False

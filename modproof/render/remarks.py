@@ -13,7 +13,7 @@ from modproof.compliance.waivers import SUGGESTED_EXTENT
 from modproof.config.gpu_fit import Runs
 from modproof.render.brevity import Brevity
 from modproof.render.wording import reuse_note
-from modproof.results.causes import Cause
+from modproof.results.causes import UNSUITABLE_TOOLKIT, Cause
 from modproof.results.check_ids import DEEP_CHECKS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import (
@@ -165,10 +165,4 @@ def _untested(node: NodeReport, brevity: Brevity) -> str:
 
 
 def _was_left_out(profile: Result) -> bool:
-    is_about_the_toolkit = profile.cause in (
-        Cause.RULE_FORBIDS,
-        Cause.ARCHITECTURE_UNSUPPORTED,
-        Cause.DRIVER_TOO_OLD,
-        Cause.NCU_MISSING,
-    )
-    return profile.status is Status.NOT_APPLICABLE and is_about_the_toolkit
+    return profile.status is Status.NOT_APPLICABLE and profile.cause in UNSUITABLE_TOOLKIT

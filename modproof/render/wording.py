@@ -12,11 +12,10 @@ from modproof.base.versions import natural_key
 from modproof.compliance.overview import Overview
 from modproof.compliance.waivers import WaiverNote
 from modproof.render.brevity import Brevity
-from modproof.results.causes import Cause
+from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
 from modproof.results.model import (
-    DECLARED,
     FAULTS,
     WORST_FIRST,
     ModulePlace,
@@ -125,7 +124,7 @@ def waiver_line(note: WaiverNote, brevity: Brevity) -> str:
 def what_was_proved(node: NodeReport) -> str:
     """How many modules load and link, and of how many some software ran."""
     stack = node.stack
-    excused = {(result.module, result.parents) for result in stack.notable if result.cause in DECLARED}
+    excused = {(result.module, result.parents) for result in stack.notable if result.cause in EXEMPTIONS}
     left_alone = modules_left_alone(stack)
     sound = len(stack.modules) - len(stack.broken_modules | excused | left_alone)
     ran = len(stack.modules_that_ran - excused)

@@ -15,6 +15,7 @@ from modproof.base.records import RecordError, from_data, to_data, to_json
 from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Cause, Description, Scope
 from modproof.results.check_ids import RUNNING_CHECKS, Check
+from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence
 
 
@@ -40,8 +41,6 @@ WORST_FIRST = (
     Status.PASS,
     Status.NOT_APPLICABLE,
 )
-# With these causes the site file exempts a module, and so all that depend on it.
-DECLARED = (Cause.DECLARED_REFUSAL, Cause.GROUP_RESTRICTED)
 
 
 @dataclass(frozen=True)
@@ -126,6 +125,20 @@ class Result:
     def description(self) -> Description | None:
         """What the catalogue says about its cause. None for a pass, or a cause of a later release."""
         return CAUSES.get(self.cause) if self.cause else None
+
+    @property
+    def depends_on_the_user(self) -> bool:
+        """Whether a run as another user may pass, although this fault is still there."""
+        return DependsOn.USER in self._depends_on
+
+    @property
+    def depends_on_the_site_file(self) -> bool:
+        """Whether a run with no site file may pass, although this fault is still there."""
+        return not self._depends_on.isdisjoint((DependsOn.SITE_FILE, DependsOn.SITE_FILE_ALONE))
+
+    @property
+    def _depends_on(self) -> set[DependsOn]:
+        return {self.description.depends_on} if self.description else set()
 
     @property
     def carried_from(self) -> str | None:

@@ -19,17 +19,10 @@ from modproof.config.site import Site
 from modproof.config.support import Abilities, Objection, is_known_to_support, objection
 from modproof.config.values import Profiling
 from modproof.history.names import NodeName
-from modproof.results.causes import Cause, Scope
+from modproof.results.causes import UNSUITABLE_TOOLKIT, Cause, Scope
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Result, Status, Toolkit, unwaived
 
-# Why a profile was not tried. If nodes differ, the first of these is shown.
-_REFUSALS = (
-    Cause.RULE_FORBIDS,
-    Cause.ARCHITECTURE_UNSUPPORTED,
-    Cause.DRIVER_TOO_OLD,
-    Cause.NCU_MISSING,
-)
 _FORMAT_1_RULE = re.compile(r"site rule: \w+ needs ([^;]+)")
 
 
@@ -90,10 +83,15 @@ def measured_cell(
     if failures:
         return Cell("fails", f"does not work ({min(profile.result.cause_or_check for profile in failures)})")
     if refusals:
-        return refused_cell(min(refusals, key=lambda found: (_REFUSALS.index(found.cause), found.reason)))
+        return refused_cell(min(refusals, key=_site_rule_first))
     if any(site.node(profile.node.node).profiling is Profiling.PENDING for profile in closed):
         return Cell("closed", "not enabled yet")
     return Cell("closed", "closed by site policy") if closed else predicted
+
+
+def _site_rule_first(found: Objection) -> tuple[bool, Cause, str]:
+    """Decides which reason is shown, if nodes differ in why they did not try a toolkit."""
+    return found.cause != Cause.RULE_FORBIDS, found.cause, found.reason
 
 
 def is_failure(node: NodeReport, result: Result) -> bool:
@@ -139,13 +137,17 @@ def _verified(
 def _objection_in(result: Result) -> Objection | None:
     """Why the run did not expect this profile to work."""
     stated = result.evidence.get(Evidence.OBJECTION)
-    if isinstance(stated, dict) and stated.get("cause") in _REFUSALS:
+    if isinstance(stated, dict) and Cause(str(stated.get("cause"))) in UNSUITABLE_TOOLKIT:
         return Objection(Cause(stated["cause"]), str(stated.get("reason")), stated.get("needs"))
     # Format 1 has a site's rule only as a sentence.
     sentence = str(result.evidence.get(Evidence.UNSUPPORTED, result.message))
     if rule := _FORMAT_1_RULE.match(sentence):
         return Objection(Cause.RULE_FORBIDS, sentence, rule[1])
-    return Objection(result.cause, result.message) if result.cause and result.cause in _REFUSALS else None
+    return (
+        Objection(result.cause, result.message)
+        if result.cause and result.cause in UNSUITABLE_TOOLKIT
+        else None
+    )
 
 
 def refused_cell(found: Objection) -> Cell:

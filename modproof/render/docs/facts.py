@@ -19,7 +19,7 @@ from modproof.config.docs import ClusterDocs
 from modproof.config.inventory import short_model
 from modproof.config.site import Site
 from modproof.render.docs.cells import BROKEN, Cell, Profile, is_failure, measured_cell, predicted_cell
-from modproof.results.causes import Cause
+from modproof.results.causes import UNUSABLE_MODULEFILE
 from modproof.results.check_ids import Check
 from modproof.results.model import ModulePlace, NodeReport, Toolkit
 
@@ -83,7 +83,7 @@ def with_catalogues(clusters: Sequence[Cluster], nodes: Sequence[NodeReport], si
 
 def _is_visible(row: ModuleRow) -> bool:
     """A file or a folder that the module system cannot use is in no user's list."""
-    for cause in (Cause.MODULEFILE_UNREADABLE, Cause.MODULEFILE_INVALID):
+    for cause in UNUSABLE_MODULEFILE:
         if cause in row.problems and not row.problems[cause].blocked_by:
             return False
     return not row.record.hidden
