@@ -21,7 +21,7 @@ from modproof.engine.outcome import (
     require_install,
 )
 from modproof.results.causes import CAUSES, Cause, Scope
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import STACK_ACCESS_CHECKS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
 from modproof.survey.gpus import GpuFacts, NodeGpus
@@ -41,10 +41,7 @@ from ._failed_probe import (
 )
 from ._repeat import as_typed
 
-_LISTING_RESULTS = tuple(
-    Key(check)
-    for check in (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND, Check.SOFTWARE_TREES)
-)
+_LISTING_RESULTS = tuple(map(Key, STACK_ACCESS_CHECKS))
 _MAX_OUTPUT = 1500
 _NONE_FOUND = "--node-only found no working toolkit to try; run a full check"
 _UNEXPLAINED_CAUSES = (Cause.PROFILE_FAILED, Cause.NO_COUNTER_VALUE)

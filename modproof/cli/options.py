@@ -20,7 +20,7 @@ from modproof.config.check_names import names_in
 from modproof.config.plan import DEFAULT_TIMEOUT, Options
 from modproof.config.site import Site, load_site, site_path
 from modproof.config.skips import SkippedCheck
-from modproof.results.check_ids import BUILT_IN, is_site_check
+from modproof.results.check_ids import TRAITS, is_site_check
 from modproof.results.figures import Reference, references_from
 from modproof.results.jsonform import read_report
 
@@ -204,7 +204,7 @@ def _require_known_checks(options: Options, site: Site) -> None:
     strangers = [name for name in (*options.skip, *site.skip_checks) if is_site_check(name)]
     if not strangers:
         return
-    known = set(BUILT_IN)
+    known = set(TRAITS)
     for top in (*map(Path, site.checks), *options.checks):
         with watchdog.waiting_for(f"the checks in {top}"):
             for path in CheckFolder.read(top, site.trust).check_files:

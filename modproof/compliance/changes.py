@@ -12,6 +12,7 @@ from modproof.history.names import NodeName
 from modproof.history.runs import Run
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
+from modproof.results.check_ids import IN_A_RUN
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Key, NodeReport, Result, Status
 from modproof.results.parts import declared_parts
@@ -104,9 +105,8 @@ def compare(
         old, new = before.get(identity(node), frozenset()), now[identity(node)]
         for fault in _new_or_grown(old, new):
             affected[BROKE, fault].append(node.node)
-        gone = {
-            fault for fault in old - new if fault.cause != Cause.GPU_BUSY
-        }  # An older release told of those.
+        # An older release told of busy GPUs.
+        gone = {fault for fault in old - new if fault.cause != Cause.GPU_BUSY}
         problems = defaultdict(list)
         for problem in node.notable if gone else ():
             if not is_busy(problem):
@@ -131,7 +131,7 @@ def _faults(problems: Iterable[Result]) -> Faults:
 
 def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
     """What a report itself finds, against the site file or other nodes, needs a complete run."""
-    is_the_reports = fault.key.check.startswith("policy") or fault.cause == Cause.ODD_NODE
+    is_the_reports = fault.key.check in IN_A_RUN or fault.cause == Cause.ODD_NODE
     return is_the_reports and (not node.complete or node.may_lack_modules)
 
 

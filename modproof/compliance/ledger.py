@@ -12,8 +12,6 @@ from modproof.base import clock
 from modproof.compliance.order import is_later, oldest_first
 from modproof.compliance.proofs import has_lost_its_basis
 from modproof.compliance.second_look import (
-    ABOUT_ALL_MODULES,
-    PROBE_CHECKS,
     ends_fault,
     ends_observation,
     is_module_gone,
@@ -23,7 +21,7 @@ from modproof.compliance.view import View
 from modproof.config.site import Site
 from modproof.history.runs import RetiredFault, Run
 from modproof.results.busy import was_too_busy_to_check
-from modproof.results.check_ids import Check, is_site_check
+from modproof.results.check_ids import ABOUT_ALL_MODULES, PROBE_CHECKS, Check, is_site_check
 from modproof.results.model import Gpu, Key, NodeReport, Result, Status, unwaived
 
 # A toolkit that no run has seen for this long is forgotten.

@@ -21,7 +21,6 @@ from modproof.compliance.installed_toolkits import installed_toolkits
 from modproof.compliance.ledger import Entry, Ledger
 from modproof.compliance.order import is_later
 from modproof.compliance.proofs import is_same_toolkit
-from modproof.compliance.second_look import PROBE_CHECKS
 from modproof.compliance.today import name_of
 from modproof.compliance.view import View
 from modproof.compliance.waivers import under_waivers
@@ -32,20 +31,10 @@ from modproof.config.support import Abilities, rule_objection
 from modproof.history.names import NodeName
 from modproof.history.runs import History, Run
 from modproof.results.causes import STACK_NOT_UP, UNUSABLE_MODULEFILE, Cause, Scope
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import GPU_CHECKS, PROBE_CHECKS, STACK_ACCESS_CHECKS, Check
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.evidence import Evidence
 from modproof.results.model import ModulePlace, NodeReport, Report, Result, Status, unwaived
-
-_GPU_CHECKS = (
-    Check.GPUS,
-    Check.DRIVER,
-    Check.DEVICE_FILES,
-    Check.GPU_RECOVERY,
-    Check.GPU_REMAPPING,
-    Check.GPU_XIDS,
-)
-_MODULE_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.SOFTWARE_TREES)
 
 
 class NcuState(str, Enum):
@@ -201,7 +190,7 @@ def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) ->
         fault = unwaived(entry.result)
         if fault.status is not Status.FAIL and fault.cause != Cause.DRIVER_HANGS:
             continue
-        if fault.check in _GPU_CHECKS:
+        if fault.check in GPU_CHECKS:
             # A waiver says that the node stays in service with its other GPUs.
             stops_users = not (rests_on_the_site_file(fault) or _is_waived(fault, node, site, now))
         elif fault.check in PROBE_CHECKS:
@@ -231,7 +220,7 @@ def _is_as_new(view: View, other: View) -> bool:
 def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[Proof]) -> bool:
     """Whether the run lost the module system or a tree, and was left without any ncu."""
     fault, view = entry.result, entry.view
-    if fault.check not in _MODULE_CHECKS or fault.cause not in STACK_NOT_UP | UNUSABLE_MODULEFILE:
+    if fault.check not in STACK_ACCESS_CHECKS or fault.cause not in STACK_NOT_UP | UNUSABLE_MODULEFILE:
         return False
     if any(toolkit.ncu for toolkit in view.report.toolkits) or ledger.is_detour(view):
         return False

@@ -8,26 +8,21 @@ from __future__ import annotations
 from dataclasses import replace
 
 from modproof.base.patterns import names_module
-from modproof.compliance.view import LISTING_CHECKS, View, expected_gpus, is_format_1_site_check
+from modproof.compliance.view import View, expected_gpus, is_format_1_site_check
 from modproof.results.causes import Cause, Scope
-from modproof.results.check_ids import DEEP_CHECKS, Check, is_site_check
+from modproof.results.check_ids import (
+    ABOUT_ALL_GPUS,
+    ABOUT_ALL_MODULES,
+    DEEP_CHECKS,
+    LISTING_CHECKS,
+    PROBE_CHECKS,
+    Check,
+    is_site_check,
+)
+from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence, GpuSource
 from modproof.results.figures import figures_of, missed_limits_of
 from modproof.results.model import Key, Result, Status, unwaived
-
-# These have one result for the node, and it depends on which modules the run found.
-ABOUT_ALL_MODULES = (
-    *LISTING_CHECKS,
-    Check.SOFTWARE_TREES,
-    Check.SPIDER_CACHE,
-    Check.DEFAULTS,
-    Check.LOGIN,
-    Check.LOCK,
-    Check.GPU_CAN_BE_PROFILED,
-    Check.DEFAULT_CUDA,
-)
-_ABOUT_ALL_GPUS = (Check.GPUS, Check.DRIVER, Check.DEVICE_FILES)
-PROBE_CHECKS = (Check.KERNEL, Check.PROFILE)
 
 
 def ends_fault(fault: Result, earlier: View, later: View) -> bool:
@@ -97,9 +92,10 @@ def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
     if fault.check in DEEP_CHECKS and not later.report.deep and later.load_of(fault.module, fault.parents):
         return False
     is_another_user = later.report.user != earlier.report.user
-    if is_another_user and (later.report.user == "root" or fault.depends_on_the_user):
+    if is_another_user and (later.report.user == "root" or DependsOn.USER in fault.depends_on):
         return False
-    return later.had_site_file or not earlier.had_site_file or not fault.depends_on_the_site_file
+    lacks_the_site_file = earlier.had_site_file and not later.had_site_file
+    return not (lacks_the_site_file and fault.depends_on & {DependsOn.SITE_FILE, DependsOn.SITE_FILE_ALONE})
 
 
 def _is_about_a_whole_file(fault: Result, earlier: View) -> bool:
@@ -150,7 +146,7 @@ def _has_the_same_subject(result: Result, earlier: View, later: View) -> bool:
         return _has_the_same_modules(result, earlier, later)
     if result.cause == Cause.GPU_UNEXPECTED:  # Taking the GPU out mends this one.
         return not hidden_gpus
-    return not (missing_gpus and (result.check in _ABOUT_ALL_GPUS or result.is_benchmark))
+    return not (missing_gpus and (result.check in ABOUT_ALL_GPUS or result.is_benchmark))
 
 
 def _has_the_same_modules(result: Result, earlier: View, later: View) -> bool:

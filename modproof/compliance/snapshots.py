@@ -8,10 +8,10 @@ from functools import lru_cache
 from modproof.base.identity import Same
 from modproof.base.patterns import names_module
 from modproof.compliance.ledger import Ledger
-from modproof.compliance.view import LISTING_CHECKS, View
+from modproof.compliance.view import View
 from modproof.config.inventory import short_model
 from modproof.results.causes import Cause
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import LISTING_CHECKS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Gpu, NodeReport, StackResults, Status, Toolkit, unwaived
 from modproof.results.modules import aliases_of

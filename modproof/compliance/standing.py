@@ -12,16 +12,15 @@ from modproof.base.identity import Same
 from modproof.compliance.ledger import Entry, Ledger
 from modproof.compliance.order import is_later
 from modproof.compliance.proofs import is_same_toolkit
-from modproof.compliance.second_look import PROBE_CHECKS, ends_observation
+from modproof.compliance.second_look import ends_observation
 from modproof.compliance.view import View
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
-from modproof.results.check_ids import Check, is_site_check
+from modproof.results.check_ids import NEED_AN_IDLE_GPU, PROBE_CHECKS, Check, is_site_check
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Key, NodeReport, Result, StackResults, Status
 
 _Changes = Mapping[Key, Optional[Result]]  # None takes a result out.
-_NEED_AN_IDLE_GPU = (*PROBE_CHECKS, Check.GPU_CAN_BE_PROFILED, Check.DEFAULT_CUDA)
 
 
 def standing_of(ledger: Ledger) -> NodeReport:
@@ -79,11 +78,7 @@ class _Draft:
         if busy is None:
             return
         for result in self._latest.report.own:
-            if (
-                result.check not in _NEED_AN_IDLE_GPU
-                or result.status is not Status.PASS
-                or result.gpu is None
-            ):
+            if result.check not in NEED_AN_IDLE_GPU or result.status is not Status.PASS or result.gpu is None:
                 continue
             if self._latest.gpu_places.get(result.gpu) not in proved and result.key not in self._changes:
                 where = {"module": result.module, "gpu": result.gpu, "parents": result.parents}

@@ -11,12 +11,11 @@ from modproof.base.errors import InputError
 from modproof.compliance.installed_toolkits import installed_toolkits
 from modproof.compliance.ledger import Ledger
 from modproof.compliance.proofs import has_node_changed
-from modproof.compliance.second_look import PROBE_CHECKS
 from modproof.compliance.view import View
 from modproof.history.names import unproved_note
 from modproof.history.store import Store
 from modproof.results.causes import POSTPONED
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import PROBE_CHECKS, Check
 from modproof.results.model import ModulePlace
 
 

@@ -6,34 +6,16 @@ from functools import cached_property
 
 from modproof.history.runs import Run
 from modproof.results.causes import NOT_LOOKED_AT, STACK_NOT_UP, Cause
-from modproof.results.check_ids import Check, is_site_check, names_check
+from modproof.results.check_ids import (
+    ABOUT_THE_RUN,
+    STACK_ACCESS_CHECKS,
+    TOOLKIT_BASICS,
+    Check,
+    is_site_check,
+    names_check,
+)
 from modproof.results.evidence import Evidence
 from modproof.results.model import FAULTS, Gpu, Key, ModulePlace, Result, Status, Toolkit, unwaived
-
-LISTING_CHECKS = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND)
-# These are about one run or one report, so there is nothing to look at again.
-_ABOUT_THE_RUN = (
-    Check.CHECKS,
-    Check.FENCE,
-    Check.SCRATCH,
-    Check.ANSWER,
-    Check.SCHEDULER,
-    Check.STORE,
-    Check.COMPLETE,
-    Check.REPORTED,
-    Check.FRESH,
-    Check.PEERS,
-    Check.POLICY_GPUS,
-    Check.POLICY_DRIVER,
-    Check.POLICY_COUNTERS,
-    Check.POLICY_CPU,
-    Check.POLICY_RULES,
-    Check.POLICY_REQUIRED,
-    Check.POLICY_ROOT,
-    Check.POLICY_CUDA,
-    Check.POLICY_NCU,
-)
-_TOOLKIT_CHECKS = (Check.LOAD, Check.PATHS, Check.PROGRAMS, Check.NVCC, Check.NCU)
 
 
 class View:
@@ -81,7 +63,7 @@ class View:
             return False
         if problem.check == Check.MODULES_FOUND and self.report.patterns:
             return False  # A pattern that matches nothing is no fault of the node's.
-        return problem.check not in _ABOUT_THE_RUN or is_format_1_site_check(problem)
+        return problem.check not in ABOUT_THE_RUN or is_format_1_site_check(problem)
 
     def is_blind(self, result: Result) -> bool:
         """Whether this result leaves open how its subject stands."""
@@ -110,7 +92,7 @@ class View:
     def sees_toolkit(self, place: ModulePlace) -> bool:
         """Whether the run found out if this module works as a toolkit."""
         module, parents = place
-        results = [self.result(Key(check, module, None, parents)) for check in _TOOLKIT_CHECKS]
+        results = [self.result(Key(check, module, None, parents)) for check in TOOLKIT_BASICS]
         return not any(result and self.is_blind(result) for result in results)
 
     @cached_property
@@ -163,7 +145,7 @@ class View:
         for problem in map(unwaived, self.report.own_notable):
             is_unknown = problem.status in (Status.ERROR, Status.BLOCKED)
             is_lost = problem.status is Status.FAIL and problem.cause in STACK_NOT_UP
-            if problem.check in (*LISTING_CHECKS, Check.SOFTWARE_TREES) and (is_unknown or is_lost):
+            if problem.check in STACK_ACCESS_CHECKS and (is_unknown or is_lost):
                 return False
         return True
 

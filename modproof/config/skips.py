@@ -5,27 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from modproof.results.check_ids import BUILT_IN, Check, names_check
+from modproof.results.check_ids import TRAITS, names_check
 
-# Without these a run proves nothing, or a report could pass with no run behind it.
-_ESSENTIAL = (
-    Check.MODULE_SYSTEM,
-    Check.MODULES_FOUND,
-    Check.LOAD,
-    Check.CHECKS,
-    Check.SCRATCH,
-    Check.ANSWER,
-    Check.SCHEDULER,
-    Check.STORE,
-    Check.COMPLETE,
-    Check.REPORTED,
-    Check.FRESH,
-)
-_GOES_WITH = {
-    Check.KERNEL: (Check.PROFILE, Check.GPU_CAN_BE_PROFILED, Check.DEFAULT_CUDA),
-    Check.PROFILE: (Check.GPU_CAN_BE_PROFILED, Check.DEFAULT_CUDA),
-}
-_BY_SPELLING = {check.replace("-", "_"): check for check in BUILT_IN}
+_BY_SPELLING = {check.replace("-", "_"): check for check in TRAITS}
 
 
 class SkippedCheck(str):
@@ -34,7 +16,7 @@ class SkippedCheck(str):
     def __new__(cls, text: str) -> SkippedCheck:
         name = text.strip().removeprefix("test_")
         name = _BY_SPELLING.get(name.lower().replace("-", "_"), name)
-        if name in _ESSENTIAL:
+        if name in TRAITS and not TRAITS[name].can_be_skipped:
             raise ValueError(f"the check '{name}' cannot be skipped, since a pass rests on it")
         return super().__new__(cls, name)
 
@@ -50,9 +32,9 @@ class Skips:
         """Those that are named, and those that cannot be judged without them."""
         reasons = {str(name): f"left out by --skip {name}" for name in by_option}
         reasons.update((str(name), f"the site file skips {name}") for name in by_the_site)
-        for name, reason in list(reasons.items()):
-            for follower in _GOES_WITH.get(name, ()):
-                reasons.setdefault(follower, reason)
+        for check, traits in TRAITS.items():  # A check is declared after the one that it needs.
+            if traits.needs in reasons:
+                reasons.setdefault(check, reasons[traits.needs])
         return cls(reasons)
 
     def why(self, check_id: str) -> str:

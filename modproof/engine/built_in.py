@@ -19,7 +19,7 @@ from modproof.engine.outcome import CheckEnded, Problem, Problems
 from modproof.engine.state import SEALED, Notes, notes_of, survey_of
 from modproof.engine.subjects import SUBJECTS, Subject
 from modproof.results.causes import Cause
-from modproof.results.check_ids import NODE_CHECKS, Check
+from modproof.results.check_ids import DEEP_CHECKS, NODE_ONLY_CHECKS, TRAITS, WITH_VARIANTS, Check
 from modproof.results.model import Key, Status
 from modproof.survey.survey import Survey
 
@@ -101,15 +101,17 @@ def pytest_pycollect_makeitem(collector: pytest.Module, name: str, obj: object) 
     if not (name.startswith("test_") and inspect.isfunction(obj)):
         return None
     check_id, arguments = _id_of(name), _arguments_of(obj)
-    if survey_of(collector.config).plan.options.node_only and check_id not in NODE_CHECKS:
+    survey = survey_of(collector.config)
+    if survey.plan.options.node_only and check_id not in NODE_ONLY_CHECKS:
         return []
-    subjects = [Subject()]
-    for argument in arguments & SUBJECTS.keys():
-        subjects = list(SUBJECTS[argument](survey_of(collector.config)))
-    if not subjects and survey_of(collector.config).plan.skips.why(check_id):
+    is_asked_for = survey.plan.is_deep or check_id not in DEEP_CHECKS
+    subjects = _subjects_of(arguments, survey) if is_asked_for else []
+    if not subjects and survey.plan.skips.why(check_id):
         subjects = [Subject()]  # Its subjects were not gathered, and the report must still say so.
     cases = []
     for subject in subjects:
+        if subject.variant and check_id not in WITH_VARIANTS:
+            raise TypeError(f"{name} has variants, so it must be declared with About.VARIANTS")
         full_id = f"{check_id}[{subject.variant}]" if subject.variant else check_id
         cases.append(Case(Key(full_id, subject.module, subject.gpu, subject.parents), subject))
     make = partial(BuiltInCheck.from_parent, collector, function=obj, arguments=arguments)
@@ -118,10 +120,18 @@ def pytest_pycollect_makeitem(collector: pytest.Module, name: str, obj: object) 
     return [make(name=_item_name(name, case.subject), cases=[case]) for case in cases]
 
 
+def _subjects_of(arguments: set[str], survey: Survey) -> list[Subject]:
+    for argument in arguments & SUBJECTS.keys():
+        return list(SUBJECTS[argument](survey))
+    return [Subject()]
+
+
 def _id_of(function_name: str) -> str:
     constant = function_name.removeprefix("test_").upper()
-    if not hasattr(Check, constant):
-        raise LookupError(f"{function_name} needs an id: add {constant} to modproof/results/check_ids.py")
+    if getattr(Check, constant, None) not in TRAITS:
+        raise LookupError(
+            f"{function_name} needs an id and traits: declare {constant} in modproof/results/check_ids.py"
+        )
     return str(getattr(Check, constant))
 
 

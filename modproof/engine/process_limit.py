@@ -13,21 +13,12 @@ from modproof.base.accounts import Account
 from modproof.engine.blame import Judged, Suspected
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import START_NO_PROGRAM, Check
 from modproof.results.model import Result, Status
 from modproof.system.workers import Pool
 
 _NEEDED = 32  # A login, a compiler or a profiled program needs fewer processes and threads than this.
 _SECONDS = 2.0
-# These read what the kernel and the driver say, so their faults are real at any limit.
-_START_NO_PROGRAM = (
-    Check.GPUS,
-    Check.DEVICE_FILES,
-    Check.GPU_RECOVERY,
-    Check.GPU_REMAPPING,
-    Check.GPU_ECC,
-    Check.GPU_XIDS,
-)
 
 
 def with_process_limit(checks: Sequence[Judged], account: Account) -> list[Judged]:
@@ -50,7 +41,7 @@ def with_process_limit(checks: Sequence[Judged], account: Account) -> list[Judge
 def _may_be_explained(suspected: Suspected) -> bool:
     problem = suspected.problem
     is_a_fault = problem.status in (Status.FAIL, Status.ERROR) and not is_busy(problem)
-    return is_a_fault and problem.check not in _START_NO_PROGRAM
+    return is_a_fault and problem.check not in START_NO_PROGRAM
 
 
 def _count_processes_that_start() -> int:

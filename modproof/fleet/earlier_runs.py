@@ -19,7 +19,7 @@ from modproof.config.site import Site
 from modproof.fleet.rerun import read_source
 from modproof.history.runs import History, Run
 from modproof.results.causes import Scope
-from modproof.results.check_ids import NODE_CHECKS, is_site_check
+from modproof.results.check_ids import traits_of
 from modproof.results.model import NodeReport, Result, Status, unwaived
 from modproof.system.workers import Pool, Unknown
 
@@ -82,7 +82,8 @@ class EarlierRuns:
 
     def _holds_the_node(self, fault: Result) -> bool:
         """Under --node-only, an old error about a module, such as a load that timed out, holds no node."""
-        is_left_out = not (fault.check in NODE_CHECKS or is_site_check(fault.check) or fault.is_benchmark)
+        traits = traits_of(fault.check)
+        is_left_out = traits is not None and traits.scope is Scope.STACK
         if self.options.node_only and is_left_out and unwaived(fault).status is Status.ERROR:
             return False
         return fault.scope is Scope.NODE

@@ -11,14 +11,14 @@ from modproof.base import nodesets
 from modproof.base.text import counted
 from modproof.render.brevity import INDENT, Brevity
 from modproof.results.causes import Cause
-from modproof.results.check_ids import DEEP_CHECKS, IN_ORDER, Check
+from modproof.results.check_ids import DEEP_CHECKS, TRAITS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import ModulePlace, NodeReport, Report, Result, Status
 from modproof.results.modules import label_of
 
 _NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path"}
 _LONGEST_COMMAND = 4000
-_RUN_ORDER = {check: place for place, check in enumerate(IN_ORDER)}
+_RUN_ORDER = {check: place for place, check in enumerate(TRAITS)}
 
 
 def details(report: Report, brevity: Brevity) -> list[str]:
@@ -50,7 +50,7 @@ def _work_on(node: NodeReport, brevity: Brevity) -> Iterator[str]:
 
 def _place_in_a_run(result: Result) -> int:
     """A command may need an earlier one, as the kernel needs nvcc's. A site's checks come last."""
-    return _RUN_ORDER.get(result.check, len(IN_ORDER))
+    return _RUN_ORDER.get(result.check, len(TRAITS))
 
 
 def _outcomes(results: Sequence[Result]) -> str:

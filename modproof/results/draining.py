@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from modproof.base.text import one_line
 from modproof.results.busy import is_busy
 from modproof.results.causes import CAUSES, Cause, Scope
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import Check, traits_of
 from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Result, Status, unwaived
@@ -40,7 +40,7 @@ def may_be_shared(fault: Result) -> bool:
 
 def rests_on_the_site_file(fault: Result) -> bool:
     """Returns whether only the site file says that this is a fault, and nothing on the node does."""
-    return _is_by_the_site_file_alone(fault.cause) or Evidence.SITE_FILE_ALONE in fault.evidence
+    return DependsOn.SITE_FILE_ALONE in fault.depends_on or Evidence.SITE_FILE_ALONE in fault.evidence
 
 
 def is_own_evidence(fault: Result) -> bool:
@@ -135,11 +135,11 @@ def unproven_checks(node: NodeReport, reason: str) -> list[str]:
 
 def needs_the_site_file(reason: str) -> bool:
     """Returns whether a check without a site file would pass, although the reason's fault is still there."""
-    return _SITE_FILE in checks_in(reason) or any(map(_is_by_the_site_file_alone, causes_in(reason)))
-
-
-def _is_by_the_site_file_alone(cause: Cause | None) -> bool:
-    return cause in CAUSES and CAUSES[cause].depends_on is DependsOn.SITE_FILE_ALONE
+    checks = checks_in(reason)
+    declared = [*map(CAUSES.get, causes_in(reason)), *(traits_of(each.partition("@")[0]) for each in checks)]
+    return _SITE_FILE in checks or any(
+        said and said.depends_on is DependsOn.SITE_FILE_ALONE for said in declared
+    )
 
 
 def _clears_the_node(result: Result) -> bool:

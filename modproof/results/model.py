@@ -14,7 +14,7 @@ from modproof.base import clock
 from modproof.base.records import RecordError, from_data, to_data, to_json
 from modproof.base.text import one_line
 from modproof.results.causes import CAUSES, Cause, Description, Scope
-from modproof.results.check_ids import RUNNING_CHECKS, Check
+from modproof.results.check_ids import LISTING_CHECKS, RUNNING_CHECKS, Check, traits_of
 from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence
 
@@ -127,18 +127,9 @@ class Result:
         return CAUSES.get(self.cause) if self.cause else None
 
     @property
-    def depends_on_the_user(self) -> bool:
-        """Whether a run as another user may pass, although this fault is still there."""
-        return DependsOn.USER in self._depends_on
-
-    @property
-    def depends_on_the_site_file(self) -> bool:
-        """Whether a run with no site file may pass, although this fault is still there."""
-        return not self._depends_on.isdisjoint((DependsOn.SITE_FILE, DependsOn.SITE_FILE_ALONE))
-
-    @property
-    def _depends_on(self) -> set[DependsOn]:
-        return {self.description.depends_on} if self.description else set()
+    def depends_on(self) -> set[DependsOn]:
+        """What its check and its cause say that a fault depends on."""
+        return {said.depends_on for said in (traits_of(self.check), self.description) if said}
 
     @property
     def carried_from(self) -> str | None:
@@ -405,10 +396,9 @@ class NodeReport:
     @property
     def may_lack_modules(self) -> bool:
         """Whether modules that it does not list may still be there, and still be broken."""
-        listing = (Check.MODULE_SYSTEM, Check.MODULE_TREES, Check.MODULES_FOUND)
         troubled = (Status.FAIL, Status.ERROR, Status.BLOCKED, Status.WAIVED)
         return self.is_silent or any(
-            result.check in listing and result.status in troubled for result in self.own
+            result.check in LISTING_CHECKS and result.status in troubled for result in self.own
         )
 
     @property

@@ -10,7 +10,7 @@ from lab.facts import judge
 
 from modproof.engine.built_in import FACTS
 from modproof.engine.subjects import SUBJECTS
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import TRAITS, Check
 
 
 def built_in_checks():
@@ -21,9 +21,9 @@ def built_in_checks():
 
 
 @pytest.mark.parametrize(("file_name", "check"), list(built_in_checks()))
-def test_a_check_has_a_docstring_an_id_known_facts_and_a_unit_test(file_name, check):
+def test_a_check_has_a_docstring_an_id_traits_known_facts_and_a_unit_test(file_name, check):
     assert inspect.getdoc(check)
-    assert hasattr(Check, check.__name__.removeprefix("test_").upper())
+    assert getattr(Check, check.__name__.removeprefix("test_").upper()) in TRAITS
     assert set(inspect.signature(check).parameters) <= {*FACTS, *SUBJECTS, "problems", "evidence"}
     tests = (REPOSITORY / "tests/unit/checks" / file_name).read_text()
     assert re.search(rf"\bchecks\.{check.__name__}\b", tests)

@@ -88,3 +88,10 @@ def test_a_pass_that_could_not_rule_the_fault_out_does_not_end_it():
     unsure = replace(passed, evidence={"not_ruled_out": "some modulefiles were not read"})
     assert not is_ended(lost, now=unsure, node_only=True, complete=False)
     assert is_ended(lost, now=passed, node_only=True, complete=False)
+
+
+def test_a_run_with_no_site_file_ends_no_error_of_a_check_that_only_a_site_file_asks_for():
+    hung = Result.of("cpu_sampling", Status.ERROR, Cause.TIMEOUT, "nsys did not end in time")
+    not_asked = Result.of("cpu_sampling", Status.NOT_APPLICABLE, Cause.NOT_APPLICABLE, "no policy")
+    assert not is_ended(hung, now=not_asked, looked_at=LookedAt())
+    assert is_ended(hung, now=not_asked)

@@ -20,11 +20,9 @@ from modproof.config.inventory import short_model
 from modproof.config.site import Site
 from modproof.render.docs.cells import BROKEN, Cell, Profile, is_failure, measured_cell, predicted_cell
 from modproof.results.causes import UNUSABLE_MODULEFILE
-from modproof.results.check_ids import Check
+from modproof.results.check_ids import TOOLKIT_BASICS, Check
 from modproof.results.model import ModulePlace, NodeReport, Toolkit
 
-# A toolkit that fails one of these cannot be used at all.
-_ESSENTIAL_CHECKS = (Check.LOAD, Check.PATHS, Check.PROGRAMS, Check.NVCC, Check.NCU)
 _OLDEST_SM_SHOWN = 70  # With no GPU named anywhere, the columns are the architectures that ncu can profile.
 
 
@@ -211,6 +209,6 @@ def _most_usual(toolkits: Sequence[Toolkit]) -> Toolkit:
 def _is_broken(node: NodeReport, toolkit: Toolkit) -> bool:
     for problem in node.stack.notable:
         is_its_own = (problem.module, problem.parents) == (toolkit.module, toolkit.parents)
-        if is_its_own and problem.check in _ESSENTIAL_CHECKS and is_failure(node, problem):
+        if is_its_own and problem.check in TOOLKIT_BASICS and is_failure(node, problem):
             return True
     return False
