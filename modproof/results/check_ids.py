@@ -536,7 +536,7 @@ class Check:
     PROCESSES = _declare(
         "process-limit",
         scope=Scope.NODE,
-        about=About.NODE,
+        about=About.THIS_RUN,
         runs=Runs.ADDED,
         work=Work.STARTS_TOOLS,
         can_be_skipped=True,

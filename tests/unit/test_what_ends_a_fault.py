@@ -95,3 +95,9 @@ def test_a_run_with_no_site_file_ends_no_error_of_a_check_that_only_a_site_file_
     not_asked = Result.of("cpu_sampling", Status.NOT_APPLICABLE, Cause.NOT_APPLICABLE, "no policy")
     assert not is_ended(hung, now=not_asked, looked_at=LookedAt())
     assert is_ended(hung, now=not_asked)
+
+
+def test_a_process_limit_ends_with_the_run_that_met_it():
+    """A run that has enough processes has no result for this check."""
+    limit = Result.of("process-limit", Status.ERROR, Cause.PROCESS_LIMIT, "nobody can start 3 more processes")
+    assert is_ended(limit, now=Result("driver", Status.PASS))
