@@ -36,10 +36,8 @@ def with_odd_nodes(report: Report, site: Site) -> Report:
 
 
 def without_odd_node_warning(node: NodeReport) -> NodeReport:
-    """Goes by the cause too: in older reports, a site's check may have the id `peers`."""
-    own = tuple(
-        result for result in node.own if (result.check, result.cause) != (Check.PEERS, Cause.ODD_NODE)
-    )
+    """Returns the node without the warning that an earlier report gave it."""
+    own = tuple(result for result in node.own if result.cause != Cause.ODD_NODE)
     if len(own) == len(node.own):
         return node
     return replace(node, own=own, planned=node.planned - 1)

@@ -163,9 +163,7 @@ def _was_listed_after(ledger: Ledger, view: View) -> bool:
 
 def _was_tried_against_a_rule(profile: Result) -> bool:
     objection = profile.evidence.get(Evidence.OBJECTION)
-    if isinstance(objection, dict):
-        return objection.get("cause") == Cause.RULE_FORBIDS
-    return Evidence.UNSUPPORTED in profile.evidence  # Format 1 does not say which objection it was.
+    return isinstance(objection, dict) and objection.get("cause") == Cause.RULE_FORBIDS
 
 
 def _failed_profiles(ledger: Ledger) -> list[Entry]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from modproof.base.patterns import names_module
-from modproof.compliance.view import View, expected_gpus, is_format_1_site_check
+from modproof.compliance.view import View, expected_gpus, is_site_check_with_our_id
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import (
     ABOUT_ALL_GPUS,
@@ -94,7 +94,7 @@ def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
     is_another_user = later.report.user != earlier.report.user
     if is_another_user and (later.report.user == "root" or DependsOn.USER in fault.depends_on):
         return False
-    lacks_the_site_file = earlier.had_site_file and not later.had_site_file
+    lacks_the_site_file = earlier.looked_at.site_file and not later.looked_at.site_file
     return not (lacks_the_site_file and fault.depends_on & {DependsOn.SITE_FILE, DependsOn.SITE_FILE_ALONE})
 
 
@@ -117,10 +117,10 @@ def _has_run_the_file(fault: Result, earlier: View, later: View) -> bool:
 
 def _key_in(result: Result, earlier: View, later: View) -> Key | None:
     """The key that the later run has for this result. None if that run cannot have it."""
-    if is_format_1_site_check(result):
+    if is_site_check_with_our_id(result):  # In a run that keeps the ids apart, it is FILE.ID.
         keys = (other.key for other in later.report.results if other.check.endswith(f".{result.check}"))
         renamed = next((key for key in keys if replace(key, check=result.check) == result.key), None)
-        return renamed or (None if later.report.looked_at else result.key)
+        return renamed or (result.key if later.looked_at.shared_ids else None)
     if result.gpu is None:
         return result.key
     index = later.tested_gpus.get(earlier.gpu_places.get(result.gpu, str(result.gpu)))
@@ -164,15 +164,14 @@ def _has_the_same_modules(result: Result, earlier: View, later: View) -> bool:
 
 
 def _has_listed_the_same(earlier: View, later: View) -> bool:
-    if earlier.trees and later.report.looked_at:
+    if earlier.trees:
         return earlier.trees <= later.trees
     return earlier.modulepath <= later.searched and not later.report.may_lack_modules
 
 
 def _may_be_out_of_reach(result: Result, later: View) -> bool:
     """A parent that does not load, or a folder that users cannot enter, hides the modules behind it."""
-    closed_parents = later.report.looked_at.closed_parents if later.report.looked_at else ()
-    if any(parent in closed_parents for parent in result.parents):
+    if any(parent in later.looked_at.closed_parents for parent in result.parents):
         return True
     for problem in later.report.stack.notable:
         if problem.check != Check.LOAD or not problem.module or unwaived(problem).status is Status.WARN:
@@ -261,7 +260,7 @@ def _is_held_to_the_same(now: Result, slow: Result) -> bool:
     """Whether a benchmark had the references that the slow one had, or meets the limits that it missed."""
     references = now.evidence.get(Evidence.HELD_AGAINST)
     limits = missed_limits_of(slow)
-    if not limits:  # Format 1 does not record them.
+    if not limits:  # The evidence does not say which limits it missed.
         return references != []
     old_references = slow.evidence.get(Evidence.HELD_AGAINST, [])
     if isinstance(references, list) and all(source in references for source in old_references):

@@ -40,9 +40,7 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
             f"no run in {store} saw all the modules; run a full check or sweep with --store first"
         )
 
-    trees = {
-        name: sight.report.looked_at.modulepath for name, sight in full.items() if sight.report.looked_at
-    }
+    trees = {name: sight.looked_at.modulepath for name, sight in full.items() if sight.trees}
     usual_trees = Counter(trees.values()).most_common(1)[0][0] if trees else ()
     some_are_open = any(map(_counters_were_open, ledgers.values()))
     nodes, unsure = {}, []

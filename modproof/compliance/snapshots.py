@@ -27,7 +27,7 @@ class Software:
     defaults: tuple[Chain, ...]
     undecided: tuple[str, ...] = ()  # Their loads gave no answer, so the levels below them are not known.
     patterns: tuple[str, ...] = ()  # Then it holds only a part.
-    hidden: tuple[Chain, ...] | None = None  # Format 1 does not say.
+    hidden: tuple[Chain, ...] | None = None  # None if no load has its record.
     faulty: tuple[str, ...] = ()  # The names of those that are not known to work.
     blocked: dict[str, str] = field(default_factory=dict)  # For some of those, the module that is to blame.
 
@@ -132,7 +132,7 @@ def _versions_of(toolkit: Toolkit) -> dict[str, str]:
 def _software(
     shared: Same[StackResults], default_toolkits: tuple[Chain, ...], patterns: tuple[str, ...]
 ) -> Software:
-    modules, defaults, undecided = [], list(default_toolkits), []  # Format 1 marks only those defaults.
+    modules, defaults, undecided = [], list(default_toolkits), []
     stack, hidden, says_what_is_hidden = shared.value, [], False
     for load in stack.results:
         if load.check != Check.LOAD or not load.module or load.module.endswith("/*"):

@@ -15,7 +15,7 @@ from modproof.results.check_ids import (
     names_check,
 )
 from modproof.results.evidence import Evidence
-from modproof.results.model import FAULTS, Gpu, Key, ModulePlace, Result, Status, Toolkit, unwaived
+from modproof.results.model import FAULTS, Gpu, Key, LookedAt, ModulePlace, Result, Status, Toolkit, unwaived
 
 
 class View:
@@ -24,6 +24,7 @@ class View:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.report = run.report
+        self.looked_at = run.report.looked_at or LookedAt()  # A silent node had nothing in view.
 
     def result(self, key: Key) -> Result | None:
         """Its result for this check and subject."""
@@ -63,7 +64,7 @@ class View:
             return False
         if problem.check == Check.MODULES_FOUND and self.report.patterns:
             return False  # A pattern that matches nothing is no fault of the node's.
-        return problem.check not in ABOUT_THE_RUN or is_format_1_site_check(problem)
+        return problem.check not in ABOUT_THE_RUN or is_site_check_with_our_id(problem)
 
     def is_blind(self, result: Result) -> bool:
         """Whether this result leaves open how its subject stands."""
@@ -71,8 +72,7 @@ class View:
 
     def leaves_alone(self, key: Key) -> bool:
         """Whether it was told to skip this check or its module."""
-        skipped_checks = self.report.looked_at.skipped_checks if self.report.looked_at else ()
-        if any(names_check(name, key.check) for name in skipped_checks):
+        if any(names_check(name, key.check) for name in self.looked_at.skipped_checks):
             return True
         load = self.load_of(key.module, key.parents) if key.module else None
         return load is not None and load.cause == Cause.SKIPPED
@@ -80,7 +80,7 @@ class View:
     @property
     def excluded(self) -> set[str]:
         """The globs of its --exclude."""
-        return set(self.report.looked_at.excluded if self.report.looked_at else ())
+        return set(self.looked_at.excluded)
 
     def tree_of(self, result: Result) -> str | None:
         """The module tree that this result's module came from, if the run says."""
@@ -103,37 +103,29 @@ class View:
     @cached_property
     def modulepath(self) -> frozenset[str]:
         """The site's module trees that it was to search."""
-        if self.report.looked_at:
-            return frozenset(self.report.looked_at.modulepath)
-        return self.searched
+        return frozenset(self.looked_at.modulepath)
 
     @cached_property
     def searched(self) -> frozenset[str]:
         """Every folder on its MODULEPATH."""
         trees = self.result(Key(Check.MODULE_TREES))
         folders = trees.evidence.get(Evidence.MODULEPATH) if trees else None
-        named = self.report.looked_at.modulepath if self.report.looked_at else ()
-        return frozenset([*named, *map(str, folders if isinstance(folders, list) else ())])
+        return self.modulepath.union(map(str, folders if isinstance(folders, list) else ()))
 
     @cached_property
     def trees(self) -> frozenset[str]:
         """The trees in which it is known to have found every module."""
-        return frozenset(self.report.looked_at.trees if self.report.looked_at else ())
-
-    @cached_property
-    def had_site_file(self) -> bool:
-        """Whether it ran under a site file. A run of format 1 shows that only by naming its cluster."""
-        return self.report.looked_at.site_file if self.report.looked_at else bool(self.report.cluster)
+        return frozenset(self.looked_at.trees)
 
     @property
     def check_files(self) -> set[str]:
         """The names of the site's files of checks that it ran."""
-        return set(self.report.looked_at.check_files if self.report.looked_at else ())
+        return set(self.looked_at.check_files)
 
     @property
     def has_trees_from_option(self) -> bool:
         """Whether --modulepath named its trees."""
-        return bool(self.report.looked_at and self.report.looked_at.from_option)
+        return self.looked_at.from_option
 
     @cached_property
     def sees_the_stack(self) -> bool:
@@ -193,8 +185,8 @@ class View:
         return False
 
 
-def is_format_1_site_check(result: Result) -> bool:
-    """Whether it is a site's failed check under one of our ids. Such a check is now named FILE.ID."""
+def is_site_check_with_our_id(result: Result) -> bool:
+    """Whether it is a site's failed check that has one of our ids."""
     return result.cause == Cause.CHECK_FAILED and not is_site_check(result.check)
 
 

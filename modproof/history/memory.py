@@ -18,8 +18,8 @@ class Day:
 
     verdict: Status
     figures: dict[str, float] = field(default_factory=dict)  # Each benchmark's worst cell.
-    health: Status | None = None  # Of the node alone. Format 1 has neither this nor the next.
-    broken_modules: int | None = None  # None too if its modules were not seen.
+    health: Status = Status.NOT_APPLICABLE  # Of the node alone.
+    broken_modules: int | None = None  # None if its modules were not seen.
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from modproof.history.names import MONTH, RunName
 from modproof.history.runs import Run
 from modproof.results.jsonform import brief_data, read_brief, read_results
 from modproof.results.model import StackResults
+from modproof.results.upgrade import upgraded_record
 
 
 class RunFiles:
@@ -33,10 +34,9 @@ class RunFiles:
 
     def read(self, name: RunName) -> Run:
         """Raises Damaged."""
-        record = self._files.read(name.path)
         try:
-            # In format 1, `standing` is the run with all that was carried over to it.
-            report, digest = read_brief(record.get("standing") or record["run"])
+            record = upgraded_record(self._files.read(name.path))
+            report, digest = read_brief(record["run"])
             memory = from_data(Memory, record["memory"])
             previous = _run_names(name.folder, record["previous"]) if "previous" in record else None
             kept = _run_names(name.folder, record.get("kept", []))

@@ -41,7 +41,7 @@ class Run:
     report: NodeReport
     name: RunName | None = None  # None if it comes from a saved report.
     memory: Memory = field(default_factory=Memory)
-    previous: tuple[RunName, ...] | None = None  # The runs that stood before it. Format 1 does not say.
+    previous: tuple[RunName, ...] | None = None  # The runs that stood before it, if it names them.
     retirement: Retirement = Retirement()
     kept: tuple[RunName, ...] = ()  # The runs of its folder that were still needed beside it.
 

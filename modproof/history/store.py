@@ -20,10 +20,10 @@ from modproof.history.names import NodeName, RunName, same_nodes
 from modproof.history.run_files import RunFiles
 from modproof.history.runs import History, Retirement, Run
 from modproof.results.model import NodeReport
+from modproof.results.upgrade import reach_far_enough_back
 
 _REPLACED = "replaced"
 _SAVED = "saved"  # The content of a marker whose run has been written.
-_MAX_UNMARKED_RUNS = 50  # How far back to look for a run of format 1 that saw the modules.
 
 
 class Store:
@@ -248,7 +248,7 @@ class _FolderReader:
         return True
 
     def _read_unmarked(self) -> None:
-        """Goes back from the last name, as format 1 has no markers and a copy of a store may lack them."""
+        """Goes back from the last name, since a store may lack its markers, as after a copy."""
         taken: list[Run] = []
         for name in self._store.runs.names(self._folder):
             run = self._take(name, is_needed=not taken)
@@ -260,8 +260,7 @@ class _FolderReader:
             if run.previous is not None:
                 self._runs.update((old.name, old) for old in self.replaced_by(run) if old.name)
                 break
-            saw_the_modules = any(not old.report.may_lack_modules for old in taken)
-            if (len(taken) > 1 and saw_the_modules) or len(taken) == _MAX_UNMARKED_RUNS:
+            if reach_far_enough_back([old.report for old in taken]):
                 break
 
     def _take(self, name: RunName, *, is_needed: bool) -> Run | None:

@@ -45,7 +45,7 @@ def by_verdict(overview: Overview) -> list[Bar]:
 
 def charts(overview: Overview) -> list[Chart]:
     """The nodes by their own health, and the most broken modules that any node saw."""
-    nodes = _tallies(overview, _health_of)
+    nodes = _tallies(overview, lambda day: day.health)
     broken = {}
     for day, records in _recent_days(overview).items():
         if counts := [record.broken_modules for record in records if record.broken_modules is not None]:
@@ -58,13 +58,6 @@ def charts(overview: Overview) -> list[Chart]:
             legend = [status.value for status in reversed(shown)] if tallies is nodes else []
             found.append(Chart(title, unit, _bars(tallies, top), ticks, legend))
     return found
-
-
-def _health_of(day: Day) -> Status:
-    """Format 1 kept only the one verdict, which does not say whose a fault was."""
-    if day.health:
-        return day.health
-    return Status.PASS if day.verdict is Status.PASS else Status.NOT_APPLICABLE
 
 
 def _recent_days(overview: Overview) -> dict[str, list[Day]]:

@@ -19,6 +19,7 @@ from modproof.base.memory import DoesNotFit, usable_memory
 from modproof.base.records import RecordError, from_data, to_data, to_json
 from modproof.base.text import read_text
 from modproof.results.model import NodeReport, Report, Result, StackResults, split
+from modproof.results.upgrade import upgraded_node
 
 SCHEMA = 1
 MAX_BYTES = 2 << 30
@@ -52,7 +53,7 @@ def read_brief(data: Any) -> tuple[NodeReport, str]:
     node, digest = read_header(data), from_data(str, data.get("stack"))
     if not re.fullmatch("[0-9a-f]{64}", digest):
         raise RecordError("stack: not a digest")
-    return dataclasses.replace(node, own=read_results(data.get("own"))), digest
+    return upgraded_node(dataclasses.replace(node, own=read_results(data.get("own")))), digest
 
 
 def read_results(data: Any) -> tuple[Result, ...]:
@@ -118,7 +119,8 @@ def parse_report(text: str, source: object) -> Report:
             own, stack = split(read_results(entry.get("results")))
         except RecordError as error:
             raise InputError(f"{source}: node {number}: {error}") from None
-        nodes.append(dataclasses.replace(header, own=own, stack=stacks.setdefault(stack, stack)))
+        node = dataclasses.replace(header, own=own, stack=stacks.setdefault(stack, stack))
+        nodes.append(upgraded_node(node))
     return Report(tuple(nodes))
 
 

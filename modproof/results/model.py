@@ -314,6 +314,7 @@ class LookedAt:
     excluded: tuple[str, ...] = ()  # The globs of --exclude.
     skipped_checks: tuple[str, ...] = ()
     preview: bool = False  # Modulefiles from the command line took the place of the live ones.
+    shared_ids: bool = False  # A result with one of our ids may be that of a site's check.
 
 
 @dataclass(frozen=True)

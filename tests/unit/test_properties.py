@@ -18,7 +18,7 @@ from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.jsonform import parse_report, report_json
-from modproof.results.model import NodeReport, Report, Result, Status, split
+from modproof.results.model import LookedAt, NodeReport, Report, Result, Status, split
 from modproof.results.verdict import exit_code
 from modproof.schedulers import allocations
 from modproof.schedulers.slurm_nodes import parse_nodes
@@ -43,7 +43,7 @@ RESULTS = st.builds(
 @st.composite
 def nodes(draw, **header):
     own, stack = split(draw(st.lists(RESULTS, max_size=6, unique_by=lambda result: result.key)))
-    return NodeReport("n1", "2026-01-05T06:00:00Z", own=own, stack=stack, **header)
+    return NodeReport("n1", "2026-01-05T06:00:00Z", looked_at=LookedAt(), own=own, stack=stack, **header)
 
 
 def dotted(numbers):

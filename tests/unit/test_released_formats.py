@@ -2,13 +2,19 @@
 
 import json
 import shutil
+from dataclasses import replace
 
+import pytest
 from lab import DATA, put
 from lab.command import nodes_of
 from lab.in_process import modproof
-from lab.reports import keep, node_report
+from lab.reports import fault, keep, node_report, silence
+from lab.reports import saved as saved_report
 
-from modproof.config.site import load_site
+from modproof.config.site import Site, load_site
+from modproof.history.store import Store
+from modproof.results.jsonform import read_report
+from modproof.results.model import LookedAt, Result, Status
 
 FORMAT_1 = DATA / "format-1"
 FORMAT_2 = DATA / "format-2"
@@ -81,3 +87,51 @@ def test_the_files_of_format_2_open_whole(place):
         (("OldApp/*", "OldLib/1.2"), None, "warn"),
         (("R/4.3.2",), "programs", None),
     ]
+
+
+def reopened(place, node):
+    (node,) = read_report(saved_report(place / "report.json", node)).nodes
+    return node
+
+
+def test_a_run_of_format_1_gets_what_it_had_in_view(place):
+    (node,) = read_report(FORMAT_1 / "report.json").nodes
+    assert node.looked_at == LookedAt(modulepath=("/srv/apps/m",), site_file=False, shared_ids=True)
+    assert reopened(place, replace(node, cluster="lab", looked_at=None)).looked_at.site_file
+    assert reopened(place, node) == node
+
+
+def test_a_silent_node_and_a_doctors_report_stay_as_they_are(place):
+    for node in (silence(0), node_report(toolkits={}, doctor=True)):
+        assert reopened(place, node) == node
+
+
+@pytest.mark.parametrize(
+    ("sentence", "cause", "needs"),
+    [
+        ("site rule: Hopper needs 12.6", "rule-forbids", "12.6"),
+        ("site rule: Volta needs 12.9 or older", "rule-forbids", "12.9 or older"),
+        ("ncu 2025.3.1 does not support V100", "architecture-unsupported", None),
+        ("CUDA 13.0 needs driver 580, and this one is 570", "driver-too-old", None),
+    ],
+)
+def test_a_profile_of_format_1_gets_its_objection(place, sentence, cause, needs):
+    tried = Result("profile", Status.PASS, "CUDA/12.6.0", 0, evidence={"unsupported": sentence})
+    (profile,) = [each for each in reopened(place, node_report("n1", tried)).own if each.key == tried.key]
+    assert profile.evidence["objection"] == {"cause": cause, "reason": sentence, "needs": needs}
+
+
+def test_a_day_of_format_1_is_healthy_only_if_all_passed(place):
+    store = Store(shutil.copytree(FORMAT_1 / "history", place / "store"), Site())
+    days = [day for node in store.nodes() for day in store.history(node).memory.days.values()]
+    assert {(day.verdict is Status.PASS, day.health) for day in days} == {(True, "pass"), (False, "n/a")}
+
+
+def test_a_site_check_with_one_of_our_ids_is_ended_by_the_next_run_of_format_1(place):
+    runs = [
+        node_report("n1", fault("check-failed", check="scratch"), age=2),
+        node_report("n1", Result("scratch", Status.PASS), age=1),
+    ]
+    files = [saved_report(place / f"{number}.json", run) for number, run in enumerate(runs)]
+    assert modproof("report", files[0], "--max-age", "999").returncode == 2
+    assert modproof("report", *files, "--max-age", "999").returncode == 0

@@ -5,7 +5,6 @@ Supported by NVIDIA, allowed by the site and measured are three things, and stay
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,8 +21,6 @@ from modproof.history.names import NodeName
 from modproof.results.causes import UNSUITABLE_TOOLKIT, Cause, Scope
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Result, Status, Toolkit, unwaived
-
-_FORMAT_1_RULE = re.compile(r"site rule: \w+ needs ([^;]+)")
 
 
 @dataclass(frozen=True)
@@ -139,15 +136,9 @@ def _objection_in(result: Result) -> Objection | None:
     stated = result.evidence.get(Evidence.OBJECTION)
     if isinstance(stated, dict) and Cause(str(stated.get("cause"))) in UNSUITABLE_TOOLKIT:
         return Objection(Cause(stated["cause"]), str(stated.get("reason")), stated.get("needs"))
-    # Format 1 has a site's rule only as a sentence.
-    sentence = str(result.evidence.get(Evidence.UNSUPPORTED, result.message))
-    if rule := _FORMAT_1_RULE.match(sentence):
-        return Objection(Cause.RULE_FORBIDS, sentence, rule[1])
-    return (
-        Objection(result.cause, result.message)
-        if result.cause and result.cause in UNSUITABLE_TOOLKIT
-        else None
-    )
+    if result.cause in UNSUITABLE_TOOLKIT:
+        return Objection(result.cause, result.message)
+    return None
 
 
 def refused_cell(found: Objection) -> Cell:
