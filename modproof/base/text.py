@@ -2,54 +2,59 @@
 
 from __future__ import annotations
 
+import codecs
 import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.base.files import open_to_read
 
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
+# Left to choose among all encodings, the library misreads short files.
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ALL_ENCODINGS = [*_USUAL_ENCODINGS, "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+for _name in (*_ALL_ENCODINGS, "utf_8_sig"):
+    codecs.lookup(_name)  # Python imports a codec on first use, and a worker can import nothing.
 
-# Left to choose among all encodings, the library misreads short files. Latin-1 fits any bytes.
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "utf_32_le",
-    "utf_32_be",
-    "cp1252",
-    "latin_1",
-]
-_CHAOS_OF_NULS = 2.5  # UTF-16 can be valid UTF-8, but is then half NULs, which score above this.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def detect(data: bytes) -> CharsetMatch:
-    """The encoding of these bytes. `str()` of the result is their text, without a byte-order mark."""
-    from charset_normalizer import from_bytes  # Slow to import, and a check with no site file needs none.
+def decode(data: bytes) -> str:
+    """The text of a file that a person wrote, without a byte-order mark. Line ends stay as they are.
 
-    matches = from_bytes(
+    It never fails, and it works in a worker. It is not for a command's output or for paths.
+    """
+    return str(best_match(data))
+
+
+def best_match(data: bytes) -> CharsetMatch:
+    """The library's answer for these bytes. It also names their encoding."""
+    # Given a real sample, the library reads 2% of UTF-8 files with special characters as Windows-1252.
+    # Given one byte, it takes the first encoding that fits all the bytes. Only UTF-16 and UTF-32
+    # need a sample, to tell their byte order, and they start with a NUL within four bytes.
+    is_wide = b"\0" in data[:4]
+    match = from_bytes(
         data,
-        cp_isolation=_ENCODINGS,
+        cp_isolation=_ALL_ENCODINGS if is_wide else _USUAL_ENCODINGS,
+        steps=1,
+        chunk_size=256 if is_wide else 1,
         threshold=math.inf,  # Text full of symbols or escapes is still text.
         preemptive_behaviour=False,  # A comment such as "coding: latin-1" decides nothing.
-    )
-    # The library's best match, but valid UTF-8 first: symbols and colour codes make it prefer others.
-    return max(matches, key=lambda match: match.encoding == "utf_8" and match.chaos < _CHAOS_OF_NULS)
+    ).best()
+    assert match is not None  # Latin-1 fits any bytes.
+    return match
 
 
 def read_text(path: Path, limit: int) -> str:
     """The text of a file of at most `limit` bytes, with Unix line ends. Raises InputError."""
-    text = str(detect(read_bytes(path, limit)))
+    text = decode(read_bytes(path, limit))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

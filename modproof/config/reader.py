@@ -27,7 +27,6 @@ MAX_DEPTH = 20
 MAX_VALUES = 500_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_BEFORE_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^#]|(?<=[^ \t])#)*""")
 _WHOLE_NUMBER = re.compile(r"\+?[0-9]{1,18}(\.0)?")
 _NUMBER = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -38,37 +37,10 @@ class _LocatedError(InputError):
 
 def read_yaml(kind: type[T], text: str, source: object) -> T:
     """Reads a YAML document as `kind`. Raises InputError, naming `source` and the line."""
-    _refuse_misread_utf8(text, source)
     root = _compose(text, source)
     if root is None or _is_empty(root):
         return kind()
     return cast(T, _Reader(source).read(kind, root))
-
-
-def _refuse_misread_utf8(text: str, source: object) -> None:
-    """Refuses UTF-8 keys and values in a file that a stray byte elsewhere has turned into Windows-1252."""
-    try:
-        data = text.encode("cp1252")
-        data.decode("utf-8")
-    except UnicodeEncodeError:
-        return  # The text was not read as Windows-1252.
-    except UnicodeDecodeError as error:
-        stray_line = data.count(b"\n", 0, error.start) + 1
-    else:
-        return  # There is no stray byte.
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.isascii() and _is_misread_utf8(_BEFORE_COMMENT.findall(line)[0]):
-            raise InputError(
-                f"{source}:{number}: this line is UTF-8 but line {stray_line} is not, which garbles it; "
-                f"retype the special characters on line {stray_line} and save the file as UTF-8"
-            )
-
-
-def _is_misread_utf8(text: str) -> bool:
-    try:
-        return text.encode("cp1252").decode("utf-8") != text
-    except UnicodeDecodeError:
-        return False
 
 
 def _compose(text: str, source: object) -> yaml.Node | None:

@@ -1,11 +1,15 @@
 """Files open with the same text in every encoding that people save them in."""
 
+import subprocess
+import sys
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from lab import put, recording
 from lab.in_process import modproof
 
-from modproof.base.errors import InputError
-from modproof.base.text import read_text
+from modproof.base.text import decode, read_text
 from modproof.config.site import load_site
 
 SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
@@ -24,27 +28,27 @@ MESSY = [
 ]
 
 
-def decode(place, data):
+def read(place, data):
     return read_text(put(place / "file", data), 1 << 20)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", *WIDE])
 def test_a_site_file(place, encoding):
-    assert decode(place, SITE.replace("\n", "\r\n").encode(encoding)) == SITE
+    assert read(place, SITE.replace("\n", "\r\n").encode(encoding)) == SITE
 
 
 @pytest.mark.parametrize("text", MESSY)
 def test_short_text_with_odd_characters_in_utf_8_or_with_a_byte_order_mark(place, text):
     # Only an even number of bytes can be mistaken for UTF-16.
     for padded in (text, text + "\n"):
-        assert decode(place, padded.encode()) == padded
+        assert read(place, padded.encode()) == padded
         for encoding in ("utf-8", *WIDE):
-            assert decode(place, f"\ufeff{SITE}{padded}".encode(encoding)) == SITE + padded
+            assert read(place, f"\ufeff{SITE}{padded}".encode(encoding)) == SITE + padded
 
 
 @pytest.mark.parametrize("text", ["", "---\n", "{}\n\n", "user: éa\n", "# Größe\n", "cluster: café"])
 def test_short_windows_1252(place, text):
-    assert decode(place, text.encode("cp1252")) == text
+    assert read(place, text.encode("cp1252")) == text
 
 
 @pytest.mark.parametrize(
@@ -67,21 +71,6 @@ def test_update_keeps_every_byte_outside_the_markers(place, start, encoding):
 
 
 @pytest.mark.parametrize(
-    "line", ["modulepath: [/apps/é]", "templates: /apps/voilà", 'cluster: "no #1 é"', "modules: {é/1: {}}"]
-)
-def test_a_stray_byte_cannot_change_a_utf_8_value(place, line):
-    site = put(place / "site.yaml", b"user: a\n# Jos\xe9\n" + line.encode())
-    with pytest.raises(InputError, match=r"site\.yaml:3: this line is UTF-8 but line 2 is not"):
-        load_site(site)
-
-
-def test_a_stray_byte_in_a_comment_beside_the_value(place):
-    site = put(place / "site.yaml", "cluster: é".encode() + b"  # Jos\xe9\n")
-    with pytest.raises(InputError, match=r"site\.yaml:1: .*save the file as UTF-8"):
-        load_site(site)
-
-
-@pytest.mark.parametrize(
     ("data", "cluster"),
     [
         (b"# Jos\xe9\ncluster: lab  # " + "René\n".encode(), "lab"),
@@ -89,11 +78,44 @@ def test_a_stray_byte_in_a_comment_beside_the_value(place):
         ("cluster: Ã©\n".encode(), "Ã©"),
     ],
 )
-def test_values_that_are_read_right_are_not_refused(place, data, cluster):
+def test_values_that_could_be_taken_for_another_encoding(place, data, cluster):
     assert load_site(put(place / "site.yaml", data)).cluster == cluster
 
 
 @pytest.mark.parametrize("lines", [1, 2, 500, 501])
 def test_a_profilers_export_after_a_programs_coloured_output(place, lines):
     text = "\x1b[1;32m[INFO]\x1b[0m ████▌ ok\n" * lines + recording("ncu", "spin-auto-units")["stdout"]
-    assert decode(place, text.encode()) == text
+    assert read(place, text.encode()) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(
+    "words", ["Arm® Forge™", "the user\u2019s guide", "Schrödinger", "1 Å, 5 µs, 20 °C", "£5 €6", "a\u00a0b"]
+)
+def test_a_modulefile_with_a_few_special_characters(words, encoding):
+    for text in (f'whatis("{words}")\r\n', f'whatis("{words}")\n', f"{words}\n", f"{words}\n\n"):
+        assert decode(text.encode(encoding)) == text
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")))
+def test_valid_utf_8_is_never_read_as_anything_else(text):
+    assert decode(f"#{text}".encode()) == f"#{text}"
+
+
+@given(st.sampled_from([b"", b"\0", b"\xff\xfe", b"\xef\xbb\xbf", b"+/v8"]), st.binary())
+def test_any_bytes_give_text(start, rest):
+    assert len(decode(start + rest)) <= len(start + rest)
+
+
+def test_decoding_imports_nothing_since_a_worker_cannot():
+    files = [SITE.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", *WIDE)]
+    script = f"""if True:
+        import sys
+        from modproof.base.text import decode
+        sys.meta_path.clear()
+        for data in {files}:
+            assert decode(data) == {SITE!a}, data
+        assert decode(b"Caf\\xe9 \\x81") == "Caf\\xe9 \\x81"
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
-from modproof.base.text import detect, read_bytes
+from modproof.base.text import best_match, read_bytes
 
 MAX_BYTES = 64 << 20
 _MARKER = re.compile(r"(?i)\ufeff?([ \t]*)(?:<!--|\.\.|#)\s*modproof[: -]+(begin|start|end)\s*(?:-->)?\s*\Z")
@@ -82,7 +82,7 @@ def _with_earlier_dates(new_lines: list[str], old_lines: list[str]) -> list[str]
 
 def _exact_encoding(data: bytes) -> str:
     """A codec that decodes the page and encodes it to the same bytes, including any byte-order mark."""
-    encoding = detect(data).encoding
+    encoding = best_match(data).encoding
     if encoding in ("utf_16", "utf_32"):
         # These codecs would write this machine's byte order, so the page's own has to be named.
         little_endian = f"{encoding}_le"
