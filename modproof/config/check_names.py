@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from modproof.base.text import decode
+
 _DEFINITION = re.compile(r"(?m)^([ \t]*)(?:async +)?(class|def) +(\w+)")
 
 
@@ -25,7 +27,7 @@ def names_in(path: Path) -> list[str]:
     try:
         return _names_under(ast.parse(source))
     except (SyntaxError, ValueError, RecursionError):  # Another node's Python may be able to read it.
-        return _names_by_line(source.decode(errors="replace"))
+        return _names_by_line(decode(source))
 
 
 def _names_under(parent: ast.AST, owner: str | None = None) -> list[str]:

@@ -14,12 +14,22 @@ from jinja2.sandbox import SandboxedEnvironment
 from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.base.resources import data_folder
-from modproof.base.text import counted, some
+from modproof.base.text import counted, decode, some
 from modproof.render import escape
 
 
 class Safe(str):
     """Text that is already escaped for the template's format."""
+
+
+class _Loader(jinja2.FileSystemLoader):
+    """Reads a template in the encoding that it was saved in."""
+
+    def get_source(
+        self, environment: jinja2.Environment, template: str
+    ) -> tuple[str, str, Callable[[], bool]]:
+        _, path, is_current = super().get_source(environment, template)  # As Latin-1, which fits any bytes.
+        return decode(Path(path).read_bytes()), path, is_current
 
 
 _ESCAPES = {"md": escape.markdown, "rst": escape.rst, "mediawiki": escape.mediawiki, "html": escape.markup}
@@ -49,7 +59,7 @@ def fill(name: str, overrides: Path | None, **values: Any) -> str:
         return _environment(kind, folders).get_template(name).render(values)
     except jinja2.TemplateSyntaxError as error:
         raise InputError(f"{error.filename}:{error.lineno}: {error.message}") from None
-    except (jinja2.TemplateError, UnicodeDecodeError) as error:
+    except jinja2.TemplateError as error:
         raise InputError(f"the template {name}: {error}") from None
 
 
@@ -77,7 +87,7 @@ def _environment(kind: str, folders: list[Path]) -> SandboxedEnvironment:
         return Safe(_listing(kind, [_listing_line(line) for line in lines]))
 
     environment = SandboxedEnvironment(
-        loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+        loader=_Loader(folders, encoding="latin_1"),
         undefined=jinja2.StrictUndefined,
         finalize=finalize,
         trim_blocks=True,

@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lab import put, recording
 from lab.in_process import modproof
+from lab.reports import node_report, saved
 
 from modproof.base.text import decode, read_text
+from modproof.config.check_names import names_in
 from modproof.config.site import load_site
 
 SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
@@ -119,3 +121,16 @@ def test_decoding_imports_nothing_since_a_worker_cannot():
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_a_sites_template(place, encoding):
+    put(place / "own/report.md.j2", "Jülich “HPC”\r\nend\r\n".encode(encoding))
+    report = saved(place / "report.json", node_report())
+    done = modproof("report", report, "--format", "markdown", "--templates", place / "own")
+    assert done.stdout == "Jülich “HPC”\nend\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_the_names_in_a_file_of_checks_that_does_not_parse(place, encoding):
+    assert names_in(put(place / "site.py", "def test_größe(:\n".encode(encoding))) == ["größe"]
