@@ -13,6 +13,7 @@ from lab.reports import node_report, saved
 from modproof.base.text import decode, read_text
 from modproof.config.check_names import names_in
 from modproof.config.site import load_site
+from modproof.observe.modules.tree import walk
 
 SITE = "# Kept by José, “as is”\ncluster: Zürich\nmodulepath: [/apps/modules/all]\n"
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -134,3 +135,11 @@ def test_a_sites_template(place, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 def test_the_names_in_a_file_of_checks_that_does_not_parse(place, encoding):
     assert names_in(put(place / "site.py", "def test_größe(:\n".encode(encoding))) == ["größe"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_the_description_of_a_modulefile(place, encoding):
+    place.chmod(0o755)  # The text of a private tree is not read.
+    (place / "tool").mkdir()
+    (place / "tool/1.lua").write_bytes('whatis("Description: Schrödinger solver")\n'.encode(encoding))
+    assert walk(str(place), lua=True).files["tool/1"].description == "Schrödinger solver"

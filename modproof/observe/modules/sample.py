@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from modproof.base.text import decode
 from modproof.observe.gaps import Gap, GapKind, gap_at
 from modproof.observe.modules.modulefile import hints, named_install
 from modproof.observe.modules.tree import IGNORED, MAX_BYTES, Modulefile, is_meant_as_modulefile
@@ -89,7 +90,7 @@ def _read(path: str, name: str, lua: bool, weight: float) -> Iterator[SampledMod
         data = file.read(MAX_BYTES)
     if not is_meant_as_modulefile(path, data, lua=lua):
         return
-    text = data.decode("utf-8", "replace")
+    text = decode(data)
     install, gap = named_install(text), None
     if install:
         with suppress(ValueError):  # A path with a NUL in it.

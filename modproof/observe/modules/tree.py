@@ -11,6 +11,7 @@ import stat
 from dataclasses import dataclass, field, replace
 
 from modproof.base.redaction import Secrets
+from modproof.base.text import decode
 from modproof.observe.modules.loops import Loop, are_endless, describe, is_within
 from modproof.observe.modules.modulefile import (
     Hints,
@@ -206,7 +207,7 @@ class _Walker:
             data = file.read(MAX_BYTES)
         if os.path.basename(path) in RC_FILES:
             self.digest.update(b"%s\0%d\0%s" % (os.fsencode(name), len(data), data))
-            text = data.decode("utf-8", "replace")
+            text = decode(data)
             self.defaults += marked_defaults(text, package)
             self.digest.update(b"%d" % dates_passed(text))
         elif is_meant_as_modulefile(path, data, lua=self.lua):
@@ -250,7 +251,7 @@ def _modulefile(path: str, data: bytes, is_private: bool) -> Modulefile:
         return _invalid(path, "is empty")
     if not path.endswith(".lua") and not data.startswith(_TCL_MARK):
         return _invalid(path, "does not start with #%Module")
-    text = data.decode("utf-8", "replace")
+    text = decode(data)
     return Modulefile(
         path,
         hints(text),
