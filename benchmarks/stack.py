@@ -1,10 +1,12 @@
 """A whole stack: modproof against its targets, on trees made from EasyBuild's easyconfigs.
 
 usage: python benchmarks/stack.py [ROW...] [--easybuild PREFIX] [--trees DIR] [--baseline-every N]
+                                  [--against CHECKOUT]
 
 Each run is made once, however many rows need it; one with --quick is the median of five. A line for
 each run comes first, then a line for each target.
 The row `added` puts one modulefile into the flat tree, and takes it out again.
+The row `against` repeats the other rows' runs with another checkout of modproof, such as the last release.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from easyconfig_tree import easyconfig_tree
@@ -69,9 +71,12 @@ class Target:
         return f"{self.what:<52}{self.value:8.2f}   {bound:<13}{'met' if met else 'MISSED'}"
 
 
-def by_modproof(tree: Tree, store: Path, *more: str, env: dict[str, str] | None = None) -> Run:
+def by_modproof(
+    tree: Tree, store: Path, *more: str, env: dict[str, str] | None = None, checkout: Path = HERE.parent
+) -> Run:
     options = ("--modulepath", tree.modulepath, "--store", store, "--format", "json", "--timeout", 600, *more)
-    measured = measure(sys.executable, "-m", "modproof", "check", *options, env={**os.environ, **(env or {})})
+    command = (sys.executable, "-m", "modproof", "check", *options)
+    measured = measure(*command, env={**os.environ, **(env or {})}, cwd=checkout)
     if not measured.stdout:
         sys.exit(f"no report from: modproof check {' '.join(map(str, options))}")
     results = [each for each in json.loads(measured.stdout)["nodes"][0]["results"] if each.get("module")]
@@ -177,6 +182,23 @@ class Benchmark:
         return self.full_run(self.flat_tree)
 
     @cached_property
+    def hierarchy(self) -> Tree:
+        return self.tree("hier", self.given.size)
+
+    @cached_property
+    def full_of_hierarchy(self) -> Run:
+        return self.full_run(self.hierarchy)
+
+    @cached_property
+    def cache_variables(self) -> dict[str, str]:
+        return with_spider_cache(self.flat_tree, self.scratch / "spider")
+
+    @cached_property
+    def with_cache(self) -> Run:
+        run = by_modproof(self.flat_tree, self.scratch / "store-cached", env=self.cache_variables)
+        return shown("cached loads", self.flat_tree, run)
+
+    @cached_property
     def unchanged(self) -> Run:
         _ = self.full  # It fills the store.
         tree = self.flat_tree
@@ -190,14 +212,11 @@ class Benchmark:
         yield Target("flat: peak MB", self.full.measured.megabytes, at_most=300)
 
     def hierarchical(self) -> Iterator[Target]:
-        tree = self.tree("hier", self.given.size)
-        yield self.against_peers("hierarchical", tree, self.full_run(tree), at_least=5)
+        yield self.against_peers("hierarchical", self.hierarchy, self.full_of_hierarchy, at_least=5)
 
     def cached(self) -> Iterator[Target]:
-        tree, without = self.flat_tree, self.full
-        env = with_spider_cache(tree, self.scratch / "spider")
-        run = shown("cached loads", tree, by_modproof(tree, self.scratch / "store-cached", env=env))
-        yield Target("cached loads: times the time without", run.seconds / without.seconds, at_most=1.3)
+        ratio = self.with_cache.seconds / self.full.seconds
+        yield Target("cached loads: times the time without", ratio, at_most=1.3)
 
     def quick(self) -> Iterator[Target]:
         run = self.unchanged
@@ -230,8 +249,24 @@ class Benchmark:
     def cpu(self) -> Iterator[Target]:
         yield Target("the main process's own CPU seconds", self.full.measured.own_cpu_seconds, at_most=2)
 
+    def against(self) -> Iterator[Target]:
+        if not self.given.against:
+            return
+        theirs = partial(by_modproof, checkout=self.given.against)
+        flat, store = self.flat_tree, self.scratch / "their-store"
 
-ROWS = ("flat", "hierarchical", "cached", "quick", "added", "growth", "cpu")
+        def compared(label: str, tree: Tree, ours: Run, other: Run) -> Target:
+            ratio = ours.seconds / shown(f"other, {label}", tree, other).seconds
+            return Target(f"{label}: times the other checkout's time", ratio, at_most=1.2)
+
+        yield compared("flat", flat, self.full, theirs(flat, store))
+        quick_runs = [theirs(flat, store, "--quick") for _ in range(QUICK_RUNS)]
+        yield compared("--quick", flat, self.unchanged, median(quick_runs))
+        yield compared("cached loads", flat, self.with_cache, theirs(flat, store, env=self.cache_variables))
+        yield compared("hierarchical", self.hierarchy, self.full_of_hierarchy, theirs(self.hierarchy, store))
+
+
+ROWS = ("flat", "hierarchical", "cached", "quick", "added", "growth", "cpu", "against")
 
 
 def main() -> None:
@@ -248,14 +283,18 @@ def main() -> None:
         help="time the peers on every Nth module, and scale",
     )
     parser.add_argument("--reframe", metavar="PROGRAM", help="time ReFrame wherever xargs is timed")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="for the row `against`")
     given = parser.parse_args()
+    if "against" in given.rows and not given.against:
+        parser.error("the row `against` needs --against")
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(sorted(unknown))}")
     if given.baseline_every < 1:
         parser.error("--baseline-every must be 1 or more")
     os.umask(0o022)
-    for package in ("modproof", "checks"):  # As pip does for an install.
-        compileall.compile_dir(HERE.parent / package, quiet=1)
+    for checkout in filter(None, (HERE.parent, given.against)):
+        for package in ("modproof", "checks"):  # As pip does for an install.
+            compileall.compile_dir(checkout / package, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)
         benchmark = Benchmark(given, Path(name))
