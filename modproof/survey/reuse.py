@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from modproof.survey.known_secrets import private_source, secrets_of_stack
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
 
+_VERSIONS_AND_VARIANTS = re.compile(r"[@ ].*")  # As in Environment Modules' `zlib@1.2: +debug`.
 _HAS_A_SECRET = "its load involves a secret, so it is not stored"
 
 
@@ -153,9 +155,10 @@ class _Index:
 
     def meaning(self, name: str) -> str:
         """A full name means its own files. Any other may come to mean any version of its package."""
+        package = _VERSIONS_AND_VARIANTS.sub("", name)
         paths = self._by_name.get(name) or [
-            *self._below.get(name, ()),
-            *self._below.get(short_name(name), ()),
+            *self._below.get(package, ()),
+            *self._below.get(short_name(package), ()),
         ]
         return hashlib.sha256("\0".join(sorted(paths)).encode("utf-8", "replace")).hexdigest()[:12]
 

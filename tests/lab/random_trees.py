@@ -28,7 +28,7 @@ _INSISTS = [
 _TAKES_ANY_VERSION = [
     ('load("PACKAGE")', "module load PACKAGE"),
     ('if not isloaded("PACKAGE") then load("NAME") end', None),
-    ('load(atleast("PACKAGE", "1"))', None),
+    ('load(atleast("PACKAGE", "1"))', "module load PACKAGE@1:"),
     ('load(between("PACKAGE", "1", "9"))', None),
     ('depends_on(latest("PACKAGE"))', None),
 ]
@@ -112,6 +112,8 @@ class RandomTree:
         (kind,) = self.random.choices(list(_KINDS), [weight for _, weight in _KINDS.values()])
         kind = kind if number > 1 else "harmless"
         text = choose([each[is_tcl] for each in _KINDS[kind][0] if each[is_tcl]])
+        if self.stack.system != "modules-5":
+            text = text.replace("@1:", "")
         if self.stack.system == "modules-4":
             text = text.replace("depends-on", "module load").replace("always-load", "module load")
         package, version = f"p{self.random.randrange(max(1, min(number, 6)))}", choose("12")

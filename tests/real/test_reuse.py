@@ -128,7 +128,7 @@ def test_what_depends_on_the_host_or_the_time_or_is_not_understood(place, system
 def test_a_hooks_commands_are_run_again_in_place_of_the_load(stack, place):
     padded(stack).add("App/1")
     hook = f"""require("Hook").register("load", function(t)
-        os.execute("/absent/logger -t lmod " .. t.modFullName .. " 2>/dev/null")
+        os.execute("logger --no-act -t lmod " .. t.modFullName .. " 2>/dev/null")
         if t.modFullName == capture("cat {put(place / "banned", "none")}") then LmodError("banned") end
     end)"""
     site = hooked(place, hook)
@@ -151,6 +151,27 @@ def test_a_file_that_an_rc_file_sources(place, system):
     assert quick(stack).says("load", "App/1") == ("pass", None)
     put(place / "default", "module-version lib/2 default")
     assert quick(stack).says("load", "App/1")[0] == "blocked"
+
+
+def test_a_range_of_versions_and_a_logger_of_the_site(place):
+    stack = padded(Stack(place / "apps", "modules-5"))
+    logger = put(place / "bin/logger", "#!/bin/sh\n", 0o755)
+    stack.file("lib/1")
+    stack.file("App/1", "module load lib@1:")
+    stack.file("Early/1", "module load lib@2:")
+    stack.file("Logs/1", f"exec {logger} loaded")
+    assert set(quick(stack).faults) == {"Early/1"}
+    stack.file("lib/2", "conflict App")
+    logger.unlink()
+    found = quick(stack)
+    assert set(found.faults) == {"App/1", "Logs/1"} and len(reused(found)) >= 40
+
+
+def test_a_hook_that_may_refuse_by_the_date_allows_no_reuse(stack, place):
+    stack.add("App/1")
+    site = hooked(place, 'require("Hook").register("load", function() assert(os.time() > 0) end)')
+    quick(stack, **site)
+    assert quick(stack, **site).one("load")["evidence"]["not_reused"] == "it asks for the time"
 
 
 def test_a_command_of_the_sites_configuration(place):

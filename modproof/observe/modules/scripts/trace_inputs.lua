@@ -38,6 +38,9 @@ local function stats(type_field)
    end
 end
 
+-- One of these in the site's code is reason enough to load again.
+local WAYS_TO_REFUSE = {"Error", "Break", "Warning", "%f[%w]error%f[%W]", "assert", "exit", ":report", ":warning"}
+
 local function reads_code(path)
    reads(path)
    local file = type(path) == "string" and not notes.is_lmods(path) and notes.plain_open(path)
@@ -45,7 +48,7 @@ local function reads_code(path)
    notes.add("includes", path)
    local code = (file:read("*a") or ""):gsub("%-%-[^\n]*", "")
    file:close()
-   for _, word in ipairs{"LmodError", "LmodSystemError", "LmodBreak", "LmodWarning", "exit", "%f[%w]error%s*%("} do
+   for _, word in ipairs(WAYS_TO_REFUSE) do
       site_can_refuse = site_can_refuse or code:find(word) ~= nil
    end
 end
@@ -64,10 +67,12 @@ local function asks_for_the_host()
    if is_called_by_foreign_code(2) and not is_for_a_log() then notes.once("host", "") end
 end
 
+local LOGGERS = set_of "logger /bin/logger /usr/bin/logger"
+
 local function is_noted(command)
    if command:find(notes.here, 1, true) or not is_called_by_foreign_code(100) then return false end
    if command:find("^stty size") or command:find("^tput cols") then return false end  -- For Lmod's messages.
-   local only_logs = command:find("^%s*[%w/]*%f[%w]logger%s") and not command:gsub("2>&1", ""):find("[;|&`\n]")
+   local only_logs = LOGGERS[command:match("%S+") or ""] and not command:gsub("2>&1", ""):find("[;|&`\n]")
    return not only_logs and not (command:find("^hostname[%s%-%w]*$") and is_for_a_log())
 end
 

@@ -61,7 +61,10 @@ proc on_glob {interpreter command args} {
 proc on_exec {command args} {
     set line [join [lrange $command 1 end]]
     # The terminal's size changes no load, and neither does a line in the system's log.
-    if {[regexp {^(/\S+/)?(stty|logger)( [^|]*)?$} $line]} return
+    if {[regexp {^(/\S+/)?stty( [^|]*)?$} $line]} return
+    if {[regexp {^((?:/usr)?/bin/)?logger( [^|]*)?$} $line] && [auto_execok [lindex $command 1]] ne {}} {
+        return [note_file tests [lindex [auto_execok [lindex $command 1]] 0]]
+    }
     if {[llength $args] > 1} { return [note ended [expr {[lindex $args 0] ? "badly" : "well"}]] }
     set variables {}
     foreach {name value} [array get ::env] { lappend variables $name=$value }
