@@ -36,15 +36,22 @@ def test_a_load_has_all_that_a_login_has(place, node, system):
     for variable in ("PWD", "SHELL", "TERM", "LANG", "FROM_PAM", "AT_THE_PROMPT"):
         stack.file(f"{variable}/1", reads(stack, variable))
     greets = put(place / "greets.sh", "echo ready; echo really >&2; unalias none 2>/dev/null || :")
+    tests = put(place / "tests.sh", "echo hello >&2\ngrep -q absent /dev/null\nA=$({ echo a; } 2>&1)")
+    inside = put(place / "inside.sh", "enter() { ls /gone; export A=1; }\nenter")
     scripts = {
         "activates/1": ("activate $ENVIRONMENTS/env", None),
         "greets/1": (f"source {greets}", None),
         "parent/1": (f"of_the_parent() {{ :; }}; module use {place}/below", None),
         "gone/1": ("activate $ENVIRONMENTS/gone; export A=1", WARNS),
+        "hook/1": ('eval "$(/gone/conda shell.bash hook)"', WARNS),
+        "list/1": ("source /gone/vars.sh && export A=1; export B=1", WARNS),
+        "inside/1": (f"source {inside}", WARNS),
+        "strict/1": ("set -e", WARNS),
+        "ends/1": ("exit 0", "fail modulefile-error"),
         "unbound/1": ('export OLD_PROMPT="$PS1"', WARNS),
-        "interactive/1": ("at_the_prompt", WARNS),
+        "interactive/1": ("at_the_prompt; export A=1", WARNS),
         # Lmod's function keeps `set -e` from acting on the code.
-        "silent/1": ("echo hello >&2; false; true", WARNS if stack.tcl else None),
+        "silent/1": (f"source {tests}", WARNS if stack.tcl else None),
     }
     for name, (code, _) in scripts.items():
         stack.file(name, runs(stack, code))
@@ -57,6 +64,7 @@ def test_a_load_has_all_that_a_login_has(place, node, system):
         assert found.says("load", "child/1") == found.says("login") == ("pass", None)
         assert found.says("paths", "activates/1") == ("pass", None)
         assert found.one("load", "gone/1")["message"].endswith(f"no environment {place}/gone")
+        assert "job script" in found.one("load", "silent/1")["message"] or not stack.tcl
         assert found.one("load", "unbound/1")["message"].endswith("`set -eu`: PS1: unbound variable")
 
 
@@ -82,6 +90,7 @@ def test_a_module_whose_output_depends_on_the_shell_is_tried_in_each(place, node
     )
     stack.file("refuses/1", 'if {[module-info shelltype] eq "csh"} {error {no csh}}')
     stack.file("alias/1", "set-alias ll {ls -l}", "setenv QUOTES {it's $5}")
+    stack.file("own/1", "set-alias ll ls", f"prepend-path PYTHONPATH {place}/sw:/run/[pid]")
     stack.file("above/1", "module load sh/1", "set-alias ll ls")
     found = stack.check("--skip", "login", site={"login_shells": ["bash", "tcsh", "zsh"]}, inside=node.enter)
     assert found.faults == dict.fromkeys(["sh/1", "bash/1", "refuses/1"], "fail shell-unsupported")

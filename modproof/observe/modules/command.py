@@ -60,7 +60,9 @@ def step_of(session: Session, before: ShellState, words: Sequence[str], run: She
     if not _has_loaded(record, before, state):
         failure = _scrubbed(record.failure(words[0]), session)
         if failure.kind is FailureKind.STOPPED and not (failure.text or failure.own_words):
-            failure = replace(failure, own_words=one_line(stderr))
+            failure = replace(failure, own_words=one_line(stderr.partition("stack traceback:")[0]))
+            if run.state is None and record.own.code:
+                failure = replace(failure, text="the code that it gives the shell ends the user's shell")
     return Step(
         tuple(words),
         state,

@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import re
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from modproof.base.text import one_line
 from modproof.observe.modules.command import load_command
-from modproof.observe.modules.session import Session
+from modproof.observe.modules.session import Session, ShellRun
 from modproof.observe.modules.shell import ShellState
 from modproof.system.workers import sign_of_life
 
-_NEXT, _FAILED = "\0next\0", "\0failed\0"
 # This marks on stderr where each command of the module system's code starts, and where one has failed.
+# A mark has the command's depth in functions, sourced files and subshells.
 _WATCHED_LOAD = r"""
 _modproof_load() {
     local _modproof_code=$(@COMMAND@ 2>/dev/null)
-    trap 'builtin printf "\0failed\0" >&2' ERR
-    trap 'builtin printf "\0next\0" >&2' DEBUG
+    exec 97>&2
+    set -o errtrace -o functrace
+    trap 'builtin printf "\0failed %d\0" $((${#BASH_SOURCE[@]} + BASH_SUBSHELL)) >&97' ERR
+    trap 'builtin printf "\0starts %d\0" $((${#BASH_SOURCE[@]} + BASH_SUBSHELL)) >&97' DEBUG
     builtin eval "$_modproof_code"
     trap - ERR DEBUG
 }
 _modproof_load
 """
+_MARKED = re.compile(r"\0(starts|failed) (\d+)\0([^\0]*)")
+# Bash starts each of its own messages with a file and a line.
+_FROM_BASH = re.compile(r"(?m)^\S+: (?:eval: )?line \d+: (.*)")
 
 
 def failing_command(session: Session, before: ShellState, words: Sequence[str]) -> str:
@@ -31,20 +38,43 @@ def failing_command(session: Session, before: ShellState, words: Sequence[str]) 
     sign_of_life()
     command = shlex.join([*session.command, "bash", "load", *words])
     run = session.in_bash(before, _WATCHED_LOAD.replace("@COMMAND@", command))
-    for until_a_failure in run.done.stderr.split(_FAILED)[:-1]:
-        # Bash marks the command of the ERR trap too.
-        if said := until_a_failure.removesuffix(_NEXT).rpartition(_NEXT)[2].strip():
-            return _last_line(said, session)
+    return _shown(_message_of_a_failure(run.done.stderr) or _error_of_bash(run), session)
+
+
+def _message_of_a_failure(marked_stderr: str) -> str:
+    output = ""
+    starts: dict[str, list[int]] = defaultdict(
+        list
+    )  # At each depth, how much was printed before each command.
+    for event, depth, printed in _MARKED.findall(marked_stderr):
+        if event == "starts":
+            starts[depth].append(len(output))
+        # The last mark is that of the ERR trap's own command.
+        elif len(starts[depth]) > 1 and (said := output[starts[depth][-2] :].strip()):
+            return said
+        output += printed
     return ""
 
 
+def _error_of_bash(run: ShellRun) -> str:
+    """No trap sees a command that fails in a condition, or before an `&&`."""
+    stderr = _MARKED.sub(r"\3", run.done.stderr)
+    errors = [*run.shell_errors, *_FROM_BASH.findall(stderr)]
+    return next((error for error in errors if "warning: " not in error), "")
+
+
 def job_script_problem(session: Session, start: ShellState, commands: Sequence[Sequence[str]]) -> str:
-    """Why the last command stops a job script under `set -eu`, which has no interactive login's functions."""
+    """Why the last command fails in a job script under `set -eu`.
+
+    As after sbatch, the script has the exported variables of the user's shell, and not its functions.
+    """
     sign_of_life(session.timeout * len(commands))
     job = replace(start, definitions=session.job_definitions)
     *earlier, last = map(load_command, commands)
     run = session.in_bash(job, "\n".join([*(f"{line} 2>/dev/null" for line in earlier), "set -eu", last]))
-    if run.state is not None or module_function_problem(session):
+    if run.state is not None:
+        return _shown(_error_of_bash(run), session)
+    if module_function_problem(session):
         return ""
     return _last_line(run.done.stderr, session) or f"a command ends with status {run.done.status}"
 
@@ -59,4 +89,10 @@ def module_function_problem(session: Session) -> str:
 
 
 def _last_line(stderr: str, session: Session) -> str:
-    return one_line(session.scratch.scrub(stderr.strip().rpartition("\n")[2]), 160)
+    return _shown(stderr.strip().rpartition("\n")[2], session)
+
+
+def _shown(message: str, session: Session) -> str:
+    """The first line and the last, since programs give their reason in either."""
+    first, *others = session.scratch.scrub(message).split("\n")
+    return " ... ".join(one_line(line, 160) for line in (first, *others[-1:]))

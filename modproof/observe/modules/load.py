@@ -37,7 +37,7 @@ class Load:
     said: str = ""  # The command's stderr, if it returned a failure.
     printed: str = ""  # Text that the user's shell tried to run as code.
     warning: str = ""  # From the module system or the shell, though the status may not show it.
-    job_problem: str = ""  # Why it stops a job script under `set -eu`.
+    job_problem: str = ""  # Why it fails in a job script under `set -eu`.
     shell_problems: tuple[ShellProblem, ...] = ()
     read_stdin: bool = False
     timed_out: bool = False

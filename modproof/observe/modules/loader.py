@@ -25,6 +25,7 @@ from modproof.system.workers import sign_of_life
 
 _MAX_KEPT_STEPS = 256
 _MAX_VARIANT_TRIES = 16
+_LEAVES_SET_E = "it leaves `set -e` on, so the next command that fails ends the user's shell"
 
 
 def load(session: Session, names: Sequence[str], *, whole_env: bool = False) -> Load:
@@ -185,7 +186,7 @@ def _outcome(order: Order, step: Step, session: Session) -> Load:
         failure=step.failure,
         said=one_line(step.stderr) if step.state.status else "",
         printed=step.printed,
-        warning=session.scratch.scrub(record.warning),
+        warning=_LEAVES_SET_E if step.state.exits_at_errors else session.scratch.scrub(record.warning),
         read_stdin=step.read_stdin,
         timed_out=step.timed_out,
         digests=digests_of(env, session),

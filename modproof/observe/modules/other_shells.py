@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import tempfile
@@ -66,10 +67,11 @@ def problem_in(shell: str, session: Session, start: ShellState, steps: Sequence[
 
 
 def _lost_entry(before: Mapping[str, str], in_bash: Mapping[str, str], here: Mapping[str, str]) -> str:
+    """Only a folder that exists counts, and no temporary one, since each load may make up another name."""
     for name in _SEARCH_PATHS:
         known = {*entries(before, name), *entries(here, name)}
         for folder in entries(in_bash, name):
-            if folder not in known:
+            if folder not in known and os.path.exists(folder) and not folder.startswith(before["TMPDIR"]):
                 return f"{name} lacks {folder}"
     return ""
 

@@ -10,10 +10,10 @@ from modproof.system.process import Completed
 
 BASH = ("/bin/bash", "--noprofile", "--norc")
 _MARK = "\0modproof\0"
-# This prints the last status, the environment, the shell's other variables, and its functions and aliases.
+# This prints the last status, the shell's options, its environment, other variables, functions and aliases.
 # It uses builtins only, since a module may have broken every other program.
 REPORT = r"""
-builtin printf '\0modproof\0%s\0' "$?"
+builtin printf '\0modproof\0%s %s\0' "$?" "$-"
 builtin set +eux
 IFS=$'\n'
 _modproof_exported=$(builtin compgen -e)
@@ -58,6 +58,7 @@ class ShellState:
     env: dict[str, str]
     definitions: Definitions = field(default_factory=Definitions)
     status: int = 0
+    exits_at_errors: bool = False  # By `set -e`. The next shell does not take that over.
 
     @property
     def loaded(self) -> tuple[str, ...]:
@@ -76,11 +77,13 @@ def reported_state(shell: Completed) -> ShellState | None:
     if len(parts) != 5:
         return None
     _, exported, variables, functions, _ = parts
-    status, _, exported = exported.partition("\0")
+    ending, _, exported = exported.partition("\0")
+    status, _, options = ending.partition(" ")
     return ShellState(
         _by_name(exported, leave_out=_NOT_INHERITED),
         Definitions(_by_name(variables, leave_out=_OF_BASH_ITSELF), functions),
         status=int(status) if status.isdecimal() and len(status) <= 3 else 1,
+        exits_at_errors="e" in options,
     )
 
 
