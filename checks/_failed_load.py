@@ -75,6 +75,7 @@ def explain_failed_load(
     _if_a_dependency_is_gone(case)
     _if_the_site_exempts_it(case)
     _if_the_module_system_withholds_it(case)
+    _if_only_its_user_knows_a_value(case)
     _if_a_dependency_is_broken(case)
     _if_it_prompts(case)
     _if_its_output_broke_the_shell(case)
@@ -123,6 +124,16 @@ def _if_the_module_system_withholds_it(case: _Case) -> None:
         not_applicable(Cause.DECLARED_REFUSAL, case.quote(case.failure.text))
     if case.module.left_out and (case.lacks_itself or case.load.failure is None):
         not_applicable(Cause.DECLARED_REFUSAL, "the module system neither lists it nor finds it by name")
+
+
+def _if_only_its_user_knows_a_value(case: _Case) -> None:
+    failure = case.failure
+    if failure.kind is FailureKind.VARIANT and case.is_in_its_own_file and len(failure.names) == 1:
+        variant = failure.names[0]
+        if variant.replace("-", "_").isidentifier():
+            not_applicable(
+                Cause.DECLARED_REFUSAL, f"its variant {variant} has no default and no list of values"
+            )
 
 
 def _if_a_dependency_is_broken(case: _Case) -> None:

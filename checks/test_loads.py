@@ -53,6 +53,8 @@ def test_load(
         evidence[Evidence.LOADS] = load.asked
     if load.variants:
         evidence[Evidence.VARIANTS] = load.variants
+    if module.fails_under:
+        evidence[Evidence.FAILS_UNDER] = module.fails_under
     if load.after_login:
         evidence["after_login"] = True
     if not load.succeeded:
@@ -118,7 +120,7 @@ def _report_side_effects(module: ModuleFacts, load: Load, stack: Stack, problems
         problems.warn(Cause.LOAD_WARNS, f"it loads with a warning: {quoted(load.warning, module, stack)}")
     elif load.job_problem and all(theirs.clean for theirs in their_loads.values()):
         why = quoted(load.job_problem, module, stack)
-        problems.warn(Cause.LOAD_WARNS, f"it stops a job script that runs under `set -eu`: {why}")
+        problems.warn(Cause.LOAD_WARNS, f"it fails in a job script that runs under `set -eu`: {why}")
 
 
 def _report_other_shells(module: ModuleFacts, load: Load, stack: Stack, problems: Problems) -> None:

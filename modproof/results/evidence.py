@@ -19,6 +19,7 @@ class Evidence:
     TREE = "tree"
     LOADS = "loads"
     VARIANTS = "variants"
+    FAILS_UNDER = "fails_under"
     DESCRIPTION = "description"
     HIDDEN = "hidden"
     DEFAULT = "default"

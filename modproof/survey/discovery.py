@@ -21,7 +21,7 @@ from modproof.survey.default_versions import DefaultVersions
 from modproof.survey.dependencies import dependencies_of
 from modproof.survey.installs import with_installs
 from modproof.survey.joint_levels import JointLevels, find_joint_levels
-from modproof.survey.levels import in_the_wrong_place, levels_opened_by, under_other_parents
+from modproof.survey.levels import in_their_places, levels_opened_by, under_other_parents
 from modproof.survey.load_cache import load_cache_of
 from modproof.survey.lost_trees import find_lost_trees
 from modproof.survey.module_facts import ModuleFacts, ModuleId, Parents
@@ -164,11 +164,11 @@ class _Discovery:
 
     def settle_places(self) -> None:
         """Drops the places in which a file does not belong, and notes what the untried modules may need."""
-        misplaced = in_the_wrong_place(self.modules.values())
-        for found in misplaced:
-            del self.modules[found]
+        placed = in_their_places(self.modules.values())
+        has_dropped_some = len(placed) < len(self.modules)
+        self.modules = {module.id: module for module in placed}
         untried = [module.id for module in self.modules.values() if module.left_alone_because]
-        self.note_dependencies(list(self.modules) if misplaced else untried)
+        self.note_dependencies(list(self.modules) if has_dropped_some else untried)
 
     def note_dependencies(self, batch: Iterable[ModuleId]) -> None:
         stack = Stack(tuple(self.modules.values()))

@@ -10,7 +10,7 @@ from modproof.base.versions import natural_key
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.session import is_per_user
 from modproof.observe.search_path import folders
-from modproof.survey.module_facts import ModuleFacts, ModuleId, Parents
+from modproof.survey.module_facts import ModuleFacts, Parents
 from modproof.system.workers import NOT_STARTED
 
 _MAX_PARENTS = 8  # For one folder.
@@ -69,13 +69,15 @@ def under_other_parents(module: ModuleFacts, levels: Mapping[str, Sequence[Paren
     return [replace(fresh, parents=parents) for parents in others] if module.parents == first else []
 
 
-def in_the_wrong_place(modules: Iterable[ModuleFacts]) -> list[ModuleId]:
+def in_their_places(modules: Iterable[ModuleFacts]) -> list[ModuleFacts]:
     """A file that loads under only some parents belongs there. One that loads under none is one fault."""
     by_file: dict[tuple[str, str], list[ModuleFacts]] = defaultdict(list)
     for module in modules:
         by_file[module.name, module.file.path].append(module)
-    misplaced = []
+    placed = []
     for places in by_file.values():
-        failing = [module.id for module in places if isinstance(module.load, Load) and not module.loaded]
-        misplaced += failing[1:] if len(failing) == len(places) else failing
-    return misplaced
+        failing = [module for module in places if isinstance(module.load, Load) and not module.loaded]
+        kept = [module for module in places if module not in failing] or failing[:1]
+        elsewhere = tuple(module.parents for module in failing if module not in kept)
+        placed += [replace(module, fails_under=elsewhere) if elsewhere else module for module in kept]
+    return placed

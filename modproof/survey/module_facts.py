@@ -40,6 +40,7 @@ class ModuleFacts:
     selected: bool = True  # By the patterns on the command line.
     left_alone_because: str = ""  # Then it is loaded only where it opens a level, or another needs it.
     part_of: str = ""  # The module with which it is checked, since it does not stand on its own.
+    fails_under: tuple[Parents, ...] = ()  # Other parents that open its folder too.
     load: Load | Unknown = NOT_STARTED
     reused: bool = False  # The load comes from the store.
     not_reused_because: str = ""  # Only under --quick.

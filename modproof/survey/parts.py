@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 
 from modproof.observe.modules.failure import FailureKind
@@ -11,7 +10,6 @@ from modproof.observe.modules.load import Load
 from modproof.survey.module_facts import ModuleFacts, ModuleId
 from modproof.survey.stack import Stack
 
-_HAS_A_VERSION = re.compile(r"(^|/)\.?\d[^/]*$")
 _MAX_TRIED = 8  # For each file, among the modules that were not selected.
 
 
@@ -24,12 +22,18 @@ def may_be_a_part(module: ModuleFacts, stack: Stack) -> bool:
         return _is_a_template(module)
     if failure.kind is FailureKind.MISSING:
         return all(stack.named(name) or stack.versions_of(name) for name in failure.names)
+    if failure.is_a_crash and not module.hidden and _has_a_version(module):
+        return False  # Users are offered it, and nothing tells them what to load first.
     return failure.kind in (FailureKind.ERROR, FailureKind.STOPPED, FailureKind.PREREQUISITE)
 
 
 def _is_a_template(module: ModuleFacts) -> bool:
     is_hidden_by_name = os.path.basename(module.name).startswith(".")
-    return not _HAS_A_VERSION.search(module.name) and (is_hidden_by_name or not module.loaded)
+    return not _has_a_version(module) and (is_hidden_by_name or not module.loaded)
+
+
+def _has_a_version(module: ModuleFacts) -> bool:
+    return any(map(str.isdigit, os.path.basename(module.name)))
 
 
 def likely_wholes(part: ModuleFacts, modules: Iterable[ModuleFacts]) -> list[ModuleId]:

@@ -47,6 +47,16 @@ def test_a_swap_is_found_in_any_spelling_on_both_paths(place, system):
     assert stack.check().faults == stack.check("--plain-loads").faults == expected
 
 
+def test_a_need_that_another_member_of_its_family_replaces(stack):
+    for mpi in ("ompi", "mpich"):
+        stack.file(f"{mpi}/1", 'family("mpi")')
+        stack.file(f"with-{mpi}/1", f'depends_on("{mpi}/1")')
+    stack.file("both/1", 'depends_on("with-ompi/1", "with-mpich/1")')
+    found = stack.check()
+    assert found.faults == {"both/1": SWAP}
+    assert found.one("load", "both/1")["message"] == "mpich/1 replaces ompi/1, which with-ompi/1 needs"
+
+
 @pytest.mark.parametrize("system", ["lmod-8.7", "modules-4", "modules-5"])
 def test_swaps_and_prerequisites_in_tcl(place, system):
     stack = Stack(place, system, tcl=True)
@@ -57,13 +67,18 @@ def test_swaps_and_prerequisites_in_tcl(place, system):
         "switcher/1": "module switch lib lib/2",
         "both/1": "foreach m {a b} {if {![is-loaded $m]} {error {Load it first.}}}",
         "gate/1": "if {![is-loaded gone] && ![is-loaded a/1]} {puts stderr {Load one first.}; break}",
+        "returns/1": "if {![is-loaded a]} {return -code error {Load it first.}}",
+        "reports/1": "if {![is-loaded a]} {reportError {Load it first.}; break}",
+        "mistake/1": "if {![is-loaded a]} {source /gone/setup.tcl}",
+        "words/1": 'error {missing "LICENCE"}',
         "hopeless/1": "if {[is-loaded a]} {error {not with a}}; error {no licence}",
     }
     for name, line in files.items():
         stack.file(name, line)
     # Otherwise Environment Modules unloads what needs the old version, or refuses.
     found = stack.check(site={"environment": {"MODULES_AUTO_HANDLING": "0"}})
-    assert set(found.faults) == {"swapped/1", "hopeless/1"}
+    assert set(found.faults) == {"swapped/1", "hopeless/1", "mistake/1", "words/1"}
+    assert found.faults["words/1"] == "fail modulefile-error"
     assert found.one("load", "both/1")["evidence"]["loads"] == ["a", "b", "both/1"]
     assert "no licence" in found.one("load", "hopeless/1")["message"]
 
@@ -76,6 +91,8 @@ def test_no_verdict_rests_on_the_words_of_an_error(place, system):
     stack.add("base/1")
     stack.add("needs/1", 'prereq("base/1")')
     stack.add("own/1", 'if not isloaded("base") then LmodMessage("Load base first.") os.exit(1) end')
+    stack.add("asserts/1", 'assert(isloaded("base"), "Load base first.")')
+    stack.add("typo/1", 'if not isloaded("base") then prepend_pth("PATH", "/x") end')
     stack.add("lacks/1", 'depends_on("base/2")')
     stack.add("liar/1", 'try_load("gone/1") LmodError(\'The following module(s) are unknown: "base/1"\')')
     below = place / "vendor"
@@ -83,8 +100,8 @@ def test_no_verdict_rests_on_the_words_of_an_error(place, system):
     stack.file("compiler/1", 'prereq("tbb")', under=below)
     stack.file("wrapper/1", opens(stack, below), 'load("compiler/1")')
     found = stack.check(site={"environment": {"LMOD_PACKAGE_PATH": str(place / "hooks")}})
-    missing = "fail dependency-missing"
-    assert found.faults == {"lacks/1": missing, "liar/1": "fail modulefile-error", "wrapper/1": missing}
+    missing, error = "fail dependency-missing", "fail modulefile-error"
+    assert found.faults == {"lacks/1": missing, "liar/1": error, "typo/1": error, "wrapper/1": missing}
     assert found.one("load", "wrapper/1")["message"].startswith("compiler/1 needs tbb loaded first")
 
 
@@ -93,8 +110,11 @@ def test_a_variant_without_a_default_gets_a_value_that_loads(place):
     refuses = 'if {[getvariant flavour] eq "old"} {error no}'
     stack.add("app/1", "variant flavour old fast", "variant --boolean debug", refuses)
     stack.add("none/1", "variant flavour old", refuses)
+    stack.add("above/1", "prereq app/1")
+    stack.add("free/1", "variant release")
     found = stack.check()
     assert found.faults == {"none/1": "fail modulefile-error"}
+    assert found.says("load", "free/1") == ("n/a", "declared-refusal")
     assert found.one("load", "app/1")["evidence"]["variants"] == ["flavour=fast", "debug=0"]
 
 
@@ -112,8 +132,13 @@ def test_a_part_of_other_modules_is_checked_with_them(place, system):
     shared = stack.file("tool/shared", "setenv TOOL $version")
     stack.file("tool/1", "set version 1", f"source {shared}")
     stack.file("alone", "module load lib/1")
+    stack.file("lab/R2023b", f'if {{{version} eq "R2023b"}} {{error gone}}')
+    (stack.modules / "lab/R2024a").symlink_to("R2023b")
+    stack.file("forgot/1", "setenv A $env(TOOL)")
+    stack.file("bundle/1", "module load tool/1 forgot/1")
     found = stack.check()
-    assert found.faults == {"app/2": "fail path-missing", "alone": "fail dependency-missing"}
+    errors = dict.fromkeys(["lab/R2023b", "forgot/1"], "fail modulefile-error")
+    assert found.faults == {"app/2": "fail path-missing", "alone": "fail dependency-missing", **errors}
     for part in ("common", "app/.base", "tool/shared"):
         assert found.says("load", part) == ("n/a", "not-applicable")
     by_name = stack.check("common")
@@ -140,6 +165,7 @@ def test_a_folder_that_several_parents_open_is_checked_under_their_defaults(plac
     failing = {(each["module"], *each["parents"]) for each in found.where(status="fail")}
     assert failing == {("old/1", "cc/2"), ("gnu/1", "icc/1"), ("never/1", "cc/2")}
     assert found.one("load", "intel/1")["parents"] == ["icc/1"]
+    assert found.one("load", "intel/1")["evidence"]["fails_under"] == [["cc/2"]]
     assert found.one("load", "plain/1")["parents"] == ["cc/2"]
 
 

@@ -46,7 +46,7 @@ class System:
             lines += ["modulepath /level"] * (rule == "opens")
             if rule == "fails" or (names and is_loaded == (rule in ("conflict", "avoids"))):
                 kind = {"prereq": "prerequisite", "conflict": "conflict"}.get(rule, "error")
-                return [*lines, f"error {kind} {rule}"], None
+                return [*lines, f"refuses {rule}", f"error {kind} {rule}"], None
         return [*lines, "leave loaded"], [
             *(each for each in loaded if each != version(full.split("/")[0])),
             full,

@@ -30,6 +30,7 @@ class Failure:
     # The modules that are missing or must be loaded first, or a variant's name and values.
     names: tuple[str, ...] = ()
     any_of: bool = False  # One of the names is enough.
+    is_a_crash: bool = False  # The interpreter raised the error, and not the file's author.
     own_words: str = ""  # What the modulefile told the user.
     absent: tuple[str, ...] = ()  # The modules that it tested for, and did not find loaded.
     lost_levels: tuple[str, ...] = ()  # The folders that it added to MODULEPATH, and that do not exist.

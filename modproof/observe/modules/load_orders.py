@@ -120,8 +120,10 @@ class _Search:
         """What to load before the command that failed."""
         failure = attempt.step.failure
         assert failure
-        if failure.kind is FailureKind.CONFLICT and attempt.position == len(attempt.commands) - 1:
-            # Environment Modules loads prerequisites itself, and may pick a default that another rules out.
+        is_last = attempt.position == len(attempt.commands) - 1
+        if (failure.kind is FailureKind.CONFLICT and is_last) or failure.kind is FailureKind.VARIANT:
+            # Environment Modules loads prerequisites itself. It gives no variant a value, and may pick a
+            # default that another rules out.
             has_a_command = {command.need for command in attempt.commands}
             return [each.names for each in _prerequisites(attempt.step) if each.names not in has_a_command]
         if self.follows_tests and failure.absent and failure.kind in (FailureKind.ERROR, FailureKind.STOPPED):

@@ -24,8 +24,10 @@ class Actions:
 
     variables: dict[str, str] = field(default_factory=dict)  # Those that it read, with their values.
     words: list[str] = field(default_factory=list)  # What it told the user.
+    refusals: list[str] = field(default_factory=list)  # The errors that it raised on purpose.
     code: list[str] = field(default_factory=list)  # What it gave the user's shell to run.
     executes: bool = False  # Some of that came from Lua's `execute`, so it is meant as code.
+    families: set[str] = field(default_factory=set)  # Lmod keeps only one module of each loaded.
     levels: list[str] = field(default_factory=list)  # The folders that it added to MODULEPATH.
     includes: list[str] = field(default_factory=list)  # The files whose code it ran.
     is_personal: bool = False  # It asked who the user is, or ran a command that may have.
@@ -87,6 +89,8 @@ class Record:
         culprit = failure.culprit
         asked_for = {name for request in self.requests for name in request.names}
         tested = [each.name for each in self.questions if each.asker == culprit and not each.met_by]
+        if failure.is_a_crash:
+            tested = []  # It tells users nothing of a prerequisite, even if one would get round the mistake.
         return replace(
             failure,
             own_words=one_line(" ".join(self.actions[culprit].words)),
@@ -185,14 +189,17 @@ class Record:
         ]
 
     def _on_error(self, kind: str, text: str, names: str = "") -> None:
+        is_a_crash = kind == "error" and not any(each in text for each in self.actions[self._actor].refusals)
         text = one_line(_LUA_LINE.sub(r"line \1:", text))
         if kind == "forbidden":
             self._forbidden[names or self._actor] = text
             self._add_trouble(FailureKind.STOPPED, text)
         elif kind == "none-exists":
             self._add_trouble(FailureKind.MISSING, text, names.replace(",", " ").split(), any_of=True)
-        elif kind == "error" and (self._is_unparsed or _TCL_PARSE_ERROR.search(text)):
+        elif is_a_crash and (self._is_unparsed or _TCL_PARSE_ERROR.search(text)):
             self._add_trouble(FailureKind.SYNTAX, text)
+        elif is_a_crash:
+            self._troubles.append(Failure(FailureKind.ERROR, text, tuple(self._chain), is_a_crash=True))
         elif kind == "variant":
             self._add_trouble(FailureKind.VARIANT, text, names.split())
         elif kind not in ("missing", "prerequisite"):  # The requests show those two, with the names.
@@ -215,6 +222,12 @@ class Record:
 
     def _on_warning(self, text: str) -> None:
         self.warning = self.warning or one_line(text, 160) or "(no text)"
+
+    def _on_family(self, family: str) -> None:
+        self.actions[self._actor].families.add(family)
+
+    def _on_refuses(self, text: str) -> None:
+        self.actions[self._actor].refusals.append(text)
 
     def _on_says(self, text: str) -> None:
         self.actions[self._actor].words.append(text)

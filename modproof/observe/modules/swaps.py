@@ -46,9 +46,18 @@ def _replaced_requests(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
         if not met or request.asker not in loaded:
             continue
         needed = met.wanted if met.wanted in full_names else met.met_by
-        replacement = by_package.get(short_name(met.met_by))
-        if needed not in loaded and replacement and not _is_met(request.options, loaded, full_names):
+        if needed in loaded:
+            continue
+        replacement = by_package.get(short_name(met.met_by)) or _of_the_same_family(
+            met.met_by, record, loaded
+        )
+        if replacement and not _is_met(request.options, loaded, full_names):
             yield Swap(request.asker, needed, replacement)
+
+
+def _of_the_same_family(name: str, record: Record, loaded: Sequence[str]) -> str | None:
+    families = record.actions[name].families
+    return next((other for other in loaded if families & record.actions[other].families), None)
 
 
 def _is_met(options: Sequence[Option], loaded: Sequence[str], full_names: set[str]) -> bool:

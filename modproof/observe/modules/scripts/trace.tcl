@@ -31,7 +31,7 @@ namespace eval ::modproof {
     proc on_interp {command status result args} {
         if {$status} return
         lassign $command _ action child name
-        if {[string match cr* $action]} { watch_inputs $result }
+        if {[string match cr* $action]} { watch_inputs $result; watch_refusals $result }
         if {$action eq "alias" && [llength $command] > 5 && [info exists ::modproof::of_commands($name)]} {
             follow $child $name {*}$::modproof::of_commands($name)
         }

@@ -94,6 +94,7 @@ local function follow_requests(Load)
    for _, method in ipairs{"load_usr", "always_load", "depends_on"} do follow_load(method, "load") end
    for _, method in ipairs{"load_any", "depends_on_any"} do follow_load(method, "load", true) end
    follow_load("try_load", "try")
+   before(Load, "family", function(_, family) note("family", family) end)
    for method, any_of in pairs{prereq = false, prereq_any = true} do
       if loads_prerequisites then
          follow_load(method, "load", any_of)
@@ -128,6 +129,9 @@ local function follow_messages(Control, Load)
    local function on_error(_, first, ...)
       local details = type(first) == "table" and first or {}
       note_modulepath()
+      -- Lmod reports any error of a Tcl file through LmodError too, so trace_loads.tcl speaks for those.
+      local is_lua = (require("FrameStk"):singleton():fn() or ""):find("%.lua$")
+      if is_lua and type(first) ~= "table" then note("refuses", text_of(first, ...)) end
       notes.add("error", KINDS[details.msg] or "error", text_of(first, ...), details.module_list)
    end
    local function on_warning(_, first, ...)
@@ -142,6 +146,22 @@ local function follow_messages(Control, Load)
       if rawget(Load, method) then before(Load, method, listener) end
       if rawget(Control, method) then before(Control, method, listener) end
    end
+end
+
+-- These tell an error that the author meant from a mistake in the file.
+local function follow_refusals()
+   local _, sandbox = sandbox_run("return {error = error, assert = assert}")
+   local function noted_error(message, level)
+      note("refuses", message)
+      error(message, level == 0 and 0 or (level or 1) + 1)
+   end
+   local function noted_assert(value, message, ...)
+      -- A test gives false. A call that went wrong, such as io.open, gives nil.
+      if value == false then note("refuses", message) end
+      if not value then error(message or "assertion failed!", message and 0 or 2) end
+      return value, message, ...
+   end
+   sandbox_registration{error = sandbox.error and noted_error, assert = sandbox.assert and noted_assert}
 end
 
 local function follow_questions(Load)
@@ -185,6 +205,7 @@ function loads.follow_lmod()
    follow_modulefiles()
    follow_requests(Load)
    follow_messages(Control, Load)
+   follow_refusals()
    follow_questions(Load)
    before(require("Exec"), "register", function(_, code) notes.add("executes", code) end)
 

@@ -56,6 +56,23 @@ proc on_module_info {command args} {
     if {$topic eq "loaded"} { note_for_a_load tested $name [loaded_version $name] }
 }
 
+# These tell an error that the author meant from a mistake in the file.
+proc on_error {command args} { note_for_a_load refuses [lindex $command 1] }
+
+proc on_return {command args} {
+    if {"error" in $command} { note_for_a_load refuses [lindex $command end] }
+}
+
+proc on_report_error {command args} {
+    # Lmod's translator reports a mistake in this way too, but only once the file has ended.
+    if {[interp eval [lindex [interp slaves] end] {info script}] ne {}} { on_error $command }
+}
+
+proc watch_refusals {interpreter} {
+    foreach name {error return} { follow $interpreter $name enter on_$name }
+}
+
+if {$is_lmod} { set of_commands(reportError) {enter on_report_error} }
 set of_commands(is-loaded) {leave on_is_loaded}
 set of_commands(module-info) {enter on_module_info}
 if {$is_lmod} return
@@ -84,6 +101,8 @@ proc on_lookup {command status result args} {
     note name $name
     if {!$status && [lindex $result 0] ne {}} {
         set ::modproof::found($name) exists
+        # An alias, a range or the start of a version may come to mean any version of the package.
+        if {[lindex $result 1] ne $name} { note name [file dirname [lindex $result 1]] }
         set last_missing {}
     } else {
         # The target of an alias is looked up within the lookup of the alias.
