@@ -25,6 +25,7 @@ _CAUSES = {
     FailureKind.SWAP: Cause.VERSION_SWAP,
     FailureKind.ERROR: Cause.MODULEFILE_ERROR,
     FailureKind.VARIANT: Cause.MODULEFILE_ERROR,
+    FailureKind.ENDS_THE_SHELL: Cause.NOT_LOADED,
     FailureKind.FORBIDDEN: Cause.DEPENDENCY_BROKEN,
 }
 

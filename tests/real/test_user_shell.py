@@ -47,7 +47,7 @@ def test_a_load_has_all_that_a_login_has(place, node, system):
         "list/1": ("source /gone/vars.sh && export A=1; export B=1", WARNS),
         "inside/1": (f"source {inside}", WARNS),
         "strict/1": ("set -e", WARNS),
-        "ends/1": ("exit 0", "fail modulefile-error"),
+        "ends/1": ("exit 0", "fail not-loaded"),
         "unbound/1": ('export OLD_PROMPT="$PS1"', WARNS),
         "interactive/1": ("at_the_prompt; export A=1", WARNS),
         # Lmod's function keeps `set -e` from acting on the code.
@@ -64,6 +64,7 @@ def test_a_load_has_all_that_a_login_has(place, node, system):
         assert found.says("load", "child/1") == found.says("login") == ("pass", None)
         assert found.says("paths", "activates/1") == ("pass", None)
         assert found.one("load", "gone/1")["message"].endswith(f"no environment {place}/gone")
+        assert found.one("load", "ends/1")["message"] == "its shell code ends the user's shell"
         assert "job script" in found.one("load", "silent/1")["message"] or not stack.tcl
         assert found.one("load", "unbound/1")["message"].endswith("`set -eu`: PS1: unbound variable")
 

@@ -62,7 +62,8 @@ def step_of(session: Session, before: ShellState, words: Sequence[str], run: She
         if failure.kind is FailureKind.STOPPED and not (failure.text or failure.own_words):
             failure = replace(failure, own_words=one_line(stderr.partition("stack traceback:")[0]))
             if run.state is None and record.own.code:
-                failure = replace(failure, text="the code that it gives the shell ends the user's shell")
+                text = f"its shell code ends the user's shell. {failure.own_words}".strip(" .")
+                failure = replace(failure, kind=FailureKind.ENDS_THE_SHELL, text=text)
     return Step(
         tuple(words),
         state,

@@ -17,6 +17,7 @@ class FailureKind(str, Enum):
     FORBIDDEN = "forbidden"
     SYNTAX = "syntax"
     ERROR = "error"
+    ENDS_THE_SHELL = "ends-the-shell"  # By the code that it gives the shell.
     STOPPED = "stopped"  # By a break, an exit, a crash or the time limit.
 
 
