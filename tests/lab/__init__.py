@@ -13,6 +13,7 @@ LMOD = "/usr/share/lmod/lmod/libexec/lmod"
 LMODS = ["lmod-8.6", "lmod-8.7", "lmod-newest"]
 if os.environ.get("MODPROOF_OTHER_LMOD"):
     LMODS.append("lmod-other")
+OUTER_LMODS = [each for each in LMODS if each != "lmod-8.7"]  # For slow tests: the oldest and the newest.
 SYSTEMS = [*LMODS, "modules-5"]
 ALL_SYSTEMS = [*SYSTEMS, "modules-4"]
 

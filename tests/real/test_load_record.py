@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from lab import LMOD, LMODS, module_command, put
+from lab import LMOD, LMODS, OUTER_LMODS, module_command, put
 from lab.stacks import Stack
 
 SWAP = "fail version-swap"
@@ -33,7 +33,7 @@ def opens(stack, folder):
     return stack.call("prepend_path", "MODULEPATH", folder)
 
 
-@pytest.mark.parametrize("system", [LMODS[0], "lmod-newest"])
+@pytest.mark.parametrize("system", OUTER_LMODS)
 def test_a_swap_is_found_in_any_spelling_on_both_paths(place, system):
     stack = Stack(place, system)
     for name in ("lib/1", "lib/2"):

@@ -1,9 +1,10 @@
 """Listing and loading, with each real module system."""
 
 import subprocess
+from itertools import product
 
 import pytest
-from lab import LMOD, LMODS, SYSTEMS, put
+from lab import LMOD, LMODS, OUTER_LMODS, SYSTEMS, put
 from lab.command import check, modproof
 from lab.machines import Machine
 from lab.stacks import Stack
@@ -126,8 +127,15 @@ def module_results(found):
     return [each for each in found["results"] if each["module"]]
 
 
-@pytest.mark.parametrize("system", LMODS)
-@pytest.mark.parametrize("kind", ["lua", "tcl", "hierarchy"])
+@pytest.mark.parametrize(
+    ("system", "kind"),
+    [
+        *product(LMODS, ["lua"]),
+        *product(OUTER_LMODS, ["hierarchy"]),
+        ("lmod-8.6", "tcl"),
+        ("lmod-8.7", "tcl"),
+    ],
+)
 def test_the_fast_path_gives_the_plain_answers(place, system, kind):
     stack = Stack(place, system, kind == "tcl")
     (hierarchy if kind == "hierarchy" else troubled)(stack)

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from lab import LMOD, LMODS, SYSTEMS, put
+from lab import LMOD, LMODS, OUTER_LMODS, put
 from lab.command import check, modproof
 from lab.machines import Machine
 from lab.stacks import Stack
@@ -68,7 +68,7 @@ def test_quick_reuses_no_load_that_the_sites_code_may_refuse(stack, place, packa
     assert stack.check(*quick, site=site).faults == {"App/1": "fail modulefile-error"}
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", [*OUTER_LMODS, "modules-5"])
 def test_a_change_costs_only_itself_and_what_needs_it(place, system):
     stack = Stack(place / "apps", system)
     stack.add("zlib/1", *([] if stack.tcl else ["whatis([==[Description: One\n and (two) lines.]==])"]))
@@ -92,22 +92,21 @@ def test_a_change_costs_only_itself_and_what_needs_it(place, system):
 
 
 @pytest.mark.parametrize("system", ["lmod-8.6", "lmod-newest", "modules-5"])
-@pytest.mark.parametrize(
-    "line",
-    [
-        "eval source FILE",
-        'puts stdout "source FILE;"',
-        'if {[exec cat FILE] ne ""} {error no}',
-        "if {[file size FILE]} {error no}",
-    ],
-)
-def test_what_a_tcl_file_consults_is_looked_at_again(place, system, line):
+def test_what_a_tcl_file_consults_is_looked_at_again(place, system):
     stack = padded(Stack(place / "apps", system, tcl=True))
-    stack.file("App/1", line.replace("FILE", str(put(place / "extra"))))
+    extra = put(place / "extra")
+    lines = {
+        "Sources/1": f"eval source {extra}",
+        "Shell/1": f'puts stdout "source {extra};"',
+        "Runs/1": f'if {{[exec cat {extra}] ne ""}} {{error no}}',
+        "Size/1": f"if {{[file size {extra}]}} {{error no}}",
+    }
+    for name, line in lines.items():
+        stack.file(name, line)
     assert quick(stack).faults == {}
-    put(place / "extra", "no such command")
+    put(extra, "no such command")
     found = quick(stack)
-    assert set(found.faults) == {"App/1"} and len(reused(found)) == 40
+    assert set(found.faults) == set(lines) and len(reused(found)) == 40
 
 
 @pytest.mark.parametrize("system", ["lmod-8.6", "modules-5"])
