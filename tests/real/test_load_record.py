@@ -47,6 +47,15 @@ def test_a_swap_is_found_in_any_spelling_on_both_paths(place, system):
     assert stack.check().faults == stack.check("--plain-loads").faults == expected
 
 
+@pytest.mark.parametrize("system", OUTER_LMODS)
+def test_the_trace_of_a_failure_needs_no_plain_load(place, system):
+    stack = Stack(place / "apps", system)
+    stack.file("lacks/1", 'depends_on("gone/1")')
+    stack.file("refuses/1", 'LmodError("no")')
+    found = stack.check("--store", place / "store")
+    assert found.one("module_system")["evidence"]["fast_loads"] == len(found.faults) == 2
+
+
 def test_a_need_that_another_member_of_its_family_replaces(stack):
     for mpi in ("ompi", "mpich"):
         stack.file(f"{mpi}/1", 'family("mpi")')

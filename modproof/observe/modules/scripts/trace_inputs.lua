@@ -45,6 +45,7 @@ local function reads_code(path)
    reads(path)
    local file = type(path) == "string" and not notes.is_lmods(path) and notes.plain_open(path)
    if not file then return end
+   if path:find("/spiderT%.lua[^/]*$") then return file:close() end  -- Lmod's cache is data.
    notes.add("includes", path)
    local code = (file:read("*a") or ""):gsub("%-%-[^\n]*", "")
    file:close()

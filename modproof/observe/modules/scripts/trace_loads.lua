@@ -3,6 +3,7 @@ local notes = ...
 local before, around = notes.before, notes.around
 local loads = {}
 local is_loading = {}  -- For each modulefile that is being evaluated: whether that is for a load.
+local files = {}  -- For each of them: its path.
 local is_asking = {}  -- For each depth: whether Lmod is working on a request of that modulefile.
 local getenv = os.getenv
 
@@ -34,6 +35,7 @@ local function follow_modulefiles()
       local is_deliberate = is_loading[#is_loading] and not is_asking[#is_loading]
       if how == "unload" then notes.add("unload", name, is_deliberate and "deliberately") end
       is_loading[#is_loading + 1] = how == "load"
+      files[#is_loading] = options.file
       if how == "load" then notes.flush() end
    end, function(status)
       if table.remove(is_loading) then
@@ -130,7 +132,7 @@ local function follow_messages(Control, Load)
       local details = type(first) == "table" and first or {}
       note_modulepath()
       -- Lmod reports any error of a Tcl file through LmodError too, so trace_loads.tcl speaks for those.
-      local is_lua = (require("FrameStk"):singleton():fn() or ""):find("%.lua$")
+      local is_lua = #is_loading > 0 and files[#is_loading]:find("%.lua$")
       if is_lua and type(first) ~= "table" then note("refuses", text_of(first, ...)) end
       notes.add("error", KINDS[details.msg] or "error", text_of(first, ...), details.module_list)
    end
