@@ -266,7 +266,8 @@ class Benchmark:
         yield compared("hierarchical", self.hierarchy, self.full_of_hierarchy, theirs(self.hierarchy, store))
 
 
-ROWS = ("flat", "hierarchical", "cached", "quick", "added", "growth", "cpu", "against")
+# `against` is first, so that the two runs of each pair follow each other.
+ROWS = ("against", "flat", "hierarchical", "cached", "quick", "added", "growth", "cpu")
 
 
 def main() -> None:
