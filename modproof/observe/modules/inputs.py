@@ -15,8 +15,8 @@ from modproof.observe.modules.notes import Note
 _MAX_HASHED_BYTES = 1 << 20
 _OF_ONE_PROCESS = re.compile(r"/proc/(\d+|self)/|/dev/(?!null$)")
 # A file was read, written, only tested, or asked for its size, date or owner.
-READ, _WRITTEN, _TESTED, _STATED = "r", "w", "t", "s"
-_USES = {"reads": READ, "writes": _WRITTEN, "tests": _TESTED, "stats": _STATED}
+READ, _WRITTEN, TESTED, _STATED = "r", "w", "t", "s"
+_USES = {"reads": READ, "writes": _WRITTEN, "tests": TESTED, "stats": _STATED}
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def state_of(use: str) -> str:
     state = f"{stat.S_IFMT(info.st_mode):o} {rights}"
     if kind == READ:
         return f"{state} {_digest_of(path, info)}"
-    if kind == _TESTED:
+    if kind == TESTED:
         return f"{state} {_way_to(path)}"
     if kind == _STATED:
         return f"{state} {_way_to(path)} {info.st_mode} {info.st_uid} {info.st_gid} {_size_and_date(info)}"

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from modproof.base.text import one_line
 from modproof.observe.modules.command import Runner, Step, run_plainly, step_of
 from modproof.observe.modules.failure import FailureKind
-from modproof.observe.modules.inputs import READ, Inputs
+from modproof.observe.modules.inputs import READ, TESTED, Inputs
 from modproof.observe.modules.job_script import failing_command, job_script_problem
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.load_environment import digests_of, root_of, search_paths_of, secrets_in
@@ -155,7 +155,8 @@ class Loader:
     def _all_inputs(self, load: Load) -> Inputs:
         """Without the loaded modules' own files and names, which the load lists anyway."""
         whole = reduce(Inputs.joined, self._inputs)
-        own_files, own_names = {READ + path for path in load.files}, set(load.loaded)
+        own_files = {use + path for path in load.files for use in (READ, TESTED)}
+        own_names = set(load.loaded)
         return replace(
             whole,
             files={use: state for use, state in whole.files.items() if use not in own_files},

@@ -9,7 +9,12 @@ local written = {}
 local function line_of(...)
    local words = {...}
    for i = 1, select("#", ...) do
-      words[i] = tostring(words[i] or ""):gsub("[\\\t\n]", ESCAPES)
+      if type(words[i]) ~= "string" then words[i] = tostring(words[i] or "") end
+   end
+   -- A load has hundreds of notes, and hardly any needs an escape.
+   local whole = table.concat(words)
+   if whole:find("\\", 1, true) or whole:find("\t", 1, true) or whole:find("\n", 1, true) then
+      for i, word in ipairs(words) do words[i] = word:gsub("[\\\t\n]", ESCAPES) end
    end
    return table.concat(words, "\t") .. "\n"
 end
@@ -33,13 +38,19 @@ end
 
 -- Some sites keep their SitePackage.lua among Lmod's files.
 function notes.is_lmods(path)
-   if path:find("/SitePackage%.lua$") then return false end
-   return path:find(notes.lmod_folder, 1, true) == 1 or path:find(here, 1, true) == 1
+   local is_inside = path:sub(1, #notes.lmod_folder) == notes.lmod_folder or path:sub(1, #here) == here
+   return is_inside and not path:find("/SitePackage%.lua$")
 end
 
+local foreign_sources = {}
 local function is_foreign(frame)
    if frame.what == "C" or frame.what == "tail" then return false end
-   return not notes.is_lmods(frame.source:sub(2)) and not frame.source:find("^@.*/posix[/.]")
+   local source = frame.source
+   if source:byte() ~= 64 then return true end  -- Without an @ it is a modulefile's text, and no path.
+   if foreign_sources[source] == nil then
+      foreign_sources[source] = not notes.is_lmods(source:sub(2)) and not source:find("/posix[/.]")
+   end
+   return foreign_sources[source]
 end
 
 -- Whether the site's code or a modulefile is among the next `depth` callers.
