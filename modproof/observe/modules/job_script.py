@@ -43,9 +43,8 @@ def failing_command(session: Session, before: ShellState, words: Sequence[str]) 
 
 def _message_of_a_failure(marked_stderr: str) -> str:
     output = ""
-    starts: dict[str, list[int]] = defaultdict(
-        list
-    )  # At each depth, how much was printed before each command.
+    # At each depth, how much was printed before each command.
+    starts: dict[str, list[int]] = defaultdict(list)
     for event, depth, printed in _MARKED.findall(marked_stderr):
         if event == "starts":
             starts[depth].append(len(output))

@@ -48,9 +48,8 @@ def _replaced_requests(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
         needed = met.wanted if met.wanted in full_names else met.met_by
         if needed in loaded:
             continue
-        replacement = by_package.get(short_name(met.met_by)) or _of_the_same_family(
-            met.met_by, record, loaded
-        )
+        other_version = by_package.get(short_name(met.met_by))
+        replacement = other_version or _of_the_same_family(met.met_by, record, loaded)
         if replacement and not _is_met(request.options, loaded, full_names):
             yield Swap(request.asker, needed, replacement)
 
