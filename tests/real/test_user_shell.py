@@ -65,7 +65,8 @@ def test_a_load_has_all_that_a_login_has(place, node, system):
         assert found.says("paths", "activates/1") == ("pass", None)
         assert found.one("load", "gone/1")["message"].endswith(f"no environment {place}/gone")
         assert found.one("load", "ends/1")["message"] == "its shell code ends the user's shell"
-        assert "job script" in found.one("load", "silent/1")["message"] or not stack.tcl
+        if stack.tcl:
+            assert "`grep -q absent /dev/null` ends with status 1" in found.one("load", "silent/1")["message"]
         assert found.one("load", "unbound/1")["message"].endswith("`set -eu`: PS1: unbound variable")
 
 

@@ -28,6 +28,8 @@ _modproof_load() {
 }
 _modproof_load
 """
+# A command may fail in silence, and the last message is then that of another.
+_STRICT = """set -eEu; trap 'echo "\\`$BASH_COMMAND\\` ends with status $?" >&2' ERR"""
 _MARKED = re.compile(r"\0(starts|failed) (\d+)\0([^\0]*)")
 # Bash starts each of its own messages with a file and a line.
 _FROM_BASH = re.compile(r"(?m)^\S+: (?:eval: )?line \d+: (.*)")
@@ -70,7 +72,7 @@ def job_script_problem(session: Session, start: ShellState, commands: Sequence[S
     sign_of_life(session.timeout * len(commands))
     job = replace(start, definitions=session.job_definitions)
     *earlier, last = map(load_command, commands)
-    run = session.in_bash(job, "\n".join([*(f"{line} 2>/dev/null" for line in earlier), "set -eu", last]))
+    run = session.in_bash(job, "\n".join([*(f"{line} 2>/dev/null" for line in earlier), _STRICT, last]))
     if run.state is not None:
         return _shown(_error_of_bash(run), session)
     if module_function_problem(session):
