@@ -61,7 +61,7 @@ def step_of(session: Session, before: ShellState, words: Sequence[str], run: She
         failure = _scrubbed(record.failure(words[0]), session)
         if failure.kind is FailureKind.STOPPED and not (failure.text or failure.own_words):
             failure = replace(failure, own_words=one_line(stderr.partition("stack traceback:")[0]))
-            if run.state is None and record.own.code:
+            if run.state is None and record.own.code and not run.done.flooded:
                 text = f"its shell code ends the user's shell. {failure.own_words}".strip(" .")
                 failure = replace(failure, kind=FailureKind.ENDS_THE_SHELL, text=text)
     return Step(
