@@ -139,9 +139,8 @@ class BulkLoader:
     def _sample(self, loads: Mapping[ModuleFacts, Load]) -> list[ModuleFacts]:
         """The loads most likely to show a difference: a deep one of each kind, and each failure's."""
         best, failures = {}, defaultdict(list)
-        for module, found in sorted(
-            loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_cost(pair[1]))
-        ):
+        best_last = sorted(loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_cost(pair[1])))
+        for module, found in best_last:
             if found.clean:
                 is_lua = module.file.path.endswith(".lua")
                 best[is_lua, len(found.asked) > 1, module.hidden, bool(found.opened)] = module

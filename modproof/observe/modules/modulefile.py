@@ -54,9 +54,8 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?")  # 2030-06-01 or 2030-06-0
 class Hints:
     """What a modulefile may do, by its text."""
 
-    mentions: tuple[
-        str, ...
-    ] = ()  # The words that may name a module which it loads, or a file which it runs.
+    # The words that may name a module which it loads, or a file which it runs.
+    mentions: tuple[str, ...] = ()
     extends_path: bool = False
     levels: tuple[str, ...] = ()  # The folders that it adds to MODULEPATH, where they are written out.
 
