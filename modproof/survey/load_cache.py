@@ -17,7 +17,7 @@ from modproof.survey.reuse import KeptLoads
 from modproof.survey.store_cache import StoreCache
 from modproof.system.workers import Unknown
 
-_LAYOUT = 5  # Part of the file's name, so that loads which were kept on other grounds are never read.
+_LAYOUT = 6  # Part of the file's name, so that loads which were kept on other grounds are never read.
 
 
 def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[KeptLoads] | None:

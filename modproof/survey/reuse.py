@@ -168,6 +168,7 @@ def _texts_of(load: Load) -> list[str]:
     texts = [load.said, load.printed, load.warning, load.job_problem]
     if load.failure:
         texts += [load.failure.text, load.failure.own_words]
+    texts += load.functions.values()
     texts += [problem.text for problem in load.shell_problems]
     for command in load.inputs.commands:
         texts += [command.text, *command.env.values()]
@@ -176,7 +177,9 @@ def _texts_of(load: Load) -> list[str]:
 
 
 def _may_quote_a_private_file(module: ModuleFacts, load: Load, stack: Stack) -> bool:
-    if not load.inputs.is_steady:  # A command, or the reason that it varies, would be stored.
+    if (
+        load.functions or not load.inputs.is_steady
+    ):  # Its code, or the reason that it varies, would be stored.
         return any(other.file.is_private for other in (module, *stack.dependencies_of(module)))
     return not load.clean and private_source(module, stack) is not None
 

@@ -21,6 +21,10 @@ class Load:
     files: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)  # Search paths only, unless all was asked for.
     root: str | None = None
+    # What the module set itself. Of each value only the paths are kept, joined by colons.
+    settings: dict[str, str] = field(default_factory=dict)
+    additions: dict[str, str] = field(default_factory=dict)  # To search paths.
+    functions: dict[str, str] = field(default_factory=dict)  # The code of its shell functions and aliases.
     variants: tuple[str, ...] = ()  # As in flavour=plain, for each variant that has no default.
     after_login: bool = False  # It loads only while the modules that a login loads are there.
 

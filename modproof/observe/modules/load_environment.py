@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 
 from modproof.base.redaction import Secrets
 from modproof.base.secret_forms import is_secret_variable
@@ -13,6 +14,8 @@ from modproof.observe.modules.session import Session, is_per_user
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "MODULEPATH")
 # These show where an install with no programs is. Their first entry is that of the module loaded last.
 LEADS = ("CMAKE_PREFIX_PATH", "CPATH", "PYTHONPATH")
+# No list, pattern or command line, and not the rest of a URL.
+_ONE_PATH = re.compile(r"/[^/\s;,*?%$\0][^\s;,*?%$\0]*")
 _NOT_IN_A_VARIABLE_NAME = re.compile(r"\W")
 # Lmod's table, and the other names of loaded modules, such as `latest`, which a new version takes over.
 _BOOKKEEPING = re.compile("_ModuleTable|MODULES_LMALTNAME")
@@ -29,6 +32,13 @@ def search_paths_of(env: dict[str, str], session: Session) -> dict[str, str]:
         if name in env:
             kept[name] = session.scratch.scrub(env[name].partition(":")[0])
     return kept
+
+
+def paths_in(name: str, values: Iterable[str], session: Session) -> str:
+    """The paths among the values of a variable, joined by colons. Those in the user's HOME are left out."""
+    entries = [] if is_secret_variable(name) else ":".join(values).split(":")
+    paths = [entry for entry in entries if _ONE_PATH.fullmatch(entry)]
+    return ":".join(path for path in paths if not is_per_user(path, session.env, by_name=False))
 
 
 def secrets_in(env: dict[str, str], session: Session) -> Secrets:

@@ -13,7 +13,13 @@ from modproof.observe.modules.failure import FailureKind
 from modproof.observe.modules.inputs import READ, TESTED, Inputs
 from modproof.observe.modules.job_script import failing_command, job_script_problem
 from modproof.observe.modules.load import Load
-from modproof.observe.modules.load_environment import digests_of, root_of, search_paths_of, secrets_in
+from modproof.observe.modules.load_environment import (
+    digests_of,
+    paths_in,
+    root_of,
+    search_paths_of,
+    secrets_in,
+)
 from modproof.observe.modules.load_orders import Order, VersionsOf, find_order
 from modproof.observe.modules.other_shells import depends_on_the_shell, problem_in
 from modproof.observe.modules.record import Record
@@ -176,6 +182,9 @@ def _outcome(order: Order, step: Step, session: Session) -> Load:
         files=entries(env, "_LMFILES_"),
         env=env,
         root=root_of(order[-1], env, session.env),
+        settings={name: paths_in(name, [value], session) for name, value in record.own.settings.items()},
+        additions={name: paths_in(name, values, session) for name, values in record.own.additions.items()},
+        functions={name: session.scratch.scrub(code) for name, code in record.own.functions.items()},
         variants=step.words[1:],
         needs=needs,
         pinned=pinned,

@@ -30,6 +30,10 @@ class Actions:
     families: set[str] = field(default_factory=set)  # Lmod keeps only one module of each loaded.
     levels: list[str] = field(default_factory=list)  # The folders that it added to MODULEPATH.
     includes: list[str] = field(default_factory=list)  # The files whose code it ran.
+    # The next three are noted only for the module that was asked for.
+    settings: dict[str, str] = field(default_factory=dict)  # The variables that it set.
+    additions: dict[str, list[str]] = field(default_factory=dict)  # What it added to each search path.
+    functions: dict[str, str] = field(default_factory=dict)  # The code of its shell functions and aliases.
     is_personal: bool = False  # It asked who the user is, or ran a command that may have.
     asked_for_the_shell: bool = False
     wrote_for_each_shell: bool = False  # As an alias or a function.
@@ -243,8 +247,17 @@ class Record:
         actions.executes = all(path.endswith(".lua") for path in files)
 
     def _on_includes(self, path: str) -> None:
-        if self._chain:
+        if self._chain and path:
             self.actions[self._actor].includes.append(os.path.normpath(path))
+
+    def _on_sets(self, name: str, value: str) -> None:
+        self.actions[self._actor].settings[name] = value
+
+    def _on_extends(self, name: str, value: str) -> None:
+        self.actions[self._actor].additions.setdefault(name, []).append(value)
+
+    def _on_defines(self, name: str, code: str) -> None:
+        self.actions[self._actor].functions[name] = code
 
     def _on_personal(self) -> None:
         self.actions[self._actor].is_personal = True

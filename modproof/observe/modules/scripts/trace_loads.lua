@@ -184,10 +184,26 @@ local function follow_questions(Load)
          if notes.is_called_by_foreign_code(2) then note_outside_hooks("shell", "asked") end
       end)
    end
+   before(Load, "source_sh", function(_, _, script) note("includes", tostring(script):match("^%s*(/%S+)") or "") end)
    for _, method in ipairs{"set_alias", "set_shell_function"} do
       before(Load, method, function() note("shell", "written") end)
    end
    sandbox_registration{isloaded = isloaded, myShellName = myShellName, myShellType = myShellType}
+end
+
+-- Only for the module that was asked for. Newer versions of Lmod pass the arguments in one table.
+local function follow_settings(Load)
+   local kinds = {
+      setenv = "sets", pushenv = "sets", prepend_path = "extends", append_path = "extends",
+      set_alias = "defines", set_shell_function = "defines",
+   }
+   for method, kind in pairs(kinds) do
+      before(Load, method, function(_, name, value)
+         if #is_loading ~= 1 then return end
+         if type(name) == "table" then name, value = name[1], name[2] end
+         note_outside_hooks(kind, name, value)
+      end)
+   end
 end
 
 local function on_print(...)
@@ -209,6 +225,7 @@ function loads.follow_lmod()
    follow_messages(Control, Load)
    follow_refusals()
    follow_questions(Load)
+   follow_settings(Load)
    before(require("Exec"), "register", function(_, code) notes.add("executes", code) end)
 
    -- To word the error for a missing module, Lmod would evaluate every modulefile. This answer spares that.

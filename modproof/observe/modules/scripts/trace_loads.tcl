@@ -176,6 +176,22 @@ proc on_puts {command args} {
 
 proc depends_on_the_shell {args} { note_for_a_load shell written }
 
+# Only for the module that was asked for.
+proc on_setting {kind command args} {
+    if {$kind eq "defines"} depends_on_the_shell
+    if {[llength $::modproof::modes] != 1} return
+    set words [lrange $command 1 end]
+    while {[string match -* [lindex $words 0]]} {
+        set words [lrange $words [expr {[lindex $words 0] in {-d --delim} ? 2 : 1}] end]
+    }
+    note_for_a_load $kind [lindex $words 0] [join [lrange $words 1 end] :]
+}
+
+proc on_source_sh {command args} {
+    depends_on_the_shell
+    note_file includes [lindex [lsearch -all -inline $command /*] 0]
+}
+
 proc on_chdir {command args} { note_file tests [lindex $command 1] }
 
 array set of_procedures {
@@ -199,8 +215,12 @@ array set of_commands {
     variant {leave on_variant}
     puts {enter on_puts}
     chdir {enter on_chdir}
-    set-alias {enter depends_on_the_shell}
-    set-function {enter depends_on_the_shell}
-    source-sh {enter depends_on_the_shell}
+    setenv {enter on_setting sets}
+    pushenv {enter on_setting sets}
+    prepend-path {enter on_setting extends}
+    append-path {enter on_setting extends}
+    set-alias {enter on_setting defines}
+    set-function {enter on_setting defines}
+    source-sh {enter on_source_sh}
 }
 note start
