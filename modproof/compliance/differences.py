@@ -23,6 +23,7 @@ class Kind(str, Enum):
     GONE = "gone"
     BLOCKED = "blocked"
     NODE_GONE = "node-gone"
+    OS = "os"
     DRIVER = "driver"
     GPUS = "gpus"
     COUNTERS = "counters"
@@ -104,6 +105,8 @@ def in_telling_order(differences: Iterable[Difference]) -> list[Difference]:
 
 
 def _of_hardware(before: Snapshot, after: Snapshot) -> Iterator[Difference]:
+    if before.os and after.os and before.os != after.os:
+        yield Difference(Kind.OS, before=before.os, after=after.os)
     if before.driver and after.driver and before.driver != after.driver:
         yield Difference(Kind.DRIVER, before=before.driver, after=after.driver)
     # Under `profiling: pending` that is no fault, yet users lose the node.

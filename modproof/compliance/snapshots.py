@@ -1,4 +1,4 @@
-"""What a node had when it was last looked at: its modules, defaults, toolkits, driver and GPUs."""
+"""What a node had when it was last looked at: its modules, defaults, toolkits, OS, driver and GPUs."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ class Snapshot:
     aliases: dict[str, str] | None = None
     tools: dict[str, dict[str, str]] = field(default_factory=dict)  # Each toolkit's versions, by tool.
     module_system: str | None = None
+    os: str | None = None
     driver: str | None = None
     gpus: tuple[str, ...] | None = None  # Their models.
     uuids: tuple[str, ...] = ()
@@ -60,6 +61,7 @@ class Snapshot:
             software,
             aliases=aliases,
             tools=tools,
+            os=self.os or earlier.os,
             driver=driver,
             gpus=hardware.gpus,
             uuids=hardware.uuids,
@@ -76,7 +78,11 @@ def snapshot_of(ledger: Ledger) -> Snapshot:
     gpus = None if is_unknown else models
     uuids = tuple(sorted(gpu.uuid for gpu in hardware.gpus if gpu.uuid))
     of_hardware = Snapshot(
-        driver=hardware.driver, gpus=gpus, uuids=uuids, counters_are_open=view.counters_are_open_in_driver
+        os=ledger.latest.report.os or hardware.os,
+        driver=hardware.driver,
+        gpus=gpus,
+        uuids=uuids,
+        counters_are_open=view.counters_are_open_in_driver,
     )
     listing = _last_listing(ledger)
     if listing is None:

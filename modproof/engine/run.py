@@ -68,6 +68,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         seconds=round(time.monotonic() - began, 2),
         user=plan.account.name,
         driver=gpus.driver_version,
+        os=host.os_name(),
         module_system=survey.session.version or None,
         modproof=__version__,
         complete=not (options.patterns or options.bench_only or options.node_only or cut_short),

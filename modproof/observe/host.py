@@ -43,6 +43,15 @@ def uptime() -> float | None:
     return float(found[0]) if found else None
 
 
+def os_name() -> str | None:
+    """The operating system's name and version, such as Rocky Linux 9.4, or None if it does not say."""
+    text = contents("/etc/os-release") or contents("/usr/lib/os-release")
+    values = dict(re.findall(r"""(?m)^(\w+)=["']?(.*?)["']?\s*$""", text))
+    if "NAME" in values and "VERSION_ID" in values:
+        return f"{values['NAME']} {values['VERSION_ID']}"
+    return values.get("PRETTY_NAME") or values.get("NAME")
+
+
 def usable_cpus() -> int:
     """The number of CPUs that the affinity mask and the quota of every enclosing cgroup allow."""
     limits = [float(len(os.sched_getaffinity(0)))]

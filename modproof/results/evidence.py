@@ -35,6 +35,16 @@ class Evidence:
     PROGRAMS = "programs"  # Like the next, what is wrong with each, by its path.
     LIBRARIES = "libraries"
 
+    # programs
+    SYSTEM_LIBRARIES = "system_libraries"
+
+    # programs, package-imports, plug-ins
+    NOTES = "notes"  # The flaws in what merely came along, by path or name.
+
+    # module-contents, install-files
+    LOSSES = "losses"  # What happened to each file or setting.
+    NOTICED = "noticed"  # For each cause, when its losses were first found.
+
     # programs, nvcc, ncu, nsys, kernel, profile, commands and the checks of --deep
     RAN = "ran"
 
@@ -62,6 +72,7 @@ class Evidence:
     # paths
     ROOT = "root"
     REAL_ROOT = "real_root"
+    NOTHING_TO_LOOK_AT = "nothing_to_look_at"
 
     # The checks of --deep.
     FENCE = "fence"

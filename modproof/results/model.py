@@ -294,6 +294,12 @@ class StackResults:
         return (self.modules & ran) - self.broken_modules
 
     @cached_property
+    def modules_only_loaded(self) -> frozenset[ModulePlace]:
+        """Those modules that load, and in which no file was found to look at."""
+        unseen = (result for result in self.results if Evidence.NOTHING_TO_LOOK_AT in result.evidence)
+        return frozenset((result.module, result.parents) for result in unseen) - self.broken_modules
+
+    @cached_property
     def broken_modules(self) -> frozenset[ModulePlace]:
         """Those modules that are not known to work."""
         harmless = (Status.NOT_APPLICABLE, Status.WARN)
@@ -330,6 +336,7 @@ class NodeReport:
     seconds: float | None = None
     user: str | None = None
     driver: str | None = None
+    os: str | None = None
     module_system: str | None = None
     modproof: str | None = None
     # False when patterns, `bench`, --node-only or an interruption left part of the usual checks out.
