@@ -26,7 +26,8 @@ _OPENERS: dict[str, Callable[[str], Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 # easybuild-zlib-1.2.13-20230712.101112.log.bz2
 _LOG_NAME = re.compile(r"easybuild-.*?(\d{8}\.\d{6})?\.log(\.gz|\.bz2|\.xz)?")
 _START = b" INFO Starting sanitycheck step"
-_NEXT_STEP = re.compile(rb" INFO Starting \w+ step")
+# Each component of a Bundle logs a step called sanity_check, inside ours.
+_NEXT_STEP = re.compile(rb" INFO Starting (?!sanity_check )\w+ step")
 _RECORD = re.compile(r"(?m)^== \d{4}-\d\d-\d\d [\d:,]+ \S+ [A-Z]+ ")
 _PATHS = re.compile(r" INFO (?:Using|Enhanced) [^:\n]*sanity check paths[^:\n]*: (\{.*\})")
 _INSTALL_FOLDER = re.compile(r"\binstalldir='([^']+)'")
