@@ -15,6 +15,16 @@ from modproof.results.causes import Cause
 from modproof.system.fence.fence import Fence
 from modproof.system.process import Completed, signal_name
 
+# A program may send itself any other signal as its way to stop.
+_CRASHES = (
+    signal.SIGSEGV,
+    signal.SIGBUS,
+    signal.SIGABRT,
+    signal.SIGFPE,
+    signal.SIGSYS,
+    signal.SIGTRAP,
+    signal.SIGKILL,
+)
 # A pattern and its cause. No fence brings these about.
 _CAUSES = (
     (r"^(\S+: line \d+: .*|Fatal Python error: )?Illegal instruction|caught illegal", Cause.CPU_UNSUPPORTED),
@@ -88,7 +98,7 @@ def explain(done: Completed) -> Failure:
     return Failure(
         f"{ending}: {_quoted(_most_telling(lines))}" if lines else ending,
         never_started=done.status in _CANNOT_EXECUTE or any(map(_IS_ABSENT.search, lines)),
-        crashed=bool(number),
+        crashed=number in _CRASHES,
     )
 
 
