@@ -6,6 +6,7 @@ import gzip
 import json
 import os
 import stat
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -78,6 +79,23 @@ class StoreFiles:
                 self._require_mounted()
                 self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
                 write_file(path, [content], self.site.trust, create_folders=True)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+    def claim(self, name: str, owner: str, lifetime: float) -> bool:
+        """Creates a file that only one writer can have. Returns whether `owner` has it. Raises InputError.
+
+        A claim that is older than `lifetime` seconds is taken over.
+        """
+        path = self.top / name
+        try:
+            with self._access():
+                self._require_mounted()
+                self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
+                with parent_folder(path, self.site.trust, create=True) as (folder, leaf):
+                    return _claim(folder, leaf, owner.encode(), lifetime)
+        except (FileExistsError, FileNotFoundError):  # Another writer has just taken it, or given it up.
+            return False
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
 
@@ -200,3 +218,15 @@ class StoreFiles:
         except OSError:
             return False
         return stat.S_ISDIR(info.st_mode) and not self.site.trust.objection(info)
+
+
+def _claim(folder: int, name: str, owner: bytes, lifetime: float) -> bool:
+    with suppress(FileNotFoundError):
+        with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+            is_abandoned = time.time() - os.fstat(file.fileno()).st_mtime > lifetime
+            if not is_abandoned:
+                return file.read(len(owner) + 1) == owner
+        os.unlink(name, dir_fd=folder)
+    with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder), "wb") as claim:
+        claim.write(owner)
+    return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from modproof.base import clock
 from modproof.config.site import Site
@@ -16,6 +16,8 @@ from modproof.history.store import Store
 
 _SHARED_FILE = re.compile(r"[0-9a-f]{64}\.json\.gz")
 _MARGIN = 86400.0  # Seconds, for runs being saved just now and for a file server's own clock.
+# A large site gets round to each install only now and then. Without its record, a loss would look normal.
+_LONGEST_WAIT_FOR_A_WALK = timedelta(days=180)
 
 
 def prune(store: Store, before: datetime) -> None:
@@ -25,6 +27,17 @@ def prune(store: Store, before: datetime) -> None:
         spared += _prune_node(store, spellings, clock.stamp(before))
     with suppress(Damaged, KeyError, TypeError):  # Then there is no telling what is still needed.
         _prune_shared(store, spared, before.timestamp() - _MARGIN)
+    _prune_installs(store, min(before, clock.now() - _LONGEST_WAIT_FOR_A_WALK).timestamp())
+
+
+def _prune_installs(store: Store, before: float) -> None:
+    """Removes what is kept of installs and nodes that no run has looked at since then."""
+    files = store.files
+    for name in filter(_SHARED_FILE.fullmatch, files.names("installs")):
+        with suppress(FileNotFoundError):
+            if files.modified(f"installs/{name}") < before:
+                files.remove(f"installs/{name}")
+    files.remove_drafts("installs", before)
 
 
 def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list[RunName]:
