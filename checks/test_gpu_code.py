@@ -28,8 +28,8 @@ def test_gpu_code(
 ) -> None:
     """Each program, folder of libraries and Python package with GPU code has some for each GPU here."""
     module, install = gpu_code.module, gpu_code.module.seen_install
-    evidence[Evidence.COMPONENTS] = install.gpu_software.components
-    if install.gpu_software.reused:
+    evidence[Evidence.COMPONENTS] = install.gpu_code
+    if install.reused:
         evidence[Evidence.REUSED] = True
     if install.compat_driver:
         evidence[Evidence.COMPAT_DRIVER] = install.compat_driver

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import shlex
 import signal
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from modproof.base.redaction import Secrets
@@ -15,26 +15,27 @@ from modproof.base.text import some
 from modproof.config.expectations import root_breaches
 from modproof.config.plan import Plan
 from modproof.config.privacy import is_private
-from modproof.engine.outcome import Problems, blocked, known, require_install
+from modproof.engine.outcome import Problem, Problems, blocked, known, require_install
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.libraries import Libraries, is_named_after
+from modproof.observe.installs.listing import unpacked
 from modproof.observe.installs.programs import Trouble
-from modproof.observe.installs.toolkit_files import NCU_NAMES
-from modproof.results.causes import Cause
+from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key
-from modproof.results.parts import file_part
+from modproof.results.model import Key, Status
 from modproof.survey.commands import CommandRuns
 from modproof.survey.gpus import NodeGpus
 from modproof.survey.lost_trees import LostTrees
+from modproof.survey.memories import Memories
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
+from modproof.survey.walks import Walks
 from modproof.system.process import Completed
 
 from ._exemptions import exempt_if_for_another_group
 from ._lost_trees import report_lost_trees
+from ._troubles import by_cause, names_of, status_of, summed_up, told_with_a_date
 
 _GAP_WORDS = {
     GapKind.MISSING: "does not exist",
@@ -47,6 +48,7 @@ def test_paths(
     module: ModuleFacts,
     stack: Stack,
     lost_trees: LostTrees,
+    memories: Memories,
     plan: Plan,
     problems: Problems,
     evidence: dict[str, Any],
@@ -54,7 +56,8 @@ def test_paths(
     """The module's root, PATH folders and sanity paths exist, and its programs are executable."""
     if not module.loaded:
         blocked("it does not load", module.key(Check.LOAD))
-    install, root = known(module.install), module.loaded.root
+    install = known(module.install)
+    root = module.loaded.root if install.root or install.real_root or install.root_gap else None
     if module.id in lost_trees.modules:
         blocked("its tree is missing", Key(Check.SOFTWARE_TREES))
     if _is_partly_closed(install):
@@ -65,31 +68,45 @@ def test_paths(
     if install.real_root not in (None, root):
         evidence[Evidence.REAL_ROOT] = install.real_root
     evidence[Evidence.COUNTED] = {
-        "programs": install.programs,
+        "programs": install.programs if plan.wants_notes else install.own_programs,
         "libraries": install.library_count,
         "sanity_paths": install.sanity_paths,
     }
+    is_a_bundle = module.dependencies and not module.loaded.functions
+    if not (install.had_something_to_look_at or is_a_bundle):
+        evidence[Evidence.NOTHING_TO_LOOK_AT] = True
 
     _report_main_gap(module, stack, problems)
-    problems.add_breaches(root_breaches(module.settings, root, install.real_root))
-    _report_program_files(module, problems, evidence)
+    _report_program_files(module, memories, problems, evidence)
     _report_other_gaps(module, problems, evidence)
     if install.missing_sanity_paths:
         evidence["missing_sanity_paths"] = install.missing_sanity_paths
         problems.fail(Cause.SANITY_PATH_MISSING, f"{root} lacks {some(install.missing_sanity_paths)}")
+    memory = memories.of(module)
+    if install.is_broken and memory.worked:
+        commands = [os.path.basename(path) for path in unpacked(memory.commands)] if module.main_gap else []
+        what = f"had {some(commands)}" if commands else "was still whole"
+        _add_to_failures(problems, f"it {what} on {memory.worked}")
+    problems.add_breaches(root_breaches(module.settings, root, install.real_root))
+    _report_dead_variables(module, stack, problems, evidence)
+    if unreached := install.python_out_of_reach:
+        message = f"its Python packages in {some(unreached)} are not on PYTHONPATH"
+        problems.warn(Cause.OFF_SEARCH_PATH, message, parts=unreached)
 
 
 def test_programs(
     module: ModuleFacts,
     stack: Stack,
     gpus: NodeGpus,
+    memories: Memories,
+    walks: Walks,
     plan: Plan,
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
     """Programs and libraries find all that they need and suit this CPU, and no stub hides the driver."""
     install = require_install(module)
-    if install.libraries and _is_partly_closed(install):
+    if len(install.troubles) > len(install.file_troubles) and _is_partly_closed(install):
         exempt_if_for_another_group(module, plan)
     dependencies = stack.dependencies_of(module)
     for dependency in dependencies:
@@ -98,22 +115,29 @@ def test_programs(
 
     if install.main_binary:
         evidence[Evidence.RAN] = [f"ldd -r {shlex.quote(install.main_binary)}"]
-    troubles = list(install.start_troubles)
+    if install.system_libraries:
+        evidence[Evidence.SYSTEM_LIBRARIES] = install.system_libraries
+    told = told_with_a_date(module, memories)
+    if notes := {note.program: note.text for note in install.notes if note.program not in told}:
+        evidence[Evidence.NOTES] = notes
+    troubles = [trouble for trouble in install.start_troubles if trouble.program not in told]
     if install.stubs:
         _report_stub(install, dependencies, gpus, problems)
         troubles = [trouble for trouble in troubles if trouble.cause != Cause.STUB_LIBRARY]
+    if of_programs := [*troubles, *install.named.troubles]:
+        evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in of_programs}
+    if install.library_troubles:
+        evidence[Evidence.LIBRARIES] = {trouble.program: trouble.text for trouble in install.library_troubles}
 
-    if troubles:
-        evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in troubles}
-    for cause, alike in _by_cause(troubles).items():
-        message = _summed_up(alike, install)
-        because = _who_lost_the_library(alike, dependencies) if cause == Cause.LIBRARY_MISSING else []
-        if _is_fatal(alike, module):
-            problems.fail(cause, message, because, _names_of(alike))
-        else:
-            problems.warn(cause, message, because, _names_of(alike))
-    if install.libraries:
-        _report_libraries(install.libraries, module, dependencies, problems, evidence)
+    explain = partial(_explanations, module=module, dependencies=dependencies, walks=walks)
+    named_by_programs = {trouble.culprit for trouble in troubles} - {""}
+    libraries = [trouble for trouble in install.library_troubles if trouble.culprit not in named_by_programs]
+    _report_troubles(troubles, (install.own_programs, "programs"), module, explain, problems)
+    _report_troubles(install.named.troubles, (1, ""), module, explain, problems)
+    _report_troubles(libraries, (install.library_count, "libraries"), module, explain, problems)
+    memory = memories.of(module)
+    if memories.os and memory.os not in ("", memories.os):
+        _add_to_failures(problems, f"it worked under {memory.os}, and this node has {memories.os}")
 
 
 def test_commands(
@@ -165,8 +189,7 @@ def _is_partly_closed(install: Install) -> bool:
     gaps = [install.root_gap, *install.path_gaps]
     if any(gap and gap.kind is GapKind.DENIED for gap in gaps):
         return True
-    troubles = [*install.file_troubles, *(install.libraries.troubles if install.libraries else ())]
-    return any(trouble.cause == Cause.PERMISSION_DENIED for trouble in troubles)
+    return any(trouble.cause == Cause.PERMISSION_DENIED for trouble in install.troubles)
 
 
 def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> None:
@@ -203,44 +226,97 @@ def _cause_and_message(gap: Gap, cause: Cause) -> tuple[Cause, str]:
     return cause, f"{gap.folder} {_GAP_WORDS[gap.kind]}"
 
 
-def _report_program_files(module: ModuleFacts, problems: Problems, evidence: dict[str, Any]) -> None:
-    install = module.seen_install
-    if install.file_troubles:
-        evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in install.file_troubles}
-    for cause, alike in _by_cause(install.file_troubles).items():
-        if _is_fatal(alike, module):
-            problems.fail(cause, _summed_up(alike, install), parts=_names_of(alike))
-        else:
-            problems.warn(cause, _summed_up(alike, install), parts=_names_of(alike))
-
-
-def _report_libraries(
-    libraries: Libraries,
-    module: ModuleFacts,
-    dependencies: Sequence[ModuleFacts],
-    problems: Problems,
-    evidence: dict[str, Any],
+def _report_program_files(
+    module: ModuleFacts, memories: Memories, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """They fail a module that has nothing else. What its programs already show is not said again."""
-    evidence[Evidence.LIBRARIES] = {trouble.program: trouble.text for trouble in libraries.troubles}
+    install, told = module.seen_install, told_with_a_date(module, memories)
+    troubles = [trouble for trouble in install.file_troubles if trouble.program not in told]
+    if troubles:
+        evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in troubles}
+    for cause, alike in by_cause(troubles).items():
+        message = summed_up(alike, install.own_programs, "programs")
+        problems.add(Problem(status_of(alike), cause, message, parts=tuple(names_of(alike))))
+
+
+def _report_dead_variables(
+    module: ModuleFacts, stack: Stack, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """A path outside the software trees may be one that only a job or another node has."""
     install = module.seen_install
-    said = {trouble.cause for trouble in install.start_troubles}
-    for cause, alike in _by_cause(libraries.telling(module.package)).items():
-        if cause in said:
-            problems.add_parts(cause, _names_of(alike))
+    dead = install.named.dead_variables
+    in_a_tree = [variable for variable in dead if stack.is_in_a_software_tree(variable.last_folder)]
+    has_nothing_else = not (install.had_something_to_look_at or module.dependencies)
+    if telling := in_a_tree or (dead if has_nothing_else else ()):
+        first = telling[0]
+        message = f"{first.name} names {first.path}, which does not exist"
+        if len(telling) > 1:
+            message += f" (and {len(telling) - 1} more)"
+        status = Status.FAIL if in_a_tree and has_nothing_else else Status.WARN
+        remedy = f"restore that path, or correct {first.name} in the modulefile of {module.name}"
+        parts = tuple(variable.name for variable in telling)
+        problems.add(Problem(status, Cause.PATH_MISSING, message, remedy=remedy, parts=parts))
+    elif dead:
+        evidence[Evidence.NOTES] = {each.name: f"names {each.path}, which does not exist" for each in dead}
+
+
+def _report_troubles(
+    troubles: Sequence[Trouble],
+    out_of: tuple[int, str],
+    module: ModuleFacts,
+    explain: Callable[[Sequence[Trouble]], list[Key]],
+    problems: Problems,
+) -> None:
+    """One problem for each cause. A cause that was reported already only gets more parts."""
+    for cause, alike in by_cause(troubles).items():
+        status = status_of(alike)
+        if any(said.cause == cause and said.status in (status, Status.FAIL) for said in problems.found):
+            problems.add_parts(cause, names_of(alike))
             continue
-        main = [trouble for trouble in alike if is_named_after(trouble.program, module.package)]
-        example = (main or alike)[0]
-        message = f"{os.path.basename(example.program)} {example.text}"
-        if libraries.count > 1:
-            message += f" ({len(alike)} of {libraries.count} libraries are broken)"
-        because = [module.key(Check.PATHS)] if install.missing_sanity_paths else []
-        if cause == Cause.LIBRARY_MISSING:
-            because += _who_lost_the_library(alike, dependencies)
-        if (main and not install.has_binaries) or (libraries.all_broken and not install.programs):
-            problems.fail(cause, message, because, _names_of(alike))
-        else:
-            problems.warn(cause, message, because, _names_of(alike))
+        message, because = summed_up(alike, *out_of), tuple(explain(alike))
+        problem = Problem(status, cause, message, because, parts=tuple(names_of(alike)))
+        problems.add(_after_a_move(problem, module) if module.seen_install.moved_from else problem)
+
+
+def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
+    """The move is the cause to fix, whatever it has broken."""
+    return replace(
+        problem,
+        message=f"{problem.message}; the install was moved from {module.seen_install.moved_from}",
+        because=(module.key(Check.INSTALL_FILES), *problem.because),
+        remedy=CAUSES[Cause.INSTALL_MOVED].remedy_for(module.name),
+    )
+
+
+def _add_to_failures(problems: Problems, words: str) -> None:
+    for position, problem in enumerate(problems.found):
+        if problem.status is Status.FAIL:
+            problems.found[position] = replace(problem, message=f"{problem.message}; {words}")
+
+
+def _explanations(
+    troubles: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
+) -> list[Key]:
+    """The results that name the very file which these troubles come from, or the move of the install."""
+    needed = {path for trouble in troubles for path in (trouble.culprit, trouble.wanted) if path}
+    names = {trouble.library for trouble in troubles if trouble.cause == Cause.LIBRARY_MISSING}
+
+    def is_needed(path: str) -> bool:
+        return os.path.basename(path) in names or any(f"{each}/".startswith(f"{path}/") for each in needed)
+
+    is_about_libraries = all(trouble in module.seen_install.library_troubles for trouble in troubles)
+    keys = (
+        [module.key(Check.PATHS)] if is_about_libraries and module.seen_install.missing_sanity_paths else []
+    )
+    for owner in (module, *dependencies):
+        if any(map(is_needed, owner.seen_install.lost)):
+            keys.append(owner.key(Check.MODULE_CONTENTS))
+        for loss in walks.losses_of(owner):
+            has_its_libraries = names and os.path.basename(loss.path).startswith("lib") and loss.files > 1
+            if is_needed(loss.path) or (owner is module and has_its_libraries):
+                keys.append(owner.key(Check.INSTALL_FILES))
+    if names:
+        keys += _who_lost_the_library(names, dependencies)
+    return keys
 
 
 def _report_stub(
@@ -257,56 +333,14 @@ def _report_stub(
         problems.warn(Cause.STUB_LIBRARY, message)
 
 
-def _who_lost_the_library(troubles: Sequence[Trouble], dependencies: Sequence[ModuleFacts]) -> list[Key]:
+def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFacts]) -> list[Key]:
     """A library that is gone from one install breaks every module that links to it."""
-    libraries = {trouble.library for trouble in troubles}
     incomplete, lacking_it_too = [], []
     for dependency in dependencies:
         install = dependency.seen_install
         if install.missing_sanity_paths or dependency.main_gap:
             incomplete.append(dependency.key(Check.PATHS))
-        theirs = [*install.start_troubles, *(install.libraries.troubles if install.libraries else ())]
+        theirs = [*install.start_troubles, *install.library_troubles]
         if libraries <= {trouble.library for trouble in theirs}:
             lacking_it_too.append(dependency.key(Check.PROGRAMS))
     return incomplete + lacking_it_too
-
-
-def _by_cause(troubles: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
-    """The cause that breaks nvcc or ncu comes first, and then the commonest."""
-    by_cause = defaultdict(list)
-    for trouble in troubles:
-        by_cause[trouble.cause].append(trouble)
-
-    def weight(cause: Cause) -> tuple[bool, int]:
-        return any(map(_is_nvcc_or_ncu, by_cause[cause])), len(by_cause[cause])
-
-    return {cause: by_cause[cause] for cause in sorted(by_cause, key=weight, reverse=True)}
-
-
-def _names_of(troubles: Sequence[Trouble]) -> list[str]:
-    return [file_part(trouble.program) for trouble in troubles]
-
-
-def _is_nvcc_or_ncu(trouble: Trouble) -> bool:
-    return os.path.basename(trouble.program) in ("nvcc", *NCU_NAMES)
-
-
-def _is_fatal(troubles: Sequence[Trouble], module: ModuleFacts) -> bool:
-    """Real installs often carry an optional helper that cannot start, and that only warns."""
-    install = module.seen_install
-    # The system's program of the same name may well do.
-    broken = [trouble.program for trouble in troubles if trouble.cause != Cause.PROGRAM_SHADOWED]
-    if any(is_named_after(program, module.package) for program in broken):
-        return True
-    return install.all_programs_broken or bool(install.toolkit and any(map(_is_nvcc_or_ncu, troubles)))
-
-
-def _summed_up(troubles: Sequence[Trouble], install: Install) -> str:
-    """One program speaks for the rest: nvcc or ncu, or else one with the commonest trouble."""
-    candidates = [trouble for trouble in troubles if _is_nvcc_or_ncu(trouble)] or troubles
-    how_often = Counter(trouble.text for trouble in candidates)
-    example = max(candidates, key=lambda trouble: how_often[trouble.text])
-    message = f"{os.path.basename(example.program)} {example.text}"
-    if install.programs > 1:
-        message += f" ({len(troubles)} of {install.programs} programs are broken)"
-    return message

@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from modproof.base.text import some
-from modproof.engine.outcome import Problems, not_applicable
+from modproof.engine.outcome import Problem, Problems, not_applicable
+from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.builds import is_mpi
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
@@ -26,6 +27,7 @@ from modproof.system.fence.fence import Fence
 from modproof.system.workers import Unknown
 
 from ._trials import explanations, failures_of, repeat, report_failures, report_unknown
+from ._troubles import status_of
 
 
 def test_fence(fence: Fence | Unknown, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -48,12 +50,14 @@ def test_sanity_commands(
 def test_imports(
     imported: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The module's packages load. One among many that was never known to work only warns."""
+    """The module's own packages load. One that merely came along is a note."""
     failed = failures_of(imported, problems, evidence)
-    failed.sort(key=lambda outcome: not outcome.trial.is_essential)
-    is_fatal = any(outcome.trial.is_essential for outcome in failed) or 2 * len(failed) >= len(
-        imported.outcomes
-    )
+    counting = [outcome for outcome in imported.outcomes if outcome.trial.bearing is not Bearing.INCIDENTAL]
+    notes = {each.trial.name: each.failure.text for each in failed if each.failure and each not in counting}
+    if notes:
+        evidence[Evidence.NOTES] = notes
+    failed = sorted((each for each in failed if each in counting), key=lambda each: not _is_essential(each))
+    is_fatal = any(map(_is_essential, failed)) or not any(outcome.passed for outcome in counting)
     because = explanations(imported, failed, stack, deep)
     status = Status.FAIL if is_fatal else Status.WARN
     report_failures(status, Cause.IMPORT_FAILED, failed, imported, because, problems, evidence)
@@ -68,7 +72,7 @@ def test_tiny_build(
     because = explanations(built, failed, stack, deep)
     may_be_the_fabrics = [outcome for outcome in failed if _may_be_the_fabrics(outcome)]
     certain = [outcome for outcome in failed if outcome not in may_be_the_fabrics]
-    status = Status.FAIL if any(outcome.trial.is_essential for outcome in certain) else Status.WARN
+    status = Status.FAIL if any(map(_is_essential, certain)) else Status.WARN
     report_failures(status, Cause.BUILD_FAILED, certain, built, because, problems, evidence)
     report_failures(
         Status.WARN, Cause.MPI_CANNOT_START, may_be_the_fabrics, built, because, problems, evidence
@@ -118,7 +122,11 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
         problems.warn(
             Cause.PATH_MISSING, f"the plug-in folder {some(plug_ins.missing_folders)} does not exist"
         )
-    if troubles := libraries.telling(module.package):
+    if notes := {
+        each.program: each.text for each in libraries.troubles if each.bearing is Bearing.INCIDENTAL
+    }:
+        evidence[Evidence.NOTES] = notes
+    if troubles := [trouble for trouble in libraries.troubles if trouble.program not in notes]:
         first = troubles[0]
         evidence[Evidence.REPEAT] = repeat(module, shlex.join(["ldd", "-r", first.program]))
         message = f"the plug-in {os.path.basename(first.program)} {first.text}"
@@ -126,10 +134,8 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
             message += f" ({len(troubles)} of {libraries.count} are broken)"
         message += f"; repeat: {evidence[Evidence.REPEAT]}"
         parts = [file_part(trouble.program) for trouble in troubles]
-        if libraries.all_broken:
-            problems.fail(first.cause, message, [module.key(Check.PATHS)], parts)
-        else:
-            problems.warn(first.cause, message, [module.key(Check.PATHS)], parts)
+        because = (module.key(Check.PATHS), module.key(Check.INSTALL_FILES))
+        problems.add(Problem(status_of(troubles), first.cause, message, because, parts=tuple(parts)))
 
 
 def test_system_tools(
@@ -160,6 +166,10 @@ def test_system_tools(
             what = f"{first.library or 'its environment'} breaks the system's {names}"
             message = f"{what}: `{first.command}` {first.text}; repeat: {command}"
             problems.warn(Cause.SYSTEM_TOOL_BROKEN, message, parts=[tool.command for tool in tools])
+
+
+def _is_essential(outcome: Outcome) -> bool:
+    return outcome.trial.bearing is Bearing.ESSENTIAL
 
 
 def _may_be_the_fabrics(outcome: Outcome) -> bool:

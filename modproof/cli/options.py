@@ -121,7 +121,9 @@ def add_checking(parser: Parser) -> None:
     )
     add("--deep", action="store_true", help="also run the modules' software, inside a fence")
     add(
-        "--quick", action="store_true", help="reuse unchanged loads from --store; look at disk and GPU afresh"
+        "--quick",
+        action="store_true",
+        help="reuse from --store each load and install whose files are unchanged",
     )
     parser.section(Topic.LIMITS).add_argument(
         "--plain-loads", action="store_true", help="start the module system anew for every load"

@@ -89,7 +89,8 @@ def _state_of(record: ModuleRecord, node: NodeReport) -> State:
         return State.WARNING
     if record.place in node.stack.modules_that_ran:
         return State.RUNS
-    return State.LINKS if were_links_checked(node) else State.LOADS
+    was_seen = were_links_checked(node) and record.place not in node.stack.modules_only_loaded
+    return State.LINKS if was_seen else State.LOADS
 
 
 def _status_behind(problem: Result, node: NodeReport) -> Status:

@@ -75,6 +75,14 @@ class PtxVersion:
 
 
 @dataclass(frozen=True)
+class ToolkitLibrary:
+    """One library of a CUDA toolkit: its component in version.json, and the headers that belong to it."""
+
+    component: str
+    headers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Rule:
     """What a site allows on one GPU architecture, whatever NVIDIA supports."""
 
@@ -116,6 +124,12 @@ def ncu_series() -> dict[str, NcuSeries]:
 def architectures() -> dict[str, Architecture]:
     """The GPU architectures, by lower-case name."""
     return _read(dict[str, Architecture], "architectures.yaml")
+
+
+@cache
+def toolkit_libraries() -> dict[str, ToolkitLibrary]:
+    """The libraries of a toolkit that users link, by a name such as libcublas."""
+    return _read(dict[str, ToolkitLibrary], "components.yaml")
 
 
 @cache

@@ -41,6 +41,7 @@ class Options:
     store: Path | None = None
     quick: bool = False
     deep: bool = False
+    verbose: bool = False
     plain_loads: bool = False
     probe_unsupported: bool = False
     probe_busy: bool = False
@@ -86,6 +87,11 @@ class Plan:
     def is_deep(self) -> bool:
         """Whether the modules' software is to be run."""
         return self.options.is_deep_under(self.site)
+
+    @property
+    def wants_notes(self) -> bool:
+        """Whether to examine what merely came along with a module too. That changes no verdict."""
+        return self.is_deep or self.options.verbose
 
     @property
     def check_folders(self) -> tuple[Path, ...]:

@@ -90,6 +90,7 @@ class Site:
     environment: dict[VariableName, str] = field(default_factory=dict)
     user: str | None = None
     deep: bool = False
+    walk_limit: int = 2_000_000  # The files that one deep run walks. The rest waits for the next.
     login_shells: tuple[Shell, ...] = (Shell.BASH,)
     modules: dict[str, ModuleSettings] = field(default_factory=dict)
     nodes: dict[NodeSetText, NodeSettings] = field(default_factory=dict)

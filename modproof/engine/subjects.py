@@ -38,6 +38,20 @@ def _modules_and_those_left_alone(survey: Survey) -> Iterator[Subject]:
         yield Subject.about(module, module)
 
 
+def _modules_with_a_record(survey: Survey) -> Iterator[Subject]:
+    """Those for which a store, a manifest or a toolkit's layout says what they should hold."""
+    for module in survey.stack.wanted:
+        install = module.seen_install
+        if module.is_present and (survey.plan.options.store or install.has_manifest or install.toolkit):
+            yield Subject.about(module, module)
+
+
+def _walked_modules(survey: Survey) -> Iterator[Subject]:
+    for module in survey.stack.wanted:
+        if module.selected and module.settings.deep is not False and survey.walks.of(module):
+            yield Subject.about(module, module)
+
+
 def _modules_with_commands(survey: Survey) -> Iterator[Subject]:
     for runs in survey.command_runs:
         yield Subject.about(runs.module, runs)
@@ -110,6 +124,8 @@ def _perftests(survey: Survey) -> Iterator[Subject]:
 SUBJECTS: dict[str, Callable[[Survey], Iterator[Subject]]] = {
     "module": _modules,
     "any_module": _modules_and_those_left_alone,
+    "module_with_a_record": _modules_with_a_record,
+    "walked_module": _walked_modules,
     "module_with_commands": _modules_with_commands,
     "gpu_code": _gpu_fits,
     "replayed": partial(_tried, Check.SANITY_COMMANDS),

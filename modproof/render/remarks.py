@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 
 from modproof.base import nodesets
 from modproof.base.patterns import names_module
@@ -37,7 +38,8 @@ def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
             nodes[line].append(node.node)
     if len(report.nodes) == 1:
         return list(nodes)
-    return [f"{nodesets.fold(names)}: {line}" for line, names in nodes.items()]
+    lines = [f"{nodesets.fold(names)}: {line}" for line, names in nodes.items()]
+    return lines + _remarks_on_operating_systems(report.nodes, brevity)
 
 
 def _remarks_on(node: NodeReport, brevity: Brevity) -> list[str]:
@@ -56,7 +58,7 @@ def _remarks_on(node: NodeReport, brevity: Brevity) -> list[str]:
             lines.append(f"not reached: no load opened {folders}, so those modules were not checked")
         if isinstance(left_open := result.evidence.get(Evidence.NOT_RULED_OUT), str):
             lines.append(f"not ruled out: {left_open}")
-    lines += _remarks_on_waivers(node)
+    lines += [*_remarks_on_waivers(node), *_remarks_on_comparisons(node, brevity)]
     lines += [*_remarks_on_gpu_code(node, brevity), *_remarks_on_running(node, brevity)]
     proofs = [result for result in node.own if result.check == Check.PROFILE and result.status is Status.PASS]
     mig_gpus = {gpu.index for gpu in node.gpus if gpu.mig}
@@ -94,6 +96,35 @@ def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[
     for result in node.own:
         if result.check == Check.MODULES_FOUND and (files := result.evidence.get(Evidence.PASSED_OVER)):
             lines.append(f"no module is or needs {brevity.some(list(map(str, files)))}")
+    return lines
+
+
+def _remarks_on_comparisons(node: NodeReport, brevity: Brevity) -> list[str]:
+    modules_by_reason = defaultdict(list)
+    for result in node.stack.notable:
+        if result.cause == Cause.NOT_COMPARED:
+            modules_by_reason[result.message].append(str(result.module))
+    return [f"not compared: {brevity.some(modules)}: {why}" for why, modules in modules_by_reason.items()]
+
+
+def _remarks_on_operating_systems(nodes: Sequence[NodeReport], brevity: Brevity) -> list[str]:
+    """Names the modules that fail on every node with one OS, and work on a node with another."""
+    by_os = defaultdict(list)
+    for node in nodes:
+        if node.os and node.stack.modules:
+            by_os[node.os].append(node)
+    lines = []
+    for name, alike in by_os.items() if len(by_os) > 1 else ():
+        stacks = {id(node.stack): node.stack for node in alike}.values()
+        failing = frozenset.intersection(*(stack.broken_modules for stack in stacks))
+        for other_name, others in by_os.items():
+            other_stacks = {id(node.stack): node.stack for node in others}.values()
+            working = {place for stack in other_stacks for place in stack.modules - stack.broken_modules}
+            if modules := sorted({str(module) for module, _ in failing & working}):
+                where = nodesets.fold(node.node for node in alike)
+                lines.append(
+                    f"{where}: broken under {name}, and working under {other_name}: {brevity.some(modules)}"
+                )
     return lines
 
 

@@ -16,7 +16,7 @@ from modproof.results.evidence import Evidence
 from modproof.results.model import ModulePlace, NodeReport, Report, Result, Status
 from modproof.results.modules import label_of
 
-_NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path"}
+_NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path", "files": "file"}
 _LONGEST_COMMAND = 4000
 _RUN_ORDER = {check: place for place, check in enumerate(TRAITS)}
 
@@ -32,7 +32,12 @@ def details(report: Report, brevity: Brevity) -> list[str]:
         if len(report.nodes) > 1:
             lines.append(brevity.line(f"on {nodesets.fold(node.node for node in nodes)}:"))
         lines += _work_on(nodes[0], brevity)
-        reasons = (*_why_plain(nodes[0]), *_why_not_reused(nodes[0], brevity), *_what_did_not_run(nodes[0]))
+        reasons = (
+            *_why_plain(nodes[0]),
+            *_why_not_reused(nodes[0], brevity),
+            *_what_did_not_run(nodes[0]),
+            *_notes(nodes[0]),
+        )
         lines += map(brevity.line, reasons)
     return lines
 
@@ -74,6 +79,7 @@ def _commands(result: Result) -> list[str]:
         loads = " && ".join([*purge, *(f"module load {shlex.quote(name)}" for name in order)])
         return [" ".join([loads, *map(shlex.quote, _texts(result, Evidence.VARIANTS))])]
     broken = [*_mapping(result, Evidence.PROGRAMS), *_mapping(result, Evidence.LIBRARIES)]
+    broken = [path for path in broken if path.startswith("/")]  # The others are functions and variables.
     if broken and result.check in (Check.PATHS, Check.PROGRAMS):
         look = "ls -lL" if result.check == Check.PATHS else "ldd -r"
         return [f"{look} {shlex.quote(path)}" for path in broken]
@@ -105,6 +111,22 @@ def _why_not_reused(node: NodeReport, brevity: Brevity) -> list[str]:
         if result.check == Check.LOAD and (why := result.evidence.get(Evidence.NOT_REUSED)):
             modules_by_reason[str(why)].append(result.module or "")
     return [f"not reused: {brevity.some(modules)}: {why}" for why, modules in modules_by_reason.items()]
+
+
+def _notes(node: NodeReport) -> list[str]:
+    """The flaws in what merely came along with a module, and the modules of which nothing was seen."""
+    lines = []
+    for result in node.stack.results:
+        if result.check in TRAITS:
+            lines += [
+                f"note: {result.module}: {name} {text}"
+                for name, text in _mapping(result, Evidence.NOTES).items()
+            ]
+        if Evidence.NOTHING_TO_LOOK_AT in result.evidence:
+            lines.append(
+                f"note: {result.module}: it names no program, library or file that could be looked at"
+            )
+    return lines
 
 
 def _what_did_not_run(node: NodeReport) -> list[str]:

@@ -128,10 +128,12 @@ def what_was_proved(node: NodeReport) -> str:
     left_alone = modules_left_alone(stack)
     sound = len(stack.modules) - len(stack.broken_modules | excused | left_alone)
     ran = len(stack.modules_that_ran - excused)
+    unseen = len(stack.modules_only_loaded - stack.modules_that_ran - excused)
     only_load = "only load and link" if were_links_checked(node) else "only load"
     line = f"{sound:,} of {counted(len(stack.modules), 'module')} working"
     if sound:
-        line += f" ({ran:,} ran, {sound - ran:,} {only_load})"
+        nothing = f", {unseen:,} only load and had nothing to look at" if unseen else ""
+        line += f" ({ran:,} ran, {sound - ran - unseen:,} {only_load}{nothing})"
     return f"{line}, {len(left_alone):,} left alone" if left_alone else line
 
 

@@ -133,6 +133,24 @@ class Check:
         can_be_skipped=True,
         depends_on=DependsOn.NOTHING,
     )
+    MODULE_CONTENTS = _declare(
+        "module-contents",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.FULL,
+        work=Work.READS,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    INSTALL_FILES = _declare(
+        "install-files",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.READS,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
     COMMANDS = _declare(
         "commands",
         scope=Scope.STACK,

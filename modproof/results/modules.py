@@ -65,6 +65,7 @@ class ModuleRecord:
     unpinned: tuple[str, ...]
     linked: tuple[Place, ...]
     root: str | None
+    system_libraries: tuple[str, ...]
     were_files_read: bool
     gpu_code: GpuEvidence
     problems: tuple[Result, ...]  # All that is not a pass, as it was reported.
@@ -148,6 +149,7 @@ def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
         seen = _read(_LoadEvidence, load.evidence, _LoadEvidence())
         gpu = stack.by_key.get(Key(Check.GPU_CODE, load.module, None, load.parents))
         paths = stack.by_key.get(Key(Check.PATHS, load.module, None, load.parents))
+        programs = stack.by_key.get(Key(Check.PROGRAMS, load.module, None, load.parents))
         root = paths and (paths.evidence.get(Evidence.REAL_ROOT) or paths.evidence.get(Evidence.ROOT))
         records[load.module, load.parents] = ModuleRecord(
             name=load.module,
@@ -160,6 +162,9 @@ def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
             unpinned=seen.unpinned,
             linked=tuple(seen.linked.items()),
             root=root if isinstance(root, str) else None,
+            system_libraries=_read(
+                tuple[str, ...], programs and programs.evidence.get(Evidence.SYSTEM_LIBRARIES), ()
+            ),
             were_files_read=paths is not None and unwaived(paths).status in _JUDGED,
             gpu_code=_read(GpuEvidence, gpu.evidence, GpuEvidence()) if gpu else GpuEvidence(),
             problems=tuple(problems[load.module, load.parents]),

@@ -85,7 +85,7 @@ class _DeepRun:
         load = self.load(module.working_order)
         if not load.succeeded:
             raise LookupError("it loaded once, and not a second time")
-        own = footprint_of(module, module.loaded or load, self.stack, session)
+        own = footprint_of(module, module.loaded or load, self.stack, session).with_a_true_root()
         other_roots, library_path = [], list(own.library_path)
         for other in self.stack.dependencies_of(module):
             is_tried_itself = other.selected and not other.left_alone_because
@@ -95,7 +95,8 @@ class _DeepRun:
                 theirs = footprint_of(other, other.loaded, self.stack, session)
                 other_roots += [*theirs.likely_roots, *theirs.leads]
                 library_path += () if is_tried_itself else theirs.library_path
-        broken = tuple(trouble.program for trouble in module.seen_install.start_troubles)
+        install = module.seen_install
+        broken = tuple(trouble.program for trouble in (*install.start_troubles, *install.notes))
         software = Software(
             module.package, own, tuple(other_roots), tuple(library_path), broken, module.settings.replay
         )

@@ -19,7 +19,7 @@ class Needs:
 
     pinned: tuple[ModuleId, ...]
     unpinned: tuple[ModuleId, ...]  # Loaded with it, though it does not insist on this version.
-    linked: tuple[ModuleId, ...]  # Their files are used, by RPATH, a #! line or a wrapper.
+    linked: tuple[ModuleId, ...]  # Their files are used, such as by RPATH, a #! line or a link.
 
 
 def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
@@ -55,9 +55,13 @@ class DependencyGraph:
         self._stack = stack
         self._sticky = set(sticky)
         self._owners: dict[str, list[ModuleId]] = defaultdict(list)
+        self._by_real_file: dict[str, list[ModuleId]] = defaultdict(list)
         for module in stack.modules:
-            for root in module.seen_install.roots:
+            install = module.seen_install
+            for root in install.roots:
                 self._owners[root].append(module.id)
+            if not install.modulefile_is_a_link:
+                self._by_real_file[install.real_modulefile].append(module.id)
 
     def needs_of(self, module: ModuleFacts) -> Needs:
         """What the module needs directly."""
@@ -93,9 +97,17 @@ class DependencyGraph:
         return found
 
     def _lenders(self, module: ModuleFacts) -> list[ModuleId]:
-        lenders: list[ModuleId] = []
-        for folder in module.seen_install.borrowed:
-            while folder != "/" and folder not in self._owners:
-                folder = os.path.dirname(folder)
-            lenders += self._owners.get(folder, ())
-        return list(dict.fromkeys(lenders))
+        """The modules whose files it uses, in whose install it lies, or to whose modulefile its own links."""
+        install = module.seen_install
+        lenders = [owner for folder in install.borrowed for owner in self._owners_of(folder)]
+        around = [owner for root in install.roots for owner in self._owners_of(os.path.dirname(root))]
+        # A root that is only guessed from a PATH such as /apps/bin may lie around every install.
+        lenders += [owner for owner in around if self._stack.by_id[owner].seen_install.root]
+        if install.modulefile_is_a_link:
+            lenders += self._by_real_file.get(install.real_modulefile, ())
+        return [lender for lender in dict.fromkeys(lenders) if lender != module.id]
+
+    def _owners_of(self, folder: str) -> list[ModuleId]:
+        while folder not in ("/", "") and folder not in self._owners:
+            folder = os.path.dirname(folder)
+        return self._owners.get(folder, [])

@@ -116,6 +116,7 @@ class _Discovery:
         # The store may lie below the filesystem that is gone.
         lost = [gap.point for gap in (*stack.gaps, *find_lost_trees(stack.wanted).gaps) if gap.may_be_a_mount]
         has_lost_the_store = options.store and any(map(options.store.is_relative_to, lost))
+        stack = replace(stack, may_use_store=False) if has_lost_the_store else stack
         is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
         # A store that did not answer the read would not answer the write.
         if cache and kept is not None and not (is_partial or has_lost_the_store):

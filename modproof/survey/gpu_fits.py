@@ -41,7 +41,7 @@ def survey_gpu_fits(stack: Stack, gpus: NodeGpus, site: Site) -> tuple[GpuFits, 
     here = {short_model(gpu.model): gpu.sm for gpu in gpus.all if gpu.model and gpu.sm}
     fits = []
     for module in stack.wanted:
-        components = module.seen_install.gpu_software.components
+        components = module.seen_install.gpu_code
         if not components:
             continue
         compat = module.seen_install.compat_driver

@@ -59,6 +59,11 @@ class ModuleFacts:
         return short_name(self.name)
 
     @property
+    def store_key(self) -> str:
+        """Its file and parents. Two trees may have a module of one name."""
+        return "\t".join((self.file.path, *self.parents))
+
+    @property
     def load_order(self) -> tuple[str, ...]:
         """The names that a user gives to `module load`, ending with its own."""
         return (*self.parents, *self.settings.load_first, self.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +11,7 @@ from functools import cached_property
 
 from modproof.base.versions import natural_key
 from modproof.observe.gaps import Gap
+from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.setup import ModuleSetup
@@ -37,6 +39,7 @@ class Stack:
     fast_loads: int = 0
     plain_loads_because: str = ""
     sampled: tuple[str, ...] = ()  # Under --node-only: the modules whose files were read, and not loaded.
+    may_use_store: bool = False  # There is one, it answers, and it is not below a filesystem that is gone.
 
     @cached_property
     def wanted(self) -> tuple[ModuleFacts, ...]:
@@ -92,6 +95,21 @@ class Stack:
             if module := self._by_path.get(path) or nearest(self.named(name), load.loaded):
                 modules.append(module)
         return modules
+
+    def is_in_a_software_tree(self, folder: str) -> bool:
+        """Whether a folder holds installs, or lies in one that does."""
+        return f"{folder}/".startswith(self._software_trees)
+
+    @cached_property
+    def _software_trees(self) -> tuple[str, ...]:
+        """The folder above each install, and above its package's folder, as /apps is for /apps/zlib/1.3."""
+        trees = set()
+        for module in self.modules:
+            for root in module.seen_install.roots if module.is_present else ():
+                above = os.path.dirname(root)
+                is_the_packages = os.path.basename(above).lower() == os.path.basename(module.package).lower()
+                trees.update([root, os.path.dirname(above) if is_the_packages else above])
+        return tuple(f"{tree}/" for tree in trees if not is_system_folder(tree))
 
     @cached_property
     def by_id(self) -> dict[ModuleId, ModuleFacts]:

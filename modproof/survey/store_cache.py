@@ -1,8 +1,9 @@
-"""A file in the store that only saves time."""
+"""Files in the store that only save time, and the way in which a survey reaches any file of the store."""
 
 from __future__ import annotations
 
 import hashlib
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,22 @@ R = TypeVar("R")
 # A store that hangs must not use up the time for checking.
 _SHARE_OF_TIME_LEFT = 0.1
 _SHORTEST_WAIT = 1.0
+
+
+def in_the_store(context: Context, kind: type[R], work: Callable[[], R]) -> R | Unknown:
+    """Calls `work` with our own rights, and waits only a small share of the time that is left."""
+    budget = context.pool.budget
+    share = (budget.deadline - time.monotonic()) * _SHARE_OF_TIME_LEFT
+    timeout = max(_SHORTEST_WAIT, min(share, context.session.timeout))
+    return Pool(budget=budget).one(kind, work, timeout)
+
+
+def name_for_installs(context: Context, subject: str, *, is_local: bool) -> str:
+    """The file for what is remembered of installs. Those on a node's own disk differ from node to node."""
+    machine = os.uname()
+    plan = context.plan
+    whose = [subject, plan.site.cluster, plan.account.name, machine.machine, is_local and machine.nodename]
+    return f"installs/{hashlib.sha256(ascii(whose).encode()).hexdigest()}.json.gz"
 
 
 @dataclass(frozen=True)
@@ -49,21 +66,14 @@ class StoreCache(Generic[T]):
 
     def read(self) -> T | None:
         """What is kept, or None if the store hangs. A missing, damaged or untrusted file holds nothing."""
-        kept = self._in_worker(self.kind, self._read)
+        kept = in_the_store(self.context, self.kind, self._read)
         if not isinstance(kept, Unknown):
             return kept
         return None if kept.cause == Cause.TIMEOUT else self.kind()
 
     def write(self, make: Callable[[], T], before: T) -> None:
         """Keeps what `make` gives. A failure costs only speed here; saving the run will report it."""
-        self._in_worker(bool, partial(self._write, make, before))
-
-    def _in_worker(self, kind: type[R], work: Callable[[], R]) -> R | Unknown:
-        """Calls `work` with our own rights, and waits only a small share of the time that is left."""
-        budget = self.context.pool.budget
-        share = (budget.deadline - time.monotonic()) * _SHARE_OF_TIME_LEFT
-        timeout = max(_SHORTEST_WAIT, min(share, self.context.session.timeout))
-        return Pool(budget=budget).one(kind, work, timeout)
+        in_the_store(self.context, bool, partial(self._write, make, before))
 
     def _read(self) -> T:
         data = self.files.read(self.name)

@@ -36,6 +36,7 @@ from modproof.survey.idle_gpus import IdleGpus
 from modproof.survey.in_slurm import InSlurm, survey_slurm
 from modproof.survey.logins import try_logins
 from modproof.survey.lost_trees import LostTrees, find_lost_trees
+from modproof.survey.memories import Memories, survey_memories
 from modproof.survey.previews import with_given_files
 from modproof.survey.probes import ProbeResult, run_probes, run_without_modules
 from modproof.survey.sample_losses import lost_trees_in
@@ -44,6 +45,7 @@ from modproof.survey.stack import Stack
 from modproof.survey.stack_sample import StackSample, sample_stack
 from modproof.survey.toolkit_facts import ToolkitFacts
 from modproof.survey.toolkits import default_cuda_of, survey_toolkits
+from modproof.survey.walks import Walks, survey_walks
 from modproof.system.scratch import scratch_for
 from modproof.system.workers import NOT_STARTED, Budget, Pool, Unknown
 
@@ -121,6 +123,16 @@ class Survey:
     def lost_trees(self) -> LostTrees:
         """The whole trees of software that are gone."""
         return find_lost_trees(self.stack.wanted)
+
+    @cached_property
+    def memories(self) -> Memories:
+        """What each module gave its users when it was last seen, and what of that it has lost."""
+        return survey_memories(self.context, self.stack)
+
+    @cached_property
+    def walks(self) -> Walks:
+        """What the files of each install lack, under --deep."""
+        return survey_walks(self.context, self.stack)
 
     @cached_property
     def dependency_graph(self) -> DependencyGraph:

@@ -25,8 +25,8 @@ def is_toolkit(module: ModuleFacts) -> bool:
     install = module.seen_install
     if install.toolkit or is_declared_a_toolkit(module.settings):
         return True
-    # The name counts only where no program is installed, since that is a toolkit gone missing.
-    return bool(inventory.cuda_in_name(module.name)) and not install.programs
+    # The name counts only where nothing is installed, or what is left of a toolkit.
+    return bool(inventory.cuda_in_name(module.name)) and (install.has_cuda_tools or not install.programs)
 
 
 def is_declared_a_toolkit(settings: ModuleSettings) -> bool:

@@ -29,10 +29,12 @@ from modproof.survey.bench import Tool
 from modproof.survey.dependencies import DependencyGraph
 from modproof.survey.gpus import GpuFacts, NodeGpus
 from modproof.survey.in_slurm import InSlurm
+from modproof.survey.memories import Memories
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.probes import ProbeResult
 from modproof.survey.stack import Stack
 from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.survey.walks import Walks
 from modproof.system.process import Completed
 from modproof.system.scratch import Scratch
 from modproof.system.workers import Unknown
@@ -72,6 +74,8 @@ def judge(check, **facts):
         "plan": plan(),
         "in_slurm": InSlurm(),
         "probes": [],
+        "memories": Memories(),
+        "walks": Walks(),
         "job_script_problem": "",
         "gpus": NodeGpus(),
         "awaiting_fabric": [],

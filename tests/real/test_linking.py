@@ -103,7 +103,7 @@ def test_symbols_are_looked_up_for_each_program_and_no_code_runs(stack, place):
     found = stack.check()
     assert found.faults == {
         "First/1": "fail symbol-missing",
-        "Second/1": "warn symbol-missing",
+        "Second/1": "fail symbol-missing",
         "Far/1": "fail symbol-missing",
         "middle/1": "fail symbol-missing",
     }
@@ -131,7 +131,9 @@ def test_modules_of_libraries_alone(stack, place):
     gone.unlink()
     found = stack.check()
     assert found.faults == {
-        **dict.fromkeys(["lame/1", "spack/1", "main/1"], "fail library-missing"),
+        **dict.fromkeys(["lame/1", "spack/1"], "fail library-missing"),
+        # No record says which of these libraries matter, and their names decide nothing.
+        **dict.fromkeys(["many/1", "main/1"], "warn library-missing"),
         **dict.fromkeys(["cut/1", "page/1"], "fail program-corrupt"),
         "emptied/1": "fail root-missing",
     }

@@ -32,6 +32,7 @@ _VERSION_NOT_FOUND = re.compile(r"(\S+): version `([^']+)' not found")
 _UNDEFINED = re.compile(
     r"(?m)^(?:undefined )?symbol:? ([^\s,]+)(?:,? version (\S+))?(?: not defined .*)?\t\((.*)\)$"
 )
+_TRIED = re.compile(r"(?m)trying file=(/.*)$")
 # As `ldd -r` sets them. In this mode the loader calls no IFUNC resolver.
 _TRACE = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
 
@@ -55,17 +56,30 @@ class Resolution:
     failure: str = ""
     undefined: tuple[UndefinedSymbol, ...] = ()
     found: dict[str, str] = field(default_factory=dict)  # Each library's path, by its name.
+    tried: tuple[str, ...] = ()  # Where the loader looked. It is asked only if something is wrong.
 
 
 def resolve(loader: str, program: str, env: Mapping[str, str], timeout: float) -> Resolution:
     """Has the loader list a program's libraries in this environment. Raises TimeoutError if it hangs."""
     if not _GLIBC_LOADER.fullmatch(os.path.basename(loader)):
         return Resolution()
-    search = {name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD") if name in env}
-    traced = process.run([loader, program], env={**search, **_TRACE}, timeout=timeout)
+    traced = _trace(loader, program, env, timeout)
     if traced.timed_out:
         raise TimeoutError(f"the loader hangs on {program}")
     return parse_trace(traced.output, "" if traced.ok else traced.complaint)
+
+
+def files_tried(loader: str, program: str, env: Mapping[str, str], timeout: float) -> list[str]:
+    """Each path at which the loader looks for one of a program's libraries, until it ends or crashes."""
+    traced = _trace(loader, program, env, timeout, LD_DEBUG="libs")
+    return list(dict.fromkeys(_TRIED.findall(traced.stderr)))
+
+
+def _trace(
+    loader: str, program: str, env: Mapping[str, str], timeout: float, **more: str
+) -> process.Completed:
+    search = {name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD") if name in env}
+    return process.run([loader, program], env={**search, **_TRACE, **more}, timeout=timeout)
 
 
 def parse_trace(text: str, failure: str = "") -> Resolution:

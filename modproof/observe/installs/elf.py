@@ -29,10 +29,11 @@ class _Layouts(NamedTuple):
     header: str  # e_type, e_machine, e_phoff, e_phentsize, e_phnum
     segment: str  # p_type, p_offset, p_vaddr, p_filesz
     dynamic_entry: str  # d_tag, d_val
+    sections: str  # e_shoff, e_shentsize, e_shnum
 
 
-_ELF32 = _Layouts(header="HH8xI10xHH", segment="III4xI", dynamic_entry="iI")
-_ELF64 = _Layouts(header="HH12xQ14xHH", segment="I4xQQ8xQ", dynamic_entry="qQ")
+_ELF32 = _Layouts(header="HH8xI10xHH", segment="III4xI", dynamic_entry="iI", sections="16xI10xHH")
+_ELF64 = _Layouts(header="HH12xQ14xHH", segment="I4xQQ8xQ", dynamic_entry="qQ", sections="24xQ10xHH")
 _VERNEED = "2xHIII"  # vn_cnt, vn_file, vn_aux, vn_next
 _VERNAUX = "8xII"  # vna_name, vna_next
 _IDENTITY_SIZE = 16
@@ -61,8 +62,40 @@ class Elf:
     @property
     def run_paths(self) -> list[str]:
         """The folders in its RPATH and RUNPATH."""
-        lists = [os.fsdecode(text) for tag, text in self.demands if tag in (_DT_RPATH, _DT_RUNPATH)]
+        lists = [os.fsdecode(text) for _, text in self.run_path_entries]
         return [folder for listed in lists for folder in listed.split(":") if folder]
+
+    @property
+    def versions(self) -> set[tuple[str, bytes]]:
+        """Each symbol version that it needs, with the name of the library that must have it."""
+        libraries, library, versions = self.libraries, "", set()
+        for text in (text for tag, text in self.demands if tag == _DT_VERNEED):
+            if os.fsdecode(text) in libraries:
+                library = os.fsdecode(text)
+            else:
+                versions.add((library, text))
+        return versions
+
+    @property
+    def run_path_entries(self) -> tuple[tuple[int, bytes], ...]:
+        """Its RPATH and RUNPATH, each with its tag, since the loader treats the two differently."""
+        return tuple(demand for demand in self.demands if demand[0] in (_DT_RPATH, _DT_RUNPATH))
+
+    def search_path(self, path: str) -> list[str]:
+        """The same for the file at this path, with its own folder in the place of $ORIGIN."""
+        origin = os.path.dirname(path)
+        return [folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for folder in self.run_paths]
+
+
+def is_whole(path: str) -> bool | None:
+    """Whether an ELF file reaches as far as its own tables say. None for any other file."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            return _Reader(file.fileno()).has_its_end() if file.read(len(MAGIC)) == MAGIC else None
+    except OSError:
+        return None
+    except (Damaged, struct.error, IndexError, OverflowError, ValueError):
+        return False
 
 
 def read_elf(descriptor: int) -> Elf:
@@ -109,6 +142,12 @@ class _Reader:
             x86_level=x86_level,
             demands=self._demands(dynamic),
         )
+
+    def has_its_end(self) -> bool:
+        """Whether the table of sections is there. Linkers write it last, and loading does not need it."""
+        self.read()
+        table, entry_size, count = self._fields(self._layouts.sections, _IDENTITY_SIZE)
+        return table + entry_size * count <= self._size
 
     def _bytes_at(self, offset: int, size: int) -> bytes:
         if not 0 <= offset <= self._size:

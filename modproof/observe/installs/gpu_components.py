@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from modproof.observe.installs.fatbin import read_gpu_code
 from modproof.observe.installs.library_files import LibraryFile
@@ -22,33 +20,15 @@ _VARIANT = re.compile(
 _NVIDIAS_LIBRARY = re.compile(r"lib(nccl|nvshmem|npp|nvjpeg|cu(blas|dnn|fft|rand|solver|sparse|tensor))")
 
 
-@dataclass(frozen=True)
-class GpuSoftware:
-    """A module's components with GPU code."""
-
-    components: tuple[Component, ...] = ()
-    stamp: str = ""  # Changes when one of the files that were looked at does.
-    reused: bool = False
-
-
-def find_gpu_software(
-    programs: Sequence[str],
-    libraries: Sequence[LibraryFile],
-    kept: Mapping[str, tuple[Component, ...]],
-) -> GpuSoftware:
-    """No file is read if their stamp is in `kept`."""
+def find_gpu_code(programs: Sequence[str], libraries: Sequence[LibraryFile]) -> tuple[Component, ...]:
+    """The components that have GPU code."""
     files = [(_VARIANT.sub("", os.path.basename(path)), path) for path in programs]
     files += [(library.component, library.path) for library in libraries]
-    states = []
     unique: dict[tuple[int, int], tuple[str, str]] = {}
     for name, path in files:
         with suppress(OSError):
             info = os.stat(path)
-            states.append((name, path, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
             unique.setdefault((info.st_dev, info.st_ino), (name, path))
-    stamp = hashlib.sha256(ascii(states).encode()).hexdigest()[:20]
-    if stamp in kept:
-        return GpuSoftware(kept[stamp], stamp, reused=True)
 
     variants: dict[str, dict[GpuCode, str]] = {}
     for name, path in unique.values():
@@ -62,7 +42,7 @@ def find_gpu_software(
         paths = found if name == "nvidia" else _without_bundled_libraries(found)
         is_one_program = len(paths) == 1 and (path := next(iter(paths.values()))) in programs
         components.append(Component(os.path.basename(path) if is_one_program else name, tuple(paths)))
-    return GpuSoftware(tuple(components), stamp)
+    return tuple(components)
 
 
 def _without_bundled_libraries(variants: dict[GpuCode, str]) -> dict[GpuCode, str]:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modproof.observe.installs import dynamic_linker, elf
-from modproof.observe.installs.library_folders import SHARED_LIBRARY
+from modproof.observe.installs.library_folders import SHARED_LIBRARY, real_file
 from modproof.observe.installs.linking import Linker, as_a_library
 from modproof.observe.installs.programs import WEB_PAGE, Program, Trouble, examine
 from modproof.observe.installs.starting import is_for_this_machine
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
-
-_FEW = 8
 
 
 @dataclass(frozen=True)
@@ -30,39 +27,31 @@ class Libraries:
         """Whether there are some, and none can be loaded."""
         return 0 < self.count <= len(self.troubles)
 
-    def telling(self, package: str) -> list[Trouble]:
-        """The troubles that count. A large, healthy install has a few that need what is absent."""
-        if self.count <= _FEW or 2 * len(self.troubles) >= self.count:
-            return list(self.troubles)
-        return [trouble for trouble in self.troubles if is_named_after(trouble.program, package)]
-
-
-def is_named_after(path: str, package: str) -> bool:
-    """Whether this is a package's main program or library, as jq and libjq.so.1 are for jq."""
-    name = re.sub(r"\.so(\.\d+)*$", "", os.path.basename(path).lower())
-    package = re.sub("^(py|r|perl)-", "", os.path.basename(package).lower())  # As Spack names them.
-    return name in (package, f"lib{package}", package.replace("-", "_"))
-
 
 def look_at_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in: Sequence[str]) -> Libraries:
     """Each file counts once, whatever links lead to it."""
-    sound = {os.path.realpath(path) for path in linker.sound_libraries.intersection(paths)}
-    troubles, count = [], len(sound)
-    for real_path, path in {os.path.realpath(path): path for path in paths}.items():
-        if real_path in sound:
-            continue
-        found = _read(path)
-        if isinstance(found, elf.Elf):
-            resolution = as_a_library(linker.resolve(loader, path, found, also_in), path, found)
-            trouble = linker.trouble(replace(resolution, stubs=()), found)
-        elif found is None:
-            continue
-        else:
-            trouble = found
-        count += 1
-        if trouble:
-            troubles.append(replace(trouble, program=path))
+    sound = set(map(real_file, linker.sound_libraries))
+    troubles, count = [], 0
+    linker.used.update(paths)
+    for real_path, path in {real_file(path): path for path in paths}.items():
+        found = None if real_path in sound else _read(path)
+        if found or real_path in sound:
+            count += 1
+        if isinstance(found, Trouble):
+            troubles.append(replace(found, program=path, culprit=real_path))
+        elif found:
+            resolution = linker.resolve(_loader_beside(real_path, found, loader), path, found, also_in)
+            if trouble := linker.trouble(replace(as_a_library(resolution, path, found), stubs=()), found):
+                troubles.append(replace(trouble, program=path))
     return Libraries(count, tuple(troubles))
+
+
+def _loader_beside(path: str, library: elf.Elf, usual: str) -> str:
+    """A library whose RPATH leads to another glibc works only with that glibc's loader, as in EESSI."""
+    name = os.path.basename(usual)
+    return next(
+        (f"{folder}/{name}" for folder in library.search_path(path) if name in names_in(folder)), usual
+    )
 
 
 def libraries_in(folder: str) -> list[str]:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from modproof.observe.installs import elf
-from modproof.observe.installs.libraries import is_named_after, libraries_in
+from modproof.observe.installs.libraries import libraries_in
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_folder
+from modproof.observe.installs.manifests import site_packages_of
 from modproof.observe.search_path import names_in
 
 _NO_CODE_THERE = re.compile(r"__pycache__|include|tests?|.*\.(dist|egg)-info")
 _MAX_FOLDERS = 20_000  # In one Python package.
-_READ_OF_EACH_PACKAGE = 4  # A package's extensions are linked alike.
 
 
 class LibraryFile(NamedTuple):
@@ -39,37 +37,44 @@ def library_files(
     for root in own_roots:
         folders += [f"{root}/lib", f"{root}/lib64"]
         inside = {name for lib in folders[-2:] for name in names_in(lib)}
-        if any(name.startswith("python") for name in inside):
-            site_packages += sorted(glob.glob(f"{glob.escape(root)}/lib*/python[0-9]*/site-packages"))
+        site_packages += site_packages_of(root)
         if "plugins" in inside:
             files += [LibraryFile("plugins/", path, True) for path in libraries_in(f"{root}/lib/plugins")]
         files += _r_extensions(root)
     for folder in _real(site_packages):
         files += _python_extensions(folder)
+    main_name = os.path.basename(package).lower()
     for folder in _real(folders):
         for path in libraries_in(folder):
-            is_main = is_named_after(path, package)
-            name = f"lib{os.path.basename(package).lower()}" if is_main else f"{os.path.basename(folder)}/"
-            files.append(LibraryFile(name, path))
+            stem = os.path.basename(path).partition(".so")[0].lower()
+            is_main = stem in (main_name, f"lib{main_name}")
+            files.append(LibraryFile(f"lib{main_name}" if is_main else f"{os.path.basename(folder)}/", path))
     return files
 
 
-def reached_by_run_path(files: Sequence[LibraryFile]) -> set[str]:
-    """The libraries that extensions and plug-ins find by their RPATH, by the first few of each package."""
-    reached: set[str] = set()
-    read: Counter[str] = Counter()
-    for file in files:
-        read[file.component] += 1
-        if not file.is_loaded_by_name or read[file.component] > _READ_OF_EACH_PACKAGE:
-            continue
-        with (
-            suppress(OSError, elf.Damaged),
-            open(file.path, "rb", buffering=0, opener=_without_waiting) as opened,
-        ):
+def extensions_of_python_itself(roots: Sequence[str]) -> list[str]:
+    """Such as _ssl, which is where a Python meets the system's OpenSSL."""
+    folders = (
+        f"{os.path.dirname(folder)}/lib-dynload" for root in roots for folder in site_packages_of(root)
+    )
+    return [path for folder in folders for path in libraries_in(folder)]
+
+
+def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dict[str, str | None]:
+    """The libraries that these files name, each with its path if RPATH or the search path leads to it.
+
+    This reads the files and does not ask the loader, since an install may have thousands of extensions.
+    """
+    needed: dict[str, str | None] = {}
+    for path in paths:
+        with suppress(OSError, elf.Damaged), open(path, "rb", buffering=0, opener=_without_waiting) as opened:
             binary = elf.read_elf(opened.fileno())
-            candidates = [f"{folder}/{name}" for folder in binary.run_paths for name in binary.libraries]
-            reached.update(filter(os.path.exists, candidates))
-    return reached
+            folders = [*map(os.path.normpath, binary.search_path(path)), *search_path]
+            for name in binary.libraries:
+                if name not in needed:
+                    holders = (folder for folder in folders if name in names_in(folder))
+                    needed[name] = next((f"{folder}/{name}" for folder in holders), None)
+    return needed
 
 
 def _without_waiting(path: str, flags: int) -> int:

@@ -6,12 +6,14 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
 
 SHARED_LIBRARY = re.compile(r"[^.].*\.so(\.\d+)*")
 _SYSTEM_FOLDER = re.compile(r"/|/usr|(/usr)?/lib(32|64|x32)?(/[\w-]+-linux-gnu)?")
 _MAX_FOLDERS = 5000
+_MAX_LINKS = 40
 
 
 def is_system_folder(folder: str) -> bool:
@@ -41,7 +43,30 @@ def _breadth_first(root: str) -> Iterator[tuple[str, list[str]]]:
 def real_folder(folder: str) -> str:
     """As os.path.realpath, which looks at every step again for each of a stack's thousands of folders."""
     parent, name = os.path.split(folder)
-    if name in ("", ".", "..") or not parent:
+    if name == ".." and parent:
+        return os.path.dirname(real_folder(parent))
+    if name in ("", ".") or not parent:
         return os.path.realpath(folder)
     path = os.path.join(real_folder(parent), name)
     return os.path.realpath(path) if os.path.islink(path) else path
+
+
+@lru_cache(maxsize=1 << 14)
+def real_file(path: str) -> str:
+    """As os.path.realpath, with one look at the file and none at the folders that were seen before."""
+    for _ in range(_MAX_LINKS):
+        folder, name = os.path.split(path)
+        path = os.path.join(real_folder(folder), name)
+        try:
+            path = os.path.join(os.path.dirname(path), os.readlink(path))
+        except OSError:
+            break
+    return path
+
+
+@cache
+def system_libraries() -> frozenset[str]:
+    """The names of the libraries that the loader finds with no search path, by its cache."""
+    with suppress(OSError), open("/etc/ld.so.cache", "rb") as file:
+        return frozenset(map(os.fsdecode, re.findall(rb"/([^/\0]+)\0", file.read())))
+    return frozenset()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from modproof.observe.installs import dynamic_linker, elf
 from modproof.observe.installs.dynamic_linker import Resolution
+from modproof.observe.installs.library_folders import real_file
 from modproof.observe.installs.programs import Trouble
 from modproof.observe.installs.symbols import defined_symbols, needed_symbols
 from modproof.observe.search_path import folders, names_in
@@ -22,8 +23,33 @@ _TRACES_BETWEEN_SIGNS = 50
 
 
 @dataclass(frozen=True)
+class _Proved:
+    """The libraries and symbol versions that the loader gave to sound files with one search path."""
+
+    found: dict[str, str] = field(default_factory=dict)
+    versions: set[tuple[str, bytes]] = field(default_factory=set)
+
+    def add(self, binary: elf.Elf, resolution: Resolution) -> None:
+        # The loader does not list itself by name, nor a library that it has loaded under another name.
+        for name in binary.libraries:
+            self.found[name] = resolution.found.get(name) or self.found.get(name, "")
+        self.versions.update(binary.versions)
+
+    def covers(self, path: str, binary: elf.Elf) -> bool:
+        """Whether those libraries surely serve this file too, with every symbol that it needs."""
+        libraries = binary.libraries
+        if not (libraries and self.found.keys() >= set(libraries) and self.versions >= binary.versions):
+            return False
+        needed = needed_symbols(path)
+        for name in libraries:
+            if needed:
+                needed = needed - defined_symbols(self.found[name])
+        return not needed
+
+
+@dataclass(frozen=True)
 class Linker:
-    """Asks the loader once for all files of a folder that have the same libraries."""
+    """Asks the loader only about files that need something which their neighbours do not."""
 
     env: Mapping[str, str]
     has_driver: bool
@@ -32,11 +58,15 @@ class Linker:
     interpreters: dict[str, Trouble | None] = field(default_factory=dict)  # Those seen so far, by path.
     wrapped: list[str] = field(default_factory=list)  # The install's programs behind wrapper scripts.
     used: set[str] = field(default_factory=set)  # The files that programs and libraries load, start or seek.
+    libraries: set[str] = field(default_factory=set)  # Those of them that the loader found.
+    searched: set[str] = field(default_factory=set)  # The folders in RPATHs, and in wrapper scripts.
+    named: set[str] = field(default_factory=set)  # The paths in the module's variables.
+    _proved: dict[object, _Proved] = field(default_factory=dict)
     _resolutions: dict[object, Resolution] = field(default_factory=dict)
 
     def resolve(self, loader: str, path: str, binary: elf.Elf, also_in: Sequence[str] = ()) -> Resolution:
         """`also_in` are folders that whoever starts or opens the file may search as well."""
-        path = os.path.realpath(path) if os.path.islink(path) else path
+        path = real_file(path)
         added: list[str] = []
         for _ in range(_MAX_ROUNDS):
             resolution = self._resolve(loader, path, binary, added)
@@ -52,14 +82,13 @@ class Linker:
         expected = ("libcuda.so.1", "libnvidia-ml.so.1") if self.has_driver else ()
         for name in resolution.missing:
             if name in expected or not dynamic_linker.DRIVER_LIBRARY.match(name):
-                text = f"needs {name}, which is not found{_dead_run_path(binary)}"
-                return Trouble(Cause.LIBRARY_MISSING, text, library=name)
+                return _missing_library(name, resolution, binary)
         if resolution.missing_versions:
             return Trouble(Cause.SYMBOL_VERSION_MISSING, f"needs {resolution.missing_versions[0]}")
         if resolution.stubs:
             return Trouble(Cause.STUB_LIBRARY, f"would load the stub {resolution.stubs[0]}")
         if resolution.failure and not resolution.missing:
-            return Trouble(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
+            return _crash_of_the_loader(resolution)
         if resolution.undefined:
             return _symbol_trouble(resolution)
         return None
@@ -68,20 +97,30 @@ class Linker:
         # The folder is in the key because a search path may be relative to it, through $ORIGIN.
         key = (os.path.dirname(path), binary, tuple(added))
         known = self._resolutions.get(key)
-        if known and (known.missing or (not known.undefined and _has_its_symbols(path, binary, known))):
+        if known and known.missing:
             return known
+        neighbours = (os.path.dirname(path), loader, binary.machine, binary.run_path_entries, tuple(added))
+        proved = self._proved.setdefault(neighbours, _Proved())
+        if proved.covers(path, binary):
+            self.used.add(path)
+            return Resolution(found={name: proved.found[name] for name in binary.libraries})
         if len(self._resolutions) % _TRACES_BETWEEN_SIGNS == _TRACES_BETWEEN_SIGNS - 1:
             sign_of_life()
         env = self.env
         if added:
             env = {**env, "LD_LIBRARY_PATH": ":".join([*folders(env, "LD_LIBRARY_PATH"), *added])}
-        real_path = os.path.realpath(path)
-        resolution = dynamic_linker.resolve(loader, real_path, env, self.timeout)
-        self.used.update(resolution.found.values(), (loader, real_path))
+        resolution = dynamic_linker.resolve(loader, path, env, self.timeout)
+        if resolution.failure or not all(map(dynamic_linker.DRIVER_LIBRARY.match, resolution.missing)):
+            tried = dynamic_linker.files_tried(loader, path, env, self.timeout)
+            resolution = replace(resolution, tried=tuple(tried))
+        self.used.update(resolution.found.values(), (loader, path))
+        self.searched.update(binary.search_path(path))
+        self.libraries.update(resolution.found.values())
         if resolution.missing:
             self.used.update(f"{folder}/{resolution.missing[0]}" for folder in binary.run_paths)
         if resolution == Resolution(found=resolution.found):
             self.sound_libraries.update(resolution.found.values())
+            proved.add(binary, resolution)
         self._resolutions[key] = resolution
         return resolution
 
@@ -113,13 +152,31 @@ def _family_of(symbol: bytes) -> bytes:
     return found[0] if found else symbol
 
 
-def _has_its_symbols(path: str, binary: elf.Elf, like: Resolution) -> bool:
-    """Whether the libraries that a like file got surely serve this one too."""
-    needed = needed_symbols(path)
-    for name in binary.libraries:
-        if needed and name in like.found:
-            needed = needed - defined_symbols(like.found[name])
-    return not needed
+def _missing_library(name: str, resolution: Resolution, binary: elf.Elf) -> Trouble:
+    """The loader says "not found" of a library that it may not open, too."""
+    for folder in dict.fromkeys(map(os.path.dirname, resolution.tried)):
+        path = os.path.normpath(f"{folder}/{name}")
+        if os.path.exists(path) and not os.access(path, os.R_OK):
+            real = os.path.realpath(path)
+            text = f"needs {real}, which is closed to ordinary users"
+            return Trouble(Cause.PERMISSION_DENIED, text, library=name, culprit=real)
+        if os.path.islink(path) and not os.path.exists(path):
+            real = os.path.realpath(path)
+            text = f"needs {name}, which is a link to {real}, and that does not exist"
+            return Trouble(Cause.LIBRARY_MISSING, text, library=name, culprit=real)
+    return Trouble(
+        Cause.LIBRARY_MISSING, f"needs {name}, which is not found{_dead_run_path(binary)}", library=name
+    )
+
+
+def _crash_of_the_loader(resolution: Resolution) -> Trouble:
+    """A library that is cut short kills the loader with SIGBUS, before it has named any file."""
+    for path in filter(os.path.isfile, reversed(resolution.tried)):
+        if os.access(path, os.R_OK) and not elf.is_whole(path):
+            real = os.path.realpath(path)
+            text = f"needs {real}, which is cut short or damaged"
+            return Trouble(Cause.PROGRAM_CORRUPT, text, library=os.path.basename(path), culprit=real)
+    return Trouble(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
 
 
 def _symbol_trouble(resolution: Resolution) -> Trouble:

@@ -6,9 +6,10 @@ import errno
 import os
 import re
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from enum import Enum
 
 from modproof.observe.installs import elf
 from modproof.observe.search_path import names_in
@@ -26,6 +27,14 @@ _KERNEL_READS = 256  # Bytes of a script, since Linux 5.1.
 _SMALLEST_BINARY = 4096
 
 
+class Bearing(Enum):
+    """What a flaw in a file means for its module."""
+
+    ESSENTIAL = "essential"  # The file is the module's own software.
+    UNDECIDED = "undecided"  # Nothing shows whether it is.
+    INCIDENTAL = "incidental"  # It merely came along.
+
+
 @dataclass(frozen=True)
 class Trouble:
     """One thing that is wrong with a program or a library."""
@@ -34,6 +43,14 @@ class Trouble:
     text: str  # Follows the program's name: "needs libfoo.so, which is not found".
     program: str = ""
     library: str = ""  # The one that is missing, if that is the trouble.
+    wanted: str = ""  # The interpreter or the program that a script needs, if that is missing.
+    culprit: str = ""  # The library's file, if that is closed or damaged.
+    bearing: Bearing = Bearing.ESSENTIAL
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether the module fails for it."""
+        return self.bearing is Bearing.ESSENTIAL
 
 
 UNREADABLE_SCRIPT = Trouble(Cause.PERMISSION_DENIED, "is a script that ordinary users cannot read")
@@ -51,16 +68,14 @@ class Program:
     may_be_data: bool = False  # Installs often make data, or programs for other systems, executable too.
 
 
-@lru_cache(maxsize=64)
-def programs_in(folder: str) -> list[Program]:
-    """The programs in a folder, sorted by name."""
-    found = []
-    for name in sorted(names_in(folder)):
-        if _NOT_FOR_USERS.fullmatch(name):
-            continue
-        if program := examine(f"{folder}/{name}"):
-            found.append(program)
-    return found
+def files_for_users(folder: str) -> list[str]:
+    """The paths in a PATH folder that may be programs, sorted by name."""
+    return [f"{folder}/{name}" for name in sorted(names_in(folder)) if not _NOT_FOR_USERS.fullmatch(name)]
+
+
+def programs_among(paths: Iterable[str]) -> list[Program]:
+    """Those of these files that are programs."""
+    return list(filter(None, map(examine, paths)))
 
 
 def examine(path: str) -> Program | None:

@@ -8,8 +8,6 @@ import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from modproof.observe.installs.easyconfig import paths_in_easyconfig
-
 
 @dataclass(frozen=True)
 class SanityPath:
@@ -19,9 +17,8 @@ class SanityPath:
     choices: tuple[str, ...]
 
 
-def missing_sanity_paths(root: str, logged: Iterable[SanityPath]) -> tuple[str, ...]:
-    """Those of the logged paths that the install lacks or, if none is logged, of its easyconfig's."""
-    paths = list(logged) or [SanityPath(*entry) for entry in paths_in_easyconfig(root)]
+def missing_sanity_paths(root: str, paths: Iterable[SanityPath]) -> tuple[str, ...]:
+    """Those of the paths that the install lacks."""
     missing = []
     for path in paths:
         if not any(_holds(root, path.kind, choice) for choice in path.choices):

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from modproof.base.files import contents
 from modproof.observe import host
+from modproof.observe.gaps import GapKind, gap_at
 from modproof.observe.installs import elf
+from modproof.observe.installs.images import image_trouble
 from modproof.observe.installs.library_folders import library_folders_below
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.programs import Program, Trouble, examine
@@ -16,6 +20,7 @@ from modproof.observe.search_path import folders, which
 from modproof.results.causes import Cause
 
 _RUNS_ON = {"x86_64": ("x86_64", "i386"), "aarch64": ("aarch64", "arm")}
+_SECOND_SHEBANG = re.compile(r".*\n(?:#|--|//)!(.*)")  # Lua and Node write a comment in their own ways.
 _MAX_DEPTH = 4  # The kernel's limit for a script whose interpreter is a script.
 
 
@@ -27,13 +32,19 @@ def start_trouble(
         return _binary_trouble(program.path, program.binary, linker)
     if not program.shebang or depth > _MAX_DEPTH:
         return None
-    if trouble := _interpreter_trouble(program.shebang, linker, depth):
+    shebang = program.shebang
+    if trouble := _interpreter_trouble(shebang, linker, depth):
         return trouble
-    is_shell_script = any(os.path.basename(word) in SHELLS for word in program.shebang)
+    if os.path.basename(shebang[-1]) == "sbang":  # Spack moves a long #! line to the second line.
+        if shebang[-1].startswith("/") and not os.path.exists(shebang[-1]):
+            return _no_interpreter(shebang[-1], "does not exist")
+        second_line = _SECOND_SHEBANG.match(contents(program.path))
+        shebang = tuple(second_line[1].split()) if second_line else ()
+        if shebang and (trouble := _interpreter_trouble(shebang, linker, depth)):
+            return trouble
+    is_shell_script = any(os.path.basename(word) in SHELLS for word in shebang)
     if is_shell_script and (wrapped := wrapped_by(program.path, linker.env)):
-        return _wrapped_trouble(
-            wrapped, linker, root or os.path.dirname(os.path.dirname(program.path)), depth
-        )
+        return wrapped_trouble(wrapped, linker, root or os.path.dirname(os.path.dirname(program.path)), depth)
     return None
 
 
@@ -71,10 +82,9 @@ def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -
     path, *words = shebang
     linker.used.add(path)
     if not os.path.exists(path):
-        return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {path!r}, which does not exist")
+        return _no_interpreter(path, "does not exist")
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
-        what = "is a folder" if os.path.isdir(path) else "users cannot run"
-        return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {path!r}, which {what}")
+        return _no_interpreter(path, "is a folder" if os.path.isdir(path) else "users cannot run")
     if os.path.basename(path) == "env" and (name := _command_of_env(words)):
         if name.startswith("/"):
             return _interpreter_trouble((name,), linker, depth)
@@ -82,14 +92,19 @@ def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -
             return None
         found = which(name, folders(linker.env, "PATH"))
         if not found:
-            return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {name!r}, which is not on PATH")
+            return _no_interpreter(name, "is not on PATH")
         path = found
+        linker.used.add(path)
     if path not in linker.interpreters:
         linker.interpreters[path] = Trouble(Cause.INTERPRETER_MISSING, "is its own interpreter")
         interpreter = examine(path) or Program(path)
         linker.interpreters[path] = interpreter.trouble or start_trouble(interpreter, linker, depth=depth + 1)
     trouble = linker.interpreters[path]
     return trouble and replace(trouble, text=f"needs the interpreter {path}, which {trouble.text}")
+
+
+def _no_interpreter(wanted: str, why: str) -> Trouble:
+    return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {wanted!r}, which {why}", wanted=wanted)
 
 
 def _command_of_env(arguments: list[str]) -> str | None:
@@ -102,15 +117,19 @@ def _command_of_env(arguments: list[str]) -> str | None:
     return None
 
 
-def _wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int) -> Trouble | None:
+def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0) -> Trouble | None:
+    """What would stop the program that a script or a shell function starts. `root` is its install."""
     path = wrapped.program if "/" in wrapped.program else which(wrapped.program, folders(linker.env, "PATH"))
-    linker.used.add(wrapped.program)
+    linker.used.update(filter(None, (wrapped.program, path, wrapped.script, wrapped.image)))
+    linker.searched.update(wrapped.folders or ())
     if not (path and os.path.lexists(path)):
-        why = "does not exist" if path else "is not on PATH"
-        missing = Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wrapped.program}, which {why}")
-        return missing if wrapped.is_certain else None
-    if wrapped.is_certain and wrapped.script and not os.path.exists(wrapped.script):
-        return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wrapped.script}, which does not exist")
+        return _not_there(wrapped.program, "does not exist" if path else "is not on PATH", wrapped)
+    if wrapped.script and wrapped.is_certain and not os.path.exists(wrapped.script):
+        return _not_there(wrapped.script, "does not exist", wrapped)
+    if wrapped.image and wrapped.is_certain and (trouble := image_trouble(wrapped.image)):
+        return trouble
+    if wrapped.is_sourced:
+        return None
     program = examine(path)
     if program is None:
         return None
@@ -128,3 +147,12 @@ def _wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int) ->
             trouble if trouble and trouble.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED) else None
         )
     return trouble and replace(trouble, text=f"starts {path}, which {trouble.text}")
+
+
+def _not_there(wanted: str, why: str, wrapped: Wrapped) -> Trouble | None:
+    if not wrapped.is_certain:
+        return None
+    gap = gap_at(os.path.dirname(wanted), may_be_empty=True) if "/" in wanted else None
+    if gap and gap.kind is GapKind.DENIED:
+        return Trouble(Cause.PERMISSION_DENIED, f"starts {wanted}, and users cannot enter {gap.point}")
+    return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wanted}, which {why}", wanted=wanted)

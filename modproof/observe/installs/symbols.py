@@ -6,8 +6,11 @@ They only pick the programs that the loader is asked about, so a file that canno
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import compress, count
+from operator import not_
 
 from modproof.observe.installs.elf import Damaged
 from modproof.observe.installs.sections import Sections
@@ -20,19 +23,27 @@ _STB_GLOBAL = 1
 def needed_symbols(path: str) -> set[bytes]:
     """The symbols that a file must get from its libraries. Weak ones may be absent, and are left out."""
     table, names = _tables_of(path)
-    return {
-        names[start : names.find(0, start)]
-        for start, info, section in _SYMBOL.iter_unpack(table)
-        if not section and info >> 4 == _STB_GLOBAL
-    }
+    return {name for name, info in _undefined(table, names) if info >> 4 == _STB_GLOBAL}
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def defined_symbols(path: str) -> frozenset[bytes]:
     """The symbols that a library supplies."""
     table, names = _tables_of(path)
-    starts = (start for start, _, section in _SYMBOL.iter_unpack(table) if section)
-    return frozenset(names[start : names.find(0, start)] for start in starts)
+    starts = compress(memoryview(table).cast("I")[::6], _sections(table))
+    find = names.find
+    return frozenset([names[start : find(0, start)] for start in starts])
+
+
+def _undefined(table: bytes, names: bytes) -> Iterator[tuple[bytes, int]]:
+    for number in compress(count(), map(not_, _sections(table))):
+        start, info, _ = _SYMBOL.unpack_from(table, number * _SYMBOL.size)
+        yield names[start : names.find(0, start)], info
+
+
+def _sections(table: bytes) -> memoryview:
+    """The st_shndx of each symbol, which is 0 for one that the file does not define."""
+    return memoryview(table).cast("H")[3::12]
 
 
 def _tables_of(path: str) -> tuple[bytes, bytes]:

@@ -13,6 +13,16 @@ from modproof.base.versions import natural_key
 from modproof.observe.search_path import names_in
 
 NCU_NAMES = ("ncu", "nv-nsight-cu-cli")
+_LESSER_TOOLS = (
+    "ptxas",
+    "nvlink",
+    "fatbinary",
+    "cuobjdump",
+    "nvdisasm",
+    "nvprune",
+    "cuda-gdb",
+    "compute-sanitizer",
+)
 # Where Nsight Compute lies inside an install, as globs.
 _NCU_HOMES = (
     ".",
@@ -75,6 +85,11 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
         nsys=_find("nsys", bin_folders),
         declared_cuda=None if kind == "nvhpc" else _declared_cuda(prefix or root),
     )
+
+
+def has_cuda_tools(path: Sequence[str]) -> bool:
+    """Whether these folders hold any of the lesser programs of a CUDA toolkit."""
+    return any(_find(name, path) for name in _LESSER_TOOLS)
 
 
 def _find(name: str, folders: Sequence[str]) -> str | None:

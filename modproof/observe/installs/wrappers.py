@@ -1,4 +1,4 @@
-"""Finds the program that a shell script starts, by reading the script. Nothing in it runs.
+"""Finds the program that a shell script or function starts, by reading its code. Nothing in it runs.
 
 Only plain assignments are followed. Whatever else a script does makes the answer less certain.
 """
@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
 
@@ -33,11 +33,18 @@ _BRINGS_SOFTWARE = re.compile(r"\b(module +(load|add)|ml +\w|conda +activate|spa
 _OPENS_A_BLOCK = re.compile(r"(?:^|[;&|] *)(?:if|case|for|while|until) |\(\) *\{?$")
 _CLOSES_A_BLOCK = re.compile(r"(?:^|[;&] *)(?:fi|esac|done|\})(?:$|[\s;])")
 _PASSES_ON_THE_STATUS = re.compile(r'exit( +"?\$\S+)?|\w+=\$\?')
-_ONLY_LAUNCHES = re.compile(r"(?:-a \S+ +|(?:/usr/bin/)?env +(?=[\w/\"$])|\w+=\S* +)*")
+_ONLY_LAUNCHES = re.compile(
+    r"(?:-a \S+ +|(?:command|eval) +(?!-)|(?:/usr/bin/)?env +(?=[\w/\"$])|\w+=\S* +)*"
+)
 _READS_VARIABLES = re.compile(r"\b(?:read|for|getopts|unset|declare)\b([\w\s-]*)")
 _INTERPRETER = re.compile(r"(python|perl|ruby|Rscript|java|(ba)?sh)[\d.]*")
 _WORD = re.compile(r"(?:\$\([^()]*(?:\([^()]*\)[^()]*)*\)|`[^`]*`|\"[^\"$`]*\"|\S)+")
 _PLAIN_PATH = re.compile(r"/[^$`;&|*?\0]+")
+_HERE_DOCUMENT = re.compile(r"""(?ms)((?<!<)<<-? *\\?["']?([A-Za-z_]\w*)["']?[^\n]*)\n.*?^\t*\2$""")
+_COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;])+""")  # Up to a semicolon that is not in quotes.
+_CONTAINER_RUNTIME = re.compile(r"apptainer|singularity")
+_IMAGE_NAME = re.compile(r".*\.(sif|simg|img|sqsh|squashfs)")
+_EXEC = re.compile(r"exec +[^\d<>]")  # Otherwise it only redirects.
 _ALL_ARGUMENTS = re.compile(r"\$\{?[@*]\}?")
 
 
@@ -47,9 +54,11 @@ class Wrapped:
 
     program: str  # An absolute path, or a name to look up on PATH.
     is_certain: bool  # Nothing in the script could make it another path.
-    script: str | None  # The file that it runs, if it is an interpreter.
     changes_search_paths: bool
     folders: tuple[str, ...] | None  # All that the script names. None if it may bring in any.
+    script: str | None = None  # The file that it runs, if it is an interpreter.
+    image: str | None = None  # The container that it runs, if it is a container runtime.
+    is_sourced: bool = False  # The shell reads it, and starts nothing.
 
 
 def wrapped_by(path: str, env: Mapping[str, str]) -> Wrapped | None:
@@ -57,15 +66,29 @@ def wrapped_by(path: str, env: Mapping[str, str]) -> Wrapped | None:
     text = contents(path)
     if len(text) > _MAX_SIZE or not ("exec" in text or _ALL_ARGUMENTS.search(text)):
         return None
-    script = _Script(path, env)
-    lines = _lines_of(text)
+    return _last_program(_Script(path, env), _lines_of(text), ends_with_a_command=False)
+
+
+def started_by_function(code: str, env: Mapping[str, str]) -> Wrapped | None:
+    """The program that a shell function or an alias ends by starting, or the file that it sources."""
+    lines = [line.rstrip("; ") for line in _lines_of(code[:_MAX_SIZE].replace(r"\$", "$"))]
+    if len(lines) == 1 and not _OPENS_A_BLOCK.search(lines[0]):
+        lines = [command.strip() for command in _COMMAND.findall(lines[0])]
+    return _last_program(_Script("", env), list(filter(None, lines)), ends_with_a_command=True)
+
+
+def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: bool) -> Wrapped | None:
     while lines and _PASSES_ON_THE_STATUS.fullmatch(lines[-1]):
         lines.pop()
+    passes_on_arguments = lines and _ALL_ARGUMENTS.search(lines[-1])
+    if not (ends_with_a_command or passes_on_arguments or any(map(_EXEC.match, lines))):
+        return None  # Following a long script takes time.
     in_last_block: list[Wrapped | None] = []
     for position, line in enumerate(lines):
-        is_exec = bool(re.match(r"exec +[^\d<>]", line))  # Otherwise it only redirects.
+        is_exec = bool(_EXEC.match(line))
         if not script.depth:
-            if is_exec or (position == len(lines) - 1 and _ALL_ARGUMENTS.search(line)):
+            is_last = position == len(lines) - 1
+            if is_exec or (is_last and (ends_with_a_command or _ALL_ARGUMENTS.search(line))):
                 return script.started_by(line.removeprefix("exec "), is_exec=is_exec)
             in_last_block = []
         elif is_exec:
@@ -77,6 +100,8 @@ def wrapped_by(path: str, env: Mapping[str, str]) -> Wrapped | None:
 
 
 def _lines_of(text: str) -> list[str]:
+    text = _HERE_DOCUMENT.sub(r"\1", text) if "<<" in text else text
+    text = text.replace("\n'''exec' ", "\nexec ", 1)  # How pip and conda start a Python with a long path.
     lines = (line.strip() for line in text.replace("\\\n", " ").splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
@@ -157,12 +182,16 @@ class _Script:
         assert launcher
         self.sets_path |= bool(re.search(r"\bPATH=", launcher[0]))
         expressions = _WORD.findall(command[launcher.end() :])
-        for position, expression in enumerate(expressions):
+        is_sourced = expressions[:1] in (["."], ["source"])
+        for position, expression in enumerate(expressions[is_sourced:]):
             # A variable that is not known may stand for nothing, as a debugger's does.
             if program := self.value_of(expression):
                 is_sure = position == 0 and not (self.is_doubtful(expression) or self.is_opaque)
-                script = self.script_among(expressions[position + 1 :], os.path.basename(program))
-                return self.wrapped(program, script, is_sure=is_sure, is_exec=is_exec)
+                arguments, name = expressions[is_sourced + position + 1 :], os.path.basename(program)
+                script, image = self.script_among(arguments, name), self.image_among(arguments, name)
+                may_be_a_name = bool(is_exec or script or image)
+                wrapped = self.wrapped(program, is_sure=is_sure, may_be_a_name=may_be_a_name)
+                return wrapped and replace(wrapped, script=script, image=image, is_sourced=is_sourced)
         return None
 
     def value_of(self, expression: str) -> str:
@@ -177,8 +206,22 @@ class _Script:
         script = self.value_of(arguments[0])
         return script if _PLAIN_PATH.fullmatch(script) else None
 
-    def wrapped(self, program: str, script: str | None, *, is_sure: bool, is_exec: bool) -> Wrapped | None:
-        is_a_name = (is_exec or script) and re.fullmatch(r"\w[\w.+-]*", program)
+    def image_among(self, arguments: list[str], program: str) -> str | None:
+        """The first argument that is an image by its name, or that no option can own."""
+        if not _CONTAINER_RUNTIME.fullmatch(program):
+            return None
+        for before, argument in zip(arguments, arguments[1:]):
+            path = self.value_of(argument)
+            if before in ("-o", "--overlay", "-B", "--bind") or ":" in path:
+                continue
+            if (before in ("exec", "run", "shell") and not argument.startswith(("-", "$", '"$'))) or (
+                _IMAGE_NAME.fullmatch(path)
+            ):
+                return path if _PLAIN_PATH.fullmatch(path) and not self.is_doubtful(argument) else None
+        return None
+
+    def wrapped(self, program: str, *, is_sure: bool, may_be_a_name: bool) -> Wrapped | None:
+        is_a_name = may_be_a_name and re.fullmatch(r"\w[\w.+-]*", program)
         if is_a_name and (self.sets_path or not is_sure):
             return None
         if not (is_a_name or _PLAIN_PATH.fullmatch(program)):
@@ -189,7 +232,6 @@ class _Script:
         return Wrapped(
             program,
             is_certain=is_sure and not (self.depth or self.starts_others),
-            script=script,
             changes_search_paths=self.sets_libraries or self.sets_path or self.is_opaque,
             folders=None if self.is_opaque else tuple(dict.fromkeys(folders)),
         )

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modproof.observe.installs.easybuild_log import SanityStep, sanity_step_of
-from modproof.observe.installs.install import Footprint
+from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.libraries import Libraries
 from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.ownership import Ownership
 from modproof.observe.running.builds import build_trials, cuda_compiler_trial
 from modproof.observe.running.licences import licence_setting
 from modproof.observe.running.main_program import main_program_trial
@@ -54,16 +55,19 @@ class Agenda:
 def agenda_for(software: Software, linker: Linker, before: Mapping[str, str]) -> Agenda:
     """The linker has the environment with the module loaded, and `before` is that without."""
     own, env = software.own, linker.env
+    ownership = Ownership(own.claimed_roots, own.python_path)
     step = sanity_step_of(own.root) if own.root else SanityStep()
     commands, not_replayed = recorded_commands(step, own.root or "", env, software.allowed)
     site_folders = package_folders(own, _own_folders("PYTHONPATH", software, env, before), env)
     imports = recorded_imports(step, python_in(env))
     if not imports and not _has_skipped_its_imports(step):
-        imports = installed_imports(software.package, site_folders, env)
+        imports = installed_imports(site_folders, ownership, env)
     imports = list({trial.name: trial for trial in (*imports, *lost_imports(site_folders, env))}.values())
-    builds = build_trials(own.path, env)
+    builds = build_trials(own.path, ownership, env)
     main_program = (
-        None if commands or builds else main_program_trial(software.package, own.path, software.broken, env)
+        None
+        if commands or builds
+        else main_program_trial(software.package, own.path, ownership, software.broken, env)
     )
 
     variables = filter(PLUG_IN_VARIABLE.fullmatch, env)
@@ -77,7 +81,9 @@ def agenda_for(software: Software, linker: Linker, before: Mapping[str, str]) ->
             *filter(None, [main_program, cuda_compiler_trial(env, before)]),
         ),
         not_replayed=tuple(not_replayed),
-        plug_ins=look_at_plug_ins(plug_in_path, [*own.likely_roots, *software.other_roots], linker),
+        plug_ins=look_at_plug_ins(
+            plug_in_path, [*own.likely_roots, *software.other_roots], ownership, linker
+        ),
         missing_plug_in_folders=tuple(folder for folder in plug_in_path if not os.path.exists(folder)),
         may_harm_system_tools=may_harm_system_tools(software.library_path, env, before),
         licence_setting=licence_setting(env, before, own.likely_roots),

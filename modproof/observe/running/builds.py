@@ -7,6 +7,8 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+from modproof.observe.installs.ownership import Ownership
+from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.check_ids import Check
@@ -37,12 +39,13 @@ _WRAPPERS = {"c": ("mpicc",), "cpp": ("mpicxx", "mpic++"), "f90": ("mpifort", "m
 _NVCC_SETTINGS = ("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 
-def build_trials(own_path: Sequence[str], env: Mapping[str, str]) -> list[Trial]:
+def build_trials(own_path: Sequence[str], ownership: Ownership, env: Mapping[str, str]) -> list[Trial]:
     """One for each compiler that the module brings, and one for its MPI wrapper of each language."""
     search_path = folders(env, "PATH")
 
     def is_its_own(name: str) -> bool:
-        return os.path.dirname(which(name, search_path) or "") in own_path
+        path = which(name, search_path) or ""
+        return os.path.dirname(path) in own_path and not ownership.is_of_a_dependency(path)
 
     trials = []
     for language, names in _COMPILERS.items():
@@ -52,7 +55,8 @@ def build_trials(own_path: Sequence[str], env: Mapping[str, str]) -> list[Trial]
         if name := next(filter(is_its_own, names), ""):
             # An MPI may be installed without a compiler for the other languages.
             command = _build(name, language, _MPI)
-            trials.append(Trial(Check.TINY_BUILD, name, command, then="./tiny", is_essential=language == "c"))
+            bearing = Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED
+            trials.append(Trial(Check.TINY_BUILD, name, command, then="./tiny", bearing=bearing))
     return trials
 
 

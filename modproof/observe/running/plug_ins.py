@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from modproof.observe.installs.libraries import Libraries, libraries_in, loader_for, look_at_libraries
 from modproof.observe.installs.library_folders import library_folders_below
 from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.ownership import Ownership
+from modproof.observe.installs.programs import Bearing
 
 # Such as HDF5_PLUGIN_PATH, GDAL_DRIVER_PATH, FI_PROVIDER_PATH and OMPI_MCA_mca_base_component_path.
 PLUG_IN_VARIABLE = re.compile(
@@ -16,7 +19,9 @@ PLUG_IN_VARIABLE = re.compile(
 )
 
 
-def look_at_plug_ins(places: Sequence[str], roots: Sequence[str], linker: Linker) -> Libraries:
+def look_at_plug_ins(
+    places: Sequence[str], roots: Sequence[str], ownership: Ownership, linker: Linker
+) -> Libraries:
     """The program that opens a plug-in has loaded libraries of its own, from any of the loaded `roots`."""
     # Qt keeps a folder for each kind.
     paths = [
@@ -26,4 +31,10 @@ def look_at_plug_ins(places: Sequence[str], roots: Sequence[str], linker: Linker
         return Libraries()
     also_in = [*dict.fromkeys(map(os.path.dirname, paths))]
     also_in += [f"{root}/{name}" for root in roots for name in ("lib", "lib64")]
-    return look_at_libraries(paths, linker, loader_for((), linker), also_in)
+    plug_ins = look_at_libraries(paths, linker, loader_for((), linker), also_in)
+    troubles = []
+    for trouble in plug_ins.troubles:
+        # Packages ship plug-ins for hardware and databases that few nodes have, so one alone fails nothing.
+        bearing = Bearing.INCIDENTAL if ownership.is_of_a_dependency(trouble.program) else Bearing.UNDECIDED
+        troubles.append(replace(trouble, bearing=Bearing.ESSENTIAL if plug_ins.all_broken else bearing))
+    return replace(plug_ins, troubles=tuple(troubles))

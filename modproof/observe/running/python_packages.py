@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.install import Footprint
-from modproof.observe.installs.libraries import is_named_after
+from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.library_folders import is_system_folder
+from modproof.observe.installs.manifests import distribution_name
+from modproof.observe.installs.ownership import Ownership
+from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.check_ids import Check
@@ -44,19 +46,31 @@ def package_folders(own: Footprint, own_path: list[str], env: Mapping[str, str])
     return list(dict.fromkeys(map(os.path.realpath, [*own_path, *_site_folders(own, env)])))
 
 
-def installed_imports(package: str, places: Sequence[str], env: Mapping[str, str]) -> list[Trial]:
+def installed_imports(places: Sequence[str], ownership: Ownership, env: Mapping[str, str]) -> list[Trial]:
     """A trial for each package in these folders."""
     trials: dict[str, Trial] = {}
     for folder in places:
         python = _python_for(folder, env)
         left_out = "" if python else "the module loads no Python of the version that it is installed for"
-        for name in _names_to_import(folder):
-            is_the_modules = is_named_after(name.rpartition(".")[2], package)
+        for name, is_the_main_one in _names_to_import(folder).items():
+            bearing = _bearing_of(f"{folder}/{name.replace('.', '/')}", ownership)
+            if bearing is Bearing.ESSENTIAL and not is_the_main_one:
+                bearing = Bearing.UNDECIDED
             if python or name not in trials:
-                trials[name] = replace(
-                    import_trial(python, name), is_essential=is_the_modules, left_out=left_out
-                )
+                trials[name] = replace(import_trial(python, name), bearing=bearing, left_out=left_out)
     return list(trials.values())
+
+
+def _bearing_of(module: str, ownership: Ownership) -> Bearing:
+    """Goes by the file that Python would read for the module at this path."""
+    folder, name = os.path.split(module)
+    files = [f"{module}/{file}" for file in names_in(module) if file.startswith("__init__.")]
+    files += [f"{folder}/{file}" for file in names_in(folder) if file.startswith(f"{name}.")]
+    if package := next(filter(None, map(ownership.package_of, files)), None):
+        # A lone file that no distribution claims may be meant for a program's embedded Python.
+        is_a_loose_file = files == [f"{module}.py"] and not any(map(distribution_name, package.sizes))
+        return Bearing.INCIDENTAL if is_a_loose_file else Bearing.ESSENTIAL
+    return Bearing.INCIDENTAL if any(map(ownership.is_of_a_dependency, files)) else Bearing.UNDECIDED
 
 
 def lost_imports(places: Sequence[str], env: Mapping[str, str]) -> list[Trial]:
@@ -108,9 +122,11 @@ def _python_for(folder: str, env: Mapping[str, str]) -> str:
     return usual if is_loaded and not is_among_several else ""
 
 
-def _names_to_import(folder: str) -> list[str]:
+def _names_to_import(folder: str) -> dict[str, bool]:
+    """Each name, and whether it is the one by which a distribution is used."""
     importable = _importable_in(folder)
-    names, claimed = [], set()
+    names: dict[str, bool] = {}
+    claimed = set()
     for entry in sorted(names_in(folder)):
         if found := _METADATA.fullmatch(entry):
             listed = _top_names(f"{folder}/{entry}")
@@ -118,12 +134,13 @@ def _names_to_import(folder: str) -> list[str]:
             offered = sorted((listed or {found[1]}) & importable)
             offered = offered or [name for name in _recorded_packages(f"{folder}/{entry}") if "." in name]
             # The other names of a distribution are often plug-ins for software that need not be there.
-            names += [name for name in offered if name.lower() == found[1].lower()] or offered
+            chosen = [name for name in offered if name.lower() == found[1].lower()] or offered
+            names.update(dict.fromkeys(chosen, len(chosen) == 1))
     # A lone file outside site-packages is as likely a script, which an import would run.
     unclaimed = [name for name in importable - claimed if not os.path.isfile(f"{folder}/{name}.py")]
     if _VERSION_IN_A_PATH.search(folder):
         unclaimed = list(importable - claimed)
-    return list(dict.fromkeys([*names, *sorted(unclaimed)]))
+    return {**names, **{name: False for name in sorted(unclaimed) if name not in names}}
 
 
 def _importable_in(folder: str) -> set[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from modproof.observe.installs.easybuild_log import SanityStep
+from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.plain_commands import is_plain
 from modproof.observe.running.python_packages import import_trial
 from modproof.observe.running.trial import Trial
@@ -53,7 +54,9 @@ def recorded_imports(step: SanityStep, python: str) -> list[Trial]:
         elif found := _PERL_LOOKUP.fullmatch(command):
             # EasyBuild only looked the file up, and some packages load only from inside another.
             code = shlex.quote(f"require {found[1]}")
-            trials.append(Trial(Check.IMPORTS, f"Perl's {found[1]}", f"perl -e {code}", is_essential=False))
+            trials.append(
+                Trial(Check.IMPORTS, f"Perl's {found[1]}", f"perl -e {code}", bearing=Bearing.UNDECIDED)
+            )
         elif _R_SESSION.fullmatch(command):
             echoed = _R_ECHO.search("\n".join(aftermath))
             name = echoed[1] if echoed else passed and (passed[1] or passed[2])

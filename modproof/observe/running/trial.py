@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.failures import Failure, explain, is_the_fences
 from modproof.system import process
 from modproof.system.fence import namespaces
@@ -39,7 +40,7 @@ class Trial:
     name: str  # As a message calls it.
     command: str
     then: str = ""  # Runs what the command has built.
-    is_essential: bool = True  # If not, its failure alone only warns.
+    bearing: Bearing = Bearing.ESSENTIAL  # What its failure means for the module.
     same_for: str = ""  # Modules whose trials agree in this share one run.
     time_limit: float = 0.0  # Seconds, if fewer than --timeout will do.
     left_out: str = ""  # Why it cannot be run.

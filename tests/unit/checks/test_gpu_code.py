@@ -2,7 +2,6 @@ import pytest
 from lab.facts import gpu, gpus, judge, module, plan, stack, toolkit_files
 
 from checks import test_gpu_code as checks
-from modproof.observe.installs.gpu_components import GpuSoftware
 from modproof.observe.installs.install import Install
 from modproof.results.gpu_code import Component, GpuCode
 from modproof.survey.defaults import Default
@@ -12,8 +11,8 @@ WITH_VOLTAS = "nodes: {old1: {gpus: {V100: 2}}}"
 
 
 def app(*cubins, name="App/1", hidden=False, not_judged="", **install):
-    software = GpuSoftware((Component("app", (GpuCode(cubins, not_judged=not_judged),)),))
-    return module(name, hidden=hidden, install=Install(programs=1, gpu_software=software, **install))
+    software = (Component("app", (GpuCode(cubins, not_judged=not_judged),)),)
+    return module(name, hidden=hidden, install=Install(programs=1, gpu_code=software, **install))
 
 
 def on_an_a100(subject, site="{}", default=None, cards=None):

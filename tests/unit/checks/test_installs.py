@@ -18,7 +18,7 @@ from lab.facts import (
 from checks import test_installs as checks
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import Bearing, Trouble
 from modproof.survey.commands import CommandRuns
 from modproof.survey.lost_trees import LostTrees
 
@@ -29,8 +29,8 @@ def gap(kind, folder="/apps/App/1"):
     return Gap(folder, kind, folder)
 
 
-def trouble(cause, program="tool", library=""):
-    return Trouble(cause, "is broken", f"/apps/App/1/bin/{program}", library)
+def trouble(cause, program="tool", library="", bearing=Bearing.ESSENTIAL):
+    return Trouble(cause, "is broken", f"/apps/App/1/bin/{program}", library, bearing=bearing)
 
 
 UNMOUNTED = Gap("/apps/App/1", GapKind.MISSING, "/apps", hollow=True)
@@ -81,10 +81,10 @@ def test_folders_that_cannot_be_used(install, says):
 @pytest.mark.parametrize(
     "cause", ["not-executable", "link-dangling", "program-corrupt", "program-shadowed", "permission-denied"]
 )
-def test_a_bad_file_fails_only_if_no_program_is_left(cause):
-    troubles = (trouble(cause),)
-    assert paths(module(install=Install(programs=1, file_troubles=troubles))).says == f"fail {cause}"
-    assert paths(module(install=Install(programs=2, file_troubles=troubles))).says == f"warn {cause}"
+def test_a_bad_file_fails_if_it_is_the_modules_own(cause):
+    own, undecided = trouble(cause), trouble(cause, bearing=Bearing.UNDECIDED)
+    assert paths(module(install=Install(programs=9, file_troubles=(own,)))).says == f"fail {cause}"
+    assert paths(module(install=Install(programs=9, file_troubles=(undecided,)))).says == f"warn {cause}"
 
 
 def test_another_root_hides_no_deleted_install():
@@ -95,7 +95,7 @@ def test_another_root_hides_no_deleted_install():
 def test_every_problem_of_an_install_is_reported_with_whole_evidence():
     install = Install(
         programs=2,
-        file_troubles=(trouble("not-executable"),),
+        file_troubles=(trouble("not-executable", bearing=Bearing.UNDECIDED),),
         path_gaps=(gap(GapKind.MISSING, "/apps/App/1/sbin"),),
         missing_sanity_paths=("a", "b", "c", "d"),
     )
@@ -132,20 +132,19 @@ def test_paths_points_to_the_load_the_tree_or_a_dependency_with_the_same_gap():
         "program-corrupt",
     ],
 )
-def test_a_program_that_cannot_start_fails_only_if_none_is_left(cause):
-    troubles = (trouble(cause),)
-    found = programs(module(install=Install(programs=1, start_troubles=troubles)))
+def test_a_program_that_cannot_start_fails_if_it_is_the_modules_own(cause):
+    own, undecided = trouble(cause, "app"), trouble(cause, bearing=Bearing.UNDECIDED)
+    found = programs(module(install=Install(programs=9, start_troubles=(undecided, own))))
     assert (found.says, list(found.evidence)) == (f"fail {cause}", ["programs"])
-    assert programs(module(install=Install(programs=2, start_troubles=troubles))).says == f"warn {cause}"
-
-
-def test_a_module_fails_for_the_program_that_it_is_named_after():
-    install = Install(programs=9, start_troubles=(trouble("library-missing", "app"),))
-    assert programs(module(install=install)).says == "fail library-missing"
+    assert found.message.startswith("app is broken (2 of 9 programs")
+    assert programs(module(install=Install(programs=9, start_troubles=(undecided,)))).says == f"warn {cause}"
 
 
 def test_a_toolkit_fails_for_its_nvcc_and_only_warns_for_a_helper():
-    troubles = (trouble("interpreter-missing", "helper"), trouble("library-missing", "nvcc"))
+    troubles = (
+        trouble("interpreter-missing", "helper", bearing=Bearing.UNDECIDED),
+        trouble("library-missing", "nvcc"),
+    )
     found = programs(module(install=Install(programs=30, start_troubles=troubles, toolkit=toolkit_files())))
     assert found.says == "fail library-missing, warn interpreter-missing"
     assert found.message.startswith("nvcc is broken (1 of 30 programs")

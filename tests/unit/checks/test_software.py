@@ -4,7 +4,7 @@ from lab.facts import UNKNOWN, judge, module, stack
 from checks import test_software as checks
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.libraries import Libraries
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import Bearing, Trouble
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome, Trial
@@ -16,8 +16,8 @@ FAILED = Failure("exited 1: no")
 ILLEGAL = Failure("was killed by SIGILL", "cpu-unsupported")
 
 
-def outcome(failure=None, name="app", essential=True, **more):
-    return Outcome(Trial("check", name, "app -h", is_essential=essential), failure, **more)
+def outcome(failure=None, name="app", bearing=Bearing.ESSENTIAL, **more):
+    return Outcome(Trial("check", name, "app -h", bearing=bearing), failure, **more)
 
 
 def tried(check, *outcomes, subject=None, **more):
@@ -53,12 +53,18 @@ def test_a_lost_worker_is_no_pass():
 
 
 @pytest.mark.parametrize(
-    ("essential", "passed", "status"), [(True, 9, "fail"), (False, 9, "warn"), (False, 1, "fail")]
+    ("bearing", "passed", "status"),
+    [(Bearing.ESSENTIAL, 9, "fail"), (Bearing.UNDECIDED, 1, "warn"), (Bearing.UNDECIDED, 0, "fail")],
 )
-def test_one_unrecorded_import_among_many_only_warns(essential, passed, status):
-    found = tried(checks.test_imports, outcome(FAILED, essential=essential), *[outcome()] * passed)
+def test_an_import_fails_the_module_if_it_is_its_own_or_nothing_else_loads(bearing, passed, status):
+    found = tried(checks.test_imports, outcome(FAILED, bearing=bearing), *[outcome()] * passed)
     assert found.says == f"{status} import-failed"
     assert found.message.endswith("repeat: module load App/1 && app -h")
+
+
+def test_a_package_that_came_along_is_a_note():
+    found = tried(checks.test_imports, outcome(FAILED, "import extra", bearing=Bearing.INCIDENTAL), outcome())
+    assert (found.says, list(found.evidence["notes"])) == ("pass", ["import extra"])
 
 
 @pytest.mark.parametrize(
@@ -66,7 +72,7 @@ def test_one_unrecorded_import_among_many_only_warns(essential, passed, status):
     [
         (outcome(FAILED, "gcc", was_built=True), "fail build-failed"),
         (outcome(FAILED, "mpicc"), "fail build-failed"),
-        (outcome(FAILED, "mpifort", essential=False), "warn build-failed"),
+        (outcome(FAILED, "mpifort", bearing=Bearing.UNDECIDED), "warn build-failed"),
         (outcome(FAILED, "mpicc", was_built=True), "warn mpi-cannot-start"),
         (outcome(None, "mpicc", was_built=True, timed_out=True), "warn mpi-cannot-start"),
         (outcome(ILLEGAL, "mpicc", was_built=True), "fail cpu-unsupported"),
@@ -92,10 +98,12 @@ def test_a_main_program_need_only_start():
 
 
 @pytest.mark.parametrize(
-    ("count", "says"), [(1, "fail library-missing"), (3, "warn library-missing"), (50, "pass")]
+    ("bearing", "says"), list(zip(Bearing, ["fail library-missing", "warn library-missing", "pass"]))
 )
-def test_a_plug_in_that_cannot_load(count, says):
-    libraries = Libraries(count, (Trouble("library-missing", "needs libpq.so", "/plugins/libsql.so"),))
+def test_a_plug_in_that_cannot_load(bearing, says):
+    libraries = Libraries(
+        3, (Trouble("library-missing", "needs libpq.so", "/plugins/libsql.so", bearing=bearing),)
+    )
     found = judge(checks.test_plug_ins, plug_ins=PlugIns(module(), libraries))
     assert (found.says, list(found.evidence["failed"])) == (says, ["/plugins/libsql.so"])
 

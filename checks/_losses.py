@@ -1,0 +1,129 @@
+"""The words for what an install or a module has lost."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from modproof.base.text import counted
+from modproof.engine.outcome import Problem, Problems
+from modproof.history.accepted import mark_of_loss
+from modproof.observe.installs.losses import Harm, Loss
+from modproof.results.causes import CAUSES, Cause
+from modproof.results.evidence import Evidence
+from modproof.results.model import Key, Status
+from modproof.survey.module_facts import ModuleFacts
+
+_CAUSES = {
+    Harm.LOST: Cause.FILE_LOST,
+    Harm.CUT: Cause.FILE_LOST,
+    Harm.CLOSED: Cause.PERMISSION_DENIED,
+    Harm.NOT_EXECUTABLE: Cause.NOT_EXECUTABLE,
+    Harm.MOVED: Cause.INSTALL_MOVED,
+    Harm.UNSET: Cause.SETTING_LOST,
+}
+_MAX_LISTED = 100
+
+
+def cause_of(loss: Loss) -> Cause:
+    """The cause under which a loss is reported."""
+    return loss.cause or _CAUSES[loss.harm]
+
+
+def not_accepted(losses: Iterable[Loss], module: ModuleFacts, accepted: Collection[str]) -> list[Loss]:
+    """Leaves out the losses that `modproof retire` has accepted."""
+    return [
+        loss
+        for loss in losses
+        if mark_of_loss(module.name, str(cause_of(loss)), loss.noticed) not in accepted
+    ]
+
+
+def is_among(path: str, losses: Iterable[Loss]) -> bool:
+    """Whether a loss is that of this file, or of a folder above it."""
+    return any(f"{path}/".startswith(f"{loss.path}/") for loss in losses if loss.harm is not Harm.MOVED)
+
+
+def report_losses(
+    losses: Sequence[Loss],
+    module: ModuleFacts,
+    problems: Problems,
+    evidence: dict[str, Any],
+    because: Sequence[Key] = (),
+) -> None:
+    """One problem for each cause. The largest loss speaks for the rest."""
+    by_cause = defaultdict(list)
+    for loss in sorted(losses, key=lambda loss: (not _is_fatal(loss), -loss.files, loss.path)):
+        by_cause[cause_of(loss)].append(loss)
+    for cause, alike in by_cause.items():
+        first, listed = alike[0], alike[:_MAX_LISTED]
+        message = f"{_subject(first)} {_what_happened(first)}{_since(first)}"
+        if len(alike) > 1:
+            message += f" (and {len(alike) - 1:,} more)"
+        evidence.setdefault(Evidence.LOSSES, {}).update((loss.path, _what_happened(loss)) for loss in listed)
+        if noticed := sorted({loss.noticed for loss in alike} - {""}):
+            evidence.setdefault(Evidence.NOTICED, {})[cause] = noticed
+        parts = [_part(loss, module) for loss in listed]
+        parts += [f"{len(alike) - len(listed)} more"] if len(alike) > len(listed) else []
+        status = Status.FAIL if _is_fatal(first) else Status.WARN
+        problems.add(
+            Problem(status, cause, message, tuple(because), remedy=_remedy(first, module), parts=tuple(parts))
+        )
+
+
+def _is_fatal(loss: Loss) -> bool:
+    """A dependency's file that was missing from the first may have been left out to save space."""
+    return loss.is_certain and (loss.is_own or bool(loss.last_seen))
+
+
+def _subject(loss: Loss) -> str:
+    if loss.harm is Harm.UNSET:
+        return "it"
+    return loss.path if loss.harm is not Harm.MOVED else f"the install in {loss.path}"
+
+
+def _what_happened(loss: Loss) -> str:
+    inside = f", with {counted(loss.files, 'file')}" if loss.files > 1 else ""
+    words = {
+        Harm.LOST: f"is gone{inside}",
+        Harm.CUT: f"is cut to {loss.detail}" if loss.is_certain else f"has only {loss.detail}",
+        Harm.CLOSED: f"is closed to ordinary users{inside}",
+        Harm.NOT_EXECUTABLE: "is no longer executable",
+        Harm.MOVED: f"was built for {loss.detail}, and its files still name that folder",
+        Harm.BROKEN: loss.detail,
+        Harm.UNSET: _no_longer_gives(loss),
+    }
+    return words[loss.harm]
+
+
+def _no_longer_gives(loss: Loss) -> str:
+    if loss.path.startswith("module "):
+        return f"no longer loads the {loss.path}"
+    if loss.path.endswith("()"):
+        return f"no longer defines the command {loss.path.removesuffix('()')}"
+    return f"no longer puts {loss.detail} in {loss.path}" if loss.detail else f"no longer sets {loss.path}"
+
+
+def _since(loss: Loss) -> str:
+    listed = f"; the package {loss.package} lists it" if loss.package else ""
+    if not loss.last_seen:
+        return listed
+    words = {Harm.UNSET: "it still did", Harm.BROKEN: "it could still start", Harm.MOVED: "all was well"}
+    return f"{listed}; {words.get(loss.harm, 'it was still whole')} on {loss.last_seen}"
+
+
+def _part(loss: Loss, module: ModuleFacts) -> str:
+    """The path inside the install, which stays the same when the install moves."""
+    for root in (*module.seen_install.roots, module.seen_install.root):
+        if root and loss.path.startswith(f"{root}/"):
+            return os.path.relpath(loss.path, root)
+    return loss.path
+
+
+def _remedy(loss: Loss, module: ModuleFacts) -> str:
+    remedy = CAUSES[cause_of(loss)].remedy_for(module.name)
+    if not loss.noticed:
+        return remedy
+    return f"{remedy}; if this is on purpose, run modproof retire --store DIR --module {module.name}"

@@ -1,0 +1,108 @@
+"""Each install holds what it declares, and what it held when it was last seen."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from modproof.base.text import some
+from modproof.config.plan import Plan
+from modproof.engine.outcome import Problem, Problems, blocked, known, not_applicable, require_install
+from modproof.observe.installs.losses import Harm, Loss
+from modproof.observe.installs.module_memory import declared_losses
+from modproof.observe.installs.programs import Bearing
+from modproof.results.causes import Cause
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
+from modproof.results.model import Status
+from modproof.survey.memories import Memories
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.walks import Walks
+
+from ._exemptions import exempt_if_for_another_group
+from ._losses import is_among, not_accepted, report_losses
+from ._trials import report_unknown
+from ._troubles import by_cause, names_of, told_with_a_date
+
+
+def test_module_contents(
+    module_with_a_record: ModuleFacts,
+    memories: Memories,
+    walks: Walks,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """The module has the commands, libraries and settings that it declares, or had when it was last seen."""
+    module = module_with_a_record
+    install = require_install(module)
+    if module.main_gap:
+        blocked("its programs are out of reach", module.key(Check.PATHS))
+    for cause, alike in by_cause(install.component_troubles).items():
+        first = min(alike, key=lambda trouble: list(Bearing).index(trouble.bearing))
+        message = f"{first.program} {first.text}" + (
+            f" (and {len(alike) - 1} more)" if len(alike) > 1 else ""
+        )
+        if first.bearing is not Bearing.INCIDENTAL:
+            status = Status.FAIL if first.is_fatal else Status.WARN
+            problems.add(Problem(status, cause, message, parts=tuple(names_of(alike))))
+
+    losses = not_accepted(_losses_of(module, memories), module, memories.accepted)
+    if any(loss.harm is Harm.CLOSED for loss in losses):
+        exempt_if_for_another_group(module, plan)
+    # The walk names the whole folder that is gone, which says more than a few of its files.
+    folders = [loss for loss in _found_by_walking(module, memories, walks) if loss.files > 1]
+    is_explained = all(is_among(install.real_path(loss.path), folders) for loss in losses)
+    report_losses(
+        losses, module, problems, evidence, [module.key(Check.INSTALL_FILES)] if is_explained else []
+    )
+    known(memories.by_module.get(module.id))
+    if memories.unread:
+        not_applicable(Cause.NOT_COMPARED, memories.unread)
+
+
+def test_install_files(
+    walked_module: ModuleFacts,
+    walks: Walks,
+    memories: Memories,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """No file that a manifest lists, or that an earlier walk saw, is lost, cut short or closed to users."""
+    module = walked_module
+    if module.main_gap:
+        blocked("its programs are out of reach", module.key(Check.PATHS))
+    evidence[Evidence.COUNTED] = {"files": sum(walk.files for walk in walks.of(module))}
+    losses = _found_by_walking(module, memories, walks)
+    if any(loss.harm is Harm.CLOSED for loss in losses):
+        exempt_if_for_another_group(module, plan)
+    report_losses(losses, module, problems, evidence)
+    for walk in walks.of(module):
+        if walk.unknown:
+            report_unknown(walk.unknown, problems)
+    if reasons := [walk.left_out for walk in walks.of(module) if walk.left_out]:
+        not_applicable(Cause.NOT_COMPARED, some(reasons))
+
+
+def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> list[Loss]:
+    """Without the losses that are accepted, or that the checks of every run report."""
+    install = module.seen_install
+    paths = [loss.path for loss in _losses_of(module, memories)]
+    paths += [each.program for each in (*install.file_troubles, *install.component_troubles) if each.is_fatal]
+    paths += [f"{install.root}/{path}" for path in install.missing_sanity_paths]
+    told = set(map(install.real_path, paths))
+    losses = []
+    for loss in walks.losses_of(module):
+        told_of_it = sum(is_among(path, [loss]) for path in told) if loss.files > 1 else 0
+        if loss.path not in told and told_of_it < loss.files:
+            losses.append(loss)
+    return not_accepted(losses, module, memories.accepted)
+
+
+def _losses_of(module: ModuleFacts, memories: Memories) -> list[Loss]:
+    """Without those that the check of paths reports."""
+    install, memory = module.seen_install, memories.of(module)
+    losses = memory.losses if memory.seen else declared_losses(install)
+    of_paths = {trouble.program for trouble in install.troubles} - told_with_a_date(module, memories)
+    of_paths.update(f"{install.root}/{path}" for path in install.missing_sanity_paths)
+    return [loss for loss in losses if loss.path not in of_paths]

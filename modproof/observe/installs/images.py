@@ -1,0 +1,30 @@
+"""Whether the image of a container is there and whole. It is never started."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from modproof.observe.installs.programs import Trouble
+from modproof.results.causes import Cause
+
+# The start of a SIF file: its magic word, and the offset and size of its data.
+_SIF_HEADER = struct.Struct("<32x10s70xqq")
+_SIF_MAGIC = b"SIF_MAGIC\0"
+
+
+def image_trouble(path: str) -> Trouble | None:
+    """What keeps users from this image, which may also be a folder."""
+    try:
+        if os.path.isdir(path):
+            return None
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            header, size = file.read(_SIF_HEADER.size) or b"", os.fstat(file.fileno()).st_size
+    except PermissionError:
+        return Trouble(Cause.PERMISSION_DENIED, f"runs the image {path}, which is closed to ordinary users")
+    except (FileNotFoundError, NotADirectoryError):
+        return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"runs the image {path}, which does not exist")
+    magic, offset, length = _SIF_HEADER.unpack(header.ljust(_SIF_HEADER.size, b"\0"))
+    if not size or (magic == _SIF_MAGIC and offset + length > size):
+        return Trouble(Cause.PROGRAM_CORRUPT, f"runs the image {path}, which is cut short")
+    return None

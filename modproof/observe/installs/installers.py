@@ -1,0 +1,28 @@
+"""Reads the marks that an installer leaves each time that it changes an install."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+
+from modproof.observe.installs.easybuild_log import logs_of
+from modproof.observe.installs.manifests import CONDA_HISTORY, SPACK_MANIFEST, site_packages_of
+from modproof.observe.search_path import names_in
+
+
+def last_installation(root: str) -> str:
+    """A text that changes when EasyBuild, conda or Spack works on the install. Empty if none made it."""
+    marks = [os.path.basename(log).partition(".log")[0] for log in logs_of(root)[:1]]
+    for path in (CONDA_HISTORY, SPACK_MANIFEST):
+        if path.partition("/")[0] in names_in(root):
+            with suppress(OSError):
+                marks.append(str(os.stat(f"{root}/{path}").st_mtime_ns))
+    return " ".join(marks)
+
+
+def python_distributions(root: str, python_path: Sequence[str]) -> set[str]:
+    """A short hash of the name and version of each. An update by pip adds a new one."""
+    names = (name for folder in site_packages_of(root, python_path) for name in names_in(folder))
+    return {f"{zlib.crc32(os.fsencode(name)):x}" for name in names if name.endswith(".dist-info")}

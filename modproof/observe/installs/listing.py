@@ -1,0 +1,109 @@
+"""Lists the files of an install with one stat for each, in a form that is small enough to keep."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import zlib
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from modproof.system.workers import sign_of_life
+
+MAX_FILES = 500_000  # In one install.
+# These come and go while an install is in use. `conda clean` empties pkgs, which holds the file urls.txt.
+_PASSING_FOLDER = re.compile(r"__pycache__|\.?caches?|\.git|\.snapshots?|\.trash|tmp|logs?|locks")
+_MARKS_OF_A_CACHE = frozenset(["CACHEDIR.TAG", "urls.txt"])
+_PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp))")
+
+
+class File(NamedTuple):
+    """How a file was when it was seen."""
+
+    size: int  # 0 for a link.
+    date: int = 0  # A short hash of the time of its last write.
+    inode: int = 0  # Only its last bits.
+    rights: str = "r"  # The checking user can read it (r), run it too (x), or neither (-).
+    package: str = ""  # The manifest that lists it.
+
+
+Files = dict[str, File]  # By path.
+
+
+def packed(files: Files) -> str:
+    """The files as one text, which takes a tenth of the memory."""
+    lines = (
+        f"{f.size} {f.date:x} {f.inode:x} {f.rights} {f.package}\0{path}" for path, f in sorted(files.items())
+    )
+    return "\0".join(lines)
+
+
+def unpacked(text: str) -> Files:
+    """The reverse of `packed`."""
+    words, files = text.split("\0"), {}
+    for state, path in zip(words[::2], words[1::2]):
+        size, date, inode, rights, package = state.split(" ", 4)
+        files[path] = File(int(size), int(date, 16), int(inode, 16), rights, package)
+    return files
+
+
+def file_at(path: str) -> File:
+    """Raises OSError if the user cannot reach it."""
+    return _file(path, os.lstat(path))
+
+
+def files_among(paths: Iterable[str]) -> Files:
+    """Those of these paths that are files or links."""
+    files = {}
+    for path in paths:
+        with suppress(OSError):
+            info = os.lstat(path)
+            if not (stat.S_ISDIR(info.st_mode) or _PASSING_FILE.fullmatch(os.path.basename(path))):
+                files[path] = _file(path, info)
+    return files
+
+
+def walk(root: str, other_installs: Collection[str]) -> Files:
+    """The files below a root, by their relative paths. It leaves out caches, and follows no link."""
+    files: Files = {}
+    waiting = [""]
+    for number, start in enumerate(waiting):  # The list grows as it is read.
+        if number % 50 == 0:
+            sign_of_life()
+        for entry in _lasting_entries(f"{root}/{start}", is_top=not start):
+            with suppress(OSError):
+                if not entry.is_dir(follow_symlinks=False):
+                    if not _PASSING_FILE.fullmatch(entry.name):
+                        files[start + entry.name] = _file(entry.path, entry.stat(follow_symlinks=False))
+                elif not (_PASSING_FOLDER.fullmatch(entry.name) or entry.path in other_installs):
+                    waiting.append(f"{start}{entry.name}/")
+            if len(files) % 2000 == 1999:  # One folder may hold very many.
+                sign_of_life()
+            if len(files) >= MAX_FILES:
+                return files
+    return files
+
+
+def _lasting_entries(folder: str, *, is_top: bool) -> list[os.DirEntry[str]]:
+    """Nothing of a cache, of a folder that anyone may write to, or of a conda environment inside another."""
+    with suppress(OSError), os.scandir(folder) as listing:
+        entries = list(listing)
+        names = {entry.name for entry in entries}
+        is_apart = (
+            names & _MARKS_OF_A_CACHE or "conda-meta" in names or os.stat(folder).st_mode & stat.S_ISVTX
+        )
+        return entries if is_top or not is_apart else []
+    return []
+
+
+def _file(path: str, info: os.stat_result) -> File:
+    mode = info.st_mode
+    date, inode = zlib.crc32(b"%d" % info.st_mtime_ns) & 0xFFFF, info.st_ino & 0xFFF
+    if not stat.S_ISREG(mode):
+        return File(0, date, inode)
+    # The mode shows nearly always what others may do. Only otherwise is the kernel asked.
+    can_run = mode & stat.S_IXOTH or (mode & 0o110 and os.access(path, os.X_OK))
+    can_read = mode & stat.S_IROTH or os.access(path, os.R_OK)
+    return File(info.st_size, date, inode, "-" if not can_read else "x" if can_run else "r")

@@ -1,0 +1,258 @@
+"""Reads the lists of files that conda, pip and Spack leave in an install."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import re
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from modproof.base.files import contents
+from modproof.observe.installs.library_folders import real_folder
+from modproof.observe.search_path import names_in
+
+SPACK_MANIFEST = ".spack/install_manifest.json"
+CONDA_HISTORY = "conda-meta/history"
+_CONDA_RECORD = re.compile(r"(.+)-([^-]+)-[^-]+\.json")  # Its name, version and build.
+# As in: # update specs: ["conda-forge::python=3.11", "pip"]
+_SPECS = re.compile(r"(?m)^# *(update|install|create|remove|uninstall) specs: *(.*)")
+_NAME_IN_A_SPEC = re.compile(r"""(?:^\[?|, *)u?["']?(?:[^\s"']*::)?([A-Za-z_][\w.+-]*)""")
+_CONDA_PROGRAM = re.compile(rb'"(bin/[^"]+)"')
+_DISTRIBUTION = re.compile(r"(?:.*/)?([\w.]+?)-[^/]*\.(?:dist|egg)-info(?:/.*)?")
+_SITE_PACKAGES = re.compile(r".*/lib(64)?/python[^/]+/(site|dist)-packages")
+_MAX_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Package:
+    """What one manifest lists. Paths are relative to the install's root."""
+
+    name: str
+    manifest: str  # Its path holds the version, so an update gives another.
+    sizes: dict[str, int | None]  # None where the installer changed the file, or gives no size.
+    is_requested: bool = True  # It is what the admin asked for, and no mere dependency.
+    needs: frozenset[str] = frozenset()  # The names of the packages that it depends on.
+    with_the_prefix: tuple[str, ...] = ()  # The files into which the installer wrote the install's path.
+    prefix: str = ""  # That path, if the manifest says it.
+
+    @property
+    def is_by_pip(self) -> bool:
+        """Whether its manifest is a RECORD."""
+        return self.manifest.endswith("/RECORD")
+
+
+@dataclass(frozen=True)
+class Manifests:
+    """The manifests of one install."""
+
+    root: str  # With links followed.
+    packages: tuple[Package, ...] = ()
+    is_conda: bool = False
+    unread: tuple[str, ...] = ()  # The manifests of conda's other packages.
+    replaced: tuple[str, ...] = ()  # Those of conda's packages that pip has replaced.
+
+    def with_all_packages(self) -> Manifests:
+        """Also reads the packages that conda brought as dependencies, which are most of the work."""
+        others = filter(None, (_conda_package(self.root, name, is_requested=False) for name in self.unread))
+        return _without_replaced(replace(self, packages=(*self.packages, *others), unread=()))
+
+    def programs_of_dependencies(self) -> set[str]:
+        """The files in bin that the unread packages list. A search is much faster than parsing them."""
+        found = (_CONDA_PROGRAM.findall(_read(f"{self.root}/{manifest}")) for manifest in self.unread)
+        return {os.fsdecode(path) for paths in found for path in paths}
+
+
+def manifests_in(root: str, python_path: Sequence[str] = ()) -> Manifests:
+    """Reads the manifests of an install. `python_path` has more folders that may hold Python packages."""
+    root = real_folder(root)
+    if spack := _spack_package(root):
+        return Manifests(root, (spack,))
+    records = sorted(filter(_CONDA_RECORD.fullmatch, names_in(f"{root}/conda-meta")))
+    requested = _requested_of_conda(root, records) if records else []
+    by_pip = [
+        package for folder in site_packages_of(root, python_path) for package in _pip_packages(root, folder)
+    ]
+    unread = {f"conda-meta/{name}" for name in records} - {package.manifest for package in requested}
+    return _without_replaced(Manifests(root, (*requested, *by_pip), bool(records), tuple(sorted(unread))))
+
+
+def site_packages_of(root: str, python_path: Sequence[str] = ()) -> list[str]:
+    """The folders of Python packages in an install, with links followed."""
+    folders = list(python_path)
+    for lib in {"lib", "lib64"} & names_in(root):
+        for name in names_in(f"{root}/{lib}"):
+            if name.startswith("python") and "site-packages" in names_in(f"{root}/{lib}/{name}"):
+                folders.append(f"{root}/{lib}/{name}/site-packages")
+    inside = f"{real_folder(root)}/"
+    return sorted({folder for folder in map(real_folder, folders) if f"{folder}/".startswith(inside)})
+
+
+def distribution_name(path: str) -> str | None:
+    """The Python distribution whose metadata this path lies in, in the spelling that pip compares."""
+    found = _DISTRIBUTION.fullmatch(path) if "-info" in path else None
+    return re.sub(r"[_.]+", "_", found[1]).lower() if found else None
+
+
+def _read(path: str) -> bytes:
+    """A manifest that cannot be read lists nothing. A FIFO must not make the worker wait."""
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, _MAX_BYTES)) or b""
+    return b""
+
+
+def _json_object(path: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(_read(path)), dict):
+            return data
+    return {}
+
+
+def _held(sizes: dict[str, int | None]) -> dict[str, int | None]:
+    """Leaves out compiled Python, which is a cache, and any path that leads out of the install."""
+    return {
+        path: size
+        for path, size in sizes.items()
+        if not (path.endswith(".pyc") or path.startswith(("/", "../")) or "/../" in path or "\0" in path)
+    }
+
+
+def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
+    """The packages that the admin asked for, with those that are parts of them.
+
+    A recipe may be split into packages of one version, and a package may be no more than a list of others.
+    """
+    matches = filter(None, map(_CONDA_RECORD.fullmatch, records))
+    installed = {found[1]: (found[2], f"conda-meta/{found[0]}") for found in matches}
+    waiting = sorted(_names_in_history(contents(f"{root}/{CONDA_HISTORY}")) & installed.keys())
+    if len(waiting) in (0, len(installed)):  # As after an install from a list of every package.
+        everything = [
+            _conda_package(root, manifest, is_requested=False) for _, manifest in installed.values()
+        ]
+        waiting = sorted(installed.keys() - {name for each in everything if each for name in each.needs})
+    packages = []
+    for name in waiting:  # The list grows as it is read.
+        version, manifest = installed[name]
+        if package := _conda_package(root, manifest, is_requested=True):
+            packages.append(package)
+            for needed in sorted(package.needs & installed.keys() - set(waiting)):
+                if installed[needed][0] == version or not package.sizes:
+                    waiting.append(needed)
+    return packages
+
+
+def _names_in_history(history: str) -> set[str]:
+    names: set[str] = set()
+    for action, specs in _SPECS.findall(history):
+        named = set(_NAME_IN_A_SPEC.findall(specs))
+        names = names - named if action in ("remove", "uninstall") else names | named
+    return names
+
+
+def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package | None:
+    record = _json_object(f"{root}/{manifest}")
+    try:
+        sizes: dict[str, int | None] = dict.fromkeys(record["files"])
+        with_the_prefix = []
+        for file in record.get("paths_data", {}).get("paths", ()):
+            path, kind = file["_path"], file.get("path_type", "hardlink")
+            if path not in sizes or kind not in ("hardlink", "unix_python_entry_point"):
+                continue
+            is_as_shipped = file.get("sha256") == (file.get("sha256_in_prefix") or file.get("sha256"))
+            if kind == "hardlink" and is_as_shipped and not file.get("prefix_placeholder"):
+                sizes[path] = int(file.get("size_in_bytes") or 0) or None
+            else:
+                with_the_prefix.append(path)
+        needs = frozenset(re.split(r"[\s=<>!\[]", spec)[0] for spec in record.get("depends", ()))
+        name = os.path.basename(manifest).rsplit("-", 2)[0]
+        return Package(name, manifest, _held(sizes), is_requested, needs, tuple(with_the_prefix))
+    except (KeyError, TypeError, AttributeError, ValueError):
+        return None
+
+
+def _pip_packages(root: str, folder: str) -> list[Package]:
+    """With --prefix or --target, an update leaves the old metadata behind, so only the newest counts."""
+    newest: dict[str, str] = {}
+    records = [f"{folder}/{name}/RECORD" for name in names_in(folder) if name.endswith(".dist-info")]
+    for record in sorted(records, key=_date_of):
+        name, installer = distribution_name(record), contents(record.removesuffix("RECORD") + "INSTALLER")
+        # Other installers have lists of their own, and leave out files that RECORD still names.
+        if name and installer.strip() not in ("conda", "rpm", "dpkg", "debian"):
+            newest[name] = record
+    requested = {name for name, record in newest.items() if "REQUESTED" in names_in(os.path.dirname(record))}
+    packages = []
+    for name, record in sorted(newest.items()):
+        if sizes := _sizes_in_record(record, root):
+            is_requested = name in requested or not requested  # An old pip marks none.
+            manifest = record.removeprefix(f"{root}/")
+            packages.append(Package(name, manifest, sizes, is_requested, frozenset(["python"])))
+    return packages
+
+
+def _date_of(path: str) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_mtime_ns
+    return 0
+
+
+def _sizes_in_record(record: str, root: str) -> dict[str, int | None]:
+    folder = os.path.dirname(os.path.dirname(record))
+    start = f"{folder}/".removeprefix(f"{root}/")
+    # With --target, pip moves the scripts after it has written their paths.
+    is_a_prefix = bool(_SITE_PACKAGES.fullmatch(folder))
+    sizes: dict[str, int | None] = {}
+    with suppress(csv.Error):
+        for row in csv.reader(os.fsdecode(_read(record)).splitlines()):
+            if len(row) != 3 or not row[0]:
+                continue
+            path, _, size = row
+            if not path.startswith(("../", "/")):
+                sizes[start + path] = int(size) if size.isdecimal() else None
+            elif is_a_prefix:
+                place = os.path.normpath(os.path.join(folder, path)).removeprefix(f"{root}/")
+                sizes[place] = int(size) if size.isdecimal() else None
+    return _held(sizes)
+
+
+def _without_replaced(manifests: Manifests) -> Manifests:
+    """Leaves out each of conda's packages that pip has replaced. conda does not know of that."""
+    by_pip = {package.name for package in manifests.packages if package.is_by_pip}
+    kept, replaced = [], list(manifests.replaced)
+    for package in manifests.packages:
+        is_condas = package.manifest.startswith("conda-meta/")
+        if by_pip and is_condas and not by_pip.isdisjoint(map(distribution_name, package.sizes)):
+            replaced.append(package.manifest)
+        else:
+            kept.append(package)
+    return replace(manifests, packages=tuple(kept), replaced=tuple(replaced))
+
+
+def _spack_package(root: str) -> Package | None:
+    entries = _json_object(f"{root}/{SPACK_MANIFEST}") if ".spack" in names_in(root) else {}
+    if not entries:
+        return None
+    # Its paths are absolute, and Spack lists the prefix and its own folder in it too.
+    with_spacks_folder = [path.partition("/.spack")[0] for path in entries if "/.spack/" in f"{path}/"]
+    prefix = with_spacks_folder[0] if with_spacks_folder else _spelling_of(root, next(iter(entries)))
+    sizes: dict[str, int | None] = {}
+    for path, entry in entries.items():
+        if isinstance(entry, dict) and entry.get("type") != "dir" and not _is_a_folder(entry.get("mode")):
+            size = entry.get("size")
+            sizes[path.removeprefix(f"{prefix}/")] = size if isinstance(size, int) else None
+    sizes = {path: size for path, size in sizes.items() if not path.startswith(".spack/")}
+    return Package(os.path.basename(prefix), SPACK_MANIFEST, _held(sizes), prefix=prefix)
+
+
+def _is_a_folder(mode: object) -> bool:
+    return isinstance(mode, int) and stat.S_ISDIR(mode)
+
+
+def _spelling_of(root: str, path: str) -> str:
+    """The start of `path` that leads to the root, or else the root itself."""
+    while path not in ("/", "") and real_folder(path) != root:
+        path = os.path.dirname(path)
+    return root if path in ("/", "") else path

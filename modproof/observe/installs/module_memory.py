@@ -1,0 +1,175 @@
+"""What a module gave its users when it was last seen, and what of that it has lost."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+
+from modproof.observe.installs.install import Commands, Install
+from modproof.observe.installs.library_folders import is_system_folder
+from modproof.observe.installs.listing import Files, packed, unpacked
+from modproof.observe.installs.losses import Harm, Loss, dated, folded, harm_to, without_rebuilt
+from modproof.observe.installs.programs import Trouble
+from modproof.results.causes import Cause
+
+
+@dataclass(frozen=True)
+class ModuleMemory:
+    """One module with one install. What it has lost stays in here, so that a loss never becomes normal."""
+
+    roots: tuple[str, ...] = ()
+    is_local: bool = False
+    commands: str = ""  # As `packed` writes them.
+    never_started: tuple[str, ...] = ()
+    installation: str = ""
+    distributions: str = ""
+    modulefile: str = ""  # A digest of it, and of the files that it includes.
+    # The paths in each variable. A function is kept as "NAME()", and a dependency as "module NAME".
+    gives: dict[str, str] = field(default_factory=dict)
+    losses: tuple[Loss, ...] = ()
+    seen: str = ""  # The day.
+    # These three are from the last run in which nothing of its own software was broken.
+    worked: str = ""  # The day.
+    os: str = ""
+    system_libraries: tuple[str, ...] = ()
+
+
+def first_memory(
+    install: Install, modulefile: str, gives: dict[str, str], os_name: str, now: str
+) -> ModuleMemory:
+    """The module as it is now, with nothing known of its past."""
+    commands = install.commands
+    memory = ModuleMemory(
+        install.roots,
+        install.is_local,
+        commands.files,
+        commands.flawed,
+        commands.installation,
+        commands.distributions,
+        modulefile,
+        {**gives, "PATH": ":".join(commands.folders)} if commands.folders else gives,
+        dated(declared_losses(install), (), "", now),
+        seen=now[:10],
+    )
+    if install.is_broken:
+        return memory
+    return replace(memory, worked=now[:10], os=os_name, system_libraries=install.system_libraries)
+
+
+def declared_losses(install: Install) -> list[Loss]:
+    """The programs and libraries that its manifests list, and that are gone."""
+    return [Loss(Harm.LOST, path, package=package) for path, package in install.lost.items()]
+
+
+def is_unchanged(before: ModuleMemory, fresh: ModuleMemory) -> bool:
+    """Whether only the dates differ, so that there is nothing to compare."""
+    return not before.losses and replace(before, seen=fresh.seen, worked=fresh.worked) == fresh
+
+
+def compared(
+    before: ModuleMemory, fresh: ModuleMemory, install: Install, os_name: str, now: str
+) -> ModuleMemory:
+    """The memory to keep, with the losses. It looks at files, so call it in a worker."""
+    is_reinstalled = fresh.installation not in ("", before.installation)
+    was = {} if is_reinstalled else _expected_commands(before, fresh, install)
+    commands = unpacked(fresh.commands)
+    harmed = without_rebuilt(harm_to(was, dict(commands), ""), was, commands)
+    is_rebuilt = is_reinstalled or _are_all_rewritten(was, commands)
+
+    broken = (
+        [] if is_rebuilt else _newly_broken(before, was, install, has_new_os=before.os not in ("", os_name))
+    )
+    broken = [loss for loss in broken if loss.path not in harmed]
+    unset = [] if is_rebuilt else _no_longer_given(before, fresh)
+    of_manifests = {loss.path: loss for loss in declared_losses(install)}
+    losses = [*folded({**harmed, **of_manifests}), *broken, *unset]
+
+    kept = {**commands, **{path: was[path] for path in harmed}}
+    # With the same modulefile, nodes may still differ. Only what all of them get is expected.
+    is_the_same_file = fresh.modulefile == before.modulefile and not is_rebuilt
+    gives = {
+        name: value
+        for name, value in fresh.gives.items()
+        if not is_the_same_file or before.gives.get(name) == value
+    }
+    gives.update((loss.path, before.gives[loss.path]) for loss in unset)
+    last_good = fresh if fresh.worked and not broken else before
+    return replace(
+        fresh,
+        roots=fresh.roots or before.roots,
+        is_local=fresh.is_local if fresh.roots else before.is_local,
+        commands=packed(kept),
+        never_started=tuple(
+            sorted(set(fresh.never_started) - harmed.keys() - {loss.path for loss in broken})
+        ),
+        installation=fresh.installation or before.installation,
+        gives=gives,
+        losses=dated(losses, before.losses, before.seen, now),
+        worked=last_good.worked,
+        os=last_good.os,
+        system_libraries=last_good.system_libraries,
+    )
+
+
+def _expected_commands(before: ModuleMemory, fresh: ModuleMemory, install: Install) -> Files:
+    """Those in the folders that are still on PATH. An update by pip may take commands away."""
+    folders = set(install.commands.folders)
+    was = {path: file for path, file in unpacked(before.commands).items() if os.path.dirname(path) in folders}
+    if set(fresh.distributions.split()) <= set(before.distributions.split()):
+        return was
+    known = {loss.path for loss in before.losses}
+    return {path: file for path, file in was.items() if path in known or file.package != Commands.BY_PIP}
+
+
+def _are_all_rewritten(was: Files, now: Files) -> bool:
+    both = was.keys() & now.keys()
+    return bool(both) and all(was[path].date != now[path].date for path in both)
+
+
+def _newly_broken(before: ModuleMemory, was: Files, install: Install, *, has_new_os: bool) -> list[Loss]:
+    """The commands that no record makes a failure, and that could start when they were last seen."""
+    suspects = set(install.commands.flawed).intersection(was).difference(before.never_started)
+    troubles = [*install.file_troubles, *install.start_troubles, *install.notes]
+    return [
+        Loss(Harm.BROKEN, trouble.program, trouble.text, cause=trouble.cause)
+        for trouble in troubles
+        if trouble.program in suspects
+        and not trouble.is_fatal
+        and (has_new_os or _is_so_on_every_node(trouble, before))
+    ]
+
+
+def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
+    """It may have started only on a node with more packages of the OS, such as a login node."""
+    if trouble.library:
+        return trouble.library not in before.system_libraries
+    if trouble.wanted:
+        return "/" in trouble.wanted and not is_system_folder(
+            os.path.dirname(os.path.dirname(trouble.wanted))
+        )
+    return trouble.cause not in (Cause.CPU_UNSUPPORTED, Cause.PROGRAM_SHADOWED, Cause.STUB_LIBRARY)
+
+
+def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
+    """What an edit of the modulefile has dropped. Another value, or another name for it, is no loss."""
+    known = {loss.path for loss in before.losses}
+    under_new_names = {
+        path for name in fresh.gives.keys() - before.gives.keys() for path in _paths(fresh, name)
+    }
+    losses = []
+    for name in before.gives:
+        old, new = _paths(before, name), _paths(fresh, name)
+        if (name not in known and fresh.modulefile == before.modulefile) or (
+            name in fresh.gives and not new < old
+        ):
+            continue
+        dropped = sorted(filter(os.path.exists, old - new - under_new_names))
+        if dropped or not old:
+            losses.append(
+                Loss(Harm.UNSET, name, ":".join(dropped), is_certain=name == "PATH" or name.endswith("()"))
+            )
+    return losses
+
+
+def _paths(memory: ModuleMemory, name: str) -> set[str]:
+    return set(filter(None, memory.gives.get(name, "").split(":")))

@@ -1,0 +1,78 @@
+"""Finds out whether an install lies in another folder than the one that it was built for."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from contextlib import suppress
+
+from modproof.observe.installs.library_folders import real_folder
+from modproof.observe.installs.manifests import Manifests
+
+_PATH = re.compile(rb"(?<![\w./$)}-])(?:-[IL])?((?:/[\w.+@=-]+)+)")
+_USUAL_FOLDER = re.compile(r"/(s?bin|lib|lib64|libexec|include|share|etc|var)(?=/|$)")
+_LAST_FOLDER = re.compile(rf"{_USUAL_FOLDER.pattern}$")
+_OF_THE_SYSTEM = ("/usr/bin/", "/usr/lib", "/usr/share/", "/bin/", "/etc/", "/dev/", "/proc/", "/sys/")
+_FILES_TO_READ = 6
+_LARGEST_TO_READ = 4 << 20
+
+
+def former_prefix(manifests: Manifests) -> str:
+    """The folder that the manifests' packages were installed for, if it does not lead to their root."""
+    root = manifests.root
+    for package in manifests.packages:
+        if package.prefix:
+            return "" if real_folder(package.prefix) == root else package.prefix
+    # conda does not note the prefix. It lists the files that it wrote it into, so each must name it.
+    elsewhere: Counter[str] = Counter()
+    for content in _files_with_the_prefix(manifests):
+        if re.search(re.escape(os.fsencode(root)) + rb"(?![\w.+@=-])", content):
+            return ""
+        paths = set(map(os.fsdecode, _PATH.findall(content)))
+        if any(f"{os.path.realpath(path)}/".startswith(f"{root}/") for path in paths):
+            return ""
+        prefixes = {_start_of(path, root) or _LAST_FOLDER.sub("", path) for path in paths}
+        elsewhere.update(
+            sorted(filter(_could_be_conda, prefixes), key=lambda prefix: (prefix in paths, prefix))
+        )
+    return elsewhere.most_common(1)[0][0] if elsewhere else ""
+
+
+def prefix_behind(missing: str, root: str) -> str:
+    """The start of a missing path whose end is found in the install, as /old is of /old/bin/python."""
+    prefix = _start_of(missing, root)
+    return prefix if prefix.startswith("/") and not os.path.exists(prefix) else ""
+
+
+def _start_of(path: str, root: str) -> str:
+    for found in _USUAL_FOLDER.finditer(path, 1):
+        if os.path.exists(root + path[found.start() :]):
+            return path[: found.start()]
+    return ""
+
+
+def _could_be_conda(prefix: str) -> bool:
+    is_gone = prefix.count("/") > 1 and not os.path.exists(prefix) and not prefix.startswith(_OF_THE_SYSTEM)
+    return is_gone or os.path.isdir(f"{prefix}/conda-meta")
+
+
+def _files_with_the_prefix(manifests: Manifests) -> list[bytes]:
+    """The content of a few. Text comes first, since a binary also names the folders of its build."""
+    paths = [path for package in manifests.packages for path in package.with_the_prefix]
+    texts: list[bytes] = []
+    binaries: list[bytes] = []
+    for path in paths[: 8 * _FILES_TO_READ]:
+        with (
+            suppress(OSError),
+            open(os.open(f"{manifests.root}/{path}", os.O_RDONLY | os.O_NONBLOCK), "rb") as file,
+        ):
+            content = file.read(_LARGEST_TO_READ) or b""
+            if (
+                len(content) < _LARGEST_TO_READ
+                and len(kind := binaries if b"\0" in content else texts) < _FILES_TO_READ
+            ):
+                kind.append(content)
+        if len(texts) == _FILES_TO_READ:
+            break
+    return [*texts, *binaries][:_FILES_TO_READ]

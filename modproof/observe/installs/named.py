@@ -1,0 +1,132 @@
+"""Looks at what a module names outside PATH: in its functions, its aliases and its other variables."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, replace
+
+from modproof.base.files import contents
+from modproof.observe.installs.footprint import Footprint
+from modproof.observe.installs.libraries import loader_for, look_at_libraries
+from modproof.observe.installs.library_folders import is_system_folder, real_folder, system_libraries
+from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.manifests import site_packages_of
+from modproof.observe.installs.programs import Program, Trouble
+from modproof.observe.installs.starting import wrapped_trouble
+from modproof.observe.installs.wrappers import started_by_function
+from modproof.observe.search_path import folders, names_in, which
+from modproof.results.causes import Cause
+
+# The first four are looked at elsewhere. EasyBuild's own points at notes that only a build reads.
+_NOT_LOOKED_AT_HERE = re.compile(r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|MODULEPATH.*|EBDEVEL.*")
+_FILE_NAME = re.compile(r".*\.(jar|zip|egg|whl)")
+
+
+@dataclass(frozen=True)
+class DeadVariable:
+    """A variable that names a path which does not exist, and which users cannot create."""
+
+    name: str
+    path: str
+    last_folder: str  # The last one on the way to it that exists, with links followed.
+
+
+@dataclass(frozen=True)
+class Named:
+    """What is wrong with the things that a module names."""
+
+    found: int = 0  # How many of them were looked at and exist.
+    troubles: tuple[Trouble, ...] = ()  # Of its functions, its aliases and LD_PRELOAD.
+    dead_variables: tuple[DeadVariable, ...] = ()
+
+
+def look_at_named(own: Footprint, linker: Linker) -> Named:
+    """The linker has the environment with the module loaded."""
+    outcomes = []
+    for name, code in own.functions.items():
+        if wrapped := started_by_function(code, linker.env):
+            trouble = wrapped_trouble(wrapped, linker, own.root or "/")
+            if trouble or wrapped.is_certain:
+                outcomes.append(trouble and replace(trouble, program=name))
+    for library in own.preloaded:
+        trouble = _preload_trouble(library, linker)
+        outcomes.append(trouble and replace(trouble, program="LD_PRELOAD"))
+    paths = _paths_in_variables(own)
+    linker.named.update(path for _, path in paths)
+    dead = [DeadVariable(name, path, folder) for name, path in paths if (folder := _last_folder_to(path))]
+    existing = sum(os.path.exists(path) for _, path in paths)
+    return Named(outcomes.count(None) + existing, tuple(filter(None, outcomes)), tuple(dead))
+
+
+def python_packages_out_of_reach(own: Footprint, programs: list[Program], linker: Linker) -> tuple[str, ...]:
+    """The folders of packages for the Python that the module loads, which that Python does not search."""
+    variables = {**own.settings, **own.additions}
+    named = [path for name in variables if "PYTHON" in name for path in variables[name].split(":") if path]
+    unreached = []
+    for root in own.claimed_roots:
+        for folder in site_packages_of(root):
+            python = _python_of(os.path.basename(os.path.dirname(folder)), folders(linker.env, "PATH"))
+            prefix = python and real_folder(os.path.dirname(os.path.dirname(python)))
+            if not prefix or is_system_folder(prefix) or f"{folder}/".startswith(f"{prefix}/"):
+                continue
+            is_named = any(
+                f"{folder}/".startswith(f"{real_folder(path)}/") for path in [*named, *own.python_path]
+            )
+            # An install may have a Python of its own, or scripts that find the packages themselves.
+            keeps_them = any(name.startswith("python") for name in names_in(f"{root}/bin")) or any(
+                "site-packages" in contents(program.path) for program in programs if program.shebang
+            )
+            if names_in(folder) and not (is_named or keeps_them):
+                unreached.append(folder)
+    return tuple(unreached)
+
+
+def _python_of(version: str, search_path: list[str]) -> str | None:
+    """The Python that users get, unless it is of another version than, say, python3.11."""
+    pythons = (which(name, [folder]) for folder in search_path for name in ("python3", "python"))
+    python = next(filter(None, pythons), "")
+    versions = {name for name in names_in(os.path.dirname(python)) if re.fullmatch(r"python\d\.\d+", name)}
+    return python if python and (version in versions or not versions) else None
+
+
+def _preload_trouble(library: str, linker: Linker) -> Trouble | None:
+    if "$" in library or library in system_libraries():  # The loader puts a folder in the place of $LIB.
+        return None
+    holders = (folder for folder in folders(linker.env, "LD_LIBRARY_PATH") if library in names_in(folder))
+    path = library if "/" in library else next((f"{folder}/{library}" for folder in holders), "")
+    if not os.path.lexists(path):
+        return Trouble(Cause.LIBRARY_MISSING, f"names {library}, which is not found", library=library)
+    for trouble in look_at_libraries([path], linker, loader_for((), linker), ()).troubles:
+        return replace(trouble, text=f"names {path}, which {trouble.text}")
+    return None
+
+
+def _paths_in_variables(own: Footprint) -> list[tuple[str, str]]:
+    """Templates add folders such as share/man to search paths whether or not an install has them."""
+    roots = tuple(f"{root}/" for root in own.likely_roots if os.path.isdir(root))
+    paths = [(name, path) for name, value in own.settings.items() for path in value.split(":")]
+    for name, value in own.additions.items():
+        for path in value.split(":"):
+            if _FILE_NAME.fullmatch(path) or not f"{path}/".startswith(roots):
+                paths.append((name, path))
+    return [
+        (name, os.path.normpath(path))
+        for name, path in paths
+        if path and not _NOT_LOOKED_AT_HERE.fullmatch(name)
+    ]
+
+
+def _last_folder_to(path: str) -> str | None:
+    """None if the path exists, or if nothing shows that it should."""
+    folder, name = os.path.split(path)
+    # Databases are named by the start of their files' names.
+    if os.path.exists(path) or any(other.startswith(f"{name}.") for other in names_in(folder)):
+        return None
+    folder = os.path.dirname(os.path.realpath(path))
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    is_closed = not os.access(folder, os.X_OK)
+    # A program may create its cache in a folder that is meant for users' files.
+    is_for_users = os.access(folder, os.W_OK) and os.stat(folder).st_uid != os.getuid()
+    return None if is_closed or is_for_users else folder

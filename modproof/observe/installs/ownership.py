@@ -1,0 +1,139 @@
+"""Tells a module's own software from what merely came along with it, by what the install declares."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_file, real_folder
+from modproof.observe.installs.manifests import Manifests, Package, manifests_in
+from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.search_path import SYSTEM_PATH, names_in
+
+_SYSTEM_PROGRAMS = (*SYSTEM_PATH.split(":"), "/usr/sbin", "/sbin")
+
+
+class Ownership:
+    """What the manifests and EasyBuild's sanity paths say about the files of one module."""
+
+    def __init__(
+        self, roots: Iterable[str], python_path: Sequence[str] = (), sanity_paths: Sequence[str] = ()
+    ) -> None:
+        """`sanity_paths` are the absolute paths of the files that EasyBuild looked for."""
+        self.manifests = [manifests_in(root, python_path) for root in dict.fromkeys(map(real_folder, roots))]
+        self._by_easybuild = set(map(real_file, sanity_paths))
+
+    @classmethod
+    def with_sanity_paths(
+        cls, roots: Sequence[str], python_path: Sequence[str], sanity_paths: Sequence[SanityPath]
+    ) -> Ownership:
+        """The sanity paths are relative to the first root."""
+        files = [choice for path in sanity_paths if path.kind == "files" for choice in path.choices]
+        return cls(roots, python_path, [f"{root}/{file}" for root in roots[:1] for file in files])
+
+    @property
+    def has_manifest(self) -> bool:
+        """Whether anything lists the install's files."""
+        return any(manifests.packages for manifests in self.manifests)
+
+    def is_of_a_dependency(self, path: str) -> bool:
+        """Whether conda or pip installed this file for a package that nobody asked for."""
+        manifests, relative = self._locate(path)
+        if manifests is None or self.package_of(path):
+            return False
+        if manifests.is_conda and not relative.startswith("bin/"):
+            return True
+        return relative in self._programs_of_dependencies or any(
+            relative in package.sizes for package in manifests.packages
+        )
+
+    def package_of(self, path: str) -> Package | None:
+        """The requested package that lists this file."""
+        manifests, relative = self._locate(path)
+        packages = manifests.packages if manifests else ()
+        return next((each for each in packages if each.is_requested and relative in each.sizes), None)
+
+    def bearing_of(self, path: str) -> Bearing:
+        """What the install declares about a program or a library."""
+        if self.package_of(path) or self.is_sanity_path(path):
+            return Bearing.ESSENTIAL
+        if self.is_of_a_dependency(path) or os.path.dirname(path) in _SYSTEM_PROGRAMS:
+            return Bearing.INCIDENTAL
+        # An easyconfig that names only a static library or a header says nothing of the shared ones.
+        is_library = bool(SHARED_LIBRARY.fullmatch(os.path.basename(path)))
+        names_others = self._easybuild_names_libraries if is_library else bool(self._by_easybuild)
+        return Bearing.INCIDENTAL if names_others else Bearing.UNDECIDED
+
+    def promises(self, script: str, wanted: str) -> bool:
+        """Whether the package of a script undertook to supply the program that the script needs.
+
+        Packages ship side scripts for users who have, say, Ruby, and do not depend on Ruby for that.
+        """
+        package, (manifests, _) = self.package_of(script), self._locate(script)
+        if not (package and manifests) or self.is_sanity_path(script):
+            return True
+        name = os.path.basename(wanted)
+        if re.sub(r"[\d.]+$", "", name) in package.needs or wanted.startswith(f"{manifests.root}/"):
+            return True
+        if "/" not in wanted:
+            listed = f"bin/{name}"
+            return listed in self._programs_of_dependencies or any(
+                listed in other.sizes for other in manifests.packages
+            )
+        # conda keeps all that it installs in one prefix. pip and Spack name other installs by their paths.
+        return not (manifests.is_conda or is_system_folder(os.path.dirname(os.path.dirname(wanted))))
+
+    def lost_from(self, folders: Iterable[str]) -> dict[str, str]:
+        """The programs and libraries that requested packages list in these folders, and that are gone.
+
+        Returns the name of the package for each path.
+        """
+        lost = {}
+        for folder in folders:
+            manifests, start = self._locate(f"{folder}/")
+            for package in manifests.packages if manifests else ():
+                listed = (path[len(start) :] for path in package.sizes if path.startswith(start))
+                for name in listed if package.is_requested else ():
+                    is_software = not start.startswith("lib") or SHARED_LIBRARY.fullmatch(name)
+                    if is_software and "/" not in name and name[0] != "." and _is_gone(folder, name):
+                        lost[f"{folder}/{name}"] = package.name
+        return lost
+
+    def is_by_pip(self, path: str) -> bool:
+        """Whether a RECORD lists this file."""
+        manifests, relative = self._locate(path)
+        packages = manifests.packages if manifests else ()
+        return any(package.is_by_pip and relative in package.sizes for package in packages)
+
+    def is_sanity_path(self, path: str) -> bool:
+        """Whether EasyBuild's sanity check looked for this file."""
+        return bool(self._by_easybuild) and real_file(path) in self._by_easybuild
+
+    @cached_property
+    def _easybuild_names_libraries(self) -> bool:
+        return any(SHARED_LIBRARY.fullmatch(os.path.basename(path)) for path in self._by_easybuild)
+
+    @cached_property
+    def _programs_of_dependencies(self) -> set[str]:
+        return {path for manifests in self.manifests for path in manifests.programs_of_dependencies()}
+
+    def _locate(self, path: str) -> tuple[Manifests | None, str]:
+        folder, _, name = path.rpartition("/")
+        for manifests in self.manifests:
+            if manifests.packages and (real := f"{real_folder(folder)}/").startswith(f"{manifests.root}/"):
+                return manifests, real[len(manifests.root) + 1 :] + name
+        return None, path
+
+
+def _is_gone(folder: str, name: str) -> bool:
+    """A file in a folder that the user cannot enter may well be there."""
+    if name in names_in(folder):
+        return False
+    try:
+        os.lstat(f"{folder}/{name}")
+    except OSError as error:
+        return isinstance(error, (FileNotFoundError, NotADirectoryError))
+    return False

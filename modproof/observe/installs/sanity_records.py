@@ -1,0 +1,45 @@
+"""Finds the sanity paths of an install: in its log, in the store, or else in its easyconfig."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from modproof.observe.installs.easybuild_log import is_packed, logs_of, sanity_step_of
+from modproof.observe.installs.easyconfig import paths_in_easyconfig
+from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.search_path import names_in
+
+
+@dataclass(frozen=True)
+class SanityRecord:
+    """The paths that EasyBuild looked for."""
+
+    paths: tuple[SanityPath, ...] = ()
+    sources: tuple[str, ...] = ()  # The files that they may have been read from.
+    stamp: str = ""  # Set if a compressed log was read. It must be unpacked whole, so the store keeps them.
+
+
+def sanity_record_of(root: str, kept: Mapping[str, tuple[SanityPath, ...]]) -> SanityRecord:
+    """`kept` has the paths of compressed logs that were read before, by their stamps."""
+    logs = logs_of(root)
+    easyconfigs = [
+        f"{root}/easybuild/{name}" for name in names_in(f"{root}/easybuild") if name.endswith(".eb")
+    ]
+    stamp = _stamp_of(logs) if any(map(is_packed, logs)) else ""
+    if logged := kept.get(stamp) or sanity_step_of(root).paths:
+        return SanityRecord(logged, tuple(logs), stamp)
+    paths = tuple(SanityPath(*entry) for entry in paths_in_easyconfig(root))
+    return SanityRecord(paths, (*logs, *sorted(easyconfigs)))
+
+
+def _stamp_of(logs: list[str]) -> str:
+    states = []
+    for log in logs:
+        with suppress(OSError):
+            info = os.stat(log)
+            states.append((log, info.st_size, info.st_mtime_ns))
+    return hashlib.sha256(ascii(states).encode()).hexdigest()[:24]

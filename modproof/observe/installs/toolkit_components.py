@@ -1,0 +1,106 @@
+"""Whether a CUDA toolkit has the libraries and headers of its components, and whether those load by name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from modproof.base.files import contents
+from modproof.config.inventory import ToolkitLibrary
+from modproof.observe.installs.footprint import Footprint
+from modproof.observe.installs.libraries import loader_for, look_at_libraries
+from modproof.observe.installs.library_folders import (
+    is_system_folder,
+    library_folders_below,
+    real_folder,
+    system_libraries,
+)
+from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.programs import Bearing, Trouble
+from modproof.observe.search_path import folders, names_in
+from modproof.results.causes import Cause
+
+_COMPONENT = re.compile(r'"(\w+)"\s*:\s*\{')
+
+
+def component_troubles(
+    root: str, own: Footprint, linker: Linker, libraries: Mapping[str, ToolkitLibrary]
+) -> tuple[Trouble, ...]:
+    """A toolkit declares a component in its version.json or, without that, by having its headers."""
+    if is_system_folder(root):  # The system's packages spread a toolkit over many folders.
+        return ()
+    toolkit = _Toolkit(root, own, linker)
+    troubles = (
+        trouble for name, library in libraries.items() for trouble in toolkit.troubles_of(name, library)
+    )
+    found = dict.fromkeys(troubles)
+    lost = tuple(os.path.basename(trouble.program) for trouble in found if trouble.cause == Cause.FILE_LOST)
+    return tuple(trouble for trouble in found if not trouble.library.startswith(lost))
+
+
+class _Toolkit:
+    def __init__(self, root: str, own: Footprint, linker: Linker) -> None:
+        self.root = root
+        self.own = own
+        self.linker = linker
+        self.declared = set(_COMPONENT.findall(contents(f"{root}/version.json")))
+        tops = [root, *(f"{root}/targets/{target}" for target in sorted(names_in(f"{root}/targets")))]
+        self.include_folders = [f"{top}/include" for top in tops]
+        self.usual_folders = [f"{top}/{lib}" for top in tops for lib in ("lib64", "lib")]
+        self.search_path = [path for path in folders(linker.env, "LD_LIBRARY_PATH") if not _is_stubs(path)]
+        linker.used.add(f"{root}/version.json")
+        linker.searched.update(self.include_folders, self.usual_folders)
+
+    def troubles_of(self, name: str, library: ToolkitLibrary) -> Iterator[Trouble]:
+        headers = {header: self.header_path(header) for header in library.headers}
+        is_declared = library.component in self.declared or any(headers.values())
+        for header, path in headers.items() if is_declared else ():
+            if not path:
+                yield self.lost(f"include/{header}", library)
+            elif not os.access(path, os.R_OK):
+                yield Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users", path)
+        files = _files_of(name, [*self.search_path, *self.usual_folders])
+        if not files:
+            elsewhere = [path for path in library_folders_below(self.root) if f"{name}.so" in names_in(path)]
+            files = _files_of(name, [path for path in elsewhere if not _is_stubs(path)])
+        if files:
+            yield from self.loading_troubles(files)
+        elif is_declared and not any(other.startswith(f"{name}.so") for other in system_libraries()):
+            yield self.lost(f"lib64/{name}.so", library)
+
+    def loading_troubles(self, files: list[str]) -> Iterator[Trouble]:
+        folder, name = os.path.split(files[0])
+        yield from look_at_libraries(files, self.linker, loader_for((), self.linker), [folder]).troubles
+        if folder in self.search_path or any(os.path.basename(file) in system_libraries() for file in files):
+            return
+        linked_from = map(real_folder, filter(None, self.own.additions.get("LIBRARY_PATH", "").split(":")))
+        if not self.own.library_path and real_folder(folder) in linked_from:
+            return  # The site links with RPATH.
+        # With no library path at all, the site may mean users to link statically, as nvcc does by itself.
+        bearing = Bearing.ESSENTIAL if self.own.library_path else Bearing.INCIDENTAL
+        if not (self.own.library_path or name.startswith("libcudart.")):
+            bearing = Bearing.UNDECIDED
+        text = f"does not load by name, since {folder} is not on LD_LIBRARY_PATH"
+        yield Trouble(Cause.OFF_SEARCH_PATH, text, files[0], library=name, bearing=bearing)
+
+    def header_path(self, header: str) -> str | None:
+        paths = [f"{folder}/{header}" for folder in self.include_folders if header in names_in(folder)]
+        self.linker.used.update(paths)
+        return next(filter(os.path.exists, paths), None)
+
+    def lost(self, path: str, library: ToolkitLibrary) -> Trouble:
+        text = f"is gone, and the toolkit's component {library.component} needs it"
+        return Trouble(Cause.FILE_LOST, text, f"{self.root}/{path}")
+
+
+def _is_stubs(folder: str) -> bool:
+    return "stubs" in folder.split("/")
+
+
+def _files_of(name: str, places: list[str]) -> list[str]:
+    """A library's file and links, in the first folder that has any."""
+    for folder in places:
+        if found := sorted(file for file in names_in(folder) if f"{file}.".startswith(f"{name}.so.")):
+            return [f"{folder}/{file}" for file in found]
+    return []

@@ -1,0 +1,106 @@
+"""Holds all files of an install against its manifests, and against what an earlier walk saw."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from modproof.base.files import contents
+from modproof.observe.installs.installers import last_installation
+from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
+from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_rebuilt
+from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
+from modproof.observe.installs.moves import former_prefix
+from modproof.system.workers import sign_of_life
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """The files of an install, apart from those whose size a manifest gives. Lost ones stay in it."""
+
+    files: str = ""  # As `packed` writes them.
+    installation: str = ""  # See `last_installation`.
+    other_installs: tuple[str, ...] = ()  # The installs of other modules that lie inside this one.
+
+
+@dataclass(frozen=True)
+class Walked:
+    """What one walk found."""
+
+    files: int = 0
+    losses: tuple[Loss, ...] = ()
+    remembered: Remembered | None = None  # What the next walk is to compare with.
+
+
+def walk_install(
+    root: str, python_path: Sequence[str], other_installs: Collection[str], before: Remembered | None
+) -> Walked:
+    """Without a store, `before` is None, and only the files in manifests are looked at."""
+    manifests = manifests_in(root, python_path).with_all_packages()
+    sign_of_life()
+    inside = sorted({*other_installs, *(before.other_installs if before else ())})
+    seen = walk(root, inside) if before else {}
+    listed = _listed_files(manifests.packages)
+    losses = _against_manifests(listed, seen, root)
+    moves = _moves(manifests)
+    if before is None:
+        return Walked(len(listed), (*moves, *folded(losses)))
+
+    installation = last_installation(root) or before.installation
+    was = _still_expected(before, manifests, installation)
+    starts = tuple(f"{folder}/".removeprefix(f"{root}/") for folder in inside)
+    was = {path: file for path, file in was.items() if not path.startswith(starts)}
+    since_then = without_rebuilt(harm_to(was, seen, root), was, seen)
+    files: Files = {}
+    for path, file in seen.items():
+        package = listed.get(path)
+        if file.rights != "-" and (package is None or package.sizes[path] != file.size):
+            files[path] = file._replace(package=package.manifest if package else "")
+    files.update((path, was[path]) for path in since_then)
+    remembered = Remembered(packed(files), installation, tuple(inside))
+    return Walked(len(seen), (*moves, *folded({**since_then, **losses})), remembered)
+
+
+def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:
+    """If two packages list one path, either may have written it last, so the smaller size counts."""
+    listed: dict[str, Package] = {}
+    for package in packages:
+        for path, size in package.sizes.items():
+            if path not in listed or (size or 0) < (listed[path].sizes[path] or 0):
+                listed[path] = package
+    return listed
+
+
+def _against_manifests(listed: dict[str, Package], seen: Files, root: str) -> dict[str, Loss]:
+    expected = {path: File(package.sizes[path] or 0) for path, package in listed.items()}
+    losses = {}
+    for path, loss in harm_to(expected, seen, root).items():
+        # EasyBuild and Spack rewrite the #! line of a script after its size was noted.
+        if loss.harm is Harm.CUT and not loss.is_certain and contents(loss.path).startswith("#!"):
+            continue
+        package = listed[path]
+        losses[path] = replace(loss, package=package.name, is_own=package.is_requested)
+    return losses
+
+
+def _moves(manifests: Manifests) -> list[Loss]:
+    """A copy still works while the old folder is there. Software that never names its prefix does too."""
+    prefix = former_prefix(manifests)
+    if not prefix:
+        return []
+    names_it = any(each.is_requested and (each.with_the_prefix or each.prefix) for each in manifests.packages)
+    return [Loss(Harm.MOVED, manifests.root, prefix, is_certain=names_it and not os.path.exists(prefix))]
+
+
+def _still_expected(before: Remembered, manifests: Manifests, installation: str) -> Files:
+    """Leaves out the files that an installer has answered for since: by a new build, or a new package."""
+    is_reinstalled = installation != before.installation
+    present = {package.manifest for package in manifests.packages}
+    by_pip = {package.name for package in manifests.packages if package.is_by_pip}
+    expected = {}
+    for path, file in unpacked(before.files).items():
+        is_replaced = file.package in manifests.replaced or distribution_name(file.package) in by_pip
+        if file.package in present or not (is_reinstalled or is_replaced):
+            expected[path] = file
+    return expected

@@ -1,0 +1,137 @@
+"""What the store keeps of the walks through installs, and how nodes share that work."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from modproof.base.errors import InputError
+from modproof.base.records import RecordError, from_data, to_data
+from modproof.history.files import Damaged, StoreFiles
+from modproof.observe.installs.losses import Loss
+from modproof.observe.installs.walks import Remembered
+from modproof.survey.context import Context
+from modproof.survey.store_cache import in_the_store, name_for_installs
+from modproof.system.workers import Unknown, sign_of_life
+
+T = TypeVar("T")
+_ONE_NIGHT = 12 * 3600.0
+_LONGEST_CLAIM = 3600.0  # Seconds. A node that takes longer over a few installs has been stopped.
+
+
+@dataclass(frozen=True)
+class WalkRecord:
+    """The last walk through one install."""
+
+    time: float = 0.0  # When it began.
+    node: str = ""
+    files: int = 0
+    losses: tuple[Loss, ...] = ()
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What the store says of an install that this node is about to walk."""
+
+    record: WalkRecord = field(default_factory=WalkRecord)
+    remembered: Remembered | None = None  # None if another node walks it, or just has.
+    damage: str = ""
+
+
+@dataclass(frozen=True)
+class _Overview:
+    last_run: float  # When this node's last deep run was done with its walks.
+    records: dict[str, WalkRecord]
+
+
+class WalkRecords:
+    """The records of these installs. `roots` says for each whether it lies on the node's own disk."""
+
+    def __init__(self, context: Context, files: StoreFiles, roots: Mapping[str, bool]) -> None:
+        self._context = context
+        self._files = files
+        self._roots = roots
+        self._own_note = name_for_installs(context, f"last run of {context.plan.node}", is_local=False)
+        self._last_run = 0.0
+
+    def read(self) -> dict[str, WalkRecord] | Unknown:
+        """The last walk of each install. One that was never walked has an empty record."""
+        overview = in_the_store(self._context, _Overview, self._overview)
+        if isinstance(overview, Unknown):
+            return overview
+        self._last_run = overview.last_run
+        return overview.records
+
+    def will_do(self, record: WalkRecord) -> bool:
+        """Whether another node has walked it since our last run. A run on named modules always walks."""
+        plan, now = self._context.plan, time.time()
+        is_recent = max(self._last_run, now - _ONE_NIGHT) < record.time <= now
+        return is_recent and record.node != plan.node and not plan.options.patterns
+
+    def take_turns(self, roots: Sequence[str]) -> dict[str, Turn] | Unknown:
+        """Claims these installs, so that no other node walks them at the same time."""
+        return in_the_store(self._context, dict[str, Turn], partial(self._take_turns, roots))
+
+    def save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> None:
+        """Keeps each walk and gives up its claim. None stands for what need not be written."""
+        in_the_store(self._context, bool, partial(self._save, walks))
+
+    def finish(self) -> None:
+        """Notes that this node has seen every walk so far."""
+        in_the_store(self._context, str, lambda: self._files.write(self._own_note, time.time()))
+
+    def _name(self, kind: str, root: str) -> str:
+        return name_for_installs(self._context, f"{kind} {root}", is_local=self._roots[root])
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        """A file that is not there gives an empty value. Raises Damaged or RecordError."""
+        sign_of_life()
+        return from_data(kind, self._files.read(name)) if self._files.exists(name) else kind()
+
+    def _read_or_empty(self, name: str, kind: type[T]) -> T:
+        with suppress(Damaged, RecordError):
+            return self._read(name, kind)
+        return kind()
+
+    def _overview(self) -> _Overview:
+        records = {root: self._read_or_empty(self._name("walk", root), WalkRecord) for root in self._roots}
+        return _Overview(self._read_or_empty(self._own_note, float), records)
+
+    def _take_turns(self, roots: Sequence[str]) -> dict[str, Turn]:
+        return {root: self._take_turn(root) for root in roots}
+
+    def _take_turn(self, root: str) -> Turn:
+        plan, claim = self._context.plan, self._name("claim", root)
+        is_ours = True  # A node that cannot write to the store can still compare with it.
+        with suppress(InputError):
+            is_ours = bool(plan.options.patterns) or self._files.claim(claim, plan.node, _LONGEST_CLAIM)
+        record = self._read_or_empty(self._name("walk", root), WalkRecord)
+        if not is_ours:
+            return Turn(record)
+        if self.will_do(record):
+            self._save({root: None})
+            return Turn(record)
+        try:
+            return Turn(record, self._read(self._name("files", root), Remembered))
+        except (Damaged, RecordError) as damage:
+            if getattr(damage, "may_recover", False):
+                raise
+            return Turn(record, Remembered(), str(damage))
+
+    def _save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> bool:
+        for root, walk in walks.items():
+            sign_of_life()
+            with suppress(InputError, OSError):  # Saving the run will report a store that cannot be written.
+                if walk:
+                    record, remembered = walk
+                    if remembered:
+                        self._files.write(self._name("files", root), to_data(remembered))
+                    else:
+                        self._files.touch(self._name("files", root))  # Pruning goes by the file's date.
+                    self._files.write(self._name("walk", root), to_data(record))
+                self._files.remove(self._name("claim", root))
+        return True

@@ -1,0 +1,91 @@
+import pytest
+from lab.facts import BLOCKED, UNKNOWN, judge, module
+
+from checks import test_install_contents as checks
+from modproof.history.accepted import mark_of_loss
+from modproof.observe.gaps import Gap, GapKind
+from modproof.observe.installs.install import Install
+from modproof.observe.installs.losses import Harm, Loss
+from modproof.observe.installs.module_memory import ModuleMemory
+from modproof.observe.installs.programs import Trouble
+from modproof.survey.memories import Memories
+from modproof.survey.walks import Walk, Walks
+
+ROOT = "/apps/App/1"
+DATES = {"last_seen": "2026-01-04", "noticed": "2026-01-05T02:00:00"}
+LOST = Loss(Harm.LOST, f"{ROOT}/bin/tool", **DATES)
+
+
+def app(**install):
+    return module(install=Install(**{"root": ROOT, "roots": (ROOT,), "programs": 2, **install}))
+
+
+def remembering(*losses, **more):
+    return Memories({app().id: ModuleMemory(losses=losses, seen="2026-01-05")}, **more)
+
+
+def contents(subject=None, **facts):
+    return judge(checks.test_module_contents, module_with_a_record=subject or app(), **facts)
+
+
+def files(walk, subject=None, **facts):
+    return judge(
+        checks.test_install_files, walked_module=subject or app(), walks=Walks({ROOT: walk}), **facts
+    )
+
+
+def test_a_declared_program_that_is_gone_fails_without_a_store():
+    found = contents(app(lost={f"{ROOT}/bin/tool": "tools"}))
+    assert (found.says, found.message) == (
+        "fail file-lost",
+        f"{ROOT}/bin/tool is gone; the package tools lists it",
+    )
+
+
+def test_a_remembered_loss_has_its_date_and_can_be_accepted():
+    assert contents(memories=remembering(LOST)).message.endswith("is gone; it was still whole on 2026-01-04")
+    accepted = frozenset([mark_of_loss("App/1", "file-lost", DATES["noticed"])])
+    assert contents(memories=remembering(LOST, accepted=accepted)).says == "pass"
+    later = Loss(Harm.LOST, f"{ROOT}/bin/other", noticed="2026-01-06T02:00:00")
+    assert contents(memories=remembering(LOST, later, accepted=accepted)).says == "fail file-lost"
+
+
+def test_what_was_not_compared_is_no_pass():
+    assert contents(memories=Memories(unread="it hangs")).says == "n/a not-compared"
+    assert contents(memories=Memories({app().id: UNKNOWN})).says == "error timeout"
+    assert files(Walk(left_out="no budget")).says == "n/a not-compared"
+    assert files(Walk(unknown=UNKNOWN)).says == "error timeout"
+    assert files(Walk(losses=(LOST,), left_out="no budget")).says == "fail file-lost, n/a not-compared"
+
+
+@pytest.mark.parametrize(
+    ("loss", "says"),
+    [
+        (Loss(Harm.LOST, f"{ROOT}/a"), "fail file-lost"),
+        (Loss(Harm.LOST, f"{ROOT}/a", is_own=False), "warn file-lost"),
+        (Loss(Harm.LOST, f"{ROOT}/a", is_own=False, **DATES), "fail file-lost"),
+        (Loss(Harm.CUT, f"{ROOT}/a", "1 of its 2 bytes", is_certain=False, **DATES), "warn file-lost"),
+        (Loss(Harm.CLOSED, f"{ROOT}/a"), "fail permission-denied"),
+        (Loss(Harm.MOVED, ROOT, "/old"), "fail install-moved"),
+    ],
+)
+def test_each_harm_to_a_file(loss, says):
+    assert files(Walk(losses=(loss,))).says == says
+
+
+def test_one_loss_is_told_once():
+    assert files(Walk(losses=(LOST,)), memories=remembering(LOST)).says == "pass"
+    cut = Loss(Harm.CUT, LOST.path, "1 of its 2 bytes", **DATES)
+    only_program = app(programs=1, file_troubles=(Trouble("program-corrupt", "is cut", LOST.path),))
+    assert contents(only_program, memories=remembering(cut)).says == "pass"
+    folder = Walk(losses=(Loss(Harm.LOST, f"{ROOT}/bin", files=9),))
+    assert contents(memories=remembering(LOST), walks=Walks({ROOT: folder})).because == [
+        "install-files App/1"
+    ]
+    no_folder = app(programs=0, path_gaps=(Gap(f"{ROOT}/bin", GapKind.MISSING, ROOT),))
+    assert (contents(no_folder).says, files(folder, no_folder).says) == (BLOCKED, BLOCKED)
+
+
+def test_a_group_excuses_closed_files():
+    closed = module(install=app().install, settings={"group": "no-such-group"})
+    assert files(Walk(losses=(Loss(Harm.CLOSED, f"{ROOT}/a"),)), closed).says == "n/a group-restricted"
