@@ -32,7 +32,7 @@ VERBS = {
     "waive": "print waivers that accept exactly today's faults",
     "diff": "say what changed between two reports, or two dates",
     "impact": "predict what a removal, a new GPU or a new driver would break",
-    "retire": "end stored faults that no run will look at again",
+    "retire": "end stored faults that no run will look at again, or accept a deliberate loss",
     "docs": "write the CUDA page and the module catalogue for the site's documentation",
     "timing": "compare kernel times from ncu and nsys",
     "init": "print a site file drafted from this node, or from a store",

@@ -11,7 +11,7 @@ from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.cli.parser import Parser
-from modproof.compliance.retiring import retirable, retire
+from modproof.compliance.retiring import marks_of, retirable, retire
 from modproof.config.values import cause_named
 from modproof.history.names import NodeName
 from modproof.history.store import Store
@@ -74,6 +74,11 @@ def _is_selected(arguments: argparse.Namespace, node: NodeName, problem: Result)
     if arguments.check and not names_check(arguments.check, problem.check):
         return False
     if arguments.module and not fnmatchcase(problem.module or "", arguments.module):
+        return False
+    # Accepting a loss holds for the whole cluster, so naming a node is not enough for it.
+    if marks_of(problem) and not (
+        arguments.module or arguments.cause or arguments.check or arguments.dry_run
+    ):
         return False
     if arguments.cause:
         return bool(problem.cause == arguments.cause)

@@ -1,4 +1,7 @@
-"""Retires what no run will look at again: a fault, a damaged file, or a node that has stopped reporting."""
+"""Retires what no run will look at again: a fault, a damaged file, or a node that has stopped reporting.
+
+It also accepts what an install has lost on purpose.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,13 @@ from modproof.compliance.ledger import Ledger
 from modproof.compliance.today import name_of, store_damage, why_stale
 from modproof.compliance.told import forget_told
 from modproof.compliance.view import expected_gpus
+from modproof.history.accepted import accept_losses, mark_of_loss
 from modproof.history.names import NodeName, RunName
 from modproof.history.runs import History, RetiredFault, Retirement, Run
 from modproof.history.store import Store
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.evidence import GpuSource
+from modproof.results.evidence import Evidence, GpuSource
 from modproof.results.model import Result, Status
 
 
@@ -34,7 +38,7 @@ class Retirable:
 
 
 def retirable(store: Store, now: datetime, is_wanted: Callable[[NodeName, Result], bool]) -> list[Retirable]:
-    """What can be retired, of that which is wanted. A fault that the last full run saw cannot."""
+    """What can be retired, of that which is wanted. Of the last full run's faults, only a loss can."""
     max_age = timedelta(hours=store.files.site.report.max_age_hours)
     found = []
     for history in read_histories(store):
@@ -50,10 +54,21 @@ def retire(store: Store, items: Sequence[Retirable]) -> None:
             faults[item.run].append(RetiredFault.of(item.problem))
         for name in item.whole_runs:
             store.retire(name, Retirement(whole=True))
+    if marks := [mark for item in items for mark in marks_of(item.problem)]:
+        accept_losses(store.files, marks)
     for run, retired in faults.items():
         if run.name:
             store.retire(run.name, Retirement((*run.retirement.faults, *retired)))
     forget_told(store, [(identity(item.node), item.problem) for item in items])
+
+
+def marks_of(problem: Result) -> list[str]:
+    """The marks by which later runs know the losses in this problem. Empty for any other problem."""
+    noticed = problem.evidence.get(Evidence.NOTICED)
+    times = noticed.get(problem.cause) if isinstance(noticed, dict) else None
+    if problem.check not in (Check.MODULE_CONTENTS, Check.INSTALL_FILES) or not isinstance(times, list):
+        return []
+    return [mark_of_loss(str(problem.module), str(problem.cause), str(time)) for time in times]
 
 
 def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retirable]:
@@ -73,6 +88,6 @@ def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retira
     for entry in ledger.faults:
         # The store's own memory of a GPU is the one thing that no repair and no later run can change.
         is_only_remembered = expected_gpus(entry.result).get(GpuSource.STORE, 0) > len(latest.report.gpus)
-        if entry.view is not latest or is_only_remembered:
+        if entry.view is not latest or is_only_remembered or marks_of(entry.result):
             found.append(Retirable(node, entry.result, entry.measured, entry.view.run))
     return found

@@ -1,0 +1,219 @@
+"""With a store, a module is held against what it was. Only a real loss is told."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from datetime import datetime, timezone
+
+import pytest
+from lab import put
+from lab.command import modproof
+from lab.manifests import SITE_PACKAGES, conda_package
+from lab.stacks import cc, library
+
+ONLY_FILES = ["--deep", *(f"--skip={check}" for check in ("main-program", "package-imports", "system-tools"))]
+
+
+@pytest.fixture
+def store(place):
+    return place / "store"
+
+
+def by_hand(stack, name, *lines, **more):
+    root = stack.add(f"{name}/1", *lines, **more)
+    put(root / "bin/helper", "#!/bin/sh\necho some words\nexit 0\n", 0o755)
+    put(root / "share/tables/a", "x" * 1000)
+    put(root / "share/tables/b", "y" * 1000)
+    put(root / "include/a.h", "int a;\n")
+    return root
+
+
+def drop(stack, name, word):
+    file = stack.modules / f"{name}/1.lua"
+    file.write_text("".join(line for line in file.read_text().splitlines(True) if word not in line))
+
+
+def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store):
+    names = ["Command", "Cut", "Closed", "File", "Folder", "Private", "Path", "Variable", "Dependency"]
+    roots = {name: by_hand(stack, name, 'setenv("MODE", "fast")', needs=["Base/1"]) for name in names}
+    stack.add("Base/1")
+    assert stack.check("--store", store, *ONLY_FILES).faults == {}
+    (roots["Command"] / "bin/helper").unlink()
+    os.truncate(roots["Cut"] / "bin/helper", 15)
+    (roots["Closed"] / "bin/helper").chmod(0o700)
+    os.truncate(roots["File"] / "share/tables/a", 10)
+    shutil.rmtree(roots["Folder"] / "share")
+    (roots["Private"] / "include").chmod(0o700)
+    drop(stack, "Path", "'PATH'")
+    drop(stack, "Variable", "MODE")
+    drop(stack, "Dependency", "depends_on")
+    of_every_run = {
+        **dict.fromkeys(["Command/1", "Cut/1"], "fail file-lost"),
+        "Closed/1": "fail permission-denied",
+        "Path/1": "fail setting-lost",
+        **dict.fromkeys(["Variable/1", "Dependency/1"], "warn setting-lost"),
+    }
+    of_files = {
+        "File/1": "fail file-lost",
+        "Folder/1": "fail file-lost",
+        "Private/1": "fail permission-denied",
+    }
+    assert stack.check("--store", store, "--quick").faults == of_every_run
+    stack.check("--store", store, *ONLY_FILES)
+    put(roots["Folder"] / "include/new.h")
+    found = stack.check("--store", store, *ONLY_FILES)
+    assert found.faults == {**of_every_run, **of_files}
+    told = found.one("install-files", "Folder/1")
+    assert told["message"].startswith(
+        f"{roots['Folder']}/share is gone, with 2 files; it was still whole on 20"
+    )
+    assert told["message"][-10:] <= str(datetime.now(timezone.utc).date())
+
+    assert modproof("retire", "--store", store, "--nodes", found["node"]).returncode == 3
+    for selection in (["--module", "Folder/1"], ["--module", "Closed/1"], ["--cause", "setting-lost"]):
+        assert modproof("retire", "--store", store, *selection).stdout.startswith("retired")
+    put(roots["Command"] / "bin/helper", "#!/bin/sh\necho some words\nexit 0\n", 0o755)
+    (roots["Private"] / "include").chmod(0o755)
+    assert stack.check("--store", store, *ONLY_FILES).faults.keys() == {"Cut/1", "File/1"}
+    (roots["Folder"] / "include/a.h").unlink()
+    assert stack.check("--store", store, *ONLY_FILES, "Folder/1").faults == {"Folder/1": "fail file-lost"}
+
+
+def pip_install(root, version, files, scripts):
+    """Installs a wheel with real pip."""
+    wheel, metadata = root.parent / f"tool-{version}-py3-none-any.whl", f"tool-{version}.dist-info"
+    content = {
+        **files,
+        f"{metadata}/METADATA": f"Metadata-Version: 2.1\nName: tool\nVersion: {version}\n",
+        f"{metadata}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        **{f"tool-{version}.data/scripts/{name}": "#!/bin/sh\n" for name in scripts},
+    }
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, text in {
+            **content,
+            f"{metadata}/RECORD": "".join(f"{name},,\n" for name in content),
+        }.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100755 << 16
+            archive.writestr(entry, text)
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        root / "bin/python",
+        "install",
+        "-qU",
+        "--no-index",
+        wheel,
+    ]
+    subprocess.run(command, check=True)
+
+
+def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, store, place):
+    rebuilt, added, removed = (by_hand(stack, name) for name in ("Rebuilt", "Added", "Removed"))
+    library(added / "lib/libf.so.1.2", "int f;")
+    stack.add("Inside/1", root=put(added / "addon/bin/inside", "#!/bin/sh\n", 0o755).parent.parent)
+    caches = [
+        put(added / path, "z" * 100) for path in ("lib/__pycache__/a.pyc", "var/cache/fonts", "share/run.log")
+    ]
+    by_easybuild = by_hand(stack, "Easy", 'setenv("OLD", "1")')
+    put(by_easybuild / "easybuild/easybuild-Easy-1-20260101.100000.log")
+    by_conda = by_hand(stack, "Conda")
+    conda_package(by_conda, "app", ["bin/conda", "bin/helper", "share/tables/a"], requested=True)
+    conda_package(by_conda, "tables", ["share/tables/b"], version="3")
+    by_pip = place / "venv"
+    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", by_pip], check=True)
+    put(by_pip / SITE_PACKAGES / "tool/from_conda.py", "x = 1\n")
+    put(by_pip / "share/data", "x" * 100)
+    pip_install(by_pip, "1", {"tool/__init__.py": "x = 1\n" * 50, "tool/old.py": ""}, ["tool", "tool-old"])
+    stack.add("Pip/1", root=by_pip)
+    assert stack.check("--store", store, *ONLY_FILES).faults == {}
+
+    shutil.rmtree(rebuilt)
+    cc(stack.add("Rebuilt/1") / "bin/rebuilt", "int main() {}")
+    put(rebuilt / "share/tables/a", "x\n")
+    put(added / "share/tables/c", "new")
+    library(added / "lib/libf.so.1.3", "int f;")
+    for path in (*caches, added / "lib/libf.so.1.2", by_easybuild / "bin/helper"):
+        path.unlink()
+    put(by_easybuild / "easybuild/easybuild-Easy-1-20260202.100000.log")
+    drop(stack, "Easy", "OLD")
+    for path in (removed, added / "addon", stack.modules / "Removed", stack.modules / "Inside"):
+        shutil.rmtree(path)
+    for path in (
+        "bin/helper",
+        "share/tables/b",
+        "conda-meta/app-1-h0_0.json",
+        "conda-meta/tables-3-h0_0.json",
+    ):
+        (by_conda / path).unlink()
+    put(by_conda / "share/tables/a", "x")
+    conda_package(by_conda, "app", ["bin/conda", "share/tables/a"], version="2", requested=True)
+    pip_install(by_pip, "2", {"tool/__init__.py": "x = 2"}, ["tool"])
+    assert not (by_pip / "bin/tool-old").exists()
+    assert stack.check("--store", store, *ONLY_FILES).faults == {}
+
+    (by_pip / "share/data").unlink()  # An update hides no loss beside it.
+    pip_install(by_pip, "3", {"tool/__init__.py": "x = 3"}, ["tool"])
+    assert stack.check("--store", store, *ONLY_FILES, "Pip/1").faults == {"Pip/1": "fail file-lost"}
+
+
+def test_the_cluster_walks_each_install_once_within_a_budget(stack, store):
+    roots = [by_hand(stack, name) for name in ("A", "B")]
+
+    def walk(node, **site):
+        found = stack.check("--store", store, "--node-name", node, *ONLY_FILES, site=site)
+        return {each["module"]: each["cause"] for each in found.where(check="install-files")}
+
+    first, second = walk("n1", walk_limit=1), walk("n1", walk_limit=1)
+    assert set(first.values()) == {None, "not-compared"}
+    assert all(first[module] != second[module] for module in first)
+    (roots[0] / "include/a.h").unlink()
+    assert walk("n2") == {"A/1": None, "B/1": None}  # It has taken the other node's walks.
+    assert walk("n2") == {"A/1": "file-lost", "B/1": None}
+    assert walk("n3", walk_limit=0) == {"A/1": "file-lost", "B/1": None}
+
+
+def test_a_damaged_memory_is_told_and_made_anew(stack, store):
+    root = by_hand(stack, "App")
+    stack.check("--store", store, *ONLY_FILES)
+    for file in (store / "installs").iterdir():
+        file.write_bytes(b"noise")
+    found = stack.check("--store", store, *ONLY_FILES)
+    assert {found.says(check) for check in ("module-contents", "install-files")} == {("n/a", "not-compared")}
+    (root / "include/a.h").unlink()
+    assert stack.check("--store", store, *ONLY_FILES).faults == {"App/1": "fail file-lost"}
+
+
+def test_quick_looks_again_at_whatever_has_changed(stack, store, place):
+    calls_f = "int f(void); int main() { return f(); }"
+    libraries = {
+        name: library(place / name / "libf.so", "int f(void) { return 0; }") for name in ("Lost", "Symbol")
+    }
+    for name, path in libraries.items():
+        cc(stack.add(f"{name}/1") / "bin" / name.lower(), calls_f, path, f"-Wl,-rpath,{path.parent}")
+    interpreter = put(place / "closed/sh", "#!/bin/sh\n", 0o755)
+    put(stack.add("Script/1") / "bin/script", f"#!{interpreter}\n", 0o755)
+    roots = {name: stack.add(f"{name}/1") for name in ("Same", "Mode", "New")}
+    table = put(stack.top / "software/tables/a", "x")
+    stack.add("Variable/1", f'setenv("TABLE", "{table}")')
+    assert stack.check("--store", store).faults == {}
+    libraries["Lost"].unlink()
+    libraries["Symbol"].write_bytes(library(place / "libf.so", "int g;").read_bytes())
+    interpreter.parent.chmod(0o700)
+    (roots["Mode"] / "bin/mode").chmod(0o644)
+    put(roots["New"] / "bin/empty", "", 0o755)
+    table.unlink()
+    trace = place / "opened"
+    found = stack.check(
+        "--store",
+        store,
+        "--quick",
+        inside=["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", trace],
+    )
+    assert found.faults == stack.check().faults
+    assert found.faults.keys() == found.modules - {"Same/1"}
+    assert f"{roots['Same']}/bin/same" not in trace.read_text()
