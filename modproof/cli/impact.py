@@ -19,7 +19,7 @@ from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, required_histories
 from modproof.compliance.impact.hardware import effects_of_driver, effects_of_gpu
 from modproof.compliance.impact.prediction import Effect, Prediction, last_sights, predict
-from modproof.compliance.impact.removal import effects_of_removing, is_meant
+from modproof.compliance.impact.removal import effects_of_removing, is_a_library, is_meant
 from modproof.compliance.today import why_stale
 from modproof.config import inventory
 from modproof.config.site import Site
@@ -44,7 +44,7 @@ def add_arguments(parser: Parser) -> None:
         "--remove",
         action="append",
         metavar="MODULE",
-        help="a module, its bare name, a glob or its file; can be repeated",
+        help="a module, its bare name, a glob or its file, or a system library; can be repeated",
     )
     add("--gpu", metavar="MODEL", help="such as B200, or its sm_100")
     add("--driver", type=_driver, metavar="VERSION", help="such as 590")
@@ -103,7 +103,7 @@ def _require_modules(patterns: Sequence[str], sights: Sequence[NodeReport]) -> N
     stacks = {id(node.stack): node.stack for node in sights}
     names = {str(name) for stack in stacks.values() for name in stack.names}
     for pattern in patterns:
-        if not any(is_meant(pattern, name) for name in names):
+        if not (is_a_library(pattern) or any(is_meant(pattern, name) for name in names)):
             nearest = difflib.get_close_matches(pattern, names, n=1)
             hint = f"; the nearest is '{nearest[0]}'" if nearest else ""
             raise InputError(f"no module in the reports matches '{pattern}'{hint}")

@@ -1,9 +1,12 @@
-"""What removing modules, with their installs, would break."""
+"""What removing modules with their installs, or a library of the OS, would break."""
 
 from __future__ import annotations
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from modproof.base.patterns import names_module
 from modproof.base.text import some
@@ -11,8 +14,16 @@ from modproof.compliance.impact.prediction import Effect, Outlook, is_too_old
 from modproof.compliance.impact.site_entries import effects_on_the_site_file
 from modproof.config.site import Site
 from modproof.results.model import NodeReport
-from modproof.results.modules import ModuleRecord, Place, aliases_of, package_of, records_of
+from modproof.results.modules import (
+    ModuleRecord,
+    Place,
+    aliases_of,
+    package_of,
+    records_of,
+    were_links_checked,
+)
 
+_LIBRARY = re.compile(r"(/.*/)?[^/]+\.so([.*][\w.*]*)?")
 _Fate = tuple[Outlook, str]
 
 
@@ -21,13 +32,25 @@ def is_meant(pattern: str, module: str) -> bool:
     return names_module(pattern, module) or f"/{pattern}".removesuffix(".lua").endswith(f"/{module}")
 
 
+def is_a_library(pattern: str) -> bool:
+    """Whether the pattern names a shared library, such as libcrypto.so.3, and no module."""
+    return bool(_LIBRARY.fullmatch(pattern))
+
+
+def is_this_library(pattern: str, name: str) -> bool:
+    """Whether the pattern is the library's name or path, a glob, or the name with more or fewer numbers."""
+    wanted = os.path.basename(pattern)
+    return fnmatchcase(name, wanted) or name.startswith(f"{wanted}.") or wanted.startswith(f"{name}.")
+
+
 def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -> Iterator[Effect]:
     """The modules that go, and each module, default, alias and entry of the site file that rests on them."""
     records = records_of(node.stack)
     removed = [place for place in records if any(is_meant(pattern, place[0]) for pattern in patterns)]
-    if not removed:
+    libraries = list(filter(is_a_library, patterns))
+    if not (removed or libraries):
         return
-    removal = _Removal(records, removed)
+    removal = _Removal(records, removed, libraries)
     outlooks = {place: outlook for place, (outlook, _) in removal.fates.items()}
     yield from effects_on_the_site_file(site, records, outlooks, aliases_of(node) or {})
     if is_too_old(node):
@@ -36,6 +59,13 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
         outlook, reason = removal.fates.get(place, (None, ""))
         if outlook is None and record.is_left_alone:
             outlook, reason = Outlook.NOT_JUDGED, "it was left alone, so only its text was read"
+        elif (
+            outlook is None
+            and libraries
+            and not (node.os and record.were_files_read and were_links_checked(node))
+        ):
+            if not record.is_broken:
+                outlook, reason = Outlook.NOT_JUDGED, "the run did not record its system libraries"
         elif outlook not in (None, Outlook.REMOVED) and record.is_broken:
             outlook = Outlook.ALREADY_BROKEN
         if outlook:
@@ -52,7 +82,9 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
 class _Removal:
     """Follows a removal through a stack. `fates` has each module that it reaches."""
 
-    def __init__(self, records: Mapping[Place, ModuleRecord], removed: Sequence[Place]) -> None:
+    def __init__(
+        self, records: Mapping[Place, ModuleRecord], removed: Sequence[Place], libraries: Sequence[str]
+    ) -> None:
         self._records = records
         self._users: dict[Place, list[ModuleRecord]] = defaultdict(list)
         self._versions: dict[str, list[ModuleRecord]] = defaultdict(list)
@@ -62,6 +94,7 @@ class _Removal:
                 self._users[needed].append(record)
         self.fates: dict[Place, _Fate] = dict.fromkeys(removed, (Outlook.REMOVED, ""))
         self._spread([*removed, *self._users_of_the_files(removed)])
+        self._note_users_of_the_os(libraries)
 
     def effect_on_default(self, default: ModuleRecord, module_system: str) -> Effect:
         outlook = self.fates[default.place][0]
@@ -92,6 +125,24 @@ class _Removal:
                 continue
             found.append(place)
         return found
+
+    def _note_users_of_the_os(self, libraries: Sequence[str]) -> None:
+        """A module that only loads such a user may never touch the library, so it gets the milder outlook."""
+        reached = []
+        for place, record in self._records.items():
+            used = [
+                name
+                for name in record.system_libraries
+                if any(is_this_library(each, name) for each in libraries)
+            ]
+            if used and self.fates.get(place, (Outlook.MAY_BREAK,))[0] is Outlook.MAY_BREAK:
+                self.fates[place] = (Outlook.BREAKS, f"it takes {some(used)} from the OS")
+                reached.append(place)
+        for place in reached:  # The list grows as it is read.
+            for user in self._users[place]:
+                if user.place not in self.fates:
+                    self.fates[user.place] = (Outlook.MAY_BREAK, f"it needs {place[0]}")
+                    reached.append(user.place)
 
     def _spread(self, reached: list[Place]) -> None:
         for place in reached:  # The list grows as it is read, so the nearest cause is the one told.
