@@ -1,0 +1,81 @@
+"""Holds modproof's verdicts against a real use of each module, on a stack of real software.
+
+usage (as root, after scripts/setup): python benchmarks/real_stack.py DIR STEP [PACKAGE ...]
+
+  build    installs real/software.yaml from conda-forge, PyPI and Debian. All of it takes 18 GB.
+  healthy  uses each module, and lists where `check --deep` disagrees.
+  damage   damages a file that a use opens. Where the use then fails, it asks `check --deep`, with a
+           store that saw the module healthy.
+  speed    times a full check against an xargs script, and --quick against the full check.
+
+DIR must be readable by all. The software runs as nobody, with no network. This needs micromamba and strace.
+The variable SOFTWARE can name another list of software.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from real import building, damage, debian
+from real.speed import speed
+from real.stack import SOFTWARE, RealStack, in_one_line
+
+
+def build(top: Path, names: list[str]) -> None:
+    from_debian = [name for name in names if "debian" in SOFTWARE[name]]
+    for name in names:
+        if name not in from_debian:
+            building.install(top, name)
+    if from_debian and not (top / "eb").exists():
+        debian.install_all(top, from_debian)
+
+
+def healthy(stack: RealStack, names: list[str]) -> None:
+    """A library with no use of its own counts as healthy."""
+    with_a_use = stack.with_a_use(names)
+    modules = with_a_use if names else sorted(stack.files)
+    with tempfile.TemporaryDirectory() as store:
+        faults = stack.faults("--deep", "--store", store, *modules)
+    broken = [module for module in with_a_use if not stack.use(module)[0]]
+    alarms = 0
+    for module in modules:
+        said = [in_one_line(fault) for fault in faults if fault["module"] == module]
+        if module in broken:
+            print(f"{module} is broken: {said or 'and it passed'}")
+        elif said:
+            print(f"{module} is healthy: {said}")
+            alarms += 1
+    print(f"{alarms} of {len(modules) - len(broken)} healthy modules have a warning or a failure")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("top", type=Path, metavar="DIR")
+    parser.add_argument("step", choices=["build", "healthy", "damage", "speed", "trial"], metavar="STEP")
+    parser.add_argument("names", nargs="*", metavar="PACKAGE")
+    parser.add_argument("--seeds", default="1,2,3", help="they choose the damage (default: %(default)s)")
+    parser.add_argument(
+        "--per-kind", type=int, default=7, help="damages of each kind and seed (default: %(default)s)"
+    )
+    arguments = parser.parse_args()
+    os.umask(0o022)
+    stack, names = RealStack(arguments.top), arguments.names
+    if arguments.step == "build":
+        build(stack.top, names or list(SOFTWARE))
+    elif arguments.step == "healthy":
+        healthy(stack, names)
+    elif arguments.step == "damage":
+        damage.damage(stack, names, arguments.seeds.split(","), arguments.per_kind)
+    elif arguments.step == "speed":
+        speed(stack)
+    else:  # `damage` starts this for each trial, in a mount namespace.
+        damage.trial(stack, *names)
+
+
+if __name__ == "__main__":
+    main()
