@@ -1,4 +1,4 @@
-"""A busy cluster goes through a month with the files of contrib/, and a small model judges each day.
+"""A busy cluster with the files of contrib/ meets a month's events in 16 days, and a model judges each day.
 
 The model knows what was done to the nodes, and when each GPU was idle. It reads none of modproof's results.
 """
@@ -9,6 +9,8 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 
 import pytest
 from ClusterShell.NodeSet import NodeSet
@@ -17,8 +19,8 @@ from lab.clusters import NODES, eventually, running_cluster
 from lab.install import PYTHON
 from lab.stacks import CUDA
 
-SEED = 20
-DAYS, GPUS = 30, 2
+SEED = 27
+GPUS = 2
 # The modproof command, on the day that a file names.
 LAUNCHER = """#!{python}
 from datetime import timedelta
@@ -151,19 +153,20 @@ class Month:
 
 
 def events_of(month, dice):
-    """What happens on each day. Troubles last for a night or more, and one ends before the next begins."""
+    """What happens on each day. Troubles last for a night or two, and one ends before the next begins."""
     names = dice.sample(list(NODES), len(NODES))
-    sick = names[0]
+    first, second, third, last = ([partial(month.reboot, name)] for name in names)
+    mend_site_file = partial(month.edit_site_file, "")
     troubles = [
-        (lambda: month.lose_a_gpu(sick), lambda: month.reboot(sick)),
-        (lambda: month.file_server(is_up=False), lambda: month.file_server(is_up=True)),
-        *((lambda slip=slip: month.edit_site_file(slip), lambda: month.edit_site_file("")) for slip in SLIPS),
+        (partial(month.lose_a_gpu, names[0]), partial(month.reboot, names[0])),
+        (partial(month.file_server, is_up=False), partial(month.file_server, is_up=True)),
+        *((partial(month.edit_site_file, slip), mend_site_file) for slip in SLIPS),
     ]
+    # Two nights outlast `max_age_hours`.
+    nights = dice.sample([1, 1, 1, 2, 2], len(troubles))
     dice.shuffle(troubles)
-    events = {day: lambda name=name: month.reboot(name) for day, name in zip((1, 3, 14, 27), names)}
-    for start, (begin, end) in zip((6, 10, 15, 19, 23), troubles):
-        events[start], events[start + dice.randint(1, 3)] = begin, end
-    return events
+    spells = [[[begin], *[[]] * (count - 1), [end]] for (begin, end), count in zip(troubles, nights)]
+    return [[], first + second, *chain(*spells[:2]), third, *chain(*spells[2:]), last]
 
 
 @pytest.mark.timeout(900)
@@ -171,13 +174,13 @@ def test_a_month(place):
     dice = random.Random(SEED)
     with running_cluster(place, gpus=GPUS, with_epilog=True, health_interval=0) as cluster:
         month = Month(cluster, dice)
-        model, events = month.model, events_of(month, dice)
-        busy_gpus, pages = 0, set()
-        for day in range(DAYS):
+        model, days = month.model, events_of(month, dice)
+        busy_gpus, pages = 0, []
+        for day, events in enumerate(days):
             put(cluster.top / "day", day)
             before = model.troubles
-            if day in events:
-                events[day]()
+            for event in events:
+                event()
             month.day()
             mail = month.night()
 
@@ -189,5 +192,6 @@ def test_a_month(place):
             assert bool(mail) == (model.troubles != before), (day, model, mail)
             assert "gpu-busy" not in mail, (day, mail)
             busy_gpus += sum(len(node.jobs) for node in model.nodes.values())
-            pages.add(frozenset(listed))
-    assert busy_gpus > 0.8 * DAYS * GPUS * len(NODES) and len(pages) > 4
+            pages.append(frozenset(listed))
+    assert busy_gpus > 0.8 * len(days) * GPUS * len(NODES)
+    assert len(set(pages)) > 4 and pages[-1] == set(NODES)
