@@ -32,16 +32,22 @@ _UNWANTED_PLUGINS = (
     "cacheprovider stepwise terminal terminalprogress capture logging warnings junitxml pastebin doctest "
     "faulthandler unraisableexception threadexception subtests"
 )
+# A site's checks may use these. Ours do not, and each takes time to load.
+_UNUSED_BY_OUR_CHECKS = (
+    "unittest debugging tmpdir legacypath monkeypatch recwarn skipping setuponly setupplan"
+)
 _NORMAL_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 def run_built_in_checks(survey: Survey) -> list[Judged]:
     """What the checks in checks/ find. They run in this process, and gather their facts as they go."""
     folder = data_folder("checks")
-    files = [path for path in sorted(folder.glob("test_*.py")) if _is_asked_for(path, survey.plan.options)]
+    # Given each file, pytest would go through the whole folder for each.
+    ignored = [path for path in folder.glob("test_*.py") if not _is_asked_for(path, survey.plan.options)]
+    words = ["--assert=plain", *_without(_UNUSED_BY_OUR_CHECKS), *(f"--ignore={path}" for path in ignored)]
     recorder = Recorder(survey)
     with _away_from_the_working_folder():
-        _run_pytest(["--assert=plain", *map(str, files)], str(folder), recorder, built_in)
+        _run_pytest([*words, str(folder)], str(folder), recorder, built_in)
     return recorder.judged()
 
 
@@ -103,13 +109,17 @@ def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
     return tuple(recorder.judged())
 
 
+def _without(plugins: str) -> list[str]:
+    return [f"-pno:{name}" for name in plugins.split()]
+
+
 def _run_pytest(arguments: Sequence[str], folder: str, recorder: Recorder, *more_plugins: object) -> None:
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
         del os.environ[name]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     sys.dont_write_bytecode = True
     gc.freeze()  # What exists now stays for the whole run, so the collector need not go through it.
-    unwanted = [f"-pno:{name}" for name in _UNWANTED_PLUGINS.split()]
+    unwanted = _without(_UNWANTED_PLUGINS)
     words = [*_SEAL, *unwanted, f"--rootdir={folder}", f"--confcutdir={folder}", *arguments]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
