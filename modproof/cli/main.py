@@ -108,4 +108,6 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Under cron there is no locale to give the encoding.
             stream.reconfigure(encoding="utf-8", errors="replace")
-    sys.exit(dispatch(sys.argv[1:]))
+    code = dispatch(sys.argv[1:])
+    gc.freeze()  # Or Python would go through every object, several times, on its way out.
+    sys.exit(code)
