@@ -2,6 +2,9 @@
 
 import shutil
 import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
 
 from lab import DATA, module_command, put, recording
 
@@ -13,6 +16,16 @@ MODELS = {
 }
 OPEN = "options nvidia NVreg_RestrictProfilingToAdminUsers=0\n"
 _WRAPPED = ("cudaMalloc", "cudaMemcpy", "cudaGetLastError", "cudaDeviceSynchronize")
+# nvcc spends most of its time on what the probes do not use: newer C++, a device link and these headers.
+# A header is left out when its guard is defined.
+_UNUSED_HEADERS = (
+    "DEVICE_FUNCTIONS_HPP",
+    *(f"{kind}_FUNCTIONS_H" for kind in ("MATH", "DEVICE_DOUBLE", "TEXTURE_INDIRECT", "SURFACE_INDIRECT")),
+    *(f"{kind}_ATOMIC_FUNCTIONS_H" for kind in ("DEVICE", "SM_20", "SM_32", "SM_60")),
+    *(f"SM_{sm}_INTRINSICS_H" for sm in (20, 30, 32, 61)),
+    *(f"SM_{sm}_RT_H" for sm in (70, 80, 90)),
+)
+_QUICK_BUILD = "-std=c++03 -nodlink -Xcompiler " + ",".join(f"-D__{name}__" for name in _UNUSED_HEADERS)
 _ENTER = """#!/bin/bash
 [ "$1" = --inside ] || exec unshare --mount --uts --pid --fork --kill-child --mount-proc "$0" --inside "$@"
 shift; set -e; M=${0%/*}
@@ -30,6 +43,14 @@ mount -t overlay -o lowerdir=$M/lib:/usr/lib/x86_64-linux-gnu lib /usr/lib/x86_6
 """
 
 
+@cache
+def _replayed_driver():
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "driver.so")
+        subprocess.run(["cc", "-shared", "-fPIC", "-w", DATA / "replay/driver.c", "-o", library], check=True)
+        return library.read_bytes()
+
+
 class Machine:
     def __init__(self, top, gpus=("A100",)):
         self.top, self.state = top, top / "proc/replay"
@@ -38,13 +59,9 @@ class Machine:
         self.enter = [put(top / "enter", _ENTER, 0o755)]
         put(top / "mounts")
         put(top / "etc/modprobe.d/ncu.conf", OPEN)
-        library = top / "lib/libcuda.so.1"
-        subprocess.run(["cc", "-shared", "-fPIC", "-w", DATA / "replay/driver.c", "-o", library], check=True)
-        shutil.copy(library, top / "lib/libnvidia-ml.so.1")
-        wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)
-        # The oldest C++ has the smallest headers, which saves nvcc 40% of its time in every test.
-        flags = f"-std=c++03 -Xlinker {wraps},-l:libcuda.so.1"
-        put(top / "etc/profile.d/replay.sh", f"export NVCC_APPEND_FLAGS='{flags}'\n")
+        for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+            put(top / "lib" / name, _replayed_driver(), 0o755)
+        self.builds_with(_QUICK_BUILD)
         for log in ("launches", "profiles"):
             put(self.state / log, mode=0o666)
         self.driver(DRIVER)
@@ -57,6 +74,12 @@ class Machine:
         put(top / "dev/kmsg", "5,0,0,-;Linux version\n", 0o600)
         for index, model in enumerate(gpus):
             self.plug_in(index, model)
+
+    def builds_with(self, flags):
+        """Gives nvcc these flags, beside those that link a program to the replayed driver."""
+        wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)
+        line = f"export NVCC_APPEND_FLAGS='{flags} -Xlinker {wraps},-l:libcuda.so.1'\n"
+        put(self.top / "etc/profile.d/replay.sh", line)
 
     def pull_out(self, index):
         """Takes the last GPU off the bus."""

@@ -24,7 +24,7 @@ def nvcc(output, *flags, sources=(KERNEL,)):
     cuda = component("cuda")
     files = [put(output.parent / f".{output.name}{number}.cu", text) for number, text in enumerate(sources)]
     command = [cuda / "bin/nvcc", "-ccbin", "/usr/bin/g++", f"-L{cuda}/lib", *flags, *files, "-o", output]
-    subprocess.run(command, check=True)
+    subprocess.run([*command, "-std=c++03"], check=True)  # The oldest C++ has the smallest headers.
     return output
 
 

@@ -21,6 +21,7 @@ def run(stack, machine):
 
 def test_a_healthy_node_passes_as_an_ordinary_user_and_does_no_harm(stack, machine, place):
     stack.cuda()
+    machine.builds_with("")  # As on a real node. The other tests leave headers out, to be quicker.
     leftovers = ["sh", "-c", '"$@"; status=$?; ls -A /tmp >&2; exit $status', "-"]
     done = modproof("check", "--site", stack.site(), inside=[*machine.enter, *leftovers])
     assert (done.returncode, done.stderr) == (0, "")
