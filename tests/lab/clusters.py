@@ -88,6 +88,8 @@ Host *
   UserKnownHostsFile {top}/known
   GlobalKnownHostsFile /dev/null
   BatchMode yes
+  # The default, which resists quantum computers, costs several times as much.
+  KexAlgorithms curve25519-sha256
 """
 _HUNG = "import socket, time; s = socket.create_server(('127.0.0.1', 22228)); time.sleep(9999)"
 
