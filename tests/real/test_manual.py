@@ -18,6 +18,8 @@ from lab.manual import PAGES, blocks
 @pytest.fixture(scope="module")
 def cluster(shared_place):
     with running_cluster(shared_place) as cluster:
+        # Many examples sweep the partition. Two models show as much as four nodes, in half the time.
+        cluster.run("scontrol", "update", "PartitionName=gpu_p", "Nodes=ra4-2,ra8-3")
         output = put(
             shared_place / "nvbandwidth.json", recording("nvbandwidth", "nvbandwidth-json")["stdout"]
         )
