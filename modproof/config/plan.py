@@ -51,6 +51,7 @@ class Options:
     slurm_gpus: Gres | None = None  # From a sweep that has asked Slurm. Otherwise the node asks.
     slurm_features: tuple[str, ...] | None = None
     gpus_last_seen: int = 0  # By the store.
+    accepted_losses: tuple[str, ...] = ()  # From a sweep, whose store the node may not share.
     references: tuple[Reference, ...] = ()  # From a baseline, or from like nodes.
 
     def is_deep_under(self, site: Site) -> bool:

@@ -7,6 +7,7 @@ import dataclasses
 import os
 import secrets
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from modproof.base.accounts import Trust
@@ -16,8 +17,12 @@ from modproof.config.check_files import CheckFolder
 from modproof.config.site import site_path
 from modproof.fleet import wire
 from modproof.fleet.plan import SweepPlan
+from modproof.history.accepted import accepted_losses
+from modproof.history.files import StoreFiles
+from modproof.system.workers import Pool, Unknown
 
 _MAX_FILE_BYTES = 8 << 20
+_LONGEST_WAIT = 10.0  # Seconds.
 
 
 def build_request(plan: SweepPlan) -> wire.Request:
@@ -27,13 +32,28 @@ def build_request(plan: SweepPlan) -> wire.Request:
     patterns = tuple(map(_as_nodes_need_it, plan.options.patterns))
     return wire.Request(
         mark=f"MODPROOF-{secrets.token_hex(8)}",
-        options=dataclasses.replace(plan.options, patterns=patterns, checks=(), deadline=plan.run_time),
+        options=dataclasses.replace(
+            plan.options,
+            patterns=patterns,
+            checks=(),
+            deadline=plan.run_time,
+            accepted_losses=_accepted_losses(plan),
+        ),
         site=plan.site.text,
         checks=_encode_files(folders),
         booted_after=plan.booted_after,
         settle=plan.min_uptime,
         unfit_for_root=_why_unfit_for_root(plan, folders),
     )
+
+
+def _accepted_losses(plan: SweepPlan) -> tuple[str, ...]:
+    """A child process reads them, since the store may hang. Reading its runs will then say so."""
+    if not plan.store or plan.options.node_only:
+        return ()
+    read = partial(accepted_losses, StoreFiles(plan.store, plan.site))
+    marks = Pool().one(tuple[str, ...], read, min(plan.options.timeout, _LONGEST_WAIT))
+    return () if isinstance(marks, Unknown) else marks
 
 
 def _as_nodes_need_it(pattern: str) -> str:

@@ -76,7 +76,12 @@ def survey_memories(context: Context, stack: Stack) -> Memories:
         for name, is_local, before in zip(names, (False, True), (stored.shared, stored.local)):
             if (part := _part_of(now, is_local=is_local)) != before or stored.damage:
                 in_the_store(context, str, partial(_write, files, name, part))
-    return Memories(by_module, frozenset(stored.accepted), stored.damage, host.os_name() or "")
+    return Memories(
+        by_module,
+        frozenset([*stored.accepted, *plan.options.accepted_losses]),
+        stored.damage,
+        host.os_name() or "",
+    )
 
 
 def _read(files: StoreFiles, names: Sequence[str]) -> _Stored:

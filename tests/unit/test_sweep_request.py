@@ -19,11 +19,18 @@ from modproof.fleet.plan import SweepPlan
 from modproof.fleet.request import build_request
 from modproof.fleet.rerun import read_earlier_run
 from modproof.fleet.selection import choose_nodes
+from modproof.history.accepted import accept_losses
+from modproof.history.files import StoreFiles
 from modproof.schedulers.slurm_nodes import SlurmNode
 
 
 def plan(options=None, **more):
     return SweepPlan(Site(), options or Options(), fanout=1, **more)
+
+
+def test_accepted_losses_travel_to_nodes_that_may_not_share_the_store(place):
+    accept_losses(StoreFiles(place / "store", Site()), ["App/1 file-lost then"])
+    assert build_request(plan(store=place / "store")).options.accepted_losses == ("App/1 file-lost then",)
 
 
 @pytest.fixture
