@@ -110,7 +110,7 @@ def _since(loss: Loss) -> str:
     listed = f"; the package {loss.package} lists it" if loss.package else ""
     if not loss.last_seen:
         return listed
-    words = {Harm.UNSET: "it still did", Harm.BROKEN: "it could still start", Harm.MOVED: "all was well"}
+    words = {Harm.UNSET: "it still did", Harm.BROKEN: "it still worked", Harm.MOVED: "all was well"}
     return f"{listed}; {words.get(loss.harm, 'it was still whole')} on {loss.last_seen}"
 
 

@@ -50,7 +50,7 @@ def told_with_a_date(module: ModuleFacts, memories: Memories) -> set[str]:
     install = module.seen_install
     if install.all_programs_broken:
         return set()
-    paths = {loss.path for loss in memories.of(module).losses}
+    paths = {loss.path for loss in memories.of(module).losses if loss.is_certain}
     return paths - {
         trouble.program for trouble in install.troubles if install.toolkit and _is_nvcc_or_ncu(trouble)
     }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import signal
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,8 +18,7 @@ from modproof.engine.outcome import Problem, Problems, blocked, known, require_i
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.listing import unpacked
-from modproof.observe.installs.programs import Trouble
-from modproof.results.causes import CAUSES, Cause
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
@@ -33,6 +31,7 @@ from modproof.survey.stack import Stack
 from modproof.survey.walks import Walks
 from modproof.system.process import Completed
 
+from ._cannot_start import explanations, report_stub, report_troubles
 from ._exemptions import exempt_if_for_another_group
 from ._lost_trees import report_lost_trees
 from ._troubles import by_cause, names_of, status_of, summed_up, told_with_a_date
@@ -57,7 +56,7 @@ def test_paths(
     if not module.loaded:
         blocked("it does not load", module.key(Check.LOAD))
     install = known(module.install)
-    root = module.loaded.root if install.root or install.real_root or install.root_gap else None
+    root = install.root
     if module.id in lost_trees.modules:
         blocked("its tree is missing", Key(Check.SOFTWARE_TREES))
     if _is_partly_closed(install):
@@ -122,19 +121,19 @@ def test_programs(
         evidence[Evidence.NOTES] = notes
     troubles = [trouble for trouble in install.start_troubles if trouble.program not in told]
     if install.stubs:
-        _report_stub(install, dependencies, gpus, problems)
+        report_stub(install, dependencies, gpus, problems)
         troubles = [trouble for trouble in troubles if trouble.cause != Cause.STUB_LIBRARY]
     if of_programs := [*troubles, *install.named.troubles]:
         evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in of_programs}
     if install.library_troubles:
         evidence[Evidence.LIBRARIES] = {trouble.program: trouble.text for trouble in install.library_troubles}
 
-    explain = partial(_explanations, module=module, dependencies=dependencies, walks=walks)
+    explain = partial(explanations, module=module, dependencies=dependencies, walks=walks)
     named_by_programs = {trouble.culprit for trouble in troubles} - {""}
     libraries = [trouble for trouble in install.library_troubles if trouble.culprit not in named_by_programs]
-    _report_troubles(troubles, (install.own_programs, "programs"), module, explain, problems)
-    _report_troubles(install.named.troubles, (1, ""), module, explain, problems)
-    _report_troubles(libraries, (install.library_count, "libraries"), module, explain, problems)
+    report_troubles(troubles, (install.own_programs, "programs"), module, explain, problems)
+    report_troubles(install.named.troubles, (1, ""), module, explain, problems)
+    report_troubles(libraries, (install.library_count, "libraries"), module, explain, problems)
     memory = memories.of(module)
     if memories.os and memory.os not in ("", memories.os):
         _add_to_failures(problems, f"it worked under {memory.os}, and this node has {memories.os}")
@@ -259,88 +258,7 @@ def _report_dead_variables(
         evidence[Evidence.NOTES] = {each.name: f"names {each.path}, which does not exist" for each in dead}
 
 
-def _report_troubles(
-    troubles: Sequence[Trouble],
-    out_of: tuple[int, str],
-    module: ModuleFacts,
-    explain: Callable[[Sequence[Trouble]], list[Key]],
-    problems: Problems,
-) -> None:
-    """One problem for each cause. A cause that was reported already only gets more parts."""
-    for cause, alike in by_cause(troubles).items():
-        status = status_of(alike)
-        if any(said.cause == cause and said.status in (status, Status.FAIL) for said in problems.found):
-            problems.add_parts(cause, names_of(alike))
-            continue
-        message, because = summed_up(alike, *out_of), tuple(explain(alike))
-        problem = Problem(status, cause, message, because, parts=tuple(names_of(alike)))
-        problems.add(_after_a_move(problem, module) if module.seen_install.moved_from else problem)
-
-
-def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
-    """The move is the cause to fix, whatever it has broken."""
-    return replace(
-        problem,
-        message=f"{problem.message}; the install was moved from {module.seen_install.moved_from}",
-        because=(module.key(Check.INSTALL_FILES), *problem.because),
-        remedy=CAUSES[Cause.INSTALL_MOVED].remedy_for(module.name),
-    )
-
-
 def _add_to_failures(problems: Problems, words: str) -> None:
     for position, problem in enumerate(problems.found):
         if problem.status is Status.FAIL:
             problems.found[position] = replace(problem, message=f"{problem.message}; {words}")
-
-
-def _explanations(
-    troubles: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
-) -> list[Key]:
-    """The results that name the very file which these troubles come from, or the move of the install."""
-    needed = {path for trouble in troubles for path in (trouble.culprit, trouble.wanted) if path}
-    names = {trouble.library for trouble in troubles if trouble.cause == Cause.LIBRARY_MISSING}
-
-    def is_needed(path: str) -> bool:
-        return os.path.basename(path) in names or any(f"{each}/".startswith(f"{path}/") for each in needed)
-
-    is_about_libraries = all(trouble in module.seen_install.library_troubles for trouble in troubles)
-    keys = (
-        [module.key(Check.PATHS)] if is_about_libraries and module.seen_install.missing_sanity_paths else []
-    )
-    for owner in (module, *dependencies):
-        if any(map(is_needed, owner.seen_install.lost)):
-            keys.append(owner.key(Check.MODULE_CONTENTS))
-        for loss in walks.losses_of(owner):
-            has_its_libraries = names and os.path.basename(loss.path).startswith("lib") and loss.files > 1
-            if is_needed(loss.path) or (owner is module and has_its_libraries):
-                keys.append(owner.key(Check.INSTALL_FILES))
-    if names:
-        keys += _who_lost_the_library(names, dependencies)
-    return keys
-
-
-def _report_stub(
-    install: Install, dependencies: Sequence[ModuleFacts], gpus: NodeGpus, problems: Problems
-) -> None:
-    message = f"{install.stubs[0]} hides the driver's library"
-    with_the_same_stubs = [other for other in dependencies if other.seen_install.stubs == install.stubs]
-    if gpus.all:
-        problems.fail(
-            Cause.STUB_LIBRARY, message, because=[other.key(Check.PROGRAMS) for other in with_the_same_stubs]
-        )
-    elif not with_the_same_stubs:
-        # Without a GPU there is no driver to hide, and some sites use stubs there on purpose.
-        problems.warn(Cause.STUB_LIBRARY, message)
-
-
-def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFacts]) -> list[Key]:
-    """A library that is gone from one install breaks every module that links to it."""
-    incomplete, lacking_it_too = [], []
-    for dependency in dependencies:
-        install = dependency.seen_install
-        if install.missing_sanity_paths or dependency.main_gap:
-            incomplete.append(dependency.key(Check.PATHS))
-        theirs = [*install.start_troubles, *install.library_troubles]
-        if libraries <= {trouble.library for trouble in theirs}:
-            lacking_it_too.append(dependency.key(Check.PROGRAMS))
-    return incomplete + lacking_it_too

@@ -89,6 +89,9 @@ def software_card(nodes: Sequence[NodeReport], found: Sequence[Finding], rows: S
     faults = {fault: _instances(found, fault, Scope.STACK) for fault in FAULTS}
     lines = [
         ", ".join(f"{states[state]:,} {state.value}" for state in others if states[state]),
+        f"{states[State.LOADS]:,} only load, and no file of theirs was looked at"
+        if states[State.LOADS]
+        else "",
         ", ".join(counted(faults[fault], noun) for fault, noun in nouns.items() if faults[fault]),
         *_waived(found, Scope.STACK),
     ]

@@ -133,7 +133,7 @@ def module(name="App/1", *, needs=(), settings=None, **changes):
         Modulefile(f"/modules/{name}.lua"),
         settings=ModuleSettings(**settings or {}),
         load=load(name, after=names, needs=names, pinned=names),
-        install=Install(real_root=f"/apps/{name}", programs=1),
+        install=Install(root=f"/apps/{name}", real_root=f"/apps/{name}", programs=1),
         dependencies=tuple(dependency.id for dependency in needs),
     )
     return replace(healthy, **changes)

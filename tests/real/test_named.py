@@ -125,13 +125,16 @@ def test_an_upgrade_of_the_os_is_planned_told_and_named_in_the_fault(stack, plac
     cc(stack.add("App/1") / "bin/app", CALLS_F, library(layer / "libold.so.1", F))
     stack.add("User/1", needs=["App/1"])
     stack.add("Other/1")
+    extension = stack.add("Bindings/1") / SITE_PACKAGES / "bindings.so"
+    library(extension, "int f(void); int g(void) { return f(); }", layer / "libold.so.1")
 
     def on(version, node, *, has_library):
         release = put(place / f"os-release-{version}", f'NAME="Some Linux"\nVERSION_ID="{version}"\n')
         mounts = f"mount --bind {release} /etc/os-release"
         if has_library:
             mounts += f"; lib=/usr/lib/x86_64-linux-gnu; mount -t overlay -o lowerdir={layer}:$lib os $lib"
-        inside = ["unshare", "--mount", "sh", "-ec", f'{mounts}; exec "$@"', "-"]
+            mounts += f"; ldconfig -XC {place}/cache; mount --bind {place}/cache /etc/ld.so.cache"
+        inside = ["unshare", "--mount", "sh", "-ec", f'PATH=$PATH:/sbin; {mounts}; exec "$@"', "-"]
         found = stack.check("--store", store, "--node-name", node, inside=inside)
         return found, put(place / f"{node}-{version}.json", json.dumps({"schema": 1, "nodes": [found]}))
 
@@ -149,6 +152,7 @@ def test_an_upgrade_of_the_os_is_planned_told_and_named_in_the_fault(stack, plac
     assert found.one("programs", "App/1")["message"].endswith(
         "it worked under Some Linux 8.9, and this node has Some Linux 9.4"
     )
+    assert "it worked under Some Linux 8.9" in found.one("module-contents", "Bindings/1")["message"]
     assert "n1: Some Linux 8.9 -> Some Linux 9.4" in modproof("diff", before, after).stdout
     other_node = put(place / "n2.json", before.read_text().replace('"node": "n1"', '"node": "n2"'))
     said = modproof("report", after, other_node).stdout

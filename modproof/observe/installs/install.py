@@ -42,6 +42,7 @@ class Install:
     is_local: bool = False  # Each node has its own copy of those.
     borrowed: tuple[str, ...] = ()  # Other folders that its files use, and that no dependency brings.
     system_libraries: tuple[str, ...] = ()  # The names of those that it takes from the OS.
+    not_in_the_os: tuple[str, ...] = ()  # Those that its extensions name, and that no search path holds.
     path_gaps: tuple[Gap, ...] = ()
     emptied_path: tuple[str, ...] = ()  # PATH folders with no program, in an install that has libraries.
     programs: int = 0

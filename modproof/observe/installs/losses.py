@@ -15,7 +15,7 @@ from modproof.observe.installs.listing import File, Files, file_at
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
-_VERSION = re.compile(r"[-_.]?\d[\d.]*")
+_VERSION = re.compile(r"[-_.]\d[\d.]*|\d+(\.\d+)+")  # As in libz.so.1.3 and python3.12, but not chr1.
 
 
 class Harm(Enum):
@@ -90,10 +90,9 @@ def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> di
     real = {}
     for path, loss in losses.items():
         is_replaced = path in now and now[path].inode != before[path].inode
-        # One shorter file in a folder of its own shows no new build, unless it is all that there is.
+        # One shorter file in a folder of its own shows no new build, unless it is all that is left.
         is_rebuilt = any(
-            folder in rebuilt and (rebuilt[folder] != [path] or len(before) == 1)
-            for folder in _folders_above(path)
+            folder in rebuilt and (rebuilt[folder] != [path] or not folder) for folder in _folders_above(path)
         )
         is_explained = {
             Harm.LOST: is_rebuilt or _VERSION.sub("", path) in new_versions,
@@ -123,7 +122,9 @@ def dated(losses: list[Loss], known: tuple[Loss, ...], last_look: str, now: str)
     earlier = {(loss.harm, loss.path): loss for loss in known}
     with_dates = []
     for loss in losses:
-        first = earlier.get((loss.harm, loss.path), replace(loss, last_seen=last_look[:10], noticed=now))
+        # When a lost folder is made again, its files are still the same loss.
+        same = (earlier.get((loss.harm, path)) for path in (loss.path, *_folders_above(loss.path)))
+        first = next(filter(None, same), replace(loss, last_seen=last_look[:10], noticed=now))
         with_dates.append(replace(loss, last_seen=first.last_seen, noticed=first.noticed))
     return tuple(with_dates)
 

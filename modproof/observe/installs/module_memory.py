@@ -76,9 +76,7 @@ def compared(
     harmed = without_rebuilt(harm_to(was, dict(commands), ""), was, commands)
     is_rebuilt = is_reinstalled or _are_all_rewritten(was, commands)
 
-    broken = (
-        [] if is_rebuilt else _newly_broken(before, was, install, has_new_os=before.os not in ("", os_name))
-    )
+    broken = [] if is_rebuilt else _newly_broken(before, was, install, os_name)
     broken = [loss for loss in broken if loss.path not in harmed]
     unset = [] if is_rebuilt else _no_longer_given(before, fresh)
     of_manifests = {loss.path: loss for loss in declared_losses(install)}
@@ -126,17 +124,21 @@ def _are_all_rewritten(was: Files, now: Files) -> bool:
     return bool(both) and all(was[path].date != now[path].date for path in both)
 
 
-def _newly_broken(before: ModuleMemory, was: Files, install: Install, *, has_new_os: bool) -> list[Loss]:
-    """The commands that no record makes a failure, and that could start when they were last seen."""
+def _newly_broken(before: ModuleMemory, was: Files, install: Install, os_name: str) -> list[Loss]:
+    """The commands and extensions that no record makes a failure, and that worked before."""
+    has_new_os = bool(before.os and os_name) and before.os != os_name
+    upgrade = f"; it worked under {before.os}, and this node has {os_name}" if has_new_os else ""
     suspects = set(install.commands.flawed).intersection(was).difference(before.never_started)
-    troubles = [*install.file_troubles, *install.start_troubles, *install.notes]
-    return [
-        Loss(Harm.BROKEN, trouble.program, trouble.text, cause=trouble.cause)
-        for trouble in troubles
-        if trouble.program in suspects
-        and not trouble.is_fatal
-        and (has_new_os or _is_so_on_every_node(trouble, before))
-    ]
+    losses = []
+    for trouble in (*install.file_troubles, *install.start_troubles, *install.notes):
+        is_new = trouble.program in suspects and not trouble.is_fatal
+        if is_new and (has_new_os or _is_so_on_every_node(trouble, before)):
+            losses.append(Loss(Harm.BROKEN, trouble.program, trouble.text + upgrade, cause=trouble.cause))
+    if has_new_os and not install.is_broken:
+        for library in sorted(set(install.not_in_the_os).intersection(before.system_libraries)):
+            text = f"is not found, and an extension needs it{upgrade}"
+            losses.append(Loss(Harm.BROKEN, library, text, cause=Cause.LIBRARY_MISSING))
+    return losses
 
 
 def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
@@ -159,9 +161,9 @@ def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
     losses = []
     for name in before.gives:
         old, new = _paths(before, name), _paths(fresh, name)
-        if (name not in known and fresh.modulefile == before.modulefile) or (
-            name in fresh.gives and not new < old
-        ):
+        was_edited = name in known or fresh.modulefile != before.modulefile
+        has_less = name not in fresh.gives or new < old
+        if not (was_edited and has_less):
             continue
         dropped = sorted(filter(os.path.exists, old - new - under_new_names))
         if dropped or not old:

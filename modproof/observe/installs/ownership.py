@@ -98,7 +98,8 @@ class Ownership:
                 listed = (path[len(start) :] for path in package.sizes if path.startswith(start))
                 for name in listed if package.is_requested else ():
                     is_software = not start.startswith("lib") or SHARED_LIBRARY.fullmatch(name)
-                    if is_software and "/" not in name and name[0] != "." and _is_gone(folder, name):
+                    is_for_users = "/" not in name and not name.startswith(".")
+                    if is_software and is_for_users and _is_gone(folder, name):
                         lost[f"{folder}/{name}"] = package.name
         return lost
 

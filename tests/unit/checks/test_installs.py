@@ -34,7 +34,7 @@ def trouble(cause, program="tool", library="", bearing=Bearing.ESSENTIAL):
 
 
 UNMOUNTED = Gap("/apps/App/1", GapKind.MISSING, "/apps", hollow=True)
-GONE = Install(root_gap=gap(GapKind.MISSING))
+GONE = Install(root="/apps/App/1", root_gap=gap(GapKind.MISSING))
 NO_LIBRARY = trouble("library-missing", library="libz.so.1")
 
 
@@ -53,7 +53,9 @@ def commands(runs, subject=None):
 
 
 def test_a_healthy_install_passes_and_records_its_root():
-    found = paths(module(install=Install(real_root="/real", programs=1), settings={"root": "/real"}))
+    found = paths(
+        module(install=Install(root="/apps/App/1", real_root="/real", programs=1), settings={"root": "/real"})
+    )
     assert found.evidence.pop("counted") == {"programs": 1, "libraries": 0, "sanity_paths": 0}
     assert (found.says, found.evidence) == ("pass", {"root": "/apps/App/1", "real_root": "/real"})
     assert programs(module()).says == "pass"

@@ -1,0 +1,101 @@
+"""Reports the programs and libraries that cannot start, each with the results that may explain it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from modproof.engine.outcome import Problem, Problems
+from modproof.observe.installs.install import Install
+from modproof.observe.installs.programs import Trouble
+from modproof.results.causes import CAUSES, Cause
+from modproof.results.check_ids import Check
+from modproof.results.model import Key, Status
+from modproof.survey.gpus import NodeGpus
+from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.walks import Walks
+
+from ._troubles import by_cause, names_of, status_of, summed_up
+
+
+def report_troubles(
+    troubles: Sequence[Trouble],
+    out_of: tuple[int, str],
+    module: ModuleFacts,
+    explain: Callable[[Sequence[Trouble]], list[Key]],
+    problems: Problems,
+) -> None:
+    """One problem for each cause. A cause that was reported already only gets more parts."""
+    for cause, alike in by_cause(troubles).items():
+        status = status_of(alike)
+        if any(said.cause == cause and said.status in (status, Status.FAIL) for said in problems.found):
+            problems.add_parts(cause, names_of(alike))
+            continue
+        message, because = summed_up(alike, *out_of), tuple(explain(alike))
+        problem = Problem(status, cause, message, because, parts=tuple(names_of(alike)))
+        problems.add(_after_a_move(problem, module) if module.seen_install.moved_from else problem)
+
+
+def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
+    """The move is the cause to fix, whatever it has broken."""
+    return replace(
+        problem,
+        message=f"{problem.message}; the install was moved from {module.seen_install.moved_from}",
+        because=(module.key(Check.INSTALL_FILES), *problem.because),
+        remedy=CAUSES[Cause.INSTALL_MOVED].remedy_for(module.name),
+    )
+
+
+def explanations(
+    troubles: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
+) -> list[Key]:
+    """The results that name the very file which these troubles come from, or the move of the install."""
+    needed = {path for trouble in troubles for path in (trouble.culprit, trouble.wanted) if path}
+    names = {trouble.library for trouble in troubles if trouble.cause == Cause.LIBRARY_MISSING}
+
+    def is_needed(path: str) -> bool:
+        return os.path.basename(path) in names or any(f"{each}/".startswith(f"{path}/") for each in needed)
+
+    is_about_libraries = all(trouble in module.seen_install.library_troubles for trouble in troubles)
+    keys = (
+        [module.key(Check.PATHS)] if is_about_libraries and module.seen_install.missing_sanity_paths else []
+    )
+    for owner in (module, *dependencies):
+        if any(map(is_needed, owner.seen_install.lost)):
+            keys.append(owner.key(Check.MODULE_CONTENTS))
+        for loss in walks.losses_of(owner):
+            has_its_libraries = names and os.path.basename(loss.path).startswith("lib") and loss.files > 1
+            if is_needed(loss.path) or (owner is module and has_its_libraries):
+                keys.append(owner.key(Check.INSTALL_FILES))
+    if names:
+        keys += _who_lost_the_library(names, dependencies)
+    return keys
+
+
+def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFacts]) -> list[Key]:
+    """A library that is gone from one install breaks every module that links to it."""
+    incomplete, lacking_it_too = [], []
+    for dependency in dependencies:
+        install = dependency.seen_install
+        if install.missing_sanity_paths or dependency.main_gap:
+            incomplete.append(dependency.key(Check.PATHS))
+        theirs = [*install.start_troubles, *install.library_troubles]
+        if libraries <= {trouble.library for trouble in theirs}:
+            lacking_it_too.append(dependency.key(Check.PROGRAMS))
+    return incomplete + lacking_it_too
+
+
+def report_stub(
+    install: Install, dependencies: Sequence[ModuleFacts], gpus: NodeGpus, problems: Problems
+) -> None:
+    """A stub that a dependency brings is that module's fault."""
+    message = f"{install.stubs[0]} hides the driver's library"
+    with_the_same_stubs = [other for other in dependencies if other.seen_install.stubs == install.stubs]
+    if gpus.all:
+        problems.fail(
+            Cause.STUB_LIBRARY, message, because=[other.key(Check.PROGRAMS) for other in with_the_same_stubs]
+        )
+    elif not with_the_same_stubs:
+        # Without a GPU there is no driver to hide, and some sites use stubs there on purpose.
+        problems.warn(Cause.STUB_LIBRARY, message)

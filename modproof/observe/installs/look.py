@@ -1,0 +1,191 @@
+"""Looks at what is on disk behind one loaded module, as the user."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from modproof.config.inventory import ToolkitLibrary
+from modproof.observe.gaps import Gap, GapKind, gap_at
+from modproof.observe.installs import dynamic_linker
+from modproof.observe.installs.footprint import (
+    Footprint,
+    emptied_folders,
+    holds_any,
+    library_gaps,
+)
+from modproof.observe.installs.gpu_components import find_gpu_code
+from modproof.observe.installs.install import Install
+from modproof.observe.installs.libraries import Libraries
+from modproof.observe.installs.library_files import (
+    extensions_of_python_itself,
+    library_files,
+)
+from modproof.observe.installs.library_folders import (
+    real_file,
+    real_folder,
+)
+from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.moves import former_prefix, prefix_behind
+from modproof.observe.installs.named import look_at_named, python_packages_out_of_reach
+from modproof.observe.installs.own_software import (
+    bearings_of,
+    library_places,
+    look_at_own_libraries,
+    notes_on_the_rest,
+    troubles_of,
+)
+from modproof.observe.installs.ownership import Ownership
+from modproof.observe.installs.programs import Bearing, Program, Trouble, files_for_users, programs_among
+from modproof.observe.installs.sanity_paths import SanityPath, missing_sanity_paths
+from modproof.observe.installs.sanity_records import SanityRecord, sanity_record_of
+from modproof.observe.installs.toolkit_components import component_troubles
+from modproof.observe.installs.toolkit_files import find_toolkit_files, has_cuda_tools
+from modproof.observe.installs.uses import with_what_it_uses
+from modproof.observe.search_path import folders
+
+_BENCHMARKS = {"nvbandwidth": "nvbandwidth", "all_reduce_perf": "nccl", "shmem_put_bw": "nvshmem"}
+
+
+class Look:
+    """One look at one install."""
+
+    def __init__(
+        self, package: str, own: Footprint, linker: Linker, packed_logs: Mapping[str, tuple[SanityPath, ...]]
+    ) -> None:
+        self.own = own
+        self.linker = linker
+        self.roots = tuple(dict.fromkeys(map(real_folder, own.claimed_roots)))
+        self.sanity = sanity_record_of(own.root, packed_logs) if own.root else SanityRecord()
+        self.ownership = Ownership.with_sanity_paths(self.roots, own.python_path, self.sanity.paths)
+        self.toolkit = find_toolkit_files(own.root, own.path)
+        self.path_gaps = [gap for folder in own.path if (gap := gap_at(folder, may_be_empty=True))]
+        self.files = [path for folder in own.path for path in files_for_users(folder)]
+        # A toolkit's own packages need not be the ones that were asked for.
+        self.of_dependencies = (
+            set() if self.toolkit else set(filter(self.ownership.is_of_a_dependency, self.files))
+        )
+        self.shared_objects = library_files(package, own.library_path, own.python_path, own.likely_roots)
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        """Those that are examined. Data that is marked executable counts only if there is nothing else."""
+        found = programs_among(path for path in self.files if path not in self.of_dependencies)
+        return [program for program in found if not program.may_be_data] or found
+
+    @cached_property
+    def extensions(self) -> list[str]:
+        """The libraries that are opened by name, so that no program leads to them."""
+        paths = [file.path for file in self.shared_objects if file.is_loaded_by_name]
+        if any(manifests.is_conda for manifests in self.ownership.manifests):
+            return list(filter(self.ownership.package_of, paths))
+        return paths + extensions_of_python_itself(self.roots)
+
+    def install(self, toolkit_libraries: Mapping[str, ToolkitLibrary]) -> Install:
+        """All that is wrong with the module's own software."""
+        own, linker = self.own, self.linker
+        install = self._with_programs(self._with_folders())
+        libraries = look_at_own_libraries(
+            own, self.programs, self.ownership, linker, is_toolkit=bool(self.toolkit)
+        )
+        install = self._with_libraries(install, libraries)
+        if self.toolkit and self.toolkit.kind == "cuda":
+            troubles = component_troubles(self.toolkit.root, own, linker, toolkit_libraries)
+            install = replace(install, component_troubles=troubles)
+        driver_libraries = dynamic_linker.driver_libraries_on(folders(linker.env, "LD_LIBRARY_PATH"))
+        linker.used.update(driver_libraries)
+        binaries = [program.path for program in self.programs if program.binary] + linker.wrapped
+        install = replace(
+            install,
+            main_binary=next(iter(binaries), None),
+            named=look_at_named(own, linker),
+            python_out_of_reach=python_packages_out_of_reach(own, self.programs, linker),
+            stubs=tuple(filter(dynamic_linker.is_stub, driver_libraries)),
+            compat_driver=dynamic_linker.compat_driver_among(driver_libraries),
+            gpu_code=find_gpu_code(binaries, self.shared_objects),
+        )
+        return with_what_it_uses(install, own, self.extensions, linker)
+
+    def _with_folders(self) -> Install:
+        own, gaps = self.own, list(self.path_gaps)
+        emptied = [] if self.programs or self.of_dependencies or gaps else emptied_folders(own)
+        if not holds_any(own, "include", "lib", "lib64"):
+            gaps += [Gap(folder, GapKind.EMPTY, folder) for folder in emptied]
+        return Install(
+            root=own.root,
+            real_root=own.root and real_folder(own.root),
+            roots=self.roots,
+            links={
+                folder: real
+                for folder in (*own.path, *own.claimed_roots)
+                if (real := real_folder(folder)) != folder
+            },
+            real_modulefile=real_file(own.modulefile),
+            modulefile_is_a_link=os.path.islink(own.modulefile),
+            path_gaps=(*gaps, *library_gaps(own)),
+            emptied_path=tuple(emptied) if holds_any(own, "lib", "lib64") else (),
+            sanity_paths=len(self.sanity.paths),
+            missing_sanity_paths=missing_sanity_paths(own.root, self.sanity.paths) if own.root else (),
+            has_manifest=self.ownership.has_manifest,
+            lost=self.ownership.lost_from([*own.path, *library_places(own)]),
+            toolkit=self.toolkit,
+            has_cuda_tools=has_cuda_tools(own.path),
+            benchmarks=tuple(filter(None, (_BENCHMARKS.get(os.path.basename(path)) for path in self.files))),
+        )
+
+    def _with_programs(self, install: Install) -> Install:
+        file_troubles, start_troubles = troubles_of(self.programs, self.own, self.linker)
+        troubles = [*file_troubles, *start_troubles]
+        bearings = bearings_of(troubles, self.programs, self.ownership, is_toolkit=bool(self.toolkit))
+        moved_from = self._moved_from(start_troubles)
+        for trouble in start_troubles:
+            if moved_from and trouble.wanted.startswith(f"{moved_from}/"):
+                bearings[trouble.program] = Bearing.ESSENTIAL
+        file_troubles = [replace(trouble, bearing=bearings[trouble.program]) for trouble in file_troubles]
+        start_troubles = [replace(trouble, bearing=bearings[trouble.program]) for trouble in start_troubles]
+        return replace(
+            install,
+            programs=len(self.programs) + len(self.of_dependencies),
+            programs_of_dependencies=len(self.of_dependencies),
+            file_troubles=_counting(file_troubles),
+            start_troubles=_counting(start_troubles),
+            notes=_incidental([*file_troubles, *start_troubles]),
+            moved_from=moved_from,
+            unreadable_programs=tuple(program.path for program in self.programs if program.is_unreadable),
+        )
+
+    def _moved_from(self, troubles: list[Trouble]) -> str:
+        """The manifest knows best. Without one, a missing path shows it, if its end is in the install."""
+        for manifests in self.ownership.manifests if troubles else ():
+            if manifests.is_conda or any(package.prefix for package in manifests.packages):
+                return former_prefix(manifests)
+        missing = [trouble.wanted for trouble in troubles]
+        libraries = {trouble.library for trouble in troubles if trouble.library}
+        missing += sorted(f"{folder}/{library}" for folder in self.linker.searched for library in libraries)
+        prefixes = (prefix_behind(path, root) for root in self.roots for path in missing)
+        return next(filter(None, prefixes), "")
+
+    def _with_libraries(self, install: Install, libraries: Libraries) -> Install:
+        return replace(
+            install,
+            library_count=libraries.count,
+            library_troubles=_counting(libraries.troubles),
+            notes=(*install.notes, *_incidental(libraries.troubles)),
+        )
+
+    def with_notes(self, install: Install) -> Install:
+        """Adds the flaws of what came along. Another linker looks at that, so no other fact changes."""
+        linker = Linker(self.linker.env, self.linker.has_driver, self.linker.timeout)
+        programs = [each for each in programs_among(sorted(self.of_dependencies)) if not each.may_be_data]
+        notes = notes_on_the_rest(programs, self.own, self.ownership, linker)
+        return replace(install, notes=(*install.notes, *notes))
+
+
+def _counting(troubles: Sequence[Trouble]) -> tuple[Trouble, ...]:
+    return tuple(trouble for trouble in troubles if trouble.bearing is not Bearing.INCIDENTAL)
+
+
+def _incidental(troubles: Sequence[Trouble]) -> tuple[Trouble, ...]:
+    return tuple(trouble for trouble in troubles if trouble.bearing is Bearing.INCIDENTAL)

@@ -1,0 +1,59 @@
+"""What an install takes from other installs and from the operating system."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from modproof.observe.installs.footprint import Footprint
+from modproof.observe.installs.install import Install
+from modproof.observe.installs.library_files import libraries_needed_by
+from modproof.observe.installs.library_folders import (
+    is_system_folder,
+    real_file,
+    real_folder,
+    system_libraries,
+)
+from modproof.observe.installs.linking import Linker
+from modproof.observe.search_path import folders
+
+
+def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str], linker: Linker) -> Install:
+    """The linker has been asked about its programs and libraries already."""
+    needed = libraries_needed_by(extensions, folders(linker.env, "LD_LIBRARY_PATH"))
+    found = [path for path in needed.values() if path]
+    linker.used.update(found)
+    left_to_the_os = {name for name, path in needed.items() if not path}
+    of_the_os = left_to_the_os & system_libraries()
+    of_the_os.update(os.path.basename(path) for path in (*linker.libraries, *found) if _is_of_the_os(path))
+    return replace(
+        install,
+        borrowed=_borrowed(own, install.roots, linker),
+        system_libraries=tuple(sorted(of_the_os)),
+        not_in_the_os=tuple(sorted(left_to_the_os - of_the_os)),
+    )
+
+
+def _is_of_the_os(library: str) -> bool:
+    folder, name = os.path.split(library)
+    is_in_the_loaders_cache = real_folder(folder).startswith(("/usr/", "/lib")) and name in system_libraries()
+    return is_system_folder(folder) or is_in_the_loaders_cache
+
+
+def _borrowed(own: Footprint, roots: tuple[str, ...], linker: Linker) -> tuple[str, ...]:
+    named = [path for value in own.settings.values() for path in value.split(":") if path]
+    inherited = {*folders(linker.env, "LD_LIBRARY_PATH"), *folders(linker.env, "PATH")}
+    inherited -= {*own.library_path, *own.path}
+    files = [
+        path
+        for path in (*linker.used, *own.includes)
+        if path.startswith("/") and path.rpartition("/")[0] not in inherited
+    ]
+    used = {os.path.dirname(spelling) for path in files for spelling in (path, real_file(path))}
+    used.update(own.path, own.library_path, own.python_path, named)
+    inside = tuple(f"{root}/" for root in roots)
+    real = {real_folder(folder or "/") for folder in used}
+    return tuple(
+        sorted(folder for folder in real if not (is_system_folder(folder) or f"{folder}/".startswith(inside)))
+    )

@@ -1,0 +1,76 @@
+"""A walk tells damage from a new build, and nodes take turns at it."""
+
+import os
+import shutil
+from datetime import timedelta
+
+import pytest
+from lab import put
+
+from modproof.base import clock
+from modproof.config.site import Site
+from modproof.history.files import StoreFiles
+from modproof.history.pruning import prune
+from modproof.history.store import Store
+from modproof.observe.installs.walks import Remembered, walk_install
+
+NAMES = ["data/chr1", "data/chr2", "doc/read me\n\udcff", "etc/settings"]
+
+
+def losses_after(place, change):
+    root = place / "install"
+    for name in NAMES:
+        os.utime(put(root / name, "a line\n" * 10), (1, 1))
+    before = walk_install(str(root), (), (), Remembered()).remembered
+    change(root)
+    first = walk_install(str(root), (), (), before)
+    assert walk_install(str(root), (), (), first.remembered).losses == first.losses
+    return {os.path.relpath(loss.path, root): (loss.harm.value, loss.is_certain) for loss in first.losses}
+
+
+def copy_without_a_file(root):
+    old = root.rename(root.with_name("old"))
+    shutil.copytree(old, root)
+    (root / NAMES[2]).unlink()
+
+
+def build_again(root):
+    shutil.rmtree(root)
+    put(root / "data/chr1", "short\n")
+
+
+def edit_as_sed_does(root):
+    put(root / "new", "short\n").rename(root / "etc/settings")
+
+
+@pytest.mark.parametrize(
+    ("change", "losses"),
+    [
+        (copy_without_a_file, {NAMES[2]: ("lost", True)}),
+        (lambda root: (root / "data/chr1").rename(root / "data/chr3"), {"data/chr1": ("lost", True)}),
+        (lambda root: [os.truncate(root / name, 0) for name in NAMES], dict.fromkeys(NAMES, ("cut", True))),
+        (lambda root: os.truncate(root / "etc/settings", 35), {"etc/settings": ("cut", False)}),
+        (edit_as_sed_does, {}),
+        (build_again, {}),
+    ],
+)
+def test_what_a_change_means(place, change, losses):
+    assert losses_after(place, change) == losses
+
+
+def test_one_node_has_a_claim_until_it_is_abandoned(place):
+    files = StoreFiles(place / "store", Site())
+    assert [files.claim("installs/claim", node, 60) for node in ("n1", "n10", "n1")] == [True, False, True]
+    os.utime(place / "store/installs/claim", (1, 1))
+    assert files.claim("installs/claim", "n10", 60)
+
+
+def test_pruning_spares_what_a_slow_round_of_walks_still_needs(place):
+    store = Store(place / "store", Site())
+    days = {f"{'a' * 64}.json.gz": 100, f"{'b' * 64}.json.gz": 200, "accepted.json.gz": 200}
+    for name, age in days.items():
+        store.files.write(f"installs/{name}", [])
+        time = (clock.now() - timedelta(days=age)).timestamp()
+        os.utime(place / "store/installs" / name, (time, time))
+    prune(store, clock.now() - timedelta(days=30))
+    assert store.files.names("installs") == [f"{'a' * 64}.json.gz", "accepted.json.gz"]
