@@ -19,6 +19,7 @@ from modproof.survey.module_facts import ModuleFacts
 _CAUSES = {
     Harm.LOST: Cause.FILE_LOST,
     Harm.CUT: Cause.FILE_LOST,
+    Harm.UNREADABLE: Cause.FILE_LOST,
     Harm.CLOSED: Cause.PERMISSION_DENIED,
     Harm.NOT_EXECUTABLE: Cause.NOT_EXECUTABLE,
     Harm.MOVED: Cause.INSTALL_MOVED,
@@ -90,6 +91,7 @@ def _what_happened(loss: Loss) -> str:
         Harm.LOST: f"is gone{inside}",
         Harm.CUT: f"is cut to {loss.detail}" if loss.is_certain else f"has only {loss.detail}",
         Harm.CLOSED: f"is closed to ordinary users{inside}",
+        Harm.UNREADABLE: f"cannot be read: {loss.detail}",
         Harm.NOT_EXECUTABLE: "is no longer executable",
         Harm.MOVED: f"was built for {loss.detail}, and its files still name that folder",
         Harm.BROKEN: loss.detail,

@@ -56,6 +56,7 @@ def test_module_contents(
         losses, module, problems, evidence, [module.key(Check.INSTALL_FILES)] if is_explained else []
     )
     known(memories.by_module.get(module.id))
+    _report_damage(memories.damage, problems)
     if memories.unread:
         not_applicable(Cause.NOT_COMPARED, memories.unread)
 
@@ -78,10 +79,22 @@ def test_install_files(
         exempt_if_for_another_group(module, plan)
     report_losses(losses, module, problems, evidence)
     for walk in walks.of(module):
+        _report_damage(walk.damage, problems)
+        if walk.walked_by:
+            evidence[Evidence.NOTES] = {
+                "its files": f"were walked by {walk.walked_by}, within the last 12 hours"
+            }
         if walk.unknown:
             report_unknown(walk.unknown, problems)
     if reasons := [walk.left_out for walk in walks.of(module) if walk.left_out]:
         not_applicable(Cause.NOT_COMPARED, some(reasons))
+
+
+def _report_damage(damage: str, problems: Problems) -> None:
+    """The next run takes the install as it is for whole, so someone must hear of this."""
+    if damage:
+        remedy = "restore that file from a backup, or earlier losses are forgotten"
+        problems.add(Problem(Status.WARN, Cause.NOT_COMPARED, damage, remedy=remedy))
 
 
 def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> list[Loss]:

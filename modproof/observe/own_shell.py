@@ -119,7 +119,7 @@ def observe_program(name: str, linker: Linker) -> OwnProgram:
         return OwnProgram()
     program = examine(path)
     trouble = program and (program.trouble or start_trouble(program, linker))
-    if program and program.shebang and (wrapped := wrapped_by(path, linker.env)):
+    if program and program.shebang and (wrapped := wrapped_by(path, linker.env, sourced=set())):
         program = examine(which(wrapped.program, folders(linker.env, "PATH")) or wrapped.program)
     files = [program.path if program else path]
     if program and program.binary and program.binary.interpreter and is_for_this_machine(program.binary):

@@ -102,7 +102,7 @@ def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[
 def _remarks_on_comparisons(node: NodeReport, brevity: Brevity) -> list[str]:
     modules_by_reason = defaultdict(list)
     for result in node.stack.notable:
-        if result.cause == Cause.NOT_COMPARED:
+        if (result.status, result.cause) == (Status.NOT_APPLICABLE, Cause.NOT_COMPARED):
             modules_by_reason[result.message].append(str(result.module))
     return [f"not compared: {brevity.some(modules)}: {why}" for why, modules in modules_by_reason.items()]
 

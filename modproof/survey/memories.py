@@ -35,6 +35,7 @@ class Memories:
     by_module: dict[ModuleId, ModuleMemory | Unknown] = field(default_factory=dict)
     accepted: frozenset[str] = frozenset()  # The marks of the losses that were retired.
     unread: str = ""  # Why modules could not be compared with their past.
+    damage: str = ""  # What is wrong with the store's file. What it held is then forgotten.
     os: str = ""  # This node's.
 
     def of(self, module: ModuleFacts) -> ModuleMemory:
@@ -79,8 +80,8 @@ def survey_memories(context: Context, stack: Stack) -> Memories:
     return Memories(
         by_module,
         frozenset([*stored.accepted, *plan.options.accepted_losses]),
-        stored.damage,
-        host.os_name() or "",
+        damage=stored.damage,
+        os=host.os_name() or "",
     )
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import random
 import time
+from bisect import bisect, bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import partial
+from pathlib import PurePath
 
 from modproof.base import clock
 from modproof.history.files import StoreFiles
@@ -16,7 +18,7 @@ from modproof.observe.installs.losses import Loss, dated
 from modproof.observe.installs.walks import Remembered, Walked, walk_install
 from modproof.results.check_ids import Check
 from modproof.survey.context import Context
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.module_facts import ModuleFacts, ModuleId
 from modproof.survey.stack import Stack
 from modproof.survey.walk_records import Turn, WalkRecord, WalkRecords
 from modproof.system.workers import Unknown
@@ -36,17 +38,19 @@ class Walk:
     losses: tuple[Loss, ...] = ()
     left_out: str = ""  # Why it was not compared in this run. Then the losses are those of its last walk.
     unknown: Unknown | None = None
+    damage: str = ""  # What is wrong with its file in the store.
+    walked_by: str = ""  # Another node.
 
 
 @dataclass(frozen=True)
 class Walks:
     """It is empty without --deep."""
 
-    by_root: dict[str, Walk] = field(default_factory=dict)
+    by_module: dict[ModuleId, list[Walk]] = field(default_factory=dict)
 
     def of(self, module: ModuleFacts) -> list[Walk]:
         """The walks of a module's installs."""
-        return [self.by_root[root] for root in module.seen_install.roots if root in self.by_root]
+        return self.by_module.get(module.id, [])
 
     def losses_of(self, module: ModuleFacts) -> list[Loss]:
         """All that those found."""
@@ -59,29 +63,64 @@ def survey_walks(context: Context, stack: Stack) -> Walks:
     if not plan.is_deep or plan.skips.why(Check.INSTALL_FILES):
         return Walks()
     store = plan.options.store if stack.may_use_store else None
+    others = _Others(stack)
     modules = defaultdict(list)
     for module in stack.wanted:
         is_wanted = module.selected and module.is_present and module.settings.deep is not False
         if is_wanted and (plan.options.store or module.seen_install.has_manifest):
-            for root in module.seen_install.roots:
+            for root in _folders_to_walk(module, stack, others):
                 modules[root].append(module)
     local = {root: users[0].seen_install.is_local for root, users in modules.items()}
     records = WalkRecords(context, StoreFiles(store, plan.site), local) if store and modules else None
-    return Walks(_Walker(context, stack, modules, records).run())
+    by_module = defaultdict(list)
+    for root, walk in sorted(_Walker(context, others, modules, records).run().items()):
+        for module in modules[root]:
+            by_module[module.id].append(walk)
+    return Walks(dict(by_module))
+
+
+class _Others:
+    """The installs and module trees of a stack. One that lies inside an install is no part of that."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.roots = {root for module in stack.modules for root in module.seen_install.roots}
+        self._in_order = sorted({*self.roots, *stack.trees})
+
+    def inside(self, folder: str) -> list[str]:
+        """Those below a folder. In their order, "0" is the character after "/"."""
+        return self._in_order[
+            bisect(self._in_order, f"{folder}/") : bisect_left(self._in_order, f"{folder}0")
+        ]
+
+    def hold(self, folder: str) -> bool:
+        """Whether the folder is a part of one install."""
+        around = map(str, (folder, *PurePath(folder).parents))
+        return any(above in self.roots and not self.inside(above) for above in around)
+
+
+def _folders_to_walk(module: ModuleFacts, stack: Stack, others: _Others) -> list[str]:
+    """A root that is only guessed may be the whole site's, as /apps is for a PATH of /apps/bin."""
+    install = module.seen_install
+    if install.root or install.has_manifest:
+        return list(install.roots)
+    of_data = [
+        each for each in install.named.folders if stack.is_in_a_software_tree(each) and not others.hold(each)
+    ]
+    return [folder for folder in install.roots or of_data if not others.inside(folder)]
 
 
 class _Walker:
     def __init__(
         self,
         context: Context,
-        stack: Stack,
+        others: _Others,
         modules: dict[str, list[ModuleFacts]],
         records: WalkRecords | None,
     ) -> None:
         self.context = context
         self.modules = modules
         self.records = records
-        self.all_roots = {root for module in stack.modules for root in module.seen_install.roots}
+        self.others = others
         self.last = dict.fromkeys(modules, WalkRecord())
         self.walks: dict[str, Walk] = {}
         self.files_left = context.plan.site.walk_limit
@@ -120,7 +159,7 @@ class _Walker:
     def take_over(self, root: str, record: WalkRecord) -> bool:
         """Uses another node's walk, if that will do."""
         if self.records and self.records.will_do(record):
-            self.walks[root] = Walk(record.files, record.losses)
+            self.walks[root] = Walk(record.files, record.losses, walked_by=record.node)
         return root in self.walks
 
     def walk_all(self, roots: Sequence[str]) -> None:
@@ -152,8 +191,7 @@ class _Walker:
         python_path = [
             path for load in loads for path in load.additions.get("PYTHONPATH", "").split(":") if path
         ]
-        inside = [other for other in self.all_roots if other.startswith(f"{root}/")]
-        return walk_install(root, python_path, inside, before)
+        return walk_install(root, python_path, self.others.inside(root), before)
 
     def note(
         self, root: str, walked: Walked | Unknown, turn: Turn, began: datetime
@@ -171,7 +209,7 @@ class _Walker:
             clock.stamp(datetime.fromtimestamp(turn.record.time, timezone.utc)) if turn.record.time else ""
         )
         losses = dated(list(walked.losses), turn.record.losses, last_walk, began.isoformat())
-        self.walks[root] = Walk(walked.files, losses, left_out=turn.damage)
+        self.walks[root] = Walk(walked.files, losses, damage=turn.damage)
         is_new = walked.remembered != turn.remembered or turn.damage
         record = WalkRecord(began.timestamp(), self.context.plan.node, walked.files, losses)
         return record, walked.remembered if is_new else None

@@ -1,5 +1,6 @@
 """With a store, a module is held against what it was. Only a real loss is told."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -161,6 +162,37 @@ def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, 
     assert stack.check("--store", store, *ONLY_FILES, "Pip/1").faults == {"Pip/1": "fail file-lost"}
 
 
+def test_other_work_hides_no_loss_and_modules_without_an_install_are_remembered_too(stack, store):
+    edited, mixed, emptied = (by_hand(stack, name) for name in ("Edited", "Mixed", "Emptied"))
+    conda_package(mixed, "app", ["bin/mixed"], requested=True)
+    conda_package(emptied, "app", ["bin/emptied"], requested=True)
+    conda_package(emptied, "helper", ["bin/helper"], version="2", requested=True)
+    jar, genome = (
+        put(stack.top / "software/jars/tool.jar", "x" * 99),
+        put(stack.top / "software/genomes/a", "x"),
+    )
+    stack.file("Jar/1", f'setenv("TOOL", "{jar}") setenv("URL", "postgres://bob:/Hunter2Hunter2@db/x")')
+    stack.file("Data/1", f'setenv("GENOMES", "{genome.parent}")')
+    stack.file("Site/1", f'prepend_path("PATH", "{put(stack.top / "bin/quota", "#!/bin/sh", 0o755).parent}")')
+    assert stack.check("--store", store, *ONLY_FILES).faults == {}
+    put(edited / "bin/helper", "#!/bin/sh\n" + "echo more words\n" * 9, 0o755)
+    put(jar, "")
+    for path in (
+        edited / "bin/edited",
+        mixed / "bin/helper",
+        genome,
+        emptied / "bin/emptied",
+        emptied / "conda-meta/app-1-h0_0.json",
+    ):
+        path.unlink()
+    put(emptied / "conda-meta/history", "# update specs: ['helper']\n")
+    lost = dict.fromkeys(["Edited/1", "Mixed/1", "Emptied/1", "Jar/1", "Data/1"], "fail file-lost")
+    assert stack.check("--store", store, *ONLY_FILES).faults == lost
+    conda_package(mixed, "unrelated", [], version="3", requested=True)
+    assert stack.check("--store", store, *ONLY_FILES).faults == lost
+    assert not any(b"Hunter2" in gzip.decompress(file.read_bytes()) for file in store.rglob("*.gz"))
+
+
 def test_the_cluster_walks_each_install_once_within_a_budget(stack, store):
     roots = [by_hand(stack, name) for name in ("A", "B")]
 
@@ -183,7 +215,7 @@ def test_a_damaged_memory_is_told_and_made_anew(stack, store):
     for file in (store / "installs").iterdir():
         file.write_bytes(b"noise")
     found = stack.check("--store", store, *ONLY_FILES)
-    assert {found.says(check) for check in ("module-contents", "install-files")} == {("n/a", "not-compared")}
+    assert {found.says(check) for check in ("module-contents", "install-files")} == {("warn", "not-compared")}
     (root / "include/a.h").unlink()
     assert stack.check("--store", store, *ONLY_FILES).faults == {"App/1": "fail file-lost"}
 
@@ -200,7 +232,13 @@ def test_quick_looks_again_at_whatever_has_changed(stack, store, place):
     roots = {name: stack.add(f"{name}/1") for name in ("Same", "Mode", "New")}
     table = put(stack.top / "software/tables/a", "x")
     stack.add("Variable/1", f'setenv("TABLE", "{table}")')
+    settings = put(place / "etc/settings.sh", "REAL=/bin/true\n")
+    put(stack.add("Sourcing/1") / "bin/sourcing", f'#!/bin/sh\n. {settings}\nexec $REAL "$@"\n', 0o755)
+    volume = put(stack.top / "software/databases/nt.00")
+    stack.add("Database/1", f'setenv("DATABASE", "{volume.with_suffix("")}")')
     assert stack.check("--store", store).faults == {}
+    put(settings, "REAL=/gone/true\n")
+    volume.unlink()
     libraries["Lost"].unlink()
     libraries["Symbol"].write_bytes(library(place / "libf.so", "int g;").read_bytes())
     interpreter.parent.chmod(0o700)

@@ -60,7 +60,7 @@ def test_a_package_with_no_files_stands_for_its_dependencies(environment):
         '{"files": [3]}',
         '{"files": ["a"], "paths_data": []}',
         "[" * 100_000,
-        '{"files": ["../x", ""]}',
+        '{"files": ["../x", "", "\\ud800"]}',
     ],
     ids=range(7),
 )
@@ -80,6 +80,40 @@ def test_a_conda_package_that_pip_has_replaced_is_not_missed(environment):
     put(environment / SITE_PACKAGES / "pytool/new.py", "text")
     pip_package(environment, "pytool", ["pytool/new.py"], version="2")
     assert losses(environment) == []
+
+
+def test_a_package_for_python_is_used_through_that_python(environment):
+    files = {
+        "python": "lib/python3.11/os.py",
+        "other": f"{SITE_PACKAGES}/other.py",
+        "bindings": f"{SITE_PACKAGES}/b.py",
+    }
+    for version, (name, path) in enumerate(files.items(), 5):
+        put(environment / path)
+        is_it = name == "bindings"
+        conda_package(
+            environment,
+            name,
+            [path],
+            version=str(version),
+            depends=["python", "other"] * is_it,
+            requested=is_it,
+        )
+    assert requested(environment) == ["bindings", "python"]
+
+
+def test_neither_a_copy_inside_a_package_nor_condas_own_record_is_pips_work(environment):
+    put(environment / SITE_PACKAGES / "plain.py")
+    pip_package(environment, "plain", ["plain.py"])
+    (environment / SITE_PACKAGES / "plain-1.dist-info/INSTALLER").unlink()
+    pip_package(environment, "copied", ["plain.py"])
+    inner = put(environment / SITE_PACKAGES / "outer/_vendor/copied-1.dist-info/METADATA")
+    conda_package(environment, "outer", [str(inner.relative_to(environment))])
+    manifests = manifests_in(str(environment)).with_all_packages()
+    assert ([each.name for each in manifests.packages if each.is_by_pip], manifests.replaced) == (
+        ["copied"],
+        (),
+    )
 
 
 def test_only_the_newest_record_of_a_distribution_counts(place):

@@ -12,6 +12,7 @@ from modproof.config.site import Site
 from modproof.history.files import StoreFiles
 from modproof.history.pruning import prune
 from modproof.history.store import Store
+from modproof.observe.installs.losses import Harm, Loss, dated
 from modproof.observe.installs.walks import Remembered, walk_install
 
 NAMES = ["data/chr1", "data/chr2", "doc/read me\n\udcff", "etc/settings"]
@@ -39,6 +40,11 @@ def build_again(root):
     put(root / "data/chr1", "short\n")
 
 
+def copy_over(root):
+    for name in NAMES:
+        put(root / name, "no line end" if name == "data/chr1" else "a longer line\n" * 10)
+
+
 def edit_as_sed_does(root):
     put(root / "new", "short\n").rename(root / "etc/settings")
 
@@ -50,12 +56,37 @@ def edit_as_sed_does(root):
         (lambda root: (root / "data/chr1").rename(root / "data/chr3"), {"data/chr1": ("lost", True)}),
         (lambda root: [os.truncate(root / name, 0) for name in NAMES], dict.fromkeys(NAMES, ("cut", True))),
         (lambda root: os.truncate(root / "etc/settings", 35), {"etc/settings": ("cut", False)}),
+        (
+            lambda root: [put(root / "data/chr1", "more\n" * 50), (root / "data/chr2").unlink()],
+            {"data/chr2": ("lost", True)},
+        ),
+        (
+            lambda root: (root / "etc/settings").rename(root / "etc/settings.20260105"),
+            {"etc/settings": ("lost", True)},
+        ),
+        (
+            lambda root: [shutil.rmtree(root / "etc"), (root / "etc").symlink_to("etc")],
+            {"etc/settings": ("lost", True)},
+        ),
+        (
+            lambda root: [(root / "data/chr1").unlink(), (root / "data/chr1").symlink_to("/gone")],
+            {"data/chr1": ("broken", True)},
+        ),
+        (copy_over, {}),
         (edit_as_sed_does, {}),
         (build_again, {}),
     ],
 )
 def test_what_a_change_means(place, change, losses):
     assert losses_after(place, change) == losses
+
+
+def test_a_file_that_is_cut_further_is_a_new_loss():
+    def cut_to(size, known, now):
+        return dated([Loss(Harm.CUT, "/a", f"{size} of its 9 bytes")], known, "2026-01-01", now)
+
+    first = cut_to(5, (), "Monday")
+    assert [cut_to(size, first, "Tuesday")[0].noticed for size in (5, 0)] == ["Monday", "Tuesday"]
 
 
 def test_one_node_has_a_claim_until_it_is_abandoned(place):

@@ -21,7 +21,7 @@ from modproof.observe.installs.library_folders import (
     is_system_folder,
 )
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.listing import files_among, packed
+from modproof.observe.installs.listing import files_among, packed, sample_of
 from modproof.observe.installs.look import Look
 from modproof.observe.installs.manifests import CONDA_HISTORY, site_packages_of
 from modproof.observe.installs.sanity_paths import SanityPath
@@ -64,12 +64,20 @@ def _for_the_store(look: Look, install: Install, circumstances: str, began: int)
     distributions = {each for root in look.roots for each in python_distributions(root, own.python_path)}
     flawed = {trouble.program for trouble in (*install.troubles, *install.notes)} - look.of_dependencies
     own_folders = tuple(folder for folder in own.path if not is_system_folder(os.path.dirname(folder)))
-    files = files_among(path for path in look.files if os.path.dirname(path) in own_folders)
-    for path in filter(look.ownership.is_by_pip, files):
-        files[path] = files[path]._replace(package=Commands.BY_PIP)
+    files = files_among(
+        [*(path for path in look.files if os.path.dirname(path) in own_folders), *install.named.files]
+    )
+    for path, file in files.items():
+        if look.ownership.is_by_pip(path):
+            files[path] = file._replace(package=Commands.BY_PIP)
+        elif package := look.ownership.package_of(path):
+            files[path] = file._replace(package=package.name)
+    packages = [package for manifests in look.ownership.manifests for package in manifests.packages]
     commands = Commands(
         own_folders,
         packed(files),
+        "".join(packed(sample_of(root, own_folders)) for root in own.claimed_roots[:1]),
+        tuple(package.name for package in packages if not package.is_by_pip),
         tuple(sorted(flawed.intersection(look.files))),
         " ".join(filter(None, map(last_installation, look.roots))),
         " ".join(sorted(distributions)),
@@ -78,7 +86,7 @@ def _for_the_store(look: Look, install: Install, circumstances: str, began: int)
     stamp = Stamp.of(_files_seen(look), _others_seen(look), circumstances, began) if is_sound else Stamp()
     return replace(
         install,
-        is_local=not all(map(mounts.is_shared, look.roots)),
+        is_local=not all(map(mounts.is_shared, look.roots or (*install.named.folders, *install.named.files))),
         commands=commands,
         packed_log=look.sanity if look.sanity.stamp else None,
         stamp=stamp,

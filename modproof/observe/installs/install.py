@@ -20,7 +20,9 @@ class Commands:
     BY_PIP = "pip"  # The package of each file that a RECORD lists.
 
     folders: tuple[str, ...] = ()
-    files: str = ""  # As `packed` writes them.
+    files: str = ""  # As `packed` writes them. They include `Named.files`.
+    sample: str = ""  # The same, for a few other files of the install.
+    packages: tuple[str, ...] = ()  # The names of its own packages. Each of their files has its name.
     flawed: tuple[str, ...] = ()  # Those that were examined, and cannot start.
     installation: str = ""  # See `last_installation`.
     distributions: str = ""  # See `python_distributions`. Joined by blanks.

@@ -18,8 +18,13 @@ def last_installation(root: str) -> str:
     for path in (CONDA_HISTORY, SPACK_MANIFEST):
         if path.partition("/")[0] in names_in(root):
             with suppress(OSError):
-                marks.append(str(os.stat(f"{root}/{path}").st_mtime_ns))
+                marks.append(f"{path}@{os.stat(f'{root}/{path}').st_mtime_ns}")
     return " ".join(marks)
+
+
+def is_by_conda(installation: str) -> bool:
+    """Whether that text is from conda, which changes some packages and leaves the rest of the install."""
+    return CONDA_HISTORY in installation
 
 
 def python_distributions(root: str, python_path: Sequence[str]) -> set[str]:

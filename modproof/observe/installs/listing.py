@@ -10,11 +10,15 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from modproof.observe.search_path import names_in
 from modproof.system.workers import sign_of_life
 
 MAX_FILES = 500_000  # In one install.
+_SAMPLE_SIZE, _SAMPLE_DEPTH = 6, 4
 # These come and go while an install is in use. `conda clean` empties pkgs, which holds the file urls.txt.
-_PASSING_FOLDER = re.compile(r"__pycache__|\.?caches?|\.git|\.snapshots?|\.trash|tmp|logs?|locks")
+_PASSING_FOLDER = re.compile(
+    r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(?!include/)(.*/)?caches?|(var/)?(tmp|logs?|locks)"
+)
 _MARKS_OF_A_CACHE = frozenset(["CACHEDIR.TAG", "urls.txt"])
 _PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp))")
 
@@ -25,7 +29,7 @@ class File(NamedTuple):
     size: int  # 0 for a link.
     date: int = 0  # A short hash of the time of its last write.
     inode: int = 0  # Only its last bits.
-    rights: str = "r"  # The checking user can read it (r), run it too (x), or neither (-).
+    rights: str = "r"  # The checking user can read it (r), run it too (x), or neither (-). A dead link has ?.
     package: str = ""  # The manifest that lists it.
 
 
@@ -65,6 +69,19 @@ def files_among(paths: Iterable[str]) -> Files:
     return files
 
 
+def sample_of(root: str, leave_out: Collection[str]) -> Files:
+    """A few files from the other folders of an install. A new build writes those too."""
+    paths: list[str] = []
+    for name in sorted(names_in(root))[:_SAMPLE_SIZE]:
+        path = f"{root}/{name}"
+        for _ in range(_SAMPLE_DEPTH):
+            if inside := [each for each in sorted(names_in(path)) if not _PASSING_FOLDER.fullmatch(each)]:
+                path = f"{path}/{inside[0]}"
+        if os.path.dirname(path) not in leave_out:
+            paths.append(path)
+    return files_among(paths)
+
+
 def walk(root: str, other_installs: Collection[str]) -> Files:
     """The files below a root, by their relative paths. It leaves out caches, and follows no link."""
     files: Files = {}
@@ -77,7 +94,7 @@ def walk(root: str, other_installs: Collection[str]) -> Files:
                 if not entry.is_dir(follow_symlinks=False):
                     if not _PASSING_FILE.fullmatch(entry.name):
                         files[start + entry.name] = _file(entry.path, entry.stat(follow_symlinks=False))
-                elif not (_PASSING_FOLDER.fullmatch(entry.name) or entry.path in other_installs):
+                elif not (_PASSING_FOLDER.fullmatch(start + entry.name) or entry.path in other_installs):
                     waiting.append(f"{start}{entry.name}/")
             if len(files) % 2000 == 1999:  # One folder may hold very many.
                 sign_of_life()
@@ -101,9 +118,19 @@ def _lasting_entries(folder: str, *, is_top: bool) -> list[os.DirEntry[str]]:
 def _file(path: str, info: os.stat_result) -> File:
     mode = info.st_mode
     date, inode = zlib.crc32(b"%d" % info.st_mtime_ns) & 0xFFFF, info.st_ino & 0xFFF
+    if stat.S_ISLNK(mode) and _leads_nowhere(path):
+        return File(0, date, inode, "?")
     if not stat.S_ISREG(mode):
         return File(0, date, inode)
     # The mode shows nearly always what others may do. Only otherwise is the kernel asked.
     can_run = mode & stat.S_IXOTH or (mode & 0o110 and os.access(path, os.X_OK))
     can_read = mode & stat.S_IROTH or os.access(path, os.R_OK)
     return File(info.st_size, date, inode, "-" if not can_read else "x" if can_run else "r")
+
+
+def _leads_nowhere(link: str) -> bool:
+    try:
+        os.stat(link)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
-from collections import defaultdict
+import zipfile
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,7 +17,9 @@ from modproof.observe.installs.listing import File, Files, file_at
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
-_VERSION = re.compile(r"[-_.]\d[\d.]*|\d+(\.\d+)+")  # As in libz.so.1.3 and python3.12, but not chr1.
+_VERSION = re.compile(r"\d+(\.\d+)+|(?<=\.so\.)\d+")  # As in tool-1.3.jar and libz.so.1, but not part.01.
+_OF_THE_SYSTEM = ("/usr/", "/lib", "/bin/", "/etc/")
+_FILES_OF_A_BUILD = 3  # Fewer new files in a folder are more likely edits.
 
 
 class Harm(Enum):
@@ -24,6 +28,7 @@ class Harm(Enum):
     LOST = "lost"
     CUT = "cut"
     CLOSED = "closed"
+    UNREADABLE = "unreadable"  # The filesystem gives an error.
     NOT_EXECUTABLE = "not-executable"
     MOVED = "moved"
     BROKEN = "broken"  # A command that no longer starts.
@@ -63,45 +68,51 @@ def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, L
                 sign_of_life()
             try:
                 seen[path] = file_at(whole_path)
-            except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
-                gone = [_out_of_reach(whole_path, is_closed=isinstance(error, PermissionError))]
+            except OSError as error:
+                gone = [_out_of_reach(whole_path, error)]
                 losses[path] = gone[0]
                 continue
-        if loss := _harm(whole_path, before, seen[path]):
+        if loss := _harm(whole_path, before, seen[path]) or _dead_link(
+            whole_path, before, seen[path], expected, root
+        ):
             losses[path] = loss
     return losses
 
 
 def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> dict[str, Loss]:
-    """Leaves out what a new build explains: all else in a folder was written anew, or a new version came."""
+    """Leaves out what a new build explains, or a new version of one file."""
     if not losses:
         return {}
-    untouched: set[str] = set()  # The folders with a file that is as it was.
-    rewritten = defaultdict(list)
-    for path, file in now.items():
-        if old := before.get(path):
-            if (old.date, old.inode) == (file.date, file.inode):
-                untouched.update(_folders_above(path))
-            elif old.date != file.date and (path not in losses or not losses[path].is_certain):
-                for folder in _folders_above(path):
-                    rewritten[folder].append(path)
-    rebuilt = {folder: paths for folder, paths in rewritten.items() if folder not in untouched}
-    new_versions = {_VERSION.sub("", path) for path in now.keys() - before.keys()}
-    real = {}
-    for path, loss in losses.items():
-        is_replaced = path in now and now[path].inode != before[path].inode
-        # One shorter file in a folder of its own shows no new build, unless it is all that is left.
-        is_rebuilt = any(
-            folder in rebuilt and (rebuilt[folder] != [path] or not folder) for folder in _folders_above(path)
-        )
-        is_explained = {
-            Harm.LOST: is_rebuilt or _VERSION.sub("", path) in new_versions,
-            Harm.CUT: (not loss.is_certain and (is_rebuilt or is_replaced)) or (is_rebuilt and is_replaced),
-            Harm.NOT_EXECUTABLE: is_rebuilt,
-        }
-        if not is_explained.get(loss.harm):
-            real[path] = loss
-    return real
+    rewritten = {
+        path
+        for path in before.keys() & now.keys()
+        if before[path].date != now[path].date and not (path in losses and losses[path].is_certain)
+    }
+    rebuilt = _rebuilt_folders(before, now, rewritten)
+    added = Counter(_VERSION.sub("#", path) for path in now.keys() - before.keys() if _VERSION.search(path))
+    lost = Counter(_VERSION.sub("#", path) for path in losses if path not in now)
+
+    def is_explained(path: str, loss: Loss) -> bool:
+        is_rebuilt = not rebuilt.isdisjoint(_folders_above(path))
+        if loss.harm is Harm.LOST:
+            return is_rebuilt or added[_VERSION.sub("#", path)] >= lost[_VERSION.sub("#", path)]
+        if loss.harm is Harm.CUT:
+            # An installer or an editor puts a new file in the place of the old. Cutting a file does not.
+            is_replaced = now[path].inode != before[path].inode and bool(rewritten)
+            return (is_rebuilt or is_replaced) and _is_whole(loss.path) is not False
+        return is_rebuilt and loss.harm is Harm.NOT_EXECUTABLE
+
+    return {path: loss for path, loss in losses.items() if not is_explained(path, loss)}
+
+
+def _rebuilt_folders(before: Files, now: Files, rewritten: set[str]) -> set[str]:
+    """The folders in which no file is as it was. The empty name stands for the whole install."""
+    written = Counter(folder for path in rewritten for folder in _folders_above(path))
+    folders = {folder for folder, count in written.items() if count >= _FILES_OF_A_BUILD or not folder}
+    for path in before.keys() & now.keys():
+        if folders and (before[path].date, before[path].inode) == (now[path].date, now[path].inode):
+            folders.difference_update(_folders_above(path))
+    return folders
 
 
 def folded(losses: Mapping[str, Loss]) -> list[Loss]:
@@ -125,7 +136,10 @@ def dated(losses: list[Loss], known: tuple[Loss, ...], last_look: str, now: str)
         # When a lost folder is made again, its files are still the same loss.
         same = (earlier.get((loss.harm, path)) for path in (loss.path, *_folders_above(loss.path)))
         first = next(filter(None, same), replace(loss, last_seen=last_look[:10], noticed=now))
-        with_dates.append(replace(loss, last_seen=first.last_seen, noticed=first.noticed))
+        has_changed = loss.harm in (Harm.CUT, Harm.UNSET) and loss.detail != first.detail
+        with_dates.append(
+            replace(loss, last_seen=first.last_seen, noticed=now if has_changed else first.noticed)
+        )
     return tuple(with_dates)
 
 
@@ -135,8 +149,10 @@ def _folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def _out_of_reach(path: str, *, is_closed: bool) -> Loss:
-    if is_closed:
+def _out_of_reach(path: str, error: OSError) -> Loss:
+    if error.errno not in (errno.EACCES, errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+        return Loss(Harm.UNREADABLE, path, str(error.strerror))
+    if error.errno == errno.EACCES:
         while not os.path.lexists(path):
             path = os.path.dirname(path)
         return Loss(Harm.CLOSED, path)
@@ -149,13 +165,34 @@ def _harm(path: str, before: File, now: File) -> Loss | None:
     if now.rights == "-" and before.rights != "-" and not _runs_unread(path):
         return Loss(Harm.CLOSED, path)
     if now.size < before.size and not os.path.islink(path) and not os.path.isdir(path):
-        if elf.is_whole(path):  # It was stripped, or linked again.
+        if _is_whole(path):  # It was stripped, or made again.
             return None
         # Text that ends with a whole line may have been edited.
         sizes = f"{now.size:,} of its {before.size:,} bytes"
         return Loss(Harm.CUT, path, sizes, is_certain=not _ends_with_a_line(path, now.size))
-    if (before.rights, now.rights) == ("x", "r") and path.rpartition("/")[0].endswith(("bin", "libexec")):
+    if (before.rights, now.rights) == ("x", "r") and re.search("/(s?bin|libexec)/", path):
         return None if os.path.islink(path) else Loss(Harm.NOT_EXECUTABLE, path)
+    return None
+
+
+def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File], root: str) -> Loss | None:
+    """A target that is expected itself has a loss of its own. One in the OS differs from node to node."""
+    was_seen_whole = before.rights != "?" and (before.size or before.date or before.inode)
+    if now.rights != "?" or not was_seen_whole:
+        return None
+    target = os.path.realpath(path)
+    if (target.removeprefix(f"{root}/") if root else target) in expected or target.startswith(_OF_THE_SYSTEM):
+        return None
+    return Loss(Harm.BROKEN, path, f"is a link to {target}, which does not exist", cause=Cause.LINK_DANGLING)
+
+
+def _is_whole(path: str) -> bool | None:
+    """By the file's own tables. None if it is of a kind that has none."""
+    if (verdict := elf.is_whole(path)) is not None:
+        return verdict
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        if (start := file.read(4)) in (b"", b"PK\x03\x04"):  # A jar is a zip file too.
+            return bool(start) and zipfile.is_zipfile(file)
     return None
 
 

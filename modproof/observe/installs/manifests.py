@@ -25,6 +25,8 @@ _NAME_IN_A_SPEC = re.compile(r"""(?:^\[?|, *)u?["']?(?:[^\s"']*::)?([A-Za-z_][\w
 _CONDA_PROGRAM = re.compile(rb'"(bin/[^"]+)"')
 _DISTRIBUTION = re.compile(r"(?:.*/)?([\w.]+?)-[^/]*\.(?:dist|egg)-info(?:/.*)?")
 _SITE_PACKAGES = re.compile(r".*/lib(64)?/python[^/]+/(site|dist)-packages")
+_IN_A_RUNTIME = re.compile(r"lib/[^/]+/(site-packages|library|vendor_perl|site_perl)/")
+_NO_FILE_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No file can have these in its name.
 _MAX_BYTES = 256 << 20
 
 
@@ -94,7 +96,8 @@ def site_packages_of(root: str, python_path: Sequence[str] = ()) -> list[str]:
 
 def distribution_name(path: str) -> str | None:
     """The Python distribution whose metadata this path lies in, in the spelling that pip compares."""
-    found = _DISTRIBUTION.fullmatch(path) if "-info" in path else None
+    top = path.rpartition("-packages/")[2].partition("/")[0]  # A package may hold copies of others.
+    found = _DISTRIBUTION.fullmatch(top if "-packages/" in path else path) if "-info" in path else None
     return re.sub(r"[_.]+", "_", found[1]).lower() if found else None
 
 
@@ -117,7 +120,12 @@ def _held(sizes: dict[str, int | None]) -> dict[str, int | None]:
     return {
         path: size
         for path, size in sizes.items()
-        if not (path.endswith(".pyc") or path.startswith(("/", "../")) or "/../" in path or "\0" in path)
+        if not (
+            path.endswith(".pyc")
+            or path.startswith(("/", "../"))
+            or "/../" in path
+            or _NO_FILE_NAME.search(path)
+        )
     }
 
 
@@ -125,6 +133,7 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
     """The packages that the admin asked for, with those that are parts of them.
 
     A recipe may be split into packages of one version, and a package may be no more than a list of others.
+    A package for Python or R is used through that runtime.
     """
     matches = filter(None, map(_CONDA_RECORD.fullmatch, records))
     installed = {found[1]: (found[2], f"conda-meta/{found[0]}") for found in matches}
@@ -139,10 +148,22 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
         version, manifest = installed[name]
         if package := _conda_package(root, manifest, is_requested=True):
             packages.append(package)
+            around = _files_around(package)
             for needed in sorted(package.needs & installed.keys() - set(waiting)):
-                if installed[needed][0] == version or not package.sizes:
+                is_a_part = installed[needed][0] == version or not package.sizes
+                if is_a_part or (around and around.search(_read(f"{root}/{installed[needed][1]}"))):
                     waiting.append(needed)
     return packages
+
+
+def _files_around(package: Package) -> re.Pattern[bytes] | None:
+    """A pattern for the files of the runtime that a package is installed into, as they stand in a manifest.
+
+    For a package in lib/R/library, those are the files in lib/R that are not in lib/R/library.
+    """
+    places = {tuple(path.split("/", 3)[1:3]) for path in package.sizes if _IN_A_RUNTIME.match(path)}
+    patterns = [f'"lib/{re.escape(runtime)}/(?!{re.escape(folder)}/)' for runtime, folder in sorted(places)]
+    return re.compile(os.fsencode("|".join(patterns))) if patterns else None
 
 
 def _names_in_history(history: str) -> set[str]:
@@ -177,11 +198,15 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package |
 def _pip_packages(root: str, folder: str) -> list[Package]:
     """With --prefix or --target, an update leaves the old metadata behind, so only the newest counts."""
     newest: dict[str, str] = {}
+    is_conda = "conda-meta" in names_in(root)
     records = [f"{folder}/{name}/RECORD" for name in names_in(folder) if name.endswith(".dist-info")]
     for record in sorted(records, key=_date_of):
         name, installer = distribution_name(record), contents(record.removesuffix("RECORD") + "INSTALLER")
         # Other installers have lists of their own, and leave out files that RECORD still names.
-        if name and installer.strip() not in ("conda", "rpm", "dpkg", "debian"):
+        is_by_another = installer.strip() in ("conda", "rpm", "dpkg", "debian") or (
+            is_conda and not installer
+        )
+        if name and not is_by_another:
             newest[name] = record
     requested = {name for name, record in newest.items() if "REQUESTED" in names_in(os.path.dirname(record))}
     packages = []

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field, replace
 
 from modproof.observe.installs.install import Commands, Install
+from modproof.observe.installs.installers import is_by_conda
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.listing import Files, packed, unpacked
 from modproof.observe.installs.losses import Harm, Loss, dated, folded, harm_to, without_rebuilt
@@ -20,6 +21,7 @@ class ModuleMemory:
     roots: tuple[str, ...] = ()
     is_local: bool = False
     commands: str = ""  # As `packed` writes them.
+    sample: str = ""
     never_started: tuple[str, ...] = ()
     installation: str = ""
     distributions: str = ""
@@ -43,6 +45,7 @@ def first_memory(
         install.roots,
         install.is_local,
         commands.files,
+        commands.sample,
         commands.flawed,
         commands.installation,
         commands.distributions,
@@ -71,10 +74,12 @@ def compared(
 ) -> ModuleMemory:
     """The memory to keep, with the losses. It looks at files, so call it in a worker."""
     is_reinstalled = fresh.installation not in ("", before.installation)
-    was = {} if is_reinstalled else _expected_commands(before, fresh, install)
-    commands = unpacked(fresh.commands)
-    harmed = without_rebuilt(harm_to(was, dict(commands), ""), was, commands)
-    is_rebuilt = is_reinstalled or _are_all_rewritten(was, commands)
+    was, commands = _expected_commands(before, fresh, install), unpacked(fresh.commands)
+    all_before, all_now = {**unpacked(before.sample), **was}, {**unpacked(fresh.sample), **commands}
+    harmed = without_rebuilt(harm_to(was, dict(commands), ""), all_before, all_now)
+    is_rebuilt = (is_reinstalled and not is_by_conda(fresh.installation)) or _are_all_rewritten(
+        all_before, all_now
+    )
 
     broken = [] if is_rebuilt else _newly_broken(before, was, install, os_name)
     broken = [loss for loss in broken if loss.path not in harmed]
@@ -110,13 +115,21 @@ def compared(
 
 
 def _expected_commands(before: ModuleMemory, fresh: ModuleMemory, install: Install) -> Files:
-    """Those in the folders that are still on PATH. An update by pip may take commands away."""
-    folders = set(install.commands.folders)
-    was = {path: file for path, file in unpacked(before.commands).items() if os.path.dirname(path) in folders}
-    if set(fresh.distributions.split()) <= set(before.distributions.split()):
-        return was
+    """Those that the module still leads to, without those that an installer may have taken away."""
+    is_reinstalled = fresh.installation not in ("", before.installation)
+    if is_reinstalled and not is_by_conda(fresh.installation):
+        return {}
+    has_pip_worked = not set(fresh.distributions.split()) <= set(before.distributions.split())
     known = {loss.path for loss in before.losses}
-    return {path: file for path, file in was.items() if path in known or file.package != Commands.BY_PIP}
+    expected = {}
+    for path, file in unpacked(before.commands).items():
+        is_offered = os.path.dirname(path) in install.commands.folders or path in install.named.files
+        # An update may drop a command. Removing one of the module's own packages is no update.
+        was_removed = file.package not in ("", Commands.BY_PIP, *install.commands.packages)
+        is_updated = has_pip_worked if file.package == Commands.BY_PIP else is_reinstalled and not was_removed
+        if is_offered and (path in known or not is_updated):
+            expected[path] = file
+    return expected
 
 
 def _are_all_rewritten(was: Files, now: Files) -> bool:

@@ -39,13 +39,15 @@ class Named:
     found: int = 0  # How many of them were looked at and exist.
     troubles: tuple[Trouble, ...] = ()  # Of its functions, its aliases and LD_PRELOAD.
     dead_variables: tuple[DeadVariable, ...] = ()
+    files: tuple[str, ...] = ()  # The archives and images that it runs.
+    folders: tuple[str, ...] = ()  # Those that its variables name, with links followed.
 
 
 def look_at_named(own: Footprint, linker: Linker) -> Named:
     """The linker has the environment with the module loaded."""
     outcomes = []
     for name, code in own.functions.items():
-        if wrapped := started_by_function(code, linker.env):
+        if wrapped := started_by_function(code, linker.env, linker.used):
             trouble = wrapped_trouble(wrapped, linker, own.root or "/")
             if trouble or wrapped.is_certain:
                 outcomes.append(trouble and replace(trouble, program=name))
@@ -55,8 +57,20 @@ def look_at_named(own: Footprint, linker: Linker) -> Named:
     paths = _paths_in_variables(own)
     linker.named.update(path for _, path in paths)
     dead = [DeadVariable(name, path, folder) for name, path in paths if (folder := _last_folder_to(path))]
-    existing = sum(os.path.exists(path) for _, path in paths)
-    return Named(outcomes.count(None) + existing, tuple(filter(None, outcomes)), tuple(dead))
+    existing = [path for _, path in paths if os.path.exists(path)]
+    linker.searched.update(os.path.dirname(path) for _, path in paths if path not in existing)
+    archives = list(filter(_FILE_NAME.fullmatch, existing))
+    for name, path in paths:
+        if path in archives and not os.access(path, os.R_OK):
+            text = f"names {path}, which is closed to ordinary users"
+            outcomes.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
+    return Named(
+        found=outcomes.count(None) + len(existing),
+        troubles=tuple(filter(None, outcomes)),
+        dead_variables=tuple(dead),
+        files=tuple(sorted({*archives, *linker.images})),
+        folders=tuple(sorted({real_folder(path) for path in existing if os.path.isdir(path)})),
+    )
 
 
 def python_packages_out_of_reach(own: Footprint, programs: list[Program], linker: Linker) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ def start_trouble(
         if shebang and (trouble := _interpreter_trouble(shebang, linker, depth)):
             return trouble
     is_shell_script = any(os.path.basename(word) in SHELLS for word in shebang)
-    if is_shell_script and (wrapped := wrapped_by(program.path, linker.env)):
+    if is_shell_script and (wrapped := wrapped_by(program.path, linker.env, linker.used)):
         return wrapped_trouble(wrapped, linker, root or os.path.dirname(os.path.dirname(program.path)), depth)
     return None
 
@@ -122,6 +122,8 @@ def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0)
     path = wrapped.program if "/" in wrapped.program else which(wrapped.program, folders(linker.env, "PATH"))
     linker.used.update(filter(None, (wrapped.program, path, wrapped.script, wrapped.image)))
     linker.searched.update(wrapped.folders or ())
+    if wrapped.image:
+        linker.images.add(wrapped.image)
     if not (path and os.path.lexists(path)):
         return _not_there(wrapped.program, "does not exist" if path else "is not on PATH", wrapped)
     if wrapped.script and wrapped.is_certain and not os.path.exists(wrapped.script):

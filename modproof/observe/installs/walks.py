@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.installers import last_installation
+from modproof.observe.installs.installers import is_by_conda, last_installation
 from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
 from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_rebuilt
 from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
@@ -22,6 +22,7 @@ class Remembered:
     files: str = ""  # As `packed` writes them.
     installation: str = ""  # See `last_installation`.
     other_installs: tuple[str, ...] = ()  # The installs of other modules that lie inside this one.
+    lost: tuple[str, ...] = ()  # The files that were lost or harmed then.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def walk_install(
         if file.rights != "-" and (package is None or package.sizes[path] != file.size):
             files[path] = file._replace(package=package.manifest if package else "")
     files.update((path, was[path]) for path in since_then)
-    remembered = Remembered(packed(files), installation, tuple(inside))
+    remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
     return Walked(len(seen), (*moves, *folded({**since_then, **losses})), remembered)
 
 
@@ -98,9 +99,14 @@ def _still_expected(before: Remembered, manifests: Manifests, installation: str)
     is_reinstalled = installation != before.installation
     present = {package.manifest for package in manifests.packages}
     by_pip = {package.name for package in manifests.packages if package.is_by_pip}
+    known = set(before.lost) if is_by_conda(installation) else set()
     expected = {}
     for path, file in unpacked(before.files).items():
         is_replaced = file.package in manifests.replaced or distribution_name(file.package) in by_pip
-        if file.package in present or not (is_reinstalled or is_replaced):
+        if (
+            file.package in present
+            or (path in known and not file.package)
+            or not (is_reinstalled or is_replaced)
+        ):
             expected[path] = file
     return expected

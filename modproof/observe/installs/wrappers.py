@@ -61,20 +61,23 @@ class Wrapped:
     is_sourced: bool = False  # The shell reads it, and starts nothing.
 
 
-def wrapped_by(path: str, env: Mapping[str, str]) -> Wrapped | None:
-    """The program in a script's last `exec`, or in a last line that passes on its arguments."""
+def wrapped_by(path: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped | None:
+    """The program in a script's last `exec`, or in a last line that passes on its arguments.
+
+    Each file that the script sources is added to `sourced`.
+    """
     text = contents(path)
     if len(text) > _MAX_SIZE or not ("exec" in text or _ALL_ARGUMENTS.search(text)):
         return None
-    return _last_program(_Script(path, env), _lines_of(text), ends_with_a_command=False)
+    return _last_program(_Script(path, env, sourced), _lines_of(text), ends_with_a_command=False)
 
 
-def started_by_function(code: str, env: Mapping[str, str]) -> Wrapped | None:
+def started_by_function(code: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped | None:
     """The program that a shell function or an alias ends by starting, or the file that it sources."""
     lines = [line.rstrip("; ") for line in _lines_of(code[:_MAX_SIZE].replace(r"\$", "$"))]
     if len(lines) == 1 and not _OPENS_A_BLOCK.search(lines[0]):
         lines = [command.strip() for command in _COMMAND.findall(lines[0])]
-    return _last_program(_Script("", env), list(filter(None, lines)), ends_with_a_command=True)
+    return _last_program(_Script("", env, sourced), list(filter(None, lines)), ends_with_a_command=True)
 
 
 def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: bool) -> Wrapped | None:
@@ -107,8 +110,9 @@ def _lines_of(text: str) -> list[str]:
 
 
 class _Script:
-    def __init__(self, path: str, env: Mapping[str, str]) -> None:
+    def __init__(self, path: str, env: Mapping[str, str], sourced_files: set[str]) -> None:
         self.path = path
+        self.sourced_files = sourced_files
         self.values = dict(env)
         self.doubtful: set[str] = set()  # Variables that may have another value.
         self.named: list[str] = []
@@ -153,6 +157,7 @@ class _Script:
     def source(self, expression: str) -> None:
         words = _words(self.expand(expression).replace(_UNKNOWN, ""))
         self.sourced += 1
+        self.sourced_files.update(words[:1])
         if not (words and os.path.isfile(words[0])) or self.sourced > _MAX_SOURCED:
             self.is_opaque = True
             return

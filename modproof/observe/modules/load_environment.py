@@ -14,6 +14,7 @@ from modproof.observe.modules.session import Session, is_per_user
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "MODULEPATH")
 # These show where an install with no programs is. Their first entry is that of the module loaded last.
 LEADS = ("CMAKE_PREFIX_PATH", "CPATH", "PYTHONPATH")
+_SEARCH_PATH = re.compile(r"([./][^:]*)?(:([./][^:]*)?)*")
 # No list, pattern or command line, and not the rest of a URL.
 _ONE_PATH = re.compile(r"/[^/\s;,*?%$\0][^\s;,*?%$\0]*")
 _NOT_IN_A_VARIABLE_NAME = re.compile(r"\W")
@@ -36,8 +37,9 @@ def search_paths_of(env: dict[str, str], session: Session) -> dict[str, str]:
 
 def paths_in(name: str, values: Iterable[str], session: Session) -> str:
     """The paths among the values of a variable, joined by colons. Those in the user's HOME are left out."""
-    entries = [] if is_secret_variable(name) else ":".join(values).split(":")
-    paths = [entry for entry in entries if _ONE_PATH.fullmatch(entry)]
+    # In any other value, what follows a colon may be a password.
+    lists = [] if is_secret_variable(name) else list(filter(_SEARCH_PATH.fullmatch, values))
+    paths = list(filter(_ONE_PATH.fullmatch, ":".join(lists).split(":")))
     return ":".join(path for path in paths if not is_per_user(path, session.env, by_name=False))
 
 

@@ -210,7 +210,7 @@ CAUSES = (
     ),
     Description(
         Cause.PATH_MISSING,
-        "A folder that the module puts on PATH does not exist, or has lost its programs",
+        "A folder on the module's PATH, or a path in another of its variables, does not exist or is empty",
         "reinstall {the software}, or remove the entry from its modulefile",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,

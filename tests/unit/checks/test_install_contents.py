@@ -30,7 +30,7 @@ def contents(subject=None, **facts):
 
 def files(walk, subject=None, **facts):
     return judge(
-        checks.test_install_files, walked_module=subject or app(), walks=Walks({ROOT: walk}), **facts
+        checks.test_install_files, walked_module=subject or app(), walks=Walks({app().id: [walk]}), **facts
     )
 
 
@@ -79,7 +79,7 @@ def test_one_loss_is_told_once():
     only_program = app(programs=1, file_troubles=(Trouble("program-corrupt", "is cut", LOST.path),))
     assert contents(only_program, memories=remembering(cut)).says == "pass"
     folder = Walk(losses=(Loss(Harm.LOST, f"{ROOT}/bin", files=9),))
-    assert contents(memories=remembering(LOST), walks=Walks({ROOT: folder})).because == [
+    assert contents(memories=remembering(LOST), walks=Walks({app().id: [folder]})).because == [
         "install-files App/1"
     ]
     no_folder = app(programs=0, path_gaps=(Gap(f"{ROOT}/bin", GapKind.MISSING, ROOT),))
