@@ -234,7 +234,9 @@ def _report_program_files(
         evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in troubles}
     for cause, alike in by_cause(troubles).items():
         message = summed_up(alike, install.own_programs, "programs")
-        problems.add(Problem(status_of(alike), cause, message, parts=tuple(names_of(alike))))
+        is_explained = {trouble.culprit for trouble in alike} <= set(map(install.real_path, install.lost))
+        because = (module.key(Check.MODULE_CONTENTS),) if is_explained else ()
+        problems.add(Problem(status_of(alike), cause, message, because, parts=tuple(names_of(alike))))
 
 
 def _report_dead_variables(

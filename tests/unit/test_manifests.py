@@ -116,6 +116,14 @@ def test_neither_a_copy_inside_a_package_nor_condas_own_record_is_pips_work(envi
     )
 
 
+def test_what_pip_left_for_an_earlier_python_of_the_environment_is_not_missed(environment):
+    file = put(environment / SITE_PACKAGES / "tool.py")
+    pip_package(environment, "tool", ["tool.py"])
+    file.unlink()
+    put(environment / "bin/python3.12")
+    assert losses(environment) == []
+
+
 def test_only_the_newest_record_of_a_distribution_counts(place):
     old, new = (put(place / SITE_PACKAGES / "tool" / name, "text") for name in ("old.py", "new.py"))
     pip_package(place, "tool", ["tool/old.py"])

@@ -199,6 +199,9 @@ def _pip_packages(root: str, folder: str) -> list[Package]:
     """With --prefix or --target, an update leaves the old metadata behind, so only the newest counts."""
     newest: dict[str, str] = {}
     is_conda = "conda-meta" in names_in(root)
+    pythons = {name for name in names_in(f"{root}/bin") if re.fullmatch(r"python\d\.\d+t?", name)}
+    if is_conda and pythons and os.path.basename(os.path.dirname(folder)) not in pythons:
+        return []  # conda has moved on to another Python, and left this folder behind.
     records = [f"{folder}/{name}/RECORD" for name in names_in(folder) if name.endswith(".dist-info")]
     for record in sorted(records, key=_date_of):
         name, installer = distribution_name(record), contents(record.removesuffix("RECORD") + "INSTALLER")

@@ -44,7 +44,7 @@ class Trouble:
     program: str = ""
     library: str = ""  # The one that is missing, if that is the trouble.
     wanted: str = ""  # The interpreter or the program that a script needs, if that is missing.
-    culprit: str = ""  # The library's file, if that is closed or damaged.
+    culprit: str = ""  # The library or the link's target that is at fault.
     bearing: Bearing = Bearing.ESSENTIAL
 
     @property
@@ -90,8 +90,9 @@ def examine(path: str) -> Program | None:
                 return _unreadable(path)
             trouble = Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
         elif error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
+            target = os.path.realpath(path)
             trouble = Trouble(
-                Cause.LINK_DANGLING, f"is a link to {os.path.realpath(path)}, which does not exist"
+                Cause.LINK_DANGLING, f"is a link to {target}, which does not exist", culprit=target
             )
         else:
             raise
