@@ -86,12 +86,9 @@ def repeat(module: ModuleFacts, command: str) -> str:
 
 
 def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: DeepFacts) -> list[Key]:
-    """What is wrong with this module's files, and dependencies that fail in the same words."""
+    """What the default check found in this module, and dependencies that fail in the same words."""
     module = tried.module
-    keys = [
-        module.key(check)
-        for check in (Check.PATHS, Check.PROGRAMS, Check.MODULE_CONTENTS, Check.INSTALL_FILES)
-    ]
+    keys = [module.key(Check.PATHS), module.key(Check.PROGRAMS)]
     failures = {outcome.failure for outcome in failed if outcome.failure and ": " in outcome.failure.text}
     lacks_a_library = any(failure.cause == Cause.LIBRARY_MISSING for failure in failures)
     for dependency in stack.dependencies_of(module):

@@ -134,7 +134,7 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
             message += f" ({len(troubles)} of {libraries.count} are broken)"
         message += f"; repeat: {evidence[Evidence.REPEAT]}"
         parts = [file_part(trouble.program) for trouble in troubles]
-        because = (module.key(Check.PATHS), module.key(Check.INSTALL_FILES))
+        because = (module.key(Check.PATHS),)
         problems.add(Problem(status_of(troubles), first.cause, message, because, parts=tuple(parts)))
 
 

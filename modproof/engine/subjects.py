@@ -39,10 +39,16 @@ def _modules_and_those_left_alone(survey: Survey) -> Iterator[Subject]:
 
 
 def _modules_with_a_record(survey: Survey) -> Iterator[Subject]:
-    """Those for which a store, a manifest or a toolkit's layout says what they should hold."""
+    """Those that declare what they hold, and those of which the store has something to say.
+
+    A complete run ends an earlier loss without a result. Any other run needs a pass for that.
+    """
+    plan, memories = survey.plan, survey.memories
+    is_for_all = plan.options.store and (plan.options.patterns or plan.is_deep)
     for module in survey.stack.wanted:
         install = module.seen_install
-        if module.is_present and (survey.plan.options.store or install.has_manifest or install.toolkit):
+        declares_it = install.has_manifest or install.toolkit
+        if module.is_present and (declares_it or is_for_all or memories.has_news_of(module)):
             yield Subject.about(module, module)
 
 

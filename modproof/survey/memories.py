@@ -43,6 +43,11 @@ class Memories:
         memory = self.by_module.get(module.id)
         return memory if isinstance(memory, ModuleMemory) else ModuleMemory()
 
+    def has_news_of(self, module: ModuleFacts) -> bool:
+        """Whether the module has lost something, or could not be compared."""
+        is_unknown = isinstance(self.by_module.get(module.id), Unknown)
+        return bool(self.unread or self.damage or is_unknown or self.of(module).losses)
+
 
 @dataclass(frozen=True)
 class _Stored:

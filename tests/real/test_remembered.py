@@ -78,6 +78,10 @@ def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store
     put(roots["Command"] / "bin/helper", "#!/bin/sh\necho some words\nexit 0\n", 0o755)
     (roots["Private"] / "include").chmod(0o755)
     assert stack.check("--store", store, *ONLY_FILES).faults.keys() == {"Cut/1", "File/1"}
+    put(roots["Cut"] / "bin/helper", "#!/bin/sh\necho some words\nexit 0\n", 0o755)
+    stack.check("--store", store, "--quick")
+    standing = modproof("report", "--store", store).stdout
+    assert "File/1" in standing and "Cut/1" not in standing
     (roots["Folder"] / "include/a.h").unlink()
     assert stack.check("--store", store, *ONLY_FILES, "Folder/1").faults == {"Folder/1": "fail file-lost"}
 
