@@ -42,6 +42,7 @@ def speed(stack: RealStack) -> None:
                 seconds[name].append(time.monotonic() - began)
                 cpu_seconds[name].append(_cpu_of_children() - cpu_before)
         calls = {name: _file_system_calls(command, home) for name, command in commands.items()}
+    verdicts = {name: _verdicts(text) for name, text in output.items() if name != "xargs"}  # Or it crashed.
     wall = {name: statistics.median(each) for name, each in seconds.items()}
     cpu = {name: statistics.median(each) for name, each in cpu_seconds.items()}
     for name in commands:
@@ -51,11 +52,11 @@ def speed(stack: RealStack) -> None:
     )
     print(f"a full check is {wall['xargs'] / wall['full']:.1f} times as fast as xargs")
     full, quick = "full with a store", "--quick"
-    verdicts = "the same" if _verdicts(output[full]) == _verdicts(output[quick]) else "OTHER"
+    agreement = "the same" if verdicts[full] == verdicts[quick] else "OTHER"
     savings = (
         f"{cpu[full] / cpu[quick]:.1f} times less CPU and {calls[full] / calls[quick]:.1f} times fewer calls"
     )
-    print(f"--quick takes {savings}, with {verdicts} verdicts")
+    print(f"--quick takes {savings}, with {agreement} verdicts")
 
 
 def _xargs_command(stack: RealStack, home: Path) -> list[str]:

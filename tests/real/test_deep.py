@@ -80,7 +80,7 @@ def test_emptied_packages_and_those_in_a_namespace(stack):
         "space/nested/__init__.py": "import gone",
     }
     python_module(stack, "nested", nested)
-    assert stack.check("--deep").faults == dict.fromkeys(["purged/1", "nested/1"], "fail import-failed")
+    assert stack.check("--deep").faults == {"purged/1": "fail file-lost", "nested/1": "fail import-failed"}
 
 
 def test_a_main_program_that_never_starts_or_crashes(stack):

@@ -98,6 +98,8 @@ def test_a_recorded_command_that_fails_now(top, place):
     shutil.copy(main, place / "kept.py")
     main.write_text("")
     try:
-        assert checked(top, "--deep").faults == {"tabulate/0.9.0": "fail sanity-command-failed"}
+        assert checked(top, "--deep").faults == {
+            "tabulate/0.9.0": "fail file-lost, fail sanity-command-failed"
+        }
     finally:
         shutil.copy(place / "kept.py", main)

@@ -92,4 +92,4 @@ def test_a_fault_stands_while_the_fence_stops_its_command(stack, place):
     stack.check("--deep", *store)
     package(stack, "app", f"open('{put(place / 'log', mode=0o666)}', 'w')")
     assert stack.check("--deep", *store).says("package-imports") == ("pass", None)
-    assert modproof("report", *store).returncode == 2
+    assert "import-failed" in modproof("report", *store).stdout

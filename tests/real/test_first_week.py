@@ -93,7 +93,7 @@ def test_from_the_first_check_through_a_week(admin, stack, machine, place):
     machine.driver("590.48.01")
     assert "580.178.04 -> 590.48.01" in admin.reads_the_next_mail()
 
-    removal = admin.types("modproof impact --store /shared/modproof --remove")
+    removal = admin.types("modproof impact --store /shared/modproof --remove GCC")
     assert removal.returncode == 1 and "R/4.3: it needs zlib/1.2" in removal.stdout
     assert f"{CUDA}: it has no sm_100" in admin.types("modproof impact --store /shared/modproof --gpu").stdout
     assert admin.types("modproof impact --store /shared/modproof --driver").returncode == 0

@@ -48,7 +48,8 @@ def works_in_a_login_shell(node, names, home):
 
 
 def verdicts(found):
-    results = [each for each in found["results"] if each["module"]]
+    """Only a run with a store can know what a module had before, so that is left out."""
+    results = [each for each in found["results"] if each["module"] and each["check"] != "module-contents"]
     return {
         (each["module"], each["check"]): (each["status"], each["cause"], each["message"]) for each in results
     }

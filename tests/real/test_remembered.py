@@ -81,7 +81,7 @@ def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store
     put(roots["Cut"] / "bin/helper", "#!/bin/sh\necho some words\nexit 0\n", 0o755)
     stack.check("--store", store, "--quick")
     standing = modproof("report", "--store", store).stdout
-    assert "File/1" in standing and "Cut/1" not in standing
+    assert "File/1" in standing and "file-lost: Cut/1" in standing.partition("mended")[2].splitlines()[0]
     (roots["Folder"] / "include/a.h").unlink()
     assert stack.check("--store", store, *ONLY_FILES, "Folder/1").faults == {"Folder/1": "fail file-lost"}
 

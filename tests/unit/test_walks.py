@@ -81,6 +81,15 @@ def test_what_a_change_means(place, change, losses):
     assert losses_after(place, change) == losses
 
 
+def test_a_folder_that_is_moved_aside_and_back_leaves_no_loss(place):
+    put(place / "data/table", "text")
+    walked = walk_install(str(place), (), (), Remembered())
+    for old, new, losses in (("data", "aside", 1), ("aside", "data", 0)):
+        (place / old).rename(place / new)
+        walked = walk_install(str(place), (), (), walked.remembered)
+        assert len(walked.losses) == losses
+
+
 def test_a_file_that_is_cut_further_is_a_new_loss():
     def cut_to(size, known, now):
         return dated([Loss(Harm.CUT, "/a", f"{size} of its 9 bytes")], known, "2026-01-01", now)

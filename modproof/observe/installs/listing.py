@@ -20,7 +20,7 @@ _PASSING_FOLDER = re.compile(
     r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(?!include/)(.*/)?caches?|(var/)?(tmp|logs?|locks)"
 )
 _MARKS_OF_A_CACHE = frozenset(["CACHEDIR.TAG", "urls.txt"])
-_PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp))")
+_PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp|bak|orig))")
 
 
 class File(NamedTuple):
@@ -31,6 +31,11 @@ class File(NamedTuple):
     inode: int = 0  # Only its last bits.
     rights: str = "r"  # The checking user can read it (r), run it too (x), or neither (-). A dead link has ?.
     package: str = ""  # The manifest that lists it.
+
+    @property
+    def identity(self) -> tuple[int, int, int]:
+        """What stays the same when the file is renamed."""
+        return self.size, self.date, self.inode
 
 
 Files = dict[str, File]  # By path.

@@ -7,7 +7,7 @@ import os
 import re
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -113,6 +113,13 @@ def _rebuilt_folders(before: Files, now: Files, rewritten: set[str]) -> set[str]
         if folders and (before[path].date, before[path].inode) == (now[path].date, now[path].inode):
             folders.difference_update(_folders_above(path))
     return folders
+
+
+def without_moved_back(before: Files, now: Files, awaited: Iterable[str]) -> Files:
+    """Leaves out each file that an admin had moved aside, and that is now at one of the awaited paths."""
+    gone = {file.identity: path for path, file in before.items() if path not in now and not file.package}
+    back = {gone.get(now[path].identity) for path in awaited if path in now} if gone else set()
+    return {path: file for path, file in before.items() if path not in back}
 
 
 def folded(losses: Mapping[str, Loss]) -> list[Loss]:

@@ -9,7 +9,15 @@ from modproof.observe.installs.install import Commands, Install
 from modproof.observe.installs.installers import is_by_conda
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.listing import Files, packed, unpacked
-from modproof.observe.installs.losses import Harm, Loss, dated, folded, harm_to, without_rebuilt
+from modproof.observe.installs.losses import (
+    Harm,
+    Loss,
+    dated,
+    folded,
+    harm_to,
+    without_moved_back,
+    without_rebuilt,
+)
 from modproof.observe.installs.programs import Trouble
 from modproof.results.causes import Cause
 
@@ -75,6 +83,7 @@ def compared(
     """The memory to keep, with the losses. It looks at files, so call it in a worker."""
     is_reinstalled = fresh.installation not in ("", before.installation)
     was, commands = _expected_commands(before, fresh, install), unpacked(fresh.commands)
+    was = without_moved_back(was, commands, [loss.path for loss in before.losses])
     all_before, all_now = {**unpacked(before.sample), **was}, {**unpacked(fresh.sample), **commands}
     harmed = without_rebuilt(harm_to(was, dict(commands), ""), all_before, all_now)
     is_rebuilt = (is_reinstalled and not is_by_conda(fresh.installation)) or _are_all_rewritten(

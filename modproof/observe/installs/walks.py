@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from modproof.base.files import contents
 from modproof.observe.installs.installers import is_by_conda, last_installation
 from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
-from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_rebuilt
+from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_moved_back, without_rebuilt
 from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
 from modproof.observe.installs.moves import former_prefix
 from modproof.system.workers import sign_of_life
@@ -52,6 +52,7 @@ def walk_install(
     was = _still_expected(before, manifests, installation)
     starts = tuple(f"{folder}/".removeprefix(f"{root}/") for folder in inside)
     was = {path: file for path, file in was.items() if not path.startswith(starts)}
+    was = without_moved_back(was, seen, [*before.lost, *listed])
     since_then = without_rebuilt(harm_to(was, seen, root), was, seen)
     files: Files = {}
     for path, file in seen.items():

@@ -17,7 +17,6 @@ from modproof.observe.running.main_program import main_program_trial
 from modproof.observe.running.plug_ins import PLUG_IN_VARIABLE, look_at_plug_ins
 from modproof.observe.running.python_packages import (
     installed_imports,
-    lost_imports,
     package_folders,
     python_in,
 )
@@ -62,7 +61,6 @@ def agenda_for(software: Software, linker: Linker, before: Mapping[str, str]) ->
     imports = recorded_imports(step, python_in(env))
     if not imports and not _has_skipped_its_imports(step):
         imports = installed_imports(site_folders, ownership, env)
-    imports = list({trial.name: trial for trial in (*imports, *lost_imports(site_folders, env))}.values())
     builds = build_trials(own.path, ownership, env)
     main_program = (
         None

@@ -73,19 +73,6 @@ def _bearing_of(module: str, ownership: Ownership) -> Bearing:
     return Bearing.INCIDENTAL if any(map(ownership.is_of_a_dependency, files)) else Bearing.UNDECIDED
 
 
-def lost_imports(places: Sequence[str], env: Mapping[str, str]) -> list[Trial]:
-    """Trials of packages whose files are gone. Python imports an emptied folder without a word."""
-    trials = []
-    for folder in places:
-        for metadata in sorted(filter(_METADATA.fullmatch, names_in(folder))):
-            for name in _recorded_packages(f"{folder}/{metadata}"):
-                left = names_in(f"{folder}/{name.replace('.', '/')}") - {"__pycache__"}
-                is_lost = not any("." in file for file in left) and not _NOT_FOR_IMPORT.fullmatch(name)
-                if is_lost and (python := _python_for(folder, env)):
-                    trials.append(replace(import_trial(python, f"{name}.__init__"), name=f"import {name}"))
-    return trials
-
-
 def _recorded_packages(metadata: str) -> list[str]:
     """The outermost packages that pip installed, such as yaml or google.protobuf."""
     found = _PACKAGE_IN_A_RECORD.findall(contents(f"{metadata}/RECORD"))
