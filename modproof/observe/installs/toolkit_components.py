@@ -66,7 +66,7 @@ class _Toolkit:
             files = _files_of(name, [path for path in elsewhere if not _is_stubs(path)])
         if files:
             yield from self.loading_troubles(files)
-        elif is_declared and not any(other.startswith(f"{name}.so") for other in system_libraries()):
+        elif is_declared:  # A copy in the OS would be that of another toolkit.
             yield self.lost(f"lib64/{name}.so", library)
 
     def loading_troubles(self, files: list[str]) -> Iterator[Trouble]:
