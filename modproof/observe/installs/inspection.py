@@ -25,7 +25,7 @@ from modproof.observe.installs.listing import files_among, packed, sample_of
 from modproof.observe.installs.look import Look
 from modproof.observe.installs.manifests import CONDA_HISTORY, site_packages_of
 from modproof.observe.installs.sanity_paths import SanityPath
-from modproof.observe.installs.stamps import Stamp, loader_cache_digest
+from modproof.observe.installs.stamps import Stamp, loader_cache_digest, state_of_folders
 from modproof.observe.search_path import folders, names_in
 
 _mounts = cache(Mounts.read)
@@ -44,8 +44,7 @@ class Inspection:
 
     def inspect(self, package: str, own: Footprint, env: Mapping[str, str], kept: Stamp) -> Install:
         """Examines a module's files. If `kept` still holds, the answer says only `reused`."""
-        noexec = list(map(_is_mounted_noexec, own.path))
-        circumstances = ascii([own, env, self.has_driver, self.wants_notes, loader_cache_digest(), noexec])
+        circumstances = self._circumstances(own, env) if self.has_store else ""
         if kept.holds(circumstances):
             return Install(reused=True)
         began, own = time.time_ns(), own.with_a_true_root()
@@ -56,6 +55,12 @@ class Inspection:
         if self.wants_notes:
             install = look.with_notes(install)
         return _for_the_store(look, install, circumstances, began) if self.has_store else install
+
+    def _circumstances(self, own: Footprint, env: Mapping[str, str]) -> str:
+        """All that a look depends on, apart from the files in its stamp."""
+        searched = state_of_folders([*folders(env, "PATH"), *folders(env, "LD_LIBRARY_PATH")])
+        noexec = list(map(_is_mounted_noexec, own.path))
+        return ascii([own, env, self.has_driver, self.wants_notes, loader_cache_digest(), searched, noexec])
 
 
 def _for_the_store(look: Look, install: Install, circumstances: str, began: int) -> Install:
@@ -105,13 +110,8 @@ def _files_seen(look: Look) -> list[str]:
 
 
 def _others_seen(look: Look) -> list[str]:
-    own, env = look.own, look.linker.env
-    seen = [
-        *look.linker.searched,
-        *folders(env, "PATH"),
-        *folders(env, "LD_LIBRARY_PATH"),
-        *own.python_path,
-    ]
+    own = look.own
+    seen = [*look.linker.searched, *own.path, *own.library_path, *own.python_path]
     seen += [os.path.dirname(file.path) for file in look.shared_objects]
     for root in {*own.likely_roots, *own.claimed_roots}:
         parts = {"lib", "lib64", "include", "easybuild"} & names_in(root)

@@ -43,6 +43,11 @@ class Stamp:
         return bool(self.digest) and _digest_of(self.paths.split("\0"), circumstances) == self.digest
 
 
+def state_of_folders(folders: Iterable[str]) -> str:
+    """A digest of folders that the next run can name again, so that a stamp need not list them."""
+    return _digest_of([f"{folder}/" for folder in folders], "")
+
+
 def _digest_of(paths: list[str], circumstances: str) -> str:
     states = [circumstances, *(_state_of(path)[0] for path in paths)]
     return hashlib.sha256(os.fsencode("\0".join(states))).hexdigest()[:24]
