@@ -50,7 +50,7 @@ def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
 def explanations(
     troubles: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
 ) -> list[Key]:
-    """The results that name the very file which these troubles come from, or the move of the install."""
+    """The results that name the very file which these troubles come from."""
     needed = {path for trouble in troubles for path in (trouble.culprit, trouble.wanted) if path}
     names = {trouble.library for trouble in troubles if trouble.cause == Cause.LIBRARY_MISSING}
 
@@ -58,9 +58,9 @@ def explanations(
         return os.path.basename(path) in names or any(f"{each}/".startswith(f"{path}/") for each in needed)
 
     is_about_libraries = all(trouble in module.seen_install.library_troubles for trouble in troubles)
-    keys = (
-        [module.key(Check.PATHS)] if is_about_libraries and module.seen_install.missing_sanity_paths else []
-    )
+    keys = []
+    if is_about_libraries and module.seen_install.missing_sanity_paths:
+        keys.append(module.key(Check.PATHS))
     for owner in (module, *dependencies):
         if any(map(is_needed, owner.seen_install.lost)):
             keys.append(owner.key(Check.MODULE_CONTENTS))

@@ -24,6 +24,8 @@ _CAUSES = {
     Harm.NOT_EXECUTABLE: Cause.NOT_EXECUTABLE,
     Harm.MOVED: Cause.INSTALL_MOVED,
     Harm.UNSET: Cause.SETTING_LOST,
+    Harm.UNDEFINED: Cause.SETTING_LOST,
+    Harm.UNLOADED: Cause.SETTING_LOST,
 }
 _MAX_LISTED = 100
 
@@ -80,7 +82,7 @@ def _is_fatal(loss: Loss) -> bool:
 
 
 def _subject(loss: Loss) -> str:
-    if loss.harm is Harm.UNSET:
+    if cause_of(loss) == Cause.SETTING_LOST:
         return "it"
     return loss.path if loss.harm is not Harm.MOVED else f"the install in {loss.path}"
 
@@ -95,24 +97,22 @@ def _what_happened(loss: Loss) -> str:
         Harm.NOT_EXECUTABLE: "is no longer executable",
         Harm.MOVED: f"was built for {loss.detail}, and its files still name that folder",
         Harm.BROKEN: loss.detail,
-        Harm.UNSET: _no_longer_gives(loss),
+        Harm.UNSET: f"no longer puts {loss.detail} in {loss.path}"
+        if loss.detail
+        else f"no longer sets {loss.path}",
+        Harm.UNDEFINED: f"no longer defines the command {loss.path}",
+        Harm.UNLOADED: f"no longer loads the module {loss.path}",
     }
     return words[loss.harm]
-
-
-def _no_longer_gives(loss: Loss) -> str:
-    if loss.path.startswith("module "):
-        return f"no longer loads the {loss.path}"
-    if loss.path.endswith("()"):
-        return f"no longer defines the command {loss.path.removesuffix('()')}"
-    return f"no longer puts {loss.detail} in {loss.path}" if loss.detail else f"no longer sets {loss.path}"
 
 
 def _since(loss: Loss) -> str:
     listed = f"; the package {loss.package} lists it" if loss.package else ""
     if not loss.last_seen:
         return listed
-    words = {Harm.UNSET: "it still did", Harm.BROKEN: "it still worked", Harm.MOVED: "all was well"}
+    if cause_of(loss) == Cause.SETTING_LOST:
+        return f"; it still did on {loss.last_seen}"
+    words = {Harm.BROKEN: "it still worked", Harm.MOVED: "all was well"}
     return f"{listed}; {words.get(loss.harm, 'it was still whole')} on {loss.last_seen}"
 
 

@@ -39,9 +39,8 @@ def test_module_contents(
         blocked("its programs are out of reach", module.key(Check.PATHS))
     for cause, alike in by_cause(install.component_troubles).items():
         first = min(alike, key=lambda trouble: list(Bearing).index(trouble.bearing))
-        message = f"{first.program} {first.text}" + (
-            f" (and {len(alike) - 1} more)" if len(alike) > 1 else ""
-        )
+        more = f" (and {len(alike) - 1} more)" if len(alike) > 1 else ""
+        message = f"{first.program} {first.text}{more}"
         if first.bearing is not Bearing.INCIDENTAL:
             status = Status.FAIL if first.is_fatal else Status.WARN
             problems.add(Problem(status, cause, message, parts=tuple(names_of(alike))))
@@ -52,9 +51,8 @@ def test_module_contents(
     # The walk names the whole folder that is gone, which says more than a few of its files.
     folders = [loss for loss in _found_by_walking(module, memories, walks) if loss.files > 1]
     is_explained = all(is_among(install.real_path(loss.path), folders) for loss in losses)
-    report_losses(
-        losses, module, problems, evidence, [module.key(Check.INSTALL_FILES)] if is_explained else []
-    )
+    because = [module.key(Check.INSTALL_FILES)] if is_explained else []
+    report_losses(losses, module, problems, evidence, because)
     known(memories.by_module.get(module.id))
     _report_damage(memories.damage, problems)
     if memories.unread:

@@ -13,7 +13,13 @@ from modproof.base.records import RecordError, from_data, to_data
 from modproof.history.accepted import accepted_losses
 from modproof.history.files import Damaged, StoreFiles
 from modproof.observe import host
-from modproof.observe.installs.module_memory import ModuleMemory, compared, first_memory, is_unchanged
+from modproof.observe.installs.module_memory import (
+    ModuleMemory,
+    Settings,
+    compared,
+    first_memory,
+    is_unchanged,
+)
 from modproof.observe.modules.inputs import READ
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
@@ -115,9 +121,7 @@ def _compared(
     for module in modules:
         assert module.loaded
         install = module.seen_install
-        fresh = first_memory(
-            install, _digest_of(module, module.loaded), _given_by(module.loaded), os_name, now
-        )
+        fresh = first_memory(install, _settings_of(module, module.loaded), os_name, now)
         memories[module.id] = fresh
         before = _of_the_same_install(kept.get(module.store_key, ()), fresh)
         if before and not is_unchanged(before, fresh):
@@ -132,7 +136,9 @@ def _of_the_same_install(memories: Sequence[ModuleMemory], fresh: ModuleMemory) 
     for memory in memories:
         if memory.roots == fresh.roots or set(memory.roots) & set(fresh.roots):
             return memory
-    was_edited = (memory for memory in memories if memory.modulefile != fresh.modulefile or memory.losses)
+    was_edited = (
+        memory for memory in memories if memory.settings.digest != fresh.settings.digest or memory.losses
+    )
     return None if fresh.roots else next(was_edited, None)
 
 
@@ -170,13 +176,8 @@ def _part_of(kept: _Kept, *, is_local: bool) -> _Kept:
     return {key: memories for key, memories in parts.items() if memories}
 
 
-def _digest_of(module: ModuleFacts, load: Load) -> str:
+def _settings_of(module: ModuleFacts, load: Load) -> Settings:
     states = [module.file.digest, *(load.inputs.files.get(READ + path, "") for path in load.includes)]
-    return hashlib.sha256(os.fsencode("\0".join(states))).hexdigest()[:12]
-
-
-def _given_by(load: Load) -> dict[str, str]:
-    gives = {**load.settings, **load.additions}
-    gives.update((f"{name}()", "") for name in load.functions)
-    gives.update((f"module {short_name(name)}", "") for name in load.needs)
-    return gives
+    digest = hashlib.sha256(os.fsencode("\0".join(states))).hexdigest()[:12]
+    packages = tuple(dict.fromkeys(map(short_name, load.needs)))
+    return Settings(digest, {**load.settings, **load.additions}, tuple(load.functions), packages)

@@ -37,8 +37,22 @@ def drop(stack, name, word):
 
 
 def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store):
-    names = ["Command", "Cut", "Closed", "File", "Folder", "Private", "Path", "Variable", "Dependency"]
-    roots = {name: by_hand(stack, name, 'setenv("MODE", "fast")', needs=["Base/1"]) for name in names}
+    names = [
+        "Command",
+        "Cut",
+        "Closed",
+        "File",
+        "Folder",
+        "Private",
+        "Path",
+        "Variable",
+        "Dependency",
+        "Alias",
+    ]
+    roots = {
+        name: by_hand(stack, name, 'setenv("MODE", "fast")', 'set_alias("go", "true")', needs=["Base/1"])
+        for name in names
+    }
     stack.add("Base/1")
     assert stack.check("--store", store, *ONLY_FILES).faults == {}
     (roots["Command"] / "bin/helper").unlink()
@@ -48,12 +62,13 @@ def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store
     shutil.rmtree(roots["Folder"] / "share")
     (roots["Private"] / "include").chmod(0o700)
     drop(stack, "Path", "'PATH'")
+    drop(stack, "Alias", "set_alias")
     drop(stack, "Variable", "MODE")
     drop(stack, "Dependency", "depends_on")
     of_every_run = {
         **dict.fromkeys(["Command/1", "Cut/1"], "fail file-lost"),
         "Closed/1": "fail permission-denied",
-        "Path/1": "fail setting-lost",
+        **dict.fromkeys(["Path/1", "Alias/1"], "fail setting-lost"),
         **dict.fromkeys(["Variable/1", "Dependency/1"], "warn setting-lost"),
     }
     of_files = {

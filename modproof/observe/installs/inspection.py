@@ -85,6 +85,7 @@ def _for_the_store(look: Look, install: Install, circumstances: str, began: int)
         tuple(package.name for package in packages if not package.is_by_pip),
         tuple(sorted(flawed.intersection(look.files))),
         " ".join(filter(None, map(last_installation, look.roots))),
+        any(manifests.is_conda for manifests in look.ownership.manifests),
         " ".join(sorted(distributions)),
     )
     is_sound = not (install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost)

@@ -25,6 +25,7 @@ class Commands:
     packages: tuple[str, ...] = ()  # The names of its own packages. Each of their files has its name.
     flawed: tuple[str, ...] = ()  # Those that were examined, and cannot start.
     installation: str = ""  # See `last_installation`.
+    is_conda: bool = False
     distributions: str = ""  # See `python_distributions`. Joined by blanks.
 
 

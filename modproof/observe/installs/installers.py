@@ -22,11 +22,6 @@ def last_installation(root: str) -> str:
     return " ".join(marks)
 
 
-def is_by_conda(installation: str) -> bool:
-    """Whether that text is from conda, which changes some packages and leaves the rest of the install."""
-    return CONDA_HISTORY in installation
-
-
 def python_distributions(root: str, python_path: Sequence[str]) -> set[str]:
     """A short hash of the name and version of each. An update by pip adds a new one."""
     names = (name for folder in site_packages_of(root, python_path) for name in names_in(folder))

@@ -32,7 +32,9 @@ class Harm(Enum):
     NOT_EXECUTABLE = "not-executable"
     MOVED = "moved"
     BROKEN = "broken"  # A command that no longer starts.
-    UNSET = "unset"  # A variable, a function or a dependency that the modulefile no longer gives.
+    UNSET = "unset"  # A variable that the modulefile no longer sets, or in which it puts fewer paths.
+    UNDEFINED = "undefined"  # A shell function or an alias.
+    UNLOADED = "unloaded"  # A package that it no longer loads.
 
 
 @dataclass(frozen=True)

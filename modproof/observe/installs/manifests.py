@@ -65,7 +65,9 @@ class Manifests:
 
     def programs_of_dependencies(self) -> set[str]:
         """The files in bin that the unread packages list. A search is much faster than parsing them."""
-        found = (_CONDA_PROGRAM.findall(_read(f"{self.root}/{manifest}")) for manifest in self.unread)
+        found = (
+            _CONDA_PROGRAM.findall(read_regular_file(f"{self.root}/{manifest}")) for manifest in self.unread
+        )
         return {os.fsdecode(path) for paths in found for path in paths}
 
 
@@ -101,16 +103,16 @@ def distribution_name(path: str) -> str | None:
     return re.sub(r"[_.]+", "_", found[1]).lower() if found else None
 
 
-def _read(path: str) -> bytes:
-    """A manifest that cannot be read lists nothing. A FIFO must not make the worker wait."""
+def read_regular_file(path: str, limit: int = _MAX_BYTES) -> bytes:
+    """Nothing if the file cannot be read. A FIFO must not make the worker wait."""
     with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, _MAX_BYTES)) or b""
+        return file.read(min(os.fstat(file.fileno()).st_size, limit)) or b""
     return b""
 
 
 def _json_object(path: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(_read(path)), dict):
+        if isinstance(data := json.loads(read_regular_file(path)), dict):
             return data
     return {}
 
@@ -151,7 +153,9 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
             around = _files_around(package)
             for needed in sorted(package.needs & installed.keys() - set(waiting)):
                 is_a_part = installed[needed][0] == version or not package.sizes
-                if is_a_part or (around and around.search(_read(f"{root}/{installed[needed][1]}"))):
+                if is_a_part or (
+                    around and around.search(read_regular_file(f"{root}/{installed[needed][1]}"))
+                ):
                     waiting.append(needed)
     return packages
 
@@ -234,7 +238,7 @@ def _sizes_in_record(record: str, root: str) -> dict[str, int | None]:
     is_a_prefix = bool(_SITE_PACKAGES.fullmatch(folder))
     sizes: dict[str, int | None] = {}
     with suppress(csv.Error):
-        for row in csv.reader(os.fsdecode(_read(record)).splitlines()):
+        for row in csv.reader(os.fsdecode(read_regular_file(record)).splitlines()):
             if len(row) != 3 or not row[0]:
                 continue
             path, _, size = row

@@ -6,7 +6,6 @@ import os
 from dataclasses import dataclass, field, replace
 
 from modproof.observe.installs.install import Commands, Install
-from modproof.observe.installs.installers import is_by_conda
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.listing import Files, packed, unpacked
 from modproof.observe.installs.losses import (
@@ -23,6 +22,20 @@ from modproof.results.causes import Cause
 
 
 @dataclass(frozen=True)
+class Settings:
+    """What a modulefile gives its users."""
+
+    digest: str = ""  # Of the file, and of those that it includes.
+    variables: dict[str, str] = field(default_factory=dict)  # The paths in each, joined by colons.
+    functions: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # Those that it loads, without their versions.
+
+    def paths_in(self, variable: str) -> set[str]:
+        """Empty for a variable that is not set."""
+        return set(filter(None, self.variables.get(variable, "").split(":")))
+
+
+@dataclass(frozen=True)
 class ModuleMemory:
     """One module with one install. What it has lost stays in here, so that a loss never becomes normal."""
 
@@ -33,9 +46,7 @@ class ModuleMemory:
     never_started: tuple[str, ...] = ()
     installation: str = ""
     distributions: str = ""
-    modulefile: str = ""  # A digest of it, and of the files that it includes.
-    # The paths in each variable. A function is kept as "NAME()", and a dependency as "module NAME".
-    gives: dict[str, str] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
     losses: tuple[Loss, ...] = ()
     seen: str = ""  # The day.
     # These three are from the last run in which nothing of its own software was broken.
@@ -44,11 +55,11 @@ class ModuleMemory:
     system_libraries: tuple[str, ...] = ()
 
 
-def first_memory(
-    install: Install, modulefile: str, gives: dict[str, str], os_name: str, now: str
-) -> ModuleMemory:
+def first_memory(install: Install, settings: Settings, os_name: str, now: str) -> ModuleMemory:
     """The module as it is now, with nothing known of its past."""
     commands = install.commands
+    if commands.folders:  # These include the folders that a sourced script adds.
+        settings = replace(settings, variables={**settings.variables, "PATH": ":".join(commands.folders)})
     memory = ModuleMemory(
         install.roots,
         install.is_local,
@@ -57,8 +68,7 @@ def first_memory(
         commands.flawed,
         commands.installation,
         commands.distributions,
-        modulefile,
-        {**gives, "PATH": ":".join(commands.folders)} if commands.folders else gives,
+        settings,
         dated(declared_losses(install), (), "", now),
         seen=now[:10],
     )
@@ -81,14 +91,12 @@ def compared(
     before: ModuleMemory, fresh: ModuleMemory, install: Install, os_name: str, now: str
 ) -> ModuleMemory:
     """The memory to keep, with the losses. It looks at files, so call it in a worker."""
-    is_reinstalled = fresh.installation not in ("", before.installation)
     was, commands = _expected_commands(before, fresh, install), unpacked(fresh.commands)
     was = without_moved_back(was, commands, [loss.path for loss in before.losses])
     all_before, all_now = {**unpacked(before.sample), **was}, {**unpacked(fresh.sample), **commands}
     harmed = without_rebuilt(harm_to(was, dict(commands), ""), all_before, all_now)
-    is_rebuilt = (is_reinstalled and not is_by_conda(fresh.installation)) or _are_all_rewritten(
-        all_before, all_now
-    )
+    is_reinstalled = fresh.installation not in ("", before.installation) and not install.commands.is_conda
+    is_rebuilt = is_reinstalled or _are_all_rewritten(all_before, all_now)
 
     broken = [] if is_rebuilt else _newly_broken(before, was, install, os_name)
     broken = [loss for loss in broken if loss.path not in harmed]
@@ -97,14 +105,7 @@ def compared(
     losses = [*folded({**harmed, **of_manifests}), *broken, *unset]
 
     kept = {**commands, **{path: was[path] for path in harmed}}
-    # With the same modulefile, nodes may still differ. Only what all of them get is expected.
-    is_the_same_file = fresh.modulefile == before.modulefile and not is_rebuilt
-    gives = {
-        name: value
-        for name, value in fresh.gives.items()
-        if not is_the_same_file or before.gives.get(name) == value
-    }
-    gives.update((loss.path, before.gives[loss.path]) for loss in unset)
+    settings = fresh.settings if is_rebuilt else _expected_settings(before.settings, fresh.settings, unset)
     last_good = fresh if fresh.worked and not broken else before
     return replace(
         fresh,
@@ -115,7 +116,7 @@ def compared(
             sorted(set(fresh.never_started) - harmed.keys() - {loss.path for loss in broken})
         ),
         installation=fresh.installation or before.installation,
-        gives=gives,
+        settings=settings,
         losses=dated(losses, before.losses, before.seen, now),
         worked=last_good.worked,
         os=last_good.os,
@@ -126,7 +127,7 @@ def compared(
 def _expected_commands(before: ModuleMemory, fresh: ModuleMemory, install: Install) -> Files:
     """Those that the module still leads to, without those that an installer may have taken away."""
     is_reinstalled = fresh.installation not in ("", before.installation)
-    if is_reinstalled and not is_by_conda(fresh.installation):
+    if is_reinstalled and not install.commands.is_conda:
         return {}
     has_pip_worked = not set(fresh.distributions.split()) <= set(before.distributions.split())
     known = {loss.path for loss in before.losses}
@@ -175,25 +176,46 @@ def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
 
 
 def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
-    """What an edit of the modulefile has dropped. Another value, or another name for it, is no loss."""
-    known = {loss.path for loss in before.losses}
-    under_new_names = {
-        path for name in fresh.gives.keys() - before.gives.keys() for path in _paths(fresh, name)
-    }
+    """What an edit of the modulefile has dropped. With the same file, only the node can differ."""
+    old, new = before.settings, fresh.settings
+    losses = _dropped_variables(old, new)
+    losses += [Loss(Harm.UNDEFINED, name) for name in old.functions if name not in new.functions]
+    losses += [
+        Loss(Harm.UNLOADED, name, is_certain=False) for name in old.packages if name not in new.packages
+    ]
+    known = {(loss.harm, loss.path) for loss in before.losses}
+    return [loss for loss in losses if old.digest != new.digest or (loss.harm, loss.path) in known]
+
+
+def _dropped_variables(old: Settings, new: Settings) -> list[Loss]:
+    """Another value, another name for the same path, or the end of a path that does not exist is no loss."""
+    renamed = {path for name in new.variables.keys() - old.variables.keys() for path in new.paths_in(name)}
     losses = []
-    for name in before.gives:
-        old, new = _paths(before, name), _paths(fresh, name)
-        was_edited = name in known or fresh.modulefile != before.modulefile
-        has_less = name not in fresh.gives or new < old
-        if not (was_edited and has_less):
-            continue
-        dropped = sorted(filter(os.path.exists, old - new - under_new_names))
-        if dropped or not old:
-            losses.append(
-                Loss(Harm.UNSET, name, ":".join(dropped), is_certain=name == "PATH" or name.endswith("()"))
-            )
+    for name in old.variables:
+        old_paths, new_paths = old.paths_in(name), new.paths_in(name)
+        if name not in new.variables or new_paths < old_paths:
+            dropped = sorted(filter(os.path.exists, old_paths - new_paths - renamed))
+            if dropped or not old_paths:
+                losses.append(Loss(Harm.UNSET, name, ":".join(dropped), is_certain=name == "PATH"))
     return losses
 
 
-def _paths(memory: ModuleMemory, name: str) -> set[str]:
-    return set(filter(None, memory.gives.get(name, "").split(":")))
+def _expected_settings(old: Settings, new: Settings, losses: list[Loss]) -> Settings:
+    """What is lost stays expected. Of one file, only what it gives on every node is."""
+    if old.digest == new.digest:
+        new = Settings(
+            new.digest,
+            {name: value for name, value in new.variables.items() if old.variables.get(name) == value},
+            tuple(name for name in new.functions if name in old.functions),
+            tuple(name for name in new.packages if name in old.packages),
+        )
+
+    def lost(harm: Harm) -> list[str]:
+        return [loss.path for loss in losses if loss.harm is harm]
+
+    return Settings(
+        new.digest,
+        {**new.variables, **{name: old.variables[name] for name in lost(Harm.UNSET)}},
+        (*new.functions, *lost(Harm.UNDEFINED)),
+        (*new.packages, *lost(Harm.UNLOADED)),
+    )

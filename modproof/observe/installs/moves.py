@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from contextlib import suppress
 
 from modproof.observe.installs.library_folders import real_folder
-from modproof.observe.installs.manifests import Manifests
+from modproof.observe.installs.manifests import Manifests, read_regular_file
 
 _PATH = re.compile(rb"(?<![\w./$)}-])(?:-[IL])?((?:/[\w.+@=-]+)+)")
 _USUAL_FOLDER = re.compile(r"/(s?bin|lib|lib64|libexec|include|share|etc|var)(?=/|$)")
@@ -63,16 +62,10 @@ def _files_with_the_prefix(manifests: Manifests) -> list[bytes]:
     texts: list[bytes] = []
     binaries: list[bytes] = []
     for path in paths[: 8 * _FILES_TO_READ]:
-        with (
-            suppress(OSError),
-            open(os.open(f"{manifests.root}/{path}", os.O_RDONLY | os.O_NONBLOCK), "rb") as file,
-        ):
-            content = file.read(_LARGEST_TO_READ) or b""
-            if (
-                len(content) < _LARGEST_TO_READ
-                and len(kind := binaries if b"\0" in content else texts) < _FILES_TO_READ
-            ):
-                kind.append(content)
+        content = read_regular_file(f"{manifests.root}/{path}", _LARGEST_TO_READ)
+        kind = binaries if b"\0" in content else texts
+        if 0 < len(content) < _LARGEST_TO_READ and len(kind) < _FILES_TO_READ:
+            kind.append(content)
         if len(texts) == _FILES_TO_READ:
             break
     return [*texts, *binaries][:_FILES_TO_READ]

@@ -99,14 +99,11 @@ def look_at_own_libraries(
         bearing = ownership.bearing_of(trouble.program)
         is_private = is_toolkit or (has_binaries and real_file(trouble.program) not in for_linking)
         # A link out of the install may be for a package that few nodes have.
-        is_a_link_out = trouble.cause == Cause.LINK_DANGLING and not real_file(trouble.program).startswith(
-            inside
-        )
+        is_a_link_out = trouble.cause == Cause.LINK_DANGLING and not trouble.culprit.startswith(inside)
+        is_optional = is_private or (is_a_link_out and has_binaries)
         if (trouble.cause in _DAMAGE and not is_a_link_out) or (libraries.all_broken and not programs):
             bearing = Bearing.ESSENTIAL
-        elif (is_private or (is_a_link_out and has_binaries)) and not ownership.is_sanity_path(
-            trouble.program
-        ):
+        elif is_optional and not ownership.is_sanity_path(trouble.program):
             bearing = Bearing.INCIDENTAL
         troubles.append(replace(trouble, bearing=bearing))
     return replace(libraries, troubles=tuple(troubles))

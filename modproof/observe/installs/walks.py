@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.installers import is_by_conda, last_installation
+from modproof.observe.installs.installers import last_installation
 from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
 from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_moved_back, without_rebuilt
 from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
@@ -100,7 +100,8 @@ def _still_expected(before: Remembered, manifests: Manifests, installation: str)
     is_reinstalled = installation != before.installation
     present = {package.manifest for package in manifests.packages}
     by_pip = {package.name for package in manifests.packages if package.is_by_pip}
-    known = set(before.lost) if is_by_conda(installation) else set()
+    # conda changes some packages and leaves the rest, so its work mends no other file that is lost.
+    known = set(before.lost) if manifests.is_conda else set()
     expected = {}
     for path, file in unpacked(before.files).items():
         is_replaced = file.package in manifests.replaced or distribution_name(file.package) in by_pip
