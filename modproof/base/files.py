@@ -139,6 +139,11 @@ def _make_folder(name: str, folder: int) -> None:
         os.umask(old_umask)
 
 
+def open_without_waiting(path: str) -> BinaryIO:
+    """Opens a file for reading, with no buffer. A FIFO in its place does not make the caller wait."""
+    return open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+
+
 def contents(path: str | Path) -> str:
     """The text of a small file, or an empty string if it cannot be read."""
     try:

@@ -11,6 +11,8 @@ import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from modproof.base.files import open_without_waiting
+
 MAGIC = b"\x7fELF"
 MACHINES = {3: "i386", 21: "ppc64le", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _ET_EXEC = 2
@@ -90,7 +92,7 @@ class Elf:
 def is_whole(path: str) -> bool | None:
     """Whether an ELF file reaches as far as its own tables say. None for any other file."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        with open_without_waiting(path) as file:
             return _Reader(file.fileno()).has_its_end() if file.read(len(MAGIC)) == MAGIC else None
     except OSError:
         return None

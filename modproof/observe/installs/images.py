@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 
+from modproof.base.files import open_without_waiting
 from modproof.observe.installs.programs import Trouble
 from modproof.results.causes import Cause
 
@@ -18,7 +19,7 @@ def image_trouble(path: str) -> Trouble | None:
     try:
         if os.path.isdir(path):
             return None
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        with open_without_waiting(path) as file:
             header, size = file.read(_SIF_HEADER.size) or b"", os.fstat(file.fileno()).st_size
     except PermissionError:
         return Trouble(Cause.PERMISSION_DENIED, f"runs the image {path}, which is closed to ordinary users")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from modproof.base.files import open_without_waiting
 from modproof.observe.installs import elf
 from modproof.observe.installs.libraries import libraries_in
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_folder
@@ -67,7 +68,7 @@ def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dic
     """
     needed: dict[str, str | None] = {}
     for path in paths:
-        with suppress(OSError, elf.Damaged), open(path, "rb", buffering=0, opener=_without_waiting) as opened:
+        with suppress(OSError, elf.Damaged), open_without_waiting(path) as opened:
             binary = elf.read_elf(opened.fileno())
             folders = [*map(os.path.normpath, binary.search_path(path)), *search_path]
             for name in binary.libraries:
@@ -75,10 +76,6 @@ def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dic
                     holders = (folder for folder in folders if name in names_in(folder))
                     needed[name] = next((f"{folder}/{name}" for folder in holders), None)
     return needed
-
-
-def _without_waiting(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NONBLOCK)
 
 
 def _real(folders: Sequence[str]) -> list[str]:

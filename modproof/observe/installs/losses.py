@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from modproof.base.files import open_without_waiting
 from modproof.observe.installs import elf
 from modproof.observe.installs.listing import File, Files, file_at
 from modproof.results.causes import Cause
@@ -199,7 +200,7 @@ def _is_whole(path: str) -> bool | None:
     """By the file's own tables. None if it is of a kind that has none."""
     if (verdict := elf.is_whole(path)) is not None:
         return verdict
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+    with suppress(OSError), open_without_waiting(path) as file:
         if (start := file.read(4)) in (b"", b"PK\x03\x04"):  # A jar is a zip file too.
             return bool(start) and zipfile.is_zipfile(file)
     return None
@@ -211,7 +212,7 @@ def _runs_unread(path: str) -> bool:
 
 
 def _ends_with_a_line(path: str, size: int) -> bool:
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+    with suppress(OSError), open_without_waiting(path) as file:
         tail = os.pread(file.fileno(), 256, max(0, size - 256))
         return tail.endswith(b"\n") and b"\0" not in tail
     return False

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from modproof.base.files import contents
+from modproof.base.files import contents, open_without_waiting
 from modproof.observe.installs.library_folders import real_folder
 from modproof.observe.search_path import names_in
 
@@ -104,8 +104,8 @@ def distribution_name(path: str) -> str | None:
 
 
 def read_regular_file(path: str, limit: int = _MAX_BYTES) -> bytes:
-    """Nothing if the file cannot be read. A FIFO must not make the worker wait."""
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+    """Nothing if the file cannot be read."""
+    with suppress(OSError), open_without_waiting(path) as file:
         return file.read(min(os.fstat(file.fileno()).st_size, limit)) or b""
     return b""
 
