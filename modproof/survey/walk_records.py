@@ -31,6 +31,7 @@ class WalkRecord:
     node: str = ""
     files: int = 0
     losses: tuple[Loss, ...] = ()
+    unreadable_manifests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class Walk:
 
     files: int = 0
     losses: tuple[Loss, ...] = ()
+    unreadable_manifests: tuple[str, ...] = ()
     left_out: str = ""  # Why it was not compared in this run. Then the losses are those of its last walk.
     unknown: Unknown | None = None
     damage: str = ""  # What is wrong with its file in the store.
@@ -159,7 +160,9 @@ class _Walker:
     def take_over(self, root: str, record: WalkRecord) -> bool:
         """Uses another node's walk, if that will do."""
         if self.records and self.records.will_do(record):
-            self.walks[root] = Walk(record.files, record.losses, walked_by=record.node)
+            self.walks[root] = Walk(
+                record.files, record.losses, record.unreadable_manifests, walked_by=record.node
+            )
         return root in self.walks
 
     def walk_all(self, roots: Sequence[str]) -> None:
@@ -201,15 +204,16 @@ class _Walker:
             self.walks[root] = Walk(losses=turn.record.losses, unknown=walked)
             return None
         self.files_left -= walked.files
+        unreadable = walked.unreadable_manifests
         if not self.records:
             why = "the store could not be read" if self.context.plan.options.store else ""
-            self.walks[root] = Walk(walked.files, walked.losses, left_out=why)
+            self.walks[root] = Walk(walked.files, walked.losses, unreadable, left_out=why)
             return None
         last_walk = (
             clock.stamp(datetime.fromtimestamp(turn.record.time, timezone.utc)) if turn.record.time else ""
         )
         losses = dated(list(walked.losses), turn.record.losses, last_walk, began.isoformat())
-        self.walks[root] = Walk(walked.files, losses, damage=turn.damage)
+        self.walks[root] = Walk(walked.files, losses, unreadable, damage=turn.damage)
         is_new = walked.remembered != turn.remembered or turn.damage
-        record = WalkRecord(began.timestamp(), self.context.plan.node, walked.files, losses)
+        record = WalkRecord(began.timestamp(), self.context.plan.node, walked.files, losses, unreadable)
         return record, walked.remembered if is_new else None

@@ -96,6 +96,30 @@ def test_a_deep_run_holds_the_install_against_its_manifest(stack):
     }
 
 
+def test_a_manifest_that_cannot_be_read_excuses_no_program_and_proves_no_file(stack):
+    records = {}
+    for name in ("Broken", "Closed"):
+        root = environment(stack, name)
+        (root / "bin/to-ruby").unlink()
+        (root / "bin/su-tool").chmod(0o755)
+        shutil.copy("/bin/true", root / "bin/view")
+        conda_package(root, "viewer", ["bin/view"], version="3", requested=True)
+        records[name] = root / "conda-meta/solver-1-h0_0.json"
+    os.truncate(records["Broken"], records["Broken"].stat().st_size - 20)
+    os.truncate(records["Broken"].parents[1] / "bin/solve", 3000)
+    records["Closed"].chmod(0o600)
+    by_pip = stack.add("Pip/1")
+    records["Pip"] = put(by_pip / SITE_PACKAGES / "tool-1.dist-info/RECORD")
+    records["Spack"] = put(stack.add("Spack/1") / ".spack/install_manifest.json", '{"/apps')
+
+    found = stack.check("--deep")
+    assert found.faults == {"Broken/1": "fail program-corrupt"}
+    for name, record in records.items():
+        result = found.one("install-files", f"{name}/1")
+        assert (result["status"], result["cause"]) == ("n/a", "not-compared")
+        assert result["message"].startswith(f"{record} is damaged or closed to users")
+
+
 def test_real_manifests_raise_no_alarm_and_show_a_copy(stack, place):
     stack.add("Python/3", root=component("python-oldest"))
     shutil.copytree(component("python-oldest"), place / "copy", symlinks=True, copy_function=os.link)

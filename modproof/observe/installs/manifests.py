@@ -41,6 +41,7 @@ class Package:
     needs: frozenset[str] = frozenset()  # The names of the packages that it depends on.
     with_the_prefix: tuple[str, ...] = ()  # The files into which the installer wrote the install's path.
     prefix: str = ""  # That path, if the manifest says it.
+    is_readable: bool = True  # Otherwise the manifest is damaged or closed, and `sizes` is empty.
 
     @property
     def is_by_pip(self) -> bool:
@@ -58,9 +59,14 @@ class Manifests:
     unread: tuple[str, ...] = ()  # The manifests of conda's other packages.
     replaced: tuple[str, ...] = ()  # Those of conda's packages that pip has replaced.
 
+    @property
+    def lists_all_own_files(self) -> bool:
+        """Whether the manifest of each requested package could be read."""
+        return all(package.is_readable for package in self.packages if package.is_requested)
+
     def with_all_packages(self) -> Manifests:
         """Also reads the packages that conda brought as dependencies, which are most of the work."""
-        others = filter(None, (_conda_package(self.root, name, is_requested=False) for name in self.unread))
+        others = [_conda_package(self.root, name, is_requested=False) for name in self.unread]
         return _without_replaced(replace(self, packages=(*self.packages, *others), unread=()))
 
     def programs_of_dependencies(self) -> set[str]:
@@ -144,19 +150,18 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
         everything = [
             _conda_package(root, manifest, is_requested=False) for _, manifest in installed.values()
         ]
-        waiting = sorted(installed.keys() - {name for each in everything if each for name in each.needs})
+        waiting = sorted(installed.keys() - {name for each in everything for name in each.needs})
     packages = []
     for name in waiting:  # The list grows as it is read.
         version, manifest = installed[name]
-        if package := _conda_package(root, manifest, is_requested=True):
-            packages.append(package)
-            around = _files_around(package)
-            for needed in sorted(package.needs & installed.keys() - set(waiting)):
-                is_a_part = installed[needed][0] == version or not package.sizes
-                if is_a_part or (
-                    around and around.search(read_regular_file(f"{root}/{installed[needed][1]}"))
-                ):
-                    waiting.append(needed)
+        package = _conda_package(root, manifest, is_requested=True)
+        packages.append(package)
+        around = _files_around(package)
+        for needed in sorted(package.needs & installed.keys() - set(waiting)):
+            its_version, its_manifest = installed[needed]
+            is_a_part = its_version == version or not package.sizes
+            if is_a_part or (around and around.search(read_regular_file(f"{root}/{its_manifest}"))):
+                waiting.append(needed)
     return packages
 
 
@@ -178,8 +183,9 @@ def _names_in_history(history: str) -> set[str]:
     return names
 
 
-def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package | None:
+def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
     record = _json_object(f"{root}/{manifest}")
+    name = os.path.basename(manifest).rsplit("-", 2)[0]
     try:
         sizes: dict[str, int | None] = dict.fromkeys(record["files"])
         with_the_prefix = []
@@ -193,10 +199,9 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package |
             else:
                 with_the_prefix.append(path)
         needs = frozenset(re.split(r"[\s=<>!\[]", spec)[0] for spec in record.get("depends", ()))
-        name = os.path.basename(manifest).rsplit("-", 2)[0]
         return Package(name, manifest, _held(sizes), is_requested, needs, tuple(with_the_prefix))
     except (KeyError, TypeError, AttributeError, ValueError):
-        return None
+        return Package(name, manifest, {}, is_requested, is_readable=False)
 
 
 def _pip_packages(root: str, folder: str) -> list[Package]:
@@ -218,10 +223,12 @@ def _pip_packages(root: str, folder: str) -> list[Package]:
     requested = {name for name, record in newest.items() if "REQUESTED" in names_in(os.path.dirname(record))}
     packages = []
     for name, record in sorted(newest.items()):
+        is_requested = name in requested or not requested  # An old pip marks none.
+        manifest = record.removeprefix(f"{root}/")
         if sizes := _sizes_in_record(record, root):
-            is_requested = name in requested or not requested  # An old pip marks none.
-            manifest = record.removeprefix(f"{root}/")
             packages.append(Package(name, manifest, sizes, is_requested, frozenset(["python"])))
+        elif "RECORD" in names_in(os.path.dirname(record)):  # An installer need not write one.
+            packages.append(Package(name, manifest, {}, is_requested, is_readable=False))
     return packages
 
 
@@ -264,9 +271,11 @@ def _without_replaced(manifests: Manifests) -> Manifests:
 
 
 def _spack_package(root: str) -> Package | None:
-    entries = _json_object(f"{root}/{SPACK_MANIFEST}") if ".spack" in names_in(root) else {}
-    if not entries:
+    if ".spack" not in names_in(root) or not os.path.lexists(f"{root}/{SPACK_MANIFEST}"):
         return None
+    entries = _json_object(f"{root}/{SPACK_MANIFEST}")
+    if not entries:
+        return Package(os.path.basename(root), SPACK_MANIFEST, {}, is_readable=False)
     # Its paths are absolute, and Spack lists the prefix and its own folder in it too.
     with_spacks_folder = [path.partition("/.spack")[0] for path in entries if "/.spack/" in f"{path}/"]
     prefix = with_spacks_folder[0] if with_spacks_folder else _spelling_of(root, next(iter(entries)))

@@ -42,7 +42,7 @@ class Ownership:
     def is_of_a_dependency(self, path: str) -> bool:
         """Whether conda or pip installed this file for a package that nobody asked for."""
         manifests, relative = self._locate(path)
-        if manifests is None or self.package_of(path):
+        if manifests is None or not manifests.lists_all_own_files or self.package_of(path):
             return False
         if manifests.is_conda and not relative.startswith("bin/"):
             return True

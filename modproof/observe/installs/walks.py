@@ -31,6 +31,7 @@ class Walked:
 
     files: int = 0
     losses: tuple[Loss, ...] = ()
+    unreadable_manifests: tuple[str, ...] = ()
     remembered: Remembered | None = None  # What the next walk is to compare with.
 
 
@@ -45,8 +46,9 @@ def walk_install(
     listed = _listed_files(manifests.packages)
     losses = _against_manifests(listed, seen, root)
     moves = _moves(manifests)
+    unreadable = tuple(f"{root}/{each.manifest}" for each in manifests.packages if not each.is_readable)
     if before is None:
-        return Walked(len(listed), (*moves, *folded(losses)))
+        return Walked(len(listed), (*moves, *folded(losses)), unreadable)
 
     installation = last_installation(root) or before.installation
     was = _still_expected(before, manifests, installation)
@@ -61,7 +63,7 @@ def walk_install(
             files[path] = file._replace(package=package.manifest if package else "")
     files.update((path, was[path]) for path in since_then)
     remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
-    return Walked(len(seen), (*moves, *folded({**since_then, **losses})), remembered)
+    return Walked(len(seen), (*moves, *folded({**since_then, **losses})), unreadable, remembered)
 
 
 def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:

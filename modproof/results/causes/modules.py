@@ -392,7 +392,7 @@ CAUSES = (
     ),
     Description(
         Cause.NOT_COMPARED,
-        "The install was not compared with what the store remembers of it",
+        "The install was not compared with its manifest, or with what the store remembers of it",
         "none needed if a later run gets to it; otherwise raise walk_limit, or repair the store",
         scope=Scope.STACK,
         kind=Kind.NOT_LOOKED_AT,
