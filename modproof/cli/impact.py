@@ -19,7 +19,7 @@ from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, required_histories
 from modproof.compliance.impact.hardware import effects_of_driver, effects_of_gpu
 from modproof.compliance.impact.prediction import Effect, Prediction, last_sights, predict
-from modproof.compliance.impact.removal import effects_of_removing, is_a_library, is_meant
+from modproof.compliance.impact.removal import effects_of_removing, is_a_library, is_meant, unused_libraries
 from modproof.compliance.today import why_stale
 from modproof.config import inventory
 from modproof.config.site import Site
@@ -68,6 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
         lines = [impact.as_json(question, prediction)]
     else:
         lines = list(impact.as_text(question, prediction, Brevity(arguments.all)))
+        for library, nearest in unused_libraries(arguments.remove or (), sights).items():
+            hint = f"; the nearest name that one takes is {nearest}" if nearest else ""
+            lines.append(one_line(f"No module is known to take {library} from the OS{hint}."))
         max_age = timedelta(hours=site.report.max_age_hours)
         if stale := [node.node for node in sights if why_stale(node, clock.now(), max_age)]:
             lines.append(

@@ -146,7 +146,10 @@ def test_an_upgrade_of_the_os_is_planned_told_and_named_in_the_fault(stack, plac
         "App/1: it takes libold.so.1 from the OS" in plan.stdout and "User/1: it needs App/1" in plan.stdout
     )
     assert "Other/1" not in plan.stdout
-    assert modproof("impact", before, "--remove", "libunused.so.3").returncode == 0
+    assert "No module is known" not in plan.stdout
+    mistyped = modproof("impact", before, "--remove", "libodl.so.1")
+    assert mistyped.returncode == 0
+    assert "take libodl.so.1 from the OS; the nearest name that one takes is libold.so.1" in mistyped.stdout
 
     found, after = on("9.4", "n1", has_library=False)
     assert found.one("programs", "App/1")["message"].endswith(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 from collections import defaultdict
@@ -41,6 +42,20 @@ def is_this_library(pattern: str, name: str) -> bool:
     """Whether the pattern is the library's name or path, a glob, or the name with more or fewer numbers."""
     wanted = os.path.basename(pattern)
     return fnmatchcase(name, wanted) or name.startswith(f"{wanted}.") or wanted.startswith(f"{name}.")
+
+
+def unused_libraries(patterns: Sequence[str], nodes: Sequence[NodeReport]) -> dict[str, str | None]:
+    """The libraries that no module takes from the OS, each with the nearest name that one does take."""
+    libraries = list(filter(is_a_library, patterns))
+    stacks = {id(node.stack): node.stack for node in nodes if libraries}
+    records = (record for stack in stacks.values() for record in records_of(stack).values())
+    used = {name for record in records for name in record.system_libraries}
+    unused: dict[str, str | None] = {}
+    for library in libraries:
+        if not any(is_this_library(library, name) for name in used):
+            nearest = difflib.get_close_matches(os.path.basename(library), used, n=1, cutoff=0.8)
+            unused[library] = nearest[0] if nearest else None
+    return unused
 
 
 def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -> Iterator[Effect]:
@@ -103,9 +118,8 @@ class _Removal:
             others = [other.name for other in self._others_of(default.place, default.parents)]
             outlook = Outlook.MOVES if others else Outlook.REMOVED
             reason = f"it would lead to another version: {some(others)}" if others else "no version is left"
-            if others and module_system.startswith(
-                "Environment Modules"
-            ):  # Only Lmod falls back from a mark.
+            # Only Lmod falls back from a mark.
+            if others and module_system.startswith("Environment Modules"):
                 outlook, reason = Outlook.MAY_BREAK, f"unless a file marks {default.name}, {reason}"
         return Effect(outlook, "default", default.package, reason, default.parents)
 
