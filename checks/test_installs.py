@@ -134,9 +134,8 @@ def test_programs(
     report_troubles(troubles, (install.own_programs, "programs"), module, explain, problems)
     report_troubles(install.named.troubles, (1, ""), module, explain, problems)
     report_troubles(libraries, (install.library_count, "libraries"), module, explain, problems)
-    memory = memories.of(module)
-    if memories.os and memory.os not in ("", memories.os):
-        _add_to_failures(problems, f"it worked under {memory.os}, and this node has {memories.os}")
+    if new_os := memories.of(module).change_of_os(memories.os):
+        _add_to_failures(problems, new_os)
 
 
 def test_commands(

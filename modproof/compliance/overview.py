@@ -20,9 +20,8 @@ class Overview:
 
     report: Report
     memories: Mapping[str, Memory] = field(default_factory=dict)  # By the node's identity.
-    comparison: Comparison = field(
-        default_factory=Comparison
-    )  # With the last run, or the last that was told.
+    # With the last run, or the last that was told.
+    comparison: Comparison = field(default_factory=Comparison)
     waivers: Sequence[WaiverNote] = ()
     verbose: bool = False  # Whether the text also says how the results came about.
     is_whole: bool = False  # Whether the text cuts no list.

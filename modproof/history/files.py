@@ -76,8 +76,7 @@ class StoreFiles:
         path = self.top / name
         try:
             with self._access():
-                self._require_mounted()
-                self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
+                self._require_safe_to_write(path)
                 write_file(path, [content], self.site.trust, create_folders=True)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
@@ -90,8 +89,7 @@ class StoreFiles:
         path = self.top / name
         try:
             with self._access():
-                self._require_mounted()
-                self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
+                self._require_safe_to_write(path)
                 with parent_folder(path, self.site.trust, create=True) as (folder, leaf):
                     return _claim(folder, leaf, owner.encode(), lifetime)
         except (FileExistsError, FileNotFoundError):  # Another writer has just taken it, or given it up.
@@ -191,6 +189,10 @@ class StoreFiles:
         """As the store's user, and within the time limit of one step."""
         with watchdog.waiting_for(f"the store {self.top}"), acting_as(self.site.store_user):
             yield
+
+    def _require_safe_to_write(self, path: Path) -> None:
+        self._require_mounted()
+        self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
 
     def _require_mounted(self) -> None:
         """What is written beneath a mount point is hidden by the mount, and makes it look mounted."""

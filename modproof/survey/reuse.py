@@ -177,9 +177,8 @@ def _texts_of(load: Load) -> list[str]:
 
 
 def _may_quote_a_private_file(module: ModuleFacts, load: Load, stack: Stack) -> bool:
-    if (
-        load.functions or not load.inputs.is_steady
-    ):  # Its code, or the reason that it varies, would be stored.
+    # Its code, or the reason that it varies, would be stored.
+    if load.functions or not load.inputs.is_steady:
         return any(other.file.is_private for other in (module, *stack.dependencies_of(module)))
     return not load.clean and private_source(module, stack) is not None
 

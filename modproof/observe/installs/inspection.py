@@ -11,15 +11,10 @@ from functools import cache
 
 from modproof.base.mounts import Mounts
 from modproof.config.inventory import ToolkitLibrary
-from modproof.observe.installs.footprint import (
-    Footprint,
-    root_gap_of,
-)
+from modproof.observe.installs.footprint import Footprint, root_gap_of
 from modproof.observe.installs.install import Commands, Install
 from modproof.observe.installs.installers import last_installation, python_distributions
-from modproof.observe.installs.library_folders import (
-    is_system_folder,
-)
+from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.listing import files_among, packed, sample_of
 from modproof.observe.installs.look import Look

@@ -37,9 +37,7 @@ class Install:
     root_gap: Gap | None = None
     real_root: str | None = None  # With links followed.
     roots: tuple[str, ...] = ()  # Where its own software lies, with links followed.
-    links: dict[str, str] = field(
-        default_factory=dict
-    )  # Its folders that lie behind a link, with their real paths.
+    links: dict[str, str] = field(default_factory=dict)  # The real path of each folder behind a link.
     real_modulefile: str = ""
     modulefile_is_a_link: bool = False
     is_local: bool = False  # Each node has its own copy of those.

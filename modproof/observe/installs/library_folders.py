@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 from itertools import islice
 
 SHARED_LIBRARY = re.compile(r"[^.].*\.so(\.\d+)*")
+# Each node has its own copy of these folders.
+FOLDERS_OF_THE_NODE = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/bin/", "/sbin/", "/etc/")
 _SYSTEM_FOLDER = re.compile(r"/|/usr|(/usr)?/lib(32|64|x32)?(/[\w-]+-linux-gnu)?")
 _MAX_FOLDERS = 5000
 _MAX_LINKS = 40

@@ -10,23 +10,12 @@ from functools import cached_property
 from modproof.config.inventory import ToolkitLibrary
 from modproof.observe.gaps import Gap, GapKind, gap_at
 from modproof.observe.installs import dynamic_linker
-from modproof.observe.installs.footprint import (
-    Footprint,
-    emptied_folders,
-    holds_any,
-    library_gaps,
-)
+from modproof.observe.installs.footprint import Footprint, emptied_folders, holds_any, library_gaps
 from modproof.observe.installs.gpu_components import find_gpu_code
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.libraries import Libraries
-from modproof.observe.installs.library_files import (
-    extensions_of_python_itself,
-    library_files,
-)
-from modproof.observe.installs.library_folders import (
-    real_file,
-    real_folder,
-)
+from modproof.observe.installs.library_files import extensions_of_python_itself, library_files
+from modproof.observe.installs.library_folders import real_file, real_folder
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.moves import former_prefix, prefix_behind
 from modproof.observe.installs.named import look_at_named, python_packages_out_of_reach

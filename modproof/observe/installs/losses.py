@@ -14,12 +14,12 @@ from enum import Enum
 
 from modproof.base.files import open_without_waiting
 from modproof.observe.installs import elf
+from modproof.observe.installs.library_folders import FOLDERS_OF_THE_NODE
 from modproof.observe.installs.listing import File, Files, file_at
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
 _VERSION = re.compile(r"\d+(\.\d+)+|(?<=\.so\.)\d+")  # As in tool-1.3.jar and libz.so.1, but not part.01.
-_OF_THE_SYSTEM = ("/usr/", "/lib", "/bin/", "/etc/")
 _FILES_OF_A_BUILD = 3  # Fewer new files in a folder are more likely edits.
 
 
@@ -191,7 +191,8 @@ def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File],
     if now.rights != "?" or not was_seen_whole:
         return None
     target = os.path.realpath(path)
-    if (target.removeprefix(f"{root}/") if root else target) in expected or target.startswith(_OF_THE_SYSTEM):
+    is_expected = (target.removeprefix(f"{root}/") if root else target) in expected
+    if is_expected or target.startswith(FOLDERS_OF_THE_NODE):
         return None
     return Loss(Harm.BROKEN, path, f"is a link to {target}, which does not exist", cause=Cause.LINK_DANGLING)
 

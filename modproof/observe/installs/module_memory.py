@@ -54,6 +54,12 @@ class ModuleMemory:
     os: str = ""
     system_libraries: tuple[str, ...] = ()
 
+    def change_of_os(self, os_name: str) -> str:
+        """Words for a fault on a node with this OS. Empty unless the module last worked under another."""
+        if self.os and os_name and self.os != os_name:
+            return f"it worked under {self.os}, and this node has {os_name}"
+        return ""
+
 
 def first_memory(install: Install, settings: Settings, os_name: str, now: str) -> ModuleMemory:
     """The module as it is now, with nothing known of its past."""
@@ -149,17 +155,17 @@ def _are_all_rewritten(was: Files, now: Files) -> bool:
 
 def _newly_broken(before: ModuleMemory, was: Files, install: Install, os_name: str) -> list[Loss]:
     """The commands and extensions that no record makes a failure, and that worked before."""
-    has_new_os = bool(before.os and os_name) and before.os != os_name
-    upgrade = f"; it worked under {before.os}, and this node has {os_name}" if has_new_os else ""
+    new_os = before.change_of_os(os_name)
     suspects = set(install.commands.flawed).intersection(was).difference(before.never_started)
     losses = []
     for trouble in (*install.file_troubles, *install.start_troubles, *install.notes):
         is_new = trouble.program in suspects and not trouble.is_fatal
-        if is_new and (has_new_os or _is_so_on_every_node(trouble, before)):
-            losses.append(Loss(Harm.BROKEN, trouble.program, trouble.text + upgrade, cause=trouble.cause))
-    if has_new_os and not install.is_broken:
+        if is_new and (new_os or _is_so_on_every_node(trouble, before)):
+            text = f"{trouble.text}; {new_os}" if new_os else trouble.text
+            losses.append(Loss(Harm.BROKEN, trouble.program, text, cause=trouble.cause))
+    if new_os and not install.is_broken:
         for library in sorted(set(install.not_in_the_os).intersection(before.system_libraries)):
-            text = f"is not found, and an extension needs it{upgrade}"
+            text = f"is not found, and an extension needs it; {new_os}"
             losses.append(Loss(Harm.BROKEN, library, text, cause=Cause.LIBRARY_MISSING))
     return losses
 

@@ -9,11 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from modproof.observe.installs.library_folders import real_folder
+from modproof.observe.installs.library_folders import FOLDERS_OF_THE_NODE, real_folder
 from modproof.observe.search_path import names_in
-
-# Each node has its own copy of these, so a date of change or an inode would differ on like nodes.
-_OF_THE_NODE = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/etc/")
 
 
 @dataclass(frozen=True)
@@ -62,8 +59,9 @@ def _state_of(path: str) -> tuple[str, int]:
         return f"absent {error.errno}", 0
     except ValueError:  # The path has a NUL in it.
         return "absent", 0
-    if not path.startswith(_OF_THE_NODE):
+    if not path.startswith(FOLDERS_OF_THE_NODE):
         return f"{info.st_ino} {info.st_mode} {info.st_size} {info.st_ctime_ns}", info.st_ctime_ns
+    # The date of change and the inode of a node's own copy would differ between nodes of one type.
     if path.endswith("/"):
         return hashlib.sha256(os.fsencode("/".join(sorted(names_in(path))))).hexdigest(), 0
     return f"{info.st_mode} {info.st_size} {info.st_mtime_ns}", info.st_ctime_ns

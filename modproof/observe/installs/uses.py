@@ -10,6 +10,7 @@ from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.library_files import libraries_needed_by
 from modproof.observe.installs.library_folders import (
+    FOLDERS_OF_THE_NODE,
     is_system_folder,
     real_file,
     real_folder,
@@ -37,8 +38,8 @@ def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str
 
 def _is_of_the_os(library: str) -> bool:
     folder, name = os.path.split(library)
-    is_in_the_loaders_cache = real_folder(folder).startswith(("/usr/", "/lib")) and name in system_libraries()
-    return is_system_folder(folder) or is_in_the_loaders_cache
+    is_on_the_node = f"{real_folder(folder)}/".startswith(FOLDERS_OF_THE_NODE)
+    return is_system_folder(folder) or (is_on_the_node and name in system_libraries())
 
 
 def _borrowed(own: Footprint, roots: tuple[str, ...], linker: Linker) -> tuple[str, ...]:

@@ -92,9 +92,8 @@ class _Search:
                 if frozenset(picks.items()) not in seen:
                     seen.add(frozenset(picks.items()))
                     heapq.heappush(waiting, (-attempt.progress, len(picks), next(serial), picks))
-        if _demands_of(
-            failures[0].step
-        ):  # Last, a prerequisite that another has replaced gets a second turn.
+        # Last, a prerequisite that another has replaced gets a second turn.
+        if _demands_of(failures[0].step):
             insisting = self._attempt({}, turns=2)
             if not insisting.step.failure:
                 return insisting
