@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from pathlib import PurePath
 from typing import Any
 
 from modproof.base.text import some
@@ -106,10 +108,11 @@ def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> 
     paths += [each.program for each in (*install.file_troubles, *install.component_troubles) if each.is_fatal]
     paths += [f"{install.root}/{path}" for path in install.missing_sanity_paths]
     told = set(map(install.real_path, paths))
+    told_below = Counter(str(folder) for path in told for folder in PurePath(path).parents)
     losses = []
     for loss in walks.losses_of(module):
-        told_of_it = sum(is_among(path, [loss]) for path in told) if loss.files > 1 else 0
-        if loss.path not in told and told_of_it < loss.files:
+        is_told = loss.path in told or told_below[loss.path] >= loss.files
+        if loss.harm is Harm.MOVED or not is_told:
             losses.append(loss)
     return not_accepted(losses, module, memories.accepted)
 

@@ -75,6 +75,10 @@ def test_each_harm_to_a_file(loss, says):
 
 def test_one_loss_is_told_once():
     assert files(Walk(losses=(LOST,)), memories=remembering(LOST)).says == "pass"
+    its_folder = Loss(Harm.LOST, f"{ROOT}/bin", **DATES)
+    assert files(Walk(losses=(its_folder,)), memories=remembering(LOST)).says == "pass"
+    moved = Loss(Harm.MOVED, ROOT, "/old")
+    assert files(Walk(losses=(moved,)), memories=remembering(LOST)).says == "fail install-moved"
     cut = Loss(Harm.CUT, LOST.path, "1 of its 2 bytes", **DATES)
     only_program = app(programs=1, file_troubles=(Trouble("program-corrupt", "is cut", LOST.path),))
     assert contents(only_program, memories=remembering(cut)).says == "pass"
