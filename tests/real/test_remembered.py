@@ -140,7 +140,12 @@ def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, 
         put(added / path, "z" * 100) for path in ("lib/__pycache__/a.pyc", "var/cache/fonts", "share/run.log")
     ]
     by_easybuild = by_hand(stack, "Easy", 'setenv("OLD", "1")')
-    put(by_easybuild / "easybuild/easybuild-Easy-1-20260101.100000.log")
+    first_log = put(by_easybuild / "easybuild/easybuild-Easy-1-20260101.100000.log")
+    by_npm = stack.top / "software/Npm/1/node_modules"
+    of_old_packages = [put(by_npm / path, "#!/bin/sh\n", 0o755) for path in (".bin/old", "old/index.js")]
+    put(by_npm / ".bin/tool", "#!/bin/sh\n", 0o755)
+    put(by_npm / ".package-lock.json", "{}")
+    stack.file("Npm/1", f'prepend_path("PATH", "{by_npm}/.bin")')
     by_conda = by_hand(stack, "Conda")
     conda_package(by_conda, "app", ["bin/conda", "bin/helper", "share/tables/a"], requested=True)
     conda_package(by_conda, "tables", ["share/tables/b"], version="3")
@@ -157,8 +162,15 @@ def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, 
     put(rebuilt / "share/tables/a", "x\n")
     put(added / "share/tables/c", "new")
     library(added / "lib/libf.so.1.3", "int f;")
-    for path in (*caches, added / "lib/libf.so.1.2", by_easybuild / "bin/helper"):
+    for path in (
+        *caches,
+        added / "lib/libf.so.1.2",
+        by_easybuild / "bin/helper",
+        first_log,
+        *of_old_packages,
+    ):
         path.unlink()
+    put(by_npm / ".package-lock.json", "{ }")
     put(by_easybuild / "easybuild/easybuild-Easy-1-20260202.100000.log")
     drop(stack, "Easy", "OLD")
     for path in (removed, added / "addon", stack.modules / "Removed", stack.modules / "Inside"):
@@ -182,7 +194,8 @@ def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, 
 
 
 def test_other_work_hides_no_loss_and_modules_without_an_install_are_remembered_too(stack, store):
-    edited, mixed, emptied = (by_hand(stack, name) for name in ("Edited", "Mixed", "Emptied"))
+    edited, mixed, emptied, easy = (by_hand(stack, name) for name in ("Edited", "Mixed", "Emptied", "Easy"))
+    put(easy / "easybuild/easybuild-Easy-1-20260101.100000.log")
     conda_package(mixed, "app", ["bin/mixed"], requested=True)
     conda_package(emptied, "app", ["bin/emptied"], requested=True)
     conda_package(emptied, "helper", ["bin/helper"], version="2", requested=True)
@@ -200,15 +213,20 @@ def test_other_work_hides_no_loss_and_modules_without_an_install_are_remembered_
         edited / "bin/edited",
         mixed / "bin/helper",
         genome,
+        easy / "bin/helper",
+        easy / "include/a.h",
         emptied / "bin/emptied",
         emptied / "conda-meta/app-1-h0_0.json",
     ):
         path.unlink()
     put(emptied / "conda-meta/history", "# update specs: ['helper']\n")
-    lost = dict.fromkeys(["Edited/1", "Mixed/1", "Emptied/1", "Jar/1", "Data/1"], "fail file-lost")
+    lost = dict.fromkeys(["Edited/1", "Mixed/1", "Emptied/1", "Easy/1", "Jar/1", "Data/1"], "fail file-lost")
     assert stack.check("--store", store, *ONLY_FILES).faults == lost
     conda_package(mixed, "unrelated", [], version="3", requested=True)
-    assert stack.check("--store", store, *ONLY_FILES).faults == lost
+    put(easy / "easybuild/easybuild-Easy-1-20260202.100000.log")  # As eb --module-only does.
+    found = stack.check("--store", store, *ONLY_FILES)
+    assert found.faults == lost
+    assert {found.says(check, "Easy/1")[0] for check in ("module-contents", "install-files")} == {"fail"}
     assert not any(b"Hunter2" in gzip.decompress(file.read_bytes()) for file in store.rglob("*.gz"))
 
 

@@ -45,7 +45,9 @@ class Footprint:
     @property
     def claimed_roots(self) -> list[str]:
         """Its own install. Where that is guessed, programs count first: a library folder may be another's."""
-        with_programs = [os.path.dirname(path) if path.endswith("/bin") else path for path in self.path]
+        with_programs = [
+            os.path.dirname(path) if path.endswith(("/bin", "/.bin")) else path for path in self.path
+        ]
         roots = [self.root] if self.root else with_programs or _likely_roots(self)
         return [root for root in roots if not is_system_folder(root)]
 

@@ -11,15 +11,26 @@ from modproof.observe.installs.easybuild_log import logs_of
 from modproof.observe.installs.manifests import CONDA_HISTORY, SPACK_MANIFEST, site_packages_of
 from modproof.observe.search_path import names_in
 
+_NPM_LOCK = ".package-lock.json"  # In node_modules.
+_REWRITTEN_BY_INSTALLERS = (CONDA_HISTORY, SPACK_MANIFEST, _NPM_LOCK, f"node_modules/{_NPM_LOCK}")
+
 
 def last_installation(root: str) -> str:
-    """A text that changes when EasyBuild, conda or Spack works on the install. Empty if none made it."""
-    marks = [os.path.basename(log).partition(".log")[0] for log in logs_of(root)[:1]]
-    for path in (CONDA_HISTORY, SPACK_MANIFEST):
+    """A text that changes when EasyBuild, conda, Spack or npm installs here. Empty if none of them did.
+
+    EasyBuild's mark is its oldest log. A rebuild empties the folder, while --module-only just adds a log.
+    """
+    marks = [os.path.basename(log).partition(".log")[0] for log in logs_of(root)[-1:]]
+    for path in _REWRITTEN_BY_INSTALLERS:
         if path.partition("/")[0] in names_in(root):
             with suppress(OSError):
                 marks.append(f"{path}@{os.stat(f'{root}/{path}').st_mtime_ns}")
     return " ".join(marks)
+
+
+def has_installed_since(earlier: str, now: str) -> bool:
+    """Compares two texts from `last_installation`. A mark that is merely gone shows no new install."""
+    return now not in ("", earlier)
 
 
 def python_distributions(root: str, python_path: Sequence[str]) -> set[str]:

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field, replace
 
 from modproof.observe.installs.install import Commands, Install
+from modproof.observe.installs.installers import has_installed_since
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.listing import Files, packed, unpacked
 from modproof.observe.installs.losses import (
@@ -97,12 +98,14 @@ def compared(
     before: ModuleMemory, fresh: ModuleMemory, install: Install, os_name: str, now: str
 ) -> ModuleMemory:
     """The memory to keep, with the losses. It looks at files, so call it in a worker."""
-    was, commands = _expected_commands(before, fresh, install), unpacked(fresh.commands)
+    is_reinstalled = has_installed_since(before.installation, fresh.installation)
+    is_all_new = is_reinstalled and not install.commands.is_conda  # conda changes only some packages.
+    was = {} if is_all_new else _expected_commands(before, fresh, install, is_reinstalled=is_reinstalled)
+    commands = unpacked(fresh.commands)
     was = without_moved_back(was, commands, [loss.path for loss in before.losses])
     all_before, all_now = {**unpacked(before.sample), **was}, {**unpacked(fresh.sample), **commands}
     harmed = without_rebuilt(harm_to(was, dict(commands), ""), all_before, all_now)
-    is_reinstalled = fresh.installation not in ("", before.installation) and not install.commands.is_conda
-    is_rebuilt = is_reinstalled or _are_all_rewritten(all_before, all_now)
+    is_rebuilt = is_all_new or _are_all_rewritten(all_before, all_now)
 
     broken = [] if is_rebuilt else _newly_broken(before, was, install, os_name)
     broken = [loss for loss in broken if loss.path not in harmed]
@@ -130,11 +133,10 @@ def compared(
     )
 
 
-def _expected_commands(before: ModuleMemory, fresh: ModuleMemory, install: Install) -> Files:
+def _expected_commands(
+    before: ModuleMemory, fresh: ModuleMemory, install: Install, *, is_reinstalled: bool
+) -> Files:
     """Those that the module still leads to, without those that an installer may have taken away."""
-    is_reinstalled = fresh.installation not in ("", before.installation)
-    if is_reinstalled and not install.commands.is_conda:
-        return {}
     has_pip_worked = not set(fresh.distributions.split()) <= set(before.distributions.split())
     known = {loss.path for loss in before.losses}
     expected = {}

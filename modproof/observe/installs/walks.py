@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.installers import last_installation
+from modproof.observe.installs.installers import has_installed_since, last_installation
 from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
 from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_moved_back, without_rebuilt
 from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
@@ -99,7 +99,7 @@ def _moves(manifests: Manifests) -> list[Loss]:
 
 def _still_expected(before: Remembered, manifests: Manifests, installation: str) -> Files:
     """Leaves out the files that an installer has answered for since: by a new build, or a new package."""
-    is_reinstalled = installation != before.installation
+    is_reinstalled = has_installed_since(before.installation, installation)
     present = {package.manifest for package in manifests.packages}
     by_pip = {package.name for package in manifests.packages if package.is_by_pip}
     # conda changes some packages and leaves the rest, so its work mends no other file that is lost.
