@@ -101,6 +101,26 @@ def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store
     assert stack.check("--store", store, *ONLY_FILES, "Folder/1").faults == {"Folder/1": "fail file-lost"}
 
 
+def test_each_right_that_users_need_is_missed(stack, store):
+    roots = {name: by_hand(stack, name) for name in ("Folder", "Library", "Helper", "Vendor")}
+    plug_in = library(roots["Library"] / "share/plug-in.so", "int f;")
+    helpers = {name: cc(roots[name] / "libexec/helper", "int main() {}") for name in ("Helper", "Vendor")}
+    conda_package(roots["Helper"], "app", ["bin/helper", "libexec/helper"], requested=True)
+    assert stack.check("--store", store, *ONLY_FILES).faults == {}
+    for path in (roots["Folder"] / "share/tables", plug_in, helpers["Vendor"]):
+        path.chmod(0o751)
+    helpers["Helper"].chmod(0o644)
+    found = stack.check("--store", store, *ONLY_FILES)
+    assert found.faults == {
+        "Folder/1": "warn permission-denied",
+        "Library/1": "fail permission-denied",
+        "Helper/1": "fail not-executable",
+    }
+    assert (
+        "share/tables cannot be listed by ordinary users" in found.one("install-files", "Folder/1")["message"]
+    )
+
+
 def pip_install(root, version, files, scripts):
     """Installs a wheel with real pip."""
     wheel, metadata = root.parent / f"tool-{version}-py3-none-any.whl", f"tool-{version}.dist-info"

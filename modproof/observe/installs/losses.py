@@ -11,15 +11,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cache, partial
 
 from modproof.base.files import open_without_waiting
 from modproof.observe.installs import elf
-from modproof.observe.installs.library_folders import FOLDERS_OF_THE_NODE
+from modproof.observe.installs.library_folders import FOLDERS_OF_THE_NODE, SHARED_LIBRARY
 from modproof.observe.installs.listing import File, Files, file_at
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
 _VERSION = re.compile(r"\d+(\.\d+)+|(?<=\.so\.)\d+")  # As in tool-1.3.jar and libz.so.1, but not part.01.
+_FOLDER_OF_PROGRAMS = re.compile("/(s?bin|libexec)/")
 _FILES_OF_A_BUILD = 3  # Fewer new files in a folder are more likely edits.
 
 
@@ -29,6 +31,7 @@ class Harm(Enum):
     LOST = "lost"
     CUT = "cut"
     CLOSED = "closed"
+    UNLISTED = "unlisted"  # A folder that users may enter, and may not read.
     UNREADABLE = "unreadable"  # The filesystem gives an error.
     NOT_EXECUTABLE = "not-executable"
     MOVED = "moved"
@@ -60,10 +63,12 @@ def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, L
     A file that `seen` lacks is looked for, and added to it.
     """
     losses = {}
+    can_list = cache(partial(os.access, mode=os.R_OK))
     gone: list[Loss] = []  # The last folder that was found lost or closed. Its files come in a row.
     for number, (path, before) in enumerate(sorted(expected.items())):
         whole_path = f"{root}/{path}" if root else path
-        if path not in seen:
+        was_listed = path in seen
+        if not was_listed:
             if gone and whole_path.startswith(f"{gone[0].path}/"):
                 losses[path] = gone[0]
                 continue
@@ -75,9 +80,12 @@ def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, L
                 gone = [_out_of_reach(whole_path, error)]
                 losses[path] = gone[0]
                 continue
-        if loss := _harm(whole_path, before, seen[path]) or _dead_link(
-            whole_path, before, seen[path], expected, root
-        ):
+        now = seen[path]
+        loss = _harm(whole_path, before, now) or _dead_link(whole_path, before, now, expected, root)
+        if not (loss or was_listed) and not can_list(folder := os.path.dirname(whole_path)):
+            # A program can still open the file. Python cannot import it, since it lists the folder first.
+            loss = Loss(Harm.UNLISTED, folder, is_certain=False)
+        if loss:
             losses[path] = loss
     return losses
 
@@ -180,7 +188,7 @@ def _harm(path: str, before: File, now: File) -> Loss | None:
         # Text that ends with a whole line may have been edited.
         sizes = f"{now.size:,} of its {before.size:,} bytes"
         return Loss(Harm.CUT, path, sizes, is_certain=not _ends_with_a_line(path, now.size))
-    if (before.rights, now.rights) == ("x", "r") and re.search("/(s?bin|libexec)/", path):
+    if (before.rights, now.rights) == ("x", "r") and is_among_programs(path):
         return None if os.path.islink(path) else Loss(Harm.NOT_EXECUTABLE, path)
     return None
 
@@ -207,9 +215,16 @@ def _is_whole(path: str) -> bool | None:
     return None
 
 
+def is_among_programs(path: str) -> bool:
+    """Whether the file lies in a folder for programs. Elsewhere, the right to run it is often an accident."""
+    return bool(_FOLDER_OF_PROGRAMS.search(path))
+
+
 def _runs_unread(path: str) -> bool:
-    """Some vendors' programs may be run and not read. The check of programs judges those."""
-    return os.access(path, os.X_OK)
+    """Some vendors' programs may be run and not read. A library or a data file must be readable."""
+    name = os.path.basename(path)
+    may_be_a_program = (is_among_programs(path) or "." not in name) and not SHARED_LIBRARY.fullmatch(name)
+    return may_be_a_program and os.access(path, os.X_OK)
 
 
 def _ends_with_a_line(path: str, size: int) -> bool:

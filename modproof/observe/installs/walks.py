@@ -9,7 +9,15 @@ from dataclasses import dataclass, replace
 from modproof.base.files import contents
 from modproof.observe.installs.installers import has_installed_since, last_installation
 from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
-from modproof.observe.installs.losses import Harm, Loss, folded, harm_to, without_moved_back, without_rebuilt
+from modproof.observe.installs.losses import (
+    Harm,
+    Loss,
+    folded,
+    harm_to,
+    is_among_programs,
+    without_moved_back,
+    without_rebuilt,
+)
 from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
 from modproof.observe.installs.moves import former_prefix
 from modproof.system.workers import sign_of_life
@@ -17,7 +25,7 @@ from modproof.system.workers import sign_of_life
 
 @dataclass(frozen=True)
 class Remembered:
-    """The files of an install, apart from those whose size a manifest gives. Lost ones stay in it."""
+    """The files of an install, apart from those that a manifest describes in full. Lost ones stay in it."""
 
     files: str = ""  # As `packed` writes them.
     installation: str = ""  # See `last_installation`.
@@ -59,7 +67,9 @@ def walk_install(
     files: Files = {}
     for path, file in seen.items():
         package = listed.get(path)
-        if file.rights != "-" and (package is None or package.sizes[path] != file.size):
+        # A manifest does not say which files users may run.
+        is_a_program = file.rights == "x" and is_among_programs(f"/{path}")
+        if file.rights != "-" and (package is None or package.sizes[path] != file.size or is_a_program):
             files[path] = file._replace(package=package.manifest if package else "")
     files.update((path, was[path]) for path in since_then)
     remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
