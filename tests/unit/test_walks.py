@@ -15,7 +15,7 @@ from modproof.history.store import Store
 from modproof.observe.installs.losses import Harm, Loss, dated
 from modproof.observe.installs.walks import Remembered, walk_install
 
-NAMES = ["data/chr1", "data/chr2", "doc/read me\n\udcff", "etc/settings"]
+NAMES = ["data/chr1", "data/chr2", "doc/read me\n\udcff", "etc/settings", "a.json"]
 
 
 def losses_after(place, change):
@@ -38,6 +38,7 @@ def copy_without_a_file(root):
 def build_again(root):
     shutil.rmtree(root)
     put(root / "data/chr1", "short\n")
+    put(root / "data/chr2", "")
 
 
 def copy_over(root):
@@ -47,6 +48,11 @@ def copy_over(root):
 
 def edit_as_sed_does(root):
     put(root / "new", "short\n").rename(root / "etc/settings")
+
+
+def stop_a_copy(root):
+    put(root / "new", "a longer line\n" * 10).rename(root / "data/chr1")
+    put(root / "new", "a line\na li").rename(root / "data/chr2")
 
 
 @pytest.mark.parametrize(
@@ -72,6 +78,9 @@ def edit_as_sed_does(root):
             lambda root: [(root / "data/chr1").unlink(), (root / "data/chr1").symlink_to("/gone")],
             {"data/chr1": ("broken", True)},
         ),
+        (stop_a_copy, {"data/chr2": ("cut", True)}),
+        (lambda root: put(root / "a.json", '{"threads": 8'), {"a.json": ("cut", True)}),
+        (lambda root: put(root / "a.json", '{"threads": 8}'), {}),
         (copy_over, {}),
         (edit_as_sed_does, {}),
         (build_again, {}),
@@ -79,6 +88,14 @@ def edit_as_sed_does(root):
 )
 def test_what_a_change_means(place, change, losses):
     assert losses_after(place, change) == losses
+
+
+def test_a_folder_called_cache_counts_only_if_it_holds_code(place):
+    folders = [put(place / path).parent for path in ("lib/cache/index.js", "share/fonts/cache/3f2a.json")]
+    before = walk_install(str(place), (), (), Remembered()).remembered
+    for folder in folders:
+        shutil.rmtree(folder)
+    assert [loss.path for loss in walk_install(str(place), (), (), before).losses] == [f"{place}/lib/cache"]
 
 
 def test_a_folder_that_is_moved_aside_and_back_leaves_no_loss(place):

@@ -17,8 +17,9 @@ MAX_FILES = 500_000  # In one install.
 _SAMPLE_SIZE, _SAMPLE_DEPTH = 6, 4
 # These come and go while an install is in use. `conda clean` empties pkgs, which holds the file urls.txt.
 _PASSING_FOLDER = re.compile(
-    r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(?!include/)(.*/)?caches?|(var/)?(tmp|logs?|locks)"
+    r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(var/)?(tmp|logs?|locks)"
 )
+_SOURCE_FILE = re.compile(r".*\.(h|hpp|py|pm|rb|R|jl|lua|js|mjs|ts|go|class)")
 _MARKS_OF_A_CACHE = frozenset(["CACHEDIR.TAG", "urls.txt"])
 _PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp|bak|orig))")
 
@@ -80,7 +81,7 @@ def sample_of(root: str, leave_out: Collection[str]) -> Files:
     for name in sorted(names_in(root))[:_SAMPLE_SIZE]:
         path = f"{root}/{name}"
         for _ in range(_SAMPLE_DEPTH):
-            if inside := [each for each in sorted(names_in(path)) if not _PASSING_FOLDER.fullmatch(each)]:
+            if inside := [each for each in sorted(names_in(path)) if not _is_passing(each, f"{path}/{each}")]:
                 path = f"{path}/{inside[0]}"
         if os.path.dirname(path) not in leave_out:
             paths.append(path)
@@ -99,13 +100,20 @@ def walk(root: str, other_installs: Collection[str]) -> Files:
                 if not entry.is_dir(follow_symlinks=False):
                     if not _PASSING_FILE.fullmatch(entry.name):
                         files[start + entry.name] = _file(entry.path, entry.stat(follow_symlinks=False))
-                elif not (_PASSING_FOLDER.fullmatch(start + entry.name) or entry.path in other_installs):
+                elif not (_is_passing(start + entry.name, entry.path) or entry.path in other_installs):
                     waiting.append(f"{start}{entry.name}/")
             if len(files) % 2000 == 1999:  # One folder may hold very many.
                 sign_of_life()
             if len(files) >= MAX_FILES:
                 return files
     return files
+
+
+def _is_passing(relative: str, path: str) -> bool:
+    """A folder that is called cache may also hold the code that manages one."""
+    if os.path.basename(relative) in ("cache", "caches"):
+        return not any(map(_SOURCE_FILE.fullmatch, names_in(path)))
+    return bool(_PASSING_FOLDER.fullmatch(relative))
 
 
 def _lasting_entries(folder: str, *, is_top: bool) -> list[os.DirEntry[str]]:

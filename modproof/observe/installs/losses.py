@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import json
 import os
 import re
 import zipfile
@@ -17,11 +18,13 @@ from modproof.base.files import open_without_waiting
 from modproof.observe.installs import elf
 from modproof.observe.installs.library_folders import FOLDERS_OF_THE_NODE, SHARED_LIBRARY
 from modproof.observe.installs.listing import File, Files, file_at
+from modproof.observe.installs.manifests import read_regular_file
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 
 _VERSION = re.compile(r"\d+(\.\d+)+|(?<=\.so\.)\d+")  # As in tool-1.3.jar and libz.so.1, but not part.01.
 _FOLDER_OF_PROGRAMS = re.compile("/(s?bin|libexec)/")
+_LARGEST_JSON = 16 << 20
 _FILES_OF_A_BUILD = 3  # Fewer new files in a folder are more likely edits.
 
 
@@ -107,11 +110,13 @@ def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> di
         is_rebuilt = not rebuilt.isdisjoint(_folders_above(path))
         if loss.harm is Harm.LOST:
             return is_rebuilt or added[_VERSION.sub("#", path)] >= lost[_VERSION.sub("#", path)]
-        if loss.harm is Harm.CUT:
-            # An installer or an editor puts a new file in the place of the old. Cutting a file does not.
-            is_replaced = now[path].inode != before[path].inode and bool(rewritten)
-            return (is_rebuilt or is_replaced) and _is_whole(loss.path) is not False
-        return is_rebuilt and loss.harm is Harm.NOT_EXECUTABLE
+        if loss.harm is not Harm.CUT:
+            return is_rebuilt and loss.harm is Harm.NOT_EXECUTABLE
+        if is_rebuilt:  # A new build may ship an empty file.
+            return now[path].size == 0 or _is_whole(loss.path) is not False
+        # An installer or an editor puts a new file in the place of the old. Cutting a file does not.
+        is_replaced = now[path].inode != before[path].inode and bool(rewritten)
+        return is_replaced and not _looks_like_half_a_copy(loss.path, now[path].size)
 
     return {path: loss for path, loss in losses.items() if not is_explained(path, loss)}
 
@@ -187,7 +192,8 @@ def _harm(path: str, before: File, now: File) -> Loss | None:
             return None
         # Text that ends with a whole line may have been edited.
         sizes = f"{now.size:,} of its {before.size:,} bytes"
-        return Loss(Harm.CUT, path, sizes, is_certain=not _ends_with_a_line(path, now.size))
+        tail = _tail_of(path, now.size)
+        return Loss(Harm.CUT, path, sizes, is_certain=b"\0" in tail or not tail.endswith(b"\n"))
     if (before.rights, now.rights) == ("x", "r") and is_among_programs(path):
         return None if os.path.islink(path) else Loss(Harm.NOT_EXECUTABLE, path)
     return None
@@ -206,12 +212,16 @@ def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File],
 
 
 def _is_whole(path: str) -> bool | None:
-    """By the file's own tables. None if it is of a kind that has none."""
+    """By the file's own structure. None if that shows nothing."""
     if (verdict := elf.is_whole(path)) is not None:
         return verdict
     with suppress(OSError), open_without_waiting(path) as file:
         if (start := file.read(4)) in (b"", b"PK\x03\x04"):  # A jar is a zip file too.
             return bool(start) and zipfile.is_zipfile(file)
+    with suppress(ValueError, RecursionError):
+        if path.endswith(".json"):
+            json.loads(read_regular_file(path, _LARGEST_JSON))
+            return True
     return None
 
 
@@ -227,8 +237,13 @@ def _runs_unread(path: str) -> bool:
     return may_be_a_program and os.access(path, os.X_OK)
 
 
-def _ends_with_a_line(path: str, size: int) -> bool:
+def _looks_like_half_a_copy(path: str, size: int) -> bool:
+    """Whether the file's structure is cut, or it is text that stops in the middle of a line."""
+    tail = _tail_of(path, size)
+    return _is_whole(path) is False or (b"\0" not in tail and not tail.endswith(b"\n"))
+
+
+def _tail_of(path: str, size: int) -> bytes:
     with suppress(OSError), open_without_waiting(path) as file:
-        tail = os.pread(file.fileno(), 256, max(0, size - 256))
-        return tail.endswith(b"\n") and b"\0" not in tail
-    return False
+        return os.pread(file.fileno(), 256, max(0, size - 256))
+    return b""
