@@ -72,7 +72,7 @@ def test_paths(
         "sanity_paths": install.sanity_paths,
     }
     is_a_bundle = module.dependencies and not module.loaded.functions
-    if not (install.had_something_to_look_at or is_a_bundle):
+    if not (install.had_something_to_look_at or install.named.troubles or is_a_bundle):
         evidence[Evidence.NOTHING_TO_LOOK_AT] = True
 
     _report_main_gap(module, stack, problems)

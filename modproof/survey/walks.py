@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import random
 import time
-from bisect import bisect, bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import partial
-from pathlib import PurePath
 
 from modproof.base import clock
 from modproof.history.files import StoreFiles
@@ -18,6 +16,7 @@ from modproof.observe.installs.losses import Loss, dated
 from modproof.observe.installs.walks import Remembered, Walked, walk_install
 from modproof.results.check_ids import Check
 from modproof.survey.context import Context
+from modproof.survey.install_folders import InstallFolders
 from modproof.survey.module_facts import ModuleFacts, ModuleId
 from modproof.survey.stack import Stack
 from modproof.survey.walk_records import Turn, WalkRecord, WalkRecords
@@ -64,64 +63,34 @@ def survey_walks(context: Context, stack: Stack) -> Walks:
     if not plan.is_deep or plan.skips.why(Check.INSTALL_FILES):
         return Walks()
     store = plan.options.store if stack.may_use_store else None
-    others = _Others(stack)
+    installs = InstallFolders(stack)
     modules = defaultdict(list)
     for module in stack.wanted:
         is_wanted = module.selected and module.is_present and module.settings.deep is not False
         if is_wanted and (plan.options.store or module.seen_install.has_manifest):
-            for root in _folders_to_walk(module, stack, others):
+            for root in installs.to_walk_for(module):
                 modules[root].append(module)
     local = {root: users[0].seen_install.is_local for root, users in modules.items()}
     records = WalkRecords(context, StoreFiles(store, plan.site), local) if store and modules else None
     by_module = defaultdict(list)
-    for root, walk in sorted(_Walker(context, others, modules, records).run().items()):
+    for root, walk in sorted(_Walker(context, installs, modules, records).run().items()):
         for module in modules[root]:
             by_module[module.id].append(walk)
     return Walks(dict(by_module))
-
-
-class _Others:
-    """The installs and module trees of a stack. One that lies inside an install is no part of that."""
-
-    def __init__(self, stack: Stack) -> None:
-        self.roots = {root for module in stack.modules for root in module.seen_install.roots}
-        self._in_order = sorted({*self.roots, *stack.trees})
-
-    def inside(self, folder: str) -> list[str]:
-        """Those below a folder. In their order, "0" is the character after "/"."""
-        return self._in_order[
-            bisect(self._in_order, f"{folder}/") : bisect_left(self._in_order, f"{folder}0")
-        ]
-
-    def hold(self, folder: str) -> bool:
-        """Whether the folder is a part of one install."""
-        around = map(str, (folder, *PurePath(folder).parents))
-        return any(above in self.roots and not self.inside(above) for above in around)
-
-
-def _folders_to_walk(module: ModuleFacts, stack: Stack, others: _Others) -> list[str]:
-    """A root that is only guessed may be the whole site's, as /apps is for a PATH of /apps/bin."""
-    install = module.seen_install
-    if install.root or install.has_manifest:
-        return list(install.roots)
-    of_data = [
-        each for each in install.named.folders if stack.is_in_a_software_tree(each) and not others.hold(each)
-    ]
-    return [folder for folder in install.roots or of_data if not others.inside(folder)]
 
 
 class _Walker:
     def __init__(
         self,
         context: Context,
-        others: _Others,
+        installs: InstallFolders,
         modules: dict[str, list[ModuleFacts]],
         records: WalkRecords | None,
     ) -> None:
         self.context = context
         self.modules = modules
         self.records = records
-        self.others = others
+        self.installs = installs
         self.last = dict.fromkeys(modules, WalkRecord())
         self.walks: dict[str, Walk] = {}
         self.files_left = context.plan.site.walk_limit
@@ -194,7 +163,7 @@ class _Walker:
         python_path = [
             path for load in loads for path in load.additions.get("PYTHONPATH", "").split(":") if path
         ]
-        return walk_install(root, python_path, self.others.inside(root), before)
+        return walk_install(root, python_path, self.installs.inside(root), before)
 
     def note(
         self, root: str, walked: Walked | Unknown, turn: Turn, began: datetime

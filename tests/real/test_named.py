@@ -58,7 +58,7 @@ def test_functions_aliases_and_variables(place, system):
     unseen = [
         each["module"] for each in found.where(check="paths") if "nothing_to_look_at" in each["evidence"]
     ]
-    assert {"Builtin/1", "Settings/1"} == set(unseen) - found.faults.keys()
+    assert {"Builtin/1", "Settings/1"} == set(unseen) - {"Data/1"}
     report = put(place / "report.json", json.dumps({"schema": 1, "nodes": [found]}))
     assert "2 only load and had nothing to look at" in modproof("report", report).stdout
 

@@ -250,6 +250,29 @@ def test_other_work_hides_no_loss_and_modules_without_an_install_are_remembered_
     assert not any(b"Hunter2" in gzip.decompress(file.read_bytes()) for file in store.rglob("*.gz"))
 
 
+def test_an_install_that_a_module_does_not_name_is_found_by_what_it_starts(stack, store, place):
+    software = stack.top / "software"
+    programs = {
+        "Function": put(software / "Function/1/usr/bin/tool", "#!/bin/sh\n", 0o755),
+        "Deep": put(software / "deep-1/bin/linux/tool", "#!/bin/sh\n", 0o755),
+        "Shared": put(software / "scripts/bin/tool", "#!/bin/sh\n", 0o755),
+    }
+    for name in ("Function", "Shared"):
+        stack.file(f"{name}/1", f"set_shell_function('tool', '{programs[name]} $@', '')")
+    stack.file("Deep/1", f'prepend_path("PATH", "{programs["Deep"].parent}")')
+    data = [put(software / folder / "share/table", "x") for folder in ("Function/1", "deep-1", "scripts")]
+    jar = put(place / "jars/tool-1.jar", "x" * 99)
+    jar.with_name("tool.jar").symlink_to(jar)
+    java = put(place / "bin/java", "#!/bin/sh\n", 0o755)
+    stack.file("Jar/1", f"set_alias('tool', '{java} -jar {jar.with_name('tool.jar')}')")
+    assert stack.check("--store", store, *ONLY_FILES).faults == {}
+    for file in data:
+        file.unlink()
+    os.truncate(jar, 50)
+    lost = dict.fromkeys(["Function/1", "Deep/1", "Jar/1"], "fail file-lost")
+    assert stack.check("--store", store, *ONLY_FILES).faults == lost
+
+
 def test_the_cluster_walks_each_install_once_within_a_budget(stack, store):
     roots = [by_hand(stack, name) for name in ("A", "B")]
 

@@ -83,11 +83,12 @@ def _for_the_store(look: Look, install: Install, circumstances: str, began: int)
         any(manifests.is_conda for manifests in look.ownership.manifests),
         " ".join(sorted(distributions)),
     )
+    named = (*install.named.folders, *install.named.files, *install.named.started)
     is_sound = not (install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost)
     stamp = Stamp.of(_files_seen(look), _others_seen(look), circumstances, began) if is_sound else Stamp()
     return replace(
         install,
-        is_local=not all(map(mounts.is_shared, look.roots or (*install.named.folders, *install.named.files))),
+        is_local=not all(map(mounts.is_shared, look.roots or named)),
         commands=commands,
         packed_log=look.sanity if look.sanity.stamp else None,
         stamp=stamp,

@@ -9,7 +9,12 @@ from dataclasses import dataclass, replace
 from modproof.base.files import contents
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.libraries import loader_for, look_at_libraries
-from modproof.observe.installs.library_folders import is_system_folder, real_folder, system_libraries
+from modproof.observe.installs.library_folders import (
+    is_system_folder,
+    real_file,
+    real_folder,
+    system_libraries,
+)
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.manifests import site_packages_of
 from modproof.observe.installs.programs import Program, Trouble
@@ -39,16 +44,19 @@ class Named:
     found: int = 0  # How many of them were looked at and exist.
     troubles: tuple[Trouble, ...] = ()  # Of its functions, its aliases and LD_PRELOAD.
     dead_variables: tuple[DeadVariable, ...] = ()
-    files: tuple[str, ...] = ()  # The archives and images that it runs.
+    files: tuple[str, ...] = ()  # The archives and images that it runs, with links followed.
+    started: tuple[str, ...] = ()  # The programs and scripts that its functions start, likewise.
     folders: tuple[str, ...] = ()  # Those that its variables name, with links followed.
 
 
 def look_at_named(own: Footprint, linker: Linker) -> Named:
     """The linker has the environment with the module loaded."""
-    outcomes = []
+    outcomes, started = [], []
     for name, code in own.functions.items():
         if wrapped := started_by_function(code, linker.env, linker.used):
             trouble = wrapped_trouble(wrapped, linker, own.root or "/")
+            if wrapped.is_certain and (target := wrapped.script or wrapped.program).startswith("/"):
+                started.append(target)
             if trouble or wrapped.is_certain:
                 outcomes.append(trouble and replace(trouble, program=name))
     for library in own.preloaded:
@@ -64,11 +72,13 @@ def look_at_named(own: Footprint, linker: Linker) -> Named:
         if path in archives and not os.access(path, os.R_OK):
             text = f"names {path}, which is closed to ordinary users"
             outcomes.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
+    archives += filter(_FILE_NAME.fullmatch, started)
     return Named(
         found=outcomes.count(None) + len(existing),
         troubles=tuple(filter(None, outcomes)),
         dead_variables=tuple(dead),
-        files=tuple(sorted({*archives, *linker.images})),
+        files=tuple(sorted(set(map(real_file, (*archives, *linker.images))))),
+        started=tuple(sorted(set(map(real_file, started)))),
         folders=tuple(sorted({real_folder(path) for path in existing if os.path.isdir(path)})),
     )
 
