@@ -132,14 +132,15 @@ def _compared(
 
 
 def _of_the_same_install(memories: Sequence[ModuleMemory], fresh: ModuleMemory) -> ModuleMemory | None:
-    """A module that an edit has left with no install at all is compared with its last one."""
+    """A module that an edit has left with no install, or with no program, is compared with its last one."""
     for memory in memories:
         if memory.roots == fresh.roots or set(memory.roots) & set(fresh.roots):
             return memory
-    was_edited = (
-        memory for memory in memories if memory.settings.digest != fresh.settings.digest or memory.losses
-    )
-    return None if fresh.roots else next(was_edited, None)
+    for memory in memories:
+        was_edited = memory.settings.digest != fresh.settings.digest or memory.losses
+        if was_edited and (not fresh.roots or memory.has_lost_all_programs(fresh)):
+            return memory
+    return None
 
 
 def _with_these(

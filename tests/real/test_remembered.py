@@ -101,6 +101,31 @@ def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store
     assert stack.check("--store", store, *ONLY_FILES, "Folder/1").faults == {"Folder/1": "fail file-lost"}
 
 
+def test_a_path_that_is_edited_to_a_folder_with_no_program_is_a_loss(stack, store):
+    def set_path(name, folder):
+        root = stack.top / f"software/{name}/1"
+        stack.file(f"{name}/1", f'prepend_path("PATH", "{root / folder}")')
+
+    wrong = {"Top": ".", "Share": "share", "Newer": "../2/bin"}
+    for name in wrong:
+        root = by_hand(stack, name)
+        shutil.copytree(root, root.with_name("2"))
+        set_path(name, "bin")
+    assert stack.check("--store", store).faults == {}
+    for name, folder in wrong.items():
+        set_path(name, folder)
+    for _ in range(2):
+        found = stack.check("--store", store)
+        assert found.faults == dict.fromkeys(["Top/1", "Share/1"], "fail setting-lost")
+    assert (
+        f"no longer puts {stack.top}/software/Top/1/bin in PATH"
+        in found.one("module-contents", "Top/1")["message"]
+    )
+    for name in wrong:
+        set_path(name, "bin")
+    assert stack.check("--store", store).faults == {}
+
+
 def test_each_right_that_users_need_is_missed(stack, store):
     roots = {name: by_hand(stack, name) for name in ("Folder", "Library", "Helper", "Vendor")}
     plug_in = library(roots["Library"] / "share/plug-in.so", "int f;")

@@ -45,6 +45,7 @@ class ModuleMemory:
     commands: str = ""  # As `packed` writes them.
     sample: str = ""
     never_started: tuple[str, ...] = ()
+    has_had_programs: bool = False
     installation: str = ""
     distributions: str = ""
     settings: Settings = field(default_factory=Settings)
@@ -54,6 +55,10 @@ class ModuleMemory:
     worked: str = ""  # The day.
     os: str = ""
     system_libraries: tuple[str, ...] = ()
+
+    def has_lost_all_programs(self, fresh: ModuleMemory) -> bool:
+        """Whether it had programs on its PATH, and `fresh` has none."""
+        return self.has_had_programs and not fresh.has_had_programs
 
     def change_of_os(self, os_name: str) -> str:
         """Words for a fault on a node with this OS. Empty unless the module last worked under another."""
@@ -73,6 +78,7 @@ def first_memory(install: Install, settings: Settings, os_name: str, now: str) -
         commands.files,
         commands.sample,
         commands.flawed,
+        bool(install.programs),
         commands.installation,
         commands.distributions,
         settings,
@@ -116,10 +122,13 @@ def compared(
     kept = {**commands, **{path: was[path] for path in harmed}}
     settings = fresh.settings if is_rebuilt else _expected_settings(before.settings, fresh.settings, unset)
     last_good = fresh if fresh.worked and not broken else before
+    has_lost_its_path = any((loss.harm, loss.path) == (Harm.UNSET, "PATH") for loss in unset)
+    with_the_install = fresh if fresh.roots and not has_lost_its_path else before
     return replace(
         fresh,
-        roots=fresh.roots or before.roots,
-        is_local=fresh.is_local if fresh.roots else before.is_local,
+        roots=with_the_install.roots,
+        is_local=with_the_install.is_local,
+        has_had_programs=before.has_had_programs or fresh.has_had_programs,
         commands=packed(kept),
         never_started=tuple(
             sorted(set(fresh.never_started) - harmed.keys() - {loss.path for loss in broken})
@@ -186,6 +195,9 @@ def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
 def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
     """What an edit of the modulefile has dropped. With the same file, only the node can differ."""
     old, new = before.settings, fresh.settings
+    if before.has_lost_all_programs(fresh):  # Then a new folder on PATH is no substitute for the old.
+        still_there = ":".join(old.paths_in("PATH") & new.paths_in("PATH"))
+        new = replace(new, variables={**new.variables, "PATH": still_there})
     losses = _dropped_variables(old, new)
     losses += [Loss(Harm.UNDEFINED, name) for name in old.functions if name not in new.functions]
     losses += [
