@@ -1,5 +1,6 @@
 """Installs that look whole and cannot start are found without running them."""
 
+import os
 import shutil
 
 from lab import component, put
@@ -171,6 +172,28 @@ def test_the_program_behind_a_wrapper(stack, place):
             ["Gone/1", "Jar/1", "Status/1", "Beside/1", "Script/1"], "fail wrapped-program-missing"
         ),
     }
+
+
+def test_a_wrapper_hides_no_damaged_library_of_which_it_has_no_copy(stack, place):
+    versions = f"-Wl,--version-script={put(place / 'new.map', 'NEW { f; };')}"
+    older = f"-Wl,--version-script={put(place / 'old.map', 'OLD { f; };')}"
+    for name in ("Cut", "Old", "CutButBundled", "OldButBundled"):
+        outside = library(place / name / "libf.so", F, versions)
+        script = program_of(stack, name)
+        root = script.parent.parent
+        cc(root / "libexec/real", CALLS_F, outside, f"-Wl,-rpath,{outside.parent}")
+        script.write_text(
+            f'#!/bin/sh\nexport LD_LIBRARY_PATH={root}/private\nexec {root}/libexec/real "$@"\n'
+        )
+        if name.endswith("Bundled"):
+            library(root / "private/libf.so", F, versions)
+        if name.startswith("Cut"):
+            os.truncate(outside, 5000)
+        else:
+            library(outside, F, older)
+    found = stack.check()
+    assert found.faults == {"Cut/1": "fail program-corrupt", "Old/1": "fail symbol-version-missing"}
+    assert f"needs {place}/Cut/libf.so, which is cut short" in found.one("programs", "Cut/1")["message"]
 
 
 def test_debians_r_with_and_without_blas(stack):

@@ -51,7 +51,7 @@ class Resolution:
     """Where the loader found a file's libraries, and what was wrong."""
 
     missing: tuple[str, ...] = ()
-    missing_versions: tuple[str, ...] = ()
+    missing_versions: tuple[tuple[str, str], ...] = ()  # A library, and the symbol version that it lacks.
     stubs: tuple[str, ...] = ()
     failure: str = ""
     undefined: tuple[UndefinedSymbol, ...] = ()
@@ -89,7 +89,7 @@ def parse_trace(text: str, failure: str = "") -> Resolution:
     if not any(word in text for word in ("not found", "symbol", *_STUB_CAPABLE)):  # As for nearly every file.
         return Resolution(failure=one_line(failure), found=found)
     missing = _NOT_FOUND.findall(text)
-    versions = [f"{version} in {library}" for library, version in _VERSION_NOT_FOUND.findall(text)]
+    versions = _VERSION_NOT_FOUND.findall(text)
     stubs = [path for name, path in found.items() if name in _STUB_CAPABLE and is_stub(path)]
     # Without a library, all its symbols are undefined.
     undefined = [] if missing else _UNDEFINED.findall(text)

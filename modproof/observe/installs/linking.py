@@ -85,7 +85,9 @@ class Linker:
             if name in expected or not dynamic_linker.DRIVER_LIBRARY.match(name):
                 return _missing_library(name, resolution, binary)
         if resolution.missing_versions:
-            return Trouble(Cause.SYMBOL_VERSION_MISSING, f"needs {resolution.missing_versions[0]}")
+            path, version = resolution.missing_versions[0]
+            text = f"needs {version} in {path}"
+            return Trouble(Cause.SYMBOL_VERSION_MISSING, text, library=os.path.basename(path))
         if resolution.stubs:
             return Trouble(Cause.STUB_LIBRARY, f"would load the stub {resolution.stubs[0]}")
         if resolution.failure and not resolution.missing:

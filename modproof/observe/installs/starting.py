@@ -12,11 +12,11 @@ from modproof.observe import host
 from modproof.observe.gaps import GapKind, gap_at
 from modproof.observe.installs import elf
 from modproof.observe.installs.images import image_trouble
-from modproof.observe.installs.library_folders import library_folders_below
+from modproof.observe.installs.library_folders import library_folders_below, real_file
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.programs import Program, Trouble, examine
 from modproof.observe.installs.wrappers import SHELLS, Wrapped, wrapped_by
-from modproof.observe.search_path import folders, which
+from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 
 _RUNS_ON = {"x86_64": ("x86_64", "i386"), "aarch64": ("aarch64", "arm")}
@@ -141,14 +141,23 @@ def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0)
     if not (trouble or wrapped.changes_search_paths):
         trouble = start_trouble(program, linker, root, depth + 1)
     elif program.binary and wrapped.folders is not None and _binary_trouble(path, program.binary, linker):
-        # Which folders the script adds is only guessed, so a library counts only if it is in none.
-        trouble = _binary_trouble(
-            path, program.binary, linker, [*wrapped.folders, *library_folders_below(root)]
-        )
-        trouble = (
-            trouble if trouble and trouble.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED) else None
-        )
+        guessed = [*wrapped.folders, *library_folders_below(root)]
+        trouble = _binary_trouble(path, program.binary, linker, guessed)
+        if trouble and _may_be_cured_by(guessed, trouble):
+            trouble = None
     return trouble and replace(trouble, text=f"starts {path}, which {trouble.text}")
+
+
+def _may_be_cured_by(guessed: Sequence[str], trouble: Trouble) -> bool:
+    """A script may put any of these folders first on the library path, and so load another copy."""
+    if trouble.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED):
+        return False
+    if not trouble.library:
+        return True
+    copies = {
+        real_file(f"{folder}/{trouble.library}") for folder in guessed if trouble.library in names_in(folder)
+    }
+    return bool(copies - {trouble.culprit})
 
 
 def _not_there(wanted: str, why: str, wrapped: Wrapped) -> Trouble | None:
