@@ -124,6 +124,13 @@ def test_an_unknown_instruction_fails_and_an_unknown_option_does_not(stack, plac
     assert modproof("report", "--store", place / "store").returncode == 0
 
 
+def test_a_main_program_whose_import_fails_has_not_started(stack):
+    put(stack.add("Tool/1") / "bin/tool", "#!/usr/bin/python3\nfrom json import gone\n", 0o755)
+    found = stack.check("--deep")
+    assert found.faults == {"Tool/1": "fail program-failed"}
+    assert "cannot import name 'gone'" in found.one("main-program", "Tool/1")["message"]
+
+
 def test_plug_ins_find_their_libraries_or_their_hosts(stack, place):
     host = library(stack.add("Host/1") / "lib64/libhost.so", "int f(void) { return 0; }")
     gone = library(place / "libgone.so", "int f(void) { return 0; }")

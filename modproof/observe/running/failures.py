@@ -36,6 +36,7 @@ _CAUSES = (
 )
 _IS_ABSENT = re.compile(
     r"No module named|command not found|there is no package called|Can't locate \S+ in @INC|cannot find -l"
+    r"|ImportError: cannot import name|Error: Cannot find module|cannot load such file"
 )
 _NO_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
 _OF_THE_FENCE = {
