@@ -120,6 +120,17 @@ def test_impact_knows_each_way_to_use_another_modules_files(stack, place):
     assert breaking == {"Link/1", "Nested/1", "Sourcing/1", "Tcl/1", "Alias/1"}
 
 
+def test_packages_for_the_systems_python_take_the_libraries_of_that_python(stack, place):
+    root = stack.add("Client/1")
+    (root / "bin/python3").symlink_to("/usr/bin/python3")  # As in a venv.
+    put(root / SITE_PACKAGES / "client.py", "import ssl\n")
+    put(stack.add("Helper/1") / "bin/plot", "#!/usr/bin/python3\n", 0o755)
+    found = stack.check()
+    report = put(place / "report.json", json.dumps({"schema": 1, "nodes": [found]}))
+    plan = modproof("impact", report, "--remove", "libssl.so").stdout
+    assert "Client/1: it takes libssl.so" in plan and "Helper/1" not in plan
+
+
 def test_an_upgrade_of_the_os_is_planned_told_and_named_in_the_fault(stack, place):
     layer, store = place / "layer", place / "store"
     cc(stack.add("App/1") / "bin/app", CALLS_F, library(layer / "libold.so.1", F))

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.install import Install
+from modproof.observe.installs.libraries import libraries_in
 from modproof.observe.installs.library_files import libraries_needed_by
 from modproof.observe.installs.library_folders import (
     FOLDERS_OF_THE_NODE,
@@ -17,7 +19,8 @@ from modproof.observe.installs.library_folders import (
     system_libraries,
 )
 from modproof.observe.installs.linking import Linker
-from modproof.observe.search_path import folders
+from modproof.observe.installs.manifests import site_packages_of
+from modproof.observe.search_path import folders, which
 
 
 def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str], linker: Linker) -> Install:
@@ -28,12 +31,27 @@ def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str
     left_to_the_os = {name for name, path in needed.items() if not path}
     of_the_os = left_to_the_os & system_libraries()
     of_the_os.update(os.path.basename(path) for path in (*linker.libraries, *found) if _is_of_the_os(path))
+    has_python_packages = any(site_packages_of(root, own.python_path) for root in install.roots)
+    if has_python_packages and (python := which("python3", folders(linker.env, "PATH"))):
+        linker.used.add(python)
+        of_the_os.update(_libraries_of_the_systems_python(real_file(python)))
     return replace(
         install,
         borrowed=_borrowed(own, install.roots, linker),
         system_libraries=tuple(sorted(of_the_os)),
         not_in_the_os=tuple(sorted(left_to_the_os - of_the_os)),
     )
+
+
+@cache
+def _libraries_of_the_systems_python(python: str) -> frozenset[str]:
+    """What its own extensions need, such as OpenSSL. Nothing for a Python that another module answers for."""
+    prefix = os.path.dirname(os.path.dirname(python))
+    if not is_system_folder(prefix):
+        return frozenset()
+    places = (f"{prefix}/{lib}/{os.path.basename(python)}/lib-dynload" for lib in ("lib", "lib64"))
+    extensions = [path for folder in places for path in libraries_in(folder)]
+    return system_libraries().intersection(libraries_needed_by([python, *extensions], ()))
 
 
 def _is_of_the_os(library: str) -> bool:
