@@ -106,17 +106,19 @@ def test_a_path_that_is_edited_to_a_folder_with_no_program_is_a_loss(stack, stor
         root = stack.top / f"software/{name}/1"
         stack.file(f"{name}/1", f'prepend_path("PATH", "{root / folder}")')
 
-    wrong = {"Top": ".", "Share": "share", "Newer": "../2/bin"}
+    wrong = {"Top": ".", "Share": "share", "CondaTop": ".", "CondaShare": "share", "Newer": "../2/bin"}
     for name in wrong:
         root = by_hand(stack, name)
         shutil.copytree(root, root.with_name("2"))
+        if name.startswith("Conda"):
+            conda_package(root, "app", ["bin/helper"], requested=True)
         set_path(name, "bin")
     assert stack.check("--store", store).faults == {}
     for name, folder in wrong.items():
         set_path(name, folder)
     for _ in range(2):
         found = stack.check("--store", store)
-        assert found.faults == dict.fromkeys(["Top/1", "Share/1"], "fail setting-lost")
+        assert found.faults == {f"{name}/1": "fail setting-lost" for name in wrong if name != "Newer"}
     assert (
         f"no longer puts {stack.top}/software/Top/1/bin in PATH"
         in found.one("module-contents", "Top/1")["message"]

@@ -78,7 +78,7 @@ def first_memory(install: Install, settings: Settings, os_name: str, now: str) -
         commands.files,
         commands.sample,
         commands.flawed,
-        bool(install.programs),
+        _has_programs(install),
         commands.installation,
         commands.distributions,
         settings,
@@ -88,6 +88,13 @@ def first_memory(install: Install, settings: Settings, os_name: str, now: str) -
     if install.is_broken:
         return memory
     return replace(memory, worked=now[:10], os=os_name, system_libraries=install.system_libraries)
+
+
+def _has_programs(install: Install) -> bool:
+    """What a manifest gives to a dependency is not examined, and may be no program at all."""
+    if install.own_programs:
+        return True
+    return any(file.rights == "x" for file in unpacked(install.commands.files).values())
 
 
 def declared_losses(install: Install) -> list[Loss]:
