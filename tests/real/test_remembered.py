@@ -184,7 +184,8 @@ def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, 
     library(added / "lib/libf.so.1.2", "int f;")
     stack.add("Inside/1", root=put(added / "addon/bin/inside", "#!/bin/sh\n", 0o755).parent.parent)
     caches = [
-        put(added / path, "z" * 100) for path in ("lib/__pycache__/a.pyc", "var/cache/fonts", "share/run.log")
+        put(added / path, "z" * 100)
+        for path in ("lib/__pycache__/a.pyc", "var/cache/fonts", "share/run.log", "easybuild/report.md")
     ]
     by_easybuild = by_hand(stack, "Easy", 'setenv("OLD", "1")')
     first_log = put(by_easybuild / "easybuild/easybuild-Easy-1-20260101.100000.log")

@@ -16,8 +16,9 @@ from modproof.system.workers import sign_of_life
 MAX_FILES = 500_000  # In one install.
 _SAMPLE_SIZE, _SAMPLE_DEPTH = 6, 4
 # These come and go while an install is in use. `conda clean` empties pkgs, which holds the file urls.txt.
+# EasyBuild rewrites its own records when it writes a modulefile again.
 _PASSING_FOLDER = re.compile(
-    r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(var/)?(tmp|logs?|locks)"
+    r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(var/)?(tmp|logs?|locks)|easybuild"
 )
 _SOURCE_FILE = re.compile(r".*\.(h|hpp|py|pm|rb|R|jl|lua|js|mjs|ts|go|class)")
 _MARKS_OF_A_CACHE = frozenset(["CACHEDIR.TAG", "urls.txt"])
