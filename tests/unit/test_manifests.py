@@ -61,8 +61,9 @@ def test_a_package_with_no_files_stands_for_its_dependencies(environment):
         '{"files": ["a"], "paths_data": []}',
         "[" * 100_000,
         '{"files": ["../x", "", "\\ud800"]}',
+        '{"files": ["a"], "paths_data": {"paths": [{"_path": "a", "size_in_bytes": Infinity}]}}',
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_damaged_manifest_lists_nothing(environment, text):
     put(environment / "conda-meta/odd-1-h0_0.json", text)

@@ -200,7 +200,7 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
                 with_the_prefix.append(path)
         needs = frozenset(re.split(r"[\s=<>!\[]", spec)[0] for spec in record.get("depends", ()))
         return Package(name, manifest, _held(sizes), is_requested, needs, tuple(with_the_prefix))
-    except (KeyError, TypeError, AttributeError, ValueError):
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
         return Package(name, manifest, {}, is_requested, is_readable=False)
 
 
