@@ -281,7 +281,8 @@ def _spack_package(root: str) -> Package | None:
     prefix = with_spacks_folder[0] if with_spacks_folder else _spelling_of(root, next(iter(entries)))
     sizes: dict[str, int | None] = {}
     for path, entry in entries.items():
-        if isinstance(entry, dict) and entry.get("type") != "dir" and not _is_a_folder(entry.get("mode")):
+        is_an_entry = path.startswith("/") and isinstance(entry, dict)
+        if is_an_entry and entry.get("type") != "dir" and not _is_a_folder(entry.get("mode")):
             size = entry.get("size")
             sizes[path.removeprefix(f"{prefix}/")] = size if isinstance(size, int) else None
     sizes = {path: size for path, size in sizes.items() if not path.startswith(".spack/")}
