@@ -47,7 +47,7 @@ def not_accepted(losses: Iterable[Loss], module: ModuleFacts, accepted: Collecti
 
 def is_among(path: str, losses: Iterable[Loss]) -> bool:
     """Whether a loss is that of this file, or of a folder above it."""
-    return any(f"{path}/".startswith(f"{loss.path}/") for loss in losses if loss.harm is not Harm.MOVED)
+    return any(f"{path}/".startswith(f"{loss.path}/") for loss in losses)
 
 
 def report_losses(
