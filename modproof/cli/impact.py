@@ -26,6 +26,7 @@ from modproof.config.site import Site
 from modproof.render import impact
 from modproof.render.brevity import Brevity
 from modproof.results.model import NodeReport
+from modproof.results.modules import distinct_stacks
 from modproof.results.verdict import UNKNOWN
 
 
@@ -103,8 +104,7 @@ def _predictor(
 
 
 def _require_modules(patterns: Sequence[str], sights: Sequence[NodeReport]) -> None:
-    stacks = {id(node.stack): node.stack for node in sights}
-    names = {str(name) for stack in stacks.values() for name in stack.names}
+    names = {str(name) for stack in distinct_stacks(sights) for name in stack.names}
     for pattern in patterns:
         if not (is_a_library(pattern) or any(is_meant(pattern, name) for name in names)):
             nearest = difflib.get_close_matches(pattern, names, n=1)

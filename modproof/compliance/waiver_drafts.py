@@ -17,6 +17,7 @@ from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import CAUSES, NOT_LOOKED_AT, Cause, Scope
 from modproof.results.check_ids import IN_A_RUN, Check, is_site_check
 from modproof.results.model import FAULTS, NodeReport, Report, Result, Status
+from modproof.results.modules import distinct_stacks
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def draft_waivers(
 def _blocked_by_each_fault(report: Report) -> dict[tuple[str | None, Cause | None], set[str]]:
     """By the fault's module and cause."""
     blocked: dict[tuple[str | None, Cause | None], set[str]] = defaultdict(set)
-    for stack in {id(node.stack): node.stack for node in report.nodes}.values():
+    for stack in distinct_stacks(report.nodes):
         for problem in stack.notable:
             blocked[problem.module, problem.cause].update(stack.blocked_by.get(problem.key, ()))
     return blocked

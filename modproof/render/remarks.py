@@ -24,6 +24,7 @@ from modproof.results.model import (
     Result,
     Status,
 )
+from modproof.results.modules import distinct_stacks
 from modproof.results.verdict import node_verdict
 
 _TRIED = (Status.PASS, Status.FAIL, Status.WAIVED)
@@ -115,10 +116,10 @@ def _remarks_on_operating_systems(nodes: Sequence[NodeReport], brevity: Brevity)
             by_os[node.os].append(node)
     lines = []
     for name, alike in by_os.items() if len(by_os) > 1 else ():
-        stacks = {id(node.stack): node.stack for node in alike}.values()
+        stacks = distinct_stacks(alike)
         failing = frozenset.intersection(*(stack.broken_modules for stack in stacks))
         for other_name, others in by_os.items():
-            other_stacks = {id(node.stack): node.stack for node in others}.values()
+            other_stacks = distinct_stacks(others)
             working = {place for stack in other_stacks for place in stack.modules - stack.broken_modules}
             if modules := sorted({str(module) for module, _ in failing & working}):
                 where = nodesets.fold(node.node for node in alike)

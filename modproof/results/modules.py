@@ -107,6 +107,11 @@ def in_order(places: Iterable[Place]) -> list[Place]:
     return sorted(places, key=lambda place: (natural_key(place[0]), natural_key(" ".join(place[1]))))
 
 
+def distinct_stacks(nodes: Iterable[NodeReport]) -> list[StackResults]:
+    """The stack of each node. One that several nodes share is returned once."""
+    return list({id(node.stack): node.stack for node in nodes}.values())
+
+
 def records_of(stack: StackResults) -> Mapping[Place, ModuleRecord]:
     """Every module of a run. Like nodes share one stack, and so one answer."""
     return _records(Same(stack))

@@ -19,6 +19,7 @@ from modproof.results.modules import (
     ModuleRecord,
     Place,
     aliases_of,
+    distinct_stacks,
     package_of,
     records_of,
     were_links_checked,
@@ -47,8 +48,9 @@ def is_this_library(pattern: str, name: str) -> bool:
 def unused_libraries(patterns: Sequence[str], nodes: Sequence[NodeReport]) -> dict[str, str | None]:
     """The libraries that no module takes from the OS, each with the nearest name that one does take."""
     libraries = list(filter(is_a_library, patterns))
-    stacks = {id(node.stack): node.stack for node in nodes if libraries}
-    records = (record for stack in stacks.values() for record in records_of(stack).values())
+    if not libraries:
+        return {}
+    records = (record for stack in distinct_stacks(nodes) for record in records_of(stack).values())
     used = {name for record in records for name in record.system_libraries}
     unused: dict[str, str | None] = {}
     for library in libraries:
