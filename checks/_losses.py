@@ -50,6 +50,11 @@ def is_among(path: str, losses: Iterable[Loss]) -> bool:
     return any(f"{path}/".startswith(f"{loss.path}/") for loss in losses)
 
 
+def is_any_closed(losses: Iterable[Loss]) -> bool:
+    """Whether users have lost the right to read a file or to list a folder."""
+    return any(loss.harm in (Harm.CLOSED, Harm.UNLISTED) for loss in losses)
+
+
 def report_losses(
     losses: Sequence[Loss],
     module: ModuleFacts,

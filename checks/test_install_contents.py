@@ -21,7 +21,7 @@ from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.walks import Walks
 
 from ._exemptions import exempt_if_for_another_group
-from ._losses import is_among, not_accepted, report_losses
+from ._losses import is_among, is_any_closed, not_accepted, report_losses
 from ._trials import report_unknown
 from ._troubles import by_cause, names_of, told_with_a_date
 
@@ -48,7 +48,7 @@ def test_module_contents(
             problems.add(Problem(status, cause, message, parts=tuple(names_of(alike))))
 
     losses = not_accepted(_losses_of(module, memories), module, memories.accepted)
-    if any(loss.harm in (Harm.CLOSED, Harm.UNLISTED) for loss in losses):
+    if is_any_closed(losses):
         exempt_if_for_another_group(module, plan)
     # The walk names the whole folder that is gone, which says more than a few of its files.
     folders = [loss for loss in _found_by_walking(module, memories, walks) if loss.files > 1]
@@ -75,7 +75,7 @@ def test_install_files(
         blocked("its programs are out of reach", module.key(Check.PATHS))
     evidence[Evidence.COUNTED] = {"files": sum(walk.files for walk in walks.of(module))}
     losses = _found_by_walking(module, memories, walks)
-    if any(loss.harm in (Harm.CLOSED, Harm.UNLISTED) for loss in losses):
+    if is_any_closed(losses):
         exempt_if_for_another_group(module, plan)
     report_losses(losses, module, problems, evidence)
     for walk in walks.of(module):

@@ -17,6 +17,7 @@ from modproof.results.causes import Scope
 from modproof.results.check_ids import names_check
 from modproof.results.evidence import Evidence
 from modproof.results.model import NodeReport, Report, Result, StackResults, Status, unwaived
+from modproof.results.modules import distinct_stacks
 
 EXPIRED, EXPIRES_SOON, MATCHES_NOTHING = "expired", "expires soon", "matches nothing"
 # In the note on a waived fault that would drain its node, if the waiver lets it grow without limit.
@@ -87,8 +88,8 @@ def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
 
 def _matches_anything(waiver: Waiver, report: Report) -> bool:
     nodes = [node for node in report.nodes if not waiver.nodes or waiver.nodes.has(node.node)]
-    stacks = {id(node.stack): node.stack.notable for node in nodes}
-    for problems in (*stacks.values(), *(node.own_notable for node in nodes)):
+    of_stacks = [stack.notable for stack in distinct_stacks(nodes)]
+    for problems in (*of_stacks, *(node.own_notable for node in nodes)):
         if any(covers(waiver, as_measured(problem)) for problem in problems):
             return True
     return False
