@@ -1,10 +1,14 @@
 // The probe: one block of 32 threads, with every value checked. Builds with any nvcc from 10.0.
+#include <dlfcn.h>
 #include <stdio.h>
 
 __global__ void fill(int *out) { out[threadIdx.x] = 3 * threadIdx.x; }
 
 static bool failed(cudaError_t status) {
     if (status != cudaSuccess) fprintf(stderr, "cuda error %d: %s\n", (int)status, cudaGetErrorString(status));
+    // CUDA says that the driver is too old also when this program's loader cannot find the driver.
+    if (status == cudaErrorInsufficientDriver && !dlopen("libcuda.so.1", RTLD_LAZY))
+        fprintf(stderr, "a program that nvcc built cannot load the driver: %s\n", dlerror());
     return status != cudaSuccess;
 }
 

@@ -75,3 +75,17 @@ def test_a_probe_that_cannot_start_needs_no_control_run(stack, machine, place):
     found = stack.check(inside=machine.enter)
     assert (found.faults, found.one("kernel")["scope"]) == ({CUDA: "fail probe-cannot-start"}, "stack")
     assert machine.log("launches") == []
+
+
+def test_a_program_whose_loader_cannot_find_the_driver_is_not_told_that_the_driver_is_too_old(
+    stack, machine, place
+):
+    """The stack's compiler links against a C library of its own. CUDA then gives error 35."""
+    own_libc = place / "compat"
+    own_libc.mkdir()
+    for name in ("libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1"):
+        shutil.copy(f"/usr/lib/x86_64-linux-gnu/{name}", own_libc)
+    flags = f"-Xlinker -z,nodefaultlib,--disable-new-dtags,-rpath,{own_libc}"
+    stack.cuda(CUDA, f'setenv("NVCC_APPEND_FLAGS", "{flags}")')
+    kernel = stack.check(site={"login_shells": []}, inside=machine.enter).one("kernel")
+    assert (kernel["status"], kernel["cause"], kernel["scope"]) == ("fail", "library-missing", "stack")

@@ -28,6 +28,7 @@ _CAUSES = (
     (r"Failed to parse options: filesystem error|Could not deploy stock section", Cause.HOME_UNUSABLE),
     (r"LibraryNotLoaded", Cause.PROFILER_UNAVAILABLE),
     (r"is a stub library|cuda error 34\b", Cause.STUB_LIBRARY),
+    (r"cannot load the driver: ", Cause.LIBRARY_MISSING),
     (r"failed to connect to the CUDA driver", Cause.DRIVER_NOT_LOADED),
     (
         r"driver is not compatible with Nsight|Insufficient driver version|cuda error 35\b",
