@@ -10,8 +10,9 @@ from functools import partial
 
 from modproof.observe.installs.linking import Linker
 from modproof.observe.running.agenda import Agenda, Software, agenda_for
+from modproof.observe.running.runner import Runner
 from modproof.observe.running.system_tools import BrokenTool, broken_system_tools
-from modproof.observe.running.trial import Outcome, Runner, Trial
+from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.survey.bulk_load import order_loader
@@ -101,7 +102,7 @@ class _DeepRun:
             module.package, own, tuple(other_roots), tuple(library_path), broken, module.settings.replay
         )
         before = session.login_env if load.after_login else session.env
-        return agenda_for(software, Linker(load.env, self.has_driver, session.timeout), before)
+        return agenda_for(software, Linker(load.env, self.has_driver, session.timeout), before, self.runner.fence)
 
     def run_trials(self, agendas: dict[ModuleFacts, Agenda]) -> None:
         jobs, sharing = {}, []
@@ -141,6 +142,8 @@ class _DeepRun:
         fence = self.runner.fence
         if module.settings.deep is False:
             return "the site file leaves it alone"
+        if agenda.why_unprotected:
+            return agenda.why_unprotected
         if agenda.licence_setting and not module.settings.deep:
             return f"{agenda.licence_setting} names a licence server; 'deep: true' for the module runs it"
         if trial.check == Check.MAIN_PROGRAM and not (fence.stops_writes and fence.stops_the_network):

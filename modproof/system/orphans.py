@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,8 +22,17 @@ def _prctl(option: int, value: int) -> None:
 
 
 def end_with_parent() -> None:
-    """Asks for SIGTERM when the parent dies. A change of user clears the request."""
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    """Makes this child exit at SIGTERM, and when its parent dies. A change of user clears the request.
+
+    The first process of a PID namespace is killed instead. With no handler, nothing in there can end it.
+    """
+    if os.getpid() == 1:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    else:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 @contextmanager

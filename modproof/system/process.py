@@ -7,14 +7,13 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from modproof.base.accounts import Account
 from modproof.base.text import one_line
-from modproof.system.memory import MemoryWatch
 
 MAX_OUTPUT = 16 << 20
 _POLL = 0.05
@@ -31,12 +30,12 @@ class Completed:
     stderr: str = ""
     timed_out: bool = False
     flooded: bool = False  # It printed more than the limit, and was stopped.
-    took_too_much_memory: bool = False
+    was_stopped: bool = False  # By the caller's `must_stop`.
 
     @property
     def ok(self) -> bool:
         """Whether it exited 0 within its limits."""
-        return self.status == 0 and not (self.timed_out or self.flooded or self.took_too_much_memory)
+        return self.status == 0 and not (self.timed_out or self.flooded or self.was_stopped)
 
     @property
     def killed_by(self) -> int | None:
@@ -76,6 +75,7 @@ def start(
     cwd: str = "/",
     account: Account | None = None,
     stdin: int = subprocess.DEVNULL,
+    before_exec: Callable[[], None] | None = None,
 ) -> subprocess.Popen[bytes]:
     """Starts a process in a session of its own, with both outputs piped. End it with `stop`."""
     identity: dict[str, Any] = {}
@@ -83,7 +83,15 @@ def start(
         identity = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
     pipe = subprocess.PIPE
     return subprocess.Popen(
-        args, env=env, cwd=cwd, stdin=stdin, stdout=pipe, stderr=pipe, start_new_session=True, **identity
+        args,
+        env=env,
+        cwd=cwd,
+        stdin=stdin,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
+        preexec_fn=before_exec,
+        **identity,
     )
 
 
@@ -96,23 +104,24 @@ def run(
     account: Account | None = None,
     stdin: int = subprocess.DEVNULL,
     max_output: int = MAX_OUTPUT,
-    max_memory: int | None = None,
+    must_stop: Callable[[], bool] = lambda: False,
+    before_exec: Callable[[], None] | None = None,
 ) -> Completed:
     """Runs a command to its end, then ends whatever it left in its process group.
 
-    `max_memory` bounds the bytes that it and its children hold together.
+    `must_stop` is asked while the command runs, and must keep to an answer of True.
     """
     try:
-        process = start(args, env=env, cwd=cwd, account=account, stdin=stdin)
+        process = start(args, env=env, cwd=cwd, account=account, stdin=stdin, before_exec=before_exec)
     except OSError as error:
         status = 127 if isinstance(error, FileNotFoundError) else 126
         return Completed(tuple(args), status, stderr=f"{error.filename or args[0]}: {error.strerror}")
-    memory = MemoryWatch(process.pid, max_memory)
     try:
-        stdout, stderr, ended = _collect(process, time.monotonic() + timeout, max_output, memory)
+        stdout, stderr, ended = _collect(process, time.monotonic() + timeout, max_output, must_stop)
     finally:
         status = stop(process)
     flooded = len(stdout) + len(stderr) > max_output
+    was_stopped = not ended and must_stop()
     if flooded:
         del stdout[4096:], stderr[4096:]
     return Completed(
@@ -120,9 +129,9 @@ def run(
         status=status,
         stdout=as_text(stdout),
         stderr=as_text(stderr),
-        timed_out=not (ended or flooded or memory.was_exceeded),
+        timed_out=not (ended or flooded or was_stopped),
         flooded=flooded,
-        took_too_much_memory=memory.was_exceeded,
+        was_stopped=was_stopped,
     )
 
 
@@ -148,7 +157,7 @@ def stop(process: subprocess.Popen[bytes]) -> int:
 
 
 def _collect(
-    process: subprocess.Popen[bytes], deadline: float, limit: int, memory: MemoryWatch
+    process: subprocess.Popen[bytes], deadline: float, limit: int, must_stop: Callable[[], bool]
 ) -> tuple[bytearray, bytearray, bool]:
     """Reads stdout and stderr. The third value says whether the process ended within the limits."""
     assert process.stdout and process.stderr
@@ -157,7 +166,7 @@ def _collect(
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         selector.register(process.stderr, selectors.EVENT_READ, stderr)
         while selector.get_map():
-            if time.monotonic() > deadline or len(stdout) + len(stderr) > limit or memory.is_exceeded():
+            if time.monotonic() > deadline or len(stdout) + len(stderr) > limit or must_stop():
                 return stdout, stderr, False
             ended = has_ended(process)
             ready = selector.select(0 if ended else _POLL)
@@ -168,7 +177,7 @@ def _collect(
                     key.data.extend(chunk)
                 else:
                     selector.unregister(key.fileobj)
-    return stdout, stderr, _wait(process, deadline)
+    return stdout, stderr, _wait(process, deadline, must_stop)
 
 
 def has_ended(process: subprocess.Popen[bytes]) -> bool:
@@ -182,11 +191,13 @@ def has_ended(process: subprocess.Popen[bytes]) -> bool:
         return True
 
 
-def _wait(process: subprocess.Popen[bytes], deadline: float) -> bool:
+def _wait(
+    process: subprocess.Popen[bytes], deadline: float, must_stop: Callable[[], bool] = lambda: False
+) -> bool:
     """Waits for the process until the deadline, and returns whether it ended."""
     pause = 0.0001
     while not has_ended(process):
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or must_stop():
             return False
         time.sleep(pause)
         pause = min(pause * 2, _POLL)

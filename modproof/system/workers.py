@@ -14,7 +14,6 @@ import os
 import select
 import selectors
 import signal
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -280,7 +279,6 @@ def _serve(jobs: Sequence[Job[Any]], pool: Pool, requests: int, replies: int) ->
         if pool.account:
             pool.account.become()
         end_with_parent()
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         with open(requests, "rb") as indexes, open(replies, "wb") as output:
             for index in indexes:

@@ -1,21 +1,62 @@
 """What --deep runs can do no harm, and what the fence stops is no fault of the module."""
 
+import os
+import shutil
+import signal
 import socket
+import subprocess
 
 import pytest
 from lab import put
-from lab.command import modproof, running
+from lab.clusters import eventually
+from lab.command import CRON, MODPROOF, modproof, running
 from lab.stacks import cc
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-# As some sites set them, in a user namespace so that the machine's own limits stay.
-NO_NAMESPACES = """echo 0 >/proc/sys/user/max_net_namespaces; echo 0 >/proc/sys/user/max_mnt_namespaces
-exec "$@" --user root"""
-WAYS = {
-    "root": ([], "read-only mounts"),
-    "user": (NOBODY, "read-only mounts"),
-    "no namespaces": (["unshare", "--user", "--map-root-user", "sh", "-ec", NO_NAMESPACES, "-"], "seccomp"),
+# Refuses unshare, as a site that turns namespaces off does, and the system call of this number.
+WITHOUT = """
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_unshare, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, atoi(argv[1]), 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {5, steps};
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) || execvp(argv[2], argv + 2);
+}"""
+LANDLOCK, NO_CALL = 444, 9999
+# A 32-bit program with no C library. It exits 0 if getpid works and a network socket is refused.
+FOR_I386 = """
+static int call(int number, int first, int second) {
+    __asm__ volatile("int $0x80" : "+a"(number) : "b"(first), "c"(second), "d"(0));
+    return number;
 }
+void _start(void) { call(1, call(20, 0, 0) < 0 || call(359, 2, 1) >= 0, 0); }"""
+WAYS = {"root": "read-only mounts", "user": "read-only mounts", "no namespaces": "seccomp"}
+
+
+@pytest.fixture
+def kernels(place):
+    """The words that start modproof as root, as a user, and on kernels that offer less."""
+    without = cc(place / "without", WITHOUT)
+    return {
+        "root": [],
+        "user": NOBODY,
+        "no namespaces": [without, NO_CALL],
+        "only seccomp": [without, LANDLOCK],
+    }
+
+
+def program(stack, name, script):
+    put(stack.add(f"{name}/1") / "bin" / name, f"#!/bin/bash\n{script}\n", 0o755)
 
 
 def package(stack, name, code):
@@ -25,8 +66,8 @@ def package(stack, name, code):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_nothing_is_written_or_reached_and_no_fault_comes_of_it(stack, place, way):
-    inside, named = WAYS[way]
+def test_nothing_is_written_or_reached_and_no_fault_comes_of_it(stack, place, kernels, way):
+    inside, named = kernels[way], WAYS[way]
     shared = put(place / "open/data", "kept", 0o666).parent
     shared.chmod(0o777)
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -93,3 +134,55 @@ def test_a_fault_stands_while_the_fence_stops_its_command(stack, place):
     package(stack, "app", f"open('{put(place / 'log', mode=0o666)}', 'w')")
     assert stack.check("--deep", *store).says("package-imports") == ("pass", None)
     assert "import-failed" in modproof("report", *store).stdout
+
+
+@pytest.mark.parametrize("way", ["root", "user", "no namespaces", "only seccomp"])
+def test_software_cannot_signal_other_processes_or_take_all_processes_or_all_space(stack, kernels, way):
+    with subprocess.Popen([*NOBODY, "sleep", "600"]) as bystander:
+        package(stack, "kills", f"import os; os.system('kill {bystander.pid}')")
+        package(stack, "forks", "import os; os.system('for n in $(seq 600); do sleep 77.7 & done; wait')")
+        filling = "for n in range(9): open(str(n), 'wb').write(bytes(100 << 20))"
+        package(stack, "fills", f"import time\n{filling}\ntime.sleep(30)")
+        package(stack, "tidy", "import subprocess; subprocess.run(['true'], check=True)")
+        found = stack.check("--deep", inside=kernels[way])
+        is_alive = bystander.poll() is None
+        bystander.kill()
+    assert is_alive
+    assert found.faults == {}
+    assert found.one("package-imports", "forks/1")["message"] == "it starts more processes than it may"
+    assert found.one("package-imports", "fills/1")["message"] == "it writes more than it may"
+    assert found.says("package-imports", "tidy/1") == ("pass", None)
+    assert not running("sleep 77.7")
+
+
+@pytest.mark.parametrize("way", ["root", "no namespaces"])
+def test_nothing_outlives_a_modproof_that_is_killed(stack, kernels, way):
+    program(stack, "server", 'setsid sleep 601.5 &\ntrap "" TERM; sleep 602.5')
+    words = [*map(str, kernels[way]), MODPROOF, "check", "--deep", "--site", stack.site()]
+    with subprocess.Popen(words, env=CRON, stdout=subprocess.DEVNULL) as check:
+        eventually(lambda: running("sleep 601.5") and running("sleep 602.5"))
+        os.kill(check.pid, signal.SIGKILL)
+    assert eventually(lambda: not running("sleep 601.5") and not running("sleep 602.5"), 8)
+
+
+@pytest.mark.parametrize("way", ["no namespaces", "only seccomp"])
+def test_without_read_only_mounts_what_the_user_could_damage_is_not_run(stack, kernels, way):
+    for name in ("ours", "theirs"):
+        package(stack, name, "import os\nif os.access(__file__, os.W_OK): os.chmod(__file__, 0o600)")
+    ours = stack.top / "software/ours/ours/__init__.py"
+    shutil.chown(ours, "nobody")
+    found = stack.check("--deep", inside=kernels[way])
+    assert ours.stat().st_mode & 0o777 == 0o644
+    assert found.one("package-imports", "ours/1")["message"].startswith(f"nobody can change {ours}")
+    assert found.says("package-imports", "theirs/1") == ("pass", None)
+
+
+def test_a_32_bit_program_runs_under_seccomp_and_gets_no_network(stack, place, kernels):
+    old = cc(place / "old", FOR_I386, "-m32", "-nostdlib", "-static", "-fno-pic", "-fno-stack-protector")
+    package(stack, "old", f"import subprocess; subprocess.run(['{old}'], check=True)")
+    assert stack.check("--deep", inside=kernels["only seccomp"]).says("package-imports") == ("pass", None)
+
+
+def test_a_program_that_makes_a_user_namespace_runs(stack):
+    package(stack, "rootless", "import subprocess as s; s.run('unshare -rm true', shell=True, check=True)")
+    assert stack.check("--deep").says("package-imports") == ("pass", None)

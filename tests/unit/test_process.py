@@ -1,9 +1,36 @@
 import sys
 
+import pytest
+
+from modproof.observe.running.failures import is_the_fences
 from modproof.system import process
+from modproof.system.fence.fence import Fence
+from modproof.system.fence.usage import Excess, Watch
+from modproof.system.process import Completed
+from modproof.system.workers import Pool
 
 
-def test_the_memory_of_all_a_commands_processes_counts_together():
-    code = "import os, time; os.fork(); os.fork(); held = b'x' * (40 << 20); time.sleep(20)"
-    done = process.run([sys.executable, "-c", code], env={}, timeout=30, max_memory=100 << 20)
-    assert (done.took_too_much_memory, done.timed_out, done.ok) == (True, False, False)
+def excess_of(code):
+    """In a worker, since a watch counts all the children of its process."""
+
+    def watched():
+        watch = Watch(100 << 20)
+        done = process.run([sys.executable, "-c", code], env={}, timeout=30, must_stop=watch.must_stop)
+        assert (done.was_stopped, done.timed_out, done.ok) == (True, False, False)
+        return watch.excess
+
+    return Pool().one(Excess, watched, 40)
+
+
+@pytest.mark.parametrize("first", ["pass", "os.close(1); os.close(2)"])
+def test_the_memory_of_all_a_commands_processes_counts_together(first):
+    code = f"import os, time; {first}; os.fork(); os.fork(); held = b'x' * (40 << 20); time.sleep(20)"
+    assert excess_of(code) is Excess.MEMORY
+
+
+@pytest.mark.parametrize(("landlock", "is_excused"), [(0, False), (1, True), (2, False)])
+def test_only_the_first_landlock_refuses_a_rename_across_folders(landlock, is_excused):
+    done = Completed((), 1, stderr="OSError: [Errno 18] Invalid cross-device link: 't/a' -> 'h/a'")
+    assert (
+        bool(is_the_fences(done, Fence("/tmp", landlock=landlock), has_tried_the_network=False)) == is_excused
+    )

@@ -12,6 +12,7 @@ from modproof.observe.installs.libraries import Libraries
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.ownership import Ownership
 from modproof.observe.running.builds import build_trials, cuda_compiler_trial
+from modproof.observe.running.exposure import why_unprotected
 from modproof.observe.running.licences import licence_setting
 from modproof.observe.running.main_program import main_program_trial
 from modproof.observe.running.plug_ins import PLUG_IN_VARIABLE, look_at_plug_ins
@@ -24,6 +25,7 @@ from modproof.observe.running.recorded import recorded_commands, recorded_import
 from modproof.observe.running.system_tools import may_harm_system_tools
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders
+from modproof.system.fence.fence import Fence
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,10 @@ class Agenda:
     missing_plug_in_folders: tuple[str, ...] = ()
     may_harm_system_tools: bool = False
     licence_setting: str | None = None
+    why_unprotected: str = ""  # Its software could damage its install.
 
 
-def agenda_for(software: Software, linker: Linker, before: Mapping[str, str]) -> Agenda:
+def agenda_for(software: Software, linker: Linker, before: Mapping[str, str], fence: Fence) -> Agenda:
     """The linker has the environment with the module loaded, and `before` is that without."""
     own, env = software.own, linker.env
     ownership = Ownership(own.claimed_roots, own.python_path)
@@ -85,6 +88,7 @@ def agenda_for(software: Software, linker: Linker, before: Mapping[str, str]) ->
         missing_plug_in_folders=tuple(folder for folder in plug_in_path if not os.path.exists(folder)),
         may_harm_system_tools=may_harm_system_tools(software.library_path, env, before),
         licence_setting=licence_setting(env, before, own.likely_roots),
+        why_unprotected=why_unprotected([*own.likely_roots, *software.other_roots], fence),
     )
 
 

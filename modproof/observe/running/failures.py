@@ -12,7 +12,9 @@ from modproof.base.accounts import user_name
 from modproof.base.text import one_line
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.causes import Cause
+from modproof.system.fence import landlock
 from modproof.system.fence.fence import Fence
+from modproof.system.fence.usage import Excess
 from modproof.system.process import Completed, signal_name
 
 # A program may send itself any other signal as its way to stop.
@@ -29,6 +31,8 @@ _CRASHES = (
 _CAUSES = (
     (r"^(\S+: line \d+: .*|Fatal Python error: )?Illegal instruction|caught illegal", Cause.CPU_UNSUPPORTED),
     (r"version `[^']+' not found", Cause.SYMBOL_VERSION_MISSING),
+    # A program may try several paths in turn. The line with the library's bare name says most.
+    (r"(^|\s)lib[^/\s]+: cannot open shared object file: No such", Cause.LIBRARY_MISSING),
     (r"cannot open shared object file: No such", Cause.LIBRARY_MISSING),
     (r"undefined symbol:", Cause.SYMBOL_MISSING),
     (r"invalid ELF header|file too short", Cause.PROGRAM_CORRUPT),
@@ -38,8 +42,16 @@ _IS_ABSENT = re.compile(
     r"No module named|command not found|there is no package called|Can't locate \S+ in @INC|cannot find -l"
     r"|ImportError: cannot import name|Error: Cannot find module|cannot load such file"
 )
+_MISSING_PACKAGE = re.compile(r"No module named '?(\w+)")
 _NO_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
+NEEDS_MOUNTS = "it starts a container, which Landlock forbids"
+_NEEDS_A_GPU = "it needs a GPU"
 _OF_THE_FENCE = {
+    Excess.SPACE.value: r"No space left on device",
+    Excess.PROCESSES.value: (
+        r"fork.*Resource temporarily unavailable|BlockingIOError|pthread_create"
+        r"|(create|start new|native) thread|^/bin/bash: Resource temporarily"
+    ),
     "it writes outside its own folder": (
         r"Read-only file system|File size limit exceeded|unable to open database|readonly database"
     ),
@@ -47,12 +59,12 @@ _OF_THE_FENCE = {
         r"Network is unreachable|Could not resolve|Temporary failure in name resolution"
         r"|Name or service not known|Connection refused"
     ),
-    "it needs a GPU": (
+    _NEEDS_A_GPU: (
         r"(?i)no CUDA[- ]capable device|no CUDA GPUs|CUDA_?ERROR_?NO_?DEVICE|no NVIDIA driver|no GPU"
         r"|CUDA driver version is insufficient|communicate with the NVIDIA driver|initialize NVML|cuInit"
         r"|NVML_?Error"
     ),
-    "it needs more memory than it was given": (
+    Excess.MEMORY.value: (
         r"(?i)MemoryError|Cannot allocate|bad_alloc|out of memory|insufficient memory|failed to map segment"
         r"|Could not reserve enough space|memory exhausted|Unable to allocate"
     ),
@@ -62,9 +74,13 @@ _OF_THE_FENCE = {
     "it needs a set-uid program": r"no new privileges|effective uid is not 0",
 }
 _DENIED = re.compile(r"Permission denied|Operation not permitted")
+_NO_PROCESS_TO_SIGNAL = re.compile(r"kill\b.*(Operation not permitted|No such process)")
+_OF_A_CONTAINER = re.compile(r"(?i)\b(re)?mount(ing)?\b|namespace|propagation|/proc/|[ug]id.map|setgroups")
 _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _REFUSED = re.compile(r"Permission denied|Read-only file system")
 _TELLS_OF_AN_ERROR = re.compile(r"(?i)error|cannot|can't|not found|no such|fail|unable|unsupported")
+_IN_MPICHS_STACK = re.compile(r"\w+\(\d+\)\.*: +\S")  # As in: MPID_Init(70)....: the reason
+_IN_OPEN_MPIS_BOX = re.compile(r"(?m)^-{74}\n((?:\w.*\n){1,3})")
 _CANNOT_EXECUTE = (126, 127)
 _LINES_READ = 200
 _MAX_LINE = 1000
@@ -80,6 +96,24 @@ class Failure:
     cause: Cause | None = None  # None unless the output shows one.
     never_started: bool = False  # Something that it needs is absent, whatever it was asked to do.
     crashed: bool = False
+    raised: bool = False  # It ended with an exception of Python's.
+    missing_package: str = ""  # The one that Python did not find.
+    is_a_wrong_answer: bool = False
+
+    @property
+    def is_a_refusal(self) -> bool:
+        """Whether the program started, and then chose to exit with an error."""
+        return not (self.cause or self.never_started or self.crashed or self.is_a_wrong_answer)
+
+
+def wrong_answer(done: Completed, answer: str) -> Failure | None:
+    """The failure of a command that succeeded without printing this line. Extra blanks do not count."""
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines() if line.strip()]
+    if not answer or answer in lines:
+        return None
+    alike = [line for line in lines if line.split()[0] == answer.split()[0]] or lines
+    printed = f"'{_quoted(alike[-1])}'" if alike else "nothing"
+    return Failure(f"printed {printed}, and the right answer is '{answer}'", is_a_wrong_answer=True)
 
 
 def explain(done: Completed) -> Failure:
@@ -96,10 +130,13 @@ def explain(done: Completed) -> Failure:
     known = recognise("\n".join(lines))
     if known and known[0] in (Cause.HOST_COMPILER_MISSING, Cause.HOST_COMPILER_UNSUPPORTED):
         return Failure(f"{ending}: {_quoted(known[1])}", known[0])
+    boxed = _IN_OPEN_MPIS_BOX.search(done.stderr)
     return Failure(
-        f"{ending}: {_quoted(_most_telling(lines))}" if lines else ending,
+        f"{ending}: {_quoted(boxed[1] if boxed else _most_telling(lines))}" if lines else ending,
         never_started=done.status in _CANNOT_EXECUTE or any(map(_IS_ABSENT.search, lines)),
         crashed=number in _CRASHES,
+        raised=_is_a_traceback(lines),
+        missing_package=next(reversed(_MISSING_PACKAGE.findall("\n".join(lines))), ""),
     )
 
 
@@ -107,16 +144,16 @@ def is_the_fences(done: Completed, fence: Fence, *, has_tried_the_network: bool)
     """Why the command could not succeed where we ran it, or an empty string if that is not the reason."""
     lines = _lines_of(done)
     text = "\n".join(lines)
-    if _NO_DRIVER.search(text):
-        return "it needs a GPU"
+    if _NO_DRIVER.search(text) and not fence.with_gpus:
+        return _NEEDS_A_GPU
     if explain(done).cause or _IS_ABSENT.search(text):
         return ""
-    if done.took_too_much_memory:
-        return "it needs more memory than it was given"
     if done.flooded:
         return "it prints more than is kept"
     if _signal_of(done) == signal.SIGXFSZ:
         return "it writes a larger file than it may"
+    if fence.landlock and any(_DENIED.search(line) and _OF_A_CONTAINER.search(line) for line in lines):
+        return NEEDS_MOUNTS
     raised = [position for position, line in enumerate(lines) if _EXCEPTION.match(line)]
     if raised and _is_a_traceback(lines):  # What it printed earlier, it got over.
         lines = lines[raised[0] :]
@@ -124,14 +161,22 @@ def is_the_fences(done: Completed, fence: Fence, *, has_tried_the_network: bool)
         if _is_closed_to_users_anyway(line):
             return ""
     for why, pattern in _OF_THE_FENCE.items():
-        if re.search(pattern, "\n".join(lines)):
+        if re.search(pattern, "\n".join(lines)) and not (why == _NEEDS_A_GPU and fence.with_gpus):
             return why
     if has_tried_the_network:
         return "it needs the network"
+    return next(filter(None, (_refusal_in(line, fence) for line in lines)), "")
+
+
+def _refusal_in(line: str, fence: Fence) -> str:
+    """What the fence has refused by this line of a command's output, or an empty string."""
+    if _NO_PROCESS_TO_SIGNAL.search(line):
+        return "it signals another process"
+    if fence.landlock and fence.landlock < landlock.WITH_RENAMES and "Invalid cross-device link" in line:
+        return "it moves a file to another folder, which this kernel's Landlock refuses"
     # A read-only mount refuses a write before Landlock does, unless it is to a device.
-    for line in filter(_DENIED.search, lines) if fence.landlock else ():
-        if not fence.mount_namespace or "/dev/" in line:
-            return "it writes outside its own folder"
+    if fence.landlock and _DENIED.search(line) and (not fence.mount_namespace or "/dev/" in line):
+        return "it writes outside its own folder"
     return ""
 
 
@@ -172,6 +217,8 @@ def _most_telling(lines: list[str]) -> str:
     if _is_a_traceback(lines):
         raised = [line for line in lines if _EXCEPTION.match(line)]
         return (raised or lines)[-1]
+    if stack := [line for line in lines if _IN_MPICHS_STACK.match(line)]:
+        return stack[-1]
     for pattern in (_IS_ABSENT, _TELLS_OF_AN_ERROR):
         for position, line in enumerate(lines):
             if pattern.search(line):

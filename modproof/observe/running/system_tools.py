@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder
-from modproof.observe.running.failures import explain, is_the_fences
-from modproof.observe.running.trial import Runner
+from modproof.observe.running.failures import explain
+from modproof.observe.running.runner import Runner
 from modproof.observe.search_path import SYSTEM_PATH, folders, names_in, which
 from modproof.system import process
 
@@ -24,6 +24,7 @@ _COMMANDS = (
     "dnf --version",
     "zypper --version",
     "apt-get --version",
+    "dpkg-deb --version",
 )
 # git does its downloads in another program, with other libraries. Given no address, that prints its usage.
 _GIT_DOWNLOADS = "git remote-https 2>&1 | grep usage || git remote-https"
@@ -64,10 +65,11 @@ def broken_system_tools(
             found = which(name, folders(env, "PATH"))
             if not (path and found and os.path.samefile(path, found)):
                 continue
-            done = runner.run(command, env, folder)
-            if done.ok or done.timed_out or is_the_fences(done, runner.fence, has_tried_the_network=False):
+            run = runner.run(command, env, folder)
+            done = run.done
+            if done.ok or done.timed_out or run.stopped_because:
                 continue
-            if runner.run(command, before, folder).ok:
+            if runner.run(command, before, folder).done.ok:
                 shown = command.rpartition("|| ")[2]
                 broken.append(BrokenTool(shown, explain(done).text, _culprit(runner, command, env, folder)))
     return tuple(broken)
@@ -77,7 +79,7 @@ def _culprit(runner: Runner, command: str, env: Mapping[str, str], folder: str) 
     """Puts the system's copy of each loaded library back in turn. If none is enough, the error tells."""
     search_path = folders(env, "LD_LIBRARY_PATH")
     tried: list[str] = _TRIED_FILE.findall(
-        runner.run(command.rpartition("|| ")[2], {**env, "LD_DEBUG": "libs"}, folder).stderr
+        runner.run(command.rpartition("|| ")[2], {**env, "LD_DEBUG": "libs"}, folder).done.stderr
     )
     suspects = [
         path
@@ -91,10 +93,12 @@ def _culprit(runner: Runner, command: str, env: Mapping[str, str], folder: str) 
         name = os.path.basename(suspect)
         with runner.empty_folder() as in_front:
             os.symlink(_system_libraries()[name], f"{in_front}/{name}")
-            if runner.run(command, {**env, "LD_LIBRARY_PATH": ":".join([in_front, *search_path])}, folder).ok:
+            if runner.run(
+                command, {**env, "LD_LIBRARY_PATH": ":".join([in_front, *search_path])}, folder
+            ).done.ok:
                 return os.path.realpath(suspect)
-    works_without = runner.run(command, {**env, "LD_LIBRARY_PATH": ""}, folder).ok
-    said = explain(runner.run(command, env, folder)).text
+    works_without = runner.run(command, {**env, "LD_LIBRARY_PATH": ""}, folder).done.ok
+    said = explain(runner.run(command, env, folder).done).text
     suspects.sort(key=lambda suspect: suspect not in said)
     return os.path.realpath(suspects[0]) if suspects and works_without else ""
 

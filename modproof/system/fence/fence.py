@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import resource
+import signal
 import socket
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,62 +13,95 @@ from functools import partial
 from modproof.base.accounts import Account
 from modproof.system.fence import landlock, namespaces, seccomp
 from modproof.system.fence.kernel import forbid_new_privileges
+from modproof.system.fence.usage import thread_limit_for
 from modproof.system.workers import Pool
 
 MAX_MEMORY = 4 << 30
-_LIMITS = {resource.RLIMIT_DATA: MAX_MEMORY, resource.RLIMIT_FSIZE: 256 << 20, resource.RLIMIT_CORE: 0}
+_MAX_MEMORY_WITH_A_GPU = 16 << 30  # A framework maps all of CUDA's libraries. Only one runs at a time.
+_MAX_FILE_SIZE = 256 << 20
 _NICENESS = 10
 
 
 @dataclass(frozen=True)
 class Fence:
-    """The confinements in use. Limits on memory, file size and priority always apply."""
+    """The confinements in use. Limits on memory, processes, disk space and priority always apply."""
 
     writable: str
     user_namespace: bool = False
     mount_namespace: bool = False
-    landlock: bool = False
+    process_namespace: bool = False
     network_namespace: bool = False
-    seccomp: bool = False
+    landlock: int = 0  # Its version.
+    socket_filter: bool = False
+    signal_filter: bool = False  # It is for each command, since the worker must be able to end those.
+    with_gpus: bool = False
 
     @property
     def stops_writes(self) -> bool:
         """Whether only its own folder can be written."""
-        return self.mount_namespace or self.landlock
+        return self.mount_namespace or bool(self.landlock)
 
     @property
     def stops_the_network(self) -> bool:
         """Whether no other machine, and no service on this one's ports, can be reached."""
-        return self.network_namespace or self.seccomp
+        return self.network_namespace or self.socket_filter
+
+    @property
+    def stops_signals(self) -> bool:
+        """Whether no process outside it can be signalled."""
+        return self.process_namespace or self.landlock >= landlock.WITH_SIGNALS or self.signal_filter
+
+    @property
+    def max_memory(self) -> int:
+        """The bytes that one command may use."""
+        return _MAX_MEMORY_WITH_A_GPU if self.with_gpus else MAX_MEMORY
 
     @property
     def description(self) -> str:
         """In words, for the report."""
-        writes = {"read-only mounts": self.mount_namespace, "Landlock": self.landlock}
-        network = {"a network namespace": self.network_namespace, "seccomp": self.seccomp}
-        against_writes = " and ".join(name for name, is_used in writes.items() if is_used) or "nothing"
-        against_network = " and ".join(name for name, is_used in network.items() if is_used) or "nothing"
-        return f"{against_writes} against writes, {against_network} against the network"
+        against = {
+            "writes": {"read-only mounts": self.mount_namespace, "Landlock": bool(self.landlock)},
+            "the network": {"a network namespace": self.network_namespace, "seccomp": self.socket_filter},
+            "signals": {
+                "a PID namespace": self.process_namespace,
+                "Landlock": self.landlock >= landlock.WITH_SIGNALS,
+                "seccomp": self.signal_filter,
+            },
+        }
+        parts = []
+        for harm, means in against.items():
+            used = " and ".join(name for name, is_used in means.items() if is_used)
+            parts.append(f"{used or 'nothing'} against {harm}")
+        return ", ".join(parts)
+
+    def for_containers(self) -> Fence:
+        """Landlock forbids mounts, which a container needs. So it is left out where the rest will do."""
+        return replace(self, landlock=0) if self.process_namespace else self
 
     def enter(self, account: Account) -> None:
         """Confines this process for good, and makes it the account's. Raises OSError."""
+        limits = {
+            resource.RLIMIT_DATA: self.max_memory,
+            resource.RLIMIT_FSIZE: _MAX_FILE_SIZE,
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_NPROC: thread_limit_for(account.uid),
+        }
         if self.user_namespace:
             account.become()
             namespaces.enter_user_namespace()
         if self.network_namespace:
             namespaces.enter_empty_network()
         if self.mount_namespace:
-            namespaces.enter_read_only_mounts(self.writable)
+            namespaces.enter_read_only_mounts(self.writable, account, with_gpus=self.with_gpus)
+        if self.process_namespace:
+            namespaces.enter_own_processes()
         account.become()
         forbid_new_privileges()
         if self.landlock:
-            has_own_memory = self.mount_namespace and os.path.isdir(namespaces.SHARED_MEMORY)
-            landlock.allow_writes_only_in(
-                [self.writable, namespaces.SHARED_MEMORY] if has_own_memory else [self.writable]
-            )
-        if self.seccomp:
+            landlock.allow_writes_only_in(self._writable_paths(), self.landlock)
+        if self.socket_filter:
             seccomp.refuse_network_sockets()
-        for kind, limit in _LIMITS.items():
+        for kind, limit in limits.items():
             present, _ = resource.getrlimit(kind)
             lower = limit if present == resource.RLIM_INFINITY else min(limit, present)
             resource.setrlimit(kind, (lower, lower))
@@ -76,6 +111,14 @@ class Fence:
         """A like pool, each of whose workers is inside the fence before it takes a job."""
         return replace(pool, account=account, on_start=partial(self.enter, account))
 
+    def _writable_paths(self) -> list[str]:
+        paths = [self.writable]
+        if self.mount_namespace:
+            paths.append(namespaces.SHARED_MEMORY)
+        if self.with_gpus:  # CUDA names its threads through /proc.
+            paths += [*glob.glob(namespaces.GPU_DEVICES), "/proc"]
+        return paths
+
 
 def best_fence(writable: str, outside: str, pool: Pool, account: Account, timeout: float) -> Fence:
     """Adds each confinement that is seen to hold. The user can write in `outside` until one does."""
@@ -83,30 +126,48 @@ def best_fence(writable: str, outside: str, pool: Pool, account: Account, timeou
     def holds(fence: Fence) -> bool:
         return fence.workers(pool, account).one(bool, partial(_holds, fence, outside), timeout) is True
 
-    fence = Fence(writable)
+    bare = fence = Fence(writable)
     for in_user_namespace in (False, True):
-        start = Fence(writable, user_namespace=in_user_namespace)
-        has_mounts = holds(replace(start, mount_namespace=True))
+        start = replace(bare, user_namespace=in_user_namespace)
+        has_processes = holds(replace(start, mount_namespace=True, process_namespace=True))
+        has_mounts = has_processes or holds(replace(start, mount_namespace=True))
         has_network = holds(replace(start, network_namespace=True))
         if has_mounts or has_network:
-            fence = replace(start, mount_namespace=has_mounts, network_namespace=has_network)
+            fence = replace(
+                start,
+                mount_namespace=has_mounts,
+                process_namespace=has_processes,
+                network_namespace=has_network,
+            )
             break
-    fence = replace(fence, landlock=holds(Fence(writable, landlock=True)))
-    if not fence.network_namespace:
-        fence = replace(fence, seccomp=holds(Fence(writable, seccomp=True)))
+    version = landlock.version()
+    # The first Landlock refuses every rename across folders, so it is only the last resort.
+    is_worth_it = version >= landlock.WITH_RENAMES or (version and not fence.mount_namespace)
+    if is_worth_it and holds(replace(bare, landlock=version)):
+        fence = replace(fence, landlock=version)
+    if not fence.stops_the_network:
+        fence = replace(fence, socket_filter=holds(replace(bare, socket_filter=True)))
+    if not fence.stops_signals:
+        fence = replace(fence, signal_filter=holds(replace(bare, signal_filter=True)))
     return fence
 
 
 def _holds(fence: Fence, outside: str) -> bool:
+    """Runs in a worker that is inside the fence."""
     if not _can_write_in(fence.writable) or (fence.stops_writes and _can_write_in(outside)):
         return False
-    if fence.seccomp:
-        try:
+    if fence.process_namespace:
+        return os.readlink("/proc/self") == "1"
+    if fence.signal_filter:
+        seccomp.refuse_signals()
+    try:
+        if fence.signal_filter:
+            os.kill(os.getpid(), signal.SIGCONT)
+        if fence.socket_filter:
             socket.socket().close()
-        except OSError:
-            return True
-        return False
-    return True
+    except OSError:
+        return True
+    return not (fence.signal_filter or fence.socket_filter)
 
 
 def _can_write_in(folder: str) -> bool:

@@ -13,24 +13,34 @@ _ASK_VERSION = 1
 _PATH_BENEATH = 1
 _WRITE_FILE, _REFER, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
 _REMOVE_AND_MAKE = 0x1FF0
+_SCOPE_SIGNAL = 1 << 1
 _HARMLESS_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/random", "/dev/urandom")
+# The first versions that can allow a rename across folders, stop a truncation, and stop signals.
+WITH_RENAMES, WITH_TRUNCATE, WITH_SIGNALS = 2, 3, 6
 
 
-def allow_writes_only_in(folders: Sequence[str]) -> None:
-    """A GPU's device file must be opened for writing, so that is ruled out too. Raises OSError."""
-    version = call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
-    on_files = _WRITE_FILE
-    on_folders = _REMOVE_AND_MAKE
-    if version >= 2:
-        on_folders |= _REFER
-    if version >= 3:
-        on_files |= _TRUNCATE
-    ruleset = call("syscall", _CREATE_RULESET, struct.pack("=Q", on_files | on_folders), 8, 0)
+def version() -> int:
+    """The version of this kernel's Landlock, or 0 if it has none."""
     try:
-        for folder in folders:
-            _allow(ruleset, folder, on_files | on_folders)
-        for device in filter(os.path.exists, _HARMLESS_DEVICES):
-            _allow(ruleset, device, on_files)
+        return call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
+    except OSError:
+        return 0
+
+
+def allow_writes_only_in(paths: Sequence[str], version: int) -> None:
+    """Refuses writes to all but these files and folders, and signals to other processes. Raises OSError.
+
+    A GPU's device file must be opened for writing, so its use is refused too.
+    """
+    on_files = _WRITE_FILE | (_TRUNCATE if version >= WITH_TRUNCATE else 0)
+    on_folders = on_files | _REMOVE_AND_MAKE | (_REFER if version >= WITH_RENAMES else 0)
+    settings = struct.pack("=Q", on_folders)
+    if version >= WITH_SIGNALS:
+        settings += struct.pack("=QQ", 0, _SCOPE_SIGNAL)
+    ruleset = call("syscall", _CREATE_RULESET, settings, len(settings), 0)
+    try:
+        for path in filter(os.path.exists, [*paths, *_HARMLESS_DEVICES]):
+            _allow(ruleset, path, on_folders if os.path.isdir(path) else on_files)
         call("syscall", _RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)

@@ -1,4 +1,4 @@
-"""Private namespaces: one in which the filesystems are read-only, and one with only a loopback network."""
+"""Private namespaces: with read-only filesystems, with only our own processes, and with no network."""
 
 from __future__ import annotations
 
@@ -6,19 +6,26 @@ import fcntl
 import glob
 import os
 import re
+import signal
 import socket
 import struct
 from contextlib import suppress
+from typing import NoReturn
 
+from modproof.base.accounts import Account
 from modproof.system.fence.kernel import call
+from modproof.system.fence.usage import MAX_SPACE
+from modproof.system.orphans import end_with_parent
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
+_NEW_PROCESSES = 0x20000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 1, 32, 4096, 16384, 1 << 19
 # A remount must repeat these, or a user namespace refuses it.
 _KEPT_OPTIONS = {b"nosuid": 2, b"nodev": 4, b"noexec": 8}
 _PR_SET_DUMPABLE = 4
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 SHARED_MEMORY = "/dev/shm"
+GPU_DEVICES = "/dev/nvidia*"
 
 
 def enter_user_namespace() -> None:
@@ -31,26 +38,68 @@ def enter_user_namespace() -> None:
             file.write(text.encode())
 
 
-def enter_read_only_mounts(writable: str) -> None:
-    """Leaves only this folder and a private /dev/shm writable, and covers the GPUs' device files."""
+def enter_read_only_mounts(writable: str, account: Account, *, with_gpus: bool) -> None:
+    """Leaves only this folder and /dev/shm writable, and covers the GPUs' device files.
+
+    Both become private filesystems in memory, so nothing in here can fill the node's /tmp.
+    """
     call("unshare", _NEW_MOUNTS | _NEW_IPC)
     # Nothing below reaches the node's own mounts, and what an automounter adds there still arrives.
     call("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
-    with open("/proc/self/mountinfo", "rb") as file:
-        mounts = [line.split() for line in file]
-    call("mount", os.fsencode(writable), os.fsencode(writable), None, _BIND, None)
-    for fields in mounts:
-        if fields[fields.index(b"-") + 1] == b"autofs":
+    for point, kind, options in _mounts():
+        # A rootless container writes its user's ids to /proc.
+        if kind == b"autofs" or (point + b"/").startswith(b"/proc/"):
             continue
-        point = re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), fields[4])
-        kept = sum(_KEPT_OPTIONS.get(option, 0) for option in fields[5].split(b","))
+        kept = sum(_KEPT_OPTIONS.get(option, 0) for option in options)
         with suppress(OSError):  # It lies beneath another mount, or out of the user's reach.
             call("mount", None, point, None, _REMOUNT | _BIND | _READ_ONLY | kept, None)
+    size = f"size={MAX_SPACE},nr_inodes=128k"
+    settings = f"{size},mode=700,uid={account.uid},gid={account.gid}"
+    call("mount", b"tmpfs", os.fsencode(writable), b"tmpfs", 0, settings.encode())
     if os.path.isdir(SHARED_MEMORY) and not os.path.realpath(writable).startswith(f"{SHARED_MEMORY}/"):
-        call("mount", b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", 0, b"size=512m,mode=1777")
-    for device in glob.glob("/dev/nvidia*"):
+        call("mount", b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", 0, f"{size},mode=1777".encode())
+    for device in [] if with_gpus else glob.glob(GPU_DEVICES):
         if not os.path.isdir(device):
             call("mount", b"/dev/null", os.fsencode(device), None, _BIND, None)
+
+
+def enter_own_processes() -> None:
+    """Returns in a child that is the first process of a PID namespace. It needs a mount namespace.
+
+    Nothing in there can see or signal another process, and the kernel kills them all when the first ends.
+    """
+    call("unshare", _NEW_PROCESSES)
+    if child := os.fork():
+        _wait_outside(child)
+    # A node may show its own files in places such as /proc/driver. A new /proc would hide those.
+    points = [point for point, kind, _ in _mounts() if point.startswith(b"/proc/") and kind != b"proc"]
+    covers = {point: os.open(point, os.O_PATH) for point in points if b"binfmt_misc" not in point}
+    call("mount", b"proc", b"/proc", b"proc", sum(_KEPT_OPTIONS.values()), None)
+    for point, descriptor in covers.items():
+        with suppress(OSError):
+            call("mount", b"/proc/self/fd/%d" % descriptor, point, None, _BIND, None)
+        os.close(descriptor)
+
+
+def _wait_outside(child: int) -> NoReturn:
+    """Holds no file open, and ends with the child or with modproof. The child then ends too."""
+    try:
+        os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+        end_with_parent()
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        os.waitpid(child, 0)
+    finally:
+        os._exit(0)
+
+
+def _mounts() -> list[tuple[bytes, bytes, list[bytes]]]:
+    """The place, the kind of filesystem and the options of each mount."""
+    mounts = []
+    with open("/proc/self/mountinfo", "rb") as file:
+        for fields in map(bytes.split, file):
+            point = re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), fields[4])
+            mounts.append((point, fields[fields.index(b"-") + 1], fields[5].split(b",")))
+    return mounts
 
 
 def enter_empty_network() -> None:

@@ -1,4 +1,4 @@
-"""A filter of system calls that refuses network sockets, where no network namespace can be made."""
+"""Filters of system calls. They stand in for the namespaces that a kernel does not offer."""
 
 from __future__ import annotations
 
@@ -7,36 +7,86 @@ import errno
 import os
 import socket
 import struct
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from modproof.system.fence.kernel import call
 
-# The kernel's name for each architecture, and its number for socket().
-_ARCHITECTURES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
-_IO_URING_SETUP = 425  # A ring can open sockets too.
+
+@dataclass(frozen=True)
+class _Calls:
+    """The kernel's name for one architecture, and the numbers of its system calls."""
+
+    architecture: int
+    socket: int
+    kill: int
+    queue_signal: int
+    socketcall: int | None = None  # The older way to all calls on sockets.
+
+
+# Each machine also runs the 32-bit programs of its family, whose calls have other numbers.
+_CALLS = {
+    "x86_64": (_Calls(0xC000003E, 41, 62, 129), _Calls(0x40000003, 359, 37, 178, socketcall=102)),
+    "aarch64": (_Calls(0xC00000B7, 198, 129, 138), _Calls(0x40000028, 281, 37, 178)),
+}
+_PIDFD_SEND_SIGNAL, _IO_URING_SETUP = 424, 425  # The same on every architecture.
+_SYS_SOCKET = 1
 _PR_SET_SECCOMP, _FILTER_MODE = 22, 2
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
-_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16  # Offsets in what the filter sees.
-_ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24  # Offsets in what a filter sees.
+
+# A step is an operation, the steps to skip if it is true and if it is false, and its value.
+_Steps = list[tuple[int, int, int, int]]
+_ALLOW: _Steps = [(_RETURN, 0, 0, 0x7FFF0000)]
 
 
 def refuse_network_sockets() -> None:
     """Local sockets stay, since looking up a user needs them. Raises OSError."""
-    if os.uname().machine not in _ARCHITECTURES:
-        raise OSError(errno.ENOSYS, "no filter for this architecture")
-    architecture, socket_call = _ARCHITECTURES[os.uname().machine]
-    # Each is an operation, the steps to skip if it is true and if it is false, and its value.
-    steps = [
-        (_LOAD, 0, 0, _ARCHITECTURE),
-        (_JUMP_IF_EQUAL, 0, 8, architecture),
-        (_LOAD, 0, 0, _NUMBER),
-        (_JUMP_IF_EQUAL, 6, 0, _IO_URING_SETUP),
-        (_JUMP_IF_EQUAL, 0, 4, socket_call),
-        (_LOAD, 0, 0, _FIRST_ARGUMENT),
-        (_JUMP_IF_EQUAL, 2, 0, socket.AF_UNIX),
-        (_JUMP_IF_EQUAL, 1, 0, socket.AF_NETLINK),
-        (_RETURN, 0, 0, _FAIL_WITH | errno.ENETUNREACH),
-        (_RETURN, 0, 0, _ALLOW),
-        (_RETURN, 0, 0, _FAIL_WITH | errno.ENOSYS),
+    _install(_rules_for_sockets)
+
+
+def refuse_signals() -> None:
+    """From now on, a process can signal only its own process group and its own threads. Raises OSError."""
+    _install(_rules_for_signals)
+
+
+def _rules_for_sockets(calls: _Calls) -> _Steps:
+    unreachable = _fail_with(errno.ENETUNREACH)
+    only_local = [
+        *_when(_FIRST_ARGUMENT, socket.AF_UNIX, _ALLOW),
+        *_when(_FIRST_ARGUMENT, socket.AF_NETLINK, _ALLOW),
+        *unreachable,
     ]
+    steps = _when(_NUMBER, calls.socket, only_local)
+    if calls.socketcall:  # A filter cannot see which kind of socket this call asks for.
+        steps += _when(_NUMBER, calls.socketcall, _when(_FIRST_ARGUMENT, _SYS_SOCKET, unreachable))
+    return steps + _when(_NUMBER, _IO_URING_SETUP, _fail_with(errno.ENOSYS))  # A ring can open sockets too.
+
+
+def _rules_for_signals(calls: _Calls) -> _Steps:
+    refuse = _fail_with(errno.EPERM)
+    to_own_group, only_asks = _when(_FIRST_ARGUMENT, 0, _ALLOW), _when(_SECOND_ARGUMENT, 0, _ALLOW)
+    return [
+        *_when(_NUMBER, calls.kill, [*to_own_group, *only_asks, *refuse]),
+        *_when(_NUMBER, calls.queue_signal, refuse),
+        *_when(_NUMBER, _PIDFD_SEND_SIGNAL, refuse),
+    ]
+
+
+def _when(offset: int, value: int, then: _Steps) -> _Steps:
+    return [(_LOAD, 0, 0, offset), (_JUMP_IF_EQUAL, 0, len(then), value), *then]
+
+
+def _fail_with(number: int) -> _Steps:
+    return [(_RETURN, 0, 0, 0x00050000 | number)]
+
+
+def _install(rules_for: Callable[[_Calls], _Steps]) -> None:
+    if os.uname().machine not in _CALLS:
+        raise OSError(errno.ENOSYS, "no filter for this architecture")
+    steps = []
+    for calls in _CALLS[os.uname().machine]:
+        steps += _when(_ARCHITECTURE, calls.architecture, [*rules_for(calls), *_ALLOW])
+    steps += _fail_with(errno.ENOSYS)
     code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
     call("prctl", _PR_SET_SECCOMP, _FILTER_MODE, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)

@@ -1,0 +1,139 @@
+"""Runs trials in a worker that is inside the fence."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from modproof.base.text import one_line
+from modproof.observe.running.failures import NEEDS_MOUNTS, explain, is_the_fences, wrong_answer
+from modproof.observe.running.trial import DOES_NOT_APPLY, Outcome, Trial
+from modproof.system import process
+from modproof.system.fence import namespaces, seccomp
+from modproof.system.fence.fence import Fence
+from modproof.system.fence.usage import Excess, Watch
+from modproof.system.orphans import no_orphans
+from modproof.system.process import Completed
+from modproof.system.workers import sign_of_life
+
+_MAX_OUTPUT = 4 << 20
+_OF_THE_LOADER = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_DEBUG")
+_SETTINGS = {
+    "LC_ALL": "C.UTF-8",
+    "ROCR_VISIBLE_DEVICES": "",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    # Maths libraries start a thread, with its buffers, for each core. Go starts a compiler for each.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "GOMAXPROCS": "2",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a command ended inside the fence."""
+
+    done: Completed
+    stopped_because: str = ""  # Why the fence kept it from succeeding.
+    excess: Excess | None = None
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs commands in a worker that is inside this fence."""
+
+    fence: Fence
+    timeout: float
+    gpu: str = ""  # Its name in CUDA_VISIBLE_DEVICES.
+
+    def attempt(self, trial: Trial, env: Mapping[str, str]) -> Outcome:
+        """Runs a trial. If one of its other commands succeeds, the outcome's trial has that command."""
+        with self.empty_folder() as folder:
+            if trial.then:
+                built = self._step(trial, trial.command, env, folder, is_last=False)
+                if not built.passed:
+                    return built
+            outcome = self._step(trial, trial.then or trial.command, env, folder)
+            for other in trial.otherwise if outcome.failure and outcome.failure.is_a_refusal else ():
+                variant = replace(trial, then=other) if trial.then else replace(trial, command=other)
+                second = self._step(variant, other, env, folder)
+                if second.passed:
+                    outcome = second
+                if not second.failure:
+                    break
+            return replace(outcome, was_built=bool(trial.then))
+
+    def run(self, command: str, env: Mapping[str, str], folder: str, time_limit: float = 0.0) -> Run:
+        """Runs a command in bash, as EasyBuild does, with this folder's HOME and TMPDIR."""
+        sign_of_life()
+        private = {"HOME": f"{folder}/h", "TMPDIR": f"{folder}/t", "CUDA_VISIBLE_DEVICES": self.gpu}
+        words, env = in_bash(command, {**env, **_SETTINGS, **private})
+        watch = Watch(self.fence.max_memory, None if self.fence.mount_namespace else folder)
+        failed_before = self._failed_connections()
+        with no_orphans():
+            done = process.run(
+                words,
+                env=env,
+                timeout=min(self.timeout, time_limit or self.timeout),
+                cwd=f"{folder}/w",
+                max_output=_MAX_OUTPUT,
+                must_stop=watch.must_stop,
+                before_exec=seccomp.refuse_signals if self.fence.signal_filter else None,
+            )
+        if done.ok:
+            return Run(done)
+        if watch.excess:
+            return Run(done, watch.excess.value, watch.excess)
+        has_tried_the_network = self._failed_connections() > failed_before
+        return Run(done, is_the_fences(done, self.fence, has_tried_the_network=has_tried_the_network))
+
+    @contextmanager
+    def empty_folder(self) -> Iterator[str]:
+        """Its names are short, since a socket's path in it must fit in 108 bytes."""
+        folder = tempfile.mkdtemp(prefix="", dir=self.fence.writable)
+        try:
+            for name in "htw":
+                os.mkdir(f"{folder}/{name}")
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _step(
+        self, trial: Trial, command: str, env: Mapping[str, str], folder: str, *, is_last: bool = True
+    ) -> Outcome:
+        run = self.run(command, env, folder, trial.time_limit)
+        done = run.done
+        if done.ok:
+            return Outcome(trial, wrong_answer(done, trial.answer) if is_last else None)
+        if trial.answer and done.status == DOES_NOT_APPLY and done.stdout.strip():
+            return Outcome(trial, not_judged=one_line(done.stdout.strip().splitlines()[-1]))
+        if run.stopped_because:
+            return Outcome(
+                trial,
+                not_judged=run.stopped_because,
+                needs_mounts=run.stopped_because == NEEDS_MOUNTS,
+                starved_others=run.excess is Excess.PROCESSES,
+            )
+        if done.timed_out:
+            return Outcome(trial, timed_out=True)
+        failure = explain(done)
+        return Outcome(trial, replace(failure, text=failure.text.replace(folder, "<scratch>")))
+
+    def _failed_connections(self) -> int:
+        return namespaces.failed_connections() if self.fence.network_namespace else 0
+
+
+def in_bash(command: str, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The words that run a command in bash with this environment, and the environment to start them in.
+
+    A user's shell is running before the load, so the module's libraries must not reach ours.
+    """
+    kept = {name: value for name, value in env.items() if name not in ("DISPLAY", "BASH_ENV")}
+    late = [f"export {name}={shlex.quote(kept.pop(name))}; " for name in _OF_THE_LOADER if name in kept]
+    return ["/bin/bash", "--norc", "-c", "".join([*late, command])], kept

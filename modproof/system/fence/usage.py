@@ -1,0 +1,120 @@
+"""Watches what a command and all its children use together. The kernel's limits hold for one process each."""
+
+from __future__ import annotations
+
+import os
+import resource
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+
+from modproof.base.files import contents
+
+MAX_PROCESSES = 128
+MAX_SPACE = 512 << 20
+_MAX_THREADS = 16_384  # For all commands together. A runtime may start several for each core.
+_INTERVAL = 0.1
+_BLOCK = 512
+# Positions in /proc/PID/stat, after the name.
+_STATE, _PARENT, _THREADS, _RESIDENT_PAGES = 0, 1, 17, 21
+
+
+class Excess(Enum):
+    """Why a command was stopped."""
+
+    MEMORY = "it needs more memory than it was given"
+    PROCESSES = "it starts more processes than it may"
+    SPACE = "it writes more than it may"
+
+
+@dataclass(frozen=True)
+class _Process:
+    pid: int
+    parent: int
+    uid: int
+    threads: int
+    resident_bytes: int
+
+
+class Watch:
+    """Watches all descendants of this process. It must adopt orphans, or a daemon escapes the watch."""
+
+    def __init__(self, max_memory: int, folder: str | None = None) -> None:
+        """Give the folder that they write in, unless its filesystem limits its size."""
+        self._max_memory = max_memory
+        self._folder = folder
+        self._next_look = time.monotonic() + _INTERVAL
+        self.excess: Excess | None = None
+
+    def must_stop(self) -> bool:
+        """Whether they use too much. It looks a few times a second, however often it is asked."""
+        if not self.excess and time.monotonic() > self._next_look:
+            began = time.monotonic()
+            self.excess = self._look()
+            # A look reads every process of the node, so it may be slow.
+            self._next_look = time.monotonic() + max(_INTERVAL, 4 * (time.monotonic() - began))
+        return self.excess is not None
+
+    def _look(self) -> Excess | None:
+        ours = _descendants()
+        if len(ours) > MAX_PROCESSES:
+            return Excess.PROCESSES
+        if sum(process.resident_bytes for process in ours) > self._max_memory:
+            return Excess.MEMORY
+        if self._folder and _bytes_in(self._folder) > MAX_SPACE:
+            return Excess.SPACE
+        return None
+
+
+def thread_limit_for(uid: int) -> int:
+    """A value for RLIMIT_NPROC that leaves the user, and the node, at least half of their room.
+
+    It stops a program that forks faster than a `Watch` looks. The kernel counts all the user's threads.
+    """
+    processes = _processes()
+    of_the_user = sum(process.threads for process in processes if process.uid == uid)
+    of_the_node = sum(process.threads for process in processes)
+    room = [2 * _MAX_THREADS]
+    for name in ("pid_max", "threads-max"):
+        if limit := contents(f"/proc/sys/kernel/{name}").strip():
+            room.append(int(limit) - of_the_node)
+    present, _ = resource.getrlimit(resource.RLIMIT_NPROC)
+    if present != resource.RLIM_INFINITY:
+        room.append(present - of_the_user)
+    return of_the_user + max(0, min(room)) // 2
+
+
+def _processes() -> list[_Process]:
+    """All that are alive."""
+    found = []
+    page = os.sysconf("SC_PAGE_SIZE")
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            if fields[_STATE] != b"Z":
+                uid = os.fstat(file.fileno()).st_uid
+                resident = int(fields[_RESIDENT_PAGES]) * page
+                found.append(_Process(int(pid), int(fields[_PARENT]), uid, int(fields[_THREADS]), resident))
+    return found
+
+
+def _descendants() -> list[_Process]:
+    children = defaultdict(list)
+    for process in _processes():
+        children[process.parent].append(process)
+    found = children.pop(os.getpid(), [])
+    for process in found:  # The list grows as it is read.
+        found += children.pop(process.pid, [])
+    return found
+
+
+def _bytes_in(top: str) -> int:
+    total = 0
+    for folder, _, names in os.walk(top):
+        for name in (".", *names):
+            with suppress(OSError):
+                # An empty file takes an inode, and those run out too.
+                total += max(os.lstat(f"{folder}/{name}").st_blocks, 8) * _BLOCK
+    return total
