@@ -18,6 +18,7 @@ from modproof.observe.search_path import names_in
 
 SPACK_MANIFEST = ".spack/install_manifest.json"
 CONDA_HISTORY = "conda-meta/history"
+OTHER_INSTALLERS = ("conda", "rpm", "dpkg", "debian")  # Of Python packages, besides pip and its like.
 _CONDA_RECORD = re.compile(r"(.+)-([^-]+)-[^-]+\.json")  # Its name, version and build.
 # As in: # update specs: ["conda-forge::python=3.11", "pip"]
 _SPECS = re.compile(r"(?m)^# *(update|install|create|remove|uninstall) specs: *(.*)")
@@ -41,6 +42,7 @@ class Package:
     needs: frozenset[str] = frozenset()  # The names of the packages that it depends on.
     with_the_prefix: tuple[str, ...] = ()  # The files into which the installer wrote the install's path.
     prefix: str = ""  # That path, if the manifest says it.
+    is_a_host: bool = False  # It is only the Python, R or Perl that a requested package is installed into.
     is_readable: bool = True  # Otherwise the manifest is damaged or closed, and `sizes` is empty.
 
     @property
@@ -151,17 +153,19 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
             _conda_package(root, manifest, is_requested=False) for _, manifest in installed.values()
         ]
         waiting = sorted(installed.keys() - {name for each in everything for name in each.needs})
-    packages = []
+    packages, hosts = [], set()
     for name in waiting:  # The list grows as it is read.
         version, manifest = installed[name]
         package = _conda_package(root, manifest, is_requested=True)
-        packages.append(package)
+        packages.append(replace(package, is_a_host=name in hosts))
         around = _files_around(package)
         for needed in sorted(package.needs & installed.keys() - set(waiting)):
             its_version, its_manifest = installed[needed]
             is_a_part = its_version == version or not package.sizes
             if is_a_part or (around and around.search(read_regular_file(f"{root}/{its_manifest}"))):
                 waiting.append(needed)
+                if name in hosts or not is_a_part:
+                    hosts.add(needed)
     return packages
 
 
@@ -215,9 +219,7 @@ def _pip_packages(root: str, folder: str) -> list[Package]:
     for record in sorted(records, key=_date_of):
         name, installer = distribution_name(record), contents(record.removesuffix("RECORD") + "INSTALLER")
         # Other installers have lists of their own, and leave out files that RECORD still names.
-        is_by_another = installer.strip() in ("conda", "rpm", "dpkg", "debian") or (
-            is_conda and not installer
-        )
+        is_by_another = installer.strip() in OTHER_INSTALLERS or (is_conda and not installer)
         if name and not is_by_another:
             newest[name] = record
     requested = {name for name, record in newest.items() if "REQUESTED" in names_in(os.path.dirname(record))}

@@ -56,6 +56,14 @@ class Ownership:
         packages = manifests.packages if manifests else ()
         return next((each for each in packages if each.is_requested and relative in each.sizes), None)
 
+    def only_hosts_it(self, path: str) -> bool:
+        """Whether this file is of the Python, R or Perl that the module's own software is installed into."""
+        folder, name = os.path.split(path)
+        if name.startswith(("python", "pip")) and "pyvenv.cfg" in names_in(os.path.dirname(folder)):
+            return True
+        package = self.package_of(path)
+        return bool(package and package.is_a_host)
+
     def bearing_of(self, path: str) -> Bearing:
         """What the install declares about a program or a library."""
         if self.package_of(path) or self.is_sanity_path(path):
