@@ -14,6 +14,7 @@ from modproof.base.resources import data_folder
 from modproof.base.versions import above, agree, natural_key, release
 from modproof.config.reader import read_yaml
 from modproof.config.values import VersionText
+from modproof.results.causes import Cause
 
 T = TypeVar("T")
 # Only the plainest names say which CUDA they are: NVHPC/22.3-CUDA-11.6.2 and cuda/110 do not.
@@ -83,6 +84,19 @@ class ToolkitLibrary:
 
 
 @dataclass(frozen=True)
+class Use:
+    """A small real use of some software, with a known answer. uses.yaml explains the fields."""
+
+    run: str
+    answer: str
+    programs: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    package: str = ""
+    cause: Cause | None = None
+
+
+@dataclass(frozen=True)
 class Rule:
     """What a site allows on one GPU architecture, whatever NVIDIA supports."""
 
@@ -130,6 +144,12 @@ def architectures() -> dict[str, Architecture]:
 def toolkit_libraries() -> dict[str, ToolkitLibrary]:
     """The libraries of a toolkit that users link, by a name such as libcublas."""
     return _read(dict[str, ToolkitLibrary], "components.yaml")
+
+
+@cache
+def uses() -> dict[str, dict[str, Use]]:
+    """The uses that --deep runs, by the id of their check and then by name."""
+    return _read(dict[str, dict[str, Use]], "uses.yaml")
 
 
 @cache

@@ -73,7 +73,11 @@ class Cause(_Text, Enum):
     IMPORT_FAILED = "import-failed"
     PROGRAM_FAILED = "program-failed"
     BUILD_FAILED = "build-failed"
+    USE_FAILED = "use-failed"
+    REQUIREMENT_UNMET = "requirement-unmet"
+    CERTIFICATES_MISSING = "certificates-missing"
     MPI_CANNOT_START = "mpi-cannot-start"
+    PMI_MISMATCH = "pmi-mismatch"
     SYSTEM_TOOL_BROKEN = "system-tool-broken"
     NOT_RUN = "not-run"
 

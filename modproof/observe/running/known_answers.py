@@ -1,0 +1,86 @@
+"""Chooses the uses in inventory/uses.yaml that suit what a module installs."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from modproof.config.inventory import Use
+from modproof.observe.installs.programs import Bearing
+from modproof.observe.running.own_files import OwnFiles
+from modproof.observe.running.python_packages import PythonFolder
+from modproof.observe.running.trial import Trial
+from modproof.results.check_ids import Check
+
+COMPILERS = {"cc": ("gcc", "cc", "clang"), "cxx": ("g++", "c++", "clang++"), "fc": ("gfortran",)}
+
+
+def use_trials(
+    uses: Mapping[str, Mapping[str, Use]], files: OwnFiles, packages: Sequence[PythonFolder]
+) -> list[Trial]:
+    """A trial for each use whose files the module installs. `uses` has them by check, and then by name."""
+    trials = []
+    for check, by_name in uses.items():
+        for name, use in by_name.items():
+            trial = Trial(check, name, use.run, answer=use.answer, cause=use.cause)
+            if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files):
+                trials.append(_with_tools(chosen, use, files))
+    return trials
+
+
+def link_flags(files: OwnFiles) -> list[str]:
+    """What a user gives the compiler to find the module's headers and libraries, now and at run time."""
+    flags = [f"-I{folder}" for folder in files.include_folders]
+    return [*flags, *(f"-L{folder}" for folder in files.library_folders), *run_path_flags(files)]
+
+
+def run_path_flags(files: OwnFiles) -> list[str]:
+    """The linker's flags for a module that may set no LD_LIBRARY_PATH.
+
+    What a library needs in turn is left to the loader, which searches more places than the linker.
+    """
+    paths = [f"-rpath={folder}" for folder in files.library_folders]
+    return ["-Xlinker", "--allow-shlib-undefined", *(word for path in paths for word in ("-Xlinker", path))]
+
+
+def _for_a_package(trial: Trial, use: Use, packages: Sequence[PythonFolder]) -> Trial | None:
+    if not use.package:
+        return None
+    for folder in packages:
+        bearing = folder.bearing_of(use.package)
+        came_along = bearing is Bearing.INCIDENTAL
+        # Software that is built on a framework is of no use without it, so that is tried on the GPU anyway.
+        if bearing and folder.python and (not came_along or trial.check == Check.GPU_USE):
+            return replace(
+                trial,
+                command=f"python={folder.python}\n{trial.command}",
+                bearing=Bearing.UNDECIDED if came_along else Bearing.ESSENTIAL,
+                is_own=not came_along,
+            )
+    return None
+
+
+def _for_files(trial: Trial, use: Use, files: OwnFiles) -> Trial | None:
+    paths = [*map(files.program, use.programs), *map(files.header, use.headers)]
+    paths += map(files.library, use.libraries)
+    if not (paths and all(paths)):
+        return None
+    is_own = not files.ownership.only_hosts_it(paths[0])
+    return replace(trial, is_own=is_own, needs_toolkit=trial.check == Check.GPU_USE)
+
+
+def _with_tools(trial: Trial, use: Use, files: OwnFiles) -> Trial:
+    """Sets the variables that the use's script reads."""
+    lines = ["set -eo pipefail"]
+    for variable, names in COMPILERS.items():
+        if re.search(rf"\${variable}\b", use.run):
+            if not (compiler := files.on_path(*names)):
+                return replace(trial, left_out=f"neither the module nor the OS has {names[0]}")
+            lines.append(f"{variable}={compiler}")
+    if "$library" in use.run:
+        lines.append(f"library={shlex.quote(files.library(use.libraries[0]))}")
+    if "${flags[@]}" in use.run:
+        lines.append(f"flags=({shlex.join(link_flags(files))})")
+    return replace(trial, command="\n".join([*lines, trial.command.strip()]))
