@@ -1,0 +1,91 @@
+"""Reads what the metadata of installed Python distributions declare."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from modproof.base.files import contents
+from modproof.observe.installs.manifests import OTHER_INSTALLERS
+from modproof.observe.search_path import names_in
+
+_METADATA = re.compile(r"([\w.]+?)(?:-([^-]+).*)?\.(?:dist|egg)-info")
+_GROUP = re.compile(r"\[(.+)\]")
+_ENTRY_POINT = re.compile(r"(?a)(.+?)\s*=\s*([\w.]+)\s*(?::\s*(\w+)[\w.]*)?\s*(\[.*\])?")
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    """One line of entry_points.txt."""
+
+    group: str
+    name: str
+    module: str
+    attribute: str
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One folder such as numpy-2.1.0.dist-info."""
+
+    name: str  # In the spelling that pip compares.
+    version: str
+    path: str
+
+    @property
+    def metadata_file(self) -> str:
+        """The file that every distribution has. An old one is nothing but that file."""
+        names = sorted(names_in(self.path) & {"METADATA", "PKG-INFO"})
+        return f"{self.path}/{names[0]}" if names else self.path
+
+    @property
+    def folder(self) -> str:
+        """The folder of packages that it lies in."""
+        return os.path.dirname(self.path)
+
+    @property
+    def is_by_a_package_manager(self) -> bool:
+        """Whether conda or the OS installed it. They have their own lists of what it needs."""
+        installer = contents(f"{self.path}/INSTALLER").strip()
+        is_in_conda = "conda-meta" in names_in(os.path.normpath(f"{self.folder}/../../.."))
+        return installer in OTHER_INSTALLERS or (is_in_conda and not installer)
+
+    def requirements(self) -> list[Requirement]:
+        """All that it declares, with those of its extras."""
+        header = contents(self.metadata_file).partition("\n\n")[0]
+        lines = re.findall(r"(?mi)^Requires-Dist: *(.+)", header)
+        requirements = []
+        for line in lines or contents(f"{self.path}/requires.txt").partition("[")[0].splitlines():
+            with suppress(InvalidRequirement):
+                requirements.append(Requirement(line))
+        return requirements
+
+    def entry_points(self) -> list[EntryPoint]:
+        """Those that need none of its extras."""
+        points, group = [], ""
+        for line in map(str.strip, contents(f"{self.path}/entry_points.txt").splitlines()):
+            if found := _GROUP.fullmatch(line):
+                group = found[1].strip()
+            elif (found := _ENTRY_POINT.fullmatch(line)) and not (found[4] or line.startswith(("#", ";"))):
+                points.append(EntryPoint(group, found[1], found[2], found[3] or ""))
+        return points
+
+
+def distributions_in(folder: str) -> dict[str, Distribution]:
+    """By name. With --prefix or --target, an update leaves the old metadata behind, so the newest counts."""
+    newest: dict[str, Distribution] = {}
+    for found in filter(None, map(_METADATA.fullmatch, sorted(names_in(folder)))):
+        this = Distribution(canonicalize_name(found[1]), found[2] or "", f"{folder}/{found[0]}")
+        newest[this.name] = max(this, newest.get(this.name, this), key=_date_of)
+    return newest
+
+
+def _date_of(distribution: Distribution) -> float:
+    with suppress(OSError):
+        return os.path.getmtime(distribution.metadata_file)
+    return 0.0
