@@ -1,4 +1,4 @@
-"""Whether the image of a container is there and whole. It is never started."""
+"""Whether the image of a container is there and whole."""
 
 from __future__ import annotations
 

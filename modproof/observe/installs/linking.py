@@ -60,7 +60,7 @@ class Linker:
     used: set[str] = field(default_factory=set)  # The files that programs and libraries load, start or seek.
     libraries: set[str] = field(default_factory=set)  # Those of them that the loader found.
     searched: set[str] = field(default_factory=set)  # The folders in RPATHs, and in wrapper scripts.
-    images: set[str] = field(default_factory=set)  # Those of containers.
+    images: dict[str, str] = field(default_factory=dict)  # The runtime of each container, by its image.
     named: set[str] = field(default_factory=set)  # The paths in the module's variables.
     _proved: dict[object, _Proved] = field(default_factory=dict)
     _resolutions: dict[object, Resolution] = field(default_factory=dict)

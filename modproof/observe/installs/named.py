@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from modproof.base.files import contents
 from modproof.observe.installs.footprint import Footprint
@@ -45,6 +45,7 @@ class Named:
     troubles: tuple[Trouble, ...] = ()  # Of its functions, its aliases and LD_PRELOAD.
     dead_variables: tuple[DeadVariable, ...] = ()
     files: tuple[str, ...] = ()  # The archives and images that it runs, with links followed.
+    containers: dict[str, str] = field(default_factory=dict)  # The runtime for each image that it runs.
     started: tuple[str, ...] = ()  # The programs and scripts that its functions start, likewise.
     folders: tuple[str, ...] = ()  # Those that its variables name, with links followed.
 
@@ -78,6 +79,7 @@ def look_at_named(own: Footprint, linker: Linker) -> Named:
         troubles=tuple(filter(None, outcomes)),
         dead_variables=tuple(dead),
         files=tuple(sorted(set(map(real_file, (*archives, *linker.images))))),
+        containers=dict(linker.images),
         started=tuple(sorted(set(map(real_file, started)))),
         folders=tuple(sorted({real_folder(path) for path in existing if os.path.isdir(path)})),
     )

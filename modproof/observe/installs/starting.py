@@ -123,7 +123,7 @@ def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0)
     linker.used.update(filter(None, (wrapped.program, path, wrapped.script, wrapped.image)))
     linker.searched.update(wrapped.folders or ())
     if wrapped.image:
-        linker.images.add(wrapped.image)
+        linker.images[wrapped.image] = wrapped.program
     if not (path and os.path.lexists(path)):
         return _not_there(wrapped.program, "does not exist" if path else "is not on PATH", wrapped)
     if wrapped.script and wrapped.is_certain and not os.path.exists(wrapped.script):

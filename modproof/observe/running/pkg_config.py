@@ -1,0 +1,83 @@
+"""Trials that build a program with the flags from pkg-config, or from a script such as gsl-config."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from modproof.base.files import contents
+from modproof.observe.installs.programs import Bearing
+from modproof.observe.running.known_answers import COMPILERS, run_path_flags
+from modproof.observe.running.own_files import OwnFiles
+from modproof.observe.running.trial import Trial, writing
+from modproof.observe.search_path import names_in
+from modproof.results.check_ids import Check
+
+_NAME = re.compile(r"\w[\w.+-]*")
+_STEM = re.compile(r"(?:lib)?(.+?)(?:-?[\d.]+)?")  # libpng16 and glib-2.0 have png.h and glib.h.
+_OPTIONS_OF_A_SCRIPT = (re.compile(r"--cflags\b[^-\n]*\)"), re.compile(r"--libs\s*[|)]"))
+_MAX_SCRIPT = 64 << 10
+
+
+def flag_trials(files: OwnFiles, search_path: Sequence[str]) -> list[Trial]:
+    """`search_path` has the folders that the module puts on PKG_CONFIG_PATH."""
+    trials = []
+    for name in _pkg_config_names(files, search_path):
+        left_out = "" if files.on_path("pkg-config") else "neither the module nor the OS has pkg-config"
+        trials.append(_build(f"{name}.pc", f"pkg-config --cflags --libs {name}", name, files, left_out))
+    for script in _config_scripts(files):
+        asking = f"{script} --cflags && {script} --libs"
+        trials.append(_build(script, asking, script.removesuffix("-config"), files))
+    return trials
+
+
+def _pkg_config_names(files: OwnFiles, search_path: Sequence[str]) -> list[str]:
+    paths = [f"{folder}/{name}" for folder in search_path for name in sorted(names_in(folder))]
+    own = [path for path in paths if path.endswith(".pc") and not files.ownership.is_of_a_dependency(path)]
+    return list(dict.fromkeys(filter(_NAME.fullmatch, (os.path.basename(path)[:-3] for path in own))))
+
+
+def _config_scripts(files: OwnFiles) -> Iterator[str]:
+    """Those shell scripts that have both options."""
+    names = {
+        name for folder in files.program_folders for name in names_in(folder) if name.endswith("-config")
+    }
+    for name in sorted(filter(_NAME.fullmatch, names)):
+        path = files.program(name)
+        text = contents(path) if path and os.path.getsize(path) < _MAX_SCRIPT else ""
+        if text.startswith("#!") and all(option.search(text) for option in _OPTIONS_OF_A_SCRIPT):
+            yield name
+
+
+def _build(name: str, asking: str, package: str, files: OwnFiles, left_out: str = "") -> Trial:
+    c_compiler, cxx_compiler = files.on_path(*COMPILERS["cc"]), files.on_path(*COMPILERS["cxx"])
+    source = f"#include <stdint.h>\n#include <stdio.h>\n{_including(package, files)}int main(void) {{}}"
+    # The flags may name the folders of other libraries, which the loader must find too.
+    run_path = r"""$(printf '%s\n' $flags | sed -n 's/^-L\//-Wl,-rpath,\//p')"""
+    arguments = f"tiny.c -Wl,--no-as-needed $flags {run_path} {shlex.join(run_path_flags(files))} -o tiny"
+    building = f"{c_compiler} {arguments}"
+    if cxx_compiler:  # Nothing says whether a header is for C or C++.
+        building = f'build() {{ "$@" {arguments}; }}\nbuild {c_compiler} 2>/dev/null || build {cxx_compiler}'
+    return Trial(
+        Check.TINY_BUILD,
+        name,
+        f"flags=$({asking}) || exit\n{writing('tiny.c', source)}{building}",
+        then="./tiny",
+        bearing=Bearing.UNDECIDED,  # Users can build without it.
+        is_own=False,  # It calls nothing in the library.
+        left_out=left_out or ("" if c_compiler else "neither the module nor the OS has gcc"),
+    )
+
+
+def _including(package: str, files: OwnFiles) -> str:
+    """The lines that include the header with the package's name, if the module has one."""
+    found = _STEM.fullmatch(package)
+    for stem in (package, found[1]) if found else ():
+        if files.header(f"{stem}.h"):
+            return f"#include <{stem}.h>\n"
+        if files.header(f"{stem}/{stem}.h"):  # The flags may name that folder, or the one above it.
+            inner, outer = f"#include <{stem}.h>", f"#include <{stem}/{stem}.h>"
+            return f"#if __has_include(<{stem}/{stem}.h>)\n{outer}\n#else\n{inner}\n#endif\n"
+    return ""
