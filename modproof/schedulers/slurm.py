@@ -49,17 +49,21 @@ def must_be_unset(variable: str) -> bool:
 
 def command(name: str, *args: str, timeout: float = _TIMEOUT, about_this_node: bool = False) -> str:
     """Runs one of Slurm's commands and returns its output. Raises InputError if it fails."""
-    env = {variable: value for variable, value in os.environ.items() if not must_be_unset(variable)}
+    env = environment()
     if about_this_node:
         env.pop(_CLUSTER_VARIABLE, None)
-    if server := _configuration_server():
-        env.setdefault("SLURM_CONF_SERVER", server)
-    done = process.run(
-        [_path_of(name) or name, *args], env={**env, "SLURM_TIME_FORMAT": "%s"}, timeout=timeout
-    )
+    done = process.run([path_of(name) or name, *args], env=env, timeout=timeout)
     if not done.ok:
         raise InputError(f"{name} {done.complaint}")
     return done.stdout
+
+
+def environment() -> dict[str, str]:
+    """Returns the environment in which Slurm's commands find their cluster, and print what we can read."""
+    env = {variable: value for variable, value in os.environ.items() if not must_be_unset(variable)}
+    if server := _configuration_server():
+        env.setdefault("SLURM_CONF_SERVER", server)
+    return {**env, "SLURM_TIME_FORMAT": "%s"}
 
 
 def keep_to_own_cluster() -> None:
@@ -73,14 +77,15 @@ def _configuration_server() -> str | None:
     return next(iter(servers), None)
 
 
-def _path_of(name: str) -> str | None:
+def path_of(name: str) -> str | None:
+    """Returns the path of one of Slurm's commands, or None if it is not installed."""
     folders = [folder for folder in os.environ.get("PATH", "").split(":") if folder.startswith("/")]
     return shutil.which(name, path=":".join([*folders, *_USUAL_FOLDERS]))
 
 
 def is_known_to_be_in_use() -> bool:
     """Returns whether anything shows that Slurm has a cluster here. One that DNS names leaves no sign."""
-    if _path_of("scontrol") != "/usr/bin/scontrol":
+    if path_of("scontrol") != "/usr/bin/scontrol":
         return True  # A site's own build knows where its configuration is.
     if own_node_name() or _configuration_server():
         return True
@@ -103,7 +108,7 @@ def describe_this_node(name: str, timeout: float = SHORT_TIMEOUT) -> dict[str, s
 
     `name` may be its host name, where slurm.conf gives it another. Raises InputError if Slurm is silent.
     """
-    if _path_of("scontrol") is None:
+    if path_of("scontrol") is None:
         return None
     try:
         words = ("--details", "show", "node", name_of_this_node(name))

@@ -1,0 +1,127 @@
+"""The trial that starts two MPI ranks on this node, and the ways of starting them that an MPI knows."""
+
+from __future__ import annotations
+
+import glob
+import mmap
+import os
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from modproof.observe.running.own_files import OwnFiles
+from modproof.observe.running.trial import DOES_NOT_APPLY, Trial, writing
+from modproof.observe.search_path import folders, which
+from modproof.results.check_ids import Check
+
+# With an argument it ends before MPI starts. That shows whether it can be loaded.
+_SOURCE = rf"""
+#include <mpi.h>
+#include <stdio.h>
+int main(int argc, char **argv) {{
+#ifdef MPI_VERSION
+    int rank, size, sum, place, first, nodes;
+    MPI_Comm node;
+    if (argc > 1) return 0;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    place = rank + 1;
+    MPI_Allreduce(&place, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    nodes = 0;
+#if MPI_VERSION >= 3
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &place);
+    first = place == 0;
+    MPI_Allreduce(&first, &nodes, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+#endif
+    if (rank == 0) printf("rank 0 of %d, sum %d\nnodes %d\n", size, sum, nodes);
+    return MPI_Finalize();
+#else
+    puts("its mpi.h is only a stand-in for MPI");
+    return {DOES_NOT_APPLY};
+#endif
+}}"""
+BUILD = f"{writing('ranks.c', _SOURCE)}mpicc ranks.c -o ranks && ./ranks --only-load"
+LAUNCHERS = ("mpirun", "mpiexec")
+# A job may have fewer cores than ranks, and other jobs have the rest. These are for Open MPI 4 and 5.
+SHARING_CORES = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
+# The fence has only a loopback, so the node's own name leads nowhere.
+_ON_THE_LOOPBACK = {"HYDRA_IFACE": "lo", "I_MPI_HYDRA_IFACE": "lo"}
+_WITHOUT_A_FABRIC = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "^openib,uct,ofi,usnic,tcp",
+    "UCX_TLS": "self,sm",
+    "UCX_NET_DEVICES": "all",
+    "FI_PROVIDER": "tcp",
+    "I_MPI_FABRICS": "shm",
+}
+_FABRIC_DEVICES = ("/dev/infiniband/*", "/dev/cxi*", "/dev/hfi1*")
+TIME_LIMIT = 30.0
+# What a library holds if it can talk to each of srun's plug-ins. That for PMI-2 also serves PMI-1.
+_SIGNS_OF_A_PMI = {"pmix": (b"PMIx_Init",), "pmi2": (b"response_to_init", b"PMI2_Init")}
+_LIBRARIES = ("libmpi.so", "libmpich.so", "libopen-pal.so", "release/libmpi.so", "openmpi/mca_pmix_*.so")
+
+
+@dataclass(frozen=True)
+class Mpi:
+    """The MPI that a module installs."""
+
+    launcher: str  # Empty if it is built to be started only by the scheduler.
+    interfaces: tuple[str, ...]  # As `srun --mpi` names them. Empty if its libraries do not show any.
+
+
+def mpi_of(files: OwnFiles, before: Mapping[str, str]) -> Mpi | None:
+    """None unless the module's own files include mpicc. `before` is the environment without the module."""
+    wrapper = files.program("mpicc")
+    if not wrapper:
+        return None
+    added = [folder for folder in folders(files.env, "PATH") if folder not in folders(before, "PATH")]
+    launchers = [
+        name for places in (files.program_folders, added) for name in LAUNCHERS if which(name, places)
+    ]
+    prefix = os.path.dirname(os.path.dirname(os.path.realpath(wrapper)))
+    places = [*files.library_folders, f"{prefix}/lib", f"{prefix}/lib64"]
+    patterns = [f"{glob.escape(folder)}/{name}" for folder in places for name in _LIBRARIES]
+    libraries = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern)}
+    interfaces = [
+        name for name, signs in _SIGNS_OF_A_PMI.items() if any(_holds_any(path, signs) for path in libraries)
+    ]
+    return Mpi(launchers[0] if launchers else "", tuple(interfaces))
+
+
+def answer_of(ranks: int) -> str:
+    """The line that this many ranks print when they have found each other."""
+    return f"rank 0 of {ranks}, sum {ranks * (ranks + 1) // 2}"
+
+
+def two_ranks_trial(mpi: Mpi) -> Trial:
+    """Starts two ranks with the MPI's own launcher. If it has none, it starts one process."""
+    if not mpi.launcher:
+        return Trial(
+            Check.MPI_RANKS, "one MPI process", BUILD, "./ranks", answer=answer_of(1), time_limit=TIME_LIMIT
+        )
+    start = f"{_as_assignments({**SHARING_CORES, **_ON_THE_LOOPBACK})} {mpi.launcher} -n 2 ./ranks"
+    # The fence withholds the node's fabric, so an MPI that insists on it gets a second chance.
+    has_a_fabric = any(map(glob.glob, _FABRIC_DEVICES))
+    otherwise = (f"{_as_assignments(_WITHOUT_A_FABRIC)} {start}",) if has_a_fabric else ()
+    name = f"{mpi.launcher} -n 2"
+    return Trial(Check.MPI_RANKS, name, BUILD, start, otherwise, answer_of(2), time_limit=TIME_LIMIT)
+
+
+def _as_assignments(settings: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
+
+
+def _holds_any(path: str, signs: tuple[bytes, ...]) -> bool:
+    if os.path.isfile(path):
+        with suppress(OSError, ValueError), open(path, "rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return any(data.find(sign) >= 0 for sign in signs)
+    return False
