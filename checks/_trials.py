@@ -8,6 +8,7 @@ from typing import Any
 
 from modproof.base.text import one_line, some
 from modproof.engine.outcome import Problem, Problems, not_applicable
+from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
@@ -17,6 +18,16 @@ from modproof.survey.deep_facts import DeepFacts, Tried
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
 from modproof.system.workers import Unknown
+
+# Simpler checks of the same module. If one of those fails too, one damage should give one line.
+_EXPLAINED_BY = {
+    Check.ENTRY_POINTS: (Check.IMPORTS, Check.MAIN_PROGRAM),
+    Check.KNOWN_ANSWER: (Check.MODULE_CONTENTS, Check.IMPORTS, Check.TINY_BUILD, Check.MAIN_PROGRAM),
+    Check.GPU_USE: (Check.MODULE_CONTENTS, Check.KNOWN_ANSWER),
+    Check.TLS_CERTIFICATES: (Check.KNOWN_ANSWER, Check.MAIN_PROGRAM),
+    Check.CONTAINER_IMAGES: (Check.MODULE_CONTENTS,),
+    Check.MPI_RANKS: (Check.TINY_BUILD,),
+}
 
 
 def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
@@ -30,6 +41,8 @@ def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> l
         Evidence.FAILED: {outcome.trial.name: outcome.failure.text for outcome in failed if outcome.failure},
         Evidence.NOT_JUDGED: not_judged,
         Evidence.NOT_REPLAYED: tried.not_replayed,
+        Evidence.NOT_ITS_OWN: bool(passed)
+        and not any(each.passed and each.trial.is_own for each in tried.outcomes),
     }
     evidence.update((name, value) for name, value in noted.items() if value)
     if tried.unknown:
@@ -37,7 +50,7 @@ def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> l
     if hung := [outcome for outcome in tried.outcomes if outcome.timed_out]:
         names = [outcome.trial.name for outcome in hung]
         evidence[Evidence.REPEAT] = repeat(tried.module, _commands_of(hung[0]))
-        message = f"{some(names)} did not end; repeat: {evidence[Evidence.REPEAT]}"
+        message = f"{some(names)} did not end; {_how_to_repeat(tried.module, evidence[Evidence.REPEAT])}"
         report_unknown(Unknown(Cause.TIMEOUT, message), problems)
         problems.add_parts(Cause.TIMEOUT, names)
     if not (passed or failed or hung or tried.unknown):
@@ -64,17 +77,19 @@ def report_failures(
     by_cause: dict[Cause, list[Outcome]] = {}
     for outcome in failed:
         assert outcome.failure
-        by_cause.setdefault(outcome.failure.cause or usual_cause, []).append(outcome)
+        by_cause.setdefault(outcome.failure.cause or outcome.trial.cause or usual_cause, []).append(outcome)
     for cause, alike in by_cause.items():
         first = alike[0]
         assert first.failure
         name = one_line(first.trial.name, 120)
-        message = f"{f'what {name} built' if first.was_built else name} {first.failure.text}"
+        if first.was_built and first.trial.check == Check.TINY_BUILD:
+            name = f"what {name} built"
+        message = f"{name} {first.failure.text}"
         if len(alike) > 1:
             message += f" ({len(alike)} of {len(tried.outcomes)} fail)"
         command = repeat(tried.module, _commands_of(first))
         evidence.setdefault(Evidence.REPEAT, command)
-        message += f"; repeat: {command}"
+        message += f"; {_how_to_repeat(tried.module, command)}"
         parts = tuple(outcome.trial.name for outcome in alike)
         problems.add(Problem(status, cause, message, tuple(because), Scope.STACK, parts=parts))
 
@@ -85,12 +100,19 @@ def repeat(module: ModuleFacts, command: str) -> str:
     return " && ".join([*loads, command])
 
 
+def status_of_failures(failed: Sequence[Outcome]) -> Status:
+    """A module fails if its own software does. Otherwise it warns."""
+    return Status.FAIL if any(each.trial.bearing is Bearing.ESSENTIAL for each in failed) else Status.WARN
+
+
 def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: DeepFacts) -> list[Key]:
     """What the default check found in this module, and dependencies that fail in the same words."""
     module = tried.module
     keys = [module.key(Check.PATHS), module.key(Check.PROGRAMS)]
     failures = {outcome.failure for outcome in failed if outcome.failure and ": " in outcome.failure.text}
     lacks_a_library = any(failure.cause == Cause.LIBRARY_MISSING for failure in failures)
+    for check in _EXPLAINED_BY.get(failed[0].trial.check, ()) if failed else ():
+        keys.append(module.key(check))
     for dependency in stack.dependencies_of(module):
         if dependency.main_gap or (lacks_a_library and dependency.seen_install.missing_sanity_paths):
             keys.append(dependency.key(Check.PATHS))
@@ -103,4 +125,12 @@ def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: De
 
 def _commands_of(outcome: Outcome) -> str:
     trial = outcome.trial
-    return f"{trial.command} && {trial.then}" if trial.then else trial.command
+    commands = f"{trial.command} && {trial.then}" if trial.then else trial.command
+    # A script of several lines gets a shell and a folder of its own, since it may exit, and writes files.
+    return f'(cd "$(mktemp -d)"\n{commands}\n)' if "\n" in commands else commands
+
+
+def _how_to_repeat(module: ModuleFacts, command: str) -> str:
+    if "\n" in command:  # A message has only one line.
+        return f"`modproof check --deep -v {shlex.quote(module.name)}` shows the commands"
+    return f"repeat: {command}"

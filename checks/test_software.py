@@ -11,7 +11,6 @@ from typing import Any
 from modproof.base.text import some
 from modproof.engine.outcome import Problem, Problems, not_applicable
 from modproof.observe.installs.programs import Bearing
-from modproof.observe.running.builds import is_mpi
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome
@@ -26,7 +25,7 @@ from modproof.survey.stack import Stack
 from modproof.system.fence.fence import Fence
 from modproof.system.workers import Unknown
 
-from ._trials import explanations, failures_of, repeat, report_failures, report_unknown
+from ._trials import explanations, failures_of, repeat, report_failures, report_unknown, status_of_failures
 from ._troubles import status_of
 
 
@@ -66,16 +65,12 @@ def test_imports(
 def test_tiny_build(
     built: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """Each compiler and MPI wrapper builds a tiny program, which runs."""
+    """Each compiler, compiler wrapper and pkg-config file builds a small program, which runs."""
     built = replace(built, outcomes=tuple(map(_as_a_build, built.outcomes)))
-    failed = failures_of(built, problems, evidence)
+    failed = sorted(failures_of(built, problems, evidence), key=lambda each: not _is_essential(each))
     because = explanations(built, failed, stack, deep)
-    may_be_the_fabrics = [outcome for outcome in failed if _may_be_the_fabrics(outcome)]
-    certain = [outcome for outcome in failed if outcome not in may_be_the_fabrics]
-    status = Status.FAIL if any(map(_is_essential, certain)) else Status.WARN
-    report_failures(status, Cause.BUILD_FAILED, certain, built, because, problems, evidence)
     report_failures(
-        Status.WARN, Cause.MPI_CANNOT_START, may_be_the_fabrics, built, because, problems, evidence
+        status_of_failures(failed), Cause.BUILD_FAILED, failed, built, because, problems, evidence
     )
 
 
@@ -172,17 +167,10 @@ def _is_essential(outcome: Outcome) -> bool:
     return outcome.trial.bearing is Bearing.ESSENTIAL
 
 
-def _may_be_the_fabrics(outcome: Outcome) -> bool:
-    has_a_cause = outcome.failure and outcome.failure.cause
-    return is_mpi(outcome.trial) and outcome.was_built and not has_a_cause
-
-
 def _as_a_build(outcome: Outcome) -> Outcome:
-    """An MPI may lack a language on purpose, and its start may wait for a fabric without end."""
+    """An MPI may lack a language on purpose."""
     if outcome.failure and re.search(r"(?i)not compiled with|fortran support", outcome.failure.text):
         return Outcome(outcome.trial, not_judged="it was built without this language")
-    if outcome.timed_out and outcome.was_built and is_mpi(outcome.trial):
-        return Outcome(outcome.trial, Failure("did not end in time"), was_built=True)
     if outcome.failure and outcome.failure.cause == Cause.HOST_COMPILER_MISSING:  # That is nvcc's.
         return replace(outcome, failure=Failure(outcome.failure.text))
     return outcome

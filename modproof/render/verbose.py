@@ -50,7 +50,15 @@ def _work_on(node: NodeReport, brevity: Brevity) -> Iterator[str]:
         subject = label_of((module, parents)) if module else "the node"
         yield brevity.line(f"{subject}: {_outcomes(results)}", _LONGEST_COMMAND)
         for command in dict.fromkeys(command for result in results for command in _commands(result)):
-            yield INDENT + brevity.line(command, _LONGEST_COMMAND)
+            yield from _as_pasted(command, brevity)
+
+
+def _as_pasted(command: str, brevity: Brevity) -> Iterator[str]:
+    """The later lines of a script keep their own indentation, so that they can be pasted into a shell."""
+    first, *others = command.split("\n")
+    yield INDENT + brevity.line(first, _LONGEST_COMMAND)
+    for line in others:
+        yield " " * (len(line) - len(line.lstrip(" "))) + brevity.line(line, _LONGEST_COMMAND)
 
 
 def _place_in_a_run(result: Result) -> int:

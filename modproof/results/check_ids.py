@@ -233,6 +233,70 @@ class Check:
         can_be_skipped=True,
         depends_on=DependsOn.NOTHING,
     )
+    ENTRY_POINTS = _declare(
+        "entry-points",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.RUNS_SOFTWARE,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    PYTHON_REQUIREMENTS = _declare(
+        "python-requirements",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.STARTS_TOOLS,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    CONTAINER_IMAGES = _declare(
+        "container-images",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.RUNS_SOFTWARE,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    KNOWN_ANSWER = _declare(
+        "known-answer",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.RUNS_SOFTWARE,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    TLS_CERTIFICATES = _declare(
+        "tls-certificates",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.STARTS_TOOLS,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    MPI_RANKS = _declare(
+        "mpi-ranks",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.RUNS_SOFTWARE,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+    )
+    MPI_JOB = _declare(
+        "mpi-job",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.STARTS_TOOLS,  # Its pass outlasts its run, so it does not show that the MPI runs today.
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+        needs=MPI_RANKS,
+    )
     SYSTEM_TOOLS = _declare(
         "system-tools",
         scope=Scope.STACK,
@@ -410,6 +474,16 @@ class Check:
         can_be_skipped=True,
         depends_on=DependsOn.NOTHING,
         needs=PROFILE,
+    )
+    GPU_USE = _declare(
+        "gpu-use",
+        scope=Scope.STACK,
+        about=About.MODULE,
+        runs=Runs.DEEP,
+        work=Work.RUNS_SOFTWARE,
+        can_be_skipped=True,
+        depends_on=DependsOn.NOTHING,
+        needs=KERNEL,
     )
 
     BENCH_LINK = _declare(

@@ -81,6 +81,10 @@ class Evidence:
     NOT_JUDGED = "not_judged"
     NOT_REPLAYED = "not_replayed"
     REPEAT = "repeat"
+    NOT_ITS_OWN = "not_its_own_software"  # What passed does not show that the module's own software ran.
+
+    # mpi-job
+    LAUNCH = "launch"  # The commands that started it, without their sizes.
 
     # gpu-code
     COMPONENTS = "components"

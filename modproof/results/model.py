@@ -283,13 +283,18 @@ class StackResults:
         return tuple(result for result in self.results if result.check == Check.GPU_CODE)
 
     @cached_property
+    def mpi_launches(self) -> tuple[Result, ...]:
+        """The results that record how an MPI was started across a job."""
+        jobs = (result for result in self.results if result.check == Check.MPI_JOB)
+        return tuple(result for result in jobs if result.status is Status.PASS)
+
+    @cached_property
     def modules_that_ran(self) -> frozenset[ModulePlace]:
-        """Those modules that work, and of which some software was run."""
+        """Those modules that work, and whose own software was run."""
         ran = set()
         for result in self.results:
-            if result.check in RUNNING_CHECKS and (
-                result.status is Status.PASS or Evidence.PASSED in result.evidence
-            ):
+            has_passed = result.status is Status.PASS or Evidence.PASSED in result.evidence
+            if result.check in RUNNING_CHECKS and has_passed and Evidence.NOT_ITS_OWN not in result.evidence:
                 ran.add((result.module, result.parents))
         return (self.modules & ran) - self.broken_modules
 

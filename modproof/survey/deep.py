@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
+from modproof.config import inventory
 from modproof.observe.installs.linking import Linker
 from modproof.observe.running.agenda import Agenda, Software, agenda_for
+from modproof.observe.running.mpi_job import JobLauncher
+from modproof.observe.running.requirements import compare_requirements
 from modproof.observe.running.runner import Runner
 from modproof.observe.running.system_tools import BrokenTool, broken_system_tools
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
+from modproof.schedulers.job_steps import Srun, find_srun, job_around
 from modproof.survey.bulk_load import order_loader
 from modproof.survey.context import Context
-from modproof.survey.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
+from modproof.survey.deep_facts import DeepFacts, MpiUnderSlurm, PlugIns, SystemTools, Tried
+from modproof.survey.gpu_uses import GpuUses
+from modproof.survey.gpus import NodeGpus
 from modproof.survey.installs import footprint_of
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
@@ -26,9 +32,11 @@ from modproof.system.workers import Unknown
 
 _BATCH = 250  # Modules whose whole environments are held at once.
 _MAX_AT_ONCE = 8
+_Agendas = Mapping[ModuleFacts, Agenda]
+_Planned = tuple[ModuleFacts, Trial]
 
 
-def survey_deep(context: Context, stack: Stack, *, has_driver: bool) -> DeepFacts:
+def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callable[[], GpuUses]) -> DeepFacts:
     """Tries the software of each selected module that is there."""
     if not context.plan.is_deep:
         return DeepFacts()
@@ -40,7 +48,7 @@ def survey_deep(context: Context, stack: Stack, *, has_driver: bool) -> DeepFact
     # A trial of the fence that the deadline cut short would leave a weaker one.
     if why := context.pool.budget.why_over():
         return DeepFacts(Unknown(Cause.NOT_REACHED, why))
-    run = _DeepRun(context, stack, fence, has_driver)
+    run = _DeepRun(context, stack, fence, gpus, gpu_uses)
     modules = [module for module in stack.wanted if module.selected and module.is_present]
     modules.sort(key=lambda module: len(module.dependencies))
     for start in range(0, len(modules), _BATCH):
@@ -49,36 +57,45 @@ def survey_deep(context: Context, stack: Stack, *, has_driver: bool) -> DeepFact
 
 
 class _DeepRun:
-    def __init__(self, context: Context, stack: Stack, fence: Fence, has_driver: bool) -> None:
+    def __init__(
+        self, context: Context, stack: Stack, fence: Fence, gpus: NodeGpus, gpu_uses: Callable[[], GpuUses]
+    ) -> None:
         self.context = context
         self.stack = stack
-        self.has_driver = has_driver
+        self.fence = fence
+        self.has_driver = bool(gpus.ours)
+        self.gpu_uses = gpu_uses
+        self.uses = {
+            check: uses for check, uses in inventory.uses().items() if gpus.all or check != Check.GPU_USE
+        }
         self.facts = DeepFacts(fence)
         self.runner = Runner(fence, context.session.timeout)
         self.load = order_loader(context, fast=bool(stack.fast_loads), whole_env=True)
         self.first_with: dict[str, ModuleFacts] = {}  # By a trial's `same_for`.
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        size = max(1, min(context.pool.size, _MAX_AT_ONCE, memory // (2 * MAX_MEMORY)))
-        self.fenced = replace(
-            context, pool=fence.workers(replace(context.pool, size=size), context.plan.account)
-        )
 
     def try_batch(self, modules: Sequence[ModuleFacts]) -> None:
+        agendas = self.find_agendas(modules)
+        self.run_trials(agendas)
+        self.compare_requirements(agendas)
+        self.run_system_tools(agendas)
+        for module, agenda in agendas.items():
+            self.run_mpi_under_slurm(module, agenda)
+
+    def find_agendas(self, modules: Sequence[ModuleFacts]) -> _Agendas:
         # Loads stay outside the fence, since a site's hook may log each one.
         jobs = {module: self.context.job(Agenda, partial(self.agenda_of, module), 3) for module in modules}
         agendas = {}
         for module, agenda in self.context.run_by_key("finding what to run", jobs).items():
             if isinstance(agenda, Unknown):
-                self.note(module, Check.SANITY_COMMANDS, unknown=agenda)
+                self.note(module, Check.SANITY_COMMANDS, agenda)
                 continue
             agendas[module] = agenda
             if agenda.not_replayed:
-                self.note(module, Check.SANITY_COMMANDS, not_replayed=agenda.not_replayed)
+                tried = Tried(module, not_replayed=agenda.not_replayed)
+                self.facts.tried.setdefault(Check.SANITY_COMMANDS, {})[module] = tried
             if agenda.plug_ins.count or agenda.missing_plug_in_folders:
                 self.facts.plug_ins.append(PlugIns(module, agenda.plug_ins, agenda.missing_plug_in_folders))
-        self.run_trials(agendas)
-        if not self.context.plan.skips.why(Check.SYSTEM_TOOLS):
-            self.run_system_tools(agendas)
+        return agendas
 
     def agenda_of(self, module: ModuleFacts) -> Agenda:
         """Runs in a worker."""
@@ -97,72 +114,156 @@ class _DeepRun:
                 other_roots += [*theirs.likely_roots, *theirs.leads]
                 library_path += () if is_tried_itself else theirs.library_path
         install = module.seen_install
-        broken = tuple(trouble.program for trouble in (*install.start_troubles, *install.notes))
         software = Software(
-            module.package, own, tuple(other_roots), tuple(library_path), broken, module.settings.replay
+            package=module.package,
+            own=own,
+            other_roots=tuple(other_roots),
+            library_path=tuple(library_path),
+            broken=tuple(trouble.program for trouble in (*install.start_troubles, *install.notes)),
+            allowed=module.settings.replay,
+            containers=install.named.containers,
         )
         before = session.login_env if load.after_login else session.env
-        return agenda_for(software, Linker(load.env, self.has_driver, session.timeout), before, self.runner.fence)
+        linker = Linker(load.env, self.has_driver, session.timeout)
+        return agenda_for(software, linker, before, self.uses, self.fence)
 
-    def run_trials(self, agendas: dict[ModuleFacts, Agenda]) -> None:
-        jobs, sharing = {}, []
+    def run_trials(self, agendas: _Agendas) -> None:
+        plain, in_containers, on_gpus, sharing = [], [], [], []
         for module, agenda in agendas.items():
             for trial in agenda.trials:
-                if self.context.plan.skips.why(trial.check):
+                if not self.may_run(module, agenda, trial):
                     continue
-                if why := self.why_not(module, agenda, trial):
-                    self.note(module, trial.check, Outcome(trial, not_judged=why))
-                elif trial.same_for and self.first_with.setdefault(trial.same_for, module) is not module:
+                if trial.same_for and self.first_with.setdefault(trial.same_for, module) is not module:
                     sharing.append((module, trial))
+                elif trial.check == Check.GPU_USE:
+                    on_gpus.append((module, trial))
+                elif agenda.starts_containers:
+                    in_containers.append((module, trial))
                 else:
-                    jobs[module, trial] = self.context.job(
-                        Outcome, partial(self.runner.attempt, trial, agenda.env)
-                    )
-        for (module, trial), outcome in self.fenced.run_by_key("running software", jobs).items():
-            if isinstance(outcome, Unknown):
-                self.note(module, trial.check, unknown=outcome)
-            else:
-                self.note(module, trial.check, outcome)
+                    plain.append((module, trial))
+        self.run_side_by_side(plain, agendas, self.fence)
+        self.run_side_by_side(in_containers, agendas, self.fence.for_containers())
+        for module, trial in on_gpus:
+            self.note(
+                module, trial.check, *self.gpu_uses().attempt(module, trial, agendas[module].env, self.fence)
+            )
         for module, trial in sharing:
             first = self.facts.tried[trial.check][self.first_with[trial.same_for]]
             self.facts.tried[trial.check][module] = replace(first, module=module, shared_with=first.module)
 
-    def run_system_tools(self, agendas: dict[ModuleFacts, Agenda]) -> None:
+    def run_side_by_side(self, planned: Sequence[_Planned], agendas: _Agendas, fence: Fence) -> None:
+        attempt, fenced = replace(self.runner, fence=fence).attempt, self.inside(fence)
+        jobs = {
+            (module, trial): self.context.job(Outcome, partial(attempt, trial, agendas[module].env))
+            for module, trial in planned
+        }
+        answers = fenced.run_by_key("running software", jobs)
+        outcomes = {key: answer for key, answer in answers.items() if isinstance(answer, Outcome)}
+        if any(outcome.starved_others for outcome in outcomes.values()):
+            again = {
+                key: jobs[key] for key, each in outcomes.items() if not (each.passed or each.starved_others)
+            }
+            answers.update(fenced.run_by_key("running software again", again))
+        can_allow_mounts = fence.for_containers() != fence
+        containers = [key for key, outcome in outcomes.items() if outcome.needs_mounts and can_allow_mounts]
+        for (module, trial), answer in answers.items():
+            if (module, trial) not in containers:
+                self.note(module, trial.check, answer)
+        if containers:
+            self.run_side_by_side(containers, agendas, fence.for_containers())
+
+    def compare_requirements(self, agendas: _Agendas) -> None:
         jobs = {}
         for module, agenda in agendas.items():
-            if agenda.may_harm_system_tools and module.settings.deep is False:
-                self.facts.system_tools.append(SystemTools(module, (), "the site file leaves it alone"))
-            elif agenda.may_harm_system_tools:
+            for declared in agenda.requirements:
+                trials = map(declared.trial_for, declared.distributions)
+                if [trial for trial in trials if self.may_run(module, agenda, trial)]:
+                    work = partial(compare_requirements, declared, self.runner, agenda.env)
+                    jobs[module, declared] = self.context.job(tuple[Outcome, ...], work)
+        for (module, _), outcomes in (
+            self.inside(self.fence).run_by_key("comparing requirements", jobs).items()
+        ):
+            self.note(
+                module,
+                Check.PYTHON_REQUIREMENTS,
+                *([outcomes] if isinstance(outcomes, Unknown) else outcomes),
+            )
+
+    def run_system_tools(self, agendas: _Agendas) -> None:
+        jobs = {}
+        for module, agenda in agendas.items():
+            if not agenda.may_harm_system_tools or self.context.plan.skips.why(Check.SYSTEM_TOOLS):
+                continue
+            if why := _why_left_alone(module, agenda):
+                self.facts.system_tools.append(SystemTools(module, (), why))
+            else:
                 work = partial(broken_system_tools, self.runner, agenda.env, self.context.session.env)
                 jobs[module] = self.context.job(tuple[BrokenTool, ...], work)
-        for module, broken in self.fenced.run_by_key("running system tools", jobs).items():
+        for module, broken in self.inside(self.fence).run_by_key("running system tools", jobs).items():
             self.facts.system_tools.append(SystemTools(module, broken))
 
-    def why_not(self, module: ModuleFacts, agenda: Agenda, trial: Trial) -> str:
-        fence = self.runner.fence
-        if module.settings.deep is False:
-            return "the site file leaves it alone"
-        if agenda.why_unprotected:
-            return agenda.why_unprotected
-        if agenda.licence_setting and not module.settings.deep:
-            return f"{agenda.licence_setting} names a licence server; 'deep: true' for the module runs it"
-        if trial.check == Check.MAIN_PROGRAM and not (fence.stops_writes and fence.stops_the_network):
-            return "a program that nothing vouches for runs only inside a whole fence"
-        return trial.left_out
+    def run_mpi_under_slurm(self, module: ModuleFacts, agenda: Agenda) -> None:
+        """Only one MPI runs at a time, and only one whose program has loaded inside the fence."""
+        if not (agenda.mpi and self.srun):
+            return
+        self.facts.mpis[module] = MpiUnderSlurm(agenda.mpi.interfaces, self.srun.mpi_plug_ins)
+        context, job = self.context, job_around(os.environ)
+        on_this_node = self.facts.tried.get(Check.MPI_RANKS, {}).get(module, Tried(module)).outcomes
+        if context.plan.skips.why(Check.MPI_JOB):
+            return
+        if job is None:
+            why = "modproof does not run inside a Slurm job"
+        elif context.plan.account.uid != os.geteuid():
+            why = "this job is root's; submit it as an ordinary user"
+        elif not any(outcome.was_built for outcome in on_this_node):
+            why = "no MPI program was built"
+        else:
+            launcher = JobLauncher(
+                job, self.srun, os.path.dirname(context.session.scratch.top), context.session.timeout
+            )
+            outcomes = context.one(
+                tuple[Outcome, ...], partial(launcher.try_launchers, agenda.mpi, agenda.env)
+            )
+            self.note(module, Check.MPI_JOB, *([outcomes] if isinstance(outcomes, Unknown) else outcomes))
+            return
+        self.note(module, Check.MPI_JOB, Outcome(Trial(Check.MPI_JOB, "srun", ""), not_judged=why))
 
-    def note(
-        self,
-        module: ModuleFacts,
-        check: str,
-        *outcomes: Outcome,
-        unknown: Unknown | None = None,
-        not_replayed: tuple[str, ...] = (),
-    ) -> None:
+    @cached_property
+    def srun(self) -> Srun | None:
+        found = self.context.privileged(tuple[Srun, ...], lambda: tuple(filter(None, [find_srun()])))
+        return found[0] if found and not isinstance(found, Unknown) else None
+
+    def inside(self, fence: Fence) -> Context:
+        """The context whose workers are inside this fence. There are no more than the memory allows."""
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        size = max(1, min(self.context.pool.size, _MAX_AT_ONCE, memory // (2 * MAX_MEMORY)))
+        pool = fence.workers(replace(self.context.pool, size=size), self.context.plan.account)
+        return replace(self.context, pool=pool)
+
+    def may_run(self, module: ModuleFacts, agenda: Agenda, trial: Trial) -> bool:
+        """If the trial must not run, and its check is not skipped, this notes why."""
+        if self.context.plan.skips.why(trial.check):
+            return False
+        why = _why_left_alone(module, agenda)
+        if agenda.licence_setting and not (why or module.settings.deep):
+            why = f"{agenda.licence_setting} names a licence server; 'deep: true' for the module runs it"
+        is_whole = self.fence.stops_writes and self.fence.stops_the_network and self.fence.stops_signals
+        if trial.check == Check.MAIN_PROGRAM and not (why or is_whole):
+            why = "a program that nothing vouches for runs only inside a whole fence"
+        if why := why or trial.left_out:
+            self.note(module, trial.check, Outcome(trial, not_judged=why))
+        return not why
+
+    def note(self, module: ModuleFacts, check: str, *answers: Outcome | Unknown) -> None:
         by_module = self.facts.tried.setdefault(check, {})
-        so_far = by_module.get(module, Tried(module))
-        by_module[module] = Tried(
-            module,
-            (*so_far.outcomes, *outcomes),
-            so_far.unknown or unknown,
-            so_far.not_replayed or not_replayed,
-        )
+        tried = by_module.get(module, Tried(module))
+        for answer in answers:
+            if isinstance(answer, Unknown):
+                tried = replace(tried, unknown=tried.unknown or answer)
+            else:
+                tried = replace(tried, outcomes=(*tried.outcomes, answer))
+        by_module[module] = tried
+
+
+def _why_left_alone(module: ModuleFacts, agenda: Agenda) -> str:
+    return "the site file leaves it alone" if module.settings.deep is False else agenda.why_unprotected

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from modproof.observe.installs.libraries import Libraries
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome
+from modproof.results.check_ids import Check
 from modproof.survey.module_facts import ModuleFacts
 from modproof.system.fence.fence import Fence
 from modproof.system.workers import Unknown
@@ -42,6 +43,19 @@ class SystemTools:
 
 
 @dataclass(frozen=True)
+class MpiUnderSlurm:
+    """The interfaces by which srun can tell an MPI's ranks about each other, such as pmi2 and pmix."""
+
+    needed: tuple[str, ...]  # The MPI can use any of these. It is empty if they are not known.
+    offered: tuple[str, ...]
+
+    @property
+    def has_no_common_pmi(self) -> bool:
+        """Whether srun is known to offer none that the MPI can use."""
+        return bool(self.needed and self.offered) and set(self.needed).isdisjoint(self.offered)
+
+
+@dataclass(frozen=True)
 class DeepFacts:
     """It is empty without --deep. A module comes after all that it depends on."""
 
@@ -49,3 +63,9 @@ class DeepFacts:
     tried: dict[str, dict[ModuleFacts, Tried]] = field(default_factory=dict)  # By check.
     plug_ins: list[PlugIns] = field(default_factory=list)
     system_tools: list[SystemTools] = field(default_factory=list)
+    mpis: dict[ModuleFacts, MpiUnderSlurm] = field(default_factory=dict)  # Only on a node of a Slurm cluster.
+
+    def launch_lines_of(self, module: ModuleFacts) -> list[str]:
+        """The commands that started this MPI across the nodes of the job, such as `srun --mpi=pmix`."""
+        tried = self.tried.get(Check.MPI_JOB, {}).get(module, Tried(module))
+        return [outcome.trial.name for outcome in tried.outcomes if outcome.passed]

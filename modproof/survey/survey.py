@@ -31,6 +31,7 @@ from modproof.survey.defaults import Default, resolve_defaults
 from modproof.survey.dependencies import DependencyGraph
 from modproof.survey.discovery import survey_stack
 from modproof.survey.gpu_fits import GpuFits, survey_gpu_fits
+from modproof.survey.gpu_uses import GpuUses
 from modproof.survey.gpus import GpuFacts, NodeGpus, survey_gpus
 from modproof.survey.idle_gpus import IdleGpus
 from modproof.survey.in_slurm import InSlurm, survey_slurm
@@ -179,7 +180,7 @@ class Survey:
     @cached_property
     def deep(self) -> DeepFacts:
         """How each module's software ran, under --deep."""
-        return survey_deep(self.context, self.stack, has_driver=bool(self.gpus.ours))
+        return survey_deep(self.context, self.stack, self.gpus, self._gpu_uses)
 
     @cached_property
     def locks(self) -> Locks | Unknown:
@@ -205,6 +206,9 @@ class Survey:
     def bench(self) -> BenchRunner:
         """Runs benchmarks. They are not cached, since a bad figure is measured again."""
         return BenchRunner(self.context, self.gpus, self.stack, self._idle_gpus)
+
+    def _gpu_uses(self) -> GpuUses:
+        return GpuUses(self.context, self.gpus, self._idle_gpus, self.probes, self.gpu_fits)
 
     @cached_property
     def _idle_gpus(self) -> IdleGpus:

@@ -41,14 +41,6 @@ def test_real_open_mpi_without_its_compiler(stack):
     assert stack.check("--deep").faults == {"OpenMPI/5": "fail build-failed"}
 
 
-def test_an_mpi_that_builds_and_cannot_start_only_warns(stack):
-    root = stack.add("MPI/1")
-    put(root / "include/mpi.h", "int MPI_Init(void *, void *);\n")
-    library(root / "lib/libmpi.so", "int MPI_Init(void *a, void *b) { return 3; }")
-    put(root / "bin/mpicc", f'#!/bin/sh\nexec gcc "$@" -I{root}/include -L{root}/lib -lmpi\n', 0o755)
-    assert stack.check("--deep").faults == {"MPI/1": "warn mpi-cannot-start"}
-
-
 def test_packages_import_and_a_shared_fault_is_told_once(stack):
     python_module(stack, "base", {"base/__init__.py": "import gone"})
     python_module(stack, "above", {"above/__init__.py": "import base"}, 'depends_on("base/1")')
@@ -200,14 +192,26 @@ def test_r_and_perl_extensions_that_a_log_names(stack):
         put(root / f"perl/{name}.pm", text)
         records += [f"running cmd: perldoc -lm {name} ", f"Sanity check for '{name}' extension passed!"]
     put(root / "perl/Unlisted.pm", "use Gone; 1;")
+    options = "exts_list = [('CmdStanR', '0.7', {'modulename': 'cmdstanr'}), ('gone', '1', {})]"
+    put(root / "easybuild/bundle-1.eb", options)
     records += [
+        "running cmd: R -q --no-save ",
+        "Sanity check for 'CmdStanR' extension passed!",
         "running cmd: R -q --no-save ",
         "Sanity check for 'gone' extension passed!",
         "Starting cleanup step",
     ]
     log = "".join(f"== 2024-01-05 10:00:00,000 easyblock.py:1 INFO {record}\n" for record in records)
     put(root / "easybuild/easybuild-bundle-1-20240105.100000.log", log)
-    put(root / "bin/R", '#!/bin/sh\necho "Error in $4: there is no package called gone" >&2; exit 1\n', 0o755)
+    lookup = """[ "$4" = 'library(cmdstanr)' ] || { echo "there is no package called $4" >&2; exit 1; }"""
+    put(root / "bin/R", f"#!/bin/sh\n{lookup}\n", 0o755)
     stack.add("bundle/1", f'prepend_path("PERL5LIB", "{root}/perl")', root=root)
     evidence = stack.check("--deep").one("package-imports", status="fail")["evidence"]
-    assert (evidence["passed"], list(evidence["failed"])) == (1, ["Perl's Lame", "R's gone"])
+    assert (evidence["passed"], list(evidence["failed"])) == (2, ["Perl's Lame", "R's gone"])
+
+
+def test_a_program_that_refuses_one_way_of_asking_is_asked_in_others(stack):
+    put(stack.add("Video/1") / "bin/video", '#!/bin/sh\n[ "$1" = -version ]\n', 0o755)
+    result = stack.check("--deep").one("main-program")
+    assert result["status"] == "pass"
+    assert result["evidence"]["ran"][0].endswith("/bin/video -version")

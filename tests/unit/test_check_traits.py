@@ -67,7 +67,8 @@ def test_a_check_that_a_pass_rests_on_cannot_be_skipped(check):
 
 
 def test_skipping_a_check_skips_those_that_need_it():
-    assert list(Skips.of(["kernel"]).reasons) == ["kernel", "profile", "gpu_can_be_profiled", "default_cuda"]
+    after_the_kernel = ["profile", "gpu_can_be_profiled", "default_cuda", "gpu-use"]
+    assert list(Skips.of(["kernel"]).reasons) == ["kernel", *after_the_kernel]
     assert list(Skips.of(["profile"]).reasons) == ["profile", "gpu_can_be_profiled", "default_cuda"]
 
 

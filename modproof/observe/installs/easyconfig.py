@@ -1,6 +1,6 @@
-"""The plain sanity-check paths in the easyconfig that EasyBuild left in an install.
+"""What the easyconfig that EasyBuild left in an install says, where the log does not say it.
 
-They stand in where there is no log. The file is parsed, never executed.
+The file is parsed, never executed.
 Entries that need Python or a template are passed over.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import warnings
+from functools import cache
 
 from modproof.base.files import contents
 from modproof.observe.search_path import names_in
@@ -15,10 +16,31 @@ from modproof.observe.search_path import names_in
 
 def paths_in_easyconfig(root: str) -> list[tuple[str, tuple[str, ...]]]:
     """The sanity paths of the easyconfig in an install."""
+    return sanity_paths(_easyconfig_in(root))
+
+
+@cache
+def module_names(root: str) -> dict[str, str]:
+    """The `modulename` of each extension that has one, by the extension's name."""
+    source = _easyconfig_in(root)
+    # An easyconfig for one package has its options at the top level.
+    extensions = [(_last_value_of("name", source), _last_value_of("options", source))]
+    for entry in _entries(_last_value_of("exts_list", source) or ast.List([])):
+        if isinstance(entry, ast.Tuple) and len(entry.elts) == 3:
+            is_the_main_one = isinstance(entry.elts[0], ast.Name) and entry.elts[0].id == "name"
+            extensions.append((extensions[0][0] if is_the_main_one else entry.elts[0], entry.elts[2]))
+    names = {}
+    for name, options in extensions:
+        for key, value in zip(options.keys, options.values) if isinstance(options, ast.Dict) else ():
+            if _text(key) == "modulename" and _text(value):
+                names[_text(name)] = _text(value)
+    return names
+
+
+def _easyconfig_in(root: str) -> str:
     names = [name for name in names_in(f"{root}/easybuild") if name.endswith(".eb")]
-    if len(names) != 1:  # Several mean that the install was redone, and it is not known which applies.
-        return []
-    return sanity_paths(contents(f"{root}/easybuild/{names[0]}"))
+    # Several mean that the install was redone, and it is not known which applies.
+    return contents(f"{root}/easybuild/{names[0]}") if len(names) == 1 else ""
 
 
 def sanity_paths(source: str) -> list[tuple[str, tuple[str, ...]]]:

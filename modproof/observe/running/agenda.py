@@ -6,26 +6,38 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from modproof.config.inventory import Use
 from modproof.observe.installs.easybuild_log import SanityStep, sanity_step_of
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.libraries import Libraries
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.ownership import Ownership
 from modproof.observe.running.builds import build_trials, cuda_compiler_trial
+from modproof.observe.running.containers import container_trials
+from modproof.observe.running.entry_points import entry_point_trials
 from modproof.observe.running.exposure import why_unprotected
+from modproof.observe.running.known_answers import use_trials
 from modproof.observe.running.licences import licence_setting
 from modproof.observe.running.main_program import main_program_trial
+from modproof.observe.running.mpi import Mpi, mpi_of, two_ranks_trial
+from modproof.observe.running.own_files import OwnFiles
+from modproof.observe.running.pkg_config import flag_trials
 from modproof.observe.running.plug_ins import PLUG_IN_VARIABLE, look_at_plug_ins
 from modproof.observe.running.python_packages import (
+    PythonFolder,
     installed_imports,
     package_folders,
     python_in,
 )
 from modproof.observe.running.recorded import recorded_commands, recorded_imports
+from modproof.observe.running.requirements import Declared, declared_in
 from modproof.observe.running.system_tools import may_harm_system_tools
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders
+from modproof.results.check_ids import Check
 from modproof.system.fence.fence import Fence
+
+_USING = (Check.TINY_BUILD, Check.KNOWN_ANSWER)  # After these, a guess at the main program adds nothing.
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,7 @@ class Software:
     library_path: tuple[str, ...]  # Its own, and that of dependencies which this run does not try.
     broken: tuple[str, ...]  # Its programs that cannot start.
     allowed: tuple[str, ...]  # The site's globs for more commands to replay.
+    containers: Mapping[str, str]  # The runtime for each image that it runs.
 
 
 @dataclass(frozen=True)
@@ -47,54 +60,74 @@ class Agenda:
     env: dict[str, str] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
     not_replayed: tuple[str, ...] = ()
+    requirements: tuple[Declared, ...] = ()
+    mpi: Mpi | None = None
     plug_ins: Libraries = field(default_factory=Libraries)
     missing_plug_in_folders: tuple[str, ...] = ()
     may_harm_system_tools: bool = False
     licence_setting: str | None = None
     why_unprotected: str = ""  # Its software could damage its install.
 
+    @property
+    def starts_containers(self) -> bool:
+        """Whether it is a container module. Then any of its commands may start one."""
+        return any(trial.check == Check.CONTAINER_IMAGES for trial in self.trials)
 
-def agenda_for(software: Software, linker: Linker, before: Mapping[str, str], fence: Fence) -> Agenda:
+
+def agenda_for(
+    software: Software,
+    linker: Linker,
+    before: Mapping[str, str],
+    uses: Mapping[str, Mapping[str, Use]],
+    fence: Fence,
+) -> Agenda:
     """The linker has the environment with the module loaded, and `before` is that without."""
     own, env = software.own, linker.env
-    ownership = Ownership(own.claimed_roots, own.python_path)
     step = sanity_step_of(own.root) if own.root else SanityStep()
+    files = OwnFiles(own, Ownership.with_sanity_paths(own.claimed_roots, own.python_path, step.paths), env)
+    packages = package_folders(files, _own_folders("PYTHONPATH", software, env, before))
     commands, not_replayed = recorded_commands(step, own.root or "", env, software.allowed)
-    site_folders = package_folders(own, _own_folders("PYTHONPATH", software, env, before), env)
-    imports = recorded_imports(step, python_in(env))
-    if not imports and not _has_skipped_its_imports(step):
-        imports = installed_imports(site_folders, ownership, env)
-    builds = build_trials(own.path, ownership, env)
-    main_program = (
-        None
-        if commands or builds
-        else main_program_trial(software.package, own.path, ownership, software.broken, env)
-    )
+    mpi = mpi_of(files, before)
+    trials = [
+        *commands,
+        *_imports(step, packages, files),
+        *entry_point_trials(packages, files),
+        *build_trials(files),
+        *flag_trials(files, _own_folders("PKG_CONFIG_PATH", software, env, before)),
+        *use_trials(uses, files, packages),
+        *container_trials(software.containers, files),
+        *filter(None, [two_ranks_trial(mpi) if mpi else None, cuda_compiler_trial(env, before)]),
+    ]
+    if not commands:
+        is_used = any(trial.is_own and not trial.left_out and trial.check in _USING for trial in trials)
+        trials += filter(
+            None, [main_program_trial(software.package, files, software.broken, only_by_name=is_used)]
+        )
 
     variables = filter(PLUG_IN_VARIABLE.fullmatch, env)
     plug_in_path = [folder for name in variables for folder in _own_folders(name, software, env, before)]
+    roots = [*own.likely_roots, *software.other_roots]
+    installs = [root for root in roots if not _is_below(root, [env["HOME"], env["TMPDIR"]])]
     return Agenda(
         env={name: value for name, value in env.items() if not name.startswith(("_ModuleTable", "__LMOD"))},
-        trials=(
-            *commands,
-            *imports,
-            *builds,
-            *filter(None, [main_program, cuda_compiler_trial(env, before)]),
-        ),
+        trials=tuple(trials),
         not_replayed=tuple(not_replayed),
-        plug_ins=look_at_plug_ins(
-            plug_in_path, [*own.likely_roots, *software.other_roots], ownership, linker
-        ),
+        requirements=tuple(declared_in(packages)),
+        mpi=mpi,
+        plug_ins=look_at_plug_ins(plug_in_path, roots, files.ownership, linker),
         missing_plug_in_folders=tuple(folder for folder in plug_in_path if not os.path.exists(folder)),
         may_harm_system_tools=may_harm_system_tools(software.library_path, env, before),
         licence_setting=licence_setting(env, before, own.likely_roots),
-        why_unprotected=why_unprotected([*own.likely_roots, *software.other_roots], fence),
+        why_unprotected=why_unprotected(installs, fence),
     )
 
 
-def _has_skipped_its_imports(step: SanityStep) -> bool:
-    """An easyconfig says so where a package is not meant to be imported."""
-    return "modulename set to False" in step.text
+def _imports(step: SanityStep, packages: Sequence[PythonFolder], files: OwnFiles) -> list[Trial]:
+    """Those that EasyBuild recorded or, if there are none, one for each installed Python package."""
+    recorded = recorded_imports(step, files.footprint.root or "", python_in(files.env))
+    # An easyconfig says so where a package is not meant to be imported.
+    has_skipped_them = "modulename set to False" in step.text
+    return recorded if recorded or has_skipped_them else installed_imports(packages)
 
 
 def _own_folders(

@@ -1,68 +1,79 @@
-"""Trials in which a module's compilers and MPI wrappers build a tiny program."""
+"""Trials in which a module's compilers and compiler wrappers build a small program."""
 
 from __future__ import annotations
 
 import os
 import re
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from modproof.observe.installs.ownership import Ownership
+from modproof.base.files import contents
 from modproof.observe.installs.programs import Bearing
-from modproof.observe.running.trial import Trial
+from modproof.observe.running.own_files import OwnFiles
+from modproof.observe.running.trial import Trial, writing
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.check_ids import Check
 
-# The lines of a program, by its file's extension.
+# A program by its file's extension, with the headers that real code includes.
 _PLAIN = {
-    "c": ["#include <stdio.h>", 'int main(void) { return puts("ok") < 0; }'],
-    "cpp": ["#include <iostream>", 'int main() { std::cout << "ok"; }'],
-    "f90": ["print *, 1", "end"],
-    "cu": ["__global__ void kernel() {}"],
+    "c": """
+#include <math.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+int main(void) { return puts("ok") < 0; }""",
+    "cpp": """
+#include <cmath>
+#include <iostream>
+#include <string>
+#include <vector>
+int main() { std::cout << std::vector<std::string>(1, "ok")[0]; }""",
+    "f90": "use iso_c_binding\nuse iso_fortran_env\nprint *, c_int, int32\nend",
 }
-_MPI_IN_C = [
-    "#include <mpi.h>",
-    "int main(void) { int error = MPI_Init(0, 0);",
-    "#ifdef MPI_VERSION",
-    "MPI_Finalize();",
-    "#endif",
-    "return error; }",
-]
-_MPI = {"c": _MPI_IN_C, "cpp": _MPI_IN_C, "f90": ["call MPI_Init(ie)", "call MPI_Finalize(ie)", "end"]}
+# These link MPI, and do not start it. The check `mpi-ranks` does that.
+_MPI_IN_C = "#include <mpi.h>\nint main(int argc, char **argv) { return argc > 1 && MPI_Init(&argc, &argv); }"
+_MPI = {
+    "c": _MPI_IN_C,
+    "cpp": _MPI_IN_C,
+    "f90": "use mpi\nif (command_argument_count() > 0) call MPI_Init(ierror)\nend",
+}
 # Intel's classic compilers are left out, since they may check out a licence.
 _COMPILERS: dict[str, tuple[str, ...]] = {
     "c": ("gcc", "clang", "icx", "nvc"),
     "cpp": ("g++", "clang++", "icpx", "nvc++"),
     "f90": ("gfortran", "flang", "ifx", "nvfortran"),
 }
-_WRAPPERS = {"c": ("mpicc",), "cpp": ("mpicxx", "mpic++"), "f90": ("mpifort", "mpif90")}
+_MPI_WRAPPERS = {"c": ("mpicc",), "cpp": ("mpicxx", "mpic++"), "f90": ("mpifort", "mpif90")}
+# Intel MPI ships a wrapper for each compiler that a user might load. Each with its language and compiler.
+_FOR_ONE_COMPILER = {"mpiicx": ("c", "icx"), "mpiicpx": ("cpp", "icpx"), "mpiifx": ("f90", "ifx")}
+# Each with its language, and the header or Fortran module that its users include.
+_LIBRARY_WRAPPERS = {
+    "h5cc": ("c", "hdf5.h"),
+    "h5pcc": ("c", "hdf5.h"),
+    "h5c++": ("cpp", "H5Cpp.h"),
+    "h5fc": ("f90", "hdf5.mod"),
+    "h5pfc": ("f90", "hdf5.mod"),
+    "h4cc": ("c", "hdf.h"),
+    "oshcc": ("c", "shmem.h"),
+}
+_CONDA_PREFIX = rf"{os.uname().machine}-conda\w*-linux-gnu-"
 _NVCC_SETTINGS = ("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 
-def build_trials(own_path: Sequence[str], ownership: Ownership, env: Mapping[str, str]) -> list[Trial]:
-    """One for each compiler that the module brings, and one for its MPI wrapper of each language."""
-    search_path = folders(env, "PATH")
-
-    def is_its_own(name: str) -> bool:
-        path = which(name, search_path) or ""
-        return os.path.dirname(path) in own_path and not ownership.is_of_a_dependency(path)
-
+def build_trials(files: OwnFiles) -> list[Trial]:
+    """One for each compiler and each compiler wrapper that the module brings."""
     trials = []
     for language, names in _COMPILERS.items():
-        for name in filter(is_its_own, [*names, *_with_a_prefix(names, own_path)]):
-            trials.append(Trial(Check.TINY_BUILD, name, _build(name, language, _PLAIN), then="./tiny"))
-    for language, names in _WRAPPERS.items():
-        if name := next(filter(is_its_own, names), ""):
-            # An MPI may be installed without a compiler for the other languages.
-            command = _build(name, language, _MPI)
-            bearing = Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED
-            trials.append(Trial(Check.TINY_BUILD, name, command, then="./tiny", bearing=bearing))
+        for name in filter(files.program, [*names, *_with_a_prefix(names, files.program_folders)]):
+            trials.append(_build(name, language, _PLAIN[language], Bearing.ESSENTIAL))
+    for name, language, source in (*_mpi_wrappers(files), *_library_wrappers(files)):
+        # A library may be installed without a compiler for the other languages.
+        trials.append(
+            _build(name, language, source, Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED)
+        )
     return trials
-
-
-def is_mpi(trial: Trial) -> bool:
-    """Whether running what it builds starts MPI."""
-    return any(trial.name in names for names in _WRAPPERS.values())
 
 
 def cuda_compiler_trial(env: Mapping[str, str], before: Mapping[str, str]) -> Trial | None:
@@ -72,21 +83,43 @@ def cuda_compiler_trial(env: Mapping[str, str], before: Mapping[str, str]) -> Tr
     if not (nvcc and gcc) or any(os.path.dirname(path) in folders(before, "PATH") for path in (nvcc, gcc)):
         return None
     pair = [os.path.realpath(nvcc), os.path.realpath(gcc), *(env.get(name, "") for name in _NVCC_SETTINGS)]
-    command = f"{_source('cu', _PLAIN)} && nvcc -c tiny.cu"
+    command = "echo '__global__ void kernel() {}' >tiny.cu && nvcc -c tiny.cu"
     return Trial(Check.CUDA_COMPILER, f"nvcc with {gcc}", command, same_for="\n".join(pair))
+
+
+def _mpi_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
+    """Yields the name, the language and the source for each."""
+    for language, names in _MPI_WRAPPERS.items():
+        if name := next(filter(files.program, names), ""):
+            yield name, language, _MPI[language]
+    for name, (language, compiler) in _FOR_ONE_COMPILER.items():
+        if files.program(name) and files.on_path(compiler):
+            yield name, language, _MPI[language]
+
+
+def _library_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
+    """Yields the name, the language and the source for each."""
+    for name, (language, header) in _LIBRARY_WRAPPERS.items():
+        if (path := files.program(name)) and not _lacks_condas_compiler(path, files):
+            line = f"use {header.removesuffix('.mod')}" if language == "f90" else f"#include <{header}>"
+            yield name, language, (line if files.header(header) else "") + "\n" + _PLAIN[language].strip()
+
+
+def _lacks_condas_compiler(wrapper: str, files: OwnFiles) -> bool:
+    """conda's libraries ship their wrappers, and leave the compilers to the admins who want to build."""
+    package = files.ownership.package_of(wrapper)
+    compilers = re.findall(rf"{_CONDA_PREFIX}[\w+]+", contents(wrapper)) if package else []
+    return bool(compilers) and not files.on_path(*compilers)
 
 
 def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:
     """Conda's x86_64-conda-linux-gnu-gcc, where there is no plain name for it."""
     present = {name for folder in own_path for name in names_in(folder)}
-    pattern = re.compile(rf"{os.uname().machine}-conda\w*-linux-gnu-(.+)")
+    pattern = re.compile(f"{_CONDA_PREFIX}(.+)")
     matches = filter(None, map(pattern.fullmatch, sorted(present)))
     return [found[0] for found in matches if found[1] in names and found[1] not in present]
 
 
-def _build(compiler: str, language: str, sources: Mapping[str, list[str]]) -> str:
-    return f"{_source(language, sources)} && {compiler} tiny.{language} -o tiny"
-
-
-def _source(language: str, sources: Mapping[str, list[str]]) -> str:
-    return f"printf '%s\\n' {shlex.join(sources[language])} >tiny.{language}"
+def _build(compiler: str, language: str, source: str, bearing: Bearing) -> Trial:
+    command = f"{writing(f'tiny.{language}', source)}{compiler} tiny.{language} -o tiny"
+    return Trial(Check.TINY_BUILD, compiler, command, then="./tiny", bearing=bearing)

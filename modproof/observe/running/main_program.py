@@ -5,40 +5,43 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 
-from modproof.observe.installs.ownership import Ownership
 from modproof.observe.installs.programs import files_for_users, programs_among
+from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial
-from modproof.observe.search_path import SYSTEM_PATH, folders, which
 from modproof.results.check_ids import Check
 
 _TIME_LIMIT = 10.0  # It may not know the option, and start its work.
+_OTHER_WAYS_TO_ASK = ("-version", "--help", "-h", "version")
 
 
 def main_program_trial(
-    package: str,
-    own_path: Sequence[str],
-    ownership: Ownership,
-    broken: Collection[str],
-    env: Mapping[str, str],
+    package: str, files: OwnFiles, broken: Collection[str], *, only_by_name: bool
 ) -> Trial | None:
-    """Asks one of the module's own programs for its version: the one of its name, or else the largest binary.
+    """Asks one of the module's own programs for its version.
 
-    The default check has told of those in `broken`.
+    That is the program with the module's name. Failing that, it is a binary that EasyBuild's sanity check
+    names, or the largest binary. The default check has reported those in `broken`.
     """
-    places = [folder for folder in own_path if folder not in SYSTEM_PATH.split(":")]
-    paths = [path for folder in places for path in files_for_users(folder) if path not in broken]
-    programs = programs_among(path for path in paths if not ownership.is_of_a_dependency(path))
-    sound = [program for program in programs if not program.trouble]
-    named = [program for program in sound if _simplified(program.path) == _simplified(package)]
-    binaries = [program for program in sound if program.binary]
-    binaries.sort(key=lambda program: os.path.getsize(program.path), reverse=True)
-    for program in named or binaries:
-        name = os.path.basename(program.path)
-        if which(name, folders(env, "PATH")) == program.path:
-            command = f"{shlex.quote(program.path)} --version"  # Its name may be that of a builtin.
-            return Trial(Check.MAIN_PROGRAM, f"`{name} --version`", command, time_limit=_TIME_LIMIT)
+    ownership = files.ownership
+    paths = [
+        path for folder in files.program_folders for path in files_for_users(folder) if path not in broken
+    ]
+    own = [path for path in paths if files.program(os.path.basename(path)) == path]
+    sound = [each for each in programs_among(own) if not (each.trouble or ownership.only_hosts_it(each.path))]
+    named = [program.path for program in sound if _simplified(program.path) == _simplified(package)]
+    binaries = [] if only_by_name else [program.path for program in sound if program.binary]
+    binaries.sort(key=lambda path: (ownership.is_sanity_path(path), os.path.getsize(path)), reverse=True)
+    for path in named or binaries:
+        program = shlex.quote(path)  # Its name may be that of a builtin.
+        return Trial(
+            Check.MAIN_PROGRAM,
+            f"`{os.path.basename(path)} --version`",
+            f"{program} --version",
+            otherwise=tuple(f"{program} {option}" for option in _OTHER_WAYS_TO_ASK),
+            time_limit=_TIME_LIMIT,
+        )
     return None
 
 

@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
 from modproof.observe.installs.footprint import Footprint
@@ -14,6 +14,8 @@ from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.manifests import distribution_name
 from modproof.observe.installs.ownership import Ownership
 from modproof.observe.installs.programs import Bearing
+from modproof.observe.running.distributions import Distribution, distributions_in
+from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.check_ids import Check
@@ -41,23 +43,48 @@ def python_in(env: Mapping[str, str]) -> str:
     return "python"
 
 
-def package_folders(own: Footprint, own_path: list[str], env: Mapping[str, str]) -> list[str]:
+@dataclass(frozen=True)
+class PythonFolder:
+    """A folder of the module's Python packages."""
+
+    path: str
+    python: str  # Its name on PATH. It is empty if users must load the right Python themselves.
+    ownership: Ownership
+
+    def bearing_of(self, package: str) -> Bearing | None:
+        """What a flaw in a package such as numpy means for the module. None if it is not in this folder."""
+        is_here = any(name.startswith("__init__.") for name in names_in(f"{self.path}/{package}"))
+        return _bearing_of(f"{self.path}/{package}", self.ownership) if is_here else None
+
+    def own_distributions(self) -> list[Distribution]:
+        """Those that did not merely come along."""
+        found = distributions_in(self.path).values()
+        return [each for each in found if not self.ownership.is_of_a_dependency(each.metadata_file)]
+
+
+def package_folders(files: OwnFiles, own_path: list[str]) -> list[PythonFolder]:
     """The folders of the module's Python packages: its `own_path`, and those of its own Python."""
-    return list(dict.fromkeys(map(os.path.realpath, [*own_path, *_site_folders(own, env)])))
+    paths = map(os.path.realpath, [*own_path, *_site_folders(files.footprint, files.env)])
+    return [
+        PythonFolder(path, _python_for(path, files.env), files.ownership) for path in dict.fromkeys(paths)
+    ]
 
 
-def installed_imports(places: Sequence[str], ownership: Ownership, env: Mapping[str, str]) -> list[Trial]:
+def installed_imports(packages: Sequence[PythonFolder]) -> list[Trial]:
     """A trial for each package in these folders."""
     trials: dict[str, Trial] = {}
-    for folder in places:
-        python = _python_for(folder, env)
+    for folder in packages:
+        python = folder.python
         left_out = "" if python else "the module loads no Python of the version that it is installed for"
-        for name, is_the_main_one in _names_to_import(folder).items():
-            bearing = _bearing_of(f"{folder}/{name.replace('.', '/')}", ownership)
+        for name, is_the_main_one in _names_to_import(folder.path).items():
+            bearing = _bearing_of(f"{folder.path}/{name.replace('.', '/')}", folder.ownership)
             if bearing is Bearing.ESSENTIAL and not is_the_main_one:
                 bearing = Bearing.UNDECIDED
+            is_own = bearing is not Bearing.INCIDENTAL
             if python or name not in trials:
-                trials[name] = replace(import_trial(python, name), bearing=bearing, left_out=left_out)
+                trials[name] = replace(
+                    import_trial(python, name), bearing=bearing, is_own=is_own, left_out=left_out
+                )
     return list(trials.values())
 
 

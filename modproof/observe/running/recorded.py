@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from modproof.observe.installs.easybuild_log import SanityStep
+from modproof.observe.installs.easyconfig import module_names
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.plain_commands import is_plain
 from modproof.observe.running.python_packages import import_trial
@@ -43,8 +44,8 @@ def recorded_commands(
     return trials, left_out
 
 
-def recorded_imports(step: SanityStep, python: str) -> list[Trial]:
-    """A trial for each Python, R or Perl package whose test is in the log."""
+def recorded_imports(step: SanityStep, root: str, python: str) -> list[Trial]:
+    """A trial for each Python, R or Perl package whose test is in the log of this install."""
     trials = []
     for command, aftermath in _runs_in(step):
         passed = next(filter(None, map(_PASSED_EXTENSION.match, aftermath)), None)
@@ -59,7 +60,9 @@ def recorded_imports(step: SanityStep, python: str) -> list[Trial]:
             )
         elif _R_SESSION.fullmatch(command):
             echoed = _R_ECHO.search("\n".join(aftermath))
-            name = echoed[1] if echoed else passed and (passed[1] or passed[2])
+            extension = passed and (passed[1] or passed[2])
+            # The logs of EasyBuild 3 and 4 name only the extension, whose package may have another name.
+            name = echoed[1] if echoed else extension and module_names(root).get(extension, extension)
             if name and re.fullmatch(r"[\w.]+", name):
                 trials.append(Trial(Check.IMPORTS, f"R's {name}", f"R -q --no-save -e 'library({name})'"))
     return list(dict.fromkeys(trials))

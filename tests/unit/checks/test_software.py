@@ -27,8 +27,10 @@ def tried(check, *outcomes, subject=None, **more):
 
 
 def test_the_fence_is_named_even_if_there_is_none():
-    found = judge(checks.test_fence, fence=Fence("/tmp", landlock=True))
-    assert found.evidence == {"fence": "Landlock against writes, nothing against the network"}
+    found = judge(checks.test_fence, fence=Fence("/tmp", landlock=3))
+    assert found.evidence == {
+        "fence": "Landlock against writes, nothing against the network, nothing against signals"
+    }
     assert judge(checks.test_fence, fence=UNKNOWN).says == "error timeout"
 
 
@@ -73,13 +75,11 @@ def test_a_package_that_came_along_is_a_note():
         (outcome(FAILED, "gcc", was_built=True), "fail build-failed"),
         (outcome(FAILED, "mpicc"), "fail build-failed"),
         (outcome(FAILED, "mpifort", bearing=Bearing.UNDECIDED), "warn build-failed"),
-        (outcome(FAILED, "mpicc", was_built=True), "warn mpi-cannot-start"),
-        (outcome(None, "mpicc", was_built=True, timed_out=True), "warn mpi-cannot-start"),
         (outcome(ILLEGAL, "mpicc", was_built=True), "fail cpu-unsupported"),
         (outcome(Failure("exited 1: was not compiled with Fortran support"), "mpifort"), "n/a not-run"),
     ],
 )
-def test_what_may_be_the_fabrics_only_warns(ending, says):
+def test_only_a_compiler_that_users_need_fails_the_module(ending, says):
     assert tried(checks.test_tiny_build, ending).says == says
 
 

@@ -1,0 +1,146 @@
+"""--deep: the software does a small piece of real work, and gets the right answer."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from modproof.base.text import some
+from modproof.engine.outcome import Problems
+from modproof.observe.installs.programs import Bearing
+from modproof.observe.running.failures import Failure
+from modproof.observe.running.trial import Outcome
+from modproof.results.causes import Cause
+from modproof.results.check_ids import Check
+from modproof.results.evidence import Evidence
+from modproof.results.model import Status
+from modproof.survey.deep_facts import DeepFacts, Tried
+from modproof.survey.stack import Stack
+
+from ._trials import explanations, failures_of, report_failures, status_of_failures
+
+
+def test_known_answer(
+    used: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Each use in inventory/uses.yaml whose files the module installs prints its answer."""
+    failed = failures_of(used, problems, evidence)
+    because = explanations(used, failed, stack, deep)
+    report_failures(Status.FAIL, Cause.USE_FAILED, failed, used, because, problems, evidence)
+
+
+def test_gpu_use(
+    used_on_a_gpu: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """A toolkit's libraries and tools, and each framework that is built for CUDA, work on the GPU."""
+    failed = failures_of(used_on_a_gpu, problems, evidence)
+    because = explanations(used_on_a_gpu, failed, stack, deep)
+    status = status_of_failures(failed)
+    report_failures(status, Cause.USE_FAILED, failed, used_on_a_gpu, because, problems, evidence)
+
+
+def test_tls_certificates(
+    tls_clients: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """The module's TLS clients find certificates. All that needs no HTTPS still works, so it only warns."""
+    failed = failures_of(tls_clients, problems, evidence)
+    because = explanations(tls_clients, failed, stack, deep)
+    report_failures(Status.WARN, Cause.CERTIFICATES_MISSING, failed, tls_clients, because, problems, evidence)
+
+
+def test_container_images(
+    containers: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Each image that the module runs starts."""
+    failed = failures_of(containers, problems, evidence)
+    because = explanations(containers, failed, stack, deep)
+    report_failures(Status.FAIL, Cause.PROGRAM_FAILED, failed, containers, because, problems, evidence)
+
+
+def test_entry_points(
+    entry_points: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """The commands and plug-ins of the module's Python packages load. It fails if no command does."""
+    others_load = any(outcome.passed for outcome in entry_points.outcomes)
+    outcomes = (_as_an_entry_point(outcome, others_load) for outcome in entry_points.outcomes)
+    entry_points = replace(entry_points, outcomes=tuple(outcomes))
+    failed = failures_of(entry_points, problems, evidence)
+    commands = [each for each in entry_points.outcomes if each.trial.bearing is Bearing.ESSENTIAL]
+    status = Status.FAIL if commands and all(each in failed for each in commands) else Status.WARN
+    because = explanations(entry_points, failed, stack, deep)
+    report_failures(status, Cause.IMPORT_FAILED, failed, entry_points, because, problems, evidence)
+
+
+def test_python_requirements(requirements: Tried, problems: Problems, evidence: dict[str, Any]) -> None:
+    """The module's Python finds what its packages declare that they need.
+
+    It only warns, since a package may work without a part of that. A use that fails shows the harm.
+    """
+    failed = failures_of(requirements, problems, evidence)
+    evidence.pop(Evidence.RAN, None)  # pip need not be installed, and it did not run.
+    checks = (Check.PATHS, Check.MODULE_CONTENTS, Check.IMPORTS, Check.ENTRY_POINTS)
+    because = [requirements.module.key(check) for check in checks]
+    report_failures(Status.WARN, Cause.REQUIREMENT_UNMET, failed, requirements, because, problems, evidence)
+
+
+def test_mpi_ranks(
+    ranks: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Two ranks on this node find each other and add up their numbers, and srun could start them too."""
+    launch_lines = deep.launch_lines_of(ranks.module)
+    mpi = deep.mpis.get(ranks.module)
+    if mpi and mpi.has_no_common_pmi and not any(line.startswith("srun") for line in launch_lines):
+        offered = some([name for name in mpi.offered if name != "none"]) or "no PMI"
+        message = f"srun cannot start it: it needs {' or '.join(mpi.needed)}, and srun has {offered}"
+        problems.warn(Cause.PMI_MISMATCH, message)
+    ranks = replace(ranks, outcomes=tuple(map(_as_a_launch, ranks.outcomes)))
+    failed = failures_of(ranks, problems, evidence)
+    because = explanations(ranks, failed, stack, deep)
+    for outcome in failed:
+        assert outcome.failure
+        # An MPI that refuses to start may need a job, or a fabric that the fence withholds.
+        is_certain = not outcome.was_built or outcome.failure.cause or outcome.failure.is_a_wrong_answer
+        status = Status.FAIL if is_certain and not launch_lines else Status.WARN
+        cause = _cause_of_a_failed_launch(outcome) if outcome.was_built else Cause.BUILD_FAILED
+        report_failures(status, cause, [outcome], ranks, because, problems, evidence)
+
+
+def test_mpi_job(
+    launched: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Inside a Slurm job, srun or mpirun starts the MPI across the job's nodes. One of them is enough."""
+    failed = failures_of(launched, problems, evidence)
+    if launch_lines := deep.launch_lines_of(launched.module):
+        evidence[Evidence.LAUNCH] = launch_lines
+        if failed:
+            evidence[Evidence.NOTES] = evidence.pop(Evidence.FAILED)
+    elif failed:
+        because = [*explanations(launched, failed, stack, deep), launched.module.key(Check.MPI_RANKS)]
+        # mpirun is tried last, and is the MPI's own way. Its failure says most.
+        cause = _cause_of_a_failed_launch(failed[-1])
+        report_failures(Status.FAIL, cause, failed[::-1], launched, because, problems, evidence)
+
+
+def _as_an_entry_point(outcome: Outcome, others_load: bool) -> Outcome:
+    """Some modules start their program when they are imported. That may exit with an error, or wait."""
+    failure = outcome.failure
+    if outcome.timed_out or (failure and failure.is_a_refusal and not failure.raised):
+        return Outcome(outcome.trial, not_judged="it starts its work as soon as it is loaded")
+    if failure and (package := failure.missing_package):
+        # A command that expects the package to be absent catches Python's error, and raises its own.
+        is_expected = others_load and "No module named" not in failure.text
+        if is_expected or package.lower() in outcome.trial.optional_packages:
+            return Outcome(outcome.trial, not_judged=f"it needs the optional package {package}")
+    return outcome
+
+
+def _as_a_launch(outcome: Outcome) -> Outcome:
+    """An MPI may wait for a fabric without end."""
+    if outcome.timed_out and outcome.was_built:
+        return Outcome(outcome.trial, Failure("did not end in time"), was_built=True)
+    return outcome
+
+
+def _cause_of_a_failed_launch(outcome: Outcome) -> Cause:
+    is_wrong = outcome.failure and outcome.failure.is_a_wrong_answer
+    return Cause.PMI_MISMATCH if is_wrong else Cause.MPI_CANNOT_START
