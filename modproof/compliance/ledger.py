@@ -81,7 +81,10 @@ class Ledger:
 
     @cached_property
     def observations(self) -> list[Entry]:
-        """The last that was seen of each toolkit on each GPU, and of each benchmark, if that is no fault."""
+        """The last that was seen of each toolkit on each GPU, each benchmark and each MPI in a job.
+
+        Faults are not among them.
+        """
         return self._standing(_observations_of, _ends_observation)
 
     @cached_property
@@ -182,7 +185,7 @@ def _has_no_fault(view: View, result: Result) -> bool:
 
 
 def _observations_of(view: View) -> list[Result]:
-    observations = []
+    observations = list(view.report.stack.mpi_launches)
     for result in view.report.own:
         is_probe = result.check in PROBE_CHECKS and result.module and result.gpu is not None
         if (is_probe or result.is_benchmark) and _has_no_fault(view, result) and not view.is_blind(result):
@@ -191,6 +194,9 @@ def _observations_of(view: View) -> list[Result]:
 
 
 def _ends_observation(result: Result, earlier: View, later: View) -> bool:
+    if result.check == Check.MPI_JOB:  # Only a deep run inside a job looks at it again.
+        now = later.result(result.key)
+        return is_module_gone(result, earlier, later) or (now is not None and not later.is_blind(now))
     if result.is_benchmark:
         has_changed = later.report.complete and later.report.boot_id not in (None, earlier.report.boot_id)
     else:

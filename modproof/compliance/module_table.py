@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -38,6 +38,7 @@ class ModuleRow:
     nodes: dict[State, list[str]] = field(default_factory=lambda: defaultdict(list))
     problems: dict[Cause, Result] = field(default_factory=dict)  # One for each cause.
     gpus: dict[str, str] = field(default_factory=dict)  # How its code fares, by model.
+    launch_lines: list[str] = field(default_factory=list)  # Those that worked on any node.
 
     @property
     def state(self) -> State:
@@ -62,6 +63,7 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
         for place, record in records_of(group[0].stack).items():
             row = rows.setdefault(place, ModuleRow(record))
             row.nodes[_state_of(record, group[0])] += names
+            row.launch_lines += [line for line in record.launch_lines if line not in row.launch_lines]
             for model, runs in record.gpu_code.runs.items():
                 row.gpus[model] = min(runs, row.gpus.get(model, runs), key=_best_first)
             for problem in record.problems:
@@ -70,6 +72,17 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
     for group in alike.values():
         _add_kernels_that_ran(group, rows)
     return [rows[place] for place in in_order(rows)]
+
+
+def count_states(nodes: Iterable[NodeReport]) -> Counter[State]:
+    """How many modules are in each state. One that works with a warning counts by what was proved of it."""
+    proved: dict[Place, State] = {}
+    for node in {id(node.stack): node for node in nodes}.values():
+        for place, record in records_of(node.stack).items():
+            state = _state_of(record, node)
+            state = _how_far_proved(record, node) if state is State.WARNING else state
+            proved[place] = min(state, proved.get(place, state), key=list(State).index)
+    return Counter(proved.values())
 
 
 def _best_first(runs: str) -> int:
@@ -87,6 +100,10 @@ def _state_of(record: ModuleRecord, node: NodeReport) -> State:
         return State.NOT_CHECKED
     if Status.WARN in statuses:
         return State.WARNING
+    return _how_far_proved(record, node)
+
+
+def _how_far_proved(record: ModuleRecord, node: NodeReport) -> State:
     if record.place in node.stack.modules_that_ran:
         return State.RUNS
     was_seen = were_links_checked(node) and record.place not in node.stack.modules_only_loaded

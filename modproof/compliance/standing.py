@@ -87,13 +87,19 @@ class _Draft:
                 )
 
     def add_observations(self, entries: Iterable[Entry]) -> None:
-        """Lets a benchmark's pass last for one boot, and lets a proof stand in while its GPU is busy."""
+        """Lets a benchmark's pass last for one boot, and lets a proof stand in while its GPU is busy.
+
+        An MPI's launch lines last until it is tried in a job again.
+        """
         for entry in entries:
             result = entry.result
             if entry.view is self._latest or result.status is not Status.PASS:
                 continue
             now = self._result(result.key)
-            if result.is_benchmark:
+            if result.check == Check.MPI_JOB:
+                is_loaded = self._latest.load_of(result.module, result.parents) is not None
+                stands_in = is_loaded and (now is None or now.cause == Cause.NOT_RUN)
+            elif result.is_benchmark:
                 stands_in = self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
             else:
                 is_current = self._is_this_boot(entry) or is_later(entry.view.run, self._latest.run)

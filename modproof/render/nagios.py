@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from modproof.base.text import counted, one_line, some
+from modproof.compliance.module_table import State, count_states
 from modproof.compliance.overview import Overview
 from modproof.render.remarks import remarks
 from modproof.render.wording import by_verdict, instance_line
@@ -17,18 +18,26 @@ _STATES = {Status.PASS: "OK", Status.WARN: "WARNING", Status.FAIL: "CRITICAL", S
 
 
 def render(overview: Overview) -> Iterator[str]:
-    """Yields the one line: the state, a summary, and the counts of nodes and results."""
+    """Yields the one line: the state, a summary, and the counts of nodes, results and modules."""
     state = _STATES[verdict(overview.report)]
-    summary = one_line(_summary(overview), 300).replace("|", "/")  # A bar starts the performance data.
-    yield f"MODPROOF {state} - {summary} | {_performance_data(overview.report)}\n"
+    states = count_states(overview.report.nodes)
+    summary = one_line(_summary(overview, states), 300).replace(
+        "|", "/"
+    )  # A bar starts the performance data.
+    yield f"MODPROOF {state} - {summary} | {_performance_data(overview.report, states)}\n"
 
 
-def _summary(overview: Overview) -> str:
-    """The worst fault and the other causes or, with no fault, the number of nodes and the first remark."""
+def _summary(overview: Overview, states: Counter[State]) -> str:
+    """The worst fault and the other causes or, with no fault, what was proved and the first remark."""
     report = overview.report
     faults = [finding for finding in findings(report) if finding.status in FAULTS]
     if not faults:
-        return "; ".join([f"{counted(len(report.nodes), 'node')} checked", *remarks(overview)[:1]])
+        checked = f"{counted(len(report.nodes), 'node')} checked"
+        if states:
+            checked += (
+                f", {counted(states[State.RUNS], 'module')} ran, {states[State.LINKS]:,} only load and link"
+            )
+        return "; ".join([checked, *remarks(overview)[:1]])
     worst = faults[0]
     summary = one_line(f"{worst.cause}: {instance_line(worst.instances[0], overview)}", 160)
     causes = list(dict.fromkeys(str(finding.cause) for finding in faults))
@@ -37,11 +46,12 @@ def _summary(overview: Overview) -> str:
     return summary
 
 
-def _performance_data(report: Report) -> str:
+def _performance_data(report: Report, states: Counter[State]) -> str:
     groups = by_verdict(report)
     results: Counter[Status] = Counter()
     for node in report.nodes:
         results.update(node.counts)
     data = [f"nodes_{status.value}={len(groups.get(status, ()))}" for status in _STATES]
     data += [f"{status.value}={results[status]}" for status in (*_STATES, Status.BLOCKED, Status.WAIVED)]
+    data += [f"modules_ran={states[State.RUNS]}", f"modules_only_linked={states[State.LINKS]}"]
     return " ".join(data)

@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from modproof.base.clock import parse_time
 from modproof.base.text import one_line
 from modproof.compliance.changes import identity
+from modproof.compliance.module_table import State, count_states
 from modproof.compliance.overview import Overview
 from modproof.results.busy import is_busy, only_awaits_proof
 from modproof.results.causes import CAUSES
@@ -33,11 +34,14 @@ def render(overview: Overview) -> Iterator[str]:
     faults = gauge(
         "faults", "Results that fail, err or warn, by cause. A busy GPU is none.", "status", "scope", "cause"
     )
+    modules = gauge("modules", "Modules by what was proved. `runs` means that its own software ran.", "state")
     gpus = gauge("gpus", "GPUs in the node.")
     profiled = gauge("gpus_profiled", "GPUs on which a user's profile is proved.")
     works = gauge("ncu_works", "1 if the node is on the list of nodes where ncu works.")
     awaiting = gauge("node_awaits_proof", "1 if the node's verdict is 3 only because its GPUs were busy.")
     profiling_by_node = overview.profiling_by_node()
+    one_for_each_stack = {id(node.stack): node for node in overview.report.nodes}
+    states = {stack: count_states([node]) for stack, node in one_for_each_stack.items()}
     for node in overview.report.nodes:
         names = (one_line(node.cluster or "", 100), one_line(node.node, 253))
         counts = node.counts
@@ -48,6 +52,9 @@ def render(overview: Overview) -> Iterator[str]:
             results.labels(*names, status.value).set(counts[status])
         for labels, count in _fault_counts(node).items():
             faults.labels(*names, *labels).set(count)
+        for state in State:
+            if state is not State.WARNING:
+                modules.labels(*names, state.name.lower()).set(states[id(node.stack)][state])
         gpus.labels(*names).set(len(node.gpus))
         profiling = profiling_by_node.get(identity(node))
         proofs = profiling.usable_proofs if profiling else ()

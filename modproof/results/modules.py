@@ -68,6 +68,7 @@ class ModuleRecord:
     system_libraries: tuple[str, ...]
     were_files_read: bool
     gpu_code: GpuEvidence
+    launch_lines: tuple[str, ...]  # The commands that started its MPI across the nodes of a job.
     problems: tuple[Result, ...]  # All that is not a pass, as it was reported.
 
     @property
@@ -155,6 +156,7 @@ def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
         gpu = stack.by_key.get(Key(Check.GPU_CODE, load.module, None, load.parents))
         paths = stack.by_key.get(Key(Check.PATHS, load.module, None, load.parents))
         programs = stack.by_key.get(Key(Check.PROGRAMS, load.module, None, load.parents))
+        job = stack.by_key.get(Key(Check.MPI_JOB, load.module, None, load.parents))
         root = paths and (paths.evidence.get(Evidence.REAL_ROOT) or paths.evidence.get(Evidence.ROOT))
         records[load.module, load.parents] = ModuleRecord(
             name=load.module,
@@ -172,6 +174,7 @@ def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
             ),
             were_files_read=paths is not None and unwaived(paths).status in _JUDGED,
             gpu_code=_read(GpuEvidence, gpu.evidence, GpuEvidence()) if gpu else GpuEvidence(),
+            launch_lines=_read(tuple[str, ...], job and job.evidence.get(Evidence.LAUNCH), ()),
             problems=tuple(problems[load.module, load.parents]),
         )
     return records

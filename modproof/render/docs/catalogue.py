@@ -9,12 +9,12 @@ from typing import Any
 from modproof.base.versions import natural_key
 from modproof.compliance.module_table import ModuleRow, State
 from modproof.config.site import Site
-from modproof.render.docs.blocks import Block, Spans, code, headed, paragraph, spans, table
+from modproof.render.docs.blocks import Block, Span, Spans, code, headed, paragraph, spans, table
 from modproof.render.docs.phrases import Clusters, titled
 from modproof.render.module_cells import gpus_text, load_line, state_text
 
 _MEANINGS = {
-    State.RUNS: "some of its software was run",
+    State.RUNS: "its own software was run",
     State.LINKS: "its programs find their libraries, and were not run",
     State.RESTRICTED: "only some users may load it",
 }
@@ -47,6 +47,7 @@ def catalogue_data(rows: Sequence[ModuleRow]) -> list[dict[str, Any]]:
             "parents": list(record.parents),
             "default": record.default,
             "load": load_line(record),
+            "launch": row.launch_lines,
             "state": row.state.value,
             "broken_only_on": sorted(row.broken_only_on, key=natural_key),
             "gpus": dict(sorted(row.gpus.items())),
@@ -70,10 +71,18 @@ def _cells(row: ModuleRow, site: Site) -> list[Spans]:
     note = site.module(record.name).known_bad
     return [
         spans(version, "(default)" if record.default and version else ""),
-        spans(code(load_line(record))),
+        spans(code(load_line(record)), *_launch_words(row)),
         spans(state_text(row), note and f"(known problem: {note})"),
         spans(gpus_text(row)),
     ]
+
+
+def _launch_words(row: ModuleRow) -> list[str | Span]:
+    """As in: and start it with `srun --mpi=pmix` or `mpirun`."""
+    words: list[str | Span] = []
+    for line in row.launch_lines:
+        words += ["or" if words else "and start it with", code(line)]
+    return words
 
 
 def _key(rows: Sequence[ModuleRow], stale_since: str) -> Block:

@@ -82,11 +82,17 @@ def _csv_cells(cluster: Cluster, row: Row, models: list[str]) -> list[str | None
 
 
 def _catalogue_as_csv(clusters: Sequence[Cluster]) -> str:
-    lines = [csv_line(("cluster", "module", "default", "load", "state", "gpus", "description"))]
+    lines = [csv_line(("cluster", "module", "default", "load", "state", "gpus", "description", "launch"))]
     for cluster in clusters:
         for row in cluster.catalogue:
             record = row.record
-            cells = (load_line(record), state_text(row), gpus_text(row), record.description)
+            cells = (
+                load_line(record),
+                state_text(row),
+                gpus_text(row),
+                record.description,
+                " or ".join(row.launch_lines),
+            )
             lines.append(csv_line((cluster.name, record.name, "yes" if record.default else "", *cells)))
     return "".join(lines)
 
