@@ -45,6 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _plan(arguments: argparse.Namespace, site: Site) -> SweepPlan:
     orders = _orders(arguments)
+    if arguments.deep_per_type and arguments.node_only:
+        raise InputError("--node-only leaves the modules out, so it cannot go with --deep-per-type")
     if arguments.ssh_config:
         # Read only so that an unreadable file is refused here, instead of by ssh for every node.
         with watchdog.waiting_for(f"the ssh settings in {arguments.ssh_config}"):
@@ -57,6 +59,7 @@ def _plan(arguments: argparse.Namespace, site: Site) -> SweepPlan:
         node_set=arguments.nodes,
         partition=arguments.partition,
         rerun=arguments.rerun,
+        deep_per_type=arguments.deep_per_type,
         jobs=_job_settings(arguments),
         ssh_config=arguments.ssh_config,
         remote_command=arguments.remote_command,

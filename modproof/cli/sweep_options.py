@@ -60,6 +60,7 @@ def add_reaching(parser: Parser) -> None:
     add("--partition", metavar="NAME", help="this Slurm partition's nodes, and the one for the jobs")
     add("--via", type=str.lower, choices=("ssh", "slurm"), default="ssh", help="default: ssh")
     add = parser.section(Topic.NODES).add_argument
+    add("--deep-per-type", action="store_true", help="add --deep on one node of each type")
     add("--ssh-config", type=Path, metavar="FILE", help="handed to ssh")
     add(
         "--remote-command",

@@ -24,6 +24,7 @@ from modproof.fleet.features import feature_settings
 from modproof.fleet.known_gpus import read_gpu_counts
 from modproof.fleet.known_nodes import KnownNodes
 from modproof.fleet.node_states import NodeStates
+from modproof.fleet.node_types import one_of_each_type
 from modproof.fleet.plan import SweepPlan
 from modproof.fleet.request import build_request
 from modproof.fleet.rerun import EarlierRun, read_earlier_run
@@ -61,7 +62,8 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
         with stoppable() as budget, progress_display() as progress:
             writer = StoreWriter(Store(plan.store, plan.site), plan.options.timeout) if plan.store else None
             changing = NodeStates(states, changing=bool(plan.jobs or plan.wait))
-            nodes = KnownNodes(names, changing, _gpus_last_seen(to_check, plan, earlier, writer))
+            deep = one_of_each_type(to_check, states, plan) if plan.deep_per_type else set()
+            nodes = KnownNodes(names, changing, _gpus_last_seen(to_check, plan, earlier, writer), deep)
             settings = SweepSettings(plan.fanout, plan.run_time, plan.ssh_config, plan.wait)
             sweep = Sweep(_router(plan, progress), nodes, settings, plan.site.cluster, budget, progress)
             fresh = _check_nodes(to_check, request, plan, sweep, writer)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from modproof.base.nodesets import NODE_NAME
@@ -14,7 +14,15 @@ from modproof.fleet.node_states import NodeStates
 class KnownNodes:
     """The nodes of one sweep."""
 
-    def __init__(self, names: Sequence[str], states: NodeStates, gpus_last_seen: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        states: NodeStates,
+        gpus_last_seen: Mapping[str, int],
+        deep: Collection[str] = (),
+    ) -> None:
+        """The nodes in `deep` get --deep, whatever the others get."""
+        self._deep = deep
         self.states = states
         self._gpus_last_seen = gpus_last_seen
         self._roster = Roster(names, states.by_name.values())
@@ -25,6 +33,7 @@ class KnownNodes:
         options = replace(
             request.options,
             node_name=node,
+            deep=request.options.deep or node in self._deep,
             deadline=run_time or request.options.deadline,
             slurm_gpus=state.gres if state else None,
             slurm_features=state.active_features if state else None,

@@ -29,6 +29,7 @@ class SweepPlan:
     node_set: str | None = None
     partition: str | None = None
     rerun: Path | None = None
+    deep_per_type: bool = False  # One node of each type gets --deep.
 
     # How they are reached.
     jobs: JobSettings | None = None  # None means over ssh.
@@ -50,7 +51,7 @@ class SweepPlan:
         """The limit for one node's whole run."""
         if self.options.deadline:
             return self.options.deadline
-        if self.options.is_deep_under(self.site):
+        if self.deep_per_type or self.options.is_deep_under(self.site):
             return _DEEP_RUN_TIME
         return _NODE_ONLY_RUN_TIME if self.options.node_only else _DEFAULT_RUN_TIME
 

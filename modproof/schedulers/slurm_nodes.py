@@ -63,6 +63,7 @@ class SlurmNode:
     time_limits: dict[str, int] = field(default_factory=dict)  # Minutes, for partitions that have one.
     memory: int = 0  # The megabytes that jobs may have.
     gres: Gres = Gres()
+    hardware: str = ""  # Its architecture, CPUs and GPUs. It is the same for nodes of one type.
     available_features: tuple[str, ...] = ()
     active_features: tuple[str, ...] = ()
 
@@ -195,6 +196,7 @@ def _with_details(node: SlurmNode, fields: dict[str, str]) -> SlurmNode:
         flags=parse_flags(fields),
         next_state=fields.get("NextState", ""),
         boot_time=number("BootTime") or None,
+        hardware=" ".join(fields.get(name, "") for name in ("Arch", "Sockets", "CPUTot", "Gres")),
         hostname=fields.get("NodeHostName", ""),
         address=fields.get("NodeAddr", ""),
         memory=number("RealMemory") - number("MemSpecLimit"),

@@ -374,3 +374,14 @@ def test_a_job_fits_a_short_partition_and_takes_a_constraint(cluster):
     words = (CHEAP, "--partition", "short", "--via", "slurm", "--queue-time", "5")
     assert causes(cluster.sweep(*words, "--constraint", "H100", "--srun-options=--mem-per-cpu=100")) == {}
     assert causes(cluster.sweep(*words, "--constraint", "A100")) == {"ra8-3": {"error no-answer"}}
+
+
+def test_one_node_of_each_type_runs_the_software_and_the_metrics_tell(cluster, place):
+    store = ("--store", place / "store")
+    nodes = cluster.sweep("--nodes", ALL, "--deep-per-type", *store, "zlib/*")
+    deep = [name for name, node in nodes.items() if node["deep"]]
+    assert sorted(NODES[name] for name in deep) == ["A100", "H100"]
+    metrics = modproof("report", *store, "--format", "prometheus").stdout
+    for name in nodes:
+        state = "runs" if name in deep else "links"
+        assert f'modproof_modules{{cluster="lab",node="{name}",state="{state}"}} 1.0' in metrics
