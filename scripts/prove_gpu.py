@@ -7,8 +7,9 @@ It also holds the verdicts on GPU code against real launches, and tries `doctor`
 --cuda-12 is a second toolkit, for the builds that need one. --python-root is a Python with GPU packages,
 such as PyTorch, which must raise no alarm under --deep.
 
-Run it on an idle GPU node that has Lmod, with the Python that modproof is installed in. It breaks
-only modules and folders of its own, and uses the GPU for a few seconds at a time.
+Run it as root on an idle GPU node that has Lmod, with the Python that modproof is installed in. It breaks
+only modules and folders of its own, and uses the GPU for a few seconds at a time. To see what --deep says
+of a lost file, it hides that file in a private mount namespace. The file itself is not touched.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import argparse
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -42,6 +44,24 @@ int main() {
 }
 """
 BUILDS = Path(__file__).resolve().parent.parent / "tests/data/recordings/gpu-code.json"
+# Without these, only a use can notice that a file is lost.
+OTHER_CHECKS = (
+    *("paths", "programs", "module-contents", "install-files", "gpu-code", "profile", "package-imports"),
+    *("entry-points", "python-requirements", "known-answer", "tiny-build", "main-program"),
+)
+# Each lost file, with the module and the use that must fail.
+LOSSES = {
+    "libcublasLt.so*": ("toolkit", "cuBLAS"),
+    "cublas_api.h": ("toolkit", "cuBLAS"),
+    "libsanitizer-collection.so": ("toolkit", "compute-sanitizer"),
+    "libdw.so.1": ("toolkit", "nsys"),
+    "libcufft.so*": ("toolkit", "cuFFT"),
+    "libcupti.so*": ("toolkit", "CUPTI"),
+    "libnvrtc-builtins.so*": ("toolkit", "NVRTC"),
+    "libcudnn_engines_*": ("python", "PyTorch"),
+    "libnvrtc-builtins*": ("python", "CuPy"),
+    "xla_cuda_plugin.so": ("python", "JAX"),
+}
 LMOD_INIT = os.environ.get("LMOD_INIT", "/usr/share/lmod/lmod/init/bash")
 
 
@@ -194,6 +214,65 @@ def prove_no_false_alarm(trial: Trial, python: Path | None) -> None:
         trial.note(not alarms, f"real {name}", found)
 
 
+def hiding(pattern: str, places: Sequence[Path], top: Path) -> list[str]:
+    """The words that run a command where no file in these places matches the pattern."""
+    found = subprocess.run(["find", "-H", *places, "-name", pattern], capture_output=True, text=True).stdout
+    lines = []
+    for folder in sorted({Path(path).parent.resolve() for path in found.splitlines()}):
+        layers = Path(tempfile.mkdtemp(dir=top))
+        for name in ("upper", "work"):
+            (layers / name).mkdir()
+        settings = f"lowerdir={folder},upperdir={layers}/upper,workdir={layers}/work"
+        lines.append(shlex.join(["mount", "-t", "overlay", "-o", settings, "lost", str(folder)]))
+        lines.append(f"rm {shlex.quote(str(folder))}/{pattern}")
+    return ["unshare", "--mount", "sh", "-ec", "\n".join([*lines, 'exec "$@"']), "-"]
+
+
+def prove_uses(trial: Trial, python: Path | None) -> None:
+    """Each use passes on the healthy software, and fails when a file that it needs is lost."""
+    cuda, tree = trial.cuda, trial.top / "uses"
+    modules = {"toolkit": f'setenv("CUDA_HOME", "{cuda}") prepend_path("PATH", "{cuda}/bin")'}
+    modules["toolkit"] += f' prepend_path("LD_LIBRARY_PATH", "{cuda}/lib64")'
+    if not (cuda / "bin/nsys").exists():  # Nsight Compute has one too.
+        (trial.top / "nsys").mkdir()
+        (trial.top / "nsys/nsys").symlink_to(
+            max(Path("/opt/nvidia").glob("nsight-*/*/**/target-linux-*/nsys"))
+        )
+        modules["toolkit"] += f' prepend_path("PATH", "{trial.top}/nsys")'
+    if python:
+        modules["python"] = f'setenv("PYTHON_ROOT", "{python}") prepend_path("PATH", "{python}/bin")'
+        modules["python-on-cpu"] = modules["python"] + ' setenv("JAX_PLATFORMS", "cpu")'
+    for name, text in modules.items():
+        (tree / name).mkdir(parents=True)
+        (tree / name / "1.lua").write_text(text)
+
+    def expect(title: str, module: str, failing: str, inside: Sequence[str] = ()) -> None:
+        command = [sys.executable, "-m", "modproof", "check", "--deep", "--modulepath", tree, f"{module}/1"]
+        command += [word for check in OTHER_CHECKS for word in ("--skip", check)]
+        began = time.monotonic()
+        done = subprocess.run([*inside, *command, "--format", "json"], stdout=subprocess.PIPE, timeout=300)
+        seconds, results = time.monotonic() - began, json.loads(done.stdout)["nodes"][0]["results"]
+        result = next(each for each in results if each["check"] == "gpu-use")
+        evidence = result["evidence"]
+        failed = {name.partition(" on the ")[0]: text for name, text in evidence.get("failed", {}).items()}
+        if failing:
+            right = result["status"] == "fail" and failing in failed
+            found = f"{result['cause']}: {failing} {failed.get(failing)}"
+        else:
+            right = result["status"] == "pass" and not evidence.get("not_judged")
+            found = f"{evidence.get('passed', 0)} uses pass {failed or evidence.get('not_judged', '')}"
+        trial.note(right, title, f"{seconds:4.1f} s  {found}")
+
+    places = [cuda, *Path("/usr/lib").glob("*-linux-gnu"), *filter(None, [python])]
+    for name in sorted(modules.keys() - {"python-on-cpu"}):
+        expect(f"uses of the {name}", name, "")
+    for pattern, (name, use) in LOSSES.items():
+        if name in modules:
+            expect(f"no {pattern}", name, use, hiding(pattern, places, trial.top))
+    if python:
+        expect("JAX on the CPU", "python-on-cpu", "JAX")
+
+
 def prove_doctor(trial: Trial) -> None:
     top = trial.top
     (top / "npm").mkdir()
@@ -228,6 +307,7 @@ def main() -> int:
         prove_gpu_code(trial, given.cuda_12)
         prove_doctor(trial)
         prove_no_false_alarm(trial, given.python_root)
+        prove_uses(trial, given.python_root)
     return 1 if trial.wrong else 0
 
 
