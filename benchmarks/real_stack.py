@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import resource
 import tempfile
 from pathlib import Path
 
@@ -39,6 +40,8 @@ def healthy(stack: RealStack, names: list[str]) -> None:
     modules = with_a_use if names else sorted(stack.files)
     with tempfile.TemporaryDirectory() as store:
         faults = stack.faults("--deep", "--store", store, *modules)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"--deep took {(usage.ru_utime + usage.ru_stime) / len(modules):.2f} s of CPU for each module")
     broken = [module for module in with_a_use if not stack.use(module)[0]]
     alarms = 0
     for module in modules:

@@ -26,7 +26,7 @@ def test_known_answer(
     """Each use in inventory/uses.yaml whose files the module installs prints its answer."""
     failed = failures_of(used, problems, evidence)
     because = explanations(used, failed, stack, deep)
-    report_failures(Status.FAIL, Cause.USE_FAILED, failed, used, because, problems, evidence)
+    report_failures(status_of_failures(failed), Cause.USE_FAILED, failed, used, because, problems, evidence)
 
 
 def test_gpu_use(

@@ -7,9 +7,12 @@
 # answer                         A line that the script must print.
 # cause                          The cause of a failure, if it is not use-failed.
 #
-# A script can read $cc, $cxx and $fc for the compilers, and ${flags[@]} for the module's headers and
-# libraries. $library is the path of the first in `libraries`. With `package`,
-# $python is the Python that the package is installed for.
+# A script can read these variables:
+#
+# $cc, $cxx, $fc   The compilers that users have with the module loaded.
+# ${flags[@]}      The compiler's flags for the module's headers and libraries.
+# $library         The path of the first in `libraries`.
+# $python          The Python that `package` is installed for.
 
 known-answer:
 
@@ -45,7 +48,7 @@ known-answer:
       cat >Use.java <<'END'
       public class Use {
           public static void main(String[] args) {
-              System.out.println(java.time.Instant.EPOCH.atZone(java.time.ZoneId.of("Asia/Tokyo")).getHour());
+              System.out.println(java.util.TimeZone.getTimeZone("Asia/Tokyo").getRawOffset() / 3600000);
           }
       }
       END
@@ -202,7 +205,8 @@ known-answer:
       int main() { std::puts(boost::program_options::split_unix("a 'b c' d")[1].c_str()); }
       END
       $cxx use.cpp "${flags[@]}" -lboost_program_options -o use
-      ./use
+      # Boost may come from a newer compiler than $cxx, and then needs that compiler's C++ library.
+      LD_PRELOAD=$(ldd "$library" | grep -o '/\S*/libstdc++\S*' || :) ./use
     answer: b c
 
   HDF5:
@@ -228,9 +232,6 @@ known-answer:
     headers: [netcdf.mod]
     libraries: [libnetcdff.so]
     run: |
-      if ! nf-config --fc 2>/dev/null | grep -qE 'gfortran|mpif' || ! gzip -t "$(nf-config --includedir)/netcdf.mod"; then
-          echo 'it was not built by gfortran'; exit 77
-      fi
       cat >use.f90 <<'END'
       use netcdf
       integer :: file, x, length
@@ -240,7 +241,13 @@ known-answer:
       print *, length
       end
       END
-      $fc use.f90 "${flags[@]}" -lnetcdff -o use
+      if ! $fc use.f90 "${flags[@]}" -lnetcdff -o use 2>log; then
+          # Users must load the compiler that built it. It is a fault if the module loads another gfortran.
+          grep -qE 'not a GNU Fortran module|Unexpected EOF' log && echo 'gfortran did not build it' && exit 77
+          grep -q 'different version' log && [ "$(command -v $fc)" -ef /usr/bin/$fc ] &&
+              echo "the OS's gfortran did not build it" && exit 77
+          cat log >&2; exit 1
+      fi
       ./use
     answer: 42
 
@@ -306,7 +313,7 @@ known-answer:
   CMake:
     programs: [cmake]
     run: |
-      echo 'cmake_minimum_required(VERSION 3.5...3.20)
+      echo 'cmake_minimum_required(VERSION ${CMAKE_MAJOR_VERSION}.${CMAKE_MINOR_VERSION})
       project(use C)
       include(CheckTypeSize)
       check_type_size("char[42]" SIZE BUILTIN_TYPES_ONLY)
@@ -615,7 +622,10 @@ gpu-use:
     package: cupy
     run: |
       cat >use.py <<'END'
-      import cupy
+      import sys, cupy
+      if getattr(cupy.cuda.runtime, "is_hip", False):
+          print("it is not built for CUDA")
+          sys.exit(77)
       square = cupy.ElementwiseKernel("float32 x", "float32 y", "y = x * x", "square")
       numbers = square(cupy.arange(4, dtype="float32"))
       print(round(float(numbers.sum())), "on gpu")

@@ -106,7 +106,7 @@ def test_each_mpi_runs_across_the_job_and_the_catalogue_keeps_its_launch_line(cl
     assert "of 1" in found.one("mpi-job", "MPICH/4")["evidence"]["notes"]["srun"]
     assert cluster.run("scontrol", "show", "config").count("NEXT_JOB_ID             = 2") == 1
     for name in IN_THE_JOB:
-        assert "mpi-ranks" not in cluster.run("ls", "/tmp", where=name)
+        assert "modproof-mpi" not in cluster.run("ls", "/tmp", where=name)
 
     later = [MODPROOF, "check", "--site", cluster.site(), "--store", store, "--exclude", "CUDA/*"]
     cluster.run(*AS_NOBODY, "sh", "-c", '"$@"; :', "-", *later, where=IN_THE_JOB[0])
@@ -134,3 +134,22 @@ def test_an_srun_without_the_mpis_pmi_warns_and_no_job_is_submitted(cluster):
     assert found.faults == {"OpenMPI/5": "warn pmi-mismatch"}
     assert found.says("mpi-job", "MPICH/4") == ("n/a", "not-run")
     assert cluster.run("scontrol", "show", "config").partition("NEXT_JOB_ID")[2].split()[1] == jobs_before
+
+
+def test_a_step_that_holds_the_only_cpu_of_a_job_can_still_start_two_ranks(cluster):
+    step = [
+        "srun",
+        "--quiet",
+        "--ntasks=1",
+        "--mem=100",
+        f"--nodelist={IN_THE_JOB[0]}",
+        "sh",
+        "-c",
+        '"$@"; :',
+        "-",
+    ]
+    report = cluster.run(
+        *AS_NOBODY, *step, *check_words(cluster, "OpenMPI/5", "MPICH/4"), where=IN_THE_JOB[1]
+    )
+    found = Node(json.loads(report)["nodes"][0])
+    assert [len(each["evidence"]["launch"]) for each in found.where(check="mpi-job")] == [2, 2]

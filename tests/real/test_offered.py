@@ -166,3 +166,10 @@ def test_a_runtime_that_the_fence_stops_blames_no_image(stack, images):
     )
     stack.add("tool/1", f'set_shell_function("tool", "{runtime} exec {image} tool \\"$@\\"", "")')
     assert stack.check("--deep").says("container-images") == ("n/a", "not-run")
+
+
+def test_a_python_that_is_bundled_with_a_program_does_not_count_for_it(stack):
+    root = stack.add("Solver/1")
+    put(root / "bin/solver", "#!/bin/sh\necho no input file; exit 1\n", 0o755)
+    (root / "bin/python3").symlink_to("/usr/bin/python3")
+    assert "(0 ran, 1 only load and link)" in modproof("check", "--site", stack.site(), "--deep").stdout

@@ -18,7 +18,7 @@ LOSSES = {
     "Python": ("software", "lib/python3.12/sqlite3/dbapi2.py", "sqlite3.dbapi2"),
     "Perl": ("software", "lib/perl5/*/core_perl/auto/POSIX/POSIX.so", "POSIX"),
     "R": ("software", "lib/R/library/stats/libs/stats.so", "stats"),
-    "Java": ("software", "lib/jvm/lib/tzdb.dat", "ZoneId"),
+    "Java": ("software", "lib/jvm/lib/tzdb.dat", "tzdb"),
     "Julia": ("applications", "lib/julia/libblastrampoline.so*", "libblastrampoline"),
     "Octave": ("applications", "share/octave/*/m/statistics/mean.m", "mean"),
     "Go": ("software", "go/pkg/tool/*/link", "link"),
@@ -124,3 +124,16 @@ def test_a_wrong_answer_fails_and_the_name_of_the_module_does_not_matter(stack):
     found = stack.check("--deep")
     assert found.faults == {"Scripting/1": "fail use-failed"}
     assert found.one("known-answer")["message"].startswith("Lua printed '41', and the right answer is '42'")
+
+
+def test_real_frameworks_that_are_built_for_the_cpu_are_no_fault_on_a_gpu_node(real, machine):
+    only_the_gpu = [word if word != "gpu-use" else "known-answer" for word in ONLY_THE_USES]
+    found = real.check("--deep", *only_the_gpu, "software/1", "frameworks/1", inside=machine.enter)
+    reasons = {
+        name: why
+        for each in found.where(check="gpu-use")
+        for name, why in each["evidence"]["not_judged"].items()
+    }
+    assert reasons == {
+        f"{name} on the A100": "it is not built for CUDA" for name in ("JAX", "PyTorch", "TensorFlow")
+    }

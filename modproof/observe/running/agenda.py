@@ -18,7 +18,7 @@ from modproof.observe.running.entry_points import entry_point_trials
 from modproof.observe.running.exposure import why_unprotected
 from modproof.observe.running.known_answers import use_trials
 from modproof.observe.running.licences import licence_setting
-from modproof.observe.running.main_program import main_program_trial
+from modproof.observe.running.main_program import main_program_trial, namesake_of
 from modproof.observe.running.mpi import Mpi, mpi_of, two_ranks_trial
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.pkg_config import flag_trials
@@ -87,22 +87,20 @@ def agenda_for(
     files = OwnFiles(own, Ownership.with_sanity_paths(own.claimed_roots, own.python_path, step.paths), env)
     packages = package_folders(files, _own_folders("PYTHONPATH", software, env, before))
     commands, not_replayed = recorded_commands(step, own.root or "", env, software.allowed)
-    mpi = mpi_of(files, before)
+    mpi, namesake = mpi_of(files, before), namesake_of(software.package, files)
     trials = [
         *commands,
         *_imports(step, packages, files),
         *entry_point_trials(packages, files),
         *build_trials(files),
         *flag_trials(files, _own_folders("PKG_CONFIG_PATH", software, env, before)),
-        *use_trials(uses, files, packages),
+        *use_trials(uses, files, packages, namesake),
         *container_trials(software.containers, files),
         *filter(None, [two_ranks_trial(mpi) if mpi else None, cuda_compiler_trial(env, before)]),
     ]
     if not commands:
         is_used = any(trial.is_own and not trial.left_out and trial.check in _USING for trial in trials)
-        trials += filter(
-            None, [main_program_trial(software.package, files, software.broken, only_by_name=is_used)]
-        )
+        trials += filter(None, [main_program_trial(namesake, files, software.broken, may_guess=not is_used)])
 
     variables = filter(PLUG_IN_VARIABLE.fullmatch, env)
     plug_in_path = [folder for name in variables for folder in _own_folders(name, software, env, before)]

@@ -18,14 +18,17 @@ COMPILERS = {"cc": ("gcc", "cc", "clang"), "cxx": ("g++", "c++", "clang++"), "fc
 
 
 def use_trials(
-    uses: Mapping[str, Mapping[str, Use]], files: OwnFiles, packages: Sequence[PythonFolder]
+    uses: Mapping[str, Mapping[str, Use]], files: OwnFiles, packages: Sequence[PythonFolder], namesake: str
 ) -> list[Trial]:
-    """A trial for each use whose files the module installs. `uses` has them by check, and then by name."""
+    """A trial for each use whose files the module installs. `uses` has them by check, and then by name.
+
+    `namesake` is the path of the program with the module's name, if it has one.
+    """
     trials = []
     for check, by_name in uses.items():
         for name, use in by_name.items():
             trial = Trial(check, name, use.run, answer=use.answer, cause=use.cause)
-            if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files):
+            if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files, namesake):
                 trials.append(_with_tools(chosen, use, files))
     return trials
 
@@ -62,13 +65,19 @@ def _for_a_package(trial: Trial, use: Use, packages: Sequence[PythonFolder]) -> 
     return None
 
 
-def _for_files(trial: Trial, use: Use, files: OwnFiles) -> Trial | None:
+def _for_files(trial: Trial, use: Use, files: OwnFiles, namesake: str) -> Trial | None:
     paths = [*map(files.program, use.programs), *map(files.header, use.headers)]
     paths += map(files.library, use.libraries)
     if not (paths and all(paths)):
         return None
-    is_own = not files.ownership.only_hosts_it(paths[0])
-    return replace(trial, is_own=is_own, needs_toolkit=trial.check == Check.GPU_USE)
+    if trial.check == Check.GPU_USE:
+        return replace(trial, needs_toolkit=True)
+    ownership = files.ownership
+    if all(ownership.bearing_of(path) is Bearing.INCIDENTAL for path in paths):  # By EasyBuild's record.
+        return replace(trial, bearing=Bearing.UNDECIDED, is_own=False)
+    # With no record, a program with the module's name shows that the others were only bundled with it.
+    is_bundled = namesake and namesake not in paths and ownership.bearing_of(paths[0]) is Bearing.UNDECIDED
+    return replace(trial, is_own=not (is_bundled or ownership.only_hosts_it(paths[0])))
 
 
 def _with_tools(trial: Trial, use: Use, files: OwnFiles) -> Trial:

@@ -5,34 +5,40 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from modproof.observe.installs.programs import files_for_users, programs_among
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial
+from modproof.observe.search_path import names_in
 from modproof.results.check_ids import Check
 
 _TIME_LIMIT = 10.0  # It may not know the option, and start its work.
 _OTHER_WAYS_TO_ASK = ("-version", "--help", "-h", "version")
 
 
+def namesake_of(package: str, files: OwnFiles) -> str:
+    """The path of the module's own program that has the module's name, or an empty string."""
+    names = (name for folder in files.program_folders for name in sorted(names_in(folder)))
+    paths = (files.program(name) for name in names if _simplified(name) == _simplified(package))
+    return next((path for path in paths if path and not files.ownership.only_hosts_it(path)), "")
+
+
 def main_program_trial(
-    package: str, files: OwnFiles, broken: Collection[str], *, only_by_name: bool
+    namesake: str, files: OwnFiles, broken: Collection[str], *, may_guess: bool
 ) -> Trial | None:
     """Asks one of the module's own programs for its version.
 
     That is the program with the module's name. Failing that, it is a binary that EasyBuild's sanity check
     names, or the largest binary. The default check has reported those in `broken`.
     """
-    ownership = files.ownership
-    paths = [
-        path for folder in files.program_folders for path in files_for_users(folder) if path not in broken
-    ]
-    own = [path for path in paths if files.program(os.path.basename(path)) == path]
-    sound = [each for each in programs_among(own) if not (each.trouble or ownership.only_hosts_it(each.path))]
-    named = [program.path for program in sound if _simplified(program.path) == _simplified(package)]
-    binaries = [] if only_by_name else [program.path for program in sound if program.binary]
-    binaries.sort(key=lambda path: (ownership.is_sanity_path(path), os.path.getsize(path)), reverse=True)
+    candidates = _own_programs(files) if may_guess else filter(None, [namesake])
+    sound = [each for each in programs_among(candidates) if not (each.trouble or each.path in broken)]
+    named = [program.path for program in sound if program.path == namesake]
+    binaries = [program.path for program in sound if program.binary]
+    binaries.sort(
+        key=lambda path: (files.ownership.is_sanity_path(path), os.path.getsize(path)), reverse=True
+    )
     for path in named or binaries:
         program = shlex.quote(path)  # Its name may be that of a builtin.
         return Trial(
@@ -43,6 +49,13 @@ def main_program_trial(
             time_limit=_TIME_LIMIT,
         )
     return None
+
+
+def _own_programs(files: OwnFiles) -> Iterator[str]:
+    for folder in files.program_folders:
+        for path in files_for_users(folder):
+            if files.program(os.path.basename(path)) == path and not files.ownership.only_hosts_it(path):
+                yield path
 
 
 def _simplified(name: str) -> str:

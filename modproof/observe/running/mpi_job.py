@@ -57,7 +57,7 @@ class JobLauncher:
 
     def try_launchers(self, mpi: Mpi, env: Mapping[str, str]) -> tuple[Outcome, ...]:
         """An outcome for each launch line that was tried. Its trial has that line as its name."""
-        folder = tempfile.mkdtemp(prefix="mpi-ranks-", dir=self.temporary_folder)
+        folder = tempfile.mkdtemp(prefix="modproof-mpi-", dir=self.temporary_folder)
         try:
             if problem := self._put_on_every_node(self._environment(env, folder), folder):
                 return (Outcome(Trial(Check.MPI_JOB, "srun", BUILD), not_judged=problem),)
