@@ -28,6 +28,7 @@ from modproof.survey.installs import footprint_of
 from modproof.survey.module_facts import ModuleFacts
 from modproof.survey.stack import Stack
 from modproof.system.fence.fence import MAX_MEMORY, Fence, best_fence
+from modproof.system.fence.namespaces import entries_of
 from modproof.system.workers import Unknown
 
 _BATCH = 250  # Modules whose whole environments are held at once.
@@ -75,6 +76,7 @@ class _DeepRun:
 
     def try_batch(self, modules: Sequence[ModuleFacts]) -> None:
         agendas = self.find_agendas(modules)
+        self.fence = replace(self.fence, kept_in_tmp=_needed_in_tmp(agendas))
         self.run_trials(agendas)
         self.compare_requirements(agendas)
         self.run_system_tools(agendas)
@@ -218,6 +220,7 @@ class _DeepRun:
         elif not any(outcome.was_built for outcome in on_this_node):
             why = "no MPI program was built"
         else:
+            self.facts.mpis[module] = replace(self.facts.mpis[module], job_nodes=job.nodes)
             launcher = JobLauncher(
                 job, self.srun, os.path.dirname(context.session.scratch.top), context.session.timeout
             )
@@ -263,6 +266,16 @@ class _DeepRun:
             else:
                 tried = replace(tried, outcomes=(*tried.outcomes, answer))
         by_module[module] = tried
+
+
+def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
+    """The fence has a /tmp of its own. A stack that is on trial may lie in the node's."""
+    names: set[str] = set()
+    for module, agenda in agendas.items():
+        install = module.seen_install
+        paths = (*install.roots, *install.links.values(), *install.borrowed, *install.named.started)
+        names |= entries_of("/tmp", " ".join([*agenda.env.values(), *paths, *install.named.containers]))
+    return frozenset(names)
 
 
 def _why_left_alone(module: ModuleFacts, agenda: Agenda) -> str:

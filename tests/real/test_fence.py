@@ -5,12 +5,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from lab import put
 from lab.clusters import eventually
 from lab.command import CRON, MODPROOF, modproof, running
-from lab.stacks import cc
+from lab.stacks import Stack, cc
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 # Refuses unshare, as a site that turns namespaces off does, and the system call of this number.
@@ -143,6 +145,11 @@ def test_software_cannot_signal_other_processes_or_take_all_processes_or_all_spa
         package(stack, "forks", "import os; os.system('for n in $(seq 600); do sleep 77.7 & done; wait')")
         filling = "for n in range(9): open(str(n), 'wb').write(bytes(100 << 20))"
         package(stack, "fills", f"import time\n{filling}\ntime.sleep(30)")
+        hiding = (
+            "for n in range(9): files.append(tempfile.TemporaryFile()); files[-1].write(bytes(100 << 20))"
+        )
+        package(stack, "hides", f"import tempfile, time\nfiles = []\n{hiding}\ntime.sleep(30)")
+        package(stack, "stops", "import subprocess; subprocess.Popen(['sleep', '77.7']).terminate()")
         package(stack, "tidy", "import subprocess; subprocess.run(['true'], check=True)")
         found = stack.check("--deep", inside=kernels[way])
         is_alive = bystander.poll() is None
@@ -150,7 +157,8 @@ def test_software_cannot_signal_other_processes_or_take_all_processes_or_all_spa
     assert is_alive
     assert found.faults == {}
     assert found.one("package-imports", "forks/1")["message"] == "it starts more processes than it may"
-    assert found.one("package-imports", "fills/1")["message"] == "it writes more than it may"
+    for name in ("fills/1", "hides/1"):
+        assert found.one("package-imports", name)["message"] == "it writes more than it may"
     assert found.says("package-imports", "tidy/1") == ("pass", None)
     assert not running("sleep 77.7")
 
@@ -186,3 +194,33 @@ def test_a_32_bit_program_runs_under_seccomp_and_gets_no_network(stack, place, k
 def test_a_program_that_makes_a_user_namespace_runs(stack):
     package(stack, "rootless", "import subprocess as s; s.run('unshare -rm true', shell=True, check=True)")
     assert stack.check("--deep").says("package-imports") == ("pass", None)
+
+
+@pytest.mark.parametrize("way", ["root", "user"])
+def test_each_command_has_an_empty_tmp_of_its_own_and_a_stack_in_the_nodes_tmp_is_seen(kernels, way):
+    code = """import os
+for folder in "/tmp", "/dev/shm":
+    open(folder + "/left-by-a-test-of-the-fence", "x").close()"""
+    with tempfile.TemporaryDirectory(dir="/tmp") as top:
+        os.chmod(top, 0o755)
+        stack = Stack(Path(top))
+        for name in ("first", "second"):
+            package(stack, name, code)
+        found = stack.check("--deep", "--jobs", 1, inside=kernels[way])
+        assert (stack.top / "software/first/first/__init__.py").exists()
+    assert [each["status"] for each in found.where(check="package-imports")] == ["pass", "pass"]
+    assert not os.path.exists("/tmp/left-by-a-test-of-the-fence")
+
+
+def test_shared_memory_counts_as_memory(stack):
+    code = "import ctypes; assert ctypes.CDLL(None).shmget(0, ctypes.c_size_t(6 << 30), 0o600) < 0"
+    package(stack, "shares", code)
+    assert stack.check("--deep").says("package-imports") == ("pass", None)
+
+
+def test_a_warning_of_a_missing_driver_hides_no_later_failure(stack):
+    warning = (
+        "2024-01-05 10:00:00.1: W dso_loader.cc:64] libcuda.so.1: cannot open shared object file: No such"
+    )
+    package(stack, "old", f"import sys; print('{warning}', file=sys.stderr)\nimport gone")
+    assert stack.check("--deep").faults == {"old/1": "fail import-failed"}

@@ -80,7 +80,9 @@ _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _REFUSED = re.compile(r"Permission denied|Read-only file system")
 _TELLS_OF_AN_ERROR = re.compile(r"(?i)error|cannot|can't|not found|no such|fail|unable|unsupported")
 _IN_MPICHS_STACK = re.compile(r"\w+\(\d+\)\.*: +\S")  # As in: MPID_Init(70)....: the reason
-_IN_OPEN_MPIS_BOX = re.compile(r"(?m)^-{74}\n((?:\w.*\n){1,3})")
+_IN_OPEN_MPIS_BOX = re.compile(r"(?ms)^-{74}\n(\w.{,300}?[.:])\s")  # Its first sentence.
+_WARNING = re.compile(r"^WARNING|: \w+Warning: |^[\d :.-]+ [IW] \S+:\d+\] ")  # The last is TensorFlow's.
+_STACK_FRAME = re.compile(r"at \S+ ?\(.*\)")  # Of Java or Node.js.
 _CANNOT_EXECUTE = (126, 127)
 _LINES_READ = 200
 _MAX_LINE = 1000
@@ -170,7 +172,7 @@ def is_the_fences(done: Completed, fence: Fence, *, has_tried_the_network: bool)
 
 def _refusal_in(line: str, fence: Fence) -> str:
     """What the fence has refused by this line of a command's output, or an empty string."""
-    if _NO_PROCESS_TO_SIGNAL.search(line):
+    if _NO_PROCESS_TO_SIGNAL.search(line) or (fence.signal_filter and "Operation not permitted" in line):
         return "it signals another process"
     if fence.landlock and fence.landlock < landlock.WITH_RENAMES and "Invalid cross-device link" in line:
         return "it moves a file to another folder, which this kernel's Landlock refuses"
@@ -210,10 +212,13 @@ def _signal_of(done: Completed) -> int:
 def _lines_of(done: Completed) -> list[str]:
     """Help text on stdout may hold any word, so it counts only if stderr is empty."""
     lines = (done.stderr.strip() or done.stdout).splitlines()[-_LINES_READ:]
-    return [line[:_MAX_LINE].strip() for line in lines if re.search(r"\w", line)]
+    lines = [line[:_MAX_LINE].strip() for line in lines if re.search(r"\w", line)]
+    # Python says at the end what stopped it. A warning before that, such as of a missing driver, did not.
+    return [line for line in lines if not _WARNING.search(line)] if _is_a_traceback(lines) else lines
 
 
 def _most_telling(lines: list[str]) -> str:
+    lines = [line for line in lines if not _STACK_FRAME.fullmatch(line)] or lines
     if _is_a_traceback(lines):
         raised = [line for line in lines if _EXCEPTION.match(line)]
         return (raised or lines)[-1]
@@ -231,4 +236,8 @@ def _most_telling(lines: list[str]) -> str:
 def _quoted(line: str) -> str:
     """The end of a long line names the cause, and its start only a path."""
     line = one_line(line, _MAX_LINE)
-    return line if len(line) <= _MAX_QUOTE else f"{line[: _MAX_QUOTE // 4]}...{line[-3 * _MAX_QUOTE // 4 :]}"
+    if len(line) <= _MAX_QUOTE:
+        return line
+    start = re.match(rf".{{{_MAX_QUOTE // 4}}}\S{{,30}}", line)  # Up to the end of a word.
+    end = line[-5 * _MAX_QUOTE // 8 :]
+    return f"{start[0] if start else ''} ... {end.partition(' ')[2] or end}"

@@ -54,13 +54,19 @@ class Runner:
 
     def attempt(self, trial: Trial, env: Mapping[str, str]) -> Outcome:
         """Runs a trial. If one of its other commands succeeds, the outcome's trial has that command."""
+        if self.fence.mount_namespace:
+            namespaces.empty_shared_folders()
         with self.empty_folder() as folder:
             if trial.then:
                 built = self._step(trial, trial.command, env, folder, is_last=False)
                 if not built.passed:
                     return built
             outcome = self._step(trial, trial.then or trial.command, env, folder)
-            for other in trial.otherwise if outcome.failure and outcome.failure.is_a_refusal else ():
+            was_refused = outcome.failure and outcome.failure.is_a_refusal
+            # An MPI may also wait without end for what it lacks.
+            for other in (
+                trial.otherwise if was_refused or (outcome.timed_out and trial.needs_loopback) else ()
+            ):
                 variant = replace(trial, then=other) if trial.then else replace(trial, command=other)
                 second = self._step(variant, other, env, folder)
                 if second.passed:
@@ -123,6 +129,8 @@ class Runner:
         if done.timed_out:
             return Outcome(trial, timed_out=True)
         failure = explain(done)
+        if trial.needs_loopback and self.fence.socket_filter and failure.is_a_refusal and is_last:
+            return Outcome(trial, not_judged="it needs the network")
         return Outcome(trial, replace(failure, text=failure.text.replace(folder, "<scratch>")))
 
     def _failed_connections(self) -> int:

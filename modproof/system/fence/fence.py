@@ -35,6 +35,7 @@ class Fence:
     socket_filter: bool = False
     signal_filter: bool = False  # It is for each command, since the worker must be able to end those.
     with_gpus: bool = False
+    kept_in_tmp: frozenset[str] = frozenset()  # The entries of the node's /tmp that the software needs.
 
     @property
     def stops_writes(self) -> bool:
@@ -92,7 +93,9 @@ class Fence:
         if self.network_namespace:
             namespaces.enter_empty_network()
         if self.mount_namespace:
-            namespaces.enter_read_only_mounts(self.writable, account, with_gpus=self.with_gpus)
+            namespaces.enter_read_only_mounts(with_gpus=self.with_gpus)
+            namespaces.mount_private_space(self.writable, account, self.kept_in_tmp)
+            namespaces.limit_shared_memory(self.max_memory)
         if self.process_namespace:
             namespaces.enter_own_processes()
         account.become()
@@ -114,7 +117,7 @@ class Fence:
     def _writable_paths(self) -> list[str]:
         paths = [self.writable]
         if self.mount_namespace:
-            paths.append(namespaces.SHARED_MEMORY)
+            paths += namespaces.SHARED_FOLDERS
         if self.with_gpus:  # CUDA names its threads through /proc.
             paths += [*glob.glob(namespaces.GPU_DEVICES), "/proc"]
         return paths

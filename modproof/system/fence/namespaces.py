@@ -6,9 +6,11 @@ import fcntl
 import glob
 import os
 import re
+import shutil
 import signal
 import socket
 import struct
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NoReturn
 
@@ -24,7 +26,7 @@ _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 1, 32, 4096, 16384, 1 << 19
 _KEPT_OPTIONS = {b"nosuid": 2, b"nodev": 4, b"noexec": 8}
 _PR_SET_DUMPABLE = 4
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
-SHARED_MEMORY = "/dev/shm"
+SHARED_FOLDERS = ("/dev/shm", "/tmp")
 GPU_DEVICES = "/dev/nvidia*"
 
 
@@ -38,11 +40,8 @@ def enter_user_namespace() -> None:
             file.write(text.encode())
 
 
-def enter_read_only_mounts(writable: str, account: Account, *, with_gpus: bool) -> None:
-    """Leaves only this folder and /dev/shm writable, and covers the GPUs' device files.
-
-    Both become private filesystems in memory, so nothing in here can fill the node's /tmp.
-    """
+def enter_read_only_mounts(*, with_gpus: bool) -> None:
+    """Makes every filesystem read-only, and covers the GPUs' device files."""
     call("unshare", _NEW_MOUNTS | _NEW_IPC)
     # Nothing below reaches the node's own mounts, and what an automounter adds there still arrives.
     call("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
@@ -53,14 +52,65 @@ def enter_read_only_mounts(writable: str, account: Account, *, with_gpus: bool) 
         kept = sum(_KEPT_OPTIONS.get(option, 0) for option in options)
         with suppress(OSError):  # It lies beneath another mount, or out of the user's reach.
             call("mount", None, point, None, _REMOUNT | _BIND | _READ_ONLY | kept, None)
-    size = f"size={MAX_SPACE},nr_inodes=128k"
-    settings = f"{size},mode=700,uid={account.uid},gid={account.gid}"
-    call("mount", b"tmpfs", os.fsencode(writable), b"tmpfs", 0, settings.encode())
-    if os.path.isdir(SHARED_MEMORY) and not os.path.realpath(writable).startswith(f"{SHARED_MEMORY}/"):
-        call("mount", b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", 0, f"{size},mode=1777".encode())
     for device in [] if with_gpus else glob.glob(GPU_DEVICES):
         if not os.path.isdir(device):
             call("mount", b"/dev/null", os.fsencode(device), None, _BIND, None)
+
+
+def mount_private_space(writable: str, account: Account, kept_in_tmp: Collection[str]) -> None:
+    """In our mount namespace, puts one filesystem in memory over this folder, /tmp and /dev/shm.
+
+    So nothing in here can fill the node's /tmp, and a program that ignores TMPDIR still works.
+    The entries of /tmp that have these names stay in view, read-only.
+    """
+    settings = f"size={MAX_SPACE},nr_inodes=128k,mode=700,uid={account.uid},gid={account.gid}"
+    call("mount", b"tmpfs", os.fsencode(writable), b"tmpfs", 0, settings.encode())
+    for folder in filter(os.path.isdir, SHARED_FOLDERS):
+        stand_in = f"{writable}/.{os.path.basename(folder)}"
+        os.mkdir(stand_in)
+        os.chmod(stand_in, 0o1777)
+        names = {
+            *(kept_in_tmp if folder == "/tmp" else ()),
+            *entries_of(folder, f"{writable} {os.path.realpath(writable)}"),
+        }
+        for name in names:
+            with suppress(OSError):  # A module may name a path that does not exist.
+                _show(f"{folder}/{name}", f"{stand_in}/{name}")
+        call("mount", os.fsencode(stand_in), os.fsencode(folder), None, _BIND | _RECURSIVE, None)
+
+
+def empty_shared_folders() -> None:
+    """Removes what a command has left in the private /tmp and /dev/shm. Call it only in that namespace."""
+    for folder in filter(os.path.isdir, SHARED_FOLDERS):
+        private = os.stat(folder).st_dev
+        for entry in os.scandir(folder):
+            with suppress(OSError):
+                if entry.stat(follow_symlinks=False).st_dev != private:  # It is one of the node's.
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    shutil.rmtree(entry.path, ignore_errors=True)
+                else:
+                    os.unlink(entry.path)
+
+
+def limit_shared_memory(limit: int) -> None:
+    """For System V's, in our own IPC namespace. Before Linux 5.19, only root can set this."""
+    for name, value in (("shmall", limit // os.sysconf("SC_PAGE_SIZE")), ("shm_rmid_forced", 1)):
+        with suppress(OSError), open(f"/proc/sys/kernel/{name}", "wb") as file:
+            file.write(b"%d" % value)
+
+
+def entries_of(folder: str, text: str) -> set[str]:
+    """The names of the entries of a folder such as /tmp in which the paths in this text lie."""
+    return set(re.findall(rf"(?<![\w.-]){re.escape(folder)}/+([^/:\s\"';]+)", text))
+
+
+def _show(path: str, place: str) -> None:
+    if os.path.isdir(path):
+        os.mkdir(place)
+    elif os.path.exists(path):
+        os.close(os.open(place, os.O_CREAT))
+    call("mount", os.fsencode(path), os.fsencode(place), None, _BIND | _RECURSIVE, None)
 
 
 def enter_own_processes() -> None:
@@ -69,8 +119,10 @@ def enter_own_processes() -> None:
     Nothing in there can see or signal another process, and the kernel kills them all when the first ends.
     """
     call("unshare", _NEW_PROCESSES)
+    # Asked before the fork, since the child's /proc replaces ours and does not show this process.
+    last_descriptor = max(map(int, os.listdir("/proc/self/fd")))
     if child := os.fork():
-        _wait_outside(child)
+        _wait_outside(child, last_descriptor)
     # A node may show its own files in places such as /proc/driver. A new /proc would hide those.
     points = [point for point, kind, _ in _mounts() if point.startswith(b"/proc/") and kind != b"proc"]
     covers = {point: os.open(point, os.O_PATH) for point in points if b"binfmt_misc" not in point}
@@ -81,10 +133,10 @@ def enter_own_processes() -> None:
         os.close(descriptor)
 
 
-def _wait_outside(child: int) -> NoReturn:
+def _wait_outside(child: int, last_descriptor: int) -> NoReturn:
     """Holds no file open, and ends with the child or with modproof. The child then ends too."""
     try:
-        os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+        os.closerange(3, last_descriptor + 1)
         end_with_parent()
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.waitpid(child, 0)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import resource
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 
 from modproof.base.files import contents
 
@@ -63,7 +66,8 @@ class Watch:
             return Excess.PROCESSES
         if sum(process.resident_bytes for process in ours) > self._max_memory:
             return Excess.MEMORY
-        if self._folder and _bytes_in(self._folder) > MAX_SPACE:
+        # What they have written also counts, since a file may have no name, or lie in another folder.
+        if self._folder and max(_bytes_in(self._folder), sum(map(_bytes_written_by, ours))) > MAX_SPACE:
             return Excess.SPACE
         return None
 
@@ -76,7 +80,7 @@ def thread_limit_for(uid: int) -> int:
     processes = _processes()
     of_the_user = sum(process.threads for process in processes if process.uid == uid)
     of_the_node = sum(process.threads for process in processes)
-    room = [2 * _MAX_THREADS]
+    room = [2 * _MAX_THREADS, *_room_in_cgroups()]
     for name in ("pid_max", "threads-max"):
         if limit := contents(f"/proc/sys/kernel/{name}").strip():
             room.append(int(limit) - of_the_node)
@@ -118,3 +122,18 @@ def _bytes_in(top: str) -> int:
                 # An empty file takes an inode, and those run out too.
                 total += max(os.lstat(f"{folder}/{name}").st_blocks, 8) * _BLOCK
     return total
+
+
+def _bytes_written_by(process: _Process) -> int:
+    """With those of its children that have ended."""
+    found = re.search(r"wchar: (\d+)", contents(f"/proc/{process.pid}/io"))
+    return int(found[1]) if found else 0
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """How many more threads each control group around this process allows, as that of a job or a service."""
+    group = contents("/proc/self/cgroup").rpartition("0::")[2].strip()
+    for folder in Path(f"/sys/fs/cgroup{group}/pids.max").parents:
+        limit, current = (contents(f"{folder}/pids.{name}").strip() for name in ("max", "current"))
+        if limit.isdecimal() and current.isdecimal():
+            yield int(limit) - int(current)
