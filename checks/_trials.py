@@ -21,8 +21,14 @@ from modproof.system.workers import Unknown
 
 # Simpler checks of the same module. If one of those fails too, one damage should give one line.
 _EXPLAINED_BY = {
-    Check.ENTRY_POINTS: (Check.IMPORTS, Check.MAIN_PROGRAM),
-    Check.KNOWN_ANSWER: (Check.MODULE_CONTENTS, Check.IMPORTS, Check.TINY_BUILD, Check.MAIN_PROGRAM),
+    Check.ENTRY_POINTS: (Check.SANITY_COMMANDS, Check.IMPORTS, Check.MAIN_PROGRAM),
+    Check.KNOWN_ANSWER: (
+        Check.MODULE_CONTENTS,
+        Check.SANITY_COMMANDS,
+        Check.IMPORTS,
+        Check.TINY_BUILD,
+        Check.MAIN_PROGRAM,
+    ),
     Check.GPU_USE: (Check.MODULE_CONTENTS, Check.KNOWN_ANSWER),
     Check.TLS_CERTIFICATES: (Check.KNOWN_ANSWER, Check.MAIN_PROGRAM),
     Check.CONTAINER_IMAGES: (Check.MODULE_CONTENTS,),
@@ -101,8 +107,12 @@ def repeat(module: ModuleFacts, command: str) -> str:
 
 
 def status_of_failures(failed: Sequence[Outcome]) -> Status:
-    """A module fails if its own software does. Otherwise it warns."""
-    return Status.FAIL if any(each.trial.bearing is Bearing.ESSENTIAL for each in failed) else Status.WARN
+    """A module fails if its own software fails or gives a wrong answer. Otherwise it warns."""
+    for outcome in failed:
+        is_wrong = outcome.trial.is_own and outcome.failure and outcome.failure.is_a_wrong_answer
+        if is_wrong or outcome.trial.bearing is Bearing.ESSENTIAL:
+            return Status.FAIL
+    return Status.WARN
 
 
 def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: DeepFacts) -> list[Key]:

@@ -68,6 +68,16 @@ def test_tiny_build(
     """Each compiler, compiler wrapper and pkg-config file builds a small program, which runs."""
     built = replace(built, outcomes=tuple(map(_as_a_build, built.outcomes)))
     failed = sorted(failures_of(built, problems, evidence), key=lambda each: not _is_essential(each))
+    # A package may have pkg-config files for variants that need more software. Those are notes.
+    if any(each.passed and not each.trial.is_own for each in built.outcomes):
+        variants = [
+            each for each in failed if each.trial.bearing is Bearing.INCIDENTAL and not each.was_built
+        ]
+        failed = [each for each in failed if each not in variants]
+        if variants:
+            evidence[Evidence.NOTES] = {
+                each.trial.name: each.failure.text for each in variants if each.failure
+            }
     because = explanations(built, failed, stack, deep)
     report_failures(
         status_of_failures(failed), Cause.BUILD_FAILED, failed, built, because, problems, evidence
@@ -171,6 +181,9 @@ def _as_a_build(outcome: Outcome) -> Outcome:
     """An MPI may lack a language on purpose."""
     if outcome.failure and re.search(r"(?i)not compiled with|fortran support", outcome.failure.text):
         return Outcome(outcome.trial, not_judged="it was built without this language")
+    is_absent = outcome.failure and re.search(r"not found|unable to find", outcome.failure.text)
+    if outcome.failure and is_absent and any(name in outcome.failure.text for name in outcome.trial.may_lack):
+        return Outcome(outcome.trial, not_judged="conda has not installed its compiler")
     if outcome.failure and outcome.failure.cause == Cause.HOST_COMPILER_MISSING:  # That is nvcc's.
         return replace(outcome, failure=Failure(outcome.failure.text))
     return outcome

@@ -24,6 +24,7 @@ def test_known_answer(
     used: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Each use in inventory/uses.yaml whose files the module installs prints its answer."""
+    used = replace(used, outcomes=tuple(map(_as_a_launch, used.outcomes)))
     failed = failures_of(used, problems, evidence)
     because = explanations(used, failed, stack, deep)
     report_failures(status_of_failures(failed), Cause.USE_FAILED, failed, used, because, problems, evidence)
@@ -110,6 +111,8 @@ def test_mpi_job(
 ) -> None:
     """Inside a Slurm job, srun or mpirun starts the MPI across the job's nodes. One of them is enough."""
     failed = failures_of(launched, problems, evidence)
+    if mpi := deep.mpis.get(launched.module):
+        evidence[Evidence.JOB_NODES] = mpi.job_nodes
     if launch_lines := deep.launch_lines_of(launched.module):
         evidence[Evidence.LAUNCH] = launch_lines
         if failed:
@@ -129,15 +132,16 @@ def _as_an_entry_point(outcome: Outcome, others_load: bool) -> Outcome:
     if failure and (package := failure.missing_package):
         # A command that expects the package to be absent catches Python's error, and raises its own.
         is_expected = others_load and "No module named" not in failure.text
-        if is_expected or package.lower() in outcome.trial.optional_packages:
+        if is_expected or package.lower() in outcome.trial.may_lack:
             return Outcome(outcome.trial, not_judged=f"it needs the optional package {package}")
     return outcome
 
 
 def _as_a_launch(outcome: Outcome) -> Outcome:
     """An MPI may wait for a fabric without end."""
-    if outcome.timed_out and outcome.was_built:
-        return Outcome(outcome.trial, Failure("did not end in time"), was_built=True)
+    has_started = outcome.was_built or not outcome.trial.then
+    if outcome.timed_out and outcome.trial.needs_loopback and has_started:
+        return replace(outcome, failure=Failure("did not end in time"), timed_out=False)
     return outcome
 
 

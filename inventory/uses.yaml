@@ -1,11 +1,12 @@
 # Small real uses with a known answer. `check --deep` runs each use whose files a module installs.
 #
-# programs, headers, libraries   The module must install all of these. A library is a glob, and | parts alternatives.
+# programs, headers, libraries   The module must install all of these. A library is a glob. | separates alternatives.
 # package                        Or it must install this Python package.
 # run                            A bash script, which starts in an empty folder and stops at the first error.
 #                                If it exits 77, the use does not apply, and its last line says why.
 # answer                         A line that the script must print.
 # cause                          The cause of a failure, if it is not use-failed.
+# only_warns                     The software is still of use if the script stops with an error.
 #
 # A script can read these variables:
 #
@@ -13,6 +14,7 @@
 # ${flags[@]}      The compiler's flags for the module's headers and libraries.
 # $library         The path of the first in `libraries`.
 # $python          The Python that `package` is installed for.
+# two_ranks        A function that starts its arguments as two MPI ranks.
 
 known-answer:
 
@@ -31,6 +33,12 @@ known-answer:
       END
       python3 use.py
     answer: 120
+
+  Python's standard library:
+    programs: [python3]
+    run: python3 -c 'import ctypes, sqlite3, ssl, zlib; print(zlib.crc32(b"a"))'
+    answer: 3904355907
+    only_warns: true
 
   Perl:
     programs: [perl]
@@ -147,8 +155,9 @@ known-answer:
     answer: 7 10 15 22
 
   LAPACK:
-    libraries: [libflexiblas.so|libmkl_rt.so|liblapack.so]
+    libraries: [libflexiblas.so|libmkl_rt.so|liblapack.so|libopenblas.so]
     run: |
+      [[ $library != *openblas* ]] || grep -q dgesv_ "$library" || { echo 'it is built without LAPACK'; exit 77; }
       cat >use.c <<'END'
       #include <stdio.h>
       void dgesv_();
@@ -165,7 +174,7 @@ known-answer:
     answer: 2 3
 
   FFTW:
-    headers: [fftw3.h]
+    headers: [fftw3.h|fftw3.f03]
     libraries: [libfftw3.*]
     run: |
       cat >use.c <<'END'
@@ -286,12 +295,16 @@ known-answer:
 
   mpi4py:
     package: mpi4py
+    run: $python -c 'import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.Get_version()[0] > 1)'
+    answer: 'True'
+
+  mpi4py on two ranks:
+    package: mpi4py
     run: |
-      echo 'from mpi4py import MPI; world = MPI.COMM_WORLD; print(world.allreduce(42 // world.size))' >use.py
-      # The check mpi-ranks tries the MPI on two ranks. This use shows that mpi4py can load it.
-      $python -c 'import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI'
-      $python use.py || { echo 'its MPI does not start here without a launcher'; exit 77; }
-    answer: 42
+      two_ranks $python -c 'from mpi4py import MPI; world = MPI.COMM_WORLD; total = world.allreduce(world.rank + 1)
+      if world.rank == 0: print("rank 0 of %d, sum %d" % (world.size, total))'
+    answer: rank 0 of 2, sum 3
+    only_warns: true
 
   PyTorch:
     package: torch

@@ -225,6 +225,8 @@ def _measures(now: Result, fault: Result, later: View) -> bool:
         return False
     if fault.cause == Cause.GPU_MISSING and not _expects_as_many_gpus(now, fault, later):
         return False
+    if fault.check == Check.MPI_JOB and _stays_within_a_node(now, fault):
+        return False
     if fault.check in DEEP_CHECKS and _has_left_it_out(now, fault):
         return False
     if problems[0].status is Status.BLOCKED:
@@ -236,6 +238,11 @@ def _measures(now: Result, fault: Result, later: View) -> bool:
         # The driver's setting was open then too. Only a profile showed otherwise.
         return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
     return True
+
+
+def _stays_within_a_node(now: Result, earlier: Result) -> bool:
+    """Whether an MPI ran in a job of one node, where the earlier job had several. That tests no fabric."""
+    return now.evidence.get(Evidence.JOB_NODES) == 1 and earlier.evidence.get(Evidence.JOB_NODES) != 1
 
 
 def _has_left_it_out(now: Result, fault: Result) -> bool:

@@ -94,6 +94,7 @@ class Use:
     libraries: tuple[str, ...] = ()
     package: str = ""
     cause: Cause | None = None
+    only_warns: bool = False
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,7 @@ class Evidence:
 
     # mpi-job
     LAUNCH = "launch"  # The commands that started it, without their sizes.
+    JOB_NODES = "job_nodes"
 
     # gpu-code
     COMPONENTS = "components"

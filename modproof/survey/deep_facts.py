@@ -48,6 +48,7 @@ class MpiUnderSlurm:
 
     needed: tuple[str, ...]  # The MPI can use any of these. It is empty if they are not known.
     offered: tuple[str, ...]
+    job_nodes: int = 0  # How many nodes it was started on, inside a job.
 
     @property
     def has_no_common_pmi(self) -> bool:

@@ -6,10 +6,11 @@ import shutil
 import pytest
 from lab import component, put
 from lab.clusters import Cluster
-from lab.command import MODPROOF, Node, modproof
+from lab.command import MODPROOF, Node, check, modproof
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 IN_THE_JOB = ("ra8-3", "ra8-4")
+ONLY_SHARED_MEMORY = 'setenv("OMPI_MCA_pml", "ob1") setenv("OMPI_MCA_btl", "self,sm")'
 # UCX finds no way between two test nodes, which share one network namespace.
 OVER_TCP = 'setenv("MPIR_CVAR_CH4_NETMOD", "ofi") setenv("FI_PROVIDER", "tcp")'
 
@@ -72,7 +73,7 @@ def cluster(shared_place):
         machine.on_entry("mount --bind $M/hosts /etc/hosts")
     add_mpi(cluster.stack, "OpenMPI/5", "science", "science")
     add_mpi(cluster.stack, "MPICH/4", "software", "software", OVER_TCP)
-    add_mpi(cluster.stack, "NoFabric/1", "science", "science", 'setenv("OMPI_MCA_pml", "absent")')
+    add_mpi(cluster.stack, "NoFabric/1", "science", "science", ONLY_SHARED_MEMORY)
     try:
         cluster.start()
         # An MPI does not use the loopback between nodes. This interface leads nowhere either.
@@ -88,17 +89,21 @@ def check_words(cluster, *more):
     return [MODPROOF, "check", "--site", cluster.site(), "--deep", "--format", "json", *more]
 
 
-def check_in_a_job(cluster, *more, user=AS_NOBODY):
-    job = ["salloc", "--quiet", "--nodes=2", "--mem=100", f"--nodelist={','.join(IN_THE_JOB)}"]
+def check_in_a_job(cluster, *more, user=AS_NOBODY, nodes=IN_THE_JOB):
+    job = ["salloc", "--quiet", f"--nodes={len(nodes)}", "--mem=100", f"--nodelist={','.join(nodes)}"]
     script = ["sh", "-c", '"$@"; :', "-", *check_words(cluster, *more)]
     (node,) = json.loads(cluster.run(*user, *job, *script, where=IN_THE_JOB[0]))["nodes"]
     return Node(node)
 
 
-def test_each_mpi_runs_across_the_job_and_the_catalogue_keeps_its_launch_line(cluster, place):
-    store = place / "store"
-    store.mkdir()
-    shutil.chown(store, "nobody")
+@pytest.fixture
+def store(place):
+    (place / "store").mkdir()
+    shutil.chown(place / "store", "nobody")
+    return place / "store"
+
+
+def test_each_mpi_runs_across_the_job_and_the_catalogue_keeps_its_launch_line(cluster, store):
     found = check_in_a_job(cluster, "--store", store, "OpenMPI/5", "MPICH/4")
     assert found.faults == {}, found.where(check="mpi-job")
     lines = {each["module"]: each["evidence"].get("launch") for each in found.where(check="mpi-job")}
@@ -114,9 +119,12 @@ def test_each_mpi_runs_across_the_job_and_the_catalogue_keeps_its_launch_line(cl
     assert "`srun --mpi=pmix` or `mpirun`" in page
 
 
-def test_an_mpi_that_no_launcher_starts_in_a_job_fails(cluster):
-    found = check_in_a_job(cluster, "NoFabric/1")
-    assert found.says("mpi-job") == ("fail", "mpi-cannot-start")
+def test_an_mpi_that_fails_between_nodes_stays_broken_after_a_job_of_one_node(cluster, store):
+    found = check_in_a_job(cluster, "--store", store, "NoFabric/1")
+    assert found.faults == {"NoFabric/1": "fail mpi-cannot-start"}
+    assert check_in_a_job(cluster, "--store", store, "NoFabric/1", nodes=IN_THE_JOB[:1]).faults == {}
+    standing = check("--store", store, verb="report", inside=AS_NOBODY)
+    assert standing.says("mpi-job") == ("fail", "mpi-cannot-start")
 
 
 def test_no_software_runs_as_root_in_roots_job(cluster):

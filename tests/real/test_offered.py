@@ -88,6 +88,12 @@ def library_module(stack, name, libs="", header="", requires=""):
 def test_each_pkg_config_file_and_config_script_builds_a_program(stack):
     library_module(stack, "plain")
     library_module(stack, "cxx", header="#include <vector>")
+    library_module(stack, "wide", header="#ifndef WIDTH\n#error WIDTH must be defined\n#endif")
+    variants = library_module(stack, "variants") / "lib/pkgconfig"
+    put(
+        variants / "variants-tbb.pc",
+        (variants / "variants.pc").read_text().replace("Requires:", "Requires: tbb"),
+    )
     library_module(stack, "unlinked", libs="-lgone")
     library_module(stack, "unmet", requires="gone")
     library_module(stack, "headless", header='#include "gone.h"')
@@ -97,7 +103,8 @@ def test_each_pkg_config_file_and_config_script_builds_a_program(stack):
     assert found.faults == dict.fromkeys(
         ["unlinked/1", "unmet/1", "headless/1", "Script/1"], "warn build-failed"
     )
-    assert found.says("tiny-build", "cxx/1") == ("pass", None)
+    assert found.says("tiny-build", "cxx/1") == found.says("tiny-build", "wide/1") == ("pass", None)
+    assert list(found.one("tiny-build", "variants/1")["evidence"]["notes"]) == ["variants-tbb.pc"]
 
 
 def test_a_library_wrapper_builds_with_its_header_and_verbose_shows_how(stack):

@@ -16,6 +16,7 @@ SYSTEM_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 # one by which the use is chosen.
 LOSSES = {
     "Python": ("software", "lib/python3.12/sqlite3/dbapi2.py", "sqlite3.dbapi2"),
+    "Python's standard library": ("software", "lib/python3.12/lib-dynload/_ctypes.*", "_ctypes"),
     "Perl": ("software", "lib/perl5/*/core_perl/auto/POSIX/POSIX.so", "POSIX"),
     "R": ("software", "lib/R/library/stats/libs/stats.so", "stats"),
     "Java": ("software", "lib/jvm/lib/tzdb.dat", "tzdb"),
@@ -42,6 +43,7 @@ LOSSES = {
     "matplotlib": ("software", f"{SITE}/matplotlib/backends/_backend_agg*", "_backend_agg"),
     "h5py": ("software", f"{SITE}/h5py/h5z.*.so", "h5z"),
     "mpi4py": ("software", "lib/libmpi.so*", "libmpi"),
+    "mpi4py on two ranks": ("software", f"{SITE}/mpi4py/MPI.*.so", "MPI"),
     "JAX": ("software", f"{SITE}/jax/_src/lax/convolution.py", "convolution"),
     "PyTorch": ("frameworks", f"{SITE}/torch/nn/functional.py", "functional"),
     "TensorFlow": ("frameworks", f"{SITE}/tensorflow/python/ops/gen_nn_ops.py", "gen_nn_ops"),
@@ -54,7 +56,7 @@ LOSSES = {
     "Subversion": ("debian", "libsvn_fs_fs-1.so*", "libsvn_fs_fs"),
 }
 # Other packages need what these lose, so they lose it in a run of their own.
-SHARED = {"Lua", "git", "numpy", "netCDF", "BLAS", "LAPACK"}
+SHARED = {"mpi4py", "Python's standard library", "Lua", "git", "numpy", "netCDF", "BLAS", "LAPACK"}
 CERTIFICATES = ("ssl/cacert.pem", "ssl/cert.pem", "lib/jvm/lib/security/cacerts")
 ONLY_THE_USES = [
     word

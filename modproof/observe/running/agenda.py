@@ -84,16 +84,18 @@ def agenda_for(
     """The linker has the environment with the module loaded, and `before` is that without."""
     own, env = software.own, linker.env
     step = sanity_step_of(own.root) if own.root else SanityStep()
-    files = OwnFiles(own, Ownership.with_sanity_paths(own.claimed_roots, own.python_path, step.paths), env)
+    files = OwnFiles(
+        own, Ownership.with_sanity_paths(own.claimed_roots, own.python_path, step.paths), env, before
+    )
     packages = package_folders(files, _own_folders("PYTHONPATH", software, env, before))
     commands, not_replayed = recorded_commands(step, own.root or "", env, software.allowed)
-    mpi, namesake = mpi_of(files, before), namesake_of(software.package, files)
+    mpi, namesake = mpi_of(files), namesake_of(software.package, files)
     trials = [
         *commands,
         *_imports(step, packages, files),
         *entry_point_trials(packages, files),
         *build_trials(files),
-        *flag_trials(files, _own_folders("PKG_CONFIG_PATH", software, env, before)),
+        *flag_trials(software.package, files, _own_folders("PKG_CONFIG_PATH", software, env, before)),
         *use_trials(uses, files, packages, namesake),
         *container_trials(software.containers, files),
         *filter(None, [two_ranks_trial(mpi) if mpi else None, cuda_compiler_trial(env, before)]),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from modproof.base.files import contents
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial, writing
@@ -58,7 +58,6 @@ _LIBRARY_WRAPPERS = {
     "h4cc": ("c", "hdf.h"),
     "oshcc": ("c", "shmem.h"),
 }
-_CONDA_PREFIX = rf"{os.uname().machine}-conda\w*-linux-gnu-"
 _NVCC_SETTINGS = ("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 
@@ -70,9 +69,10 @@ def build_trials(files: OwnFiles) -> list[Trial]:
             trials.append(_build(name, language, _PLAIN[language], Bearing.ESSENTIAL))
     for name, language, source in (*_mpi_wrappers(files), *_library_wrappers(files)):
         # A library may be installed without a compiler for the other languages.
-        trials.append(
-            _build(name, language, source, Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED)
-        )
+        trial = _build(name, language, source, Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED)
+        # conda's libraries ship their wrappers, and leave the compilers to the admins who want to build.
+        is_condas = name in _LIBRARY_WRAPPERS and files.ownership.package_of(files.program(name))
+        trials.append(replace(trial, may_lack=(f"{os.uname().machine}-conda",)) if is_condas else trial)
     return trials
 
 
@@ -100,22 +100,15 @@ def _mpi_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
 def _library_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
     """Yields the name, the language and the source for each."""
     for name, (language, header) in _LIBRARY_WRAPPERS.items():
-        if (path := files.program(name)) and not _lacks_condas_compiler(path, files):
+        if files.program(name):
             line = f"use {header.removesuffix('.mod')}" if language == "f90" else f"#include <{header}>"
             yield name, language, (line if files.header(header) else "") + "\n" + _PLAIN[language].strip()
-
-
-def _lacks_condas_compiler(wrapper: str, files: OwnFiles) -> bool:
-    """conda's libraries ship their wrappers, and leave the compilers to the admins who want to build."""
-    package = files.ownership.package_of(wrapper)
-    compilers = re.findall(rf"{_CONDA_PREFIX}[\w+]+", contents(wrapper)) if package else []
-    return bool(compilers) and not files.on_path(*compilers)
 
 
 def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:
     """Conda's x86_64-conda-linux-gnu-gcc, where there is no plain name for it."""
     present = {name for folder in own_path for name in names_in(folder)}
-    pattern = re.compile(f"{_CONDA_PREFIX}(.+)")
+    pattern = re.compile(rf"{os.uname().machine}-conda\w*-linux-gnu-(.+)")
     matches = filter(None, map(pattern.fullmatch, sorted(present)))
     return [found[0] for found in matches if found[1] in names and found[1] not in present]
 

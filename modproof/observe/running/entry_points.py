@@ -46,7 +46,7 @@ def _trials_for(distribution: Distribution, usual_python: str, files: OwnFiles) 
         script = files.program(point.name)  # An installer may leave a command out.
         if python := script and (_python_of(script) or usual_python):
             command = f"{python} -c '{_import_of(point)}'"
-            yield Trial(Check.ENTRY_POINTS, f"the command {point.name}", command, optional_packages=optional)
+            yield Trial(Check.ENTRY_POINTS, f"the command {point.name}", command, may_lack=optional)
     plug_ins = [(point.module, point.attribute) for point in points if point not in commands]
     if plug_ins and usual_python:
         code = _LOADS_PLUG_INS.format(points=list(dict.fromkeys(plug_ins)))

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from modproof.config.inventory import Use
 from modproof.observe.installs.programs import Bearing
+from modproof.observe.running.mpi import TIME_LIMIT, two_ranks_line
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.python_packages import PythonFolder
 from modproof.observe.running.trial import Trial
@@ -29,7 +30,10 @@ def use_trials(
         for name, use in by_name.items():
             trial = Trial(check, name, use.run, answer=use.answer, cause=use.cause)
             if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files, namesake):
-                trials.append(_with_tools(chosen, use, files))
+                if use.only_warns and not chosen.is_own:
+                    continue
+                bearing = Bearing.UNDECIDED if use.only_warns else chosen.bearing
+                trials.append(_with_tools(replace(chosen, bearing=bearing), use, files))
     return trials
 
 
@@ -88,6 +92,11 @@ def _with_tools(trial: Trial, use: Use, files: OwnFiles) -> Trial:
             if not (compiler := files.on_path(*names)):
                 return replace(trial, left_out=f"neither the module nor the OS has {names[0]}")
             lines.append(f"{variable}={compiler}")
+    if "two_ranks " in use.run:
+        if not (line := two_ranks_line(files)):
+            return replace(trial, left_out="the module loads no mpirun")
+        lines.append(f'two_ranks() {{ {line} "$@"; }}')
+        trial = replace(trial, needs_loopback=True, time_limit=TIME_LIMIT)
     if "$library" in use.run:
         lines.append(f"library={shlex.quote(files.library(use.libraries[0]))}")
     if "${flags[@]}" in use.run:

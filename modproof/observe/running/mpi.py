@@ -8,11 +8,10 @@ import os
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import DOES_NOT_APPLY, Trial, writing
-from modproof.observe.search_path import folders, which
 from modproof.results.check_ids import Check
 
 # With an argument it ends before MPI starts. That shows whether it can be loaded.
@@ -44,7 +43,7 @@ int main(int argc, char **argv) {{
 #endif
 }}"""
 BUILD = f"{writing('ranks.c', _SOURCE)}mpicc ranks.c -o ranks && ./ranks --only-load"
-LAUNCHERS = ("mpirun", "mpiexec")
+_LAUNCHERS = ("mpirun", "mpiexec")
 # A job may have fewer cores than ranks, and other jobs have the rest. These are for Open MPI 4 and 5.
 SHARING_CORES = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
@@ -77,15 +76,11 @@ class Mpi:
     interfaces: tuple[str, ...]  # As `srun --mpi` names them. Empty if its libraries do not show any.
 
 
-def mpi_of(files: OwnFiles, before: Mapping[str, str]) -> Mpi | None:
-    """None unless the module's own files include mpicc. `before` is the environment without the module."""
+def mpi_of(files: OwnFiles) -> Mpi | None:
+    """None unless the module's own files include mpicc."""
     wrapper = files.program("mpicc")
     if not wrapper:
         return None
-    added = [folder for folder in folders(files.env, "PATH") if folder not in folders(before, "PATH")]
-    launchers = [
-        name for places in (files.program_folders, added) for name in LAUNCHERS if which(name, places)
-    ]
     prefix = os.path.dirname(os.path.dirname(os.path.realpath(wrapper)))
     places = [*files.library_folders, f"{prefix}/lib", f"{prefix}/lib64"]
     patterns = [f"{glob.escape(folder)}/{name}" for folder in places for name in _LIBRARIES]
@@ -93,7 +88,7 @@ def mpi_of(files: OwnFiles, before: Mapping[str, str]) -> Mpi | None:
     interfaces = [
         name for name, signs in _SIGNS_OF_A_PMI.items() if any(_holds_any(path, signs) for path in libraries)
     ]
-    return Mpi(launchers[0] if launchers else "", tuple(interfaces))
+    return Mpi(files.loaded(*_LAUNCHERS), tuple(interfaces))
 
 
 def answer_of(ranks: int) -> str:
@@ -103,16 +98,26 @@ def answer_of(ranks: int) -> str:
 
 def two_ranks_trial(mpi: Mpi) -> Trial:
     """Starts two ranks with the MPI's own launcher. If it has none, it starts one process."""
+    trial = Trial(Check.MPI_RANKS, "one MPI process", BUILD, time_limit=TIME_LIMIT, needs_loopback=True)
     if not mpi.launcher:
-        return Trial(
-            Check.MPI_RANKS, "one MPI process", BUILD, "./ranks", answer=answer_of(1), time_limit=TIME_LIMIT
-        )
-    start = f"{_as_assignments({**SHARING_CORES, **_ON_THE_LOOPBACK})} {mpi.launcher} -n 2 ./ranks"
-    # The fence withholds the node's fabric, so an MPI that insists on it gets a second chance.
+        return replace(trial, then="./ranks", answer=answer_of(1))
+    first, *others = (f"{line} ./ranks" for line in _launch_lines(mpi.launcher))
+    return replace(
+        trial, name=f"{mpi.launcher} -n 2", then=first, otherwise=tuple(others), answer=answer_of(2)
+    )
+
+
+def two_ranks_line(files: OwnFiles) -> str:
+    """The start of a command line for two ranks inside the fence. Empty if the module loads no launcher."""
+    launcher = files.loaded(*_LAUNCHERS)
+    return _launch_lines(launcher)[-1] if launcher else ""
+
+
+def _launch_lines(launcher: str) -> list[str]:
+    """The fence withholds the node's fabric, so an MPI that insists on it gets a second line without."""
+    line = f"{_as_assignments({**SHARING_CORES, **_ON_THE_LOOPBACK})} {launcher} -n 2"
     has_a_fabric = any(map(glob.glob, _FABRIC_DEVICES))
-    otherwise = (f"{_as_assignments(_WITHOUT_A_FABRIC)} {start}",) if has_a_fabric else ()
-    name = f"{mpi.launcher} -n 2"
-    return Trial(Check.MPI_RANKS, name, BUILD, start, otherwise, answer_of(2), time_limit=TIME_LIMIT)
+    return [line, f"{_as_assignments(_WITHOUT_A_FABRIC)} {line}"] if has_a_fabric else [line]
 
 
 def _as_assignments(settings: Mapping[str, str]) -> str:

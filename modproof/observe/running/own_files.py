@@ -20,11 +20,20 @@ _PREFIXES = ("", "/targets/*", "/extras/CUPTI", "/math_libs", "/cuda", "/cuda/ex
 class OwnFiles:
     """The files of one loaded module, without those that came along with it."""
 
-    def __init__(self, own: Footprint, ownership: Ownership, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, own: Footprint, ownership: Ownership, env: Mapping[str, str], before: Mapping[str, str]
+    ) -> None:
+        """`env` is the environment with the module loaded, and `before` is that without."""
         self.footprint = own
         self.ownership = ownership
         self.env = env
         self._search_path = folders(env, "PATH")
+        self._added_path = [folder for folder in self._search_path if folder not in folders(before, "PATH")]
+
+    def loaded(self, *names: str) -> str:
+        """The first of these programs that the load brings. The module's own come first."""
+        places = (self.program_folders, self._added_path)
+        return next((name for place in places for name in names if which(name, place)), "")
 
     def on_path(self, *names: str) -> str:
         """The first of these names that users can run, whoever brings it. Empty if there is none."""
@@ -44,9 +53,9 @@ class OwnFiles:
             for name in sorted(fnmatch.filter(names_in(folder), pattern))
         )
 
-    def header(self, name: str) -> str:
-        """The path of one of its headers, such as gsl/gsl_math.h."""
-        paths = (f"{folder}/{name}" for folder in self.include_folders)
+    def header(self, names: str) -> str:
+        """The path of the first of some headers that it has, such as gsl/gsl_math.h|gsl/gsl_sf.h."""
+        paths = (f"{folder}/{name}" for name in names.split("|") for folder in self.include_folders)
         return self._first_own(filter(os.path.lexists, paths))
 
     @cached_property

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from modproof.base.files import contents
 from modproof.observe.installs.programs import Bearing
@@ -19,14 +20,25 @@ _NAME = re.compile(r"\w[\w.+-]*")
 _STEM = re.compile(r"(?:lib)?(.+?)(?:-?[\d.]+)?")  # libpng16 and glib-2.0 have png.h and glib.h.
 _OPTIONS_OF_A_SCRIPT = (re.compile(r"--cflags\b[^-\n]*\)"), re.compile(r"--libs\s*[|)]"))
 _MAX_SCRIPT = 64 << 10
+# Nothing says whether a header is for C or C++, or whether it wants a macro or another header first.
+# So a header fails only for a file that is missing.
+_SCRIPT = r"""flags=$({asking}) || exit
+{source}run_path=$(printf '%s\n' $flags | sed -n 's/^-L\//-Wl,-rpath,\//p')
+build() {{ "$@" tiny.c -Wl,--no-as-needed $flags $run_path {run_path} -o tiny; }}
+build {cc} 2>log || build {cxx} 2>log || {{
+    grep -E 'error: .*(No such file|file not found)' log >&2 && exit 1
+    echo 'int main(void) {{}}' >tiny.c && build {cc}
+}}"""
 
 
-def flag_trials(files: OwnFiles, search_path: Sequence[str]) -> list[Trial]:
-    """`search_path` has the folders that the module puts on PKG_CONFIG_PATH."""
+def flag_trials(package: str, files: OwnFiles, search_path: Sequence[str]) -> list[Trial]:
+    """`search_path` has the folders that the module of this package puts on PKG_CONFIG_PATH."""
     trials = []
     for name in _pkg_config_names(files, search_path):
         left_out = "" if files.on_path("pkg-config") else "neither the module nor the OS has pkg-config"
-        trials.append(_build(f"{name}.pc", f"pkg-config --cflags --libs {name}", name, files, left_out))
+        trial = _build(f"{name}.pc", f"pkg-config --cflags --libs {name}", name, files, left_out)
+        is_the_main_one = _stem_of(name).lower() == _stem_of(package).lower()
+        trials.append(trial if is_the_main_one else replace(trial, bearing=Bearing.INCIDENTAL))
     for script in _config_scripts(files):
         asking = f"{script} --cflags && {script} --libs"
         trials.append(_build(script, asking, script.removesuffix("-config"), files))
@@ -54,16 +66,17 @@ def _config_scripts(files: OwnFiles) -> Iterator[str]:
 def _build(name: str, asking: str, package: str, files: OwnFiles, left_out: str = "") -> Trial:
     c_compiler, cxx_compiler = files.on_path(*COMPILERS["cc"]), files.on_path(*COMPILERS["cxx"])
     source = f"#include <stdint.h>\n#include <stdio.h>\n{_including(package, files)}int main(void) {{}}"
-    # The flags may name the folders of other libraries, which the loader must find too.
-    run_path = r"""$(printf '%s\n' $flags | sed -n 's/^-L\//-Wl,-rpath,\//p')"""
-    arguments = f"tiny.c -Wl,--no-as-needed $flags {run_path} {shlex.join(run_path_flags(files))} -o tiny"
-    building = f"{c_compiler} {arguments}"
-    if cxx_compiler:  # Nothing says whether a header is for C or C++.
-        building = f'build() {{ "$@" {arguments}; }}\nbuild {c_compiler} 2>/dev/null || build {cxx_compiler}'
+    script = _SCRIPT.format(
+        asking=asking,
+        source=writing("tiny.c", source),
+        run_path=shlex.join(run_path_flags(files)),
+        cc=c_compiler,
+        cxx=cxx_compiler or c_compiler,
+    )
     return Trial(
         Check.TINY_BUILD,
         name,
-        f"flags=$({asking}) || exit\n{writing('tiny.c', source)}{building}",
+        script,
         then="./tiny",
         bearing=Bearing.UNDECIDED,  # Users can build without it.
         is_own=False,  # It calls nothing in the library.
@@ -73,11 +86,15 @@ def _build(name: str, asking: str, package: str, files: OwnFiles, left_out: str 
 
 def _including(package: str, files: OwnFiles) -> str:
     """The lines that include the header with the package's name, if the module has one."""
-    found = _STEM.fullmatch(package)
-    for stem in (package, found[1]) if found else ():
+    for stem in (package, _stem_of(package)):
         if files.header(f"{stem}.h"):
             return f"#include <{stem}.h>\n"
         if files.header(f"{stem}/{stem}.h"):  # The flags may name that folder, or the one above it.
             inner, outer = f"#include <{stem}.h>", f"#include <{stem}/{stem}.h>"
             return f"#if __has_include(<{stem}/{stem}.h>)\n{outer}\n#else\n{inner}\n#endif\n"
     return ""
+
+
+def _stem_of(name: str) -> str:
+    found = _STEM.fullmatch(name)
+    return found[1] if found else name

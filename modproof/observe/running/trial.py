@@ -31,7 +31,8 @@ class Trial:
     time_limit: float = 0.0  # Seconds, if fewer than --timeout will do.
     left_out: str = ""  # Why it cannot be run.
     needs_toolkit: bool = False  # It uses a CUDA toolkit, which must first have run the probe kernel.
-    optional_packages: tuple[str, ...] = ()  # The Python packages that it is allowed to lack.
+    needs_loopback: bool = False  # Its processes talk to each other through sockets.
+    may_lack: tuple[str, ...] = ()  # The names of optional software, whose absence is no fault.
 
 
 @dataclass(frozen=True)

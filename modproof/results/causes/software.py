@@ -71,7 +71,7 @@ CAUSES = (
     Description(
         Cause.MPI_CANNOT_START,
         "An MPI program builds, and does not start. Outside a job, the fabric or Slurm may be the reason",
-        "run `modproof check --deep` in a job; if it fails there too, rebuild {the MPI}",
+        "if it fails inside a job too, look at the fabric and at the settings of {the MPI}, or rebuild it",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,

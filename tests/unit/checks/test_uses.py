@@ -25,7 +25,9 @@ APP = module()
 
 
 def outcome(failure=None, name="app", bearing=Bearing.ESSENTIAL, is_own=True, **more):
-    return Outcome(Trial("check", name, "app", bearing=bearing, is_own=is_own), failure, **more)
+    return Outcome(
+        Trial("check", name, "app", bearing=bearing, is_own=is_own, needs_loopback=True), failure, **more
+    )
 
 
 def tried(check, *outcomes, in_a_job=(), mpi=None):
