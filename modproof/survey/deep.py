@@ -39,8 +39,6 @@ _Planned = tuple[ModuleFacts, Trial]
 
 def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callable[[], GpuUses]) -> DeepFacts:
     """Tries the software of each selected module that is there."""
-    if not context.plan.is_deep:
-        return DeepFacts()
     scratch = context.session.scratch
     writable = context.one(str, partial(tempfile.mkdtemp, prefix="", dir=scratch.tmp))
     if isinstance(writable, Unknown):

@@ -25,7 +25,6 @@ from modproof.survey.access import counter_access_of, survey_cpu_profiling
 from modproof.survey.bench import BenchRunner
 from modproof.survey.commands import CommandRuns, run_commands
 from modproof.survey.context import Context
-from modproof.survey.deep import survey_deep
 from modproof.survey.deep_facts import DeepFacts
 from modproof.survey.defaults import Default, resolve_defaults
 from modproof.survey.dependencies import DependencyGraph
@@ -180,6 +179,10 @@ class Survey:
     @cached_property
     def deep(self) -> DeepFacts:
         """How each module's software ran, under --deep."""
+        if not self.plan.is_deep:
+            return DeepFacts()
+        from modproof.survey.deep import survey_deep  # Its imports would slow the start of every other run.
+
         return survey_deep(self.context, self.stack, self.gpus, self._gpu_uses)
 
     @cached_property
