@@ -15,6 +15,9 @@ _SLOWEST_FILES = (
     "test_release",
     "test_manual",
     "test_profiling",
+    "test_reboots",
+    "test_node_only",
+    "test_time_limits",
     "test_properties",
 )
 
