@@ -574,13 +574,13 @@ gpu-use:
   nsys:
     programs: [nsys]
     run: |
-      nsys profile -t cuda -s none --cpuctxsw=none -o trace "${kernel[@]}"
+      nsys profile -t cuda -s none --cpuctxsw=none -o trace "${kernel[@]}" 2>log || { cat log >&2; exit 1; }
       # nsys exits 0 with only a .qdstrm file if its importer lacks a library.
       if ! compgen -G 'trace.*rep' >/dev/null; then
           top=$(dirname "$(realpath "$(command -v nsys)")")/..
           importer=$(find "$top" -maxdepth 3 -name QdstrmImporter -print -quit)
-          lacks=$(ldd "$importer" 2>/dev/null | grep -o '\S* => not found' | sort -u) || :
-          echo error: nsys wrote no report ${lacks:+"and its importer needs" $lacks} >&2
+          lacks=$(ldd "$importer" 2>/dev/null | awk '/not found/ { print $1 }' | sort -u) || :
+          echo error: nsys wrote no report ${lacks:+"since its importer cannot find" $lacks} >&2
           exit 1
       fi
     answer: last=93

@@ -11,14 +11,13 @@ from functools import cached_property, partial
 from modproof.config import inventory
 from modproof.observe.installs.linking import Linker
 from modproof.observe.running.agenda import Agenda, Software, agenda_for
-from modproof.observe.running.mpi_job import JobLauncher
 from modproof.observe.running.requirements import compare_requirements
 from modproof.observe.running.runner import Runner
 from modproof.observe.running.system_tools import BrokenTool, broken_system_tools
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.schedulers.job_steps import Srun, find_srun, job_around
+from modproof.schedulers.job_steps import Srun, job_around
 from modproof.survey.bulk_load import order_loader
 from modproof.survey.context import Context
 from modproof.survey.deep_facts import DeepFacts, MpiUnderSlurm, PlugIns, SystemTools, Tried
@@ -26,6 +25,7 @@ from modproof.survey.gpu_uses import GpuUses
 from modproof.survey.gpus import NodeGpus
 from modproof.survey.installs import footprint_of
 from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.mpi_under_slurm import launch_in_the_job, srun_of_this_node
 from modproof.survey.stack import Stack
 from modproof.system.fence.fence import MAX_MEMORY, Fence, best_fence
 from modproof.system.fence.namespaces import entries_of
@@ -144,9 +144,8 @@ class _DeepRun:
         self.run_side_by_side(plain, agendas, self.fence)
         self.run_side_by_side(in_containers, agendas, self.fence.for_containers())
         for module, trial in on_gpus:
-            self.note(
-                module, trial.check, *self.gpu_uses().attempt(module, trial, agendas[module].env, self.fence)
-            )
+            for answer in self.gpu_uses().attempt(module, trial, agendas[module].env, self.fence):
+                self.note(module, trial.check, answer)
         for module, trial in sharing:
             first = self.facts.tried[trial.check][self.first_with[trial.same_for]]
             self.facts.tried[trial.check][module] = replace(first, module=module, shared_with=first.module)
@@ -180,14 +179,9 @@ class _DeepRun:
                 if [trial for trial in trials if self.may_run(module, agenda, trial)]:
                     work = partial(compare_requirements, declared, self.runner, agenda.env)
                     jobs[module, declared] = self.context.job(tuple[Outcome, ...], work)
-        for (module, _), outcomes in (
-            self.inside(self.fence).run_by_key("comparing requirements", jobs).items()
-        ):
-            self.note(
-                module,
-                Check.PYTHON_REQUIREMENTS,
-                *([outcomes] if isinstance(outcomes, Unknown) else outcomes),
-            )
+        answers = self.inside(self.fence).run_by_key("comparing requirements", jobs)
+        for (module, _), outcomes in answers.items():
+            self.note(module, Check.PYTHON_REQUIREMENTS, outcomes)
 
     def run_system_tools(self, agendas: _Agendas) -> None:
         jobs = {}
@@ -203,36 +197,23 @@ class _DeepRun:
             self.facts.system_tools.append(SystemTools(module, broken))
 
     def run_mpi_under_slurm(self, module: ModuleFacts, agenda: Agenda) -> None:
-        """Only one MPI runs at a time, and only one whose program has loaded inside the fence."""
         if not (agenda.mpi and self.srun):
             return
-        self.facts.mpis[module] = MpiUnderSlurm(agenda.mpi.interfaces, self.srun.mpi_plug_ins)
-        context, job = self.context, job_around(os.environ)
-        on_this_node = self.facts.tried.get(Check.MPI_RANKS, {}).get(module, Tried(module)).outcomes
-        if context.plan.skips.why(Check.MPI_JOB):
-            return
-        if job is None:
-            why = "modproof does not run inside a Slurm job"
-        elif context.plan.account.uid != os.geteuid():
-            why = "this job is root's; submit it as an ordinary user"
-        elif not any(outcome.was_built for outcome in on_this_node):
-            why = "no MPI program was built"
-        else:
-            self.facts.mpis[module] = replace(self.facts.mpis[module], job_nodes=job.nodes)
-            launcher = JobLauncher(
-                job, self.srun, os.path.dirname(context.session.scratch.top), context.session.timeout
+        job = job_around(os.environ)
+        self.facts.mpis[module] = MpiUnderSlurm(
+            agenda.mpi.interfaces, self.srun.mpi_plug_ins, job.nodes if job else 0
+        )
+        if not self.context.plan.skips.why(Check.MPI_JOB):
+            on_this_node = self.facts.tried[Check.MPI_RANKS][module].outcomes
+            was_built = any(outcome.was_built for outcome in on_this_node)
+            outcomes = launch_in_the_job(
+                self.context, job, self.srun, agenda.mpi, agenda.env, was_built=was_built
             )
-            outcomes = context.one(
-                tuple[Outcome, ...], partial(launcher.try_launchers, agenda.mpi, agenda.env)
-            )
-            self.note(module, Check.MPI_JOB, *([outcomes] if isinstance(outcomes, Unknown) else outcomes))
-            return
-        self.note(module, Check.MPI_JOB, Outcome(Trial(Check.MPI_JOB, "srun", ""), not_judged=why))
+            self.note(module, Check.MPI_JOB, outcomes)
 
     @cached_property
     def srun(self) -> Srun | None:
-        found = self.context.privileged(tuple[Srun, ...], lambda: tuple(filter(None, [find_srun()])))
-        return found[0] if found and not isinstance(found, Unknown) else None
+        return srun_of_this_node(self.context)
 
     def inside(self, fence: Fence) -> Context:
         """The context whose workers are inside this fence. There are no more than the memory allows."""
@@ -255,15 +236,14 @@ class _DeepRun:
             self.note(module, trial.check, Outcome(trial, not_judged=why))
         return not why
 
-    def note(self, module: ModuleFacts, check: str, *answers: Outcome | Unknown) -> None:
+    def note(self, module: ModuleFacts, check: str, answer: Outcome | tuple[Outcome, ...] | Unknown) -> None:
         by_module = self.facts.tried.setdefault(check, {})
         tried = by_module.get(module, Tried(module))
-        for answer in answers:
-            if isinstance(answer, Unknown):
-                tried = replace(tried, unknown=tried.unknown or answer)
-            else:
-                tried = replace(tried, outcomes=(*tried.outcomes, answer))
-        by_module[module] = tried
+        if isinstance(answer, Unknown):
+            by_module[module] = replace(tried, unknown=tried.unknown or answer)
+        else:
+            outcomes = answer if isinstance(answer, tuple) else (answer,)
+            by_module[module] = replace(tried, outcomes=(*tried.outcomes, *outcomes))
 
 
 def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
@@ -272,7 +252,7 @@ def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
     for module, agenda in agendas.items():
         install = module.seen_install
         paths = (*install.roots, *install.links.values(), *install.borrowed, *install.named.started)
-        names |= entries_of("/tmp", " ".join([*agenda.env.values(), *paths, *install.named.containers]))
+        names |= entries_of("/tmp", [*agenda.env.values(), *paths, *install.named.containers])
     return frozenset(names)
 
 

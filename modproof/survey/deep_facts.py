@@ -48,7 +48,7 @@ class MpiUnderSlurm:
 
     needed: tuple[str, ...]  # The MPI can use any of these. It is empty if they are not known.
     offered: tuple[str, ...]
-    job_nodes: int = 0  # How many nodes it was started on, inside a job.
+    job_nodes: int = 0  # Those of the job that modproof runs in.
 
     @property
     def has_no_common_pmi(self) -> bool:

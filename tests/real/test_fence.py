@@ -201,7 +201,7 @@ def test_each_command_has_an_empty_tmp_of_its_own_and_a_stack_in_the_nodes_tmp_i
     code = """import os
 for folder in "/tmp", "/dev/shm":
     open(folder + "/left-by-a-test-of-the-fence", "x").close()"""
-    with tempfile.TemporaryDirectory(dir="/tmp") as top:
+    with tempfile.TemporaryDirectory(prefix="a stack ", dir="/tmp") as top:
         os.chmod(top, 0o755)
         stack = Stack(Path(top))
         for name in ("first", "second"):

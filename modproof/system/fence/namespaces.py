@@ -10,7 +10,7 @@ import shutil
 import signal
 import socket
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -69,10 +69,8 @@ def mount_private_space(writable: str, account: Account, kept_in_tmp: Collection
         stand_in = f"{writable}/.{os.path.basename(folder)}"
         os.mkdir(stand_in)
         os.chmod(stand_in, 0o1777)
-        names = {
-            *(kept_in_tmp if folder == "/tmp" else ()),
-            *entries_of(folder, f"{writable} {os.path.realpath(writable)}"),
-        }
+        names = entries_of(folder, [writable, os.path.realpath(writable)])
+        names.update(kept_in_tmp if folder == "/tmp" else ())
         for name in names:
             with suppress(OSError):  # A module may name a path that does not exist.
                 _show(f"{folder}/{name}", f"{stand_in}/{name}")
@@ -94,15 +92,18 @@ def empty_shared_folders() -> None:
 
 
 def limit_shared_memory(limit: int) -> None:
-    """For System V's, in our own IPC namespace. Before Linux 5.19, only root can set this."""
+    """Limits System V's shared memory in our own IPC namespace. Only root may do that."""
     for name, value in (("shmall", limit // os.sysconf("SC_PAGE_SIZE")), ("shm_rmid_forced", 1)):
         with suppress(OSError), open(f"/proc/sys/kernel/{name}", "wb") as file:
             file.write(b"%d" % value)
 
 
-def entries_of(folder: str, text: str) -> set[str]:
-    """The names of the entries of a folder such as /tmp in which the paths in this text lie."""
-    return set(re.findall(rf"(?<![\w.-]){re.escape(folder)}/+([^/:\s\"';]+)", text))
+def entries_of(folder: str, texts: Iterable[str]) -> set[str]:
+    """The names of the entries of a folder such as /tmp in which the paths in these texts lie."""
+    pattern = re.compile(rf"(?<![\w.-]){re.escape(folder)}/+([^/:\"';]+)")
+    names = {name for text in texts for name in pattern.findall(text)}
+    # A blank may be a part of the name, or end the path.
+    return {*names, *(name.partition(" ")[0] for name in names)} - {"", ".", ".."}
 
 
 def _show(path: str, place: str) -> None:
