@@ -104,7 +104,7 @@ class Trial:
 
     def note(self, right: bool, title: str, found: str) -> None:
         self.wrong += not right
-        print(f"{'ok' if right else 'WRONG':<6}{title:<28}{found}", flush=True)
+        print(f"{'ok' if right else 'WRONG':<6}{title:<31}{found}", flush=True)
 
     def check(self, tree: str, modules: dict[str, str], *options: str) -> list[dict]:
         """The results about these modules, each given by its modulefile's text."""
@@ -186,7 +186,7 @@ def prove_gpu_code(trial: Trial, cuda_12: Path | None) -> None:
     for name, build in json.loads(BUILDS.read_text()).items():
         cuda = cuda_12 if build["nvcc"].startswith("12.") else trial.cuda
         if cuda is None:
-            print(f"{'-':<6}{name:<28}not built: give --cuda-12")
+            print(f"{'-':<6}{name:<31}not built: give --cuda-12")
             continue
         program = trial.top / "builds" / name / "bin" / name
         program.parent.mkdir(parents=True)

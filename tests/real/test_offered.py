@@ -39,6 +39,7 @@ def test_entry_points_load_and_optional_ones_raise_no_alarm(stack):
     distribution(stack, "expects", {"e.py": works, "f.py": expects}, commands=["e", "f"])
     distribution(stack, "eager", {"g.py": "import sys; sys.exit('usage: g FILE')"}, commands=["g"])
     distribution(stack, "hostless", {"plug.py": "import host"}, plug_ins=["a = hostless.plug"])
+    distribution(stack, "dotted", {"__init__.py": "class Plug: pass"}, plug_ins=["a = dotted.Plug"])
     distribution(stack, "plugless", {}, plug_ins=["a = plugless.plug:Plug"])
     assert stack.check("--deep").faults == {
         "none/1": "fail import-failed",

@@ -17,13 +17,17 @@ from modproof.results.check_ids import Check
 _COMMAND_GROUPS = ("console_scripts", "gui_scripts")
 _PYTHON = re.compile(r"/.*/(python|pypy)[\d.]*t?")
 # The software that a plug-in is for need not be installed, so only the plug-in's own modules count.
+# Some software, such as fsspec, also takes an object's dotted name in the place of a module.
 _LOADS_PLUG_INS = """
-import importlib
+import importlib, sys
 for module, attribute in {points!r}:
     try:
         getattr(importlib.import_module(module), attribute or "__name__")
     except ImportError as error:
-        if (getattr(error, "name", None) or "").split(".")[0] == module.split(".")[0]:
+        missing = getattr(error, "name", None) or ""
+        parent, _, last = module.rpartition(".")
+        is_an_object = missing == module and hasattr(sys.modules.get(parent), last)
+        if missing.split(".")[0] == module.split(".")[0] and not is_an_object:
             raise
 """
 
