@@ -40,6 +40,9 @@ def test_entry_points_load_and_optional_ones_raise_no_alarm(stack):
     distribution(stack, "eager", {"g.py": "import sys; sys.exit('usage: g FILE')"}, commands=["g"])
     distribution(stack, "hostless", {"plug.py": "import host"}, plug_ins=["a = hostless.plug"])
     distribution(stack, "dotted", {"__init__.py": "class Plug: pass"}, plug_ins=["a = dotted.Plug"])
+    leads = distribution(stack, "leads", {}, commands=["h"]) / SITE / "leads-1.dist-info"
+    put(leads / "entry_points.txt", "[console_scripts]\nh = board.main:run")
+    put(leads / "RECORD", "leads/__init__.py,,\n")
     distribution(stack, "plugless", {}, plug_ins=["a = plugless.plug:Plug"])
     assert stack.check("--deep").faults == {
         "none/1": "fail import-failed",

@@ -55,6 +55,11 @@ class Distribution:
         is_in_conda = "conda-meta" in names_in(os.path.normpath(f"{self.folder}/../../.."))
         return installer in OTHER_INSTALLERS or (is_in_conda and not installer)
 
+    def may_hold(self, package: str) -> bool:
+        """False if its list of files shows that a top-level package is not its own."""
+        record = contents(f"{self.path}/RECORD")
+        return not record or bool(re.search(rf"(?m)^({re.escape(package)}[/.]|[^,\n]*\.pth,)", record))
+
     def requirements(self) -> list[Requirement]:
         """All that it declares, with those of its extras."""
         header = contents(self.metadata_file).partition("\n\n")[0]

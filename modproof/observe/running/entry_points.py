@@ -49,8 +49,11 @@ def _trials_for(distribution: Distribution, usual_python: str, files: OwnFiles) 
     for point in commands:
         script = files.program(point.name)  # An installer may leave a command out.
         if python := script and (_python_of(script) or usual_python):
+            # A command may only lead to another distribution, as TensorFlow's tensorboard does.
+            package = point.module.partition(".")[0]
+            may_lack = optional if distribution.may_hold(package) else (*optional, package.lower())
             command = f"{python} -c '{_import_of(point)}'"
-            yield Trial(Check.ENTRY_POINTS, f"the command {point.name}", command, may_lack=optional)
+            yield Trial(Check.ENTRY_POINTS, f"the command {point.name}", command, may_lack=may_lack)
     plug_ins = [(point.module, point.attribute) for point in points if point not in commands]
     if plug_ins and usual_python:
         code = _LOADS_PLUG_INS.format(points=list(dict.fromkeys(plug_ins)))
