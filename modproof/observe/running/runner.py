@@ -63,10 +63,8 @@ class Runner:
                     return built
             outcome = self._step(trial, trial.then or trial.command, env, folder)
             was_refused = outcome.failure and outcome.failure.is_a_refusal
-            # An MPI may also wait without end for what it lacks.
-            for other in (
-                trial.otherwise if was_refused or (outcome.timed_out and trial.needs_loopback) else ()
-            ):
+            is_waiting = outcome.timed_out and trial.needs_loopback  # An MPI may wait for what it lacks.
+            for other in trial.otherwise if was_refused or is_waiting else ():
                 variant = replace(trial, then=other) if trial.then else replace(trial, command=other)
                 second = self._step(variant, other, env, folder)
                 if second.passed:
