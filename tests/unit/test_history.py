@@ -162,7 +162,8 @@ def test_runs_saved_out_of_order_lose_no_fault(store):
 
 
 def test_a_run_from_a_wrong_clock_does_not_outlast_the_next(store):
-    keep(store, node_report(age=-400), node_report("ra8-3", BROKEN))
+    keep(store, node_report(age=-400))
+    keep(store, node_report("ra8-3", BROKEN))  # It must start after the first one was saved.
     assert standing(store)["ra8-3"].causes == {"fail root-missing"}
 
 
