@@ -36,6 +36,24 @@ _EXPLAINED_BY = {
 }
 
 
+def judge_trials(
+    tried: Tried,
+    usual_cause: Cause,
+    stack: Stack,
+    deep: DeepFacts,
+    problems: Problems,
+    evidence: dict[str, Any],
+    *,
+    status: Status | None = None,
+) -> None:
+    """Notes the evidence, and reports every failure. Without `status`, `status_of_failures` decides it."""
+    failed = failures_of(tried, problems, evidence)
+    because = explanations(tried, failed, stack, deep)
+    report_failures(
+        status or status_of_failures(failed), usual_cause, failed, tried, because, problems, evidence
+    )
+
+
 def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
     """Notes all that is no failure, and ends the check if nothing was found out."""
     failed = [outcome for outcome in tried.outcomes if outcome.failure]

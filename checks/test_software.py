@@ -25,7 +25,15 @@ from modproof.survey.stack import Stack
 from modproof.system.fence.fence import Fence
 from modproof.system.workers import Unknown
 
-from ._trials import explanations, failures_of, repeat, report_failures, report_unknown, status_of_failures
+from ._trials import (
+    explanations,
+    failures_of,
+    judge_trials,
+    repeat,
+    report_failures,
+    report_unknown,
+    status_of_failures,
+)
 from ._troubles import status_of
 
 
@@ -41,9 +49,7 @@ def test_sanity_commands(
     replayed: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The help and version commands that EasyBuild recorded as passing still pass."""
-    failed = failures_of(replayed, problems, evidence)
-    because = explanations(replayed, failed, stack, deep)
-    report_failures(Status.FAIL, Cause.SANITY_COMMAND_FAILED, failed, replayed, because, problems, evidence)
+    judge_trials(replayed, Cause.SANITY_COMMAND_FAILED, stack, deep, problems, evidence, status=Status.FAIL)
 
 
 def test_imports(
@@ -111,9 +117,7 @@ def test_main_program(
             if not failure.crashed:
                 not_applicable(Cause.NOT_APPLICABLE, f"{outcome.trial.name} starts, and gives no version")
             status = Status.WARN  # Some programs crash on an option that they do not know.
-    failed = failures_of(started, problems, evidence)
-    because = explanations(started, failed, stack, deep)
-    report_failures(status, Cause.PROGRAM_FAILED, failed, started, because, problems, evidence)
+    judge_trials(started, Cause.PROGRAM_FAILED, stack, deep, problems, evidence, status=status)
 
 
 def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ from modproof.results.model import Status
 from modproof.survey.deep_facts import DeepFacts, Tried
 from modproof.survey.stack import Stack
 
-from ._trials import explanations, failures_of, report_failures, status_of_failures
+from ._trials import explanations, failures_of, judge_trials, report_failures
 
 
 def test_known_answer(
@@ -25,37 +25,28 @@ def test_known_answer(
 ) -> None:
     """Each use in inventory/uses.yaml whose files the module installs prints its answer."""
     used = replace(used, outcomes=tuple(map(_as_a_launch, used.outcomes)))
-    failed = failures_of(used, problems, evidence)
-    because = explanations(used, failed, stack, deep)
-    report_failures(status_of_failures(failed), Cause.USE_FAILED, failed, used, because, problems, evidence)
+    judge_trials(used, Cause.USE_FAILED, stack, deep, problems, evidence)
 
 
 def test_gpu_use(
     used_on_a_gpu: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """A toolkit's libraries and tools, and each framework that is built for CUDA, work on the GPU."""
-    failed = failures_of(used_on_a_gpu, problems, evidence)
-    because = explanations(used_on_a_gpu, failed, stack, deep)
-    status = status_of_failures(failed)
-    report_failures(status, Cause.USE_FAILED, failed, used_on_a_gpu, because, problems, evidence)
+    judge_trials(used_on_a_gpu, Cause.USE_FAILED, stack, deep, problems, evidence)
 
 
 def test_tls_certificates(
     tls_clients: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The module's TLS clients find certificates. All that needs no HTTPS still works, so it only warns."""
-    failed = failures_of(tls_clients, problems, evidence)
-    because = explanations(tls_clients, failed, stack, deep)
-    report_failures(Status.WARN, Cause.CERTIFICATES_MISSING, failed, tls_clients, because, problems, evidence)
+    judge_trials(tls_clients, Cause.CERTIFICATES_MISSING, stack, deep, problems, evidence, status=Status.WARN)
 
 
 def test_container_images(
     containers: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Each image that the module runs starts."""
-    failed = failures_of(containers, problems, evidence)
-    because = explanations(containers, failed, stack, deep)
-    report_failures(Status.FAIL, Cause.PROGRAM_FAILED, failed, containers, because, problems, evidence)
+    judge_trials(containers, Cause.PROGRAM_FAILED, stack, deep, problems, evidence, status=Status.FAIL)
 
 
 def test_entry_points(
