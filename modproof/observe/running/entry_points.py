@@ -77,8 +77,7 @@ def _python_of(script: str) -> str:
 
 def _packages_of_extras(distribution: Distribution) -> tuple[str, ...]:
     """The names of the packages that only its extras require, as they would be imported."""
-    optional = [each for each in distribution.requirements() if "extra" in str(each.marker)]
-    required = {each.name for each in distribution.requirements() if not each.marker}
-    return tuple(
-        sorted({each.name.lower().replace("-", "_") for each in optional if each.name not in required})
-    )
+    requirements = distribution.requirements()
+    of_extras = {each.name for each in requirements if "extra" in str(each.marker)}
+    required = {each.name for each in requirements if not each.marker}
+    return tuple(sorted({name.lower().replace("-", "_") for name in of_extras - required}))

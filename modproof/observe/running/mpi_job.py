@@ -120,9 +120,10 @@ class JobLauncher:
             of_the_ranks = _SLURMS_REMARK.sub("", done.stderr).strip()
             failure = explain(replace(done, stderr=of_the_ranks or done.stderr))
         else:
-            is_spread = "nodes 0" in done.stdout.splitlines()  # An MPI older than MPI-3 cannot tell.
             failure = wrong_answer(done, answer_of(self.ranks))
-            failure = failure or (None if is_spread else wrong_answer(done, f"nodes {self.job.nodes}"))
+            counts_nodes = "nodes 0" not in done.stdout.splitlines()  # An MPI older than MPI-3 cannot.
+            if counts_nodes and not failure:
+                failure = wrong_answer(done, f"nodes {self.job.nodes}")
         return Outcome(trial, failure and replace(failure, text=failure.text.replace(folder, "<scratch>")))
 
     def _run(self, command: str, env: Mapping[str, str], folder: str) -> Completed:
