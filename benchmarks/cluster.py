@@ -21,9 +21,9 @@ from measure import measure
 from modproof.base import clock
 from modproof.base.progress import Progress
 from modproof.base.records import to_data
-from modproof.compliance.keeping import keep_run
-from modproof.compliance.overview import Overview
-from modproof.compliance.peers import with_odd_nodes
+from modproof.compliance.open_faults.histories import keep_run
+from modproof.compliance.site_rules.odd_nodes import with_odd_nodes
+from modproof.compliance.summary.overview import Overview
 from modproof.config.plan import Options
 from modproof.config.site import Site
 from modproof.fleet import wire

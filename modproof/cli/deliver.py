@@ -14,8 +14,8 @@ from modproof.base.errors import InputError
 from modproof.base.files import is_own_stream, write_file
 from modproof.base.redaction import Secrets
 from modproof.cli.parser import Parser, Topic
-from modproof.compliance.comparison import Comparison
-from modproof.compliance.overview import Overview
+from modproof.compliance.changes.comparison import Comparison
+from modproof.compliance.summary.overview import Overview
 from modproof.config.site import Site
 from modproof.config.site_secrets import secrets_of_site
 from modproof.render.formats import FORMATS, render

@@ -14,7 +14,7 @@ from modproof.cli import options
 from modproof.cli.deliver import add_text_or_json, comparison_without_secrets, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import histories_from
-from modproof.compliance.comparison import Comparison, comparison_of
+from modproof.compliance.changes.comparison import Comparison, comparison_of
 from modproof.config.site_secrets import secrets_of_site
 from modproof.history.runs import History
 from modproof.history.store import Store

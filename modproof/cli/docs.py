@@ -15,10 +15,10 @@ from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, histories_from, name_damage
-from modproof.compliance.overview import Overview
-from modproof.compliance.profiling import profiling_by_node
-from modproof.compliance.sightings import module_standings, sightings_of
-from modproof.compliance.today import memories_of
+from modproof.compliance.profiling.toolkit_history import module_standings, sightings_of
+from modproof.compliance.profiling.where_ncu_works import profiling_by_node
+from modproof.compliance.site_rules.current_report import memories_of
+from modproof.compliance.summary.overview import Overview
 from modproof.config.docs import Section
 from modproof.config.site import Site
 from modproof.history.store import Store

@@ -20,7 +20,7 @@ from modproof.cli.sources import add_reports, required_histories
 from modproof.compliance.impact.hardware import effects_of_driver, effects_of_gpu
 from modproof.compliance.impact.prediction import Effect, Prediction, last_sights, predict
 from modproof.compliance.impact.removal import effects_of_removing, is_a_library, is_meant, unused_libraries
-from modproof.compliance.today import why_stale
+from modproof.compliance.site_rules.current_report import why_stale
 from modproof.config import inventory
 from modproof.config.site import Site
 from modproof.render import impact

@@ -14,7 +14,7 @@ from modproof.cli import options
 from modproof.cli.deliver import add_output, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import histories_from, name_damage
-from modproof.compliance.site_draft import draft_cluster
+from modproof.compliance.site_rules.site_draft import draft_cluster
 from modproof.config.plan import Plan
 from modproof.history.store import Store
 from modproof.survey.draft import draft_site

@@ -13,10 +13,10 @@ from modproof.cli import options
 from modproof.cli.deliver import add_delivery, add_detail, deliver, exit_code_for
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, histories_from, name_damage
-from modproof.compliance.comparison import Comparison, comparison_of
-from modproof.compliance.news import news_of
-from modproof.compliance.profiling import profiling_by_node
-from modproof.compliance.told import last_told, remember_told
+from modproof.compliance.changes.comparison import Comparison, comparison_of
+from modproof.compliance.changes.last_notified import last_told, remember_told
+from modproof.compliance.changes.unreported import news_of
+from modproof.compliance.profiling.where_ncu_works import profiling_by_node
 from modproof.history.pruning import prune
 from modproof.history.runs import History
 from modproof.history.store import Store

@@ -11,7 +11,7 @@ from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.cli.parser import Parser
-from modproof.compliance.retiring import marks_of, retirable, retire
+from modproof.compliance.open_faults.retiring import marks_of, retirable, retire
 from modproof.config.values import cause_named
 from modproof.history.names import NodeName
 from modproof.history.store import Store

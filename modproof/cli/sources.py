@@ -11,7 +11,7 @@ from modproof.base.errors import InputError
 from modproof.base.redaction import Secrets
 from modproof.base.text import one_line
 from modproof.cli.parser import Parser
-from modproof.compliance.keeping import read_histories
+from modproof.compliance.open_faults.histories import read_histories
 from modproof.config.site import Site
 from modproof.config.site_secrets import secrets_of_site
 from modproof.history.runs import History, Run

@@ -17,8 +17,8 @@ from modproof.cli import options
 from modproof.cli.deliver import write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, required_histories
-from modproof.compliance.today import report_today
-from modproof.compliance.waiver_drafts import draft_waivers
+from modproof.compliance.site_rules.current_report import report_today
+from modproof.compliance.waivers.drafting import draft_waivers
 from modproof.config.waivers import Waiver
 from modproof.results.causes import Cause
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
-from modproof.compliance.keeping import read_histories
-from modproof.compliance.profiling import profiling_by_node
-from modproof.compliance.today import is_ours
+from modproof.compliance.open_faults.histories import read_histories
+from modproof.compliance.profiling.where_ncu_works import profiling_by_node
+from modproof.compliance.site_rules.current_report import is_ours
 from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.schedulers import slurm

@@ -12,8 +12,8 @@ from modproof.base.progress import Progress, progress_display
 from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line
 from modproof.base.versions import natural_key
-from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.waivers import waived
+from modproof.compliance.site_rules.odd_nodes import with_odd_nodes
+from modproof.compliance.waivers.applying import waived
 from modproof.config.site import Site
 from modproof.fleet import wire
 from modproof.fleet.actions import act

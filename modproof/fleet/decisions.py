@@ -13,7 +13,7 @@ from typing import Union
 
 from modproof.base import clock, nodesets
 from modproof.base.text import counted, some
-from modproof.compliance.view import expected_gpus
+from modproof.compliance.open_faults.run_coverage import expected_gpus
 from modproof.fleet.orders import Orders
 from modproof.results.busy import apart_from_busy_gpus
 from modproof.results.causes import Cause

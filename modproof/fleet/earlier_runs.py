@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from modproof.base import clock
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.profiling import NcuState, NodeProfiling, profiling_of
-from modproof.compliance.standing import carried
-from modproof.compliance.today import store_damage
-from modproof.compliance.waivers import waived
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.merged_report import carried
+from modproof.compliance.profiling.where_ncu_works import NcuState, NodeProfiling, profiling_of
+from modproof.compliance.site_rules.current_report import store_damage
+from modproof.compliance.waivers.applying import waived
 from modproof.config.plan import Options
 from modproof.config.site import Site
 from modproof.fleet.rerun import read_source

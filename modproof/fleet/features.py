@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from modproof.compliance.profiling import NodeProfiling
+from modproof.compliance.profiling.where_ncu_works import NodeProfiling
 from modproof.schedulers.slurm import FeatureChange
 from modproof.schedulers.slurm_nodes import SlurmNode
 

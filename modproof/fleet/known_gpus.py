@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from modproof.compliance.last_seen import gpus_last_seen
+from modproof.compliance.open_faults.gpu_count import gpus_last_seen
 from modproof.config.site import Site
 from modproof.history.names import NodeName
 from modproof.history.store import Store

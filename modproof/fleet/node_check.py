@@ -11,7 +11,7 @@ from pathlib import Path
 from modproof.base.progress import progress_display
 from modproof.base.single_instance import single_instance
 from modproof.base.text import one_line
-from modproof.compliance.waivers import waived
+from modproof.compliance.waivers.applying import waived
 from modproof.config.plan import Plan
 from modproof.engine.run import check_node
 from modproof.fleet.known_gpus import read_gpu_counts

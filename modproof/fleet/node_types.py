@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from modproof.base.versions import natural_key
-from modproof.compliance.ledger import Ledger
+from modproof.compliance.open_faults.ledger import Ledger
 from modproof.config.site import Site
 from modproof.fleet.plan import SweepPlan
 from modproof.history.names import NodeName

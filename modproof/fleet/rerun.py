@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modproof.base import clock, nodesets, watchdog
-from modproof.compliance.keeping import read_histories
-from modproof.compliance.last_seen import gpus_last_seen
-from modproof.compliance.today import name_of, report_today
+from modproof.compliance.open_faults.gpu_count import gpus_last_seen
+from modproof.compliance.open_faults.histories import read_histories
+from modproof.compliance.site_rules.current_report import name_of, report_today
 from modproof.config.site import Site
 from modproof.config.skips import Skips
 from modproof.fleet.plan import SweepPlan

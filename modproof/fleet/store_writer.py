@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from modproof.base.errors import InputError
-from modproof.compliance.keeping import keep_run
-from modproof.compliance.waivers import waived
+from modproof.compliance.open_faults.histories import keep_run
+from modproof.compliance.waivers.applying import waived
 from modproof.history.store import Store
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check

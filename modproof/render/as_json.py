@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from modproof.base.records import to_data
-from modproof.compliance.overview import Overview
-from modproof.compliance.waivers import WaiverNote
+from modproof.compliance.summary.overview import Overview
+from modproof.compliance.waivers.applying import WaiverNote
 from modproof.render.changes import comparison_data
 from modproof.results.findings import findings
 from modproof.results.jsonform import report_json

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from modproof.base import nodesets
 from modproof.base.records import to_data
 from modproof.base.text import counted
-from modproof.compliance.changes import BROKE, MENDED, WAIVED, Change
-from modproof.compliance.comparison import Comparison
-from modproof.compliance.differences import Difference, Kind
+from modproof.compliance.changes.comparison import Comparison
+from modproof.compliance.changes.differences import Difference, Kind
+from modproof.compliance.changes.faults import BROKE, MENDED, WAIVED, Change
 from modproof.render.brevity import INDENT, Brevity, more
 from modproof.render.wording import beyond_its_waiver
 from modproof.results.findings import Finding, Instance

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.overview import Overview
 from modproof.render.escape import plain
 from modproof.results.busy import apart_from_busy_gpus
 from modproof.results.causes import Cause

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from modproof.base.text import counted, one_line, some
-from modproof.compliance.overview import Overview
-from modproof.compliance.waivers import MATCHES_NOTHING
+from modproof.compliance.summary.overview import Overview
+from modproof.compliance.waivers.applying import MATCHES_NOTHING
 from modproof.render import wording
 from modproof.render.brevity import INDENT, Brevity, more
 from modproof.results.causes import CAUSES, Cause

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.overview import Overview
 from modproof.render import text
 
 _MODULES = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.overview import Overview
 from modproof.render.escape import markup
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 
 from modproof.base import nodesets
-from modproof.compliance.module_table import ModuleRow
+from modproof.compliance.summary.module_table import ModuleRow
 from modproof.config.gpu_fit import Runs
 from modproof.results.modules import ModuleRecord
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from modproof.base.text import counted, one_line, some
-from modproof.compliance.module_table import State, count_states
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.module_table import State, count_states
+from modproof.compliance.summary.overview import Overview
 from modproof.render.remarks import remarks
 from modproof.render.wording import by_verdict, instance_line
 from modproof.results.findings import findings

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from modproof.base.text import some
-from modproof.compliance.changes import identity
-from modproof.compliance.health import node_health
-from modproof.compliance.module_table import module_table
-from modproof.compliance.overview import Overview
-from modproof.compliance.profiling import NcuState, NodeProfiling
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.profiling.where_ncu_works import NcuState, NodeProfiling
+from modproof.compliance.summary.health import node_health
+from modproof.compliance.summary.module_table import module_table
+from modproof.compliance.summary.overview import Overview
 from modproof.config.inventory import short_model
 from modproof.render import plots, summary, trends, wording
 from modproof.render.brevity import Brevity

@@ -8,8 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from modproof.compliance.changes import identity
-from modproof.compliance.overview import Overview
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.summary.overview import Overview
 from modproof.history.memory import TREND_DAYS, Memory
 from modproof.results.figures import figures_of, hardware_of, worst_by_name
 from modproof.results.model import Status

@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from modproof.base.clock import parse_time
 from modproof.base.text import one_line
-from modproof.compliance.changes import identity
-from modproof.compliance.module_table import State, count_states
-from modproof.compliance.overview import Overview
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.summary.module_table import State, count_states
+from modproof.compliance.summary.overview import Overview
 from modproof.results.busy import is_busy, only_awaits_proof
 from modproof.results.causes import CAUSES
 from modproof.results.model import FAULTS, NodeReport, Status

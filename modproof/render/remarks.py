@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from modproof.base import nodesets
 from modproof.base.patterns import names_module
 from modproof.base.text import counted
-from modproof.compliance.overview import Overview
-from modproof.compliance.waivers import SUGGESTED_EXTENT
+from modproof.compliance.summary.overview import Overview
+from modproof.compliance.waivers.applying import SUGGESTED_EXTENT
 from modproof.config.gpu_fit import Runs
 from modproof.render.brevity import Brevity
 from modproof.render.wording import reuse_note

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from modproof.base import nodesets
 from modproof.base.text import one_line
-from modproof.compliance.retiring import Retirable
+from modproof.compliance.open_faults.retiring import Retirable
 
 
 def retirement_lines(items: Iterable[Retirable], verb: str) -> list[str]:

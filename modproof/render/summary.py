@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line, some
-from modproof.compliance.health import node_health, software_health
-from modproof.compliance.module_table import WORKING, ModuleRow, State
+from modproof.compliance.summary.health import node_health, software_health
+from modproof.compliance.summary.module_table import WORKING, ModuleRow, State
 from modproof.render.module_cells import gpus_text, load_line, state_text
 from modproof.render.wording import is_about_busy_gpus
 from modproof.results.causes import Scope

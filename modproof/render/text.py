@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.overview import Overview
 from modproof.config.inventory import short_model
 from modproof.render import doctor, wording
 from modproof.render.brevity import Brevity

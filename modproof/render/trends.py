@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from modproof.base import clock
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.overview import Overview
 from modproof.history.memory import TREND_DAYS, Day
 from modproof.render.plots import HEIGHT, Tick, axis_for
 from modproof.results.model import FAULTS, Status

@@ -9,8 +9,8 @@ from typing import Any
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line, some
 from modproof.base.versions import natural_key
-from modproof.compliance.overview import Overview
-from modproof.compliance.waivers import WaiverNote
+from modproof.compliance.summary.overview import Overview
+from modproof.compliance.waivers.applying import WaiverNote
 from modproof.render.brevity import Brevity
 from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.evidence import Evidence

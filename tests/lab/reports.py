@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from lab import put
 from modproof.base import clock
-from modproof.compliance.keeping import keep_run
+from modproof.compliance.open_faults.histories import keep_run
 from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.results.causes import Scope

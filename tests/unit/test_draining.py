@@ -8,7 +8,7 @@ import pytest
 from lab.reports import fault, node_report, silence
 
 from modproof.base.errors import InputError
-from modproof.compliance.profiling import profiling_in
+from modproof.compliance.profiling.where_ncu_works import profiling_in
 from modproof.fleet.actions import act
 from modproof.fleet.decisions import Drain, Notice, Resume, decide_drains, decide_resumes
 from modproof.fleet.features import feature_settings

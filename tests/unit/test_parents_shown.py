@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from lab.reports import fault, node_report
 
-from modproof.compliance.overview import Overview
+from modproof.compliance.summary.overview import Overview
 from modproof.render import pages, text
 from modproof.results.model import Report, Result, Status, Toolkit
 

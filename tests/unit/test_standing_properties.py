@@ -10,8 +10,8 @@ from lab.reports import keep
 from lab.world import CUDA, MODULES, OTHER_TREE, PLACES, RUN_SECONDS, SUBJECTS, TREE, Visit
 
 from modproof.base import clock
-from modproof.compliance.keeping import keep_run, read_histories
-from modproof.compliance.today import report_today
+from modproof.compliance.open_faults.histories import keep_run, read_histories
+from modproof.compliance.site_rules.current_report import report_today
 from modproof.config.site import Site
 from modproof.history.pruning import prune
 from modproof.history.store import Store

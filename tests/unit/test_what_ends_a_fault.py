@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from lab.reports import node_report
 
-from modproof.compliance.ledger import Ledger
+from modproof.compliance.open_faults.ledger import Ledger
 from modproof.history.runs import Run
 from modproof.results.causes import Cause
 from modproof.results.model import LookedAt, Result, Status

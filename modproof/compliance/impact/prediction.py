@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from modproof.base.versions import natural_key
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.today import name_of
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.site_rules.current_report import name_of
 from modproof.history.runs import History
 from modproof.results.model import NodeReport
 from modproof.results.modules import aliases_of, records_of

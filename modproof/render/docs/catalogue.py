@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from modproof.base.versions import natural_key
-from modproof.compliance.module_table import ModuleRow, State
+from modproof.compliance.summary.module_table import ModuleRow, State
 from modproof.config.site import Site
 from modproof.render.docs.blocks import Block, Span, Spans, code, headed, paragraph, spans, table
 from modproof.render.docs.phrases import Clusters, titled

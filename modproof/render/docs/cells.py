@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from modproof.base import nodesets
 from modproof.base.versions import natural_key
-from modproof.compliance.overview import Overview
-from modproof.compliance.profiling import NcuState, NodeProfiling
+from modproof.compliance.profiling.where_ncu_works import NcuState, NodeProfiling
+from modproof.compliance.summary.overview import Overview
 from modproof.config.expectations import why_counters_may_be_closed
 from modproof.config.site import Site
 from modproof.config.support import Abilities, Objection, is_known_to_support, objection

@@ -11,9 +11,9 @@ from datetime import timedelta
 
 from modproof.base import clock
 from modproof.base.versions import natural_key
-from modproof.compliance.module_table import ModuleRow, module_table
-from modproof.compliance.overview import Overview
-from modproof.compliance.profiling import NodeProfiling
+from modproof.compliance.profiling.where_ncu_works import NodeProfiling
+from modproof.compliance.summary.module_table import ModuleRow, module_table
+from modproof.compliance.summary.overview import Overview
 from modproof.config import inventory
 from modproof.config.docs import ClusterDocs
 from modproof.config.inventory import short_model

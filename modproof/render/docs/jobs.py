@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from modproof.base import nodesets
 from modproof.base.versions import natural_key
-from modproof.compliance.profiling import NcuState
-from modproof.compliance.today import is_ours
+from modproof.compliance.profiling.where_ncu_works import NcuState
+from modproof.compliance.site_rules.current_report import is_ours
 from modproof.config.docs import DocsSettings
 from modproof.config.inventory import model_matches
 from modproof.config.site import Site

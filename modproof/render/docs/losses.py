@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from modproof.compliance.sightings import Sightings
+from modproof.compliance.profiling.toolkit_history import Sightings
 
 # Every format has these words once for each toolkit, and once for each proof.
 _TOOLKIT, _PROOF = "module load", "verified since"

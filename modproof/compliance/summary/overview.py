@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from modproof.compliance.changes import identity
-from modproof.compliance.comparison import Comparison
-from modproof.compliance.profiling import NodeProfiling, profiling_in
-from modproof.compliance.waivers import WaiverNote
+from modproof.compliance.changes.comparison import Comparison
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.profiling.where_ncu_works import NodeProfiling, profiling_in
+from modproof.compliance.waivers.applying import WaiverNote
 from modproof.history.memory import Memory, mark_of
 from modproof.history.names import NodeName
 from modproof.results.model import NodeReport, Report, Result

@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 
 from modproof.base import clock
 from modproof.base.nodesets import Hosts
-from modproof.compliance.changes import identity
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.peers import with_odd_nodes
-from modproof.compliance.policy import Policy
-from modproof.compliance.standing import standing_of
-from modproof.compliance.waivers import under_waivers
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.site_rules.odd_nodes import with_odd_nodes
+from modproof.compliance.site_rules.policy import Policy
+from modproof.compliance.waivers.applying import under_waivers
 from modproof.config.site import Site
 from modproof.history.memory import Memory
 from modproof.history.names import NodeName

@@ -5,8 +5,8 @@ The result holds, however old it is, until a later run shows that one of these h
 
 from __future__ import annotations
 
-from modproof.compliance.second_look import is_same_module
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.superseding import is_same_module
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence

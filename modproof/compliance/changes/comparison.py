@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from modproof.compliance.changes import Change, Fault, Faults, compare, faults_by_node, identity
-from modproof.compliance.differences import (
+from modproof.compliance.changes.differences import (
     Difference,
     Kind,
     are_comparable,
@@ -15,12 +14,13 @@ from modproof.compliance.differences import (
     in_telling_order,
     on_nodes,
 )
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.second_look import ends_fault
-from modproof.compliance.snapshots import snapshot_of
-from modproof.compliance.standing import standing_of
-from modproof.compliance.today import name_of
-from modproof.compliance.waivers import apply_waivers
+from modproof.compliance.changes.faults import Change, Fault, Faults, compare, faults_by_node, identity
+from modproof.compliance.changes.snapshots import snapshot_of
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.open_faults.superseding import ends_fault
+from modproof.compliance.site_rules.current_report import name_of
+from modproof.compliance.waivers.applying import apply_waivers
 from modproof.history.names import NodeName, same_nodes
 from modproof.history.runs import History
 from modproof.results.model import NodeReport, Report, unwaived

@@ -8,10 +8,10 @@ from __future__ import annotations
 from contextlib import suppress
 
 from modproof.base.errors import InputError
-from modproof.compliance.installed_toolkits import installed_toolkits
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.proofs import has_node_changed
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.profiling.installed_toolkits import installed_toolkits
+from modproof.compliance.profiling.proof_validity import has_node_changed
 from modproof.history.names import unproved_note
 from modproof.history.store import Store
 from modproof.results.causes import POSTPONED

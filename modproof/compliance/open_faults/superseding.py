@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from modproof.base.patterns import names_module
-from modproof.compliance.view import View, expected_gpus, is_site_check_with_our_id
+from modproof.compliance.open_faults.run_coverage import View, expected_gpus, is_site_check_with_our_id
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import (
     ABOUT_ALL_GPUS,

@@ -10,8 +10,8 @@ from datetime import date
 from modproof.base import nodesets
 from modproof.base.patterns import literal
 from modproof.base.versions import natural_key
-from modproof.compliance.extent import DRAIN, extent_of
-from modproof.compliance.waivers import as_measured
+from modproof.compliance.waivers.applying import as_measured
+from modproof.compliance.waivers.extent import DRAIN, extent_of
 from modproof.config.values import NodeSetText
 from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import CAUSES, NOT_LOOKED_AT, Cause, Scope

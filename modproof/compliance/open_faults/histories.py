@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from modproof.base.versions import natural_key
-from modproof.compliance.health import node_health
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.order import is_later, oldest_first
-from modproof.compliance.standing import standing_of
-from modproof.compliance.unproved import note_unproved_gpus
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.open_faults.run_order import is_later, oldest_first
+from modproof.compliance.profiling.unproved_gpus import note_unproved_gpus
+from modproof.compliance.summary.health import node_health
 from modproof.history.memory import TREND_DAYS, Day, Memory, mark_of
 from modproof.history.names import NodeName, RunName, same_nodes
 from modproof.history.runs import History, Run

@@ -5,8 +5,8 @@ from __future__ import annotations
 from datetime import timedelta
 
 from modproof.base import clock
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.run_coverage import View
 from modproof.results.model import Toolkit
 
 

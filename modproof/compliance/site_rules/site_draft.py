@@ -11,9 +11,9 @@ from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.base.text import one_line, some
 from modproof.base.versions import natural_key
-from modproof.compliance.installed_toolkits import installed_toolkits
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.today import is_ours, name_of
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.profiling.installed_toolkits import installed_toolkits
+from modproof.compliance.site_rules.current_report import is_ours, name_of
 from modproof.config.draft import as_site_file, without_empty_values
 from modproof.config.inventory import short_model
 from modproof.config.site import Site

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from modproof.compliance.changes import compare, faults_by_node, identity
-from modproof.compliance.comparison import Comparison
-from modproof.compliance.differences import Difference, differences_between
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.overview import Overview
-from modproof.compliance.snapshots import Snapshot, snapshot_of
-from modproof.compliance.today import memories_of, name_of, report_before, report_today
-from modproof.compliance.told import Told
-from modproof.compliance.waivers import EXPIRES_SOON, waiver_notes
+from modproof.compliance.changes.comparison import Comparison
+from modproof.compliance.changes.differences import Difference, differences_between
+from modproof.compliance.changes.faults import compare, faults_by_node, identity
+from modproof.compliance.changes.last_notified import Told
+from modproof.compliance.changes.snapshots import Snapshot, snapshot_of
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.site_rules.current_report import memories_of, name_of, report_before, report_today
+from modproof.compliance.summary.overview import Overview
+from modproof.compliance.waivers.applying import EXPIRES_SOON, waiver_notes
 from modproof.config.site import Site
 from modproof.history.names import NodeName
 from modproof.history.runs import History

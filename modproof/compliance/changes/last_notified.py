@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from modproof.base.identity import Same
 from modproof.base.records import RecordError, from_data, to_data
-from modproof.compliance.changes import Fault, Faults
-from modproof.compliance.snapshots import Snapshot, Software
+from modproof.compliance.changes.faults import Fault, Faults
+from modproof.compliance.changes.snapshots import Snapshot, Software
 from modproof.history.files import Damaged
 from modproof.history.store import Store
 from modproof.results.model import Result

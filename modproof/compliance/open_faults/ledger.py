@@ -9,15 +9,15 @@ from datetime import timedelta
 from functools import cached_property
 
 from modproof.base import clock
-from modproof.compliance.order import is_later, oldest_first
-from modproof.compliance.proofs import has_lost_its_basis
-from modproof.compliance.second_look import (
+from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_order import is_later, oldest_first
+from modproof.compliance.open_faults.superseding import (
     ends_fault,
     ends_observation,
     is_module_gone,
     is_same_module,
 )
-from modproof.compliance.view import View
+from modproof.compliance.profiling.proof_validity import has_lost_its_basis
 from modproof.config.site import Site
 from modproof.history.runs import RetiredFault, Run
 from modproof.results.busy import was_too_busy_to_check

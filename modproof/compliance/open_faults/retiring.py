@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from modproof.compliance.changes import identity
-from modproof.compliance.keeping import read_histories
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.today import name_of, store_damage, why_stale
-from modproof.compliance.told import forget_told
-from modproof.compliance.view import expected_gpus
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.changes.last_notified import forget_told
+from modproof.compliance.open_faults.histories import read_histories
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.run_coverage import expected_gpus
+from modproof.compliance.site_rules.current_report import name_of, store_damage, why_stale
 from modproof.history.accepted import accept_losses, mark_of_loss
 from modproof.history.names import NodeName, RunName
 from modproof.history.runs import History, RetiredFault, Retirement, Run

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from modproof.base.versions import natural_key
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.run_coverage import View
 from modproof.history.names import NodeName
 from modproof.history.runs import Run
 from modproof.results.busy import is_busy

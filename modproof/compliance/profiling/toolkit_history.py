@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from modproof.base import clock
-from modproof.compliance.installed_toolkits import installed_toolkits
-from modproof.compliance.ledger import Entry, Ledger
-from modproof.compliance.profiling import still_reports
-from modproof.compliance.proofs import is_same_toolkit
-from modproof.compliance.standing import standing_of
-from modproof.compliance.today import name_of
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.ledger import Entry, Ledger
+from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.profiling.installed_toolkits import installed_toolkits
+from modproof.compliance.profiling.proof_validity import is_same_toolkit
+from modproof.compliance.profiling.where_ncu_works import still_reports
+from modproof.compliance.site_rules.current_report import name_of
 from modproof.history.runs import History
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check

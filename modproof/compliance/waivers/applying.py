@@ -10,7 +10,7 @@ from functools import partial
 from modproof.base import clock
 from modproof.base.patterns import matches
 from modproof.base.text import some
-from modproof.compliance.extent import DRAIN, Extent, beyond, extent_of
+from modproof.compliance.waivers.extent import DRAIN, Extent, beyond, extent_of
 from modproof.config.site import Site
 from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import Scope

@@ -16,14 +16,14 @@ from datetime import datetime, timedelta
 from enum import Enum
 
 from modproof.base import clock
-from modproof.compliance.changes import identity
-from modproof.compliance.installed_toolkits import installed_toolkits
-from modproof.compliance.ledger import Entry, Ledger
-from modproof.compliance.order import is_later
-from modproof.compliance.proofs import is_same_toolkit
-from modproof.compliance.today import name_of
-from modproof.compliance.view import View
-from modproof.compliance.waivers import under_waivers
+from modproof.compliance.changes.faults import identity
+from modproof.compliance.open_faults.ledger import Entry, Ledger
+from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_order import is_later
+from modproof.compliance.profiling.installed_toolkits import installed_toolkits
+from modproof.compliance.profiling.proof_validity import is_same_toolkit
+from modproof.compliance.site_rules.current_report import name_of
+from modproof.compliance.waivers.applying import under_waivers
 from modproof.config.expectations import why_counters_may_be_closed
 from modproof.config.inventory import short_model, sm_of
 from modproof.config.site import Site

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from modproof.base.identity import Same
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.run_coverage import View
 from modproof.history.runs import Run
 from modproof.results.busy import apart_from_busy_gpus, is_busy
 from modproof.results.causes import Scope

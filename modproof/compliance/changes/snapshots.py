@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from modproof.base.identity import Same
 from modproof.base.patterns import names_module
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.run_coverage import View
 from modproof.config.inventory import short_model
 from modproof.results.causes import Cause
 from modproof.results.check_ids import LISTING_CHECKS, Check

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from modproof.compliance.ledger import Ledger
-from modproof.compliance.view import expected_gpus
+from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.run_coverage import expected_gpus
 from modproof.history.runs import History
 from modproof.results.evidence import GpuSource
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from modproof.compliance.ledger import Ledger
+from modproof.compliance.open_faults.ledger import Ledger
 from modproof.config import expectations
 from modproof.config.expectations import Breach, CounterAccess, CpuProfiling
 from modproof.config.inventory import sm_of

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from modproof.base.identity import Same
 from modproof.base.versions import natural_key
-from modproof.compliance.snapshots import Chain, Snapshot, Software
+from modproof.compliance.changes.snapshots import Chain, Snapshot, Software
 from modproof.results.modules import Place, in_order, label_of, package_of
 
 # So many modules at once, or such a share of them, is no tidying up.

@@ -9,11 +9,11 @@ from functools import lru_cache
 from typing import Optional
 
 from modproof.base.identity import Same
-from modproof.compliance.ledger import Entry, Ledger
-from modproof.compliance.order import is_later
-from modproof.compliance.proofs import is_same_toolkit
-from modproof.compliance.second_look import ends_observation
-from modproof.compliance.view import View
+from modproof.compliance.open_faults.ledger import Entry, Ledger
+from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_order import is_later
+from modproof.compliance.open_faults.superseding import ends_observation
+from modproof.compliance.profiling.proof_validity import is_same_toolkit
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
 from modproof.results.check_ids import NEED_AN_IDLE_GPU, PROBE_CHECKS, Check, is_site_check

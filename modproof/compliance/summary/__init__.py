@@ -1,0 +1,1 @@
+"""Sums up the runs of many nodes for the renderers."""

@@ -1,0 +1,1 @@
+"""Applies the site's waivers to faults, and drafts new ones."""
