@@ -13,8 +13,8 @@ from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key
-from modproof.survey.bench import BenchRunner, Devices, Tool, ToolMissing
-from modproof.survey.gpus import GpuFacts, NodeGpus
+from modproof.survey.gpus.bench import BenchRunner, Devices, Tool, ToolMissing
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.system.process import Completed
 
 _MAX_OUTPUT = 1500

@@ -12,9 +12,9 @@ from modproof.observe.installs.programs import Trouble
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
-from modproof.survey.gpus import NodeGpus
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.walks import Walks
+from modproof.survey.gpus.devices import NodeGpus
+from modproof.survey.installs.walks import Walks
+from modproof.survey.modules.module_facts import ModuleFacts
 
 from ._troubles import by_cause, names_of, status_of, summed_up
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from modproof.config.plan import Plan
 from modproof.engine.outcome import not_applicable
 from modproof.results.causes import Cause
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.modules.module_facts import ModuleFacts
 
 
 def exempt_if_for_another_group(module: ModuleFacts, plan: Plan) -> None:

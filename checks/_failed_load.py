@@ -15,8 +15,8 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
 from modproof.survey.known_secrets import quoted
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 
 from ._exemptions import exempt_if_for_another_group
 

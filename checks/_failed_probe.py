@@ -18,8 +18,8 @@ from modproof.observe.nvidia.probe import could_not_start
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
-from modproof.survey.probes import ProbeResult
-from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.survey.gpus.probes import ProbeResult
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 

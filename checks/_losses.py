@@ -14,7 +14,7 @@ from modproof.observe.installs.losses import Harm, Loss
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.modules.module_facts import ModuleFacts
 
 _CAUSES = {
     Harm.LOST: Cause.FILE_LOST,

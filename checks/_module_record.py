@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from modproof.results.evidence import Evidence
-from modproof.survey.dependencies import DependencyGraph
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.modules.dependencies import DependencyGraph
+from modproof.survey.modules.module_facts import ModuleFacts
 
 
 def record_of(module: ModuleFacts, graph: DependencyGraph) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from modproof.observe.modules.swaps import Swap
 from modproof.observe.search_path import folders
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack, nearest
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack, nearest
 
 
 def report_version_swaps(

@@ -14,9 +14,9 @@ from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
-from modproof.survey.deep_facts import DeepFacts, Tried
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
+from modproof.survey.deep.deep_facts import DeepFacts, Tried
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
 
 # Simpler checks of the same module. If one of those fails too, one damage should give one line.

@@ -11,8 +11,8 @@ from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.results.causes import Cause
 from modproof.results.model import Status
 from modproof.results.parts import file_part
-from modproof.survey.memories import Memories
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.installs.module_history import Memories
+from modproof.survey.modules.module_facts import ModuleFacts
 
 
 def by_cause(troubles: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:

@@ -20,7 +20,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.figures import Figure
 from modproof.results.model import Key
-from modproof.survey.bench import BenchRunner, Tool
+from modproof.survey.gpus.bench import BenchRunner, Tool
 
 from ._bench_limits import HOST_COPIES, HardwareLimit, Limit, References, judge_figures
 from ._bench_tools import explain_missing_figure, find_tool, idle_devices, note_command

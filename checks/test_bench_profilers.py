@@ -17,11 +17,11 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
-from modproof.survey.bench import BenchRunner
-from modproof.survey.gpus import NodeGpus
-from modproof.survey.probes import objection_to
-from modproof.survey.toolkit_facts import ToolkitFacts
-from modproof.survey.toolkits import default_cuda_of
+from modproof.survey.gpus.bench import BenchRunner
+from modproof.survey.gpus.devices import NodeGpus
+from modproof.survey.gpus.probes import objection_to
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
+from modproof.survey.gpus.toolkits import default_cuda_of
 from modproof.system.process import Completed
 from modproof.timing.compare import compare
 from modproof.timing.ncu_export import read_ncu

@@ -12,10 +12,10 @@ from modproof.engine.outcome import Problem, Problems, not_applicable
 from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
-from modproof.survey.defaults import Default
-from modproof.survey.gpu_fits import GpuFits, ModelFit, models_of
-from modproof.survey.gpus import NodeGpus
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.gpus.devices import NodeGpus
+from modproof.survey.gpus.gpu_fits import GpuFits, ModelFit, models_of
+from modproof.survey.modules.defaults import Default
+from modproof.survey.modules.module_facts import ModuleFacts
 
 
 def test_gpu_code(

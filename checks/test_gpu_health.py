@@ -11,7 +11,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
-from modproof.survey.gpus import GpuFacts
+from modproof.survey.gpus.devices import GpuFacts
 from modproof.system.workers import Unknown
 
 # NVML's recovery actions after which no job should start.

@@ -25,9 +25,9 @@ from modproof.results.evidence import Evidence, GpuSource
 from modproof.results.model import Key, Status
 from modproof.schedulers.allocations import job_id
 from modproof.schedulers.slurm_nodes import Gres
-from modproof.survey.gpus import GpuFacts, NodeGpus
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
+from modproof.survey.gpus.probes import ProbeResult
 from modproof.survey.in_slurm import InSlurm
-from modproof.survey.probes import ProbeResult
 from modproof.system.workers import Unknown
 
 

@@ -16,9 +16,9 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
-from modproof.survey.memories import Memories
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.walks import Walks
+from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.walks import Walks
+from modproof.survey.modules.module_facts import ModuleFacts
 
 from ._exemptions import exempt_if_for_another_group
 from ._losses import is_among, is_any_closed, not_accepted, report_losses

@@ -22,13 +22,13 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
-from modproof.survey.commands import CommandRuns
-from modproof.survey.gpus import NodeGpus
-from modproof.survey.lost_trees import LostTrees
-from modproof.survey.memories import Memories
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
-from modproof.survey.walks import Walks
+from modproof.survey.deep.site_commands import CommandRuns
+from modproof.survey.gpus.devices import NodeGpus
+from modproof.survey.installs.lost_trees import LostTrees
+from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.walks import Walks
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 
 from ._cannot_start import explanations, report_stub, report_troubles

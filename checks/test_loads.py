@@ -14,10 +14,10 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
 from modproof.survey.coverage import tree_of
-from modproof.survey.dependencies import DependencyGraph
 from modproof.survey.known_secrets import quoted
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
+from modproof.survey.modules.dependencies import DependencyGraph
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 
 from ._exemptions import exempt_if_for_another_group
 from ._failed_load import explain_failed_load

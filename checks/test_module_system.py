@@ -29,12 +29,12 @@ from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
-from modproof.survey.bundled import is_bundled, may_be_absent
-from modproof.survey.defaults import Default
-from modproof.survey.lost_trees import LostTrees
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
-from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
+from modproof.survey.installs.lost_trees import LostTrees
+from modproof.survey.modules.bundled import is_bundled, may_be_absent
+from modproof.survey.modules.defaults import Default
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
 
 from ._exemptions import may_be_exempt

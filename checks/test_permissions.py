@@ -19,8 +19,8 @@ from modproof.engine.outcome import Problems, known, not_applicable
 from modproof.observe.nvidia.locks import ClosedLock, Locks, locks_per_gpu
 from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
-from modproof.survey.gpus import NodeGpus
-from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.survey.gpus.devices import NodeGpus
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.workers import Unknown
 
 

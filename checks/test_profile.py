@@ -24,10 +24,10 @@ from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import STACK_ACCESS_CHECKS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key, Status
-from modproof.survey.gpus import GpuFacts, NodeGpus
-from modproof.survey.probes import ProbeResult
-from modproof.survey.stack import Stack
-from modproof.survey.toolkit_facts import ToolkitFacts, is_toolkit
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
+from modproof.survey.gpus.probes import ProbeResult
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts, is_toolkit
+from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 from modproof.system.workers import NOT_STARTED, Unknown
 

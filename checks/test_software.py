@@ -19,9 +19,9 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
 from modproof.results.parts import file_part
-from modproof.survey.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
+from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 from modproof.system.fence.fence import Fence
 from modproof.system.workers import Unknown
 

@@ -27,7 +27,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Key
-from modproof.survey.toolkit_facts import ToolkitFacts
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 
 from ._repeat import as_typed

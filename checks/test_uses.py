@@ -14,8 +14,8 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.model import Status
-from modproof.survey.deep_facts import DeepFacts, Tried
-from modproof.survey.stack import Stack
+from modproof.survey.deep.deep_facts import DeepFacts, Tried
+from modproof.survey.modules.stack import Stack
 
 from ._trials import explanations, failures_of, judge_trials, report_failures
 

@@ -17,7 +17,7 @@ from modproof.cli.sources import histories_from, name_damage
 from modproof.compliance.site_rules.site_draft import draft_cluster
 from modproof.config.plan import Plan
 from modproof.history.store import Store
-from modproof.survey.draft import draft_site
+from modproof.survey.site_draft import draft_site
 from modproof.survey.survey import survey_node
 from modproof.system.signals import stoppable
 

@@ -16,7 +16,7 @@ from modproof.compliance.site_rules.current_report import is_ours
 from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.schedulers import slurm
-from modproof.survey.probes import objection_to
+from modproof.survey.gpus.probes import objection_to
 from modproof.survey.survey import Survey
 from modproof.system.workers import Unknown
 

@@ -25,9 +25,9 @@ from modproof.observe.own_shell import (
     observe_surroundings,
     tools_named,
 )
-from modproof.survey.gpus import GpuFacts
-from modproof.survey.idle_gpus import IdleGpus
-from modproof.survey.probes import ProbeResult, run_without_modules
+from modproof.survey.gpus.devices import GpuFacts
+from modproof.survey.gpus.idle_gpus import IdleGpus
+from modproof.survey.gpus.probes import ProbeResult, run_without_modules
 from modproof.survey.survey import Survey
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown

@@ -16,7 +16,7 @@ from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
 from modproof.observe.own_shell import OwnNcu
 from modproof.results.causes import Cause
 from modproof.results.model import Status
-from modproof.survey.probes import ProbeResult
+from modproof.survey.gpus.probes import ProbeResult
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 

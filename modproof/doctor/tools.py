@@ -19,7 +19,7 @@ from modproof.observe.own_shell import OwnNcu, Tool
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Status
-from modproof.survey.gpu_fits import models_of
+from modproof.survey.gpus.gpu_fits import models_of
 
 _NVCC_SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 _IN_WORDS = {

@@ -15,9 +15,9 @@ from modproof.base.text import one_line
 from modproof.engine.outcome import CheckEnded, Problem, end_with_error, known, require_install
 from modproof.results.causes import Cause
 from modproof.results.model import Gpu, Status
-from modproof.survey.bulk_load import plain_load_job
 from modproof.survey.context import Context
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.modules.bulk_load import plain_load_job
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system import process
 from modproof.system.process import Completed
 from modproof.system.workers import Job, sign_of_life

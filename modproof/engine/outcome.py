@@ -11,8 +11,8 @@ from modproof.observe.installs.install import Install
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
-from modproof.survey.gpus import GpuFacts, NodeGpus
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import Unknown
 
 T = TypeVar("T")

@@ -26,9 +26,9 @@ from modproof.engine.state import SEALED, notes_of, survey_of
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.model import Key, Status
-from modproof.survey.discovery import survey_stack
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
+from modproof.survey.modules.discovery import survey_stack
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 

@@ -22,9 +22,9 @@ from modproof.results.model import NodeReport, Result, split
 from modproof.results.redacted import Redactor
 from modproof.survey.coverage import looked_at
 from modproof.survey.known_secrets import secrets_of_run
-from modproof.survey.module_facts import ModuleId
-from modproof.survey.previews import with_given_paths
-from modproof.survey.stack import Stack
+from modproof.survey.modules.module_facts import ModuleId
+from modproof.survey.modules.previews import with_given_paths
+from modproof.survey.modules.stack import Stack
 from modproof.survey.survey import survey_node
 from modproof.system.scratch import NoScratch
 from modproof.system.workers import Budget, Unknown

@@ -8,7 +8,7 @@ from functools import partial
 
 from modproof.observe.nvidia.bench import nvbandwidth
 from modproof.results.check_ids import Check
-from modproof.survey.module_facts import ModuleFacts
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.survey import Survey
 
 

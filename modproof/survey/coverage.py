@@ -9,9 +9,9 @@ from pathlib import Path
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders
 from modproof.results.model import LookedAt
-from modproof.survey.bundled import may_be_absent
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack, nearest
+from modproof.survey.modules.bundled import may_be_absent
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack, nearest
 from modproof.survey.survey import Survey
 
 

@@ -9,8 +9,8 @@ from modproof.base.redaction import Secrets
 from modproof.config.site_secrets import secrets_of_site
 from modproof.observe.modules.load import Load
 from modproof.survey.context import Context
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.stack import Stack
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 
 _LINE = re.compile(r"\bline (\d+)")
 

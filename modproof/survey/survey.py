@@ -21,31 +21,31 @@ from modproof.observe.nvidia.health import Health, observe_health
 from modproof.observe.nvidia.locks import Locks, observe_locks
 from modproof.observe.nvidia.xids import KernelLog, observe_kernel_log
 from modproof.results.check_ids import Check
-from modproof.survey.access import counter_access_of, survey_cpu_profiling
-from modproof.survey.bench import BenchRunner
-from modproof.survey.commands import CommandRuns, run_commands
 from modproof.survey.context import Context
-from modproof.survey.deep_facts import DeepFacts
-from modproof.survey.defaults import Default, resolve_defaults
-from modproof.survey.dependencies import DependencyGraph
-from modproof.survey.discovery import survey_stack
-from modproof.survey.gpu_fits import GpuFits, survey_gpu_fits
-from modproof.survey.gpu_uses import GpuUses
-from modproof.survey.gpus import GpuFacts, NodeGpus, survey_gpus
-from modproof.survey.idle_gpus import IdleGpus
+from modproof.survey.deep.deep_facts import DeepFacts
+from modproof.survey.deep.gpu_uses import GpuUses
+from modproof.survey.deep.site_commands import CommandRuns, run_commands
+from modproof.survey.gpus.access import counter_access_of, survey_cpu_profiling
+from modproof.survey.gpus.bench import BenchRunner
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus, survey_gpus
+from modproof.survey.gpus.gpu_fits import GpuFits, survey_gpu_fits
+from modproof.survey.gpus.idle_gpus import IdleGpus
+from modproof.survey.gpus.probes import ProbeResult, run_probes, run_without_modules
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
+from modproof.survey.gpus.toolkits import default_cuda_of, survey_toolkits
 from modproof.survey.in_slurm import InSlurm, survey_slurm
-from modproof.survey.logins import try_logins
-from modproof.survey.lost_trees import LostTrees, find_lost_trees
-from modproof.survey.memories import Memories, survey_memories
-from modproof.survey.previews import with_given_files
-from modproof.survey.probes import ProbeResult, run_probes, run_without_modules
-from modproof.survey.sample_losses import lost_trees_in
-from modproof.survey.sample_toolkits import choose_toolkits
-from modproof.survey.stack import Stack
-from modproof.survey.stack_sample import StackSample, sample_stack
-from modproof.survey.toolkit_facts import ToolkitFacts
-from modproof.survey.toolkits import default_cuda_of, survey_toolkits
-from modproof.survey.walks import Walks, survey_walks
+from modproof.survey.installs.lost_trees import LostTrees, find_lost_trees
+from modproof.survey.installs.module_history import Memories, survey_memories
+from modproof.survey.installs.walks import Walks, survey_walks
+from modproof.survey.modules.defaults import Default, resolve_defaults
+from modproof.survey.modules.dependencies import DependencyGraph
+from modproof.survey.modules.discovery import survey_stack
+from modproof.survey.modules.logins import try_logins
+from modproof.survey.modules.previews import with_given_files
+from modproof.survey.modules.stack import Stack
+from modproof.survey.node_only.sample_losses import lost_trees_in
+from modproof.survey.node_only.sample_toolkits import choose_toolkits
+from modproof.survey.node_only.stack_sample import StackSample, sample_stack
 from modproof.system.scratch import scratch_for
 from modproof.system.workers import NOT_STARTED, Budget, Pool, Unknown
 
@@ -181,7 +181,9 @@ class Survey:
         """How each module's software ran, under --deep."""
         if not self.plan.is_deep:
             return DeepFacts()
-        from modproof.survey.deep import survey_deep  # Its imports would slow the start of every other run.
+        from modproof.survey.deep.running import (
+            survey_deep,  # Its imports would slow the start of every other run.
+        )
 
         return survey_deep(self.context, self.stack, self.gpus, self._gpu_uses)
 

@@ -25,16 +25,16 @@ from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nsys import Nsys
 from modproof.observe.nvidia.nvcc import Nvcc
 from modproof.observe.nvidia.nvml import Device, Driver
-from modproof.survey.bench import Tool
-from modproof.survey.dependencies import DependencyGraph
-from modproof.survey.gpus import GpuFacts, NodeGpus
+from modproof.survey.gpus.bench import Tool
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
+from modproof.survey.gpus.probes import ProbeResult
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.in_slurm import InSlurm
-from modproof.survey.memories import Memories
-from modproof.survey.module_facts import ModuleFacts
-from modproof.survey.probes import ProbeResult
-from modproof.survey.stack import Stack
-from modproof.survey.toolkit_facts import ToolkitFacts
-from modproof.survey.walks import Walks
+from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.walks import Walks
+from modproof.survey.modules.dependencies import DependencyGraph
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 from modproof.system.scratch import Scratch
 from modproof.system.workers import Unknown

@@ -9,7 +9,7 @@ from lab.facts import failed_load, load, module, plan, session
 from modproof.observe.modules.failure import Failure, FailureKind
 from modproof.observe.modules.inputs import Inputs
 from modproof.observe.modules.lmod_server import Unserved
-from modproof.survey import bulk_load
+from modproof.survey.modules import bulk_load
 
 MODULES = [module(f"App{number}/1") for number in range(30)]
 NAMES = [each.name for each in MODULES]

@@ -9,7 +9,7 @@ from modproof.base.mounts import Mounts
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.results.causes import Scope
-from modproof.survey.lost_trees import find_lost_trees
+from modproof.survey.installs.lost_trees import find_lost_trees
 
 TABLES = {
     "/etc/fstab": """# server:/old /old nfs defaults 0 0

@@ -10,7 +10,7 @@ from modproof.base.redaction import Secrets
 from modproof.observe.modules.inputs import Command, Inputs
 from modproof.observe.modules.replay import Replayer
 from modproof.observe.modules.tree import Modulefile, Tree
-from modproof.survey.reuse import KeptLoads, Reuse
+from modproof.survey.quick.reuse import KeptLoads, Reuse
 from modproof.system.scratch import Scratch
 
 FILES = {"App/1": "a", "zlib/1": "b", "Other/1": "c"}

@@ -23,7 +23,7 @@ from modproof.config.bench import ToolSettings
 from modproof.observe.nvidia.bench import nvbandwidth
 from modproof.observe.nvidia.bench.link import WatchedLinks
 from modproof.results.figures import Reference
-from modproof.survey.bench import Tool, ToolMissing
+from modproof.survey.gpus.bench import Tool, ToolMissing
 
 COPIES = recorded("nvbandwidth", "nvbandwidth-json")
 ALL_REDUCE = recorded("nccl-tests", "nccl-all-reduce")

@@ -4,8 +4,8 @@ from lab.facts import gpu, gpus, judge, module, plan, stack, toolkit_files
 from checks import test_gpu_code as checks
 from modproof.observe.installs.install import Install
 from modproof.results.gpu_code import Component, GpuCode
-from modproof.survey.defaults import Default
-from modproof.survey.gpu_fits import survey_gpu_fits
+from modproof.survey.gpus.gpu_fits import survey_gpu_fits
+from modproof.survey.modules.defaults import Default
 
 WITH_VOLTAS = "nodes: {old1: {gpus: {V100: 2}}}"
 

@@ -8,8 +8,8 @@ from modproof.observe.installs.install import Install
 from modproof.observe.installs.losses import Harm, Loss
 from modproof.observe.installs.module_memory import ModuleMemory
 from modproof.observe.installs.programs import Trouble
-from modproof.survey.memories import Memories
-from modproof.survey.walks import Walk, Walks
+from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.walks import Walk, Walks
 
 ROOT = "/apps/App/1"
 DATES = {"last_seen": "2026-01-04", "noticed": "2026-01-05T02:00:00"}

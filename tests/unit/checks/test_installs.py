@@ -19,8 +19,8 @@ from checks import test_installs as checks
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.programs import Bearing, Trouble
-from modproof.survey.commands import CommandRuns
-from modproof.survey.lost_trees import LostTrees
+from modproof.survey.deep.site_commands import CommandRuns
+from modproof.survey.installs.lost_trees import LostTrees
 
 STUBS = ("/apps/CUDA/stubs/libcuda.so.1",)
 

@@ -23,8 +23,8 @@ from modproof.observe.modules.failure import Failure, FailureKind
 from modproof.observe.modules.login import Login
 from modproof.observe.modules.setup import ModuleSetup
 from modproof.observe.modules.tree import Tree
-from modproof.survey.defaults import Default
-from modproof.survey.lost_trees import LostTrees
+from modproof.survey.installs.lost_trees import LostTrees
+from modproof.survey.modules.defaults import Default
 
 APP = module()
 DELETED = module("App/2", install=Install(root_gap=Gap("/apps/App/2", GapKind.MISSING, "/apps/App/2")))

@@ -9,7 +9,7 @@ from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Scope
-from modproof.survey.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
 from modproof.system.fence.fence import Fence
 
 FAILED = Failure("exited 1: no")

@@ -6,7 +6,7 @@ from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.schedulers.job_steps import job_around, parse_plug_ins
-from modproof.survey.deep_facts import DeepFacts, MpiUnderSlurm, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, Tried
 
 FAILED = Failure("exited 1: no", never_started=True)
 REFUSED = Failure("exited 1: no fabric")

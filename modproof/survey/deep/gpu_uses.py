@@ -1,0 +1,98 @@
+"""Runs the trials that need a GPU, one at a time and only on a GPU that is idle."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from modproof.config.inventory import short_model
+from modproof.config.support import nvcc_may_target
+from modproof.observe.nvidia.probe import ptx_launcher
+from modproof.observe.running.runner import Runner
+from modproof.observe.running.trial import Outcome, Trial
+from modproof.results.causes import Cause
+from modproof.survey.context import Context
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
+from modproof.survey.gpus.gpu_fits import GpuFits
+from modproof.survey.gpus.idle_gpus import IdleGpus
+from modproof.survey.gpus.probes import ProbeResult, probe_program, run_without_modules
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.system.fence.fence import Fence
+from modproof.system.workers import Unknown
+
+
+@dataclass(frozen=True)
+class GpuUses:
+    """Uses one GPU of each model, since software that works on one model may fail on another."""
+
+    context: Context
+    gpus: NodeGpus
+    idle_gpus: IdleGpus
+    probes: Sequence[ProbeResult]
+    fits: Sequence[GpuFits]
+
+    def attempt(
+        self, module: ModuleFacts, trial: Trial, env: Mapping[str, str], fence: Fence
+    ) -> list[Outcome | Unknown]:
+        """An outcome for each model of GPU in the node."""
+        by_model: dict[str, list[GpuFacts]] = {}
+        for gpu in self.gpus.ours:
+            by_model.setdefault(short_model(gpu.model or ""), []).append(gpu)
+        if not by_model:
+            return [Outcome(trial, not_judged="this run has no GPU that it can use")]
+        outcomes = []
+        for model, gpus in by_model.items():
+            named = replace(trial, name=f"{trial.name} on the {model}")
+            outcomes.append(self._on_one_of(gpus, module, named, env, replace(fence, with_gpus=True)))
+        return outcomes
+
+    def _on_one_of(
+        self, gpus: list[GpuFacts], module: ModuleFacts, trial: Trial, env: Mapping[str, str], fence: Fence
+    ) -> Outcome | Unknown:
+        context = self.context
+        probes = [each for each in self.probes if each.toolkit and each.toolkit.module is module]
+        if trial.needs_toolkit:
+            toolkit = probes[0].toolkit if probes else None
+            kernel = probe_program(toolkit, context.session) if toolkit else ptx_launcher(context.session)
+            trial = replace(trial, command=trial.command.replace('"${kernel[@]}"', shlex.join(kernel)))
+            if toolkit and (why := _why_toolkit_is_unfit([each for each in probes if each.gpu in gpus])):
+                return Outcome(trial, not_judged=why)
+        devices = self.idle_gpus.claim(gpus).devices
+        for gpu, device in devices.items():
+            if isinstance(device, str):
+                work = partial(Runner(fence, context.session.timeout, device).attempt, trial, env)
+                fenced = replace(context, pool=fence.workers(context.pool, context.plan.account))
+                outcome = fenced.one(Outcome, work)
+                is_a_fault = isinstance(outcome, Outcome) and (outcome.failure or outcome.timed_out)
+                why = self._other_explanation(module, gpu) if is_a_fault else ""
+                return Outcome(trial, not_judged=why) if why else outcome
+        return Outcome(
+            trial, not_judged=next(why.message for why in devices.values() if isinstance(why, Unknown))
+        )
+
+    def _other_explanation(self, module: ModuleFacts, gpu: GpuFacts) -> str:
+        """Why a failure on this GPU is not to be reported for the module, or an empty string."""
+        for fits in self.fits:
+            if fits.module is module and fits.elsewhere and any(on.sm == gpu.sm for on in fits.misfits):
+                return "it is built for other GPUs of this cluster; see the check gpu-code"
+        control = run_without_modules(self.context, gpu, self.idle_gpus)
+        if isinstance(control.run, Unknown):
+            return control.run.message
+        return "" if control.ran else "the GPU does not run a kernel with no module loaded either"
+
+
+def _why_toolkit_is_unfit(probes: Sequence[ProbeResult]) -> str:
+    """The probes are of one toolkit on one model. The checks `nvcc` and `kernel` report these faults."""
+    toolkit, gpu = probes[0].toolkit, probes[0].gpu
+    assert toolkit and gpu
+    if gpu.sm and not nvcc_may_target(toolkit.abilities, gpu.sm):
+        return "the toolkit does not support this GPU"
+    if not any(probe.ran for probe in probes):
+        run = probes[0].run
+        was_busy = isinstance(run, Unknown) and run.cause == Cause.GPU_BUSY
+        return "the GPU was busy" if was_busy else "the toolkit's probe kernel did not run"
+    if toolkit.files and toolkit.files.nvcc and not toolkit.seen_nvcc.probe:
+        return "its nvcc did not build the probe kernel"
+    return ""

@@ -1,0 +1,280 @@
+"""Runs and then profiles the probe kernel, for each toolkit on each GPU, without getting in anyone's way."""
+
+from __future__ import annotations
+
+import signal
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from modproof.config.plan import Plan
+from modproof.config.support import Objection, may_run_a_kernel, objection
+from modproof.observe.modules.session import Session
+from modproof.observe.nvidia import gpu_messages, probe
+from modproof.observe.nvidia.locks import locks_per_gpu
+from modproof.results.causes import CAUSES, Cause, Scope
+from modproof.results.check_ids import Check
+from modproof.survey.context import Context
+from modproof.survey.gpus.devices import GpuFacts, NodeGpus
+from modproof.survey.gpus.idle_gpus import IdleGpus
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
+from modproof.system.process import Completed
+from modproof.system.workers import NOT_STARTED, Unknown
+
+_MAX_AT_ONCE = 8  # Each probe holds a CUDA context of some 500 MB.
+_PLAUSIBLE_INSTRUCTIONS = range(1, 10_000)  # The kernel is a handful of instructions in one warp.
+# Our own probes, running side by side, can cause these.
+_CAUSES_OF_A_COLLISION = (Cause.COUNTERS_IN_USE, Cause.PROFILE_FAILED, Cause.GPU_BUSY)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProbeResult:
+    """A toolkit on a GPU. Either is None if the node has none, so that this too is reported."""
+
+    toolkit: ToolkitFacts | None
+    gpu: GpuFacts | None
+    objection: Objection | None = None  # Why the pair is not expected to profile.
+    run: Completed | Unknown = NOT_STARTED
+    profile: Completed | Unknown = NOT_STARTED
+    dcgm_running: bool = False
+    refused_while_idle: bool = False  # CUDA called the GPU unavailable twice, and nothing was using it.
+    control: ProbeResult | None = None  # The run with no module, if every toolkit failed on this GPU.
+    kernel_may_run: bool = False  # In spite of the objection.
+
+    @property
+    def kernel_objection(self) -> Objection | None:
+        """Why not even the kernel is expected to run."""
+        return None if self.kernel_may_run else self.objection
+
+    @property
+    def ran(self) -> bool:
+        """Whether the kernel computed the right result."""
+        return _computed_right(self.run)
+
+    @property
+    def points_at_the_node(self) -> bool:
+        """Whether the kernel failed as it does on a broken GPU or driver. A broken toolkit can look alike."""
+        run = self.run
+        if self.ran or not isinstance(run, Completed) or probe.could_not_start(run):
+            return False
+        if run.timed_out or (run.killed_by == signal.SIGKILL and not run.flooded):
+            return False
+        if _was_turned_away(run):
+            return self.refused_while_idle
+        recognised = gpu_messages.recognise(run.output)
+        if recognised:
+            return CAUSES[recognised[0]].scope is Scope.NODE
+        # Our own launcher names every failure of CUDA's, unless the driver's library crashes it.
+        return self.toolkit is not None or run.killed_by is not None
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """The counter values that ncu gave for the kernel."""
+        return probe.counters(self.profile) if isinstance(self.profile, Completed) else {}
+
+    @property
+    def profiled(self) -> bool:
+        """Whether the kernel was right under ncu too, and ncu's counters fit it."""
+        counters = self.counters
+        return (
+            _computed_right(self.profile)
+            and counters.get(probe.INSTRUCTIONS, 0) in _PLAUSIBLE_INSTRUCTIONS
+            and counters.get(probe.BLOCKS) == 1
+        )
+
+    @property
+    def profile_cause(self) -> Cause | None:
+        """The cause that ncu's output names, if the profile failed."""
+        if self.profiled or not isinstance(self.profile, Completed):
+            return None
+        recognised = gpu_messages.recognise(self.profile.output)
+        return recognised[0] if recognised else None
+
+
+def objection_to(toolkit: ToolkitFacts, gpu: GpuFacts, gpus: NodeGpus, plan: Plan) -> Objection | None:
+    """Why NVIDIA, the driver or a rule of the site does not allow this toolkit on this GPU."""
+    return objection(toolkit.abilities, gpu.sm, plan.site.rules, _driver_for(toolkit, gpus))
+
+
+def _driver_for(toolkit: ToolkitFacts, gpus: NodeGpus) -> str | None:
+    return toolkit.module.seen_install.compat_driver or gpus.driver_version
+
+
+def probe_program(toolkit: ToolkitFacts, session: Session) -> list[str]:
+    """The command that launches the probe kernel: nvcc's build if there is one, else our PTX."""
+    built = toolkit.seen_nvcc.probe
+    return [built] if built else probe.ptx_launcher(session)
+
+
+def run_probes(
+    context: Context, toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, idle_gpus: IdleGpus
+) -> tuple[ProbeResult, ...]:
+    """A result for each toolkit on each GPU. Only idle GPUs of ours are used."""
+    if not gpus.all:
+        return (ProbeResult(None, None),)
+    if not toolkits:
+        return tuple(ProbeResult(None, gpu) for gpu in gpus.all)
+
+    pairs = []
+    for toolkit in toolkits:
+        for gpu in gpus.all:
+            kernel_may_run = may_run_a_kernel(toolkit.abilities, gpu.sm, _driver_for(toolkit, gpus))
+            pairs.append(_Pair(toolkit, gpu, objection_to(toolkit, gpu, gpus, context.plan), kernel_may_run))
+    may_profile = [pair for pair in pairs if not pair.objection or context.plan.options.probe_unsupported]
+    allowed = [pair for pair in pairs if pair.kernel_may_run or pair in may_profile]
+    skips = context.plan.skips
+    if skips.why(Check.KERNEL):
+        allowed = []
+    launcher = _Launcher(context, idle_gpus)
+    runs = launcher.run([pair for pair in allowed if pair.gpu in gpus.ours and pair.env])
+    controls = {}
+    for gpu in gpus.ours:
+        if _needs_a_control([result for result in runs.values() if result.gpu is gpu]):
+            controls[gpu] = run_without_modules(context, gpu, idle_gpus)
+    to_profile = [pair for pair in runs if runs[pair].ran and pair.ncu and pair in may_profile]
+    profiles = {} if skips.why(Check.PROFILE) else launcher.profile(to_profile)
+
+    results = []
+    for pair in pairs:
+        result = runs.get(pair) or pair.result(NOT_STARTED)
+        result = replace(result, control=controls.get(pair.gpu))
+        if pair in profiles:
+            result = replace(result, profile=profiles[pair], dcgm_running=launcher.saw_dcgm)
+        results.append(result)
+    return tuple(results)
+
+
+def run_without_modules(context: Context, gpu: GpuFacts, idle_gpus: IdleGpus) -> ProbeResult:
+    """Runs the kernel on one GPU of ours, if it is idle, through the driver alone and with no module loaded.
+
+    The result has no toolkit. `ran` clears the GPU and `points_at_the_node` blames it. If neither holds,
+    nothing was found out, and `run` says why.
+    """
+    pair = _Pair(None, gpu, None)
+    return _Launcher(context, idle_gpus).run([pair])[pair]
+
+
+def _needs_a_control(on_one_gpu: Sequence[ProbeResult]) -> bool:
+    if any(result.ran for result in on_one_gpu):
+        return False
+    return any(result.points_at_the_node and not result.kernel_objection for result in on_one_gpu)
+
+
+def _was_turned_away(done: Completed | Unknown) -> bool:
+    if not isinstance(done, Completed) or done.timed_out:
+        return False
+    recognised = gpu_messages.recognise(done.output)
+    return recognised is not None and recognised[0] == Cause.GPU_BUSY
+
+
+def _computed_right(done: Completed | Unknown) -> bool:
+    return isinstance(done, Completed) and done.ok and probe.PROOF in done.stdout
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    toolkit: ToolkitFacts | None  # None for a run with no module.
+    gpu: GpuFacts
+    objection: Objection | None
+    kernel_may_run: bool = False
+
+    def result(self, run: Completed | Unknown) -> ProbeResult:
+        return ProbeResult(self.toolkit, self.gpu, self.objection, run, kernel_may_run=self.kernel_may_run)
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.toolkit.env if self.toolkit else {}
+
+    @property
+    def ncu(self) -> str | None:
+        return self.toolkit.usable_ncu if self.toolkit else None
+
+
+class _Launcher:
+    def __init__(self, context: Context, idle_gpus: IdleGpus) -> None:
+        self.context = context
+        self.idle_gpus = idle_gpus
+        self.saw_dcgm = False
+
+    def run(self, pairs: Sequence[_Pair]) -> dict[_Pair, ProbeResult]:
+        runs = {}
+        for wave in _waves(pairs):
+            runs.update(self.launch("run", wave, self.run_command))
+        return {pair: self.settle(pair, run) for pair, run in runs.items()}
+
+    def settle(self, pair: _Pair, run: Completed | Unknown) -> ProbeResult:
+        """Tries a probe that CUDA turned away once more, alone, since our other probes may be the reason."""
+        if _was_turned_away(run):
+            run = self.launch("run", [pair], self.run_command)[pair]
+        result = pair.result(run)
+        if not isinstance(run, Completed) or not _was_turned_away(run):
+            return result
+        # A job may have started between the last look and the launch.
+        if reason := self.idle_gpus.why_unavailable(pair.gpu):
+            return replace(result, run=reason)
+        return replace(result, refused_while_idle=gpu_messages.says_unavailable(run.output))
+
+    def profile(self, pairs: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
+        # Old and new ncu take different locks, so only those of one kind queue behind each other.
+        by_kind_of_lock = defaultdict(list)
+        for pair in pairs:
+            version = pair.toolkit.seen_ncu.version if pair.toolkit else None
+            by_kind_of_lock[locks_per_gpu(version or "0")].append(pair)
+        profiles = {}
+        for alike in by_kind_of_lock.values():
+            for wave in _waves(alike):
+                profiles.update(self.profile_wave(wave))
+        return profiles
+
+    def profile_wave(self, wave: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
+        profiles = self.launch("profile", wave, self.profile_command)
+        if len(wave) > 1:
+            for pair in wave:
+                cause = ProbeResult(pair.toolkit, pair.gpu, profile=profiles[pair]).profile_cause
+                if cause in _CAUSES_OF_A_COLLISION:
+                    profiles.update(self.launch("profile", [pair], self.profile_command))
+        return profiles
+
+    def launch(
+        self, step: str, wave: Sequence[_Pair], command_for: Callable[[_Pair], list[str]]
+    ) -> dict[_Pair, Completed | Unknown]:
+        session = self.context.session
+
+        def launch_one(pair: _Pair, device: str) -> Completed:
+            env = pair.toolkit.env if pair.toolkit else session.env
+            return session.run(command_for(pair), probe.on_device(env, session, device))
+
+        available = self.idle_gpus.claim({pair.gpu for pair in wave})
+        self.saw_dcgm = self.saw_dcgm or available.dcgm_running
+        left_alone, jobs = {}, {}
+        for pair in wave:
+            device = available.devices[pair.gpu]
+            if isinstance(device, Unknown):
+                left_alone[pair] = device
+            else:
+                jobs[pair] = self.context.job(Completed, partial(launch_one, pair, device))
+        return {**left_alone, **self.context.run_by_key(f"probe kernel: {step}", jobs, at_once=len(jobs))}
+
+    def run_command(self, pair: _Pair) -> list[str]:
+        session = self.context.session
+        return probe_program(pair.toolkit, session) if pair.toolkit else probe.ptx_launcher(session)
+
+    def profile_command(self, pair: _Pair) -> list[str]:
+        metrics = (probe.INSTRUCTIONS, probe.BLOCKS)
+        return probe.ncu_command(pair.ncu or "", metrics, self.run_command(pair))
+
+
+def _waves(pairs: Sequence[_Pair]) -> Iterator[list[_Pair]]:
+    """Groups the pairs that may run at the same time."""
+    waiting = list(pairs)
+    while waiting:
+        wave: list[_Pair] = []
+        for pair in waiting:
+            device = pair.gpu.device
+            takes_one_process = device and (device.exclusive or device.mig)
+            is_taken = takes_one_process and any(other.gpu is pair.gpu for other in wave)
+            if len(wave) < _MAX_AT_ONCE and not is_taken:
+                wave.append(pair)
+        waiting = [pair for pair in waiting if pair not in wave]
+        yield wave

@@ -1,0 +1,181 @@
+"""Works out which folders each loaded module adds, and has those looked at on disk."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from modproof.config import inventory
+from modproof.observe import host
+from modproof.observe.installs.footprint import Footprint
+from modproof.observe.installs.inspection import Inspection
+from modproof.observe.installs.install import Install
+from modproof.observe.installs.programs import UNREADABLE_SCRIPT, scripts_among
+from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.load_environment import LEADS
+from modproof.observe.modules.session import Session, is_per_user
+from modproof.observe.search_path import folders
+from modproof.survey.context import Context
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
+from modproof.survey.store_cache import StoreCache
+from modproof.system.workers import Unknown
+
+_LAYOUT = 1  # Part of the file's name, so that looks which were kept on other grounds are never read.
+
+
+@dataclass(frozen=True)
+class _KeptInstalls:
+    by_module: dict[str, Install] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _KeptSanityPaths:
+    by_stamp: dict[str, tuple[SanityPath, ...]] = field(default_factory=dict)
+
+
+def with_installs(context: Context, stack: Stack, *, has_driver: bool, may_use_store: bool = False) -> Stack:
+    """The same stack, with the install of each wanted module that loads."""
+    options = context.plan.options
+    log_cache = StoreCache.for_these_trees(context, "logs", _KeptSanityPaths) if may_use_store else None
+    logs = log_cache.read() if log_cache else None
+    cache = (
+        StoreCache.for_these_trees(context, _kind_of_look(context, has_driver), _KeptInstalls)
+        if logs
+        else None
+    )
+    kept = cache.read() if cache and options.quick else _KeptInstalls()
+    if logs is None or kept is None:  # There is no store, or it hangs.
+        cache, log_cache, logs, kept = None, None, _KeptSanityPaths(), _KeptInstalls()
+
+    inspection = Inspection(
+        has_driver,
+        context.session.timeout,
+        inventory.toolkit_libraries(),
+        wants_notes=context.plan.wants_notes,
+        has_store=bool(cache),
+        packed_logs=logs.by_stamp,
+    )
+    installs = _inspected(context, stack, inspection, kept)
+    seen = {module: install for module, install in installs.items() if isinstance(install, Install)}
+    may_use_store = bool(cache) and not _may_have_lost_the_store(context, seen.values())
+    if cache and log_cache and may_use_store and not (options.patterns or options.bench_only):
+        cache.write(partial(_to_keep, seen), kept)
+        if paths := {log.stamp: log.paths for install in seen.values() if (log := install.packed_log)}:
+            log_cache.write(partial(_KeptSanityPaths, paths), logs)
+    installs.update(_with_unreadable_scripts(context, seen))
+    modules = (replace(module, install=installs.get(module, module.install)) for module in stack.modules)
+    return replace(stack, modules=tuple(modules), may_use_store=may_use_store)
+
+
+def _inspected(
+    context: Context, stack: Stack, inspection: Inspection, kept: _KeptInstalls
+) -> dict[ModuleFacts, Install | Unknown]:
+    def look_at(module: ModuleFacts, load: Load) -> Install:
+        footprint = footprint_of(module, load, stack, context.session)
+        stamp = kept.by_module.get(module.store_key, Install()).stamp
+        return inspection.inspect(module.package, footprint, _known_variables(module, load, stack), stamp)
+
+    jobs = {}
+    for module in stack.wanted:
+        if module.loaded:
+            jobs[module] = context.job(Install, partial(look_at, module, module.loaded), 2)
+    installs = context.run_by_key("looking at installs", jobs)
+    for module, install in installs.items():
+        if isinstance(install, Install) and install.reused:
+            installs[module] = replace(kept.by_module[module.store_key], reused=True)
+    return installs
+
+
+def _known_variables(module: ModuleFacts, load: Load, stack: Stack) -> dict[str, str]:
+    """The search paths, and the paths in other variables. Wrapper scripts and shell functions use those."""
+    loads = [*(other.loaded for other in stack.dependencies_of(module) if other.loaded), load]
+    paths = {name: value for each in loads for name, value in each.settings.items() if value}
+    return {**paths, **load.env}
+
+
+def _kind_of_look(context: Context, has_driver: bool) -> str:
+    """Nodes that agree in this may use each other's looks, since the stamps cover the rest."""
+    plan = context.plan
+    node = [os.uname().machine, host.x86_level(), host.os_name(), has_driver]
+    return ascii(["installs", _LAYOUT, node, plan.account.uid, plan.account.groups, plan.wants_notes])
+
+
+def _to_keep(installs: Mapping[ModuleFacts, Install]) -> _KeptInstalls:
+    sound = {module: install for module, install in installs.items() if install.stamp.digest}
+    return _KeptInstalls(
+        {module.store_key: replace(install, reused=False) for module, install in sound.items()}
+    )
+
+
+def _may_have_lost_the_store(context: Context, installs: Iterable[Install]) -> bool:
+    """It may lie below a filesystem that is gone."""
+    store = context.plan.options.store
+    gaps = [install.root_gap for install in installs if install.root_gap]
+    return bool(store and any(store.is_relative_to(gap.point) for gap in gaps))
+
+
+def _with_unreadable_scripts(
+    context: Context, seen: Mapping[ModuleFacts, Install]
+) -> dict[ModuleFacts, Install]:
+    """Only root can tell an unreadable script, which cannot start, from an unreadable binary, which can."""
+    unreadable = tuple(path for install in seen.values() for path in install.unreadable_programs)
+    scripts = context.privileged(tuple[str, ...], partial(scripts_among, unreadable)) if unreadable else ()
+    if isinstance(scripts, Unknown) or not scripts:
+        return {}
+    changed = {}
+    for module, install in seen.items():
+        paths = [path for path in install.unreadable_programs if path in scripts]
+        troubles = [replace(UNREADABLE_SCRIPT, program=path) for path in paths]
+        changed[module] = replace(install, file_troubles=(*install.file_troubles, *troubles))
+    return changed
+
+
+def footprint_of(module: ModuleFacts, load: Load, stack: Stack, session: Session) -> Footprint:
+    """The folders, variables and functions that the module itself adds."""
+
+    def is_shared(folder: str) -> bool:
+        return not is_per_user(folder, session.env, by_name=load.is_personal)
+
+    def shared_paths(variables: Mapping[str, str]) -> dict[str, str]:
+        return {name: ":".join(filter(is_shared, value.split(":"))) for name, value in variables.items()}
+
+    root = load.root if load.root and is_shared(load.root) else module.settings.root
+    environments_without_it = [session.login_env if load.after_login else session.env]
+    covered: set[str] = set()  # A dependency's load holds the folders of all that it loads.
+    for dependency in reversed(stack.dependencies_of(module)):
+        theirs = None if dependency.name in covered else dependency.loaded
+        # In a cycle, the dependency's load holds this module's folders too.
+        if theirs and module.name not in theirs.loaded:
+            environments_without_it.append(theirs.env)
+            covered.update(theirs.loaded)
+
+    def own_entries(variable: str) -> list[str]:
+        inherited: set[str] = set()
+        for env in environments_without_it:
+            inherited.update(env.get(variable, "").split(":"))
+        if root:
+            inherited.discard(f"{root}/bin")
+        return [entry for entry in load.env.get(variable, "").split(":") if entry and entry not in inherited]
+
+    def own_folders(variable: str) -> tuple[str, ...]:
+        added = [entry for entry in own_entries(variable) if entry.startswith("/")]
+        return tuple(filter(is_shared, folders({variable: ":".join(added)}, variable)))
+
+    leads = tuple(folder for variable in LEADS for folder in own_folders(variable))
+    return Footprint(
+        root,
+        own_folders("PATH"),
+        own_folders("LD_LIBRARY_PATH"),
+        leads,
+        own_folders("PYTHONPATH"),
+        preloaded=tuple(filter(is_shared, " ".join(own_entries("LD_PRELOAD")).split())),
+        settings=shared_paths(load.settings),
+        additions=shared_paths(load.additions),
+        functions=load.functions,
+        modulefile=module.file.path,
+        includes=load.includes,
+    )

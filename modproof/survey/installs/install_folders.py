@@ -1,0 +1,64 @@
+"""Decides which folders are the install of each module, so that a walk covers those and no others."""
+
+from __future__ import annotations
+
+from bisect import bisect, bisect_left
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
+
+
+class InstallFolders:
+    """The installs and module trees of a stack. One that lies inside an install is no part of that."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._roots: set[str] = set()
+        for module in stack.modules:
+            self._roots.update(_folders_with_its_name(module) or module.seen_install.roots)
+        self._in_order = sorted({*self._roots, *stack.trees})
+
+    def inside(self, folder: str) -> list[str]:
+        """Those below a folder."""
+        first = bisect(self._in_order, f"{folder}/")
+        end = bisect_left(self._in_order, f"{folder}0")  # "0" is the character after "/".
+        return self._in_order[first:end]
+
+    def to_walk_for(self, module: ModuleFacts) -> list[str]:
+        """The module's own folders.
+
+        A root that is only guessed may be the whole site's, as /apps is for a PATH of /apps/bin.
+        """
+        install = module.seen_install
+        if install.root or install.has_manifest:
+            return list(install.roots)
+        folders = _folders_with_its_name(module)
+        for guess in install.roots or filter(self._is_of_data, install.named.folders):
+            if not self.inside(guess) and set(_up_from(guess)).isdisjoint(folders):
+                folders.append(guess)
+        return folders
+
+    def _is_of_data(self, folder: str) -> bool:
+        """Whether the folder is in the software tree, and is no part of an install."""
+        is_in_an_install = any(above in self._roots and not self.inside(above) for above in _up_from(folder))
+        return self._stack.is_in_a_software_tree(folder) and not is_in_an_install
+
+
+def _folders_with_its_name(module: ModuleFacts) -> list[str]:
+    """The install of a module that names no root, if its software lies in a folder such as /apps/tool/1.2."""
+    install, name = module.seen_install, module.name.lower()
+    if install.root or install.has_manifest or "/" not in name:
+        return []
+    endings = (f"/{name}", f"/{name.replace('/', '-')}")
+    files = (*install.named.files, *install.named.started)
+    places = (*install.roots, *(str(PurePath(file).parent) for file in files))
+    return sorted(
+        {folder for place in places for folder in _up_from(place) if folder.lower().endswith(endings)}
+    )
+
+
+def _up_from(folder: str) -> Iterator[str]:
+    yield folder
+    yield from map(str, PurePath(folder).parents)

@@ -1,0 +1,188 @@
+"""--deep: walks the files of each install, those that have waited longest first, within a budget."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from functools import partial
+
+from modproof.base import clock
+from modproof.history.files import StoreFiles
+from modproof.observe.installs.losses import Loss, dated
+from modproof.observe.installs.walks import Remembered, Walked, walk_install
+from modproof.results.check_ids import Check
+from modproof.survey.context import Context
+from modproof.survey.installs.install_folders import InstallFolders
+from modproof.survey.installs.walk_records import Turn, WalkRecord, WalkRecords
+from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.survey.modules.stack import Stack
+from modproof.system.workers import Unknown
+
+_MAX_SECONDS = 1800.0
+_SHARE_OF_TIME_LEFT = 0.3  # The rest is for running the software.
+_LARGEST_BATCH = 400_000  # Files.
+_SIZE_IF_UNKNOWN = 25_000
+_LONGEST_WAIT, _PAUSE = 60.0, 1.0  # Seconds, for the installs that other nodes are walking.
+
+
+@dataclass(frozen=True)
+class Walk:
+    """What is known of one install's files."""
+
+    files: int = 0
+    losses: tuple[Loss, ...] = ()
+    unreadable_manifests: tuple[str, ...] = ()
+    left_out: str = ""  # Why it was not compared in this run. Then the losses are those of its last walk.
+    unknown: Unknown | None = None
+    damage: str = ""  # What is wrong with its file in the store.
+    walked_by: str = ""  # Another node.
+
+
+@dataclass(frozen=True)
+class Walks:
+    """It is empty without --deep."""
+
+    by_module: dict[ModuleId, list[Walk]] = field(default_factory=dict)
+
+    def of(self, module: ModuleFacts) -> list[Walk]:
+        """The walks of a module's installs."""
+        return self.by_module.get(module.id, [])
+
+    def losses_of(self, module: ModuleFacts) -> list[Loss]:
+        """All that those found."""
+        return [loss for walk in self.of(module) for loss in walk.losses]
+
+
+def survey_walks(context: Context, stack: Stack) -> Walks:
+    """Without a store, only an install with a manifest has something to be compared with."""
+    plan = context.plan
+    if not plan.is_deep or plan.skips.why(Check.INSTALL_FILES):
+        return Walks()
+    store = plan.options.store if stack.may_use_store else None
+    installs = InstallFolders(stack)
+    modules = defaultdict(list)
+    for module in stack.wanted:
+        is_wanted = module.selected and module.is_present and module.settings.deep is not False
+        if is_wanted and (plan.options.store or module.seen_install.has_manifest):
+            for root in installs.to_walk_for(module):
+                modules[root].append(module)
+    local = {root: users[0].seen_install.is_local for root, users in modules.items()}
+    records = WalkRecords(context, StoreFiles(store, plan.site), local) if store and modules else None
+    by_module = defaultdict(list)
+    for root, walk in sorted(_Walker(context, installs, modules, records).run().items()):
+        for module in modules[root]:
+            by_module[module.id].append(walk)
+    return Walks(dict(by_module))
+
+
+class _Walker:
+    def __init__(
+        self,
+        context: Context,
+        installs: InstallFolders,
+        modules: dict[str, list[ModuleFacts]],
+        records: WalkRecords | None,
+    ) -> None:
+        self.context = context
+        self.modules = modules
+        self.records = records
+        self.installs = installs
+        self.last = dict.fromkeys(modules, WalkRecord())
+        self.walks: dict[str, Walk] = {}
+        self.files_left = context.plan.site.walk_limit
+        time_left = context.pool.budget.deadline - time.monotonic()
+        self.deadline = time.monotonic() + min(_MAX_SECONDS, time_left * _SHARE_OF_TIME_LEFT)
+
+    def run(self) -> dict[str, Walk]:
+        last = self.records.read() if self.records else self.last
+        if isinstance(last, Unknown):
+            self.records = None
+        else:
+            self.last = last
+        waiting = [root for root in self.modules if not self.take_over(root, self.last[root])]
+        random.shuffle(waiting)  # Nodes that start together then begin at different installs.
+        waiting.sort(key=lambda root: self.last[root].time // 3600)
+        self.walk_all(waiting)
+        give_up = time.monotonic() + _LONGEST_WAIT
+        while (waiting := self.not_done(waiting)) and self.has_budget and time.monotonic() < give_up:
+            time.sleep(_PAUSE)
+            self.walk_all(waiting)
+        why = "another node is walking it" if self.has_budget else "the budget for walking files is spent"
+        for root in waiting:
+            self.walks[root] = Walk(losses=self.last[root].losses, left_out=why)
+        if self.records and not self.context.plan.options.patterns:
+            self.records.finish()
+        return self.walks
+
+    @property
+    def has_budget(self) -> bool:
+        is_over = self.context.pool.budget.why_over()
+        return self.files_left > 0 and time.monotonic() < self.deadline and not is_over
+
+    def not_done(self, roots: Sequence[str]) -> list[str]:
+        return [root for root in roots if root not in self.walks]
+
+    def take_over(self, root: str, record: WalkRecord) -> bool:
+        """Uses another node's walk, if that will do."""
+        if self.records and self.records.will_do(record):
+            self.walks[root] = Walk(
+                record.files, record.losses, record.unreadable_manifests, walked_by=record.node
+            )
+        return root in self.walks
+
+    def walk_all(self, roots: Sequence[str]) -> None:
+        waiting = list(reversed(roots))
+        while waiting and self.has_budget:
+            batch, room = [], min(self.files_left, _LARGEST_BATCH)
+            while waiting and room > 0:
+                batch.append(waiting.pop())
+                room -= self.last[batch[-1]].files or _SIZE_IF_UNKNOWN
+            self.walk_batch(batch)
+
+    def walk_batch(self, roots: Sequence[str]) -> None:
+        turns = self.records.take_turns(roots) if self.records else None
+        if not isinstance(turns, dict):
+            self.records, turns = None, dict.fromkeys(roots, Turn())
+        began = clock.now()
+        jobs = {}
+        for root, turn in turns.items():
+            if not self.take_over(root, turn.record) and (turn.remembered or not self.records):
+                jobs[root] = self.context.job(Walked, partial(self.walk, root, turn.remembered), 2)
+        answers = self.context.run_by_key("walking installs", jobs)
+        to_save = {root: self.note(root, walked, turns[root], began) for root, walked in answers.items()}
+        if self.records and to_save:
+            self.records.save(to_save)
+
+    def walk(self, root: str, before: Remembered | None) -> Walked:
+        """Runs in a worker."""
+        loads = filter(None, (module.loaded for module in self.modules[root]))
+        python_path = [
+            path for load in loads for path in load.additions.get("PYTHONPATH", "").split(":") if path
+        ]
+        return walk_install(root, python_path, self.installs.inside(root), before)
+
+    def note(
+        self, root: str, walked: Walked | Unknown, turn: Turn, began: datetime
+    ) -> tuple[WalkRecord, Remembered | None] | None:
+        """Notes the result of a walk, and returns what the store is to keep of it."""
+        if isinstance(walked, Unknown):
+            self.walks[root] = Walk(losses=turn.record.losses, unknown=walked)
+            return None
+        self.files_left -= walked.files
+        unreadable = walked.unreadable_manifests
+        if not self.records:
+            why = "the store could not be read" if self.context.plan.options.store else ""
+            self.walks[root] = Walk(walked.files, walked.losses, unreadable, left_out=why)
+            return None
+        last_walk = (
+            clock.stamp(datetime.fromtimestamp(turn.record.time, timezone.utc)) if turn.record.time else ""
+        )
+        losses = dated(list(walked.losses), turn.record.losses, last_walk, began.isoformat())
+        self.walks[root] = Walk(walked.files, losses, unreadable, damage=turn.damage)
+        is_new = walked.remembered != turn.remembered or turn.damage
+        record = WalkRecord(began.timestamp(), self.context.plan.node, walked.files, losses, unreadable)
+        return record, walked.remembered if is_new else None

@@ -1,0 +1,162 @@
+"""Loads many modules: by the fast path where a sample shows that it is right, and otherwise plainly."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from modproof.observe.modules.inputs import Inputs
+from modproof.observe.modules.lmod_server import LmodServers, Unserved
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.load_orders import Order, VersionsOf
+from modproof.observe.modules.loader import Loader, load
+from modproof.observe.modules.replay import Replayer
+from modproof.survey.context import Context
+from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.system.workers import Job, Unknown
+
+_MIN_MODULES_FOR_SERVER = 20
+_SAMPLE_OF_EACH_FAILURE = 2
+_TELLING_DEPTH = 25
+Loads = dict[ModuleId, "Load | Unknown"]
+
+
+def plain_load_job(context: Context, names: Sequence[str], *, whole_env: bool = False) -> Job[Load]:
+    """A job that loads these modules by starting the module system anew, as a user's shell does."""
+    return context.job(Load, partial(load, context.session, names, whole_env=whole_env), 2)
+
+
+def load_jobs(context: Context, orders: Iterable[Order], *, fast: bool) -> dict[Order, Job[Load]]:
+    """A job for each order. `fast` says that the fast path has been shown to be right for this stack."""
+    work = order_loader(context, fast=fast)
+    return {order: context.job(Load, partial(work, order), 2) for order in orders}
+
+
+def order_loader(context: Context, *, fast: bool, whole_env: bool = False) -> Callable[[Order], Load]:
+    """A function that loads an order of commands in a worker."""
+    session = context.session
+    if not (fast and session.is_lmod):
+        return partial(load, session, whole_env=whole_env)
+    loader = Loader(session, LmodServers(session).run)
+
+    def work(order: Order) -> Load:
+        try:
+            return loader.load(order, whole_env=whole_env)
+        except Unserved:
+            return load(session, order, whole_env=whole_env)
+
+    return work
+
+
+class BulkLoader:
+    """Loads batches of modules, and gives up the fast path for good once it differs from a plain load."""
+
+    def __init__(self, context: Context, versions_of: VersionsOf, *, is_for_reuse: bool) -> None:
+        self._context = context
+        self._versions_of = versions_of
+        self._is_for_reuse = is_for_reuse
+        self._replayer = Replayer(context.session)
+        self._loaded_fast: list[ModuleFacts] = []
+        self._confirmed: set[object] = set()  # The kinds of clean load on which both paths have agreed.
+        self.plain_because = ""  # Why the fast path is not in use; empty while it is.
+        if context.plan.options.plain_loads:
+            self.plain_because = "asked for"
+        elif not context.session.is_lmod:
+            self.plain_because = "not Lmod"
+
+    @property
+    def fast_loads(self) -> int:
+        """How many of the loads so far came from the fast path."""
+        return len(self._loaded_fast)
+
+    def load(self, modules: Sequence[ModuleFacts], *, is_proven: bool = False) -> Loads:
+        """Each module's load. If the fast path is given up, its earlier loads are repeated and returned.
+
+        `is_proven` says that this run has already held earlier fast loads against plain ones.
+        """
+        modules = sorted(modules, key=lambda module: module.parents)  # So that a worker keeps its server.
+        if self.plain_because or (len(modules) < _MIN_MODULES_FOR_SERVER and not self._is_for_reuse):
+            return self.load_plainly("loading modules", modules)
+        fast, refusal = self._fast_loads(modules)
+        sample = self._sample(fast)
+        if is_proven and len(modules) < _MIN_MODULES_FOR_SERVER:
+            sample = [module for module in sample if not fast[module].clean]
+        plain = self.load_plainly(
+            "confirming", [*sample, *(module for module in modules if module not in fast)]
+        )
+        differing = [module for module in sample if not _agree(fast[module], plain[module.id])]
+        if modules and not fast:
+            self.plain_because = f"the fast path cannot serve this Lmod: {refusal}"
+        if clean := [module for module in differing if fast[module].clean]:
+            self.plain_because = f"the fast path differed on {clean[0].name}"
+            unproven = [*self._loaded_fast, *(module for module in fast if module not in sample)]
+            self._loaded_fast = []
+            return {**plain, **self.load_plainly("loading modules plainly", unproven)}
+
+        if differing:  # Then no failure counts unless a plain load has it too.
+            unproven = [module for module in fast if not fast[module].clean and module.id not in plain]
+            plain.update(self.load_plainly("confirming", unproven))
+        trusted = {
+            module: found for module, found in fast.items() if _agree(found, plain.get(module.id, found))
+        }
+        self._loaded_fast += trusted
+        return {**plain, **{module.id: found for module, found in trusted.items()}}
+
+    def load_plainly(self, label: str, modules: Sequence[ModuleFacts]) -> Loads:
+        """Each module's load, with the module system started anew for each command."""
+        loader = Loader(self._context.session, versions_of=self._versions_of)
+        return self._context.run_by_key(label, {module.id: self._job(loader, module) for module in modules})
+
+    def _job(self, loader: Loader, module: ModuleFacts) -> Job[Load]:
+        def work() -> Load:
+            try:
+                found = loader.examine(module.load_order)
+            except Unserved as refusal:
+                return Load((), said=str(refusal))
+            if self._is_for_reuse:
+                return replace(found, inputs=self._replayer.with_answers(found.inputs))
+            return replace(found, inputs=Inputs(varies="" if found.inputs.is_steady else "it is not steady"))
+
+        return self._context.job(Load, work, 2)
+
+    def _fast_loads(self, modules: Sequence[ModuleFacts]) -> tuple[dict[ModuleFacts, Load], str]:
+        """The loads that the fast path served, and why it did not serve the others."""
+        session = self._context.session
+        loader = Loader(session, LmodServers(session).run, self._versions_of)
+        answers = self._context.run_by_key(
+            "loading modules", {module: self._job(loader, module) for module in modules}
+        )
+        served, refusal = {}, "it gave no answer"
+        for module, found in answers.items():
+            if isinstance(found, Load) and not found.asked:
+                refusal = found.said
+            elif isinstance(found, Load) and not found.timed_out:
+                served[module] = found
+        return served, refusal
+
+    def _sample(self, loads: Mapping[ModuleFacts, Load]) -> list[ModuleFacts]:
+        """The loads most likely to show a difference: a deep one of each kind, and each failure's."""
+        best, failures = {}, defaultdict(list)
+        best_last = sorted(loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_cost(pair[1])))
+        for module, found in best_last:
+            if found.clean:
+                is_lua = module.file.path.endswith(".lua")
+                best[is_lua, len(found.asked) > 1, module.hidden, bool(found.opened)] = module
+            else:
+                failures[found.kind].append(module)
+        sample = [module for kind, module in best.items() if kind not in self._confirmed]
+        self._confirmed.update(best)
+        for alike in failures.values():
+            sample += alike[-_SAMPLE_OF_EACH_FAILURE:]
+        return sample
+
+
+def _cost(found: Load) -> int:
+    """A plain load's time is quadratic in its dependencies, and one of a few dozen shows as much as any."""
+    return abs(len(found.loaded) - _TELLING_DEPTH)
+
+
+def _agree(fast: Load, plain: Load | Unknown) -> bool:
+    return fast is plain or (isinstance(plain, Load) and fast.agrees_with(plain))

@@ -1,0 +1,113 @@
+"""What each module needs: the modules that it loads, and those that only its files reveal."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.modulefile import short_name
+from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.survey.modules.stack import Stack, nearest
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one module needs directly. The rest follows from what those need."""
+
+    pinned: tuple[ModuleId, ...]
+    unpinned: tuple[ModuleId, ...]  # Loaded with it, though it does not insist on this version.
+    linked: tuple[ModuleId, ...]  # Their files are used, such as by RPATH, a #! line or a link.
+
+
+def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
+    """All that were loaded with the module or, if it did not load, those that it asked for.
+
+    Its text suggests those that a failed load did not get to, and those of a module that is left alone.
+    """
+    load = module.load
+    if module.loaded:
+        found = stack.loaded_by(module.loaded)
+    else:
+        names = [*module.load_order]
+        if isinstance(load, Load):
+            names = [*load.asked, *load.needs]
+            names += [*load.failure.chain, *load.failure.names] if load.failure else []
+        names += module.file.hints.mentions
+        others = [stack.aliases.get(name, name) for name in names if name != module.name]
+        found = [meant for name in others for meant in _modules_meant_by(name, names, stack)]
+    return tuple([other.id for other in dict.fromkeys(found) if other.file.path != module.file.path])
+
+
+def _modules_meant_by(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
+    exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
+    if exact:
+        return [exact]
+    return stack.named(name) or stack.versions_of(name)
+
+
+class DependencyGraph:
+    """The needs of a stack's modules. `sticky` names those that stay loaded after a purge."""
+
+    def __init__(self, stack: Stack, sticky: Iterable[str] = ()) -> None:
+        self._stack = stack
+        self._sticky = set(sticky)
+        self._owners: dict[str, list[ModuleId]] = defaultdict(list)
+        self._by_real_file: dict[str, list[ModuleId]] = defaultdict(list)
+        for module in stack.modules:
+            install = module.seen_install
+            for root in install.roots:
+                self._owners[root].append(module.id)
+            if not install.modulefile_is_a_link:
+                self._by_real_file[install.real_modulefile].append(module.id)
+
+    def needs_of(self, module: ModuleFacts) -> Needs:
+        """What the module needs directly."""
+        load = module.loaded
+        asked = set(load.needs if load else (found.name for found in module.dependencies))
+        asked.update(module.working_order)
+        named = load.pinned if load else module.file.hints.mentions
+        direct = [
+            found for found in module.dependencies if found.name in asked or short_name(found.name) in asked
+        ]
+        rest = set(module.dependencies).difference(direct)
+        for found in direct:
+            rest.difference_update(self._stack.by_id[found].dependencies)
+        direct += [found for found in module.dependencies if found in rest and found.name not in self._sticky]
+        exact = {*module.load_order, *(self._stack.aliases.get(name, name) for name in named)}
+        pinned = tuple(found for found in direct if found.name in exact)
+        unpinned = tuple(found for found in direct if found.name not in exact)
+        return Needs(pinned, unpinned, tuple(found for found in self._lenders(module) if found not in pinned))
+
+    def dependents(self, of: Iterable[ModuleId]) -> set[ModuleId]:
+        """These modules, and all that need them in any way."""
+        users = defaultdict(list)
+        for module in self._stack.modules:
+            for needed in (*module.dependencies, *self._lenders(module)):
+                users[needed].append(module.id)
+        found = set(of)
+        pending = list(found)
+        while pending:
+            for user in users[pending.pop()]:
+                if user not in found:
+                    found.add(user)
+                    pending.append(user)
+        return found
+
+    def _lenders(self, module: ModuleFacts) -> list[ModuleId]:
+        """The modules whose files it uses, in whose install it lies, or to whose modulefile its own links."""
+        install = module.seen_install
+        lenders = [owner for folder in install.borrowed for owner in self._owners_of(folder)]
+        around = [owner for root in install.roots for owner in self._owners_of(os.path.dirname(root))]
+        # A root that is only guessed from a PATH such as /apps/bin may lie around every install.
+        lenders += [owner for owner in around if self._stack.by_id[owner].seen_install.root]
+        if install.modulefile_is_a_link:
+            lenders += self._by_real_file.get(install.real_modulefile, ())
+        return [lender for lender in dict.fromkeys(lenders) if lender != module.id]
+
+    def _owners_of(self, folder: str) -> list[ModuleId]:
+        while folder not in ("/", "") and folder not in self._owners:
+            folder = os.path.dirname(folder)
+        return self._owners.get(folder, [])

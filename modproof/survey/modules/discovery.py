@@ -1,0 +1,349 @@
+"""Finds every module and loads it. A hierarchy is followed through the loads that extend MODULEPATH."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from modproof.base.versions import natural_key
+from modproof.observe.gaps import Gap, gaps_in
+from modproof.observe.modules.listing import Listing, list_modules
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.setup import ModuleSetup, observe_setup
+from modproof.observe.modules.tree import Modulefile, Tree, walk
+from modproof.results.causes import Cause
+from modproof.survey.context import Context
+from modproof.survey.installs.inspecting import with_installs
+from modproof.survey.installs.lost_trees import find_lost_trees
+from modproof.survey.modules.bulk_load import BulkLoader
+from modproof.survey.modules.default_versions import DefaultVersions
+from modproof.survey.modules.dependencies import dependencies_of
+from modproof.survey.modules.joint_levels import JointLevels, find_joint_levels
+from modproof.survey.modules.levels import in_their_places, levels_opened_by, under_other_parents
+from modproof.survey.modules.module_facts import ModuleFacts, ModuleId, Parents
+from modproof.survey.modules.parts import likely_wholes, may_be_a_part, whole_of
+from modproof.survey.modules.selection import meant_by, with_only_dependents
+from modproof.survey.modules.stack import Stack
+from modproof.survey.quick.load_cache import load_cache_of
+from modproof.survey.quick.reuse import KeptLoads, Reuse, changes_in_commands, states_of
+from modproof.system.workers import Answers, Job, Unknown
+
+_FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # Real loads in each round of --quick.
+_MAX_JOINT_DEPTH = 3
+_JUDGING_TIME = 0.003  # Seconds kept back from a deadline for each module, to judge it and write it down.
+
+
+def survey_stack(context: Context, *, has_driver: bool) -> Stack:
+    """Lists the modules, loads those that are selected, needed or open a level, and looks at each."""
+    if not context.session.command:
+        return Stack()
+    try:
+        return _Discovery(context).run(has_driver=has_driver)
+    except _SampleDiffers as difference:
+        return _Discovery(context).run(has_driver=has_driver, no_reuse_because=str(difference))
+
+
+def survey_levels(context: Context) -> Stack:
+    """Lists the modules of every level of a hierarchy, and loads only those that open a level."""
+    discovery = _Discovery(context, selects_modules=False)
+    discovery.list_level(dict.fromkeys(context.session.modulepath, ()))
+    discovery.load_all(Reuse.of_nothing("only the levels are looked for"))
+    return Stack(tuple(discovery.modules.values()), discovery.listed_trees())
+
+
+class _SampleDiffers(Exception):
+    """A kept load is not what a real one gives, so none can be trusted."""
+
+
+class _Discovery:
+    def __init__(self, context: Context, *, selects_modules: bool = True) -> None:
+        self.context = context
+        self.selects_modules = selects_modules
+        self.loader = BulkLoader(context, self.versions_of, is_for_reuse=bool(context.plan.options.store))
+        self.modules: dict[ModuleId, ModuleFacts] = {}
+        self.tried: set[ModuleId] = set()
+        self.also_to_load: list[ModuleId] = []  # They are not selected, but may explain one that is.
+        self.levels: dict[str, list[Parents]] = {}  # The ways in which each folder is opened.
+        self.listed_folders: set[str] = set()
+        self.trees: dict[str, Tree] = {}
+        self.aliases: dict[str, str] = {}
+        self.defaults: set[ModuleId] = set()
+        self.listing_problem = ""
+        self.unseen: list[Unknown] = []
+        self.joint = JointLevels({}, (), frozenset())
+        self.sample_size = _FIRST_SAMPLE
+        self.any_may_open_a_level = context.session.hooks_may_open_levels
+
+    def run(self, *, has_driver: bool, no_reuse_because: str = "") -> Stack:
+        context, options = self.context, self.context.plan.options
+        modulepath = context.session.modulepath
+        setup_job = context.job(ModuleSetup, partial(observe_setup, context.session), 2)
+        gaps_job = context.job(tuple[Gap, ...], partial(gaps_in, modulepath))
+        answers = self.list_level(dict.fromkeys(modulepath, ()), also=[setup_job, gaps_job])
+        setup, gaps = answers[setup_job], answers[gaps_job]
+
+        cache = load_cache_of(context, setup)
+        kept = cache.read() if cache and options.quick else KeptLoads()
+        if options.quick and kept is not None and not no_reuse_because:
+            reuse = self.reuse_of(kept)
+        else:
+            reuse = Reuse.of_nothing(no_reuse_because or "the kept loads could not be read")
+        self.load_all(reuse)
+        unmatched = self.add_modules_meant_by_files(reuse)
+        self.find_parts(reuse)
+        self.settle_places()
+
+        stack = Stack(
+            modules=tuple(self.modules.values()),
+            trees=self.listed_trees(),
+            gaps=() if isinstance(gaps, Unknown) else gaps,
+            aliases=self.aliases,
+            setup=setup,
+            listing_problem=self.listing_problem,
+            unseen=tuple(self.unseen),
+            unreached=self.joint.unreached,
+            unreached_modules=self.joint.unreached_modules,
+            unmatched=unmatched,
+            fast_loads=self.loader.fast_loads,
+            plain_loads_because=self.loader.plain_because,
+        )
+        stack = with_installs(
+            context, stack, has_driver=has_driver, may_use_store=kept is not None and not stack.gaps
+        )
+        # The store may lie below the filesystem that is gone.
+        lost = [gap.point for gap in (*stack.gaps, *find_lost_trees(stack.wanted).gaps) if gap.may_be_a_mount]
+        has_lost_the_store = options.store and any(map(options.store.is_relative_to, lost))
+        stack = replace(stack, may_use_store=False) if has_lost_the_store else stack
+        is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
+        # A store that did not answer the read would not answer the write.
+        if cache and kept is not None and not (is_partial or has_lost_the_store):
+            cache.write(partial(KeptLoads.of, stack), kept)
+        return with_only_dependents(stack, context.plan, context.preview) if options.dependents else stack
+
+    def listed_trees(self) -> dict[str, Tree]:
+        return {
+            folder: tree
+            for folder, tree in self.trees.items()
+            if folder in self.listed_folders and not tree.endless_because
+        }
+
+    def add_modules_meant_by_files(self, reuse: Reuse) -> tuple[str, ...]:
+        """Only now is every level of a hierarchy known. Returns the patterns that mean no module."""
+        modules, preview = list(self.modules.values()), self.context.preview
+        meant = {
+            pattern: meant_by(pattern, modules, preview) for pattern in self.context.plan.options.patterns
+        }
+        if not all(meant.values()) and not self.any_may_open_a_level:
+            self.any_may_open_a_level = True  # A file's text need not show that it opens a level.
+            self.load_all(reuse)
+            return self.add_modules_meant_by_files(reuse)
+        more = [module for found in meant.values() for module in found if not module.selected]
+        for module in more:
+            self.update(module.id, selected=True)
+        if more:
+            self.load_all(reuse)
+        return tuple(pattern for pattern, found in meant.items() if not found)
+
+    def find_parts(self, reuse: Reuse) -> None:
+        """Marks each file that is only a part of another module, and selects that module in its place."""
+        stack = Stack(tuple(self.modules.values()))
+        candidates = [module for module in stack.wanted if may_be_a_part(module, stack)]
+        if self.context.plan.options.patterns:
+            for module in candidates:
+                self.also_to_load += likely_wholes(module, stack.modules)
+            self.load_more(reuse)
+            stack = Stack(tuple(self.modules.values()))
+        for module in candidates:
+            whole = whole_of(module, stack)
+            if whole and not whole.left_alone_because:
+                self.update(module.id, part_of=whole.name)
+                self.update(whole.id, selected=whole.selected or module.selected)
+        self.load_more(reuse)
+
+    def settle_places(self) -> None:
+        """Drops the places in which a file does not belong, and notes what the untried modules may need."""
+        placed = in_their_places(self.modules.values())
+        has_dropped_some = len(placed) < len(self.modules)
+        self.modules = {module.id: module for module in placed}
+        untried = [module.id for module in self.modules.values() if module.left_alone_because]
+        self.note_dependencies(list(self.modules) if has_dropped_some else untried)
+
+    def note_dependencies(self, batch: Iterable[ModuleId]) -> None:
+        stack = Stack(tuple(self.modules.values()))
+        for found in batch:
+            self.update(found, dependencies=dependencies_of(self.modules[found], stack))
+
+    def versions_of(self, package: str) -> list[str]:
+        names = {module.name for module in self.modules.values() if module.name.startswith(f"{package}/")}
+        return sorted(names, key=natural_key, reverse=True)
+
+    def reuse_of(self, kept: KeptLoads) -> Reuse:
+        states_job = self.context.job(dict[str, str], partial(states_of, kept.uses()))
+        states = self.walk([folder for folder in kept.rules if folder not in self.trees], [states_job])[
+            states_job
+        ]
+        if isinstance(states, Unknown):
+            return Reuse.of_nothing(f"the files that loads consult gave no answer: {states.message}")
+        return Reuse(kept, self.trees, states, refusal="")
+
+    def load_all(self, reuse: Reuse) -> None:
+        """Loads all that is needed, and then looks for levels that open only after two parents."""
+        for _ in range(_MAX_JOINT_DEPTH):
+            self.load_more(reuse)
+            modules, fast = list(self.modules.values()), bool(self.loader.fast_loads)
+            self.joint = find_joint_levels(self.context, modules, self.listed_folders, fast=fast)
+            if not self.joint.opened:
+                return
+            self.list_level(self.joint.opened)
+
+    def load_more(self, reuse: Reuse) -> None:
+        """Each round of loads may open more folders, or name more dependencies, for the next."""
+        while batch := [found for found in self.modules_to_load() if found not in self.tried]:
+            self.tried.update(batch)
+            self.load(batch, reuse)
+            loaded = [self.modules[found] for found in batch]
+            for module in loaded:
+                for elsewhere in under_other_parents(module, self.levels):
+                    self.modules.setdefault(elsewhere.id, elsewhere)
+            if opened := levels_opened_by(loaded, self.listed_folders, self.context.session.env):
+                self.levels.update(opened)
+                self.list_level({folder: ways[0] for folder, ways in opened.items()})
+            self.note_dependencies(batch)
+
+    def modules_to_load(self) -> list[ModuleId]:
+        needed = Stack(tuple(self.modules.values())).needed
+        gateways = [
+            module
+            for module in self.modules.values()
+            if module.file.hints.extends_path or (self.any_may_open_a_level and not module.left_alone_because)
+        ]
+        return list(dict.fromkeys([*(module.id for module in (*needed, *gateways)), *self.also_to_load]))
+
+    def load(self, batch: Sequence[ModuleId], reuse: Reuse) -> None:
+        modules = [self.modules[found] for found in batch if self.modules[found].listed]
+        earlier = {module: reuse.load_of(module) for module in modules}
+        earlier.update(changes_in_commands(self.context, earlier))
+        reused = {module: load for module, load in earlier.items() if isinstance(load, Load)}
+        self.try_a_sample(reused)
+        for module, load in reused.items():
+            self.update(module.id, load=load, reused=True)
+        to_load = [module for module in modules if module not in reused]
+        for found, fresh in self.loader.load(to_load, is_proven=bool(reused)).items():
+            why = earlier.get(self.modules[found], "") if self.context.plan.options.quick else ""
+            self.update(found, load=fresh, not_reused_because=why)
+
+    def try_a_sample(self, reused: Mapping[ModuleFacts, Load]) -> None:
+        """Loads some for real, others each time, in case they rest on something that no trace shows."""
+        # A deep load takes Lmod seconds, so the shallower half of those drawn is taken.
+        drawn = random.sample(list(reused), min(len(reused), 2 * self.sample_size))
+        sample = sorted(drawn, key=lambda module: len(reused[module].loaded))[: self.sample_size]
+        if sample:
+            self.sample_size = _LATER_SAMPLES
+        real = self.loader.load_plainly("confirming", sample)
+        for module in sample:
+            now = real[module.id]
+            if isinstance(now, Unknown) or not reused[module].agrees_with(now):
+                raise _SampleDiffers(f"a real load of {module.name} differed from the kept one")
+
+    def update(self, found: ModuleId, **facts: Any) -> None:
+        self.modules[found] = replace(self.modules[found], **facts)
+
+    def walk(self, unwalked: Sequence[str], also: Sequence[Job[Any]] = ()) -> Answers:
+        """Walks the folders. The jobs in `also` run beside that, and their answers are returned."""
+        lua = self.context.session.is_lmod
+        walks = {folder: self.context.job(Tree, partial(walk, folder, lua=lua)) for folder in unwalked}
+        answers = self.context.run("listing modules", [*also, *walks.values()])
+        for folder, job in walks.items():
+            tree = answers[job]
+            if isinstance(tree, Unknown):
+                self.unseen.append(Unknown(tree.cause, f"{folder}: {tree.message}"))
+            else:
+                self.trees[folder] = tree
+        return answers
+
+    def list_level(self, level: dict[str, Parents], also: Sequence[Job[Any]] = ()) -> Answers:
+        """Adds the modules in these folders, each of which opens after its parents."""
+        self.listed_folders.update(level)
+        # The walk comes first, since it tells whether a listing would ever end.
+        answers = self.walk([folder for folder in level if folder not in self.trees], also)
+        if listable := self.without_endless_trees(level):
+            self.list_folders(listable)
+        return answers
+
+    def without_endless_trees(self, level: dict[str, Parents]) -> dict[str, Parents]:
+        """Leaves out each tree with endless loops, and those that are on MODULEPATH together with it.
+
+        Lmod reads all of MODULEPATH for any load, so the loads of their modules would hang too.
+        """
+        blocked: set[Parents] = set()
+        for folder, parents in level.items():
+            if folder in self.trees and (loops := self.trees[folder].endless_because):
+                blocked.add(parents)
+                message = f"{loops}. 'module avail' may never end in {folder}, so modules went unchecked"
+                self.unseen.append(Unknown(Cause.MODULEFILE_INVALID, message))
+        return {folder: parents for folder, parents in level.items() if parents not in blocked}
+
+    def list_folders(self, level: dict[str, Parents]) -> None:
+        ask = partial(list_modules, self.context.session, list(level))
+        list_all = self.context.job(Listing, partial(ask, hidden=True))
+        list_visible = self.context.job(Listing, partial(ask, hidden=False))
+        versions = DefaultVersions(self.context, level, self.trees)
+        answers = self.context.run("listing modules", [list_all, list_visible, *versions.jobs])
+        everything = self.take_listing(answers[list_all])
+        visible = self.take_listing(answers[list_visible])
+        self.defaults |= versions.among(answers, visible)
+        if not any(level.values()):
+            for alias, target in everything.aliases.items():
+                if not any(tree.is_behind_a_loop(alias) for tree in self.trees.values()):
+                    self.aliases[alias] = target
+        for folder, parents in level.items():
+            self.add_folder(folder, parents, everything, visible)
+
+    def take_listing(self, answer: Listing | Unknown) -> Listing:
+        if isinstance(answer, Unknown):
+            self.unseen.append(answer)
+            return Listing()
+        if answer.timed_out:
+            self.unseen.append(Unknown(Cause.TIMEOUT, answer.problem))
+            return Listing()
+        self.listing_problem = self.listing_problem or answer.problem
+        return answer
+
+    def add_folder(self, folder: str, parents: Parents, everything: Listing, visible: Listing) -> None:
+        tree = self.trees.get(folder, Tree(folder))
+        files = tree.files
+        broken_names = {name for name, file in files.items() if file.cause}
+        listed_names = {
+            name for name in everything.modules.get(folder, ()) if not tree.is_behind_a_loop(name)
+        }
+        visible_names = set(visible.modules.get(folder, ()))
+        if everything.problem:
+            listed_names = files.keys() - broken_names
+            visible_names = set(listed_names)
+        # A sound file that `avail` omits is tried all the same, so that none is left out in silence.
+        left_out = set(everything.left_out(tree)) - listed_names if everything.modules else set()
+        listed_names |= left_out
+        plan = self.context.plan
+        for name in sorted(listed_names | broken_names):
+            if ModuleId(name, parents) in self.modules:
+                continue  # An earlier folder has the name, so no user can load this one.
+            listed = name in listed_names
+            module = ModuleFacts(
+                name,
+                files.get(name) or Modulefile(f"{folder}/{name}"),
+                parents,
+                plan.site.module(name),
+                listed=listed,
+                left_out=name in left_out,
+                hidden=name not in visible_names if listed else "/." in f"/{name}",
+                default=ModuleId(name, parents) in self.defaults,
+                # Only a look at every module shows all that need the chosen ones.
+                selected=self.selects_modules and (plan.options.dependents or plan.selects(name)),
+                left_alone_because=plan.why_left_alone(name),
+            )
+            self.modules[module.id] = module
+            if module.selected:
+                self.context.pool.budget.deadline -= _JUDGING_TIME

@@ -1,0 +1,83 @@
+"""Chooses the parents under which the modules of a folder are checked, where several open that folder."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from modproof.base.versions import natural_key
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.session import is_per_user
+from modproof.observe.search_path import folders
+from modproof.survey.modules.module_facts import ModuleFacts, Parents
+from modproof.system.workers import NOT_STARTED
+
+_MAX_PARENTS = 8  # For one folder.
+
+
+def levels_opened_by(
+    modules: Iterable[ModuleFacts], known: Collection[str], env: Mapping[str, str]
+) -> dict[str, list[Parents]]:
+    """The new folders on MODULEPATH after these modules' loads, each with the ways in which users open it.
+
+    There is one way for each package that adds the folder itself: its default version, or else its newest.
+    """
+    adding: dict[str, list[ModuleFacts]] = defaultdict(list)
+    having: dict[str, list[ModuleFacts]] = defaultdict(list)
+    for module in modules:
+        load = module.loaded
+        if load is None:
+            continue
+        for folder in folders(load.env, "MODULEPATH"):
+            if folder in known or not folder.startswith("/"):
+                continue
+            if not is_per_user(folder, env, by_name=load.is_personal):
+                (adding if folder in load.opened else having)[folder].append(module)
+    levels = {folder: [min(found, key=_depth).working_order] for folder, found in having.items()}
+    for folder, openers in adding.items():
+        levels[folder] = [module.working_order for module in _one_of_each_package(openers)[:_MAX_PARENTS]]
+    return levels
+
+
+def _depth(module: ModuleFacts) -> int:
+    return len(module.loaded.loaded) if module.loaded else 0
+
+
+def _one_of_each_package(openers: Sequence[ModuleFacts]) -> list[ModuleFacts]:
+    """A module that loads another of them, as a toolchain may, is no further way."""
+    names = {module.name for module in openers}
+    first = [
+        each for each in openers if each.loaded and names.isdisjoint(set(each.loaded.loaded) - {each.name})
+    ]
+    ranked = sorted(
+        first or openers, key=lambda each: (each.default, not each.hidden, natural_key(each.name))
+    )
+    return sorted(
+        {module.package: module for module in ranked}.values(), key=lambda each: (_depth(each), each.name)
+    )
+
+
+def under_other_parents(module: ModuleFacts, levels: Mapping[str, Sequence[Parents]]) -> list[ModuleFacts]:
+    """The module under each other parent of its folder, not yet loaded, if its load may depend on them."""
+    load = module.load
+    if not isinstance(load, Load) or load.timed_out or (load.succeeded and not load.reads_its_parents):
+        return []
+    folder = module.file.path.removesuffix(".lua").removesuffix(f"/{module.name}")
+    first, *others = levels.get(folder) or [()]
+    fresh = replace(module, load=NOT_STARTED, reused=False, not_reused_because="", dependencies=())
+    return [replace(fresh, parents=parents) for parents in others] if module.parents == first else []
+
+
+def in_their_places(modules: Iterable[ModuleFacts]) -> list[ModuleFacts]:
+    """A file that loads under only some parents belongs there. One that loads under none is one fault."""
+    by_file: dict[tuple[str, str], list[ModuleFacts]] = defaultdict(list)
+    for module in modules:
+        by_file[module.name, module.file.path].append(module)
+    placed = []
+    for places in by_file.values():
+        failing = [module for module in places if isinstance(module.load, Load) and not module.loaded]
+        kept = [module for module in places if module not in failing] or failing[:1]
+        elsewhere = tuple(module.parents for module in failing if module not in kept)
+        placed += [replace(module, fails_under=elsewhere) if elsewhere else module for module in kept]
+    return placed

@@ -1,0 +1,159 @@
+"""Checks the modulefiles that the patterns name outside the live trees, as in a checkout or a staging tree.
+
+The run then loads every module from a preview, in which those files have taken their places.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from modproof.base.errors import InputError
+from modproof.base.records import from_data, to_json
+from modproof.observe.modules.given_files import (
+    Change,
+    GivenFile,
+    find_places,
+    paths_to_nowhere,
+    read_given_files,
+)
+from modproof.observe.modules.preview import Preview, build_preview, changes_through_links
+from modproof.observe.modules.tree import Tree, walk
+from modproof.observe.search_path import folders
+from modproof.results.model import Result
+from modproof.survey.context import Context
+from modproof.survey.modules.bundled import is_bundled, may_be_absent
+from modproof.survey.modules.discovery import survey_levels
+from modproof.survey.modules.stack import Stack
+from modproof.system import temporary
+from modproof.system.workers import Unknown
+
+T = TypeVar("T")
+_MAX_NEW_LEVELS = 4  # One below the other, such as a new compiler's and then a new MPI's.
+_PLAIN_PATH = re.compile(r"[\w./-]+", re.ASCII)  # A preview's path is written into Lua and Tcl code.
+
+
+@contextmanager
+def with_given_files(context: Context) -> Iterator[Context]:
+    """Yields the context in which to check. Raises InputError if a given file cannot be put in its place."""
+    files = _given_files(context)
+    if not files:
+        yield context
+        return
+    live = survey_levels(context)
+    trees = _likeliest_first(live, context)
+    changes = _changes(context, files, trees)
+    nowhere = _known(context.privileged(tuple[str, ...], partial(paths_to_nowhere, files, trees)))
+    if all(change.is_live for change in changes):
+        yield replace(context, preview=Preview(changes, nowhere=nowhere))
+        return
+
+    parent = os.path.dirname(context.session.scratch.top)
+    parent = parent if _PLAIN_PATH.fullmatch(parent) else "/tmp"
+    top = _known(context.privileged(str, partial(temporary.make_folder, parent)))
+    with temporary.held(top):
+        previewed = _in_a_preview(context, changes, live, top)
+        yield replace(previewed, preview=replace(previewed.preview, nowhere=nowhere))
+
+
+def with_given_paths(results: Sequence[Result], preview: Preview) -> list[Result]:
+    """Returns the results with each given file's own path, and `<preview>` for the temporary folder."""
+    if not preview.root:
+        return list(results)
+    text = to_json(tuple(results))
+    for change in sorted(preview.changes, key=lambda change: -len(change.target)):
+        ours, given = (to_json(path)[1:-1] for path in (preview.root + change.target, change.file.path))
+        text = text.replace(ours, given)
+    return list(from_data(tuple[Result, ...], json.loads(text.replace(preview.root, "<preview>"))))
+
+
+def _given_files(context: Context) -> list[GivenFile]:
+    options = context.plan.options
+    if not (options.patterns and context.session.command):
+        return []
+    read = partial(read_given_files, options.patterns, context.plan.account)
+    files = []
+    for file in _known(context.privileged(tuple[GivenFile, ...], read)):
+        # A module's name is a path at which nothing is, and so is a Tcl file that was removed.
+        is_a_path = os.path.isabs(file.pattern) or file.pattern.endswith(".lua")
+        if not file.is_removed or is_a_path or options.dependents:
+            files.append(file)
+    return files
+
+
+def _likeliest_first(stack: Stack, context: Context) -> list[Tree]:
+    """Returns the trees, with those last that came with the module system or may never be used."""
+
+    def is_unlikely(tree: Tree) -> tuple[bool, bool]:
+        return may_be_absent(tree.folder, context.session), all(map(is_bundled, tree.files))
+
+    return sorted(stack.trees.values(), key=is_unlikely)
+
+
+def _changes(context: Context, files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[Change, ...]:
+    def work() -> tuple[Change, ...]:
+        changes = find_places(files, trees, context.session.modulepath, lua=context.session.is_lmod)
+        return (*changes, *changes_through_links(changes, trees))
+
+    return _known(context.privileged(tuple[Change, ...], work))
+
+
+def _in_a_preview(context: Context, changes: tuple[Change, ...], live: Stack, top: str) -> Context:
+    """Builds the preview. If a given parent opens a new level, other given files may belong in that."""
+    files = list(dict.fromkeys(change.file for change in changes))
+    trees = _likeliest_first(live, context)
+    for attempt in range(_MAX_NEW_LEVELS):
+        previewed = _built(context, Preview(changes, f"{top}/{attempt}/trees"), trees)
+        stack = survey_levels(previewed)
+        opened = {folder.removeprefix(previewed.preview.root) for folder in stack.trees}
+        new_levels = sorted(opened - {tree.folder for tree in trees})
+        if not new_levels:
+            break
+        for level in new_levels:
+            trees.append(_known(context.one(Tree, partial(walk, level, lua=context.session.is_lmod))))
+        changes = _changes(context, files, trees)
+    for change in changes:
+        if change.level in stack.trees and not change.is_live:
+            raise InputError(
+                f"cannot check {change.file.pattern} in place of {change.target}, because no line of a "
+                f"modulefile adds {change.level} to MODULEPATH; name the given tree with --modulepath"
+            )
+    return previewed
+
+
+def _built(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context:
+    """Fills the preview's folder, and returns a context whose loads use it."""
+    plan, session = context.plan, context.session
+
+    def make_folder() -> bool:
+        folder = os.path.dirname(preview.root)
+        os.mkdir(folder, 0o700)
+        os.chown(folder, plan.account.uid, plan.account.gid)
+        return True
+
+    _known(context.privileged(bool, make_folder))
+    _known(context.one(bool, partial(build_preview, preview, trees, session.scratch.top)))
+
+    # A tree that is missing stays as it is, so that the report says what is wrong with it.
+    moved = {tree.folder for tree in trees if tree.files} | {change.level for change in preview.changes}
+
+    def in_the_preview(env: dict[str, str]) -> dict[str, str]:
+        entries = [preview.root + entry if entry in moved else entry for entry in folders(env, "MODULEPATH")]
+        return {**env, "MODULEPATH": ":".join(entries)} if entries else env
+
+    session = replace(session, env=in_the_preview(session.env), login_env=in_the_preview(session.login_env))
+    # The loads that a store keeps are those of the live trees.
+    plan = replace(plan, options=replace(plan.options, store=None, quick=False))
+    return replace(context, plan=plan, session=session, preview=preview)
+
+
+def _known(answer: T | Unknown) -> T:
+    if isinstance(answer, Unknown):
+        raise InputError(f"cannot put the given modulefiles in place of the live ones: {answer.message}")
+    return answer

@@ -1,0 +1,113 @@
+"""The modules that the patterns mean, beyond those that they match by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from modproof.base.patterns import names_module, shared_steps
+from modproof.config.plan import Plan
+from modproof.observe.modules.given_files import RULE_FILES
+from modproof.observe.modules.load import Load
+from modproof.observe.modules.modulefile import short_name
+from modproof.observe.modules.preview import Preview
+from modproof.survey.modules.dependencies import DependencyGraph
+from modproof.survey.modules.module_facts import ModuleFacts
+from modproof.survey.modules.stack import Stack
+
+_ENDS_OF_FILES = (".lua", ".eb", ".patch", ".md", ".rst", ".txt", ".yml", ".yaml", ".json", ".sh", ".py")
+
+
+def meant_by(pattern: str, modules: Sequence[ModuleFacts], preview: Preview) -> list[ModuleFacts]:
+    """The modules with this file or, if the pattern is no modulefile's path, with this name or glob."""
+    if paths := preview.paths_for(pattern):
+        return [module for path in paths for module in _at(path, modules)]
+    if os.path.isabs(pattern):
+        return []  # It belongs in no tree, and a module of that name would be another file.
+    return [module for module in modules if names_module(pattern, module.name)]
+
+
+def _at(path: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
+    """The module that has exactly this file or, for an rc file, those in its folder."""
+    folder, leaf = os.path.split(path)
+    if leaf in RULE_FILES:
+        return [module for module in modules if module.file.path.startswith(f"{folder}/")]
+    return [module for module in modules if module.file.path in (path, f"{path}.lua")]
+
+
+def _closest(path: str, named: Sequence[tuple[ModuleFacts, str]]) -> list[ModuleFacts]:
+    likeness = {}
+    for module, name in named:
+        if _ends_with(path, name):
+            theirs = module.file.path.removesuffix(".lua").removesuffix(module.name) + name
+            likeness[module] = shared_steps(path, theirs)
+    best = max(likeness.values(), default=0)
+    return [module for module, steps in likeness.items() if steps == best]
+
+
+def _ends_with(path: str, name: str) -> bool:
+    return f"/{path}".endswith(f"/{name}")
+
+
+def with_only_dependents(stack: Stack, plan: Plan, preview: Preview) -> Stack:
+    """Of a stack that was looked at whole, selects what the patterns mean and all that needs it."""
+    chosen, unmatched, passed_over = [], [], []
+    for pattern in plan.options.patterns:
+        found = meant_by(pattern, stack.modules, preview)
+        if not found and _was_not_checked(pattern, stack, preview):
+            unmatched.append(pattern)
+            continue
+        if not found:
+            for path in preview.paths_for(pattern) or [pattern]:
+                found += _left_behind_by(path, stack)
+        chosen += [module.id for module in found]
+        if not found and _is_a_file_with_no_module(pattern, stack):
+            passed_over.append(pattern)
+        elif not found:
+            unmatched.append(pattern)
+    selected = DependencyGraph(stack).dependents(chosen)
+    return replace(
+        stack,
+        modules=tuple(replace(module, selected=module.id in selected) for module in stack.modules),
+        unmatched=tuple(unmatched if selected else plan.options.patterns),
+        passed_over=tuple(passed_over),
+    )
+
+
+def _was_not_checked(pattern: str, stack: Stack, preview: Preview) -> bool:
+    """Whether a pattern that means no module was meant for a modulefile, and not for a removal."""
+    if preview.paths_for(pattern):
+        return preview.has_a_file_for(pattern)  # No load reaches it.
+    if set(pattern) & set("*?["):
+        return True
+    if pattern not in preview.nowhere:
+        return False
+    if pattern.endswith(_ENDS_OF_FILES):
+        return pattern.endswith(".lua")
+    return pattern.count("/") > 1 and not stack.versions_of(short_name(pattern))
+
+
+def _left_behind_by(pattern: str, stack: Stack) -> list[ModuleFacts]:
+    """For a module that was removed: those that still ask for it or its files, and its other versions."""
+    path = os.path.normpath(pattern).removesuffix(".lua")
+    name = "/".join(path.split("/")[-2:])
+    # A mistyped version must not pass as its neighbours, so only a file stands for its package too.
+    is_a_file = pattern.endswith(".lua") or path != name
+    spellings = (path, short_name(path)) if is_a_file else (path,)
+    found = []
+    for module in stack.modules:
+        needs = module.load.needs if isinstance(module.load, Load) else module.file.hints.mentions
+        asks_for_it = any(_ends_with(spelling, needed) for spelling in spellings for needed in needs)
+        if asks_for_it or any(f"/{name}/" in f"{folder}/" for folder in module.seen_install.borrowed):
+            found.append(module)
+    if is_a_file:
+        found += _closest(short_name(path), [(module, module.package) for module in stack.modules])
+    return found
+
+
+def _is_a_file_with_no_module(pattern: str, stack: Stack) -> bool:
+    """A change may also remove a module that nothing needs, or touch a README."""
+    if stack.versions_of(short_name(pattern)) and not pattern.endswith(".lua"):
+        return False
+    return pattern.startswith(("/", ".")) or pattern.count("/") > 1 or pattern.endswith(_ENDS_OF_FILES)

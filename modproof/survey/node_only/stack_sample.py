@@ -1,0 +1,144 @@
+"""--node-only: reads as many of the stack's modulefiles as it takes to see a lost tree."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from modproof.observe.gaps import Gap, gaps_in, mounts_in_trouble
+from modproof.observe.modules.sample import SampledModule, evenly_spread, sample_tree
+from modproof.survey.context import Context
+from modproof.survey.installs.inspecting import with_installs
+from modproof.survey.modules.bulk_load import plain_load_job
+from modproof.survey.modules.bundled import is_bundled
+from modproof.survey.modules.module_facts import ModuleFacts, Parents
+from modproof.survey.modules.stack import Stack
+from modproof.system.workers import Job, Unknown
+
+_SAMPLE_SIZE = 200  # For each tree. That tells a share of the stack to within a few percent.
+_MAX_LEVELS = 8  # Folders at each depth of a hierarchy.
+_TOO_CLOSE_TO_HALF = 0.15
+_MOUNT_TIMEOUT = 3.0  # A filesystem that hangs may have nothing to do with modules.
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A modulefile that was read, and the parents that open its folder."""
+
+    module: SampledModule
+    parents: Parents = ()
+    weight: float = 1.0  # How many modules of the stack it stands for.
+
+    @property
+    def load_order(self) -> Parents:
+        """Its parents, and then its own name."""
+        return (*self.parents, self.module.name)
+
+    def facts(self, context: Context) -> ModuleFacts:
+        """The module, not yet loaded."""
+        name = self.module.name
+        return ModuleFacts(name, self.module.file, self.parents, context.plan.site.module(name))
+
+
+@dataclass(frozen=True)
+class StackSample:
+    """The trees on MODULEPATH, and the modulefiles that were read."""
+
+    gaps: tuple[Gap, ...] = ()
+    modules: list[Sampled] = field(default_factory=list)
+    unseen: list[Unknown] = field(default_factory=list)
+    troubled_mounts: tuple[str, ...] = ()
+
+
+def sample_stack(context: Context) -> StackSample:
+    """Reads a sample, or every modulefile where a sample could mislead."""
+    session = context.session
+    if not session.command:
+        return StackSample()
+    gaps_job = context.job(tuple[Gap, ...], partial(gaps_in, session.modulepath))
+    mounts_job = Job(tuple[str, ...], mounts_in_trouble, _MOUNT_TIMEOUT)
+    answers = context.run("looking at mounts", [gaps_job, mounts_job], at_once=2)
+    gaps, mounts = answers[gaps_job], answers[mounts_job]
+    if isinstance(gaps, Unknown):
+        return StackSample(unseen=[gaps])
+    if not mounts:
+        sample = _read(context, StackSample(gaps), everything=False)
+        shares = shares_behind_gaps(sample.modules).values()
+        if not any(abs(share - 0.5) < _TOO_CLOSE_TO_HALF for share in shares):
+            return sample
+    # Any one module may lie on a mount that is in trouble.
+    troubled = () if isinstance(mounts, Unknown) else mounts
+    return _read(context, StackSample(gaps, troubled_mounts=troubled), everything=True)
+
+
+def shares_behind_gaps(modules: Sequence[Sampled]) -> dict[str, float]:
+    """For each point where named installs break off, their share of all named installs."""
+    total = sum(sampled.weight for sampled in modules if sampled.module.install)
+    shares: dict[str, float] = defaultdict(float)
+    for sampled in modules:
+        if gap := sampled.module.gap:
+            shares[gap.point] += sampled.weight / total
+    return shares
+
+
+def levels_of(modules: Sequence[Sampled]) -> dict[str, Sampled]:
+    """The folders that these modules open, each with the first module that does."""
+    levels: dict[str, Sampled] = {}
+    for sampled in modules:
+        for folder in sampled.module.file.hints.levels:
+            levels.setdefault(folder, sampled)
+    return levels
+
+
+def _read(context: Context, sample: StackSample, *, everything: bool) -> StackSample:
+    seen = {gap.folder for gap in sample.gaps}
+    places = {folder: _Place() for folder in context.session.modulepath if folder not in seen}
+    size = sys.maxsize if everything else _SAMPLE_SIZE
+    while places:
+        found = _read_folders(context, places, size, sample.unseen)
+        sample.modules.extend(found)
+        seen.update(places)
+        opened = {folder: opener for folder, opener in levels_of(found).items() if folder not in seen}
+        chosen = list(opened) if everything else evenly_spread(list(opened), _MAX_LEVELS)
+        places = {}
+        for folder in chosen:
+            opener = opened[folder]
+            places[folder] = _Place(opener.load_order, opener.weight * len(opened) / len(chosen))
+        size = size if everything else _SAMPLE_SIZE // 4
+    return sample
+
+
+@dataclass(frozen=True)
+class _Place:
+    """What opens a folder, and how many folders it stands for."""
+
+    parents: Parents = ()
+    weight: float = 1.0
+
+
+def _read_folders(
+    context: Context, places: dict[str, _Place], size: int, unseen: list[Unknown]
+) -> list[Sampled]:
+    read = partial(sample_tree, size=size, lua=context.session.is_lmod)
+    jobs = {folder: context.job(tuple[SampledModule, ...], partial(read, folder)) for folder in places}
+    found = []
+    for folder, modules in context.run_by_key("sampling modules", jobs).items():
+        place = places[folder]
+        if isinstance(modules, Unknown):
+            unseen.append(Unknown(modules.cause, f"{folder}: {modules.message}"))
+        else:
+            for module in modules:
+                if not (is_bundled(module.name) or context.plan.why_left_alone(module.name)):
+                    found.append(Sampled(module, place.parents, place.weight * module.weight))
+    return found
+
+
+def load_modules(modules: Sequence[ModuleFacts], context: Context) -> tuple[ModuleFacts, ...]:
+    """The modules with their loads and installs."""
+    jobs = {module: plain_load_job(context, module.load_order) for module in modules}
+    loads = context.run_by_key("loading modules", jobs)
+    stack = Stack(tuple(replace(module, load=load) for module, load in loads.items()))
+    return with_installs(context, stack, has_driver=False).modules

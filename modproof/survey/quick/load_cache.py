@@ -1,0 +1,52 @@
+"""Earlier loads, kept in the store for --quick. Like nodes share one file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from dataclasses import replace
+
+from modproof import __version__
+from modproof.base.files import contents
+from modproof.observe import host
+from modproof.observe.modules.setup import ModuleSetup
+from modproof.survey.context import Context
+from modproof.survey.known_secrets import secrets_of_session
+from modproof.survey.quick.reuse import KeptLoads
+from modproof.survey.store_cache import StoreCache
+from modproof.system.workers import Unknown
+
+_LAYOUT = 6  # Part of the file's name, so that loads which were kept on other grounds are never read.
+
+
+def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[KeptLoads] | None:
+    """The loads of this kind of node. None without a store, or if the module system's settings are unread."""
+    if isinstance(setup, Unknown):
+        return None
+    cache = StoreCache.named(context, _kind_of_node(context, setup), KeptLoads)
+    if cache is None:
+        return None
+    return replace(cache, without_secrets=lambda kept: kept.without(secrets_of_session(context)))
+
+
+def _kind_of_node(context: Context, setup: ModuleSetup) -> str:
+    """A digest of all that a load may depend on, apart from what its trace names."""
+    session = context.session
+    variables = [(name, session.scratch.scrub(value)) for name, value in session.env.items()]
+    at_login = [(name, session.scratch.scrub(value)) for name, value in session.login_env.items()]
+    circumstances = [
+        __version__,
+        _LAYOUT,
+        setup.fingerprint,
+        sorted(variable for variable in variables if variable[0] != "HOSTNAME"),
+        context.plan.account.groups,
+        os.uname().machine,
+        os.uname().release,
+        sorted(variable for variable in at_login if variable[0] != "HOSTNAME"),
+        session.scratch.scrub(session.definitions.functions),
+        session.other_shells,
+        host.x86_level(),
+        contents("/etc/os-release"),
+    ]
+    return hashlib.sha256(json.dumps(circumstances).encode()).hexdigest()
