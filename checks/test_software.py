@@ -22,7 +22,7 @@ from modproof.results.parts import file_part
 from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
-from modproof.system.fence.fence import Fence
+from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.workers import Unknown
 
 from ._trials import (
@@ -37,12 +37,12 @@ from ._trials import (
 from ._troubles import status_of
 
 
-def test_fence(fence: Fence | Unknown, problems: Problems, evidence: dict[str, Any]) -> None:
-    """A fence was set up. The evidence says what it is made of."""
-    if isinstance(fence, Unknown):
-        report_unknown(fence, problems)
+def test_sandbox(sandbox: Sandbox | Unknown, problems: Problems, evidence: dict[str, Any]) -> None:
+    """A sandbox was set up. The evidence says what it is made of."""
+    if isinstance(sandbox, Unknown):
+        report_unknown(sandbox, problems)
     else:
-        evidence[Evidence.FENCE] = fence.description
+        evidence[Evidence.SANDBOX] = sandbox.description
 
 
 def test_sanity_commands(

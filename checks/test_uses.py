@@ -90,7 +90,7 @@ def test_mpi_ranks(
     because = explanations(ranks, failed, stack, deep)
     for outcome in failed:
         assert outcome.failure
-        # An MPI that refuses to start may need a job, or a fabric that the fence withholds.
+        # An MPI that refuses to start may need a job, or a fabric that the sandbox withholds.
         is_certain = not outcome.was_built or outcome.failure.cause or outcome.failure.is_a_wrong_answer
         status = Status.FAIL if is_certain and not launch_lines else Status.WARN
         cause = _cause_of_a_failed_launch(outcome) if outcome.was_built else Cause.BUILD_FAILED

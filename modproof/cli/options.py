@@ -119,7 +119,7 @@ def add_checking(parser: Parser) -> None:
         action="store_true",
         help="all that can drain or hold a node, and not the stack",
     )
-    add("--deep", action="store_true", help="also use the modules' software, inside a fence")
+    add("--deep", action="store_true", help="also use the modules' software, inside a sandbox")
     add(
         "--quick",
         action="store_true",

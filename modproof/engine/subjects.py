@@ -83,9 +83,9 @@ def _system_tools(survey: Survey) -> Iterator[Subject]:
         yield Subject.about(tools.module, tools)
 
 
-def _fences(survey: Survey) -> Iterator[Subject]:
-    if survey.deep.fence:
-        yield Subject(survey.deep.fence)
+def _sandboxes(survey: Survey) -> Iterator[Subject]:
+    if survey.deep.sandbox:
+        yield Subject(survey.deep.sandbox)
 
 
 def _required_names(survey: Survey) -> Iterator[Subject]:
@@ -149,7 +149,7 @@ SUBJECTS: dict[str, Callable[[Survey], Iterator[Subject]]] = {
     "launched": partial(_tried, Check.MPI_JOB),
     "plug_ins": _plug_ins,
     "system_tools": _system_tools,
-    "fence": _fences,
+    "sandbox": _sandboxes,
     "required_name": _required_names,
     "toolkit": _toolkits,
     "gpu": _gpus,

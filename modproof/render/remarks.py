@@ -148,9 +148,9 @@ def _remarks_on_running(node: NodeReport, brevity: Brevity) -> list[str]:
     if not node.deep:
         return []
     lines = [
-        f"fence: {result.evidence[Evidence.FENCE]}"
+        f"sandbox: {result.evidence[Evidence.SANDBOX]}"
         for result in node.own
-        if result.check == Check.FENCE and Evidence.FENCE in result.evidence
+        if result.check == Check.SANDBOX and Evidence.SANDBOX in result.evidence
     ]
     deep = [result for result in node.stack.results if result.check in DEEP_CHECKS]
     for key, heading in ((Evidence.NOT_REPLAYED, "not replayed"), (Evidence.NOT_JUDGED, "not judged")):

@@ -170,7 +170,7 @@ class Check:
         depends_on=DependsOn.NOTHING,
     )
 
-    FENCE = _declare(
+    SANDBOX = _declare(
         "deep-fence",
         scope=Scope.STACK,
         about=About.THIS_RUN,

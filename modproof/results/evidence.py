@@ -75,7 +75,7 @@ class Evidence:
     NOTHING_TO_LOOK_AT = "nothing_to_look_at"
 
     # The checks of --deep.
-    FENCE = "fence"
+    SANDBOX = "fence"
     PASSED = "passed"
     FAILED = "failed"
     NOT_JUDGED = "not_judged"

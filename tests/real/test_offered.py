@@ -170,7 +170,7 @@ def test_real_apptainer_starts_each_image_and_pulls_none(stack, place, images, u
     assert not found.where(check="container-images", module="remote/1")
 
 
-def test_a_runtime_that_the_fence_stops_blames_no_image(stack, images):
+def test_a_runtime_that_the_sandbox_stops_blames_no_image(stack, images):
     image = images["whole"]
     runtime = put(
         stack.top / "bin/apptainer", "#!/bin/sh\necho 'FATAL: no starter-suid' >&2; exit 255\n", 0o755

@@ -2,11 +2,11 @@ import sys
 
 import pytest
 
-from modproof.observe.running.failures import is_the_fences
+from modproof.observe.running.failures import sandbox_failure_reason
 from modproof.system import process
-from modproof.system.fence.fence import Fence
-from modproof.system.fence.usage import Excess, Watch
 from modproof.system.process import Completed
+from modproof.system.sandbox.sandbox import Sandbox
+from modproof.system.sandbox.usage import Excess, Watch
 from modproof.system.workers import Pool
 
 
@@ -32,5 +32,6 @@ def test_the_memory_of_all_a_commands_processes_counts_together(first):
 def test_only_the_first_landlock_refuses_a_rename_across_folders(landlock, is_excused):
     done = Completed((), 1, stderr="OSError: [Errno 18] Invalid cross-device link: 't/a' -> 'h/a'")
     assert (
-        bool(is_the_fences(done, Fence("/tmp", landlock=landlock), has_tried_the_network=False)) == is_excused
+        bool(sandbox_failure_reason(done, Sandbox("/tmp", landlock=landlock), has_tried_the_network=False))
+        == is_excused
     )

@@ -246,7 +246,7 @@ def _stays_within_a_node(now: Result, earlier: Result) -> bool:
 
 
 def _has_left_it_out(now: Result, fault: Result) -> bool:
-    """Whether a command that failed then was now stopped by the fence, or not replayed."""
+    """Whether a command that failed then was now stopped by the sandbox, or not replayed."""
     left_out = [*now.evidence.get(Evidence.NOT_JUDGED, ())]
     left_out += [f"`{command}`" for command in now.evidence.get(Evidence.NOT_REPLAYED, ())]
     return any(name in left_out for name in fault.evidence.get(Evidence.FAILED, ()))

@@ -1,4 +1,4 @@
-"""Works out what to run for one module. It only reads, so it needs no fence."""
+"""Works out what to run for one module. It only reads, so it needs no sandbox."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from modproof.observe.running.system_tools import may_harm_system_tools
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders
 from modproof.results.check_ids import Check
-from modproof.system.fence.fence import Fence
+from modproof.system.sandbox.sandbox import Sandbox
 
 _USING = (Check.TINY_BUILD, Check.KNOWN_ANSWER)  # After these, a guess at the main program adds nothing.
 
@@ -79,7 +79,7 @@ def agenda_for(
     linker: Linker,
     before: Mapping[str, str],
     uses: Mapping[str, Mapping[str, Use]],
-    fence: Fence,
+    sandbox: Sandbox,
 ) -> Agenda:
     """The linker has the environment with the module loaded, and `before` is that without."""
     own, env = software.own, linker.env
@@ -118,7 +118,7 @@ def agenda_for(
         missing_plug_in_folders=tuple(folder for folder in plug_in_path if not os.path.exists(folder)),
         may_harm_system_tools=may_harm_system_tools(software.library_path, env, before),
         licence_setting=licence_setting(env, before, own.likely_roots),
-        why_unprotected=why_unprotected(installs, fence),
+        why_unprotected=why_unprotected(installs, sandbox),
     )
 
 

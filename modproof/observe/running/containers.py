@@ -11,7 +11,7 @@ from modproof.observe.running.trial import DOES_NOT_APPLY, Trial
 from modproof.results.check_ids import Check
 
 _STARTED = "the image starts"
-# The fence lets no set-uid helper work, so the image starts in a user namespace. If it fails, a new image
+# The sandbox lets no set-uid helper work, so the image starts in a user namespace. If it fails, a new image
 # with only the node's shell is the control. If that fails too, nothing is known about the module's image.
 # An image may have no shell, but each has the folder /.singularity.d.
 _SCRIPT = """\
@@ -23,7 +23,7 @@ mkdir control && cp --parents /bin/sh $(ldd /bin/sh | grep -o '/\\S*') control &
     {runtime} build control.sif control &>/dev/null &&
     {runtime} exec --userns control.sif /bin/sh -c : &>/dev/null &&
     cat log >&2 && exit 1
-echo 'its runtime cannot start any image inside the fence'
+echo 'its runtime cannot start any image inside the sandbox'
 exit {does_not_apply}"""
 
 

@@ -1,4 +1,4 @@
-"""Finds what software could damage in its install, where the fence has no read-only mounts."""
+"""Finds what software could damage in its install, where the sandbox has no read-only mounts."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from functools import cache
 
 from modproof.base.accounts import user_name
 from modproof.observe.search_path import names_in
-from modproof.system.fence import landlock
-from modproof.system.fence.fence import Fence
+from modproof.system.sandbox import landlock
+from modproof.system.sandbox.sandbox import Sandbox
 
 _MAX_FILES = 5000  # Of each install, from its top down.
 
 
-def why_unprotected(roots: Iterable[str], fence: Fence) -> str:
+def why_unprotected(roots: Iterable[str], sandbox: Sandbox) -> str:
     """Why it is not safe to run the software of these installs, or an empty string if it is.
 
     Landlock stops writes, but it lets the owner of a file change its mode.
     """
-    if fence.mount_namespace:
+    if sandbox.mount_namespace:
         return ""
     for root in roots:
-        if path := _first_exposed(root, stops_writes=fence.landlock >= landlock.WITH_TRUNCATE):
+        if path := _first_exposed(root, stops_writes=sandbox.landlock >= landlock.WITH_TRUNCATE):
             user = user_name(os.geteuid())
             return f"{user} can change {path}, and nothing here can stop that; check as another user"
     return ""

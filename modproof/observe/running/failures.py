@@ -1,4 +1,4 @@
-"""Reads from a failed command what went wrong, and whether the fence caused it."""
+"""Reads from a failed command what went wrong, and whether the sandbox caused it."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from modproof.base.accounts import user_name
 from modproof.base.text import one_line
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.causes import Cause
-from modproof.system.fence import landlock
-from modproof.system.fence.fence import Fence
-from modproof.system.fence.usage import Excess
 from modproof.system.process import Completed, signal_name
+from modproof.system.sandbox import landlock
+from modproof.system.sandbox.sandbox import Sandbox
+from modproof.system.sandbox.usage import Excess
 
 # A program may send itself any other signal as its way to stop.
 _CRASHES = (
@@ -27,7 +27,7 @@ _CRASHES = (
     signal.SIGTRAP,
     signal.SIGKILL,
 )
-# A pattern and its cause. No fence brings these about.
+# A pattern and its cause. No sandbox brings these about.
 _CAUSES = (
     (r"^(\S+: line \d+: .*|Fatal Python error: )?Illegal instruction|caught illegal", Cause.CPU_UNSUPPORTED),
     (r"version `[^']+' not found", Cause.SYMBOL_VERSION_MISSING),
@@ -46,7 +46,7 @@ _MISSING_PACKAGE = re.compile(r"No module named '?(\w+)")
 _NO_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
 NEEDS_MOUNTS = "it starts a container, which Landlock forbids"
 _NEEDS_A_GPU = "it needs a GPU"
-_OF_THE_FENCE = {
+_OF_THE_SANDBOX = {
     Excess.SPACE.value: r"No space left on device",
     Excess.PROCESSES.value: (
         r"fork.*Resource temporarily unavailable|BlockingIOError|pthread_create"
@@ -142,11 +142,11 @@ def explain(done: Completed) -> Failure:
     )
 
 
-def is_the_fences(done: Completed, fence: Fence, *, has_tried_the_network: bool) -> str:
+def sandbox_failure_reason(done: Completed, sandbox: Sandbox, *, has_tried_the_network: bool) -> str:
     """Why the command could not succeed where we ran it, or an empty string if that is not the reason."""
     lines = _lines_of(done)
     text = "\n".join(lines)
-    if _NO_DRIVER.search(text) and not fence.with_gpus:
+    if _NO_DRIVER.search(text) and not sandbox.with_gpus:
         return _NEEDS_A_GPU
     if explain(done).cause or _IS_ABSENT.search(text):
         return ""
@@ -154,7 +154,7 @@ def is_the_fences(done: Completed, fence: Fence, *, has_tried_the_network: bool)
         return "it prints more than is kept"
     if _signal_of(done) == signal.SIGXFSZ:
         return "it writes a larger file than it may"
-    if fence.landlock and any(_DENIED.search(line) and _OF_A_CONTAINER.search(line) for line in lines):
+    if sandbox.landlock and any(_DENIED.search(line) and _OF_A_CONTAINER.search(line) for line in lines):
         return NEEDS_MOUNTS
     raised = [position for position, line in enumerate(lines) if _EXCEPTION.match(line)]
     if raised and _is_a_traceback(lines):  # What it printed earlier, it got over.
@@ -162,28 +162,28 @@ def is_the_fences(done: Completed, fence: Fence, *, has_tried_the_network: bool)
     for line in filter(_REFUSED.search, lines):
         if _is_closed_to_users_anyway(line):
             return ""
-    for why, pattern in _OF_THE_FENCE.items():
-        if re.search(pattern, "\n".join(lines)) and not (why == _NEEDS_A_GPU and fence.with_gpus):
+    for why, pattern in _OF_THE_SANDBOX.items():
+        if re.search(pattern, "\n".join(lines)) and not (why == _NEEDS_A_GPU and sandbox.with_gpus):
             return why
     if has_tried_the_network:
         return "it needs the network"
-    return next(filter(None, (_refusal_in(line, fence) for line in lines)), "")
+    return next(filter(None, (_refusal_in(line, sandbox) for line in lines)), "")
 
 
-def _refusal_in(line: str, fence: Fence) -> str:
-    """What the fence has refused by this line of a command's output, or an empty string."""
-    if _NO_PROCESS_TO_SIGNAL.search(line) or (fence.signal_filter and "Operation not permitted" in line):
+def _refusal_in(line: str, sandbox: Sandbox) -> str:
+    """What the sandbox has refused by this line of a command's output, or an empty string."""
+    if _NO_PROCESS_TO_SIGNAL.search(line) or (sandbox.signal_filter and "Operation not permitted" in line):
         return "it signals another process"
-    if fence.landlock and fence.landlock < landlock.WITH_RENAMES and "Invalid cross-device link" in line:
+    if sandbox.landlock and sandbox.landlock < landlock.WITH_RENAMES and "Invalid cross-device link" in line:
         return "it moves a file to another folder, which this kernel's Landlock refuses"
     # A read-only mount refuses a write before Landlock does, unless it is to a device.
-    if fence.landlock and _DENIED.search(line) and (not fence.mount_namespace or "/dev/" in line):
+    if sandbox.landlock and _DENIED.search(line) and (not sandbox.mount_namespace or "/dev/" in line):
         return "it writes outside its own folder"
     return ""
 
 
 def _is_closed_to_users_anyway(line: str) -> bool:
-    """Whether the modes of the last path in a refusal would give one outside the fence too."""
+    """Whether the modes of the last path in a refusal would give one outside the sandbox too."""
     paths = re.findall(r"/[^\s'\":\0]+", line)
     if not paths or user_name(os.geteuid()) in paths[-1].split("/"):  # Real users may have such a folder.
         return False

@@ -51,7 +51,7 @@ SHARING_CORES = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
-# The fence has only a loopback, so the node's own name leads nowhere.
+# The sandbox has only a loopback, so the node's own name leads nowhere.
 _ON_THE_LOOPBACK = {"HYDRA_IFACE": "lo", "I_MPI_HYDRA_IFACE": "lo"}
 _WITHOUT_A_FABRIC = {
     "OMPI_MCA_pml": "ob1",
@@ -108,13 +108,13 @@ def two_ranks_trial(mpi: Mpi) -> Trial:
 
 
 def two_ranks_line(files: OwnFiles) -> str:
-    """The start of a command line for two ranks inside the fence. Empty if the module loads no launcher."""
+    """The start of a command line for two ranks inside the sandbox. Empty if the module loads no launcher."""
     launcher = files.loaded(*_LAUNCHERS)
     return _launch_lines(launcher)[-1] if launcher else ""
 
 
 def _launch_lines(launcher: str) -> list[str]:
-    """The fence withholds the node's fabric, so an MPI that insists on it gets a second line without."""
+    """The sandbox withholds the node's fabric, so an MPI that insists on it gets a second line without."""
     line = f"{_as_assignments({**SHARING_CORES, **_ON_THE_LOOPBACK})} {launcher} -n 2"
     has_a_fabric = any(map(glob.glob, _FABRIC_DEVICES))
     return [line, f"{_as_assignments(_WITHOUT_A_FABRIC)} {line}"] if has_a_fabric else [line]

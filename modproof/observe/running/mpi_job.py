@@ -1,6 +1,6 @@
 """Starts an MPI across the nodes of the Slurm job that modproof runs in, with srun and with mpirun.
 
-Slurm starts the ranks, so they are outside the fence and inside the job.
+Slurm starts the ranks, so they are outside the sandbox and inside the job.
 """
 
 from __future__ import annotations

@@ -56,7 +56,7 @@ def declared_in(packages: Sequence[PythonFolder]) -> list[Declared]:
 
 
 def compare_requirements(declared: Declared, runner: Runner, env: Mapping[str, str]) -> tuple[Outcome, ...]:
-    """An outcome for each distribution. It runs in a worker that is inside the fence."""
+    """An outcome for each distribution. It runs in a worker that is inside the sandbox."""
     with runner.empty_folder() as folder:
         done = runner.run(f"{declared.python} -c '{_ASKING}'", env, folder).done
     try:

@@ -1,4 +1,4 @@
-"""Runs trials in a worker that is inside the fence."""
+"""Runs trials in a worker that is inside the sandbox."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from modproof.base.text import one_line
-from modproof.observe.running.failures import NEEDS_MOUNTS, explain, is_the_fences, wrong_answer
+from modproof.observe.running.failures import NEEDS_MOUNTS, explain, sandbox_failure_reason, wrong_answer
 from modproof.observe.running.trial import DOES_NOT_APPLY, Outcome, Trial
 from modproof.system import process
-from modproof.system.fence import namespaces, seccomp
-from modproof.system.fence.fence import Fence
-from modproof.system.fence.usage import Excess, Watch
 from modproof.system.orphans import no_orphans
 from modproof.system.process import Completed
+from modproof.system.sandbox import namespaces, seccomp
+from modproof.system.sandbox.sandbox import Sandbox
+from modproof.system.sandbox.usage import Excess, Watch
 from modproof.system.workers import sign_of_life
 
 _MAX_OUTPUT = 4 << 20
@@ -37,24 +37,24 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Run:
-    """How a command ended inside the fence."""
+    """How a command ended inside the sandbox."""
 
     done: Completed
-    stopped_because: str = ""  # Why the fence kept it from succeeding.
+    stopped_because: str = ""  # Why the sandbox kept it from succeeding.
     excess: Excess | None = None
 
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs commands in a worker that is inside this fence."""
+    """Runs commands in a worker that is inside this sandbox."""
 
-    fence: Fence
+    sandbox: Sandbox
     timeout: float
     gpu: str = ""  # Its name in CUDA_VISIBLE_DEVICES.
 
     def attempt(self, trial: Trial, env: Mapping[str, str]) -> Outcome:
         """Runs a trial. If one of its other commands succeeds, the outcome's trial has that command."""
-        if self.fence.mount_namespace:
+        if self.sandbox.mount_namespace:
             namespaces.empty_shared_folders()
         with self.empty_folder() as folder:
             if trial.then:
@@ -78,7 +78,7 @@ class Runner:
         sign_of_life()
         private = {"HOME": f"{folder}/h", "TMPDIR": f"{folder}/t", "CUDA_VISIBLE_DEVICES": self.gpu}
         words, env = in_bash(command, {**env, **_SETTINGS, **private})
-        watch = Watch(self.fence.max_memory, None if self.fence.mount_namespace else folder)
+        watch = Watch(self.sandbox.max_memory, None if self.sandbox.mount_namespace else folder)
         failed_before = self._failed_connections()
         with no_orphans():
             done = process.run(
@@ -88,19 +88,21 @@ class Runner:
                 cwd=f"{folder}/w",
                 max_output=_MAX_OUTPUT,
                 must_stop=watch.must_stop,
-                before_exec=seccomp.refuse_signals if self.fence.signal_filter else None,
+                before_exec=seccomp.refuse_signals if self.sandbox.signal_filter else None,
             )
         if done.ok:
             return Run(done)
         if watch.excess:
             return Run(done, watch.excess.value, watch.excess)
         has_tried_the_network = self._failed_connections() > failed_before
-        return Run(done, is_the_fences(done, self.fence, has_tried_the_network=has_tried_the_network))
+        return Run(
+            done, sandbox_failure_reason(done, self.sandbox, has_tried_the_network=has_tried_the_network)
+        )
 
     @contextmanager
     def empty_folder(self) -> Iterator[str]:
         """Its names are short, since a socket's path in it must fit in 108 bytes."""
-        folder = tempfile.mkdtemp(prefix="", dir=self.fence.writable)
+        folder = tempfile.mkdtemp(prefix="", dir=self.sandbox.writable)
         try:
             for name in "htw":
                 os.mkdir(f"{folder}/{name}")
@@ -127,12 +129,12 @@ class Runner:
         if done.timed_out:
             return Outcome(trial, timed_out=True)
         failure = explain(done)
-        if trial.needs_loopback and self.fence.socket_filter and failure.is_a_refusal and is_last:
+        if trial.needs_loopback and self.sandbox.socket_filter and failure.is_a_refusal and is_last:
             return Outcome(trial, not_judged="it needs the network")
         return Outcome(trial, replace(failure, text=failure.text.replace(folder, "<scratch>")))
 
     def _failed_connections(self) -> int:
-        return namespaces.failed_connections() if self.fence.network_namespace else 0
+        return namespaces.failed_connections() if self.sandbox.network_namespace else 0
 
 
 def in_bash(command: str, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

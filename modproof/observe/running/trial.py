@@ -44,7 +44,7 @@ class Outcome:
     not_judged: str = ""  # Why it shows nothing, either way.
     timed_out: bool = False
     was_built: bool = False  # The command succeeded, so any failure is that of `then`.
-    needs_mounts: bool = False  # It may succeed in the fence for containers.
+    needs_mounts: bool = False  # It may succeed in the sandbox for containers.
     starved_others: bool = False  # It took so many processes that a trial beside it may have got none.
 
     @property

@@ -97,8 +97,8 @@ CAUSES = (
     ),
     Description(
         Cause.NOT_RUN,
-        "The software was left alone, or needs what the fence withholds, such as the network",
-        "none needed; `commands` in the site file run outside the fence",
+        "The software was left alone, or needs what the sandbox withholds, such as the network",
+        "none needed; `commands` in the site file run outside the sandbox",
         scope=Scope.STACK,
         kind=Kind.NOT_LOOKED_AT,
         depends_on=DependsOn.NOTHING,

@@ -9,7 +9,7 @@ from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome
 from modproof.results.check_ids import Check
 from modproof.survey.modules.module_facts import ModuleFacts
-from modproof.system.fence.fence import Fence
+from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.workers import Unknown
 
 
@@ -60,7 +60,7 @@ class MpiUnderSlurm:
 class DeepFacts:
     """It is empty without --deep. A module comes after all that it depends on."""
 
-    fence: Fence | Unknown | None = None
+    sandbox: Sandbox | Unknown | None = None
     tried: dict[str, dict[ModuleFacts, Tried]] = field(default_factory=dict)  # By check.
     plug_ins: list[PlugIns] = field(default_factory=list)
     system_tools: list[SystemTools] = field(default_factory=list)

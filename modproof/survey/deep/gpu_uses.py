@@ -19,7 +19,7 @@ from modproof.survey.gpus.gpu_fits import GpuFits
 from modproof.survey.gpus.idle_gpus import IdleGpus
 from modproof.survey.gpus.probes import ProbeResult, probe_program, run_without_modules
 from modproof.survey.modules.module_facts import ModuleFacts
-from modproof.system.fence.fence import Fence
+from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.workers import Unknown
 
 
@@ -34,7 +34,7 @@ class GpuUses:
     fits: Sequence[GpuFits]
 
     def attempt(
-        self, module: ModuleFacts, trial: Trial, env: Mapping[str, str], fence: Fence
+        self, module: ModuleFacts, trial: Trial, env: Mapping[str, str], sandbox: Sandbox
     ) -> list[Outcome | Unknown]:
         """An outcome for each model of GPU in the node."""
         by_model: dict[str, list[GpuFacts]] = {}
@@ -45,11 +45,16 @@ class GpuUses:
         outcomes = []
         for model, gpus in by_model.items():
             named = replace(trial, name=f"{trial.name} on the {model}")
-            outcomes.append(self._on_one_of(gpus, module, named, env, replace(fence, with_gpus=True)))
+            outcomes.append(self._on_one_of(gpus, module, named, env, replace(sandbox, with_gpus=True)))
         return outcomes
 
     def _on_one_of(
-        self, gpus: list[GpuFacts], module: ModuleFacts, trial: Trial, env: Mapping[str, str], fence: Fence
+        self,
+        gpus: list[GpuFacts],
+        module: ModuleFacts,
+        trial: Trial,
+        env: Mapping[str, str],
+        sandbox: Sandbox,
     ) -> Outcome | Unknown:
         context = self.context
         probes = [each for each in self.probes if each.toolkit and each.toolkit.module is module]
@@ -62,9 +67,9 @@ class GpuUses:
         devices = self.idle_gpus.claim(gpus).devices
         for gpu, device in devices.items():
             if isinstance(device, str):
-                work = partial(Runner(fence, context.session.timeout, device).attempt, trial, env)
-                fenced = replace(context, pool=fence.workers(context.pool, context.plan.account))
-                outcome = fenced.one(Outcome, work)
+                work = partial(Runner(sandbox, context.session.timeout, device).attempt, trial, env)
+                sandboxed = replace(context, pool=sandbox.workers(context.pool, context.plan.account))
+                outcome = sandboxed.one(Outcome, work)
                 is_a_fault = isinstance(outcome, Outcome) and (outcome.failure or outcome.timed_out)
                 why = self._other_explanation(module, gpu) if is_a_fault else ""
                 return Outcome(trial, not_judged=why) if why else outcome

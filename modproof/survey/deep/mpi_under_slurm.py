@@ -24,7 +24,7 @@ def srun_of_this_node(context: Context) -> Srun | None:
 def launch_in_the_job(
     context: Context, job: SlurmJob | None, srun: Srun, mpi: Mpi, env: Mapping[str, str], *, was_built: bool
 ) -> tuple[Outcome, ...] | Unknown:
-    """An outcome for each launcher. `was_built` says that the MPI's program has loaded inside the fence."""
+    """An outcome for each launcher. `was_built` says that the MPI's program has loaded inside the sandbox."""
     if job is None:
         why = "modproof does not run inside a Slurm job"
     elif context.plan.account.uid != os.geteuid():

@@ -1,4 +1,4 @@
-"""--deep: loads each module again, works out what to run, and runs that inside the fence."""
+"""--deep: loads each module again, works out what to run, and runs that inside the sandbox."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ from modproof.survey.installs.inspecting import footprint_of
 from modproof.survey.modules.bulk_load import order_loader
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
-from modproof.system.fence.fence import MAX_MEMORY, Fence, best_fence
-from modproof.system.fence.namespaces import entries_of
+from modproof.system.sandbox.namespaces import entries_of
+from modproof.system.sandbox.sandbox import MAX_MEMORY, Sandbox, best_sandbox
 from modproof.system.workers import Unknown
 
 _BATCH = 250  # Modules whose whole environments are held at once.
@@ -43,11 +43,13 @@ def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callab
     writable = context.one(str, partial(tempfile.mkdtemp, prefix="", dir=scratch.tmp))
     if isinstance(writable, Unknown):
         return DeepFacts(writable)
-    fence = best_fence(writable, scratch.home, context.pool, context.plan.account, context.session.timeout)
-    # A trial of the fence that the deadline cut short would leave a weaker one.
+    sandbox = best_sandbox(
+        writable, scratch.home, context.pool, context.plan.account, context.session.timeout
+    )
+    # A trial of the sandbox that the deadline cut short would leave a weaker one.
     if why := context.pool.budget.why_over():
         return DeepFacts(Unknown(Cause.NOT_REACHED, why))
-    run = _DeepRun(context, stack, fence, gpus, gpu_uses)
+    run = _DeepRun(context, stack, sandbox, gpus, gpu_uses)
     modules = [module for module in stack.wanted if module.selected and module.is_present]
     modules.sort(key=lambda module: len(module.dependencies))
     for start in range(0, len(modules), _BATCH):
@@ -57,24 +59,29 @@ def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callab
 
 class _DeepRun:
     def __init__(
-        self, context: Context, stack: Stack, fence: Fence, gpus: NodeGpus, gpu_uses: Callable[[], GpuUses]
+        self,
+        context: Context,
+        stack: Stack,
+        sandbox: Sandbox,
+        gpus: NodeGpus,
+        gpu_uses: Callable[[], GpuUses],
     ) -> None:
         self.context = context
         self.stack = stack
-        self.fence = fence
+        self.sandbox = sandbox
         self.has_driver = bool(gpus.ours)
         self.gpu_uses = gpu_uses
         self.uses = {
             check: uses for check, uses in inventory.uses().items() if gpus.all or check != Check.GPU_USE
         }
-        self.facts = DeepFacts(fence)
-        self.runner = Runner(fence, context.session.timeout)
+        self.facts = DeepFacts(sandbox)
+        self.runner = Runner(sandbox, context.session.timeout)
         self.load = order_loader(context, fast=bool(stack.fast_loads), whole_env=True)
         self.first_with: dict[str, ModuleFacts] = {}  # By a trial's `same_for`.
 
     def try_batch(self, modules: Sequence[ModuleFacts]) -> None:
         agendas = self.find_agendas(modules)
-        self.fence = replace(self.fence, kept_in_tmp=_needed_in_tmp(agendas))
+        self.sandbox = replace(self.sandbox, kept_in_tmp=_needed_in_tmp(agendas))
         self.run_trials(agendas)
         self.compare_requirements(agendas)
         self.run_system_tools(agendas)
@@ -82,7 +89,7 @@ class _DeepRun:
             self.run_mpi_under_slurm(module, agenda)
 
     def find_agendas(self, modules: Sequence[ModuleFacts]) -> _Agendas:
-        # Loads stay outside the fence, since a site's hook may log each one.
+        # Loads stay outside the sandbox, since a site's hook may log each one.
         jobs = {module: self.context.job(Agenda, partial(self.agenda_of, module), 3) for module in modules}
         agendas = {}
         for module, agenda in self.context.run_by_key("finding what to run", jobs).items():
@@ -125,7 +132,7 @@ class _DeepRun:
         )
         before = session.login_env if load.after_login else session.env
         linker = Linker(load.env, self.has_driver, session.timeout)
-        return agenda_for(software, linker, before, self.uses, self.fence)
+        return agenda_for(software, linker, before, self.uses, self.sandbox)
 
     def run_trials(self, agendas: _Agendas) -> None:
         plain, in_containers, on_gpus, sharing = [], [], [], []
@@ -141,35 +148,35 @@ class _DeepRun:
                     in_containers.append((module, trial))
                 else:
                     plain.append((module, trial))
-        self.run_side_by_side(plain, agendas, self.fence)
-        self.run_side_by_side(in_containers, agendas, self.fence.for_containers())
+        self.run_side_by_side(plain, agendas, self.sandbox)
+        self.run_side_by_side(in_containers, agendas, self.sandbox.for_containers())
         for module, trial in on_gpus:
-            for answer in self.gpu_uses().attempt(module, trial, agendas[module].env, self.fence):
+            for answer in self.gpu_uses().attempt(module, trial, agendas[module].env, self.sandbox):
                 self.note(module, trial.check, answer)
         for module, trial in sharing:
             first = self.facts.tried[trial.check][self.first_with[trial.same_for]]
             self.facts.tried[trial.check][module] = replace(first, module=module, shared_with=first.module)
 
-    def run_side_by_side(self, planned: Sequence[_Planned], agendas: _Agendas, fence: Fence) -> None:
-        attempt, fenced = replace(self.runner, fence=fence).attempt, self.inside(fence)
+    def run_side_by_side(self, planned: Sequence[_Planned], agendas: _Agendas, sandbox: Sandbox) -> None:
+        attempt, sandboxed = replace(self.runner, sandbox=sandbox).attempt, self.inside(sandbox)
         jobs = {
             (module, trial): self.context.job(Outcome, partial(attempt, trial, agendas[module].env))
             for module, trial in planned
         }
-        answers = fenced.run_by_key("running software", jobs)
+        answers = sandboxed.run_by_key("running software", jobs)
         outcomes = {key: answer for key, answer in answers.items() if isinstance(answer, Outcome)}
         if any(outcome.starved_others for outcome in outcomes.values()):
             again = {
                 key: jobs[key] for key, each in outcomes.items() if not (each.passed or each.starved_others)
             }
-            answers.update(fenced.run_by_key("running software again", again))
-        can_allow_mounts = fence.for_containers() != fence
+            answers.update(sandboxed.run_by_key("running software again", again))
+        can_allow_mounts = sandbox.for_containers() != sandbox
         containers = [key for key, outcome in outcomes.items() if outcome.needs_mounts and can_allow_mounts]
         for (module, trial), answer in answers.items():
             if (module, trial) not in containers:
                 self.note(module, trial.check, answer)
         if containers:
-            self.run_side_by_side(containers, agendas, fence.for_containers())
+            self.run_side_by_side(containers, agendas, sandbox.for_containers())
 
     def compare_requirements(self, agendas: _Agendas) -> None:
         jobs = {}
@@ -179,7 +186,7 @@ class _DeepRun:
                 if [trial for trial in trials if self.may_run(module, agenda, trial)]:
                     work = partial(compare_requirements, declared, self.runner, agenda.env)
                     jobs[module, declared] = self.context.job(tuple[Outcome, ...], work)
-        answers = self.inside(self.fence).run_by_key("comparing requirements", jobs)
+        answers = self.inside(self.sandbox).run_by_key("comparing requirements", jobs)
         for (module, _), outcomes in answers.items():
             self.note(module, Check.PYTHON_REQUIREMENTS, outcomes)
 
@@ -193,7 +200,7 @@ class _DeepRun:
             else:
                 work = partial(broken_system_tools, self.runner, agenda.env, self.context.session.env)
                 jobs[module] = self.context.job(tuple[BrokenTool, ...], work)
-        for module, broken in self.inside(self.fence).run_by_key("running system tools", jobs).items():
+        for module, broken in self.inside(self.sandbox).run_by_key("running system tools", jobs).items():
             self.facts.system_tools.append(SystemTools(module, broken))
 
     def run_mpi_under_slurm(self, module: ModuleFacts, agenda: Agenda) -> None:
@@ -215,11 +222,11 @@ class _DeepRun:
     def srun(self) -> Srun | None:
         return srun_of_this_node(self.context)
 
-    def inside(self, fence: Fence) -> Context:
-        """The context whose workers are inside this fence. There are no more than the memory allows."""
+    def inside(self, sandbox: Sandbox) -> Context:
+        """The context whose workers are inside this sandbox. There are no more than the memory allows."""
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         size = max(1, min(self.context.pool.size, _MAX_AT_ONCE, memory // (2 * MAX_MEMORY)))
-        pool = fence.workers(replace(self.context.pool, size=size), self.context.plan.account)
+        pool = sandbox.workers(replace(self.context.pool, size=size), self.context.plan.account)
         return replace(self.context, pool=pool)
 
     def may_run(self, module: ModuleFacts, agenda: Agenda, trial: Trial) -> bool:
@@ -229,9 +236,9 @@ class _DeepRun:
         why = _why_left_alone(module, agenda)
         if agenda.licence_setting and not (why or module.settings.deep):
             why = f"{agenda.licence_setting} names a licence server; 'deep: true' for the module runs it"
-        is_whole = self.fence.stops_writes and self.fence.stops_the_network and self.fence.stops_signals
+        is_whole = self.sandbox.stops_writes and self.sandbox.stops_the_network and self.sandbox.stops_signals
         if trial.check == Check.MAIN_PROGRAM and not (why or is_whole):
-            why = "a program that nothing vouches for runs only inside a whole fence"
+            why = "a program that nothing vouches for runs only inside a whole sandbox"
         if why := why or trial.left_out:
             self.note(module, trial.check, Outcome(trial, not_judged=why))
         return not why
@@ -247,7 +254,7 @@ class _DeepRun:
 
 
 def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
-    """The fence has a /tmp of its own. A stack that is on trial may lie in the node's."""
+    """The sandbox has a /tmp of its own. A stack that is on trial may lie in the node's."""
     names: set[str] = set()
     for module, agenda in agendas.items():
         install = module.seen_install

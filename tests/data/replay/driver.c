@@ -60,7 +60,7 @@ GET(CurrPcieLinkGeneration, "generation") GET(MaxPcieLinkGeneration, "generation
 
 static int touch_gpu(void) {
     FILE *log = fopen("/proc/driver/replay/launches", "a");
-    if (!log) return 100;  // The fence withholds the GPU.
+    if (!log) return 100;  // The sandbox withholds the GPU.
     fprintf(log, "%s\n", getenv("CUDA_VISIBLE_DEVICES"));
     fclose(log);
     // The error may be limited to the first launches.

@@ -10,7 +10,7 @@ from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Scope
 from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
-from modproof.system.fence.fence import Fence
+from modproof.system.sandbox.sandbox import Sandbox
 
 FAILED = Failure("exited 1: no")
 ILLEGAL = Failure("was killed by SIGILL", "cpu-unsupported")
@@ -26,12 +26,12 @@ def tried(check, *outcomes, subject=None, **more):
     return judge(check, **subjects, stack=stack(facts.module), deep=DeepFacts())
 
 
-def test_the_fence_is_named_even_if_there_is_none():
-    found = judge(checks.test_fence, fence=Fence("/tmp", landlock=3))
+def test_the_sandbox_is_named_even_if_there_is_none():
+    found = judge(checks.test_sandbox, sandbox=Sandbox("/tmp", landlock=3))
     assert found.evidence == {
         "fence": "Landlock against writes, nothing against the network, nothing against signals"
     }
-    assert judge(checks.test_fence, fence=UNKNOWN).says == "error timeout"
+    assert judge(checks.test_sandbox, sandbox=UNKNOWN).says == "error timeout"
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from modproof.base.accounts import Account
-from modproof.system.fence.kernel import call
-from modproof.system.fence.usage import MAX_SPACE
 from modproof.system.orphans import end_with_parent
+from modproof.system.sandbox.kernel import call
+from modproof.system.sandbox.usage import MAX_SPACE
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 _NEW_PROCESSES = 0x20000000

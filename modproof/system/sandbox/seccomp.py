@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from modproof.system.fence.kernel import call
+from modproof.system.sandbox.kernel import call
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from modproof.base.accounts import Account
-from modproof.system.fence import landlock, namespaces, seccomp
-from modproof.system.fence.kernel import forbid_new_privileges
-from modproof.system.fence.usage import thread_limit_for
+from modproof.system.sandbox import landlock, namespaces, seccomp
+from modproof.system.sandbox.kernel import forbid_new_privileges
+from modproof.system.sandbox.usage import thread_limit_for
 from modproof.system.workers import Pool
 
 MAX_MEMORY = 4 << 30
@@ -23,7 +23,7 @@ _NICENESS = 10
 
 
 @dataclass(frozen=True)
-class Fence:
+class Sandbox:
     """The confinements in use. Limits on memory, processes, disk space and priority always apply."""
 
     writable: str
@@ -75,7 +75,7 @@ class Fence:
             parts.append(f"{used or 'nothing'} against {harm}")
         return ", ".join(parts)
 
-    def for_containers(self) -> Fence:
+    def for_containers(self) -> Sandbox:
         """Landlock forbids mounts, which a container needs. So it is left out where the rest will do."""
         return replace(self, landlock=0) if self.process_namespace else self
 
@@ -111,7 +111,7 @@ class Fence:
         os.nice(_NICENESS)
 
     def workers(self, pool: Pool, account: Account) -> Pool:
-        """A like pool, each of whose workers is inside the fence before it takes a job."""
+        """A like pool, each of whose workers is inside the sandbox before it takes a job."""
         return replace(pool, account=account, on_start=partial(self.enter, account))
 
     def _writable_paths(self) -> list[str]:
@@ -123,20 +123,20 @@ class Fence:
         return paths
 
 
-def best_fence(writable: str, outside: str, pool: Pool, account: Account, timeout: float) -> Fence:
+def best_sandbox(writable: str, outside: str, pool: Pool, account: Account, timeout: float) -> Sandbox:
     """Adds each confinement that is seen to hold. The user can write in `outside` until one does."""
 
-    def holds(fence: Fence) -> bool:
-        return fence.workers(pool, account).one(bool, partial(_holds, fence, outside), timeout) is True
+    def holds(sandbox: Sandbox) -> bool:
+        return sandbox.workers(pool, account).one(bool, partial(_holds, sandbox, outside), timeout) is True
 
-    bare = fence = Fence(writable)
+    bare = sandbox = Sandbox(writable)
     for in_user_namespace in (False, True):
         start = replace(bare, user_namespace=in_user_namespace)
         has_processes = holds(replace(start, mount_namespace=True, process_namespace=True))
         has_mounts = has_processes or holds(replace(start, mount_namespace=True))
         has_network = holds(replace(start, network_namespace=True))
         if has_mounts or has_network:
-            fence = replace(
+            sandbox = replace(
                 start,
                 mount_namespace=has_mounts,
                 process_namespace=has_processes,
@@ -145,32 +145,32 @@ def best_fence(writable: str, outside: str, pool: Pool, account: Account, timeou
             break
     version = landlock.version()
     # The first Landlock refuses every rename across folders, so it is only the last resort.
-    is_worth_it = version >= landlock.WITH_RENAMES or (version and not fence.mount_namespace)
+    is_worth_it = version >= landlock.WITH_RENAMES or (version and not sandbox.mount_namespace)
     if is_worth_it and holds(replace(bare, landlock=version)):
-        fence = replace(fence, landlock=version)
-    if not fence.stops_the_network:
-        fence = replace(fence, socket_filter=holds(replace(bare, socket_filter=True)))
-    if not fence.stops_signals:
-        fence = replace(fence, signal_filter=holds(replace(bare, signal_filter=True)))
-    return fence
+        sandbox = replace(sandbox, landlock=version)
+    if not sandbox.stops_the_network:
+        sandbox = replace(sandbox, socket_filter=holds(replace(bare, socket_filter=True)))
+    if not sandbox.stops_signals:
+        sandbox = replace(sandbox, signal_filter=holds(replace(bare, signal_filter=True)))
+    return sandbox
 
 
-def _holds(fence: Fence, outside: str) -> bool:
-    """Runs in a worker that is inside the fence."""
-    if not _can_write_in(fence.writable) or (fence.stops_writes and _can_write_in(outside)):
+def _holds(sandbox: Sandbox, outside: str) -> bool:
+    """Runs in a worker that is inside the sandbox."""
+    if not _can_write_in(sandbox.writable) or (sandbox.stops_writes and _can_write_in(outside)):
         return False
-    if fence.process_namespace:
+    if sandbox.process_namespace:
         return os.readlink("/proc/self") == "1"
-    if fence.signal_filter:
+    if sandbox.signal_filter:
         seccomp.refuse_signals()
     try:
-        if fence.signal_filter:
+        if sandbox.signal_filter:
             os.kill(os.getpid(), signal.SIGCONT)
-        if fence.socket_filter:
+        if sandbox.socket_filter:
             socket.socket().close()
     except OSError:
         return True
-    return not (fence.signal_filter or fence.socket_filter)
+    return not (sandbox.signal_filter or sandbox.socket_filter)
 
 
 def _can_write_in(folder: str) -> bool:

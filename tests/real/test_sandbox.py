@@ -1,4 +1,4 @@
-"""What --deep runs can do no harm, and what the fence stops is no fault of the module."""
+"""What --deep runs can do no harm, and what the sandbox stops is no fault of the module."""
 
 import os
 import shutil
@@ -87,9 +87,9 @@ def test_nothing_is_written_or_reached_and_no_fault_comes_of_it(stack, place, ke
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
-    fence = found.one("deep-fence")["evidence"]["fence"]
-    assert named in fence
-    if "nothing against writes" not in fence:  # Only an old kernel without namespaces has that.
+    sandbox = found.one("deep-fence")["evidence"]["fence"]
+    assert named in sandbox
+    if "nothing against writes" not in sandbox:  # Only an old kernel without namespaces has that.
         assert [path.read_text() for path in shared.iterdir()] == ["kept"]
         stopped = {each["module"] for each in found.where(cause="not-run")}
         assert stopped == {"writes/1", "empties/1", "deletes/1", "calls/1", "greedy/1", "database/1"}
@@ -105,7 +105,7 @@ assert os.path.samestat(os.stat("/dev/nvidia0"), os.stat("/dev/null"))"""
     assert stack.check("--deep", inside=machine.enter).says("package-imports") == ("pass", None)
 
 
-def test_what_would_fail_outside_the_fence_too_is_a_fault(stack):
+def test_what_would_fail_outside_the_sandbox_too_is_a_fault(stack):
     package(stack, "writes", "open(__file__ + '.log', 'w')")
     package(stack, "warns", "import sys; print('no GPU found', file=sys.stderr); raise ImportError('bad')")
     assert stack.check("--deep").faults == dict.fromkeys(["writes/1", "warns/1"], "fail import-failed")
@@ -128,7 +128,7 @@ def test_time_and_output_are_bounded_and_nothing_is_left_running(stack, place):
     assert not running(str(daemon))
 
 
-def test_a_fault_stands_while_the_fence_stops_its_command(stack, place):
+def test_a_fault_stands_while_the_sandbox_stops_its_command(stack, place):
     store = ("--store", place / "store")
     package(stack, "app", "import gone")
     put(stack.top / "software/app/other/__init__.py")
@@ -200,7 +200,7 @@ def test_a_program_that_makes_a_user_namespace_runs(stack):
 def test_each_command_has_an_empty_tmp_of_its_own_and_a_stack_in_the_nodes_tmp_is_seen(kernels, way):
     code = """import os
 for folder in "/tmp", "/dev/shm":
-    open(folder + "/left-by-a-test-of-the-fence", "x").close()"""
+    open(folder + "/left-by-a-test-of-the-sandbox", "x").close()"""
     with tempfile.TemporaryDirectory(prefix="a stack ", dir="/tmp") as top:
         os.chmod(top, 0o755)
         stack = Stack(Path(top))
@@ -209,7 +209,7 @@ for folder in "/tmp", "/dev/shm":
         found = stack.check("--deep", "--jobs", 1, inside=kernels[way])
         assert (stack.top / "software/first/first/__init__.py").exists()
     assert [each["status"] for each in found.where(check="package-imports")] == ["pass", "pass"]
-    assert not os.path.exists("/tmp/left-by-a-test-of-the-fence")
+    assert not os.path.exists("/tmp/left-by-a-test-of-the-sandbox")
 
 
 def test_shared_memory_counts_as_memory(stack):

@@ -6,7 +6,7 @@ import os
 import struct
 from collections.abc import Sequence
 
-from modproof.system.fence.kernel import call
+from modproof.system.sandbox.kernel import call
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # The same on every architecture.
 _ASK_VERSION = 1
