@@ -36,8 +36,10 @@ from modproof.fleet.sweep import Sweep, SweepSettings
 from modproof.history.store import Store
 from modproof.render import text
 from modproof.results.jsonform import brief_data, read_report
-from modproof.results.model import Gpu, NodeReport, Report, Result, StackResults, Status, Toolkit
 from modproof.results.modules import records_of
+from modproof.results.report import Gpu, NodeReport, Report, Toolkit
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import StackResults
 from modproof.system.workers import Budget
 
 MARK = "MODPROOF-benchmark"

@@ -14,7 +14,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.figures import Figure, hardware_of
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.gpus.devices import NodeGpus
 
 HOST_COPIES = ("host_to_device", "device_to_host")

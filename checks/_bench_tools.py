@@ -12,7 +12,7 @@ from modproof.engine.outcome import end_with_error, end_with_failure, known, not
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.gpus.bench import BenchRunner, Devices, Tool, ToolMissing
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.system.process import Completed

@@ -11,7 +11,7 @@ from modproof.observe.installs.install import Install
 from modproof.observe.installs.programs import Trouble
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts

@@ -13,7 +13,7 @@ from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.known_secrets import quoted
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack

@@ -17,7 +17,7 @@ from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise, s
 from modproof.observe.nvidia.probe import could_not_start
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.gpus.probes import ProbeResult
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed

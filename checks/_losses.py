@@ -13,7 +13,7 @@ from modproof.history.accepted import mark_of_loss
 from modproof.observe.installs.losses import Harm, Loss
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.modules.module_facts import ModuleFacts
 
 _CAUSES = {

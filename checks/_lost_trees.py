@@ -10,7 +10,7 @@ from modproof.engine.outcome import Problem, Problems
 from modproof.observe.gaps import Gap
 from modproof.results.causes import Cause, Scope
 from modproof.results.evidence import Evidence
-from modproof.results.model import Status
+from modproof.results.result import Status
 
 
 def report_lost_trees(

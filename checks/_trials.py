@@ -13,7 +13,7 @@ from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.deep.deep_facts import DeepFacts, Tried
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack

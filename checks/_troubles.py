@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from modproof.observe.installs.programs import Trouble
 from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.results.causes import Cause
-from modproof.results.model import Status
 from modproof.results.parts import file_part
+from modproof.results.result import Status
 from modproof.survey.installs.module_history import Memories
 from modproof.survey.modules.module_facts import ModuleFacts
 

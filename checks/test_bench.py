@@ -19,7 +19,7 @@ from modproof.observe.nvidia.bench.link import LoadedLink, WatchedLinks
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.figures import Figure
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.gpus.bench import BenchRunner, Tool
 
 from ._bench_limits import HOST_COPIES, HardwareLimit, Limit, References, judge_figures

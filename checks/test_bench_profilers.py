@@ -16,7 +16,7 @@ from modproof.observe.nvidia.nsys import Nsys
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.gpus.bench import BenchRunner
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.gpus.probes import objection_to

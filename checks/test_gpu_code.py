@@ -11,7 +11,7 @@ from modproof.config.plan import Plan
 from modproof.engine.outcome import Problem, Problems, not_applicable
 from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.gpus.gpu_fits import GpuFits, ModelFit, models_of
 from modproof.survey.modules.defaults import Default

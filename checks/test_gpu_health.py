@@ -10,7 +10,7 @@ from modproof.observe.nvidia.xids import RECOVERY_XID, KernelLog
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.gpus.devices import GpuFacts
 from modproof.system.workers import Unknown
 

@@ -22,7 +22,7 @@ from modproof.observe.nvidia.bus import Bus, DeviceFile
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence, GpuSource
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.schedulers.allocations import job_id
 from modproof.schedulers.slurm_nodes import Gres
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus

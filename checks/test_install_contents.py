@@ -15,7 +15,7 @@ from modproof.observe.installs.programs import Bearing
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.survey.installs.module_history import Memories
 from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts

@@ -21,7 +21,7 @@ from modproof.observe.installs.listing import unpacked
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.deep.site_commands import CommandRuns
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.installs.lost_trees import LostTrees

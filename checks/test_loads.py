@@ -12,7 +12,7 @@ from modproof.observe.modules.session import Session
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.coverage import tree_of
 from modproof.survey.known_secrets import quoted
 from modproof.survey.modules.dependencies import DependencyGraph

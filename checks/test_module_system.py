@@ -28,7 +28,7 @@ from modproof.observe.modules.tree import SPARE_RC_FILE, Modulefile
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.installs.lost_trees import LostTrees
 from modproof.survey.modules.bundled import is_bundled, may_be_absent

@@ -23,7 +23,7 @@ from modproof.engine.outcome import (
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import STACK_ACCESS_CHECKS, Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.survey.gpus.probes import ProbeResult
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts, is_toolkit

@@ -17,8 +17,8 @@ from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Status
 from modproof.results.parts import file_part
+from modproof.results.result import Status
 from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack

@@ -26,7 +26,7 @@ from modproof.observe.nvidia.nvcc import Nvcc
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 

@@ -13,7 +13,7 @@ from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.survey.deep.deep_facts import DeepFacts, Tried
 from modproof.survey.modules.stack import Stack
 

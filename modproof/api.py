@@ -7,7 +7,8 @@ from typing import NoReturn
 from modproof.engine import outcome
 from modproof.engine.fixtures import Loaded, Node, User
 from modproof.results.causes import Cause
-from modproof.results.model import Gpu, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Status
 from modproof.system.process import Completed
 
 __all__ = ["Completed", "Gpu", "Loaded", "Node", "User", "not_applicable", "warn"]

@@ -19,7 +19,7 @@ from modproof.config.site import Site
 from modproof.fleet.agent import answer_sweep
 from modproof.fleet.node_check import check_this_node
 from modproof.fleet.orders import Orders
-from modproof.results.model import Report
+from modproof.results.report import Report
 from modproof.results.verdict import UNKNOWN
 from modproof.system.signals import stoppable
 

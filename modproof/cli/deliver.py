@@ -19,8 +19,9 @@ from modproof.compliance.summary.overview import Overview
 from modproof.config.site import Site
 from modproof.config.site_secrets import secrets_of_site
 from modproof.render.formats import FORMATS, render
-from modproof.results.model import Report, Status
 from modproof.results.redacted import Redactor
+from modproof.results.report import Report
+from modproof.results.result import Status
 from modproof.results.verdict import exit_code, verdict
 
 

@@ -26,7 +26,7 @@ from modproof.render.docs.facts import clusters_of, with_catalogues
 from modproof.render.docs.formats import BY_SUFFIX, FORMATS, render
 from modproof.render.docs.losses import blind_spots_behind_losses
 from modproof.render.docs.splice import Splice, splice
-from modproof.results.model import Report
+from modproof.results.report import Report
 
 
 def _sections(text: str) -> list[Section]:

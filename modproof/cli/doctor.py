@@ -16,7 +16,7 @@ from modproof.cli.parser import Parser
 from modproof.config.plan import Options, Plan
 from modproof.config.site import DEFAULT_PATH, Site, site_path
 from modproof.doctor.run import examine_own_shell
-from modproof.results.model import Report
+from modproof.results.report import Report
 from modproof.system.signals import stoppable
 
 

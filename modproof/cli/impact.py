@@ -25,8 +25,8 @@ from modproof.config import inventory
 from modproof.config.site import Site
 from modproof.render import impact
 from modproof.render.brevity import Brevity
-from modproof.results.model import NodeReport
 from modproof.results.modules import distinct_stacks
+from modproof.results.report import NodeReport
 from modproof.results.verdict import UNKNOWN
 
 

@@ -18,7 +18,7 @@ from modproof.history.store import Store
 from modproof.render.retirement import retirement_lines
 from modproof.results.causes import UNUSABLE_RUN, Cause
 from modproof.results.check_ids import names_check
-from modproof.results.model import Result
+from modproof.results.result import Result
 
 
 def add_arguments(parser: Parser) -> None:

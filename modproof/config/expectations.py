@@ -14,7 +14,8 @@ from modproof.config.inventory import model_matches
 from modproof.config.site import ModuleSettings, NodeSettings
 from modproof.config.values import Access, Profiling
 from modproof.results.causes import Cause
-from modproof.results.model import Gpu, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Status
 
 
 @dataclass(frozen=True)

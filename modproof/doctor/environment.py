@@ -15,7 +15,7 @@ from modproof.observe.nvidia.locks import locks_per_gpu
 from modproof.observe.own_shell import OwnNcu
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.schedulers.allocations import job_id
 
 

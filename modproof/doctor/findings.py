@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from modproof.results.causes import CAUSES, Cause, Scope
-from modproof.results.model import Status
+from modproof.results.result import Status
 
 YOU, THE_ADMINS = "you", "the admins"
 

@@ -15,7 +15,7 @@ from modproof.observe.nvidia.counters import Counters
 from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
 from modproof.observe.own_shell import OwnNcu
 from modproof.results.causes import Cause
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.survey.gpus.probes import ProbeResult
 from modproof.system.process import Completed
 from modproof.system.workers import Unknown

@@ -23,8 +23,9 @@ from modproof.observe.own_shell import OwnProgram
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, NodeReport, Result, Status
 from modproof.results.redacted import Redactor
+from modproof.results.report import NodeReport
+from modproof.results.result import Key, Result, Status
 from modproof.survey.known_secrets import secrets_of_session
 from modproof.survey.survey import survey_node
 from modproof.system.workers import Budget

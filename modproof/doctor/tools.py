@@ -18,7 +18,7 @@ from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.observe.own_shell import OwnNcu, Tool
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.survey.gpus.gpu_fits import models_of
 
 _NVCC_SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")

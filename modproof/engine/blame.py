@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modproof.results.causes import EXEMPTIONS, Cause
-from modproof.results.model import Key, Result, Status
+from modproof.results.result import Key, Result, Status
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from modproof.engine.state import SEALED, Notes, notes_of, survey_of
 from modproof.engine.subjects import SUBJECTS, Subject
 from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, NODE_ONLY_CHECKS, TRAITS, WITH_VARIANTS, Check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.survey import Survey
 
 CheckFunction = Callable[..., object]

@@ -14,7 +14,8 @@ from pathlib import Path
 from modproof.base.text import one_line
 from modproof.engine.outcome import CheckEnded, Problem, end_with_error, known, require_install
 from modproof.results.causes import Cause
-from modproof.results.model import Gpu, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Status
 from modproof.survey.context import Context
 from modproof.survey.modules.bulk_load import plain_load_job
 from modproof.survey.modules.module_facts import ModuleFacts

@@ -10,7 +10,7 @@ from modproof.config.expectations import Breach
 from modproof.observe.installs.install import Install
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import Unknown

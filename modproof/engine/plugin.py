@@ -25,7 +25,7 @@ from modproof.engine.outcome import (
 from modproof.engine.state import SEALED, notes_of, survey_of
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.modules.discovery import survey_stack
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack

@@ -14,7 +14,7 @@ from modproof.engine.blame import Judged, Suspected
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
 from modproof.results.check_ids import START_NO_PROGRAM, Check
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 from modproof.system.workers import Pool
 
 _NEEDED = 32  # A login, a compiler or a profiled program needs fewer processes and threads than this.

@@ -23,8 +23,8 @@ from modproof.engine.state import SEALED, SURVEY, Notes, notes_of
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Result, Status
 from modproof.results.parts import PARTS
+from modproof.results.result import Key, Result, Status
 from modproof.survey.known_secrets import secrets_of_run
 from modproof.survey.survey import Survey
 

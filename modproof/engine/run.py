@@ -18,8 +18,10 @@ from modproof.engine.sealed import run_built_in_checks, run_site_checks
 from modproof.observe import host
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, split
 from modproof.results.redacted import Redactor
+from modproof.results.report import NodeReport
+from modproof.results.result import Result
+from modproof.results.stack_results import split
 from modproof.survey.coverage import looked_at
 from modproof.survey.known_secrets import secrets_of_run
 from modproof.survey.modules.module_facts import ModuleId

@@ -22,7 +22,7 @@ from modproof.engine.blame import Judged
 from modproof.engine.recorder import Recorder
 from modproof.engine.site_ids import WHOLE_FILE, assign_ids
 from modproof.engine.site_recorder import TIMEOUTS_PER_CHECK, SiteRecorder
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 from modproof.survey.survey import Survey
 from modproof.system.workers import Job, Pool, Unknown
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from modproof.config.check_names import names_in
 from modproof.engine.blame import Judged
 from modproof.results.check_ids import is_site_check
-from modproof.results.model import Key
+from modproof.results.result import Key
 
 # Stands for the id of an error about a whole file, until `assign_ids` names it after the file.
 WHOLE_FILE = "<file>"

@@ -22,7 +22,7 @@ from modproof.engine.site_ids import WHOLE_FILE
 from modproof.engine.state import notes_of
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import is_site_check
-from modproof.results.model import Key, Status
+from modproof.results.result import Key, Status
 from modproof.survey.survey import Survey
 from modproof.system.workers import sign_of_life
 

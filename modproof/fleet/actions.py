@@ -10,7 +10,7 @@ from modproof.fleet.decisions import Decision, Drain, Notice, Resume, decide_dra
 from modproof.fleet.flapping import Returns
 from modproof.fleet.orders import Orders
 from modproof.results.draining import as_flapping
-from modproof.results.model import NodeReport
+from modproof.results.report import NodeReport
 from modproof.schedulers import slurm
 from modproof.schedulers.slurm_nodes import SlurmNode
 

@@ -25,7 +25,7 @@ from modproof.fleet.identity import own_identity
 from modproof.fleet.release import difference, own_release
 from modproof.observe import host
 from modproof.results.jsonform import brief_data
-from modproof.results.model import NodeReport
+from modproof.results.report import NodeReport
 from modproof.system import temporary
 from modproof.system.workers import Budget
 

@@ -18,7 +18,9 @@ from modproof.fleet.identity import Identity
 from modproof.fleet.release import FIRST_RELEASE, Release, own_release
 from modproof.fleet.routes import NOT_INSTALLED, NOT_STARTED_IN_TIME
 from modproof.results.jsonform import read_brief
-from modproof.results.model import NodeReport, Result, StackResults
+from modproof.results.report import NodeReport
+from modproof.results.result import Result
+from modproof.results.stack_results import StackResults
 
 _DROPPED = re.compile(r"(kex|ssh)_exchange_identification|Connection (closed|reset) by|Session open refused")
 # A line of standard error without any of these may be only a login banner.

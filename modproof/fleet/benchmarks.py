@@ -9,7 +9,7 @@ from modproof.fleet import wire
 from modproof.fleet.store_writer import StoreWriter
 from modproof.fleet.sweep import Sweep
 from modproof.results.figures import Reference, slower_than_peers
-from modproof.results.model import NodeReport
+from modproof.results.report import NodeReport
 
 
 def run_with_benchmarks(

@@ -33,7 +33,8 @@ from modproof.fleet.selection import choose_nodes
 from modproof.fleet.store_writer import StoreWriter
 from modproof.fleet.sweep import Sweep, SweepSettings
 from modproof.history.store import Store
-from modproof.results.model import NodeReport, Report, Status
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Status
 from modproof.results.verdict import EXIT_CODES, UNKNOWN
 from modproof.schedulers import slurm
 from modproof.schedulers.slurm_nodes import SlurmNode

@@ -32,7 +32,8 @@ from modproof.results.draining import (
     why_not_own_evidence,
 )
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, Status, unwaived
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status, unwaived
 from modproof.schedulers.slurm_nodes import SlurmNode
 
 _UNSEEN = "and no run has looked at that again"

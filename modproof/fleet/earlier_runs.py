@@ -20,7 +20,8 @@ from modproof.fleet.rerun import read_source
 from modproof.history.runs import History, Run
 from modproof.results.causes import Scope
 from modproof.results.check_ids import traits_of
-from modproof.results.model import NodeReport, Result, Status, unwaived
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status, unwaived
 from modproof.system.workers import Pool, Unknown
 
 

@@ -21,7 +21,7 @@ from modproof.history.store import Store
 from modproof.results.causes import Cause
 from modproof.results.draining import grounds_to_drain, hung_gpu_checks
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Report
+from modproof.results.report import NodeReport, Report
 from modproof.schedulers import slurm
 from modproof.system.signals import stoppable
 from modproof.system.workers import Unknown

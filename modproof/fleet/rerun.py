@@ -16,7 +16,8 @@ from modproof.fleet.plan import SweepPlan
 from modproof.history.runs import History
 from modproof.history.store import Store
 from modproof.results.jsonform import read_report
-from modproof.results.model import LookedAt, NodeReport, Status
+from modproof.results.report import LookedAt, NodeReport
+from modproof.results.result import Status
 from modproof.results.verdict import node_verdict
 from modproof.schedulers.slurm_nodes import SlurmNode
 

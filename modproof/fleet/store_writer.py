@@ -12,7 +12,8 @@ from modproof.compliance.waivers.applying import waived
 from modproof.history.store import Store
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status
 from modproof.system.workers import Pool, Unknown, sign_of_life
 
 # Seconds between saves. Each child process has to read the shared results again, so it saves many runs.

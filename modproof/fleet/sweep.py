@@ -29,7 +29,9 @@ from modproof.fleet.routes import Route, SshRouter
 from modproof.fleet.store_writer import StoreWriter
 from modproof.results.causes import NOT_UP, Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, StackResults, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import StackResults
 from modproof.system.orphans import no_orphans
 from modproof.system.workers import Budget
 

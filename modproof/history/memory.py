@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Result, Status
+from modproof.results.result import Key, Result, Status
 
 TREND_DAYS = 30
 

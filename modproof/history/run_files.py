@@ -12,7 +12,7 @@ from modproof.history.memory import Memory
 from modproof.history.names import MONTH, RunName
 from modproof.history.runs import Run
 from modproof.results.jsonform import brief_data, read_brief, read_results
-from modproof.results.model import StackResults
+from modproof.results.stack_results import StackResults
 from modproof.results.upgrade import upgraded_record
 
 

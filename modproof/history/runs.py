@@ -10,7 +10,8 @@ from modproof.history.files import Damaged
 from modproof.history.memory import Memory
 from modproof.history.names import RunName
 from modproof.results.causes import Cause
-from modproof.results.model import Key, NodeReport, Result
+from modproof.results.report import NodeReport
+from modproof.results.result import Key, Result
 
 
 @dataclass(frozen=True)

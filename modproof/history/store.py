@@ -19,7 +19,7 @@ from modproof.history.files import Damaged, StoreFiles
 from modproof.history.names import NodeName, RunName, same_nodes
 from modproof.history.run_files import RunFiles
 from modproof.history.runs import History, Retirement, Run
-from modproof.results.model import NodeReport
+from modproof.results.report import NodeReport
 from modproof.results.upgrade import reach_far_enough_back
 
 _REPLACED = "replaced"

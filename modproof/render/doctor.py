@@ -5,7 +5,8 @@ from __future__ import annotations
 from modproof.base.text import one_line, some
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import FAULTS, NodeReport, Result
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Result
 
 _LABELS = {
     Check.YOUR_GPU: "GPU",

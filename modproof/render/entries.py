@@ -14,7 +14,7 @@ from modproof.render.brevity import INDENT, Brevity, more
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
-from modproof.results.model import Status
+from modproof.results.result import Status
 
 _COLOURS = {Status.FAIL: "31", Status.ERROR: "35", Status.WARN: "33", Status.WAIVED: "36", Status.PASS: "32"}
 _MAX_INSTANCES = 8

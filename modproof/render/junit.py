@@ -8,7 +8,8 @@ from modproof.compliance.summary.overview import Overview
 from modproof.render.escape import markup
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status
 from modproof.results.verdict import node_verdict
 
 _FAILURE_ELEMENTS = {Status.FAIL: "failure", Status.ERROR: "error"}

@@ -11,7 +11,8 @@ from modproof.compliance.summary.overview import Overview
 from modproof.render.remarks import remarks
 from modproof.render.wording import by_verdict, instance_line
 from modproof.results.findings import findings
-from modproof.results.model import FAULTS, Report, Status
+from modproof.results.report import Report
+from modproof.results.result import FAULTS, Status
 from modproof.results.verdict import verdict
 
 _STATES = {Status.PASS: "OK", Status.WARN: "WARNING", Status.FAIL: "CRITICAL", Status.ERROR: "UNKNOWN"}

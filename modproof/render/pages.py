@@ -25,7 +25,9 @@ from modproof.results.busy import is_busy
 from modproof.results.causes import CAUSES
 from modproof.results.check_ids import Check
 from modproof.results.findings import Finding, Instance, findings
-from modproof.results.model import FAULTS, ModulePlace, NodeReport, Result, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Result, Status
+from modproof.results.stack_results import ModulePlace
 from modproof.results.verdict import node_verdict, verdict
 
 SIGNS = {

@@ -12,7 +12,7 @@ from modproof.compliance.changes.faults import identity
 from modproof.compliance.summary.overview import Overview
 from modproof.history.memory import TREND_DAYS, Memory
 from modproof.results.figures import figures_of, hardware_of, worst_by_name
-from modproof.results.model import Status
+from modproof.results.result import Status
 
 HEIGHT = 100
 WIDTH = 300

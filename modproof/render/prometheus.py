@@ -14,7 +14,8 @@ from modproof.compliance.summary.module_table import State, count_states
 from modproof.compliance.summary.overview import Overview
 from modproof.results.busy import is_busy, only_awaits_proof
 from modproof.results.causes import CAUSES
-from modproof.results.model import FAULTS, NodeReport, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Status
 from modproof.results.verdict import EXIT_CODES, exit_code, node_verdict
 
 

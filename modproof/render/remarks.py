@@ -17,14 +17,9 @@ from modproof.render.wording import reuse_note
 from modproof.results.causes import UNSUITABLE_TOOLKIT, Cause
 from modproof.results.check_ids import DEEP_CHECKS, Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import (
-    FAULTS,
-    LookedAt,
-    NodeReport,
-    Result,
-    Status,
-)
 from modproof.results.modules import distinct_stacks
+from modproof.results.report import LookedAt, NodeReport
+from modproof.results.result import FAULTS, Result, Status
 from modproof.results.verdict import node_verdict
 
 _TRIED = (Status.PASS, Status.FAIL, Status.WAIVED)

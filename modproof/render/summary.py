@@ -14,7 +14,8 @@ from modproof.render.module_cells import gpus_text, load_line, state_text
 from modproof.render.wording import is_about_busy_gpus
 from modproof.results.causes import Scope
 from modproof.results.findings import Finding
-from modproof.results.model import FAULTS, NodeReport, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Status
 from modproof.results.verdict import worst
 
 _WORDS = {

@@ -22,7 +22,9 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.figures import figures_of
 from modproof.results.findings import Finding, findings
-from modproof.results.model import FAULTS, ModulePlace, NodeReport, Result, Status, Toolkit
+from modproof.results.report import NodeReport, Toolkit
+from modproof.results.result import FAULTS, Result, Status
+from modproof.results.stack_results import ModulePlace
 
 
 def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:

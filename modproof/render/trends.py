@@ -11,7 +11,7 @@ from modproof.base import clock
 from modproof.compliance.summary.overview import Overview
 from modproof.history.memory import TREND_DAYS, Day
 from modproof.render.plots import HEIGHT, Tick, axis_for
-from modproof.results.model import FAULTS, Status
+from modproof.results.result import FAULTS, Status
 
 _MIN_PART_HEIGHT = 3.0  # One bad node in a thousand must still show.
 _BOTTOM_UP = (*FAULTS, Status.NOT_APPLICABLE, Status.PASS)

@@ -13,8 +13,10 @@ from modproof.render.brevity import INDENT, Brevity
 from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, TRAITS, Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import ModulePlace, NodeReport, Report, Result, Status
 from modproof.results.modules import label_of
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import ModulePlace
 
 _NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path", "files": "file"}
 _LONGEST_COMMAND = 4000

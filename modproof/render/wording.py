@@ -15,17 +15,10 @@ from modproof.render.brevity import Brevity
 from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
-from modproof.results.model import (
-    FAULTS,
-    WORST_FIRST,
-    ModulePlace,
-    NodeReport,
-    Report,
-    Result,
-    Status,
-    Toolkit,
-)
 from modproof.results.modules import modules_left_alone, were_links_checked
+from modproof.results.report import NodeReport, Report, Toolkit
+from modproof.results.result import FAULTS, WORST_FIRST, Result, Status
+from modproof.results.stack_results import ModulePlace
 from modproof.results.verdict import node_verdict
 
 

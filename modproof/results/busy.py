@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from modproof.results.causes import Cause
-from modproof.results.model import NodeReport, Result, Status, unwaived
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status, unwaived
 from modproof.results.verdict import node_verdict
 
 

@@ -15,7 +15,8 @@ from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check, traits_of
 from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, Status, unwaived
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status, unwaived
 from modproof.results.verdict import node_verdict
 
 REASON_PREFIX = "modproof:"

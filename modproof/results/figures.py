@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from modproof.base.records import RecordError, from_data
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status
 
 MIN_PEERS = 3
 

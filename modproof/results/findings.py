@@ -12,7 +12,9 @@ from modproof.base.text import some
 from modproof.base.versions import natural_key
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import is_site_check
-from modproof.results.model import FAULTS, Key, ModulePlace, NodeReport, Report, Result, Status
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import FAULTS, Key, Result, Status
+from modproof.results.stack_results import ModulePlace
 
 _SHOWN = (*FAULTS, Status.WAIVED)
 

@@ -18,7 +18,9 @@ from modproof.base.errors import InputError
 from modproof.base.memory import DoesNotFit, usable_memory
 from modproof.base.records import RecordError, from_data, to_data, to_json
 from modproof.base.text import read_text
-from modproof.results.model import NodeReport, Report, Result, StackResults, split
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Result
+from modproof.results.stack_results import StackResults, split
 from modproof.results.upgrade import upgraded_node
 
 SCHEMA = 1

@@ -16,15 +16,9 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.gpu_code import Component
-from modproof.results.model import (
-    Key,
-    ModulePlace,
-    NodeReport,
-    Result,
-    StackResults,
-    Status,
-    unwaived,
-)
+from modproof.results.report import NodeReport
+from modproof.results.result import Key, Result, Status, unwaived
+from modproof.results.stack_results import ModulePlace, StackResults
 
 T = TypeVar("T")
 _JUDGED = (Status.PASS, Status.WARN, Status.FAIL)

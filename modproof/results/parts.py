@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from modproof.results.model import Result
+from modproof.results.result import Result
 
 PARTS = "parts"  # The evidence key. It holds a list of names for each cause.
 

@@ -8,7 +8,9 @@ from typing import Any
 from modproof.base.redaction import Secrets
 from modproof.results.check_ids import is_site_check
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, StackResults
+from modproof.results.report import NodeReport
+from modproof.results.result import Result
+from modproof.results.stack_results import StackResults
 
 # Evidence that holds only names, paths and figures which modproof compares later. It must stay exact.
 _FACTS = frozenset(

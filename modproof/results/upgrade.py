@@ -14,7 +14,8 @@ from typing import Any
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import LookedAt, NodeReport, Result, Status
+from modproof.results.report import LookedAt, NodeReport
+from modproof.results.result import Result, Status
 
 _SITE_RULE = re.compile(r"site rule: \w+ needs ([^;]+)")
 _MOST_RUNS_TO_GO_BACK = 50

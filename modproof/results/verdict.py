@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from modproof.results.model import FAULTS, NodeReport, Report, Status
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import FAULTS, Status
 
 EXIT_CODES = {Status.PASS: 0, Status.WARN: 1, Status.FAIL: 2, Status.ERROR: 3}
 UNKNOWN = EXIT_CODES[Status.ERROR]

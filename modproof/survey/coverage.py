@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders
-from modproof.results.model import LookedAt
+from modproof.results.report import LookedAt
 from modproof.survey.modules.bundled import may_be_absent
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack, nearest

@@ -10,7 +10,9 @@ from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.results.causes import Scope
 from modproof.results.jsonform import report_json
-from modproof.results.model import Gpu, Key, NodeReport, Report, Result, Status, Toolkit, split
+from modproof.results.report import Gpu, NodeReport, Report, Toolkit
+from modproof.results.result import Key, Result, Status
+from modproof.results.stack_results import split
 
 TOOLKITS = {"CUDA/12.10.0": "2025.2.0", "CUDA/12.6.0": "2024.3.0", "CUDA/12.4.0": "2024.1.0"}
 

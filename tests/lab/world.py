@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from modproof.base import clock
-from modproof.results.model import Gpu, Key, LookedAt, NodeReport, Result, Status, Toolkit, split
+from modproof.results.report import Gpu, LookedAt, NodeReport, Toolkit
+from modproof.results.result import Key, Result, Status
+from modproof.results.stack_results import split
 
 TREE, OTHER_TREE = "/apps/modules", "/staging/modules"
 CUDA = "CUDA/12.6.0"

@@ -7,7 +7,7 @@ from lab.reports import keep, node_report
 from modproof.base.records import to_data
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.figures import Figure, slower_than_peers
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 
 HOST = "bench_nvbandwidth[host_to_device]"
 

@@ -11,7 +11,7 @@ from modproof.fleet.benchmarks import run_with_benchmarks
 from modproof.fleet.store_writer import StoreWriter
 from modproof.fleet.sweep import Answers
 from modproof.history.store import Store
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 
 REQUEST = wire.Request("MARK", Options(bench=True))
 

@@ -6,7 +6,7 @@ import pytest
 
 from modproof.engine.blame import Judged, Suspected, lay_blame
 from modproof.results.causes import Scope
-from modproof.results.model import Key, Result, Status
+from modproof.results.result import Key, Result, Status
 
 
 def key(name):

@@ -10,7 +10,7 @@ from lab.pages import visible_text
 from lab.reports import HOSTILE, fault, installed, keep, node_report, node_with, saved, silence
 from markdown_it import MarkdownIt
 
-from modproof.results.model import Key, Result, Status
+from modproof.results.result import Key, Result, Status
 
 CATALOGUE = ("--sections", "catalogue")
 

@@ -8,7 +8,7 @@ from lab import REPOSITORY
 
 from modproof.base.records import RecordError, from_data, to_data, to_json
 from modproof.results.causes import CAUSES, TOPICS, Cause
-from modproof.results.model import Result
+from modproof.results.result import Result
 
 
 def test_each_cause_is_described_once():

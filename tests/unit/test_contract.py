@@ -20,7 +20,7 @@ from modproof.cli.main import build_parser
 from modproof.config.site import Site
 from modproof.results.causes import CAUSES
 from modproof.results.check_ids import Check
-from modproof.results.model import Status
+from modproof.results.result import Status
 from modproof.results.verdict import EXIT_CODES
 
 RELEASED = json.loads((DATA / "contract.json").read_text())

@@ -20,7 +20,8 @@ from lab.reports import (
     silence,
 )
 
-from modproof.results.model import Gpu, Result, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Result, Status
 
 BROKEN = fault("root-missing", "App/1")
 MANY = [f"App{number}/1" for number in range(40)]

@@ -11,7 +11,9 @@ from lab.world import CUDA, OTHER_TREE, PLACES, TREE, Visit
 
 from modproof.config.site import Site
 from modproof.render.docs.cells import predicted_cell
-from modproof.results.model import Result, Status, Toolkit, split
+from modproof.results.report import Toolkit
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import split
 
 MARKERS = "<!-- modproof:begin -->\n<!-- modproof:end -->\n"
 BLIND = [

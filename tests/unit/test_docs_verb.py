@@ -19,7 +19,7 @@ from lab.pages import (
 from lab.reports import TOOLKITS, days_ago, fault, keep, node_report, saved, silence
 from markdown_it import MarkdownIt
 
-from modproof.results.model import Gpu
+from modproof.results.report import Gpu
 
 
 def example_site(place, name):

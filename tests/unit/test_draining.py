@@ -13,7 +13,8 @@ from modproof.fleet.actions import act
 from modproof.fleet.decisions import Drain, Notice, Resume, decide_drains, decide_resumes
 from modproof.fleet.features import feature_settings
 from modproof.fleet.orders import Orders
-from modproof.results.model import LookedAt, Report, Result, Status
+from modproof.results.report import LookedAt, Report
+from modproof.results.result import Result, Status
 from modproof.schedulers import slurm
 from modproof.schedulers.slurm_nodes import SlurmNode
 

@@ -6,7 +6,7 @@ import pytest
 from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, node_with, saved, silence
 
-from modproof.results.model import Status
+from modproof.results.result import Status
 
 BROKEN = fault("root-missing", "App/1")
 

@@ -12,7 +12,9 @@ from lab.command import nodes_of
 from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, saved, silence
 
-from modproof.results.model import NodeReport, Result, StackResults, Status, split
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import StackResults, split
 
 BROKEN = fault("root-missing", "zlib/1.3")
 

@@ -7,7 +7,8 @@ import pytest
 from lab.in_process import modproof
 from lab.reports import HOSTILE, fault, installed, node_report, node_with, saved, silence
 
-from modproof.results.model import Gpu, Result, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Result, Status
 
 GCC = "GCCcore/12.3.0"
 STACK = (

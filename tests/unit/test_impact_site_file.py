@@ -7,7 +7,7 @@ from lab import put
 from lab.in_process import modproof
 from lab.reports import installed, node_with, saved
 
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 
 STACK = (
     installed("zlib/1.3"),

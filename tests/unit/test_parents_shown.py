@@ -7,7 +7,8 @@ from lab.reports import fault, node_report
 
 from modproof.compliance.summary.overview import Overview
 from modproof.render import pages, text
-from modproof.results.model import Report, Result, Status, Toolkit
+from modproof.results.report import Report, Toolkit
+from modproof.results.result import Result, Status
 
 PARENTS = [("GCC/12",), ("GCC/13",), ("GCC/13", "MPI/4")]
 FORMATS = [

@@ -18,7 +18,9 @@ from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem
 from modproof.results.causes import CAUSES, Scope
 from modproof.results.jsonform import parse_report, report_json
-from modproof.results.model import LookedAt, NodeReport, Report, Result, Status, split
+from modproof.results.report import LookedAt, NodeReport, Report
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import split
 from modproof.results.verdict import exit_code
 from modproof.schedulers import allocations
 from modproof.schedulers.slurm_nodes import parse_nodes

@@ -14,7 +14,8 @@ from lab.reports import saved as saved_report
 from modproof.config.site import Site, load_site
 from modproof.history.store import Store
 from modproof.results.jsonform import read_report
-from modproof.results.model import LookedAt, Result, Status
+from modproof.results.report import LookedAt
+from modproof.results.result import Result, Status
 
 FORMAT_1 = DATA / "format-1"
 FORMAT_2 = DATA / "format-2"

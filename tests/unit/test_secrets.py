@@ -16,8 +16,8 @@ from modproof.base.text import one_line
 from modproof.config.privacy import errors_without_values, is_private, marked_if_private
 from modproof.config.site import parse_site
 from modproof.results.causes import CAUSES
-from modproof.results.model import Result
 from modproof.results.redacted import Redactor
+from modproof.results.result import Result
 
 KEY = "Zq81xw7Lp3Vd"
 

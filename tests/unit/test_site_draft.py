@@ -7,7 +7,8 @@ from lab import put
 from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, silence
 
-from modproof.results.model import Gpu, LookedAt, Result, Status
+from modproof.results.report import Gpu, LookedAt
+from modproof.results.result import Result, Status
 
 A100 = Gpu("NVIDIA A100-SXM4-40GB", "8.0", 0)
 

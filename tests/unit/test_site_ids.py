@@ -6,7 +6,7 @@ from lab import put
 from modproof.config.check_names import name_of
 from modproof.engine.blame import Judged
 from modproof.engine.site_ids import WHOLE_FILE, assign_ids
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 
 TEXT = """
 def test_plain(): pass

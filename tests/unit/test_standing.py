@@ -11,7 +11,9 @@ from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, saved
 from lab.world import BENCHMARK, CUDA, OTHER_TREE, PLACES, SITE_CHECK, TREE, Visit
 
-from modproof.results.model import Gpu, Key, LookedAt, Result, Status, split
+from modproof.results.report import Gpu, LookedAt
+from modproof.results.result import Key, Result, Status
+from modproof.results.stack_results import split
 
 ZLIB = (TREE, "zlib/1.3")
 

@@ -15,7 +15,7 @@ from modproof.compliance.site_rules.current_report import report_today
 from modproof.config.site import Site
 from modproof.history.pruning import prune
 from modproof.history.store import Store
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 from modproof.results.verdict import exit_code
 
 SEEDS = range(40)

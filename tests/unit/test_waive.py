@@ -9,7 +9,8 @@ from lab import put
 from lab.in_process import modproof
 from lab.reports import HOSTILE, fault, installed, node_report, node_with, saved, silence
 
-from modproof.results.model import Gpu, Result, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Result, Status
 
 TERMS = ("--until", "2999-01-31", "--reason", "known")
 

@@ -14,7 +14,8 @@ from checks import test_gpus as gpu_checks
 from modproof.observe.nvidia.health import Health
 from modproof.observe.nvidia.xids import KernelLog
 from modproof.results.causes import Scope
-from modproof.results.model import Gpu, Result, Status
+from modproof.results.report import Gpu
+from modproof.results.result import Result, Status
 from modproof.schedulers.slurm_nodes import Gres
 from modproof.survey.in_slurm import InSlurm
 

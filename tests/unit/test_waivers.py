@@ -10,7 +10,7 @@ from lab.command import nodes_of
 from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, saved
 
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 
 BROKEN = fault("root-missing", "zlib/1.3")
 WARNING = fault("path-missing", "zlib/1.3", Status.WARN, check="paths")

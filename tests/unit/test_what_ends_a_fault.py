@@ -8,7 +8,8 @@ from lab.reports import node_report
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.history.runs import Run
 from modproof.results.causes import Cause
-from modproof.results.model import LookedAt, Result, Status
+from modproof.results.report import LookedAt
+from modproof.results.result import Result, Status
 
 WITH_A_SITE_FILE = LookedAt(site_file=True)
 

@@ -13,7 +13,9 @@ from modproof.config.plan import Options
 from modproof.config.site import load_site
 from modproof.doctor.advice import _profiling_nodes
 from modproof.fleet.earlier_runs import EarlierRuns
-from modproof.results.model import Gpu, LookedAt, NodeReport, Result, StackResults, Status
+from modproof.results.report import Gpu, LookedAt, NodeReport
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import StackResults
 
 H100 = Gpu("NVIDIA H100 80GB HBM3", "9.0", 0, "GPU-a", "0000:01:00.0")
 NO_GPU = Result.of("gpus", Status.FAIL, "gpu-missing", "0 GPUs on the bus, and Slurm's Gres has 1")

@@ -23,7 +23,8 @@ from modproof.compliance.site_rules.current_report import name_of
 from modproof.compliance.waivers.applying import apply_waivers
 from modproof.history.names import NodeName, same_nodes
 from modproof.history.runs import History
-from modproof.results.model import NodeReport, Report, unwaived
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import unwaived
 
 
 @dataclass(frozen=True)

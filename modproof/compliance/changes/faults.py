@@ -14,8 +14,9 @@ from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
 from modproof.results.check_ids import IN_A_RUN
 from modproof.results.evidence import Evidence
-from modproof.results.model import FAULTS, Key, NodeReport, Result, Status
 from modproof.results.parts import declared_parts
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Key, Result, Status
 
 BROKE, MENDED, WAIVED = "broke", "mended", "waived"
 

@@ -11,7 +11,7 @@ from modproof.compliance.changes.faults import Fault, Faults
 from modproof.compliance.changes.snapshots import Snapshot, Software
 from modproof.history.files import Damaged
 from modproof.history.store import Store
-from modproof.results.model import Result
+from modproof.results.result import Result
 
 _FILE = "told.json.gz"
 

@@ -13,8 +13,10 @@ from modproof.config.inventory import short_model
 from modproof.results.causes import Cause
 from modproof.results.check_ids import LISTING_CHECKS, Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Gpu, NodeReport, StackResults, Status, Toolkit, unwaived
 from modproof.results.modules import aliases_of
+from modproof.results.report import Gpu, NodeReport, Toolkit
+from modproof.results.result import Status, unwaived
+from modproof.results.stack_results import StackResults
 
 Chain = tuple[str, ...]  # A module's parents, and then its name.
 

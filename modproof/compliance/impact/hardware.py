@@ -17,8 +17,8 @@ from modproof.config.support import (
     objection,
 )
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Toolkit
 from modproof.results.modules import ModuleRecord, records_of
+from modproof.results.report import NodeReport, Toolkit
 
 _OUTLOOKS = {
     Runs.NATIVELY: Outlook.WORKS,

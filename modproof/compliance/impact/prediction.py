@@ -11,8 +11,8 @@ from modproof.base.versions import natural_key
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.site_rules.current_report import name_of
 from modproof.history.runs import History
-from modproof.results.model import NodeReport
 from modproof.results.modules import aliases_of, records_of
+from modproof.results.report import NodeReport
 
 _KINDS = ("site-entry", "gpu", "toolkit", "profiler", "application", "module", "default", "alias")
 

@@ -14,7 +14,6 @@ from modproof.base.text import some
 from modproof.compliance.impact.prediction import Effect, Outlook, is_too_old
 from modproof.compliance.impact.site_entries import effects_on_the_site_file
 from modproof.config.site import Site
-from modproof.results.model import NodeReport
 from modproof.results.modules import (
     ModuleRecord,
     Place,
@@ -24,6 +23,7 @@ from modproof.results.modules import (
     records_of,
     were_links_checked,
 )
+from modproof.results.report import NodeReport
 
 _LIBRARY = re.compile(r"(/.*/)?[^/]+\.so([.*][\w.*]*)?")
 _Fate = tuple[Outlook, str]

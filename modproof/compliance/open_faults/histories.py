@@ -18,7 +18,8 @@ from modproof.history.runs import History, Run
 from modproof.history.store import Store
 from modproof.results.check_ids import Check
 from modproof.results.figures import figures_of, worst_by_name
-from modproof.results.model import FAULTS, NodeReport, Result, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Result, Status
 from modproof.results.verdict import node_verdict
 
 _RECENT_RUNS = 20  # How many are read again for a run that is saved after later ones.

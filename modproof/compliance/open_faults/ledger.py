@@ -22,7 +22,8 @@ from modproof.config.site import Site
 from modproof.history.runs import RetiredFault, Run
 from modproof.results.busy import was_too_busy_to_check
 from modproof.results.check_ids import ABOUT_ALL_MODULES, PROBE_CHECKS, Check, is_site_check
-from modproof.results.model import Gpu, Key, NodeReport, Result, Status, unwaived
+from modproof.results.report import Gpu, NodeReport
+from modproof.results.result import Key, Result, Status, unwaived
 
 # A toolkit that no run has seen for this long is forgotten.
 _FORGET_AFTER = timedelta(days=30)

@@ -18,7 +18,9 @@ from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
 from modproof.results.check_ids import NEED_AN_IDLE_GPU, PROBE_CHECKS, Check, is_site_check
 from modproof.results.evidence import Evidence
-from modproof.results.model import FAULTS, Key, NodeReport, Result, StackResults, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Key, Result, Status
+from modproof.results.stack_results import StackResults
 
 _Changes = Mapping[Key, Optional[Result]]  # None takes a result out.
 

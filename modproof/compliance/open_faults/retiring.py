@@ -23,7 +23,7 @@ from modproof.history.store import Store
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence, GpuSource
-from modproof.results.model import Result, Status
+from modproof.results.result import Result, Status
 
 
 @dataclass(frozen=True)

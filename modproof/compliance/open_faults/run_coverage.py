@@ -15,7 +15,9 @@ from modproof.results.check_ids import (
     names_check,
 )
 from modproof.results.evidence import Evidence
-from modproof.results.model import FAULTS, Gpu, Key, LookedAt, ModulePlace, Result, Status, Toolkit, unwaived
+from modproof.results.report import Gpu, LookedAt, Toolkit
+from modproof.results.result import FAULTS, Key, Result, Status, unwaived
+from modproof.results.stack_results import ModulePlace
 
 
 class View:

@@ -22,7 +22,7 @@ from modproof.results.check_ids import (
 from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence, GpuSource
 from modproof.results.figures import figures_of, missed_limits_of
-from modproof.results.model import Key, Result, Status, unwaived
+from modproof.results.result import Key, Result, Status, unwaived
 
 
 def ends_fault(fault: Result, earlier: View, later: View) -> bool:

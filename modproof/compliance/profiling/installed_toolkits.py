@@ -7,7 +7,7 @@ from datetime import timedelta
 from modproof.base import clock
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.run_coverage import View
-from modproof.results.model import Toolkit
+from modproof.results.report import Toolkit
 
 
 def installed_toolkits(ledger: Ledger, max_age: timedelta | None) -> dict[View, list[Toolkit]]:

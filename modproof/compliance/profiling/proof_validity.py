@@ -10,7 +10,8 @@ from modproof.compliance.open_faults.superseding import is_same_module
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Key, Result, Toolkit
+from modproof.results.report import Toolkit
+from modproof.results.result import Key, Result
 
 
 def has_lost_its_basis(result: Result, earlier: View, later: View) -> bool:

@@ -18,7 +18,8 @@ from modproof.compliance.site_rules.current_report import name_of
 from modproof.history.runs import History
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, Status, Toolkit
+from modproof.results.report import NodeReport, Toolkit
+from modproof.results.result import Result, Status
 
 
 @dataclass(frozen=True)

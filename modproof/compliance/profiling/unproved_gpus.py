@@ -16,7 +16,7 @@ from modproof.history.names import unproved_note
 from modproof.history.store import Store
 from modproof.results.causes import POSTPONED
 from modproof.results.check_ids import PROBE_CHECKS, Check
-from modproof.results.model import ModulePlace
+from modproof.results.stack_results import ModulePlace
 
 
 def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:

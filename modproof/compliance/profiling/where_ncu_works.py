@@ -34,7 +34,9 @@ from modproof.results.causes import STACK_NOT_UP, UNUSABLE_MODULEFILE, Cause, Sc
 from modproof.results.check_ids import GPU_CHECKS, PROBE_CHECKS, STACK_ACCESS_CHECKS, Check
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.evidence import Evidence
-from modproof.results.model import ModulePlace, NodeReport, Report, Result, Status, unwaived
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Result, Status, unwaived
+from modproof.results.stack_results import ModulePlace
 
 
 class NcuState(str, Enum):

@@ -20,7 +20,8 @@ from modproof.history.names import NodeName
 from modproof.history.runs import History, Run
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Report, Result, Status
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Result, Status
 
 
 def report_today(

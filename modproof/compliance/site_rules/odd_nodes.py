@@ -10,7 +10,8 @@ from modproof.base.text import some
 from modproof.config.site import Site
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import Gpu, NodeReport, Report, Result, Status
+from modproof.results.report import Gpu, NodeReport, Report
+from modproof.results.result import Result, Status
 
 _GPU_COUNT = "GPU count"
 

@@ -17,7 +17,9 @@ from modproof.config.site import NodeSettings, Site
 from modproof.config.support import Abilities, rule_objection
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
-from modproof.results.model import Gpu, NodeReport, Result, StackResults, Status, unwaived
+from modproof.results.report import Gpu, NodeReport
+from modproof.results.result import Result, Status, unwaived
+from modproof.results.stack_results import StackResults
 
 _FAILED = (Status.FAIL, Status.ERROR, Status.WAIVED, Status.BLOCKED)
 

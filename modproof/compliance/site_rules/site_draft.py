@@ -21,7 +21,7 @@ from modproof.history.runs import History
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.draining import rests_on_the_site_file
-from modproof.results.model import Gpu, Toolkit
+from modproof.results.report import Gpu, Toolkit
 
 
 def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:

@@ -11,7 +11,9 @@ from modproof.history.runs import Run
 from modproof.results.busy import apart_from_busy_gpus, is_busy
 from modproof.results.causes import Scope
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Result, StackResults, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import Result, Status
+from modproof.results.stack_results import StackResults
 from modproof.results.verdict import node_verdict, worst
 
 

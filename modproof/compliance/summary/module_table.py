@@ -11,8 +11,9 @@ from modproof.config.gpu_fit import Runs
 from modproof.config.inventory import short_model
 from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.check_ids import Check
-from modproof.results.model import FAULTS, NodeReport, Result, Status, unwaived
 from modproof.results.modules import ModuleRecord, Place, in_order, records_of, were_links_checked
+from modproof.results.report import NodeReport
+from modproof.results.result import FAULTS, Result, Status, unwaived
 
 
 class State(str, Enum):

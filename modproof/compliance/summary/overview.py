@@ -11,7 +11,8 @@ from modproof.compliance.profiling.where_ncu_works import NodeProfiling, profili
 from modproof.compliance.waivers.applying import WaiverNote
 from modproof.history.memory import Memory, mark_of
 from modproof.history.names import NodeName
-from modproof.results.model import NodeReport, Report, Result
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Result
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,10 @@ from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import Scope
 from modproof.results.check_ids import names_check
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Report, Result, StackResults, Status, unwaived
 from modproof.results.modules import distinct_stacks
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import Result, Status, unwaived
+from modproof.results.stack_results import StackResults
 
 EXPIRED, EXPIRES_SOON, MATCHES_NOTHING = "expired", "expires soon", "matches nothing"
 # In the note on a waived fault that would drain its node, if the waiver lets it grow without limit.

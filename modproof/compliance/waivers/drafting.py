@@ -16,8 +16,9 @@ from modproof.config.values import NodeSetText
 from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import CAUSES, NOT_LOOKED_AT, Cause, Scope
 from modproof.results.check_ids import IN_A_RUN, Check, is_site_check
-from modproof.results.model import FAULTS, NodeReport, Report, Result, Status
 from modproof.results.modules import distinct_stacks
+from modproof.results.report import NodeReport, Report
+from modproof.results.result import FAULTS, Result, Status
 
 
 @dataclass(frozen=True)

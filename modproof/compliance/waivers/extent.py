@@ -19,8 +19,10 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check, is_site_check
 from modproof.results.draining import grounds_to_drain
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, StackResults
 from modproof.results.parts import declared_parts, file_part
+from modproof.results.report import NodeReport
+from modproof.results.result import Result
+from modproof.results.stack_results import StackResults
 
 Extent = Counter[str]
 DRAIN = "drain"  # The part that every fault has which takes its node out of service.

@@ -20,7 +20,8 @@ from modproof.config.values import Profiling
 from modproof.history.names import NodeName
 from modproof.results.causes import UNSUITABLE_TOOLKIT, Cause, Scope
 from modproof.results.evidence import Evidence
-from modproof.results.model import NodeReport, Result, Status, Toolkit, unwaived
+from modproof.results.report import NodeReport, Toolkit
+from modproof.results.result import Result, Status, unwaived
 
 
 @dataclass(frozen=True)

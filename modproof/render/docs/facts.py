@@ -21,7 +21,8 @@ from modproof.config.site import Site
 from modproof.render.docs.cells import BROKEN, Cell, Profile, is_failure, measured_cell, predicted_cell
 from modproof.results.causes import UNUSABLE_MODULEFILE
 from modproof.results.check_ids import TOOLKIT_BASICS, Check
-from modproof.results.model import ModulePlace, NodeReport, Toolkit
+from modproof.results.report import NodeReport, Toolkit
+from modproof.results.stack_results import ModulePlace
 
 _OLDEST_SM_SHOWN = 70  # With no GPU named anywhere, the columns are the architectures that ncu can profile.
 

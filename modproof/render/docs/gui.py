@@ -20,7 +20,8 @@ from modproof.render.docs.blocks import (
 from modproof.render.docs.jobs import profiling_nodes
 from modproof.render.docs.phrases import Clusters, has_ncu
 from modproof.results.check_ids import Check
-from modproof.results.model import NodeReport, Status
+from modproof.results.report import NodeReport
+from modproof.results.result import Status
 
 _DOWNLOAD = "https://developer.nvidia.com/nsight-compute-history"
 _MANUAL = "https://docs.nvidia.com/nsight-compute/NsightCompute/index.html#remote-connections"

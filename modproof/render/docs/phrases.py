@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from modproof.base.versions import below, release
 from modproof.render.docs.blocks import Block
 from modproof.render.docs.facts import Cluster
-from modproof.results.model import Toolkit
+from modproof.results.report import Toolkit
 
 Clusters = Sequence[Cluster]
 

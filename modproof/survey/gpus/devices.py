@@ -10,7 +10,7 @@ from modproof.config.inventory import sm_of
 from modproof.observe.nvidia.bus import Bus, BusGpu, DeviceFile
 from modproof.observe.nvidia.counters import BootSetting, Counters, observe_boot_setting, observe_counters
 from modproof.observe.nvidia.nvml import Device, Driver, observe_driver
-from modproof.results.model import Gpu
+from modproof.results.report import Gpu
 from modproof.schedulers.allocations import job_id
 from modproof.schedulers.own_job import job_holds_the_shown_gpus, may_be_adopted
 from modproof.survey.context import Context

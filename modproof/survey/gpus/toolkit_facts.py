@@ -13,7 +13,7 @@ from modproof.observe.installs.toolkit_files import ToolkitFiles
 from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nsys import Nsys
 from modproof.observe.nvidia.nvcc import Nvcc
-from modproof.results.model import Toolkit
+from modproof.results.report import Toolkit
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import NOT_STARTED, Unknown
 

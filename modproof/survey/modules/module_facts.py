@@ -12,7 +12,7 @@ from modproof.observe.installs.install import Install
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.tree import Modulefile
-from modproof.results.model import Key
+from modproof.results.result import Key
 from modproof.system.workers import NOT_STARTED, Unknown
 
 Parents = tuple[str, ...]

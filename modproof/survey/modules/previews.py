@@ -26,7 +26,7 @@ from modproof.observe.modules.given_files import (
 from modproof.observe.modules.preview import Preview, build_preview, changes_through_links
 from modproof.observe.modules.tree import Tree, walk
 from modproof.observe.search_path import folders
-from modproof.results.model import Result
+from modproof.results.result import Result
 from modproof.survey.context import Context
 from modproof.survey.modules.bundled import is_bundled, may_be_absent
 from modproof.survey.modules.discovery import survey_levels
