@@ -24,7 +24,6 @@ from modproof.results.result import Result
 from modproof.results.stack_results import split
 from modproof.survey.coverage import looked_at
 from modproof.survey.known_secrets import secrets_of_run
-from modproof.survey.modules.module_facts import ModuleId
 from modproof.survey.modules.previews import with_given_paths
 from modproof.survey.modules.stack import Stack
 from modproof.survey.survey import survey_node
@@ -97,7 +96,7 @@ def _asked_for(plan: Plan, stack: Stack, results: Sequence[Result]) -> list[Resu
     def selected(result: Result) -> bool:
         if result.module is None or result.check == Check.REQUIRED or plan.selects(result.module):
             return True
-        module = stack.by_id.get(ModuleId(result.module, result.parents))
+        module = stack.by_id.get(result.module_id)
         return module is not None and module.selected
 
     to_blame = {result.blocked_by for result in results if selected(result)}

@@ -14,7 +14,6 @@ from modproof.compliance.changes.faults import BROKE, MENDED, WAIVED, Change
 from modproof.render.brevity import INDENT, Brevity, more
 from modproof.render.wording import beyond_its_waiver
 from modproof.results.findings import Finding, Instance
-from modproof.results.modules import label_of
 
 _MAX_ITEMS = 24
 _MAX_UNFOLDED = 3
@@ -101,7 +100,7 @@ def _waived_items(changes: Sequence[Change], brevity: Brevity) -> list[Item]:
 
 def _difference_item(found: Difference, brevity: Brevity) -> Item:
     nodes = nodesets.fold(found.nodes)
-    modules = brevity.some([label_of(place) for place in found.places], 5)
+    modules = brevity.some([place.label for place in found.places], 5)
     if found.is_mass_disappearance:
         what = f"{len(found.places):,} of {found.out_of:,} modules are gone: {modules}"
     elif found.kind is Kind.BLOCKED:

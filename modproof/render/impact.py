@@ -12,7 +12,7 @@ from modproof.base.text import counted
 from modproof.compliance.impact.prediction import Outlook, Prediction
 from modproof.render.brevity import Brevity
 from modproof.results.jsonform import SCHEMA
-from modproof.results.modules import label_of
+from modproof.results.module_id import ModuleId
 
 _PLURALS = {
     "site-entry": "Entries of the site file",
@@ -81,7 +81,7 @@ def as_json(question: dict[str, object], prediction: Prediction) -> str:
 def _sections(prediction: Prediction, brevity: Brevity) -> dict[tuple[Outlook, str], list[str]]:
     sections = defaultdict(list)
     for effect, nodes in prediction.effects.items():
-        line = ": ".join(filter(None, (label_of((effect.name, effect.parents)), effect.reason)))
+        line = ": ".join(filter(None, (ModuleId(effect.name, effect.parents).label, effect.reason)))
         if len(nodes) < len(prediction.nodes):
             line += f" (on {nodesets.fold(nodes)})"
         sections[effect.outlook, effect.kind].append(f"  {brevity.line(line)}")

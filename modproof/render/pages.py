@@ -25,9 +25,9 @@ from modproof.results.busy import is_busy
 from modproof.results.causes import CAUSES
 from modproof.results.check_ids import Check
 from modproof.results.findings import Finding, Instance, findings
+from modproof.results.module_id import NO_MODULE, ModuleId
 from modproof.results.report import NodeReport
 from modproof.results.result import FAULTS, Result, Status
-from modproof.results.stack_results import ModulePlace
 from modproof.results.verdict import node_verdict, verdict
 
 SIGNS = {
@@ -163,7 +163,7 @@ def _instance_values(instance: Instance, overview: Overview) -> dict[str, Any]:
 
 
 def _grid(
-    nodes: tuple[NodeReport, ...], columns: list[ModulePlace], profiling: Mapping[str, NodeProfiling]
+    nodes: tuple[NodeReport, ...], columns: list[ModuleId], profiling: Mapping[str, NodeProfiling]
 ) -> list[GridRow]:
     """The rows of the profiling grid, the sickest nodes first."""
     alike = defaultdict(list)
@@ -184,12 +184,12 @@ def _gpu_summary(node: NodeReport) -> str:
     return ", ".join(f"{count} x {model}" for model, count in counts.items())
 
 
-def _cells(node: NodeReport, columns: list[ModulePlace], ncu: NodeProfiling) -> tuple[tuple[str, str], ...]:
-    profiles: dict[ModulePlace, list[Result]] = defaultdict(list)
+def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tuple[tuple[str, str], ...]:
+    profiles: dict[ModuleId, list[Result]] = defaultdict(list)
     for result in node.own:
         if result.check == Check.PROFILE:
-            profiles[result.module, result.parents].append(result)
-    present = {(toolkit.module, toolkit.parents) for toolkit in node.toolkits}
+            profiles[result.module_id].append(result)
+    present = {toolkit.module_id for toolkit in node.toolkits}
     proved = {proof.toolkit for proof in ncu.usable_proofs}
     cells = []
     for place in columns:
@@ -197,7 +197,7 @@ def _cells(node: NodeReport, columns: list[ModulePlace], ncu: NodeProfiling) -> 
             cells.append((Status.PASS.value, ""))
         elif place in present:
             # A result that names no module applies to every toolkit on the node.
-            cells.append(_cell(profiles[place] or profiles[None, ()]))
+            cells.append(_cell(profiles[place] or profiles[NO_MODULE]))
         else:
             cells.append(("absent", ""))
     return tuple(cells)

@@ -22,9 +22,9 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.figures import figures_of
 from modproof.results.findings import Finding, findings
+from modproof.results.module_id import ModuleId
 from modproof.results.report import NodeReport, Toolkit
 from modproof.results.result import FAULTS, Result, Status
-from modproof.results.stack_results import ModulePlace
 
 
 def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:
@@ -90,9 +90,7 @@ def _toolkit_table(node: NodeReport) -> list[str]:
             profiles[result.module, result.parents, models[result.gpu]].append(result)
     columns = list(dict.fromkeys(models.values()))
     rows = [["module", "ncu", *columns]]
-    toolkits: dict[ModulePlace, Toolkit] = {
-        (toolkit.module, toolkit.parents): toolkit for toolkit in node.toolkits
-    }
+    toolkits: dict[ModuleId, Toolkit] = {toolkit.module_id: toolkit for toolkit in node.toolkits}
     for place, module in wording.toolkit_labels(node.toolkits).items():
         toolkit = toolkits[place]
         name = f"{module} (default)" if toolkit.default else module

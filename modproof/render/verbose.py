@@ -13,10 +13,9 @@ from modproof.render.brevity import INDENT, Brevity
 from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, TRAITS, Check
 from modproof.results.evidence import Evidence
-from modproof.results.modules import label_of
+from modproof.results.module_id import NO_MODULE, ModuleId
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import Result, Status
-from modproof.results.stack_results import ModulePlace
 
 _NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path", "files": "file"}
 _LONGEST_COMMAND = 4000
@@ -45,11 +44,11 @@ def details(report: Report, brevity: Brevity) -> list[str]:
 
 
 def _work_on(node: NodeReport, brevity: Brevity) -> Iterator[str]:
-    by_module: dict[ModulePlace, list[Result]] = {(None, ()): []}
+    by_module: dict[ModuleId, list[Result]] = {NO_MODULE: []}
     for result in sorted(node.results, key=_place_in_a_run):
-        by_module.setdefault((result.module, result.parents), []).append(result)
-    for (module, parents), results in by_module.items():
-        subject = label_of((module, parents)) if module else "the node"
+        by_module.setdefault(result.module_id, []).append(result)
+    for module, results in by_module.items():
+        subject = module.label if module != NO_MODULE else "the node"
         yield brevity.line(f"{subject}: {_outcomes(results)}", _LONGEST_COMMAND)
         for command in dict.fromkeys(command for result in results for command in _commands(result)):
             yield from _as_pasted(command, brevity)

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from modproof.base import nodesets
 from modproof.base.text import counted, one_line, some
-from modproof.base.versions import natural_key
 from modproof.compliance.summary.overview import Overview
 from modproof.compliance.waivers.applying import WaiverNote
 from modproof.render.brevity import Brevity
 from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
+from modproof.results.module_id import ModuleId, in_order
 from modproof.results.modules import modules_left_alone, were_links_checked
 from modproof.results.report import NodeReport, Report, Toolkit
 from modproof.results.result import FAULTS, WORST_FIRST, Result, Status
-from modproof.results.stack_results import ModulePlace
 from modproof.results.verdict import node_verdict
 
 
@@ -39,23 +37,16 @@ def module_labels(instance: Instance, *, whole: bool = False) -> list[str]:
     """Its modules with their parents, such as `App/1 (under GCC/12 + MPI/4, GCC/13 + MPI/4)`."""
     parents_of = defaultdict(list)
     for module, parents in instance.places:
-        parents_of[str(module)].append(parents)
+        parents_of[module].append(parents)
     return [_label(module, parents, whole=whole) for module, parents in parents_of.items()]
 
 
-def toolkit_labels(toolkits: Iterable[Toolkit]) -> dict[ModulePlace, str]:
+def toolkit_labels(toolkits: Iterable[Toolkit]) -> dict[ModuleId, str]:
     """A label for each toolkit, newest first. It has the parents if the name alone is not unique."""
-    places = {(toolkit.module, toolkit.parents) for toolkit in toolkits}
-    uses = Counter(module for module, _ in places)
-    labels: dict[ModulePlace, str] = {}
-    for module, parents in sorted(places, key=_by_version, reverse=True):
-        labels[module, parents] = _label(module, [parents]) if uses[module] > 1 else module
-    return labels
-
-
-def _by_version(place: tuple[str, tuple[str, ...]]) -> tuple[Any, Any]:
-    module, parents = place
-    return natural_key(module), natural_key(" ".join(parents))
+    modules = {toolkit.module_id for toolkit in toolkits}
+    uses = Counter(module.name for module in modules)
+    newest_first = reversed(in_order(modules))
+    return {module: module.label if uses[module.name] > 1 else module.name for module in newest_first}
 
 
 def _label(module: str, parent_sets: Sequence[tuple[str, ...]], *, whole: bool = False) -> str:
@@ -117,7 +108,7 @@ def waiver_line(note: WaiverNote, brevity: Brevity) -> str:
 def what_was_proved(node: NodeReport) -> str:
     """How many modules load and link, and of how many some software ran."""
     stack = node.stack
-    excused = {(result.module, result.parents) for result in stack.notable if result.cause in EXEMPTIONS}
+    excused = {result.module_id for result in stack.notable if result.cause in EXEMPTIONS}
     left_alone = modules_left_alone(stack)
     sound = len(stack.modules) - len(stack.broken_modules | excused | left_alone)
     ran = len(stack.modules_that_ran - excused)

@@ -12,9 +12,9 @@ from modproof.base.text import some
 from modproof.base.versions import natural_key
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import is_site_check
+from modproof.results.module_id import ModuleId, in_order
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import FAULTS, Key, Result, Status
-from modproof.results.stack_results import ModulePlace
 
 _SHOWN = (*FAULTS, Status.WAIVED)
 
@@ -27,7 +27,7 @@ class Instance:
     message: str
     own_remedy: str | None  # None if it has its cause's usual one.
     modules: tuple[str, ...]
-    places: tuple[ModulePlace, ...]  # The same modules, once for each set of parents that has the problem.
+    places: tuple[ModuleId, ...]  # The same modules, once for each set of parents that has the problem.
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]  # Further modules that could not be checked because of it.
     last_seen: str | None  # The day, if another run than the node's last full one found it.
@@ -80,7 +80,7 @@ class _Body(NamedTuple):
     message: str
     own_remedy: str | None
     modules: tuple[str, ...]
-    places: tuple[ModulePlace, ...]
+    places: tuple[ModuleId, ...]
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]
     last_seen: str | None
@@ -149,7 +149,7 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
             message,
             remedy,
             _sorted(modules),
-            _places(group),
+            tuple(in_order({problem.module_id for problem in group if problem.module})),
             tuple(gpus),
             _sorted(blocked - modules),
             last_seen,
@@ -161,11 +161,6 @@ def _own_remedy(problem: Result) -> str | None:
     """The usual fix names the module, which must not keep like problems apart."""
     usual = problem.description
     return None if usual and problem.remedy == usual.remedy_for(problem.module) else problem.remedy
-
-
-def _places(problems: Iterable[Result]) -> tuple[ModulePlace, ...]:
-    places = {(problem.module, problem.parents) for problem in problems if problem.module}
-    return tuple(sorted(places, key=lambda place: (natural_key(place[0]), natural_key(" ".join(place[1])))))
 
 
 def _last_seen(problem: Result) -> str | None:

@@ -11,18 +11,17 @@ from typing import Any, TypeVar
 
 from modproof.base.identity import Same
 from modproof.base.records import RecordError, from_data
-from modproof.base.versions import natural_key
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.gpu_code import Component
+from modproof.results.module_id import ModuleId, Parents
 from modproof.results.report import NodeReport
 from modproof.results.result import Key, Result, Status, unwaived
-from modproof.results.stack_results import ModulePlace, StackResults
+from modproof.results.stack_results import StackResults
 
 T = TypeVar("T")
 _JUDGED = (Status.PASS, Status.WARN, Status.FAIL)
-Place = tuple[str, tuple[str, ...]]  # A module's name and its parents.
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,9 @@ class ModuleRecord:
     description: str
     hidden: bool
     default: bool
-    dependencies: tuple[Place, ...] | None  # None if the run did not record them.
+    dependencies: tuple[ModuleId, ...] | None  # None if the run did not record them.
     unpinned: tuple[str, ...]
-    linked: tuple[Place, ...]
+    linked: tuple[ModuleId, ...]
     root: str | None
     system_libraries: tuple[str, ...]
     were_files_read: bool
@@ -66,9 +65,9 @@ class ModuleRecord:
     problems: tuple[Result, ...]  # All that is not a pass, as it was reported.
 
     @property
-    def place(self) -> Place:
+    def module_id(self) -> ModuleId:
         """Its name and parents."""
-        return self.name, self.parents
+        return ModuleId(self.name, self.parents)
 
     @property
     def package(self) -> str:
@@ -91,30 +90,19 @@ def package_of(module: str) -> str:
     return module.rpartition("/")[0] or module
 
 
-def label_of(place: Place) -> str:
-    """A module's name, and its parents if it has any."""
-    name, parents = place
-    return f"{name} (under {' + '.join(parents)})" if parents else name
-
-
-def in_order(places: Iterable[Place]) -> list[Place]:
-    """The modules by name and version, and then by their parents."""
-    return sorted(places, key=lambda place: (natural_key(place[0]), natural_key(" ".join(place[1]))))
-
-
 def distinct_stacks(nodes: Iterable[NodeReport]) -> list[StackResults]:
     """The stack of each node. One that several nodes share is returned once."""
     return list({id(node.stack): node.stack for node in nodes}.values())
 
 
-def records_of(stack: StackResults) -> Mapping[Place, ModuleRecord]:
+def records_of(stack: StackResults) -> Mapping[ModuleId, ModuleRecord]:
     """Every module of a run. Like nodes share one stack, and so one answer."""
     return _records(Same(stack))
 
 
-def modules_left_alone(stack: StackResults) -> set[ModulePlace]:
+def modules_left_alone(stack: StackResults) -> set[ModuleId]:
     """The modules that the run was told not to check."""
-    return {(result.module, result.parents) for result in stack.notable if _is_a_skipped_load(result)}
+    return {result.module_id for result in stack.notable if _is_a_skipped_load(result)}
 
 
 def _is_a_skipped_load(result: Result) -> bool:
@@ -137,11 +125,11 @@ def aliases_of(node: NodeReport) -> dict[str, str] | None:
 
 
 @lru_cache(maxsize=32)
-def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
+def _records(shared: Same[StackResults]) -> dict[ModuleId, ModuleRecord]:
     stack = shared.value
     problems = defaultdict(list)
     for problem in stack.notable:
-        problems[problem.module, problem.parents].append(problem)
+        problems[problem.module_id].append(problem)
     records = {}
     for load in stack.results:
         if load.check != Check.LOAD or load.module is None:
@@ -152,16 +140,16 @@ def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
         programs = stack.by_key.get(Key(Check.PROGRAMS, load.module, None, load.parents))
         job = stack.by_key.get(Key(Check.MPI_JOB, load.module, None, load.parents))
         root = paths and (paths.evidence.get(Evidence.REAL_ROOT) or paths.evidence.get(Evidence.ROOT))
-        records[load.module, load.parents] = ModuleRecord(
+        records[load.module_id] = ModuleRecord(
             name=load.module,
             parents=load.parents,
             load_order=seen.loads or (*load.parents, load.module),
             description=seen.description,
             hidden=seen.hidden or "/." in f"/{load.module}",
             default=seen.default,
-            dependencies=None if seen.dependencies is None else tuple(seen.dependencies.items()),
+            dependencies=None if seen.dependencies is None else _module_ids(seen.dependencies),
             unpinned=seen.unpinned,
-            linked=tuple(seen.linked.items()),
+            linked=_module_ids(seen.linked),
             root=root if isinstance(root, str) else None,
             system_libraries=_read(
                 tuple[str, ...], programs and programs.evidence.get(Evidence.SYSTEM_LIBRARIES), ()
@@ -169,9 +157,13 @@ def _records(shared: Same[StackResults]) -> dict[Place, ModuleRecord]:
             were_files_read=paths is not None and unwaived(paths).status in _JUDGED,
             gpu_code=_read(GpuEvidence, gpu.evidence, GpuEvidence()) if gpu else GpuEvidence(),
             launch_lines=_read(tuple[str, ...], job and job.evidence.get(Evidence.LAUNCH), ()),
-            problems=tuple(problems[load.module, load.parents]),
+            problems=tuple(problems[load.module_id]),
         )
     return records
+
+
+def _module_ids(parents_by_name: Mapping[str, Parents]) -> tuple[ModuleId, ...]:
+    return tuple(ModuleId(name, parents) for name, parents in parents_by_name.items())
 
 
 def _read(kind: type[T], evidence: Any, otherwise: T) -> T:

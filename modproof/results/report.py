@@ -10,8 +10,11 @@ from modproof.base.text import one_line
 from modproof.results.causes import Cause
 from modproof.results.check_ids import LISTING_CHECKS, Check
 from modproof.results.evidence import Evidence
+from modproof.results.module_id import ModuleId
 from modproof.results.result import Result, Status, problems_in
 from modproof.results.stack_results import StackResults
+
+_EMPTY_STACK = StackResults()  # One object, so that all nodes without module results share it.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ class Toolkit:
     default: bool = False
     hidden: bool = False
     real_root: str | None = None  # With links followed.
+
+    @property
+    def module_id(self) -> ModuleId:
+        """Its module with the parents."""
+        return ModuleId(self.module, self.parents)
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,7 @@ class NodeReport:
     gpus: tuple[Gpu, ...] = ()
     toolkits: tuple[Toolkit, ...] = ()
     own: tuple[Result, ...] = ()  # The results about the node and its GPUs.
-    stack: StackResults = StackResults()
+    stack: StackResults = _EMPTY_STACK
 
     @classmethod
     def unchecked(cls, node: str, cluster: str | None, check: str, cause: Cause, message: str) -> NodeReport:

@@ -12,6 +12,7 @@ from modproof.results.causes import CAUSES, Cause, Description, Scope
 from modproof.results.check_ids import traits_of
 from modproof.results.depends_on import DependsOn
 from modproof.results.evidence import Evidence
+from modproof.results.module_id import ModuleId
 
 
 class Status(str, Enum):
@@ -46,6 +47,11 @@ class Key:
     module: str | None = None
     gpu: int | None = None
     parents: tuple[str, ...] = ()
+
+    @property
+    def module_id(self) -> ModuleId:
+        """Its module with the parents, or NO_MODULE."""
+        return ModuleId(self.module or "", self.parents)
 
 
 @dataclass(frozen=True)
@@ -110,6 +116,11 @@ class Result:
     def key(self) -> Key:
         """The check and its subject."""
         return Key(self.check, self.module, self.gpu, self.parents)
+
+    @property
+    def module_id(self) -> ModuleId:
+        """Its module with the parents, or NO_MODULE."""
+        return ModuleId(self.module or "", self.parents)
 
     @property
     def cause_or_check(self) -> Cause:

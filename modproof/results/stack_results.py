@@ -7,14 +7,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Optional
 
 from modproof.base.records import to_json
 from modproof.results.check_ids import RUNNING_CHECKS, Check
 from modproof.results.evidence import Evidence
+from modproof.results.module_id import ModuleId
 from modproof.results.result import Key, Result, Status, problems_in, unwaived
-
-ModulePlace = tuple[Optional[str], tuple[str, ...]]  # A module's name and its parents.
 
 
 @dataclass(frozen=True)
@@ -63,14 +61,12 @@ class StackResults:
         return frozenset([*self.counts, *(problem.status for problem in self.notable)])
 
     @cached_property
-    def modules(self) -> frozenset[ModulePlace]:
+    def modules(self) -> frozenset[ModuleId]:
         """The modules that were to be loaded."""
-        return frozenset(
-            (result.module, result.parents) for result in self.results if result.check == Check.LOAD
-        )
+        return frozenset(result.module_id for result in self.results if result.check == Check.LOAD)
 
     @cached_property
-    def names(self) -> frozenset[str | None]:
+    def names(self) -> frozenset[str]:
         """The names of those modules."""
         return frozenset(name for name, _ in self.modules)
 
@@ -86,27 +82,27 @@ class StackResults:
         return tuple(result for result in jobs if result.status is Status.PASS)
 
     @cached_property
-    def modules_that_ran(self) -> frozenset[ModulePlace]:
+    def modules_that_ran(self) -> frozenset[ModuleId]:
         """Those modules that work, and whose own software was run."""
         ran = set()
         for result in self.results:
             has_passed = result.status is Status.PASS or Evidence.PASSED in result.evidence
             if result.check in RUNNING_CHECKS and has_passed and Evidence.NOT_ITS_OWN not in result.evidence:
-                ran.add((result.module, result.parents))
+                ran.add(result.module_id)
         return (self.modules & ran) - self.broken_modules
 
     @cached_property
-    def modules_only_loaded(self) -> frozenset[ModulePlace]:
+    def modules_only_loaded(self) -> frozenset[ModuleId]:
         """Those modules that load, and in which no file was found to look at."""
         unseen = (result for result in self.results if Evidence.NOTHING_TO_LOOK_AT in result.evidence)
-        return frozenset((result.module, result.parents) for result in unseen) - self.broken_modules
+        return frozenset(result.module_id for result in unseen) - self.broken_modules
 
     @cached_property
-    def broken_modules(self) -> frozenset[ModulePlace]:
+    def broken_modules(self) -> frozenset[ModuleId]:
         """Those modules that are not known to work."""
         harmless = (Status.NOT_APPLICABLE, Status.WARN)
         faulty = [problem for problem in self.notable if unwaived(problem).status not in harmless]
-        return self.modules & {(problem.module, problem.parents) for problem in faulty}
+        return self.modules & {problem.module_id for problem in faulty}
 
 
 def split(results: Iterable[Result]) -> tuple[tuple[Result, ...], StackResults]:

@@ -11,7 +11,8 @@ from functools import lru_cache
 from modproof.base.identity import Same
 from modproof.base.versions import natural_key
 from modproof.compliance.changes.snapshots import Chain, Snapshot, Software
-from modproof.results.modules import Place, in_order, label_of, package_of
+from modproof.results.module_id import ModuleId, in_order
+from modproof.results.modules import package_of
 
 # So many modules at once, or such a share of them, is no tidying up.
 _MASS_COUNT, _MASS_SHARE = 10, 0.25
@@ -44,7 +45,7 @@ class Difference:
     subject: str = ""  # The name, alias or tool whose value has changed.
     before: str | None = None
     after: str | None = None
-    places: tuple[Place, ...] = ()  # The modules that came or went.
+    places: tuple[ModuleId, ...] = ()  # The modules that came or went.
     out_of: int = 0  # For those that went, how many there were.
     nodes: tuple[str, ...] = ()
 
@@ -57,7 +58,7 @@ class Difference:
 
 @dataclass(frozen=True, eq=False)
 class _SoftwareChanges:
-    places: dict[Kind, set[Place]]
+    places: dict[Kind, set[ModuleId]]
     others: list[Difference]
     out_of: int
 
@@ -147,7 +148,7 @@ def _software_changes(old: Same[Software], new: Same[Software]) -> _SoftwareChan
     places = {Kind.GONE: _only_in(before, after), Kind.NEW: _only_in(after, before), Kind.HIDDEN: set()}
     if before.hidden is not None and after.hidden is not None:
         visible = set(before.modules).difference(before.hidden)
-        places[Kind.HIDDEN] = {_place_of(chain) for chain in after.hidden if chain and chain in visible}
+        places[Kind.HIDDEN] = {_module_of(chain) for chain in after.hidden if chain and chain in visible}
     moves = _changed_values(_defaults_of(before), _defaults_of(after))
     others = [*(Difference(Kind.DEFAULT, *move) for move in moves), *_newly_blocked(before, after)]
     return _SoftwareChanges(places, others, len(before.modules))
@@ -156,29 +157,29 @@ def _software_changes(old: Same[Software], new: Same[Software]) -> _SoftwareChan
 def _newly_blocked(before: Software, after: Software) -> list[Difference]:
     """A module that comes to need one that was broken already has no fault of its own to be told by."""
     was_faulty = set(before.faulty)
-    by_blocker: dict[str, list[Place]] = defaultdict(list)
+    by_blocker: dict[str, list[ModuleId]] = defaultdict(list)
     for name, blocker in after.blocked.items():
         if blocker in was_faulty and name not in was_faulty:
-            by_blocker[blocker].append((name, ()))
+            by_blocker[blocker].append(ModuleId(name))
     return [
         Difference(Kind.BLOCKED, blocker, places=tuple(in_order(places)))
         for blocker, places in by_blocker.items()
     ]
 
 
-def _only_in(one: Software, other: Software) -> set[Place]:
+def _only_in(one: Software, other: Software) -> set[ModuleId]:
     chains = set(one.modules).difference(other.modules)
     undecided = set(other.undecided)
-    return {_place_of(chain) for chain in chains if chain and undecided.isdisjoint(chain)}
+    return {_module_of(chain) for chain in chains if chain and undecided.isdisjoint(chain)}
 
 
-def _place_of(chain: Chain) -> Place:
-    return chain[-1], chain[:-1]
+def _module_of(chain: Chain) -> ModuleId:
+    return ModuleId(chain[-1], chain[:-1])
 
 
 def _defaults_of(software: Software) -> dict[str, str]:
-    places = map(_place_of, filter(None, software.defaults))
-    return {label_of((package_of(name), parents)): name for name, parents in places}
+    places = map(_module_of, filter(None, software.defaults))
+    return {ModuleId(package_of(name), parents).label: name for name, parents in places}
 
 
 def _of_modules(

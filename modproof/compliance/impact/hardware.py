@@ -66,9 +66,9 @@ def effects_of_driver(driver: str, node: NodeReport) -> Iterator[Effect]:
 
 
 def _applications(node: NodeReport) -> list[ModuleRecord]:
-    toolkits = {(toolkit.module, toolkit.parents) for toolkit in node.toolkits}
+    toolkits = {toolkit.module_id for toolkit in node.toolkits}
     records = records_of(node.stack).values()
-    return [record for record in records if record.gpu_code.components and record.place not in toolkits]
+    return [record for record in records if record.gpu_code.components and record.module_id not in toolkits]
 
 
 def _left_alone(node: NodeReport) -> Iterator[Effect]:

@@ -14,9 +14,9 @@ from modproof.base.text import some
 from modproof.compliance.impact.prediction import Effect, Outlook, is_too_old
 from modproof.compliance.impact.site_entries import effects_on_the_site_file
 from modproof.config.site import Site
+from modproof.results.module_id import ModuleId
 from modproof.results.modules import (
     ModuleRecord,
-    Place,
     aliases_of,
     distinct_stacks,
     package_of,
@@ -63,7 +63,7 @@ def unused_libraries(patterns: Sequence[str], nodes: Sequence[NodeReport]) -> di
 def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -> Iterator[Effect]:
     """The modules that go, and each module, default, alias and entry of the site file that rests on them."""
     records = records_of(node.stack)
-    removed = [place for place in records if any(is_meant(pattern, place[0]) for pattern in patterns)]
+    removed = [place for place in records if any(is_meant(pattern, place.name) for pattern in patterns)]
     libraries = list(filter(is_a_library, patterns))
     if not (removed or libraries):
         return
@@ -100,24 +100,24 @@ class _Removal:
     """Follows a removal through a stack. `fates` has each module that it reaches."""
 
     def __init__(
-        self, records: Mapping[Place, ModuleRecord], removed: Sequence[Place], libraries: Sequence[str]
+        self, records: Mapping[ModuleId, ModuleRecord], removed: Sequence[ModuleId], libraries: Sequence[str]
     ) -> None:
         self._records = records
-        self._users: dict[Place, list[ModuleRecord]] = defaultdict(list)
+        self._users: dict[ModuleId, list[ModuleRecord]] = defaultdict(list)
         self._versions: dict[str, list[ModuleRecord]] = defaultdict(list)
         for record in records.values():
             self._versions[record.package].append(record)
             for needed in record.dependencies or ():
                 self._users[needed].append(record)
-        self.fates: dict[Place, _Fate] = dict.fromkeys(removed, (Outlook.REMOVED, ""))
+        self.fates: dict[ModuleId, _Fate] = dict.fromkeys(removed, (Outlook.REMOVED, ""))
         self._spread([*removed, *self._users_of_the_files(removed)])
         self._note_users_of_the_os(libraries)
 
     def effect_on_default(self, default: ModuleRecord, module_system: str) -> Effect:
-        outlook = self.fates[default.place][0]
+        outlook = self.fates[default.module_id][0]
         reason = f"it leads to {default.name}"
         if outlook is Outlook.REMOVED:
-            others = [other.name for other in self._others_of(default.place, default.parents)]
+            others = [other.name for other in self._others_of(default.module_id, default.parents)]
             outlook = Outlook.MOVES if others else Outlook.REMOVED
             reason = f"it would lead to another version: {some(others)}" if others else "no version is left"
             # Only Lmod falls back from a mark.
@@ -125,9 +125,9 @@ class _Removal:
                 outlook, reason = Outlook.MAY_BREAK, f"unless a file marks {default.name}, {reason}"
         return Effect(outlook, "default", default.package, reason, default.parents)
 
-    def _users_of_the_files(self, removed: Sequence[Place]) -> list[Place]:
+    def _users_of_the_files(self, removed: Sequence[ModuleId]) -> list[ModuleId]:
         """Only an install that goes takes its files along. A module that merely breaks keeps them."""
-        roots = {self._records[place].root: place[0] for place in removed}
+        roots = {self._records[place].root: place.name for place in removed}
         found = []
         for place, record in self._records.items():
             lenders = [lender[0] for lender in record.linked if lender in removed]
@@ -156,20 +156,20 @@ class _Removal:
                 reached.append(place)
         for place in reached:  # The list grows as it is read.
             for user in self._users[place]:
-                if user.place not in self.fates:
-                    self.fates[user.place] = (Outlook.MAY_BREAK, f"it needs {place[0]}")
-                    reached.append(user.place)
+                if user.module_id not in self.fates:
+                    self.fates[user.module_id] = (Outlook.MAY_BREAK, f"it needs {place.name}")
+                    reached.append(user.module_id)
 
-    def _spread(self, reached: list[Place]) -> None:
+    def _spread(self, reached: list[ModuleId]) -> None:
         for place in reached:  # The list grows as it is read, so the nearest cause is the one told.
             for user in self._users[place]:
                 fate = self._fate_of(user, place)
-                before = self.fates.get(user.place)
+                before = self.fates.get(user.module_id)
                 if before is None or (before[0], fate[0]) == (Outlook.MAY_BREAK, Outlook.BREAKS):
-                    self.fates[user.place] = fate
-                    reached.append(user.place)
+                    self.fates[user.module_id] = fate
+                    reached.append(user.module_id)
 
-    def _fate_of(self, user: ModuleRecord, needed: Place) -> _Fate:
+    def _fate_of(self, user: ModuleRecord, needed: ModuleId) -> _Fate:
         name, outlook = needed[0], self.fates[needed][0]
         if outlook is not Outlook.REMOVED:
             return outlook, f"it needs {name}"
@@ -177,11 +177,11 @@ class _Removal:
             return Outlook.MAY_BREAK, f"it would load another {package_of(name)} than {name}"
         return Outlook.BREAKS, f"it needs {name}"
 
-    def _others_of(self, place: Place, parents: tuple[str, ...]) -> list[ModuleRecord]:
+    def _others_of(self, place: ModuleId, parents: tuple[str, ...]) -> list[ModuleRecord]:
         """The versions that would be left in sight of a user who has loaded these parents."""
         others = []
-        for other in self._versions[package_of(place[0])]:
-            is_removed = other.place in self.fates and self.fates[other.place][0] is Outlook.REMOVED
-            if not (is_removed or other.hidden) and set(other.parents) <= {*parents, *place[1]}:
+        for other in self._versions[package_of(place.name)]:
+            is_removed = other.module_id in self.fates and self.fates[other.module_id][0] is Outlook.REMOVED
+            if not (is_removed or other.hidden) and set(other.parents) <= {*parents, *place.parents}:
                 others.append(other)
         return others

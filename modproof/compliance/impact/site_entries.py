@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from modproof.base.patterns import matches
 from modproof.compliance.impact.prediction import Effect, Outlook
 from modproof.config.site import Site
-from modproof.results.modules import ModuleRecord, Place
+from modproof.results.module_id import ModuleId
+from modproof.results.modules import ModuleRecord
 
 _KIND = "site-entry"
 _BEST_FIRST = (None, Outlook.MAY_BREAK, Outlook.BREAKS, Outlook.REMOVED)
@@ -29,8 +30,8 @@ class _Entry:
 
 def effects_on_the_site_file(
     site: Site,
-    records: Mapping[Place, ModuleRecord],
-    outlooks: Mapping[Place, Outlook],
+    records: Mapping[ModuleId, ModuleRecord],
+    outlooks: Mapping[ModuleId, Outlook],
     aliases: Mapping[str, str],
 ) -> Iterator[Effect]:
     """Yields each entry whose module would go or break. `outlooks` has the modules that a removal reaches."""
@@ -38,7 +39,7 @@ def effects_on_the_site_file(
     for place, record in records.items():
         places[record.name].append(place)
         places[record.package].append(place)
-    staying = {place[0] for place in records if outlooks.get(place) is not Outlook.REMOVED}
+    staying = {place.name for place in records if outlooks.get(place) is not Outlook.REMOVED}
     for entry in _entries(site, sorted(staying)):
         name = entry.module if entry.is_required else aliases.get(entry.module, entry.module)
         found = [outlooks.get(place) for place in places.get(name, ())]

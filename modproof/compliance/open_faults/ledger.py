@@ -239,8 +239,8 @@ def _ends_toolkit(toolkit: Result, earlier: View, later: View) -> bool:
         later.report.complete and _is_after(later, earlier, _FORGET_AFTER)
     ):
         return True
-    place = (toolkit.module, toolkit.parents)
-    if not later.load_of(*place) or not is_same_module(toolkit, earlier, later):
+    place = toolkit.module_id
+    if not later.load_of(place) or not is_same_module(toolkit, earlier, later):
         return False
     return later.sees_toolkit(place) or not earlier.sees_toolkit(place)
 

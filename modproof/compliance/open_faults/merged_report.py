@@ -44,7 +44,7 @@ class _Draft:
     def __init__(self, latest: View) -> None:
         self._latest = latest
         self._changes: dict[Key, Result | None] = {}
-        self._toolkits = {(toolkit.module, toolkit.parents): toolkit for toolkit in latest.report.toolkits}
+        self._toolkits = {toolkit.module_id: toolkit for toolkit in latest.report.toolkits}
 
     def add_amendments(self, entries: Iterable[Entry]) -> None:
         """A partial run's word counts where it saw the same subject, and for what the latest run lacks."""
@@ -99,7 +99,7 @@ class _Draft:
                 continue
             now = self._result(result.key)
             if result.check == Check.MPI_JOB:
-                is_loaded = self._latest.load_of(result.module, result.parents) is not None
+                is_loaded = self._latest.load_of(result.module_id) is not None
                 stands_in = is_loaded and (now is None or now.cause == Cause.NOT_RUN)
             elif result.is_benchmark:
                 stands_in = self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
@@ -169,11 +169,11 @@ class _Draft:
 
     def _take_toolkit(self, result: Result, view: View) -> None:
         for toolkit in view.report.toolkits:
-            if (toolkit.module, toolkit.parents) == (result.module, result.parents):
-                self._toolkits[toolkit.module, toolkit.parents] = toolkit
+            if toolkit.module_id == result.module_id:
+                self._toolkits[toolkit.module_id] = toolkit
 
     def _has_the_same_toolkit(self, entry: Entry) -> bool:
-        now = self._toolkits.get((entry.result.module or "", entry.result.parents))
+        now = self._toolkits.get(entry.result.module_id)
         return now is not None and any(is_same_toolkit(now, then) for then in entry.view.report.toolkits)
 
     def _conclude_from_profile(self, proof: Result | None) -> None:
@@ -183,7 +183,7 @@ class _Draft:
         if Evidence.UNSUPPORTED in proof.evidence:
             return
         checks = [Check.GPU_CAN_BE_PROFILED]
-        toolkit = self._latest.toolkit_at((proof.module, proof.parents))
+        toolkit = self._latest.toolkit_at(proof.module_id)
         if toolkit and toolkit.default:
             checks.append(Check.DEFAULT_CUDA)
         for check in checks:

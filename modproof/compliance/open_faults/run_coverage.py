@@ -15,9 +15,9 @@ from modproof.results.check_ids import (
     names_check,
 )
 from modproof.results.evidence import Evidence
+from modproof.results.module_id import ModuleId
 from modproof.results.report import Gpu, LookedAt, Toolkit
 from modproof.results.result import FAULTS, Key, Result, Status, unwaived
-from modproof.results.stack_results import ModulePlace
 
 
 class View:
@@ -32,13 +32,13 @@ class View:
         """Its result for this check and subject."""
         return self._own.get(key) or self.report.stack.by_key.get(key)
 
-    def load_of(self, module: str | None, parents: tuple[str, ...]) -> Result | None:
+    def load_of(self, module: ModuleId) -> Result | None:
         """Its result for loading this module."""
-        return self.result(Key(Check.LOAD, module, None, parents))
+        return self.result(Key(Check.LOAD, module.name or None, None, module.parents))
 
-    def toolkit_at(self, place: ModulePlace) -> Toolkit | None:
+    def toolkit_at(self, place: ModuleId) -> Toolkit | None:
         """The toolkit that it found in this module."""
-        return next((found for found in self.report.toolkits if (found.module, found.parents) == place), None)
+        return next((found for found in self.report.toolkits if found.module_id == place), None)
 
     def gpu_at(self, place: str | None) -> Gpu | None:
         """The GPU that it found at this place on the bus."""
@@ -76,7 +76,7 @@ class View:
         """Whether it was told to skip this check or its module."""
         if any(names_check(name, key.check) for name in self.looked_at.skipped_checks):
             return True
-        load = self.load_of(key.module, key.parents) if key.module else None
+        load = self.load_of(key.module_id) if key.module else None
         return load is not None and load.cause == Cause.SKIPPED
 
     @property
@@ -86,12 +86,12 @@ class View:
 
     def tree_of(self, result: Result) -> str | None:
         """The module tree that this result's module came from, if the run says."""
-        load = self.load_of(result.module, result.parents)
+        load = self.load_of(result.module_id)
         tree = result.evidence.get(Evidence.TREE) if result.carried_from else None
         tree = tree or (load and load.evidence.get(Evidence.TREE))
         return tree if isinstance(tree, str) else None
 
-    def sees_toolkit(self, place: ModulePlace) -> bool:
+    def sees_toolkit(self, place: ModuleId) -> bool:
         """Whether the run found out if this module works as a toolkit."""
         module, parents = place
         results = [self.result(Key(check, module, None, parents)) for check in TOOLKIT_BASICS]

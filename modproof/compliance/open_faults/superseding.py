@@ -72,7 +72,7 @@ def is_module_gone(result: Result, earlier: View, later: View) -> bool:
     """Whether a complete look at the tree of this result's module did not find the module."""
     if not result.module or result.check == Check.REQUIRED or not later.report.complete:
         return False
-    if later.load_of(result.module, result.parents):
+    if later.load_of(result.module_id):
         return False
     tree = earlier.tree_of(result)
     is_listed = tree in later.trees if tree else _has_listed_the_same(earlier, later)
@@ -89,7 +89,7 @@ def is_same_module(result: Result, earlier: View, later: View) -> bool:
 
 
 def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
-    if fault.check in DEEP_CHECKS and not later.report.deep and later.load_of(fault.module, fault.parents):
+    if fault.check in DEEP_CHECKS and not later.report.deep and later.load_of(fault.module_id):
         return False
     is_another_user = later.report.user != earlier.report.user
     if is_another_user and (later.report.user == "root" or DependsOn.USER in fault.depends_on):
@@ -191,8 +191,8 @@ def _no_longer_applies(result: Result, later: View) -> bool:
         return False
     if result.check == Check.REQUIRED:
         return not any(names_module(pattern, result.module) for pattern in later.excluded)
-    place = (result.module, result.parents)
-    return later.load_of(*place) is not None and place not in later.report.stack.broken_modules
+    place = result.module_id
+    return later.load_of(place) is not None and place not in later.report.stack.broken_modules
 
 
 def _says_it_again(fault: Result, now: Result, later: View) -> bool:

@@ -25,6 +25,6 @@ def installed_toolkits(ledger: Ledger, max_age: timedelta | None) -> dict[View, 
         is_recent = started >= last_sight.report.started or clock.is_recent(started, listed_at, max_age)
         if ledger.is_detour(view) or not (is_recent or view.tree_of(entry.result) in last_sight.modulepath):
             continue
-        if toolkit := view.toolkit_at((entry.result.module, entry.result.parents)):
+        if toolkit := view.toolkit_at(entry.result.module_id):
             by_view.setdefault(view, []).append(toolkit)
     return by_view

@@ -59,7 +59,7 @@ def _has_gpu_changed(result: Result, earlier: View, later: View) -> bool:
 
 
 def _has_toolkit_changed(result: Result, earlier: View, later: View) -> bool:
-    place = (result.module, result.parents)
+    place = result.module_id
     then, now = earlier.toolkit_at(place), later.toolkit_at(place)
     if not (then and now and later.sees_toolkit(place) and is_same_module(result, earlier, later)):
         return False

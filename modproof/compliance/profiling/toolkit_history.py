@@ -122,9 +122,9 @@ def _context_of(view: View, last_sight: View) -> list[Result]:
 
 
 def _is_of_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
-    place = (entry.result.module, entry.result.parents)
+    place = entry.result.module_id
     for then in entry.view.report.toolkits:
-        if (then.module, then.parents) == place:
+        if then.module_id == place:
             return any(is_same_toolkit(then, now) for now in installed)
     return False
 

@@ -16,7 +16,7 @@ from modproof.history.names import unproved_note
 from modproof.history.store import Store
 from modproof.results.causes import POSTPONED
 from modproof.results.check_ids import PROBE_CHECKS, Check
-from modproof.results.stack_results import ModulePlace
+from modproof.results.module_id import ModuleId
 
 
 def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
@@ -25,7 +25,7 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
     if now is None or not now.report.gpus:
         return
     toolkits = [toolkit for found in installed_toolkits(ledger, None).values() for toolkit in found]
-    places: list[ModulePlace] = [(toolkit.module, toolkit.parents) for toolkit in toolkits]
+    places: list[ModuleId] = [toolkit.module_id for toolkit in toolkits]
     setting = "open" if now.counters_are_open_in_driver else "closed"
     state = [
         now.report.boot_id or "-",
@@ -39,7 +39,7 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
         store.files.write_bytes(unproved_note(folder), text.encode("utf-8", "replace"))
 
 
-def _unproved(ledger: Ledger, now: View, toolkits: list[ModulePlace]) -> list[int]:
+def _unproved(ledger: Ledger, now: View, toolkits: list[ModuleId]) -> list[int]:
     """The indexes of the GPUs on which some toolkit has no result that still counts.
 
     A fault counts only until the next full run. If that run finds the GPU busy, the Epilog tries again.
@@ -49,7 +49,7 @@ def _unproved(ledger: Ledger, now: View, toolkits: list[ModulePlace]) -> list[in
         if not (has_node_changed(view, now) or ledger.is_detour(view)):
             tried += [(view, result) for result in view.report.own if result.cause not in POSTPONED]
     settled = {
-        (result.check, (result.module, result.parents), view.gpu_places.get(result.gpu))
+        (result.check, result.module_id, view.gpu_places.get(result.gpu))
         for view, result in tried
         if result.check in PROBE_CHECKS and result.gpu is not None
     }

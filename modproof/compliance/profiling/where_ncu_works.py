@@ -34,9 +34,9 @@ from modproof.results.causes import STACK_NOT_UP, UNUSABLE_MODULEFILE, Cause, Sc
 from modproof.results.check_ids import GPU_CHECKS, PROBE_CHECKS, STACK_ACCESS_CHECKS, Check
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.evidence import Evidence
+from modproof.results.module_id import ModuleId
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import Result, Status, unwaived
-from modproof.results.stack_results import ModulePlace
 
 
 class NcuState(str, Enum):
@@ -53,7 +53,7 @@ class NcuState(str, Enum):
 class Proof:
     """A profile that passed and still holds."""
 
-    toolkit: ModulePlace
+    toolkit: ModuleId
     model: str
     gpu: str  # Its place on the bus.
     entry: Entry
@@ -143,7 +143,7 @@ def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> li
         if (result.check, result.status) != (Check.PROFILE, Status.PASS) or ledger.is_detour(view):
             continue
         place = view.gpu_places.get(-1 if result.gpu is None else result.gpu)
-        gpu, toolkit = view.gpu_at(place), view.toolkit_at((result.module, result.parents))
+        gpu, toolkit = view.gpu_at(place), view.toolkit_at(result.module_id)
         if place is None or gpu is None or toolkit is None:
             continue
         listed = next((other for other in installed if is_same_toolkit(other, toolkit)), None)
@@ -154,7 +154,7 @@ def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> li
             site.text and rule_objection(Abilities(toolkit.cuda, toolkit.ncu), sm, site.rules)
         )
         if not ((listed or toolkit).hidden or is_forbidden or _was_tried_against_a_rule(result)):
-            proofs.append(Proof((result.module, result.parents), short_model(gpu.model), place, entry))
+            proofs.append(Proof(result.module_id, short_model(gpu.model), place, entry))
     return proofs
 
 
@@ -178,10 +178,10 @@ def _failed_profiles(ledger: Ledger) -> list[Entry]:
     return [entry for entry in failed if not ledger.is_detour(entry.view)]
 
 
-def _toolkit_and_model(entry: Entry) -> tuple[ModulePlace, str]:
+def _toolkit_and_model(entry: Entry) -> tuple[ModuleId, str]:
     result = entry.result
     model = "" if result.gpu is None else entry.view.report.gpu_models.get(result.gpu, "")
-    return (result.module, result.parents), short_model(model)
+    return result.module_id, short_model(model)
 
 
 def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) -> Cause | None:

@@ -75,14 +75,14 @@ class Policy:
     def _why_each_proof_is_forbidden(self, node: NodeReport, gpu: Gpu) -> list[str]:
         """For each toolkit that profiled on the GPU, the rule against it, or else nothing."""
         proved = {
-            (result.module, result.parents)
+            result.module_id
             for result in node.own
             if (result.check, result.gpu, result.status) == (Check.PROFILE, gpu.index, Status.PASS)
         }
         sm = sm_of(gpu.compute_capability or "")
         reasons = []
         for toolkit in node.toolkits:
-            if (toolkit.module, toolkit.parents) in proved:
+            if toolkit.module_id in proved:
                 objection = rule_objection(Abilities(toolkit.cuda, toolkit.ncu), sm, self._site.rules)
                 reasons.append(f"{toolkit.module}: {objection.reason}" if objection else "")
         return reasons

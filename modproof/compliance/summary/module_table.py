@@ -11,7 +11,8 @@ from modproof.config.gpu_fit import Runs
 from modproof.config.inventory import short_model
 from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.check_ids import Check
-from modproof.results.modules import ModuleRecord, Place, in_order, records_of, were_links_checked
+from modproof.results.module_id import ModuleId, in_order
+from modproof.results.modules import ModuleRecord, records_of, were_links_checked
 from modproof.results.report import NodeReport
 from modproof.results.result import FAULTS, Result, Status, unwaived
 
@@ -58,7 +59,7 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
     alike = defaultdict(list)
     for node in nodes:
         alike[id(node.stack)].append(node)
-    rows: dict[Place, ModuleRow] = {}
+    rows: dict[ModuleId, ModuleRow] = {}
     for group in alike.values():
         names = [node.node for node in group]
         for place, record in records_of(group[0].stack).items():
@@ -77,7 +78,7 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
 
 def count_states(nodes: Iterable[NodeReport]) -> Counter[State]:
     """How many modules are in each state. One that works with a warning counts by what was proved of it."""
-    proved: dict[Place, State] = {}
+    proved: dict[ModuleId, State] = {}
     for node in {id(node.stack): node for node in nodes}.values():
         for place, record in records_of(node.stack).items():
             state = _state_of(record, node)
@@ -105,9 +106,9 @@ def _state_of(record: ModuleRecord, node: NodeReport) -> State:
 
 
 def _how_far_proved(record: ModuleRecord, node: NodeReport) -> State:
-    if record.place in node.stack.modules_that_ran:
+    if record.module_id in node.stack.modules_that_ran:
         return State.RUNS
-    was_seen = were_links_checked(node) and record.place not in node.stack.modules_only_loaded
+    was_seen = were_links_checked(node) and record.module_id not in node.stack.modules_only_loaded
     return State.LINKS if was_seen else State.LOADS
 
 
@@ -119,7 +120,7 @@ def _status_behind(problem: Result, node: NodeReport) -> Status:
     return unwaived(problem).status
 
 
-def _add_kernels_that_ran(nodes: Sequence[NodeReport], rows: dict[Place, ModuleRow]) -> None:
+def _add_kernels_that_ran(nodes: Sequence[NodeReport], rows: dict[ModuleId, ModuleRow]) -> None:
     ran = set()
     for node in nodes:
         models = node.gpu_models
@@ -127,5 +128,5 @@ def _add_kernels_that_ran(nodes: Sequence[NodeReport], rows: dict[Place, ModuleR
             if result.check == Check.KERNEL and result.status is Status.PASS and result.gpu in models:
                 ran.add((result.module or "", result.parents, models[result.gpu]))
     for module, parents, model in ran:
-        if row := rows.get((module, parents)):
+        if row := rows.get(ModuleId(module, parents)):
             row.gpus[short_model(model)] = Runs.NATIVELY.value

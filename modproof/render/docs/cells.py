@@ -118,7 +118,7 @@ def _verified(
     days, names = [], set()
     for node in nodes:
         for proof in node.proofs:
-            if (proof.toolkit, proof.model) != ((toolkit.module, toolkit.parents), model):
+            if (proof.toolkit, proof.model) != (toolkit.module_id, model):
                 continue
             name = NodeName(node.cluster, node.node)
             days.append((overview.began([name], proof.entry.result) or proof.entry.measured)[:10])

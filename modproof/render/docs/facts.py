@@ -21,8 +21,8 @@ from modproof.config.site import Site
 from modproof.render.docs.cells import BROKEN, Cell, Profile, is_failure, measured_cell, predicted_cell
 from modproof.results.causes import UNUSABLE_MODULEFILE
 from modproof.results.check_ids import TOOLKIT_BASICS, Check
+from modproof.results.module_id import ModuleId
 from modproof.results.report import NodeReport, Toolkit
-from modproof.results.stack_results import ModulePlace
 
 _OLDEST_SM_SHOWN = 70  # With no GPU named anywhere, the columns are the architectures that ncu can profile.
 
@@ -174,16 +174,16 @@ def _shipped_ncu(cuda: str) -> str | None:
 
 
 def _measured_rows(cluster: Cluster, overview: Overview, site: Site) -> list[Row]:
-    sightings: dict[ModulePlace, list[tuple[NodeReport, Toolkit]]] = defaultdict(list)
-    profiles: dict[tuple[ModulePlace, str], list[Profile]] = defaultdict(list)
+    sightings: dict[ModuleId, list[tuple[NodeReport, Toolkit]]] = defaultdict(list)
+    profiles: dict[tuple[ModuleId, str], list[Profile]] = defaultdict(list)
     for node in cluster.nodes:
         for toolkit in node.toolkits:
             if not toolkit.hidden:
-                sightings[toolkit.module, toolkit.parents].append((node, toolkit))
+                sightings[toolkit.module_id].append((node, toolkit))
         models = {index: short_model(model) for index, model in node.gpu_models.items()}
         for result in node.own:
             if result.check == Check.PROFILE and result.gpu in models:
-                profiles[(result.module, result.parents), models[result.gpu]].append(Profile(node, result))
+                profiles[result.module_id, models[result.gpu]].append(Profile(node, result))
     rows = []
     for place, seen in sightings.items():
         working = [toolkit for node, toolkit in seen if not _is_broken(node, toolkit)]
@@ -209,7 +209,7 @@ def _most_usual(toolkits: Sequence[Toolkit]) -> Toolkit:
 
 def _is_broken(node: NodeReport, toolkit: Toolkit) -> bool:
     for problem in node.stack.notable:
-        is_its_own = (problem.module, problem.parents) == (toolkit.module, toolkit.parents)
+        is_its_own = problem.module_id == toolkit.module_id
         if is_its_own and problem.check in TOOLKIT_BASICS and is_failure(node, problem):
             return True
     return False

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.modules.modulefile import short_name
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.results.module_id import ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import Unknown
 
 

@@ -23,8 +23,9 @@ from modproof.observe.installs.module_memory import (
 from modproof.observe.modules.inputs import READ
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
+from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.survey.store_cache import in_the_store, name_for_installs
 from modproof.system.workers import Unknown

@@ -15,10 +15,11 @@ from modproof.history.files import StoreFiles
 from modproof.observe.installs.losses import Loss, dated
 from modproof.observe.installs.walks import Remembered, Walked, walk_install
 from modproof.results.check_ids import Check
+from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
 from modproof.survey.installs.install_folders import InstallFolders
 from modproof.survey.installs.walk_records import Turn, WalkRecord, WalkRecords
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
 

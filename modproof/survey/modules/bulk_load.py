@@ -13,8 +13,9 @@ from modproof.observe.modules.load import Load
 from modproof.observe.modules.load_orders import Order, VersionsOf
 from modproof.observe.modules.loader import Loader, load
 from modproof.observe.modules.replay import Replayer
+from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import Job, Unknown
 
 _MIN_MODULES_FOR_SERVER = 20

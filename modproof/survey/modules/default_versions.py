@@ -9,8 +9,8 @@ from functools import partial
 from modproof.observe.modules.listing import Listing, list_defaults
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.tree import Tree
+from modproof.results.module_id import ModuleId, Parents
 from modproof.survey.context import Context
-from modproof.survey.modules.module_facts import ModuleId, Parents
 from modproof.system.workers import Answers, Job
 
 

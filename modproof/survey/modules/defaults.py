@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from modproof.observe.modules.given_files import RULE_FILES
 from modproof.observe.modules.load import Load
+from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
 from modproof.survey.gpus.toolkit_facts import is_toolkit
 from modproof.survey.modules.bulk_load import load_jobs
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.results.module_id import ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack, nearest
 
 

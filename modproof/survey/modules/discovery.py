@@ -15,6 +15,7 @@ from modproof.observe.modules.load import Load
 from modproof.observe.modules.setup import ModuleSetup, observe_setup
 from modproof.observe.modules.tree import Modulefile, Tree, walk
 from modproof.results.causes import Cause
+from modproof.results.module_id import ModuleId, Parents
 from modproof.survey.context import Context
 from modproof.survey.installs.inspecting import with_installs
 from modproof.survey.installs.lost_trees import find_lost_trees
@@ -23,7 +24,7 @@ from modproof.survey.modules.default_versions import DefaultVersions
 from modproof.survey.modules.dependencies import dependencies_of
 from modproof.survey.modules.joint_levels import JointLevels, find_joint_levels
 from modproof.survey.modules.levels import in_their_places, levels_opened_by, under_other_parents
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId, Parents
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.parts import likely_wholes, may_be_a_part, whole_of
 from modproof.survey.modules.selection import meant_by, with_only_dependents
 from modproof.survey.modules.stack import Stack

@@ -10,9 +10,10 @@ from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.tree import Tree, walk
 from modproof.observe.search_path import folders
+from modproof.results.module_id import Parents
 from modproof.survey.context import Context
 from modproof.survey.modules.bulk_load import load_jobs
-from modproof.survey.modules.module_facts import ModuleFacts, Parents
+from modproof.survey.modules.module_facts import ModuleFacts
 
 _MAX_PAIRS = 200
 

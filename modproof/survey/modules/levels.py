@@ -10,7 +10,8 @@ from modproof.base.versions import natural_key
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.session import is_per_user
 from modproof.observe.search_path import folders
-from modproof.survey.modules.module_facts import ModuleFacts, Parents
+from modproof.results.module_id import Parents
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import NOT_STARTED
 
 _MAX_PARENTS = 8  # For one folder.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from modproof.config.site import ModuleSettings
 from modproof.observe.gaps import Gap
@@ -12,17 +11,9 @@ from modproof.observe.installs.install import Install
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.tree import Modulefile
+from modproof.results.module_id import ModuleId, Parents
 from modproof.results.result import Key
 from modproof.system.workers import NOT_STARTED, Unknown
-
-Parents = tuple[str, ...]
-
-
-class ModuleId(NamedTuple):
-    """Names a module. In a hierarchy, one name can sit under several parents."""
-
-    name: str
-    parents: Parents = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from modproof.observe.modules.failure import FailureKind
 from modproof.observe.modules.load import Load
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.results.module_id import ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 
 _MAX_TRIED = 8  # For each file, among the modules that were not selected.

@@ -16,7 +16,8 @@ from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.setup import ModuleSetup
 from modproof.observe.modules.tree import Tree
-from modproof.survey.modules.module_facts import ModuleFacts, ModuleId
+from modproof.results.module_id import ModuleId
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import NOT_STARTED, Unknown
 
 

@@ -14,12 +14,13 @@ from modproof.config.inventory import cuda_in_name
 from modproof.config.support import Abilities, objection
 from modproof.observe.modules.modulefile import short_name
 from modproof.observe.modules.toolkit_search import Candidate, Sign, candidates_by_content, candidates_by_name
+from modproof.results.module_id import Parents
 from modproof.survey.context import Context
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.survey.gpus.probes import objection_to
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts, is_declared_a_toolkit, is_toolkit
 from modproof.survey.gpus.toolkits import survey_toolkits
-from modproof.survey.modules.module_facts import ModuleFacts, Parents
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.survey.node_only.stack_sample import Sampled, StackSample, levels_of, load_modules
 from modproof.system.workers import Unknown

@@ -10,11 +10,12 @@ from functools import partial
 
 from modproof.observe.gaps import Gap, gaps_in, mounts_in_trouble
 from modproof.observe.modules.sample import SampledModule, evenly_spread, sample_tree
+from modproof.results.module_id import Parents
 from modproof.survey.context import Context
 from modproof.survey.installs.inspecting import with_installs
 from modproof.survey.modules.bulk_load import plain_load_job
 from modproof.survey.modules.bundled import is_bundled
-from modproof.survey.modules.module_facts import ModuleFacts, Parents
+from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Job, Unknown
 
