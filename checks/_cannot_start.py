@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from modproof.engine.outcome import Problem, Problems
+from modproof.engine.outcome import Problems
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.programs import Trouble
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.installs.walks import Walks

@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 
 from modproof.base.text import some
 from modproof.config.plan import Plan
-from modproof.engine.outcome import CheckEnded, Problem, end_with_error, end_with_failure, not_applicable
+from modproof.engine.outcome import CheckEnded, end_with_error, end_with_failure, not_applicable
 from modproof.observe.modules.failure import Failure, FailureKind
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.modulefile import short_name
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.known_secrets import quoted
 from modproof.survey.modules.module_facts import ModuleFacts

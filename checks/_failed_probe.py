@@ -9,14 +9,12 @@ from dataclasses import replace
 from modproof.base.text import some
 from modproof.base.versions import below, natural_key
 from modproof.config.support import Objection
-from modproof.engine.outcome import (
-    GPU_RESULTS,
-    Problem,
-)
+from modproof.engine.outcome import GPU_RESULTS
 from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise, says_out_of_memory
 from modproof.observe.nvidia.probe import could_not_start
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.gpus.probes import ProbeResult
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from modproof.base.text import counted
-from modproof.engine.outcome import Problem, Problems
+from modproof.engine.outcome import Problems
 from modproof.history.accepted import mark_of_loss
 from modproof.observe.installs.losses import Harm, Loss
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.modules.module_facts import ModuleFacts
 

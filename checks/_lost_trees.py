@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from modproof.base.text import some
-from modproof.engine.outcome import Problem, Problems
+from modproof.engine.outcome import Problems
 from modproof.observe.gaps import Gap
 from modproof.results.causes import Cause, Scope
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Status
 
 

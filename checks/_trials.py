@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from modproof.base.text import one_line, some
-from modproof.engine.outcome import Problem, Problems, not_applicable
+from modproof.engine.outcome import Problems, not_applicable
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.deep.deep_facts import DeepFacts, Tried
 from modproof.survey.modules.module_facts import ModuleFacts

@@ -8,9 +8,10 @@ from typing import Any
 from modproof.base.text import some
 from modproof.config.gpu_fit import Runs
 from modproof.config.plan import Plan
-from modproof.engine.outcome import Problem, Problems, not_applicable
+from modproof.engine.outcome import Problems, not_applicable
 from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Status
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.gpus.gpu_fits import GpuFits, ModelFit, models_of

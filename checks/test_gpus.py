@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from modproof.base.text import counted, some
-from modproof.config.expectations import driver_breaches, gpu_breaches
+from modproof.config.expectations import count_missing_gpus, driver_problems, gpu_problems
 from modproof.config.plan import Plan
-from modproof.engine.outcome import (
-    Problem,
-    Problems,
-    blocked,
-    end_with_error,
-    end_with_failure,
-    known,
-    not_applicable,
-)
+from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia.bus import Bus, DeviceFile
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence, GpuSource
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.schedulers.allocations import job_id
 from modproof.schedulers.slurm_nodes import Gres
@@ -48,20 +42,21 @@ def test_gpus(
         not_on_the_bus = max(shortfalls.values(), default=0)
     else:
         expected = {GpuSource.SITE_FILE: sum(plan.expected.gpus.values())}
-        breaches = gpu_breaches(plan.expected, [gpu.record() for gpu in gpus.all])
-        not_on_the_bus = sum(breach.missing_gpus for breach in breaches)
+        on_the_bus = [gpu.record() for gpu in gpus.all]
+        against_site_file = gpu_problems(plan.expected, on_the_bus)
+        not_on_the_bus = count_missing_gpus(plan.expected, on_the_bus)
         if shortfalls and len(gpus.all) < expected[GpuSource.SITE_FILE]:
             expected.update(remembered)  # They confirm the loss.
         elif not_on_the_bus and not lost:
             evidence[Evidence.SITE_FILE_ALONE] = True
         has_other_models = len(gpus.all) >= expected[GpuSource.SITE_FILE]
-        for breach in breaches:
+        for problem in against_site_file:
             remedy = (
                 "correct the site file, or fit the GPUs that it names"
-                if has_other_models and breach.missing_gpus
+                if has_other_models and problem.cause == Cause.GPU_MISSING
                 else None
             )
-            problems.add(Problem(breach.status, breach.cause, breach.message, remedy=remedy))
+            problems.add(replace(problem, remedy=remedy))
     if expected:
         evidence[Evidence.EXPECTED] = expected
     if not_on_the_bus or lost:
@@ -101,7 +96,7 @@ def test_driver(
             message += f"; {other_drivers[0]} holds the GPU"
         end_with_failure(Cause.DRIVER_NOT_LOADED, message)
 
-    problems.add_breaches(driver_breaches(plan.expected, gpus.driver_version))
+    problems.add_all(driver_problems(plan.expected, gpus.driver_version))
     versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
     if driver.mismatch or versions_differ:
         message = (

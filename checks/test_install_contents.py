@@ -8,13 +8,14 @@ from typing import Any
 
 from modproof.base.text import some
 from modproof.config.plan import Plan
-from modproof.engine.outcome import Problem, Problems, blocked, known, not_applicable, require_install
+from modproof.engine.outcome import Problems, blocked, known, not_applicable, require_install
 from modproof.observe.installs.losses import Harm, Loss
 from modproof.observe.installs.module_memory import declared_losses
 from modproof.observe.installs.programs import Bearing
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Status
 from modproof.survey.installs.module_history import Memories
 from modproof.survey.installs.walks import Walks

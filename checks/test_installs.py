@@ -11,16 +11,17 @@ from typing import Any
 
 from modproof.base.redaction import Secrets
 from modproof.base.text import some
-from modproof.config.expectations import root_breaches
+from modproof.config.expectations import root_problems
 from modproof.config.plan import Plan
 from modproof.config.privacy import is_private
-from modproof.engine.outcome import Problem, Problems, blocked, known, require_install
+from modproof.engine.outcome import Problems, blocked, known, require_install
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.listing import unpacked
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.deep.site_commands import CommandRuns
 from modproof.survey.gpus.devices import NodeGpus
@@ -86,7 +87,7 @@ def test_paths(
         commands = [os.path.basename(path) for path in unpacked(memory.commands)] if module.main_gap else []
         what = f"had {some(commands)}" if commands else "was still whole"
         _add_to_failures(problems, f"it {what} on {memory.worked}")
-    problems.add_breaches(root_breaches(module.settings, root, install.real_root))
+    problems.add_all(root_problems(module.settings, root, install.real_root))
     _report_dead_variables(module, stack, problems, evidence)
     if unreached := install.python_out_of_reach:
         message = f"its Python packages in {some(unreached)} are not on PYTHONPATH"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from modproof.config.expectations import required_module_breaches
+from modproof.config.expectations import required_module_problems
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, end_with_failure, known, not_applicable
 from modproof.observe.modules.load import Load
@@ -75,7 +75,7 @@ def test_required(required_name: str, stack: Stack, problems: Problems) -> None:
     """A module that the site file names in full exists."""
     because = [Key(Check.MODULE_SYSTEM), Key(Check.MODULE_TREES)]
     because += [folder.key(Check.LOAD) for folder in stack.closed_folders_over(required_name)]
-    problems.add_breaches(required_module_breaches(exists=bool(stack.named(required_name))), because)
+    problems.add_all(required_module_problems(exists=bool(stack.named(required_name))), because)
 
 
 def _report_broken_file(module: ModuleFacts, plan: Plan, problems: Problems) -> None:

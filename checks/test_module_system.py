@@ -11,7 +11,6 @@ from modproof.base.text import counted, some
 from modproof.config.plan import Plan
 from modproof.engine.outcome import (
     CheckEnded,
-    Problem,
     Problems,
     blocked,
     end_with_error,
@@ -28,6 +27,7 @@ from modproof.observe.modules.tree import SPARE_RC_FILE, Modulefile
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.installs.lost_trees import LostTrees

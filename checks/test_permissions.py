@@ -8,8 +8,8 @@ from typing import Any
 from modproof.config.expectations import (
     CounterAccess,
     CpuProfiling,
-    counter_breaches,
-    cpu_breaches,
+    counter_problems,
+    cpu_problems,
     wants_profiling,
     why_counters_may_be_closed,
 )
@@ -35,9 +35,9 @@ def test_counters(
     evidence[Evidence.OPEN_IN_DRIVER] = access.open_in_driver
     evidence[Evidence.OPEN_AFTER_REBOOT] = access.open_after_reboot
     evidence[Evidence.SET_BY] = access.set_by
-    breaches = counter_breaches(plan.expected, access)
-    problems.add_breaches(breaches)
-    if not (access.open or breaches) and plan.expected.profiling is Profiling.PENDING:
+    against_site_file = counter_problems(plan.expected, access)
+    problems.add_all(against_site_file)
+    if not (access.open or against_site_file) and plan.expected.profiling is Profiling.PENDING:
         not_applicable(Cause.COUNTERS_CLOSED_BY_POLICY, why_counters_may_be_closed(plan.expected))
 
 
@@ -80,7 +80,7 @@ def test_cpu_sampling(
         counters = "open" if cpu.counters else "closed"
         message = f"CPU sampling {sampling}, CPU counters {counters}; the site file has no policy"
         not_applicable(Cause.NOT_APPLICABLE, message)
-    problems.add_breaches(cpu_breaches(expected, cpu))
+    problems.add_all(cpu_problems(expected, cpu))
 
 
 def _report_ncu_lock(lock: ClosedLock | None, problems: Problems, *, in_use: bool) -> None:

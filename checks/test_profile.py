@@ -7,7 +7,7 @@ from typing import Any
 
 from modproof.base.text import some
 from modproof.base.versions import below
-from modproof.config.expectations import CounterAccess, unprofilable_gpu_breach, why_counters_may_be_closed
+from modproof.config.expectations import CounterAccess, unprofilable_gpu_problem, why_counters_may_be_closed
 from modproof.config.gpu_fit import driver_for_ptx_of
 from modproof.config.plan import Plan
 from modproof.config.support import Objection
@@ -152,10 +152,10 @@ def test_gpu_can_be_profiled(
 
     newest_first = [f"{name}: {objection.reason}" for name, objection in reversed(objections.items())]
     causes = {objection.cause for objection in objections.values()}
-    breach = unprofilable_gpu_breach(
+    problem = unprofilable_gpu_problem(
         gpu.model, newest_first, by_driver=not tried and causes == {Cause.DRIVER_TOO_OLD}
     )
-    problems.add_breaches([breach], because=[*tried, *_LISTING_RESULTS])
+    problems.add_all([problem], because=[*tried, *_LISTING_RESULTS])
 
 
 def test_default_cuda(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from modproof.base.text import some
-from modproof.engine.outcome import Problem, Problems, not_applicable
+from modproof.engine.outcome import Problems, not_applicable
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
@@ -18,6 +18,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.parts import file_part
+from modproof.results.problem import Problem
 from modproof.results.result import Status
 from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
 from modproof.survey.modules.module_facts import ModuleFacts

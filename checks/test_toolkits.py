@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from modproof.base.text import some
 from modproof.base.versions import agree, below
 from modproof.config import inventory
-from modproof.config.expectations import cuda_breaches, ncu_breaches
+from modproof.config.expectations import cuda_problems, ncu_problems
 from modproof.config.plan import Plan
 from modproof.engine.outcome import (
     Problems,
@@ -84,7 +84,7 @@ def test_ncu(
         evidence["lacking"] = ncu.lacking
         problems.fail(Cause.NCU_INCOMPLETE, f"{some(ncu.lacking, 2)} is missing or closed to users")
     if settings.ncu:
-        problems.add_breaches(ncu_breaches(settings, ncu.version))
+        problems.add_all(ncu_problems(settings, ncu.version))
     elif toolkit.kind == "cuda":
         _report_ncu_that_nvidia_did_not_ship(toolkit, files, ncu.version, problems)
 
@@ -176,7 +176,7 @@ def _report_nvcc_version(
                 Cause.VERSION_MISMATCH, f"nvcc is {version}, and CUDA {claimed} shipped {shipped[-1]}"
             )
     elif settings.cuda:
-        problems.add_breaches(cuda_breaches(settings, toolkit.cuda))
+        problems.add_all(cuda_problems(settings, toolkit.cuda))
     else:
         problems.fail(Cause.VERSION_MISMATCH, f"its nvcc is from CUDA {release}, not {claimed}")
 

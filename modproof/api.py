@@ -7,6 +7,7 @@ from typing import NoReturn
 from modproof.engine import outcome
 from modproof.engine.fixtures import Loaded, Node, User
 from modproof.results.causes import Cause
+from modproof.results.problem import Problem
 from modproof.results.report import Gpu
 from modproof.results.result import Status
 from modproof.system.process import Completed
@@ -16,7 +17,7 @@ __all__ = ["Completed", "Gpu", "Loaded", "Node", "User", "not_applicable", "warn
 
 def warn(message: str) -> NoReturn:
     """Ends the check: it works, but has drifted or will break."""
-    raise outcome.CheckEnded(outcome.Problem(Status.WARN, Cause.CHECK_FAILED, message))
+    raise outcome.CheckEnded(Problem(Status.WARN, Cause.CHECK_FAILED, message))
 
 
 def not_applicable(reason: str) -> NoReturn:

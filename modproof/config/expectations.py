@@ -5,7 +5,7 @@ The checks call these with what they measured, and a report calls them with what
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from modproof.base.text import counted, some
@@ -14,18 +14,9 @@ from modproof.config.inventory import model_matches
 from modproof.config.site import ModuleSettings, NodeSettings
 from modproof.config.values import Access, Profiling
 from modproof.results.causes import Cause
+from modproof.results.problem import Problem
 from modproof.results.report import Gpu
 from modproof.results.result import Status
-
-
-@dataclass(frozen=True)
-class Breach:
-    """One way in which a node differs from what the site expects."""
-
-    status: Status
-    cause: Cause
-    message: str
-    missing_gpus: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,33 +51,49 @@ def why_counters_may_be_closed(expected: NodeSettings) -> str:
     return "closed by site policy" if expected.profiling is Profiling.CLOSED else ""
 
 
-def gpu_breaches(expected: NodeSettings, gpus: Sequence[Gpu]) -> list[Breach]:
-    """GPUs that are missing, and those that the site file does not list."""
+def gpu_problems(expected: NodeSettings, gpus: Sequence[Gpu]) -> list[Problem]:
+    """Returns a problem for each GPU model that is short of cards, and one for GPUs that are not listed."""
     if expected.gpus is None:
         return []
-    breaches = []
-    # A GPU whose model cannot be seen may be any, so it is counted last.
-    uncounted = sorted(gpus, key=lambda gpu: gpu.model == Gpu.UNKNOWN_MODEL)
-    # The longest names first, so that `H100` does not take the cards of `H100 NVL`.
-    for model in sorted(expected.gpus, key=len, reverse=True):
-        count = expected.gpus[model]
-        found = [
-            gpu for gpu in uncounted if gpu.model == Gpu.UNKNOWN_MODEL or model_matches(model, gpu.model)
-        ]
-        for gpu in found[:count]:
-            uncounted.remove(gpu)
-        if len(found) < count:
-            message = f"{counted(len(found), model)} on the bus, and the site file expects {count}"
-            breaches.append(Breach(Status.FAIL, Cause.GPU_MISSING, message, count - len(found)))
-    if uncounted:
-        names = [gpu.pci if gpu.model == Gpu.UNKNOWN_MODEL and gpu.pci else gpu.model for gpu in uncounted]
-        breaches.append(
-            Breach(Status.WARN, Cause.GPU_UNEXPECTED, f"the site file does not list {some(names)}")
+    found, unlisted = _match_gpus(expected.gpus, gpus)
+    problems = []
+    for model, count in found.items():
+        if count < expected.gpus[model]:
+            message = f"{counted(count, model)} on the bus, and the site file expects {expected.gpus[model]}"
+            problems.append(Problem(Status.FAIL, Cause.GPU_MISSING, message))
+    if unlisted:
+        names = [gpu.pci if gpu.model == Gpu.UNKNOWN_MODEL and gpu.pci else gpu.model for gpu in unlisted]
+        problems.append(
+            Problem(Status.WARN, Cause.GPU_UNEXPECTED, f"the site file does not list {some(names)}")
         )
-    return breaches
+    return problems
 
 
-def driver_breaches(expected: NodeSettings, running: str | None) -> list[Breach]:
+def count_missing_gpus(expected: NodeSettings, gpus: Sequence[Gpu]) -> int:
+    """Returns how many of the GPUs in the site file the node lacks."""
+    listed = expected.gpus or {}
+    found, _ = _match_gpus(listed, gpus)
+    return sum(listed.values()) - sum(found.values())
+
+
+def _match_gpus(listed: Mapping[str, int], gpus: Sequence[Gpu]) -> tuple[dict[str, int], list[Gpu]]:
+    """Returns how many GPUs match each listed model, up to its count, and the GPUs that are left over."""
+    found = {}
+    # A GPU whose model cannot be seen may be any, so it is counted last.
+    left_over = sorted(gpus, key=lambda gpu: gpu.model == Gpu.UNKNOWN_MODEL)
+    # The longest names first, so that `H100` does not take the cards of `H100 NVL`.
+    for model in sorted(listed, key=len, reverse=True):
+        matching = [
+            gpu for gpu in left_over if gpu.model == Gpu.UNKNOWN_MODEL or model_matches(model, gpu.model)
+        ]
+        taken = matching[: listed[model]]
+        for gpu in taken:
+            left_over.remove(gpu)
+        found[model] = len(taken)
+    return found, left_over
+
+
+def driver_problems(expected: NodeSettings, running: str | None) -> list[Problem]:
     """Another driver than the site file names, compared to as many parts as it gives."""
     if not (expected.driver and running):
         return []
@@ -94,10 +101,10 @@ def driver_breaches(expected: NodeSettings, running: str | None) -> list[Breach]
     if release(running)[: len(wanted)] == wanted:
         return []
     message = f"the driver is {running}, and the site file expects {expected.driver}"
-    return [Breach(Status.FAIL, Cause.DRIVER_UNEXPECTED, message)]
+    return [Problem(Status.FAIL, Cause.DRIVER_UNEXPECTED, message)]
 
 
-def counter_breaches(expected: NodeSettings, access: CounterAccess) -> list[Breach]:
+def counter_problems(expected: NodeSettings, access: CounterAccess) -> list[Problem]:
     """Counters that are not as the site wants them, now or after the next boot."""
     if not wants_profiling(expected):
         return _counters_should_be_closed(access)
@@ -112,87 +119,91 @@ def counter_breaches(expected: NodeSettings, access: CounterAccess) -> list[Brea
             else "no modprobe.d file or kernel option opens them"
         )
         message = f"the counters are open until the next reboot: {why}"
-        return [Breach(Status.WARN, Cause.COUNTERS_NOT_PERSISTENT, message)]
+        return [Problem(Status.WARN, Cause.COUNTERS_NOT_PERSISTENT, message)]
     return []
 
 
-def cpu_breaches(expected: NodeSettings, cpu: CpuProfiling) -> list[Breach]:
+def cpu_problems(expected: NodeSettings, cpu: CpuProfiling) -> list[Problem]:
     """CPU sampling or counters that are open where the site says closed, or the reverse."""
     setting = f"perf_event_paranoid is {cpu.paranoid}"
     if not cpu.events_on_offer:
         setting += ", and the CPU offers no events"
-    breaches = []
+    problems = []
     for what, policy, is_open in (
         ("CPU sampling", expected.cpu_sampling, cpu.sampling),
         ("CPU counters", expected.cpu_counters, cpu.counters),
     ):
         if policy is Access.OPEN and not is_open:
-            breaches.append(
-                Breach(Status.FAIL, Cause.CPU_PROFILING_RESTRICTED, f"users have no {what}: {setting}")
+            problems.append(
+                Problem(Status.FAIL, Cause.CPU_PROFILING_RESTRICTED, f"users have no {what}: {setting}")
             )
         if policy is Access.CLOSED and is_open:
             message = f"users have {what}: {setting}"
-            breaches.append(Breach(Status.FAIL, Cause.CPU_PROFILING_OPEN_AGAINST_POLICY, message))
-    return breaches
+            problems.append(Problem(Status.FAIL, Cause.CPU_PROFILING_OPEN_AGAINST_POLICY, message))
+    return problems
 
 
-def required_module_breaches(*, exists: bool) -> list[Breach]:
+def required_module_problems(*, exists: bool) -> list[Problem]:
     """A module that the site file names in full must exist."""
     if exists:
         return []
-    return [Breach(Status.FAIL, Cause.MODULE_MISSING, "the site file requires it, and it does not exist")]
+    return [Problem(Status.FAIL, Cause.MODULE_MISSING, "the site file requires it, and it does not exist")]
 
 
-def root_breaches(expected: ModuleSettings, root: str | None, real_root: str | None) -> list[Breach]:
+def root_problems(expected: ModuleSettings, root: str | None, real_root: str | None) -> list[Problem]:
     """An install folder that is not the expected one, with or without its links followed."""
     if not expected.root or not root or expected.root in (root, real_root):
         return []
     return [
-        Breach(
+        Problem(
             Status.FAIL, Cause.ROOT_MISMATCH, f"its root is {root}, and the site file says {expected.root}"
         )
     ]
 
 
-def cuda_breaches(expected: ModuleSettings, cuda: str | None) -> list[Breach]:
+def cuda_problems(expected: ModuleSettings, cuda: str | None) -> list[Problem]:
     """A CUDA release that is not the expected one. nvcc gives two numbers, so only those count."""
     if not expected.cuda or not cuda or agree(expected.cuda, cuda, 2):
         return []
     return [
-        Breach(Status.FAIL, Cause.VERSION_MISMATCH, f"CUDA is {cuda}, and the site file says {expected.cuda}")
+        Problem(
+            Status.FAIL, Cause.VERSION_MISMATCH, f"CUDA is {cuda}, and the site file says {expected.cuda}"
+        )
     ]
 
 
-def ncu_breaches(expected: ModuleSettings, ncu: str | None) -> list[Breach]:
+def ncu_problems(expected: ModuleSettings, ncu: str | None) -> list[Problem]:
     """A version of ncu that is not the expected one."""
     if not expected.ncu or not ncu or agree(expected.ncu, ncu):
         return []
     return [
-        Breach(Status.FAIL, Cause.VERSION_MISMATCH, f"ncu is {ncu}, and the site file says {expected.ncu}")
+        Problem(Status.FAIL, Cause.VERSION_MISMATCH, f"ncu is {ncu}, and the site file says {expected.ncu}")
     ]
 
 
-def unprofilable_gpu_breach(model: str | None, reasons: Sequence[str], *, by_driver: bool = False) -> Breach:
+def unprofilable_gpu_problem(
+    model: str | None, reasons: Sequence[str], *, by_driver: bool = False
+) -> Problem:
     """A GPU on which no module may profile. `by_driver` says that a newer driver would be enough."""
     message = f"no module can profile on the {model}: {some(reasons, 2) or 'none has an ncu'}"
-    return Breach(Status.FAIL, Cause.DRIVER_TOO_OLD if by_driver else Cause.NO_USABLE_TOOLKIT, message)
+    return Problem(Status.FAIL, Cause.DRIVER_TOO_OLD if by_driver else Cause.NO_USABLE_TOOLKIT, message)
 
 
-def _counters_should_be_closed(access: CounterAccess) -> list[Breach]:
+def _counters_should_be_closed(access: CounterAccess) -> list[Problem]:
     cause = Cause.COUNTERS_OPEN_AGAINST_POLICY
     if access.open:
-        return [Breach(Status.FAIL, cause, "users can read the counters, and the site file says closed")]
+        return [Problem(Status.FAIL, cause, "users can read the counters, and the site file says closed")]
     if access.open_after_reboot:
-        return [Breach(Status.WARN, cause, f"{access.set_by} will open the counters at the next reboot")]
+        return [Problem(Status.WARN, cause, f"{access.set_by} will open the counters at the next reboot")]
     return []
 
 
-def _counters_should_be_open(access: CounterAccess) -> Breach:
+def _counters_should_be_open(access: CounterAccess) -> Problem:
     if access.open_in_driver:
         why = "the driver's setting is open, yet ncu is refused"
     elif access.open_after_reboot:
         message = f"{access.set_by} opens the counters, but the running driver started without it"
-        return Breach(Status.FAIL, Cause.COUNTERS_REBOOT_PENDING, message)
+        return Problem(Status.FAIL, Cause.COUNTERS_REBOOT_PENDING, message)
     else:
         why = "the counters are for root only"
-    return Breach(Status.FAIL, Cause.COUNTERS_RESTRICTED, f"users cannot profile: {why}")
+    return Problem(Status.FAIL, Cause.COUNTERS_RESTRICTED, f"users cannot profile: {why}")

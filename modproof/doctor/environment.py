@@ -9,7 +9,7 @@ from collections import Counter
 from modproof.config.inventory import short_model
 from modproof.doctor.advice import way_to_a_gpu
 from modproof.doctor.facts import OwnShell
-from modproof.doctor.findings import Notes
+from modproof.doctor.notes import Notes
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.locks import locks_per_gpu
 from modproof.observe.own_shell import OwnNcu
@@ -24,7 +24,7 @@ def judge_libraries(shell: OwnShell, notes: Notes) -> None:
     stub = known(shell.surroundings).stub
     if stub:
         message = f"{stub} is on your LD_LIBRARY_PATH, and hides the driver's library"
-        notes.yours(Status.FAIL, Cause.STUB_LIBRARY, message, without_folder(os.path.dirname(stub)))
+        notes.for_user(Status.FAIL, Cause.STUB_LIBRARY, message, without_folder(os.path.dirname(stub)))
 
 
 def judge_gpu(shell: OwnShell, notes: Notes) -> None:
@@ -41,14 +41,16 @@ def judge_gpu(shell: OwnShell, notes: Notes) -> None:
         driver = known(gpus.driver)
         cause = Cause.DRIVER_MISMATCH if driver.mismatch else Cause.DRIVER_NOT_LOADED
         message = f"the driver shows no GPU: {driver.error or 'it is not running'}"
-        notes.the_admins(Status.FAIL, cause, message, Check.YOUR_LIBRARIES)
+        notes.for_admins(Status.FAIL, cause, message, Check.YOUR_LIBRARIES)
     elif gpus.all and "CUDA_VISIBLE_DEVICES" in shell.env and not job_id(shell.env):
-        notes.yours(Status.ERROR, Cause.GPU_UNTESTED, gpus.all[0].why_untested, "unset CUDA_VISIBLE_DEVICES")
+        notes.for_user(
+            Status.ERROR, Cause.GPU_UNTESTED, gpus.all[0].why_untested, "unset CUDA_VISIBLE_DEVICES"
+        )
     else:
         cause = Cause.GPU_UNTESTED if gpus.all else Cause.NO_GPU
         message = gpus.all[0].why_untested if gpus.all else "there is no GPU here, so nothing was profiled"
         remedy = f"{way_to_a_gpu(shell.node, shell.good_nodes)}   # then run modproof doctor there"
-        notes.yours(Status.ERROR, cause, message, remedy)
+        notes.for_user(Status.ERROR, cause, message, remedy)
 
 
 def judge_folders(shell: OwnShell, notes: Notes) -> None:
@@ -59,14 +61,16 @@ def judge_folders(shell: OwnShell, notes: Notes) -> None:
         "export TMPDIR=$(mktemp -d -p ~)" if seen.tmp == "/tmp" else "export TMPDIR=$(mktemp -d -p /tmp)"
     )
     if seen.tmp_problem:
-        notes.yours(Status.FAIL, Cause.TMPDIR_UNUSABLE, f"{seen.tmp} {seen.tmp_problem}", own_tmp)
+        notes.for_user(Status.FAIL, Cause.TMPDIR_UNUSABLE, f"{seen.tmp} {seen.tmp_problem}", own_tmp)
     if seen.home_problem:
-        notes.yours(Status.WARN, Cause.HOME_UNUSABLE, seen.home_problem, "export HOME=$(mktemp -d -p /tmp)")
+        notes.for_user(
+            Status.WARN, Cause.HOME_UNUSABLE, seen.home_problem, "export HOME=$(mktemp -d -p /tmp)"
+        )
     version = shell.ncu.version if isinstance(shell.ncu, OwnNcu) else None
     lock = version and (seen.locks.per_gpu if locks_per_gpu(version) else seen.locks.single)
     if lock:
         message = f"{lock.path} belongs to {lock.owner}, and shuts you out"
-        notes.yours(
+        notes.for_user(
             Status.FAIL, Cause.LOCK_BLOCKED, message, f"export TMPDIR=$(mktemp -d -p {shlex.quote(seen.tmp)})"
         )
 

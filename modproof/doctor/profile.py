@@ -8,7 +8,7 @@ from modproof.config.expectations import why_counters_may_be_closed
 from modproof.doctor.advice import way_to_ncu
 from modproof.doctor.environment import without_folder
 from modproof.doctor.facts import OwnShell
-from modproof.doctor.findings import Notes
+from modproof.doctor.notes import Notes
 from modproof.doctor.tools import another_ncu, instead
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.counters import Counters
@@ -39,7 +39,7 @@ def judge_profile(shell: OwnShell, notes: Notes) -> None:
         notes.seen = "not tried"
         _not_tried(shell, last_step, notes)
     elif last_step.timed_out:
-        notes.the_admins(Status.ERROR, Cause.TIMEOUT, "the probe kernel did not end in time")
+        notes.for_admins(Status.ERROR, Cause.TIMEOUT, "the probe kernel did not end in time")
     elif not probe.ran:
         _kernel_failed(shell, probe, last_step, notes)
     elif not probe.profiled:
@@ -51,7 +51,7 @@ def judge_profile(shell: OwnShell, notes: Notes) -> None:
             notes.seen += "; on MIG, pass --clock-control none"
         if shell.node.privileged:
             message = "it profiles with privileges, which says nothing of users"
-            notes.yours(Status.ERROR, Cause.CHECKED_AS_ROOT, message, "run it as an ordinary user")
+            notes.for_user(Status.ERROR, Cause.CHECKED_AS_ROOT, message, "run it as an ordinary user")
 
 
 def report_closed_counters(shell: OwnShell, notes: Notes) -> None:
@@ -64,11 +64,11 @@ def _counters_are_closed(shell: OwnShell, notes: Notes, message: str) -> None:
     """Where the site means them to be closed, the admins have nothing to fix, and the user must move."""
     if why := why_counters_may_be_closed(shell.node.plan.expected):
         message = f"this node's GPU counters are {why}"
-        notes.yours(
+        notes.for_user(
             Status.FAIL, Cause.COUNTERS_CLOSED_BY_POLICY, message, way_to_ncu(shell.node, shell.good_nodes)
         )
     else:
-        notes.the_admins(Status.FAIL, Cause.COUNTERS_RESTRICTED, message)
+        notes.for_admins(Status.FAIL, Cause.COUNTERS_RESTRICTED, message)
 
 
 def _are_closed(shell: OwnShell) -> bool:
@@ -80,9 +80,9 @@ def _are_closed(shell: OwnShell) -> bool:
 def _not_tried(shell: OwnShell, why: Unknown, notes: Notes) -> None:
     report_closed_counters(shell, notes)
     if why.cause == Cause.GPU_BUSY:
-        notes.yours(Status.ERROR, why.cause, why.message, _WAIT)
+        notes.for_user(Status.ERROR, why.cause, why.message, _WAIT)
     else:
-        notes.the_admins(Status.ERROR, why.cause, why.message)
+        notes.for_admins(Status.ERROR, why.cause, why.message)
 
 
 def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: Notes) -> None:
@@ -90,12 +90,12 @@ def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: N
     cause, message = recognise(run.output) or (Cause.PROBE_CANNOT_START, f"the probe kernel {run.complaint}")
     libcuda = known(shell.surroundings).own_libcuda
     if cause == Cause.GPU_BUSY:
-        notes.yours(Status.ERROR, cause, message, _WAIT)
+        notes.for_user(Status.ERROR, cause, message, _WAIT)
     elif not shell.kernel_runs_in_a_clean_shell(probe.gpu):
-        notes.the_admins(Status.FAIL, cause, f"{message}; it fails in a clean shell too")
+        notes.for_admins(Status.FAIL, cause, f"{message}; it fails in a clean shell too")
     elif libcuda:
         message += f"; {libcuda} is found before the driver's library"
-        notes.yours(Status.FAIL, cause, message, without_folder(os.path.dirname(libcuda)))
+        notes.for_user(Status.FAIL, cause, message, without_folder(os.path.dirname(libcuda)))
     elif cause in (Cause.DRIVER_TOO_OLD, Cause.PTX_TOO_NEW):
         instead(shell, notes, Status.FAIL, cause, message)
     else:
@@ -105,7 +105,7 @@ def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: N
             if name.startswith(("NVCC_", "CUDA_FORCE", "CUDA_DISABLE", "CUDA_MPS", "LD_PRELOAD"))
         ]
         remedy = f"unset {' '.join(names)}" if names else "module purge   # and load only CUDA"
-        notes.yours(Status.FAIL, cause, f"{message}; in a clean shell it runs", remedy)
+        notes.for_user(Status.FAIL, cause, f"{message}; in a clean shell it runs", remedy)
 
 
 def _profile_failed(shell: OwnShell, ncu: OwnNcu, profile: Completed, notes: Notes) -> None:
@@ -114,8 +114,8 @@ def _profile_failed(shell: OwnShell, ncu: OwnNcu, profile: Completed, notes: Not
     if cause == Cause.COUNTERS_RESTRICTED or (may_be_restricted(profile.output) and _are_closed(shell)):
         _counters_are_closed(shell, notes, message)
     elif cause in _FOLDER_REMEDIES:
-        notes.yours(Status.FAIL, cause, message, _FOLDER_REMEDIES[cause])
+        notes.for_user(Status.FAIL, cause, message, _FOLDER_REMEDIES[cause])
     elif cause in (Cause.PROFILE_FAILED, Cause.ARCHITECTURE_UNSUPPORTED, Cause.DRIVER_TOO_OLD):
         another_ncu(shell, ncu, notes, cause, message)
     else:
-        notes.the_admins(Status.FAIL, cause, message)
+        notes.for_admins(Status.FAIL, cause, message)

@@ -16,7 +16,7 @@ from modproof.base.text import one_line
 from modproof.config.plan import Plan
 from modproof.doctor import environment, profile, tools
 from modproof.doctor.facts import OwnShell
-from modproof.doctor.findings import THE_ADMINS, Finding, Notes
+from modproof.doctor.notes import Notes
 from modproof.engine.blame import Judged, Suspected, lay_blame
 from modproof.engine.outcome import CheckEnded
 from modproof.observe.own_shell import OwnProgram
@@ -25,11 +25,12 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.redacted import Redactor
 from modproof.results.report import NodeReport
-from modproof.results.result import Key, Result, Status
+from modproof.results.result import Result, Status
 from modproof.survey.known_secrets import secrets_of_session
 from modproof.survey.survey import survey_node
 from modproof.system.workers import Budget
 
+_NEEDS_ANOTHER_NODE = (Cause.NO_GPU, Cause.COUNTERS_CLOSED_BY_POLICY)
 _Rule = Callable[[OwnShell, Notes], None]
 _BEFORE_A_PROFILE: dict[str, _Rule] = {
     Check.YOUR_GPU: environment.judge_gpu,
@@ -79,11 +80,11 @@ def _apply(rule: _Rule, shell: OwnShell) -> Notes:
     except CheckEnded as ended:  # A fact could not be observed.
         problem = ended.problem
         if problem.cause == Cause.NOT_REACHED:
-            notes.yours(
+            notes.for_user(
                 problem.status, problem.cause, problem.message, "run it again with a later --deadline"
             )
         else:
-            notes.the_admins(problem.status, problem.cause, problem.message)
+            notes.for_admins(problem.status, problem.cause, problem.message)
     return notes
 
 
@@ -92,13 +93,12 @@ def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
     in_the_way = [
         check
         for check, notes in earlier.items()
-        if any(finding.status in (Status.FAIL, Status.ERROR) for finding in notes.findings)
+        if any(problem.status in (Status.FAIL, Status.ERROR) for problem in notes.problems)
     ]
     if not in_the_way:
         return _apply(profile.judge_profile, shell)
-    notes = Notes(
-        "not tried", [Finding(Status.ERROR, Cause.NOT_REACHED, "not tried", because=tuple(in_the_way))]
-    )
+    notes = Notes("not tried")
+    notes.for_user(Status.ERROR, Cause.NOT_REACHED, "not tried", "", *in_the_way)
     if shell.node.gpus.ours:
         profile.report_closed_counters(shell, notes)
     return notes
@@ -111,21 +111,24 @@ def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
         evidence[Evidence.SEEN] = (
             one_line(shell.env.get("LOADEDMODULES", "").replace(":", " "), 4000) or "none"
         )
-    if not notes.findings:
+    if not notes.problems:
         return Judged.of(Result(check, Status.PASS, scope=Scope.STACK, evidence=evidence))
-    worst = min(notes.findings, key=lambda finding: finding.status is not Status.FAIL)
+    worst = min(notes.problems, key=lambda problem: problem.status is not Status.FAIL)
     if worst.status is not Status.NOT_APPLICABLE and worst.remedy:
-        evidence[Evidence.WHO_ACTS] = worst.who
-    if (
-        worst.who == THE_ADMINS or worst.cause in (Cause.NO_GPU, Cause.COUNTERS_CLOSED_BY_POLICY)
-    ) and shell.good_nodes:
+        evidence[Evidence.WHO_ACTS] = "you" if worst.user_can_fix else "the admins"
+    needs_another_node = not worst.user_can_fix or worst.cause in _NEEDS_ANOTHER_NODE
+    if needs_another_node and shell.good_nodes:
         evidence[Evidence.WORKS_ON] = shell.good_nodes
     suspected = []
-    for finding in notes.findings:
-        message = one_line(scrub(finding.message))
-        remedy = one_line(finding.remedy, 700)
-        problem = Result(
-            check, finding.status, None, None, finding.scope, finding.cause, message, remedy, evidence
+    for problem in notes.problems:
+        result = Result(
+            check,
+            problem.status,
+            scope=problem.scope or Scope.STACK,
+            cause=problem.cause,
+            message=one_line(scrub(problem.message)),
+            remedy=one_line(problem.remedy or "", 700),
+            evidence=evidence,
         )
-        suspected.append(Suspected(problem, tuple(map(Key, finding.because))))
+        suspected.append(Suspected(result, problem.because))
     return Judged(tuple(suspected))

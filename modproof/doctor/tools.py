@@ -12,7 +12,7 @@ from modproof.config.support import Abilities
 from modproof.doctor.advice import module_to_load
 from modproof.doctor.environment import without_folder
 from modproof.doctor.facts import OwnShell
-from modproof.doctor.findings import Notes
+from modproof.doctor.notes import Notes
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.observe.own_shell import OwnNcu, Tool
@@ -49,7 +49,7 @@ def judge_nvcc(shell: OwnShell, notes: Notes) -> None:
         )
         if flags := [name for name in _NVCC_SETTINGS if shell.env.get(name)]:
             remedy = f"unset {' '.join(flags)}   # if it still fails, {remedy}"
-        notes.yours(Status.WARN, cause, message, remedy)
+        notes.for_user(Status.WARN, cause, message, remedy)
     elif missing_driver_for_ptx(nvcc.release or "", shell.driver):
         notes.seen += "; newer than the driver, so its PTX will not run: build with -arch=native"
 
@@ -63,7 +63,7 @@ def judge_ncu(shell: OwnShell, notes: Notes) -> None:
     elif ncu.answer.timed_out and ncu.hidden:
         another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} --version did not end in time")
     elif ncu.answer.timed_out:
-        notes.the_admins(Status.ERROR, Cause.TIMEOUT, f"{ncu.tool.path} --version did not end in time")
+        notes.for_admins(Status.ERROR, Cause.TIMEOUT, f"{ncu.tool.path} --version did not end in time")
     elif ncu.version is None and ncu.answer.ok:
         another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} is not Nsight Compute")
     elif ncu.version is None:
@@ -72,7 +72,7 @@ def judge_ncu(shell: OwnShell, notes: Notes) -> None:
         another_ncu(shell, ncu, notes, objection.cause, objection.reason)
     elif ncu.hidden and not ncu.tool.module:
         message = f"{ncu.tool.path} hides the ncu of {ncu.hidden.module}"
-        notes.yours(Status.WARN, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden), Check.YOUR_PROFILE)
+        notes.for_user(Status.WARN, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden), Check.YOUR_PROFILE)
 
 
 def judge_program(shell: OwnShell, notes: Notes) -> None:
@@ -85,7 +85,7 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
         remedy = CAUSES[program.trouble.cause].remedy
         if program.trouble.cause == Cause.STUB_LIBRARY and not known(shell.surroundings).stub:
             remedy = "link it again without the stubs folder in its RPATH"
-        notes.yours(
+        notes.for_user(
             Status.FAIL, program.trouble.cause, f"{name} {program.trouble.text}", remedy, Check.YOUR_LIBRARIES
         )
     if not program.components:
@@ -97,7 +97,7 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
         notes.seen += "; does not run"
         message = f"cuda-compat {shell.compat_driver} is on your library path, and is older than the driver"
         folder = os.path.dirname(known(shell.surroundings).own_libcuda or "")
-        notes.yours(Status.WARN, Cause.NO_GPU_CODE, message, without_folder(folder), Check.YOUR_PROFILE)
+        notes.for_user(Status.WARN, Cause.NO_GPU_CODE, message, without_folder(folder), Check.YOUR_PROFILE)
         return
     ours = {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.ours if gpu.sm}
     for model, sm in (ours or models_of(shell.node.plan.site)).items():
@@ -107,7 +107,7 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
             remedy = f"rebuild it with nvcc -arch=sm_{sm}"
             if fit.needs_driver:
                 remedy += ", with a CUDA that is no newer than the driver"
-            notes.yours(Status.WARN, Cause.NO_GPU_CODE, f"{fit.reason}; the {model} is sm_{sm}", remedy)
+            notes.for_user(Status.WARN, Cause.NO_GPU_CODE, f"{fit.reason}; the {model} is sm_{sm}", remedy)
         elif ours and fit.runs is Runs.NOT_JUDGED:
             notes.seen += f", since {fit.reason}"
             notes.skip(fit.reason)
@@ -121,7 +121,7 @@ def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:
         if toolkit.module.name in loaded and toolkit.seen_ncu.on_path:
             name = shlex.quote(toolkit.module.name)
             message = f"{toolkit.module.name} is loaded, but your PATH was replaced since, and has no ncu"
-            notes.yours(
+            notes.for_user(
                 Status.FAIL, Cause.NCU_NOT_ON_PATH, message, f"module unload {name} && module load {name}"
             )
             return
@@ -132,7 +132,7 @@ def another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: Cause, messag
     """Notes that this ncu will not do, with the way to one that may."""
     if ncu.hidden:
         message += f"; it hides the ncu of {ncu.hidden.module}"
-        notes.yours(Status.FAIL, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden))
+        notes.for_user(Status.FAIL, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden))
     else:
         instead(shell, notes, Status.FAIL, cause, message)
 
@@ -141,11 +141,11 @@ def instead(shell: OwnShell, notes: Notes, status: Status, cause: Cause, message
     """Notes a problem that is the user's if the site has a better toolkit than the loaded one."""
     command = module_to_load(shell.node)
     if not shell.node.gpus.ours:
-        notes.yours(status, cause, message, "module avail CUDA   # and load one of those", *because)
+        notes.for_user(status, cause, message, "module avail CUDA   # and load one of those", *because)
     elif command and command.rpartition(" ")[2] not in shell.env.get("LOADEDMODULES", "").split(":"):
-        notes.yours(status, cause, message, command, *because)
+        notes.for_user(status, cause, message, command, *because)
     else:
-        notes.the_admins(status, cause, f"{message}; no other module was found that suits this GPU", *because)
+        notes.for_admins(status, cause, f"{message}; no other module was found that suits this GPU", *because)
 
 
 def _put_first(tool: Tool) -> str:

@@ -15,11 +15,12 @@ from typing import Any
 import pytest
 
 from modproof.engine.assertions import crash_message
-from modproof.engine.outcome import CheckEnded, Problem, Problems
+from modproof.engine.outcome import CheckEnded, Problems
 from modproof.engine.state import SEALED, Notes, notes_of, survey_of
 from modproof.engine.subjects import SUBJECTS, Subject
 from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, NODE_ONLY_CHECKS, TRAITS, WITH_VARIANTS, Check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.survey import Survey
 

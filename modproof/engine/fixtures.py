@@ -12,8 +12,9 @@ from functools import cached_property
 from pathlib import Path
 
 from modproof.base.text import one_line
-from modproof.engine.outcome import CheckEnded, Problem, end_with_error, known, require_install
+from modproof.engine.outcome import CheckEnded, end_with_error, known, require_install
 from modproof.results.causes import Cause
+from modproof.results.problem import Problem
 from modproof.results.report import Gpu
 from modproof.results.result import Status
 from modproof.survey.context import Context

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NoReturn, TypeVar
 
-from modproof.config.expectations import Breach
 from modproof.observe.installs.install import Install
-from modproof.results.causes import CAUSES, Cause, Scope
+from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.survey.modules.module_facts import ModuleFacts
@@ -17,29 +17,6 @@ from modproof.system.workers import Unknown
 
 T = TypeVar("T")
 GPU_RESULTS = (Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))  # They explain an absent GPU.
-
-
-@dataclass(frozen=True)
-class Problem:
-    """One thing that a check found.
-
-    `because` names results that may explain it. If one of them is a fault, this problem is reported
-    as `blocked` by that one. `scope` and `remedy` replace the cause's usual ones. `parts` names what is
-    affected, such as each broken program, so that a waiver for these does not cover others.
-    """
-
-    status: Status
-    cause: Cause
-    message: str
-    because: tuple[Key, ...] = ()
-    scope: Scope | None = None
-    remedy: str | None = None
-    parts: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        # Raised inside the check, so that a cause with no description costs one result and not the report.
-        if self.cause not in CAUSES:
-            raise LookupError(f"'{self.cause}' is not in the catalogue of causes")
 
 
 class Problems:
@@ -78,10 +55,11 @@ class Problems:
                 self.found[position] = replace(problem, parts=(*problem.parts, *parts))
                 return
 
-    def add_breaches(self, breaches: Iterable[Breach], because: Iterable[Key] = ()) -> None:
-        """Notes what a rule in config/expectations.py found."""
-        for breach in breaches:
-            self.add(Problem(breach.status, breach.cause, breach.message, tuple(because)))
+    def add_all(self, problems: Iterable[Problem], because: Iterable[Key] = ()) -> None:
+        """Notes each of these problems, with the results that may explain them."""
+        because = tuple(because)
+        for problem in problems:
+            self.add(replace(problem, because=because))
 
 
 class CheckEnded(Exception):

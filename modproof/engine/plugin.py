@@ -15,7 +15,6 @@ import pytest
 from modproof.engine.fixtures import Loaded, Node, User, new_work_folder, timeout_of
 from modproof.engine.outcome import (
     CheckEnded,
-    Problem,
     blocked,
     end_with_error,
     not_applicable,
@@ -25,6 +24,7 @@ from modproof.engine.outcome import (
 from modproof.engine.state import SEALED, notes_of, survey_of
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.modules.discovery import survey_stack
 from modproof.survey.modules.module_facts import ModuleFacts

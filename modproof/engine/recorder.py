@@ -18,12 +18,13 @@ from modproof.base.text import one_line
 from modproof.engine.assertions import crash_message, describe_assertion, described
 from modproof.engine.blame import Judged, Suspected
 from modproof.engine.built_in import BuiltInCheck
-from modproof.engine.outcome import CheckEnded, Problem
+from modproof.engine.outcome import CheckEnded
 from modproof.engine.state import SEALED, SURVEY, Notes, notes_of
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.parts import PARTS
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Result, Status
 from modproof.survey.known_secrets import secrets_of_run
 from modproof.survey.survey import Survey

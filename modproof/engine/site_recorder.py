@@ -15,13 +15,14 @@ from modproof.base.redaction import Secrets
 from modproof.base.text import one_line
 from modproof.config.check_names import name_of
 from modproof.engine.fixtures import WorkFolders, new_work_folder
-from modproof.engine.outcome import CheckEnded, Problem, end_with_error, not_applicable
+from modproof.engine.outcome import CheckEnded, end_with_error, not_applicable
 from modproof.engine.plugin import MODULE_PARAMETER, marked_scope
 from modproof.engine.recorder import Recorder
 from modproof.engine.site_ids import WHOLE_FILE
 from modproof.engine.state import notes_of
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import is_site_check
+from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
 from modproof.survey.survey import Survey
 from modproof.system.workers import sign_of_life

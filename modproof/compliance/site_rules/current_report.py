@@ -97,7 +97,7 @@ def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None
 def _held_to_policy(runs: Sequence[Run], history: History, policy: Policy, site: Site) -> NodeReport:
     ledger = Ledger(runs, site)
     node = replace(standing_of(ledger), cluster=history.cluster, reused=False)
-    return node.adding(*policy.breaches(node, ledger)) if is_ours(history.cluster, site) else node
+    return node.adding(*policy.problems(node, ledger)) if is_ours(history.cluster, site) else node
 
 
 def is_ours(cluster: str | None, site: Site) -> bool:

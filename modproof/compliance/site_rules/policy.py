@@ -11,12 +11,13 @@ from typing import Any
 
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.config import expectations
-from modproof.config.expectations import Breach, CounterAccess, CpuProfiling
+from modproof.config.expectations import CounterAccess, CpuProfiling
 from modproof.config.inventory import sm_of
 from modproof.config.site import NodeSettings, Site
 from modproof.config.support import Abilities, rule_objection
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
+from modproof.results.problem import Problem
 from modproof.results.report import Gpu, NodeReport
 from modproof.results.result import Result, Status, unwaived
 from modproof.results.stack_results import StackResults
@@ -31,7 +32,7 @@ class Policy:
         self._site = site
         self._by_stack: dict[int, tuple[StackResults, list[Result]]] = {}
 
-    def breaches(self, node: NodeReport, ledger: Ledger) -> list[Result]:
+    def problems(self, node: NodeReport, ledger: Ledger) -> list[Result]:
         """A result for each expectation that the node misses and has not reported itself.
 
         `node` is what stands of the ledger. Modules and profiles are judged by the last run that saw them.
@@ -68,8 +69,8 @@ class Policy:
         for node, gpu in ledger.last_profiles():
             reasons = self._why_each_proof_is_forbidden(node, gpu)
             if reasons and all(reasons):
-                breach = expectations.unprofilable_gpu_breach(gpu.model, reasons)
-                found += _results(Check.POLICY_RULES, [breach], gpu=gpu.index)
+                problem = expectations.unprofilable_gpu_problem(gpu.model, reasons)
+                found += _results(Check.POLICY_RULES, [problem], gpu=gpu.index)
         return found
 
     def _why_each_proof_is_forbidden(self, node: NodeReport, gpu: Gpu) -> list[str]:
@@ -97,15 +98,15 @@ class Policy:
         for toolkit in node.toolkits:
             expected = self._site.module(toolkit.module)
             where = {"module": toolkit.module, "parents": toolkit.parents}
-            found += _results(Check.POLICY_NCU, expectations.ncu_breaches(expected, toolkit.ncu), **where)
+            found += _results(Check.POLICY_NCU, expectations.ncu_problems(expected, toolkit.ncu), **where)
             if toolkit.kind == "cuda":
                 found += _results(
-                    Check.POLICY_CUDA, expectations.cuda_breaches(expected, toolkit.cuda), **where
+                    Check.POLICY_CUDA, expectations.cuda_problems(expected, toolkit.cuda), **where
                 )
             # Older runs recorded the roots of toolkits only.
             roots = _results(
                 Check.POLICY_ROOT,
-                expectations.root_breaches(expected, toolkit.root, toolkit.real_root),
+                expectations.root_problems(expected, toolkit.root, toolkit.real_root),
                 **where,
             )
             found += [result for result in roots if result not in found]
@@ -116,26 +117,26 @@ class Policy:
         judged_by_the_run = {result.module for result in stack.results if result.check == Check.REQUIRED}
         for name in self._site.required_modules():
             if name not in judged_by_the_run:
-                breaches = expectations.required_module_breaches(exists=name in stack.names)
-                found += _results(Check.POLICY_REQUIRED, breaches, module=name)
+                problems = expectations.required_module_problems(exists=name in stack.names)
+                found += _results(Check.POLICY_REQUIRED, problems, module=name)
         for result in stack.results:
             if result.check == Check.PATHS and result.module:
                 root, real_root = result.evidence.get(Evidence.ROOT), result.evidence.get(Evidence.REAL_ROOT)
-                breaches = expectations.root_breaches(self._site.module(result.module), root, real_root)
-                found += _results(Check.POLICY_ROOT, breaches, module=result.module, parents=result.parents)
+                problems = expectations.root_problems(self._site.module(result.module), root, real_root)
+                found += _results(Check.POLICY_ROOT, problems, module=result.module, parents=result.parents)
         return found
 
 
 def _of_gpus(node: NodeReport, expected: NodeSettings) -> list[Result]:
     if _has_failed(node, Check.GPUS):
         return []
-    breaches = expectations.gpu_breaches(expected, node.gpus)
-    missing = sum(breach.missing_gpus for breach in breaches)
-    return _results(Check.POLICY_GPUS, breaches, evidence={Evidence.MISSING_GPUS: missing})
+    problems = expectations.gpu_problems(expected, node.gpus)
+    missing = expectations.count_missing_gpus(expected, node.gpus)
+    return _results(Check.POLICY_GPUS, problems, evidence={Evidence.MISSING_GPUS: missing})
 
 
 def _of_driver(node: NodeReport, expected: NodeSettings) -> list[Result]:
-    return _results(Check.POLICY_DRIVER, expectations.driver_breaches(expected, node.driver))
+    return _results(Check.POLICY_DRIVER, expectations.driver_problems(expected, node.driver))
 
 
 def _of_counters(node: NodeReport, expected: NodeSettings) -> list[Result]:
@@ -151,7 +152,7 @@ def _of_counters(node: NodeReport, expected: NodeSettings) -> list[Result]:
     # A run that failed on closed counters knew better why they are closed.
     if not access.open and _has_failed(node, Check.COUNTERS):
         return []
-    return _results(Check.POLICY_COUNTERS, expectations.counter_breaches(expected, access))
+    return _results(Check.POLICY_COUNTERS, expectations.counter_problems(expected, access))
 
 
 def _of_cpu(node: NodeReport, expected: NodeSettings) -> list[Result]:
@@ -164,11 +165,11 @@ def _of_cpu(node: NodeReport, expected: NodeSettings) -> list[Result]:
         seen.get(Evidence.PARANOID),
         seen.get(Evidence.EVENTS_ON_OFFER),
     )
-    return _results(Check.POLICY_CPU, expectations.cpu_breaches(expected, cpu))
+    return _results(Check.POLICY_CPU, expectations.cpu_problems(expected, cpu))
 
 
-def _results(check: str, breaches: Iterable[Breach], **where: Any) -> list[Result]:
-    return [Result.of(check, breach.status, breach.cause, breach.message, **where) for breach in breaches]
+def _results(check: str, problems: Iterable[Problem], **where: Any) -> list[Result]:
+    return [Result.of(check, problem.status, problem.cause, problem.message, **where) for problem in problems]
 
 
 def _evidence_of(node: NodeReport, check: str) -> dict[str, Any]:
