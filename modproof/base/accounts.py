@@ -26,7 +26,7 @@ class Account:
 
     @classmethod
     def named(cls, name: str) -> Account:
-        """The account with this name. Raises InputError if this node has none."""
+        """Returns the account with this name. Raises InputError if this node has none."""
         try:
             entry = pwd.getpwnam(name)
         except (KeyError, ValueError):
@@ -35,7 +35,7 @@ class Account:
 
     @classmethod
     def current(cls) -> Account:
-        """The effective user and groups of this process."""
+        """Returns the effective user and groups of this process."""
         return cls(user_name(os.geteuid()), os.geteuid(), os.getegid(), tuple(os.getgroups()))
 
     def is_in(self, group: str) -> bool:
@@ -54,7 +54,7 @@ class Account:
 
 
 def user_name(uid: int) -> str:
-    """The name of a uid, or its number if it has no name."""
+    """Returns the name of a uid, or its number if it has no name."""
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
@@ -62,7 +62,7 @@ def user_name(uid: int) -> str:
 
 
 def checking_account(asked: str | None, configured: str | None) -> Account:
-    """The account that runs the checks: an ordinary user for root, and the caller for anyone else."""
+    """Returns the checking user: an ordinary account if root started modproof, and otherwise the caller."""
     if os.geteuid() == 0:
         return Account.named(asked or configured or "nobody")
     current = Account.current()
@@ -120,7 +120,7 @@ class Trust:
         return cls(frozenset(uids), frozenset(gids), enforced=os.getuid() == 0)
 
     def for_root_elsewhere(self) -> Trust:
-        """The trust for files that the caller sends to root on another machine. It includes the caller."""
+        """Returns the trust for files that the caller sends to root on another node. It adds the caller."""
         gids = self.gids
         if os.getgid() == os.getuid():  # The caller's private group.
             gids = gids | {os.getgid()}
@@ -131,7 +131,7 @@ class Trust:
         return not self.enforced or info.st_uid in self.uids
 
     def objection(self, info: os.stat_result) -> str | None:
-        """Why an untrusted account could have changed this file or folder, or None if none could."""
+        """Returns why an untrusted account could have changed this file or folder, or None."""
         if not self.enforced:
             return None
         if not self.owns(info):
@@ -159,5 +159,5 @@ class Trust:
             if objection:
                 raise InputError(
                     f"root does not trust {path}: {step} {objection}; "
-                    "change its owner or mode, or see trusted_owners in the site file's manual"
+                    "change its owner or mode, or add the owner to trusted_owners in the site file"
                 )

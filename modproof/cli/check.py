@@ -23,7 +23,7 @@ from modproof.results.report import Report
 from modproof.results.verdict import UNKNOWN
 from modproof.system.signals import stoppable
 
-_SHORTEST_DEADLINE = 0.001  # Zero would mean none.
+_SHORTEST_DEADLINE = 0.001  # Zero would mean that there is no deadline.
 
 
 def add_arguments(parser: Parser) -> None:
@@ -55,20 +55,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 def check_and_deliver(arguments: argparse.Namespace, orders: Orders) -> int:
     """Checks this node, writes the report, does in Slurm what `orders` allow, and returns the exit code."""
-    _look_at_working_folder()
+    _touch_working_folder()
     site = options.site_from(arguments)
     plan = Plan.make(options.options_from(arguments, site), site)
     deliver = partial(_deliver, arguments, site)
-    return check_this_node(_in_the_time_left(plan), arguments.store, orders, deliver)
+    return check_this_node(_with_remaining_time(plan), arguments.store, orders, deliver)
 
 
-def _look_at_working_folder() -> None:
-    """If it hangs, so does every relative path. Asking first lets the message name it."""
+def _touch_working_folder() -> None:
+    """Touches the working folder. If it hangs, the message then names it, and not some relative path."""
     with watchdog.waiting_for("the working folder"), suppress(OSError):
         os.stat(os.getcwd())
 
 
-def _in_the_time_left(plan: Plan) -> Plan:
+def _with_remaining_time(plan: Plan) -> Plan:
     """Takes the time spent so far off the deadline, so that the run reports before the watchdog ends it."""
     if plan.options.deadline is None:
         return plan
@@ -78,6 +78,7 @@ def _in_the_time_left(plan: Plan) -> Plan:
 
 def _deliver(arguments: argparse.Namespace, site: Site, report: Report) -> int:
     code = deliver_report(arguments, site, report)
-    # Only Slurm is left. Its commands have their own limit, and a late drain is better than none.
+    # Only draining and resuming are left. Slurm's commands have their own time limit, and it is better
+    # to drain late than not at all.
     watchdog.set_deadline(None)
     return code

@@ -27,18 +27,24 @@ from modproof.results.verdict import exit_code, verdict
 
 def add_output(parser: Parser) -> None:
     """Adds --output."""
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write there instead of standard output")
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="write to this file, and not to standard output"
+    )
 
 
 def add_all(parser: Parser) -> None:
     """Adds --all."""
-    parser.add_argument("--all", action="store_true", help="cut no list, and show each waived fault")
+    parser.add_argument("--all", action="store_true", help="show every list in full, and each waived fault")
 
 
 def add_text_or_json(parser: Parser) -> None:
-    """Adds the output options of a verb that answers a question, and writes no report."""
+    """Adds the output options of a command that answers a question, such as `diff`."""
     parser.add_argument(
-        "--format", type=str.lower, choices=("text", "json"), default="text", help="default: text"
+        "--format",
+        type=str.lower,
+        choices=("text", "json"),
+        default="text",
+        help="the output format (default: text)",
     )
     add_output(parser)
     add_all(parser)
@@ -47,11 +53,11 @@ def add_text_or_json(parser: Parser) -> None:
 def add_templates(parser: Parser) -> None:
     """Adds --templates."""
     parser.section(Topic.OUTPUT).add_argument(
-        "--templates", type=Path, metavar="DIR", help="templates that replace the built-in ones"
+        "--templates", type=Path, metavar="DIR", help="a folder of templates that replace the built-in ones"
     )
 
 
-def add_delivery(parser: Parser, store_help: str = "keep the run in this store") -> None:
+def add_delivery(parser: Parser, store_help: str = "save the results in this store (a folder)") -> None:
     """Adds the options that say in which format a report is written, and where."""
     parser.add_argument(
         "--format",
@@ -109,19 +115,19 @@ def write(pieces: Iterable[str], output: Path | None, site: Site) -> None:
 
 def _encoded(pieces: Iterable[str]) -> Iterator[bytes]:
     for piece in pieces:
-        watchdog.still_working()  # A large report is slow, which is no hang.
+        watchdog.still_working()  # A large report takes long, and must not count as a hang.
         yield piece.encode("utf-8", "replace")
 
 
 def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> int:
     """Writes the report as asked, and returns its exit code."""
     colour = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    if arguments.verb in ("report", "sweep"):  # The other verbs filter their results as they make them.
+    if arguments.command in ("report", "sweep"):  # The others hide secrets as they make their results.
         overview = _without_secrets(overview, secrets_of_site(site))
     overview = replace(overview, verbose=arguments.verbose, is_whole=arguments.all)
-    # Checking nodes again is slow, so the results are printed instead of being lost.
+    # If the output cannot be written, the results are printed as text, since checking again is slow.
     rescue = ""
-    if arguments.verb != "report" and (arguments.output or arguments.templates or site.templates):
+    if arguments.command != "report" and (arguments.output or arguments.templates or site.templates):
         rescue = "".join(render("text", overview, None, colour=False))
     try:
         with watchdog.waiting_for("the report to be written", limited=False, rescue=rescue):
@@ -134,7 +140,7 @@ def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> in
 
 
 def _without_secrets(overview: Overview, secrets: Secrets) -> Overview:
-    """Filters what came from elsewhere too: saved reports, other nodes' answers and what was last mailed."""
+    """Hides secrets in results from elsewhere: saved reports, other nodes and the record of the last mail."""
     return replace(
         overview,
         report=Report(tuple(map(Redactor(secrets).node, overview.report.nodes))),
@@ -150,7 +156,7 @@ def comparison_without_secrets(comparison: Comparison, secrets: Secrets) -> Comp
 
 
 def exit_code_for(report: Report, arguments: argparse.Namespace, site: Site) -> int:
-    """The verdict's code, unless the site lets warnings pass. Nagios takes its state from the code."""
+    """Returns the exit code. A site can make it 0 for a warning, except for Nagios, which needs the 1."""
     may_warn = not site.report.warnings_fail and arguments.format != "nagios"
     return 0 if may_warn and verdict(report) is Status.WARN else exit_code(report)
 

@@ -28,8 +28,8 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 def add_arguments(parser: Parser) -> None:
     """Adds the arguments of `modproof diff`."""
     add = parser.add_argument
-    add("before", metavar="BEFORE", help="a saved JSON report or, with --store, a date or a time")
-    add("after", metavar="AFTER", nargs="?", help="the same; with --store the default is now")
+    add("before", metavar="BEFORE", help="a saved JSON report, or a date or time in the store")
+    add("after", metavar="AFTER", nargs="?", help="a second report, date or time (default in a store: now)")
     add("--store", type=Path, metavar="DIR", help="compare how the nodes stood at the end of two days")
     add_text_or_json(parser)
     options.add_site(parser)
@@ -81,7 +81,7 @@ def _from_store(store: Store, *moments: str) -> list[list[History]]:
         histories = [store.history_at(spellings, stamp) for spellings in store.nodes()]
         for history in histories:
             for problem in history.lost.values():
-                raise InputError(f"cannot tell how {history.name} stood: {problem}")
+                raise InputError(f"cannot tell the state of {history.name} at that time: {problem}")
         if not any(history.runs for history in histories):
             raise InputError(f"{store.files.top} holds no run from {text} or earlier")
         sides.append(histories)
@@ -89,7 +89,7 @@ def _from_store(store: Store, *moments: str) -> list[list[History]]:
 
 
 def _moment(text: str) -> datetime:
-    """A day stands for its end. Like a time with no zone, it is local."""
+    """Parses a date or a time. A date means the end of that day. With no zone given, both are local time."""
     now, word = clock.now(), text.strip().lower()
     if word == "now":
         return now + clock.SLACK

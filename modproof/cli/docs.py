@@ -44,12 +44,17 @@ def add_arguments(parser: Parser) -> None:
     options.add_time_limits(parser)
     add = parser.add_argument
     add("--store", type=Path, metavar="DIR", help="use the runs in this store")
-    add("--format", type=str.lower, choices=FORMATS, help="default: by the file's name, else markdown")
+    add(
+        "--format",
+        type=str.lower,
+        choices=FORMATS,
+        help="the page's format (default: from the file's name, else markdown)",
+    )
     add(
         "--sections",
         type=_sections,
         metavar="NAME[,NAME]",
-        help="default: the site file's, else a whole page on ncu",
+        help="the sections to write (default: those in the site file, else a whole page on ncu)",
     )
     add_output(parser)
     add_templates(parser)
@@ -57,7 +62,7 @@ def add_arguments(parser: Parser) -> None:
     add(
         "--check",
         action="store_true",
-        help="with --update: only print the difference, and exit 1 if there is one",
+        help="with --update: write nothing, print the difference, and exit with 1 if there is one",
     )
 
 
@@ -71,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
     site = options.site_from(arguments)
     histories = histories_from(Store(arguments.store, site) if arguments.store else None, arguments.reports)
     name_damage(histories)
-    # Reports that are named are taken as given. In a store, a node must still report.
+    # A saved report counts at any age. A node in a store counts only while it still reports.
     max_age = None if arguments.reports else timedelta(hours=site.report.max_age_hours)
     sightings = sightings_of(histories, clock.now(), max_age)
     if (arguments.store or arguments.reports) and not sightings.reports:

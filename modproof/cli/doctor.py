@@ -27,12 +27,16 @@ def add_arguments(parser: Parser) -> None:
         "program",
         nargs="?",
         metavar="PROGRAM",
-        help="also say whether it has code for this GPU; it is not run",
+        help="also check that this program has code for this GPU; it is not run",
     )
     add_delivery(
         parser, store_help="name the nodes where ncu works from this store (default: the site file's)"
     )
-    add("--probe-busy", action="store_true", help="also probe a GPU in use; this can end a running profile")
+    add(
+        "--probe-busy",
+        action="store_true",
+        help="also run on a GPU that is in use; this can end a running profile",
+    )
     options.add_site(parser)
     options.add_time_limits(parser)
 
@@ -55,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _site_if_readable(arguments: argparse.Namespace) -> Site:
-    """The admins need not have opened theirs to users."""
+    """Reads the site file. If users may not read the default one, `doctor` works without it."""
     if site_path(arguments.site) == DEFAULT_PATH and not os.access(DEFAULT_PATH, os.R_OK):
         return Site()
     return options.site_from(arguments)

@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
         "words",
         nargs="*",
         metavar="CAUSE",
-        help="a cause's code, a pasted error message, or - to read one (default: every cause, as Markdown)",
+        help="a cause, an error message, or - to read one from standard input (default: list every cause)",
     )
 
 
@@ -42,7 +42,7 @@ def _meant_by(text: str) -> list[Meaning]:
         return meanings
     if len(text.split()) != 1:
         raise InputError(
-            "that text holds no error message that is known; try 'modproof doctor' where it occurred"
+            "modproof knows no error message in that text; run 'modproof doctor' in the shell where it occurred"
         )
     try:
         return [Meaning(cause_named(text[:100]))]

@@ -45,10 +45,10 @@ def add_arguments(parser: Parser) -> None:
         "--remove",
         action="append",
         metavar="MODULE",
-        help="a module, its bare name, a glob or its file, or a system library; can be repeated",
+        help="predict the removal of a module (name, glob or file) or a system library; can be repeated",
     )
-    add("--gpu", metavar="MODEL", help="such as B200, or its sm_100")
-    add("--driver", type=_driver, metavar="VERSION", help="such as 590")
+    add("--gpu", metavar="MODEL", help="predict a new GPU model, such as B200 or sm_100")
+    add("--driver", type=_driver, metavar="VERSION", help="predict a new driver, such as 590")
     parser.add_argument("--store", type=Path, metavar="DIR", help="use the runs in this store")
     add_text_or_json(parser)
     options.add_site(parser)
@@ -59,30 +59,32 @@ def run(arguments: argparse.Namespace) -> int:
     """Writes the prediction, and returns the exit code."""
     site = options.site_from(arguments)
     histories = required_histories(arguments, site)
-    sights, unseen = last_sights(histories)
-    if not sights:
+    runs, unseen = last_sights(histories)
+    if not runs:
         raise InputError("no run saw all the modules of a node, so there is nothing to predict from")
-    prediction = predict(sights, unseen, _predictor(arguments, sights, site))
+    prediction = predict(runs, unseen, _predictor(arguments, runs, site))
     given = vars(arguments)
     question = {name: given[name] for name in ("remove", "gpu", "driver") if given[name] is not None}
     if arguments.format == "json":
         lines = [impact.as_json(question, prediction)]
     else:
         lines = list(impact.as_text(question, prediction, Brevity(arguments.all)))
-        for library, nearest in unused_libraries(arguments.remove or (), sights).items():
+        for library, nearest in unused_libraries(arguments.remove or (), runs).items():
             hint = f"; the nearest name that one takes is {nearest}" if nearest else ""
             lines.append(one_line(f"No module is known to take {library} from the OS{hint}."))
         max_age = timedelta(hours=site.report.max_age_hours)
-        if stale := [node.node for node in sights if why_stale(node, clock.now(), max_age)]:
+        if stale := [node.node for node in runs if why_stale(node, clock.now(), max_age)]:
             lines.append(
-                one_line(f"{nodesets.fold(stale)}: not checked lately, so much may have changed since")
+                one_line(
+                    f"{nodesets.fold(stale)}: the last full run is old, so the prediction may be out of date"
+                )
             )
     write([f"{line}\n" for line in lines], arguments.output, site)
     return _exit_code(prediction)
 
 
 def _exit_code(prediction: Prediction) -> int:
-    """That nothing would break can be said only if all could be judged."""
+    """Returns 1 if something would break, 3 if something could not be judged, and otherwise 0."""
     is_any_run_recent = len(prediction.too_old) < len(prediction.nodes)
     breaks_the_site_file = any(effect.kind == "site-entry" for effect in prediction.effects)
     if breaks_the_site_file or (prediction.breaks_something and is_any_run_recent):
@@ -91,20 +93,20 @@ def _exit_code(prediction: Prediction) -> int:
 
 
 def _predictor(
-    arguments: argparse.Namespace, sights: Sequence[NodeReport], site: Site
+    arguments: argparse.Namespace, runs: Sequence[NodeReport], site: Site
 ) -> Callable[[NodeReport], Iterable[Effect]]:
     if arguments.remove:
-        _require_modules(arguments.remove, sights)
+        _require_modules(arguments.remove, runs)
         return partial(effects_of_removing, arguments.remove, site)
     if arguments.driver:
-        if not any(node.gpus for node in sights):
+        if not any(node.gpus for node in runs):
             raise InputError("no run saw a GPU, so there is no driver to compare with")
         return partial(effects_of_driver, arguments.driver)
-    return partial(effects_of_gpu, _sm_of(arguments.gpu, sights), site.rules)
+    return partial(effects_of_gpu, _sm_of(arguments.gpu, runs), site.rules)
 
 
-def _require_modules(patterns: Sequence[str], sights: Sequence[NodeReport]) -> None:
-    names = {str(name) for stack in distinct_stacks(sights) for name in stack.names}
+def _require_modules(patterns: Sequence[str], runs: Sequence[NodeReport]) -> None:
+    names = {str(name) for stack in distinct_stacks(runs) for name in stack.names}
     for pattern in patterns:
         if not (is_a_library(pattern) or any(is_meant(pattern, name) for name in names)):
             nearest = difflib.get_close_matches(pattern, names, n=1)
@@ -112,11 +114,11 @@ def _require_modules(patterns: Sequence[str], sights: Sequence[NodeReport]) -> N
             raise InputError(f"no module in the reports matches '{pattern}'{hint}")
 
 
-def _sm_of(model: str, sights: Sequence[NodeReport]) -> int:
-    """What a node has measured outranks the inventory."""
+def _sm_of(model: str, runs: Sequence[NodeReport]) -> int:
+    """Returns the `sm` number of a GPU model. A value that a node reported wins over the inventory."""
     if spelled := re.fullmatch(r"(?i)sm_?([0-9]{2,3})|([0-9]{1,2})\.([0-9])", model.strip()):
         return int("".join(filter(None, spelled.groups())))
-    for gpu in {gpu for node in sights for gpu in node.gpus}:
+    for gpu in {gpu for node in runs for gpu in node.gpus}:
         sm = inventory.sm_of(gpu.compute_capability or "")
         if sm and inventory.model_matches(inventory.short_model(gpu.model), model):
             return sm

@@ -28,7 +28,10 @@ def add_arguments(parser: Parser) -> None:
     options.add_node_name(parser)
     add_output(parser)
     parser.add_argument(
-        "--store", type=Path, metavar="DIR", help="draft the whole cluster from the runs in this store"
+        "--store",
+        type=Path,
+        metavar="DIR",
+        help="draft the site file of the whole cluster from the runs in this store",
     )
 
 
@@ -48,7 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
         with survey_node(plan, budget, progress) as survey:
             text = draft_site(survey)
             if reason := budget.why_over():
-                raise InputError(f"no draft, since the node was not seen whole: {reason}")
+                raise InputError(
+                    f"there is no draft, since the node could not be checked completely: {reason}"
+                )
     write([text], arguments.output, site)
     return 0
 

@@ -15,7 +15,11 @@ def add_arguments(parser: Parser) -> None:
     """Adds the arguments of `modproof list`."""
     options.add_site(parser)
     parser.add_argument(
-        "--format", type=str.lower, choices=("text", "json"), default="text", help="default: text"
+        "--format",
+        type=str.lower,
+        choices=("text", "json"),
+        default="text",
+        help="the output format (default: text)",
     )
     add_output(parser)
 

@@ -1,4 +1,4 @@
-"""Runs the verb. Any trouble exits 3, so that exit codes 0, 1 and 2 are always a verdict."""
+"""Runs one command. Any error exits with 3, so that the exit codes 0, 1 and 2 are always a verdict."""
 
 from __future__ import annotations
 
@@ -22,39 +22,39 @@ from modproof.base.text import one_line
 from modproof.cli.parser import Parser
 from modproof.results.verdict import UNKNOWN
 
-# Each verb's module has `add_arguments(parser)` and `run(arguments) -> exit code`.
-VERBS = {
-    "check": "check this node",
+# Each command has a module of its name, with `add_arguments(parser)` and `run(arguments) -> exit code`.
+COMMANDS = {
+    "check": "check the modules and GPUs of this node",
     "doctor": "say why ncu, or a GPU program, does not work in your own shell",
     "sweep": "check many nodes over ssh or Slurm",
     "bench": "run the GPU health benchmarks on this node",
-    "report": "merge and render saved reports",
+    "report": "report on the cluster from a store or from saved reports",
     "waive": "print waivers that accept exactly today's faults",
     "diff": "say what changed between two reports, or two dates",
     "impact": "predict what a removal, a new GPU or a new driver would break",
-    "retire": "end stored faults that no run will look at again, or accept a deliberate loss",
+    "retire": "end stored faults that no run will check again, or accept files that you removed",
     "docs": "write the CUDA page and the module catalogue for the site's documentation",
     "timing": "compare kernel times from ncu and nsys",
-    "init": "print a site file drafted from this node, or from a store",
-    "list": "print the inventory of CUDA releases",
-    "explain": "say what a cause or an error message means, and how to mend it",
+    "init": "print a draft of the site file, from this node or from a store",
+    "list": "list the CUDA releases, with their ncu versions and GPU architectures",
+    "explain": "say what a cause or an error message means, and how to fix it",
     "completion": "print a shell completion script",
 }
 
 
-def build_parser(verbs: Sequence[str] = tuple(VERBS)) -> argparse.ArgumentParser:
-    """Returns the parser. Only `verbs` get their arguments, since importing them all slows every start."""
+def build_parser(names: Sequence[str] = tuple(COMMANDS)) -> Parser:
+    """Returns the parser. Only the named commands get their arguments, since each import takes time."""
     description = "Proves that a cluster's modules and GPU profiling work for an ordinary user."
     parser = Parser(prog="modproof", description=description)
     parser.add_argument("--version", action="version", version=f"modproof {__version__}")
-    commands = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
-    for name, summary in VERBS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if name in verbs:
-            verb = importlib.import_module(f"modproof.cli.{name}")
-            verb.add_arguments(command)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in names:
+            module = importlib.import_module(f"modproof.cli.{name}")
+            module.add_arguments(command)
             command.shorten_usage()
-            command.set_defaults(run=verb.run, whole_parser=build_parser)
+            command.set_defaults(run=module.run, build_full_parser=build_parser)
     return parser
 
 
@@ -63,7 +63,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def _time_limits(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[None]:
-    """Arms the watchdog, if the verb has --timeout and --deadline."""
+    """Arms the watchdog, if the command has --timeout and --deadline."""
     if "deadline" not in arguments:
         return contextlib.nullcontext()
     if "deadline_is_per_node" in arguments:
@@ -99,15 +99,15 @@ def dispatch(words: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """Runs the command line of this process, and exits with its code."""
-    # A run makes many objects that last, and few cycles. Each pass of the collector also copies the
-    # pages that workers share.
+    # The garbage collector runs seldom, because a run makes many lasting objects and few cycles. Each of
+    # its passes would also copy the memory pages that the workers share.
     gc.set_threshold(100_000)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # An ignored one stays so, as under nohup.
+        if signal.getsignal(number) is not signal.SIG_IGN:  # Keep ignoring it, as under nohup.
             signal.signal(number, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Under cron there is no locale to give the encoding.
             stream.reconfigure(encoding="utf-8", errors="replace")
     code = dispatch(sys.argv[1:])
-    gc.freeze()  # Or Python would go through every object, several times, on its way out.
+    gc.freeze()  # Otherwise Python scans every object several times while it exits.
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""Options that several verbs share."""
+"""Options that several commands share."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import math
 import os
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from modproof.base import watchdog
@@ -62,7 +63,7 @@ def add_site(parser: Parser) -> None:
         "--site",
         type=Path,
         metavar="FILE",
-        help="site file (default: $MODPROOF_SITE, /etc/modproof/site.yaml)",
+        help="the site file (default: $MODPROOF_SITE, else /etc/modproof/site.yaml)",
     )
 
 
@@ -72,36 +73,38 @@ def add_node_name(parser: Parser) -> None:
         "--node-name",
         type=_node_name,
         metavar="NAME",
-        help="this node's name (default: Slurm's, else the host's)",
+        help="this node's name (default: its name in Slurm, else its hostname)",
     )
 
 
 def add_observing(parser: Parser) -> None:
-    """Adds the options that say how a node is looked at."""
+    """Adds the options that say which module trees are checked, as which user, and how fast."""
     add_site(parser)
     add = parser.section(Topic.SETTING).add_argument
-    add("--modulepath", metavar="DIR[:DIR]", help="module trees (default: the site's MODULEPATH)")
-    add("--user", metavar="NAME", help="whom to check as when started by root (default: nobody)")
+    add(
+        "--modulepath", metavar="DIR[:DIR]", help="the module trees to check (default: the site's MODULEPATH)"
+    )
+    add("--user", metavar="NAME", help="the user to check as when root starts modproof (default: nobody)")
     parser.section(Topic.LIMITS).add_argument(
         "--jobs",
         type=positive_integer,
         metavar="N",
-        help="steps at once on a node (default: its usable CPUs)",
+        help="how many steps run at once on a node (default: its usable CPUs)",
     )
-    add_time_limits(parser, "a node's whole run")
+    add_time_limits(parser, "the whole run on one node")
 
 
-def add_time_limits(parser: Parser, whole: str = "the whole command") -> None:
-    """Adds --timeout and --deadline. A verb that has them runs under the watchdog."""
+def add_time_limits(parser: Parser, covering: str = "the whole command") -> None:
+    """Adds --timeout and --deadline. A command that has them runs under the watchdog."""
     add = parser.section(Topic.LIMITS).add_argument
     add(
         "--timeout",
         type=positive_number,
         default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
-        help="limit for one step (default: %(default)g)",
+        help="time limit for one step, such as one load (default: %(default)g)",
     )
-    add("--deadline", type=positive_number, metavar="SECONDS", help=f"limit for {whole}")
+    add("--deadline", type=positive_number, metavar="SECONDS", help=f"time limit for {covering}")
 
 
 def add_checking(parser: Parser) -> None:
@@ -111,37 +114,41 @@ def add_checking(parser: Parser) -> None:
         "patterns",
         nargs="*",
         metavar="PATTERN",
-        help="a module, its bare name, a glob or a modulefile (default: every module)",
+        help="a module, a name without a version, a glob or a modulefile (default: every module)",
     )
-    add("--dependents", action="store_true", help="also check all that needs those modules")
+    add("--dependents", action="store_true", help="also check the modules that depend on these")
     add(
         "--node-only",
         action="store_true",
-        help="all that can drain or hold a node, and not the stack",
+        help="check only the node (GPUs, mounts, profiling), and not each module",
     )
-    add("--deep", action="store_true", help="also use the modules' software, inside a sandbox")
+    add("--deep", action="store_true", help="also run each module's software, in a sandbox")
     add(
         "--quick",
         action="store_true",
-        help="reuse from --store each load and install whose files are unchanged",
+        help="reuse stored results for modules whose files have not changed; needs --store",
     )
     parser.section(Topic.LIMITS).add_argument(
-        "--plain-loads", action="store_true", help="start the module system anew for every load"
+        "--plain-loads", action="store_true", help="start Lmod again for every load, which is slower"
     )
     add_observing(parser)
     add_checks(parser)
     add = parser.section(Topic.SCOPE).add_argument
-    add("--exclude", action="append", default=[], metavar="GLOB", help="leave these modules alone")
+    add("--exclude", action="append", default=[], metavar="GLOB", help="skip these modules; can be repeated")
     add(
         "--skip",
         type=_skipped_checks,
         action="extend",
         default=[],
         metavar="CHECK",
-        help="leave this check out",
+        help="skip this check; can be repeated",
     )
-    add("--probe-unsupported", action="store_true", help="also try toolkits that should not work on a GPU")
-    add("--probe-busy", action="store_true", help="also probe GPUs in use; this can end a user's profile")
+    add("--probe-unsupported", action="store_true", help="also try toolkits on GPUs that they do not support")
+    add(
+        "--probe-busy",
+        action="store_true",
+        help="also run on GPUs that are in use; this can end a user's profile",
+    )
     add("--bench", action="store_true", help="also run the GPU health benchmarks")
     add_baseline(parser)
 
@@ -149,14 +156,22 @@ def add_checking(parser: Parser) -> None:
 def add_checks(parser: Parser) -> None:
     """Adds --checks."""
     parser.section(Topic.SCOPE).add_argument(
-        "--checks", type=Path, action="append", default=[], metavar="DIR", help="also run the checks in DIR"
+        "--checks",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="also run your own checks in DIR",
     )
 
 
 def add_baseline(parser: Parser) -> None:
     """Adds --baseline."""
     parser.section(Topic.SCOPE).add_argument(
-        "--baseline", type=Path, metavar="REPORT", help="hold benchmarks against this good run's JSON report"
+        "--baseline",
+        type=Path,
+        metavar="REPORT",
+        help="compare benchmarks with this JSON report of a good run",
     )
 
 
@@ -169,23 +184,17 @@ def site_from(arguments: argparse.Namespace) -> Site:
 
 
 def options_from(arguments: argparse.Namespace, site: Site) -> Options:
-    """Returns the options for a run on one node. Those that the verb does not have keep their defaults."""
+    """Returns the options for a run on one node. An option that the command lacks keeps its default."""
     given = {name: value for name, value in vars(arguments).items() if name in Options.__dataclass_fields__}
+    _refuse_conflicts(given)
     folders = (arguments.modulepath or "").split(":")
     given["modulepath"] = tuple(os.path.abspath(folder) for folder in folders if folder)
     given["patterns"] = tuple(map(_with_its_folder, given.get("patterns", ())))
-    given["exclude"], given["skip"] = tuple(given.get("exclude", ())), tuple(given.get("skip", ()))
-    if given.get("dependents") and not given["patterns"]:
-        raise InputError("--dependents needs the modules, or their files, whose dependents to check")
+    given["exclude"] = tuple(given.get("exclude", ()))
+    given["skip"] = tuple(given.get("skip", ()))
     given["checks"] = tuple(folder.absolute() for folder in given.get("checks", ()))
-    if given.get("node_only") and (given["patterns"] or given.get("bench")):
-        raise InputError("--node-only leaves the modules out, so it takes neither patterns nor --bench")
-    if given.get("node_only") and given.get("deep"):
-        raise InputError("--node-only leaves the modules out, so it cannot be --deep")
     if given.get("store"):
         given["store"] = given["store"].absolute()
-    elif given.get("quick"):
-        raise InputError("--quick keeps its state in a store; give --store DIR")
     if given.get("bench"):
         baseline = arguments.baseline or site.bench.baseline
         if baseline:
@@ -195,16 +204,30 @@ def options_from(arguments: argparse.Namespace, site: Site) -> Options:
     return options
 
 
+def _refuse_conflicts(given: Mapping[str, object]) -> None:
+    """Raises InputError for options that exclude each other, or that lack another option."""
+    if given.get("dependents") and not given.get("patterns"):
+        raise InputError(
+            "--dependents needs the names or modulefiles of the modules whose dependents you want"
+        )
+    if given.get("node_only") and (given.get("patterns") or given.get("bench")):
+        raise InputError("--node-only leaves the modules out, so it takes neither patterns nor --bench")
+    if given.get("node_only") and given.get("deep"):
+        raise InputError("--node-only leaves the modules out, so it cannot be --deep")
+    if given.get("quick") and not given.get("store"):
+        raise InputError("--quick keeps its state in a store; give --store DIR")
+
+
 def _with_its_folder(pattern: str) -> str:
-    """A file here may be named by too little of its path to say which module it is, as 1.3.lua is."""
+    """Makes a short path such as `1.3.lua` absolute, since only its folder tells which module it is."""
     is_short = pattern.count("/") < 2 or pattern.startswith("..")
     return os.path.abspath(pattern) if is_short and os.path.isfile(pattern) else pattern
 
 
 def _require_known_checks(options: Options, site: Site) -> None:
-    """The site file may skip a check that only --checks brings, so a stranger there is only named."""
-    strangers = [name for name in (*options.skip, *site.skip_checks) if is_site_check(name)]
-    if not strangers:
+    """Refuses an unknown check in --skip. One in the site file only warns: it may come with --checks."""
+    not_built_in = [name for name in (*options.skip, *site.skip_checks) if is_site_check(name)]
+    if not not_built_in:
         return
     known = set(TRAITS)
     for top in (*map(Path, site.checks), *options.checks):
@@ -213,7 +236,7 @@ def _require_known_checks(options: Options, site: Site) -> None:
                 known.update(
                     spelling for name in names_in(path) for spelling in (name, f"{path.stem}.{name}")
                 )
-    for name in strangers:
+    for name in not_built_in:
         if name.partition("[")[0] not in known:
             nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0)[0]
             problem = f"there is no check '{name}' to skip; the nearest is '{nearest}'"

@@ -13,26 +13,26 @@ class Topic(Enum):
     """The sections that follow a command's usual options, in this order."""
 
     NODES = "reaching nodes"
-    SLURM = "acting on Slurm"
-    SCOPE = "more, or less, to check"
-    SETTING = "where and as whom"
+    SLURM = "draining and resuming in Slurm"
+    SCOPE = "choosing the checks"
+    SETTING = "module trees, user and node name"
     OUTPUT = "output"
     LIMITS = "speed and time limits"
 
 
 class Parser(argparse.ArgumentParser):
-    """Raises InputError for bad usage. An option that is added to no section is a usual one."""
+    """A parser whose --help has sections. An option that is added to no section is listed first."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings, allow_abbrev=False)
         self._sections = {topic: self.add_argument_group(topic.value) for topic in Topic}
 
     def section(self, topic: Topic) -> argparse._ArgumentGroup:
-        """The group to which options about this topic are added."""
+        """Returns the group to which options about this topic are added."""
         return self._sections[topic]
 
     def shorten_usage(self) -> None:
-        """Has the usage line name only the positional arguments, since the options follow anyway."""
+        """Shortens the usage line to the positional arguments, since the options are listed below it."""
         words = ["%(prog)s [OPTION ...]"]
         for action in self._actions:
             if not action.option_strings:

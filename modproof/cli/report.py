@@ -35,15 +35,20 @@ def add_arguments(parser: Parser) -> None:
     add(
         "--changes-only",
         action="store_true",
-        help="print only what changed since the last use, if anything",
+        help="print only what changed since this option was last used, or nothing",
     )
     add(
         "--max-age",
         type=options.positive_number,
         metavar="HOURS",
-        help="when a result goes stale (default: 36)",
+        help="a node is stale if its last full run is older than this (default: 36)",
     )
-    add("--prune", type=options.positive_number, metavar="DAYS", help="then remove older runs from the store")
+    add(
+        "--prune",
+        type=options.positive_number,
+        metavar="DAYS",
+        help="afterwards, remove runs that are older than this; needs --store",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

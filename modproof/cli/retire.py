@@ -27,12 +27,12 @@ def add_arguments(parser: Parser) -> None:
     options.add_time_limits(parser)
     add = parser.add_argument
     add("--store", type=Path, metavar="DIR", required=True, help="the store that holds the faults")
-    add("--nodes", metavar="NODESET", help="only on these nodes")
-    add("--cluster", metavar="NAME", help="only in this cluster")
-    add("--check", metavar="ID", help="only of this check")
-    add("--module", metavar="GLOB", help="only of these modules")
-    add("--cause", type=_cause, metavar="CAUSE", help="only with this cause")
-    add("--dry-run", action="store_true", help="only say what would be retired; it needs no selection")
+    add("--nodes", metavar="NODESET", help="only faults on these nodes")
+    add("--cluster", metavar="NAME", help="only faults in this cluster")
+    add("--check", metavar="ID", help="only faults of this check")
+    add("--module", metavar="GLOB", help="only faults of these modules")
+    add("--cause", type=_cause, metavar="CAUSE", help="only faults with this cause")
+    add("--dry-run", action="store_true", help="list what would be retired, and change nothing")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"none of these nodes has the error {arguments.cause}")
     elif not items:
         raise InputError(
-            "nothing to retire matches; what a node's last full run found can only be mended or waived"
+            "no fault that can be retired matches; a fault from a node's last full run must be fixed or waived"
         )
     if not arguments.dry_run:
         retire(store, items)
@@ -67,18 +67,23 @@ def _cause(text: str) -> Cause:
 
 
 def _is_selected(arguments: argparse.Namespace, node: NodeName, problem: Result) -> bool:
+    return _selects_node(arguments, node) and _selects_problem(arguments, problem)
+
+
+def _selects_node(arguments: argparse.Namespace, node: NodeName) -> bool:
     if arguments.nodes and node.node not in nodesets.members(arguments.nodes):
         return False
-    if arguments.cluster and (node.cluster or "").lower() != arguments.cluster.lower():
-        return False
+    return not arguments.cluster or (node.cluster or "").lower() == str(arguments.cluster).lower()
+
+
+def _selects_problem(arguments: argparse.Namespace, problem: Result) -> bool:
     if arguments.check and not names_check(arguments.check, problem.check):
         return False
     if arguments.module and not fnmatchcase(problem.module or "", arguments.module):
         return False
-    # Accepting a loss holds for the whole cluster, so naming a node is not enough for it.
-    if marks_of(problem) and not (
-        arguments.module or arguments.cause or arguments.check or arguments.dry_run
-    ):
+    # A lost file is accepted for the whole cluster, so naming a node is not enough to select it.
+    selects_more_than_nodes = arguments.module or arguments.cause or arguments.check
+    if marks_of(problem) and not (selects_more_than_nodes or arguments.dry_run):
         return False
     if arguments.cause:
         return bool(problem.cause == arguments.cause)

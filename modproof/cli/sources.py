@@ -1,4 +1,4 @@
-"""Where the verbs that probe nothing get their runs: saved reports, a store, or both."""
+"""Reads the runs for the commands that check nothing themselves: from saved reports, a store, or both."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from modproof.results.redacted import Redactor
 def add_reports(parser: Parser) -> None:
     """Adds the saved reports as arguments."""
     parser.add_argument(
-        "reports", type=Path, nargs="*", metavar="REPORT", help="reports saved with --format json"
+        "reports", type=Path, nargs="*", metavar="REPORT", help="reports that were saved with --format json"
     )
 
 
 def histories_from(
     store: Store | None, reports: list[Path], *, with_runs_before: bool = False
 ) -> list[History]:
-    """Reads the store and the saved reports. Raises InputError if a store is all there is, and is empty."""
+    """Reads the store and the saved reports. Raises InputError for an empty store and no reports."""
     runs = [node for path in reports for node in read_report(path).nodes]
     histories = read_histories(store, runs, with_runs_before=with_runs_before)
     if store and not histories and not reports:
@@ -40,7 +40,7 @@ def histories_from(
 
 
 def hide_secrets(histories: list[History], secrets: Secrets) -> None:
-    """Filters the runs that were read. They may be older than a secret's entry in the site file."""
+    """Hides secrets in the runs. A run may have been stored before the secret was in the site file."""
     redactor = Redactor(secrets)
     for history in histories:
         filtered: dict[Run, Run] = {}
@@ -63,7 +63,7 @@ def required_histories(arguments: argparse.Namespace, site: Site) -> list[Histor
 
 
 def name_damage(histories: list[History]) -> None:
-    """Names on standard error the files of the store that were passed over."""
+    """Names on standard error the files of the store that could not be read."""
     problems = [str(problem) for history in histories for problem in history.skipped]
     for problem in dict.fromkeys(problems):
         print(f"modproof: skipped {one_line(problem)}", file=sys.stderr)

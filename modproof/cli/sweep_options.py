@@ -55,55 +55,73 @@ def add_reaching(parser: Parser) -> None:
     add(
         "--nodes",
         metavar="SET",
-        help="a node set or @group (default: --partition's nodes, else the site file's)",
+        help="a node set or @group (default: the nodes of --partition, else those in the site file)",
     )
-    add("--partition", metavar="NAME", help="this Slurm partition's nodes, and the one for the jobs")
-    add("--via", type=str.lower, choices=("ssh", "slurm"), default="ssh", help="default: ssh")
+    add(
+        "--partition",
+        metavar="NAME",
+        help="check the nodes of this Slurm partition; with --via slurm, submit the jobs to it",
+    )
+    add(
+        "--via",
+        type=str.lower,
+        choices=("ssh", "slurm"),
+        default="ssh",
+        help="how to reach the nodes (default: ssh)",
+    )
     add = parser.section(Topic.NODES).add_argument
     add("--deep-per-type", action="store_true", help="add --deep on one node of each type")
-    add("--ssh-config", type=Path, metavar="FILE", help="handed to ssh")
+    add("--ssh-config", type=Path, metavar="FILE", help="the configuration file for ssh")
     add(
         "--remote-command",
         type=_words,
         default=(),
         metavar="COMMAND",
-        help="modproof on the nodes (default: the same path as here)",
+        help="the command that starts modproof on the nodes (default: the same path as here)",
     )
     add(
         "--fanout",
         type=positive_integer,
         default=32,
         metavar="N",
-        help="nodes at once (default: %(default)s)",
+        help="how many nodes are checked at once (default: %(default)s)",
     )
     for name in ("account", "qos", "reservation", "constraint"):
-        add(f"--{name}", metavar="NAME", help="for the Slurm jobs")
-    add("--gres", metavar="GRES", help="for the Slurm jobs (default: all the node's GPUs)")
-    add("--srun-options", type=_words, default=(), metavar="WORDS", help="more, as --srun-options='--mem=4G'")
+        add(f"--{name}", metavar="NAME", help=f"the {name} of the jobs, with --via slurm")
+    add(
+        "--gres", metavar="GRES", help="the GRES of the jobs, with --via slurm (default: all the node's GPUs)"
+    )
+    add(
+        "--srun-options",
+        type=_words,
+        default=(),
+        metavar="WORDS",
+        help="more options for srun, such as --srun-options='--mem=4G'",
+    )
     add(
         "--queue-time",
         type=positive_number,
         default=120.0,
         metavar="SECONDS",
-        help="limit in the queue (default: %(default)g)",
+        help="how long a job may wait in the queue (default: %(default)g)",
     )
     add(
         "--wait",
         type=positive_number,
         metavar="MINUTES",
-        help="keep trying nodes that are not back or not ready",
+        help="for this long, retry nodes that are still rebooting or not ready",
     )
     add(
         "--settle",
         type=_seconds_or_zero,
         metavar="SECONDS",
-        help="uptime that a node needs first (default: 60 with --wait)",
+        help="check a node only when it has been up this long (default: 60 with --wait)",
     )
     add(
         "--booted-after",
         type=_timestamp,
         metavar="TIME",
-        help="require a later boot: a local time, one with a zone, or 'now'",
+        help="require that each node has booted after this time, such as 2026-01-05T06:00 or 'now'",
     )
     add(
         "--rerun",
@@ -116,17 +134,21 @@ def add_reaching(parser: Parser) -> None:
 def add_draining(group: argparse._ArgumentGroup) -> None:
     """Adds the options for draining and resuming, which `check` and `sweep` share."""
     add = group.add_argument
-    add("--drain", action="store_true", help="drain nodes that are themselves at fault")
+    add(
+        "--drain",
+        action="store_true",
+        help="drain a node for a fault of its own, such as a lost GPU or mount",
+    )
     add(
         "--drain-on",
         type=_causes,
         action="extend",
         default=[],
         metavar="CAUSE[,CAUSE]",
-        help="also for these profiling causes",
+        help="also drain for these causes, which only stop profiling",
     )
     add("--resume", action="store_true", help="resume nodes that modproof drained, once they pass")
-    add("--dry-run", action="store_true", help="say what would be done, and do nothing")
+    add("--dry-run", action="store_true", help="say what would be drained or resumed, and change nothing")
 
 
 def add_acting(group: argparse._ArgumentGroup) -> None:
@@ -138,15 +160,23 @@ def add_acting(group: argparse._ArgumentGroup) -> None:
         type=positive_number,
         default=25.0,
         metavar="PERCENT",
-        help="drain nothing above this share (default: %(default)g)",
+        help="drain no node if more than this share would be drained (default: %(default)g)",
     )
-    add("--resume-matching", metavar="REGEX", help="also those whose reason matches")
-    add("--resume-rebooted", action="store_true", help="also those that Slurm left down after a reboot")
+    add(
+        "--resume-matching",
+        metavar="REGEX",
+        help="like --resume, and also for nodes whose reason in Slurm matches",
+    )
+    add(
+        "--resume-rebooted",
+        action="store_true",
+        help="like --resume, and also for nodes that Slurm left down after a reboot",
+    )
     add(
         "--features",
         type=_feature,
         nargs="?",
         const="ncu",
         metavar="NAME",
-        help="print Slurm settings for a feature (default: ncu)",
+        help="print the Slurm settings that give a feature to the nodes where ncu works (default: ncu)",
     )

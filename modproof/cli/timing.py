@@ -28,9 +28,15 @@ def add_arguments(parser: Parser) -> None:
         "--decimal-mark",
         choices=(".", ","),
         metavar="MARK",
-        help="'.' or ',', for a file that leaves it open",
+        help="'.' or ',', for a file in which a number such as 1,234 is ambiguous",
     )
-    add("--format", type=str.lower, choices=("text", "json"), default="text", help="default: text")
+    add(
+        "--format",
+        type=str.lower,
+        choices=("text", "json"),
+        default="text",
+        help="the output format (default: text)",
+    )
     add_output(parser)
 
 

@@ -59,9 +59,15 @@ def add_arguments(parser: Parser) -> None:
     """Adds the arguments of `modproof waive`."""
     add_reports(parser)
     add = parser.add_argument
-    add("--until", type=_last_day, required=True, metavar="DATE", help="their last day (required)")
-    add("--reason", type=_words, required=True, metavar="TEXT", help="why they are accepted (required)")
-    add("--owner", type=_words, metavar="NAME", help="who answers for them")
+    add(
+        "--until",
+        type=_last_day,
+        required=True,
+        metavar="DATE",
+        help="the last day of the waivers (required)",
+    )
+    add("--reason", type=_words, required=True, metavar="TEXT", help="why the faults are accepted (required)")
+    add("--owner", type=_words, metavar="NAME", help="who is responsible for the faults")
     add("--all", action="store_true", help="also accept the faults that drain a node")
     add("--store", type=Path, metavar="DIR", help="take the faults from this store")
     options.add_site(parser)
@@ -81,7 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
         {"waivers": entries}, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
     )
     write([text], None, site)
-    _name_left_out(draft.not_found_out, "it means that nothing was found out")
+    _name_left_out(draft.not_found_out, "the check could not be made")
     _name_left_out(draft.draining, "it drains the node; fix it, or accept it with --all")
     if site.waivers and entries:
         print("modproof: the site file has waivers already; add these to its list", file=sys.stderr)
@@ -95,7 +101,7 @@ def _name_left_out(nodes_by_cause: dict[Cause, set[str]], why: str) -> None:
 
 
 def _entry(waiver: Waiver) -> dict[str, Any]:
-    """An empty `parents`, `blocks` or `extent` says that there are none, so it stays."""
+    """Returns the waiver as YAML data. An empty `parents`, `blocks` or `extent` is kept: it means "none"."""
     data = {**to_data(waiver), "modules": list(waiver.modules) or None, "gpus": list(waiver.gpus) or None}
     entry = {key: data[key] for key in _KEYS if data[key] is not None}
     return {key: str(value) if isinstance(value, str) else value for key, value in entry.items()}
