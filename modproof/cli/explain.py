@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
         "words",
         nargs="*",
         metavar="CAUSE",
-        help="a cause, an error message, or - to read one from standard input (default: list every cause)",
+        help="a cause, an error message, or - for standard input (default: list every cause)",
     )
 
 

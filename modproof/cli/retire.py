@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"none of these nodes has the error {arguments.cause}")
     elif not items:
         raise InputError(
-            "no fault that can be retired matches; a fault from a node's last full run must be fixed or waived"
+            "nothing to retire matches; a fault from a node's last full run must be fixed or waived"
         )
     if not arguments.dry_run:
         retire(store, items)

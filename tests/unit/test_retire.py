@@ -47,7 +47,7 @@ def test_a_dry_run_lists_and_changes_nothing(store):
 def test_a_fault_that_the_last_run_found_cannot_be_retired(store):
     keep(store, Visit(-1, {(TREE, "zlib/1.3")}).report())
     done = modproof("retire", "--store", store, "--module", "zlib/*")
-    assert done.returncode == 3 and "mended or waived" in done.stderr
+    assert done.returncode == 3 and "fixed or waived" in done.stderr
 
 
 @pytest.mark.parametrize(
