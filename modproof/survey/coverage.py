@@ -21,9 +21,9 @@ def looked_at(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
     preview = survey.context.preview
     return LookedAt(
         modulepath=tuple(modulepath),
-        trees=tuple(folder for folder in modulepath if _is_listed_whole(folder, survey.stack)),
+        trees=tuple(folder for folder in modulepath if _is_fully_listed(folder, survey.stack)),
         from_option=bool(survey.plan.options.modulepath or preview.root),
-        closed_parents=tuple(_closed_parents(survey.stack, survey.session)),
+        closed_parents=tuple(_parents_of_unreadable_levels(survey.stack, survey.session)),
         site_file=bool(survey.plan.site.text),
         check_files=tuple(path.stem for path in check_files),
         excluded=survey.plan.options.exclude,
@@ -38,9 +38,9 @@ def tree_of(module: ModuleFacts, stack: Stack, session: Session) -> str | None:
         if parent := nearest(stack.named(name), ()):
             module = parent
             break
-    holders = [folder for folder in session.modulepath if module.file.path.startswith(f"{folder}/")]
+    containing = [folder for folder in session.modulepath if module.file.path.startswith(f"{folder}/")]
     # Where one folder is inside another, the module's name tells which it came from.
-    for folder in holders:
+    for folder in containing:
         if module.file.path.startswith(f"{folder}/{module.package}") and not may_be_absent(folder, session):
             return folder
     return None
@@ -50,25 +50,25 @@ def _site_folders(session: Session) -> list[str]:
     return [folder for folder in session.modulepath if not may_be_absent(folder, session)]
 
 
-def _closed_parents(stack: Stack, session: Session) -> list[str]:
-    closed = {folder for folder, tree in stack.trees.items() if tree.error_number == errno.EACCES}
-    closed -= set(session.modulepath)
+def _parents_of_unreadable_levels(stack: Stack, session: Session) -> list[str]:
+    unreadable = {folder for folder, tree in stack.trees.items() if tree.error_number == errno.EACCES}
+    unreadable -= set(session.modulepath)
     names = []
-    for module in stack.modules if closed else ():
-        if module.loaded and closed.intersection(folders(module.loaded.env, "MODULEPATH")):
+    for module in stack.modules if unreadable else ():
+        if module.loaded and unreadable.intersection(folders(module.loaded.env, "MODULEPATH")):
             names.append(module.name)
     return sorted(set(names))
 
 
-def _is_listed_whole(folder: str, stack: Stack) -> bool:
+def _is_fully_listed(folder: str, stack: Stack) -> bool:
     if stack.unseen or stack.listing_problem:
         return False
     top = stack.trees.get(folder)
     if top is None or top.problem or not top.files:
         return False
     # A deeper level may belong to any tree. One that is absent or closed is as users see it.
-    lost = {gap.folder for gap in stack.gaps}
+    unusable = {gap.folder for gap in stack.gaps}
     return not any(
-        tree.problem and tree.error_number not in (errno.ENOENT, errno.EACCES) and tree.folder not in lost
+        tree.problem and tree.error_number not in (errno.ENOENT, errno.EACCES) and tree.folder not in unusable
         for tree in stack.trees.values()
     )

@@ -48,19 +48,19 @@ def private_source(module: ModuleFacts, stack: Stack) -> str | None:
         if candidate.file.is_private:
             return candidate.file.path
         for dependency in stack.dependencies_of(candidate):
-            is_quiet = dependency.loaded and dependency.loaded.clean and dependency.name not in chain
-            if dependency.id not in seen and not is_quiet:
+            loads_cleanly = dependency.loaded and dependency.loaded.clean and dependency.name not in chain
+            if dependency.id not in seen and not loads_cleanly:
                 seen.add(dependency.id)
                 pending.append(dependency)
     return None
 
 
-def quoted(words: str, module: ModuleFacts, stack: Stack) -> str:
+def quoted(text: str, module: ModuleFacts, stack: Stack) -> str:
     """Returns what a load printed or, if that may come from a private modulefile, how to see it."""
     path = private_source(module, stack)
     if path is None:
-        return words
-    line = _LINE.search(words)
-    place = f"{path}, line {line[1]}" if line else path
+        return text
+    line = _LINE.search(text)
+    location = f"{path}, line {line[1]}" if line else path
     command = " && ".join(f"module load {shlex.quote(name)}" for name in module.working_order)
-    return f"the text is not shown, since not all users may read {place}; to see it, run: {command}"
+    return f"the text is not shown, since not all users may read {location}; to see it, run: {command}"

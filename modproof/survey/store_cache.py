@@ -24,7 +24,7 @@ _SHARE_OF_TIME_LEFT = 0.1
 _SHORTEST_WAIT = 1.0
 
 
-def in_the_store(context: Context, kind: type[R], work: Callable[[], R]) -> R | Unknown:
+def run_on_store(context: Context, kind: type[R], work: Callable[[], R]) -> R | Unknown:
     """Calls `work` with our own rights, and waits only a small share of the time that is left."""
     budget = context.pool.budget
     share = (budget.deadline - time.monotonic()) * _SHARE_OF_TIME_LEFT
@@ -32,12 +32,12 @@ def in_the_store(context: Context, kind: type[R], work: Callable[[], R]) -> R | 
     return Pool(budget=budget).one(kind, work, timeout)
 
 
-def name_for_installs(context: Context, subject: str, *, is_local: bool) -> str:
+def store_file_for_installs(context: Context, subject: str, *, is_local: bool) -> str:
     """The file for what is remembered of installs. Those on a node's own disk differ from node to node."""
     machine = os.uname()
     plan = context.plan
-    whose = [subject, plan.site.cluster, plan.account.name, machine.machine, is_local and machine.nodename]
-    return f"installs/{hashlib.sha256(ascii(whose).encode()).hexdigest()}.json.gz"
+    key = [subject, plan.site.cluster, plan.account.name, machine.machine, is_local and machine.nodename]
+    return f"installs/{hashlib.sha256(ascii(key).encode()).hexdigest()}.json.gz"
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,21 @@ class StoreCache(Generic[T]):
         return cls(context, StoreFiles(plan.options.store, plan.site), f"loads/{name}.json.gz", kind)
 
     @classmethod
-    def for_these_trees(cls, context: Context, topic: str, kind: type[T]) -> StoreCache[T] | None:
+    def for_this_modulepath(cls, context: Context, topic: str, kind: type[T]) -> StoreCache[T] | None:
         """One that all nodes with this MODULEPATH share."""
-        circumstances = ascii([topic, __version__, context.session.modulepath])
-        return cls.named(context, hashlib.sha256(circumstances.encode()).hexdigest(), kind)
+        key = ascii([topic, __version__, context.session.modulepath])
+        return cls.named(context, hashlib.sha256(key.encode()).hexdigest(), kind)
 
     def read(self) -> T | None:
         """What is kept, or None if the store hangs. A missing, damaged or untrusted file holds nothing."""
-        kept = in_the_store(self.context, self.kind, self._read)
-        if not isinstance(kept, Unknown):
-            return kept
-        return None if kept.cause == Cause.TIMEOUT else self.kind()
+        content = run_on_store(self.context, self.kind, self._read)
+        if not isinstance(content, Unknown):
+            return content
+        return None if content.cause == Cause.TIMEOUT else self.kind()
 
     def write(self, make: Callable[[], T], before: T) -> None:
         """Keeps what `make` gives. A failure costs only speed here; saving the run will report it."""
-        in_the_store(self.context, bool, partial(self._write, make, before))
+        run_on_store(self.context, bool, partial(self._write, make, before))
 
     def _read(self) -> T:
         data = self.files.read(self.name)
@@ -82,8 +82,8 @@ class StoreCache(Generic[T]):
 
     def _write(self, make: Callable[[], T], before: T) -> bool:
         sign_of_life(self.context.session.timeout)  # A large stack takes time.
-        kept = self.without_secrets(make()) if self.without_secrets else make()
-        data = None if kept == before else to_data(kept)
+        content = self.without_secrets(make()) if self.without_secrets else make()
+        data = None if content == before else to_data(content)
         sign_of_life()
         if data is None:  # Pruning goes by the file's date.
             return self.files.touch(self.name)

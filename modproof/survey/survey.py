@@ -43,7 +43,7 @@ from modproof.survey.modules.discovery import survey_stack
 from modproof.survey.modules.logins import try_logins
 from modproof.survey.modules.previews import with_given_files
 from modproof.survey.modules.stack import Stack
-from modproof.survey.node_only.sample_losses import lost_trees_in
+from modproof.survey.node_only.sample_losses import find_lost_trees_in_sample
 from modproof.survey.node_only.sample_toolkits import choose_toolkits
 from modproof.survey.node_only.stack_sample import StackSample, sample_stack
 from modproof.system.scratch import scratch_for
@@ -236,7 +236,7 @@ class NodeOnlySurvey(Survey):
     @cached_property
     def lost_trees(self) -> LostTrees:
         """The whole trees of software that are gone."""
-        return lost_trees_in(self._sample, self.context)
+        return find_lost_trees_in_sample(self._sample, self.context)
 
     @cached_property
     def toolkits(self) -> tuple[ToolkitFacts, ...]:

@@ -80,7 +80,11 @@ class GpuUses:
     def _other_explanation(self, module: ModuleFacts, gpu: GpuFacts) -> str:
         """Why a failure on this GPU is not to be reported for the module, or an empty string."""
         for fits in self.fits:
-            if fits.module is module and fits.elsewhere and any(on.sm == gpu.sm for on in fits.misfits):
+            if (
+                fits.module is module
+                and fits.elsewhere
+                and any(model_fit.sm == gpu.sm for model_fit in fits.misfits)
+            ):
                 return "it is built for other GPUs of this cluster; see the check gpu-code"
         control = run_without_modules(self.context, gpu, self.idle_gpus)
         if isinstance(control.run, Unknown):

@@ -77,7 +77,7 @@ class _DeepRun:
         self.facts = DeepFacts(sandbox)
         self.runner = Runner(sandbox, context.session.timeout)
         self.load = order_loader(context, fast=bool(stack.fast_loads), whole_env=True)
-        self.first_with: dict[str, ModuleFacts] = {}  # By a trial's `same_for`.
+        self.first_module_with: dict[str, ModuleFacts] = {}  # By a trial's `same_for`.
 
     def try_batch(self, modules: Sequence[ModuleFacts]) -> None:
         agendas = self.find_agendas(modules)
@@ -94,7 +94,7 @@ class _DeepRun:
         agendas = {}
         for module, agenda in self.context.run_by_key("finding what to run", jobs).items():
             if isinstance(agenda, Unknown):
-                self.note(module, Check.SANITY_COMMANDS, agenda)
+                self.record(module, Check.SANITY_COMMANDS, agenda)
                 continue
             agendas[module] = agenda
             if agenda.not_replayed:
@@ -117,9 +117,9 @@ class _DeepRun:
             if other.loaded and other.loaded.root and is_tried_itself:
                 other_roots.append(other.loaded.root)
             elif other.loaded:
-                theirs = footprint_of(other, other.loaded, self.stack, session)
-                other_roots += [*theirs.likely_roots, *theirs.leads]
-                library_path += () if is_tried_itself else theirs.library_path
+                footprint = footprint_of(other, other.loaded, self.stack, session)
+                other_roots += [*footprint.likely_roots, *footprint.leads]
+                library_path += () if is_tried_itself else footprint.library_path
         install = module.seen_install
         software = Software(
             package=module.package,
@@ -140,7 +140,7 @@ class _DeepRun:
             for trial in agenda.trials:
                 if not self.may_run(module, agenda, trial):
                     continue
-                if trial.same_for and self.first_with.setdefault(trial.same_for, module) is not module:
+                if trial.same_for and self.first_module_with.setdefault(trial.same_for, module) is not module:
                     sharing.append((module, trial))
                 elif trial.check == Check.GPU_USE:
                     on_gpus.append((module, trial))
@@ -148,17 +148,17 @@ class _DeepRun:
                     in_containers.append((module, trial))
                 else:
                     plain.append((module, trial))
-        self.run_side_by_side(plain, agendas, self.sandbox)
-        self.run_side_by_side(in_containers, agendas, self.sandbox.for_containers())
+        self.run_in_parallel(plain, agendas, self.sandbox)
+        self.run_in_parallel(in_containers, agendas, self.sandbox.for_containers())
         for module, trial in on_gpus:
             for answer in self.gpu_uses().attempt(module, trial, agendas[module].env, self.sandbox):
-                self.note(module, trial.check, answer)
+                self.record(module, trial.check, answer)
         for module, trial in sharing:
-            first = self.facts.tried[trial.check][self.first_with[trial.same_for]]
+            first = self.facts.tried[trial.check][self.first_module_with[trial.same_for]]
             self.facts.tried[trial.check][module] = replace(first, module=module, shared_with=first.module)
 
-    def run_side_by_side(self, planned: Sequence[_Planned], agendas: _Agendas, sandbox: Sandbox) -> None:
-        attempt, sandboxed = replace(self.runner, sandbox=sandbox).attempt, self.inside(sandbox)
+    def run_in_parallel(self, planned: Sequence[_Planned], agendas: _Agendas, sandbox: Sandbox) -> None:
+        attempt, sandboxed = replace(self.runner, sandbox=sandbox).attempt, self.context_inside(sandbox)
         jobs = {
             (module, trial): self.context.job(Outcome, partial(attempt, trial, agendas[module].env))
             for module, trial in planned
@@ -174,9 +174,9 @@ class _DeepRun:
         containers = [key for key, outcome in outcomes.items() if outcome.needs_mounts and can_allow_mounts]
         for (module, trial), answer in answers.items():
             if (module, trial) not in containers:
-                self.note(module, trial.check, answer)
+                self.record(module, trial.check, answer)
         if containers:
-            self.run_side_by_side(containers, agendas, sandbox.for_containers())
+            self.run_in_parallel(containers, agendas, sandbox.for_containers())
 
     def compare_requirements(self, agendas: _Agendas) -> None:
         jobs = {}
@@ -186,21 +186,23 @@ class _DeepRun:
                 if [trial for trial in trials if self.may_run(module, agenda, trial)]:
                     work = partial(compare_requirements, declared, self.runner, agenda.env)
                     jobs[module, declared] = self.context.job(tuple[Outcome, ...], work)
-        answers = self.inside(self.sandbox).run_by_key("comparing requirements", jobs)
+        answers = self.context_inside(self.sandbox).run_by_key("comparing requirements", jobs)
         for (module, _), outcomes in answers.items():
-            self.note(module, Check.PYTHON_REQUIREMENTS, outcomes)
+            self.record(module, Check.PYTHON_REQUIREMENTS, outcomes)
 
     def run_system_tools(self, agendas: _Agendas) -> None:
         jobs = {}
         for module, agenda in agendas.items():
             if not agenda.may_harm_system_tools or self.context.plan.skips.why(Check.SYSTEM_TOOLS):
                 continue
-            if why := _why_left_alone(module, agenda):
+            if why := _why_skipped(module, agenda):
                 self.facts.system_tools.append(SystemTools(module, (), why))
             else:
                 work = partial(broken_system_tools, self.runner, agenda.env, self.context.session.env)
                 jobs[module] = self.context.job(tuple[BrokenTool, ...], work)
-        for module, broken in self.inside(self.sandbox).run_by_key("running system tools", jobs).items():
+        for module, broken in (
+            self.context_inside(self.sandbox).run_by_key("running system tools", jobs).items()
+        ):
             self.facts.system_tools.append(SystemTools(module, broken))
 
     def run_mpi_under_slurm(self, module: ModuleFacts, agenda: Agenda) -> None:
@@ -216,13 +218,13 @@ class _DeepRun:
             outcomes = launch_in_the_job(
                 self.context, job, self.srun, agenda.mpi, agenda.env, was_built=was_built
             )
-            self.note(module, Check.MPI_JOB, outcomes)
+            self.record(module, Check.MPI_JOB, outcomes)
 
     @cached_property
     def srun(self) -> Srun | None:
         return srun_of_this_node(self.context)
 
-    def inside(self, sandbox: Sandbox) -> Context:
+    def context_inside(self, sandbox: Sandbox) -> Context:
         """The context whose workers are inside this sandbox. There are no more than the memory allows."""
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         size = max(1, min(self.context.pool.size, _MAX_AT_ONCE, memory // (2 * MAX_MEMORY)))
@@ -233,17 +235,21 @@ class _DeepRun:
         """If the trial must not run, and its check is not skipped, this notes why."""
         if self.context.plan.skips.why(trial.check):
             return False
-        why = _why_left_alone(module, agenda)
+        why = _why_skipped(module, agenda)
         if agenda.licence_setting and not (why or module.settings.deep):
             why = f"{agenda.licence_setting} names a licence server; 'deep: true' for the module runs it"
-        is_whole = self.sandbox.stops_writes and self.sandbox.stops_the_network and self.sandbox.stops_signals
-        if trial.check == Check.MAIN_PROGRAM and not (why or is_whole):
+        is_fully_isolated = (
+            self.sandbox.stops_writes and self.sandbox.stops_the_network and self.sandbox.stops_signals
+        )
+        if trial.check == Check.MAIN_PROGRAM and not (why or is_fully_isolated):
             why = "a program that nothing vouches for runs only inside a whole sandbox"
         if why := why or trial.left_out:
-            self.note(module, trial.check, Outcome(trial, not_judged=why))
+            self.record(module, trial.check, Outcome(trial, not_judged=why))
         return not why
 
-    def note(self, module: ModuleFacts, check: str, answer: Outcome | tuple[Outcome, ...] | Unknown) -> None:
+    def record(
+        self, module: ModuleFacts, check: str, answer: Outcome | tuple[Outcome, ...] | Unknown
+    ) -> None:
         by_module = self.facts.tried.setdefault(check, {})
         tried = by_module.get(module, Tried(module))
         if isinstance(answer, Unknown):
@@ -263,5 +269,5 @@ def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
     return frozenset(names)
 
 
-def _why_left_alone(module: ModuleFacts, agenda: Agenda) -> str:
+def _why_skipped(module: ModuleFacts, agenda: Agenda) -> str:
     return "the site file leaves it alone" if module.settings.deep is False else agenda.why_unprotected

@@ -32,7 +32,7 @@ from modproof.system.workers import Unknown
 
 _MODULE_NAMES = {"nvbandwidth": "nvbandwidth", "nccl": "nccl.?tests", "nvshmem": "nvshmem"}
 # NVSHMEM has tests called `bw` and `latency`. A program with so short a name on PATH could be anything.
-_MIN_LENGTH_OF_A_TELLING_NAME = 8
+_MIN_LENGTH_OF_A_DISTINCTIVE_NAME = 8
 
 Devices = Mapping[GpuFacts, str]  # Each GPU with its name in CUDA_VISIBLE_DEVICES.
 
@@ -143,12 +143,12 @@ class BenchRunner:
     ) -> Tool | Unknown | None:
         search_path = folders(loaded.env, "PATH")
         if settings.path:
-            program = self._look(name, [], [settings.path])
+            program = self._locate(name, [], [settings.path])
         elif loaded.root:
-            program = self._look(name, search_path, [loaded.root])
+            program = self._locate(name, search_path, [loaded.root])
         else:
             added = set(search_path[:1]) - set(folders(self._session.env, "PATH"))
-            program = self._look(name, search_path, list(added))
+            program = self._locate(name, search_path, list(added))
         if not isinstance(program, str):
             return program
         again = self._context.one(Load, partial(load, self._session, module.working_order, whole_env=True), 2)
@@ -160,14 +160,14 @@ class BenchRunner:
 
     def _find_without_a_module(self, name: str, settings: ToolSettings) -> Tool | Unknown | None:
         if settings.path:
-            program = self._look(name, [], [settings.path])
-        elif len(name) >= _MIN_LENGTH_OF_A_TELLING_NAME:
-            program = self._look(name, folders(self._session.env, "PATH"), [])
+            program = self._locate(name, [], [settings.path])
+        elif len(name) >= _MIN_LENGTH_OF_A_DISTINCTIVE_NAME:
+            program = self._locate(name, folders(self._session.env, "PATH"), [])
         else:
             return None
         return Tool(program, self._session.env, None, settings) if isinstance(program, str) else program
 
-    def _look(self, name: str, search_path: Sequence[str], trees: Sequence[str]) -> str | Unknown | None:
+    def _locate(self, name: str, search_path: Sequence[str], trees: Sequence[str]) -> str | Unknown | None:
         return self._context.one(str, lambda: find_program(name, search_path, trees) or "") or None
 
     def _environment(self, tool: Tool, devices: Devices, *, launched: bool = False) -> dict[str, str]:

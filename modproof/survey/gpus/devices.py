@@ -82,12 +82,12 @@ def survey_gpus(context: Context, bus: Bus | Unknown) -> NodeGpus:
     # A sandbox may show a GPU through the driver alone.
     on_bus = {pci: BusGpu(pci, "nvidia") for pci in devices}
     on_bus.update((gpu.pci, gpu) for gpu in seen_bus.gpus)
-    all_ours = bool(devices) and _were_given_to_our_job(context, seen_bus, len(on_bus))
+    all_are_given = bool(devices) and _were_given_to_our_job(context, seen_bus, len(on_bus))
     gpus = []
     for index, pci in enumerate(sorted(on_bus)):
         device = devices.get(pci)
-        is_given = all_ours and on_bus[pci].device_file is not DeviceFile.HIDDEN
-        why_untested = _why_not_ours(device, is_given) if device else _why_hidden(on_bus[pci], seen_bus)
+        is_given = all_are_given and on_bus[pci].device_file is not DeviceFile.HIDDEN
+        why_untested = _why_not_usable(device, is_given) if device else _why_hidden(on_bus[pci], seen_bus)
         gpus.append(GpuFacts(index, on_bus[pci], device, why_untested))
     return NodeGpus(tuple(gpus), bus, driver, counters)
 
@@ -135,7 +135,7 @@ def _why_hidden(gpu: BusGpu, bus: Bus) -> str:
     return ""
 
 
-def _why_not_ours(device: Device, is_given: bool) -> str:
+def _why_not_usable(device: Device, is_given: bool) -> str:
     if device.mig and not device.mig_devices:
         return "the GPU is in MIG mode with no instance"
     uuids = [device.uuid, *(instance.uuid for instance in device.mig_devices)]

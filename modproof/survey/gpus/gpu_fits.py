@@ -33,7 +33,7 @@ class GpuFits:
     @property
     def misfits(self) -> list[ModelFit]:
         """This node's models on which it does not run."""
-        return [on for on in self.here if on.fit.runs is Runs.NOT_AT_ALL]
+        return [model_fit for model_fit in self.here if model_fit.fit.runs is Runs.NOT_AT_ALL]
 
 
 def survey_gpu_fits(stack: Stack, gpus: NodeGpus, site: Site) -> tuple[GpuFits, ...]:
@@ -47,14 +47,16 @@ def survey_gpu_fits(stack: Stack, gpus: NodeGpus, site: Site) -> tuple[GpuFits, 
         compat = module.seen_install.compat_driver
         stale_compat = compat if is_stale_compat(compat, gpus.driver_version) else None
         driver = driver_in_effect(compat, gpus.driver_version)
-        on_ours = tuple(ModelFit(model, sm, worst_fit(components, sm, driver)) for model, sm in here.items())
+        on_this_node = tuple(
+            ModelFit(model, sm, worst_fit(components, sm, driver)) for model, sm in here.items()
+        )
         elsewhere = [
             model
             for model, sm in models_of(site).items()
             if sm not in here.values()
             and worst_fit(components, sm, None).runs in (Runs.NATIVELY, Runs.BY_JIT)
         ]
-        fits.append(GpuFits(module, on_ours, tuple(elsewhere), stale_compat))
+        fits.append(GpuFits(module, on_this_node, tuple(elsewhere), stale_compat))
     return tuple(fits)
 
 

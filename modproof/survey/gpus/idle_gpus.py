@@ -17,7 +17,7 @@ from modproof.survey.context import Context
 from modproof.survey.gpus.devices import GpuFacts, is_visible
 from modproof.system.workers import Unknown
 
-_LINGER = 0.3  # Seconds for which the driver may still list a process of ours that has ended.
+_EXIT_DELAY = 0.3  # Seconds for which the driver may still list a process of ours that has ended.
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class IdleGpus:
 
     def claim(self, gpus: Collection[GpuFacts]) -> Availability:
         """Which of these GPUs may be used now."""
-        return self._settled_look(gpus, even_if_busy=self._context.plan.options.probe_busy)
+        return self._inspect_with_retry(gpus, even_if_busy=self._context.plan.options.probe_busy)
 
     def why_unavailable(self, gpu: GpuFacts) -> Unknown | None:
         """Why a healthy GPU might turn a process away just now, whatever --probe-busy says. Else None."""
-        device = self._settled_look([gpu], even_if_busy=False).devices[gpu]
+        device = self._inspect_with_retry([gpu], even_if_busy=False).devices[gpu]
         if isinstance(device, Unknown):
             return device
         has_mps = self._context.privileged(bool, mps_is_running)
@@ -49,42 +49,44 @@ class IdleGpus:
             return has_mps
         return Unknown(Cause.GPU_BUSY, "CUDA turned the probe away, and MPS is running") if has_mps else None
 
-    def _settled_look(self, gpus: Collection[GpuFacts], *, even_if_busy: bool) -> Availability:
-        found = self._look(gpus, even_if_busy)
+    def _inspect_with_retry(self, gpus: Collection[GpuFacts], *, even_if_busy: bool) -> Availability:
+        found = self._inspect(gpus, even_if_busy)
         if self._just_used and any(isinstance(device, Unknown) for device in found.devices.values()):
-            time.sleep(_LINGER)
-            found = self._look(gpus, even_if_busy)
+            time.sleep(_EXIT_DELAY)
+            found = self._inspect(gpus, even_if_busy)
         self._just_used = any(isinstance(device, str) for device in found.devices.values())
         return found
 
-    def _look(self, gpus: Collection[GpuFacts], even_if_busy: bool) -> Availability:
+    def _inspect(self, gpus: Collection[GpuFacts], even_if_busy: bool) -> Availability:
         context = self._context
-        others = context.privileged(Occupancy, partial(observe_occupancy, context.plan.node, os.environ))
+        occupancy = context.privileged(Occupancy, partial(observe_occupancy, context.plan.node, os.environ))
         driver = context.one(Driver, observe_driver)
-        if isinstance(others, Unknown):
-            return Availability(dict.fromkeys(gpus, others))
+        if isinstance(occupancy, Unknown):
+            return Availability(dict.fromkeys(gpus, occupancy))
         if isinstance(driver, Unknown):
             return Availability(dict.fromkeys(gpus, driver))
-        if any(name.isdecimal() for name in others.allocated) and not _is_numbered_alike(others, driver):
-            others = replace(others, allocated=(ALL_GPUS,))
+        if any(name.isdecimal() for name in occupancy.allocated) and not _slurm_and_driver_numbers_match(
+            occupancy, driver
+        ):
+            occupancy = replace(occupancy, allocated=(ALL_GPUS,))
         by_pci = {device.pci: device for device in driver.devices}
-        devices = {gpu: _name_if_idle(gpu, by_pci.get(gpu.bus.pci), others, even_if_busy) for gpu in gpus}
-        return Availability(devices, others.dcgm)
+        devices = {gpu: _name_if_idle(gpu, by_pci.get(gpu.bus.pci), occupancy, even_if_busy) for gpu in gpus}
+        return Availability(devices, occupancy.dcgm)
 
 
-def _is_numbered_alike(others: Occupancy, driver: Driver) -> bool:
+def _slurm_and_driver_numbers_match(occupancy: Occupancy, driver: Driver) -> bool:
     """Whether a job's GPU numbers are the driver's.
 
     Slurm numbers the lines of gres.conf. Those include each MIG instance, and may leave a GPU out.
     """
     if any(device.mig for device in driver.devices):
         return False
-    gres = others.in_slurm
+    gres = occupancy.in_slurm
     return gres is None or (not gres.has_mig and gres.count == len(driver.devices))
 
 
 def _name_if_idle(
-    gpu: GpuFacts, device: Device | None, others: Occupancy, even_if_busy: bool
+    gpu: GpuFacts, device: Device | None, occupancy: Occupancy, even_if_busy: bool
 ) -> str | Unknown:
     if device is None:
         return Unknown(Cause.GPU_MISSING, "the driver lost this GPU during the run")
@@ -96,19 +98,19 @@ def _name_if_idle(
     our_uuids = [uuid for uuid in processes if is_visible(device, uuid)] or list(processes)
     # Slurm counts device files, which need not be in bus order.
     names = [ALL_GPUS, str(gpu.index), str(gpu.bus.minor), device.uuid, *processes]
-    why_busy = _why_busy([processes[uuid] for uuid in our_uuids], names, others)
+    why_busy = _why_busy([processes[uuid] for uuid in our_uuids], names, occupancy)
     if why_busy and not even_if_busy:
         return Unknown(Cause.GPU_BUSY, why_busy)
     return our_uuids[0]
 
 
-def _why_busy(process_counts: list[int | None], names: list[str], others: Occupancy) -> str:
-    if others.profilers:
-        return f"another profiler ({others.profilers[0]}) is running on this node"
+def _why_busy(process_counts: list[int | None], names: list[str], occupancy: Occupancy) -> str:
+    if occupancy.profilers:
+        return f"another profiler ({occupancy.profilers[0]}) is running on this node"
     if any(process_counts):
         return "a process is using the GPU"
     if None in process_counts:
         return "the driver would not say whether the GPU is in use"
-    if any(name in others.allocated for name in names):
+    if any(name in occupancy.allocated for name in names):
         return "the GPU belongs to another job"
     return ""

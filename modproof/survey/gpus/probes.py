@@ -60,7 +60,7 @@ class ProbeResult:
             return False
         if run.timed_out or (run.killed_by == signal.SIGKILL and not run.flooded):
             return False
-        if _was_turned_away(run):
+        if _was_refused_as_busy(run):
             return self.refused_while_idle
         recognised = gpu_messages.recognise(run.output)
         if recognised:
@@ -130,7 +130,7 @@ def run_probes(
     runs = launcher.run([pair for pair in allowed if pair.gpu in gpus.ours and pair.env])
     controls = {}
     for gpu in gpus.ours:
-        if _needs_a_control([result for result in runs.values() if result.gpu is gpu]):
+        if _needs_a_control_run([result for result in runs.values() if result.gpu is gpu]):
             controls[gpu] = run_without_modules(context, gpu, idle_gpus)
     to_profile = [pair for pair in runs if runs[pair].ran and pair.ncu and pair in may_profile]
     profiles = {} if skips.why(Check.PROFILE) else launcher.profile(to_profile)
@@ -155,13 +155,13 @@ def run_without_modules(context: Context, gpu: GpuFacts, idle_gpus: IdleGpus) ->
     return _Launcher(context, idle_gpus).run([pair])[pair]
 
 
-def _needs_a_control(on_one_gpu: Sequence[ProbeResult]) -> bool:
+def _needs_a_control_run(on_one_gpu: Sequence[ProbeResult]) -> bool:
     if any(result.ran for result in on_one_gpu):
         return False
     return any(result.points_at_the_node and not result.kernel_objection for result in on_one_gpu)
 
 
-def _was_turned_away(done: Completed | Unknown) -> bool:
+def _was_refused_as_busy(done: Completed | Unknown) -> bool:
     if not isinstance(done, Completed) or done.timed_out:
         return False
     recognised = gpu_messages.recognise(done.output)
@@ -201,14 +201,14 @@ class _Launcher:
         runs = {}
         for wave in _waves(pairs):
             runs.update(self.launch("run", wave, self.run_command))
-        return {pair: self.settle(pair, run) for pair, run in runs.items()}
+        return {pair: self.retry_if_refused(pair, run) for pair, run in runs.items()}
 
-    def settle(self, pair: _Pair, run: Completed | Unknown) -> ProbeResult:
+    def retry_if_refused(self, pair: _Pair, run: Completed | Unknown) -> ProbeResult:
         """Tries a probe that CUDA turned away once more, alone, since our other probes may be the reason."""
-        if _was_turned_away(run):
+        if _was_refused_as_busy(run):
             run = self.launch("run", [pair], self.run_command)[pair]
         result = pair.result(run)
-        if not isinstance(run, Completed) or not _was_turned_away(run):
+        if not isinstance(run, Completed) or not _was_refused_as_busy(run):
             return result
         # A job may have started between the last look and the launch.
         if reason := self.idle_gpus.why_unavailable(pair.gpu):
@@ -222,8 +222,8 @@ class _Launcher:
             version = pair.toolkit.seen_ncu.version if pair.toolkit else None
             by_kind_of_lock[locks_per_gpu(version or "0")].append(pair)
         profiles = {}
-        for alike in by_kind_of_lock.values():
-            for wave in _waves(alike):
+        for same_lock in by_kind_of_lock.values():
+            for wave in _waves(same_lock):
                 profiles.update(self.profile_wave(wave))
         return profiles
 
@@ -247,14 +247,14 @@ class _Launcher:
 
         available = self.idle_gpus.claim({pair.gpu for pair in wave})
         self.saw_dcgm = self.saw_dcgm or available.dcgm_running
-        left_alone, jobs = {}, {}
+        unavailable, jobs = {}, {}
         for pair in wave:
             device = available.devices[pair.gpu]
             if isinstance(device, Unknown):
-                left_alone[pair] = device
+                unavailable[pair] = device
             else:
                 jobs[pair] = self.context.job(Completed, partial(launch_one, pair, device))
-        return {**left_alone, **self.context.run_by_key(f"probe kernel: {step}", jobs, at_once=len(jobs))}
+        return {**unavailable, **self.context.run_by_key(f"probe kernel: {step}", jobs, at_once=len(jobs))}
 
     def run_command(self, pair: _Pair) -> list[str]:
         session = self.context.session

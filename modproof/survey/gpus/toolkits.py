@@ -34,7 +34,7 @@ def survey_toolkits(
         for module in stack.wanted
         if is_toolkit(module)
     ]
-    return _with_answers(context, _with_environments(context, toolkits), sms)
+    return _with_tool_output(context, _with_environments(context, toolkits), sms)
 
 
 def default_cuda_of(toolkits: Sequence[ToolkitFacts]) -> ToolkitFacts | None:
@@ -79,7 +79,7 @@ def _after_load(toolkit: ToolkitFacts, load: Load | Unknown) -> ToolkitFacts:
     return replace(toolkit, nvcc=why, ncu=why, nsys=why)
 
 
-def _with_answers(
+def _with_tool_output(
     context: Context, toolkits: Sequence[ToolkitFacts], sms: Collection[int] | None
 ) -> tuple[ToolkitFacts, ...]:
     session, gui = context.session, bool(context.plan.expected.gui)

@@ -28,28 +28,28 @@ _LAYOUT = 1  # Part of the file's name, so that looks which were kept on other g
 
 
 @dataclass(frozen=True)
-class _KeptInstalls:
+class _CachedInstalls:
     by_module: dict[str, Install] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class _KeptSanityPaths:
+class _CachedSanityPaths:
     by_stamp: dict[str, tuple[SanityPath, ...]] = field(default_factory=dict)
 
 
 def with_installs(context: Context, stack: Stack, *, has_driver: bool, may_use_store: bool = False) -> Stack:
     """The same stack, with the install of each wanted module that loads."""
     options = context.plan.options
-    log_cache = StoreCache.for_these_trees(context, "logs", _KeptSanityPaths) if may_use_store else None
+    log_cache = StoreCache.for_this_modulepath(context, "logs", _CachedSanityPaths) if may_use_store else None
     logs = log_cache.read() if log_cache else None
     cache = (
-        StoreCache.for_these_trees(context, _kind_of_look(context, has_driver), _KeptInstalls)
+        StoreCache.for_this_modulepath(context, _node_type_key(context, has_driver), _CachedInstalls)
         if logs
         else None
     )
-    kept = cache.read() if cache and options.quick else _KeptInstalls()
-    if logs is None or kept is None:  # There is no store, or it hangs.
-        cache, log_cache, logs, kept = None, None, _KeptSanityPaths(), _KeptInstalls()
+    cached = cache.read() if cache and options.quick else _CachedInstalls()
+    if logs is None or cached is None:  # There is no store, or it hangs.
+        cache, log_cache, logs, cached = None, None, _CachedSanityPaths(), _CachedInstalls()
 
     inspection = Inspection(
         has_driver,
@@ -59,34 +59,34 @@ def with_installs(context: Context, stack: Stack, *, has_driver: bool, may_use_s
         has_store=bool(cache),
         packed_logs=logs.by_stamp,
     )
-    installs = _inspected(context, stack, inspection, kept)
-    seen = {module: install for module, install in installs.items() if isinstance(install, Install)}
-    may_use_store = bool(cache) and not _may_have_lost_the_store(context, seen.values())
+    installs = _inspect_all(context, stack, inspection, cached)
+    inspected = {module: install for module, install in installs.items() if isinstance(install, Install)}
+    may_use_store = bool(cache) and not _may_have_lost_the_store(context, inspected.values())
     if cache and log_cache and may_use_store and not (options.patterns or options.bench_only):
-        cache.write(partial(_to_keep, seen), kept)
-        if paths := {log.stamp: log.paths for install in seen.values() if (log := install.packed_log)}:
-            log_cache.write(partial(_KeptSanityPaths, paths), logs)
-    installs.update(_with_unreadable_scripts(context, seen))
+        cache.write(partial(_to_cache, inspected), cached)
+        if paths := {log.stamp: log.paths for install in inspected.values() if (log := install.packed_log)}:
+            log_cache.write(partial(_CachedSanityPaths, paths), logs)
+    installs.update(_with_unreadable_scripts(context, inspected))
     modules = (replace(module, install=installs.get(module, module.install)) for module in stack.modules)
     return replace(stack, modules=tuple(modules), may_use_store=may_use_store)
 
 
-def _inspected(
-    context: Context, stack: Stack, inspection: Inspection, kept: _KeptInstalls
+def _inspect_all(
+    context: Context, stack: Stack, inspection: Inspection, cached: _CachedInstalls
 ) -> dict[ModuleFacts, Install | Unknown]:
-    def look_at(module: ModuleFacts, load: Load) -> Install:
+    def inspect_module(module: ModuleFacts, load: Load) -> Install:
         footprint = footprint_of(module, load, stack, context.session)
-        stamp = kept.by_module.get(module.store_key, Install()).stamp
+        stamp = cached.by_module.get(module.store_key, Install()).stamp
         return inspection.inspect(module.package, footprint, _known_variables(module, load, stack), stamp)
 
     jobs = {}
     for module in stack.wanted:
         if module.loaded:
-            jobs[module] = context.job(Install, partial(look_at, module, module.loaded), 2)
+            jobs[module] = context.job(Install, partial(inspect_module, module, module.loaded), 2)
     installs = context.run_by_key("looking at installs", jobs)
     for module, install in installs.items():
         if isinstance(install, Install) and install.reused:
-            installs[module] = replace(kept.by_module[module.store_key], reused=True)
+            installs[module] = replace(cached.by_module[module.store_key], reused=True)
     return installs
 
 
@@ -97,17 +97,17 @@ def _known_variables(module: ModuleFacts, load: Load, stack: Stack) -> dict[str,
     return {**paths, **load.env}
 
 
-def _kind_of_look(context: Context, has_driver: bool) -> str:
+def _node_type_key(context: Context, has_driver: bool) -> str:
     """Nodes that agree in this may use each other's looks, since the stamps cover the rest."""
     plan = context.plan
     node = [os.uname().machine, host.x86_level(), host.os_name(), has_driver]
     return ascii(["installs", _LAYOUT, node, plan.account.uid, plan.account.groups, plan.wants_notes])
 
 
-def _to_keep(installs: Mapping[ModuleFacts, Install]) -> _KeptInstalls:
-    sound = {module: install for module, install in installs.items() if install.stamp.digest}
-    return _KeptInstalls(
-        {module.store_key: replace(install, reused=False) for module, install in sound.items()}
+def _to_cache(installs: Mapping[ModuleFacts, Install]) -> _CachedInstalls:
+    reusable = {module: install for module, install in installs.items() if install.stamp.digest}
+    return _CachedInstalls(
+        {module.store_key: replace(install, reused=False) for module, install in reusable.items()}
     )
 
 
@@ -119,18 +119,18 @@ def _may_have_lost_the_store(context: Context, installs: Iterable[Install]) -> b
 
 
 def _with_unreadable_scripts(
-    context: Context, seen: Mapping[ModuleFacts, Install]
+    context: Context, inspected: Mapping[ModuleFacts, Install]
 ) -> dict[ModuleFacts, Install]:
     """Only root can tell an unreadable script, which cannot start, from an unreadable binary, which can."""
-    unreadable = tuple(path for install in seen.values() for path in install.unreadable_programs)
+    unreadable = tuple(path for install in inspected.values() for path in install.unreadable_programs)
     scripts = context.privileged(tuple[str, ...], partial(scripts_among, unreadable)) if unreadable else ()
     if isinstance(scripts, Unknown) or not scripts:
         return {}
     changed = {}
-    for module, install in seen.items():
+    for module, install in inspected.items():
         paths = [path for path in install.unreadable_programs if path in scripts]
-        troubles = [replace(UNREADABLE_SCRIPT, program=path) for path in paths]
-        changed[module] = replace(install, file_troubles=(*install.file_troubles, *troubles))
+        problems = [replace(UNREADABLE_SCRIPT, program=path) for path in paths]
+        changed[module] = replace(install, file_troubles=(*install.file_troubles, *problems))
     return changed
 
 
@@ -147,11 +147,11 @@ def footprint_of(module: ModuleFacts, load: Load, stack: Stack, session: Session
     environments_without_it = [session.login_env if load.after_login else session.env]
     covered: set[str] = set()  # A dependency's load holds the folders of all that it loads.
     for dependency in reversed(stack.dependencies_of(module)):
-        theirs = None if dependency.name in covered else dependency.loaded
+        dependency_load = None if dependency.name in covered else dependency.loaded
         # In a cycle, the dependency's load holds this module's folders too.
-        if theirs and module.name not in theirs.loaded:
-            environments_without_it.append(theirs.env)
-            covered.update(theirs.loaded)
+        if dependency_load and module.name not in dependency_load.loaded:
+            environments_without_it.append(dependency_load.env)
+            covered.update(dependency_load.loaded)
 
     def own_entries(variable: str) -> list[str]:
         inherited: set[str] = set()

@@ -26,7 +26,7 @@ class InstallFolders:
         end = bisect_left(self._in_order, f"{folder}0")  # "0" is the character after "/".
         return self._in_order[first:end]
 
-    def to_walk_for(self, module: ModuleFacts) -> list[str]:
+    def folders_to_walk(self, module: ModuleFacts) -> list[str]:
         """The module's own folders.
 
         A root that is only guessed may be the whole site's, as /apps is for a PATH of /apps/bin.
@@ -35,14 +35,16 @@ class InstallFolders:
         if install.root or install.has_manifest:
             return list(install.roots)
         folders = _folders_with_its_name(module)
-        for guess in install.roots or filter(self._is_of_data, install.named.folders):
-            if not self.inside(guess) and set(_up_from(guess)).isdisjoint(folders):
+        for guess in install.roots or filter(self._is_a_data_folder, install.named.folders):
+            if not self.inside(guess) and set(_with_parent_folders(guess)).isdisjoint(folders):
                 folders.append(guess)
         return folders
 
-    def _is_of_data(self, folder: str) -> bool:
+    def _is_a_data_folder(self, folder: str) -> bool:
         """Whether the folder is in the software tree, and is no part of an install."""
-        is_in_an_install = any(above in self._roots and not self.inside(above) for above in _up_from(folder))
+        is_in_an_install = any(
+            above in self._roots and not self.inside(above) for above in _with_parent_folders(folder)
+        )
         return self._stack.is_in_a_software_tree(folder) and not is_in_an_install
 
 
@@ -53,12 +55,17 @@ def _folders_with_its_name(module: ModuleFacts) -> list[str]:
         return []
     endings = (f"/{name}", f"/{name.replace('/', '-')}")
     files = (*install.named.files, *install.named.started)
-    places = (*install.roots, *(str(PurePath(file).parent) for file in files))
+    starts = (*install.roots, *(str(PurePath(file).parent) for file in files))
     return sorted(
-        {folder for place in places for folder in _up_from(place) if folder.lower().endswith(endings)}
+        {
+            folder
+            for start in starts
+            for folder in _with_parent_folders(start)
+            if folder.lower().endswith(endings)
+        }
     )
 
 
-def _up_from(folder: str) -> Iterator[str]:
+def _with_parent_folders(folder: str) -> Iterator[str]:
     yield folder
     yield from map(str, PurePath(folder).parents)

@@ -33,29 +33,29 @@ class LostTrees:
 def find_lost_trees(modules: Sequence[ModuleFacts]) -> LostTrees:
     """The lost trees among these modules' installs."""
     gaps = {module.id: module.main_gap for module in modules if module.main_gap}
-    return group_gaps(gaps, looked_at=sum(1 for module in modules if module.loaded))
+    return group_gaps(gaps, inspected=sum(1 for module in modules if module.loaded))
 
 
-def group_gaps(gaps: Mapping[ModuleId, Gap], looked_at: int) -> LostTrees:
+def group_gaps(gaps: Mapping[ModuleId, Gap], inspected: int) -> LostTrees:
     """Groups modules by where the path to their install breaks off, and keeps the likely mounts."""
-    behind: dict[str, list[ModuleId]] = defaultdict(list)
+    by_point: dict[str, list[ModuleId]] = defaultdict(list)
     for module, gap in gaps.items():
         if _is_above_one_package(gap):
-            behind[gap.point].append(module)
+            by_point[gap.point].append(module)
     trees = []
     lost_modules: set[ModuleId] = set()
-    for _, affected in sorted(behind.items()):
+    for _, affected in sorted(by_point.items()):
         gap = gaps[affected[0]]
-        if _is_a_tree(gap, affected, looked_at):
-            trees.append(replace(gap, holds_little=_is_little(affected, looked_at)))
+        if _is_a_tree(gap, affected, inspected):
+            trees.append(replace(gap, holds_little=_is_a_small_part(affected, inspected)))
             lost_modules.update(affected)
     return LostTrees(tuple(trees), frozenset(lost_modules))
 
 
-def _is_little(affected: Sequence[ModuleId], looked_at: int) -> bool:
+def _is_a_small_part(affected: Sequence[ModuleId], inspected: int) -> bool:
     """Whether these are less than a quarter of the stack, or only one of its packages."""
     is_one_package = len({short_name(module.name) for module in affected}) == 1
-    return 4 * len(affected) < looked_at or (is_one_package and len(affected) < looked_at)
+    return 4 * len(affected) < inspected or (is_one_package and len(affected) < inspected)
 
 
 def _is_above_one_package(gap: Gap) -> bool:
@@ -65,13 +65,13 @@ def _is_above_one_package(gap: Gap) -> bool:
     return gap.kind is GapKind.MISSING and "/" in os.path.relpath(gap.folder, gap.point)
 
 
-def _is_a_tree(gap: Gap, affected: Sequence[ModuleId], looked_at: int) -> bool:
+def _is_a_tree(gap: Gap, affected: Sequence[ModuleId], inspected: int) -> bool:
     """With no word of a mount, a folder that held only a lesser part of the stack was more likely emptied."""
     if gap.mount:
         return True
     packages = {short_name(module.name).lower() for module in affected}
     if len(packages) == 1:
-        is_the_packages_folder = os.path.basename(gap.point).lower() in packages.pop().split("/")
-        if is_the_packages_folder or len(affected) < looked_at:
+        is_the_package_folder = os.path.basename(gap.point).lower() in packages.pop().split("/")
+        if is_the_package_folder or len(affected) < inspected:
             return False
-    return 2 * len(affected) >= looked_at and (gap.hollow or len(affected) > 1)
+    return 2 * len(affected) >= inspected and (gap.hollow or len(affected) > 1)

@@ -27,12 +27,12 @@ from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
-from modproof.survey.store_cache import in_the_store, name_for_installs
+from modproof.survey.store_cache import run_on_store, store_file_for_installs
 from modproof.system.workers import Unknown
 
 # One modulefile may lead to another install on each type of node.
 _MAX_INSTALLS_OF_A_MODULE = 8
-_Kept = dict[str, tuple[ModuleMemory, ...]]  # By `ModuleFacts.store_key`, the last seen first.
+_Records = dict[str, tuple[ModuleMemory, ...]]  # By `ModuleFacts.store_key`, the last seen first.
 
 
 @dataclass(frozen=True)
@@ -74,21 +74,21 @@ def survey_memories(context: Context, stack: Stack) -> Memories:
     if not stack.may_use_store:
         return Memories(unread="the store could not be reached")
     files = StoreFiles(plan.options.store, plan.site)
-    names = [name_for_installs(context, "modules", is_local=is_local) for is_local in (False, True)]
-    stored = in_the_store(context, _Stored, partial(_read, files, names))
+    names = [store_file_for_installs(context, "modules", is_local=is_local) for is_local in (False, True)]
+    stored = run_on_store(context, _Stored, partial(_read, files, names))
     if isinstance(stored, Unknown):
         return Memories(unread=f"{files.top}: {stored.message}")
 
-    kept = {
+    records = {
         key: stored.shared.get(key, ()) + stored.local.get(key, ())
         for key in {**stored.shared, **stored.local}
     }
-    by_module = _compared(context, modules, kept)
+    by_module = _compare_all(context, modules, records)
     if not (context.preview.root or stored.may_recover):
-        now = _with_these(kept, modules, by_module, stack)
+        now = _with_these(records, modules, by_module, stack)
         for name, is_local, before in zip(names, (False, True), (stored.shared, stored.local)):
             if (part := _part_of(now, is_local=is_local)) != before or stored.damage:
-                in_the_store(context, str, partial(_write, files, name, part))
+                run_on_store(context, str, partial(_write, files, name, part))
     return Memories(
         by_module,
         frozenset([*stored.accepted, *plan.options.accepted_losses]),
@@ -98,72 +98,74 @@ def survey_memories(context: Context, stack: Stack) -> Memories:
 
 
 def _read(files: StoreFiles, names: Sequence[str]) -> _Stored:
-    parts: list[_Kept] = []
+    parts: list[_Records] = []
     stored = _Stored(accepted=accepted_losses(files))
     for name in names:
         try:
-            parts.append(from_data(_Kept, files.read(name)) if files.exists(name) else {})
+            parts.append(from_data(_Records, files.read(name)) if files.exists(name) else {})
         except (Damaged, RecordError) as damage:
             parts.append({})
             stored = replace(stored, damage=str(damage), may_recover=getattr(damage, "may_recover", False))
     return replace(stored, shared=parts[0], local=parts[1])
 
 
-def _write(files: StoreFiles, name: str, kept: _Kept) -> str:
-    return files.write(name, to_data(kept))
+def _write(files: StoreFiles, name: str, records: _Records) -> str:
+    return files.write(name, to_data(records))
 
 
-def _compared(
-    context: Context, modules: Sequence[ModuleFacts], kept: _Kept
+def _compare_all(
+    context: Context, modules: Sequence[ModuleFacts], records: _Records
 ) -> dict[ModuleId, ModuleMemory | Unknown]:
     now, os_name = clock.now().isoformat(), host.os_name() or ""
-    memories: dict[ModuleId, ModuleMemory | Unknown] = {}
+    by_module: dict[ModuleId, ModuleMemory | Unknown] = {}
     jobs = {}
     for module in modules:
         assert module.loaded
         install = module.seen_install
-        fresh = first_memory(install, _settings_of(module, module.loaded), os_name, now)
-        memories[module.id] = fresh
-        before = _of_the_same_install(kept.get(module.store_key, ()), fresh)
-        if before and not is_unchanged(before, fresh):
+        current = first_memory(install, _settings_of(module, module.loaded), os_name, now)
+        by_module[module.id] = current
+        before = _record_of_the_same_install(records.get(module.store_key, ()), current)
+        if before and not is_unchanged(before, current):
             jobs[module.id] = context.job(
-                ModuleMemory, partial(compared, before, fresh, install, os_name, now)
+                ModuleMemory, partial(compared, before, current, install, os_name, now)
             )
-    return {**memories, **context.run_by_key("comparing with the store", jobs)}
+    return {**by_module, **context.run_by_key("comparing with the store", jobs)}
 
 
-def _of_the_same_install(memories: Sequence[ModuleMemory], fresh: ModuleMemory) -> ModuleMemory | None:
+def _record_of_the_same_install(
+    versions: Sequence[ModuleMemory], current: ModuleMemory
+) -> ModuleMemory | None:
     """A module that an edit has left with no install, or with no program, is compared with its last one."""
-    for memory in memories:
-        if memory.roots == fresh.roots or set(memory.roots) & set(fresh.roots):
+    for memory in versions:
+        if memory.roots == current.roots or set(memory.roots) & set(current.roots):
             return memory
-    for memory in memories:
-        was_edited = memory.settings.digest != fresh.settings.digest or memory.losses
-        if was_edited and (not fresh.roots or memory.has_lost_all_programs(fresh)):
+    for memory in versions:
+        was_edited = memory.settings.digest != current.settings.digest or memory.losses
+        if was_edited and (not current.roots or memory.has_lost_all_programs(current)):
             return memory
     return None
 
 
 def _with_these(
-    kept: _Kept,
+    records: _Records,
     modules: Sequence[ModuleFacts],
-    memories: dict[ModuleId, ModuleMemory | Unknown],
+    versions: dict[ModuleId, ModuleMemory | Unknown],
     stack: Stack,
-) -> _Kept:
+) -> _Records:
     """Also forgets each module whose file has left a tree that was listed whole."""
-    whole_trees = tuple(f"{folder}/" for folder, tree in stack.trees.items() if not tree.problem)
+    complete_trees = tuple(f"{folder}/" for folder, tree in stack.trees.items() if not tree.problem)
     files = [file for tree in stack.trees.values() for file in tree.files.values()]
     present = {file.path for file in files}
-    closed = tuple(file.path for file in files if file.is_closed_folder)
+    unreadable = tuple(file.path for file in files if file.is_closed_folder)
     now = {}
-    for key, of_the_module in kept.items():
+    for key, of_the_module in records.items():
         path = key.partition("\t")[0]
-        if path in present or path.startswith(closed) or not path.startswith(whole_trees):
+        if path in present or path.startswith(unreadable) or not path.startswith(complete_trees):
             now[key] = of_the_module
     for module in modules:
-        if isinstance(memory := memories[module.id], ModuleMemory):
+        if isinstance(memory := versions[module.id], ModuleMemory):
             earlier = now.get(module.store_key, ())
-            replaced = _of_the_same_install(earlier, memory)
+            replaced = _record_of_the_same_install(earlier, memory)
             others = [other for other in earlier if other is not replaced]
             # A fixed order keeps nodes of different types from rewriting the file in turn.
             latest = sorted([memory, *others], key=lambda each: (each.seen, each.roots), reverse=True)
@@ -171,11 +173,12 @@ def _with_these(
     return now
 
 
-def _part_of(kept: _Kept, *, is_local: bool) -> _Kept:
+def _part_of(records: _Records, *, is_local: bool) -> _Records:
     parts = {
-        key: tuple(each for each in memories if each.is_local == is_local) for key, memories in kept.items()
+        key: tuple(each for each in versions if each.is_local == is_local)
+        for key, versions in records.items()
     }
-    return {key: memories for key, memories in parts.items() if memories}
+    return {key: versions for key, versions in parts.items() if versions}
 
 
 def _settings_of(module: ModuleFacts, load: Load) -> Settings:

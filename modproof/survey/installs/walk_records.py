@@ -15,7 +15,7 @@ from modproof.history.files import Damaged, StoreFiles
 from modproof.observe.installs.losses import Loss
 from modproof.observe.installs.walks import Remembered
 from modproof.survey.context import Context
-from modproof.survey.store_cache import in_the_store, name_for_installs
+from modproof.survey.store_cache import run_on_store, store_file_for_installs
 from modproof.system.workers import Unknown, sign_of_life
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class WalkRecord:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Claim:
     """What the store says of an install that this node is about to walk."""
 
     record: WalkRecord = field(default_factory=WalkRecord)
@@ -56,37 +56,39 @@ class WalkRecords:
         self._context = context
         self._files = files
         self._roots = roots
-        self._own_note = name_for_installs(context, f"last run of {context.plan.node}", is_local=False)
+        self._last_run_file = store_file_for_installs(
+            context, f"last run of {context.plan.node}", is_local=False
+        )
         self._last_run = 0.0
 
     def read(self) -> dict[str, WalkRecord] | Unknown:
         """The last walk of each install. One that was never walked has an empty record."""
-        overview = in_the_store(self._context, _Overview, self._overview)
+        overview = run_on_store(self._context, _Overview, self._overview)
         if isinstance(overview, Unknown):
             return overview
         self._last_run = overview.last_run
         return overview.records
 
-    def will_do(self, record: WalkRecord) -> bool:
+    def can_be_reused(self, record: WalkRecord) -> bool:
         """Whether another node has walked it since our last run. A run on named modules always walks."""
         plan, now = self._context.plan, time.time()
         is_recent = max(self._last_run, now - _ONE_NIGHT) < record.time <= now
         return is_recent and record.node != plan.node and not plan.options.patterns
 
-    def take_turns(self, roots: Sequence[str]) -> dict[str, Turn] | Unknown:
+    def claim(self, roots: Sequence[str]) -> dict[str, Claim] | Unknown:
         """Claims these installs, so that no other node walks them at the same time."""
-        return in_the_store(self._context, dict[str, Turn], partial(self._take_turns, roots))
+        return run_on_store(self._context, dict[str, Claim], partial(self._claim_all, roots))
 
     def save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> None:
         """Keeps each walk and gives up its claim. None stands for what need not be written."""
-        in_the_store(self._context, bool, partial(self._save, walks))
+        run_on_store(self._context, bool, partial(self._save, walks))
 
     def finish(self) -> None:
         """Notes that this node has seen every walk so far."""
-        in_the_store(self._context, str, lambda: self._files.write(self._own_note, time.time()))
+        run_on_store(self._context, str, lambda: self._files.write(self._last_run_file, time.time()))
 
     def _name(self, kind: str, root: str) -> str:
-        return name_for_installs(self._context, f"{kind} {root}", is_local=self._roots[root])
+        return store_file_for_installs(self._context, f"{kind} {root}", is_local=self._roots[root])
 
     def _read(self, name: str, kind: type[T]) -> T:
         """A file that is not there gives an empty value. Raises Damaged or RecordError."""
@@ -100,28 +102,28 @@ class WalkRecords:
 
     def _overview(self) -> _Overview:
         records = {root: self._read_or_empty(self._name("walk", root), WalkRecord) for root in self._roots}
-        return _Overview(self._read_or_empty(self._own_note, float), records)
+        return _Overview(self._read_or_empty(self._last_run_file, float), records)
 
-    def _take_turns(self, roots: Sequence[str]) -> dict[str, Turn]:
-        return {root: self._take_turn(root) for root in roots}
+    def _claim_all(self, roots: Sequence[str]) -> dict[str, Claim]:
+        return {root: self._claim_one(root) for root in roots}
 
-    def _take_turn(self, root: str) -> Turn:
-        plan, claim = self._context.plan, self._name("claim", root)
+    def _claim_one(self, root: str) -> Claim:
+        plan, claim_file = self._context.plan, self._name("claim", root)
         is_ours = True  # A node that cannot write to the store can still compare with it.
         with suppress(InputError):
-            is_ours = bool(plan.options.patterns) or self._files.claim(claim, plan.node, _LONGEST_CLAIM)
+            is_ours = bool(plan.options.patterns) or self._files.claim(claim_file, plan.node, _LONGEST_CLAIM)
         record = self._read_or_empty(self._name("walk", root), WalkRecord)
         if not is_ours:
-            return Turn(record)
-        if self.will_do(record):
+            return Claim(record)
+        if self.can_be_reused(record):
             self._save({root: None})
-            return Turn(record)
+            return Claim(record)
         try:
-            return Turn(record, self._read(self._name("files", root), Remembered))
+            return Claim(record, self._read(self._name("files", root), Remembered))
         except (Damaged, RecordError) as damage:
             if getattr(damage, "may_recover", False):
                 raise
-            return Turn(record, Remembered(), str(damage))
+            return Claim(record, Remembered(), str(damage))
 
     def _save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> bool:
         for root, walk in walks.items():

@@ -18,7 +18,7 @@ from modproof.results.check_ids import Check
 from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
 from modproof.survey.installs.install_folders import InstallFolders
-from modproof.survey.installs.walk_records import Turn, WalkRecord, WalkRecords
+from modproof.survey.installs.walk_records import Claim, WalkRecord, WalkRecords
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
@@ -69,7 +69,7 @@ def survey_walks(context: Context, stack: Stack) -> Walks:
     for module in stack.wanted:
         is_wanted = module.selected and module.is_present and module.settings.deep is not False
         if is_wanted and (plan.options.store or module.seen_install.has_manifest):
-            for root in installs.to_walk_for(module):
+            for root in installs.folders_to_walk(module):
                 modules[root].append(module)
     local = {root: users[0].seen_install.is_local for root, users in modules.items()}
     records = WalkRecords(context, StoreFiles(store, plan.site), local) if store and modules else None
@@ -104,7 +104,7 @@ class _Walker:
             self.records = None
         else:
             self.last = last
-        waiting = [root for root in self.modules if not self.take_over(root, self.last[root])]
+        waiting = [root for root in self.modules if not self.reuse_walk_of_other_node(root, self.last[root])]
         random.shuffle(waiting)  # Nodes that start together then begin at different installs.
         waiting.sort(key=lambda root: self.last[root].time // 3600)
         self.walk_all(waiting)
@@ -127,9 +127,9 @@ class _Walker:
     def not_done(self, roots: Sequence[str]) -> list[str]:
         return [root for root in roots if root not in self.walks]
 
-    def take_over(self, root: str, record: WalkRecord) -> bool:
+    def reuse_walk_of_other_node(self, root: str, record: WalkRecord) -> bool:
         """Uses another node's walk, if that will do."""
-        if self.records and self.records.will_do(record):
+        if self.records and self.records.can_be_reused(record):
             self.walks[root] = Walk(
                 record.files, record.losses, record.unreadable_manifests, walked_by=record.node
             )
@@ -145,16 +145,20 @@ class _Walker:
             self.walk_batch(batch)
 
     def walk_batch(self, roots: Sequence[str]) -> None:
-        turns = self.records.take_turns(roots) if self.records else None
-        if not isinstance(turns, dict):
-            self.records, turns = None, dict.fromkeys(roots, Turn())
+        claims = self.records.claim(roots) if self.records else None
+        if not isinstance(claims, dict):
+            self.records, claims = None, dict.fromkeys(roots, Claim())
         began = clock.now()
         jobs = {}
-        for root, turn in turns.items():
-            if not self.take_over(root, turn.record) and (turn.remembered or not self.records):
-                jobs[root] = self.context.job(Walked, partial(self.walk, root, turn.remembered), 2)
+        for root, claim in claims.items():
+            if not self.reuse_walk_of_other_node(root, claim.record) and (
+                claim.remembered or not self.records
+            ):
+                jobs[root] = self.context.job(Walked, partial(self.walk, root, claim.remembered), 2)
         answers = self.context.run_by_key("walking installs", jobs)
-        to_save = {root: self.note(root, walked, turns[root], began) for root, walked in answers.items()}
+        to_save = {
+            root: self.record_walk(root, walked, claims[root], began) for root, walked in answers.items()
+        }
         if self.records and to_save:
             self.records.save(to_save)
 
@@ -166,12 +170,12 @@ class _Walker:
         ]
         return walk_install(root, python_path, self.installs.inside(root), before)
 
-    def note(
-        self, root: str, walked: Walked | Unknown, turn: Turn, began: datetime
+    def record_walk(
+        self, root: str, walked: Walked | Unknown, claim: Claim, began: datetime
     ) -> tuple[WalkRecord, Remembered | None] | None:
         """Notes the result of a walk, and returns what the store is to keep of it."""
         if isinstance(walked, Unknown):
-            self.walks[root] = Walk(losses=turn.record.losses, unknown=walked)
+            self.walks[root] = Walk(losses=claim.record.losses, unknown=walked)
             return None
         self.files_left -= walked.files
         unreadable = walked.unreadable_manifests
@@ -180,10 +184,10 @@ class _Walker:
             self.walks[root] = Walk(walked.files, walked.losses, unreadable, left_out=why)
             return None
         last_walk = (
-            clock.stamp(datetime.fromtimestamp(turn.record.time, timezone.utc)) if turn.record.time else ""
+            clock.stamp(datetime.fromtimestamp(claim.record.time, timezone.utc)) if claim.record.time else ""
         )
-        losses = dated(list(walked.losses), turn.record.losses, last_walk, began.isoformat())
-        self.walks[root] = Walk(walked.files, losses, unreadable, damage=turn.damage)
-        is_new = walked.remembered != turn.remembered or turn.damage
+        losses = dated(list(walked.losses), claim.record.losses, last_walk, began.isoformat())
+        self.walks[root] = Walk(walked.files, losses, unreadable, damage=claim.damage)
+        is_new = walked.remembered != claim.remembered or claim.damage
         record = WalkRecord(began.timestamp(), self.context.plan.node, walked.files, losses, unreadable)
         return record, walked.remembered if is_new else None

@@ -20,7 +20,7 @@ from modproof.system.workers import Job, Unknown
 
 _MIN_MODULES_FOR_SERVER = 20
 _SAMPLE_OF_EACH_FAILURE = 2
-_TELLING_DEPTH = 25
+_IDEAL_SAMPLE_DEPTH = 25
 Loads = dict[ModuleId, "Load | Unknown"]
 
 
@@ -100,10 +100,10 @@ class BulkLoader:
             unproven = [module for module in fast if not fast[module].clean and module.id not in plain]
             plain.update(self.load_plainly("confirming", unproven))
         trusted = {
-            module: found for module, found in fast.items() if _agree(found, plain.get(module.id, found))
+            module: result for module, result in fast.items() if _agree(result, plain.get(module.id, result))
         }
         self._loaded_fast += trusted
-        return {**plain, **{module.id: found for module, found in trusted.items()}}
+        return {**plain, **{module.id: result for module, result in trusted.items()}}
 
     def load_plainly(self, label: str, modules: Sequence[ModuleFacts]) -> Loads:
         """Each module's load, with the module system started anew for each command."""
@@ -113,12 +113,14 @@ class BulkLoader:
     def _job(self, loader: Loader, module: ModuleFacts) -> Job[Load]:
         def work() -> Load:
             try:
-                found = loader.examine(module.load_order)
+                result = loader.examine(module.load_order)
             except Unserved as refusal:
                 return Load((), said=str(refusal))
             if self._is_for_reuse:
-                return replace(found, inputs=self._replayer.with_answers(found.inputs))
-            return replace(found, inputs=Inputs(varies="" if found.inputs.is_steady else "it is not steady"))
+                return replace(result, inputs=self._replayer.with_answers(result.inputs))
+            return replace(
+                result, inputs=Inputs(varies="" if result.inputs.is_steady else "it is not steady")
+            )
 
         return self._context.job(Load, work, 2)
 
@@ -130,33 +132,35 @@ class BulkLoader:
             "loading modules", {module: self._job(loader, module) for module in modules}
         )
         served, refusal = {}, "it gave no answer"
-        for module, found in answers.items():
-            if isinstance(found, Load) and not found.asked:
-                refusal = found.said
-            elif isinstance(found, Load) and not found.timed_out:
-                served[module] = found
+        for module, result in answers.items():
+            if isinstance(result, Load) and not result.asked:
+                refusal = result.said
+            elif isinstance(result, Load) and not result.timed_out:
+                served[module] = result
         return served, refusal
 
     def _sample(self, loads: Mapping[ModuleFacts, Load]) -> list[ModuleFacts]:
         """The loads most likely to show a difference: a deep one of each kind, and each failure's."""
         best, failures = {}, defaultdict(list)
-        best_last = sorted(loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_cost(pair[1])))
-        for module, found in best_last:
-            if found.clean:
+        best_last = sorted(
+            loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_distance_from_ideal_depth(pair[1]))
+        )
+        for module, result in best_last:
+            if result.clean:
                 is_lua = module.file.path.endswith(".lua")
-                best[is_lua, len(found.asked) > 1, module.hidden, bool(found.opened)] = module
+                best[is_lua, len(result.asked) > 1, module.hidden, bool(result.opened)] = module
             else:
-                failures[found.kind].append(module)
+                failures[result.kind].append(module)
         sample = [module for kind, module in best.items() if kind not in self._confirmed]
         self._confirmed.update(best)
-        for alike in failures.values():
-            sample += alike[-_SAMPLE_OF_EACH_FAILURE:]
+        for same_kind in failures.values():
+            sample += same_kind[-_SAMPLE_OF_EACH_FAILURE:]
         return sample
 
 
-def _cost(found: Load) -> int:
+def _distance_from_ideal_depth(result: Load) -> int:
     """A plain load's time is quadratic in its dependencies, and one of a few dozen shows as much as any."""
-    return abs(len(found.loaded) - _TELLING_DEPTH)
+    return abs(len(result.loaded) - _IDEAL_SAMPLE_DEPTH)
 
 
 def _agree(fast: Load, plain: Load | Unknown) -> bool:

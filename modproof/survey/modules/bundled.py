@@ -19,10 +19,12 @@ _BUNDLED = ("lmod", "settarg", "dot", "module-git", "module-info", "modules", "n
 
 def may_be_absent(folder: str, session: Session) -> bool:
     """Whether it is normal for this folder not to exist. For a MODULEPATH that was found, not given."""
-    return bool(_PACKAGED.match(folder)) or _is_lmods_own(folder, session) or _is_personal(folder, session)
+    return (
+        bool(_PACKAGED.match(folder)) or _is_an_lmod_default(folder, session) or _is_personal(folder, session)
+    )
 
 
-def _is_lmods_own(folder: str, session: Session) -> bool:
+def _is_an_lmod_default(folder: str, session: Session) -> bool:
     if not session.is_lmod:
         return False
     prefix = session.command[-1].rsplit("/", 4)[0]  # The command is PREFIX/lmod/VERSION/libexec/lmod.

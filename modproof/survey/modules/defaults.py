@@ -36,7 +36,7 @@ def resolve_defaults(context: Context, stack: Stack, also: Iterable[ModuleFacts]
     names_an_rc_file = any(os.path.basename(pattern) in RULE_FILES for pattern in options.patterns)
     if names_an_rc_file or not (options.patterns or options.bench_only):
         names |= _aliases(stack) | _names_with_a_broken_version(stack)
-    names = {asked for asked in names if not _may_load_what_is_left_alone(asked.name, stack)}
+    names = {asked for asked in names if not _may_load_a_skipped_module(asked.name, stack)}
     orders = [
         (*asked.parents, asked.name) for asked in sorted(names, key=lambda asked: (asked.parents, asked.name))
     ]
@@ -50,7 +50,7 @@ def resolve_defaults(context: Context, stack: Stack, also: Iterable[ModuleFacts]
     return tuple(defaults)
 
 
-def _may_load_what_is_left_alone(name: str, stack: Stack) -> bool:
+def _may_load_a_skipped_module(name: str, stack: Stack) -> bool:
     target = stack.aliases.get(name, name)
     defaults = [module for module in stack.versions_of(target) if module.default]
     return any(
@@ -62,8 +62,8 @@ def _aliases(stack: Stack) -> set[ModuleId]:
     aliases = set()
     for alias, target in stack.aliases.items():
         # In a hierarchy, the target may be in reach only after its parents.
-        places = [module.parents for module in stack.named(target) or stack.versions_of(target)]
-        aliases.add(ModuleId(alias, min(places, key=len, default=())))
+        parent_choices = [module.parents for module in stack.named(target) or stack.versions_of(target)]
+        aliases.add(ModuleId(alias, min(parent_choices, key=len, default=())))
     return aliases
 
 

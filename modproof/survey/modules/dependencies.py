@@ -38,11 +38,11 @@ def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
             names += [*load.failure.chain, *load.failure.names] if load.failure else []
         names += module.file.hints.mentions
         others = [stack.aliases.get(name, name) for name in names if name != module.name]
-        found = [meant for name in others for meant in _modules_meant_by(name, names, stack)]
+        found = [meant for name in others for meant in _modules_for_name(name, names, stack)]
     return tuple([other.id for other in dict.fromkeys(found) if other.file.path != module.file.path])
 
 
-def _modules_meant_by(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
+def _modules_for_name(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
     exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
     if exact:
         return [exact]
@@ -67,26 +67,36 @@ class DependencyGraph:
     def needs_of(self, module: ModuleFacts) -> Needs:
         """What the module needs directly."""
         load = module.loaded
-        asked = set(load.needs if load else (found.name for found in module.dependencies))
+        asked = set(load.needs if load else (dependency.name for dependency in module.dependencies))
         asked.update(module.working_order)
         named = load.pinned if load else module.file.hints.mentions
         direct = [
-            found for found in module.dependencies if found.name in asked or short_name(found.name) in asked
+            dependency
+            for dependency in module.dependencies
+            if dependency.name in asked or short_name(dependency.name) in asked
         ]
         rest = set(module.dependencies).difference(direct)
-        for found in direct:
-            rest.difference_update(self._stack.by_id[found].dependencies)
-        direct += [found for found in module.dependencies if found in rest and found.name not in self._sticky]
+        for dependency in direct:
+            rest.difference_update(self._stack.by_id[dependency].dependencies)
+        direct += [
+            dependency
+            for dependency in module.dependencies
+            if dependency in rest and dependency.name not in self._sticky
+        ]
         exact = {*module.load_order, *(self._stack.aliases.get(name, name) for name in named)}
-        pinned = tuple(found for found in direct if found.name in exact)
-        unpinned = tuple(found for found in direct if found.name not in exact)
-        return Needs(pinned, unpinned, tuple(found for found in self._lenders(module) if found not in pinned))
+        pinned = tuple(dependency for dependency in direct if dependency.name in exact)
+        unpinned = tuple(dependency for dependency in direct if dependency.name not in exact)
+        return Needs(
+            pinned,
+            unpinned,
+            tuple(dependency for dependency in self._providers_of_files(module) if dependency not in pinned),
+        )
 
     def dependents(self, of: Iterable[ModuleId]) -> set[ModuleId]:
         """These modules, and all that need them in any way."""
         users = defaultdict(list)
         for module in self._stack.modules:
-            for needed in (*module.dependencies, *self._lenders(module)):
+            for needed in (*module.dependencies, *self._providers_of_files(module)):
                 users[needed].append(module.id)
         found = set(of)
         pending = list(found)
@@ -97,16 +107,16 @@ class DependencyGraph:
                     pending.append(user)
         return found
 
-    def _lenders(self, module: ModuleFacts) -> list[ModuleId]:
+    def _providers_of_files(self, module: ModuleFacts) -> list[ModuleId]:
         """The modules whose files it uses, in whose install it lies, or to whose modulefile its own links."""
         install = module.seen_install
-        lenders = [owner for folder in install.borrowed for owner in self._owners_of(folder)]
-        around = [owner for root in install.roots for owner in self._owners_of(os.path.dirname(root))]
+        providers = [owner for folder in install.borrowed for owner in self._owners_of(folder)]
+        enclosing = [owner for root in install.roots for owner in self._owners_of(os.path.dirname(root))]
         # A root that is only guessed from a PATH such as /apps/bin may lie around every install.
-        lenders += [owner for owner in around if self._stack.by_id[owner].seen_install.root]
+        providers += [owner for owner in enclosing if self._stack.by_id[owner].seen_install.root]
         if install.modulefile_is_a_link:
-            lenders += self._by_real_file.get(install.real_modulefile, ())
-        return [lender for lender in dict.fromkeys(lenders) if lender != module.id]
+            providers += self._by_real_file.get(install.real_modulefile, ())
+        return [provider for provider in dict.fromkeys(providers) if provider != module.id]
 
     def _owners_of(self, folder: str) -> list[ModuleId]:
         while folder not in ("/", "") and folder not in self._owners:

@@ -22,19 +22,21 @@ from modproof.survey.installs.lost_trees import find_lost_trees
 from modproof.survey.modules.bulk_load import BulkLoader
 from modproof.survey.modules.default_versions import DefaultVersions
 from modproof.survey.modules.dependencies import dependencies_of
-from modproof.survey.modules.joint_levels import JointLevels, find_joint_levels
-from modproof.survey.modules.levels import in_their_places, levels_opened_by, under_other_parents
+from modproof.survey.modules.joint_levels import TwoParentLevels, find_two_parent_levels
+from modproof.survey.modules.levels import levels_opened_by, under_other_parents, without_wrong_parents
 from modproof.survey.modules.module_facts import ModuleFacts
-from modproof.survey.modules.parts import likely_wholes, may_be_a_part, whole_of
-from modproof.survey.modules.selection import meant_by, with_only_dependents
+from modproof.survey.modules.parts import likely_owners, may_be_a_part, owner_of
+from modproof.survey.modules.selection import modules_for_pattern, with_only_dependents
 from modproof.survey.modules.stack import Stack
 from modproof.survey.quick.load_cache import load_cache_of
-from modproof.survey.quick.reuse import KeptLoads, Reuse, changes_in_commands, states_of
+from modproof.survey.quick.reuse import KeptLoads, Reuse, replay_commands, states_of
 from modproof.system.workers import Answers, Job, Unknown
 
 _FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # Real loads in each round of --quick.
-_MAX_JOINT_DEPTH = 3
-_JUDGING_TIME = 0.003  # Seconds kept back from a deadline for each module, to judge it and write it down.
+_MAX_TWO_PARENT_DEPTH = 3
+_SECONDS_TO_JUDGE_A_MODULE = (
+    0.003  # Seconds kept back from a deadline for each module, to judge it and write it down.
+)
 
 
 def survey_stack(context: Context, *, has_driver: bool) -> Stack:
@@ -51,7 +53,7 @@ def survey_levels(context: Context) -> Stack:
     """Lists the modules of every level of a hierarchy, and loads only those that open a level."""
     discovery = _Discovery(context, selects_modules=False)
     discovery.list_level(dict.fromkeys(context.session.modulepath, ()))
-    discovery.load_all(Reuse.of_nothing("only the levels are looked for"))
+    discovery.load_all(Reuse.disabled("only the levels are looked for"))
     return Stack(tuple(discovery.modules.values()), discovery.listed_trees())
 
 
@@ -74,7 +76,7 @@ class _Discovery:
         self.defaults: set[ModuleId] = set()
         self.listing_problem = ""
         self.unseen: list[Unknown] = []
-        self.joint = JointLevels({}, (), frozenset())
+        self.two_parent_levels = TwoParentLevels({}, (), frozenset())
         self.sample_size = _FIRST_SAMPLE
         self.any_may_open_a_level = context.session.hooks_may_open_levels
 
@@ -87,15 +89,15 @@ class _Discovery:
         setup, gaps = answers[setup_job], answers[gaps_job]
 
         cache = load_cache_of(context, setup)
-        kept = cache.read() if cache and options.quick else KeptLoads()
-        if options.quick and kept is not None and not no_reuse_because:
-            reuse = self.reuse_of(kept)
+        cached = cache.read() if cache and options.quick else KeptLoads()
+        if options.quick and cached is not None and not no_reuse_because:
+            reuse = self.reuse_of(cached)
         else:
-            reuse = Reuse.of_nothing(no_reuse_because or "the kept loads could not be read")
+            reuse = Reuse.disabled(no_reuse_because or "the kept loads could not be read")
         self.load_all(reuse)
-        unmatched = self.add_modules_meant_by_files(reuse)
+        unmatched = self.select_modules_for_patterns(reuse)
         self.find_parts(reuse)
-        self.settle_places()
+        self.drop_wrong_parents()
 
         stack = Stack(
             modules=tuple(self.modules.values()),
@@ -105,14 +107,14 @@ class _Discovery:
             setup=setup,
             listing_problem=self.listing_problem,
             unseen=tuple(self.unseen),
-            unreached=self.joint.unreached,
-            unreached_modules=self.joint.unreached_modules,
+            unreached=self.two_parent_levels.unreached,
+            unreached_modules=self.two_parent_levels.unreached_modules,
             unmatched=unmatched,
             fast_loads=self.loader.fast_loads,
             plain_loads_because=self.loader.plain_because,
         )
         stack = with_installs(
-            context, stack, has_driver=has_driver, may_use_store=kept is not None and not stack.gaps
+            context, stack, has_driver=has_driver, may_use_store=cached is not None and not stack.gaps
         )
         # The store may lie below the filesystem that is gone.
         lost = [gap.point for gap in (*stack.gaps, *find_lost_trees(stack.wanted).gaps) if gap.may_be_a_mount]
@@ -120,8 +122,8 @@ class _Discovery:
         stack = replace(stack, may_use_store=False) if has_lost_the_store else stack
         is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
         # A store that did not answer the read would not answer the write.
-        if cache and kept is not None and not (is_partial or has_lost_the_store):
-            cache.write(partial(KeptLoads.of, stack), kept)
+        if cache and cached is not None and not (is_partial or has_lost_the_store):
+            cache.write(partial(KeptLoads.of, stack), cached)
         return with_only_dependents(stack, context.plan, context.preview) if options.dependents else stack
 
     def listed_trees(self) -> dict[str, Tree]:
@@ -131,22 +133,25 @@ class _Discovery:
             if folder in self.listed_folders and not tree.endless_because
         }
 
-    def add_modules_meant_by_files(self, reuse: Reuse) -> tuple[str, ...]:
+    def select_modules_for_patterns(self, reuse: Reuse) -> tuple[str, ...]:
         """Only now is every level of a hierarchy known. Returns the patterns that mean no module."""
         modules, preview = list(self.modules.values()), self.context.preview
-        meant = {
-            pattern: meant_by(pattern, modules, preview) for pattern in self.context.plan.options.patterns
+        by_pattern = {
+            pattern: modules_for_pattern(pattern, modules, preview)
+            for pattern in self.context.plan.options.patterns
         }
-        if not all(meant.values()) and not self.any_may_open_a_level:
+        if not all(by_pattern.values()) and not self.any_may_open_a_level:
             self.any_may_open_a_level = True  # A file's text need not show that it opens a level.
             self.load_all(reuse)
-            return self.add_modules_meant_by_files(reuse)
-        more = [module for found in meant.values() for module in found if not module.selected]
-        for module in more:
+            return self.select_modules_for_patterns(reuse)
+        newly_selected = [
+            module for matches in by_pattern.values() for module in matches if not module.selected
+        ]
+        for module in newly_selected:
             self.update(module.id, selected=True)
-        if more:
+        if newly_selected:
             self.load_all(reuse)
-        return tuple(pattern for pattern, found in meant.items() if not found)
+        return tuple(pattern for pattern, matches in by_pattern.items() if not matches)
 
     def find_parts(self, reuse: Reuse) -> None:
         """Marks each file that is only a part of another module, and selects that module in its place."""
@@ -154,89 +159,91 @@ class _Discovery:
         candidates = [module for module in stack.wanted if may_be_a_part(module, stack)]
         if self.context.plan.options.patterns:
             for module in candidates:
-                self.also_to_load += likely_wholes(module, stack.modules)
+                self.also_to_load += likely_owners(module, stack.modules)
             self.load_more(reuse)
             stack = Stack(tuple(self.modules.values()))
         for module in candidates:
-            whole = whole_of(module, stack)
-            if whole and not whole.left_alone_because:
-                self.update(module.id, part_of=whole.name)
-                self.update(whole.id, selected=whole.selected or module.selected)
+            owner = owner_of(module, stack)
+            if owner and not owner.left_alone_because:
+                self.update(module.id, part_of=owner.name)
+                self.update(owner.id, selected=owner.selected or module.selected)
         self.load_more(reuse)
 
-    def settle_places(self) -> None:
+    def drop_wrong_parents(self) -> None:
         """Drops the places in which a file does not belong, and notes what the untried modules may need."""
-        placed = in_their_places(self.modules.values())
-        has_dropped_some = len(placed) < len(self.modules)
-        self.modules = {module.id: module for module in placed}
+        remaining = without_wrong_parents(self.modules.values())
+        has_dropped_some = len(remaining) < len(self.modules)
+        self.modules = {module.id: module for module in remaining}
         untried = [module.id for module in self.modules.values() if module.left_alone_because]
-        self.note_dependencies(list(self.modules) if has_dropped_some else untried)
+        self.record_dependencies(list(self.modules) if has_dropped_some else untried)
 
-    def note_dependencies(self, batch: Iterable[ModuleId]) -> None:
+    def record_dependencies(self, batch: Iterable[ModuleId]) -> None:
         stack = Stack(tuple(self.modules.values()))
-        for found in batch:
-            self.update(found, dependencies=dependencies_of(self.modules[found], stack))
+        for module_id in batch:
+            self.update(module_id, dependencies=dependencies_of(self.modules[module_id], stack))
 
     def versions_of(self, package: str) -> list[str]:
         names = {module.name for module in self.modules.values() if module.name.startswith(f"{package}/")}
         return sorted(names, key=natural_key, reverse=True)
 
-    def reuse_of(self, kept: KeptLoads) -> Reuse:
-        states_job = self.context.job(dict[str, str], partial(states_of, kept.uses()))
-        states = self.walk([folder for folder in kept.rules if folder not in self.trees], [states_job])[
+    def reuse_of(self, cached: KeptLoads) -> Reuse:
+        states_job = self.context.job(dict[str, str], partial(states_of, cached.uses()))
+        states = self.walk([folder for folder in cached.rules if folder not in self.trees], [states_job])[
             states_job
         ]
         if isinstance(states, Unknown):
-            return Reuse.of_nothing(f"the files that loads consult gave no answer: {states.message}")
-        return Reuse(kept, self.trees, states, refusal="")
+            return Reuse.disabled(f"the files that loads consult gave no answer: {states.message}")
+        return Reuse(cached, self.trees, states, refusal="")
 
     def load_all(self, reuse: Reuse) -> None:
         """Loads all that is needed, and then looks for levels that open only after two parents."""
-        for _ in range(_MAX_JOINT_DEPTH):
+        for _ in range(_MAX_TWO_PARENT_DEPTH):
             self.load_more(reuse)
             modules, fast = list(self.modules.values()), bool(self.loader.fast_loads)
-            self.joint = find_joint_levels(self.context, modules, self.listed_folders, fast=fast)
-            if not self.joint.opened:
+            self.two_parent_levels = find_two_parent_levels(
+                self.context, modules, self.listed_folders, fast=fast
+            )
+            if not self.two_parent_levels.opened:
                 return
-            self.list_level(self.joint.opened)
+            self.list_level(self.two_parent_levels.opened)
 
     def load_more(self, reuse: Reuse) -> None:
         """Each round of loads may open more folders, or name more dependencies, for the next."""
-        while batch := [found for found in self.modules_to_load() if found not in self.tried]:
+        while batch := [module_id for module_id in self.modules_to_load() if module_id not in self.tried]:
             self.tried.update(batch)
             self.load(batch, reuse)
-            loaded = [self.modules[found] for found in batch]
+            loaded = [self.modules[module_id] for module_id in batch]
             for module in loaded:
-                for elsewhere in under_other_parents(module, self.levels):
-                    self.modules.setdefault(elsewhere.id, elsewhere)
+                for copy in under_other_parents(module, self.levels):
+                    self.modules.setdefault(copy.id, copy)
             if opened := levels_opened_by(loaded, self.listed_folders, self.context.session.env):
                 self.levels.update(opened)
                 self.list_level({folder: ways[0] for folder, ways in opened.items()})
-            self.note_dependencies(batch)
+            self.record_dependencies(batch)
 
     def modules_to_load(self) -> list[ModuleId]:
         needed = Stack(tuple(self.modules.values())).needed
-        gateways = [
+        openers = [
             module
             for module in self.modules.values()
             if module.file.hints.extends_path or (self.any_may_open_a_level and not module.left_alone_because)
         ]
-        return list(dict.fromkeys([*(module.id for module in (*needed, *gateways)), *self.also_to_load]))
+        return list(dict.fromkeys([*(module.id for module in (*needed, *openers)), *self.also_to_load]))
 
     def load(self, batch: Sequence[ModuleId], reuse: Reuse) -> None:
-        modules = [self.modules[found] for found in batch if self.modules[found].listed]
+        modules = [self.modules[module_id] for module_id in batch if self.modules[module_id].listed]
         earlier = {module: reuse.load_of(module) for module in modules}
-        earlier.update(changes_in_commands(self.context, earlier))
+        earlier.update(replay_commands(self.context, earlier))
         reused = {module: load for module, load in earlier.items() if isinstance(load, Load)}
-        self.try_a_sample(reused)
+        self.verify_a_sample(reused)
         for module, load in reused.items():
             self.update(module.id, load=load, reused=True)
         to_load = [module for module in modules if module not in reused]
-        for found, fresh in self.loader.load(to_load, is_proven=bool(reused)).items():
-            why = earlier.get(self.modules[found], "") if self.context.plan.options.quick else ""
-            self.update(found, load=fresh, not_reused_because=why)
+        for module_id, fresh in self.loader.load(to_load, is_proven=bool(reused)).items():
+            why = earlier.get(self.modules[module_id], "") if self.context.plan.options.quick else ""
+            self.update(module_id, load=fresh, not_reused_because=why)
 
-    def try_a_sample(self, reused: Mapping[ModuleFacts, Load]) -> None:
+    def verify_a_sample(self, reused: Mapping[ModuleFacts, Load]) -> None:
         """Loads some for real, others each time, in case they rest on something that no trace shows."""
         # A deep load takes Lmod seconds, so the shallower half of those drawn is taken.
         drawn = random.sample(list(reused), min(len(reused), 2 * self.sample_size))
@@ -249,8 +256,8 @@ class _Discovery:
             if isinstance(now, Unknown) or not reused[module].agrees_with(now):
                 raise _SampleDiffers(f"a real load of {module.name} differed from the kept one")
 
-    def update(self, found: ModuleId, **facts: Any) -> None:
-        self.modules[found] = replace(self.modules[found], **facts)
+    def update(self, module_id: ModuleId, **facts: Any) -> None:
+        self.modules[module_id] = replace(self.modules[module_id], **facts)
 
     def walk(self, unwalked: Sequence[str], also: Sequence[Job[Any]] = ()) -> Answers:
         """Walks the folders. The jobs in `also` run beside that, and their answers are returned."""
@@ -293,8 +300,8 @@ class _Discovery:
         list_visible = self.context.job(Listing, partial(ask, hidden=False))
         versions = DefaultVersions(self.context, level, self.trees)
         answers = self.context.run("listing modules", [list_all, list_visible, *versions.jobs])
-        everything = self.take_listing(answers[list_all])
-        visible = self.take_listing(answers[list_visible])
+        everything = self.listing_or_empty(answers[list_all])
+        visible = self.listing_or_empty(answers[list_visible])
         self.defaults |= versions.among(answers, visible)
         if not any(level.values()):
             for alias, target in everything.aliases.items():
@@ -303,7 +310,7 @@ class _Discovery:
         for folder, parents in level.items():
             self.add_folder(folder, parents, everything, visible)
 
-    def take_listing(self, answer: Listing | Unknown) -> Listing:
+    def listing_or_empty(self, answer: Listing | Unknown) -> Listing:
         if isinstance(answer, Unknown):
             self.unseen.append(answer)
             return Listing()
@@ -347,4 +354,4 @@ class _Discovery:
             )
             self.modules[module.id] = module
             if module.selected:
-                self.context.pool.budget.deadline -= _JUDGING_TIME
+                self.context.pool.budget.deadline -= _SECONDS_TO_JUDGE_A_MODULE

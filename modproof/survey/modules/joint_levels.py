@@ -19,7 +19,7 @@ _MAX_PAIRS = 200
 
 
 @dataclass(frozen=True)
-class JointLevels:
+class TwoParentLevels:
     """The folders that some pair of modules opened, and those that modulefiles name and none opened."""
 
     opened: dict[str, Parents]
@@ -27,11 +27,11 @@ class JointLevels:
     unreached_modules: frozenset[str]
 
 
-def find_joint_levels(
+def find_two_parent_levels(
     context: Context, modules: Sequence[ModuleFacts], known: Collection[str], *, fast: bool
-) -> JointLevels:
+) -> TwoParentLevels:
     """Loads pairs of the modules that extend MODULEPATH, where one of them did not open all that it could."""
-    gateways = [
+    openers = [
         each for each in modules if each.loaded and (each.loaded.opened or each.file.hints.extends_path)
     ]
     named = {folder for module in modules for folder in module.file.hints.levels if folder not in known}
@@ -39,13 +39,13 @@ def find_joint_levels(
         folder: context.job(Tree, partial(walk, folder, lua=context.session.is_lmod)) for folder in named
     }
     trees = context.run_by_key("listing modules", walks)
-    closed = {folder for folder, tree in trees.items() if not isinstance(tree, Tree) or tree.files}
-    hopeful = [module for module in gateways if _may_wait_for_another(module, closed)]
+    unopened = {folder for folder, tree in trees.items() if not isinstance(tree, Tree) or tree.files}
+    waiting = [module for module in openers if _may_wait_for_another(module, unopened)]
 
     orders = []
     # Two that each wait for something are the likeliest pair.
-    for partners in (hopeful, gateways):
-        for module in hopeful:
+    for partners in (waiting, openers):
+        for module in waiting:
             orders += [_one_after(other, module) for other in partners if other.package != module.package]
     jobs = load_jobs(context, sorted(list(dict.fromkeys(orders))[:_MAX_PAIRS]), fast=fast)
     opened: dict[str, Parents] = {}
@@ -54,17 +54,17 @@ def find_joint_levels(
             for folder in folders(load.env, "MODULEPATH"):
                 if folder.startswith("/") and folder not in known:
                     opened.setdefault(folder, load.asked)
-    unreached = sorted(closed - opened.keys())
+    unreached = sorted(unopened - opened.keys())
     names = {name for folder in unreached if isinstance(tree := trees[folder], Tree) for name in tree.files}
-    return JointLevels(opened, tuple(unreached), frozenset([*names, *map(short_name, names)]))
+    return TwoParentLevels(opened, tuple(unreached), frozenset([*names, *map(short_name, names)]))
 
 
-def _may_wait_for_another(module: ModuleFacts, closed: set[str]) -> bool:
+def _may_wait_for_another(module: ModuleFacts, unopened: set[str]) -> bool:
     """Whether it looked at what else is loaded, and then opened no folder, or not all that it names."""
     load, named = module.loaded, module.file.hints.levels
     if load is None or not load.reads_its_parents:
         return False
-    return bool(closed.intersection(named)) or not (module.parents or named or load.opened)
+    return bool(unopened.intersection(named)) or not (module.parents or named or load.opened)
 
 
 def _one_after(first: ModuleFacts, second: ModuleFacts) -> Parents:

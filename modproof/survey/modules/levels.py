@@ -24,8 +24,8 @@ def levels_opened_by(
 
     There is one way for each package that adds the folder itself: its default version, or else its newest.
     """
-    adding: dict[str, list[ModuleFacts]] = defaultdict(list)
-    having: dict[str, list[ModuleFacts]] = defaultdict(list)
+    direct_openers: dict[str, list[ModuleFacts]] = defaultdict(list)
+    indirect_openers: dict[str, list[ModuleFacts]] = defaultdict(list)
     for module in modules:
         load = module.loaded
         if load is None:
@@ -34,9 +34,9 @@ def levels_opened_by(
             if folder in known or not folder.startswith("/"):
                 continue
             if not is_per_user(folder, env, by_name=load.is_personal):
-                (adding if folder in load.opened else having)[folder].append(module)
-    levels = {folder: [min(found, key=_depth).working_order] for folder, found in having.items()}
-    for folder, openers in adding.items():
+                (direct_openers if folder in load.opened else indirect_openers)[folder].append(module)
+    levels = {folder: [min(found, key=_depth).working_order] for folder, found in indirect_openers.items()}
+    for folder, openers in direct_openers.items():
         levels[folder] = [module.working_order for module in _one_of_each_package(openers)[:_MAX_PARENTS]]
     return levels
 
@@ -48,11 +48,11 @@ def _depth(module: ModuleFacts) -> int:
 def _one_of_each_package(openers: Sequence[ModuleFacts]) -> list[ModuleFacts]:
     """A module that loads another of them, as a toolchain may, is no further way."""
     names = {module.name for module in openers}
-    first = [
+    independent = [
         each for each in openers if each.loaded and names.isdisjoint(set(each.loaded.loaded) - {each.name})
     ]
     ranked = sorted(
-        first or openers, key=lambda each: (each.default, not each.hidden, natural_key(each.name))
+        independent or openers, key=lambda each: (each.default, not each.hidden, natural_key(each.name))
     )
     return sorted(
         {module.package: module for module in ranked}.values(), key=lambda each: (_depth(each), each.name)
@@ -66,19 +66,21 @@ def under_other_parents(module: ModuleFacts, levels: Mapping[str, Sequence[Paren
         return []
     folder = module.file.path.removesuffix(".lua").removesuffix(f"/{module.name}")
     first, *others = levels.get(folder) or [()]
-    fresh = replace(module, load=NOT_STARTED, reused=False, not_reused_because="", dependencies=())
-    return [replace(fresh, parents=parents) for parents in others] if module.parents == first else []
+    unloaded = replace(module, load=NOT_STARTED, reused=False, not_reused_because="", dependencies=())
+    return [replace(unloaded, parents=parents) for parents in others] if module.parents == first else []
 
 
-def in_their_places(modules: Iterable[ModuleFacts]) -> list[ModuleFacts]:
+def without_wrong_parents(modules: Iterable[ModuleFacts]) -> list[ModuleFacts]:
     """A file that loads under only some parents belongs there. One that loads under none is one fault."""
     by_file: dict[tuple[str, str], list[ModuleFacts]] = defaultdict(list)
     for module in modules:
         by_file[module.name, module.file.path].append(module)
-    placed = []
-    for places in by_file.values():
-        failing = [module for module in places if isinstance(module.load, Load) and not module.loaded]
-        kept = [module for module in places if module not in failing] or failing[:1]
-        elsewhere = tuple(module.parents for module in failing if module not in kept)
-        placed += [replace(module, fails_under=elsewhere) if elsewhere else module for module in kept]
-    return placed
+    remaining = []
+    for copies in by_file.values():
+        failing = [module for module in copies if isinstance(module.load, Load) and not module.loaded]
+        kept = [module for module in copies if module not in failing] or failing[:1]
+        failing_parents = tuple(module.parents for module in failing if module not in kept)
+        remaining += [
+            replace(module, fails_under=failing_parents) if failing_parents else module for module in kept
+        ]
+    return remaining

@@ -37,19 +37,21 @@ def _has_a_version(module: ModuleFacts) -> bool:
     return any(map(str.isdigit, os.path.basename(module.name)))
 
 
-def likely_wholes(part: ModuleFacts, modules: Iterable[ModuleFacts]) -> list[ModuleId]:
+def likely_owners(part: ModuleFacts, modules: Iterable[ModuleFacts]) -> list[ModuleId]:
     """The modules whose text names this one. A run that checks only some modules loads these to find out."""
     file_name = os.path.basename(part.file.path)
     found = []
     for module in modules:
         words = module.file.hints.mentions
-        names_it = part.name in words or part.package in words or file_name in map(os.path.basename, words)
-        if (names_it or module.name == part.file.linked_from) and not module.left_alone_because:
+        mentions_the_part = (
+            part.name in words or part.package in words or file_name in map(os.path.basename, words)
+        )
+        if (mentions_the_part or module.name == part.file.linked_from) and not module.left_alone_because:
             found.append(module.id)
     return found[:_MAX_TRIED]
 
 
-def whole_of(part: ModuleFacts, stack: Stack) -> ModuleFacts | None:
+def owner_of(part: ModuleFacts, stack: Stack) -> ModuleFacts | None:
     """A working module that is a link to this file, runs its code, or loads it though it fails alone."""
     path = part.file.path
     for module in stack.modules:

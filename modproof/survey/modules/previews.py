@@ -47,18 +47,18 @@ def with_given_files(context: Context) -> Iterator[Context]:
         yield context
         return
     live = survey_levels(context)
-    trees = _likeliest_first(live, context)
-    changes = _changes(context, files, trees)
-    nowhere = _known(context.privileged(tuple[str, ...], partial(paths_to_nowhere, files, trees)))
+    trees = _site_trees_first(live, context)
+    changes = _find_changes(context, files, trees)
+    nowhere = _or_input_error(context.privileged(tuple[str, ...], partial(paths_to_nowhere, files, trees)))
     if all(change.is_live for change in changes):
         yield replace(context, preview=Preview(changes, nowhere=nowhere))
         return
 
     parent = os.path.dirname(context.session.scratch.top)
     parent = parent if _PLAIN_PATH.fullmatch(parent) else "/tmp"
-    top = _known(context.privileged(str, partial(temporary.make_folder, parent)))
+    top = _or_input_error(context.privileged(str, partial(temporary.make_folder, parent)))
     with temporary.held(top):
-        previewed = _in_a_preview(context, changes, live, top)
+        previewed = _preview_context(context, changes, live, top)
         yield replace(previewed, preview=replace(previewed.preview, nowhere=nowhere))
 
 
@@ -68,8 +68,8 @@ def with_given_paths(results: Sequence[Result], preview: Preview) -> list[Result
         return list(results)
     text = to_json(tuple(results))
     for change in sorted(preview.changes, key=lambda change: -len(change.target)):
-        ours, given = (to_json(path)[1:-1] for path in (preview.root + change.target, change.file.path))
-        text = text.replace(ours, given)
+        in_preview, given = (to_json(path)[1:-1] for path in (preview.root + change.target, change.file.path))
+        text = text.replace(in_preview, given)
     return list(from_data(tuple[Result, ...], json.loads(text.replace(preview.root, "<preview>"))))
 
 
@@ -79,7 +79,7 @@ def _given_files(context: Context) -> list[GivenFile]:
         return []
     read = partial(read_given_files, options.patterns, context.plan.account)
     files = []
-    for file in _known(context.privileged(tuple[GivenFile, ...], read)):
+    for file in _or_input_error(context.privileged(tuple[GivenFile, ...], read)):
         # A module's name is a path at which nothing is, and so is a Tcl file that was removed.
         is_a_path = os.path.isabs(file.pattern) or file.pattern.endswith(".lua")
         if not file.is_removed or is_a_path or options.dependents:
@@ -87,7 +87,7 @@ def _given_files(context: Context) -> list[GivenFile]:
     return files
 
 
-def _likeliest_first(stack: Stack, context: Context) -> list[Tree]:
+def _site_trees_first(stack: Stack, context: Context) -> list[Tree]:
     """Returns the trees, with those last that came with the module system or may never be used."""
 
     def is_unlikely(tree: Tree) -> tuple[bool, bool]:
@@ -96,28 +96,30 @@ def _likeliest_first(stack: Stack, context: Context) -> list[Tree]:
     return sorted(stack.trees.values(), key=is_unlikely)
 
 
-def _changes(context: Context, files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[Change, ...]:
+def _find_changes(context: Context, files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[Change, ...]:
     def work() -> tuple[Change, ...]:
         changes = find_places(files, trees, context.session.modulepath, lua=context.session.is_lmod)
         return (*changes, *changes_through_links(changes, trees))
 
-    return _known(context.privileged(tuple[Change, ...], work))
+    return _or_input_error(context.privileged(tuple[Change, ...], work))
 
 
-def _in_a_preview(context: Context, changes: tuple[Change, ...], live: Stack, top: str) -> Context:
+def _preview_context(context: Context, changes: tuple[Change, ...], live: Stack, top: str) -> Context:
     """Builds the preview. If a given parent opens a new level, other given files may belong in that."""
     files = list(dict.fromkeys(change.file for change in changes))
-    trees = _likeliest_first(live, context)
+    trees = _site_trees_first(live, context)
     for attempt in range(_MAX_NEW_LEVELS):
-        previewed = _built(context, Preview(changes, f"{top}/{attempt}/trees"), trees)
+        previewed = _build(context, Preview(changes, f"{top}/{attempt}/trees"), trees)
         stack = survey_levels(previewed)
         opened = {folder.removeprefix(previewed.preview.root) for folder in stack.trees}
         new_levels = sorted(opened - {tree.folder for tree in trees})
         if not new_levels:
             break
         for level in new_levels:
-            trees.append(_known(context.one(Tree, partial(walk, level, lua=context.session.is_lmod))))
-        changes = _changes(context, files, trees)
+            trees.append(
+                _or_input_error(context.one(Tree, partial(walk, level, lua=context.session.is_lmod)))
+            )
+        changes = _find_changes(context, files, trees)
     for change in changes:
         if change.level in stack.trees and not change.is_live:
             raise InputError(
@@ -127,7 +129,7 @@ def _in_a_preview(context: Context, changes: tuple[Change, ...], live: Stack, to
     return previewed
 
 
-def _built(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context:
+def _build(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context:
     """Fills the preview's folder, and returns a context whose loads use it."""
     plan, session = context.plan, context.session
 
@@ -137,8 +139,8 @@ def _built(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context
         os.chown(folder, plan.account.uid, plan.account.gid)
         return True
 
-    _known(context.privileged(bool, make_folder))
-    _known(context.one(bool, partial(build_preview, preview, trees, session.scratch.top)))
+    _or_input_error(context.privileged(bool, make_folder))
+    _or_input_error(context.one(bool, partial(build_preview, preview, trees, session.scratch.top)))
 
     # A tree that is missing stays as it is, so that the report says what is wrong with it.
     moved = {tree.folder for tree in trees if tree.files} | {change.level for change in preview.changes}
@@ -153,7 +155,7 @@ def _built(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context
     return replace(context, plan=plan, session=session, preview=preview)
 
 
-def _known(answer: T | Unknown) -> T:
+def _or_input_error(answer: T | Unknown) -> T:
     if isinstance(answer, Unknown):
         raise InputError(f"cannot put the given modulefiles in place of the live ones: {answer.message}")
     return answer

@@ -16,19 +16,19 @@ from modproof.survey.modules.dependencies import DependencyGraph
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 
-_ENDS_OF_FILES = (".lua", ".eb", ".patch", ".md", ".rst", ".txt", ".yml", ".yaml", ".json", ".sh", ".py")
+_FILE_SUFFIXES = (".lua", ".eb", ".patch", ".md", ".rst", ".txt", ".yml", ".yaml", ".json", ".sh", ".py")
 
 
-def meant_by(pattern: str, modules: Sequence[ModuleFacts], preview: Preview) -> list[ModuleFacts]:
+def modules_for_pattern(pattern: str, modules: Sequence[ModuleFacts], preview: Preview) -> list[ModuleFacts]:
     """The modules with this file or, if the pattern is no modulefile's path, with this name or glob."""
     if paths := preview.paths_for(pattern):
-        return [module for path in paths for module in _at(path, modules)]
+        return [module for path in paths for module in _modules_at(path, modules)]
     if os.path.isabs(pattern):
         return []  # It belongs in no tree, and a module of that name would be another file.
     return [module for module in modules if names_module(pattern, module.name)]
 
 
-def _at(path: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
+def _modules_at(path: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
     """The module that has exactly this file or, for an rc file, those in its folder."""
     folder, leaf = os.path.split(path)
     if leaf in RULE_FILES:
@@ -52,18 +52,18 @@ def _ends_with(path: str, name: str) -> bool:
 
 def with_only_dependents(stack: Stack, plan: Plan, preview: Preview) -> Stack:
     """Of a stack that was looked at whole, selects what the patterns mean and all that needs it."""
-    chosen, unmatched, passed_over = [], [], []
+    chosen, unmatched, ignored = [], [], []
     for pattern in plan.options.patterns:
-        found = meant_by(pattern, stack.modules, preview)
-        if not found and _was_not_checked(pattern, stack, preview):
+        found = modules_for_pattern(pattern, stack.modules, preview)
+        if not found and _names_an_unchecked_modulefile(pattern, stack, preview):
             unmatched.append(pattern)
             continue
         if not found:
             for path in preview.paths_for(pattern) or [pattern]:
-                found += _left_behind_by(path, stack)
+                found += _affected_by_removal(path, stack)
         chosen += [module.id for module in found]
         if not found and _is_a_file_with_no_module(pattern, stack):
-            passed_over.append(pattern)
+            ignored.append(pattern)
         elif not found:
             unmatched.append(pattern)
     selected = DependencyGraph(stack).dependents(chosen)
@@ -71,11 +71,11 @@ def with_only_dependents(stack: Stack, plan: Plan, preview: Preview) -> Stack:
         stack,
         modules=tuple(replace(module, selected=module.id in selected) for module in stack.modules),
         unmatched=tuple(unmatched if selected else plan.options.patterns),
-        passed_over=tuple(passed_over),
+        passed_over=tuple(ignored),
     )
 
 
-def _was_not_checked(pattern: str, stack: Stack, preview: Preview) -> bool:
+def _names_an_unchecked_modulefile(pattern: str, stack: Stack, preview: Preview) -> bool:
     """Whether a pattern that means no module was meant for a modulefile, and not for a removal."""
     if preview.paths_for(pattern):
         return preview.has_a_file_for(pattern)  # No load reaches it.
@@ -83,12 +83,12 @@ def _was_not_checked(pattern: str, stack: Stack, preview: Preview) -> bool:
         return True
     if pattern not in preview.nowhere:
         return False
-    if pattern.endswith(_ENDS_OF_FILES):
+    if pattern.endswith(_FILE_SUFFIXES):
         return pattern.endswith(".lua")
     return pattern.count("/") > 1 and not stack.versions_of(short_name(pattern))
 
 
-def _left_behind_by(pattern: str, stack: Stack) -> list[ModuleFacts]:
+def _affected_by_removal(pattern: str, stack: Stack) -> list[ModuleFacts]:
     """For a module that was removed: those that still ask for it or its files, and its other versions."""
     path = os.path.normpath(pattern).removesuffix(".lua")
     name = "/".join(path.split("/")[-2:])
@@ -110,4 +110,4 @@ def _is_a_file_with_no_module(pattern: str, stack: Stack) -> bool:
     """A change may also remove a module that nothing needs, or touch a README."""
     if stack.versions_of(short_name(pattern)) and not pattern.endswith(".lua"):
         return False
-    return pattern.startswith(("/", ".")) or pattern.count("/") > 1 or pattern.endswith(_ENDS_OF_FILES)
+    return pattern.startswith(("/", ".")) or pattern.count("/") > 1 or pattern.endswith(_FILE_SUFFIXES)

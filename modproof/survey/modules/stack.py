@@ -108,8 +108,10 @@ class Stack:
         for module in self.modules:
             for root in module.seen_install.roots if module.is_present else ():
                 above = os.path.dirname(root)
-                is_the_packages = os.path.basename(above).lower() == os.path.basename(module.package).lower()
-                trees.update([root, os.path.dirname(above) if is_the_packages else above])
+                is_the_package_folder = (
+                    os.path.basename(above).lower() == os.path.basename(module.package).lower()
+                )
+                trees.update([root, os.path.dirname(above) if is_the_package_folder else above])
         return tuple(f"{tree}/" for tree in trees if not is_system_folder(tree))
 
     @cached_property
@@ -120,8 +122,8 @@ class Stack:
     @cached_property
     def _by_path(self) -> dict[str, ModuleFacts]:
         """Without the files that stand under several parents."""
-        places = Counter(module.file.path for module in self.modules)
-        return {module.file.path: module for module in self.modules if places[module.file.path] == 1}
+        counts = Counter(module.file.path for module in self.modules)
+        return {module.file.path: module for module in self.modules if counts[module.file.path] == 1}
 
     @cached_property
     def _by_name(self) -> dict[str, list[ModuleFacts]]:
@@ -141,5 +143,5 @@ class Stack:
 def nearest(candidates: Iterable[ModuleFacts], loaded: Iterable[str]) -> ModuleFacts | None:
     """The candidate that the module system finds while these modules are loaded: the deepest in reach."""
     loaded_names = set(loaded)
-    in_reach = [module for module in candidates if loaded_names.issuperset(module.parents)]
-    return max(in_reach, key=lambda module: len(module.parents), default=None)
+    reachable = [module for module in candidates if loaded_names.issuperset(module.parents)]
+    return max(reachable, key=lambda module: len(module.parents), default=None)

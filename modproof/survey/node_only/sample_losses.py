@@ -13,22 +13,29 @@ from modproof.observe.modules.sample import evenly_spread
 from modproof.survey.context import Context
 from modproof.survey.installs.lost_trees import LostTrees, group_gaps
 from modproof.survey.modules.module_facts import ModuleFacts
-from modproof.survey.node_only.stack_sample import Sampled, StackSample, load_modules, shares_behind_gaps
+from modproof.survey.node_only.stack_sample import (
+    Sampled,
+    StackSample,
+    load_modules,
+    share_of_installs_by_gap,
+)
 from modproof.system.workers import Unknown
 
 _LOADS_TO_CONFIRM = 3
 _LOADS_WITHOUT_PATHS = 8
 
 
-def lost_trees_in(sample: StackSample, context: Context) -> LostTrees:
+def find_lost_trees_in_sample(sample: StackSample, context: Context) -> LostTrees:
     """The lost trees, and the missing mounts that modules may need though none was seen to."""
     with_paths = [sampled for sampled in sample.modules if sampled.module.install]
-    opaque = [sampled for sampled in sample.modules if _hides_its_place(sampled, sample.troubled_mounts)]
-    is_mostly_opaque = _weight_of(opaque) > _weight_of(with_paths)
-    lost = _confirm_by_loading(with_paths, context, shares_count=not is_mostly_opaque)
-    if not lost.gaps and not lost.unseen and (is_mostly_opaque or sample.troubled_mounts):
-        lost = _find_by_loading(opaque, context, shares_count=is_mostly_opaque)
-        if 4 * _weight_of(opaque) < _weight_of(sample.modules):
+    without_paths = [
+        sampled for sampled in sample.modules if _has_unknown_install_path(sampled, sample.failed_mounts)
+    ]
+    most_paths_are_unknown = _weight_of(without_paths) > _weight_of(with_paths)
+    lost = _confirm_by_loading(with_paths, context, shares_are_reliable=not most_paths_are_unknown)
+    if not lost.gaps and not lost.unseen and (most_paths_are_unknown or sample.failed_mounts):
+        lost = _find_by_loading(without_paths, context, shares_are_reliable=most_paths_are_unknown)
+        if 4 * _weight_of(without_paths) < _weight_of(sample.modules):
             lost = replace(lost, gaps=tuple(replace(gap, holds_little=True) for gap in lost.gaps))
     if any(
         sampled.module.file.hints.extends_path and not sampled.module.file.hints.levels
@@ -36,13 +43,13 @@ def lost_trees_in(sample: StackSample, context: Context) -> LostTrees:
     ):
         # Levels that could not be read may hold most of the stack, so an empty folder proves little.
         lost = replace(lost, gaps=tuple(replace(gap, hollow=False) for gap in lost.gaps))
-    if len(opaque) > _LOADS_WITHOUT_PATHS:
-        unexplained = [point for point in sample.troubled_mounts if point not in lost.folders]
+    if len(without_paths) > _LOADS_WITHOUT_PATHS:
+        unexplained = [point for point in sample.failed_mounts if point not in lost.folders]
         lost = replace(lost, not_ruled_out=tuple(unexplained))
     return lost
 
 
-def _hides_its_place(sampled: Sampled, mounts: Sequence[str]) -> bool:
+def _has_unknown_install_path(sampled: Sampled, mounts: Sequence[str]) -> bool:
     """Whether it computes its paths, or all of them that could lead into one of these mounts."""
     install = sampled.module.install
     if install is None:
@@ -54,34 +61,36 @@ def _weight_of(modules: Sequence[Sampled]) -> float:
     return sum(sampled.weight for sampled in modules)
 
 
-def _confirm_by_loading(modules: Sequence[Sampled], context: Context, *, shares_count: bool) -> LostTrees:
+def _confirm_by_loading(
+    modules: Sequence[Sampled], context: Context, *, shares_are_reliable: bool
+) -> LostTrees:
     trees: list[Gap] = []
-    for point, share in shares_behind_gaps(modules).items():
+    for point, share in share_of_installs_by_gap(modules).items():
         affected = [
             sampled for sampled in modules if sampled.module.gap and sampled.module.gap.point == point
         ]
         is_a_mount = any(sampled.module.gap and sampled.module.gap.mount for sampled in affected)
-        if not is_a_mount and not (shares_count and share >= 0.5):
+        if not is_a_mount and not (shares_are_reliable and share >= 0.5):
             continue
         quickest = sorted(affected, key=lambda sampled: len(sampled.module.file.hints.mentions))
         loaded = load_modules([sampled.facts(context) for sampled in quickest[:_LOADS_TO_CONFIRM]], context)
         gaps = [module.main_gap for module in loaded if module.main_gap and module.main_gap.point == point]
         if gaps:
-            behind = {sampled.facts(context).id: gaps[0] for sampled in affected}
-            trees += group_gaps(behind, looked_at=round(len(behind) / share)).gaps
-        elif unseen := _first_unknown(loaded):
-            return LostTrees(unseen=unseen)
+            gap_by_module = {sampled.facts(context).id: gaps[0] for sampled in affected}
+            trees += group_gaps(gap_by_module, inspected=round(len(gap_by_module) / share)).gaps
+        elif failure := _first_unknown(loaded):
+            return LostTrees(unseen=failure)
     return LostTrees(tuple(trees))
 
 
-def _find_by_loading(modules: Sequence[Sampled], context: Context, *, shares_count: bool) -> LostTrees:
+def _find_by_loading(modules: Sequence[Sampled], context: Context, *, shares_are_reliable: bool) -> LostTrees:
     """So few loads show a lost tree that is no listed mount only if all their software is gone."""
     spread = evenly_spread(modules, _LOADS_WITHOUT_PATHS)
     tried = load_modules([sampled.facts(context) for sampled in spread], context)
     with_software = [module for module in tried if module.main_gap or module.seen_install.programs]
     gaps = {module.id: module.main_gap for module in tried if module.main_gap}
-    all_are_gone = shares_count and len(gaps) == len(with_software)
-    trees = [gap for gap in group_gaps(gaps, looked_at=len(with_software)).gaps if gap.mount or all_are_gone]
+    all_are_gone = shares_are_reliable and len(gaps) == len(with_software)
+    trees = [gap for gap in group_gaps(gaps, inspected=len(with_software)).gaps if gap.mount or all_are_gone]
     return LostTrees(tuple(trees), unseen=None if with_software else _first_unknown(tried))
 
 

@@ -35,19 +35,19 @@ def choose_toolkits(context: Context, sample: StackSample, gpus: NodeGpus) -> tu
     """The newest toolkit that may profile on each kind of GPU, or else one that says why none may."""
     if not (gpus.ours and sample.modules):
         return ()
-    trials = _Trials(context, gpus)
+    toolkit_search = _ToolkitSearch(context, gpus)
     kinds = {gpu.sm: gpu for gpu in gpus.ours}.values()
     for candidates in _searches(context, sample):
         for gpu in kinds:
-            trials.find_one_for(gpu, candidates)
-        if all(map(trials.allowed_on, kinds)):
+            toolkit_search.find_one_for(gpu, candidates)
+        if all(map(toolkit_search.allowed_on, kinds)):
             break
-    if not trials.found:
+    if not toolkit_search.found:
         return ()
-    return tuple(dict.fromkeys(trials.allowed_on(gpu) or trials.found[0] for gpu in kinds))
+    return tuple(dict.fromkeys(toolkit_search.allowed_on(gpu) or toolkit_search.found[0] for gpu in kinds))
 
 
-class _Trials:
+class _ToolkitSearch:
     """Loads candidates one by one, and keeps those that turn out to supply a working ncu."""
 
     def __init__(self, context: Context, gpus: NodeGpus) -> None:
@@ -66,7 +66,7 @@ class _Trials:
     def find_one_for(self, gpu: GpuFacts, candidates: _Candidates) -> None:
         """Tries the likeliest few, until one may profile on this GPU."""
         untried = [module for module in candidates if module.file.path not in self._tried]
-        untried.sort(key=lambda module: self._promise(module, candidates[module], gpu), reverse=True)
+        untried.sort(key=lambda module: self._rank(module, candidates[module], gpu), reverse=True)
         for module in untried[:_MAX_TRIES]:
             if self.allowed_on(gpu):
                 return
@@ -74,7 +74,7 @@ class _Trials:
             if toolkit := _with_a_usable_ncu(module, self._context):
                 self.found.append(toolkit)
 
-    def _promise(self, module: ModuleFacts, sign: Sign, gpu: GpuFacts) -> tuple[object, ...]:
+    def _rank(self, module: ModuleFacts, sign: Sign, gpu: GpuFacts) -> tuple[object, ...]:
         settings, rules = module.settings, self._context.plan.site.rules
         cuda = settings.cuda or cuda_in_name(module.name)
         is_allowed = not objection(Abilities(cuda), gpu.sm, rules, self._gpus.driver_version)
@@ -127,7 +127,7 @@ def _candidates(
 def _with_a_usable_ncu(module: ModuleFacts, context: Context) -> ToolkitFacts | None:
     contexts = [context]
     if not (module.parents or module.settings.load_first or module.file.hints.mentions):
-        contexts.insert(0, _seeing_only(module, context))
+        contexts.insert(0, _with_a_tree_of_only(module, context))
     for attempt in contexts:
         stack = Stack(load_modules([module], attempt))
         for toolkit in survey_toolkits(attempt, stack, (), sms=None):
@@ -138,7 +138,7 @@ def _with_a_usable_ncu(module: ModuleFacts, context: Context) -> ToolkitFacts | 
     return None
 
 
-def _seeing_only(module: ModuleFacts, context: Context) -> Context:
+def _with_a_tree_of_only(module: ModuleFacts, context: Context) -> Context:
     """Lmod walks all of MODULEPATH for any load. So it gets a tree with this one module in it."""
     tree = context.one(str, partial(_link_into_new_tree, module, context.session.scratch.tmp))
     if isinstance(tree, Unknown):

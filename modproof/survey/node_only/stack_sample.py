@@ -21,7 +21,7 @@ from modproof.system.workers import Job, Unknown
 
 _SAMPLE_SIZE = 200  # For each tree. That tells a share of the stack to within a few percent.
 _MAX_LEVELS = 8  # Folders at each depth of a hierarchy.
-_TOO_CLOSE_TO_HALF = 0.15
+_MARGIN_AROUND_HALF = 0.15
 _MOUNT_TIMEOUT = 3.0  # A filesystem that hangs may have nothing to do with modules.
 
 
@@ -51,7 +51,7 @@ class StackSample:
     gaps: tuple[Gap, ...] = ()
     modules: list[Sampled] = field(default_factory=list)
     unseen: list[Unknown] = field(default_factory=list)
-    troubled_mounts: tuple[str, ...] = ()
+    failed_mounts: tuple[str, ...] = ()
 
 
 def sample_stack(context: Context) -> StackSample:
@@ -67,15 +67,15 @@ def sample_stack(context: Context) -> StackSample:
         return StackSample(unseen=[gaps])
     if not mounts:
         sample = _read(context, StackSample(gaps), everything=False)
-        shares = shares_behind_gaps(sample.modules).values()
-        if not any(abs(share - 0.5) < _TOO_CLOSE_TO_HALF for share in shares):
+        shares = share_of_installs_by_gap(sample.modules).values()
+        if not any(abs(share - 0.5) < _MARGIN_AROUND_HALF for share in shares):
             return sample
     # Any one module may lie on a mount that is in trouble.
-    troubled = () if isinstance(mounts, Unknown) else mounts
-    return _read(context, StackSample(gaps, troubled_mounts=troubled), everything=True)
+    failed = () if isinstance(mounts, Unknown) else mounts
+    return _read(context, StackSample(gaps, failed_mounts=failed), everything=True)
 
 
-def shares_behind_gaps(modules: Sequence[Sampled]) -> dict[str, float]:
+def share_of_installs_by_gap(modules: Sequence[Sampled]) -> dict[str, float]:
     """For each point where named installs break off, their share of all named installs."""
     total = sum(sampled.weight for sampled in modules if sampled.module.install)
     shares: dict[str, float] = defaultdict(float)
@@ -96,24 +96,24 @@ def levels_of(modules: Sequence[Sampled]) -> dict[str, Sampled]:
 
 def _read(context: Context, sample: StackSample, *, everything: bool) -> StackSample:
     seen = {gap.folder for gap in sample.gaps}
-    places = {folder: _Place() for folder in context.session.modulepath if folder not in seen}
+    levels = {folder: _Level() for folder in context.session.modulepath if folder not in seen}
     size = sys.maxsize if everything else _SAMPLE_SIZE
-    while places:
-        found = _read_folders(context, places, size, sample.unseen)
+    while levels:
+        found = _read_folders(context, levels, size, sample.unseen)
         sample.modules.extend(found)
-        seen.update(places)
+        seen.update(levels)
         opened = {folder: opener for folder, opener in levels_of(found).items() if folder not in seen}
         chosen = list(opened) if everything else evenly_spread(list(opened), _MAX_LEVELS)
-        places = {}
+        levels = {}
         for folder in chosen:
             opener = opened[folder]
-            places[folder] = _Place(opener.load_order, opener.weight * len(opened) / len(chosen))
+            levels[folder] = _Level(opener.load_order, opener.weight * len(opened) / len(chosen))
         size = size if everything else _SAMPLE_SIZE // 4
     return sample
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Level:
     """What opens a folder, and how many folders it stands for."""
 
     parents: Parents = ()
@@ -121,19 +121,19 @@ class _Place:
 
 
 def _read_folders(
-    context: Context, places: dict[str, _Place], size: int, unseen: list[Unknown]
+    context: Context, levels: dict[str, _Level], size: int, unseen: list[Unknown]
 ) -> list[Sampled]:
     read = partial(sample_tree, size=size, lua=context.session.is_lmod)
-    jobs = {folder: context.job(tuple[SampledModule, ...], partial(read, folder)) for folder in places}
+    jobs = {folder: context.job(tuple[SampledModule, ...], partial(read, folder)) for folder in levels}
     found = []
     for folder, modules in context.run_by_key("sampling modules", jobs).items():
-        place = places[folder]
+        level = levels[folder]
         if isinstance(modules, Unknown):
             unseen.append(Unknown(modules.cause, f"{folder}: {modules.message}"))
         else:
             for module in modules:
                 if not (is_bundled(module.name) or context.plan.why_left_alone(module.name)):
-                    found.append(Sampled(module, place.parents, place.weight * module.weight))
+                    found.append(Sampled(module, level.parents, level.weight * module.weight))
     return found
 
 

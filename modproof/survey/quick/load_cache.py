@@ -24,18 +24,18 @@ def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[
     """The loads of this kind of node. None without a store, or if the module system's settings are unread."""
     if isinstance(setup, Unknown):
         return None
-    cache = StoreCache.named(context, _kind_of_node(context, setup), KeptLoads)
+    cache = StoreCache.named(context, _node_type_digest(context, setup), KeptLoads)
     if cache is None:
         return None
-    return replace(cache, without_secrets=lambda kept: kept.without(secrets_of_session(context)))
+    return replace(cache, without_secrets=lambda cached: cached.without(secrets_of_session(context)))
 
 
-def _kind_of_node(context: Context, setup: ModuleSetup) -> str:
+def _node_type_digest(context: Context, setup: ModuleSetup) -> str:
     """A digest of all that a load may depend on, apart from what its trace names."""
     session = context.session
     variables = [(name, session.scratch.scrub(value)) for name, value in session.env.items()]
     at_login = [(name, session.scratch.scrub(value)) for name, value in session.login_env.items()]
-    circumstances = [
+    key = [
         __version__,
         _LAYOUT,
         setup.fingerprint,
@@ -49,4 +49,4 @@ def _kind_of_node(context: Context, setup: ModuleSetup) -> str:
         host.x86_level(),
         contents("/etc/os-release"),
     ]
-    return hashlib.sha256(json.dumps(circumstances).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()

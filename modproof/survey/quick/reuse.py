@@ -53,8 +53,8 @@ class KeptLoads:
                 loads[_key(module)] = load
                 names.update(load.loaded, load.asked, load.inputs.names)
         rules = {folder: _rules_of(tree) for folder, tree in stack.trees.items()}
-        meanings = {name: index.meaning(name) for name in sorted(names)}
-        return cls(loads, not_kept, rules, index.digests, meanings).without(secrets_of_stack(stack))
+        name_digests = {name: index.digest_of_name(name) for name in sorted(names)}
+        return cls(loads, not_kept, rules, index.digests, name_digests).without(secrets_of_stack(stack))
 
     def without(self, secrets: Secrets) -> KeptLoads:
         """Leaves out each load that holds a secret. With stars in its place, it could be judged wrongly."""
@@ -76,12 +76,12 @@ def states_of(uses: Iterable[str]) -> dict[str, str]:
     return {use: state_of(use) for use in uses}
 
 
-def changes_in_commands(context: Context, kept: Mapping[ModuleFacts, Load | str]) -> dict[ModuleFacts, str]:
+def replay_commands(context: Context, cached: Mapping[ModuleFacts, Load | str]) -> dict[ModuleFacts, str]:
     """Runs the commands of the kept loads again. Says for each load that cannot be reused, why not."""
     replayer = Replayer(context.session)
     jobs = {
         module: context.job(str, partial(_first_change, replayer, load.inputs))
-        for module, load in kept.items()
+        for module, load in cached.items()
         if isinstance(load, Load) and load.inputs.commands
     }
     answers = context.run_by_key("repeating commands", jobs)
@@ -100,22 +100,24 @@ class Reuse:
     """Gives out the kept loads that nothing has changed."""
 
     def __init__(
-        self, kept: KeptLoads, trees: Mapping[str, Tree], states: Mapping[str, str], refusal: str
+        self, cached: KeptLoads, trees: Mapping[str, Tree], states: Mapping[str, str], refusal: str
     ) -> None:
         index = _Index(trees.values())
-        self._kept = kept
+        self._cached = cached
         self._states = states
         self._changed_files = {
-            path for path, digest in kept.files.items() if index.digests.get(path) != digest
+            path for path, digest in cached.files.items() if index.digests.get(path) != digest
         }
-        self._changed_names = {name for name, meaning in kept.names.items() if index.meaning(name) != meaning}
+        self._changed_names = {
+            name for name, digest in cached.names.items() if index.digest_of_name(name) != digest
+        }
         self._refusal = refusal
-        for folder, rules in kept.rules.items():
+        for folder, rules in cached.rules.items():
             if folder not in trees or _rules_of(trees[folder]) != rules:
                 self._refusal = f"an rc file or a default in {folder} has changed"
 
     @classmethod
-    def of_nothing(cls, why: str) -> Reuse:
+    def disabled(cls, why: str) -> Reuse:
         """For a run that loads every module."""
         return cls(KeptLoads(), {}, {}, why)
 
@@ -123,9 +125,9 @@ class Reuse:
         """The module's kept load, or why it must be loaded again."""
         if self._refusal:
             return self._refusal
-        load = self._kept.loads.get(_key(module))
+        load = self._cached.loads.get(_key(module))
         if load is None:
-            return self._kept.not_kept.get(_key(module), "no earlier load of it is kept")
+            return self._cached.not_kept.get(_key(module), "no earlier load of it is kept")
         if changed := self._changed_files.intersection((module.file.path, *load.files)):
             return f"{min(changed)} has changed"
         if changed := self._changed_names.intersection((*load.loaded, *load.asked, *load.inputs.names)):
@@ -153,7 +155,7 @@ class _Index:
                     name = short_name(name)
                     self._below[name].append(file.path + file.problem)
 
-    def meaning(self, name: str) -> str:
+    def digest_of_name(self, name: str) -> str:
         """A full name means its own files. Any other may come to mean any version of its package."""
         package = _VERSIONS_AND_VARIANTS.sub("", name)
         paths = self._by_name.get(name) or [
