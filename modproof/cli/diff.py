@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 from pathlib import Path
@@ -13,7 +14,7 @@ from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.cli.deliver import add_text_or_json, comparison_without_secrets, write
 from modproof.cli.parser import Parser
-from modproof.cli.sources import histories_from
+from modproof.cli.sources import add_store, histories_from
 from modproof.compliance.changes.comparison import Comparison, comparison_of
 from modproof.config.site_secrets import secrets_of_site
 from modproof.history.runs import History
@@ -30,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("before", metavar="BEFORE", help="a saved JSON report, or a date or time in the store")
     add("after", metavar="AFTER", nargs="?", help="a second report, date or time (default in a store: now)")
-    add("--store", type=Path, metavar="DIR", help="compare how the nodes stood at the end of two days")
+    add_store(parser)
     add_text_or_json(parser)
     options.add_site(parser)
     options.add_time_limits(parser)
@@ -39,12 +40,13 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Writes what changed. Returns 1 if anything did."""
     site = options.site_from(arguments)
-    if arguments.store:
-        before, after = _from_store(Store(arguments.store, site), arguments.before, arguments.after or "now")
+    folder = arguments.store or (site.store if _is_a_moment(arguments.before) else None)
+    if folder:
+        before, after = _from_store(Store(Path(folder), site), arguments.before, arguments.after or "now")
     elif arguments.after:
         before, after = _from_report(arguments.before), _from_report(arguments.after)
     else:
-        raise InputError("give two saved reports, or --store DIR and a date")
+        raise InputError("give two saved reports, or a date with --store DIR or `store` in the site file")
     comparison = comparison_without_secrets(comparison_of(before, after), secrets_of_site(site))
     if arguments.format == "json":
         data = {"schema": SCHEMA, **comparison_data(comparison), "not_compared": comparison.not_compared}
@@ -86,6 +88,15 @@ def _from_store(store: Store, *moments: str) -> list[list[History]]:
             raise InputError(f"{store.files.top} holds no run from {text} or earlier")
         sides.append(histories)
     return sides
+
+
+def _is_a_moment(text: str) -> bool:
+    """Returns whether an argument is a date or a time, and not the name of a saved report."""
+    try:
+        _moment(text)
+    except InputError:
+        return False
+    return not os.path.exists(text)
 
 
 def _moment(text: str) -> datetime:

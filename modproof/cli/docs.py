@@ -14,15 +14,15 @@ from modproof.base.text import printable, some
 from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
 from modproof.cli.parser import Parser
-from modproof.cli.sources import add_reports, histories_from, name_damage
-from modproof.compliance.profiling.toolkit_history import module_standings, sightings_of
+from modproof.cli.sources import add_reports, add_store, histories_from, name_damage, store_to_read
+from modproof.compliance.profiling.toolkit_history import Sightings, module_standings, sightings_of
 from modproof.compliance.profiling.where_ncu_works import profiling_by_node
 from modproof.compliance.site_rules.current_report import memories_of
 from modproof.compliance.summary.overview import Overview
 from modproof.config.docs import Section
 from modproof.config.site import Site
-from modproof.history.store import Store
-from modproof.render.docs.facts import clusters_of, with_catalogues
+from modproof.history.runs import History
+from modproof.render.docs.facts import Cluster, clusters_of, with_catalogues
 from modproof.render.docs.formats import BY_SUFFIX, FORMATS, render
 from modproof.render.docs.losses import blind_spots_behind_losses
 from modproof.render.docs.splice import Splice, splice
@@ -43,7 +43,7 @@ def add_arguments(parser: Parser) -> None:
     options.add_site(parser)
     options.add_time_limits(parser)
     add = parser.add_argument
-    add("--store", type=Path, metavar="DIR", help="use the runs in this store")
+    add_store(parser)
     add(
         "--format",
         type=str.lower,
@@ -74,37 +74,54 @@ def run(arguments: argparse.Namespace) -> int:
     if page and arguments.output:
         raise InputError("give --update or --output, not both")
     site = options.site_from(arguments)
-    histories = histories_from(Store(arguments.store, site) if arguments.store else None, arguments.reports)
+    store = store_to_read(arguments, site)
+    histories = histories_from(store, arguments.reports)
     name_damage(histories)
     # A saved report counts at any age. A node in a store counts only while it still reports.
     max_age = None if arguments.reports else timedelta(hours=site.report.max_age_hours)
     sightings = sightings_of(histories, clock.now(), max_age)
-    if (arguments.store or arguments.reports) and not sightings.reports:
+    if (store or arguments.reports) and not sightings.reports:
         why = some(sightings.unseen_modules) or "there is no readable run"
         raise InputError(f"no run saw the module stack, so nothing was written: {why}")
 
-    profiling = profiling_by_node(histories, site, clock.now(), max_age)
-    clusters = clusters_of(
-        Overview(Report(sightings.reports), memories_of(histories), profiling=profiling), site
-    )
-    sections = arguments.sections or site.docs.sections
-    if Section.CATALOGUE in sections:
-        if not sightings.reports:
-            raise InputError("the catalogue lists what was checked; give saved reports, or --store DIR")
-        clusters = with_catalogues(clusters, module_standings(histories, clock.now(), max_age), site)
-    name = arguments.format or BY_SUFFIX.get((page or arguments.output or Path()).suffix.lower(), "markdown")
-    text = render(name, clusters, site, sections, templates_of(arguments, site))
+    text = _page_text(arguments, site, _clusters(arguments, site, histories, sightings, max_age))
     if page is None:
         write([text], arguments.output, site)
         return 0
     with watchdog.waiting_for(f"the page {page}"):
-        change = splice(page, text, site.trust, keep_dates=not arguments.store)
-    if blind_spots := blind_spots_behind_losses(change.old, change.new, sightings):
+        change = splice(page, text, site.trust, keep_dates=store is None)
+    if unchecked := blind_spots_behind_losses(change.old, change.new, sightings):
         raise InputError(
-            f"{page} would show less, so it was left as it is: {some(blind_spots)}; "
+            f"{page} would show less, so it was left as it is: {some(unchecked)}; "
             "if that is meant, delete the text between its markers"
         )
     return _update(page, change, site, only_compare=arguments.check)
+
+
+def _clusters(
+    arguments: argparse.Namespace,
+    site: Site,
+    histories: list[History],
+    sightings: Sightings,
+    max_age: timedelta | None,
+) -> list[Cluster]:
+    """Returns what the page says of each cluster, with its catalogue if the page has that section."""
+    profiling = profiling_by_node(histories, site, clock.now(), max_age)
+    overview = Overview(Report(sightings.reports), memories_of(histories), profiling=profiling)
+    clusters = clusters_of(overview, site)
+    if Section.CATALOGUE not in (arguments.sections or site.docs.sections):
+        return clusters
+    if not sightings.reports:
+        raise InputError("the catalogue lists what was checked; give saved reports, or --store DIR")
+    return with_catalogues(clusters, module_standings(histories, clock.now(), max_age), site)
+
+
+def _page_text(arguments: argparse.Namespace, site: Site, clusters: list[Cluster]) -> str:
+    """Renders the page in the format that was asked for, or that the file's name implies."""
+    suffix = (arguments.update or arguments.output or Path()).suffix.lower()
+    format_name = arguments.format or BY_SUFFIX.get(suffix, "markdown")
+    sections = arguments.sections or site.docs.sections
+    return render(format_name, clusters, site, sections, templates_of(arguments, site))
 
 
 def _update(page: Path, change: Splice, site: Site, *, only_compare: bool) -> int:

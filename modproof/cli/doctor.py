@@ -30,7 +30,7 @@ def add_arguments(parser: Parser) -> None:
         help="also check that this program has code for this GPU; it is not run",
     )
     add_delivery(
-        parser, store_help="name the nodes where ncu works from this store (default: the site file's)"
+        parser, store_help="find the nodes where ncu works in this store (default: `store` in the site file)"
     )
     add(
         "--probe-busy",

@@ -41,9 +41,7 @@ def _meant_by(text: str) -> list[Meaning]:
     if meanings := meanings_of(text):
         return meanings
     if len(text.split()) != 1:
-        raise InputError(
-            "modproof knows no error message in that text; run 'modproof doctor' in the shell where it occurred"
-        )
+        raise InputError("that text holds no known error message; run 'modproof doctor' where it occurred")
     try:
         return [Meaning(cause_named(text[:100]))]
     except ValueError as error:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 
 from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
@@ -16,7 +15,7 @@ from modproof.base.text import one_line
 from modproof.cli import options
 from modproof.cli.deliver import add_text_or_json, write
 from modproof.cli.parser import Parser
-from modproof.cli.sources import add_reports, required_histories
+from modproof.cli.sources import add_reports, add_store, required_histories
 from modproof.compliance.impact.hardware import effects_of_driver, effects_of_gpu
 from modproof.compliance.impact.prediction import Effect, Prediction, last_sights, predict
 from modproof.compliance.impact.removal import effects_of_removing, is_a_library, is_meant, unused_libraries
@@ -49,7 +48,7 @@ def add_arguments(parser: Parser) -> None:
     )
     add("--gpu", metavar="MODEL", help="predict a new GPU model, such as B200 or sm_100")
     add("--driver", type=_driver, metavar="VERSION", help="predict a new driver, such as 590")
-    parser.add_argument("--store", type=Path, metavar="DIR", help="use the runs in this store")
+    add_store(parser)
     add_text_or_json(parser)
     options.add_site(parser)
     options.add_time_limits(parser)

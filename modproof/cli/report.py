@@ -12,11 +12,20 @@ from modproof.base.single_instance import single_instance
 from modproof.cli import options
 from modproof.cli.deliver import add_delivery, add_detail, deliver, exit_code_for
 from modproof.cli.parser import Parser
-from modproof.cli.sources import add_reports, histories_from, name_damage
+from modproof.cli.sources import (
+    STORE_HELP,
+    add_reports,
+    histories_from,
+    name_damage,
+    require_a_source,
+    store_to_read,
+)
 from modproof.compliance.changes.comparison import Comparison, comparison_of
 from modproof.compliance.changes.last_notified import last_told, remember_told
 from modproof.compliance.changes.unreported import news_of
 from modproof.compliance.profiling.where_ncu_works import profiling_by_node
+from modproof.compliance.summary.overview import Overview
+from modproof.config.site import Site
 from modproof.history.pruning import prune
 from modproof.history.runs import History
 from modproof.history.store import Store
@@ -29,7 +38,7 @@ def add_arguments(parser: Parser) -> None:
     add_reports(parser)
     options.add_site(parser)
     options.add_time_limits(parser)
-    add_delivery(parser, "report on the runs in this store")
+    add_delivery(parser, STORE_HELP)
     add_detail(parser)
     add = parser.add_argument
     add(
@@ -53,12 +62,13 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Writes today's report, and returns its exit code."""
-    if not (arguments.store or arguments.reports):
-        raise InputError("give saved reports, or --store DIR")
-    if (arguments.changes_only or arguments.prune) and not arguments.store:
-        raise InputError("--changes-only and --prune need --store DIR")
+    if arguments.prune and not arguments.store:
+        raise InputError("--prune removes runs, so it needs the store to be named with --store DIR")
     site, now = options.site_from(arguments), clock.now()
-    store = Store(arguments.store, site) if arguments.store else None
+    store = store_to_read(arguments, site)
+    require_a_source(store, arguments.reports)
+    if arguments.changes_only and not store:
+        raise InputError("--changes-only keeps its record in a store; give --store DIR")
     with single_instance(bool(store)):
         histories = histories_from(store, arguments.reports, with_runs_before=True)
         told = last_told(store) if store and arguments.changes_only else None
@@ -71,20 +81,33 @@ def run(arguments: argparse.Namespace) -> int:
             first_runs_are_news=arguments.changes_only,
         )
         overview = replace(news.overview, news_only=arguments.changes_only)
-        if store and arguments.format == "html":
-            overview = replace(overview, week=_this_week(store, histories, now))
-        if arguments.format in ("html", "markdown", "prometheus"):
-            max_age = timedelta(hours=arguments.max_age or site.report.max_age_hours)
-            overview = replace(overview, profiling=profiling_by_node(histories, site, now, max_age))
+        overview = _with_what_the_format_shows(overview, arguments, site, store, histories, now)
         if news.is_worth_a_mail or not arguments.changes_only:
             name_damage(histories)
             deliver(overview, arguments, site)
-        # Only once it has been told, so that news is never lost.
+        # The changes count as reported only after they are written, so that none is ever lost.
         if store and arguments.changes_only and news.told != told:
             remember_told(store, news.told)
         if store and arguments.prune:
             prune(store, now - timedelta(days=min(arguments.prune, _MAX_DAYS)))
     return exit_code_for(overview.report, arguments, site)
+
+
+def _with_what_the_format_shows(
+    overview: Overview,
+    arguments: argparse.Namespace,
+    site: Site,
+    store: Store | None,
+    histories: list[History],
+    now: datetime,
+) -> Overview:
+    """Adds the week's changes and the nodes where ncu works. Both take time, and few formats show them."""
+    if store and arguments.format == "html":
+        overview = replace(overview, week=_this_week(store, histories, now))
+    if arguments.format in ("html", "markdown", "prometheus"):
+        max_age = timedelta(hours=arguments.max_age or site.report.max_age_hours)
+        overview = replace(overview, profiling=profiling_by_node(histories, site, now, max_age))
+    return overview
 
 
 def _this_week(store: Store, today: list[History], now: datetime) -> Comparison:

@@ -19,12 +19,34 @@ from modproof.history.store import Store
 from modproof.results.jsonform import read_report
 from modproof.results.redacted import Redactor
 
+STORE_HELP = "read the runs in this store (default: `store` in the site file)"
+
 
 def add_reports(parser: Parser) -> None:
     """Adds the saved reports as arguments."""
     parser.add_argument(
         "reports", type=Path, nargs="*", metavar="REPORT", help="reports that were saved with --format json"
     )
+
+
+def add_store(parser: Parser) -> None:
+    """Adds --store to a command that only reads the store."""
+    parser.add_argument("--store", type=Path, metavar="DIR", help=STORE_HELP)
+
+
+def store_to_read(arguments: argparse.Namespace, site: Site) -> Store | None:
+    """Returns the store of --store. If neither that nor a report is named, returns the site file's."""
+    if arguments.store:
+        return Store(arguments.store, site)
+    if site.store and not arguments.reports:
+        return Store(Path(site.store), site)
+    return None
+
+
+def require_a_source(store: Store | None, reports: list[Path]) -> None:
+    """Raises InputError if there is neither a store nor a saved report to read."""
+    if not (store or reports):
+        raise InputError("give saved reports or --store DIR, or set `store` in the site file")
 
 
 def histories_from(
@@ -52,10 +74,10 @@ def hide_secrets(histories: list[History], secrets: Secrets) -> None:
 
 
 def required_histories(arguments: argparse.Namespace, site: Site) -> list[History]:
-    """The runs that the arguments name, with any damage told. Raises InputError if there is none."""
-    if not (arguments.store or arguments.reports):
-        raise InputError("give saved reports, or --store DIR")
-    histories = histories_from(Store(arguments.store, site) if arguments.store else None, arguments.reports)
+    """Reads the runs that the arguments name, and names damaged files. Raises InputError if there is none."""
+    store = store_to_read(arguments, site)
+    require_a_source(store, arguments.reports)
+    histories = histories_from(store, arguments.reports)
     if not histories:
         raise InputError("the reports hold no node")
     name_damage(histories)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import sys
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -16,7 +15,7 @@ from modproof.base.text import one_line
 from modproof.cli import options
 from modproof.cli.deliver import write
 from modproof.cli.parser import Parser
-from modproof.cli.sources import add_reports, required_histories
+from modproof.cli.sources import add_reports, add_store, required_histories
 from modproof.compliance.site_rules.current_report import report_today
 from modproof.compliance.waivers.drafting import draft_waivers
 from modproof.config.waivers import Waiver
@@ -69,7 +68,7 @@ def add_arguments(parser: Parser) -> None:
     add("--reason", type=_words, required=True, metavar="TEXT", help="why the faults are accepted (required)")
     add("--owner", type=_words, metavar="NAME", help="who is responsible for the faults")
     add("--all", action="store_true", help="also accept the faults that drain a node")
-    add("--store", type=Path, metavar="DIR", help="take the faults from this store")
+    add_store(parser)
     options.add_site(parser)
     options.add_time_limits(parser)
 
