@@ -40,12 +40,16 @@ COMMANDS = {
     "explain": "say what a cause or an error message means, and how to fix it",
     "completion": "print a shell completion script",
 }
+_EPILOG = (
+    "Start with 'modproof check' on a node. 'modproof COMMAND --help' lists the options of a command. "
+    "A check exits with 0 for a pass, 1 for a warning, 2 for a failure, and 3 if it could not find out."
+)
 
 
 def build_parser(names: Sequence[str] = tuple(COMMANDS)) -> Parser:
     """Returns the parser. Only the named commands get their arguments, since each import takes time."""
     description = "Proves that a cluster's modules and GPU profiling work for an ordinary user."
-    parser = Parser(prog="modproof", description=description)
+    parser = Parser(prog="modproof", description=description, epilog=_EPILOG)
     parser.add_argument("--version", action="version", version=f"modproof {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

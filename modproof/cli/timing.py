@@ -28,7 +28,7 @@ def add_arguments(parser: Parser) -> None:
         "--decimal-mark",
         choices=(".", ","),
         metavar="MARK",
-        help="'.' or ',', for a file in which a number such as 1,234 is ambiguous",
+        help="the decimal mark ('.' or ','), if a number such as 1,234 is ambiguous",
     )
     add(
         "--format",
