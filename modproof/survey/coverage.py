@@ -53,8 +53,10 @@ def _site_folders(session: Session) -> list[str]:
 def _parents_of_unreadable_levels(stack: Stack, session: Session) -> list[str]:
     unreadable = {folder for folder, tree in stack.trees.items() if tree.error_number == errno.EACCES}
     unreadable -= set(session.modulepath)
+    if not unreadable:
+        return []
     names = []
-    for module in stack.modules if unreadable else ():
+    for module in stack.modules:
         if module.loaded and unreadable.intersection(folders(module.loaded.env, "MODULEPATH")):
             names.append(module.name)
     return sorted(set(names))

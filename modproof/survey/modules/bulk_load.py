@@ -22,6 +22,7 @@ _MIN_MODULES_FOR_SERVER = 20
 _SAMPLE_OF_EACH_FAILURE = 2
 _IDEAL_SAMPLE_DEPTH = 25
 Loads = dict[ModuleId, "Load | Unknown"]
+_FastLoads = Mapping[ModuleFacts, Load]
 
 
 def plain_load_job(context: Context, names: Sequence[str], *, whole_env: bool = False) -> Job[Load]:
@@ -78,32 +79,42 @@ class BulkLoader:
         `is_proven` says that this run has already held earlier fast loads against plain ones.
         """
         modules = sorted(modules, key=lambda module: module.parents)  # So that a worker keeps its server.
-        if self.plain_because or (len(modules) < _MIN_MODULES_FOR_SERVER and not self._is_for_reuse):
+        is_small = len(modules) < _MIN_MODULES_FOR_SERVER
+        if self.plain_because or (is_small and not self._is_for_reuse):
             return self.load_plainly("loading modules", modules)
         fast, refusal = self._fast_loads(modules)
-        sample = self._sample(fast)
-        if is_proven and len(modules) < _MIN_MODULES_FOR_SERVER:
-            sample = [module for module in sample if not fast[module].clean]
-        plain = self.load_plainly(
-            "confirming", [*sample, *(module for module in modules if module not in fast)]
-        )
-        differing = [module for module in sample if not _agree(fast[module], plain[module.id])]
         if modules and not fast:
             self.plain_because = f"the fast path cannot serve this Lmod: {refusal}"
-        if clean := [module for module in differing if fast[module].clean]:
-            self.plain_because = f"the fast path differed on {clean[0].name}"
-            unproven = [*self._loaded_fast, *(module for module in fast if module not in sample)]
-            self._loaded_fast = []
-            return {**plain, **self.load_plainly("loading modules plainly", unproven)}
+        sample = self._sample(fast)
+        if is_proven and is_small:
+            sample = [module for module in sample if not fast[module].clean]
+        unserved = [module for module in modules if module not in fast]
+        plain = self.load_plainly("confirming", [*sample, *unserved])
+        return self._reconcile(fast, plain, sample)
 
-        if differing:  # Then no failure counts unless a plain load has it too.
+    def _reconcile(self, fast: _FastLoads, plain: Loads, sample: Sequence[ModuleFacts]) -> Loads:
+        """Compares the fast and the plain loads of the sample, and returns the loads that can be trusted."""
+        differing = [module for module in sample if not _agree(fast[module], plain[module.id])]
+        for module in differing:
+            if fast[module].clean:
+                self.plain_because = f"the fast path differed on {module.name}"
+                return {**plain, **self._repeat_all_fast_loads(fast, sample)}
+        if differing:
+            # One failure differed, so no failure counts unless a plain load has it too.
             unproven = [module for module in fast if not fast[module].clean and module.id not in plain]
-            plain.update(self.load_plainly("confirming", unproven))
-        trusted = {
-            module: result for module, result in fast.items() if _agree(result, plain.get(module.id, result))
-        }
-        self._loaded_fast += trusted
-        return {**plain, **{module.id: result for module, result in trusted.items()}}
+            plain = {**plain, **self.load_plainly("confirming", unproven)}
+        loads = dict(plain)
+        for module, result in fast.items():
+            if _agree(result, plain.get(module.id, result)):
+                self._loaded_fast.append(module)
+                loads[module.id] = result
+        return loads
+
+    def _repeat_all_fast_loads(self, fast: _FastLoads, sample: Sequence[ModuleFacts]) -> Loads:
+        """Repeats the fast loads of this batch and of all earlier ones plainly, except for the sample."""
+        unproven = [*self._loaded_fast, *(module for module in fast if module not in sample)]
+        self._loaded_fast = []
+        return self.load_plainly("loading modules plainly", unproven)
 
     def load_plainly(self, label: str, modules: Sequence[ModuleFacts]) -> Loads:
         """Each module's load, with the module system started anew for each command."""
@@ -139,7 +150,7 @@ class BulkLoader:
                 served[module] = result
         return served, refusal
 
-    def _sample(self, loads: Mapping[ModuleFacts, Load]) -> list[ModuleFacts]:
+    def _sample(self, loads: _FastLoads) -> list[ModuleFacts]:
         """The loads most likely to show a difference: a deep one of each kind, and each failure's."""
         best, failures = {}, defaultdict(list)
         best_last = sorted(

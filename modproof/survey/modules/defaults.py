@@ -28,18 +28,8 @@ class Default:
 
 def resolve_defaults(context: Context, stack: Stack, also: Iterable[ModuleFacts] = ()) -> tuple[Default, ...]:
     """Loads each alias, and the bare name of each toolkit, each partly broken package and each in `also`."""
-    names = {ModuleId(module.package, module.parents) for module in also if not module.hidden}
-    for module in stack.wanted:
-        if is_toolkit(module) and not module.hidden:
-            names.add(ModuleId(module.package, module.parents))
-    options = context.plan.options
-    names_an_rc_file = any(os.path.basename(pattern) in RULE_FILES for pattern in options.patterns)
-    if names_an_rc_file or not (options.patterns or options.bench_only):
-        names |= _aliases(stack) | _names_with_a_broken_version(stack)
-    names = {asked for asked in names if not _may_load_a_skipped_module(asked.name, stack)}
-    orders = [
-        (*asked.parents, asked.name) for asked in sorted(names, key=lambda asked: (asked.parents, asked.name))
-    ]
+    names = sorted(_names_to_resolve(context, stack, also), key=lambda asked: (asked.parents, asked.name))
+    orders = [(*asked.parents, asked.name) for asked in names]
     is_proven = bool(stack.fast_loads) or any(module.reused for module in stack.modules)
     jobs = load_jobs(context, orders, fast=is_proven and not stack.plain_loads_because)
     preloaded = context.session.env.get("LOADEDMODULES", "").split(":")
@@ -50,12 +40,21 @@ def resolve_defaults(context: Context, stack: Stack, also: Iterable[ModuleFacts]
     return tuple(defaults)
 
 
+def _names_to_resolve(context: Context, stack: Stack, also: Iterable[ModuleFacts]) -> set[ModuleId]:
+    toolkits = [module for module in stack.wanted if is_toolkit(module)]
+    names = {ModuleId(module.package, module.parents) for module in (*also, *toolkits) if not module.hidden}
+    options = context.plan.options
+    names_an_rc_file = any(os.path.basename(pattern) in RULE_FILES for pattern in options.patterns)
+    if names_an_rc_file or not (options.patterns or options.bench_only):
+        names |= _aliases(stack) | _names_with_a_broken_version(stack)
+    return {asked for asked in names if not _may_load_a_skipped_module(asked.name, stack)}
+
+
 def _may_load_a_skipped_module(name: str, stack: Stack) -> bool:
     target = stack.aliases.get(name, name)
     defaults = [module for module in stack.versions_of(target) if module.default]
-    return any(
-        module.left_alone_because for module in stack.named(target) or defaults or stack.versions_of(target)
-    )
+    candidates = stack.named(target) or defaults or stack.versions_of(target)
+    return any(module.left_alone_because for module in candidates)
 
 
 def _aliases(stack: Stack) -> set[ModuleId]:

@@ -66,31 +66,29 @@ class DependencyGraph:
 
     def needs_of(self, module: ModuleFacts) -> Needs:
         """What the module needs directly."""
+        named = module.loaded.pinned if module.loaded else module.file.hints.mentions
+        exact = {*module.load_order, *(self._stack.aliases.get(name, name) for name in named)}
+        direct = self._direct_dependencies(module)
+        pinned = tuple(dependency for dependency in direct if dependency.name in exact)
+        unpinned = tuple(dependency for dependency in direct if dependency.name not in exact)
+        linked = tuple(provider for provider in self._providers_of_files(module) if provider not in pinned)
+        return Needs(pinned, unpinned, linked)
+
+    def _direct_dependencies(self, module: ModuleFacts) -> list[ModuleId]:
+        """Returns the dependencies that the module asks for, and then any that those do not explain."""
         load = module.loaded
         asked = set(load.needs if load else (dependency.name for dependency in module.dependencies))
         asked.update(module.working_order)
-        named = load.pinned if load else module.file.hints.mentions
         direct = [
-            dependency
-            for dependency in module.dependencies
-            if dependency.name in asked or short_name(dependency.name) in asked
+            each for each in module.dependencies if each.name in asked or short_name(each.name) in asked
         ]
-        rest = set(module.dependencies).difference(direct)
+        unexplained = set(module.dependencies).difference(direct)
         for dependency in direct:
-            rest.difference_update(self._stack.by_id[dependency].dependencies)
-        direct += [
-            dependency
-            for dependency in module.dependencies
-            if dependency in rest and dependency.name not in self._sticky
-        ]
-        exact = {*module.load_order, *(self._stack.aliases.get(name, name) for name in named)}
-        pinned = tuple(dependency for dependency in direct if dependency.name in exact)
-        unpinned = tuple(dependency for dependency in direct if dependency.name not in exact)
-        return Needs(
-            pinned,
-            unpinned,
-            tuple(dependency for dependency in self._providers_of_files(module) if dependency not in pinned),
-        )
+            unexplained.difference_update(self._stack.by_id[dependency].dependencies)
+        for dependency in module.dependencies:
+            if dependency in unexplained and dependency.name not in self._sticky:
+                direct.append(dependency)
+        return direct
 
     def dependents(self, of: Iterable[ModuleId]) -> set[ModuleId]:
         """These modules, and all that need them in any way."""

@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from modproof.base.versions import natural_key
@@ -57,6 +58,14 @@ def survey_levels(context: Context) -> Stack:
     return Stack(tuple(discovery.modules.values()), discovery.listed_trees())
 
 
+def _is_below_a_lost_mount(store: Path | None, stack: Stack) -> bool:
+    """Returns whether the store is below a missing folder that may be an unmounted filesystem."""
+    if store is None:
+        return False
+    gaps = (*stack.gaps, *find_lost_trees(stack.wanted).gaps)
+    return any(store.is_relative_to(gap.point) for gap in gaps if gap.may_be_a_mount)
+
+
 class _SampleDiffers(Exception):
     """A kept load is not what a real one gives, so none can be trusted."""
 
@@ -90,10 +99,7 @@ class _Discovery:
 
         cache = load_cache_of(context, setup)
         cached = cache.read() if cache and options.quick else KeptLoads()
-        if options.quick and cached is not None and not no_reuse_because:
-            reuse = self.reuse_of(cached)
-        else:
-            reuse = Reuse.disabled(no_reuse_because or "the kept loads could not be read")
+        reuse = self.choose_reuse(cached, no_reuse_because)
         self.load_all(reuse)
         unmatched = self.select_modules_for_patterns(reuse)
         self.find_parts(reuse)
@@ -116,15 +122,25 @@ class _Discovery:
         stack = with_installs(
             context, stack, has_driver=has_driver, may_use_store=cached is not None and not stack.gaps
         )
-        # The store may lie below the filesystem that is gone.
-        lost = [gap.point for gap in (*stack.gaps, *find_lost_trees(stack.wanted).gaps) if gap.may_be_a_mount]
-        has_lost_the_store = options.store and any(map(options.store.is_relative_to, lost))
-        stack = replace(stack, may_use_store=False) if has_lost_the_store else stack
-        is_partial = options.patterns or options.bench_only or self.unseen or context.pool.budget.why_over()
-        # A store that did not answer the read would not answer the write.
+        has_lost_the_store = _is_below_a_lost_mount(options.store, stack)
+        if has_lost_the_store:
+            stack = replace(stack, may_use_store=False)
+        is_partial = self.is_partial()
+        # `cached` is None if reading the store timed out. A write would time out too.
         if cache and cached is not None and not (is_partial or has_lost_the_store):
             cache.write(partial(KeptLoads.of, stack), cached)
         return with_only_dependents(stack, context.plan, context.preview) if options.dependents else stack
+
+    def choose_reuse(self, cached: KeptLoads | None, no_reuse_because: str) -> Reuse:
+        """Returns the cached loads that this run may reuse. Only --quick reuses any."""
+        if self.context.plan.options.quick and cached is not None and not no_reuse_because:
+            return self.reuse_of(cached)
+        return Reuse.disabled(no_reuse_because or "the kept loads could not be read")
+
+    def is_partial(self) -> bool:
+        """Returns whether this run may have loaded only a part of the stack."""
+        options, budget = self.context.plan.options, self.context.pool.budget
+        return bool(options.patterns or options.bench_only or self.unseen or budget.why_over())
 
     def listed_trees(self) -> dict[str, Tree]:
         return {
@@ -188,9 +204,8 @@ class _Discovery:
 
     def reuse_of(self, cached: KeptLoads) -> Reuse:
         states_job = self.context.job(dict[str, str], partial(states_of, cached.uses()))
-        states = self.walk([folder for folder in cached.rules if folder not in self.trees], [states_job])[
-            states_job
-        ]
+        unwalked = [folder for folder in cached.rules if folder not in self.trees]
+        states = self.walk(unwalked, also=[states_job])[states_job]
         if isinstance(states, Unknown):
             return Reuse.disabled(f"the files that loads consult gave no answer: {states.message}")
         return Reuse(cached, self.trees, states, refusal="")

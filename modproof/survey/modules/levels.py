@@ -33,8 +33,12 @@ def levels_opened_by(
         for folder in folders(load.env, "MODULEPATH"):
             if folder in known or not folder.startswith("/"):
                 continue
-            if not is_per_user(folder, env, by_name=load.is_personal):
-                (direct_openers if folder in load.opened else indirect_openers)[folder].append(module)
+            if is_per_user(folder, env, by_name=load.is_personal):
+                continue
+            if folder in load.opened:
+                direct_openers[folder].append(module)
+            else:
+                indirect_openers[folder].append(module)
     levels = {folder: [min(found, key=_depth).working_order] for folder, found in indirect_openers.items()}
     for folder, openers in direct_openers.items():
         levels[folder] = [module.working_order for module in _one_of_each_package(openers)[:_MAX_PARENTS]]
@@ -54,9 +58,8 @@ def _one_of_each_package(openers: Sequence[ModuleFacts]) -> list[ModuleFacts]:
     ranked = sorted(
         independent or openers, key=lambda each: (each.default, not each.hidden, natural_key(each.name))
     )
-    return sorted(
-        {module.package: module for module in ranked}.values(), key=lambda each: (_depth(each), each.name)
-    )
+    best_of_each_package = {module.package: module for module in ranked}  # The last one wins.
+    return sorted(best_of_each_package.values(), key=lambda each: (_depth(each), each.name))
 
 
 def under_other_parents(module: ModuleFacts, levels: Mapping[str, Sequence[Parents]]) -> list[ModuleFacts]:

@@ -36,12 +36,13 @@ def _modules_at(path: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
     return [module for module in modules if module.file.path in (path, f"{path}.lua")]
 
 
-def _closest(path: str, named: Sequence[tuple[ModuleFacts, str]]) -> list[ModuleFacts]:
+def _closest_versions(package_folder: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
+    """Returns the versions of the package at this path, from the folders whose paths are most like it."""
     likeness = {}
-    for module, name in named:
-        if _ends_with(path, name):
-            theirs = module.file.path.removesuffix(".lua").removesuffix(module.name) + name
-            likeness[module] = shared_steps(path, theirs)
+    for module in modules:
+        if _ends_with(package_folder, module.package):
+            level = module.file.path.removesuffix(".lua").removesuffix(module.name)
+            likeness[module] = shared_steps(package_folder, level + module.package)
     best = max(likeness.values(), default=0)
     return [module for module, steps in likeness.items() if steps == best]
 
@@ -102,7 +103,7 @@ def _affected_by_removal(pattern: str, stack: Stack) -> list[ModuleFacts]:
         if asks_for_it or any(f"/{name}/" in f"{folder}/" for folder in module.seen_install.borrowed):
             found.append(module)
     if is_a_file:
-        found += _closest(short_name(path), [(module, module.package) for module in stack.modules])
+        found += _closest_versions(short_name(path), stack.modules)
     return found
 
 

@@ -106,7 +106,9 @@ class Stack:
         """The folder above each install, and above its package's folder, as /apps is for /apps/zlib/1.3."""
         trees = set()
         for module in self.modules:
-            for root in module.seen_install.roots if module.is_present else ():
+            if not module.is_present:
+                continue
+            for root in module.seen_install.roots:
                 above = os.path.dirname(root)
                 is_the_package_folder = (
                     os.path.basename(above).lower() == os.path.basename(module.package).lower()
