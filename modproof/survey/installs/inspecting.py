@@ -37,38 +37,57 @@ class _CachedSanityPaths:
     by_stamp: dict[str, tuple[SanityPath, ...]] = field(default_factory=dict)
 
 
-def with_installs(context: Context, stack: Stack, *, has_driver: bool, may_use_store: bool = False) -> Stack:
-    """The same stack, with the install of each wanted module that loads."""
-    options = context.plan.options
-    log_cache = StoreCache.for_this_modulepath(context, "logs", _CachedSanityPaths) if may_use_store else None
-    logs = log_cache.read() if log_cache else None
-    cache = (
-        StoreCache.for_this_modulepath(context, _node_type_key(context, has_driver), _CachedInstalls)
-        if logs
-        else None
-    )
-    cached = cache.read() if cache and options.quick else _CachedInstalls()
-    if logs is None or cached is None:  # There is no store, or it hangs.
-        cache, log_cache, logs, cached = None, None, _CachedSanityPaths(), _CachedInstalls()
+@dataclass(frozen=True)
+class _Caches:
+    """The store's cache of inspections and its cache of sanity paths, with what was read from each."""
 
+    install_cache: StoreCache[_CachedInstalls]
+    installs: _CachedInstalls
+    log_cache: StoreCache[_CachedSanityPaths]
+    logs: _CachedSanityPaths
+
+
+def with_installs(context: Context, stack: Stack, *, has_driver: bool, may_use_store: bool = False) -> Stack:
+    """Returns the stack with `install` set for each wanted module that loads."""
+    options = context.plan.options
+    caches = _read_caches(context, has_driver) if may_use_store else None
     inspection = Inspection(
         has_driver,
         context.session.timeout,
         inventory.toolkit_libraries(),
         wants_notes=context.plan.wants_notes,
-        has_store=bool(cache),
-        packed_logs=logs.by_stamp,
+        has_store=bool(caches),
+        packed_logs=caches.logs.by_stamp if caches else {},
     )
-    installs = _inspect_all(context, stack, inspection, cached)
+    installs = _inspect_all(context, stack, inspection, caches.installs if caches else _CachedInstalls())
     inspected = {module: install for module, install in installs.items() if isinstance(install, Install)}
-    may_use_store = bool(cache) and not _may_have_lost_the_store(context, inspected.values())
-    if cache and log_cache and may_use_store and not (options.patterns or options.bench_only):
-        cache.write(partial(_to_cache, inspected), cached)
-        if paths := {log.stamp: log.paths for install in inspected.values() if (log := install.packed_log)}:
-            log_cache.write(partial(_CachedSanityPaths, paths), logs)
+    may_use_store = bool(caches) and not _may_have_lost_the_store(context, inspected.values())
+    if caches and may_use_store and not (options.patterns or options.bench_only):
+        _write_caches(caches, inspected)
     installs.update(_with_unreadable_scripts(context, inspected))
     modules = (replace(module, install=installs.get(module, module.install)) for module in stack.modules)
     return replace(stack, modules=tuple(modules), may_use_store=may_use_store)
+
+
+def _read_caches(context: Context, has_driver: bool) -> _Caches | None:
+    """Reads the sanity paths and, under --quick, the inspections. Returns None if no store answers."""
+    log_cache = StoreCache.for_this_modulepath(context, "logs", _CachedSanityPaths)
+    logs = log_cache.read() if log_cache else None
+    if log_cache is None or logs is None:
+        return None
+    cache = StoreCache.for_this_modulepath(context, _node_type_key(context, has_driver), _CachedInstalls)
+    installs = cache.read() if cache and context.plan.options.quick else _CachedInstalls()
+    if cache is None or installs is None:
+        return None
+    return _Caches(cache, installs, log_cache, logs)
+
+
+def _write_caches(caches: _Caches, inspected: Mapping[ModuleFacts, Install]) -> None:
+    caches.install_cache.write(partial(_to_cache, inspected), caches.installs)
+    logs = [install.packed_log for install in inspected.values() if install.packed_log]
+    if logs:
+        paths = {log.stamp: log.paths for log in logs}
+        caches.log_cache.write(partial(_CachedSanityPaths, paths), caches.logs)
 
 
 def _inspect_all(

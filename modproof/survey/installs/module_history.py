@@ -79,16 +79,11 @@ def survey_memories(context: Context, stack: Stack) -> Memories:
     if isinstance(stored, Unknown):
         return Memories(unread=f"{files.top}: {stored.message}")
 
-    records = {
-        key: stored.shared.get(key, ()) + stored.local.get(key, ())
-        for key in {**stored.shared, **stored.local}
-    }
+    records = _all_records(stored)
     by_module = _compare_all(context, modules, records)
     if not (context.preview.root or stored.may_recover):
-        now = _with_these(records, modules, by_module, stack)
-        for name, is_local, before in zip(names, (False, True), (stored.shared, stored.local)):
-            if (part := _part_of(now, is_local=is_local)) != before or stored.damage:
-                run_on_store(context, str, partial(_write, files, name, part))
+        updated = _with_current_records(_without_removed_modules(records, stack), modules, by_module)
+        _write_changes(context, files, names, stored, updated)
     return Memories(
         by_module,
         frozenset([*stored.accepted, *plan.options.accepted_losses]),
@@ -107,6 +102,22 @@ def _read(files: StoreFiles, names: Sequence[str]) -> _Stored:
             parts.append({})
             stored = replace(stored, damage=str(damage), may_recover=getattr(damage, "may_recover", False))
     return replace(stored, shared=parts[0], local=parts[1])
+
+
+def _all_records(stored: _Stored) -> _Records:
+    """Returns the shared records and the node's local records together."""
+    keys = {**stored.shared, **stored.local}
+    return {key: stored.shared.get(key, ()) + stored.local.get(key, ()) for key in keys}
+
+
+def _write_changes(
+    context: Context, files: StoreFiles, names: Sequence[str], stored: _Stored, updated: _Records
+) -> None:
+    """Writes the shared and the local file, each only if it changes. If one was damaged, writes both."""
+    for name, is_local, before in zip(names, (False, True), (stored.shared, stored.local)):
+        part = _part_of(updated, is_local=is_local)
+        if part != before or stored.damage:
+            run_on_store(context, str, partial(_write, files, name, part))
 
 
 def _write(files: StoreFiles, name: str, records: _Records) -> str:
@@ -133,52 +144,54 @@ def _compare_all(
 
 
 def _record_of_the_same_install(
-    versions: Sequence[ModuleMemory], current: ModuleMemory
+    entries: Sequence[ModuleMemory], current: ModuleMemory
 ) -> ModuleMemory | None:
     """A module that an edit has left with no install, or with no program, is compared with its last one."""
-    for memory in versions:
+    for memory in entries:
         if memory.roots == current.roots or set(memory.roots) & set(current.roots):
             return memory
-    for memory in versions:
+    for memory in entries:
         was_edited = memory.settings.digest != current.settings.digest or memory.losses
         if was_edited and (not current.roots or memory.has_lost_all_programs(current)):
             return memory
     return None
 
 
-def _with_these(
-    records: _Records,
-    modules: Sequence[ModuleFacts],
-    versions: dict[ModuleId, ModuleMemory | Unknown],
-    stack: Stack,
-) -> _Records:
-    """Also forgets each module whose file has left a tree that was listed whole."""
+def _without_removed_modules(records: _Records, stack: Stack) -> _Records:
+    """Drops each module whose file is gone from a tree that was listed completely."""
     complete_trees = tuple(f"{folder}/" for folder, tree in stack.trees.items() if not tree.problem)
     files = [file for tree in stack.trees.values() for file in tree.files.values()]
     present = {file.path for file in files}
     unreadable = tuple(file.path for file in files if file.is_closed_folder)
-    now = {}
-    for key, of_the_module in records.items():
+    remaining = {}
+    for key, entries in records.items():
         path = key.partition("\t")[0]
         if path in present or path.startswith(unreadable) or not path.startswith(complete_trees):
-            now[key] = of_the_module
+            remaining[key] = entries
+    return remaining
+
+
+def _with_current_records(
+    records: _Records, modules: Sequence[ModuleFacts], by_module: dict[ModuleId, ModuleMemory | Unknown]
+) -> _Records:
+    """Adds each module's new record, in place of its earlier record of the same install."""
+    updated = dict(records)
     for module in modules:
-        if isinstance(memory := versions[module.id], ModuleMemory):
-            earlier = now.get(module.store_key, ())
+        if isinstance(memory := by_module[module.id], ModuleMemory):
+            earlier = updated.get(module.store_key, ())
             replaced = _record_of_the_same_install(earlier, memory)
             others = [other for other in earlier if other is not replaced]
             # A fixed order keeps nodes of different types from rewriting the file in turn.
             latest = sorted([memory, *others], key=lambda each: (each.seen, each.roots), reverse=True)
-            now[module.store_key] = tuple(latest[:_MAX_INSTALLS_OF_A_MODULE])
-    return now
+            updated[module.store_key] = tuple(latest[:_MAX_INSTALLS_OF_A_MODULE])
+    return updated
 
 
 def _part_of(records: _Records, *, is_local: bool) -> _Records:
     parts = {
-        key: tuple(each for each in versions if each.is_local == is_local)
-        for key, versions in records.items()
+        key: tuple(each for each in entries if each.is_local == is_local) for key, entries in records.items()
     }
-    return {key: versions for key, versions in parts.items() if versions}
+    return {key: entries for key, entries in parts.items() if entries}
 
 
 def _settings_of(module: ModuleFacts, load: Load) -> Settings:

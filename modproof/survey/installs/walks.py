@@ -65,12 +65,7 @@ def survey_walks(context: Context, stack: Stack) -> Walks:
         return Walks()
     store = plan.options.store if stack.may_use_store else None
     installs = InstallFolders(stack)
-    modules = defaultdict(list)
-    for module in stack.wanted:
-        is_wanted = module.selected and module.is_present and module.settings.deep is not False
-        if is_wanted and (plan.options.store or module.seen_install.has_manifest):
-            for root in installs.folders_to_walk(module):
-                modules[root].append(module)
+    modules = _modules_by_install(stack, installs, has_store=bool(plan.options.store))
     local = {root: users[0].seen_install.is_local for root, users in modules.items()}
     records = WalkRecords(context, StoreFiles(store, plan.site), local) if store and modules else None
     by_module = defaultdict(list)
@@ -78,6 +73,20 @@ def survey_walks(context: Context, stack: Stack) -> Walks:
         for module in modules[root]:
             by_module[module.id].append(walk)
     return Walks(dict(by_module))
+
+
+def _modules_by_install(
+    stack: Stack, installs: InstallFolders, *, has_store: bool
+) -> dict[str, list[ModuleFacts]]:
+    """Returns each folder to walk, with the modules that it belongs to."""
+    modules = defaultdict(list)
+    for module in stack.wanted:
+        is_wanted = module.selected and module.is_present and module.settings.deep is not False
+        # Without a store, only a manifest can show which files the install should have.
+        if is_wanted and (has_store or module.seen_install.has_manifest):
+            for root in installs.folders_to_walk(module):
+                modules[root].append(module)
+    return modules
 
 
 class _Walker:
@@ -183,9 +192,9 @@ class _Walker:
             why = "the store could not be read" if self.context.plan.options.store else ""
             self.walks[root] = Walk(walked.files, walked.losses, unreadable, left_out=why)
             return None
-        last_walk = (
-            clock.stamp(datetime.fromtimestamp(claim.record.time, timezone.utc)) if claim.record.time else ""
-        )
+        last_walk = ""
+        if claim.record.time:
+            last_walk = clock.stamp(datetime.fromtimestamp(claim.record.time, timezone.utc))
         losses = dated(list(walked.losses), claim.record.losses, last_walk, began.isoformat())
         self.walks[root] = Walk(walked.files, losses, unreadable, damage=claim.damage)
         is_new = walked.remembered != claim.remembered or claim.damage

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from modproof.observe.gaps import Gap
 from modproof.observe.modules.sample import evenly_spread
@@ -36,17 +37,24 @@ def find_lost_trees_in_sample(sample: StackSample, context: Context) -> LostTree
     if not lost.gaps and not lost.unseen and (most_paths_are_unknown or sample.failed_mounts):
         lost = _find_by_loading(without_paths, context, shares_are_reliable=most_paths_are_unknown)
         if 4 * _weight_of(without_paths) < _weight_of(sample.modules):
-            lost = replace(lost, gaps=tuple(replace(gap, holds_little=True) for gap in lost.gaps))
-    if any(
-        sampled.module.file.hints.extends_path and not sampled.module.file.hints.levels
-        for sampled in sample.modules
-    ):
+            lost = _with_each_gap(lost, holds_little=True)
+    if any(map(_opens_an_unknown_level, sample.modules)):
         # Levels that could not be read may hold most of the stack, so an empty folder proves little.
-        lost = replace(lost, gaps=tuple(replace(gap, hollow=False) for gap in lost.gaps))
+        lost = _with_each_gap(lost, hollow=False)
     if len(without_paths) > _LOADS_WITHOUT_PATHS:
         unexplained = [point for point in sample.failed_mounts if point not in lost.folders]
         lost = replace(lost, not_ruled_out=tuple(unexplained))
     return lost
+
+
+def _with_each_gap(lost: LostTrees, **changes: Any) -> LostTrees:
+    return replace(lost, gaps=tuple(replace(gap, **changes) for gap in lost.gaps))
+
+
+def _opens_an_unknown_level(sampled: Sampled) -> bool:
+    """Returns whether the modulefile extends MODULEPATH with a folder that its text does not show."""
+    hints = sampled.module.file.hints
+    return hints.extends_path and not hints.levels
 
 
 def _has_unknown_install_path(sampled: Sampled, mounts: Sequence[str]) -> bool:
@@ -66,14 +74,11 @@ def _confirm_by_loading(
 ) -> LostTrees:
     trees: list[Gap] = []
     for point, share in share_of_installs_by_gap(modules).items():
-        affected = [
-            sampled for sampled in modules if sampled.module.gap and sampled.module.gap.point == point
-        ]
+        affected = _with_a_gap_at(point, modules)
         is_a_mount = any(sampled.module.gap and sampled.module.gap.mount for sampled in affected)
         if not is_a_mount and not (shares_are_reliable and share >= 0.5):
             continue
-        quickest = sorted(affected, key=lambda sampled: len(sampled.module.file.hints.mentions))
-        loaded = load_modules([sampled.facts(context) for sampled in quickest[:_LOADS_TO_CONFIRM]], context)
+        loaded = _load_the_quickest(affected, context)
         gaps = [module.main_gap for module in loaded if module.main_gap and module.main_gap.point == point]
         if gaps:
             gap_by_module = {sampled.facts(context).id: gaps[0] for sampled in affected}
@@ -81,6 +86,16 @@ def _confirm_by_loading(
         elif failure := _first_unknown(loaded):
             return LostTrees(unseen=failure)
     return LostTrees(tuple(trees))
+
+
+def _with_a_gap_at(point: str, modules: Sequence[Sampled]) -> list[Sampled]:
+    return [sampled for sampled in modules if sampled.module.gap and sampled.module.gap.point == point]
+
+
+def _load_the_quickest(modules: Sequence[Sampled], context: Context) -> tuple[ModuleFacts, ...]:
+    """Loads the few modules whose text mentions the fewest other modules."""
+    quickest = sorted(modules, key=lambda sampled: len(sampled.module.file.hints.mentions))
+    return load_modules([sampled.facts(context) for sampled in quickest[:_LOADS_TO_CONFIRM]], context)
 
 
 def _find_by_loading(modules: Sequence[Sampled], context: Context, *, shares_are_reliable: bool) -> LostTrees:

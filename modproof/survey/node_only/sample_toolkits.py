@@ -104,9 +104,8 @@ def _searches(context: Context, sample: StackSample) -> Iterator[_Candidates]:
     yield _candidates(context, top, by_name)
     yield _candidates(context, levels, by_name)
     by_content = partial(candidates_by_content, deadline=time.monotonic() + _SEARCH_SECONDS, lua=lua)
-    yield _candidates(
-        context, {**top, **{tree: levels[tree] for tree in levels if tree not in top}}, by_content
-    )
+    all_levels = {**top, **{tree: levels[tree] for tree in levels if tree not in top}}
+    yield _candidates(context, all_levels, by_content)
 
 
 def _candidates(
@@ -116,7 +115,9 @@ def _candidates(
     candidates: _Candidates = {}
     seen = set()
     for tree, found in context.run_by_key("looking for toolkits", jobs).items():
-        for candidate in () if isinstance(found, Unknown) else found:
+        if isinstance(found, Unknown):
+            continue
+        for candidate in found:
             name = candidate.module.name
             if name not in seen and not context.plan.why_left_alone(name):
                 seen.add(name)
