@@ -1,1 +1,1 @@
-"""The software on disk behind a module."""
+"""Inspects the software on disk that a module gives its users."""

@@ -1,4 +1,4 @@
-"""Asks the dynamic loader whether a file's libraries and symbols resolve. None of their code runs."""
+"""Asks the dynamic loader whether a file's libraries and symbols resolve, without running their code."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from modproof.system import process
 
 # The libraries that come with NVIDIA's driver, and not with a toolkit.
 DRIVER_LIBRARY = re.compile(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so")
-# Such as ld-linux-x86-64.so.2. Asked to trace, these list the libraries; another loader may run the program.
+# glibc's loaders, such as ld-linux-x86-64.so.2. In trace mode they only list the libraries. Another loader
+# may run the program.
 _GLIBC_LOADER = re.compile(r"ld-linux[\w.-]*\.so\.\d|ld64\.so\.\d")
 _STUB_CAPABLE = ("libcuda.so.1", "libnvidia-ml.so.1")
 _STUB_WORDS = re.compile(rb"stub version of|is a stub library")
@@ -33,13 +34,13 @@ _UNDEFINED = re.compile(
     r"(?m)^(?:undefined )?symbol:? ([^\s,]+)(?:,? version (\S+))?(?: not defined .*)?\t\((.*)\)$"
 )
 _TRIED = re.compile(r"(?m)trying file=(/.*)$")
-# As `ldd -r` sets them. In this mode the loader calls no IFUNC resolver.
+# `ldd -r` sets the same variables. In this mode the loader calls no IFUNC resolver.
 _TRACE = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
 
 
 @dataclass(frozen=True)
 class UndefinedSymbol:
-    """A symbol that a file needs, and that nothing loaded with it defines."""
+    """A symbol that a file needs, and that none of the loaded libraries defines."""
 
     name: str
     version: str
@@ -56,11 +57,11 @@ class Resolution:
     failure: str = ""
     undefined: tuple[UndefinedSymbol, ...] = ()
     found: dict[str, str] = field(default_factory=dict)  # Each library's path, by its name.
-    tried: tuple[str, ...] = ()  # Where the loader looked. It is asked only if something is wrong.
+    tried: tuple[str, ...] = ()  # The paths that the loader tried. Filled in only if something is wrong.
 
 
 def resolve(loader: str, program: str, env: Mapping[str, str], timeout: float) -> Resolution:
-    """Has the loader list a program's libraries in this environment. Raises TimeoutError if it hangs."""
+    """Asks the loader to list a program's libraries in this environment. Raises TimeoutError on a hang."""
     if not _GLIBC_LOADER.fullmatch(os.path.basename(loader)):
         return Resolution()
     traced = _trace(loader, program, env, timeout)
@@ -70,7 +71,7 @@ def resolve(loader: str, program: str, env: Mapping[str, str], timeout: float) -
 
 
 def files_tried(loader: str, program: str, env: Mapping[str, str], timeout: float) -> list[str]:
-    """Each path at which the loader looks for one of a program's libraries, until it ends or crashes."""
+    """Returns each path that the loader tries for a program's libraries, until it ends or crashes."""
     traced = _trace(loader, program, env, timeout, LD_DEBUG="libs")
     return list(dict.fromkeys(_TRIED.findall(traced.stderr)))
 
@@ -83,15 +84,16 @@ def _trace(
 
 
 def parse_trace(text: str, failure: str = "") -> Resolution:
-    """The resolution in the loader's output. `failure` says how the loader ended, if it failed."""
+    """Parses the loader's output. `failure` says how the loader ended, if it failed."""
     found = dict(_FOUND.findall(text))
     found.update((path, path) for path in _FOUND_BY_PATH.findall(text) if " => " not in path)
-    if not any(word in text for word in ("not found", "symbol", *_STUB_CAPABLE)):  # As for nearly every file.
+    # This is the fast path, which nearly every file takes.
+    if not any(word in text for word in ("not found", "symbol", *_STUB_CAPABLE)):
         return Resolution(failure=one_line(failure), found=found)
     missing = _NOT_FOUND.findall(text)
     versions = _VERSION_NOT_FOUND.findall(text)
     stubs = [path for name, path in found.items() if name in _STUB_CAPABLE and is_stub(path)]
-    # Without a library, all its symbols are undefined.
+    # If a library is missing, all its symbols are undefined, so they are not worth listing.
     undefined = [] if missing else _UNDEFINED.findall(text)
     return Resolution(
         missing=tuple(dict.fromkeys(missing)),
@@ -105,7 +107,7 @@ def parse_trace(text: str, failure: str = "") -> Resolution:
 
 @cache
 def is_stub(path: str) -> bool:
-    """Whether a driver library is a toolkit's stub, which is only good for linking."""
+    """Returns whether a driver library is a toolkit's stub, which is only good for linking."""
     if "stubs" in f"{path}/{os.path.realpath(path)}".split("/"):
         return True
     try:
@@ -122,7 +124,7 @@ def _exists(path: str) -> bool:
 
 
 def driver_libraries_on(search_path: list[str]) -> list[str]:
-    """The first copy of libcuda and of NVML on a search path. These are found before the system's."""
+    """Returns the first copy of libcuda and of NVML on a search path. These hide the system's copies."""
     copies = []
     for name in _STUB_CAPABLE:
         for folder in search_path:
@@ -134,7 +136,7 @@ def driver_libraries_on(search_path: list[str]) -> list[str]:
 
 
 def compat_driver_among(driver_libraries: list[str]) -> str | None:
-    """The version of a forward-compatibility libcuda, by its file's name."""
+    """Returns the version in the file name of a forward-compatibility libcuda, or None."""
     for path in driver_libraries:
         if found := _LIBCUDA_VERSION.search(os.path.realpath(path)):
             return found[1]

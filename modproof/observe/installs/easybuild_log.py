@@ -1,7 +1,7 @@
-"""Reads the sanity check that EasyBuild logged when it made an install.
+"""Reads the sanity check step from the log that EasyBuild wrote when it made an install.
 
-There the paths and commands are resolved, and include the easyblock's. A log can hold hundreds of MB,
-and that step is near its end.
+The log has the paths and commands with their templates resolved, and includes those that the easyblock adds.
+A log can hold hundreds of MB, and the sanity check step is near its end.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _OPENERS: dict[str, Callable[[str], Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 # easybuild-zlib-1.2.13-20230712.101112.log.bz2
 _LOG_NAME = re.compile(r"easybuild-.*?(\d{8}\.\d{6})?\.log(\.gz|\.bz2|\.xz)?")
 _START = b" INFO Starting sanitycheck step"
-# Each component of a Bundle logs a step called sanity_check, inside ours.
+# Each component of a Bundle logs a step called sanity_check, inside the sanitycheck step that we read.
 _NEXT_STEP = re.compile(rb" INFO Starting (?!sanity_check )\w+ step")
 _RECORD = re.compile(r"(?m)^== \d{4}-\d\d-\d\d [\d:,]+ \S+ [A-Z]+ ")
 _PATHS = re.compile(r" INFO (?:Using|Enhanced) [^:\n]*sanity check paths[^:\n]*: (\{.*\})")
@@ -39,19 +39,19 @@ _MAX_LITERAL = 1 << 20
 
 @dataclass(frozen=True)
 class SanityStep:
-    """The text of that step in a log."""
+    """The text of the sanity check step in a log."""
 
     text: str = ""
 
     @property
     def install_folder(self) -> str | None:
-        """Where the install was then."""
+        """The install folder at the time of the build."""
         found = _INSTALL_FOLDER.search(self.text)
         return found[1] if found else None
 
     @property
     def records(self) -> list[str]:
-        """Its messages, without their dates and levels."""
+        """The log messages of the step, without their dates and levels."""
         return _RECORD.split(self.text)
 
     @property
@@ -62,19 +62,19 @@ class SanityStep:
 
 
 def logs_of(root: str) -> list[str]:
-    """An install's logs, the newest first."""
+    """Returns the paths of an install's logs, the newest first."""
     matches = filter(None, map(_LOG_NAME.fullmatch, names_in(f"{root}/easybuild")))
     dated = sorted(((found[1] or "", found[0]) for found in matches), reverse=True)
     return [f"{root}/easybuild/{name}" for _, name in dated]
 
 
 def is_packed(log: str) -> bool:
-    """Whether a log is compressed, so that its end is costly to reach."""
+    """Returns whether a log is compressed, which makes it slow to reach its end."""
     return os.path.splitext(log)[1] in _OPENERS
 
 
 def sanity_step_of(root: str) -> SanityStep:
-    """That of the newest log which has one. It is empty if none can be read."""
+    """Returns the sanity check step of the newest log that has one, or an empty step if none can be read."""
     for log in filter(os.path.isfile, logs_of(root)):
         try:
             tail = _unpacked_tail(log) if is_packed(log) else _tail(log)
@@ -82,7 +82,7 @@ def sanity_step_of(root: str) -> SanityStep:
             continue
         for text in reversed(tail.split(_START)[1:]):
             end = _NEXT_STEP.search(text)
-            # A step with no end is cut short, and one that failed recorded what was never true.
+            # A step with no end is truncated. A failed step lists paths that the install may never have had.
             if end and b"Sanity check failed" not in text:
                 step = SanityStep(text[: end.start()].decode("utf-8", "replace"))
                 if _is_about(step, root):
@@ -91,7 +91,10 @@ def sanity_step_of(root: str) -> SanityStep:
 
 
 def _is_about(step: SanityStep, root: str) -> bool:
-    """Old logs can hold the records of other builds. A whole tree may have been moved."""
+    """Returns whether the step belongs to this install. Old logs can hold the records of other builds.
+
+    Only the last two parts of the path are compared, because the whole tree may have been moved.
+    """
     if step.install_folder is None:
         return True
     ending = step.install_folder.split("/")[-2:]
@@ -99,6 +102,7 @@ def _is_about(step: SanityStep, root: str) -> bool:
 
 
 def _tail(log: str) -> bytes:
+    """Returns the end of an uncompressed log, long enough to hold the start of the step if possible."""
     with open(log, "rb", buffering=0) as file:
         size, wanted = os.fstat(file.fileno()).st_size, _CHUNK
         while True:
@@ -109,6 +113,7 @@ def _tail(log: str) -> bytes:
 
 
 def _unpacked_tail(log: str) -> bytes:
+    """Decompresses a log piece by piece, and returns the part from the last sanity check step onwards."""
     tail = bytearray()
     with _OPENERS[os.path.splitext(log)[1]](log) as file:
         while (chunk := file.read(16 * _CHUNK)) and file.tell() < _MAX_UNPACKED:
@@ -121,6 +126,7 @@ def _unpacked_tail(log: str) -> bytes:
 
 
 def _paths_in(literal: str) -> Iterator[SanityPath]:
+    """Yields the sanity paths in a logged Python dict, such as {'files': ['bin/gcc'], 'dirs': []}."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -136,5 +142,8 @@ def _paths_in(literal: str) -> Iterator[SanityPath]:
 
 
 def _is_inside_the_install(path: object) -> bool:
-    """An entry may also be a table by architecture, or a path in the build folder."""
+    """Returns whether an entry is a plain path relative to the install.
+
+    An entry may also be a table by architecture, or a path in the build folder.
+    """
     return isinstance(path, str) and not path.startswith("/") and "\0" not in path and "%(" not in path

@@ -1,7 +1,6 @@
-"""What the easyconfig that EasyBuild left in an install says, where the log does not say it.
+"""Reads the easyconfig that EasyBuild left in an install, for the facts that the log lacks.
 
-The file is parsed, never executed.
-Entries that need Python or a template are passed over.
+The file is parsed, never executed. Entries that need Python or a template are ignored.
 """
 
 from __future__ import annotations
@@ -15,13 +14,13 @@ from modproof.observe.search_path import names_in
 
 
 def paths_in_easyconfig(root: str) -> list[tuple[str, tuple[str, ...]]]:
-    """The sanity paths of the easyconfig in an install."""
+    """Returns the sanity paths of the easyconfig in an install."""
     return sanity_paths(_easyconfig_in(root))
 
 
 @cache
 def module_names(root: str) -> dict[str, str]:
-    """The `modulename` of each extension that has one, by the extension's name."""
+    """Returns the `modulename` of each extension that has one, by the extension's name."""
     source = _easyconfig_in(root)
     # An easyconfig for one package has its options at the top level.
     extensions = [(_last_value_of("name", source), _last_value_of("options", source))]
@@ -38,13 +37,14 @@ def module_names(root: str) -> dict[str, str]:
 
 
 def _easyconfig_in(root: str) -> str:
+    """Returns the text of the install's easyconfig, or an empty string unless there is exactly one."""
     names = [name for name in names_in(f"{root}/easybuild") if name.endswith(".eb")]
-    # Several mean that the install was redone, and it is not known which applies.
+    # Several easyconfigs mean that the install was redone, and it is not known which one applies.
     return contents(f"{root}/easybuild/{names[0]}") if len(names) == 1 else ""
 
 
 def sanity_paths(source: str) -> list[tuple[str, tuple[str, ...]]]:
-    """An easyconfig's sanity paths. Each is 'files' or 'dirs', with the paths of which one must exist."""
+    """Returns an easyconfig's sanity paths. Each is 'files' or 'dirs', with paths of which one must exist."""
     table = _last_value_of("sanity_check_paths", source)
     if not isinstance(table, ast.Dict):
         return []
@@ -61,7 +61,7 @@ def sanity_paths(source: str) -> list[tuple[str, tuple[str, ...]]]:
 
 
 def _last_value_of(name: str, source: str) -> ast.expr | None:
-    """The expression that is last assigned to a name at the top level, if the source parses."""
+    """Returns the expression that is last assigned to a name at the top level, if the source parses."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -77,21 +77,21 @@ def _last_value_of(name: str, source: str) -> ast.expr | None:
 
 
 def _choices(entry: ast.expr) -> tuple[str, ...]:
-    """An entry is one path, or a tuple of alternatives."""
+    """Returns the paths in an entry, which is one path or a tuple of alternatives."""
     if isinstance(entry, ast.Tuple):
         return tuple(_text(choice) for choice in entry.elts)
     return (_text(entry),)
 
 
 def _entries(listing: ast.expr) -> list[ast.expr]:
-    """The items of a literal list, or of the literal lists in a sum."""
+    """Returns the items of a literal list, or of the literal lists in a sum such as ['a'] + ['b']."""
     if isinstance(listing, ast.BinOp) and isinstance(listing.op, ast.Add):
         return _entries(listing.left) + _entries(listing.right)
     return list(listing.elts) if isinstance(listing, ast.List) else []
 
 
 def _text(node: ast.expr | None) -> str:
-    """The value of a literal string with no template in it, or else an empty string."""
+    """Returns the value of a literal string with no template in it, or else an empty string."""
     if not isinstance(node, ast.Constant) or not isinstance(node.value, str):
         return ""
     if "%" in node.value or "\0" in node.value:

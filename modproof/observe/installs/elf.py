@@ -42,7 +42,7 @@ _IDENTITY_SIZE = 16
 
 
 class Damaged(Exception):
-    """Raised for an ELF file that is cut short, or whose tables make no sense."""
+    """Raised for an ELF file that is truncated, or whose tables make no sense."""
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,24 @@ class Elf:
     is_program: bool
     interpreter: str | None
     x86_level: int
-    # Its libraries, search paths and symbol versions. Programs with the same ones resolve the same way.
+    # The tag and text of each library, search path and symbol version. Programs with the same entries resolve
+    # the same way.
     demands: tuple[tuple[int, bytes], ...]
 
     @property
     def libraries(self) -> list[str]:
-        """The names of the libraries that it asks for itself."""
+        """The names of the libraries that the file needs directly (DT_NEEDED)."""
         return [os.fsdecode(text) for tag, text in self.demands if tag == _DT_NEEDED]
 
     @property
     def run_paths(self) -> list[str]:
-        """The folders in its RPATH and RUNPATH."""
+        """The folders in the file's RPATH and RUNPATH."""
         lists = [os.fsdecode(text) for _, text in self.run_path_entries]
         return [folder for listed in lists for folder in listed.split(":") if folder]
 
     @property
     def versions(self) -> set[tuple[str, bytes]]:
-        """Each symbol version that it needs, with the name of the library that must have it."""
+        """Each symbol version that the file needs, with the name of the library that must have it."""
         libraries, library, versions = self.libraries, "", set()
         for text in (text for tag, text in self.demands if tag == _DT_VERNEED):
             if os.fsdecode(text) in libraries:
@@ -80,17 +81,20 @@ class Elf:
 
     @property
     def run_path_entries(self) -> tuple[tuple[int, bytes], ...]:
-        """Its RPATH and RUNPATH, each with its tag, since the loader treats the two differently."""
+        """The RPATH and RUNPATH, each with its tag, because the loader treats the two differently."""
         return tuple(demand for demand in self.demands if demand[0] in (_DT_RPATH, _DT_RUNPATH))
 
     def search_path(self, path: str) -> list[str]:
-        """The same for the file at this path, with its own folder in the place of $ORIGIN."""
+        """Returns `run_paths` for the file at this path, with $ORIGIN replaced by the file's folder."""
         origin = os.path.dirname(path)
         return [folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for folder in self.run_paths]
 
 
 def is_whole(path: str) -> bool | None:
-    """Whether an ELF file reaches as far as its own tables say. None for any other file."""
+    """Returns whether an ELF file is as long as its own tables say.
+
+    Returns None if the file is not an ELF file, or cannot be read.
+    """
     try:
         with open_without_waiting(path) as file:
             return _Reader(file.fileno()).has_its_end() if file.read(len(MAGIC)) == MAGIC else None
@@ -146,7 +150,7 @@ class _Reader:
         )
 
     def has_its_end(self) -> bool:
-        """Whether the table of sections is there. Linkers write it last, and loading does not need it."""
+        """Returns whether the section table is there. Linkers write it last, and loading does not need it."""
         self.read()
         table, entry_size, count = self._fields(self._layouts.sections, _IDENTITY_SIZE)
         return table + entry_size * count <= self._size
@@ -164,16 +168,16 @@ class _Reader:
         return struct.unpack(layout, self._bytes_at(offset, struct.calcsize(layout)))
 
     def _offset_of(self, address: int) -> int:
-        """Where in the file an address in memory comes from."""
+        """Returns the offset in the file that is mapped to an address in memory."""
         for start, size, offset in self._mapped:
             if start <= address < start + size:
                 return offset + address - start
         raise Damaged
 
     def _demands(self, dynamic: bytes) -> tuple[tuple[int, bytes], ...]:
-        """The tag and text of each library, search path and symbol version in the dynamic segment."""
+        """Returns the tag and text of each library, search path and symbol version in the segment."""
         values = {}
-        names = []  # Each a tag, and a position in the string table.
+        names = []  # Each item is a tag and a position in the string table.
         for tag, value in struct.iter_unpack(self._byte_order + self._layouts.dynamic_entry, dynamic):
             if tag == 0:
                 break
@@ -194,7 +198,7 @@ class _Reader:
         return tuple(demands)
 
     def _version_names(self, offset: int) -> list[int]:
-        """The string table positions of each library's name, and of the versions needed from it."""
+        """Returns the string table positions of each library's name, and of the versions needed from it."""
         names = []
         for _ in range(_MAX_CHAIN):
             version_count, library, to_first_version, to_next_library = self._fields(_VERNEED, offset)

@@ -1,7 +1,7 @@
 """Reads the architectures of the GPU code in a program or library. Nothing is decompressed.
 
-The section .nv_fatbin is a row of containers, each with an entry for every architecture. NVIDIA does not
-document it, so whatever is not understood makes a file "not judged".
+The section .nv_fatbin is a sequence of containers, each with an entry for every architecture. NVIDIA does not
+document the format, so a file with anything that we do not understand is "not judged".
 """
 
 from __future__ import annotations
@@ -26,17 +26,18 @@ _SUFFIXES = {0: "", 0x100000: "a", 0x200000: "f"}
 _SUFFIX_FLAGS, _COMPRESSED, _DEBUG = 0x300000, 0xA000, 0x2
 _MAX_ENTRIES = 200_000
 # nvcc adds containers with no kernel, at link time and for a .cu file that has none.
-_HEAD_OF_A_CUBIN = 4096  # The names of its sections come first.
+_HEAD_OF_A_CUBIN = 4096  # A cubin begins with the names of its sections.
 _SMALLEST_CUBIN_WITH_A_KERNEL, _SMALLEST_PTX_WITH_A_KERNEL = 1500, 100
 _CUDA_IN_A_CUBIN = re.compile(rb"Cuda compilation tools, release ([0-9]{1,2})\.")
-# In a cubin's ELF header, the machine and then the toolkit: 124 for CUDA 12.4. LZ4 leaves them as they are.
+# A cubin's ELF header has the machine and then the toolkit: 124 for CUDA 12.4. LZ4 compression leaves these
+# bytes as they are.
 _CUDA_IN_A_HEADER = re.compile(rb"(?s).{0,6}\x7fELF.{8,16}?\xbe\x00([\x46-\x81])\x00")
 _RUNTIME = re.compile(r"libcudart\.so\.([0-9]{1,2})(\.[0-9]+)?")
 _CUDA_OF_PTX = {6: 10, 7: 11, 8: 12, 9: 13}
 
 
 def read_gpu_code(path: str) -> GpuCode | None:
-    """None for a file with no GPU code."""
+    """Returns the GPU architectures that a file is built for, or None if it has no GPU code."""
     try:
         if not os.path.isfile(path):
             return None
@@ -58,9 +59,10 @@ def _read(descriptor: int) -> GpuCode | None:
     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_RANDOM)  # Read-ahead would fetch all the code.
     reader = _Reader(descriptor)
     reader.read(fatbin)
-    if linker_input := sections.named(b"__nv_relfatbin"):  # The driver can still compile and link its PTX.
+    if linker_input := sections.named(b"__nv_relfatbin"):  # The driver can still compile and link this PTX.
         reader.add_ptx_of(linker_input)
-    # Without this section, no code registers the containers. cuFFT keeps most of its own elsewhere.
+    # Without this section, no code registers the containers. For example, cuFFT keeps most of its GPU code
+    # elsewhere.
     not_judged = "" if sections.named(b".nvFatBinSegment") else "loads its GPU code by itself"
     if reader.debug_containers and not (reader.cubins or reader.ptx):
         for container in reader.debug_containers:
@@ -79,6 +81,7 @@ def _read(descriptor: int) -> GpuCode | None:
 
 
 def _linked_runtime(descriptor: int) -> int | None:
+    """Returns the major version of the libcudart that the file links to, or None."""
     found = next(filter(None, map(_RUNTIME.fullmatch, elf.read_elf(descriptor).libraries)), None)
     return int(found[1]) if found else None
 
@@ -90,7 +93,8 @@ class _Container:
     cubins: set[tuple[int, str]] = field(default_factory=set)
     ptx: set[tuple[int, str, int, int]] = field(default_factory=set)
     has_a_kernel: bool = False
-    is_opaque: bool = False  # Packed with debugging data, so that its size tells nothing.
+    # It is compressed with debugging data, so its size does not show whether it has a kernel.
+    is_opaque: bool = False
 
 
 class _Reader:
@@ -103,6 +107,7 @@ class _Reader:
         self.cuda: int | None = None
 
     def read(self, section: Section) -> None:
+        """Adds the containers that have a kernel. Compressed debug builds are kept apart."""
         for container in self._containers(section):
             if container.is_opaque:
                 self.debug_containers.append(container)
@@ -114,7 +119,10 @@ class _Reader:
         self.ptx |= container.ptx
 
     def add_ptx_of(self, linker_input: Section) -> None:
-        """NVIDIA's device runtime lies there too. It is built for more GPUs than the program is."""
+        """Adds the PTX in the section for the device linker, without that of NVIDIA's device runtime.
+
+        The device runtime is in the same section. It is built for more GPUs than the program is.
+        """
         for container in self._containers(linker_input):
             if container.has_a_kernel and container.cubins <= self.cubins:
                 self.ptx |= container.ptx
@@ -155,7 +163,7 @@ class _Reader:
         return container
 
     def _entries(self, offset: int, end: int) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """Each payload's offset, with the fields of its header."""
+        """Yields the offset of each payload, with the fields of its header."""
         while offset < end:
             fields = self._fields(_ENTRY, offset)
             _, header_size, size = fields[:3]
@@ -169,7 +177,7 @@ class _Reader:
         return b".text." in head or (size > _HEAD_OF_A_CUBIN and b".shstrtab" not in head)
 
     def _toolkit_of(self, offset: int, size: int, sm: int, layout: tuple[int, int]) -> int | None:
-        """The major version of the CUDA that made a cubin."""
+        """Returns the major version of the CUDA toolkit that built a cubin, or None."""
         head = os.pread(self._descriptor, min(size, _HEAD_OF_A_CUBIN), offset)
         if found := _CUDA_IN_A_CUBIN.search(head):
             return int(found[1])

@@ -1,4 +1,4 @@
-"""What a module itself names, and which of its folders cannot be used."""
+"""Describes what a module itself adds to the environment, and finds its folders that cannot be used."""
 
 from __future__ import annotations
 
@@ -21,17 +21,23 @@ class Footprint:
     root: str | None
     path: tuple[str, ...]
     library_path: tuple[str, ...]
-    leads: tuple[str, ...]  # Its other folders. They show where the install is if it names no root.
+    # The folders in other search paths, such as CPATH. They show where the install is if the module names no
+    # root.
+    leads: tuple[str, ...]
     python_path: tuple[str, ...] = ()
     preloaded: tuple[str, ...] = ()
-    settings: dict[str, str] = field(default_factory=dict)  # These three are as in Load.
+    settings: dict[str, str] = field(default_factory=dict)  # This field and the next two are as in `Load`.
     additions: dict[str, str] = field(default_factory=dict)
     functions: dict[str, str] = field(default_factory=dict)
     modulefile: str = ""
     includes: tuple[str, ...] = ()  # The files whose code the modulefile runs.
 
     def with_a_true_root(self) -> Footprint:
-        """Drops a root that none of the module's folders lies in. NAME_HOME may name a cache, for one."""
+        """Returns the footprint without its root, if that folder is not really the install.
+
+        For example, NAME_HOME may name a cache. Such a folder holds none of the module's folders, and no bin
+        or lib.
+        """
         folders = (*self.path, *self.library_path, *self.leads)
         names = [name for name, value in self.settings.items() if os.path.normpath(value) == self.root]
         if not (self.root and self.path and names) or any(name.startswith("EBROOT") for name in names):
@@ -44,7 +50,11 @@ class Footprint:
 
     @property
     def claimed_roots(self) -> list[str]:
-        """Its own install. Where that is guessed, programs count first: a library folder may be another's."""
+        """The install folders that belong to this module.
+
+        If the module names no root, its PATH folders decide first, because a library folder may belong to
+        another install.
+        """
         with_programs = [
             os.path.dirname(path) if path.endswith(("/bin", "/.bin")) else path for path in self.path
         ]
@@ -53,7 +63,7 @@ class Footprint:
 
     @property
     def likely_roots(self) -> list[str]:
-        """Its root or, if it names none, guesses at it."""
+        """The module's root or, if it names none, every guess at the root."""
         if self.root:
             return [self.root]
         return [
@@ -63,7 +73,7 @@ class Footprint:
 
 
 def root_gap_of(own: Footprint) -> Gap | None:
-    """Why the install folder cannot be used. If it is only guessed, every guess must be unusable."""
+    """Returns why the install folder cannot be used. If it is guessed, every guess must be unusable."""
     if own.root:
         return gap_at(own.root, may_be_empty=False) or _only_its_log(own.root, own)
     if own.path:
@@ -75,7 +85,10 @@ def root_gap_of(own: Footprint) -> Gap | None:
 
 
 def _only_its_log(root: str, own: Footprint) -> Gap | None:
-    """A bundle has nothing else either, but its modulefile names no folder in it."""
+    """Returns a gap if the install holds nothing but EasyBuild's records and empty folders.
+
+    That is normal for a bundle, but a bundle's modulefile names no folder inside the install.
+    """
     names_a_folder = any(
         folder.startswith(f"{root}/") for folder in (*own.path, *own.library_path, *own.leads)
     )
@@ -92,7 +105,7 @@ def _is_an_empty_folder(path: str) -> bool:
 
 
 def emptied_folders(own: Footprint) -> list[str]:
-    """The PATH folders of a module that has no program, if nothing but a README is in any of them."""
+    """Returns the PATH folders of a module that has no program, if they hold nothing but README files."""
     names = [
         name for folder in own.path for name in names_in(folder) if not name.upper().startswith("README")
     ]
@@ -102,14 +115,15 @@ def emptied_folders(own: Footprint) -> list[str]:
 
 
 def holds_any(own: Footprint, *parts: str) -> bool:
+    """Returns whether a likely root has one of these subfolders, such as lib, with something in it."""
     return any(names_in(f"{root}/{part}") for root in own.likely_roots for part in parts)
 
 
 def _likely_roots(own: Footprint) -> list[str]:
-    """Guesses at the install folder of a module that names none.
+    """Guesses the install folders of a module that names none, from its folders outside PATH.
 
-    Modulefile templates add lib and include whether or not an install has them, so only the folder
-    above those counts.
+    Modulefile templates add lib and include whether or not an install has them, so only the folder above them
+    counts.
     """
     places = [_BELOW_A_ROOT.sub("", folder) or "/" for folder in (*own.library_path, *own.leads)]
     roots = []
@@ -122,7 +136,7 @@ def _likely_roots(own: Footprint) -> list[str]:
 
 
 def library_gaps(own: Footprint) -> list[Gap]:
-    """The library folders that are closed or unreadable. A missing one is no fault."""
+    """Returns a gap for each library folder that users cannot enter or read. A missing one is no fault."""
     gaps = []
     for folder in own.library_path:
         gap = gap_at(folder, may_be_empty=True)

@@ -12,7 +12,8 @@ from modproof.observe.installs.library_files import LibraryFile
 from modproof.results.gpu_code import Component, GpuCode
 from modproof.system.workers import sign_of_life
 
-# What tells apart the builds of one program: sim_sm70 and sim_sm80, or sim.v100 and sim.a100.
+# The part of a name in which the builds of one program differ: sim_sm70 and sim_sm80, or sim.v100 and
+# sim.a100.
 _VARIANT = re.compile(
     r"(?i)[-_.]((sm|cc|cuda|cu|[abhklptv])_?\d+|\d{2,3}|kepler|maxwell|pascal|volta|turing|ampere|ada|hopper"
     r"|blackwell)[af]?(?=$|[-_.])"
@@ -21,7 +22,7 @@ _NVIDIAS_LIBRARY = re.compile(r"lib(nccl|nvshmem|npp|nvjpeg|cu(blas|dnn|fft|rand
 
 
 def find_gpu_code(programs: Sequence[str], libraries: Sequence[LibraryFile]) -> tuple[Component, ...]:
-    """The components that have GPU code."""
+    """Returns the components that have GPU code, each with the code of all its builds."""
     files = [(_VARIANT.sub("", os.path.basename(path)), path) for path in programs]
     files += [(library.component, library.path) for library in libraries]
     unique: dict[tuple[int, int], tuple[str, str]] = {}
@@ -33,7 +34,7 @@ def find_gpu_code(programs: Sequence[str], libraries: Sequence[LibraryFile]) -> 
     variants: dict[str, dict[GpuCode, str]] = {}
     for name, path in unique.values():
         code = read_gpu_code(path)
-        # Other checks tell of a damaged or closed file, which need not have held any GPU code.
+        # A damaged or unreadable file may never have held GPU code, and other checks report it.
         if code and (code.targets or _is_built_with_cuda(path)):
             sign_of_life()
             variants.setdefault(name, {})[code] = path
@@ -46,7 +47,10 @@ def find_gpu_code(programs: Sequence[str], libraries: Sequence[LibraryFile]) -> 
 
 
 def _without_bundled_libraries(variants: dict[GpuCode, str]) -> dict[GpuCode, str]:
-    """A copy of one of NVIDIA's libraries fits most GPUs. Outside a toolkit, it is no variant of the rest."""
+    """Leaves out the copies of NVIDIA's libraries that lie outside a toolkit, unless there is nothing else.
+
+    Such a copy fits most GPUs, and is not another build of the module's own code.
+    """
     own = {}
     for code, path in variants.items():
         folder, file = os.path.split(path)

@@ -1,4 +1,4 @@
-"""Whether the image of a container is there and whole."""
+"""Checks that a container image exists and is intact."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SIF_MAGIC = b"SIF_MAGIC\0"
 
 
 def image_trouble(path: str) -> Trouble | None:
-    """What keeps users from this image, which may also be a folder."""
+    """Returns the problem that stops users from running this image, or None. A folder is a valid image."""
     try:
         if os.path.isdir(path):
             return None

@@ -1,4 +1,4 @@
-"""Reuses the last look at an install or takes a new one, and adds what the store is to keep of it."""
+"""Inspects an install or reuses its last inspection, and adds the facts that the store keeps."""
 
 from __future__ import annotations
 
@@ -28,17 +28,18 @@ _mounts = cache(Mounts.read)
 
 @dataclass(frozen=True)
 class Inspection:
-    """What every look at an install of this run shares."""
+    """Inspects installs, with the settings that are the same for every install of a run."""
 
     has_driver: bool
     timeout: float
     toolkit_libraries: Mapping[str, ToolkitLibrary]
     wants_notes: bool = False
     has_store: bool = False
-    packed_logs: Mapping[str, tuple[SanityPath, ...]] = field(default_factory=dict)  # By their stamps.
+    # The sanity paths of compressed logs that were read before, by `SanityRecord.stamp`.
+    packed_logs: Mapping[str, tuple[SanityPath, ...]] = field(default_factory=dict)
 
     def inspect(self, package: str, own: Footprint, env: Mapping[str, str], kept: Stamp) -> Install:
-        """Examines a module's files. If `kept` still holds, the answer says only `reused`."""
+        """Examines a module's files. If the fingerprint `kept` still matches, only `reused` is set."""
         circumstances = self._circumstances(own, env) if self.has_store else ""
         if kept.holds(circumstances):
             return Install(reused=True)
@@ -52,14 +53,14 @@ class Inspection:
         return _for_the_store(look, install, circumstances, began) if self.has_store else install
 
     def _circumstances(self, own: Footprint, env: Mapping[str, str]) -> str:
-        """All that a look depends on, apart from the files in its stamp."""
+        """Returns a text with all that an inspection depends on, apart from the files in its fingerprint."""
         searched = state_of_folders([*folders(env, "PATH"), *folders(env, "LD_LIBRARY_PATH")])
         noexec = list(map(_is_mounted_noexec, own.path))
         return ascii([own, env, self.has_driver, self.wants_notes, loader_cache_digest(), searched, noexec])
 
 
 def _for_the_store(look: Look, install: Install, circumstances: str, began: int) -> Install:
-    """Adds what later runs need. Only a look that found nothing wrong may be reused."""
+    """Adds the facts that later runs need. Only an inspection that found nothing wrong may be reused."""
     own, mounts = look.own, _mounts()
     distributions = {each for root in look.roots for each in python_distributions(root, own.python_path)}
     flawed = {trouble.program for trouble in (*install.troubles, *install.notes)} - look.of_dependencies
@@ -96,8 +97,9 @@ def _for_the_store(look: Look, install: Install, circumstances: str, began: int)
 
 
 def _files_seen(look: Look) -> list[str]:
+    """Returns the files that the inspection depends on. A change in their folders counts too."""
     files = [*look.files, *look.linker.used, *look.extensions, *look.sanity.sources]
-    # conda replaces a file and never writes into one, so the folder shows a change in a dependency.
+    # conda replaces a file and never writes into one, so for a dependency's files the folder is enough.
     files += [file.path for file in look.shared_objects if not look.ownership.is_of_a_dependency(file.path)]
     for manifests in look.ownership.manifests:
         files += [f"{manifests.root}/{package.manifest}" for package in manifests.packages]
@@ -107,6 +109,7 @@ def _files_seen(look: Look) -> list[str]:
 
 
 def _others_seen(look: Look) -> list[str]:
+    """Returns the folders and other paths that the inspection depends on, for `Stamp.of`."""
     own = look.own
     seen = [*look.linker.searched, *own.path, *own.library_path, *own.python_path]
     seen += [os.path.dirname(file.path) for file in look.shared_objects]

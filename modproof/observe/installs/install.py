@@ -1,4 +1,7 @@
-"""The facts about what is on disk behind one loaded module."""
+"""The facts about what is on disk behind one loaded module.
+
+The store keeps these dataclasses by the names of their fields, so the fields cannot be renamed.
+"""
 
 from __future__ import annotations
 
@@ -17,16 +20,18 @@ from modproof.results.gpu_code import Component
 class Commands:
     """The files in a module's PATH folders, for a later run to compare with."""
 
-    BY_PIP = "pip"  # The package of each file that a RECORD lists.
+    BY_PIP = "pip"  # The value of `File.package` for each file that one of pip's RECORD files lists.
 
     folders: tuple[str, ...] = ()
     files: str = ""  # As `packed` writes them. They include `Named.files`.
-    sample: str = ""  # The same, for a few other files of the install.
-    packages: tuple[str, ...] = ()  # The names of its own packages. Each of their files has its name.
-    flawed: tuple[str, ...] = ()  # Those that were examined, and cannot start.
+    sample: str = ""  # A few other files of the install, in the same form.
+    # The names of the requested packages that are not from pip. Their files have these names in
+    # `File.package`.
+    packages: tuple[str, ...] = ()
+    flawed: tuple[str, ...] = ()  # The files that were examined, and cannot start.
     installation: str = ""  # See `last_installation`.
     is_conda: bool = False
-    distributions: str = ""  # See `python_distributions`. Joined by blanks.
+    distributions: str = ""  # See `python_distributions`. Joined by spaces.
 
 
 @dataclass(frozen=True)
@@ -36,27 +41,31 @@ class Install:
     root: str | None = None  # As the module names it.
     root_gap: Gap | None = None
     real_root: str | None = None  # With links followed.
-    roots: tuple[str, ...] = ()  # Where its own software lies, with links followed.
+    roots: tuple[str, ...] = ()  # The folders of the module's own software, with links followed.
     links: dict[str, str] = field(default_factory=dict)  # The real path of each folder behind a link.
     real_modulefile: str = ""
     modulefile_is_a_link: bool = False
-    is_local: bool = False  # Each node has its own copy of those.
-    borrowed: tuple[str, ...] = ()  # Other folders that its files use, and that no dependency brings.
-    system_libraries: tuple[str, ...] = ()  # The names of those that it takes from the OS.
-    not_in_the_os: tuple[str, ...] = ()  # Those that its extensions name, and that no search path holds.
+    is_local: bool = False  # Each node has its own copy of the install.
+    # Folders outside the install that its files use, and that no dependency adds.
+    borrowed: tuple[str, ...] = ()
+    system_libraries: tuple[str, ...] = ()  # The names of the libraries that it takes from the OS.
+    # The libraries that its extensions need, and that no search path holds.
+    not_in_the_os: tuple[str, ...] = ()
     path_gaps: tuple[Gap, ...] = ()
     emptied_path: tuple[str, ...] = ()  # PATH folders with no program, in an install that has libraries.
     programs: int = 0
-    programs_of_dependencies: int = 0  # Those of them that a manifest gives to a package that came along.
-    main_binary: str | None = None  # The first of its own.
+    # How many of `programs` were installed as dependencies, according to a manifest.
+    programs_of_dependencies: int = 0
+    main_binary: str | None = None  # The first of the module's own binaries.
     library_count: int = 0
     sanity_paths: int = 0
     file_troubles: tuple[Trouble, ...] = ()
     start_troubles: tuple[Trouble, ...] = ()
     library_troubles: tuple[Trouble, ...] = ()
-    notes: tuple[Trouble, ...] = ()  # The flaws in what merely came along.
-    moved_from: str = ""  # It is looked for only if something cannot start.
-    unreadable_programs: tuple[str, ...] = ()  # Each is sound if it is a binary, and broken if a script.
+    notes: tuple[Trouble, ...] = ()  # The problems of software that was only installed as a dependency.
+    moved_from: str = ""  # The former install folder. It is looked for only if something cannot start.
+    # Users may run these files but not read them. That works for a binary, and fails for a script.
+    unreadable_programs: tuple[str, ...] = ()
     named: Named = field(default_factory=Named)
     stubs: tuple[str, ...] = ()
     missing_sanity_paths: tuple[str, ...] = ()
@@ -70,7 +79,7 @@ class Install:
     gpu_code: tuple[Component, ...] = ()
     compat_driver: str | None = None  # The version of a forward-compatibility libcuda that it brings.
 
-    # Only with a store.
+    # These fields are filled in only with a store.
     commands: Commands = field(default_factory=Commands)
     packed_log: SanityRecord | None = None
     stamp: Stamp = field(default_factory=Stamp)
@@ -78,32 +87,32 @@ class Install:
 
     @property
     def own_programs(self) -> int:
-        """How many of its programs were examined."""
+        """The number of programs that were examined, which excludes those of dependencies."""
         return self.programs - self.programs_of_dependencies
 
     @property
     def all_programs_broken(self) -> bool:
-        """Whether it has programs, and none of them can start."""
+        """Whether the module has programs, and none of them can start."""
         return 0 < self.own_programs <= len(self.file_troubles) + len(self.start_troubles)
 
     @property
     def troubles(self) -> tuple[Trouble, ...]:
-        """All that is wrong with its own programs and libraries, and with what its functions start."""
+        """All problems of the module's own programs and libraries, and of what its functions start."""
         return (*self.file_troubles, *self.start_troubles, *self.library_troubles, *self.named.troubles)
 
     @property
     def is_broken(self) -> bool:
-        """Whether some of its own software is known not to work."""
+        """Whether some of the module's own software is known not to work."""
         has_lost_something = self.lost or self.missing_sanity_paths or (self.path_gaps and not self.programs)
         return bool(has_lost_something) or any(trouble.is_fatal for trouble in self.troubles)
 
     @property
     def had_something_to_look_at(self) -> bool:
-        """Whether any program, library, folder or other file of it was found."""
+        """Whether any program, library, folder or other file of the module was found."""
         return bool(self.programs or self.library_count or self.named.found or self.roots)
 
     def real_path(self, path: str) -> str:
-        """The path of one of its files, with the links to its folders followed."""
+        """Returns the path of a file of the install, with the links to its folders followed."""
         for folder, real in self.links.items():
             if path.startswith(f"{folder}/"):
                 return real + path.removeprefix(folder)

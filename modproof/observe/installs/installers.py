@@ -16,7 +16,7 @@ _REWRITTEN_BY_INSTALLERS = (CONDA_HISTORY, SPACK_MANIFEST, _NPM_LOCK, f"node_mod
 
 
 def last_installation(root: str) -> str:
-    """A text that changes when EasyBuild, conda, Spack or npm installs here. Empty if none of them did.
+    """Returns a text that changes when EasyBuild, conda, Spack or npm installs here. Empty if none did.
 
     EasyBuild's mark is its oldest log. A rebuild empties the folder, while --module-only just adds a log.
     """
@@ -29,11 +29,17 @@ def last_installation(root: str) -> str:
 
 
 def has_installed_since(earlier: str, now: str) -> bool:
-    """Compares two texts from `last_installation`. A mark that is merely gone shows no new install."""
+    """Returns whether two texts from `last_installation` show that an installer ran in between.
+
+    If the marks are just gone, that does not count as a new installation.
+    """
     return now not in ("", earlier)
 
 
 def python_distributions(root: str, python_path: Sequence[str]) -> set[str]:
-    """A short hash of the name and version of each. An update by pip adds a new one."""
+    """Returns a short hash of the name and version of each Python distribution in an install.
+
+    An update by pip adds a new hash.
+    """
     names = (name for folder in site_packages_of(root, python_path) for name in names_in(folder))
     return {f"{zlib.crc32(os.fsencode(name)):x}" for name in names if name.endswith(".dist-info")}

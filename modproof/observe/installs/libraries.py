@@ -1,4 +1,4 @@
-"""Whether the shared libraries in some folders can be loaded."""
+"""Checks whether the shared libraries in some folders can be loaded."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ from modproof.results.causes import Cause
 
 @dataclass(frozen=True)
 class Libraries:
-    """How many libraries were looked at, and what is wrong with some."""
+    """The number of libraries that were inspected, and their problems."""
 
     count: int = 0
     troubles: tuple[Trouble, ...] = ()
 
     @property
     def all_broken(self) -> bool:
-        """Whether there are some, and none can be loaded."""
+        """Whether there are libraries, and none of them can be loaded."""
         return 0 < self.count <= len(self.troubles)
 
 
 def look_at_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in: Sequence[str]) -> Libraries:
-    """Each file counts once, whatever links lead to it."""
+    """Checks that each library can be loaded. A file counts once, however many links lead to it."""
     sound = set(map(real_file, linker.sound_libraries))
     troubles, count = [], 0
     linker.used.update(paths)
@@ -47,7 +47,10 @@ def look_at_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in
 
 
 def _loader_beside(path: str, library: elf.Elf, usual: str) -> str:
-    """A library whose RPATH leads to another glibc works only with that glibc's loader, as in EESSI."""
+    """Returns the loader in the library's RPATH, or else the usual loader.
+
+    A library whose RPATH leads to another glibc works only with that glibc's loader, as in EESSI.
+    """
     name = os.path.basename(usual)
     return next(
         (f"{folder}/{name}" for folder in library.search_path(path) if name in names_in(folder)), usual
@@ -55,12 +58,12 @@ def _loader_beside(path: str, library: elf.Elf, usual: str) -> str:
 
 
 def libraries_in(folder: str) -> list[str]:
-    """The paths of the files in a folder that are named as shared libraries."""
+    """Returns the paths of the files in a folder that are named like shared libraries."""
     return [f"{folder}/{name}" for name in sorted(names_in(folder)) if SHARED_LIBRARY.fullmatch(name)]
 
 
 def loader_for(programs: Sequence[Program], linker: Linker) -> str:
-    """The loader of a module's programs or, failing those, its shell's. EESSI has its own."""
+    """Returns the loader of a module's programs or, if there are none, of its shell. EESSI has its own."""
     for program in programs:
         if program.binary and program.binary.interpreter and is_for_this_machine(program.binary):
             return program.binary.interpreter if os.path.exists(program.binary.interpreter) else ""
@@ -69,7 +72,11 @@ def loader_for(programs: Sequence[Program], linker: Linker) -> str:
 
 
 def _read(path: str) -> elf.Elf | Trouble | None:
-    """None for what is no library of this machine: a linker script, a stub, or another CPU's."""
+    """Returns a library's ELF fields, or the problem of the file itself.
+
+    Returns None for a file that is not a library for this machine, such as a linker script, a stub, or a
+    build for another CPU.
+    """
     if not os.path.isfile(path):
         is_dangling = os.path.islink(path) and not os.path.exists(path)
         if is_dangling and not dynamic_linker.DRIVER_LIBRARY.match(os.path.basename(path)):

@@ -21,17 +21,17 @@ _MAX_FOLDERS = 20_000  # In one Python package.
 
 
 class LibraryFile(NamedTuple):
-    """A shared object, and the name of its folder of libraries or its package."""
+    """A shared object, with the name of the library folder or the package that it belongs to."""
 
     component: str
     path: str
-    is_loaded_by_name: bool = False  # As extensions and plug-ins are, so no program leads to it.
+    is_loaded_by_name: bool = False  # True for extensions and plug-ins, which no program links to.
 
 
 def library_files(
     package: str, library_path: Sequence[str], python_path: Sequence[str], roots: Sequence[str]
 ) -> list[LibraryFile]:
-    """The two paths hold the module's own folders."""
+    """Returns the shared objects of a module. `library_path` and `python_path` hold its own folders only."""
     own_roots = [root for root in roots if not is_system_folder(root)]
     folders, site_packages = list(library_path), list(python_path)
     files = []
@@ -54,7 +54,7 @@ def library_files(
 
 
 def extensions_of_python_itself(roots: Sequence[str]) -> list[str]:
-    """Such as _ssl, which is where a Python meets the system's OpenSSL."""
+    """Returns the extensions of Python's standard library, such as _ssl, which uses the system's OpenSSL."""
     folders = (
         f"{os.path.dirname(folder)}/lib-dynload" for root in roots for folder in site_packages_of(root)
     )
@@ -62,9 +62,9 @@ def extensions_of_python_itself(roots: Sequence[str]) -> list[str]:
 
 
 def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dict[str, str | None]:
-    """The libraries that these files name, each with its path if RPATH or the search path leads to it.
+    """Returns the libraries that these files need, each with its path if RPATH or the search path has it.
 
-    This reads the files and does not ask the loader, since an install may have thousands of extensions.
+    This reads the files and does not ask the loader, because an install may have thousands of extensions.
     """
     needed: dict[str, str | None] = {}
     for path in paths:
@@ -79,12 +79,13 @@ def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dic
 
 
 def _real(folders: Sequence[str]) -> list[str]:
+    """Returns the real paths of these folders, without repeats, system folders and folders of stubs."""
     real = dict.fromkeys(map(real_folder, folders))
     return [folder for folder in real if not (is_system_folder(folder) or folder.endswith("/stubs"))]
 
 
 def _r_extensions(root: str) -> Iterator[LibraryFile]:
-    """A module of R packages has no programs, and a folder for each package."""
+    """Yields the shared objects of a module of R packages, which has no bin and a folder for each package."""
     names = names_in(root)
     for name in () if "bin" in names else sorted(names):
         for path in libraries_in(f"{root}/{name}/libs"):

@@ -1,4 +1,4 @@
-"""Where shared libraries lie."""
+"""Finds the folders that hold shared libraries, and resolves links quickly."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ _MAX_LINKS = 40
 
 
 def is_system_folder(folder: str) -> bool:
-    """Whether the folder holds the system's libraries, which no module is to answer for."""
+    """Returns whether a folder is one of the OS, such as /usr or /lib64, and so belongs to no module."""
     return bool(_SYSTEM_FOLDER.fullmatch(os.path.normpath(folder)))
 
 
 @lru_cache(maxsize=4)
 def library_folders_below(root: str) -> list[str]:
-    """The folders in an install that hold a shared library, as far as a bounded walk finds them."""
+    """Returns the folders in an install that hold a shared library. Only the first 5,000 are searched."""
     if is_system_folder(root):
         return []
     walk = islice(_breadth_first(root), _MAX_FOLDERS)
@@ -43,7 +43,10 @@ def _breadth_first(root: str) -> Iterator[tuple[str, list[str]]]:
 
 @cache
 def real_folder(folder: str) -> str:
-    """As os.path.realpath, which looks at every step again for each of a stack's thousands of folders."""
+    """Returns the same as os.path.realpath, but caches each parent folder.
+
+    os.path.realpath would check every parent again for each of a stack's thousands of folders.
+    """
     parent, name = os.path.split(folder)
     if name == ".." and parent:
         return os.path.dirname(real_folder(parent))
@@ -55,7 +58,7 @@ def real_folder(folder: str) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def real_file(path: str) -> str:
-    """As os.path.realpath, with one look at the file and none at the folders that were seen before."""
+    """Returns the same as os.path.realpath, but makes no system call for folders that were seen before."""
     for _ in range(_MAX_LINKS):
         folder, name = os.path.split(path)
         path = os.path.join(real_folder(folder), name)
@@ -68,7 +71,7 @@ def real_file(path: str) -> str:
 
 @cache
 def system_libraries() -> frozenset[str]:
-    """The names of the libraries that the loader finds with no search path, by its cache."""
+    """Returns the names of the libraries in the loader's cache, which it finds with no search path."""
     with suppress(OSError), open("/etc/ld.so.cache", "rb") as file:
         return frozenset(map(os.fsdecode, re.findall(rb"/([^/\0]+)\0", file.read())))
     return frozenset()

@@ -1,4 +1,4 @@
-"""Whether the libraries and symbols of an ELF file are there, in one module's environment."""
+"""Checks that the libraries and symbols of an ELF file can be found in one module's environment."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _TRACES_BETWEEN_SIGNS = 50
 
 @dataclass(frozen=True)
 class _Proved:
-    """The libraries and symbol versions that the loader gave to sound files with one search path."""
+    """The libraries and symbol versions that the loader found for healthy files with the same search path."""
 
     found: dict[str, str] = field(default_factory=dict)
     versions: set[tuple[str, bytes]] = field(default_factory=set)
@@ -36,7 +36,7 @@ class _Proved:
         self.versions.update(binary.versions)
 
     def covers(self, path: str, binary: elf.Elf) -> bool:
-        """Whether those libraries surely serve this file too, with every symbol that it needs."""
+        """Returns whether the known libraries surely give this file every symbol and version it needs."""
         libraries = binary.libraries
         if not (libraries and self.found.keys() >= set(libraries) and self.versions >= binary.versions):
             return False
@@ -49,16 +49,22 @@ class _Proved:
 
 @dataclass(frozen=True)
 class Linker:
-    """Asks the loader only about files that need something which their neighbours do not."""
+    """Resolves files in one environment, and records the paths that they use.
+
+    To save time, it asks the loader only about a file that needs something which the earlier files in the
+    same folder did not need.
+    """
 
     env: Mapping[str, str]
     has_driver: bool
     timeout: float
-    sound_libraries: set[str] = field(default_factory=set)  # Those that a sound file loads.
-    interpreters: dict[str, Trouble | None] = field(default_factory=dict)  # Those seen so far, by path.
+    sound_libraries: set[str] = field(default_factory=set)  # The libraries that a healthy file loads.
+    # The problem of each interpreter that was checked so far, by path.
+    interpreters: dict[str, Trouble | None] = field(default_factory=dict)
     wrapped: list[str] = field(default_factory=list)  # The install's programs behind wrapper scripts.
-    used: set[str] = field(default_factory=set)  # The files that programs and libraries load, start or seek.
-    libraries: set[str] = field(default_factory=set)  # Those of them that the loader found.
+    # The files that programs and libraries load, start or look for.
+    used: set[str] = field(default_factory=set)
+    libraries: set[str] = field(default_factory=set)  # The libraries that the loader found.
     searched: set[str] = field(default_factory=set)  # The folders in RPATHs, and in wrapper scripts.
     images: dict[str, str] = field(default_factory=dict)  # The runtime of each container, by its image.
     named: set[str] = field(default_factory=set)  # The paths in the module's variables.
@@ -66,7 +72,11 @@ class Linker:
     _resolutions: dict[object, Resolution] = field(default_factory=dict)
 
     def resolve(self, loader: str, path: str, binary: elf.Elf, also_in: Sequence[str] = ()) -> Resolution:
-        """`also_in` are folders that whoever starts or opens the file may search as well."""
+        """Returns where the loader finds a file's libraries.
+
+        `also_in` are folders that the program which starts or opens the file may search as well. Such a
+        folder is added to the search path only if it holds a missing library.
+        """
         path = real_file(path)
         added: list[str] = []
         for _ in range(_MAX_ROUNDS):
@@ -78,7 +88,7 @@ class Linker:
         return resolution
 
     def trouble(self, resolution: Resolution, binary: elf.Elf) -> Trouble | None:
-        """What in a resolution keeps the file from loading."""
+        """Returns the problem in a resolution that stops the file from loading, or None."""
         # A missing driver library is a fault only on a node with a driver, and only if every driver has it.
         expected = ("libcuda.so.1", "libnvidia-ml.so.1") if self.has_driver else ()
         for name in resolution.missing:
@@ -98,6 +108,7 @@ class Linker:
 
     def _resolve(self, loader: str, path: str, binary: elf.Elf, added: Sequence[str]) -> Resolution:
         # The folder is in the key because a search path may be relative to it, through $ORIGIN.
+        """Resolves a file with `added` at the end of LD_LIBRARY_PATH, from earlier answers if possible."""
         key = (os.path.dirname(path), binary, tuple(added))
         known = self._resolutions.get(key)
         if known and known.missing:
@@ -129,9 +140,11 @@ class Linker:
 
 
 def as_a_library(resolution: Resolution, path: str, binary: elf.Elf) -> Resolution:
-    """A library may leave symbols to its host, or to a library that the user picks, as GSL does with BLAS.
+    """Returns the resolution without the undefined symbols that are normal for a library.
 
-    So a symbol counts only if it has a version, or looks as if one of the file's own libraries has lost it.
+    A library may expect symbols from the program that loads it, or from a library that the user picks, as GSL
+    does with BLAS. So an undefined symbol counts only if it has a version, or if one of the file's own
+    libraries seems to have lost it.
     """
     if not resolution.undefined:
         return resolution
@@ -150,13 +163,13 @@ def as_a_library(resolution: Resolution, path: str, binary: elf.Elf) -> Resoluti
 
 
 def _family_of(symbol: bytes) -> bytes:
-    """How it begins: SSL_ for SSL_new, H5F for H5Fopen, and the namespace of a C++ name."""
+    """Returns the prefix of a symbol: SSL_ for SSL_new, H5F for H5Fopen, and the namespace of a C++ name."""
     found = _SYMBOL_PREFIX.match(symbol)
     return found[0] if found else symbol
 
 
 def _missing_library(name: str, resolution: Resolution, binary: elf.Elf) -> Trouble:
-    """The loader says "not found" of a library that it may not open, too."""
+    """Returns why a library is missing. The loader also says "not found" if it may not open the file."""
     for folder in dict.fromkeys(map(os.path.dirname, resolution.tried)):
         path = os.path.normpath(f"{folder}/{name}")
         if os.path.exists(path) and not os.access(path, os.R_OK):
@@ -173,7 +186,10 @@ def _missing_library(name: str, resolution: Resolution, binary: elf.Elf) -> Trou
 
 
 def _crash_of_the_loader(resolution: Resolution) -> Trouble:
-    """A library that is cut short kills the loader with SIGBUS, before it has named any file."""
+    """Returns the problem that made the loader fail, and names the damaged library if there is one.
+
+    A truncated library kills the loader with SIGBUS, before the loader has named any file.
+    """
     for path in filter(os.path.isfile, reversed(resolution.tried)):
         if os.access(path, os.R_OK) and not elf.is_whole(path):
             real = os.path.realpath(path)
@@ -191,6 +207,7 @@ def _symbol_trouble(resolution: Resolution) -> Trouble:
 
 
 def _dead_run_path(binary: elf.Elf) -> str:
+    """Returns a remark for the message if the RPATH names a folder that does not exist."""
     for folder in binary.run_paths:
         if folder.startswith("/") and "$" not in folder and not os.path.exists(folder):
             return f"; its RPATH names {folder}, which does not exist"

@@ -1,4 +1,4 @@
-"""Lists the files of an install with one stat for each, in a form that is small enough to keep."""
+"""Lists the files of an install with one stat for each, in a form that is small enough to store."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from modproof.system.workers import sign_of_life
 
 MAX_FILES = 500_000  # In one install.
 _SAMPLE_SIZE, _SAMPLE_DEPTH = 6, 4
-# These come and go while an install is in use. `conda clean` empties pkgs, which holds the file urls.txt.
-# EasyBuild rewrites its own records when it writes a modulefile again.
+# These folders and files come and go while an install is in use. `conda clean` empties pkgs, which holds the
+# file urls.txt. EasyBuild rewrites its own records when it writes a modulefile again.
 _PASSING_FOLDER = re.compile(
     r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(var/)?(tmp|logs?|locks)|easybuild"
 )
@@ -26,17 +26,19 @@ _PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|
 
 
 class File(NamedTuple):
-    """How a file was when it was seen."""
+    """The state of a file when it was listed."""
 
     size: int  # 0 for a link.
     date: int = 0  # A short hash of the time of its last write.
-    inode: int = 0  # Only its last bits.
-    rights: str = "r"  # The checking user can read it (r), run it too (x), or neither (-). A dead link has ?.
-    package: str = ""  # The manifest that lists it.
+    inode: int = 0  # Only the last bits of the inode number.
+    # r if the checking user can read the file, x if they can also run it, - if they cannot read it, and ? for
+    # a dangling link.
+    rights: str = "r"
+    package: str = ""  # The package or manifest that lists the file.
 
     @property
     def identity(self) -> tuple[int, int, int]:
-        """What stays the same when the file is renamed."""
+        """The values that stay the same when the file is renamed."""
         return self.size, self.date, self.inode
 
 
@@ -44,7 +46,7 @@ Files = dict[str, File]  # By path.
 
 
 def packed(files: Files) -> str:
-    """The files as one text, which takes a tenth of the memory."""
+    """Returns the files as one text, which takes a tenth of the memory."""
     lines = (
         f"{f.size} {f.date:x} {f.inode:x} {f.rights} {f.package}\0{path}" for path, f in sorted(files.items())
     )
@@ -52,7 +54,7 @@ def packed(files: Files) -> str:
 
 
 def unpacked(text: str) -> Files:
-    """The reverse of `packed`."""
+    """Returns the files in a text that `packed` wrote."""
     words, files = text.split("\0"), {}
     for state, path in zip(words[::2], words[1::2]):
         size, date, inode, rights, package = state.split(" ", 4)
@@ -61,12 +63,12 @@ def unpacked(text: str) -> Files:
 
 
 def file_at(path: str) -> File:
-    """Raises OSError if the user cannot reach it."""
+    """Returns the state of one file. Raises OSError if the user cannot reach it."""
     return _file(path, os.lstat(path))
 
 
 def files_among(paths: Iterable[str]) -> Files:
-    """Those of these paths that are files or links."""
+    """Returns the state of each of these paths that is a file or a link, and is not temporary."""
     files = {}
     for path in paths:
         with suppress(OSError):
@@ -77,7 +79,10 @@ def files_among(paths: Iterable[str]) -> Files:
 
 
 def sample_of(root: str, leave_out: Collection[str]) -> Files:
-    """A few files from the other folders of an install. A new build writes those too."""
+    """Returns a few files of an install, from outside the folders in `leave_out`.
+
+    A new build rewrites these files too, which helps to recognise one.
+    """
     paths: list[str] = []
     for name in sorted(names_in(root))[:_SAMPLE_SIZE]:
         path = f"{root}/{name}"
@@ -90,7 +95,7 @@ def sample_of(root: str, leave_out: Collection[str]) -> Files:
 
 
 def walk(root: str, other_installs: Collection[str]) -> Files:
-    """The files below a root, by their relative paths. It leaves out caches, and follows no link."""
+    """Returns the files below a root, by their relative paths. It leaves out caches, and follows no link."""
     files: Files = {}
     waiting = [""]
     for number, start in enumerate(waiting):  # The list grows as it is read.
@@ -103,7 +108,7 @@ def walk(root: str, other_installs: Collection[str]) -> Files:
                         files[start + entry.name] = _file(entry.path, entry.stat(follow_symlinks=False))
                 elif not (_is_passing(start + entry.name, entry.path) or entry.path in other_installs):
                     waiting.append(f"{start}{entry.name}/")
-            if len(files) % 2000 == 1999:  # One folder may hold very many.
+            if len(files) % 2000 == 1999:  # One folder may hold very many files.
                 sign_of_life()
             if len(files) >= MAX_FILES:
                 return files
@@ -111,14 +116,22 @@ def walk(root: str, other_installs: Collection[str]) -> Files:
 
 
 def _is_passing(relative: str, path: str) -> bool:
-    """A folder that is called cache may also hold the code that manages one."""
+    """Returns whether a folder holds only temporary files.
+
+    A folder called cache does not count if it has source files, since it may hold the code that manages a
+    cache.
+    """
     if os.path.basename(relative) in ("cache", "caches"):
         return not any(map(_SOURCE_FILE.fullmatch, names_in(path)))
     return bool(_PASSING_FOLDER.fullmatch(relative))
 
 
 def _lasting_entries(folder: str, *, is_top: bool) -> list[os.DirEntry[str]]:
-    """Nothing of a cache, of a folder that anyone may write to, or of a conda environment inside another."""
+    """Returns the entries of a folder, or none if the folder is not a lasting part of the install.
+
+    Below the top, that is so for a cache, a folder that anyone may write to (as its sticky bit shows), and a
+    conda environment inside another.
+    """
     with suppress(OSError), os.scandir(folder) as listing:
         entries = list(listing)
         names = {entry.name for entry in entries}
@@ -136,7 +149,7 @@ def _file(path: str, info: os.stat_result) -> File:
         return File(0, date, inode, "?")
     if not stat.S_ISREG(mode):
         return File(0, date, inode)
-    # The mode shows nearly always what others may do. Only otherwise is the kernel asked.
+    # The mode nearly always shows what other users may do. The kernel is asked only in the other cases.
     can_run = mode & stat.S_IXOTH or (mode & 0o110 and os.access(path, os.X_OK))
     can_read = mode & stat.S_IROTH or os.access(path, os.R_OK)
     return File(info.st_size, date, inode, "-" if not can_read else "x" if can_run else "r")

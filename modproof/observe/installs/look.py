@@ -1,4 +1,4 @@
-"""Looks at what is on disk behind one loaded module, as the user."""
+"""Inspects what is on disk behind one loaded module, as the checking user."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _BENCHMARKS = {"nvbandwidth": "nvbandwidth", "all_reduce_perf": "nccl", "shmem_p
 
 
 class Look:
-    """One look at one install."""
+    """One inspection of one install."""
 
     def __init__(
         self, package: str, own: Footprint, linker: Linker, packed_logs: Mapping[str, tuple[SanityPath, ...]]
@@ -52,7 +52,7 @@ class Look:
         self.toolkit = find_toolkit_files(own.root, own.path)
         self.path_gaps = [gap for folder in own.path if (gap := gap_at(folder, may_be_empty=True))]
         self.files = [path for folder in own.path for path in files_for_users(folder)]
-        # A toolkit's own packages need not be the ones that were asked for.
+        # A toolkit's own programs may come from packages that the admin did not ask for by name.
         self.of_dependencies = (
             set() if self.toolkit else set(filter(self.ownership.is_of_a_dependency, self.files))
         )
@@ -60,20 +60,20 @@ class Look:
 
     @cached_property
     def programs(self) -> list[Program]:
-        """Those that are examined. Data that is marked executable counts only if there is nothing else."""
+        """The programs to examine. Data files marked executable count only if there is nothing else."""
         found = programs_among(path for path in self.files if path not in self.of_dependencies)
         return [program for program in found if not program.may_be_data] or found
 
     @cached_property
     def extensions(self) -> list[str]:
-        """The libraries that are opened by name, so that no program leads to them."""
+        """The libraries that are opened by name, so that no program links to them."""
         paths = [file.path for file in self.shared_objects if file.is_loaded_by_name]
         if any(manifests.is_conda for manifests in self.ownership.manifests):
             return list(filter(self.ownership.package_of, paths))
         return paths + extensions_of_python_itself(self.roots)
 
     def install(self, toolkit_libraries: Mapping[str, ToolkitLibrary]) -> Install:
-        """All that is wrong with the module's own software."""
+        """Examines the module's own software, and returns the facts with all problems."""
         own, linker = self.own, self.linker
         install = self._with_programs(self._with_folders())
         libraries = look_at_own_libraries(
@@ -98,6 +98,7 @@ class Look:
         return with_what_it_uses(install, own, self.extensions, linker)
 
     def _with_folders(self) -> Install:
+        """Returns the facts about the install's folders, sanity paths and manifests."""
         own, gaps = self.own, list(self.path_gaps)
         emptied = [] if self.programs or self.of_dependencies or gaps else emptied_folders(own)
         if not holds_any(own, "include", "lib", "lib64"):
@@ -125,6 +126,7 @@ class Look:
         )
 
     def _with_programs(self, install: Install) -> Install:
+        """Adds the number of programs and their problems."""
         file_troubles, start_troubles = troubles_of(self.programs, self.own, self.linker)
         troubles = [*file_troubles, *start_troubles]
         bearings = bearings_of(troubles, self.programs, self.ownership, is_toolkit=bool(self.toolkit))
@@ -146,7 +148,11 @@ class Look:
         )
 
     def _moved_from(self, troubles: list[Trouble]) -> str:
-        """The manifest knows best. Without one, a missing path shows it, if its end is in the install."""
+        """Returns the folder that the install was moved from, if that explains these problems.
+
+        A conda or Spack manifest is the best source. Without one, a missing path shows the move if the end of
+        that path exists in the install.
+        """
         for manifests in self.ownership.manifests if troubles else ():
             if manifests.is_conda or any(package.prefix for package in manifests.packages):
                 return former_prefix(manifests)
@@ -165,7 +171,10 @@ class Look:
         )
 
     def with_notes(self, install: Install) -> Install:
-        """Adds the flaws of what came along. Another linker looks at that, so no other fact changes."""
+        """Adds the problems of the software that was installed as a dependency.
+
+        A separate linker examines that software, so that no other fact changes.
+        """
         linker = Linker(self.linker.env, self.linker.has_driver, self.linker.timeout)
         programs = [each for each in programs_among(sorted(self.of_dependencies)) if not each.may_be_data]
         notes = notes_on_the_rest(programs, self.own, self.ownership, linker)

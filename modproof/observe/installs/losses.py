@@ -1,4 +1,4 @@
-"""Compares an install's files with what it should hold, and tells damage from a new build."""
+"""Compares an install's files with what it should hold, and separates damage from a new build."""
 
 from __future__ import annotations
 
@@ -29,19 +29,19 @@ _FILES_OF_A_BUILD = 3  # Fewer new files in a folder are more likely edits.
 
 
 class Harm(Enum):
-    """What has happened."""
+    """The kind of a loss. The store keeps these values."""
 
     LOST = "lost"
     CUT = "cut"
     CLOSED = "closed"
-    UNLISTED = "unlisted"  # A folder that users may enter, and may not read.
+    UNLISTED = "unlisted"  # Users may enter the folder, but not list it.
     UNREADABLE = "unreadable"  # The filesystem gives an error.
     NOT_EXECUTABLE = "not-executable"
     MOVED = "moved"
     BROKEN = "broken"  # A command that no longer starts.
     UNSET = "unset"  # A variable that the modulefile no longer sets, or in which it puts fewer paths.
     UNDEFINED = "undefined"  # A shell function or an alias.
-    UNLOADED = "unloaded"  # A package that it no longer loads.
+    UNLOADED = "unloaded"  # A package that the modulefile no longer loads.
 
 
 @dataclass(frozen=True)
@@ -49,25 +49,29 @@ class Loss:
     """Something that an install or a module should have, and does not."""
 
     harm: Harm
-    path: str  # Of the file, or of the topmost folder that is gone or closed.
-    detail: str = ""  # Words for the message, such as the sizes of a file that is cut short.
+    # The file, or the topmost folder that is gone or that users cannot enter. For a setting, its name.
+    path: str
+    detail: str = ""  # Text for the message, such as the sizes of a truncated file. `dated` compares it too.
     files: int = 1
     package: str = ""  # The package whose manifest lists it.
-    is_own: bool = True  # Otherwise that package only came along.
-    is_certain: bool = True  # Otherwise it may have been done on purpose, or may not matter.
-    cause: Cause | None = None  # Of a command that no longer starts.
-    last_seen: str = ""  # The last day on which it was whole, if a store knows that.
-    noticed: str = ""  # When a run with that store first found it. `retire` accepts it by this.
+    is_own: bool = True  # False if that package was only installed as a dependency.
+    is_certain: bool = True  # False if the change may have been made on purpose, or may not matter.
+    cause: Cause | None = None  # Set only for a command that no longer starts.
+    last_seen: str = ""  # The last day on which it was intact, if a store knows that.
+    # When a run with that store first found the loss. `retire` identifies a loss by this time.
+    noticed: str = ""
 
 
 def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, Loss]:
-    """The loss of each expected file that is not as it should be. Paths are relative to `root`.
+    """Returns the loss of each expected file that is gone or damaged. Paths are relative to `root`.
 
-    A file that `seen` lacks is looked for, and added to it.
+    An expected file that is not in `seen` is looked up on disk, and added to `seen`.
     """
     losses = {}
     can_list = cache(partial(os.access, mode=os.R_OK))
-    gone: list[Loss] = []  # The last folder that was found lost or closed. Its files come in a row.
+    # The last path that was found lost or unreachable. The paths are sorted, so the files inside it come
+    # next.
+    gone: list[Loss] = []
     for number, (path, before) in enumerate(sorted(expected.items())):
         whole_path = f"{root}/{path}" if root else path
         was_listed = path in seen
@@ -94,7 +98,7 @@ def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, L
 
 
 def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> dict[str, Loss]:
-    """Leaves out what a new build explains, or a new version of one file."""
+    """Leaves out the losses that a new build explains, or a new version of one file."""
     if not losses:
         return {}
     rewritten = {
@@ -114,7 +118,7 @@ def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> di
             return is_rebuilt and loss.harm is Harm.NOT_EXECUTABLE
         if is_rebuilt:  # A new build may ship an empty file.
             return now[path].size == 0 or _is_whole(loss.path) is not False
-        # An installer or an editor puts a new file in the place of the old. Cutting a file does not.
+        # An installer or an editor replaces the file, which gives it a new inode. Truncating does not.
         is_replaced = now[path].inode != before[path].inode and bool(rewritten)
         return is_replaced and not _looks_like_half_a_copy(loss.path, now[path].size)
 
@@ -122,7 +126,7 @@ def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> di
 
 
 def _rebuilt_folders(before: Files, now: Files, rewritten: set[str]) -> set[str]:
-    """The folders in which no file is as it was. The empty name stands for the whole install."""
+    """Returns the folders in which no file is as it was. The empty name means the whole install."""
     written = Counter(folder for path in rewritten for folder in _folders_above(path))
     folders = {folder for folder, count in written.items() if count >= _FILES_OF_A_BUILD or not folder}
     for path in before.keys() & now.keys():
@@ -132,14 +136,14 @@ def _rebuilt_folders(before: Files, now: Files, rewritten: set[str]) -> set[str]
 
 
 def without_moved_back(before: Files, now: Files, awaited: Iterable[str]) -> Files:
-    """Leaves out each file that an admin had moved aside, and that is now at one of the awaited paths."""
+    """Leaves out each file that an admin had moved aside, and has now moved back to a path in `awaited`."""
     gone = {file.identity: path for path, file in before.items() if path not in now and not file.package}
     back = {gone.get(now[path].identity) for path in awaited if path in now} if gone else set()
     return {path: file for path, file in before.items() if path not in back}
 
 
 def folded(losses: Mapping[str, Loss]) -> list[Loss]:
-    """One loss for all the files of a folder that is gone or closed."""
+    """Merges the losses of all files in a folder that is gone or unreadable into one loss."""
     alike = defaultdict(list)
     for loss in losses.values():
         alike[loss.harm, loss.path].append(loss)
@@ -152,7 +156,10 @@ def folded(losses: Mapping[str, Loss]) -> list[Loss]:
 
 
 def dated(losses: list[Loss], known: tuple[Loss, ...], last_look: str, now: str) -> tuple[Loss, ...]:
-    """A loss keeps the dates that it got when it was first found. `last_look` is empty at a first look."""
+    """Returns the losses with `last_seen` and `noticed` set. A known loss keeps its dates.
+
+    `last_look` is the time of the previous inspection, or empty if there was none.
+    """
     earlier = {(loss.harm, loss.path): loss for loss in known}
     with_dates = []
     for loss in losses:
@@ -173,6 +180,7 @@ def _folders_above(path: str) -> Iterator[str]:
 
 
 def _out_of_reach(path: str, error: OSError) -> Loss:
+    """Returns the loss for a path that cannot be reached, at the topmost folder that explains the error."""
     if error.errno not in (errno.EACCES, errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
         return Loss(Harm.UNREADABLE, path, str(error.strerror))
     if error.errno == errno.EACCES:
@@ -185,12 +193,13 @@ def _out_of_reach(path: str, error: OSError) -> Loss:
 
 
 def _harm(path: str, before: File, now: File) -> Loss | None:
+    """Returns the loss if a file has become unreadable, shorter or not executable."""
     if now.rights == "-" and before.rights != "-" and not _runs_unread(path):
         return Loss(Harm.CLOSED, path)
     if now.size < before.size and not os.path.islink(path) and not os.path.isdir(path):
-        if _is_whole(path):  # It was stripped, or made again.
+        if _is_whole(path):  # The file was stripped or rebuilt.
             return None
-        # Text that ends with a whole line may have been edited.
+        # Text that ends with a complete line may have been edited.
         sizes = f"{now.size:,} of its {before.size:,} bytes"
         tail = _tail_of(path, now.size)
         return Loss(Harm.CUT, path, sizes, is_certain=b"\0" in tail or not tail.endswith(b"\n"))
@@ -200,7 +209,11 @@ def _harm(path: str, before: File, now: File) -> Loss | None:
 
 
 def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File], root: str) -> Loss | None:
-    """A target that is expected itself has a loss of its own. One in the OS differs from node to node."""
+    """Returns the loss if a link that used to work now dangles.
+
+    Two kinds of target do not count. A target that is an expected file has a loss of its own. A target in the
+    OS differs from node to node.
+    """
     was_seen_whole = before.rights != "?" and (before.size or before.date or before.inode)
     if now.rights != "?" or not was_seen_whole:
         return None
@@ -212,7 +225,7 @@ def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File],
 
 
 def _is_whole(path: str) -> bool | None:
-    """By the file's own structure. None if that shows nothing."""
+    """Returns whether an ELF, zip or JSON file is complete, or None if its structure shows nothing."""
     if (verdict := elf.is_whole(path)) is not None:
         return verdict
     with suppress(OSError), open_without_waiting(path) as file:
@@ -226,19 +239,22 @@ def _is_whole(path: str) -> bool | None:
 
 
 def is_among_programs(path: str) -> bool:
-    """Whether the file lies in a folder for programs. Elsewhere, the right to run it is often an accident."""
+    """Returns whether a file is in a folder for programs. Elsewhere, an execute bit is often an accident."""
     return bool(_FOLDER_OF_PROGRAMS.search(path))
 
 
 def _runs_unread(path: str) -> bool:
-    """Some vendors' programs may be run and not read. A library or a data file must be readable."""
+    """Returns whether the file may be a program that users can run without reading it.
+
+    Some vendors ship such programs. A library or a data file must be readable.
+    """
     name = os.path.basename(path)
     may_be_a_program = (is_among_programs(path) or "." not in name) and not SHARED_LIBRARY.fullmatch(name)
     return may_be_a_program and os.access(path, os.X_OK)
 
 
 def _looks_like_half_a_copy(path: str, size: int) -> bool:
-    """Whether the file's structure is cut, or it is text that stops in the middle of a line."""
+    """Returns whether the file's structure is truncated, or it is text that stops in the middle of a line."""
     tail = _tail_of(path, size)
     return _is_whole(path) is False or (b"\0" not in tail and not tail.endswith(b"\n"))
 

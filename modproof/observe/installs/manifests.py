@@ -19,7 +19,7 @@ from modproof.observe.search_path import names_in
 SPACK_MANIFEST = ".spack/install_manifest.json"
 CONDA_HISTORY = "conda-meta/history"
 OTHER_INSTALLERS = ("conda", "rpm", "dpkg", "debian")  # Of Python packages, besides pip and its like.
-_CONDA_RECORD = re.compile(r"(.+)-([^-]+)-[^-]+\.json")  # Its name, version and build.
+_CONDA_RECORD = re.compile(r"(.+)-([^-]+)-[^-]+\.json")  # The package's name, version and build.
 # As in: # update specs: ["conda-forge::python=3.11", "pip"]
 _SPECS = re.compile(r"(?m)^# *(update|install|create|remove|uninstall) specs: *(.*)")
 _NAME_IN_A_SPEC = re.compile(r"""(?:^\[?|, *)u?["']?(?:[^\s"']*::)?([A-Za-z_][\w.+-]*)""")
@@ -27,7 +27,7 @@ _CONDA_PROGRAM = re.compile(rb'"(bin/[^"]+)"')
 _DISTRIBUTION = re.compile(r"(?:.*/)?([\w.]+?)-[^/]*\.(?:dist|egg)-info(?:/.*)?")
 _SITE_PACKAGES = re.compile(r".*/lib(64)?/python[^/]+/(site|dist)-packages")
 _IN_A_RUNTIME = re.compile(r"lib/[^/]+/(site-packages|library|vendor_perl|site_perl)/")
-_NO_FILE_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No file can have these in its name.
+_NO_FILE_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No file name can have these characters.
 _MAX_BYTES = 256 << 20
 
 
@@ -36,18 +36,19 @@ class Package:
     """What one manifest lists. Paths are relative to the install's root."""
 
     name: str
-    manifest: str  # Its path holds the version, so an update gives another.
+    manifest: str  # The manifest's path. It holds the version, so it changes with an update.
     sizes: dict[str, int | None]  # None where the installer changed the file, or gives no size.
-    is_requested: bool = True  # It is what the admin asked for, and no mere dependency.
+    is_requested: bool = True  # The admin asked for this package. It is not just a dependency.
     needs: frozenset[str] = frozenset()  # The names of the packages that it depends on.
     with_the_prefix: tuple[str, ...] = ()  # The files into which the installer wrote the install's path.
-    prefix: str = ""  # That path, if the manifest says it.
-    is_a_host: bool = False  # It is only the Python, R or Perl that a requested package is installed into.
-    is_readable: bool = True  # Otherwise the manifest is damaged or closed, and `sizes` is empty.
+    prefix: str = ""  # The path that it was installed for, if the manifest has it.
+    # The package is only the Python, R or Perl that a requested package is installed into.
+    is_a_host: bool = False
+    is_readable: bool = True  # False if the manifest is damaged or unreadable. Then `sizes` is empty.
 
     @property
     def is_by_pip(self) -> bool:
-        """Whether its manifest is a RECORD."""
+        """Whether the manifest is a RECORD file, as pip writes it."""
         return self.manifest.endswith("/RECORD")
 
 
@@ -58,8 +59,8 @@ class Manifests:
     root: str  # With links followed.
     packages: tuple[Package, ...] = ()
     is_conda: bool = False
-    unread: tuple[str, ...] = ()  # The manifests of conda's other packages.
-    replaced: tuple[str, ...] = ()  # Those of conda's packages that pip has replaced.
+    unread: tuple[str, ...] = ()  # The manifests of conda packages that were not requested, and not read yet.
+    replaced: tuple[str, ...] = ()  # The manifests of conda packages that pip has replaced.
 
     @property
     def lists_all_own_files(self) -> bool:
@@ -67,12 +68,12 @@ class Manifests:
         return all(package.is_readable for package in self.packages if package.is_requested)
 
     def with_all_packages(self) -> Manifests:
-        """Also reads the packages that conda brought as dependencies, which are most of the work."""
+        """Also reads the packages that conda installed as dependencies, which takes most of the time."""
         others = [_conda_package(self.root, name, is_requested=False) for name in self.unread]
         return _without_replaced(replace(self, packages=(*self.packages, *others), unread=()))
 
     def programs_of_dependencies(self) -> set[str]:
-        """The files in bin that the unread packages list. A search is much faster than parsing them."""
+        """Returns the files in bin that the unread manifests list. A search is much faster than parsing."""
         found = (
             _CONDA_PROGRAM.findall(read_regular_file(f"{self.root}/{manifest}")) for manifest in self.unread
         )
@@ -94,7 +95,7 @@ def manifests_in(root: str, python_path: Sequence[str] = ()) -> Manifests:
 
 
 def site_packages_of(root: str, python_path: Sequence[str] = ()) -> list[str]:
-    """The folders of Python packages in an install, with links followed."""
+    """Returns the folders of Python packages in an install, with links followed."""
     folders = list(python_path)
     for lib in {"lib", "lib64"} & names_in(root):
         for name in names_in(f"{root}/{lib}"):
@@ -105,14 +106,18 @@ def site_packages_of(root: str, python_path: Sequence[str] = ()) -> list[str]:
 
 
 def distribution_name(path: str) -> str | None:
-    """The Python distribution whose metadata this path lies in, in the spelling that pip compares."""
+    """Returns the normalised name of the Python distribution whose metadata folder holds this path.
+
+    For example, it returns foo_bar for site-packages/Foo.Bar-1.0.dist-info/RECORD, and None for a path
+    outside any metadata folder.
+    """
     top = path.rpartition("-packages/")[2].partition("/")[0]  # A package may hold copies of others.
     found = _DISTRIBUTION.fullmatch(top if "-packages/" in path else path) if "-info" in path else None
     return re.sub(r"[_.]+", "_", found[1]).lower() if found else None
 
 
 def read_regular_file(path: str, limit: int = _MAX_BYTES) -> bytes:
-    """Nothing if the file cannot be read."""
+    """Returns up to `limit` bytes of a file, or no bytes if the file cannot be read."""
     with suppress(OSError), open_without_waiting(path) as file:
         return file.read(min(os.fstat(file.fileno()).st_size, limit)) or b""
     return b""
@@ -140,15 +145,18 @@ def _held(sizes: dict[str, int | None]) -> dict[str, int | None]:
 
 
 def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
-    """The packages that the admin asked for, with those that are parts of them.
+    """Returns the conda packages that the admin asked for, and the packages that are parts of them.
 
-    A recipe may be split into packages of one version, and a package may be no more than a list of others.
-    A package for Python or R is used through that runtime.
+    A dependency is a part in three cases. It has the same version, as when a recipe is split into several
+    packages. Or the package has no files, and is only a list of others. Or it is the runtime, such as Python
+    or R, that the package is installed into.
     """
     matches = filter(None, map(_CONDA_RECORD.fullmatch, records))
     installed = {found[1]: (found[2], f"conda-meta/{found[0]}") for found in matches}
     waiting = sorted(_names_in_history(contents(f"{root}/{CONDA_HISTORY}")) & installed.keys())
-    if len(waiting) in (0, len(installed)):  # As after an install from a list of every package.
+    # The history does not help, as after an install from a list of every package. Then the packages that no
+    # other one needs count as requested.
+    if len(waiting) in (0, len(installed)):
         everything = [
             _conda_package(root, manifest, is_requested=False) for _, manifest in installed.values()
         ]
@@ -170,9 +178,9 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
 
 
 def _files_around(package: Package) -> re.Pattern[bytes] | None:
-    """A pattern for the files of the runtime that a package is installed into, as they stand in a manifest.
+    """Returns a pattern that finds, in a manifest, the files of the runtime that a package is installed into.
 
-    For a package in lib/R/library, those are the files in lib/R that are not in lib/R/library.
+    For a package in lib/R/library, these are the files in lib/R that are not in lib/R/library.
     """
     places = {tuple(path.split("/", 3)[1:3]) for path in package.sizes if _IN_A_RUNTIME.match(path)}
     patterns = [f'"lib/{re.escape(runtime)}/(?!{re.escape(folder)}/)' for runtime, folder in sorted(places)]
@@ -180,6 +188,7 @@ def _files_around(package: Package) -> re.Pattern[bytes] | None:
 
 
 def _names_in_history(history: str) -> set[str]:
+    """Returns the names of the packages that conda's history shows as requested, and not removed since."""
     names: set[str] = set()
     for action, specs in _SPECS.findall(history):
         named = set(_NAME_IN_A_SPEC.findall(specs))
@@ -188,6 +197,7 @@ def _names_in_history(history: str) -> set[str]:
 
 
 def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
+    """Reads one JSON file in conda-meta. A damaged file gives a package that is marked as not readable."""
     record = _json_object(f"{root}/{manifest}")
     name = os.path.basename(manifest).rsplit("-", 2)[0]
     try:
@@ -209,7 +219,7 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
 
 
 def _pip_packages(root: str, folder: str) -> list[Package]:
-    """With --prefix or --target, an update leaves the old metadata behind, so only the newest counts."""
+    """Returns the packages that pip, or a similar tool, installed in a folder of Python packages."""
     newest: dict[str, str] = {}
     is_conda = "conda-meta" in names_in(root)
     pythons = {name for name in names_in(f"{root}/bin") if re.fullmatch(r"python\d\.\d+t?", name)}
@@ -225,11 +235,12 @@ def _pip_packages(root: str, folder: str) -> list[Package]:
     requested = {name for name, record in newest.items() if "REQUESTED" in names_in(os.path.dirname(record))}
     packages = []
     for name, record in sorted(newest.items()):
-        is_requested = name in requested or not requested  # An old pip marks none.
+        is_requested = name in requested or not requested  # An old pip marks no package as requested.
         manifest = record.removeprefix(f"{root}/")
         if sizes := _sizes_in_record(record, root):
             packages.append(Package(name, manifest, sizes, is_requested, frozenset(["python"])))
-        elif "RECORD" in names_in(os.path.dirname(record)):  # An installer need not write one.
+        # A missing RECORD is no damage, because an installer need not write one.
+        elif "RECORD" in names_in(os.path.dirname(record)):
             packages.append(Package(name, manifest, {}, is_requested, is_readable=False))
     return packages
 
@@ -241,6 +252,7 @@ def _date_of(path: str) -> int:
 
 
 def _sizes_in_record(record: str, root: str) -> dict[str, int | None]:
+    """Returns the size of each file that a RECORD lists, by its path relative to the root."""
     folder = os.path.dirname(os.path.dirname(record))
     start = f"{folder}/".removeprefix(f"{root}/")
     # With --target, pip moves the scripts after it has written their paths.
@@ -260,7 +272,7 @@ def _sizes_in_record(record: str, root: str) -> dict[str, int | None]:
 
 
 def _without_replaced(manifests: Manifests) -> Manifests:
-    """Leaves out each of conda's packages that pip has replaced. conda does not know of that."""
+    """Leaves out each conda package that pip has replaced. conda's own records do not show that."""
     by_pip = {package.name for package in manifests.packages if package.is_by_pip}
     kept, replaced = [], list(manifests.replaced)
     for package in manifests.packages:
@@ -273,12 +285,13 @@ def _without_replaced(manifests: Manifests) -> Manifests:
 
 
 def _spack_package(root: str) -> Package | None:
+    """Reads Spack's manifest. Returns None if the install has none."""
     if ".spack" not in names_in(root) or not os.path.lexists(f"{root}/{SPACK_MANIFEST}"):
         return None
     entries = _json_object(f"{root}/{SPACK_MANIFEST}")
     if not entries:
         return Package(os.path.basename(root), SPACK_MANIFEST, {}, is_readable=False)
-    # Its paths are absolute, and Spack lists the prefix and its own folder in it too.
+    # The paths are absolute. Spack also lists the prefix, and its own folder .spack inside the prefix.
     with_spacks_folder = [path.partition("/.spack")[0] for path in entries if "/.spack/" in f"{path}/"]
     prefix = with_spacks_folder[0] if with_spacks_folder else _spelling_of(root, next(iter(entries)))
     sizes: dict[str, int | None] = {}
@@ -296,7 +309,7 @@ def _is_a_folder(mode: object) -> bool:
 
 
 def _spelling_of(root: str, path: str) -> str:
-    """The start of `path` that leads to the root, or else the root itself."""
+    """Returns the start of `path` that leads to the root, or else the root itself."""
     while path not in ("/", "") and real_folder(path) != root:
         path = os.path.dirname(path)
     return root if path in ("/", "") else path

@@ -1,4 +1,4 @@
-"""What a module gave its users when it was last seen, and what of that it has lost."""
+"""Remembers what a module gave its users when it was last seen, and finds what it has lost since."""
 
 from __future__ import annotations
 
@@ -26,19 +26,22 @@ from modproof.results.causes import Cause
 class Settings:
     """What a modulefile gives its users."""
 
-    digest: str = ""  # Of the file, and of those that it includes.
-    variables: dict[str, str] = field(default_factory=dict)  # The paths in each, joined by colons.
+    digest: str = ""  # Of the modulefile, and of the files that it includes.
+    variables: dict[str, str] = field(default_factory=dict)  # The paths in each variable, joined by colons.
     functions: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()  # Those that it loads, without their versions.
+    packages: tuple[str, ...] = ()  # The modules that it loads, without their versions.
 
     def paths_in(self, variable: str) -> set[str]:
-        """Empty for a variable that is not set."""
+        """Returns the paths in a variable, or none if the variable is not set."""
         return set(filter(None, self.variables.get(variable, "").split(":")))
 
 
 @dataclass(frozen=True)
 class ModuleMemory:
-    """One module with one install. What it has lost stays in here, so that a loss never becomes normal."""
+    """What the store remembers of one module with one install.
+
+    Whatever the module has lost stays in here, so that a loss never becomes the normal state.
+    """
 
     roots: tuple[str, ...] = ()
     is_local: bool = False
@@ -51,26 +54,26 @@ class ModuleMemory:
     settings: Settings = field(default_factory=Settings)
     losses: tuple[Loss, ...] = ()
     seen: str = ""  # The day.
-    # These three are from the last run in which nothing of its own software was broken.
+    # The next three fields are from the last run in which none of the module's own software was broken.
     worked: str = ""  # The day.
     os: str = ""
     system_libraries: tuple[str, ...] = ()
 
     def has_lost_all_programs(self, fresh: ModuleMemory) -> bool:
-        """Whether it had programs on its PATH, and `fresh` has none."""
+        """Returns whether the module had programs on its PATH, and has none in `fresh`."""
         return self.has_had_programs and not fresh.has_had_programs
 
     def change_of_os(self, os_name: str) -> str:
-        """Words for a fault on a node with this OS. Empty unless the module last worked under another."""
+        """Returns a remark for a fault's message if the module last worked under another OS, or else ""."""
         if self.os and os_name and self.os != os_name:
             return f"it worked under {self.os}, and this node has {os_name}"
         return ""
 
 
 def first_memory(install: Install, settings: Settings, os_name: str, now: str) -> ModuleMemory:
-    """The module as it is now, with nothing known of its past."""
+    """Returns a memory of the module as it is now, with nothing of its past."""
     commands = install.commands
-    if commands.folders:  # These include the folders that a sourced script adds.
+    if commands.folders:  # These folders include those that a sourced script adds.
         settings = replace(settings, variables={**settings.variables, "PATH": ":".join(commands.folders)})
     memory = ModuleMemory(
         install.roots,
@@ -91,26 +94,33 @@ def first_memory(install: Install, settings: Settings, os_name: str, now: str) -
 
 
 def _has_programs(install: Install) -> bool:
-    """What a manifest gives to a dependency is not examined, and may be no program at all."""
+    """Returns whether the module has a program on its PATH.
+
+    The files of dependencies are not examined, and may not be programs. They count only if they are
+    executable.
+    """
     if install.own_programs:
         return True
     return any(file.rights == "x" for file in unpacked(install.commands.files).values())
 
 
 def declared_losses(install: Install) -> list[Loss]:
-    """The programs and libraries that its manifests list, and that are gone."""
+    """Returns a loss for each program or library that the install's manifests list, and that is gone."""
     return [Loss(Harm.LOST, path, package=package) for path, package in install.lost.items()]
 
 
 def is_unchanged(before: ModuleMemory, fresh: ModuleMemory) -> bool:
-    """Whether only the dates differ, so that there is nothing to compare."""
+    """Returns whether only the dates differ and no loss is known, so that there is nothing to compare."""
     return not before.losses and replace(before, seen=fresh.seen, worked=fresh.worked) == fresh
 
 
 def compared(
     before: ModuleMemory, fresh: ModuleMemory, install: Install, os_name: str, now: str
 ) -> ModuleMemory:
-    """The memory to keep, with the losses. It looks at files, so call it in a worker."""
+    """Compares a module with the earlier memory of it, and returns the memory to store, with the losses.
+
+    This reads files, so call it in a worker.
+    """
     is_reinstalled = has_installed_since(before.installation, fresh.installation)
     is_all_new = is_reinstalled and not install.commands.is_conda  # conda changes only some packages.
     was = {} if is_all_new else _expected_commands(before, fresh, install, is_reinstalled=is_reinstalled)
@@ -152,7 +162,11 @@ def compared(
 def _expected_commands(
     before: ModuleMemory, fresh: ModuleMemory, install: Install, *, is_reinstalled: bool
 ) -> Files:
-    """Those that the module still leads to, without those that an installer may have taken away."""
+    """Returns the remembered commands that must still exist.
+
+    These are the commands in folders that the module still offers, without those that an update may have
+    removed.
+    """
     has_pip_worked = not set(fresh.distributions.split()) <= set(before.distributions.split())
     known = {loss.path for loss in before.losses}
     expected = {}
@@ -172,7 +186,10 @@ def _are_all_rewritten(was: Files, now: Files) -> bool:
 
 
 def _newly_broken(before: ModuleMemory, was: Files, install: Install, os_name: str) -> list[Loss]:
-    """The commands and extensions that no record makes a failure, and that worked before."""
+    """Returns a loss for each command or extension that worked before, and is broken now.
+
+    Problems that fail the module anyway are left out.
+    """
     new_os = before.change_of_os(os_name)
     suspects = set(install.commands.flawed).intersection(was).difference(before.never_started)
     losses = []
@@ -189,7 +206,10 @@ def _newly_broken(before: ModuleMemory, was: Files, install: Install, os_name: s
 
 
 def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
-    """It may have started only on a node with more packages of the OS, such as a login node."""
+    """Returns whether a problem does not depend on the node.
+
+    Otherwise the program may only ever have started on a node with more OS packages, such as a login node.
+    """
     if trouble.library:
         return trouble.library not in before.system_libraries
     if trouble.wanted:
@@ -200,9 +220,13 @@ def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
 
 
 def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
-    """What an edit of the modulefile has dropped. With the same file, only the node can differ."""
+    """Returns the variables, functions and dependencies that an edit of the modulefile has dropped.
+
+    If the file is unchanged, a difference comes from the node. Then only the known losses are kept.
+    """
     old, new = before.settings, fresh.settings
-    if before.has_lost_all_programs(fresh):  # Then a new folder on PATH is no substitute for the old.
+    # The programs are gone, so a new folder on PATH does not replace the old one.
+    if before.has_lost_all_programs(fresh):
         still_there = ":".join(old.paths_in("PATH") & new.paths_in("PATH"))
         new = replace(new, variables={**new.variables, "PATH": still_there})
     losses = _dropped_variables(old, new)
@@ -215,7 +239,11 @@ def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
 
 
 def _dropped_variables(old: Settings, new: Settings) -> list[Loss]:
-    """Another value, another name for the same path, or the end of a path that does not exist is no loss."""
+    """Returns a loss for each variable that is no longer set, or that has lost paths.
+
+    These changes are no loss: another value, another variable for the same path, and the removal of a path
+    that does not exist.
+    """
     renamed = {path for name in new.variables.keys() - old.variables.keys() for path in new.paths_in(name)}
     losses = []
     for name in old.variables:
@@ -228,7 +256,10 @@ def _dropped_variables(old: Settings, new: Settings) -> list[Loss]:
 
 
 def _expected_settings(old: Settings, new: Settings, losses: list[Loss]) -> Settings:
-    """What is lost stays expected. Of one file, only what it gives on every node is."""
+    """Returns the settings that the next run must find, which include the lost ones.
+
+    While the modulefile is unchanged, only the settings that it gives on every node are expected.
+    """
     if old.digest == new.digest:
         new = Settings(
             new.digest,

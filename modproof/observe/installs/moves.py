@@ -1,4 +1,4 @@
-"""Finds out whether an install lies in another folder than the one that it was built for."""
+"""Finds out whether an install is in another folder than the one that it was built for."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _LARGEST_TO_READ = 4 << 20
 
 
 def former_prefix(manifests: Manifests) -> str:
-    """The folder that the manifests' packages were installed for, if it does not lead to their root."""
+    """Returns the folder that the packages were installed for. Empty if that is still the root."""
     root = manifests.root
     for package in manifests.packages:
         if package.prefix:
             return "" if real_folder(package.prefix) == root else package.prefix
-    # conda does not note the prefix. It lists the files that it wrote it into, so each must name it.
+    # conda does not record the prefix. It lists the files that it wrote the prefix into, so we search those.
     elsewhere: Counter[str] = Counter()
     for content in _files_with_the_prefix(manifests):
         if re.search(re.escape(os.fsencode(root)) + rb"(?![\w.+@=-])", content):
@@ -39,12 +39,16 @@ def former_prefix(manifests: Manifests) -> str:
 
 
 def prefix_behind(missing: str, root: str) -> str:
-    """The start of a missing path whose end is found in the install, as /old is of /old/bin/python."""
+    """Returns the former prefix in a missing path, if that prefix is gone.
+
+    For /old/bin/python that is /old, provided that the install has bin/python.
+    """
     prefix = _start_of(missing, root)
     return prefix if prefix.startswith("/") and not os.path.exists(prefix) else ""
 
 
 def _start_of(path: str, root: str) -> str:
+    """Returns the start of a path whose rest, such as /bin/python, exists in the install."""
     for found in _USUAL_FOLDER.finditer(path, 1):
         if os.path.exists(root + path[found.start() :]):
             return path[: found.start()]
@@ -57,7 +61,10 @@ def _could_be_conda(prefix: str) -> bool:
 
 
 def _files_with_the_prefix(manifests: Manifests) -> list[bytes]:
-    """The content of a few. Text comes first, since a binary also names the folders of its build."""
+    """Returns the content of a few files into which conda wrote the prefix.
+
+    Text files come first, because a binary also names the folders of its build.
+    """
     paths = [path for package in manifests.packages for path in package.with_the_prefix]
     texts: list[bytes] = []
     binaries: list[bytes] = []

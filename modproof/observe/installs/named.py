@@ -1,4 +1,4 @@
-"""Looks at what a module names outside PATH: in its functions, its aliases and its other variables."""
+"""Inspects the files that a module refers to outside PATH: in its functions, aliases and other variables."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from modproof.observe.installs.wrappers import started_by_function
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 
-# The first four are looked at elsewhere. EasyBuild's own points at notes that only a build reads.
+# The first four are checked elsewhere. EasyBuild's EBDEVEL variables name files that only a build reads.
 _NOT_LOOKED_AT_HERE = re.compile(r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|MODULEPATH.*|EBDEVEL.*")
 _FILE_NAME = re.compile(r".*\.(jar|zip|egg|whl)")
 
@@ -34,24 +34,27 @@ class DeadVariable:
 
     name: str
     path: str
-    last_folder: str  # The last one on the way to it that exists, with links followed.
+    last_folder: str  # The deepest folder above the path that exists, with links followed.
 
 
 @dataclass(frozen=True)
 class Named:
-    """What is wrong with the things that a module names."""
+    """The files that a module's functions, aliases and variables refer to, and their problems."""
 
-    found: int = 0  # How many of them were looked at and exist.
-    troubles: tuple[Trouble, ...] = ()  # Of its functions, its aliases and LD_PRELOAD.
+    found: int = 0  # How many of the files and folders were checked and exist.
+    troubles: tuple[Trouble, ...] = ()  # Of functions, aliases, LD_PRELOAD and archives in variables.
     dead_variables: tuple[DeadVariable, ...] = ()
     files: tuple[str, ...] = ()  # The archives and images that it runs, with links followed.
     containers: dict[str, str] = field(default_factory=dict)  # The runtime for each image that it runs.
-    started: tuple[str, ...] = ()  # The programs and scripts that its functions start, likewise.
-    folders: tuple[str, ...] = ()  # Those that its variables name, with links followed.
+    started: tuple[str, ...] = ()  # The programs and scripts that its functions start, with links followed.
+    folders: tuple[str, ...] = ()  # The folders that its variables name, with links followed.
 
 
 def look_at_named(own: Footprint, linker: Linker) -> Named:
-    """The linker has the environment with the module loaded."""
+    """Inspects what a module's functions, aliases and variables refer to.
+
+    `linker` has the environment in which the module is loaded.
+    """
     outcomes, started = [], []
     for name, code in own.functions.items():
         if wrapped := started_by_function(code, linker.env, linker.used):
@@ -86,7 +89,7 @@ def look_at_named(own: Footprint, linker: Linker) -> Named:
 
 
 def python_packages_out_of_reach(own: Footprint, programs: list[Program], linker: Linker) -> tuple[str, ...]:
-    """The folders of packages for the Python that the module loads, which that Python does not search."""
+    """Returns the install's folders of Python packages that the loaded Python does not search."""
     variables = {**own.settings, **own.additions}
     named = [path for name in variables if "PYTHON" in name for path in variables[name].split(":") if path]
     unreached = []
@@ -109,7 +112,7 @@ def python_packages_out_of_reach(own: Footprint, programs: list[Program], linker
 
 
 def _python_of(version: str, search_path: list[str]) -> str | None:
-    """The Python that users get, unless it is of another version than, say, python3.11."""
+    """Returns the Python that users get, or None if it is not of this version, such as python3.11."""
     pythons = (which(name, [folder]) for folder in search_path for name in ("python3", "python"))
     python = next(filter(None, pythons), "")
     versions = {name for name in names_in(os.path.dirname(python)) if re.fullmatch(r"python\d\.\d+", name)}
@@ -117,7 +120,8 @@ def _python_of(version: str, search_path: list[str]) -> str | None:
 
 
 def _preload_trouble(library: str, linker: Linker) -> Trouble | None:
-    if "$" in library or library in system_libraries():  # The loader puts a folder in the place of $LIB.
+    """Returns the problem of a library in LD_PRELOAD, or None."""
+    if "$" in library or library in system_libraries():  # Only the loader can expand a name such as $LIB.
         return None
     holders = (folder for folder in folders(linker.env, "LD_LIBRARY_PATH") if library in names_in(folder))
     path = library if "/" in library else next((f"{folder}/{library}" for folder in holders), "")
@@ -129,7 +133,11 @@ def _preload_trouble(library: str, linker: Linker) -> Trouble | None:
 
 
 def _paths_in_variables(own: Footprint) -> list[tuple[str, str]]:
-    """Templates add folders such as share/man to search paths whether or not an install has them."""
+    """Returns the name and path for each path in the module's variables that should exist.
+
+    Templates add folders such as share/man to search paths whether or not an install has them. So the folders
+    inside the install that are added to a search path are left out.
+    """
     roots = tuple(f"{root}/" for root in own.likely_roots if os.path.isdir(root))
     paths = [(name, path) for name, value in own.settings.items() for path in value.split(":")]
     for name, value in own.additions.items():
@@ -144,9 +152,12 @@ def _paths_in_variables(own: Footprint) -> list[tuple[str, str]]:
 
 
 def _last_folder_to(path: str) -> str | None:
-    """None if the path exists, or if nothing shows that it should."""
+    """Returns the deepest existing folder above a missing path.
+
+    Returns None if the path exists, or if nothing shows that it should.
+    """
     folder, name = os.path.split(path)
-    # Databases are named by the start of their files' names.
+    # A database is named by the common start of its files' names.
     if os.path.exists(path) or any(other.startswith(f"{name}.") for other in names_in(folder)):
         return None
     folder = os.path.dirname(os.path.realpath(path))

@@ -1,4 +1,4 @@
-"""Examines a module's programs and libraries, and says for each flaw whether it is the module's own."""
+"""Examines a module's programs and libraries, and decides how much each problem matters for the module."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.observe.search_path import folders, which
 from modproof.results.causes import Cause
 
-# The file itself is damaged or closed. No healthy install has that, whatever the node lacks.
+# The file itself is damaged or unreadable. That never happens in a healthy install, whatever the node lacks.
 _DAMAGE = (Cause.PROGRAM_CORRUPT, Cause.LINK_DANGLING, Cause.PERMISSION_DENIED)
 _OF_SIDE_SCRIPTS = (Cause.INTERPRETER_MISSING, Cause.NOT_EXECUTABLE, Cause.SHEBANG_TOO_LONG)
 
@@ -26,7 +26,7 @@ _OF_SIDE_SCRIPTS = (Cause.INTERPRETER_MISSING, Cause.NOT_EXECUTABLE, Cause.SHEBA
 def troubles_of(
     programs: Sequence[Program], own: Footprint, linker: Linker
 ) -> tuple[list[Trouble], list[Trouble]]:
-    """What is wrong with the files themselves, and what keeps the others from starting."""
+    """Returns the problems of the files themselves, and those that stop the other programs from starting."""
     file_troubles, start_troubles = [], []
     search_path = folders(linker.env, "PATH")
     for program in programs:
@@ -40,7 +40,7 @@ def troubles_of(
 def bearings_of(
     troubles: Sequence[Trouble], programs: Sequence[Program], ownership: Ownership, *, is_toolkit: bool
 ) -> dict[str, Bearing]:
-    """What the trouble of each program means for the module, by the program's path."""
+    """Returns how much the problem of each program matters for the module, by the program's path."""
     declared = {program.path: ownership.bearing_of(program.path) for program in programs}
     candidates = {path for path, bearing in declared.items() if bearing is not Bearing.INCIDENTAL}
     is_any_left = bool(candidates - {trouble.program for trouble in troubles})
@@ -59,21 +59,29 @@ def bearings_of(
 
 
 def _of_a_declared_program(trouble: Trouble, ownership: Ownership) -> Bearing:
-    if trouble.cause == Cause.PROGRAM_SHADOWED:  # The other program of that name may well do.
+    """Rates the problem of a program that a manifest or a sanity path declares as the module's own."""
+    if trouble.cause == Cause.PROGRAM_SHADOWED:  # The other program with that name may work just as well.
         return Bearing.UNDECIDED
     is_a_side_script = trouble.wanted and not ownership.promises(trouble.program, trouble.wanted)
     return Bearing.INCIDENTAL if is_a_side_script else Bearing.ESSENTIAL
 
 
 def _of_an_undeclared_program(trouble: Trouble) -> Bearing:
-    """With no record, all on the module's PATH is its own. A script may still expect a tool of the user's."""
+    """Rates the problem of a program that no manifest or sanity path mentions.
+
+    Without such a record, every program on the module's PATH is its own. But a script may expect the user to
+    supply a tool, so that case stays undecided.
+    """
     wants_a_tool = trouble.wanted and "/" not in trouble.wanted
     is_doubtful = wants_a_tool or trouble.cause in (*_OF_SIDE_SCRIPTS, Cause.PROGRAM_SHADOWED)
     return Bearing.UNDECIDED if is_doubtful else Bearing.ESSENTIAL
 
 
 def library_places(own: Footprint) -> list[str]:
-    """The folders on its library path. Without one, other software links to its lib and lib64."""
+    """Returns the folders on the module's library path or, if it has none, its lib and lib64.
+
+    Other software links to lib and lib64 even without a library path.
+    """
     places = own.library_path or [f"{root}/{lib}" for root in own.likely_roots for lib in ("lib", "lib64")]
     return [folder for folder in places if not is_system_folder(folder) and not folder.endswith("/stubs")]
 
@@ -81,7 +89,10 @@ def library_places(own: Footprint) -> list[str]:
 def look_at_own_libraries(
     own: Footprint, programs: Sequence[Program], ownership: Ownership, linker: Linker, *, is_toolkit: bool
 ) -> Libraries:
-    """Those that did not merely come along. A toolkit's are judged by its components instead."""
+    """Checks the libraries that were not just installed as dependencies, and rates their problems.
+
+    A toolkit's libraries are judged by its components instead, unless they are damaged.
+    """
     places = library_places(own)
     paths = [path for folder in places for path in libraries_in(folder)]
     paths = [path for path in paths if ownership.bearing_of(path) is not Bearing.INCIDENTAL]
@@ -112,7 +123,7 @@ def look_at_own_libraries(
 def notes_on_the_rest(
     programs: Sequence[Program], own: Footprint, ownership: Ownership, linker: Linker
 ) -> list[Trouble]:
-    """The flaws of these programs of dependencies, and of the libraries that came along."""
+    """Returns the problems of these programs of dependencies, and of the libraries of dependencies."""
     troubles = [trouble for kind in troubles_of(programs, own, linker) for trouble in kind]
     places = library_places(own) if own.library_path else []
     paths = [path for folder in places for path in libraries_in(folder)]
@@ -123,6 +134,7 @@ def notes_on_the_rest(
 
 
 def _shadow(program: Program, search_path: list[str], own: Footprint) -> Trouble | None:
+    """Returns a problem if a program from elsewhere, earlier on PATH, hides this one."""
     folder, name = os.path.split(program.path)
     found = which(name, list(takewhile(lambda other: other != folder, search_path)))
     if found is None or os.path.dirname(found) in own.path or os.path.samefile(found, program.path):

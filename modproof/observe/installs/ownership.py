@@ -1,4 +1,4 @@
-"""Tells a module's own software from what merely came along with it, by what the install declares."""
+"""Separates a module's own software from its dependencies, by what the install declares."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Ownership:
     def __init__(
         self, roots: Iterable[str], python_path: Sequence[str] = (), sanity_paths: Sequence[str] = ()
     ) -> None:
-        """`sanity_paths` are the absolute paths of the files that EasyBuild looked for."""
+        """Reads the manifests. `sanity_paths` are the absolute paths of the files that EasyBuild checked."""
         self.manifests = [manifests_in(root, python_path) for root in dict.fromkeys(map(real_folder, roots))]
         self._by_easybuild = set(map(real_file, sanity_paths))
 
@@ -30,7 +30,7 @@ class Ownership:
     def with_sanity_paths(
         cls, roots: Sequence[str], python_path: Sequence[str], sanity_paths: Sequence[SanityPath]
     ) -> Ownership:
-        """The sanity paths are relative to the first root."""
+        """Reads the manifests, and takes sanity paths that are relative to the first root."""
         files = [choice for path in sanity_paths if path.kind == "files" for choice in path.choices]
         return cls(roots, python_path, [f"{root}/{file}" for root in roots[:1] for file in files])
 
@@ -40,7 +40,7 @@ class Ownership:
         return any(manifests.packages for manifests in self.manifests)
 
     def is_of_a_dependency(self, path: str) -> bool:
-        """Whether conda or pip installed this file for a package that nobody asked for."""
+        """Returns whether conda or pip installed this file for a package that nobody asked for."""
         manifests, relative = self._locate(path)
         if manifests is None or not manifests.lists_all_own_files or self.package_of(path):
             return False
@@ -51,13 +51,13 @@ class Ownership:
         )
 
     def package_of(self, path: str) -> Package | None:
-        """The requested package that lists this file."""
+        """Returns the requested package that lists this file, or None."""
         manifests, relative = self._locate(path)
         packages = manifests.packages if manifests else ()
         return next((each for each in packages if each.is_requested and relative in each.sizes), None)
 
     def only_hosts_it(self, path: str) -> bool:
-        """Whether this file is of the Python, R or Perl that the module's own software is installed into."""
+        """Returns whether a file belongs to the Python, R or Perl that only hosts the module's software."""
         folder, name = os.path.split(path)
         if name.startswith(("python", "pip")) and "pyvenv.cfg" in names_in(os.path.dirname(folder)):
             return True
@@ -65,20 +65,22 @@ class Ownership:
         return bool(package and package.is_a_host)
 
     def bearing_of(self, path: str) -> Bearing:
-        """What the install declares about a program or a library."""
+        """Returns how much a program or a library matters, by what the install declares."""
         if self.package_of(path) or self.is_sanity_path(path):
             return Bearing.ESSENTIAL
         if self.is_of_a_dependency(path) or os.path.dirname(path) in _SYSTEM_PROGRAMS:
             return Bearing.INCIDENTAL
-        # An easyconfig that names only a static library or a header says nothing of the shared ones.
+        # If an easyconfig names only a static library or a header, that shows nothing about the shared
+        # libraries.
         is_library = bool(SHARED_LIBRARY.fullmatch(os.path.basename(path)))
         names_others = self._easybuild_names_libraries if is_library else bool(self._by_easybuild)
         return Bearing.INCIDENTAL if names_others else Bearing.UNDECIDED
 
     def promises(self, script: str, wanted: str) -> bool:
-        """Whether the package of a script undertook to supply the program that the script needs.
+        """Returns whether the package of a script is responsible for the program that the script needs.
 
-        Packages ship side scripts for users who have, say, Ruby, and do not depend on Ruby for that.
+        Packages ship optional scripts for users who have, for example, Ruby, and do not depend on Ruby for
+        that.
         """
         package, (manifests, _) = self.package_of(script), self._locate(script)
         if not (package and manifests) or self.is_sanity_path(script):
@@ -95,7 +97,7 @@ class Ownership:
         return not (manifests.is_conda or is_system_folder(os.path.dirname(os.path.dirname(wanted))))
 
     def lost_from(self, folders: Iterable[str]) -> dict[str, str]:
-        """The programs and libraries that requested packages list in these folders, and that are gone.
+        """Finds the programs and libraries that requested packages list in these folders, and that are gone.
 
         Returns the name of the package for each path.
         """
@@ -112,13 +114,13 @@ class Ownership:
         return lost
 
     def is_by_pip(self, path: str) -> bool:
-        """Whether a RECORD lists this file."""
+        """Returns whether one of pip's RECORD files lists this file."""
         manifests, relative = self._locate(path)
         packages = manifests.packages if manifests else ()
         return any(package.is_by_pip and relative in package.sizes for package in packages)
 
     def is_sanity_path(self, path: str) -> bool:
-        """Whether EasyBuild's sanity check looked for this file."""
+        """Returns whether EasyBuild's sanity check looked for this file."""
         return bool(self._by_easybuild) and real_file(path) in self._by_easybuild
 
     @cached_property
@@ -130,6 +132,7 @@ class Ownership:
         return {path for manifests in self.manifests for path in manifests.programs_of_dependencies()}
 
     def _locate(self, path: str) -> tuple[Manifests | None, str]:
+        """Returns the manifests of the install that holds a path, and the path relative to that install."""
         folder, _, name = path.rpartition("/")
         for manifests in self.manifests:
             if manifests.packages and (real := f"{real_folder(folder)}/").startswith(f"{manifests.root}/"):
@@ -138,7 +141,7 @@ class Ownership:
 
 
 def _is_gone(folder: str, name: str) -> bool:
-    """A file in a folder that the user cannot enter may well be there."""
+    """Returns whether a file is surely missing. A file in a folder that the user cannot enter may exist."""
     if name in names_in(folder):
         return False
     try:

@@ -1,4 +1,4 @@
-"""Looks at the files in a PATH folder: which are programs, and whether each file is sound."""
+"""Examines the files in a PATH folder: which are programs, and whether each file is intact."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from modproof.results.causes import Cause
 # Files that live in bin folders to be sourced, imported or read: activate, env.sh, libz.so.1.
 # A number is no file extension, so python3.11 is a command.
 _NOT_A_COMMAND = re.compile(r"(de)?activate.*|.*\.(?!\d+$)\w+|.*\.so(\.\d+)+")
-# Hidden files, libraries, and CUDA's debuggers. It ships one for each Python, and starts the one that runs.
+# Hidden files, libraries, and CUDA's debuggers. CUDA ships a cuda-gdb for each Python, and starts the one
+# that runs.
 _NOT_FOR_USERS = re.compile(r"\..*|.*\.so(\.\d+)*|cuda-gdb-python[\d.]+-tui")
 _SCRIPT_NAME = re.compile(r".*\.(sh|bash|csh|py|pl|rb|R)")
 WEB_PAGE = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)")
@@ -28,28 +29,28 @@ _SMALLEST_BINARY = 4096
 
 
 class Bearing(Enum):
-    """What a flaw in a file means for its module."""
+    """How much a problem in a file matters for its module."""
 
     ESSENTIAL = "essential"  # The file is the module's own software.
-    UNDECIDED = "undecided"  # Nothing shows whether it is.
-    INCIDENTAL = "incidental"  # It merely came along.
+    UNDECIDED = "undecided"  # Nothing shows whether the file is the module's own software.
+    INCIDENTAL = "incidental"  # The file is not the module's own software, but for example a dependency.
 
 
 @dataclass(frozen=True)
 class Trouble:
-    """One thing that is wrong with a program or a library."""
+    """One problem of a program or a library. The store keeps it, so the fields cannot be renamed."""
 
     cause: Cause
     text: str  # Follows the program's name: "needs libfoo.so, which is not found".
     program: str = ""
-    library: str = ""  # The one that is missing, if that is the trouble.
+    library: str = ""  # The name of the library that is missing or at fault, if any.
     wanted: str = ""  # The interpreter or the program that a script needs, if that is missing.
-    culprit: str = ""  # The library or the link's target that is at fault.
+    culprit: str = ""  # The path of the library or link target that is at fault.
     bearing: Bearing = Bearing.ESSENTIAL
 
     @property
     def is_fatal(self) -> bool:
-        """Whether the module fails for it."""
+        """Whether this problem fails the module."""
         return self.bearing is Bearing.ESSENTIAL
 
 
@@ -58,7 +59,7 @@ UNREADABLE_SCRIPT = Trouble(Cause.PERMISSION_DENIED, "is a script that ordinary 
 
 @dataclass(frozen=True)
 class Program:
-    """A file that users may run: a binary, a script, or one that is too broken to tell."""
+    """A file that users may run: a binary, a script, or a file that is too broken to classify."""
 
     path: str
     trouble: Trouble | None = None
@@ -69,17 +70,17 @@ class Program:
 
 
 def files_for_users(folder: str) -> list[str]:
-    """The paths in a PATH folder that may be programs, sorted by name."""
+    """Returns the paths in a PATH folder that may be programs, sorted by name."""
     return [f"{folder}/{name}" for name in sorted(names_in(folder)) if not _NOT_FOR_USERS.fullmatch(name)]
 
 
 def programs_among(paths: Iterable[str]) -> list[Program]:
-    """Those of these files that are programs."""
+    """Examines these files, and returns the ones that are programs."""
     return list(filter(None, map(examine, paths)))
 
 
 def examine(path: str) -> Program | None:
-    """The program at this path, with any trouble in the file itself. None if it is no program."""
+    """Returns the program at this path, with any problem in the file itself. None if it is not a program."""
     try:
         return _examine(path)
     except elf.Damaged:
@@ -129,14 +130,20 @@ def _examine(path: str) -> Program | None:
 
 
 def _unreadable(path: str) -> Program:
-    """A binary may be run though it cannot be read. A script may not, since its interpreter reads it."""
+    """Classifies a file that users may run but not read.
+
+    That works for a binary. It fails for a script, because the interpreter must read the script.
+    """
     if os.path.getsize(path) < _SMALLEST_BINARY or _SCRIPT_NAME.fullmatch(path):
         return Program(path, UNREADABLE_SCRIPT)
     return Program(path, is_unreadable=True)
 
 
 def _script(path: str, head: bytes) -> Program:
-    """Only blanks and tabs split the first line. As in the kernel, a carriage return is part of a word."""
+    """Parses the #! line of a script.
+
+    Only spaces and tabs split the line. As in the kernel, a carriage return is part of a word.
+    """
     line = head[2:].partition(b"\n")[0]
     words = tuple(word for word in os.fsdecode(line).replace("\t", " ").split(" ") if word)
     is_cut = len(line) > _KERNEL_READS - 3 and words
@@ -147,7 +154,10 @@ def _script(path: str, head: bytes) -> Program:
 
 
 def _of_no_known_format(path: str, head: bytes) -> Program:
-    """A shell runs any other text as a script."""
+    """Classifies an executable file that is neither an ELF file nor a script with a #! line.
+
+    Plain text is no problem, because a shell runs it as a script.
+    """
     if not head:
         return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is empty"))
     if not head.strip(b"\0"):
@@ -164,7 +174,7 @@ def _of_no_known_format(path: str, head: bytes) -> Program:
 
 
 def scripts_among(paths: tuple[str, ...]) -> tuple[str, ...]:
-    """Those that begin with #!. Root may call this, since it tells nothing else of a file."""
+    """Returns the files that begin with #!. Root may call this, since it reveals nothing else of a file."""
     scripts = []
     for path in filter(os.path.isfile, paths):
         with suppress(OSError), open(path, "rb") as file:

@@ -1,4 +1,4 @@
-"""Holds an install to the paths that EasyBuild's sanity check found in it."""
+"""Checks that an install still has the paths that EasyBuild's sanity check found in it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class SanityPath:
 
 
 def missing_sanity_paths(root: str, paths: Iterable[SanityPath]) -> tuple[str, ...]:
-    """Those of the paths that the install lacks."""
+    """Returns the sanity paths that the install lacks, such as "lib/libz.a or lib/libz.so"."""
     missing = []
     for path in paths:
         if not any(_holds(root, path.kind, choice) for choice in path.choices):
@@ -38,7 +38,7 @@ def _holds(root: str, kind: str, path: str) -> bool:
 
 
 def _spellings(path: str) -> list[str]:
-    """EasyBuild accepts lib64 for lib, and the reverse."""
+    """Returns the accepted spellings of a path. EasyBuild accepts lib64 for lib, and the reverse."""
     top, _, rest = path.partition("/")
     if top in ("lib", "lib64"):
         return [f"lib/{rest}".rstrip("/"), f"lib64/{rest}".rstrip("/")]
@@ -46,7 +46,7 @@ def _spellings(path: str) -> list[str]:
 
 
 def _is_file(path: str) -> bool:
-    """One in a folder that the user cannot enter is taken to be there."""
+    """Returns whether a file exists. A file in a folder that the user cannot enter is assumed to exist."""
     try:
         return not stat.S_ISDIR(os.stat(path).st_mode)
     except PermissionError:
@@ -56,7 +56,7 @@ def _is_file(path: str) -> bool:
 
 
 def _is_folder_with_files(path: str) -> bool:
-    """A folder that the user cannot list is taken to have some."""
+    """Returns whether a folder has entries. A folder that the user cannot list is assumed to have some."""
     try:
         return bool(os.listdir(path))
     except PermissionError:

@@ -19,12 +19,17 @@ class SanityRecord:
     """The paths that EasyBuild looked for."""
 
     paths: tuple[SanityPath, ...] = ()
-    sources: tuple[str, ...] = ()  # The files that they may have been read from.
-    stamp: str = ""  # Set if a compressed log was read. It must be unpacked whole, so the store keeps them.
+    sources: tuple[str, ...] = ()  # The files that the paths may have been read from.
+    # A digest of the logs, set only if one is compressed. The store keeps the paths under this digest,
+    # because such a log must be decompressed from its start.
+    stamp: str = ""
 
 
 def sanity_record_of(root: str, kept: Mapping[str, tuple[SanityPath, ...]]) -> SanityRecord:
-    """`kept` has the paths of compressed logs that were read before, by their stamps."""
+    """Returns the sanity paths of an install.
+
+    `kept` has the paths from compressed logs that were read before, by `SanityRecord.stamp`.
+    """
     logs = logs_of(root)
     easyconfigs = [
         f"{root}/easybuild/{name}" for name in names_in(f"{root}/easybuild") if name.endswith(".eb")

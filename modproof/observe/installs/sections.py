@@ -24,7 +24,7 @@ class Section(NamedTuple):
 
 
 class Sections:
-    """The sections of an open file. Any other kind of file has none. Raises Damaged."""
+    """The sections of an open ELF file. Any other kind of file has no sections. Raises Damaged."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -50,13 +50,13 @@ class Sections:
         self._names = self.read(self.all[names_index])
 
     def read(self, section: Section) -> bytes:
-        """Its content, or the first 64 MiB of it."""
+        """Returns the content of a section, or its first 64 MiB."""
         if section.offset + section.size > self.file_size:
             raise Damaged
         return os.pread(self._descriptor, min(section.size, _MAX_READ), section.offset)
 
     def named(self, name: bytes) -> Section | None:
-        """The first section with this name."""
+        """Returns the first section with this name, or None."""
         if name not in self._names:
             return None
         return next(

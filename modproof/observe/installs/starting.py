@@ -1,4 +1,4 @@
-"""Whether a program could start: its CPU, its loader and libraries, its interpreter, and what it wraps."""
+"""Checks whether a program could start: its CPU, loader, libraries, interpreter and wrapped program."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _MAX_DEPTH = 4  # The kernel's limit for a script whose interpreter is a script.
 def start_trouble(
     program: Program, linker: Linker, root: str | None = None, depth: int = 0
 ) -> Trouble | None:
-    """What would stop this program from starting, or None. `root` is the install that it belongs to."""
+    """Returns the problem that would stop a program from starting, or None. `root` is its install."""
     if program.binary:
         return _binary_trouble(program.path, program.binary, linker)
     if not program.shebang or depth > _MAX_DEPTH:
@@ -49,7 +49,7 @@ def start_trouble(
 
 
 def is_for_this_machine(binary: elf.Elf) -> bool:
-    """Whether it is built for this node's own architecture."""
+    """Returns whether a binary is built for this node's own architecture."""
     return elf.MACHINES.get(binary.machine) == os.uname().machine
 
 
@@ -79,6 +79,7 @@ def _cpu_trouble(binary: elf.Elf) -> Trouble | None:
 
 
 def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -> Trouble | None:
+    """Returns the problem of the interpreter in a #! line, or None. It follows `env` to the real one."""
     path, *words = shebang
     linker.used.add(path)
     if not os.path.exists(path):
@@ -108,7 +109,7 @@ def _no_interpreter(wanted: str, why: str) -> Trouble:
 
 
 def _command_of_env(arguments: list[str]) -> str | None:
-    """The first argument that is neither an option nor an assignment. None if only env can work it out."""
+    """Returns the first argument that is not an option or an assignment. None if only env can work it out."""
     for word in arguments:
         if word.startswith("PATH=") or word in ("-u", "-C", "-P") or "$" in word:
             return None
@@ -118,7 +119,10 @@ def _command_of_env(arguments: list[str]) -> str | None:
 
 
 def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0) -> Trouble | None:
-    """What would stop the program that a script or a shell function starts. `root` is its install."""
+    """Returns the problem of the program that a script or a shell function starts, or None.
+
+    `root` is the install that the script or function belongs to.
+    """
     path = wrapped.program if "/" in wrapped.program else which(wrapped.program, folders(linker.env, "PATH"))
     linker.used.update(filter(None, (wrapped.program, path, wrapped.script, wrapped.image)))
     linker.searched.update(wrapped.folders or ())
@@ -149,7 +153,10 @@ def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0)
 
 
 def _may_be_cured_by(guessed: Sequence[str], trouble: Trouble) -> bool:
-    """A script may put any of these folders first on the library path, and so load another copy."""
+    """Returns whether the problem may disappear when the script sets its library path.
+
+    The script may put any of the guessed folders first, and so load another copy of a library.
+    """
     if trouble.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED):
         return False
     if not trouble.library:
@@ -161,6 +168,7 @@ def _may_be_cured_by(guessed: Sequence[str], trouble: Trouble) -> bool:
 
 
 def _not_there(wanted: str, why: str, wrapped: Wrapped) -> Trouble | None:
+    """Returns the problem for a missing file that a wrapper starts, or None if its path is not certain."""
     if not wrapped.is_certain:
         return None
     gap = gap_at(os.path.dirname(wanted), may_be_empty=True) if "/" in wanted else None

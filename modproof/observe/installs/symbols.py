@@ -1,6 +1,7 @@
 """Reads the dynamic symbols of a 64-bit ELF file of this machine.
 
-They only pick the programs that the loader is asked about, so a file that cannot be read has none.
+The symbols only help to choose what the loader is asked about and which of its errors count. So a file that
+cannot be read simply has no symbols.
 """
 
 from __future__ import annotations
@@ -21,14 +22,14 @@ _STB_GLOBAL = 1
 
 
 def needed_symbols(path: str) -> set[bytes]:
-    """The symbols that a file must get from its libraries. Weak ones may be absent, and are left out."""
+    """Returns the symbols that a file must get from its libraries. That excludes weak symbols."""
     table, names = _tables_of(path)
     return {name for name, info in _undefined(table, names) if info >> 4 == _STB_GLOBAL}
 
 
 @lru_cache(maxsize=32)
 def defined_symbols(path: str) -> frozenset[bytes]:
-    """The symbols that a library supplies."""
+    """Returns the symbols that a library defines."""
     table, names = _tables_of(path)
     starts = compress(memoryview(table).cast("I")[::6], _sections(table))
     find = names.find
@@ -42,12 +43,12 @@ def _undefined(table: bytes, names: bytes) -> Iterator[tuple[bytes, int]]:
 
 
 def _sections(table: bytes) -> memoryview:
-    """The st_shndx of each symbol, which is 0 for one that the file does not define."""
+    """Returns the st_shndx of each symbol, which is 0 for a symbol that the file does not define."""
     return memoryview(table).cast("H")[3::12]
 
 
 def _tables_of(path: str) -> tuple[bytes, bytes]:
-    """The table of dynamic symbols, and that of their names."""
+    """Returns the table of dynamic symbols, and the table of their names."""
     with suppress(OSError, Damaged, IndexError), open(path, "rb", buffering=0) as file:
         sections = Sections(file.fileno())
         for section in sections.all:

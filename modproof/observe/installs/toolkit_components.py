@@ -1,4 +1,4 @@
-"""Whether a CUDA toolkit has the libraries and headers of its components, and whether those load by name."""
+"""Checks that a CUDA toolkit has the libraries and headers of its components, and that they load by name."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ _COMPONENT = re.compile(r'"(\w+)"\s*:\s*\{')
 def component_troubles(
     root: str, own: Footprint, linker: Linker, libraries: Mapping[str, ToolkitLibrary]
 ) -> tuple[Trouble, ...]:
-    """A toolkit declares a component in its version.json or, without that, by having its headers."""
+    """Returns the problems of a toolkit's components, such as cuBLAS.
+
+    A toolkit declares a component in its version.json, or by having one of the component's headers.
+    """
     if is_system_folder(root):  # The system's packages spread a toolkit over many folders.
         return ()
     toolkit = _Toolkit(root, own, linker)
@@ -53,6 +56,7 @@ class _Toolkit:
         linker.searched.update(self.include_folders, self.usual_folders)
 
     def troubles_of(self, name: str, library: ToolkitLibrary) -> Iterator[Trouble]:
+        """Yields the problems of one library, such as libcublas, and of its headers."""
         headers = {header: self.header_path(header) for header in library.headers}
         is_declared = library.component in self.declared or any(headers.values())
         for header, path in headers.items() if is_declared else ():
@@ -66,10 +70,11 @@ class _Toolkit:
             files = _files_of(name, [path for path in elsewhere if not _is_stubs(path)])
         if files:
             yield from self.loading_troubles(files)
-        elif is_declared:  # A copy in the OS would be that of another toolkit.
+        elif is_declared:  # A copy in the OS does not help, because it belongs to another toolkit.
             yield self.lost(f"lib64/{name}.so", library)
 
     def loading_troubles(self, files: list[str]) -> Iterator[Trouble]:
+        """Yields the problems that stop a library from loading, by its path or by its name."""
         folder, name = os.path.split(files[0])
         yield from look_at_libraries(files, self.linker, loader_for((), self.linker), [folder]).troubles
         if folder in self.search_path or any(os.path.basename(file) in system_libraries() for file in files):
@@ -77,7 +82,7 @@ class _Toolkit:
         linked_from = map(real_folder, filter(None, self.own.additions.get("LIBRARY_PATH", "").split(":")))
         if not self.own.library_path and real_folder(folder) in linked_from:
             return  # The site links with RPATH.
-        # With no library path at all, the site may mean users to link statically, as nvcc does by itself.
+        # With no library path at all, the site may expect users to link statically, as nvcc does by default.
         bearing = Bearing.ESSENTIAL if self.own.library_path else Bearing.INCIDENTAL
         if not (self.own.library_path or name.startswith("libcudart.")):
             bearing = Bearing.UNDECIDED
@@ -99,7 +104,7 @@ def _is_stubs(folder: str) -> bool:
 
 
 def _files_of(name: str, places: list[str]) -> list[str]:
-    """A library's file and links, in the first folder that has any."""
+    """Returns a library's file and links, from the first folder that has any."""
     for folder in places:
         if found := sorted(file for file in names_in(folder) if f"{file}.".startswith(f"{name}.so.")):
             return [f"{folder}/{file}" for file in found]

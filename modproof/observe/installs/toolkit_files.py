@@ -23,7 +23,7 @@ _LESSER_TOOLS = (
     "cuda-gdb",
     "compute-sanitizer",
 )
-# Where Nsight Compute lies inside an install, as globs.
+# Where Nsight Compute may be inside an install, as globs.
 _NCU_HOMES = (
     ".",
     "nsight-compute*",
@@ -52,7 +52,7 @@ class ToolkitFiles:
 
 
 def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | None:
-    """The toolkit in a module's install folder and its own PATH folders, or None if there is none."""
+    """Returns the toolkit in a module's install folder and its own PATH folders, or None if there is none."""
     bin_folders = list(path)
     if root:
         bin_folders.append(f"{root}/bin")
@@ -88,7 +88,7 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
 
 
 def has_cuda_tools(path: Sequence[str]) -> bool:
-    """Whether these folders hold any of the lesser programs of a CUDA toolkit."""
+    """Returns whether these folders hold one of the smaller tools of a CUDA toolkit, such as ptxas."""
     return any(_find(name, path) for name in _LESSER_TOOLS)
 
 
@@ -107,7 +107,7 @@ def _find_ncu(folders: Sequence[str]) -> str | None:
 
 
 def _prefix_of(program: str, kind: str) -> str:
-    """The folder above a program's bin, or above NVHPC's compilers/bin."""
+    """Returns the folder above a program's bin, or above NVHPC's compilers/bin."""
     folder = os.path.dirname(program)
     if kind == "nvhpc" and folder.endswith("/compilers/bin"):
         return folder.removesuffix("/compilers/bin")
@@ -119,12 +119,12 @@ def _holds_ncu(root: str) -> bool:
 
 
 def _is_nvidias(launcher: str) -> bool:
-    """Whether an ncu is Nsight Compute. Other software has that name too, and must never be run."""
+    """Returns whether an ncu is Nsight Compute. Other software has that name too, and must never be run."""
     return bool(re.search(r"(?i)nsight.?compute", os.path.realpath(launcher) + contents(launcher)))
 
 
 def is_ncu_install(folder: str) -> bool:
-    """Whether a folder is the top of a Nsight Compute install, whole or not."""
+    """Returns whether a folder is the top of a Nsight Compute install, complete or not."""
     names = names_in(folder)
     return "target" in names and any(name in names for name in (*NCU_NAMES, "sections"))
 

@@ -1,4 +1,4 @@
-"""What an install takes from other installs and from the operating system."""
+"""Finds what an install takes from other installs and from the operating system."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ from modproof.observe.search_path import folders, which
 
 
 def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str], linker: Linker) -> Install:
-    """The linker has been asked about its programs and libraries already."""
+    """Adds the folders of other installs and the system libraries that an install uses.
+
+    Call this after `linker` has resolved the install's programs and libraries.
+    """
     needed = libraries_needed_by(extensions, folders(linker.env, "LD_LIBRARY_PATH"))
     found = [path for path in needed.values() if path]
     linker.used.update(found)
@@ -45,7 +48,10 @@ def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str
 
 @cache
 def _libraries_of_the_systems_python(python: str) -> frozenset[str]:
-    """What its own extensions need, such as OpenSSL. Nothing for a Python that another module answers for."""
+    """Returns the system libraries that the OS's Python and its extensions need, such as OpenSSL.
+
+    Returns nothing for another Python, because that one is checked with its own module.
+    """
     prefix = os.path.dirname(os.path.dirname(python))
     if not is_system_folder(prefix):
         return frozenset()
@@ -61,6 +67,7 @@ def _is_of_the_os(library: str) -> bool:
 
 
 def _borrowed(own: Footprint, roots: tuple[str, ...], linker: Linker) -> tuple[str, ...]:
+    """Returns the folders that the module uses outside its install and the OS, if no dependency adds them."""
     named = [path for value in own.settings.values() for path in value.split(":") if path]
     inherited = {*folders(linker.env, "LD_LIBRARY_PATH"), *folders(linker.env, "PATH")}
     inherited -= {*own.library_path, *own.path}

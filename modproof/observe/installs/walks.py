@@ -1,4 +1,4 @@
-"""Holds all files of an install against its manifests, and against what an earlier walk saw."""
+"""Compares all files of an install with its manifests, and with what an earlier walk saw."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ from modproof.system.workers import sign_of_life
 
 @dataclass(frozen=True)
 class Remembered:
-    """The files of an install, apart from those that a manifest describes in full. Lost ones stay in it."""
+    """The files of an install, apart from those that a manifest describes in full. Lost files stay listed."""
 
     files: str = ""  # As `packed` writes them.
     installation: str = ""  # See `last_installation`.
     other_installs: tuple[str, ...] = ()  # The installs of other modules that lie inside this one.
-    lost: tuple[str, ...] = ()  # The files that were lost or harmed then.
+    lost: tuple[str, ...] = ()  # The files that this walk found lost or damaged.
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,16 @@ class Walked:
     files: int = 0
     losses: tuple[Loss, ...] = ()
     unreadable_manifests: tuple[str, ...] = ()
-    remembered: Remembered | None = None  # What the next walk is to compare with.
+    remembered: Remembered | None = None  # What the next walk compares with.
 
 
 def walk_install(
     root: str, python_path: Sequence[str], other_installs: Collection[str], before: Remembered | None
 ) -> Walked:
-    """Without a store, `before` is None, and only the files in manifests are looked at."""
+    """Returns the losses of an install, and the files to remember for the next walk.
+
+    Without a store, `before` is None, and only the files in manifests are checked.
+    """
     manifests = manifests_in(root, python_path).with_all_packages()
     sign_of_life()
     inside = sorted({*other_installs, *(before.other_installs if before else ())})
@@ -77,7 +80,10 @@ def walk_install(
 
 
 def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:
-    """If two packages list one path, either may have written it last, so the smaller size counts."""
+    """Returns the package that lists each path.
+
+    If two packages list one path, either may have written it last, so the one with the smaller size counts.
+    """
     listed: dict[str, Package] = {}
     for package in packages:
         for path, size in package.sizes.items():
@@ -87,10 +93,11 @@ def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:
 
 
 def _against_manifests(listed: dict[str, Package], seen: Files, root: str) -> dict[str, Loss]:
+    """Returns the loss of each file that a manifest lists, and that is gone or damaged."""
     expected = {path: File(package.sizes[path] or 0) for path, package in listed.items()}
     losses = {}
     for path, loss in harm_to(expected, seen, root).items():
-        # EasyBuild and Spack rewrite the #! line of a script after its size was noted.
+        # EasyBuild and Spack rewrite the #! line of a script after its size was recorded.
         if loss.harm is Harm.CUT and not loss.is_certain and contents(loss.path).startswith("#!"):
             continue
         package = listed[path]
@@ -99,7 +106,11 @@ def _against_manifests(listed: dict[str, Package], seen: Files, root: str) -> di
 
 
 def _moves(manifests: Manifests) -> list[Loss]:
-    """A copy still works while the old folder is there. Software that never names its prefix does too."""
+    """Returns a loss if the install was moved from the folder that it was built for.
+
+    The loss is not certain if the software may still work: the old folder still exists, or no requested
+    package names its prefix.
+    """
     prefix = former_prefix(manifests)
     if not prefix:
         return []
@@ -108,11 +119,11 @@ def _moves(manifests: Manifests) -> list[Loss]:
 
 
 def _still_expected(before: Remembered, manifests: Manifests, installation: str) -> Files:
-    """Leaves out the files that an installer has answered for since: by a new build, or a new package."""
+    """Returns the remembered files, without those that a new build or a new package has replaced since."""
     is_reinstalled = has_installed_since(before.installation, installation)
     present = {package.manifest for package in manifests.packages}
     by_pip = {package.name for package in manifests.packages if package.is_by_pip}
-    # conda changes some packages and leaves the rest, so its work mends no other file that is lost.
+    # conda changes some packages and leaves the rest, so running it does not fix a lost file of no package.
     known = set(before.lost) if manifests.is_conda else set()
     expected = {}
     for path, file in unpacked(before.files).items():

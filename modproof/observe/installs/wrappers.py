@@ -1,6 +1,6 @@
 """Finds the program that a shell script or function starts, by reading its code. Nothing in it runs.
 
-Only plain assignments are followed. Whatever else a script does makes the answer less certain.
+Only plain assignments are followed. Anything else that a script does makes the answer less certain.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 _MAX_SIZE = 64 << 10
 _MAX_VALUE = 4096
 _MAX_SOURCED = 8
-_UNKNOWN = "\0"  # Stands for text that only a shell could work out.
+_UNKNOWN = "\0"  # A placeholder for text that only a shell could work out.
 _ASSIGNMENT = re.compile(r"(?:export |readonly |local )?([A-Za-z_]\w*)=(.*)")
 _DEFAULT = re.compile(r': "?\$\{(\w+):?=(.*)\}"?')  # : ${NAME=value}
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^{}]*))?\}|\$(\w+)")
-# The usual ways to a script's own folder, innermost first.
+# The usual ways in which a script finds its own folder, innermost first.
 _OWN_FOLDER = re.compile(r"\$\{(0|BASH_SOURCE(\[0\])?)%/\*\}")
 _OWN_PATH = re.compile(r"\$\{?BASH_SOURCE(\[0\])?\}?|\$\{0\}|\$0\b")
 _PATH_COMMAND = re.compile(
@@ -44,25 +44,26 @@ _HERE_DOCUMENT = re.compile(r"""(?ms)((?<!<)<<-? *\\?["']?([A-Za-z_]\w*)["']?[^\
 _COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;])+""")  # Up to a semicolon that is not in quotes.
 _CONTAINER_RUNTIME = re.compile(r"apptainer|singularity")
 _IMAGE_NAME = re.compile(r".*\.(sif|simg|img|sqsh|squashfs)")
-_EXEC = re.compile(r"exec +[^\d<>]")  # Otherwise it only redirects.
+_EXEC = re.compile(r"exec +[^\d<>]")  # An exec such as `exec 2>log` only redirects.
 _ALL_ARGUMENTS = re.compile(r"\$\{?[@*]\}?")
 
 
 @dataclass(frozen=True)
 class Wrapped:
-    """The program that a script ends by starting."""
+    """The program that a script starts as its last step."""
 
     program: str  # An absolute path, or a name to look up on PATH.
     is_certain: bool  # Nothing in the script could make it another path.
     changes_search_paths: bool
-    folders: tuple[str, ...] | None  # All that the script names. None if it may bring in any.
-    script: str | None = None  # The file that it runs, if it is an interpreter.
-    image: str | None = None  # The container that it runs, if it is a container runtime.
-    is_sourced: bool = False  # The shell reads it, and starts nothing.
+    # All folders that the script names. None if it may add any folder, as with `module load`.
+    folders: tuple[str, ...] | None
+    script: str | None = None  # The file that the program runs, if it is an interpreter.
+    image: str | None = None  # The image that the program runs, if it is a container runtime.
+    is_sourced: bool = False  # The shell only sources this file, and starts nothing.
 
 
 def wrapped_by(path: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped | None:
-    """The program in a script's last `exec`, or in a last line that passes on its arguments.
+    """Returns the program in a script's last `exec`, or in a last line that passes on its arguments.
 
     Each file that the script sources is added to `sourced`.
     """
@@ -73,7 +74,7 @@ def wrapped_by(path: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped 
 
 
 def started_by_function(code: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped | None:
-    """The program that a shell function or an alias ends by starting, or the file that it sources."""
+    """Returns the program that a shell function or an alias starts last, or the file that it sources."""
     lines = [line.rstrip("; ") for line in _lines_of(code[:_MAX_SIZE].replace(r"\$", "$"))]
     if len(lines) == 1 and not _OPENS_A_BLOCK.search(lines[0]):
         lines = [command.strip() for command in _COMMAND.findall(lines[0])]
@@ -81,6 +82,10 @@ def started_by_function(code: str, env: Mapping[str, str], sourced: set[str]) ->
 
 
 def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: bool) -> Wrapped | None:
+    """Follows the lines of a script up to the command that starts its program, and returns that program.
+
+    With `ends_with_a_command`, the last line counts as that command even if it passes on no arguments.
+    """
     while lines and _PASSES_ON_THE_STATUS.fullmatch(lines[-1]):
         lines.pop()
     passes_on_arguments = lines and _ALL_ARGUMENTS.search(lines[-1])
@@ -103,6 +108,7 @@ def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: boo
 
 
 def _lines_of(text: str) -> list[str]:
+    """Returns the lines of code, without comments and here-documents, and with continued lines joined."""
     text = _HERE_DOCUMENT.sub(r"\1", text) if "<<" in text else text
     text = text.replace("\n'''exec' ", "\nexec ", 1)  # How pip and conda start a Python with a long path.
     lines = (line.strip() for line in text.replace("\\\n", " ").splitlines())
@@ -110,6 +116,8 @@ def _lines_of(text: str) -> list[str]:
 
 
 class _Script:
+    """What is known of a shell script's state, as its lines are read one by one."""
+
     def __init__(self, path: str, env: Mapping[str, str], sourced_files: set[str]) -> None:
         self.path = path
         self.sourced_files = sourced_files
@@ -124,6 +132,7 @@ class _Script:
         self.is_opaque = False
 
     def follow(self, line: str) -> None:
+        """Updates the state for one line of code."""
         self.depth += len(_OPENS_A_BLOCK.findall(line))
         self.note_what_it_names(line)
         self.sets_path |= bool(re.search(r"\bPATH=", line))
@@ -148,6 +157,7 @@ class _Script:
         self.named += re.findall(r"""/[^\s:;"'(){}=\0]+""", self.expand(line))
 
     def assign(self, name: str, expression: str) -> None:
+        """Records an assignment. Inside a block it may not run, so the variable becomes doubtful."""
         if self.depth or self.is_doubtful(expression):
             self.doubtful.add(name)
         if not (self.depth and name in self.values):
@@ -155,6 +165,7 @@ class _Script:
             self.values[name] = words[0].rstrip(";")[:_MAX_VALUE] if words else ""
 
     def source(self, expression: str) -> None:
+        """Follows the lines of a sourced file. If that is not possible, the script may do anything."""
         words = _words(self.expand(expression).replace(_UNKNOWN, ""))
         self.sourced += 1
         self.sourced_files.update(words[:1])
@@ -167,6 +178,7 @@ class _Script:
         self.depth = depth
 
     def expand(self, text: str) -> str:
+        """Expands variables and simple path commands such as $(dirname $0). An unknown variable is marked."""
         text = _OWN_FOLDER.sub(lambda _: os.path.dirname(self.path), text)
         text = _OWN_PATH.sub(lambda _: self.path, text)
         text = _VARIABLE.sub(lambda found: self.values.get(found[1] or found[3], found[2] or _UNKNOWN), text)
@@ -182,6 +194,7 @@ class _Script:
         return any(name in self.doubtful for name in names) or _UNKNOWN in self.expand(expression)
 
     def started_by(self, command: str, *, is_exec: bool) -> Wrapped | None:
+        """Returns the program that a command starts, or None if that cannot be worked out."""
         self.note_what_it_names(command)
         launcher = _ONLY_LAUNCHES.match(command)
         assert launcher
@@ -189,7 +202,7 @@ class _Script:
         expressions = _WORD.findall(command[launcher.end() :])
         is_sourced = expressions[:1] in (["."], ["source"])
         for position, expression in enumerate(expressions[is_sourced:]):
-            # A variable that is not known may stand for nothing, as a debugger's does.
+            # An unknown variable may be empty, like $DEBUGGER in `exec $DEBUGGER app`.
             if program := self.value_of(expression):
                 is_sure = position == 0 and not (self.is_doubtful(expression) or self.is_opaque)
                 arguments, name = expressions[is_sourced + position + 1 :], os.path.basename(program)
@@ -204,6 +217,7 @@ class _Script:
         return words[0] if words else ""
 
     def script_among(self, arguments: list[str], program: str) -> str | None:
+        """Returns the path of the script or jar that an interpreter runs, if that is certain."""
         if "-jar" in arguments:
             arguments = arguments[arguments.index("-jar") + 1 :]
         if not (arguments and _INTERPRETER.fullmatch(program)) or self.is_doubtful(arguments[0]):
@@ -212,7 +226,11 @@ class _Script:
         return script if _PLAIN_PATH.fullmatch(script) else None
 
     def image_among(self, arguments: list[str], program: str) -> str | None:
-        """The first argument that is an image by its name, or that no option can own."""
+        """Returns the path of the image that a container runtime runs, if that is certain.
+
+        The image is the first argument that is named like an image, or that directly follows exec, run or
+        shell and so cannot belong to an option.
+        """
         if not _CONTAINER_RUNTIME.fullmatch(program):
             return None
         for before, argument in zip(arguments, arguments[1:]):
@@ -226,6 +244,7 @@ class _Script:
         return None
 
     def wrapped(self, program: str, *, is_sure: bool, may_be_a_name: bool) -> Wrapped | None:
+        """Describes the program to start. Returns None unless it is a plain path, or a certain name."""
         is_a_name = may_be_a_name and re.fullmatch(r"\w[\w.+-]*", program)
         if is_a_name and (self.sets_path or not is_sure):
             return None

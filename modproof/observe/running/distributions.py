@@ -1,4 +1,4 @@
-"""Reads what the metadata of installed Python distributions declare."""
+"""Reads the metadata of installed Python distributions."""
 
 from __future__ import annotations
 
@@ -31,37 +31,37 @@ class EntryPoint:
 
 @dataclass(frozen=True)
 class Distribution:
-    """One folder such as numpy-2.1.0.dist-info."""
+    """One metadata folder, such as numpy-2.1.0.dist-info."""
 
-    name: str  # In the spelling that pip compares.
+    name: str  # Normalised as pip does it: foo-bar for Foo_Bar.
     version: str
     path: str
 
     @property
     def metadata_file(self) -> str:
-        """The file that every distribution has. An old one is nothing but that file."""
+        """The METADATA or PKG-INFO file. An old .egg-info is no folder, but that file itself."""
         names = sorted(names_in(self.path) & {"METADATA", "PKG-INFO"})
         return f"{self.path}/{names[0]}" if names else self.path
 
     @property
     def folder(self) -> str:
-        """The folder of packages that it lies in."""
+        """The folder of packages that holds the distribution, such as site-packages."""
         return os.path.dirname(self.path)
 
     @property
     def is_by_a_package_manager(self) -> bool:
-        """Whether conda or the OS installed it. They have their own lists of what it needs."""
+        """Whether conda or the OS installed the distribution. They keep their own lists of requirements."""
         installer = contents(f"{self.path}/INSTALLER").strip()
         is_in_conda = "conda-meta" in names_in(os.path.normpath(f"{self.folder}/../../.."))
         return installer in OTHER_INSTALLERS or (is_in_conda and not installer)
 
     def may_hold(self, package: str) -> bool:
-        """False if its list of files shows that a top-level package is not its own."""
+        """Returns False if RECORD shows that a top-level package is not part of this distribution."""
         record = contents(f"{self.path}/RECORD")
         return not record or bool(re.search(rf"(?m)^({re.escape(package)}[/.]|[^,\n]*\.pth,)", record))
 
     def requirements(self) -> list[Requirement]:
-        """All that it declares, with those of its extras."""
+        """Returns all requirements that the distribution declares, including those of its extras."""
         header = contents(self.metadata_file).partition("\n\n")[0]
         lines = re.findall(r"(?mi)^Requires-Dist: *(.+)", header)
         requirements = []
@@ -71,7 +71,7 @@ class Distribution:
         return requirements
 
     def entry_points(self) -> list[EntryPoint]:
-        """Those that need none of its extras."""
+        """Returns the entry points that need none of the distribution's extras."""
         points, group = [], ""
         for line in map(str.strip, contents(f"{self.path}/entry_points.txt").splitlines()):
             if found := _GROUP.fullmatch(line):
@@ -82,7 +82,7 @@ class Distribution:
 
 
 def distributions_in(folder: str) -> dict[str, Distribution]:
-    """By name. With --prefix or --target, an update leaves the old metadata behind, so the newest counts."""
+    """Returns the distributions in a folder of packages by name, each from its newest metadata."""
     newest: dict[str, Distribution] = {}
     for found in filter(None, map(_METADATA.fullmatch, sorted(names_in(folder)))):
         this = Distribution(canonicalize_name(found[1]), found[2] or "", f"{folder}/{found[0]}")
