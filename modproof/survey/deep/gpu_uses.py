@@ -18,6 +18,7 @@ from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.survey.gpus.gpu_fits import GpuFits
 from modproof.survey.gpus.idle_gpus import IdleGpus
 from modproof.survey.gpus.probes import ProbeResult, probe_program, run_without_modules
+from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.workers import Unknown
@@ -56,26 +57,44 @@ class GpuUses:
         env: Mapping[str, str],
         sandbox: Sandbox,
     ) -> Outcome | Unknown:
-        context = self.context
-        probes = [each for each in self.probes if each.toolkit and each.toolkit.module is module]
+        """Runs the trial on the first idle GPU among these, which are all of one model."""
         if trial.needs_toolkit:
+            probes = [each for each in self.probes if each.toolkit and each.toolkit.module is module]
             toolkit = probes[0].toolkit if probes else None
-            kernel = probe_program(toolkit, context.session) if toolkit else ptx_launcher(context.session)
-            trial = replace(trial, command=trial.command.replace('"${kernel[@]}"', shlex.join(kernel)))
+            trial = self._with_probe_kernel(trial, toolkit)
             if toolkit and (why := _why_toolkit_is_unfit([each for each in probes if each.gpu in gpus])):
                 return Outcome(trial, not_judged=why)
-        devices = self.idle_gpus.claim(gpus).devices
-        for gpu, device in devices.items():
+        reasons = []
+        for gpu, device in self.idle_gpus.claim(gpus).devices.items():
             if isinstance(device, str):
-                work = partial(Runner(sandbox, context.session.timeout, device).attempt, trial, env)
-                sandboxed = replace(context, pool=sandbox.workers(context.pool, context.plan.account))
-                outcome = sandboxed.one(Outcome, work)
-                is_a_fault = isinstance(outcome, Outcome) and (outcome.failure or outcome.timed_out)
-                why = self._other_explanation(module, gpu) if is_a_fault else ""
-                return Outcome(trial, not_judged=why) if why else outcome
-        return Outcome(
-            trial, not_judged=next(why.message for why in devices.values() if isinstance(why, Unknown))
-        )
+                return self._on_gpu(gpu, device, module, trial, env, sandbox)
+            reasons.append(device.message)
+        return Outcome(trial, not_judged=reasons[0])
+
+    def _with_probe_kernel(self, trial: Trial, toolkit: ToolkitFacts | None) -> Trial:
+        """Fills the command that starts the probe kernel into the trial's command."""
+        session = self.context.session
+        kernel = probe_program(toolkit, session) if toolkit else ptx_launcher(session)
+        return replace(trial, command=trial.command.replace('"${kernel[@]}"', shlex.join(kernel)))
+
+    def _on_gpu(
+        self,
+        gpu: GpuFacts,
+        device: str,
+        module: ModuleFacts,
+        trial: Trial,
+        env: Mapping[str, str],
+        sandbox: Sandbox,
+    ) -> Outcome | Unknown:
+        """Runs the trial on one idle GPU. A failure that the module did not cause is not judged."""
+        context = self.context
+        work = partial(Runner(sandbox, context.session.timeout, device).attempt, trial, env)
+        sandboxed = replace(context, pool=sandbox.workers(context.pool, context.plan.account))
+        outcome = sandboxed.one(Outcome, work)
+        is_a_fault = isinstance(outcome, Outcome) and (outcome.failure or outcome.timed_out)
+        if is_a_fault and (why := self._other_explanation(module, gpu)):
+            return Outcome(trial, not_judged=why)
+        return outcome
 
     def _other_explanation(self, module: ModuleFacts, gpu: GpuFacts) -> str:
         """Why a failure on this GPU is not to be reported for the module, or an empty string."""

@@ -119,7 +119,8 @@ class _DeepRun:
             elif other.loaded:
                 footprint = footprint_of(other, other.loaded, self.stack, session)
                 other_roots += [*footprint.likely_roots, *footprint.leads]
-                library_path += () if is_tried_itself else footprint.library_path
+                if not is_tried_itself:
+                    library_path += footprint.library_path
         install = module.seen_install
         software = Software(
             package=module.package,

@@ -41,6 +41,8 @@ def run_commands(context: Context, stack: Stack) -> tuple[CommandRuns, ...]:
 def _load_and_run(session: Session, module: ModuleFacts, stack: Stack) -> tuple[Completed, ...]:
     loaded = load(session, module.working_order, whole_env=True)
     if not loaded.succeeded:
-        said = loaded.failure.text or loaded.failure.own_words if loaded.failure else loaded.said
+        said = loaded.said
+        if loaded.failure:
+            said = loaded.failure.text or loaded.failure.own_words
         return (Completed(("module", "load", *module.working_order), 1, stderr=quoted(said, module, stack)),)
     return tuple(session.run(shlex.split(command), loaded.env) for command in module.settings.commands)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -116,24 +116,12 @@ def run_probes(
     if not toolkits:
         return tuple(ProbeResult(None, gpu) for gpu in gpus.all)
 
-    pairs = []
-    for toolkit in toolkits:
-        for gpu in gpus.all:
-            kernel_may_run = may_run_a_kernel(toolkit.abilities, gpu.sm, _driver_for(toolkit, gpus))
-            pairs.append(_Pair(toolkit, gpu, objection_to(toolkit, gpu, gpus, context.plan), kernel_may_run))
-    may_profile = [pair for pair in pairs if not pair.objection or context.plan.options.probe_unsupported]
-    allowed = [pair for pair in pairs if pair.kernel_may_run or pair in may_profile]
-    skips = context.plan.skips
-    if skips.why(Check.KERNEL):
-        allowed = []
+    plan = context.plan
+    pairs = [_pair(toolkit, gpu, gpus, plan) for toolkit in toolkits for gpu in gpus.all]
     launcher = _Launcher(context, idle_gpus)
-    runs = launcher.run([pair for pair in allowed if pair.gpu in gpus.ours and pair.env])
-    controls = {}
-    for gpu in gpus.ours:
-        if _needs_a_control_run([result for result in runs.values() if result.gpu is gpu]):
-            controls[gpu] = run_without_modules(context, gpu, idle_gpus)
-    to_profile = [pair for pair in runs if runs[pair].ran and pair.ncu and pair in may_profile]
-    profiles = {} if skips.why(Check.PROFILE) else launcher.profile(to_profile)
+    runs = launcher.run(_pairs_to_run(pairs, gpus, plan))
+    controls = _control_runs(context, runs, gpus, idle_gpus)
+    profiles = launcher.profile(_pairs_to_profile(runs, plan))
 
     results = []
     for pair in pairs:
@@ -153,6 +141,41 @@ def run_without_modules(context: Context, gpu: GpuFacts, idle_gpus: IdleGpus) ->
     """
     pair = _Pair(None, gpu, None)
     return _Launcher(context, idle_gpus).run([pair])[pair]
+
+
+def _pair(toolkit: ToolkitFacts, gpu: GpuFacts, gpus: NodeGpus, plan: Plan) -> _Pair:
+    kernel_may_run = may_run_a_kernel(toolkit.abilities, gpu.sm, _driver_for(toolkit, gpus))
+    return _Pair(toolkit, gpu, objection_to(toolkit, gpu, gpus, plan), kernel_may_run)
+
+
+def _may_profile(pair: _Pair, plan: Plan) -> bool:
+    return not pair.objection or plan.options.probe_unsupported
+
+
+def _pairs_to_run(pairs: Sequence[_Pair], gpus: NodeGpus, plan: Plan) -> list[_Pair]:
+    """Returns the pairs that may run the kernel, if the toolkit loads and this run may use the GPU."""
+    if plan.skips.why(Check.KERNEL):
+        return []
+    allowed = [pair for pair in pairs if pair.kernel_may_run or _may_profile(pair, plan)]
+    return [pair for pair in allowed if pair.gpu in gpus.ours and pair.env]
+
+
+def _pairs_to_profile(runs: Mapping[_Pair, ProbeResult], plan: Plan) -> list[_Pair]:
+    """Returns the pairs that may profile, if the kernel ran and the toolkit has a usable ncu."""
+    if plan.skips.why(Check.PROFILE):
+        return []
+    return [pair for pair, result in runs.items() if result.ran and pair.ncu and _may_profile(pair, plan)]
+
+
+def _control_runs(
+    context: Context, runs: Mapping[_Pair, ProbeResult], gpus: NodeGpus, idle_gpus: IdleGpus
+) -> dict[GpuFacts, ProbeResult]:
+    """Runs the kernel with no module on each GPU where it is unclear if the node or the toolkits failed."""
+    controls = {}
+    for gpu in gpus.ours:
+        if _needs_a_control_run([result for result in runs.values() if result.gpu is gpu]):
+            controls[gpu] = run_without_modules(context, gpu, idle_gpus)
+    return controls
 
 
 def _needs_a_control_run(on_one_gpu: Sequence[ProbeResult]) -> bool:

@@ -69,13 +69,12 @@ def _with_environments(context: Context, toolkits: Sequence[ToolkitFacts]) -> li
 
 
 def _after_load(toolkit: ToolkitFacts, load: Load | Unknown) -> ToolkitFacts:
-    if isinstance(load, Load) and load.succeeded:
+    if isinstance(load, Unknown):
+        why = load
+    elif load.succeeded:
         return replace(toolkit, env=load.env)
-    why = (
-        load
-        if isinstance(load, Unknown)
-        else Unknown(Cause.NOT_LOADED, "it loaded once, and not a second time")
-    )
+    else:
+        why = Unknown(Cause.NOT_LOADED, "it loaded once, and not a second time")
     return replace(toolkit, nvcc=why, ncu=why, nsys=why)
 
 
