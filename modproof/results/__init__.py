@@ -1,1 +1,1 @@
-"""Statuses, causes, reports and what follows from them."""
+"""The data of a report: statuses, causes, check ids and results, and what is derived from them."""

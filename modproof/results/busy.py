@@ -1,4 +1,4 @@
-"""A busy GPU is normal. It is not a pass, and it is not a fault of the node either."""
+"""How reports treat a busy GPU: it is normal, so it is neither a pass nor a fault of the node."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from modproof.results.verdict import node_verdict
 
 
 def is_busy(problem: Result) -> bool:
-    """Whether the result only says that a GPU was in use."""
+    """Returns whether the result only says that a GPU was in use."""
     return problem.cause == Cause.GPU_BUSY and unwaived(problem).status in (Status.ERROR, Status.BLOCKED)
 
 
 def was_too_busy_to_check(node: NodeReport) -> bool:
-    """Whether the report stands in for a node on which Slurm had no room for the sweep's job."""
+    """Returns whether the report is a placeholder for a node where Slurm had no room for the sweep's job."""
     return node.is_silent and any(map(is_busy, node.own))
 
 
 def apart_from_busy_gpus(node: NodeReport) -> NodeReport:
-    """The report with each busy GPU marked as `n/a`. Use it to find what else is wrong."""
+    """Returns the report with each busy GPU marked as `n/a`. Use it to find what else is wrong."""
     if not any(map(is_busy, node.own_notable)):
         return node
     own = []
@@ -35,7 +35,7 @@ def apart_from_busy_gpus(node: NodeReport) -> NodeReport:
 
 
 def only_awaits_proof(node: NodeReport) -> bool:
-    """Whether the node's verdict is `error` for the sole reason that its GPUs were busy."""
+    """Returns whether the node's verdict is `error` only because its GPUs were busy."""
     if node_verdict(node) is not Status.ERROR:
         return False
     if was_too_busy_to_check(node):

@@ -21,16 +21,17 @@ def _declare(
     needs: str | None = None,
     same_as: str | None = None,
 ) -> str:
-    """Notes a check's traits, and returns its id. check_traits.py explains each."""
+    """Records a check's traits, and returns its id. check_traits.py explains each trait."""
     TRAITS[check_id] = Traits(scope, about, runs, work, can_be_skipped, depends_on, needs, same_as)
     return check_id
 
 
 class Check:
-    """Each built-in check's id and traits, under its function's name in capitals without `test_`.
+    """The id and traits of each built-in check, under its function's name in capitals without `test_`.
 
-    A site's check cannot take one of these. So that a new id renames no site's check, give it a
-    hyphen, which a function's name cannot have: `test_gpu_clocks` is `GPU_CLOCKS`, with the id `gpu-clocks`.
+    A site's check cannot have one of these ids, so a new id could force a site's check to be renamed.
+    To avoid that, give each new id a hyphen, which a function's name cannot have. For example,
+    `test_gpu_clocks` is `GPU_CLOCKS`, with the id `gpu-clocks`.
     """
 
     MODULE_SYSTEM = _declare(
@@ -292,7 +293,8 @@ class Check:
         scope=Scope.STACK,
         about=About.MODULE,
         runs=Runs.DEEP,
-        work=Work.STARTS_TOOLS,  # Its pass outlasts its run, so it does not show that the MPI runs today.
+        # Not RUNS_SOFTWARE: a pass is kept for later runs, so it does not show that the MPI runs today.
+        work=Work.STARTS_TOOLS,
         can_be_skipped=True,
         depends_on=DependsOn.NOTHING,
         needs=MPI_RANKS,
@@ -541,7 +543,7 @@ class Check:
         depends_on=DependsOn.NOTHING,
     )
 
-    # Those of `doctor`. Their rules are in modproof/doctor.
+    # The checks of `doctor`. Their rules are in modproof/doctor.
     YOUR_LIBRARIES = _declare(
         "your-libraries",
         scope=Scope.STACK,
@@ -671,7 +673,7 @@ class Check:
         depends_on=DependsOn.NOTHING,
     )
 
-    # Results that a report adds to what the nodes said.
+    # Results that a report adds to the nodes' own results.
     REPORTED = _declare(
         "reported",
         scope=Scope.NODE,
@@ -815,6 +817,7 @@ START_NO_PROGRAM = _checks_with(Work.READS)
 RUNNING_CHECKS = _checks_with(Work.RUNS_SOFTWARE)
 NEED_AN_IDLE_GPU = _checks_with(Work.USES_GPU)
 
+# Maps each result that a report adds, such as `policy_gpus`, to the check that tests the same in a run.
 IN_A_RUN = {check: traits.same_as for check, traits in TRAITS.items() if traits.same_as}
 
 
@@ -827,11 +830,14 @@ def traits_of(check_id: str) -> Traits | None:
 
 
 def is_site_check(check_id: str) -> bool:
-    """Whether an id is none of ours."""
+    """Returns whether the id belongs to a site's check, and not to a built-in one."""
     return traits_of(check_id) is None
 
 
 def names_check(name: str, check_id: str) -> bool:
-    """Whether a name is this id or its function's. Without parameters it means all of them."""
+    """Returns whether `name` refers to this check, by its id or by its function's name.
+
+    A name without parameters matches all of them, so `bench_nccl` matches `bench_nccl[all_reduce]`.
+    """
     meant = (check_id, check_id.partition("[")[0], IN_A_RUN.get(check_id))
     return name in meant or name.removeprefix("test_") in meant

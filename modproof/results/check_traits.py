@@ -1,4 +1,4 @@
-"""What each built-in check says about itself. Every list of checks is derived from this."""
+"""The traits that each built-in check declares. Every list of checks is derived from these traits."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ from modproof.results.depends_on import DependsOn
 
 
 class About(Enum):
-    """What a check looks at. Its fault ends only when a later run has looked at the same."""
+    """The subject of a check. A fault ends only when a later run has checked the same subject."""
 
     NODE = auto()  # The machine, whatever modules it has.
     ALL_GPUS = auto()  # The driver and the GPUs, in one result. If it fails, ncu does not work on the node.
-    GPU = auto()  # The same, with a result for each GPU.
+    GPU = auto()  # Like ALL_GPUS, but with a result for each GPU.
     TOOLKIT_ON_GPU = auto()  # One toolkit on one GPU.
     MODULE_LIST = auto()  # Whether the modules can be listed.
-    SOFTWARE_TREES = auto()  # Whether their software can be reached at all.
+    SOFTWARE_TREES = auto()  # Whether the modules' software can be reached at all.
     ALL_MODULES = auto()  # Anything else that depends on which modules the run found.
     MODULE = auto()  # One module.
-    MODULE_BASICS = auto()  # The same, and a toolkit that fails it cannot be used at all.
+    MODULE_BASICS = auto()  # One module. A toolkit that fails such a check cannot be used at all.
     VARIANTS = auto()  # Several figures, each with an id of its own, such as bench_nccl[all_reduce].
-    THIS_RUN = auto()  # One run or one report. There is nothing to look at again, so its faults do not last.
+    THIS_RUN = auto()  # One run or one report. No later run can check it again, so its faults are not kept.
 
 
 class Runs(Enum):
@@ -37,9 +37,9 @@ class Runs(Enum):
 
 
 class Work(Enum):
-    """The most that a check does to find out."""
+    """The heaviest kind of work that a check does."""
 
-    READS = auto()  # It starts no program, so its faults are real at any limit on processes.
+    READS = auto()  # It starts no program, so a low limit on processes cannot cause its faults.
     STARTS_TOOLS = auto()  # It starts programs, such as a shell or the dynamic loader.
     RUNS_SOFTWARE = auto()  # A pass shows that some of a module's own software ran.
     USES_GPU = auto()  # It needs an idle GPU.
@@ -47,16 +47,16 @@ class Work(Enum):
 
 @dataclass(frozen=True)
 class Traits:
-    """How the rules treat one check."""
+    """The traits of one check. They decide how the rest of modproof treats its results."""
 
-    scope: Scope  # NODE if it is there to find faults of the node. Those can drain or hold the node.
+    scope: Scope  # NODE if the check looks for faults of the node, which can drain or hold the node.
     about: About
     runs: Runs
     work: Work
-    can_be_skipped: bool  # False if a run proves nothing without it.
-    depends_on: DependsOn  # For all its faults. A fault's cause may add to this.
-    needs: str | None = None  # Skipping that check skips this one too.
-    same_as: str | None = None  # For a result that a report adds, the check that asks the same in a run.
+    can_be_skipped: bool  # False if a run proves nothing without this check.
+    depends_on: DependsOn  # Applies to all faults of this check. A fault's cause may add to it.
+    needs: str | None = None  # Another check. If that check is skipped, this one is skipped too.
+    same_as: str | None = None  # For a result that a report adds: the check that tests the same in a run.
 
     def __post_init__(self) -> None:
         is_of_the_node = self.scope is Scope.NODE or self.about in (About.NODE, About.ALL_GPUS, About.GPU)

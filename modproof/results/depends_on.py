@@ -9,6 +9,6 @@ class DependsOn(Enum):
     NOTHING = auto()  # Any run that checks the same thing.
     USER = auto()  # Only a run as the same user, since another account may have other rights.
     SITE_FILE = auto()  # Only a run with a site file, if the run that found the fault had one.
-    # The same, and nothing on the node shows a fault. One typing error in the site file would put it
-    # on every node, so no node drains itself for it.
+    # Like SITE_FILE, and nothing on the node itself shows the fault. One typing error in the site file
+    # would cause the fault on every node, so no node drains itself for it.
     SITE_FILE_ALONE = auto()

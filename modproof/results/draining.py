@@ -1,7 +1,7 @@
 """Which failures take a node out of service, and the reason that Slurm keeps for it.
 
-A reason reads `modproof: CAUSES: MESSAGE [checks: NAME NAME@GPU NAME@MODULE]`. Those checks must
-pass before the node returns.
+A drain reason has the released form `modproof: CAUSES: MESSAGE [checks: NAME NAME@GPU NAME@MODULE]`.
+The listed checks must pass before the node returns to service.
 """
 
 from __future__ import annotations
@@ -20,11 +20,15 @@ from modproof.results.result import Result, Status, unwaived
 from modproof.results.verdict import node_verdict
 
 REASON_PREFIX = "modproof:"
-_SITE_FILE = "site-file"  # Among a reason's checks, it says that they found the fault only with a site file.
+# In a reason's list of checks, this word says that the checks found the fault only with a site file.
+_SITE_FILE = "site-file"
 
 
 def grounds_to_drain(node: NodeReport, drain_on: Collection[Cause]) -> list[Result]:
-    """Returns the node's own failures. One that only stops profiling counts if its cause is in `drain_on`."""
+    """Returns the failures of the node that justify draining it.
+
+    A failure that only stops profiling counts only if its cause is in `drain_on`.
+    """
     grounds = []
     for result in node.notable:
         if result.status is not Status.FAIL or result.scope is not Scope.NODE:
@@ -45,7 +49,10 @@ def rests_on_the_site_file(fault: Result) -> bool:
 
 
 def is_own_evidence(fault: Result) -> bool:
-    """Returns whether a node may drain itself for this fault, although all nodes judge at the same time."""
+    """Returns whether a node may drain itself for this fault.
+
+    All nodes decide at the same time, so a fault that they may all have would drain the whole cluster.
+    """
     return not (may_be_shared(fault) or rests_on_the_site_file(fault))
 
 
@@ -74,7 +81,7 @@ def _only_stops_profiling(result: Result) -> bool:
 def is_in_doubt(node: NodeReport) -> bool:
     """Returns whether the node's check was incomplete or had an error.
 
-    A waived error counts too: a waiver can excuse a known failure, but not a check that found nothing out.
+    A waived error counts too. A waiver can excuse a known failure, but not an inconclusive check.
     """
     if not node.covers_the_node or node_verdict(node) is Status.ERROR:
         return True
@@ -82,7 +89,7 @@ def is_in_doubt(node: NodeReport) -> bool:
 
 
 def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
-    """Returns the reason for these failures. The causes and checks of an earlier reason stay in it."""
+    """Returns the drain reason for these failures. It keeps the causes and checks of an `earlier` reason."""
     causes = list(map(str, causes_in(earlier)))
     for result in grounds:
         causes.append(_as_word(str(result.cause_or_check)))
@@ -102,17 +109,17 @@ def drain_reason(grounds: Sequence[Result], earlier: str = "") -> str:
 
 
 def as_flapping(reason: str) -> str:
-    """Returns a reason of ours with one more cause, which keeps the node from resuming itself."""
+    """Returns our drain reason with the cause `node-flapping` added, so the node cannot resume itself."""
     return reason.replace(f"{REASON_PREFIX} ", f"{REASON_PREFIX} {Cause.NODE_FLAPPING},", 1)
 
 
 def is_our_reason(reason: str) -> bool:
-    """Returns whether a reason is as we wrote it, with no word of an admin's before or after."""
+    """Returns whether a drain reason is as modproof wrote it, with no text from an admin before or after."""
     return bool(re.fullmatch(rf"{REASON_PREFIX} [\w,.-]+: .* \[checks: [\w./@ -]*\]", reason))
 
 
 def causes_in(reason: str) -> list[Cause]:
-    """Returns the causes in a reason of ours, even if a health checker has put its own words in front."""
+    """Returns the causes in our drain reason, even if a health checker has put its own text in front."""
     found = re.search(rf"{REASON_PREFIX} ([\w,.-]+):", reason)
     if not found:
         return []
@@ -120,16 +127,16 @@ def causes_in(reason: str) -> list[Cause]:
 
 
 def checks_in(reason: str) -> list[str]:
-    """Returns the checks in a reason of ours, each as NAME, NAME@GPU or NAME@MODULE."""
+    """Returns the checks in our drain reason, each as NAME, NAME@GPU or NAME@MODULE."""
     _, _, our_part = reason.partition(REASON_PREFIX)
     lists: list[str] = re.findall(r"\[checks: ([^\]]*)\]", our_part)
     if not lists:
         return []
-    return lists[-1].split()  # An earlier one would be part of the message.
+    return lists[-1].split()  # An earlier match would be part of the message.
 
 
 def unproven_checks(node: NodeReport, reason: str) -> list[str]:
-    """Returns the reason's checks that this run did not clear, as when they were blocked or left out."""
+    """Returns the reason's checks that this run did not clear, such as those that were blocked or skipped."""
     cleared = {_check_label(result) for result in node.results if _clears_the_node(result)}
     return [check for check in checks_in(reason) if check not in cleared and check != _SITE_FILE]
 
@@ -144,10 +151,11 @@ def needs_the_site_file(reason: str) -> bool:
 
 
 def _clears_the_node(result: Result) -> bool:
+    """Returns whether this result shows that its check no longer needs to keep the node drained."""
     if Evidence.NOT_RULED_OUT in result.evidence:
         return False
     if result.status is Status.FAIL:
-        # A fault of the stack is not the node's, but it leaves a GPU unproven.
+        # The node is not to blame for a fault of the stack, but such a fault leaves a GPU without a proof.
         return result.scope is Scope.STACK and result.gpu is None
     if result.cause == Cause.COUNTERS_CLOSED_BY_POLICY:
         return True
@@ -157,11 +165,14 @@ def _clears_the_node(result: Result) -> bool:
 
 
 def _check_label(result: Result) -> str:
-    """Returns the check as a reason lists it. A GPU's check names no module: any toolkit can prove a GPU."""
+    """Returns the check in the form that a drain reason lists, such as `kernel@0`.
+
+    The label of a GPU's check names no module, because any toolkit can prove a GPU.
+    """
     subject = result.module if result.gpu is None else str(result.gpu)
     return "@".join(_as_word(part) for part in (result.check, subject) if part)
 
 
 def _as_word(name: str) -> str:
-    """Returns the name with a dot for whatever could be taken for a separator in a reason."""
+    """Returns the name with a dot in place of any characters that could be read as a reason's separator."""
     return re.sub(r"[^\w./-]+", ".", name, flags=re.ASCII).strip(".")

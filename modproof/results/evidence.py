@@ -2,16 +2,16 @@
 
 
 class Evidence:
-    """Each key, beside the checks that write it."""
+    """The evidence keys, grouped by the checks that write them."""
 
     # Any result.
     OTHER_PROBLEMS = "other_problems"
     WAIVER = "waiver"
-    BEYOND_WAIVER = "beyond_waiver"  # The modules that it blocks, and its waiver does not list.
-    CARRIED_FROM = "carried_from"
-    MAY_BE_SHARED = "may_be_shared"
+    BEYOND_WAIVER = "beyond_waiver"  # Modules that the fault blocks, and that its waiver does not list.
+    CARRIED_FROM = "carried_from"  # When it was measured, for a result that comes from another run.
+    MAY_BE_SHARED = "may_be_shared"  # All nodes may have this fault, through something that they share.
     SITE_FILE_ALONE = "site_file_alone"  # Only the site file says that this is a fault.
-    NOT_RULED_OUT = "not_ruled_out"  # What was left open, and a closer look might call a failure.
+    NOT_RULED_OUT = "not_ruled_out"  # A possible failure that the check could neither confirm nor exclude.
 
     # load
     REUSED = "reused"
@@ -23,8 +23,8 @@ class Evidence:
     DESCRIPTION = "description"
     HIDDEN = "hidden"
     DEFAULT = "default"
-    DEPENDENCIES = "dependencies"  # Like the next, the parents of each module by its name.
-    LINKED = "linked"
+    DEPENDENCIES = "dependencies"  # Maps the name of each module that it loads to that module's parents.
+    LINKED = "linked"  # The same mapping, for the modules whose files it uses.
     UNPINNED = "unpinned"
 
     # defaults
@@ -32,14 +32,14 @@ class Evidence:
 
     # paths, programs
     COUNTED = "counted"
-    PROGRAMS = "programs"  # Like the next, what is wrong with each, by its path.
-    LIBRARIES = "libraries"
+    PROGRAMS = "programs"  # Maps the path of each broken program to what is wrong with it.
+    LIBRARIES = "libraries"  # The same mapping, for libraries.
 
     # programs
     SYSTEM_LIBRARIES = "system_libraries"
 
     # programs, package-imports, plug-ins
-    NOTES = "notes"  # The flaws in what merely came along, by path or name.
+    NOTES = "notes"  # Problems that are no fault, as in what was installed as a dependency. By path or name.
 
     # module-contents, install-files
     LOSSES = "losses"  # What happened to each file or setting.
@@ -52,7 +52,7 @@ class Evidence:
     PLAIN_LOADS_BECAUSE = "plain_loads_because"
 
     # modules_found
-    PASSED_OVER = "passed_over"
+    PASSED_OVER = "passed_over"  # Under --dependents: given files that no module is or needs.
 
     # module_trees
     MODULEPATH = "modulepath"
@@ -84,7 +84,7 @@ class Evidence:
     NOT_ITS_OWN = "not_its_own_software"  # What passed does not show that the module's own software ran.
 
     # mpi-job
-    LAUNCH = "launch"  # The commands that started it, without their sizes.
+    LAUNCH = "launch"  # The commands that started the MPI, without the options for the job's size.
     JOB_NODES = "job_nodes"
 
     # gpu-code
@@ -119,7 +119,7 @@ class Evidence:
 
     # Benchmarks.
     FIGURES = "figures"
-    HELD_AGAINST = "held_against"
+    HELD_AGAINST = "held_against"  # The sources of the limits that the figures were compared with.
     MISSED_LIMITS = "missed_limits"
     GAP_PERCENT = "gap_percent"
 

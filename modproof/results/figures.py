@@ -21,23 +21,23 @@ class Figure:
     """One number that a benchmark measured."""
 
     name: str
-    cell: str  # Which GPU, pair, size or scope.
+    cell: str  # What was measured: a GPU, a pair of GPUs, a size or a scope.
     value: float
     unit: str
 
     @property
     def more_is_better(self) -> bool:
-        """Whether it is a rate, as opposed to a time."""
+        """Whether the figure is a rate, and not a time."""
         return self.unit.endswith("/s")
 
     def misses(self, limit: float) -> bool:
-        """Whether it is worse than this limit."""
+        """Returns whether the figure is worse than this limit."""
         if self.more_is_better:
             return self.value < limit
         return self.value > limit
 
     def limit_around(self, usual: float, tolerance_percent: float) -> float:
-        """The worst value that is still within the tolerance of the usual one."""
+        """Returns the worst value that is still within the tolerance of the usual value."""
         share = 1 - tolerance_percent / 100
         if self.more_is_better:
             return usual * share
@@ -46,7 +46,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Reference:
-    """What one cell usually measures on one kind of node."""
+    """The usual value of one figure and cell on one type of node."""
 
     hardware: str
     name: str
@@ -56,7 +56,7 @@ class Reference:
 
 
 def figures_of(results: Iterable[Result]) -> Iterator[Figure]:
-    """Yields the figures in the evidence of benchmark results. Damaged ones are left out."""
+    """Yields the figures in the evidence of benchmark results. Damaged evidence is ignored."""
     for result in results:
         if result.is_benchmark and Evidence.FIGURES in result.evidence:
             with suppress(RecordError):
@@ -64,7 +64,7 @@ def figures_of(results: Iterable[Result]) -> Iterator[Figure]:
 
 
 def missed_limits_of(result: Result) -> tuple[Figure, ...]:
-    """The limits that a slow benchmark missed, each in the form of a figure."""
+    """Returns the limits that a slow benchmark missed, each in the form of a figure."""
     try:
         return from_data(tuple[Figure, ...], result.evidence.get(Evidence.MISSED_LIMITS, []))
     except RecordError:
@@ -72,7 +72,7 @@ def missed_limits_of(result: Result) -> tuple[Figure, ...]:
 
 
 def worst_by_name(figures: Iterable[Figure]) -> dict[str, float]:
-    """The worst value of each figure, over all its cells."""
+    """Returns the worst value of each figure, over all its cells."""
     worst: dict[str, float] = {}
     for figure in figures:
         if figure.name not in worst or figure.misses(worst[figure.name]):
@@ -81,13 +81,13 @@ def worst_by_name(figures: Iterable[Figure]) -> dict[str, float]:
 
 
 def hardware_of(models: Iterable[str]) -> str:
-    """The name for a kind of node, such as '4 x NVIDIA H100', from the model of each of its GPUs."""
+    """Returns the name of a type of node, such as '4 x NVIDIA H100', from the model of each of its GPUs."""
     counts = Counter(models)
     return ", ".join(f"{counts[model]} x {model}" for model in sorted(counts))
 
 
 def references_from(nodes: Sequence[NodeReport], source: str, *, least: int = 1) -> list[Reference]:
-    """The median of each figure that passed on at least `least` nodes with the same hardware."""
+    """Returns the median of each figure that passed on at least `least` nodes with the same hardware."""
     measured: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for node in nodes:
         hardware = hardware_of(gpu.model for gpu in node.gpus)
@@ -108,7 +108,11 @@ def _passed_figures(node: NodeReport) -> Iterator[Figure]:
 def slower_than_peers(
     nodes: Sequence[NodeReport], tolerance_percent: float
 ) -> tuple[list[str], list[Reference]]:
-    """The nodes that are slower than like nodes and must measure again, and the references for that."""
+    """Returns the nodes that are slower than other nodes of the same type, and the references used.
+
+    The slow nodes must measure again, and are then compared with these references.
+    """
+    # The name of this source is a released value of the evidence `held_against`.
     references = references_from(nodes, "like nodes", least=MIN_PEERS)
     usual = {}
     for reference in references:

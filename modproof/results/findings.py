@@ -1,4 +1,4 @@
-"""Folds problems into one entry for each cause, over any number of nodes."""
+"""Groups the problems of any number of nodes into one finding for each cause."""
 
 from __future__ import annotations
 
@@ -23,24 +23,24 @@ _SHOWN = (*FAULTS, Status.WAIVED)
 class Instance:
     """One thing that is wrong, in the same way on each of its nodes."""
 
-    site_check: str | None  # Its id, since the causes of a site's checks do not tell them apart.
+    site_check: str | None  # The id of a site's check. Such checks share their causes, so the id is needed.
     message: str
-    own_remedy: str | None  # None if it has its cause's usual one.
+    own_remedy: str | None  # None if the fix is the usual one for the cause.
     modules: tuple[str, ...]
     places: tuple[ModuleId, ...]  # The same modules, once for each set of parents that has the problem.
     gpus: tuple[int, ...]
-    blocked: tuple[str, ...]  # Further modules that could not be checked because of it.
-    last_seen: str | None  # The day, if another run than the node's last full one found it.
+    blocked: tuple[str, ...]  # Further modules that could not be checked because of this problem.
+    last_seen: str | None  # The day of the run that found it, unless that is the node's last full run.
     reports: tuple[NodeReport, ...]
     example: Result
 
     @property
     def remedy(self) -> str:
-        """Its fix."""
+        """The fix for this problem."""
         return self.remedy_for(some(self.modules))
 
     def remedy_for(self, modules: str) -> str:
-        """Its fix, naming these modules if it is the usual one."""
+        """Returns the fix. If it is the usual fix for the cause, it names these modules."""
         if self.own_remedy is None:
             return CAUSES[self.example.cause_or_check].remedy_for(modules)
         return self.own_remedy
@@ -62,7 +62,7 @@ class Finding:
 
     @property
     def nodes(self) -> list[str]:
-        """The names of all nodes that have any of them."""
+        """The names of all nodes that have any of these problems."""
         names: set[str] = set()
         for instance in self.instances:
             names.update(instance.nodes)
@@ -87,7 +87,7 @@ class _Body(NamedTuple):
 
 
 def findings(report: Report) -> list[Finding]:
-    """The report's findings: the worst first, and the node's own before the stack's."""
+    """Returns the report's findings, the worst first. Faults of the node come before those of the stack."""
     nodes: dict[_Heading, dict[_Body, list[NodeReport]]] = defaultdict(dict)
     examples: dict[tuple[_Heading, _Body], Result] = {}
     for alike in _with_the_same_problems(report.nodes):
@@ -106,6 +106,7 @@ def findings(report: Report) -> list[Finding]:
 
 
 def _with_the_same_problems(nodes: Iterable[NodeReport]) -> Iterable[list[NodeReport]]:
+    """Groups the nodes that have exactly the same problems, so that each group is processed once."""
     groups: dict[object, list[NodeReport]] = defaultdict(list)
     for node in nodes:
         own = tuple(
@@ -126,7 +127,7 @@ def _with_the_same_problems(nodes: Iterable[NodeReport]) -> Iterable[list[NodeRe
 
 
 def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Result]]:
-    """One node's problems, with those that differ only in their module or GPU taken together."""
+    """Yields one node's problems. Those that differ only in their module or GPU are yielded as one."""
     blocked_modules: dict[Key | None, set[str]] = defaultdict(set)
     groups: dict[tuple[_Heading, str | None, str, str | None, str | None], list[Result]] = defaultdict(list)
     for problem in problems:
@@ -142,7 +143,7 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
         gpus = sorted({problem.gpu for problem in group if problem.gpu is not None})
         blocked = set()
         for problem in group:
-            # Only a check's worst problem is credited with what the check blocks.
+            # The modules that a check blocks are listed once, with the check's worst problem.
             blocked |= blocked_modules.pop(problem.key, set())
         body = _Body(
             site_check,
@@ -158,7 +159,12 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
 
 
 def _own_remedy(problem: Result) -> str | None:
-    """The usual fix names the module, which must not keep like problems apart."""
+    """Returns the problem's fix, or None if that is the catalogue's usual fix for its cause.
+
+    The usual fix names the module, so its text differs between problems that belong together. A result
+    stores only the text of its fix, so the texts are compared. If an earlier release worded the usual fix
+    differently, its stored results are shown with that wording, as a fix of their own.
+    """
     usual = problem.description
     return None if usual and problem.remedy == usual.remedy_for(problem.module) else problem.remedy
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class GpuCode:
-    """What one program or library holds."""
+    """The GPU code in one program or library."""
 
     cubins: tuple[str, ...] = ()  # Machine code, such as sm_80 or sm_90a.
     ptx: tuple[str, ...] = ()  # Each with its version of PTX, such as compute_80/8.4.
     cuda: int | None = None  # The major version of the toolkit that built it.
-    not_judged: str = ""  # Why it may hold more than these.
+    not_judged: str = ""  # Why the file may hold more code than is listed here, if there is a reason.
 
     @property
     def targets(self) -> list[str]:
@@ -22,7 +22,7 @@ class GpuCode:
 
 @dataclass(frozen=True)
 class Component:
-    """A program, a folder of libraries or a Python package. It may pick one of its variants as it starts."""
+    """A program, a folder of libraries or a Python package. It may choose a variant when it starts."""
 
     name: str
     variants: tuple[GpuCode, ...]

@@ -1,4 +1,4 @@
-"""Reports to and from their published JSON form."""
+"""Converts reports to and from their published JSON form."""
 
 from __future__ import annotations
 
@@ -29,13 +29,13 @@ _KNOWN_RESULTS: dict[bytes, Result] = {}
 
 
 def header_data(node: NodeReport) -> dict[str, Any]:
-    """Everything about a node but its results."""
+    """Returns everything about a node except its results, as JSON data."""
     names = (field.name for field in dataclasses.fields(node) if field.name not in ("own", "stack"))
     return {name: to_data(getattr(node, name)) for name in names}
 
 
 def read_header(data: Any) -> NodeReport:
-    """The reverse of `header_data`. Raises RecordError."""
+    """Returns the node that `header_data` wrote, without results. Raises RecordError."""
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if key not in ("own", "stack")}
     node = from_data(NodeReport, data)
@@ -46,12 +46,18 @@ def read_header(data: Any) -> NodeReport:
 
 
 def brief_data(node: NodeReport) -> dict[str, Any]:
-    """A node with its stack results named by digest, for the store and the wire."""
+    """Returns a node as JSON data, with only a digest in place of its stack results.
+
+    The store keeps nodes in this form, and a sweep transfers them in it.
+    """
     return {**header_data(node), "own": to_data(node.own), "stack": node.stack.digest}
 
 
 def read_brief(data: Any) -> tuple[NodeReport, str]:
-    """The node without its stack results, and their digest. Raises RecordError."""
+    """Reads what `brief_data` wrote. Raises RecordError.
+
+    Returns the node without its stack results, and the digest of those results.
+    """
     node, digest = read_header(data), from_data(str, data.get("stack"))
     if not re.fullmatch("[0-9a-f]{64}", digest):
         raise RecordError("stack: not a digest")
@@ -59,14 +65,18 @@ def read_brief(data: Any) -> tuple[NodeReport, str]:
 
 
 def read_results(data: Any) -> tuple[Result, ...]:
-    """A list of results. Those that were read before are shared. Raises RecordError."""
+    """Reads a list of results. Equal results become one shared object. Raises RecordError."""
     return tuple(map(_shared_result, from_data(list, data)))
 
 
 def _shared_result(data: Any) -> Result:
-    """Most results are the same on other nodes and days, and a look-up costs less than checking them."""
+    """Returns the result for this data, from a cache if the same data was read before.
+
+    Most results are the same on other nodes and days, and a look-up costs less than validating the data.
+    """
     try:
-        # This is several times as fast as repr. From version 3, equal values may be spelled differently.
+        # marshal is several times as fast as repr. Version 2 of its format is used, because later
+        # versions may encode equal values differently.
         spelling = marshal.dumps(data, 2)
     except ValueError:
         raise RecordError("a result is nested too deeply") from None
@@ -76,7 +86,7 @@ def _shared_result(data: Any) -> Result:
 
 
 def report_json(report: Report, more: Mapping[str, Any]) -> Iterator[str]:
-    """Yields the report in pieces, one result a line, so that a large one is never whole in memory."""
+    """Yields the JSON report in pieces, one result a line, so that a large one is never all in memory."""
     yield _left_open({"schema": SCHEMA, **more}) + ', "nodes": ['
     stack, stack_lines = None, []
     for index, node in enumerate(report.nodes):
@@ -90,12 +100,15 @@ def report_json(report: Report, more: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _left_open(data: Mapping[str, Any]) -> str:
-    """A JSON object without its closing brace, so that more keys can follow."""
+    """Returns a JSON object without its closing brace, so that more keys can follow."""
     return json.dumps(data).removesuffix("}")
 
 
 def _shared_object(known: dict[bytes, dict[str, Any]], data: dict[str, Any]) -> dict[str, Any]:
-    """Keeps one copy of each result while a report is parsed. All copies take several times its size."""
+    """Keeps only one copy of each result while a report is parsed.
+
+    Without this, the parsed data would take several times the size of the report.
+    """
     return known.setdefault(marshal.dumps(data, 2), data) if "check" in data else data
 
 
@@ -129,12 +142,12 @@ def parse_report(text: str, source: object) -> Report:
 def read_report(path: Path) -> Report:
     """Reads a saved JSON report. Raises InputError."""
     with watchdog.waiting_for(f"the report {path}"):
-        os.path.exists(path)  # A mount that hangs does so here, where the time can be limited.
-    # It may be large, or a pipe from a sweep that is still running.
+        os.path.exists(path)  # If the mount hangs, it hangs here, where there is a time limit.
+    # Reading has no time limit: the file may be large, or a pipe from a sweep that is still running.
     with watchdog.waiting_for(f"the report {path}", limited=False):
         try:
-            # For a moment, both its bytes and its text are in memory.
+            # For a moment, both the bytes and the text of the file are in memory.
             return parse_report(read_text(path, min(MAX_BYTES, usable_memory() // 3)), path)
         except MemoryError:
-            pass  # The error holds on to all that was read, until this block ends.
+            pass  # Raise after this block. Until it ends, the error keeps all that was read in memory.
     raise InputError(f"{path}: {DoesNotFit()}")

@@ -1,4 +1,4 @@
-"""What a report says of each module, read out of its results."""
+"""Collects what a report knows about each module from the module's results."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class _LoadEvidence:
 
 @dataclass(frozen=True)
 class GpuEvidence:
-    """A module's GPU code, and how it fared on the node's own models."""
+    """A module's GPU code, and whether that code runs on each GPU model of the node."""
 
     components: tuple[Component, ...] = ()
     compat_driver: str | None = None
@@ -46,7 +46,7 @@ class GpuEvidence:
 
 @dataclass(frozen=True)
 class ModuleRecord:
-    """One module as one run saw it."""
+    """What one run found out about one module."""
 
     name: str
     parents: tuple[str, ...]
@@ -62,7 +62,7 @@ class ModuleRecord:
     were_files_read: bool
     gpu_code: GpuEvidence
     launch_lines: tuple[str, ...]  # The commands that started its MPI across the nodes of a job.
-    problems: tuple[Result, ...]  # All that is not a pass, as it was reported.
+    problems: tuple[Result, ...]  # Every result that is not a pass, as it was reported.
 
     @property
     def module_id(self) -> ModuleId:
@@ -76,32 +76,32 @@ class ModuleRecord:
 
     @property
     def is_broken(self) -> bool:
-        """Whether it failed, waived or not, or is blocked."""
+        """Whether a check of the module failed, waived or not, or is blocked."""
         return any(unwaived(problem).status in (Status.FAIL, Status.BLOCKED) for problem in self.problems)
 
     @property
     def is_left_alone(self) -> bool:
-        """Whether the run was told not to check it."""
+        """Whether the run skipped the module on request."""
         return any(map(_is_a_skipped_load, self.problems))
 
 
 def package_of(module: str) -> str:
-    """A module's name without its version."""
+    """Returns a module's name without its version, such as `GCC` for `GCC/13.3.0`."""
     return module.rpartition("/")[0] or module
 
 
 def distinct_stacks(nodes: Iterable[NodeReport]) -> list[StackResults]:
-    """The stack of each node. One that several nodes share is returned once."""
+    """Returns the stack results of each node. Those that several nodes share are returned once."""
     return list({id(node.stack): node.stack for node in nodes}.values())
 
 
 def records_of(stack: StackResults) -> Mapping[ModuleId, ModuleRecord]:
-    """Every module of a run. Like nodes share one stack, and so one answer."""
+    """Returns a record for every module of a run. Nodes that share their stack results share the records."""
     return _records(Same(stack))
 
 
 def modules_left_alone(stack: StackResults) -> set[ModuleId]:
-    """The modules that the run was told not to check."""
+    """Returns the modules that the run skipped on request."""
     return {result.module_id for result in stack.notable if _is_a_skipped_load(result)}
 
 
@@ -110,13 +110,13 @@ def _is_a_skipped_load(result: Result) -> bool:
 
 
 def were_links_checked(node: NodeReport) -> bool:
-    """Whether the run looked at the modules' files, or only loaded them."""
+    """Returns whether the run inspected the modules' files. If not, it only loaded the modules."""
     skipped = node.looked_at.skipped_checks if node.looked_at else ()
     return Check.PATHS not in skipped and Check.PROGRAMS not in skipped
 
 
 def aliases_of(node: NodeReport) -> dict[str, str] | None:
-    """The module that each alias loaded. None if the run did not try them."""
+    """Returns the module that each alias loaded, or None if the run did not try the aliases."""
     for result in node.own:
         if result.check == Check.DEFAULTS and Evidence.RESOLVED in result.evidence:
             resolved: dict[str, str] = _read(dict[str, str], result.evidence[Evidence.RESOLVED], {})
@@ -167,7 +167,10 @@ def _module_ids(parents_by_name: Mapping[str, Parents]) -> tuple[ModuleId, ...]:
 
 
 def _read(kind: type[T], evidence: Any, otherwise: T) -> T:
-    """A saved report may have any evidence. What does not fit counts as not recorded."""
+    """Returns the evidence as this type, or `otherwise` if it does not fit.
+
+    A saved report may hold anything in its evidence.
+    """
     with suppress(RecordError):
         return from_data(kind, evidence)
     return otherwise

@@ -12,9 +12,9 @@ from modproof.results.result import Key, Status
 class Problem:
     """One thing that a check found.
 
-    `because` names results that may explain it. If one of them is a fault, this problem is reported
-    as `blocked` by that one. `scope` and `remedy` replace the cause's usual ones. `parts` names what is
-    affected, such as each broken program, so that a waiver for these does not cover others.
+    `because` names results that may explain the problem. If one of them is a fault, this problem is
+    reported as `blocked` by that fault. `scope` and `remedy` replace the cause's usual ones. `parts` names
+    what is affected, such as each broken program, so that a waiver for these parts does not cover others.
     """
 
     status: Status
@@ -27,6 +27,6 @@ class Problem:
     user_can_fix: bool = False  # Only `doctor` sets this, for a problem in the user's own shell.
 
     def __post_init__(self) -> None:
-        # Raised inside the check, so that a cause with no description costs one result and not the report.
+        # This raises inside the check, so an undescribed cause spoils one result and not the whole report.
         if self.cause not in CAUSES:
             raise LookupError(f"'{self.cause}' is not in the catalogue of causes")

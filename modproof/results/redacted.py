@@ -1,4 +1,4 @@
-"""Applies the filter for secrets to results and reports."""
+"""Hides secrets in results and reports."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from modproof.results.report import NodeReport
 from modproof.results.result import Result
 from modproof.results.stack_results import StackResults
 
-# Evidence that holds only names, paths and figures which modproof compares later. It must stay exact.
+# This evidence is not filtered. It holds only names, paths and figures that modproof compares later.
 _FACTS = frozenset(
     [
         Evidence.COMPONENTS,
@@ -40,7 +40,8 @@ class Redactor:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        # By id. The original is kept too, so that its id stays its own.
+        # These map an object's id() to the original and the filtered object. The original is kept so that
+        # Python cannot reuse its id.
         self._results: dict[int, tuple[Result, Result]] = {}
         self._stacks: dict[int, tuple[StackResults, StackResults]] = {}
 
@@ -70,7 +71,7 @@ class Redactor:
         return replace(result, message=message, remedy=remedy, evidence=evidence)
 
     def _evidence_of(self, result: Result) -> dict[str, Any]:
-        if is_site_check(result.check):  # It may use any key for anything.
+        if is_site_check(result.check):  # A site's check may use any key for anything.
             evidence: dict[str, Any] = self._secrets.hide_in(result.evidence)
         else:
             hide_in = self._secrets.hide_in
@@ -83,7 +84,10 @@ class Redactor:
         return evidence
 
     def _other_problem(self, other: Any) -> Any:
-        """Leaves its status, scope and cause as they are, whatever word a password may be."""
+        """Filters one entry of `other_problems`.
+
+        Its status, scope and cause are not filtered, even if a password happens to be the same word.
+        """
         hidden = self._secrets.hide_in(other)
         if not isinstance(other, dict):
             return hidden

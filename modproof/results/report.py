@@ -19,7 +19,7 @@ _EMPTY_STACK = StackResults()  # One object, so that all nodes without module re
 
 @dataclass(frozen=True)
 class Gpu:
-    """A GPU of a node. Its index is its place in PCI bus order."""
+    """A GPU of a node. Its index is its position in PCI bus order."""
 
     UNKNOWN_MODEL = "unknown"
 
@@ -33,7 +33,7 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Toolkit:
-    """A module that supplies nvcc or ncu. Versions are what the tools said; None if they could not."""
+    """A module that supplies nvcc or ncu. Each version is what the tool printed, or None if it gave none."""
 
     module: str
     root: str | None = None
@@ -58,18 +58,18 @@ class Toolkit:
 
 @dataclass(frozen=True)
 class LookedAt:
-    """What a run had in view, beyond what its results show. Nothing outside it is mended by that run."""
+    """What a run covered, beyond what its results show. The run can end only faults that it covered."""
 
     modulepath: tuple[str, ...] = ()  # Without the module system's own folders and the user's.
-    trees: tuple[str, ...] = ()  # Those of them that hold modules and were listed whole.
+    trees: tuple[str, ...] = ()  # The folders of `modulepath` that hold modules and were listed completely.
     from_option: bool = False  # The trees were named by --modulepath, so they may not be the usual ones.
     closed_parents: tuple[str, ...] = ()  # Modules that open a level of a hierarchy that users cannot read.
     site_file: bool = False
-    check_files: tuple[str, ...] = ()  # The site's, by name without .py.
+    check_files: tuple[str, ...] = ()  # The site's check files, by name without .py.
     excluded: tuple[str, ...] = ()  # The globs of --exclude.
     skipped_checks: tuple[str, ...] = ()
     preview: bool = False  # Modulefiles from the command line took the place of the live ones.
-    shared_ids: bool = False  # A result with one of our ids may be that of a site's check.
+    shared_ids: bool = False  # In format 1, a site's check could have the id of a built-in check.
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class NodeReport:
     cluster: str | None = None
     boot_id: str | None = None
     booted: str | None = None
-    uptime: float | None = None  # Seconds from the boot to its start. No setting of the clock changes it.
+    uptime: float | None = None  # Seconds from the boot to the run. Setting the clock does not change it.
     seconds: float | None = None
     user: str | None = None
     driver: str | None = None
@@ -93,13 +93,13 @@ class NodeReport:
     patterns: tuple[str, ...] = ()
     bench_only: bool = False
     node_only: bool = False  # All that can drain or hold the node was checked, and the stack was not.
-    doctor: bool = False  # It is about one user's environment.
+    doctor: bool = False  # The run is about one user's environment.
     quick: bool = False
     deep: bool = False
     looked_at: LookedAt | None = None
-    reused: bool = False  # By `sweep --rerun`, which did not check the node again.
+    reused: bool = False  # `sweep --rerun` reused this report, and did not check the node again.
     features: tuple[str, ...] | None = None  # Its active features in Slurm. None if Slurm was not asked.
-    planned: int = 0
+    planned: int = 0  # How many results the run should have. With fewer, its verdict is not a pass.
     gpus: tuple[Gpu, ...] = ()
     toolkits: tuple[Toolkit, ...] = ()
     own: tuple[Result, ...] = ()  # The results about the node and its GPUs.
@@ -107,12 +107,12 @@ class NodeReport:
 
     @classmethod
     def unchecked(cls, node: str, cluster: str | None, check: str, cause: Cause, message: str) -> NodeReport:
-        """Stands in for a node about which nothing could be found out."""
+        """Returns a placeholder report for a node that could not be checked at all."""
         why = Result.of(check, Status.ERROR, cause, one_line(message))
         return cls(node, clock.stamp(clock.now()), cluster, complete=False, planned=1, own=(why,))
 
     def adding(self, *results: Result) -> NodeReport:
-        """A copy with more results about the node."""
+        """Returns a copy with more results about the node."""
         if not results:
             return self
         return replace(self, own=self.own + results, planned=self.planned + len(results))
@@ -142,17 +142,17 @@ class NodeReport:
 
     @property
     def covers_the_node(self) -> bool:
-        """Whether it has a result for all that can drain or hold the node."""
+        """Whether the run has a result for every check that can drain or hold the node."""
         return self.complete or self.node_only
 
     @property
     def is_silent(self) -> bool:
-        """Whether it only stands in for a node about which nothing was found out."""
+        """Whether this is only a placeholder for a node that could not be checked at all."""
         return not (self.complete or self.boot_id or self.user or self.is_partial)
 
     @property
     def may_lack_modules(self) -> bool:
-        """Whether modules that it does not list may still be there, and still be broken."""
+        """Whether the run may have missed modules. Those may still exist, and may still be broken."""
         troubled = (Status.FAIL, Status.ERROR, Status.BLOCKED, Status.WAIVED)
         return self.is_silent or any(
             result.check in LISTING_CHECKS and result.status in troubled for result in self.own
@@ -170,7 +170,7 @@ class NodeReport:
 
     @property
     def notable(self) -> tuple[Result, ...]:
-        """All that is not a pass, with a result for each problem."""
+        """The results that are not a pass, split into one result for each problem."""
         return self.own_notable + self.stack.notable
 
     @property

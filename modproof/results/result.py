@@ -16,7 +16,7 @@ from modproof.results.module_id import ModuleId
 
 
 class Status(str, Enum):
-    """How a check ended. docs/check.md gives the meanings."""
+    """How a check ended. docs/reference/results.md gives the meanings."""
 
     PASS = "pass"
     NOT_APPLICABLE = "n/a"
@@ -41,7 +41,7 @@ WORST_FIRST = (
 
 @dataclass(frozen=True)
 class Key:
-    """Names one result on a node. In a hierarchy, one module name can sit under several parents."""
+    """Identifies one result on a node. In a hierarchy, one module name can exist under several parents."""
 
     check: str
     module: str | None = None
@@ -69,7 +69,7 @@ class _OtherProblem:
 
 @dataclass(frozen=True)
 class Result:
-    """What one check found for one subject. Of several problems, it states the worst."""
+    """What one check found for one subject. If it found several problems, the result states the worst."""
 
     check: str
     status: Status
@@ -85,7 +85,7 @@ class Result:
 
     @classmethod
     def of(cls, check: str, status: Status, cause: Cause, message: str, **more: Any) -> Result:
-        """A result with its cause's usual scope and remedy."""
+        """Returns a result with the usual scope and remedy of its cause."""
         known = CAUSES[cause]
         usual = {"scope": known.scope, "remedy": known.remedy_for(more.get("module"))}
         return cls(check, status, cause=cause, message=message, **{**usual, **more})
@@ -101,7 +101,7 @@ class Result:
 
     @property
     def problems(self) -> tuple[Result, ...]:
-        """The reverse of `worst_of`: a result for each problem, the worst first."""
+        """A result for each problem, the worst first. This is the reverse of `worst_of`."""
         if Evidence.OTHER_PROBLEMS not in self.evidence:
             return (self,)
         evidence = dict(self.evidence)
@@ -124,7 +124,7 @@ class Result:
 
     @property
     def cause_or_check(self) -> Cause:
-        """Its cause. If a report gives none, the check's id stands in for it."""
+        """The cause, or the check's id if the report gives no cause."""
         return self.cause or Cause(self.check)
 
     @property
@@ -134,12 +134,12 @@ class Result:
 
     @property
     def depends_on(self) -> set[DependsOn]:
-        """What its check and its cause say that a fault depends on."""
+        """What this fault depends on, as its check and its cause declare."""
         return {said.depends_on for said in (traits_of(self.check), self.description) if said}
 
     @property
     def carried_from(self) -> str | None:
-        """When it was measured, if that was in another run than the one that its node's report is of."""
+        """When the result was measured, if it comes from another run than the rest of the node's report."""
         time = self.evidence.get(Evidence.CARRIED_FROM)
         return time if isinstance(time, str) else None
 
@@ -150,7 +150,7 @@ class Result:
 
     @property
     def is_benchmark(self) -> bool:
-        """Whether its check is named as a benchmark, ours or a site's."""
+        """Whether the check's name marks it as a benchmark, built-in or a site's."""
         return self.check.startswith("bench_")
 
     def _as_other_problem(self) -> Any:
@@ -177,7 +177,7 @@ class Result:
 
 
 def _severity(result: Result) -> tuple[int, bool]:
-    """Sorts the worst first. Among equals, the node's own problem comes before the stack's."""
+    """Returns a key that sorts the worst first, and a fault of the node before an equal one of the stack."""
     return WORST_FIRST.index(result.status), result.scope is not Scope.NODE
 
 
@@ -191,7 +191,7 @@ def problems_in(results: Iterable[Result]) -> tuple[Result, ...]:
 
 
 def unwaived(problem: Result) -> Result:
-    """One problem as it was measured, before any waiver."""
+    """Returns the problem as it was measured, before any waiver was applied."""
     if problem.status is not Status.WAIVED:
         return problem
     evidence = dict(problem.evidence)

@@ -19,15 +19,15 @@ from modproof.results.result import Key, Result, Status, problems_in, unwaived
 class StackResults:
     """A node's results about modules that involve no GPU.
 
-    They are most of a report and the same on like nodes, so those nodes share one object,
-    and whatever is worked out from it is worked out once.
+    These results are most of a report, and they are equal on nodes of the same type. Such nodes share
+    one object, so everything that is derived from it is computed only once.
     """
 
     results: tuple[Result, ...] = ()
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 that names these results in the store and on the wire."""
+        """The SHA-256 that identifies these results in the store and in a sweep's messages."""
         return hashlib.sha256(to_json(self.results, sort_keys=True).encode()).hexdigest()
 
     @cached_property
@@ -37,7 +37,7 @@ class StackResults:
 
     @cached_property
     def notable(self) -> tuple[Result, ...]:
-        """All that is not a pass, with a result for each problem."""
+        """The results that are not a pass, split into one result for each problem."""
         return problems_in(self.results)
 
     @cached_property
@@ -62,12 +62,12 @@ class StackResults:
 
     @cached_property
     def modules(self) -> frozenset[ModuleId]:
-        """The modules that were to be loaded."""
+        """The modules that the run was to load."""
         return frozenset(result.module_id for result in self.results if result.check == Check.LOAD)
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """The names of those modules."""
+        """The names of `modules`, without their parents."""
         return frozenset(name for name, _ in self.modules)
 
     @cached_property
@@ -83,7 +83,7 @@ class StackResults:
 
     @cached_property
     def modules_that_ran(self) -> frozenset[ModuleId]:
-        """Those modules that work, and whose own software was run."""
+        """The modules that work, and whose own software was run."""
         ran = set()
         for result in self.results:
             has_passed = result.status is Status.PASS or Evidence.PASSED in result.evidence
@@ -93,13 +93,13 @@ class StackResults:
 
     @cached_property
     def modules_only_loaded(self) -> frozenset[ModuleId]:
-        """Those modules that load, and in which no file was found to look at."""
+        """The modules that load, but in which no file was found to inspect."""
         unseen = (result for result in self.results if Evidence.NOTHING_TO_LOOK_AT in result.evidence)
         return frozenset(result.module_id for result in unseen) - self.broken_modules
 
     @cached_property
     def broken_modules(self) -> frozenset[ModuleId]:
-        """Those modules that are not known to work."""
+        """The modules that are not known to work."""
         harmless = (Status.NOT_APPLICABLE, Status.WARN)
         faulty = [problem for problem in self.notable if unwaived(problem).status not in harmless]
         return self.modules & {problem.module_id for problem in faulty}

@@ -1,4 +1,4 @@
-"""Brings what was saved in format 1 up to date, as it is read. No other file needs to know that format.
+"""Upgrades data of format 1 as it is read, so that no other file needs to know that format.
 
 Each function looks at what is missing, and not at a version number. A report or a run of format 2 can
 hold results and days that were carried over from format 1.
@@ -22,7 +22,7 @@ _MOST_RUNS_TO_GO_BACK = 50
 
 
 def upgraded_node(node: NodeReport) -> NodeReport:
-    """Returns the node with what format 1 did not record. It needs only the node's own results."""
+    """Returns the node with the facts that format 1 did not record. Its stack results are not needed."""
     node = replace(node, own=tuple(map(_with_objection, node.own)))
     if node.looked_at or node.is_silent or node.doctor:
         return node
@@ -35,8 +35,8 @@ def upgraded_node(node: NodeReport) -> NodeReport:
 
 
 def upgraded_record(record: Any) -> Any:
-    """Returns a stored run with today's keys. A damaged one raises KeyError or AttributeError."""
-    # `standing` was the run together with all that was carried over to it.
+    """Returns a stored run with the keys of format 2. A damaged run raises KeyError or AttributeError."""
+    # In format 1, `standing` held the run together with the results carried over from earlier runs.
     run = record.get("standing") or record["run"]
     memory = record["memory"]
     days = {date: _with_health(day) for date, day in (memory.get("days") or {}).items()}
@@ -44,9 +44,10 @@ def upgraded_record(record: Any) -> Any:
 
 
 def reach_far_enough_back(runs: Sequence[NodeReport]) -> bool:
-    """Whether a node's last runs are enough, if none of them names the runs that stood before it.
+    """Returns whether these last runs of a node are enough to work out its current state.
 
-    Two runs show what has changed, and one of them must have seen the modules.
+    Runs of format 1 do not name the earlier runs that they depend on, so the store reads backwards until it
+    has enough. It needs two runs to show what has changed, and one of them must have listed the modules.
     """
     saw_the_modules = any(not run.may_lack_modules for run in runs)
     return (len(runs) > 1 and saw_the_modules) or len(runs) >= _MOST_RUNS_TO_GO_BACK
@@ -61,7 +62,10 @@ def _modulepath_of(node: NodeReport) -> tuple[str, ...]:
 
 
 def _with_objection(result: Result) -> Result:
-    """Format 1 said only in a sentence why a profile was not expected to work."""
+    """Adds the evidence `objection` to a profile of format 1.
+
+    Format 1 said only in a sentence why a profile was not expected to work, so that sentence is parsed.
+    """
     if result.check != Check.PROFILE or Evidence.OBJECTION in result.evidence:
         return result
     reason = str(result.evidence.get(Evidence.UNSUPPORTED, result.message))
@@ -77,7 +81,10 @@ def _with_objection(result: Result) -> Result:
 
 
 def _with_health(day: Any) -> Any:
-    """Format 1 kept one verdict a day. A bad one does not say whether the node or the stack was at fault."""
+    """Adds the node's health to a day of format 1, which has only a verdict.
+
+    A bad verdict does not say whether the node or the stack was at fault, so the health is then `n/a`.
+    """
     if day.get("health"):
         return day
     health = Status.PASS if day.get("verdict") == Status.PASS.value else Status.NOT_APPLICABLE

@@ -1,4 +1,4 @@
-"""The one place where results become an exit code. The codes are Nagios's."""
+"""Turns results into a verdict and an exit code. The codes are those of Nagios."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ UNKNOWN = EXIT_CODES[Status.ERROR]
 
 
 def worst(statuses: Iterable[Status]) -> Status:
-    """The worst fault among these statuses, or else a pass."""
+    """Returns the worst fault among these statuses, or a pass if there is no fault."""
     present = set(statuses)
     for status in FAULTS:
         if status in present:
@@ -21,7 +21,10 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 
 def node_verdict(node: NodeReport) -> Status:
-    """Pass, warn, fail or error. A blocked result counts as its blocker, which is in the report too."""
+    """Returns pass, warn, fail or error for one node.
+
+    A blocked result counts as the result that blocks it, which is in the report too.
+    """
     statuses = node.statuses
     found = worst(statuses)
     if found in (Status.FAIL, Status.ERROR):
@@ -34,16 +37,17 @@ def node_verdict(node: NodeReport) -> Status:
 
 
 def verdict(report: Report) -> Status:
-    """The worst verdict of any node. A report of no nodes is an error."""
+    """Returns the worst verdict of any node. A report with no nodes is an error."""
     return worst(map(node_verdict, report.nodes)) if report.nodes else Status.ERROR
 
 
 def exit_code(report: Report) -> int:
-    """The exit code for the report's verdict."""
+    """Returns the exit code for the report's verdict."""
     return EXIT_CODES[verdict(report)]
 
 
 def _lacks_a_blocker(node: NodeReport) -> bool:
+    """Returns whether some result is blocked by a fault that is not in the report."""
     problems = node.notable
     blockers = {problem.key for problem in problems if problem.status in (*FAULTS, Status.WAIVED)}
     return any(

@@ -1,4 +1,4 @@
-"""The catalogue of causes, and the sets that follow from their descriptions."""
+"""The catalogue of causes, and the sets of causes that are derived from it."""
 
 from modproof.results.causes import bench, modules, node, profiling, run, software, toolkits
 from modproof.results.causes.cause import Cause

@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import Enum
 from typing import TYPE_CHECKING
 
-# A cause is a string, so JSON and templates show its code. mypy is not told that,
-# because it would then accept a typing error such as `result.cause == "gpu-bussy"`.
+# A cause is a string, so JSON and templates show its code. This is hidden from mypy,
+# because it would otherwise accept a typing error such as `result.cause == "gpu-bussy"`.
 if TYPE_CHECKING:
 
     class _Text:

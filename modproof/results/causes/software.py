@@ -1,4 +1,4 @@
-"""Causes that only running a module's software shows."""
+"""Causes that are found only by running a module's software."""
 
 from modproof.results.causes.cause import Cause
 from modproof.results.causes.description import Description, Kind, Scope
