@@ -1,1 +1,1 @@
-"""Turns reports into text, one format a file. Nothing here probes."""
+"""Turns reports into text, with one file for each format. Nothing here inspects the node."""

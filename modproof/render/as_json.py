@@ -1,4 +1,4 @@
-"""The published JSON form, with what the history adds to it."""
+"""The report as JSON, with the changes, faults and waivers that the store and the site file add."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How far the text cuts its lists."""
+"""Shortens long lists and lines in the text, unless --all is given."""
 
 from __future__ import annotations
 
@@ -14,28 +14,28 @@ INDENT = " " * 7
 
 @dataclass(frozen=True)
 class Brevity:
-    """Cuts lists and lines to what fits a screen, or under --all cuts nothing."""
+    """Shortens lists and lines so that they fit a screen. Under --all, it shortens nothing."""
 
     is_whole: bool = False
 
     def some(self, names: Sequence[str], shown: int = 3) -> str:
-        """The first few names, and how many more there are."""
+        """Returns the first few names, and how many more there are."""
         return some(names, len(names) if self.is_whole else shown)
 
     def line(self, text: str, limit: int = 900) -> str:
-        """The text as one printable line."""
+        """Returns the text as one printable line, shortened to `limit`."""
         return one_line(text, len(text) if self.is_whole else limit)
 
     def first(self, items: Sequence[T], shown: int) -> Sequence[T]:
-        """The items to show."""
+        """Returns the first `shown` items."""
         return items if self.is_whole else items[:shown]
 
     def lines(self, lines: Sequence[str], shown: int) -> list[str]:
-        """The first lines, and one that counts the rest."""
+        """Returns the first `shown` lines, and one more line that counts the rest."""
         first = [*self.first(lines, shown)]
         return first if len(first) == len(lines) else [*first, more(len(lines) - len(first))]
 
 
 def more(number: int) -> str:
-    """The line that stands for what was cut."""
+    """Returns the line that says how many entries are not shown."""
     return f"{INDENT}and {number:,} more; --all lists them"

@@ -1,4 +1,4 @@
-"""The catalogue of causes, for people."""
+"""The catalogue of causes, as `modproof explain` prints it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ for `node, profiling` only with `--drain-on`.
 
 
 def cause_text(described: Description, advice: str = "") -> str:
-    """What `modproof explain CAUSE` prints: the meaning, the usual scope or else the advice, and the fix."""
+    """Returns what `modproof explain CAUSE` prints.
+
+    That is the meaning, then the advice or else the usual scope, and then the fix.
+    """
     where = "this node" if described.scope is Scope.NODE else "the shared install"
     jobs = " Jobs still run; only profiling suffers." if described.profiling_only else ""
     if described.cause == Cause.GPU_BUSY:
@@ -25,7 +28,7 @@ def cause_text(described: Description, advice: str = "") -> str:
 
 
 def catalogue_page() -> str:
-    """Every cause, as a Markdown page with a table for each topic."""
+    """Returns a Markdown page of all causes, with a table for each topic."""
     lines = [_INTRODUCTION]
     for topic, descriptions in TOPICS.items():
         lines += [f"## {topic}", "", "| Cause | Scope | Meaning | Fix |", "|---|---|---|---|"]

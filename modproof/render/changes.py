@@ -1,4 +1,4 @@
-"""What has changed, in words and as JSON."""
+"""Describes what has changed between runs, as text and as JSON."""
 
 from __future__ import annotations
 
@@ -29,7 +29,11 @@ class Item(NamedTuple):
 
 
 def items_of(comparison: Comparison, brevity: Brevity) -> list[Item]:
-    """A mass disappearance first, then what broke, then the other differences, and good news last."""
+    """Returns the changes in the order in which they are shown.
+
+    A mass disappearance of modules comes first, then new faults, then the other differences, and last the
+    faults that were fixed or waived.
+    """
     mass = [found for found in comparison.differences if found.is_mass_disappearance]
     others = [found for found in comparison.differences if not found.is_mass_disappearance]
     faults: dict[str, list[Change]] = {BROKE: [], MENDED: [], WAIVED: []}
@@ -46,7 +50,7 @@ def items_of(comparison: Comparison, brevity: Brevity) -> list[Item]:
 
 
 def change_lines(comparison: Comparison, brevity: Brevity, found: Sequence[Finding] = ()) -> list[str]:
-    """A line for each change. What broke and is among these findings also gets its fix."""
+    """Returns a line for each change. A new fault that is among the findings also gets its fix."""
     instances = {
         (finding.status, finding.cause, instance.message): instance
         for finding in found
@@ -63,7 +67,7 @@ def change_lines(comparison: Comparison, brevity: Brevity, found: Sequence[Findi
 
 
 def comparison_data(comparison: Comparison) -> dict[str, Any]:
-    """The keys `changes` and `differences` of a JSON report."""
+    """Returns the keys `changes` and `differences` of a JSON report."""
     differences = []
     for found in comparison.differences:
         data = to_data(found)
@@ -74,6 +78,7 @@ def comparison_data(comparison: Comparison) -> dict[str, Any]:
 
 
 def _what_to_do(change: Change, instance: Instance, brevity: Brevity) -> list[str]:
+    """Returns the lines below a new fault: the modules that it blocks, and its fix."""
     lines = []
     if change.kind == BROKE and instance.blocked:
         blocks = f"blocks {counted(len(instance.blocked), 'module')}: {brevity.some(instance.blocked)}"
@@ -92,6 +97,7 @@ def _change_item(change: Change, brevity: Brevity, gone: Set[str] = frozenset())
 
 
 def _waived_items(changes: Sequence[Change], brevity: Brevity) -> list[Item]:
+    """Returns an item for each newly waived fault or, if there are many, one item that counts them."""
     if brevity.is_whole or len(changes) <= _MAX_UNFOLDED:
         return [_change_item(change, brevity) for change in changes]
     nodes = nodesets.fold(node for change in changes for node in change.nodes)

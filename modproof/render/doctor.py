@@ -1,4 +1,4 @@
-"""What `doctor` prints: one screen, fit to paste into a ticket."""
+"""What `doctor` prints: one screen that a user can paste into a ticket."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ _MODULES_SHOWN = 8
 
 
 def lines_for(node: NodeReport) -> list[str]:
-    """What the user has, and then each problem with who must do what."""
+    """Returns the lines that show the user's environment, and then each problem with who must do what."""
     lines = [f"modproof {node.modproof} doctor: {node.user} on {node.node}, {node.started}", ""]
     seen = {result.check: str(result.evidence.get(Evidence.SEEN, "not seen")) for result in node.own}
-    if Check.YOUR_LIBRARIES in seen:  # The last ones are those that the user asked for.
+    if Check.YOUR_LIBRARIES in seen:  # Reversed, since the user asked for the last modules.
         seen[Check.YOUR_LIBRARIES] = some(seen[Check.YOUR_LIBRARIES].split()[::-1], _MODULES_SHOWN)
     lines += [f"{label:<8} {one_line(seen[check], 700)}" for check, label in _LABELS.items() if check in seen]
     problems = [problem for problem in node.notable if problem.status in FAULTS]

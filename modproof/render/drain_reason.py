@@ -17,7 +17,8 @@ from modproof.results.draining import (
 )
 from modproof.results.evidence import Evidence
 
-# NHC hands the line to `eval` inside quotes. One of these would lose the drain, or run as root.
+# NHC passes the line to `eval` inside quotes. These characters could make the drain fail, or run a
+# command as root.
 _SHELL_QUOTING = str.maketrans("", "", "'`$\\")
 
 

@@ -1,4 +1,4 @@
-"""The text's entries for faults and waivers."""
+"""The entries for faults and waivers in the text report."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from modproof.results.result import Status
 _COLOURS = {Status.FAIL: "31", Status.ERROR: "35", Status.WARN: "33", Status.WAIVED: "36", Status.PASS: "32"}
 _MAX_INSTANCES = 8
 _MAX_UNFOLDED = 3
-# The evidence in which a check keeps the whole of a list that its message cuts.
+# Under these evidence keys, a check keeps the full list that its message shortens. --all shows them.
 _WHOLE_LISTS = (
     Evidence.PROGRAMS,
     Evidence.LIBRARIES,
@@ -39,13 +39,13 @@ _WHOLE_LISTS = (
 
 
 def label(status: Status, colour: bool) -> str:
-    """The status, as a line starts with it."""
+    """Returns the status as it appears at the start of a line, such as `FAIL  `."""
     word = f"{status.value.upper():<6}"
     return f"\x1b[1;{_COLOURS[status]}m{word}\x1b[0m" if colour else word
 
 
 def fault_lines(found: Sequence[Finding], overview: Overview, colour: bool) -> list[str]:
-    """An entry for each cause. Waived faults are known, so they are folded unless all is asked for."""
+    """Returns an entry for each cause. Waived faults are already known, so only --all shows them in full."""
     lines: list[str] = []
     waived = []
     for finding in found:
@@ -57,7 +57,7 @@ def fault_lines(found: Sequence[Finding], overview: Overview, colour: bool) -> l
 
 
 def waiver_lines(overview: Overview, shown: int = _MAX_UNFOLDED) -> list[str]:
-    """The waivers that need attention: a line for each of a few, or else one for all."""
+    """Returns a line for each waiver that needs attention, or one summary if there are more than `shown`."""
     brevity = Brevity(overview.is_whole)
     if overview.is_whole or len(overview.waivers) <= shown:
         return [
@@ -75,6 +75,7 @@ def waiver_lines(overview: Overview, shown: int = _MAX_UNFOLDED) -> list[str]:
 
 
 def _entry(finding: Finding, overview: Overview, colour: bool) -> Iterator[str]:
+    """Yields the heading of one finding, then its instances and their fixes."""
     brevity = Brevity(overview.is_whole)
     known = CAUSES.get(finding.cause)
     meaning = f"  {known.meaning}" if known else ""
@@ -104,6 +105,7 @@ def _instance_lines(instance: Instance, overview: Overview) -> Iterator[str]:
 
 
 def _folded(waived: Sequence[tuple[Cause, Instance]], overview: Overview) -> list[str]:
+    """Returns a line for each waived fault or, if there are many, one line that counts them."""
     if len(waived) <= _MAX_UNFOLDED:
         return [
             one_line(f"{cause}: {wording.instance_line(instance, overview)}", 900)

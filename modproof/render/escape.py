@@ -14,19 +14,19 @@ _MAX_LENGTH = 4000
 
 
 def plain(text: object) -> str:
-    """The text as one printable line. None becomes the empty string."""
+    """Returns the text as one printable line. None becomes the empty string."""
     return one_line("" if text is None else str(text), _MAX_LENGTH)
 
 
 def markdown(text: object) -> str:
-    """The text escaped for Markdown."""
+    """Returns the text escaped for Markdown."""
     escaped = re.sub(r"[\\`*_\[\]<>|&~#${}@]|:(?=/)|(?<=www)\.", r"\\\g<0>", plain(text))
     # At the start of a line, these would begin a list or underline a heading.
     return re.sub(r"^([0-9]+(?=[.)]( |$))|(?=[-+=]))", r"\1\\", escaped)
 
 
 def markdown_code(text: object) -> str:
-    """The text as inline code in Markdown, or as escaped text if code cannot hold it."""
+    """Returns the text as inline code in Markdown, or as escaped text if code cannot hold it."""
     words = plain(text)
     # Code in a table cannot hold a backslash before a bar, and site generators expand {{ and {% in it.
     if not words or re.search(r"[`|]|\{[{%]", words):
@@ -35,7 +35,7 @@ def markdown_code(text: object) -> str:
 
 
 def rst(text: object) -> str:
-    """The text escaped for reStructuredText."""
+    """Returns the text escaped for reStructuredText."""
     escaped = re.sub(r"[\\*`_|<>@\[\]]|:(?!\s)", r"\\\g<0>", plain(text))
     if re.match(r"[^\w\\]|\w+[.)]( |$)", escaped):  # It could begin a list or another block.
         return f"\\{escaped}"
@@ -43,7 +43,7 @@ def rst(text: object) -> str:
 
 
 def rst_code(text: object) -> str:
-    """The text as an inline literal in reStructuredText, or as escaped text if a literal cannot hold it."""
+    """Returns the text as a reStructuredText literal, or as escaped text if a literal cannot hold it."""
     words = plain(text)
     if not words or "`" in words:
         return rst(words)
@@ -51,18 +51,18 @@ def rst_code(text: object) -> str:
 
 
 def mediawiki(text: object) -> str:
-    """The text escaped for MediaWiki."""
+    """Returns the text escaped for MediaWiki."""
     special = r"""[<>&\[\]{}|'~!"=]|_(?=_)|:(?!\s)|^[*#:;-]"""
     return re.sub(special, lambda found: f"&#{ord(found[0])};", plain(text))
 
 
 def markup(text: object) -> str:
-    """The text escaped for HTML and XML."""
+    """Returns the text escaped for HTML and XML."""
     return html.escape(plain(text))
 
 
 def csv_line(cells: Iterable[object]) -> str:
-    """One line of CSV, with an apostrophe before anything that a spreadsheet would run as a formula.
+    """Returns one line of CSV, with an apostrophe before anything that a spreadsheet would run as a formula.
 
     That includes text after a semicolon, which a spreadsheet may take for the separator.
     """

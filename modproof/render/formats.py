@@ -21,7 +21,7 @@ FORMATS = ("text", "markdown", "html", *_MODULES)
 
 
 def render(name: str, overview: Overview, templates: Path | None, *, colour: bool) -> Iterator[str]:
-    """The report in the named format, as pieces of text."""
+    """Returns the report in the named format, as pieces of text."""
     if name == "text":
         return text.render(overview, colour=colour)
     if name in _MODULES:

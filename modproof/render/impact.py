@@ -1,4 +1,4 @@
-"""A prediction, as text and as JSON."""
+"""The prediction of `modproof impact`, as text and as JSON."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ _MAX_LINES = 40
 
 
 def as_text(question: dict[str, object], prediction: Prediction, brevity: Brevity) -> Iterator[str]:
-    """Yields the lines. `question` has the option that was given, by its name."""
+    """Yields the lines of the prediction. `question` is the option that was given, as {"gpu": "B200"}."""
     ((option, value),) = question.items()
     subject = " ".join(value) if isinstance(value, list) else value
     dates = " to ".join(dict.fromkeys([prediction.dates[0], prediction.dates[-1]]))
@@ -65,7 +65,7 @@ def as_text(question: dict[str, object], prediction: Prediction, brevity: Brevit
 
 
 def as_json(question: dict[str, object], prediction: Prediction) -> str:
-    """The JSON form. docs/changes.md describes it."""
+    """Returns the prediction as JSON. docs/reference/changes.md describes the keys."""
     effects = [{**to_data(effect), "nodes": nodes} for effect, nodes in prediction.effects.items()]
     data = {
         "schema": SCHEMA,
@@ -79,6 +79,7 @@ def as_json(question: dict[str, object], prediction: Prediction) -> str:
 
 
 def _sections(prediction: Prediction, brevity: Brevity) -> dict[tuple[Outlook, str], list[str]]:
+    """Returns a line for each effect, grouped by the outlook and by the kind of thing affected."""
     sections = defaultdict(list)
     for effect, nodes in prediction.effects.items():
         line = ": ".join(filter(None, (ModuleId(effect.name, effect.parents).label, effect.reason)))
@@ -89,6 +90,7 @@ def _sections(prediction: Prediction, brevity: Brevity) -> dict[tuple[Outlook, s
 
 
 def _gaps(prediction: Prediction) -> list[str]:
+    """Returns the lines about nodes for which the prediction is incomplete or missing."""
     lines = []
     if prediction.too_old:
         lines.append(

@@ -1,4 +1,4 @@
-"""JUnit XML: a suite per node, a case per result."""
+"""The report as JUnit XML, with a test suite for each node and a test case for each result."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The words for one row of the module table, in the HTML report and in the catalogue."""
+"""The text of one row of the module table, for the HTML report and for the docs page's catalogue."""
 
 from __future__ import annotations
 
@@ -11,19 +11,22 @@ from modproof.results.modules import ModuleRecord
 
 
 def load_line(record: ModuleRecord) -> str:
-    """What a user types. Each parent and prerequisite gets a command of its own, as it did in the check."""
+    """Returns the commands that a user types to load the module.
+
+    Each parent and prerequisite gets a command of its own, as it did in the check.
+    """
     return " && ".join(f"module load {shlex.quote(name)}" for name in record.load_order)
 
 
 def state_text(row: ModuleRow) -> str:
-    """How it stands, with the nodes if it is broken on only some."""
+    """Returns the module's state. If it is broken on only some nodes, the text names them."""
     if nodes := row.broken_only_on:
         return f"broken on {nodesets.fold(nodes)}"
     return row.state.value
 
 
 def gpus_text(row: ModuleRow) -> str:
-    """The models that it has code for. Empty for software with no GPU code."""
+    """Returns the GPU models that the module has code for, or '' if it has no GPU code."""
     notes = {Runs.NATIVELY.value: "", Runs.BY_JIT.value: " (by JIT)"}
     models = [model + notes[runs] for model, runs in sorted(row.gpus.items()) if runs in notes]
     if models or not row.gpus:

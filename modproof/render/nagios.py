@@ -1,4 +1,4 @@
-"""One line with performance data, for Nagios, Icinga and NHC."""
+"""The report as one line with performance data, for Nagios, Icinga and NHC."""
 
 from __future__ import annotations
 
@@ -22,14 +22,13 @@ def render(overview: Overview) -> Iterator[str]:
     """Yields the one line: the state, a summary, and the counts of nodes, results and modules."""
     state = _STATES[verdict(overview.report)]
     states = count_states(overview.report.nodes)
-    summary = one_line(_summary(overview, states), 300).replace(
-        "|", "/"
-    )  # A bar starts the performance data.
+    # Nagios would read a bar in the summary as the start of the performance data.
+    summary = one_line(_summary(overview, states), 300).replace("|", "/")
     yield f"MODPROOF {state} - {summary} | {_performance_data(overview.report, states)}\n"
 
 
 def _summary(overview: Overview, states: Counter[State]) -> str:
-    """The worst fault and the other causes or, with no fault, what was proved and the first remark."""
+    """Returns the worst fault and the other causes or, with no fault, the counts and the first remark."""
     report = overview.report
     faults = [finding for finding in findings(report) if finding.status in FAULTS]
     if not faults:

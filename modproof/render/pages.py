@@ -44,13 +44,13 @@ SIGNS = {
 
 @dataclass(frozen=True)
 class GridRow:
-    """A row of the profiling grid. Nodes with the same cells share one, so a thousand take a few rows."""
+    """A row of the profiling grid. Nodes with equal cells share a row, so a large cluster has few rows."""
 
     verdict: str
     gpus: str
     cells: tuple[tuple[str, str], ...]  # The status and its reason, for each column.
     nodes: list[str]
-    health: str  # Of the nodes alone.
+    health: str  # The status of the nodes themselves, ignoring faults of the stack.
     driver: str
     ncu: str  # Whether ncu works on the nodes, or why not.
 
@@ -80,14 +80,14 @@ def render_html(overview: Overview, templates: Path | None) -> Iterator[str]:
 
 
 def _period(overview: Overview) -> str:
-    """What the recent changes cover. Empty if there is no earlier run to compare with."""
+    """Returns the period of the recent changes, or '' if there is no earlier run to compare with."""
     if overview.week:
         return "this week"
     return "since the run before" if overview.comparison.has_news else ""
 
 
 def _by_what_they_block(found: list[Finding]) -> list[Finding]:
-    """Failures come before errors and warnings. Among equals, what takes most away comes first."""
+    """Sorts findings by status, the worst first, and then by how many nodes and modules they affect."""
     ordered = []
     for finding in found:
         ordered.append(replace(finding, instances=tuple(sorted(finding.instances, key=_reach, reverse=True))))
@@ -96,11 +96,12 @@ def _by_what_they_block(found: list[Finding]) -> list[Finding]:
 
 
 def _reach(instance: Instance) -> int:
+    """Returns how much a problem affects: its nodes times its modules, including the blocked modules."""
     return len(instance.reports) * max(1, len(instance.modules) + len(instance.blocked))
 
 
 def _values(overview: Overview, found: list[Finding]) -> dict[str, Any]:
-    """The variables that both report templates see. Their names are documented for sites."""
+    """Returns the variables that both report templates see. Their names are documented for sites."""
     report, brevity = overview.report, Brevity(overview.is_whole)
     columns = wording.toolkit_labels(toolkit for node in report.nodes for toolkit in node.toolkits)
     profiling = overview.profiling_by_node()
@@ -139,7 +140,7 @@ def _finding_values(finding: Finding, overview: Overview) -> dict[str, Any]:
 
 
 def _fixes(finding: Finding) -> list[str]:
-    """The usual fix comes once, with all its modules."""
+    """Returns the distinct fixes of a finding. The cause's usual fix comes first, and names its modules."""
     usual = [instance for instance in finding.instances if instance.own_remedy is None]
     fixes = [instance.own_remedy for instance in finding.instances if instance.own_remedy]
     if usual:
@@ -165,7 +166,7 @@ def _instance_values(instance: Instance, overview: Overview) -> dict[str, Any]:
 def _grid(
     nodes: tuple[NodeReport, ...], columns: list[ModuleId], profiling: Mapping[str, NodeProfiling]
 ) -> list[GridRow]:
-    """The rows of the profiling grid, the sickest nodes first."""
+    """Returns the rows of the profiling grid, with the least healthy nodes first."""
     alike = defaultdict(list)
     for node in nodes:
         ncu = profiling.get(identity(node)) or NodeProfiling(node.node, node.cluster, NcuState.UNPROVED)
@@ -185,6 +186,7 @@ def _gpu_summary(node: NodeReport) -> str:
 
 
 def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tuple[tuple[str, str], ...]:
+    """Returns the node's cell for each toolkit in `columns`."""
     profiles: dict[ModuleId, list[Result]] = defaultdict(list)
     for result in node.own:
         if result.check == Check.PROFILE:
@@ -204,6 +206,7 @@ def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tup
 
 
 def _cell(results: list[Result]) -> tuple[str, str]:
+    """Returns the cell for a toolkit that has no valid proof, from its profiles on the node."""
     if not results:
         return Status.NOT_APPLICABLE.value, "not tested"
     worst = wording.worst_result(results)

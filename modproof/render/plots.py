@@ -33,7 +33,7 @@ class Trace:
     node: str
     value: float
     slow: bool
-    x: float  # The node's place among its peers, worst first.
+    x: float  # The node's position among the nodes of the same type, worst first.
     y: float
     over_time: str  # The points of an SVG polyline.
 
@@ -64,7 +64,7 @@ class _Point:
 
 
 def axis_for(largest: float, smallest_step: float = 0.0) -> tuple[float, list[Tick]]:
-    """The top of an axis from zero that has room for this value, and its round marks."""
+    """Returns the top and the round ticks of an axis that starts at zero and has room for `largest`."""
     largest = largest if 0 < largest < math.inf else 1.0
     magnitude = 10.0 ** math.floor(math.log10(largest / _MAX_STEPS))
     step = next(
@@ -77,7 +77,7 @@ def axis_for(largest: float, smallest_step: float = 0.0) -> tuple[float, list[Ti
 
 
 def benchmarks(overview: Overview) -> list[Plot]:
-    """A plot for each figure on each kind of hardware. Each node shows its worst value."""
+    """Returns a plot for each figure on each kind of hardware. Each node shows its worst value."""
     points = defaultdict(list)
     for node in overview.report.nodes:
         memory = overview.memories.get(identity(node))
@@ -97,7 +97,7 @@ def benchmarks(overview: Overview) -> list[Plot]:
 
 
 def _history(memory: Memory | None, figure: str) -> dict[str, float]:
-    """A node's values of one figure, by day."""
+    """Returns a node's values of one figure, by day."""
     if memory is None:
         return {}
     return {day: record.figures[figure] for day, record in memory.days.items() if figure in record.figures}

@@ -66,7 +66,10 @@ def render(overview: Overview) -> Iterator[str]:
 
 
 def _fault_counts(node: NodeReport) -> Counter[tuple[str, str, str]]:
-    """The node's faults by status, scope and cause. Unknown causes are 'other', to keep the labels few."""
+    """Counts the node's faults by status, scope and cause.
+
+    Unknown causes count as 'other', to keep the number of label values small.
+    """
     counts: Counter[tuple[str, str, str]] = Counter()
     for result in node.notable:
         if result.status in FAULTS and not is_busy(result):

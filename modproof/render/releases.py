@@ -1,4 +1,4 @@
-"""The inventory as a table or as JSON."""
+"""The inventory of CUDA releases as `modproof list` prints it, as a table or as JSON."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from modproof.config.inventory import Release, Rule
 
 
 def releases_text(site_rules: Mapping[str, Rule]) -> str:
-    """A table of the CUDA releases, followed by the rules in force."""
+    """Returns a table of the CUDA releases, followed by the site rules that apply."""
     rows = []
     for name, release in inventory.releases().items():
         titles = [architecture.title() for architecture in _architectures(name, release) or ()]
@@ -29,7 +29,7 @@ def releases_text(site_rules: Mapping[str, Rule]) -> str:
 
 
 def releases_json(site_rules: Mapping[str, Rule]) -> str:
-    """The CUDA releases and the rules in force, as JSON."""
+    """Returns the CUDA releases and the site rules that apply, as JSON."""
     toolkits = []
     for name, release in inventory.releases().items():
         toolkits.append({"cuda": name, **to_data(release), "architectures": _architectures(name, release)})
@@ -38,7 +38,7 @@ def releases_json(site_rules: Mapping[str, Rule]) -> str:
 
 
 def _architectures(cuda: str, release: Release) -> list[str] | None:
-    """The architectures that the release's nvcc builds for, or None if that is not known."""
+    """Returns the architectures that the release's nvcc builds for, or None if they are not known."""
     if not (release.oldest_sm and release.newest_sm):
         return None
     names = []

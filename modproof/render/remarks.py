@@ -1,4 +1,4 @@
-"""What is no fault and still worth knowing, so that a pass is not taken for more than it is."""
+"""The remarks below a report: facts that are not faults, but that show the limits of a pass."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TRIED = (Status.PASS, Status.FAIL, Status.WAIVED)
 
 
 def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
-    """Each remark, with the nodes that it is true of."""
+    """Returns the remarks. In a report of several nodes, each remark names the nodes that it applies to."""
     report, brevity = overview.report, Brevity(overview.is_whole)
     nodes = defaultdict(list)
     for node in report.nodes:
@@ -96,6 +96,7 @@ def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[
 
 
 def _remarks_on_comparisons(node: NodeReport, brevity: Brevity) -> list[str]:
+    """Names the installs that were not compared with their manifest or with the store, and says why."""
     modules_by_reason = defaultdict(list)
     for result in node.stack.notable:
         if (result.status, result.cause) == (Status.NOT_APPLICABLE, Cause.NOT_COMPARED):
@@ -125,7 +126,7 @@ def _remarks_on_operating_systems(nodes: Sequence[NodeReport], brevity: Brevity)
 
 
 def _remarks_on_waivers(node: NodeReport) -> list[str]:
-    """Points out each waiver that would keep the node in service however far its fault grew."""
+    """Points out each waiver that would keep the node in service however much its fault grew."""
     lines = []
     for problem in node.own_notable:
         note = problem.evidence.get(Evidence.WAIVER)
@@ -136,10 +137,12 @@ def _remarks_on_waivers(node: NodeReport) -> list[str]:
 
 
 def _is_from_before(result: Result, node: NodeReport) -> bool:
+    """Returns whether the result was carried over from an earlier run."""
     return result.carried_from is not None and result.carried_from <= node.started
 
 
 def _remarks_on_running(node: NodeReport, brevity: Brevity) -> list[str]:
+    """Describes the sandbox of a deep run, and counts the commands that it did not run or judge."""
     if not node.deep:
         return []
     lines = [
@@ -176,13 +179,13 @@ def _remarks_on_gpu_code(node: NodeReport, brevity: Brevity) -> list[str]:
 
 
 def _untested(node: NodeReport, brevity: Brevity) -> str:
-    """Where profiling was not tried, and why."""
+    """Returns a remark on where profiling was not tried and why, or '' if it was tried on every GPU."""
     profiles = [result for result in node.own if result.check == Check.PROFILE]
     tried = {result.gpu for result in profiles if result.status in _TRIED}
     untried = [result for result in profiles if result.gpu not in tried]
     if not untried:
         return ""
-    # That an old toolkit was left out is not the reason, if another was to be tried and could not be.
+    # If a suitable toolkit could not be tried, give that reason, and do not mention the unsuitable ones.
     stopped = [result for result in untried if not _was_left_out(result)]
     stopped.sort(key=lambda result: result.status is not Status.BLOCKED)
     reasons = list(dict.fromkeys(result.message for result in stopped or untried))

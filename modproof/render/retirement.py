@@ -1,4 +1,4 @@
-"""What `modproof retire` says that it has done."""
+"""The lines that `modproof retire` prints."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from modproof.compliance.open_faults.retiring import Retirable
 
 
 def retirement_lines(items: Iterable[Retirable], verb: str) -> list[str]:
-    """A line for each problem, with the nodes that have it."""
+    """Returns a line for each problem, with the nodes that have it. Each line starts with `verb`."""
     nodes = defaultdict(list)
     for item in items:
         problem = item.problem

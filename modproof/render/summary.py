@@ -1,4 +1,4 @@
-"""What the first screen of the HTML report says, and its table of modules."""
+"""The two summary cards at the top of the HTML report, and its table of modules."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _CLASSES = {State.BROKEN: "fail", State.WARNING: "warn", State.RESTRICTED: "na",
 
 @dataclass(frozen=True)
 class Card:
-    """One of the two verdicts."""
+    """A summary card. The report has one for the nodes and one for the software."""
 
     name: str
     status: str
@@ -60,7 +60,7 @@ class ModuleLine:
 
 
 def node_card(nodes: Sequence[NodeReport], found: Sequence[Finding]) -> Card:
-    """The nodes' own health, whatever is wrong with the software."""
+    """Returns the card for the health of the nodes. Faults of the software do not count."""
     names = defaultdict(list)
     for node in nodes:
         names[node_health(node)].append(node.node)
@@ -80,7 +80,7 @@ def node_card(nodes: Sequence[NodeReport], found: Sequence[Finding]) -> Card:
 
 
 def software_card(nodes: Sequence[NodeReport], found: Sequence[Finding], rows: Sequence[ModuleRow]) -> Card:
-    """The stack's health, whatever is wrong with single nodes."""
+    """Returns the card for the health of the stack. Faults of single nodes do not count."""
     status = software_health(nodes)
     states = Counter(row.state for row in rows)
     working = sum(states[state] for state in WORKING)
@@ -103,7 +103,7 @@ def software_card(nodes: Sequence[NodeReport], found: Sequence[Finding], rows: S
 
 
 def module_line(row: ModuleRow) -> ModuleLine:
-    """The cells of one module."""
+    """Returns the table's cells for one module."""
     record, status = row.record, _CLASSES.get(row.state, "pass")
     causes = []
     for cause, problem in row.problems.items():

@@ -1,4 +1,4 @@
-"""Fills the templates in reports/, or a site's own of the same name."""
+"""Fills the templates in reports/, or a site's own templates of the same name."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class _Loader(jinja2.FileSystemLoader):
     def get_source(
         self, environment: jinja2.Environment, template: str
     ) -> tuple[str, str, Callable[[], bool]]:
-        _, path, is_current = super().get_source(environment, template)  # As Latin-1, which fits any bytes.
+        _, path, is_current = super().get_source(environment, template)  # This reads Latin-1, so never fails.
         return decode(Path(path).read_bytes()), path, is_current
 
 
@@ -48,7 +48,7 @@ _CODE: dict[str, Callable[[object], str]] = {
 
 
 def fill(name: str, overrides: Path | None, **values: Any) -> str:
-    """The named template, filled in. Every value is escaped for its format, in a site's template too."""
+    """Returns the named template, filled in. Every value is escaped, in a site's template too."""
     folders = [data_folder("reports")]
     if overrides:
         if not overrides.is_dir():
@@ -64,7 +64,7 @@ def fill(name: str, overrides: Path | None, **values: Any) -> str:
 
 
 def _environment(kind: str, folders: list[Path]) -> SandboxedEnvironment:
-    """A Jinja environment with the escaping and the filters of one format."""
+    """Returns a Jinja environment with the escaping and the filters of one format."""
     as_text, as_code = _ESCAPES[kind], _CODE[kind]
 
     def finalize(value: object) -> str:
@@ -107,7 +107,7 @@ def _environment(kind: str, folders: list[Path]) -> SandboxedEnvironment:
 
 
 def _listing_line(line: str) -> str:
-    """The line made printable. That strips indentation, so an indented line gets two spaces back."""
+    """Returns the line made printable. That strips indentation, so an indented line gets two spaces back."""
     indent = "  " if line[:1] == " " else ""
     return indent + escape.plain(line)
 

@@ -1,4 +1,4 @@
-"""The terminal's view: one entry per cause, with the fix beside it."""
+"""The report as text for a terminal, with one entry for each cause and the fix beside it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from modproof.results.result import FAULTS, Result, Status
 
 
 def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:
-    """Yields the text: for one node with its tables, for many with a line for each verdict."""
+    """Yields the text. A report of one node has tables, and one of many has a line for each verdict."""
     report = overview.report
     if len(report.nodes) == 1 and report.nodes[0].doctor:
         blocks = [doctor.lines_for(report.nodes[0])]
@@ -56,7 +56,7 @@ def _whole_report(overview: Overview, colour: bool) -> list[list[str]]:
 
 
 def _mail(overview: Overview, colour: bool) -> list[list[str]]:
-    """What has changed, and a few lines on what stands."""
+    """Returns the text of --changes-only: what has changed, and a few lines on what is still open."""
     found = findings(overview.report)
     changes = change_lines(overview.comparison, Brevity(), found)
     standing = f"standing: {', '.join(wording.tally(found))}; modproof report lists them"
@@ -100,7 +100,7 @@ def _toolkit_table(node: NodeReport) -> list[str]:
 
 
 def _cell(results: Sequence[Result]) -> str:
-    """The worst status of a toolkit's profiles on like GPUs, with its reason."""
+    """Returns the worst status of a toolkit's profiles on the GPUs of one model, with its reason."""
     if not results:
         return "-"
     worst = wording.worst_result(results)
@@ -127,7 +127,7 @@ def _bench_table(node: NodeReport) -> list[str]:
 
 
 def _figures(result: Result) -> str:
-    """The range of a benchmark's figures in each unit."""
+    """Returns the range of a benchmark's figures in each unit."""
     by_unit = defaultdict(list)
     for figure in figures_of([result]):
         by_unit[figure.unit].append(figure.value)
@@ -143,6 +143,7 @@ def _figures(result: Result) -> str:
 
 
 def _summary(node: NodeReport, found: Sequence[Finding]) -> str:
+    """Returns the line that counts one node's faults and working modules, and gives the run's duration."""
     parts = wording.tally(found)
     if node.stack.modules:
         parts.append(wording.what_was_proved(node))
@@ -158,6 +159,7 @@ def _summary(node: NodeReport, found: Sequence[Finding]) -> str:
 
 
 def _verdicts(overview: Overview, colour: bool) -> list[str]:
+    """Returns a line for each verdict with its nodes. Nodes with different notes get separate lines."""
     lines = []
     has_several_clusters = len({node.cluster for node in overview.report.nodes}) > 1
     for status, nodes in wording.by_verdict(overview.report).items():

@@ -21,7 +21,7 @@ Means here are weighted by launches. Averaging ncu's per-group averages by hand 
 
 
 def timing_text(kernels: Sequence[KernelTimes], warnings: Sequence[str]) -> str:
-    """A table of the kernels, then the warnings, then the usual reasons for a gap."""
+    """Returns a table of the kernels, then the warnings, then the usual reasons for a gap."""
     rows = []
     for times in kernels:
         gap = "-" if times.gap_percent is None else f"{times.gap_percent:+.1f}%"
@@ -42,14 +42,14 @@ def _mean_cells(mean: Mean | None) -> list[str]:
 
 
 def timing_json(kernels: Sequence[KernelTimes], warnings: Sequence[str], metric: str) -> str:
-    """The kernels and the warnings as JSON."""
+    """Returns the kernels and the warnings as JSON."""
     entries = [{**to_data(times), "gap_percent": times.gap_percent} for times in kernels]
     document = {"schema": 1, "metric": metric, "kernels": entries, "warnings": warnings}
     return json.dumps(document, indent=1) + "\n"
 
 
 def timing_warnings(kernels: Sequence[KernelTimes], metric: str) -> list[str]:
-    """The reasons why the two exports may not be comparable."""
+    """Returns the reasons why the two exports may not be comparable."""
     warnings = []
     if metric != DURATION:
         warnings.append(f"ncu measured {one_line(metric)}; kernel time is {DURATION}")

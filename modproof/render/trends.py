@@ -1,4 +1,4 @@
-"""The geometry of the HTML report's bars for each day. The template draws them."""
+"""The geometry of the HTML report's charts, which have a bar for each day. The template draws them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Bar:
 
     day: str
     parts: list[tuple[str, int, float, float]]  # Status, count, top, height.
-    slot: int  # Its place on the axis. A day with no run leaves a gap.
+    slot: int  # The bar's position on the axis. A day with no run leaves a gap.
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class Chart:
 
 
 def by_verdict(overview: Overview) -> list[Bar]:
-    """The nodes by their one verdict. Sites' templates may draw this."""
+    """Returns a bar for each day that counts the nodes by verdict. Only a site's own template uses it."""
     tallies = _tallies(overview, lambda day: day.verdict)
     return _bars(tallies, _tallest(tallies))
 
 
 def charts(overview: Overview) -> list[Chart]:
-    """The nodes by their own health, and the most broken modules that any node saw."""
+    """Returns two charts by day: the nodes' health, and the most broken modules that any node found."""
     nodes = _tallies(overview, lambda day: day.health)
     broken = {}
     for day, records in _recent_days(overview).items():
@@ -76,6 +76,7 @@ def _days_between(first: str, last: str) -> int:
 
 
 def _tallies(overview: Overview, status_of: Callable[[Day], Status]) -> dict[str, Counter[Status]]:
+    """Counts the nodes of each recent day by the status that `status_of` picks."""
     return {day: Counter(map(status_of, records)) for day, records in _recent_days(overview).items()}
 
 
@@ -88,6 +89,7 @@ def _bars(tallies: Mapping[str, Counter[Status]], top: float) -> list[Bar]:
 
 
 def _parts(tally: Counter[Status], top: float) -> list[tuple[str, int, float, float]]:
+    """Returns the status, count, top and height of each part of one bar, from the bottom up."""
     counts = {status: tally[status] for status in _BOTTOM_UP if tally[status]}
     heights = {status: max(_MIN_PART_HEIGHT, HEIGHT * count / top) for status, count in counts.items()}
     # The minimum height can make the bar too tall for the plot.

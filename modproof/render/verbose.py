@@ -23,7 +23,7 @@ _RUN_ORDER = {check: place for place, check in enumerate(TRAITS)}
 
 
 def details(report: Report, brevity: Brevity) -> list[str]:
-    """The lines for each kind of node. Nodes that ran the same share them."""
+    """Returns the lines that -v adds. Nodes with the same checks, statuses and commands are shown once."""
     alike: dict[object, list[NodeReport]] = defaultdict(list)
     for node in report.nodes:
         outline = tuple((result.key, result.status, *_texts(result, Evidence.RAN)) for result in node.own)
@@ -44,6 +44,7 @@ def details(report: Report, brevity: Brevity) -> list[str]:
 
 
 def _work_on(node: NodeReport, brevity: Brevity) -> Iterator[str]:
+    """Yields, for the node and for each module, the outcome of its checks and the commands to repeat them."""
     by_module: dict[ModuleId, list[Result]] = {NO_MODULE: []}
     for result in sorted(node.results, key=_place_in_a_run):
         by_module.setdefault(result.module_id, []).append(result)
@@ -55,7 +56,7 @@ def _work_on(node: NodeReport, brevity: Brevity) -> Iterator[str]:
 
 
 def _as_pasted(command: str, brevity: Brevity) -> Iterator[str]:
-    """The later lines of a script keep their own indentation, so that they can be pasted into a shell."""
+    """Yields the lines of a command. Later lines keep their own indentation, so that they can be pasted."""
     first, *others = command.split("\n")
     yield INDENT + brevity.line(first, _LONGEST_COMMAND)
     for line in others:
@@ -63,12 +64,15 @@ def _as_pasted(command: str, brevity: Brevity) -> Iterator[str]:
 
 
 def _place_in_a_run(result: Result) -> int:
-    """A command may need an earlier one, as the kernel needs nvcc's. A site's checks come last."""
+    """Returns the position of the result's check in a run. A site's checks come last.
+
+    Commands are shown in this order because one may need an earlier one, as the kernel needs nvcc.
+    """
     return _RUN_ORDER.get(result.check, len(TRAITS))
 
 
 def _outcomes(results: Sequence[Result]) -> str:
-    """Such as 'pass: load, paths; fail: programs; 3 programs, 2 library files'."""
+    """Returns a summary such as 'pass: load, paths; fail: programs; looked at 3 programs'."""
     checks: dict[Status, list[str]] = defaultdict(list)
     counts = []
     for result in results:
@@ -82,13 +86,14 @@ def _outcomes(results: Sequence[Result]) -> str:
 
 
 def _commands(result: Result) -> list[str]:
+    """Returns the shell commands that repeat one check by hand."""
     if result.check == Check.LOAD and result.module and result.cause != Cause.SKIPPED:
         order = _texts(result, Evidence.LOADS) or (*result.parents, result.module)
         purge = [] if result.evidence.get("after_login") else ["module purge"]
         loads = " && ".join([*purge, *(f"module load {shlex.quote(name)}" for name in order)])
         return [" ".join([loads, *map(shlex.quote, _texts(result, Evidence.VARIANTS))])]
     broken = [*_mapping(result, Evidence.PROGRAMS), *_mapping(result, Evidence.LIBRARIES)]
-    broken = [path for path in broken if path.startswith("/")]  # The others are functions and variables.
+    broken = [path for path in broken if path.startswith("/")]  # Others name functions and variables.
     if broken and result.check in (Check.PATHS, Check.PROGRAMS):
         look = "ls -lL" if result.check == Check.PATHS else "ldd -r"
         return [f"{look} {shlex.quote(path)}" for path in broken]
@@ -97,7 +102,7 @@ def _commands(result: Result) -> list[str]:
 
 
 def _texts(result: Result, key: str) -> list[str]:
-    """A site's check, or a saved report, may have anything under a key."""
+    """Returns the list under an evidence key. A site's check or a saved report may hold anything there."""
     value = result.evidence.get(key)
     return list(map(str, value)) if isinstance(value, list) else []
 
@@ -108,6 +113,7 @@ def _mapping(result: Result, key: str) -> Mapping[str, Any]:
 
 
 def _why_plain(node: NodeReport) -> list[str]:
+    """Returns a line that says why the run used plain loads and not the fast ones, if it did."""
     for result in node.own:
         if result.check == Check.MODULE_SYSTEM and (why := result.evidence.get(Evidence.PLAIN_LOADS_BECAUSE)):
             return [f"loaded plainly: {why}"]
@@ -123,7 +129,10 @@ def _why_not_reused(node: NodeReport, brevity: Brevity) -> list[str]:
 
 
 def _notes(node: NodeReport) -> list[str]:
-    """The flaws in what merely came along with a module, and the modules of which nothing was seen."""
+    """Returns notes on problems that are no fault, and on modules that had nothing to inspect.
+
+    An example is a broken package that was only installed as a dependency.
+    """
     lines = []
     for result in node.stack.results:
         if result.check in TRAITS:

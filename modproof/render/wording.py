@@ -1,4 +1,4 @@
-"""Phrases and tallies that several formats share."""
+"""Phrases and counts that several formats share."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from modproof.results.verdict import node_verdict
 
 
 def worst_result(results: Sequence[Result]) -> Result:
-    """The result with the worst status."""
+    """Returns the result with the worst status."""
     return min(results, key=lambda result: WORST_FIRST.index(result.status))
 
 
 def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
-    """The nodes by their verdict, the worst first."""
+    """Groups the nodes by their verdict, the worst first."""
     groups = defaultdict(list)
     for node in report.nodes:
         groups[node_verdict(node)].append(node)
@@ -34,7 +34,7 @@ def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
 
 
 def module_labels(instance: Instance, *, whole: bool = False) -> list[str]:
-    """Its modules with their parents, such as `App/1 (under GCC/12 + MPI/4, GCC/13 + MPI/4)`."""
+    """Returns each module with its parents, such as `App/1 (under GCC/12 + MPI/4, GCC/13 + MPI/4)`."""
     parents_of = defaultdict(list)
     for module, parents in instance.places:
         parents_of[module].append(parents)
@@ -42,7 +42,7 @@ def module_labels(instance: Instance, *, whole: bool = False) -> list[str]:
 
 
 def toolkit_labels(toolkits: Iterable[Toolkit]) -> dict[ModuleId, str]:
-    """A label for each toolkit, newest first. It has the parents if the name alone is not unique."""
+    """Returns a label for each toolkit, newest first. It names the parents if the name is not unique."""
     modules = {toolkit.module_id for toolkit in toolkits}
     uses = Counter(module.name for module in modules)
     newest_first = reversed(in_order(modules))
@@ -57,7 +57,7 @@ def _label(module: str, parent_sets: Sequence[tuple[str, ...]], *, whole: bool =
 
 
 def instance_line(instance: Instance, overview: Overview) -> str:
-    """Where a fault is, what it is, what it blocks, and its dates."""
+    """Returns one line that says where a fault is, what it is, what it blocks, and its dates."""
     brevity = Brevity(overview.is_whole)
     subjects = [
         nodesets.fold(instance.nodes) if len(overview.report.nodes) > 1 else "",
@@ -79,7 +79,7 @@ def instance_line(instance: Instance, overview: Overview) -> str:
 
 
 def beyond_its_waiver(instance: Instance, brevity: Brevity) -> str:
-    """Why a fault that has a waiver is not waived, as the end of a line. Empty for any other."""
+    """Returns the end of a line that says why a fault is not waived despite its waiver, or else ''."""
     modules = instance.example.evidence.get(Evidence.BEYOND_WAIVER)
     if not isinstance(modules, list):
         return ""
@@ -87,7 +87,10 @@ def beyond_its_waiver(instance: Instance, brevity: Brevity) -> str:
 
 
 def command_line(instance: Instance) -> str:
-    """The command behind a site's failed assertion, if it succeeded and so the message leaves it out."""
+    """Returns the command and output behind a failed assertion of a site's check, or else ''.
+
+    This is for a command that exited 0, because the result's message leaves such a command out.
+    """
     failed = instance.example.evidence.get(Evidence.FAILED_COMMAND)
     if not isinstance(failed, dict) or failed.get("status") != 0:
         return ""
@@ -96,7 +99,7 @@ def command_line(instance: Instance) -> str:
 
 
 def waiver_line(note: WaiverNote, brevity: Brevity) -> str:
-    """What a waiver covers, why, until when, and who answers for it."""
+    """Returns what a waiver covers, its reason, its last day and its owner."""
     waiver = note.waiver
     cause = str(waiver.cause or "")
     subjects = (brevity.some(waiver.module_globs), waiver.nodes, waiver.check, cause, waiver.message)
@@ -106,7 +109,7 @@ def waiver_line(note: WaiverNote, brevity: Brevity) -> str:
 
 
 def what_was_proved(node: NodeReport) -> str:
-    """How many modules load and link, and of how many some software ran."""
+    """Returns a phrase such as `9 of 10 modules working (2 ran, 7 only load and link)`."""
     stack = node.stack
     excused = {result.module_id for result in stack.notable if result.cause in EXEMPTIONS}
     left_alone = modules_left_alone(stack)
@@ -122,7 +125,7 @@ def what_was_proved(node: NodeReport) -> str:
 
 
 def tally(found: Iterable[Finding]) -> list[str]:
-    """How many faults, errors, warnings and waived faults there are."""
+    """Returns phrases that count the faults, errors, warnings, waived faults and nodes with busy GPUs."""
     counts: Counter[Status] = Counter()
     busy = []
     for finding in found:
@@ -136,10 +139,10 @@ def tally(found: Iterable[Finding]) -> list[str]:
 
 
 def is_about_busy_gpus(finding: Finding) -> bool:
-    """Whether the finding only says that GPUs were in use."""
+    """Returns whether the finding only says that GPUs were in use."""
     return (finding.status, finding.cause) == (Status.ERROR, Cause.GPU_BUSY)
 
 
 def reuse_note(node: NodeReport) -> str:
-    """Says that a sweep did not check this node, and how old its result is."""
+    """Returns a note with the age of the result if a sweep did not check this node again, or else ''."""
     return f"not checked again; the result is from {node.started[:10]}" if node.reused else ""

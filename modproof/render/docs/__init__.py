@@ -1,1 +1,1 @@
-"""A site's documentation page, from reports and the inventory."""
+"""Builds a site's documentation page for its users, from reports and the inventory."""

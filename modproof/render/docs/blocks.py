@@ -12,7 +12,7 @@ class Span:
 
     text: str
     code: bool = False
-    url: str = ""  # Always our own, so it needs no escaping.
+    url: str = ""  # This always comes from modproof's own code, so it needs no escaping.
 
 
 Spans = tuple[Span, ...]
@@ -20,7 +20,7 @@ Spans = tuple[Span, ...]
 
 @dataclass(frozen=True)
 class Block:
-    """One of a heading, a paragraph, a listing or a table."""
+    """A heading, a paragraph, a listing or a table. Only the fields of that one kind are set."""
 
     heading: str = ""
     spans: Spans = ()
@@ -35,17 +35,17 @@ class Block:
 
 
 def code(text: str | None) -> Span:
-    """A span of inline code."""
+    """Returns a span of inline code."""
     return Span(text or "", code=True)
 
 
 def link(text: str, url: str) -> Span:
-    """A span that links to a page."""
+    """Returns a span that links to a page."""
     return Span(text, url=url)
 
 
 def spans(*parts: str | Span | None) -> Spans:
-    """The parts as spans, leaving out those that are empty or None."""
+    """Returns the parts as spans, leaving out those that are empty or None."""
     kept = []
     for part in parts:
         span = Span(part) if isinstance(part, str) else part
@@ -55,21 +55,21 @@ def spans(*parts: str | Span | None) -> Spans:
 
 
 def paragraph(*parts: str | Span) -> Block:
-    """A paragraph of these parts, which templates join with spaces."""
+    """Returns a paragraph of these parts, which templates join with spaces."""
     return Block(spans=spans(*parts))
 
 
 def table(columns: tuple[str, ...], rows: list[list[Spans]]) -> list[Block]:
-    """A table, or nothing if there are no rows."""
+    """Returns a list of one table, or an empty list if there are no rows."""
     return [Block(columns=columns, rows=rows)] if rows else []
 
 
 def headed(heading: Block, body: Iterable[Block]) -> list[Block]:
-    """A section, or nothing if it has nothing to say."""
+    """Returns the heading and the body, or an empty list if the body is empty."""
     blocks = list(body)
     return [heading, *blocks] if blocks else []
 
 
 def listing(*lines: str | None) -> Block:
-    """A block of code with these lines, leaving out any that is None."""
+    """Returns a block of code with these lines, leaving out any that is None."""
     return Block(lines=tuple(line for line in lines if line is not None))

@@ -21,7 +21,7 @@ _MEANINGS = {
 
 
 def section(clusters: Clusters, site: Site) -> Iterator[Block]:
-    """A row for each version. The description stands at the newest."""
+    """Yields a table with a row for each version. Only a package's newest version shows the description."""
     for cluster in clusters:
         rows: list[list[Spans]] = []
         for package, versions in _by_package(cluster.catalogue):
@@ -38,7 +38,7 @@ def section(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def catalogue_data(rows: Sequence[ModuleRow]) -> list[dict[str, Any]]:
-    """The modules, for JSON and CSV."""
+    """Returns the modules as JSON data."""
     entries = []
     for row in rows:
         record = row.record
@@ -58,7 +58,7 @@ def catalogue_data(rows: Sequence[ModuleRow]) -> list[dict[str, Any]]:
 
 
 def _by_package(rows: Sequence[ModuleRow]) -> list[tuple[str, list[ModuleRow]]]:
-    """Each name with its versions, the newest first."""
+    """Returns each package with its versions, the newest first."""
     versions = defaultdict(list)
     for row in reversed(rows):
         versions[row.record.package].append(row)
@@ -78,7 +78,7 @@ def _cells(row: ModuleRow, site: Site) -> list[Spans]:
 
 
 def _launch_words(row: ModuleRow) -> list[str | Span]:
-    """As in: and start it with `srun --mpi=pmix` or `mpirun`."""
+    """Returns the words on starting an MPI, as in: and start it with `srun --mpi=pmix` or `mpirun`."""
     words: list[str | Span] = []
     for line in row.launch_lines:
         words += ["or" if words else "and start it with", code(line)]
@@ -86,6 +86,7 @@ def _launch_words(row: ModuleRow) -> list[str | Span]:
 
 
 def _key(rows: Sequence[ModuleRow], stale_since: str) -> Block:
+    """Returns the paragraph that explains the table's states and its column of GPUs."""
     states = {row.state for row in rows}
     meanings = [
         f'"{state.value.capitalize()}": {text}.' for state, text in _MEANINGS.items() if state in states

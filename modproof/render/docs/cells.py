@@ -1,6 +1,6 @@
-"""What the version table says of one toolkit on one GPU model.
+"""The cells of the version table, each for one toolkit on one GPU model.
 
-Supported by NVIDIA, allowed by the site and measured are three things, and stay apart.
+The cells keep three things apart: what NVIDIA supports, what the site allows, and what was measured.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class Cell:
     state: str  # verified, supported, untested, not-allowed, unsupported, closed, fails or broken.
     text: str
     since: str | None = None
-    nodes: tuple[str, ...] = ()  # Where it is verified, and users can profile now.
+    nodes: tuple[str, ...] = ()  # The nodes where the toolkit is verified and users can profile now.
 
 
 class Profile(NamedTuple):
@@ -45,7 +45,7 @@ BROKEN = Cell("broken", "broken")
 
 
 def predicted_cell(toolkit: Toolkit, sm: int | None, site: Site) -> Cell:
-    """What follows from the inventory and the site's rules."""
+    """Returns the cell that follows from the inventory and the site's rules, without any measurement."""
     abilities = Abilities(toolkit.cuda, toolkit.ncu)
     if found := objection(abilities, sm, site.rules):
         return refused_cell(found)
@@ -63,7 +63,10 @@ def measured_cell(
     overview: Overview,
     site: Site,
 ) -> Cell:
-    """What the profiles showed or, where none was tried, why not. `profiles` are those that did not pass."""
+    """Returns the cell for what the profiles showed or, if none was tried, for the reason.
+
+    `profiles` holds only those that did not pass. Those that passed are the proofs in `nodes`.
+    """
     predicted = predicted_cell(toolkit, sm, site)
     if predicted.state == "not-allowed" and site.text:
         return predicted
@@ -76,7 +79,7 @@ def measured_cell(
         found for profile in profiles if profile not in closed and (found := _objection_in(profile.result))
     ]
     if any(node.state is NcuState.UNPROVED and model in node.models for node in nodes):
-        # What is wrong with other nodes says nothing of one that was not yet tried.
+        # Profiling may still work on the node that was not yet tried, so only faults of the stack count.
         closed, failures = [], [profile for profile in failures if profile.result.scope is Scope.STACK]
     if failures:
         return Cell("fails", f"does not work ({min(profile.result.cause_or_check for profile in failures)})")
@@ -88,12 +91,12 @@ def measured_cell(
 
 
 def _site_rule_first(found: Objection) -> tuple[bool, Cause, str]:
-    """Decides which reason is shown, if nodes differ in why they did not try a toolkit."""
+    """Returns a sort key that picks the reason to show, if nodes skipped a toolkit for different reasons."""
     return found.cause != Cause.RULE_FORBIDS, found.cause, found.reason
 
 
 def is_failure(node: NodeReport, result: Result) -> bool:
-    """Whether the result is a failure, waived or not, or is blocked by one. Not having found out is none."""
+    """Returns whether the result is a failure, waived or not, or is blocked by one. An error is not."""
     if result.status is Status.BLOCKED:
         blockers = [problem for problem in node.notable if problem.key == result.blocked_by]
         return any(unwaived(problem).status is Status.FAIL for problem in blockers)
@@ -103,7 +106,7 @@ def is_failure(node: NodeReport, result: Result) -> bool:
 def _is_closed_by_policy(profile: Profile, site: Site) -> bool:
     if profile.result.cause == Cause.COUNTERS_CLOSED_BY_POLICY:
         return True
-    # A run without the site file takes closed counters for a fault.
+    # A run without the site file reports closed counters as a fault, even where the site allows them.
     is_refused = profile.result.cause in (Cause.COUNTERS_RESTRICTED, Cause.COUNTERS_REBOOT_PENDING)
     return is_refused and bool(why_counters_may_be_closed(site.node(profile.node.node)))
 
@@ -115,6 +118,7 @@ def _verified(
     failures: Sequence[Profile],
     overview: Overview,
 ) -> Cell | None:
+    """Returns the cell for a toolkit that has a proof on this model, or None if it has none."""
     days, names = [], set()
     for node in nodes:
         for proof in node.proofs:
@@ -133,7 +137,7 @@ def _verified(
 
 
 def _objection_in(result: Result) -> Objection | None:
-    """Why the run did not expect this profile to work."""
+    """Returns why the run did not expect this profile to work, or None if it had no such reason."""
     stated = result.evidence.get(Evidence.OBJECTION)
     if isinstance(stated, dict) and Cause(str(stated.get("cause"))) in UNSUITABLE_TOOLKIT:
         return Objection(Cause(stated["cause"]), str(stated.get("reason")), stated.get("needs"))
@@ -143,7 +147,7 @@ def _objection_in(result: Result) -> Objection | None:
 
 
 def refused_cell(found: Objection) -> Cell:
-    """The cell for a toolkit that is not expected to work."""
+    """Returns the cell for a toolkit that is not expected to work."""
     if found.cause == Cause.RULE_FORBIDS:
         return Cell(
             "not-allowed", f"not allowed here, needs {found.needs}" if found.needs else "not allowed here"

@@ -39,20 +39,20 @@ class Row:
 
 @dataclass(frozen=True)
 class Cluster:
-    """One cluster's table. A node may be in `nodes` several times, with what each of its runs saw."""
+    """One cluster's table. `nodes` may hold one node several times, once for each of its runs."""
 
     name: str | None
     settings: ClusterDocs
     nodes: list[NodeReport] = field(default_factory=list)
-    sms: dict[str, int | None] = field(default_factory=dict)  # By GPU model.
+    sms: dict[str, int | None] = field(default_factory=dict)  # The sm of each GPU model, such as 90.
     rows: list[Row] = field(default_factory=list)
     catalogue: list[ModuleRow] = field(default_factory=list)  # Its visible modules, if they were asked for.
-    stale_since: str = ""  # The day of the last look at them, if that is long ago.
+    stale_since: str = ""  # The day when those modules were last checked, if that is too long ago.
     profiling: list[NodeProfiling] = field(default_factory=list)  # Whether ncu works, once for each node.
 
 
 def clusters_of(overview: Overview, site: Site) -> list[Cluster]:
-    """The clusters that reported, and those that the site file describes."""
+    """Returns the clusters that have reports and those that the site file describes, with their tables."""
     bare_clusters = _bare_clusters(overview, site)
     clusters = []
     for cluster in bare_clusters:
@@ -68,7 +68,7 @@ def clusters_of(overview: Overview, site: Site) -> list[Cluster]:
 
 
 def with_catalogues(clusters: Sequence[Cluster], nodes: Sequence[NodeReport], site: Site) -> list[Cluster]:
-    """The clusters, each with the modules that its users can see."""
+    """Returns the clusters, each with the modules that its users can see."""
     filled = []
     for cluster in clusters:
         name = (cluster.name or "").lower()
@@ -81,7 +81,7 @@ def with_catalogues(clusters: Sequence[Cluster], nodes: Sequence[NodeReport], si
 
 
 def _is_visible(row: ModuleRow) -> bool:
-    """A file or a folder that the module system cannot use is in no user's list."""
+    """Returns whether users see the module. They do not if it is hidden or its modulefile is unusable."""
     for cause in UNUSABLE_MODULEFILE:
         if cause in row.problems and not row.problems[cause].blocked_by:
             return False
@@ -94,7 +94,7 @@ def _cluster_of(node: NodeReport | NodeProfiling, site: Site) -> str | None:
 
 
 def _bare_clusters(overview: Overview, site: Site) -> list[Cluster]:
-    """Each cluster with its nodes, and as yet no table."""
+    """Returns each cluster with its nodes, but without its table."""
     clusters = {name.lower(): Cluster(name, settings) for name, settings in site.docs.clusters.items()}
     nodes = defaultdict(list)
     for node in overview.report.nodes:
@@ -102,7 +102,7 @@ def _bare_clusters(overview: Overview, site: Site) -> list[Cluster]:
         clusters.setdefault((name or "").lower(), Cluster(name, ClusterDocs()))
         nodes[(name or "").lower()].append(node)
     for key, reported in nodes.items():
-        # A cluster with no CUDA at all has still been measured.
+        # If no node has a toolkit or a GPU, keep them all, so that the cluster still counts as measured.
         clusters[key].nodes.extend([node for node in reported if node.toolkits or node.gpus] or reported)
     for profiling in overview.profiling_by_node().values():
         if cluster := clusters.get((_cluster_of(profiling, site) or "").lower()):
@@ -115,7 +115,7 @@ def _row_order(row: Row) -> tuple[object, ...]:
 
 
 def _gpu_models(cluster: Cluster, site: Site, is_the_sites: bool) -> dict[str, int | None]:
-    """The sm of each model that was seen or is named, the oldest first."""
+    """Returns the sm of each GPU model that a run saw or the site file names, the oldest model first."""
     sms: dict[str, int | None] = {}
     for node in cluster.nodes:
         for gpu in node.gpus:
@@ -135,7 +135,7 @@ def _gpu_models(cluster: Cluster, site: Site, is_the_sites: bool) -> dict[str, i
 
 
 def _inventory_rows(cluster: Cluster, site: Site, is_the_sites: bool) -> list[Row]:
-    """A row for each toolkit that the site file names, or else for each CUDA release."""
+    """Returns a row for each toolkit that the site file names, or else for each CUDA release."""
     names = cluster.settings.modules or (site.required_modules() if is_the_sites else ())
     toolkits = [toolkit for name in names if (toolkit := _described_toolkit(name, site))]
     if not toolkits:
@@ -148,7 +148,7 @@ def _inventory_rows(cluster: Cluster, site: Site, is_the_sites: bool) -> list[Ro
 
 
 def _described_toolkit(name: str, site: Site) -> Toolkit | None:
-    """The toolkit as far as its name and the site file tell. None if they tell of none."""
+    """Returns the toolkit that a module's name and the site file describe, or None if it is no toolkit."""
     settings = site.module(name)
     major_only = re.fullmatch(r"(?i)cuda/([0-9]{1,2})", name)
     cuda = settings.cuda or inventory.cuda_in_name(name) or (major_only[1] if major_only else None)
@@ -163,7 +163,11 @@ def _described_toolkit(name: str, site: Site) -> Toolkit | None:
 
 
 def _shipped_ncu(cuda: str) -> str | None:
-    """The version of ncu, as far as all the releases that this CUDA version may mean agree."""
+    """Returns the version of ncu that comes with this CUDA version, or None if it is not known.
+
+    A version such as `12.6` may mean several releases. Only the parts of ncu's version that are equal in
+    all of them are returned.
+    """
     versions = [(release.ncu or "").split(".")[:3] for release in inventory.releases_matching(cuda).values()]
     common = []
     for parts in zip(*versions):
@@ -174,6 +178,7 @@ def _shipped_ncu(cuda: str) -> str | None:
 
 
 def _measured_rows(cluster: Cluster, overview: Overview, site: Site) -> list[Row]:
+    """Returns a row for each visible toolkit that a node of the cluster has."""
     sightings: dict[ModuleId, list[tuple[NodeReport, Toolkit]]] = defaultdict(list)
     profiles: dict[tuple[ModuleId, str], list[Profile]] = defaultdict(list)
     for node in cluster.nodes:
@@ -201,7 +206,7 @@ def _measured_rows(cluster: Cluster, overview: Overview, site: Site) -> list[Row
 
 
 def _most_usual(toolkits: Sequence[Toolkit]) -> Toolkit:
-    """The toolkit as most nodes saw it, preferring those that could ask its ncu."""
+    """Returns the toolkit as most nodes saw it, preferring nodes where its ncu gave a version."""
     tally = Counter(toolkits)
     usual = max(tally, key=lambda toolkit: (bool(toolkit.ncu), tally[toolkit], repr(toolkit)))
     return replace(usual, cuda=usual.cuda or inventory.cuda_in_name(usual.module))

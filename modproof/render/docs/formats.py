@@ -1,4 +1,4 @@
-"""A page in each of its formats."""
+"""Writes the docs page in each of its formats."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _CSV_COLUMNS = ("cluster", "module", "cuda", "ncu", "root", "load", "default", "
 def render(
     name: str, clusters: Sequence[Cluster], site: Site, sections: Sequence[Section], templates: Path | None
 ) -> str:
-    """The page in the named format. CSV and JSON hold only the version table and the catalogue."""
+    """Returns the page in the named format. CSV and JSON hold only the version table and the catalogue."""
     if name in _TEMPLATES:
         return fill(_TEMPLATES[name], templates, blocks=page(clusters, site, sections), clusters=clusters)
     with_catalogue = Section.CATALOGUE in sections

@@ -1,4 +1,4 @@
-"""The section on Nsight Compute's window, with the whole recipe for using it from a workstation."""
+"""The section on Nsight Compute's window (ncu-ui), with all steps for using it from a workstation."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MANUAL = "https://docs.nvidia.com/nsight-compute/NsightCompute/index.html#remot
 
 
 def section(clusters: Clusters, site: Site) -> Iterator[Block]:
-    """Where ncu-ui starts, and how to profile a node from one's own machine."""
+    """Yields where ncu-ui starts, and how to profile on a node from a user's own workstation."""
     if not has_ncu(clusters):
         return
     names = _gui_nodes(clusters, site)
@@ -51,6 +51,7 @@ def section(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def _gui_nodes(clusters: Clusters, site: Site) -> list[str]:
+    """Returns the nodes where ncu-ui started or, with no reports, those where the site file expects it."""
     reports = [node for cluster in clusters for node in cluster.nodes]
     if not reports:
         return [name for name in site.expected_nodes() if site.node(name).gui]

@@ -1,4 +1,4 @@
-"""The sections that get a user to a GPU, and build or profile there."""
+"""The sections that tell a user how to get a GPU, and how to build or profile there."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from modproof.render.docs.phrases import Clusters, has_ncu, load_command, ncu_co
 
 
 def nodes(clusters: Clusters, site: Site) -> Iterator[Block]:
-    """The nodes where ncu works, and how to get one."""
+    """Yields the section on the nodes where ncu works, and how to get one."""
     for cluster in clusters:
         rows = []
         for model, names in profiling_nodes(cluster, site).items():
@@ -47,7 +47,7 @@ def nodes(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def tmpdir(clusters: Clusters, site: Site) -> Iterator[Block]:
-    """The advice to set TMPDIR."""
+    """Yields the advice to set TMPDIR."""
     if not has_ncu(clusters):
         return
     yield Block(heading="Before you run ncu")
@@ -60,7 +60,7 @@ def tmpdir(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def profiling(clusters: Clusters, site: Site) -> Iterator[Block]:
-    """An ncu command in an interactive job and in a batch job, on the newest GPU where it works."""
+    """Yields ncu commands for an interactive job and a batch job, on the newest GPU where ncu works."""
     for cluster in clusters:
         example = _example_for(cluster, site)
         if example is None:
@@ -88,7 +88,7 @@ def profiling(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def building(clusters: Clusters, site: Site) -> Iterator[Block]:
-    """An nvcc line and a job script for each GPU model."""
+    """Yields an nvcc command and a job script for each GPU model."""
     for cluster in clusters:
         for model, sm in cluster.sms.items():
             row = _best_for(cluster, model)
@@ -103,7 +103,10 @@ def building(clusters: Clusters, site: Site) -> Iterator[Block]:
 
 
 def profiling_nodes(cluster: Cluster, site: Site) -> dict[str, list[str]]:
-    """The nodes where ncu is verified, by GPU model. With no reports, those that the site file expects."""
+    """Returns the nodes where ncu is verified, by GPU model.
+
+    With no reports, it returns the nodes where the site file expects ncu to work.
+    """
     by_model = {}
     for model in cluster.sms:
         names = {
@@ -119,12 +122,16 @@ def profiling_nodes(cluster: Cluster, site: Site) -> dict[str, list[str]]:
 
 
 def _has_verified_toolkit(cluster: Cluster) -> bool:
-    """The version table keeps a toolkit's proof while all its nodes are out, as in a file server's outage."""
+    """Returns whether the version table shows any toolkit as verified.
+
+    That can be so while no node is listed. The table keeps a toolkit's proof while all its nodes are out of
+    use, as in a file server's outage.
+    """
     return any(cell.state == "verified" for row in cluster.rows for cell in row.cells.values())
 
 
 def _has_pending_nodes(cluster: Cluster, site: Site) -> bool:
-    """Whether the site file says `pending` for a node of this cluster that is not on the list yet."""
+    """Returns whether the site file says `pending` for a node of this cluster that is not listed yet."""
     if not is_ours(cluster.name, site):
         return False
     done = nodesets.Hosts(
@@ -147,7 +154,10 @@ def _expected_profiling_nodes(model: str, site: Site) -> list[str]:
 
 
 def _example_for(cluster: Cluster, site: Site) -> tuple[str, Row, list[str]] | None:
-    """A GPU model, a toolkit, and the nodes where that toolkit profiles. With reports, only a proved one."""
+    """Returns a GPU model, a toolkit and the nodes to use in the profiling example, or None.
+
+    If the cluster has reports, only a toolkit with a proof is chosen.
+    """
     expected = profiling_nodes(cluster, site)
     for model in reversed(cluster.sms):
         row = _best_for(cluster, model)
@@ -168,7 +178,10 @@ def _own_tmpdir(site: Site) -> list[str]:
 
 
 def _interactive(cluster: Cluster, model: str, names: Sequence[str], site: Site) -> str:
-    """--nodelist asks for every node that it names, so an example names only one."""
+    """Returns the command for an interactive job on one of these nodes.
+
+    --nodelist asks for every node that it names, so the command names only one.
+    """
     partition = f" -p {shlex.quote(cluster.settings.partition)}" if cluster.settings.partition else ""
     pattern = (
         site.docs.interactive
@@ -183,14 +196,17 @@ def _interactive(cluster: Cluster, model: str, names: Sequence[str], site: Site)
 
 
 def _placement(cluster: Cluster, model: str, names: Sequence[str], site: Site) -> str:
-    """The line of a batch script that asks for one of these nodes."""
+    """Returns the line of a batch script that asks for one of these nodes."""
     if _feature_selects(cluster, model, names, site):
         return f"#SBATCH --constraint={shlex.quote(site.docs.feature)}"
     return f"#SBATCH --nodelist={shlex.quote(names[0])}" if names else ""
 
 
 def _feature_selects(cluster: Cluster, model: str, names: Sequence[str], site: Site) -> bool:
-    """Whether some of these nodes have the feature in Slurm, and no node of the model has it wrongly."""
+    """Returns whether the site's Slurm feature can be used to ask for one of these nodes.
+
+    One of them must have the feature, and no node with this GPU model may have it wrongly.
+    """
     holders = [
         node for node in cluster.profiling if site.docs.feature in node.features and model in node.models
     ]
@@ -207,7 +223,7 @@ def _filled(pattern: str, **values: str) -> str:
 
 
 def _best_for(cluster: Cluster, model: str) -> Row | None:
-    """The toolkit to recommend for a GPU model: a verified one if there is one, and then the default."""
+    """Returns the toolkit to recommend for a GPU model. It prefers a verified one, and then the default."""
     usable = []
     for row in cluster.rows:
         is_compiler = row.toolkit.module and row.toolkit.cuda
@@ -229,7 +245,7 @@ def _sbatch_directives(cluster: Cluster, model: str, count: int) -> list[str]:
 
 
 def _gpu_count(cluster: Cluster, model: str) -> int:
-    """How many GPUs of this model the site file gives the cluster's nodes, or 1 if it does not say."""
+    """Returns how many GPUs of this model the site file gives the cluster's nodes, or 1 by default."""
     for name, count in cluster.settings.gpus.items():
         if model_matches(model, name):
             return count

@@ -13,7 +13,7 @@ from modproof.render.docs.facts import Cluster
 
 
 def rule_notes(cluster: Cluster, site: Site) -> Iterator[Block]:
-    """Each rule about a GPU of the cluster in a sentence."""
+    """Yields a sentence for each site rule that applies to a GPU of the cluster."""
     for name, rule in inventory.rules(site.rules).items():
         architecture = rule.architecture_named(name)
         models = [model for model, sm in cluster.sms.items() if inventory.architecture_of(sm) == architecture]
@@ -25,7 +25,10 @@ def rule_notes(cluster: Cluster, site: Site) -> Iterator[Block]:
 
 
 def mig_notes(cluster: Cluster) -> Iterator[Block]:
-    """What users must do on MIG, where ncu's default fails and our own profile does not show it."""
+    """Yields a note with the option that ncu needs on MIG, if the cluster has such nodes.
+
+    ncu fails there with its default options, and modproof's own profile does not show that.
+    """
     if names := [node.node for node in cluster.nodes if any(gpu.mig for gpu in node.gpus)]:
         yield paragraph(
             "ncu cannot lock the clocks of a MIG instance, so pass",

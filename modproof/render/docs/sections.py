@@ -1,4 +1,4 @@
-"""The page, and those of its sections that are tables. One with nothing to say is left out."""
+"""Puts the page together, and builds its simpler sections. A section with no content is left out."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from modproof.results.evidence import Evidence
 
 
 def page(clusters: Clusters, site: Site, sections: Sequence[Section]) -> list[Block]:
-    """The blocks of the chosen sections, after a notice if some cluster has no report."""
+    """Returns the blocks of the chosen sections, after a notice if some cluster has no report."""
     blocks = []
     unmeasured = ", ".join(cluster.name or "this cluster" for cluster in clusters if not cluster.nodes)
     if unmeasured and set(sections) != {Section.CATALOGUE}:

@@ -34,7 +34,7 @@ class _Marker:
 
 
 def splice(path: Path, text: str, trust: Trust, *, keep_dates: bool) -> Splice:
-    """Works out the page with `text` between its markers, without writing it.
+    """Returns the page with `text` between its markers. It does not write the file.
 
     With `keep_dates`, a line that differs only in its dates keeps the earlier ones. That is for runs
     without a store, where the page is the only record of when something was first verified.
@@ -56,7 +56,7 @@ def splice(path: Path, text: str, trust: Trust, *, keep_dates: bool) -> Splice:
 
 
 def _find_markers(lines: list[str], path: Path) -> tuple[_Marker, _Marker]:
-    """The begin and end markers. Raises InputError unless there is exactly one of each, in that order."""
+    """Returns the begin and end markers. Raises InputError unless there is one of each, in that order."""
     markers = []
     for index, line in enumerate(lines):
         if found := _MARKER.match(line):
@@ -72,6 +72,7 @@ def _find_markers(lines: list[str], path: Path) -> tuple[_Marker, _Marker]:
 
 
 def _with_earlier_dates(new_lines: list[str], old_lines: list[str]) -> list[str]:
+    """Returns the new lines, but keeps an old line that differs only by having earlier dates."""
     old_by_undated = {_DATE.sub("", line): line for line in old_lines}
     lines = []
     for line in new_lines:
@@ -81,12 +82,12 @@ def _with_earlier_dates(new_lines: list[str], old_lines: list[str]) -> list[str]
 
 
 def _exact_encoding(data: bytes) -> str:
-    """A codec that decodes the page and encodes it to the same bytes, including any byte-order mark."""
+    """Returns a codec that decodes the page and encodes it to the same bytes, with any byte-order mark."""
     encoding = best_match(data).encoding
     if encoding in ("utf_16", "utf_32"):
         # These codecs would write this machine's byte order, so the page's own has to be named.
         little_endian = f"{encoding}_le"
         return little_endian if data.startswith("\ufeff".encode(little_endian)) else f"{encoding}_be"
     if encoding == "cp1252":
-        return "latin_1"  # The page may be in either, so new text uses only the characters of both.
+        return "latin_1"  # The page may be cp1252 or Latin-1, so write only characters that both have.
     return encoding
