@@ -1,9 +1,10 @@
 # GPU architectures by compute capability (sm 90 is 9.0).
-# `chips` names each sm's chips as `ncu --list-chips` spells them. An sm with none is judged by ncu's range alone.
-# They follow a third party's table of NVIDIA's PCI ids, Fermi to Rubin, dated 2026-11-20, which draws on
-# NVIDIA/open-gpu-kernel-modules and NVIDIA/gpu-admin-tools. Only gh100 is measured.
-# `models` serves only GPUs that a site file names and no node has measured: a node asks its driver.
-# `last_driver` is the last branch that supports the architecture, from NVIDIA's support matrix.
+# `chips` lists the chips of each sm, with the names that `ncu --list-chips` prints. For an sm without chips,
+# only ncu's range of architectures decides whether ncu supports it.
+# The chips are from a third party's table of NVIDIA's PCI ids (Fermi to Rubin, dated 2026-11-20), which is based
+# on NVIDIA/open-gpu-kernel-modules and NVIDIA/gpu-admin-tools. Only gh100 is measured.
+# `models` is used only for GPUs that a site file names and that no node has measured. A node asks its driver.
+# `last_driver` is the last driver branch that supports the architecture, from NVIDIA's support matrix.
 kepler:
   sm: [30, 32, 35, 37]
   models: {K20: 35, K40: 35, K80: 37}
@@ -59,7 +60,7 @@ blackwell:
   source: "GB300: https://github.com/NVIDIA/torch-harmonics/pull/267; GB10: https://github.com/Dao-AILab/flash-attention/pull/2257; the rest from memory"
 rubin:
   sm: [107]
-  chips: {sm_107: [gr100, gr102]}  # Not yet seen in any ncu's list.
+  chips: {sm_107: [gr100, gr102]}  # No ncu has been seen to list these yet.
   first_cuda: 13.4
   models: {}
   source: "https://github.com/pytorch/pytorch/pull/190654; nvcc 13.4.59 lists sm_107, and 13.3.73 does not"

@@ -1,5 +1,5 @@
 # The libraries of a CUDA toolkit that users link, each with the headers that belong to it.
-# `component` is its key in the toolkit's version.json, which came with CUDA 11.1.
+# `component` is the library's key in the toolkit's version.json. Toolkits have that file from CUDA 11.1.
 # The keys are from the version.json of 11.5, 11.8, 13.2 and 13.3, and the files from an install of 13.0.
 libcudart: {component: cuda_cudart, headers: [cuda_runtime.h, cuda_runtime_api.h]}
 libcublas: {component: libcublas, headers: [cublas_v2.h, cublas_api.h]}

@@ -1,5 +1,6 @@
-# Nsight Compute series. `chips` is what `ncu --list-chips` printed for one build of the series.
-# The sm limits follow from the architectures that the release notes add and drop. A missing key is unknown.
+# The release series of Nsight Compute. `chips` is what `ncu --list-chips` printed for one build of the series.
+# The sm limits follow from the architectures that the release notes add and drop.
+# If a key is missing, its value is not known.
 2019.1:
   newest_sm: 75
   notes: "Profiles Volta and Turing; command is nv-nsight-cu-cli"

@@ -1,7 +1,8 @@
 # Each version of PTX, the first toolkit that writes it, and the first driver branch that can compile it.
 # Minor-version compatibility does not cover PTX.
-# Up to 9.0 from NVIDIA/cccl, ptx_isa.h. The drivers of 7.0 and of 9.1 to 9.3 are those in toolkits.yaml.
-# 9.3 to 9.5 are the last in `ptxas --list-version` of PyPI's nvidia-cuda-nvcc 13.3.73, 13.4.59 and 13.5.37.
+# The versions up to 9.0 are from ptx_isa.h in NVIDIA/cccl. The drivers for 7.0 and for 9.1 to 9.3 are those in
+# toolkits.yaml. 9.3, 9.4 and 9.5 are the last versions that `ptxas --list-version` prints in PyPI's
+# nvidia-cuda-nvcc 13.3.73, 13.4.59 and 13.5.37.
 # CUDA 13.4 and 13.5 come with no driver. Branch 615 is from third parties' copies of the table in NVIDIA's release
 # notes. Branch 620 is from published output of nvidia-smi, in which driver 620.70.06 gives CUDA 13.5.
 7.0: {cuda: 11.0, driver: 450}

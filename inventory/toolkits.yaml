@@ -1,5 +1,6 @@
-# Every CUDA release from 10.0. A missing key is unknown, and is asked of the installed tools.
-# min_driver is the floor for minor-version compatibility; bundled_driver shipped with the release.
+# Every CUDA release from 10.0. If a key is missing, its value is not known, and modproof asks the installed tools.
+# `min_driver` is the oldest driver that works, through minor-version compatibility.
+# `bundled_driver` is the driver that shipped with the release.
 # `components` is the source of the date and of the nvcc, ncu and nsys versions.
 10.0.130:
   ncu: 1.0

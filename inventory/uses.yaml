@@ -1,18 +1,18 @@
 # Small real uses with a known answer. `check --deep` runs each use whose files a module installs.
 #
 # programs, headers, libraries   The module must install all of these. A library is a glob. | separates alternatives.
-# package                        Or it must install this Python package.
+# package                        Instead of those files, the module must install this Python package.
 # run                            A bash script, which starts in an empty folder and stops at the first error.
 #                                If it exits 77, the use does not apply, and its last line says why.
 # answer                         A line that the script must print.
 # cause                          The cause of a failure, if it is not use-failed.
-# only_warns                     The software is still of use if the script stops with an error.
+# only_warns                     If the script stops with an error, that is only a warning: the software is still useful.
 #
 # A script can read these variables:
 #
 # $cc, $cxx, $fc   The compilers that users have with the module loaded.
 # ${flags[@]}      The compiler's flags for the module's headers and libraries.
-# $library         The path of the first in `libraries`.
+# $library         The path of the first library in `libraries`.
 # $python          The Python that `package` is installed for.
 # two_ranks        A function that starts its arguments as two MPI ranks.
 
@@ -381,7 +381,7 @@ known-answer:
     run: echo 1 0 | gdaltransform -s_srs EPSG:4326 -t_srs EPSG:3857 | cut -d. -f1
     answer: 111319
 
-# These need no network. They show that a TLS client has certificates with which to verify a server.
+# These uses need no network. They show that a TLS client has certificates with which to verify a server.
 tls-certificates:
 
   curl:
@@ -440,7 +440,7 @@ tls-certificates:
     answer: found
     cause: certificates-missing
 
-# These run on an idle GPU. ${kernel[@]} is a program that launches one kernel and prints last=93.
+# These uses run on an idle GPU. ${kernel[@]} is a program that launches one kernel and prints last=93.
 gpu-use:
 
   cuBLAS:

@@ -1,5 +1,5 @@
 # ICHEC: two clusters on one Sphinx page. From its public documentation; the GPU models are from memory.
-# This file writes the page. Each cluster checks with a file of its own that sets `cluster`.
+# This file is for writing the page. Each cluster runs its checks with its own site file, which sets `cluster`.
 docs:
   sections: [clusters, jobs]
   clusters:

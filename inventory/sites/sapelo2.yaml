@@ -1,5 +1,5 @@
 # Sapelo2 (University of Georgia): EasyBuild, Slurm, a MediaWiki page. From its public documentation,
-# which does not give the number of GPUs in a node; the counts here are the least that it implies.
+# which does not give the number of GPUs in a node. The counts here are the smallest that fit that documentation.
 cluster: sapelo2
 modules:
   CUDA/13.1.0: {root: /apps/eb/CUDA/13.1.0, ncu: 2025.4.0}

@@ -22,9 +22,12 @@ def _prctl(option: int, value: int) -> None:
 
 
 def end_with_parent() -> None:
-    """Makes this child exit at SIGTERM, and when its parent dies. A change of user clears the request.
+    """Makes this child process exit on SIGTERM, and when its parent dies.
 
-    The first process of a PID namespace is killed instead. With no handler, nothing in there can end it.
+    Call it after any change of user, because the kernel then forgets the request.
+
+    The first process of a PID namespace gets SIGKILL instead when its parent dies. It has no signal handler,
+    so no other process in that namespace can end it.
     """
     if os.getpid() == 1:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -47,7 +50,10 @@ def no_orphans() -> Iterator[None]:
 
 
 def _kill_children_except(spared: set[int]) -> None:
-    """Goes on until none is left, since the children of a killed process become ours."""
+    """Kills all children of this process except the `spared` ones.
+
+    It repeats until no child is left, because the children of a killed process become our children.
+    """
     deadline = time.monotonic() + _KILL_TIMEOUT
     while True:
         orphans = _children() - spared
@@ -66,7 +72,7 @@ def _children() -> set[int]:
     try:
         with open(f"/proc/{me}/task/{me}/children") as listing:
             return {int(pid) for pid in listing.read().split()}
-    except FileNotFoundError:  # A kernel built without that file.
+    except FileNotFoundError:  # Some kernels are built without that file.
         return {int(pid) for pid in os.listdir("/proc") if pid.isdecimal() and _parent_of(pid) == me}
 
 

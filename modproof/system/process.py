@@ -1,4 +1,4 @@
-"""The only place that runs a command: always bounded in time and output, never on our terminal."""
+"""Runs commands, with limits on time and output and without our terminal. No other file runs any."""
 
 from __future__ import annotations
 
@@ -30,26 +30,26 @@ class Completed:
     stderr: str = ""
     timed_out: bool = False
     flooded: bool = False  # It printed more than the limit, and was stopped.
-    was_stopped: bool = False  # By the caller's `must_stop`.
+    was_stopped: bool = False  # The caller's `must_stop` function stopped it.
 
     @property
     def ok(self) -> bool:
-        """Whether it exited 0 within its limits."""
+        """Whether the command exited 0 within its limits."""
         return self.status == 0 and not (self.timed_out or self.flooded or self.was_stopped)
 
     @property
     def killed_by(self) -> int | None:
-        """The number of the signal that ended it, if one did."""
+        """The number of the signal that ended the command, or None if no signal did."""
         return -self.status if self.status < 0 else None
 
     @property
     def output(self) -> str:
-        """Its stdout, and then its stderr."""
+        """The command's stdout, followed by its stderr."""
         return f"{self.stdout}\n{self.stderr}"
 
     @property
     def complaint(self) -> str:
-        """Why it failed, in one line."""
+        """Why the command failed, in one line that follows its name: "exited 1: no such file"."""
         if self.timed_out:
             return "did not end in time"
         if self.flooded:
@@ -61,7 +61,7 @@ class Completed:
 
 
 def signal_name(number: int) -> str:
-    """A name such as SIGSEGV, or "signal 40" for a signal that has none."""
+    """Returns a name such as SIGSEGV, or "signal 40" for a signal that has no name."""
     try:
         return signal.Signals(number).name
     except ValueError:
@@ -107,9 +107,10 @@ def run(
     must_stop: Callable[[], bool] = lambda: False,
     before_exec: Callable[[], None] | None = None,
 ) -> Completed:
-    """Runs a command to its end, then ends whatever it left in its process group.
+    """Runs a command to its end, then ends any process that is left in its process group.
 
-    `must_stop` is asked while the command runs, and must keep to an answer of True.
+    `must_stop` is called repeatedly while the command runs. Once it has returned True, it must keep returning
+    True.
     """
     try:
         process = start(args, env=env, cwd=cwd, account=account, stdin=stdin, before_exec=before_exec)
@@ -136,14 +137,17 @@ def run(
 
 
 def as_text(data: bytes | bytearray) -> str:
-    """A command's output as text. Bytes that are not UTF-8 survive, so that a path can be used again."""
+    """Decodes a command's output. Bytes that are not UTF-8 are kept, so that a path in it stays usable."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def stop(process: subprocess.Popen[bytes]) -> int:
-    """Ends the process and its group, and returns its status. One stuck in the kernel is abandoned."""
+    """Ends the process and its group, and returns its status.
+
+    A process that is stuck in the kernel is abandoned.
+    """
     if not has_ended(process):
-        _signal_group(process, signal.SIGTERM)  # Lets ncu put the GPU back as it was.
+        _signal_group(process, signal.SIGTERM)  # This lets ncu restore the state of the GPU.
         _wait(process, time.monotonic() + _GRACE)
     _signal_group(process, signal.SIGKILL)
     for stream in (process.stdin, process.stdout, process.stderr):
@@ -170,7 +174,7 @@ def _collect(
                 return stdout, stderr, False
             ended = has_ended(process)
             ready = selector.select(0 if ended else _POLL)
-            if ended and not ready:  # A daemon that it forked still holds the pipes.
+            if ended and not ready:  # A daemon that the process forked still holds the pipes open.
                 break
             for key, _ in ready:
                 if chunk := os.read(key.fd, 1 << 16):
@@ -181,9 +185,9 @@ def _collect(
 
 
 def has_ended(process: subprocess.Popen[bytes]) -> bool:
-    """Whether the process has ended.
+    """Returns whether the process has ended.
 
-    It is not reaped, so its id cannot pass to another process before its group is signalled.
+    The process is not reaped, so its id cannot pass to another process before its group is signalled.
     """
     try:
         return os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

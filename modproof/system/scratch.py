@@ -1,4 +1,7 @@
-"""A private temporary folder: the user's HOME and TMPDIR, and copies of what children need."""
+"""Makes the scratch folder of a run, which is a private temporary folder.
+
+It holds the checking user's HOME and TMPDIR, and copies of the files that child processes need.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ class NoScratch(InputError):
 
 @dataclass(frozen=True)
 class Scratch:
-    """The places in one run's temporary folder."""
+    """The paths in one run's scratch folder."""
 
     top: str
 
@@ -44,25 +47,31 @@ class Scratch:
 
     @property
     def work(self) -> str:
-        """Holds the folders that a site's checks share with the user. Only the user's group can enter it."""
+        """The parent of the folders that a site's checks share with the checking user.
+
+        Only that user's group can enter it.
+        """
         return f"{self.top}/work"
 
     def file(self, name: str) -> str:
-        """One of our own files, where the user can read it and cannot change it."""
+        """Returns the path for one of our own files. The checking user can read it, but not change it."""
         return f"{self.top}/{name}"
 
     def scrub(self, text: str) -> str:
-        """Takes the random name out, so that like nodes and like runs read alike."""
+        """Replaces the folder's random name with `<scratch>`, so that nodes and runs give the same text."""
         return text.replace(self.top, "<scratch>")
 
     def unscrub(self, text: str) -> str:
-        """Puts this run's folder into a text that was scrubbed in another run."""
+        """Replaces `<scratch>` with this run's folder, in a text that another run has scrubbed."""
         return text.replace("<scratch>", self.top)
 
 
 @contextmanager
 def scratch_for(account: Account) -> Iterator[Scratch]:
-    """Yields a scratch in the first temporary folder that has room and where the user can run a program."""
+    """Yields a new scratch folder, and removes it afterwards. Raises NoScratch if none can be made.
+
+    It is made in the first temporary folder that has room and in which the user can run a program.
+    """
     candidates = _candidates()
     for folder in candidates:
         top = Pool().one(str, partial(_make, folder, account), _TIMEOUT)
@@ -72,7 +81,7 @@ def scratch_for(account: Account) -> Iterator[Scratch]:
                 yield Scratch(top)
             return
         if top.cause != Cause.TIMEOUT:
-            temporary.remove_abandoned(folder)  # They may be what fills it.
+            temporary.remove_abandoned(folder)  # Abandoned folders may be the reason why it is full.
     raise NoScratch(f"no usable temporary folder for {account.name} in {', '.join(candidates)}")
 
 
@@ -84,7 +93,10 @@ def _candidates() -> list[str]:
 
 
 def _make(folder: str, account: Account) -> str:
-    """Runs in a worker. Returns the scratch's path, or raises OSError if the folder will not do."""
+    """Makes a scratch folder in `folder`, and returns its path. Runs in a worker.
+
+    Raises OSError if `folder` is not usable.
+    """
     if shutil.disk_usage(folder).free < _MIN_FREE_BYTES:
         raise OSError(f"{folder} is full")
     os.umask(0o022)
@@ -108,7 +120,7 @@ def _make_user_folders(scratch: Scratch, account: Account) -> None:
 
 
 def _copy_our_files(scratch: Scratch) -> None:
-    """The checking user may have no access to the place where modproof is installed."""
+    """Copies the probe's files and our scripts, since the checking user may be unable to read our install."""
     probe_files = (data_folder("checks") / "probe").glob("*.*")
     for source in (*probe_files, *(PACKAGE / "observe/modules/scripts").iterdir()):
         shutil.copyfile(source, scratch.file(source.name))
@@ -116,7 +128,10 @@ def _copy_our_files(scratch: Scratch) -> None:
 
 
 def _try_a_program(scratch: Scratch, account: Account) -> None:
-    """The filesystem may be mounted noexec, or lie in a folder that is closed to the user."""
+    """Raises OSError if the user cannot run a program in the scratch folder.
+
+    The filesystem may be mounted noexec, or the user may be unable to enter a folder above it.
+    """
     trial = Path(scratch.file("trial"))
     trial.write_text("#!/bin/sh\n")
     trial.chmod(0o755)

@@ -1,4 +1,4 @@
-"""Lets a run that gets a signal stop gently, so that it still gives a report."""
+"""Lets a run stop cleanly when it gets a signal, so that it still gives a report."""
 
 from __future__ import annotations
 

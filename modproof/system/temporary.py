@@ -1,7 +1,7 @@
-"""Temporary folders that a later run removes, if the run that made them was killed.
+"""Makes temporary folders that a later run removes if the run that made them was killed.
 
-A run holds a lock on a file in its folder, and the kernel frees it however the run ends. Making and
-removing are done in workers, since the filesystem may hang.
+A run holds a lock on a file in its folder, and the kernel frees that lock however the run ends. Workers make
+and remove the folders, because the filesystem may hang.
 """
 
 from __future__ import annotations
@@ -28,12 +28,12 @@ _MODE = 0o711  # The checking user can reach what is inside, and cannot list it.
 _LOCK_PREFIX = "modproof.lock."
 _FILES_OF_A_SCRATCH = {"home", "tmp", "lmod_server.lua"}
 _MAX_AGE = 7 * 24 * 3600  # If its lock cannot be tested, a folder is removed at this age.
-_TIDY_TIMEOUT = 2.0  # What is left after that waits for the next run.
+_TIDY_TIMEOUT = 2.0  # The next run removes what is left after this time.
 _REMOVE_TIMEOUT = 60.0
 
 
 def make_folder(parent: str) -> str:
-    """Makes a new folder and returns its path. Pass that to `held`."""
+    """Makes a new folder and returns its path. Pass the path to `held`."""
     top = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
     os.chmod(top, _MODE)
     return top
@@ -44,11 +44,11 @@ def held(top: str) -> Iterator[None]:
     """Keeps other runs from removing the folder during the block, and removes it afterwards."""
     try:
         with ExitStack() as open_files:
-            # Where the filesystem has no locks, the folder goes by its age.
+            # If the filesystem has no locks, a later run uses the folder's age instead.
             with watchdog.waiting_for(f"the temporary folder {top}"), suppress(OSError):
                 lock = open_files.enter_context(open(f"{top}/{_LOCK_PREFIX}new", "xb", opener=_private))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                # It gets its name only now, so that no other run ever finds it free.
+                # The lock file gets its final name only now, so that no other run finds it unlocked.
                 os.rename(lock.name, f"{top}/{_lock_name()}")
             yield
     finally:
@@ -69,12 +69,15 @@ def remove_folder(top: str) -> bool:
 
 
 def _private(path: str, flags: int) -> int:
-    """Another user who could open the file could also hold its lock."""
+    """Opens a file with mode 600. Another user who could open a lock file could also hold its lock."""
     return os.open(path, flags, 0o600)
 
 
 def _lock_name() -> str:
-    """Names the host, since on a shared filesystem one host may not see the locks of another."""
+    """Returns the name of this host's lock file.
+
+    The name includes the host, because on a shared filesystem one host may not see the locks of another.
+    """
     return f"{_LOCK_PREFIX}host-{socket.gethostname()}"
 
 
@@ -83,7 +86,7 @@ def _remove_abandoned(parent: str) -> bool:
         top = os.path.join(parent, name)
         with suppress(OSError, RecursionError):
             if os.lstat(top).st_uid != os.geteuid():
-                continue  # Nothing of another user's is even opened.
+                continue  # Never open another user's folder.
             _enter(top)
             if _is_abandoned():
                 _remove_working_folder(top)
@@ -91,7 +94,10 @@ def _remove_abandoned(parent: str) -> bool:
 
 
 def _enter(top: str) -> None:
-    """Makes it the working folder, so that no link can be swapped in later. Raises OSError for a link."""
+    """Makes `top` the working folder, so that nobody can replace it with a link later.
+
+    Raises OSError if it is a link already.
+    """
     folder = os.open(top, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         os.fchdir(folder)
@@ -100,7 +106,7 @@ def _enter(top: str) -> None:
 
 
 def _is_abandoned() -> bool:
-    """Whether a run of this user's made the working folder, and has ended."""
+    """Returns whether the working folder was made by a run of this user that has ended."""
     info = os.stat(".")
     if info.st_uid != os.geteuid() or stat.S_IMODE(info.st_mode) != _MODE:
         return False
@@ -122,7 +128,7 @@ def _is_free(lock_name: str) -> bool:
 
 
 def _looks_like_ours(names: set[str]) -> bool:
-    """Whether a folder with these names is modproof's: it has a lock, or an older release's layout."""
+    """Returns whether a folder has a lock file of modproof, or the layout of an older release."""
     if any(name.startswith(_LOCK_PREFIX) for name in names) or names >= _FILES_OF_A_SCRATCH:
         return True
     return names == {str(number) for number in range(len(names))} and os.path.isdir("0")
@@ -136,7 +142,7 @@ def _remove_working_folder(top: str) -> None:
     for name in names:
         if name not in locks:
             _remove_entry(name)
-    # The lock goes last, so that a later run can finish a removal that was cut short.
+    # Remove the lock file last, so that a later run can finish a removal that was interrupted.
     if len(os.listdir()) == len(locks):
         for name in locks:
             _remove_entry(name)

@@ -1,8 +1,8 @@
-"""Runs jobs in forked children that have given up root.
+"""Runs jobs in workers, which are forked child processes that can give up root.
 
-A fork needs no access to modproof or its Python, sees the machine as the user does, and can be
-abandoned when a filesystem or the driver never answers. Answers come back as JSON, never as
-pickles, because the child is the less trusted side. A child cannot import anything new.
+A fork needs no access to the files of modproof or its Python, and sees the machine as the user does. It can
+be abandoned when a filesystem or the driver never answers. Answers come back as JSON, never as pickles,
+because the child is less trusted than the parent. A child cannot import anything new.
 """
 
 from __future__ import annotations
@@ -32,14 +32,14 @@ _POLL_INTERVAL = 0.1
 _GRACE_PERIOD = 1.5
 # After this many timeouts in a row, the remaining jobs would most likely time out too.
 _MAX_CONSECUTIVE_TIMEOUTS = 16
-# Each line from a worker is a JSON pair: one of these, and a value.
+# Each line from a worker is a JSON pair: one of these kinds, and a value.
 _ANSWER, _CRASHED, _ALIVE = "answer", "crashed", "alive"
 _pipe_to_parent: int | None = None  # Set only in a worker.
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """Stands in for a fact that could not be observed, and says why."""
+    """A placeholder for a fact that could not be observed, with the reason."""
 
     cause: Cause
     message: str
@@ -50,14 +50,14 @@ NOT_STARTED = Unknown(Cause.NOT_REACHED, "not started")
 
 @dataclass
 class Budget:
-    """Says when a run must stop starting work."""
+    """The limits after which a run must start no more work."""
 
     deadline: float = math.inf
-    stopped: str | None = None
+    stopped: str | None = None  # Why the run was told to stop, if it was.
     lifeline: int | None = None  # A descriptor that becomes readable when the sweep stops waiting.
 
     def why_over(self) -> str | None:
-        """The reason to stop, or None while the run may go on."""
+        """Returns the reason to stop, or None while the run may go on."""
         if self.lifeline is not None and select.select([self.lifeline], [], [], 0)[0]:
             self.stopped = "the sweep has gone away"
         if self.stopped:
@@ -91,7 +91,7 @@ class Pool:
     size: int = 1
     account: Account | None = None
     budget: Budget = field(default_factory=Budget)
-    on_start: Callable[[], None] | None = None  # Called in each new worker, while it has our rights.
+    on_start: Callable[[], None] | None = None  # Called in each new worker, before it changes its user.
 
     def run(self, jobs: Sequence[Job[Any]], on_done: Callable[[], None] = lambda: None) -> Answers:
         """Runs the jobs in order. No process outlives the call."""
@@ -107,7 +107,7 @@ class Pool:
 
 
 def sign_of_life(extra_seconds: float = 0.0) -> None:
-    """Restarts the time limit of the job that calls it, and lengthens it once by `extra_seconds`."""
+    """Restarts the time limit of the job that calls it. `extra_seconds` are added to this one restart."""
     if _pipe_to_parent is not None:
         os.write(_pipe_to_parent, _message(_ALIVE, extra_seconds))
 
@@ -169,7 +169,7 @@ class _Scheduler:
         while self.waiting and len(self.workers) < self.size:
             try:
                 worker = _fork(self.jobs, self.pool)
-            except OSError:  # Short of descriptors or processes: go on with the workers that we have.
+            except OSError:  # No descriptors or processes are left, so go on with the existing workers.
                 if not self.workers:
                     raise
                 self.size = len(self.workers)
@@ -239,7 +239,7 @@ class _Scheduler:
         self.stopped_pids.append(worker.pid)
 
     def wait_for_stopped_workers(self) -> None:
-        """Gives them time to end their commands gently."""
+        """Waits briefly for the stopped workers, so that they can end their commands cleanly."""
         give_up = time.monotonic() + _GRACE_PERIOD
         for pid in self.stopped_pids:
             while os.waitpid(pid, os.WNOHANG)[0] == 0 and time.monotonic() < give_up:
@@ -248,7 +248,7 @@ class _Scheduler:
 
 def _fork(jobs: Sequence[Job[Any]], pool: Pool) -> _Worker:
     descriptors: list[int] = []
-    # Until the child has its own handlers, a signal must not run ours there.
+    # Block signals until the child has its own handlers. The parent's handlers must not run in the child.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         descriptors += os.pipe()
@@ -269,9 +269,10 @@ def _fork(jobs: Sequence[Job[Any]], pool: Pool) -> _Worker:
 
 
 def _serve(jobs: Sequence[Job[Any]], pool: Pool, requests: int, replies: int) -> NoReturn:
+    """Runs the jobs that the parent requests, and then exits. This is the main function of a worker."""
     global _pipe_to_parent
     try:
-        gc.freeze()  # Keeps the parent's pages shared.
+        gc.freeze()  # This keeps the memory pages shared with the parent.
         _detach(keep=(requests, replies))
         _pipe_to_parent = replies
         if pool.on_start:
@@ -289,7 +290,10 @@ def _serve(jobs: Sequence[Job[Any]], pool: Pool, requests: int, replies: int) ->
 
 
 def _detach(keep: tuple[int, int]) -> None:
-    """Closes all other files: a child that is stuck for good must not hold a terminal, pipe or lock."""
+    """Starts a new session, and closes all descriptors except those in `keep`.
+
+    A child that is stuck forever must not hold a terminal, a pipe or a lock.
+    """
     os.setsid()
     low, high = sorted(keep)
     os.closerange(3, low)

@@ -1,4 +1,4 @@
-"""What sysfs, /proc and /dev say about NVIDIA GPUs. Nothing here touches one."""
+"""Reads facts about NVIDIA GPUs from sysfs, /proc and /dev. Nothing here opens a GPU."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from modproof.observe.search_path import SYSTEM_PATH, which
 
 _NVIDIA_VENDOR = "0x10de"
 _DISPLAY_CLASSES = ("0x0300", "0x0302")  # VGA and 3D controllers.
-# AMD, Intel and Habana, with their classes of display controller and accelerator. Intel's VGA is a CPU's.
+# The vendor ids of AMD, Intel and Habana, with the PCI classes of their display controllers and accelerators.
+# Intel's VGA class is left out, because such a device is part of a CPU.
 _OTHER_MAKERS = {"0x1002": ("0x03", "0x12"), "0x8086": ("0x0302", "0x0380"), "0x1da3": ("0x12",)}
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 # NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.178.04  ...
@@ -31,8 +32,8 @@ class DeviceFile(Enum):
 
     PRESENT = "present"
     MISSING = "missing"
-    DENIED = "denied"  # By its mode.
-    HIDDEN = "hidden"  # By a cgroup.
+    DENIED = "denied"  # The file's mode forbids it.
+    HIDDEN = "hidden"  # A cgroup forbids it.
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,12 @@ class Bus:
 
     gpus: tuple[BusGpu, ...] = ()
     kernel_driver: str | None = None
-    missing_files: tuple[str, ...] = ()  # Those that all GPUs share.
+    missing_files: tuple[str, ...] = ()  # Of the device files that all GPUs share.
     denied_files: tuple[str, ...] = ()
-    reserved_for: str = ""  # Who may open the files that the user may not, such as "the group video".
+    reserved_for: str = ""  # Who may open the files that the user cannot, such as "the group video".
     files_made_on_demand: bool = False
     in_container: bool = False
-    has_other_gpus: bool = False  # Of another maker. Slurm calls those `gpu` too.
+    has_other_gpus: bool = False  # The node has GPUs of another maker. Slurm calls those `gpu` too.
 
 
 def observe_bus() -> Bus:
@@ -87,7 +88,7 @@ def observe_bus() -> Bus:
 
 
 def _holder_of(path: str) -> str:
-    """The group or the user, other than root, that may use a device file. Empty if there is none."""
+    """Names the group or the user, other than root, that may use a device file. Empty if there is none."""
     info = os.stat(path)
     if info.st_gid != 0 and info.st_mode & 0o060 == 0o060:
         with suppress(KeyError):
@@ -104,12 +105,12 @@ def _has_setuid_modprobe() -> bool:
 def _in_container() -> bool:
     if not any(os.path.exists(mark) for mark in _CONTAINER_MARKS):
         return False
-    # Virtual machines built from images have the marks too, but they see the kernel's threads.
+    # A virtual machine that was built from an image has these files too, but it sees the kernel's threads.
     return contents("/proc/2/comm") != "kthreadd\n"
 
 
 def parse_driver_version(text: str) -> str | None:
-    """The kernel module's version in the text of /proc/driver/nvidia/version, or None."""
+    """Returns the kernel module's version from the text of /proc/driver/nvidia/version, or None."""
     found = _DRIVER_VERSION.search(text)
     return found[1] if found else None
 
@@ -155,7 +156,7 @@ def _device_state(path: str) -> DeviceFile:
     if os.access(path, os.R_OK | os.W_OK):
         return DeviceFile.PRESENT
     if _mode_allows_read_and_write(os.stat(path)):
-        return DeviceFile.HIDDEN  # Then it is a device cgroup that refuses.
+        return DeviceFile.HIDDEN  # The mode allows access, so a device cgroup must be refusing it.
     return DeviceFile.DENIED
 
 

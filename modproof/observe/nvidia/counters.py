@@ -1,4 +1,4 @@
-"""Who may read the GPU's performance counters now, and who may after the next boot."""
+"""Finds out who may read the GPU's performance counters, now and after the next boot."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from modproof.base.files import contents
 from modproof.observe.search_path import names_in
 
-# Highest priority first: a file hides its namesakes further down.
+# Highest priority first: a file hides the files with the same name in later folders.
 _FOLDERS = (
     "/etc/modprobe.d",
     "/run/modprobe.d",
@@ -29,7 +29,7 @@ _OPTIONS = re.compile(r"\s*options\s+nvidia(?:[-_](?:current|open|tesla|legacy|[
 class BootSetting:
     """Whether the counters are configured to be open after the next boot, and where that is set."""
 
-    opens: bool | None = None  # None if a file that may say so cannot be read.
+    opens: bool | None = None  # None if a file that may have the setting cannot be read.
     set_by: str | None = None
 
 
@@ -40,7 +40,7 @@ class Counters:
     open_now: bool | None = None  # None without a driver.
     open_at_boot: bool | None = False
     set_by: str | None = None
-    granted: bool = False  # To this user, by the capability files of driver 610 and later.
+    granted: bool = False  # A capability file (driver 610 and later) gives this user access.
 
 
 def observe_counters(boot: BootSetting) -> Counters:
@@ -53,9 +53,9 @@ def observe_counters(boot: BootSetting) -> Counters:
         open_now = int(admin_only[1]) == 0
     elif not params:
         open_now = None
-    elif capability:  # The driver has dropped the option, and goes by grants alone.
+    elif capability:  # This driver no longer has the option, and uses only grants.
         open_now = False
-    else:  # The driver is from before the restriction.
+    else:  # This driver is older than the restriction.
         open_now = True
         open_at_boot = True
     return Counters(
@@ -64,15 +64,15 @@ def observe_counters(boot: BootSetting) -> Counters:
 
 
 def _is_granted(capability: str) -> bool:
-    """A capability names a device file, and the grant is the right to read that file."""
+    """Returns whether this user can read the device file that the capability names, which grants access."""
     minor = re.search(r"DeviceFileMinor:\s*([0-9]+)", capability)
     return bool(minor and os.access(f"/dev/nvidia-caps/nvidia-cap{minor[1]}", os.R_OK))
 
 
 def observe_boot_setting() -> BootSetting:
-    """Reads modprobe's files and then the kernel command line. The last value wins.
+    """Reads the setting for the next boot from modprobe's files and then the kernel command line.
 
-    Call it with our own rights, since sites close modprobe.d to users.
+    The last value wins. Call it with our own rights, because at some sites users cannot read modprobe.d.
     """
     paths = _modprobe_files()
     setting = None
@@ -90,7 +90,7 @@ def observe_boot_setting() -> BootSetting:
 
 
 def _modprobe_files() -> list[str]:
-    """The files that modprobe will read at the next boot, in its order."""
+    """Returns the files that modprobe will read at the next boot, in the order in which it reads them."""
     by_name: dict[str, str] = {}
     for folder in _FOLDERS:
         for name in names_in(folder):
@@ -104,7 +104,7 @@ def _modprobe_files() -> list[str]:
 
 
 def values_in_modprobe(text: str) -> list[int]:
-    """Each value that a modprobe.d file gives the restriction, in order. 0 opens the counters."""
+    """Returns each value that a modprobe.d file sets for the restriction, in order. 0 opens the counters."""
     values = []
     for line in text.replace("\\\n", "").splitlines():
         if found := _OPTIONS.match(line):

@@ -1,4 +1,4 @@
-"""Names the cause behind what ncu, nvcc and the CUDA runtime print. Their exit codes do not show it."""
+"""Finds the cause of a failure in the output of ncu, nvcc or CUDA. Their exit codes do not show it."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ _HARMLESS = re.compile(r"==(WARNING|PROF)==")
 
 
 def recognise(output: str) -> tuple[Cause, str] | None:
-    """The cause of a tool's failure and the line that shows it, or None if no message is known."""
+    """Returns the cause of a tool's failure and the line that shows it, or None if no message is known."""
     lines = [line for line in output.splitlines() if not _HARMLESS.match(line)]
     for pattern, cause in _CAUSES:
         for line in lines:
@@ -71,18 +71,18 @@ def recognise(output: str) -> tuple[Cause, str] | None:
 
 
 def may_be_restricted(output: str) -> bool:
-    """Whether ncu gave its one message for two causes: the counters are in use, or closed to users.
+    """Returns whether ncu printed the message that can mean either counters in use or closed counters.
 
-    `recognise` takes that for counters in use. The driver's setting tells the two apart.
+    `recognise` reports that message as counters in use. The driver's setting shows which cause it is.
     """
     return _IN_USE_OR_RESTRICTED in output
 
 
 def says_unavailable(output: str) -> bool:
-    """Whether CUDA gave error 46, which a GPU gives both when it is taken and when it is broken."""
+    """Returns whether CUDA gave error 46, which means that the GPU is either in use or broken."""
     return bool(re.search(_UNAVAILABLE, output))
 
 
 def says_out_of_memory(output: str) -> bool:
-    """Whether CUDA gave error 2. A limit on the process causes that as well as a full GPU."""
+    """Returns whether CUDA gave error 2. Either a full GPU or a limit on the process can cause it."""
     return bool(re.search(_OUT_OF_MEMORY, output))

@@ -1,4 +1,4 @@
-"""What the driver knows of each GPU's health. Like nvml.py, it is only ever called in a worker."""
+"""Asks the driver about the health of each GPU. Call it only in a worker, like nvml.py."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ _SINCE_THE_LAST_RESET = 0
 
 @dataclass(frozen=True)
 class Health:
-    """None means that the GPU or its driver does not say."""
+    """The health of one GPU. A value is None if the GPU or its driver does not report it."""
 
     recovery_action: int | None = None  # 0 if none is needed.
-    repair_pending: bool | None = None  # A bad row or page of memory waits for a reset to be taken out.
+    repair_pending: bool | None = None  # The next reset will take a bad row or page of memory out of use.
     repair_failed: bool | None = None
     uncorrected_errors: int | None = None
 
 
 def observe_health() -> dict[str, Health]:
-    """Each GPU's health, by PCI address."""
+    """Returns the health of each GPU, by PCI address."""
     return {address: _health(handle) for address, handle in handles_by_address().items()}
 
 

@@ -1,4 +1,4 @@
-"""Whether the profilers' files in the shared temporary folder shut other users out."""
+"""Finds profilers' lock files and folders in the shared temporary folder that block other users."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ class ClosedLock:
     path: str
     owner: str
     mode: int
-    protected: bool = False  # Its mode is open, but fs.protected_regular keeps others out.
+    protected: bool = False  # Its mode allows access, but fs.protected_regular blocks other users.
 
 
 @dataclass(frozen=True)
 class Locks:
-    """The closed lock of each kind, if there is one."""
+    """For each kind of lock, the one that blocks other users, or None."""
 
     single: ClosedLock | None = None  # The one lock file of ncu up to 2025.2.
     per_gpu: ClosedLock | None = None  # The folder of locks of later versions.
@@ -37,14 +37,14 @@ class Locks:
 
 
 def locks_per_gpu(ncu_version: str) -> bool:
-    """Whether this version of ncu takes a lock for each GPU, instead of the single lock file."""
+    """Returns whether this version of ncu takes a lock for each GPU, instead of the single lock file."""
     return not below(ncu_version, "2025.3")
 
 
 def observe_locks(tmp: str) -> Locks:
-    """The closed locks in a temporary folder.
+    """Returns the locks in a temporary folder that other users cannot use.
 
-    They are judged by their modes and not by trying them, since the checking user may be their owner.
+    It reads their modes and does not try to use them, because the checking user may be their owner.
     """
     return Locks(
         single=_file_problem(f"{tmp}/nsight-compute-lock"),

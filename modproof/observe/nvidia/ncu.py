@@ -1,4 +1,4 @@
-"""Finds out which Nsight Compute a module really starts, and whether that install is whole."""
+"""Finds out which Nsight Compute a module really starts, and whether that install is complete."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from modproof.system.process import Completed
 
 SYSTEM_WIDE = "/opt/nvidia/nsight-compute"
 _PLATFORMS = {"x86_64": "x64", "aarch64": "a64", "ppc64le": "ppc64le"}
-# Files that lie beside the binary in every version whose chips the inventory lists.
+# These files are next to the binary in every version whose chips the inventory lists.
 _COMPANIONS = ("libcuda-injection.so", "libnvperf_host.so", "libnvperf_target.so", "TreeLauncherSubreaper")
 _VERSION = re.compile(r"(?m)^Version ([0-9]{1,4}(?:\.[0-9]{1,4}){1,2})")  # 2025.3.1 in Version 2025.3.1.0.
 _CHIP = re.compile(r"\b[a-z]{2}[0-9]{2}[0-9a-z]\b")  # Such as gh100 or ga10b.
@@ -32,19 +32,19 @@ class Ncu:
 
     command: str | None = None  # What a user of this module would run.
     on_path: bool = False
-    stranger: str | None = None  # One from elsewhere that the shell finds first.
-    answer: Completed | None = None
+    stranger: str | None = None  # An ncu from outside the module, if the shell finds that first.
+    answer: Completed | None = None  # How `ncu --version` ended.
     version: str | None = None
     install: str | None = None
-    installed_version: str | None = None  # Of the module's own install, if another one answered.
-    lacking: tuple[str, ...] = ()  # Files of the install that are missing, empty or closed.
+    installed_version: str | None = None  # The version of the module's own install, if another one ran.
+    lacking: tuple[str, ...] = ()  # Files of the install that are missing, empty or unreadable.
     chips: tuple[str, ...] = ()
     ui: str | None = None
     ui_problem: str = ""
 
 
 def parse_version(text: str) -> str | None:
-    """The version in the output of `ncu --version`, or None if it is not Nsight Compute's."""
+    """Returns the version in the output of `ncu --version`, or None if Nsight Compute did not print it."""
     found = _VERSION.search(text)
     if found and "Nsight Compute" in text:
         return found[1]
@@ -52,7 +52,7 @@ def parse_version(text: str) -> str | None:
 
 
 def parse_chips(text: str) -> tuple[str, ...]:
-    """The chips in the output of `ncu --list-chips`."""
+    """Returns the chips in the output of `ncu --list-chips`."""
     return tuple(_CHIP.findall(text))
 
 
@@ -61,7 +61,7 @@ def observe_ncu(
 ) -> Ncu:
     """Runs a module's ncu and examines its install.
 
-    `given` is the site file's path to ncu, or to its folder. `gui` says to examine ncu-ui too.
+    `given` is the site file's path to ncu, or to its folder. With `gui`, ncu-ui is examined too.
     """
     command = _command(files, given)
     found = which(os.path.basename(command or "ncu"), folders(env, "PATH"))
@@ -99,7 +99,11 @@ def observe_ncu(
 
 
 def _command(files: ToolkitFiles, given: str | None) -> str | None:
-    """The site file's ncu, else the one in the module's PATH folders, else that of its newest install."""
+    """Returns the path of the ncu to run, or None.
+
+    The first choice is the site file's ncu, then the one in the module's PATH folders, and then the one in
+    the module's newest install.
+    """
     if given and os.path.isdir(given):
         return _launcher_in(given) or f"{given}/ncu"
     if given:
@@ -127,7 +131,7 @@ def _launcher_in(folder: str) -> str | None:
 
 
 def _platform_folder(install: str, side: str) -> str | None:
-    """The folder for this CPU under `host` or `target`, such as target/linux-desktop-glibc_2_11_3-x64."""
+    """Returns this CPU's folder under `host` or `target`, such as target/linux-desktop-glibc_2_11_3-x64."""
     pattern = f"{glob.escape(install)}/{side}/linux-*-{_PLATFORMS.get(os.uname().machine, '*')}"
     return min(glob.glob(pattern), default=None)
 
@@ -135,7 +139,7 @@ def _platform_folder(install: str, side: str) -> str | None:
 def _install_of(
     session: Session, env: Mapping[str, str], version: str, installs: tuple[str, ...]
 ) -> tuple[str | None, str | None]:
-    """The folder that `version` came from, and the module's own version if that is another."""
+    """Returns the install that `version` came from, and the module's own version if that is different."""
     own_version = None
     for install in installs:
         binary = _launcher_in(_platform_folder(install, "target") or install)
@@ -149,6 +153,7 @@ def _install_of(
 
 
 def _lacking(install: str, companions: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the files that the install needs and that are missing, empty or unreadable."""
     target = _platform_folder(install, "target")
     if target is None:
         return (f"{install}/target/linux-*",)
@@ -165,7 +170,10 @@ def _usable(path: str) -> bool:
 
 
 def _ui_problem(session: Session, env: Mapping[str, str], ui: str | None, install: str | None) -> str:
-    """Why ncu-ui could not start. There is no display, so the loader is asked about it and its X plug-in."""
+    """Returns why ncu-ui could not start, or an empty string.
+
+    There is no display, so ncu-ui is not run. The dynamic loader checks it and its X plug-in instead.
+    """
     host = _platform_folder(install, "host") if install else None
     if not (ui and os.access(ui, os.X_OK) and host):
         return "ncu-ui is not installed"

@@ -24,23 +24,24 @@ class Nsys:
 
 @dataclass(frozen=True)
 class CpuAccess:
-    """What the kernel and nsys say about profiling the CPU."""
+    """What the kernel and nsys report about profiling the CPU."""
 
     paranoid: int | None = None  # kernel.perf_event_paranoid.
-    sampling: bool | None = None  # Whether nsys says that it can sample. None if there is no nsys to ask.
+    sampling: bool | None = None  # Whether nsys reports that it can sample. None if there is no nsys to ask.
     events: bool | None = None  # Whether the CPU offers hardware counters.
 
 
 def parse_version(text: str) -> str | None:
-    """The first three numbers of the version in the output of `nsys --version`, or None."""
+    """Returns the first three numbers of the version in the output of `nsys --version`, or None."""
     found = re.search(r"Nsight Systems version ([0-9]{1,4}(?:\.[0-9]{1,4}){1,2})", text)
     return found[1] if found else None
 
 
 def parse_status(text: str) -> bool | None:
-    """Whether `nsys status -e` says that sampling works, or None if it does not say.
+    """Returns whether `nsys status -e` reports that sampling works, or None if the output does not show it.
 
-    Only its summary line counts: nsys exits 0 whatever it finds, and older ones call a closed setting OK.
+    Only the summary line counts. nsys exits 0 whatever it finds, and older versions print OK for a kernel
+    setting that forbids sampling.
     """
     found = re.search(r"(?:Profiling Environment \(process-tree\)|Sampling Environment): (OK|Fail)", text)
     return found[1] == "OK" if found else None
@@ -66,7 +67,10 @@ def observe_cpu_access(session: Session, env: Mapping[str, str], nsys: str | Non
 
 
 def trace(session: Session, env: Mapping[str, str], nsys: str, program: Sequence[str]) -> Completed:
-    """The kernel summary of a traced run, or the trace's own output if it left no report."""
+    """Runs a program under nsys, and returns the run of `nsys stats` that prints the kernel summary.
+
+    If nsys wrote no report, it returns the run of `nsys profile` instead.
+    """
     folder = tempfile.mkdtemp(dir=session.scratch.tmp)
     traced = session.run(
         [nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "-o", f"{folder}/trace", *program],

@@ -1,4 +1,4 @@
-"""Runs a toolkit's nvcc: its version, its targets, and a build of the probe kernel."""
+"""Runs a toolkit's nvcc to get its version and its targets, and to build the probe kernel."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _TARGET = re.compile(r"(?m)^sm_([0-9]{2,3})\s*$")  # A line such as sm_90.
 
 @dataclass(frozen=True)
 class Nvcc:
-    """What a module's nvcc said, and how it built the probe kernel."""
+    """The version and targets of a module's nvcc, and the result of building the probe kernel with it."""
 
-    path: str | None = None  # The one that the shell finds.
-    own: bool = False  # Whether that is the module's own. Another one is not run.
-    answer: Completed | None = None
+    path: str | None = None  # The nvcc that the shell finds.
+    own: bool = False  # Whether that nvcc is the module's own. Any other nvcc is not run.
+    answer: Completed | None = None  # How `nvcc --version` ended.
     release: str | None = None
     version: str | None = None
     targets: tuple[int, ...] = ()
@@ -32,7 +32,7 @@ class Nvcc:
 
 
 def parse_version(text: str) -> tuple[str | None, str | None]:
-    """The CUDA release and nvcc's own version in the output of `nvcc --version`."""
+    """Returns the CUDA release and nvcc's own version from the output of `nvcc --version`."""
     found = _VERSION.search(text)
     if not found:
         return None, None
@@ -40,7 +40,7 @@ def parse_version(text: str) -> tuple[str | None, str | None]:
 
 
 def parse_targets(text: str) -> tuple[int, ...]:
-    """The architectures in the output of `nvcc --list-gpu-code`, in order: 90 for sm_90."""
+    """Returns the architectures in the output of `nvcc --list-gpu-code`, sorted. sm_90 gives 90."""
     targets = {int(sm) for sm in _TARGET.findall(text)}
     return tuple(sorted(targets))
 
@@ -80,7 +80,7 @@ def build(
     session: Session, env: Mapping[str, str], nvcc: str, source: str, output: str, sms: Collection[int]
 ) -> Completed:
     """Compiles one of the probe's source files for these architectures, and returns how nvcc ended."""
-    # Machine code, so that a driver older than the toolkit need not compile PTX. The PTX beside
-    # it serves a GPU that this nvcc does not know.
+    # Build machine code, so that a driver that is older than the toolkit need not compile PTX.
+    # Also include PTX, for a GPU that this nvcc does not know.
     flags = [f"-gencode=arch=compute_{sm},code=[sm_{sm},compute_{sm}]" for sm in sms]
     return session.run([nvcc, *flags, session.scratch.file(source), "-o", output], env)

@@ -1,4 +1,4 @@
-"""What the driver says about its GPUs. Only ever called in a worker: a sick driver hangs its caller."""
+"""Asks the driver about its GPUs, through NVML. Call it only in a worker, since a broken driver can hang."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NO_LIBRARY = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_FUNCTION_N
 
 @dataclass(frozen=True)
 class MigDevice:
-    """One MIG instance, and the number of compute processes on it if the driver would say."""
+    """One MIG instance, and the number of compute processes on it if the driver reports that."""
 
     uuid: str
     processes: int | None
@@ -42,7 +42,7 @@ class Device:
     uuid: str
     model: str
     compute_capability: str
-    processes: int | None = 0  # None if the driver would not say.
+    processes: int | None = 0  # None if the driver does not report it.
     exclusive: bool = False
     mig: bool = False
     mig_devices: tuple[MigDevice, ...] = ()
@@ -104,7 +104,7 @@ def handles_by_address() -> dict[str, Any]:
 
 
 def ask(function: str, *arguments: Any) -> Any:
-    """The result of one of NVML's functions. None if it gives an error, or the bindings lack it."""
+    """Calls an NVML function and returns its result. Returns None if it fails, or if the bindings lack it."""
     call = getattr(pynvml, function, None)
     return _optional(call, *arguments) if call else None
 
@@ -115,7 +115,7 @@ def _address(handle: Any) -> str:
 
 
 def _optional(call: Callable[..., Any], *arguments: Any) -> Any:
-    """The result of a call, or None if NVML gives an error."""
+    """Returns the result of a call, or None if NVML gives an error."""
     try:
         return call(*arguments)
     except pynvml.NVMLError:
@@ -124,7 +124,7 @@ def _optional(call: Callable[..., Any], *arguments: Any) -> Any:
 
 def _device(index: int) -> Device:
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-    mig_modes = ask("nvmlDeviceGetMigMode", handle)  # The current one and the pending one.
+    mig_modes = ask("nvmlDeviceGetMigMode", handle)  # The current mode and the pending mode.
     mig = bool(mig_modes and mig_modes[0])
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
     compute_mode = ask("nvmlDeviceGetComputeMode", handle)
@@ -144,7 +144,10 @@ def _device(index: int) -> Device:
 
 
 def _processes(handle: Any) -> int | None:
-    """The number of compute processes. A GUI node always has a display server, which a probe cannot harm."""
+    """Returns the number of compute processes on a GPU, or None if the driver does not report it.
+
+    Graphics processes do not count. A GUI node always has a display server, and a probe cannot disturb it.
+    """
     running = ask("nvmlDeviceGetComputeRunningProcesses", handle)
     if running is None:
         return _processes_on_an_old_driver(handle)
@@ -152,7 +155,7 @@ def _processes(handle: Any) -> int | None:
 
 
 def _processes_on_an_old_driver(handle: Any) -> int | None:
-    """Drivers before 510 lack the current form of the call, so this uses its first form."""
+    """Counts the compute processes with the first version of the call. Drivers before 510 lack the newest."""
     first_form = ask("_nvmlGetFunctionPointer", "nvmlDeviceGetComputeRunningProcesses")
     if not first_form:
         return None
@@ -173,7 +176,7 @@ def _mig_devices(handle: Any) -> tuple[MigDevice, ...]:
 
 
 def _fabric_ready(handle: Any) -> bool:
-    """A GPU that has no fabric, or does not say, waits for none."""
+    """Returns whether the GPU's NVLink fabric is ready. True also if it has no fabric, or reports none."""
     info = ask("c_nvmlGpuFabricInfo_t")
     if info is None:
         return True

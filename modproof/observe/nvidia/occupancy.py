@@ -1,4 +1,4 @@
-"""Finds who else is using this node's GPUs. It runs with our own rights, since root sees every process."""
+"""Finds out who else is using this node's GPUs. It runs with our own rights, as root sees every process."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _DCGM_PROCESSES = ("nv-hostengine", "dcgm-exporter")
 
 @dataclass(frozen=True)
 class Occupancy:
-    """The profilers, monitors and jobs that are at work on a node."""
+    """The profilers, monitors and jobs that are running on a node."""
 
     profilers: tuple[str, ...] = ()
     dcgm: bool = False
@@ -33,7 +33,7 @@ class Occupancy:
 
 
 def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
-    """Returns what is at work on this node. `caller` is the environment that modproof was started in."""
+    """Returns what is running on this node. `caller` is the environment that modproof was started in."""
     processes = _process_names()
     profilers = set()
     for pid, name in processes.items():
@@ -41,7 +41,7 @@ def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
             profilers.add(_PROFILERS[name])
     allocated: set[str] = set()
     in_slurm = None
-    if not job_id(caller):  # Inside a job, the scheduler has already said which GPUs are ours.
+    if not job_id(caller):  # Inside a job, the scheduler has already assigned our GPUs.
         allocated, in_slurm = _allocated_gpus(node, caller, processes)
     return Occupancy(
         profilers=tuple(sorted(profilers)),
@@ -54,10 +54,11 @@ def observe_occupancy(node: str, caller: Mapping[str, str]) -> Occupancy:
 def _allocated_gpus(
     node: str, caller: Mapping[str, str], processes: Mapping[str, str]
 ) -> tuple[set[str], Gres | None]:
+    """Returns the GPUs that jobs hold, and all the GPUs that Slurm counts on this node if it answered."""
     allocated = set()
     # An allocation may have no process yet, so the controller is asked too.
     has_job_step = _has_job_step(processes)
-    # slurmd waits for its health check before it registers, and the boot unit runs before slurmd.
+    # slurmd may not have registered yet: it first waits for its health check, and our boot unit runs earlier.
     is_held_up = "SLURMD_NODENAME" in caller or allocations.NODE_DAEMON not in processes.values()
     answer = None
     if has_job_step or allocations.NODE_DAEMON in processes.values() or slurm.is_known_to_be_in_use():

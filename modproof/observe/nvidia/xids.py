@@ -1,4 +1,4 @@
-"""The Xid errors that NVIDIA's driver has written to this boot's kernel log."""
+"""Reads the Xid errors that NVIDIA's driver has written to the kernel log since the last boot."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 _LOG = "/dev/kmsg"
 _RECORD_SIZE = 8192  # A smaller read fails on the longest record.
-# Priority, sequence number and more, then the text. A priority below 8 is the kernel's own.
+# A record has a priority, a sequence number, more fields and the text. Only the kernel writes priorities 0-7.
 _DRIVERS_RECORD = re.compile(r"(?m)^[0-7],[^;\n]*;NVRM: (.*)")
 _XID = re.compile(r"Xid \(PCI:([0-9a-fA-F:]+)(?:\.0)?[^)]*\): ([0-9]{1,4})\b")
 _DRIVER_LOADED = "loading NVIDIA "
 RECOVERY_XID = 154
-# The end of that Xid's text, as in "changed from 0x0 (None) to 0x1 (GPU Reset Required)".
+# The end of the text of Xid 154, as in "changed from 0x0 (None) to 0x1 (GPU Reset Required)".
 _NEW_ACTION = re.compile(r" to 0x([0-9a-f]{1,8}) \([^()]*\)\s*$")
 
 
@@ -25,12 +25,14 @@ class KernelLog:
     xids: dict[str, tuple[int, ...]] = field(default_factory=dict)
     is_whole: bool = True  # False if its oldest records have been overwritten or cleared.
     problem: str = ""
-    before_reload: dict[str, tuple[int, ...]] = field(default_factory=dict)  # Not seen since the last load.
-    recovery_actions: dict[str, int] = field(default_factory=dict)  # The last that the driver asked for.
+    # The Xids that have not occurred again since the driver was last loaded.
+    before_reload: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    # The last recovery action that the driver requested for each GPU.
+    recovery_actions: dict[str, int] = field(default_factory=dict)
 
 
 def observe_kernel_log() -> KernelLog:
-    """Reads the log without changing it. Most systems allow only root to."""
+    """Reads the kernel log without changing it. On most systems, only root may read it."""
     try:
         return parse_kernel_log(_read_records().decode("utf-8", "replace"))
     except OSError as error:
@@ -43,7 +45,8 @@ def parse_kernel_log(text: str) -> KernelLog:
     if not first:
         return KernelLog(problem=f"{_LOG} holds no record")
     loads = 0
-    last_seen: dict[str, dict[int, int]] = defaultdict(dict)  # After how many loads of the driver.
+    # For each GPU and Xid: how often the driver had been loaded when the Xid last occurred.
+    last_seen: dict[str, dict[int, int]] = defaultdict(dict)
     actions = {}
     for record in _DRIVERS_RECORD.findall(text):
         if record.startswith(_DRIVER_LOADED):
@@ -69,7 +72,7 @@ def _read_records() -> bytes:
         while True:
             try:
                 record = os.read(log, _RECORD_SIZE)
-            except BrokenPipeError:  # The record was overwritten meanwhile. The next read goes on.
+            except BrokenPipeError:  # The record was overwritten meanwhile. The next read continues.
                 continue
             except BlockingIOError:
                 break

@@ -1,1 +1,1 @@
-"""--deep: what can be run of a module's software without harm, and how that ended."""
+"""For --deep: finds the commands that can safely try a module's software, runs them and reads the results."""

@@ -1,4 +1,4 @@
-"""Works out what to run for one module. It only reads, so it needs no sandbox."""
+"""Decides what to run for one module. It only reads files, so it needs no sandbox."""
 
 from __future__ import annotations
 
@@ -37,17 +37,18 @@ from modproof.observe.search_path import folders
 from modproof.results.check_ids import Check
 from modproof.system.sandbox.sandbox import Sandbox
 
-_USING = (Check.TINY_BUILD, Check.KNOWN_ANSWER)  # After these, a guess at the main program adds nothing.
+# These checks make the software do real work. After them, a guess at the main program adds nothing.
+_USING = (Check.TINY_BUILD, Check.KNOWN_ANSWER)
 
 
 @dataclass(frozen=True)
 class Software:
-    """A module's software, as the default check saw it."""
+    """A module's software, as a run without --deep found it."""
 
     package: str
     own: Footprint
-    other_roots: tuple[str, ...]  # Those of its dependencies.
-    library_path: tuple[str, ...]  # Its own, and that of dependencies which this run does not try.
+    other_roots: tuple[str, ...]  # The install folders of its dependencies.
+    library_path: tuple[str, ...]  # Its library folders, and those of dependencies that are not tried.
     broken: tuple[str, ...]  # Its programs that cannot start.
     allowed: tuple[str, ...]  # The site's globs for more commands to replay.
     containers: Mapping[str, str]  # The runtime for each image that it runs.
@@ -66,11 +67,11 @@ class Agenda:
     missing_plug_in_folders: tuple[str, ...] = ()
     may_harm_system_tools: bool = False
     licence_setting: str | None = None
-    why_unprotected: str = ""  # Its software could damage its install.
+    why_unprotected: str = ""  # Why its software could damage an install, if it could.
 
     @property
     def starts_containers(self) -> bool:
-        """Whether it is a container module. Then any of its commands may start one."""
+        """Whether this is a container module. Any command of such a module may start a container."""
         return any(trial.check == Check.CONTAINER_IMAGES for trial in self.trials)
 
 
@@ -81,7 +82,10 @@ def agenda_for(
     uses: Mapping[str, Mapping[str, Use]],
     sandbox: Sandbox,
 ) -> Agenda:
-    """The linker has the environment with the module loaded, and `before` is that without."""
+    """Returns what to run for one module.
+
+    `linker.env` is the environment with the module loaded, and `before` is the environment without it.
+    """
     own, env = software.own, linker.env
     step = sanity_step_of(own.root) if own.root else SanityStep()
     files = OwnFiles(
@@ -123,9 +127,9 @@ def agenda_for(
 
 
 def _imports(step: SanityStep, packages: Sequence[PythonFolder], files: OwnFiles) -> list[Trial]:
-    """Those that EasyBuild recorded or, if there are none, one for each installed Python package."""
+    """Returns the imports that EasyBuild recorded or, if there are none, one for each Python package."""
     recorded = recorded_imports(step, files.footprint.root or "", python_in(files.env))
-    # An easyconfig says so where a package is not meant to be imported.
+    # EasyBuild logs this text if the easyconfig declares that a package is not meant to be imported.
     has_skipped_them = "modulename set to False" in step.text
     return recorded if recorded or has_skipped_them else installed_imports(packages)
 
@@ -133,7 +137,7 @@ def _imports(step: SanityStep, packages: Sequence[PythonFolder], files: OwnFiles
 def _own_folders(
     variable: str, software: Software, env: Mapping[str, str], before: Mapping[str, str]
 ) -> list[str]:
-    """The folders that the load put in a variable, apart from those in a dependency or the user's HOME."""
+    """Returns the folders that the load added to a variable, except those in a dependency, HOME or TMPDIR."""
     roots = software.own.likely_roots
     foreign = [root for root in (*software.other_roots, env["HOME"], env["TMPDIR"]) if root not in roots]
     added = [folder for folder in folders(env, variable) if folder not in folders(before, variable)]

@@ -1,4 +1,4 @@
-"""Trials in which a module's compilers and compiler wrappers build a small program."""
+"""Makes the trials in which a module's compilers and compiler wrappers build a small program."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from modproof.observe.running.trial import Trial, writing
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.check_ids import Check
 
-# A program by its file's extension, with the headers that real code includes.
+# A small program for each language, by file extension. Each includes the headers that real code uses.
 _PLAIN = {
     "c": """
 #include <math.h>
@@ -32,7 +32,7 @@ int main(void) { return puts("ok") < 0; }""",
 int main() { std::cout << std::vector<std::string>(1, "ok")[0]; }""",
     "f90": "use iso_c_binding\nuse iso_fortran_env\nprint *, c_int, int32\nend",
 }
-# These link MPI, and do not start it. The check `mpi-ranks` does that.
+# These programs link MPI but do not start it. The check `mpi-ranks` starts it.
 _MPI_IN_C = "#include <mpi.h>\nint main(int argc, char **argv) { return argc > 1 && MPI_Init(&argc, &argv); }"
 _MPI = {
     "c": _MPI_IN_C,
@@ -46,9 +46,9 @@ _COMPILERS: dict[str, tuple[str, ...]] = {
     "f90": ("gfortran", "flang", "ifx", "nvfortran"),
 }
 _MPI_WRAPPERS = {"c": ("mpicc",), "cpp": ("mpicxx", "mpic++"), "f90": ("mpifort", "mpif90")}
-# Intel MPI ships a wrapper for each compiler that a user might load. Each with its language and compiler.
+# Intel MPI ships a wrapper for each compiler that a user might load. The values are language and compiler.
 _FOR_ONE_COMPILER = {"mpiicx": ("c", "icx"), "mpiicpx": ("cpp", "icpx"), "mpiifx": ("f90", "ifx")}
-# Each with its language, and the header or Fortran module that its users include.
+# For each wrapper: its language, and the header or Fortran module that its users include.
 _LIBRARY_WRAPPERS = {
     "h5cc": ("c", "hdf5.h"),
     "h5pcc": ("c", "hdf5.h"),
@@ -62,7 +62,7 @@ _NVCC_SETTINGS = ("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 
 def build_trials(files: OwnFiles) -> list[Trial]:
-    """One for each compiler and each compiler wrapper that the module brings."""
+    """Returns a trial for each compiler and each compiler wrapper that the module installs."""
     trials = []
     for language, names in _COMPILERS.items():
         for name in filter(files.program, [*names, *_with_a_prefix(names, files.program_folders)]):
@@ -70,14 +70,17 @@ def build_trials(files: OwnFiles) -> list[Trial]:
     for name, language, source in (*_mpi_wrappers(files), *_library_wrappers(files)):
         # A library may be installed without a compiler for the other languages.
         trial = _build(name, language, source, Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED)
-        # conda's libraries ship their wrappers, and leave the compilers to the admins who want to build.
+        # conda's libraries include their wrappers, but the compilers are optional packages.
         is_condas = name in _LIBRARY_WRAPPERS and files.ownership.package_of(files.program(name))
         trials.append(replace(trial, may_lack=(f"{os.uname().machine}-conda",)) if is_condas else trial)
     return trials
 
 
 def cuda_compiler_trial(env: Mapping[str, str], before: Mapping[str, str]) -> Trial | None:
-    """For a load that brings both nvcc and GCC. The check `nvcc` has tried the system's GCC."""
+    """Returns a trial that compiles a kernel, if the load adds both nvcc and GCC. Otherwise returns None.
+
+    The check `nvcc` has already tried nvcc with the system's GCC.
+    """
     search_path = folders(env, "PATH")
     nvcc, gcc = which("nvcc", search_path), which("gcc", search_path)
     if not (nvcc and gcc) or any(os.path.dirname(path) in folders(before, "PATH") for path in (nvcc, gcc)):
@@ -88,7 +91,7 @@ def cuda_compiler_trial(env: Mapping[str, str], before: Mapping[str, str]) -> Tr
 
 
 def _mpi_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
-    """Yields the name, the language and the source for each."""
+    """Yields the name, the language and the source code to build for each MPI wrapper of the module."""
     for language, names in _MPI_WRAPPERS.items():
         if name := next(filter(files.program, names), ""):
             yield name, language, _MPI[language]
@@ -98,7 +101,7 @@ def _mpi_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
 
 
 def _library_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
-    """Yields the name, the language and the source for each."""
+    """Yields the name, the language and the source code to build for each wrapper such as h5cc."""
     for name, (language, header) in _LIBRARY_WRAPPERS.items():
         if files.program(name):
             line = f"use {header.removesuffix('.mod')}" if language == "f90" else f"#include <{header}>"
@@ -106,7 +109,7 @@ def _library_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
 
 
 def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:
-    """Conda's x86_64-conda-linux-gnu-gcc, where there is no plain name for it."""
+    """Returns conda's compilers, such as x86_64-conda-linux-gnu-gcc, that have no short name such as gcc."""
     present = {name for folder in own_path for name in names_in(folder)}
     pattern = re.compile(rf"{os.uname().machine}-conda\w*-linux-gnu-(.+)")
     matches = filter(None, map(pattern.fullmatch, sorted(present)))

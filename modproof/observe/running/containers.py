@@ -1,4 +1,4 @@
-"""Trials that start the image of a container module. Only files are started, so nothing is ever pulled."""
+"""Makes the trials that start a container module's images. It uses local files only, and pulls nothing."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from modproof.observe.running.trial import DOES_NOT_APPLY, Trial
 from modproof.results.check_ids import Check
 
 _STARTED = "the image starts"
-# The sandbox lets no set-uid helper work, so the image starts in a user namespace. If it fails, a new image
-# with only the node's shell is the control. If that fails too, nothing is known about the module's image.
-# An image may have no shell, but each has the folder /.singularity.d.
+# Set-uid helpers do not work in the sandbox, so the script starts the image in a user namespace.
+# If that fails, it builds and starts a control image, which has only the node's shell. If the control fails
+# too, nothing is known about the module's image.
+# An image may have no shell, but every image has the folder /.singularity.d.
 _SCRIPT = """\
 {runtime} --silent exec --userns {image} /bin/sh -c 'echo {started}' 2>log && exit
 grep -q 'stat /bin/sh: no such file' log &&
@@ -28,7 +29,10 @@ exit {does_not_apply}"""
 
 
 def container_trials(wrapped: Mapping[str, str], files: OwnFiles) -> list[Trial]:
-    """One for each image. `wrapped` has the runtime for each image that a script or a function starts."""
+    """Returns a trial for each image that the module runs or names in a variable.
+
+    `wrapped` gives the runtime for each image that a script or a shell function starts.
+    """
     runtimes = dict(wrapped)
     if usual := files.on_path("apptainer", "singularity"):
         for value in files.footprint.settings.values():

@@ -1,4 +1,4 @@
-"""Trials that load what a Python distribution offers: its commands, and its plug-ins for other software."""
+"""Makes the trials that import a Python distribution's commands, and its plug-ins for other software."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from modproof.results.check_ids import Check
 _COMMAND_GROUPS = ("console_scripts", "gui_scripts")
 _PYTHON = re.compile(r"/.*/(python|pypy)[\d.]*t?")
 # The software that a plug-in is for need not be installed, so only the plug-in's own modules count.
-# Some software, such as fsspec, also takes an object's dotted name in the place of a module.
+# Some software, such as fsspec, also takes an object's dotted name instead of a module.
 _LOADS_PLUG_INS = """
 import importlib, sys
 for module, attribute in {points!r}:
@@ -33,7 +33,7 @@ for module, attribute in {points!r}:
 
 
 def entry_point_trials(packages: Sequence[PythonFolder], files: OwnFiles) -> list[Trial]:
-    """One for each command of the module's own distributions, and one for the plug-ins of each."""
+    """Returns a trial for each command of the module's own distributions, and one for each one's plug-ins."""
     trials: dict[str, Trial] = {}
     for folder in packages:
         for distribution in folder.own_distributions():
@@ -49,7 +49,7 @@ def _trials_for(distribution: Distribution, usual_python: str, files: OwnFiles) 
     for point in commands:
         script = files.program(point.name)  # An installer may leave a command out.
         if python := script and (_python_of(script) or usual_python):
-            # A command may only lead to another distribution, as TensorFlow's tensorboard does.
+            # A command may just call another distribution, as TensorFlow's tensorboard command does.
             package = point.module.partition(".")[0]
             may_lack = optional if distribution.may_hold(package) else (*optional, package.lower())
             command = f"{python} -c '{_import_of(point)}'"
@@ -68,7 +68,7 @@ def _import_of(point: EntryPoint) -> str:
 
 
 def _python_of(script: str) -> str:
-    """The Python that a script names by its path. It need not be the one on PATH."""
+    """Returns the Python in a script's #! line, or an empty string. It need not be the Python on PATH."""
     program = examine(script)
     words = program.shebang if program else ()
     is_named = words and _PYTHON.fullmatch(words[0]) and os.path.exists(words[0])
@@ -76,7 +76,7 @@ def _python_of(script: str) -> str:
 
 
 def _packages_of_extras(distribution: Distribution) -> tuple[str, ...]:
-    """The names of the packages that only its extras require, as they would be imported."""
+    """Returns the import names of the packages that only the distribution's extras require."""
     requirements = distribution.requirements()
     of_extras = {each.name for each in requirements if "extra" in str(each.marker)}
     required = {each.name for each in requirements if not each.marker}

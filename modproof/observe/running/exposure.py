@@ -1,4 +1,4 @@
-"""Finds what software could damage in its install, where the sandbox has no read-only mounts."""
+"""Finds files of an install that its software could damage, if the sandbox has no read-only mounts."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from modproof.observe.search_path import names_in
 from modproof.system.sandbox import landlock
 from modproof.system.sandbox.sandbox import Sandbox
 
-_MAX_FILES = 5000  # Of each install, from its top down.
+_MAX_FILES = 5000  # About this many files of each install are inspected, from the top folder down.
 
 
 def why_unprotected(roots: Iterable[str], sandbox: Sandbox) -> str:
-    """Why it is not safe to run the software of these installs, or an empty string if it is.
+    """Returns why it is not safe to run the software of these installs, or an empty string if it is safe.
 
     Landlock stops writes, but it lets the owner of a file change its mode.
     """
@@ -31,6 +31,7 @@ def why_unprotected(roots: Iterable[str], sandbox: Sandbox) -> str:
 
 @cache
 def _first_exposed(root: str, *, stops_writes: bool) -> str:
+    """Returns the first path in the install that this user could change, or an empty string."""
     if not os.path.exists(root) or os.statvfs(root).f_flag & os.ST_RDONLY:
         return ""
     paths = [os.path.realpath(root)]
@@ -39,7 +40,7 @@ def _first_exposed(root: str, *, stops_writes: bool) -> str:
             info = os.lstat(path)
         except OSError:
             continue
-        # A folder such as /tmp is there for everybody, and is no part of an install.
+        # A folder with the sticky bit, such as /tmp, is for all users and is not part of an install.
         if stat.S_ISLNK(info.st_mode) or (stat.S_ISDIR(info.st_mode) and info.st_mode & stat.S_ISVTX):
             continue
         if os.geteuid() in (0, info.st_uid) or (not stops_writes and os.access(path, os.W_OK)):

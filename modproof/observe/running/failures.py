@@ -1,4 +1,4 @@
-"""Reads from a failed command what went wrong, and whether the sandbox caused it."""
+"""Finds out from a failed command's output what went wrong, and whether the sandbox caused it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from modproof.system.sandbox import landlock
 from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.sandbox.usage import Excess
 
-# A program may send itself any other signal as its way to stop.
+# Only these signals count as a crash. A program may send itself any other signal in order to stop.
 _CRASHES = (
     signal.SIGSEGV,
     signal.SIGBUS,
@@ -27,11 +27,11 @@ _CRASHES = (
     signal.SIGTRAP,
     signal.SIGKILL,
 )
-# A pattern and its cause. No sandbox brings these about.
+# A pattern and its cause. The sandbox never causes these failures.
 _CAUSES = (
     (r"^(\S+: line \d+: .*|Fatal Python error: )?Illegal instruction|caught illegal", Cause.CPU_UNSUPPORTED),
     (r"version `[^']+' not found", Cause.SYMBOL_VERSION_MISSING),
-    # A program may try several paths in turn. The line with the library's bare name says most.
+    # A program may try several paths in turn. The line with only the library's name is the best to quote.
     (r"(^|\s)lib[^/\s]+: cannot open shared object file: No such", Cause.LIBRARY_MISSING),
     (r"cannot open shared object file: No such", Cause.LIBRARY_MISSING),
     (r"undefined symbol:", Cause.SYMBOL_MISSING),
@@ -80,9 +80,10 @@ _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
 _REFUSED = re.compile(r"Permission denied|Read-only file system")
 _TELLS_OF_AN_ERROR = re.compile(r"(?i)error|cannot|can't|not found|no such|fail|unable|unsupported")
 _IN_MPICHS_STACK = re.compile(r"\w+\(\d+\)\.*: +\S")  # As in: MPID_Init(70)....: the reason
-_IN_OPEN_MPIS_BOX = re.compile(r"(?ms)^-{74}\n(\w.{,300}?[.:])\s")  # Its first sentence.
-_WARNING = re.compile(r"^WARNING|: \w+Warning: |^[\d :.-]+ [IW] \S+:\d+\] ")  # The last is TensorFlow's.
-_STACK_FRAME = re.compile(r"at \S+ ?\(.*\)")  # Of Java or Node.js.
+_IN_OPEN_MPIS_BOX = re.compile(r"(?ms)^-{74}\n(\w.{,300}?[.:])\s")  # The first sentence in the box.
+# The last alternative matches TensorFlow's log lines.
+_WARNING = re.compile(r"^WARNING|: \w+Warning: |^[\d :.-]+ [IW] \S+:\d+\] ")
+_STACK_FRAME = re.compile(r"at \S+ ?\(.*\)")  # A line in a stack trace of Java or Node.js.
 _CANNOT_EXECUTE = (126, 127)
 _LINES_READ = 200
 _MAX_LINE = 1000
@@ -95,11 +96,11 @@ class Failure:
     """Why a command failed."""
 
     text: str  # Follows the command's name: "exited 1: No module named 'x'".
-    cause: Cause | None = None  # None unless the output shows one.
-    never_started: bool = False  # Something that it needs is absent, whatever it was asked to do.
+    cause: Cause | None = None  # None unless the output shows a cause.
+    never_started: bool = False  # Something that the command always needs is missing.
     crashed: bool = False
-    raised: bool = False  # It ended with an exception of Python's.
-    missing_package: str = ""  # The one that Python did not find.
+    raised: bool = False  # The command ended with a Python exception.
+    missing_package: str = ""  # The package that Python did not find.
     is_a_wrong_answer: bool = False
 
     @property
@@ -109,7 +110,10 @@ class Failure:
 
 
 def wrong_answer(done: Completed, answer: str) -> Failure | None:
-    """The failure of a command that succeeded without printing this line. Extra blanks do not count."""
+    """Returns a failure if a command that exited 0 did not print the line `answer`, and otherwise None.
+
+    Extra spaces are ignored.
+    """
     lines = [" ".join(line.split()) for line in done.stdout.splitlines() if line.strip()]
     if not answer or answer in lines:
         return None
@@ -119,7 +123,7 @@ def wrong_answer(done: Completed, answer: str) -> Failure | None:
 
 
 def explain(done: Completed) -> Failure:
-    """The ending and the one line of output that says most."""
+    """Returns why a command failed: how it ended, and the line of its output that explains that best."""
     number = _signal_of(done)
     ending = f"was killed by {signal_name(number)}" if number else f"exited {done.status}"
     if number == signal.SIGILL:
@@ -157,7 +161,7 @@ def sandbox_failure_reason(done: Completed, sandbox: Sandbox, *, has_tried_the_n
     if sandbox.landlock and any(_DENIED.search(line) and _OF_A_CONTAINER.search(line) for line in lines):
         return NEEDS_MOUNTS
     raised = [position for position, line in enumerate(lines) if _EXCEPTION.match(line)]
-    if raised and _is_a_traceback(lines):  # What it printed earlier, it got over.
+    if raised and _is_a_traceback(lines):  # Ignore the output before the exception.
         lines = lines[raised[0] :]
     for line in filter(_REFUSED.search, lines):
         if _is_closed_to_users_anyway(line):
@@ -183,9 +187,10 @@ def _refusal_in(line: str, sandbox: Sandbox) -> str:
 
 
 def _is_closed_to_users_anyway(line: str) -> bool:
-    """Whether the modes of the last path in a refusal would give one outside the sandbox too."""
+    """Returns whether file modes forbid writing to the last path in this line, even outside the sandbox."""
     paths = re.findall(r"/[^\s'\":\0]+", line)
-    if not paths or user_name(os.geteuid()) in paths[-1].split("/"):  # Real users may have such a folder.
+    # Real users may have a folder with their name, such as /scratch/alice, which the checking user lacks.
+    if not paths or user_name(os.geteuid()) in paths[-1].split("/"):
         return False
     path = paths[-1]
     while not os.path.exists(path):
@@ -202,6 +207,7 @@ def _is_a_traceback(lines: list[str]) -> bool:
 
 
 def _signal_of(done: Completed) -> int:
+    """Returns the signal that ended the command, or 0. Our own signals at a time or output limit give 0."""
     if done.timed_out or done.flooded:
         return 0
     if done.killed_by:
@@ -210,14 +216,18 @@ def _signal_of(done: Completed) -> int:
 
 
 def _lines_of(done: Completed) -> list[str]:
-    """Help text on stdout may hold any word, so it counts only if stderr is empty."""
+    """Returns the last lines of the command's stderr, or of its stdout if stderr is empty.
+
+    stdout is only the second choice, because help text there may contain any word.
+    """
     lines = (done.stderr.strip() or done.stdout).splitlines()[-_LINES_READ:]
     lines = [line[:_MAX_LINE].strip() for line in lines if re.search(r"\w", line)]
-    # Python says at the end what stopped it. A warning before that, such as of a missing driver, did not.
+    # A traceback shows what stopped Python, so ignore any warnings, such as one about a missing driver.
     return [line for line in lines if not _WARNING.search(line)] if _is_a_traceback(lines) else lines
 
 
 def _most_telling(lines: list[str]) -> str:
+    """Returns the part of the output that best explains the failure."""
     lines = [line for line in lines if not _STACK_FRAME.fullmatch(line)] or lines
     if _is_a_traceback(lines):
         raised = [line for line in lines if _EXCEPTION.match(line)]
@@ -234,7 +244,10 @@ def _most_telling(lines: list[str]) -> str:
 
 
 def _quoted(line: str) -> str:
-    """The end of a long line names the cause, and its start only a path."""
+    """Shortens a line for a message.
+
+    It keeps more of the end, which usually names the cause, than of the start, which is often only a path.
+    """
     line = one_line(line, _MAX_LINE)
     if len(line) <= _MAX_QUOTE:
         return line

@@ -21,9 +21,10 @@ COMPILERS = {"cc": ("gcc", "cc", "clang"), "cxx": ("g++", "c++", "clang++"), "fc
 def use_trials(
     uses: Mapping[str, Mapping[str, Use]], files: OwnFiles, packages: Sequence[PythonFolder], namesake: str
 ) -> list[Trial]:
-    """A trial for each use whose files the module installs. `uses` has them by check, and then by name.
+    """Returns a trial for each use whose files the module installs.
 
-    `namesake` is the path of the program with the module's name, if it has one.
+    `uses` is keyed by check, and then by name. `namesake` is the path of the program that has the module's
+    name, or an empty string.
     """
     trials = []
     for check, by_name in uses.items():
@@ -38,27 +39,28 @@ def use_trials(
 
 
 def link_flags(files: OwnFiles) -> list[str]:
-    """What a user gives the compiler to find the module's headers and libraries, now and at run time."""
+    """Returns the compiler flags that find the module's headers and libraries, at build and at run time."""
     flags = [f"-I{folder}" for folder in files.include_folders]
     return [*flags, *(f"-L{folder}" for folder in files.library_folders), *run_path_flags(files)]
 
 
 def run_path_flags(files: OwnFiles) -> list[str]:
-    """The linker's flags for a module that may set no LD_LIBRARY_PATH.
+    """Returns the linker flags that let a program find the module's libraries without LD_LIBRARY_PATH.
 
-    What a library needs in turn is left to the loader, which searches more places than the linker.
+    The libraries' own dependencies are left to the loader, which searches more folders than the linker.
     """
     paths = [f"-rpath={folder}" for folder in files.library_folders]
     return ["-Xlinker", "--allow-shlib-undefined", *(word for path in paths for word in ("-Xlinker", path))]
 
 
 def _for_a_package(trial: Trial, use: Use, packages: Sequence[PythonFolder]) -> Trial | None:
+    """Returns the trial adapted to the module's copy of the use's Python package, or None if none applies."""
     if not use.package:
         return None
     for folder in packages:
         bearing = folder.bearing_of(use.package)
         came_along = bearing is Bearing.INCIDENTAL
-        # Software that is built on a framework is of no use without it, so that is tried on the GPU anyway.
+        # Software is useless without its framework, so try the framework on the GPU even as a dependency.
         if bearing and folder.python and (not came_along or trial.check == Check.GPU_USE):
             return replace(
                 trial,
@@ -70,6 +72,7 @@ def _for_a_package(trial: Trial, use: Use, packages: Sequence[PythonFolder]) -> 
 
 
 def _for_files(trial: Trial, use: Use, files: OwnFiles, namesake: str) -> Trial | None:
+    """Returns the trial adapted to the module's files, or None if the module lacks a file of the use."""
     paths = [*map(files.program, use.programs), *map(files.header, use.headers)]
     paths += map(files.library, use.libraries)
     if not (paths and all(paths)):
@@ -77,15 +80,16 @@ def _for_files(trial: Trial, use: Use, files: OwnFiles, namesake: str) -> Trial 
     if trial.check == Check.GPU_USE:
         return replace(trial, needs_toolkit=True)
     ownership = files.ownership
-    if all(ownership.bearing_of(path) is Bearing.INCIDENTAL for path in paths):  # By EasyBuild's record.
+    # EasyBuild's sanity check names only other files, so these are not the module's own software.
+    if all(ownership.bearing_of(path) is Bearing.INCIDENTAL for path in paths):
         return replace(trial, bearing=Bearing.UNDECIDED, is_own=False)
-    # With no record, a program with the module's name shows that the others were only bundled with it.
+    # If nothing records the module's own files, a program with its name shows that the others are bundled.
     is_bundled = namesake and namesake not in paths and ownership.bearing_of(paths[0]) is Bearing.UNDECIDED
     return replace(trial, is_own=not (is_bundled or ownership.only_hosts_it(paths[0])))
 
 
 def _with_tools(trial: Trial, use: Use, files: OwnFiles) -> Trial:
-    """Sets the variables that the use's script reads."""
+    """Returns the trial with a first part that sets the variables that the use's script reads."""
     lines = ["set -eo pipefail"]
     for variable, names in COMPILERS.items():
         if re.search(rf"\${variable}\b", use.run):

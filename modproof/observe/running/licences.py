@@ -1,4 +1,4 @@
-"""Whether a load points at a licence server. Running such software may take a seat from a user."""
+"""Finds out whether a module uses a licence server. Running such software may take a licence from a user."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _MAX_FILES = 20
 
 
 def licence_setting(env: Mapping[str, str], before: Mapping[str, str], roots: Sequence[str]) -> str | None:
-    """A variable that the load set, or an installed file, that leads to a server. Values may be secret."""
+    """Returns a variable that the load set, or an installed file, that names a licence server, or None.
+
+    It returns only the variable's name or the file's path, because values may be secret.
+    """
     for name, value in env.items():
         if value == before.get(name) or name.startswith(("EBROOT", "EBVERSION", "EBDEVEL", "__")):
             continue
@@ -36,7 +39,7 @@ def _leads_to_a_server(name: str, value: str) -> bool:
     if _PORT_AT_HOST.search(value) or re.search("(?i)SERVER|HOST", name):
         return True
     paths = value.split(":")
-    # A file that the checking user cannot read may name one too.
+    # A file that the checking user cannot read may name a server too.
     return any(os.path.exists(path) and not os.access(path, os.R_OK) for path in paths) or any(
         map(_holds_a_servers_name, paths)
     )

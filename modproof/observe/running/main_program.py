@@ -1,4 +1,7 @@
-"""Starts one program of a module for which nothing is recorded. Only that shows an unknown instruction."""
+"""Makes the trial that starts one program of a module for which EasyBuild recorded no command.
+
+Only running a program shows whether it uses an instruction that this CPU does not have.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,12 @@ from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import names_in
 from modproof.results.check_ids import Check
 
-_TIME_LIMIT = 10.0  # It may not know the option, and start its work.
+_TIME_LIMIT = 10.0  # A program that does not know the option may start its real work.
 _OTHER_WAYS_TO_ASK = ("-version", "--help", "-h", "version")
 
 
 def namesake_of(package: str, files: OwnFiles) -> str:
-    """The path of the module's own program that has the module's name, or an empty string."""
+    """Returns the path of the module's own program that has the module's name, or an empty string."""
     names = (name for folder in files.program_folders for name in sorted(names_in(folder)))
     paths = (files.program(name) for name in names if _simplified(name) == _simplified(package))
     return next((path for path in paths if path and not files.ownership.only_hosts_it(path)), "")
@@ -27,10 +30,11 @@ def namesake_of(package: str, files: OwnFiles) -> str:
 def main_program_trial(
     namesake: str, files: OwnFiles, broken: Collection[str], *, may_guess: bool
 ) -> Trial | None:
-    """Asks one of the module's own programs for its version.
+    """Returns a trial that asks one of the module's own programs for its version, or None.
 
-    That is the program with the module's name. Failing that, it is a binary that EasyBuild's sanity check
-    names, or the largest binary. The default check has reported those in `broken`.
+    The first choice is the program with the module's name. With `may_guess`, the next choices are a binary
+    that EasyBuild's sanity check names, and then the largest binary. The programs in `broken` are ignored,
+    because they are reported even without --deep.
     """
     candidates = _own_programs(files) if may_guess else filter(None, [namesake])
     sound = [each for each in programs_among(candidates) if not (each.trouble or each.path in broken)]
@@ -40,7 +44,7 @@ def main_program_trial(
         key=lambda path: (files.ownership.is_sanity_path(path), os.path.getsize(path)), reverse=True
     )
     for path in named or binaries:
-        program = shlex.quote(path)  # Its name may be that of a builtin.
+        program = shlex.quote(path)  # Use the path, because a shell builtin may have the same name.
         return Trial(
             Check.MAIN_PROGRAM,
             f"`{os.path.basename(path)} --version`",
@@ -59,5 +63,5 @@ def _own_programs(files: OwnFiles) -> Iterator[str]:
 
 
 def _simplified(name: str) -> str:
-    """Spack writes py- or r- before the name of a package."""
+    """Normalises a name for comparison. It removes a prefix such as py- or r-, which Spack adds."""
     return re.sub("^(py|r|perl)-", "", os.path.basename(name).lower()).replace("-", "_")

@@ -1,4 +1,4 @@
-"""The trial that starts two MPI ranks on this node, and the ways of starting them that an MPI knows."""
+"""Makes the trial that starts two MPI ranks on this node, and finds the launchers that an MPI supports."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import DOES_NOT_APPLY, Trial, writing
 from modproof.results.check_ids import Check
 
-# With an argument it ends before MPI starts. That shows whether it can be loaded.
+# With an argument, this program exits before it starts MPI. That shows whether it can be loaded.
 _SOURCE = rf"""
 #include <mpi.h>
 #include <stdio.h>
@@ -44,14 +44,15 @@ int main(int argc, char **argv) {{
 }}"""
 BUILD = f"{writing('ranks.c', _SOURCE)}mpicc ranks.c -o ranks && ./ranks --only-load"
 _LAUNCHERS = ("mpirun", "mpiexec")
-# A job may have fewer cores than ranks, and other jobs have the rest. These are for Open MPI 4 and 5.
+# A job may have fewer cores than ranks, while other jobs use the remaining cores.
+# These settings let Open MPI 4 and 5 share cores between ranks.
 SHARING_CORES = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
-# The sandbox has only a loopback, so the node's own name leads nowhere.
+# The sandbox has only a loopback interface, so the node's host name cannot be reached.
 _ON_THE_LOOPBACK = {"HYDRA_IFACE": "lo", "I_MPI_HYDRA_IFACE": "lo"}
 _WITHOUT_A_FABRIC = {
     "OMPI_MCA_pml": "ob1",
@@ -63,7 +64,8 @@ _WITHOUT_A_FABRIC = {
 }
 _FABRIC_DEVICES = ("/dev/infiniband/*", "/dev/cxi*", "/dev/hfi1*")
 TIME_LIMIT = 30.0
-# What a library holds if it can talk to each of srun's plug-ins. That for PMI-2 also serves PMI-1.
+# For each of srun's plug-ins, strings that a library contains if it can use that plug-in.
+# The plug-in for PMI-2 also serves PMI-1.
 _SIGNS_OF_A_PMI = {"pmix": (b"PMIx_Init",), "pmi2": (b"response_to_init", b"PMI2_Init")}
 _LIBRARIES = ("libmpi.so", "libmpich.so", "libopen-pal.so", "release/libmpi.so", "openmpi/mca_pmix_*.so")
 
@@ -72,12 +74,12 @@ _LIBRARIES = ("libmpi.so", "libmpich.so", "libopen-pal.so", "release/libmpi.so",
 class Mpi:
     """The MPI that a module installs."""
 
-    launcher: str  # Empty if it is built to be started only by the scheduler.
-    interfaces: tuple[str, ...]  # As `srun --mpi` names them. Empty if its libraries do not show any.
+    launcher: str  # Such as mpirun. Empty if the MPI is built to be started only by the scheduler.
+    interfaces: tuple[str, ...]  # Its PMIs, as `srun --mpi` names them. Empty if its libraries show none.
 
 
 def mpi_of(files: OwnFiles) -> Mpi | None:
-    """None unless the module's own files include mpicc."""
+    """Returns the MPI that the module installs, or None if the module's own files do not include mpicc."""
     wrapper = files.program("mpicc")
     if not wrapper:
         return None
@@ -92,12 +94,12 @@ def mpi_of(files: OwnFiles) -> Mpi | None:
 
 
 def answer_of(ranks: int) -> str:
-    """The line that this many ranks print when they have found each other."""
+    """Returns the line that the test program prints when this many ranks have found each other."""
     return f"rank 0 of {ranks}, sum {ranks * (ranks + 1) // 2}"
 
 
 def two_ranks_trial(mpi: Mpi) -> Trial:
-    """Starts two ranks with the MPI's own launcher. If it has none, it starts one process."""
+    """Returns a trial that starts two ranks with the MPI's launcher, or one process if it has no launcher."""
     trial = Trial(Check.MPI_RANKS, "one MPI process", BUILD, time_limit=TIME_LIMIT, needs_loopback=True)
     if not mpi.launcher:
         return replace(trial, then="./ranks", answer=answer_of(1))
@@ -108,13 +110,17 @@ def two_ranks_trial(mpi: Mpi) -> Trial:
 
 
 def two_ranks_line(files: OwnFiles) -> str:
-    """The start of a command line for two ranks inside the sandbox. Empty if the module loads no launcher."""
+    """Returns the start of a command line for two ranks in the sandbox. Empty if no launcher is loaded."""
     launcher = files.loaded(*_LAUNCHERS)
     return _launch_lines(launcher)[-1] if launcher else ""
 
 
 def _launch_lines(launcher: str) -> list[str]:
-    """The sandbox withholds the node's fabric, so an MPI that insists on it gets a second line without."""
+    """Returns the starts of the command lines that launch two ranks, in the order in which to try them.
+
+    The sandbox blocks the node's fabric, such as InfiniBand, and some MPIs fail without it. So on a node with
+    a fabric, a second line tells the MPI not to use it.
+    """
     line = f"{_as_assignments({**SHARING_CORES, **_ON_THE_LOOPBACK})} {launcher} -n 2"
     has_a_fabric = any(map(glob.glob, _FABRIC_DEVICES))
     return [line, f"{_as_assignments(_WITHOUT_A_FABRIC)} {line}"] if has_a_fabric else [line]

@@ -24,11 +24,11 @@ from modproof.system.orphans import no_orphans
 from modproof.system.process import Completed
 from modproof.system.workers import sign_of_life
 
-# Each node may have a /tmp of its own, or may share ours. Only a folder of the job's user is touched.
+# A node may have its own /tmp or share ours. These scripts change only a folder that the job's user owns.
 _RECEIVE = """mkdir -m 700 "$1" 2>/dev/null
 [ -O "$1" ] && cd "$1" && { [ -x ranks ] || { cat >ranks && chmod 700 ranks; }; }"""
 _REMOVE = '[ ! -O "$1" ] || rm -rf "$1" 2>/dev/null || :'
-# Slurm says only that a rank has ended. The rank itself says why.
+# Slurm's lines report only that a rank has ended. The reason is in the rank's own output.
 _SLURMS_REMARK = re.compile(r"(?m)^(srun: .*(tasks? \d|[Jj]ob step|StepId=)|slurmstepd\S*: ).*")
 _OF_EVERY_STEP = {
     "SLURM_OVERLAP": "1",  # modproof's own step may hold the job's CPUs.
@@ -52,11 +52,14 @@ class JobLauncher:
 
     @property
     def ranks(self) -> int:
-        """One for each node, and at least two."""
+        """The number of ranks to start: one for each node, and at least two."""
         return max(2, self.job.nodes)
 
     def try_launchers(self, mpi: Mpi, env: Mapping[str, str]) -> tuple[Outcome, ...]:
-        """An outcome for each launch line that was tried. Its trial has that line as its name."""
+        """Tries srun and the MPI's own launcher, and returns an outcome for each launch line that it tried.
+
+        The name of each outcome's trial is that line.
+        """
         folder = tempfile.mkdtemp(prefix="modproof-mpi-", dir=self.temporary_folder)
         try:
             if problem := self._put_on_every_node(self._environment(env, folder), folder):
@@ -74,7 +77,7 @@ class JobLauncher:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _srun_lines(self, mpi: Mpi) -> list[str]:
-        """The site's default comes first, and then the plug-ins that the MPI is known to speak."""
+        """Returns the srun lines to try: the site's default, the MPI's known plug-ins, and then the rest."""
         offered = [name for name in self.srun.mpi_plug_ins if name != "none"]
         offered.sort(key=lambda name: name not in mpi.interfaces)
         return ["srun", *(f"srun --mpi={name}" for name in offered)]
@@ -86,7 +89,7 @@ class JobLauncher:
             **self.job.variables,
             **_OF_EVERY_STEP,
             **SHARING_CORES,
-            # Each mpirun places its ranks by one of these.
+            # Every kind of mpirun uses one of these three variables to place its ranks.
             "SLURM_TASKS_PER_NODE": layout,
             "OMPI_MCA_rmaps_base_mapping_policy": "node:oversubscribe",
             "PRTE_MCA_rmaps_default_mapping_policy": "node:oversubscribe",
@@ -96,7 +99,7 @@ class JobLauncher:
         }
 
     def _put_on_every_node(self, env: Mapping[str, str], folder: str) -> str:
-        """Returns what went wrong, or an empty string."""
+        """Builds the test program and copies it to every node. Returns the problem, or an empty string."""
         built = self._run(BUILD, env, folder)
         if not built.ok:
             return f"mpicc {built.complaint}"
@@ -104,7 +107,10 @@ class JobLauncher:
         return "" if copied.ok else f"srun could not copy a program to the job's nodes: it {copied.complaint}"
 
     def _on_every_node(self, script: str, folder: str, stdin: str) -> Completed:
-        """It runs with no module loaded, so it also shows that steps can start."""
+        """Runs a shell script on every node of the job.
+
+        It runs with no module loaded, so it also shows whether job steps can start at all.
+        """
         nodes = str(self.job.nodes)
         srun = [self.srun.path, f"--jobid={self.job.id}", "--mpi=none", "-N", nodes, "-n", nodes]
         command = f"{shlex.join([*srun, '/bin/sh', '-c', script, 'sh', folder])} <{shlex.quote(stdin)}"
@@ -121,7 +127,7 @@ class JobLauncher:
             failure = explain(replace(done, stderr=of_the_ranks or done.stderr))
         else:
             failure = wrong_answer(done, answer_of(self.ranks))
-            counts_nodes = "nodes 0" not in done.stdout.splitlines()  # An MPI older than MPI-3 cannot.
+            counts_nodes = "nodes 0" not in done.stdout.splitlines()  # Before MPI-3, nodes cannot be counted.
             if counts_nodes and not failure:
                 failure = wrong_answer(done, f"nodes {self.job.nodes}")
         return Outcome(trial, failure and replace(failure, text=failure.text.replace(folder, "<scratch>")))

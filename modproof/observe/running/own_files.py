@@ -1,4 +1,4 @@
-"""Finds the programs, libraries and headers that a module itself installs. They choose what is tried."""
+"""Finds the programs, libraries and headers that a module itself installs. The trials depend on these."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.ownership import Ownership
 from modproof.observe.search_path import folders, names_in, which
 
-# The folders in an install that may have `include` and `lib`. The others are CUDA's and NVHPC's.
+# The folders in an install that may have `include` and `lib`. All but the first are for CUDA and NVHPC.
 _PREFIXES = ("", "/targets/*", "/extras/CUPTI", "/math_libs", "/cuda", "/cuda/extras/CUPTI")
 
 
 class OwnFiles:
-    """The files of one loaded module, without those that came along with it."""
+    """The files of one loaded module, without those that were installed as dependencies."""
 
     def __init__(
         self, own: Footprint, ownership: Ownership, env: Mapping[str, str], before: Mapping[str, str]
     ) -> None:
-        """`env` is the environment with the module loaded, and `before` is that without."""
+        """Takes `env`, the environment with the module loaded, and `before`, the environment without it."""
         self.footprint = own
         self.ownership = ownership
         self.env = env
@@ -31,21 +31,27 @@ class OwnFiles:
         self._added_path = [folder for folder in self._search_path if folder not in folders(before, "PATH")]
 
     def loaded(self, *names: str) -> str:
-        """The first of these programs that the load brings. The module's own come first."""
+        """Returns the first of these programs that the load adds to PATH, or an empty string.
+
+        The module's own programs are preferred to those of its dependencies.
+        """
         places = (self.program_folders, self._added_path)
         return next((name for place in places for name in names if which(name, place)), "")
 
     def on_path(self, *names: str) -> str:
-        """The first of these names that users can run, whoever brings it. Empty if there is none."""
+        """Returns the first of these names that is on PATH, from any source, or an empty string."""
         return next((name for name in names if which(name, self._search_path)), "")
 
     def program(self, name: str) -> str:
-        """The path that users get by this name, if that is the module's own. Otherwise it is empty."""
+        """Returns the path that users get for this name if it is the module's own, or an empty string."""
         path = which(name, self._search_path) or ""
         return self._first_own([path]) if os.path.dirname(path) in self.program_folders else ""
 
     def library(self, patterns: str) -> str:
-        """The path of its first library that matches one of some globs, such as libz.so*|libz.a."""
+        """Returns the path of the module's first library that matches, or an empty string.
+
+        `patterns` is a list of globs, such as `libz.so*|libz.a`.
+        """
         return self._first_own(
             f"{folder}/{name}"
             for pattern in patterns.split("|")
@@ -54,23 +60,26 @@ class OwnFiles:
         )
 
     def header(self, names: str) -> str:
-        """The path of the first of some headers that it has, such as gsl/gsl_math.h|gsl/gsl_sf.h."""
+        """Returns the path of the first of these headers that the module has, or an empty string.
+
+        `names` is a list such as `gsl/gsl_math.h|gsl/gsl_sf.h`.
+        """
         paths = (f"{folder}/{name}" for name in names.split("|") for folder in self.include_folders)
         return self._first_own(filter(os.path.lexists, paths))
 
     @cached_property
     def program_folders(self) -> list[str]:
-        """Its folders on PATH."""
+        """The module's folders on PATH."""
         return [folder for folder in self.footprint.path if not is_system_folder(os.path.dirname(folder))]
 
     @cached_property
     def include_folders(self) -> list[str]:
-        """The folders of its headers."""
+        """The folders of the module's headers."""
         return self._folders_named("include")
 
     @cached_property
     def library_folders(self) -> list[str]:
-        """The folders of its libraries."""
+        """The folders of the module's libraries."""
         usual = self._folders_named("lib64", "lib", f"lib/{os.uname().machine}-linux-gnu")
         roots = tuple(f"{root}/" for root in self.footprint.claimed_roots)
         named = [folder for folder in self.footprint.library_path if folder.startswith(roots)]

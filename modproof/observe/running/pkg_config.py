@@ -1,4 +1,4 @@
-"""Trials that build a program with the flags from pkg-config, or from a script such as gsl-config."""
+"""Makes the trials that build a program with the flags from pkg-config or a script such as gsl-config."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _NAME = re.compile(r"\w[\w.+-]*")
 _STEM = re.compile(r"(?:lib)?(.+?)(?:-?[\d.]+)?")  # libpng16 and glib-2.0 have png.h and glib.h.
 _OPTIONS_OF_A_SCRIPT = (re.compile(r"--cflags\b[^-\n]*\)"), re.compile(r"--libs\s*[|)]"))
 _MAX_SCRIPT = 64 << 10
-# Nothing says whether a header is for C or C++, or whether it wants a macro or another header first.
-# So a header fails only for a file that is missing.
+# We cannot know whether a header is for C or C++, or whether it needs a macro or another header first.
+# So an error in a header fails the trial only if the error is a missing file.
 _SCRIPT = r"""flags=$({asking}) || exit
 {source}run_path=$(printf '%s\n' $flags | sed -n 's/^-L\//-Wl,-rpath,\//p')
 build() {{ "$@" tiny.c -Wl,--no-as-needed $flags $run_path {run_path} -o tiny; }}
@@ -32,7 +32,10 @@ build {cc} 2>log || build {cxx} 2>log || {{
 
 
 def flag_trials(package: str, files: OwnFiles, search_path: Sequence[str]) -> list[Trial]:
-    """`search_path` has the folders that the module of this package puts on PKG_CONFIG_PATH."""
+    """Returns a trial for each pkg-config file and each script such as gsl-config that the module has.
+
+    `search_path` has the folders that the module puts on PKG_CONFIG_PATH.
+    """
     trials = []
     for name in _pkg_config_names(files, search_path):
         left_out = "" if files.on_path("pkg-config") else "neither the module nor the OS has pkg-config"
@@ -52,7 +55,7 @@ def _pkg_config_names(files: OwnFiles, search_path: Sequence[str]) -> list[str]:
 
 
 def _config_scripts(files: OwnFiles) -> Iterator[str]:
-    """Those shell scripts that have both options."""
+    """Yields the names of the module's *-config scripts that have both --cflags and --libs."""
     names = {
         name for folder in files.program_folders for name in names_in(folder) if name.endswith("-config")
     }
@@ -78,14 +81,14 @@ def _build(name: str, asking: str, package: str, files: OwnFiles, left_out: str 
         name,
         script,
         then="./tiny",
-        bearing=Bearing.UNDECIDED,  # Users can build without it.
-        is_own=False,  # It calls nothing in the library.
+        bearing=Bearing.UNDECIDED,  # Users can also build without these flags.
+        is_own=False,  # The program calls nothing in the library.
         left_out=left_out or ("" if c_compiler else "neither the module nor the OS has gcc"),
     )
 
 
 def _including(package: str, files: OwnFiles) -> str:
-    """The lines that include the header with the package's name, if the module has one."""
+    """Returns the lines that include the header with the package's name, if the module has that header."""
     for stem in (package, _stem_of(package)):
         if files.header(f"{stem}.h"):
             return f"#include <{stem}.h>\n"

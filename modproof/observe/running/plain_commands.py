@@ -1,6 +1,6 @@
-"""Tells a call for help, a version or an import from a command that does work.
+"""Decides whether a recorded command is safe to repeat: it only asks for help or a version, or imports.
 
-EasyBuild's sanity commands also start MPI, use the build folder, delete files and download data.
+Other sanity commands of EasyBuild start MPI, use the build folder, delete files or download data.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _HARMLESS_REDIRECTION = re.compile(r"(?<=\s)(2>&1|[12&]?> ?/dev/null|< ?/dev/nul
 _SEPARATORS = ("|", "|&", "&&", "||", ";")
 _FILTERS = ("grep", "egrep", "fgrep", "head", "tail", "wc", "cut", "tr")
 _LOOKS = ("true", "test", "[", "which", "type")
-# These do their work on whatever word follows, or start another program.
+# These programs act on whatever word follows them, or start another program.
 _TAKE_NO_SUBCOMMAND = re.compile(
     r"rm|rmdir|mv|cp|ln|cd|mkdir|touch|chmod|kill|p?kill(all)?|wget|curl|ssh|sudo|env|eval|exec|source|\.|nohup"
     r"|make|scancel|time(out)?|xargs|xvfb-run|(ba|z|c|tc)?sh|\S*mpi(run|exec)\S*|s(run|batch|alloc)|orterun|oshrun"
@@ -29,7 +29,10 @@ _PERL_USES = re.compile(r"(\s*(use|require) [\w:]+\s*;?)+|1|")
 
 
 def is_plain(command: str) -> bool:
-    """Whether all that it does is ask programs for help or a version, or import, and look at the answer."""
+    """Returns whether a command only asks for help or a version, or imports, and checks the output.
+
+    For example, `samtools --version | grep 1.20` does, and `mpirun -n 2 tool --help` does not.
+    """
     if re.search(r"[`\n\0]|\$\(", command):
         return False
     lexer = shlex.shlex(_HARMLESS_REDIRECTION.sub("", command), posix=True, punctuation_chars=True)
@@ -91,7 +94,7 @@ def _only_imports(code: str) -> bool:
 
 
 def _imports_or_prints(statement: ast.stmt) -> bool:
-    """As in `import x; print(x.__version__)`."""
+    """Returns whether a statement is an import or calls only `print`, as in `print(x.__version__)`."""
     if isinstance(statement, (ast.Import, ast.ImportFrom)):
         return True
     calls = [node.func for node in ast.walk(statement) if isinstance(node, ast.Call)]

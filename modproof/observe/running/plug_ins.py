@@ -1,4 +1,4 @@
-"""Asks the loader about the plug-ins on a module's search paths. Nothing of them runs."""
+"""Checks the plug-ins on a module's search paths with the dynamic loader. None of their code runs."""
 
 from __future__ import annotations
 
@@ -22,8 +22,12 @@ PLUG_IN_VARIABLE = re.compile(
 def look_at_plug_ins(
     places: Sequence[str], roots: Sequence[str], ownership: Ownership, linker: Linker
 ) -> Libraries:
-    """The program that opens a plug-in has loaded libraries of its own, from any of the loaded `roots`."""
-    # Qt keeps a folder for each kind.
+    """Returns the plug-ins in these folders, with the problems that the loader finds in them.
+
+    The program that opens a plug-in has already loaded its own libraries. So a plug-in may also use libraries
+    from any of `roots`, which are the installs of the loaded modules.
+    """
+    # Search the subfolders too, because Qt has one for each kind of plug-in.
     paths = [
         path for place in places for folder in library_folders_below(place) for path in libraries_in(folder)
     ]
@@ -34,7 +38,8 @@ def look_at_plug_ins(
     plug_ins = look_at_libraries(paths, linker, loader_for((), linker), also_in)
     troubles = []
     for trouble in plug_ins.troubles:
-        # Packages ship plug-ins for hardware and databases that few nodes have, so one alone fails nothing.
+        # Packages ship plug-ins for hardware and databases that few nodes have.
+        # So the module fails only if all its plug-ins are broken.
         bearing = Bearing.INCIDENTAL if ownership.is_of_a_dependency(trouble.program) else Bearing.UNDECIDED
         troubles.append(replace(trouble, bearing=Bearing.ESSENTIAL if plug_ins.all_broken else bearing))
     return replace(plug_ins, troubles=tuple(troubles))

@@ -1,4 +1,4 @@
-"""The Python packages that an install holds, by their metadata, where no log names them."""
+"""Finds the Python packages of an install from their metadata, for installs whose log does not name them."""
 
 from __future__ import annotations
 
@@ -30,12 +30,15 @@ _NOT_FOR_IMPORT = re.compile(
 
 
 def import_trial(python: str, name: str) -> Trial:
-    """Imports one module, in a process of its own, since one import can hide what another lacks."""
+    """Returns a trial that imports one Python module.
+
+    Each import gets its own process, because one import can hide a missing dependency of another.
+    """
     return Trial(Check.IMPORTS, f"import {name}", f"{python} -c 'import {name}'")
 
 
 def python_in(env: Mapping[str, str]) -> str:
-    """The name under which a user of this environment gets its Python."""
+    """Returns the command that starts Python in this environment: python or python3."""
     for folder in folders(env, "PATH"):
         for name in ("python", "python3"):
             if which(name, [folder]):
@@ -48,22 +51,22 @@ class PythonFolder:
     """A folder of the module's Python packages."""
 
     path: str
-    python: str  # Its name on PATH. It is empty if users must load the right Python themselves.
+    python: str  # The command for its Python. Empty if users must load the right Python themselves.
     ownership: Ownership
 
     def bearing_of(self, package: str) -> Bearing | None:
-        """What a flaw in a package such as numpy means for the module. None if it is not in this folder."""
+        """Returns what a problem in a package such as numpy means for the module. None if it is not here."""
         is_here = any(name.startswith("__init__.") for name in names_in(f"{self.path}/{package}"))
         return _bearing_of(f"{self.path}/{package}", self.ownership) if is_here else None
 
     def own_distributions(self) -> list[Distribution]:
-        """Those that did not merely come along."""
+        """Returns the distributions in this folder, except those that were installed as dependencies."""
         found = distributions_in(self.path).values()
         return [each for each in found if not self.ownership.is_of_a_dependency(each.metadata_file)]
 
 
 def package_folders(files: OwnFiles, own_path: list[str]) -> list[PythonFolder]:
-    """The folders of the module's Python packages: its `own_path`, and those of its own Python."""
+    """Returns the folders of the module's Python packages: `own_path`, and those of its own Python."""
     paths = map(os.path.realpath, [*own_path, *_site_folders(files.footprint, files.env)])
     return [
         PythonFolder(path, _python_for(path, files.env), files.ownership) for path in dict.fromkeys(paths)
@@ -71,7 +74,7 @@ def package_folders(files: OwnFiles, own_path: list[str]) -> list[PythonFolder]:
 
 
 def installed_imports(packages: Sequence[PythonFolder]) -> list[Trial]:
-    """A trial for each package in these folders."""
+    """Returns an import trial for each package in these folders."""
     trials: dict[str, Trial] = {}
     for folder in packages:
         python = folder.python
@@ -89,26 +92,32 @@ def installed_imports(packages: Sequence[PythonFolder]) -> list[Trial]:
 
 
 def _bearing_of(module: str, ownership: Ownership) -> Bearing:
-    """Goes by the file that Python would read for the module at this path."""
+    """Returns what a problem in the Python module at this path means for the environment module.
+
+    It depends on who installed the file that Python would read.
+    """
     folder, name = os.path.split(module)
     files = [f"{module}/{file}" for file in names_in(module) if file.startswith("__init__.")]
     files += [f"{folder}/{file}" for file in names_in(folder) if file.startswith(f"{name}.")]
     if package := next(filter(None, map(ownership.package_of, files)), None):
-        # A lone file that no distribution claims may be meant for a program's embedded Python.
+        # A single file that no distribution lists may be meant for a program's embedded Python.
         is_a_loose_file = files == [f"{module}.py"] and not any(map(distribution_name, package.sizes))
         return Bearing.INCIDENTAL if is_a_loose_file else Bearing.ESSENTIAL
     return Bearing.INCIDENTAL if any(map(ownership.is_of_a_dependency, files)) else Bearing.UNDECIDED
 
 
 def _recorded_packages(metadata: str) -> list[str]:
-    """The outermost packages that pip installed, such as yaml or google.protobuf."""
+    """Returns the outermost packages that a RECORD file lists, such as yaml or google.protobuf."""
     found = _PACKAGE_IN_A_RECORD.findall(contents(f"{metadata}/RECORD"))
     depth = min((path.count("/") for path in found), default=0)
     return [path.replace("/", ".") for path in found if path.count("/") == depth]
 
 
 def _site_folders(own: Footprint, env: Mapping[str, str]) -> list[str]:
-    """Those that Python finds with no PYTHONPATH. A program may also keep packages to itself."""
+    """Returns the module's site-packages folders that Python finds without PYTHONPATH.
+
+    Other site-packages folders in the install may be private to a program, so they are left out.
+    """
     python = which(python_in(env), folders(env, "PATH")) or ""
     found = []
     for root in own.likely_roots:
@@ -119,7 +128,10 @@ def _site_folders(own: Footprint, env: Mapping[str, str]) -> list[str]:
 
 
 def _python_for(folder: str, env: Mapping[str, str]) -> str:
-    """Empty if the module leaves it to the user to load the Python that the folder is for."""
+    """Returns the command for the Python that a folder of packages is installed for.
+
+    It is empty if the module does not load that Python, so that users must load it themselves.
+    """
     search_path = folders(env, "PATH")
     usual = python_in(env)
     path = which(usual, search_path)
@@ -137,7 +149,7 @@ def _python_for(folder: str, env: Mapping[str, str]) -> str:
 
 
 def _names_to_import(folder: str) -> dict[str, bool]:
-    """Each name, and whether it is the one by which a distribution is used."""
+    """Returns the names to import from a folder. Each maps to whether it is a distribution's main name."""
     importable = _importable_in(folder)
     names: dict[str, bool] = {}
     claimed = set()
@@ -150,7 +162,7 @@ def _names_to_import(folder: str) -> dict[str, bool]:
             # The other names of a distribution are often plug-ins for software that need not be there.
             chosen = [name for name in offered if name.lower() == found[1].lower()] or offered
             names.update(dict.fromkeys(chosen, len(chosen) == 1))
-    # A lone file outside site-packages is as likely a script, which an import would run.
+    # A single file outside site-packages may well be a script, which an import would run.
     unclaimed = [name for name in importable - claimed if not os.path.isfile(f"{folder}/{name}.py")]
     if _VERSION_IN_A_PATH.search(folder):
         unclaimed = list(importable - claimed)

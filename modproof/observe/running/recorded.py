@@ -1,4 +1,4 @@
-"""The commands and imports that EasyBuild recorded as passing, as trials."""
+"""Makes trials from the commands and imports that EasyBuild's log records as passing."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ _SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/null")
 def recorded_commands(
     step: SanityStep, root: str, env: Mapping[str, str], allowed: Sequence[str]
 ) -> tuple[list[Trial], list[str]]:
-    """The trials, and the commands that are not replayed. `allowed` are the site's globs for more."""
+    """Returns the trials for the recorded commands that are safe to replay, and the other commands.
+
+    `allowed` has the site file's globs for more commands to replay.
+    """
     trials, left_out = [], []
     for command in dict.fromkeys(_commands_in(step)):
         if step.install_folder:
@@ -45,7 +48,7 @@ def recorded_commands(
 
 
 def recorded_imports(step: SanityStep, root: str, python: str) -> list[Trial]:
-    """A trial for each Python, R or Perl package whose test is in the log of this install."""
+    """Returns a trial for each Python, R or Perl package whose test is in the log of this install."""
     trials = []
     for command, aftermath in _runs_in(step):
         passed = next(filter(None, map(_PASSED_EXTENSION.match, aftermath)), None)
@@ -69,7 +72,10 @@ def recorded_imports(step: SanityStep, root: str, python: str) -> list[Trial]:
 
 
 def _commands_in(step: SanityStep) -> Iterator[str]:
-    """Those of the install, and those that tested extensions of other languages."""
+    """Yields the install's sanity commands that passed.
+
+    It also yields the tests of extensions in languages other than Python, Perl and R.
+    """
     for record in step.records:
         if found := _PASSED_COMMAND.match(record):
             yield found[1].strip()
@@ -82,7 +88,7 @@ def _commands_in(step: SanityStep) -> Iterator[str]:
 
 
 def _runs_in(step: SanityStep) -> list[tuple[str, list[str]]]:
-    """Each command that was started, with the records up to the next."""
+    """Returns each command that EasyBuild started, with the log records up to the next command."""
     runs: list[tuple[str, list[str]]] = []
     for record in step.records:
         if found := _STARTED.match(record):
@@ -93,7 +99,10 @@ def _runs_in(step: SanityStep) -> list[tuple[str, list[str]]]:
 
 
 def _needs_only_installed_files(command: str, root: str, env: Mapping[str, str]) -> bool:
-    """The build folder is gone, and so is any variable that only the build had."""
+    """Returns whether a command uses only paths and variables that still exist after the build.
+
+    The build folder is gone, and so is any variable that only the build had.
+    """
     roots = [root, *(value for name, value in env.items() if name.startswith("EBROOT"))]
     paths = _ABSOLUTE_PATH.findall(command)
     unquoted = re.sub(r"'[^']*'", "", command)

@@ -33,20 +33,23 @@ print(json.dumps([sys.path, dict(
 
 @dataclass(frozen=True)
 class Declared:
-    """The module's own distributions that one Python runs, and that require something."""
+    """The module's own distributions that have requirements, and the Python that runs them."""
 
     python: str
     distributions: tuple[Distribution, ...]
 
     def trial_for(self, distribution: Distribution) -> Trial:
-        """Stands for the comparison in a report, with the command that shows a user the same."""
+        """Returns a trial that represents the comparison in the report.
+
+        Its command is never run. A user can run it to see the same problem.
+        """
         return Trial(
             Check.PYTHON_REQUIREMENTS, distribution.name, f"{self.python} -m pip check", is_own=False
         )
 
 
 def declared_in(packages: Sequence[PythonFolder]) -> list[Declared]:
-    """One for each folder of packages in which something is required."""
+    """Returns the distributions that have requirements, grouped by their folder of packages."""
     declared = []
     for folder in packages:
         with_some = [each for each in folder.own_distributions() if _binding_requirements(each)]
@@ -56,7 +59,10 @@ def declared_in(packages: Sequence[PythonFolder]) -> list[Declared]:
 
 
 def compare_requirements(declared: Declared, runner: Runner, env: Mapping[str, str]) -> tuple[Outcome, ...]:
-    """An outcome for each distribution. It runs in a worker that is inside the sandbox."""
+    """Compares each distribution's requirements with what is installed, and returns an outcome for each.
+
+    It runs in a worker that is inside the sandbox.
+    """
     with runner.empty_folder() as folder:
         done = runner.run(f"{declared.python} -c '{_ASKING}'", env, folder).done
     try:
@@ -91,7 +97,10 @@ class _Python:
             self._installed.update(distributions_in(folder))
 
     def unmet_requirements(self, top: Distribution) -> Iterator[str]:
-        """Also follows the requirements of what came along with it, in the same folder."""
+        """Yields a description of each requirement that is not met.
+
+        It also follows the requirements of the dependencies that are installed in the same folder.
+        """
         waiting, seen = [top], set(self._own)
         for distribution in waiting:  # The list grows as it is read.
             through = "" if distribution is top else f" through {distribution.name}"
@@ -113,7 +122,7 @@ class _Python:
             return False
 
     def _has_files_of(self, name: str) -> bool:
-        """A package that was built with CMake, for one, has no metadata."""
+        """Returns whether a package's files are there. Some have no metadata, such as CMake builds."""
         wanted = name.lower().replace("-", "_")
         entries = (entry for folder in self._search_path for entry in names_in(folder))
         return any(entry.lower().partition(".")[0] == wanted for entry in entries)

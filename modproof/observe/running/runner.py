@@ -50,10 +50,13 @@ class Runner:
 
     sandbox: Sandbox
     timeout: float
-    gpu: str = ""  # Its name in CUDA_VISIBLE_DEVICES.
+    gpu: str = ""  # The GPU to use, as CUDA_VISIBLE_DEVICES names it.
 
     def attempt(self, trial: Trial, env: Mapping[str, str]) -> Outcome:
-        """Runs a trial. If one of its other commands succeeds, the outcome's trial has that command."""
+        """Runs a trial and returns its outcome.
+
+        If one of the alternatives in `trial.otherwise` succeeds, the outcome's trial has that command.
+        """
         if self.sandbox.mount_namespace:
             namespaces.empty_shared_folders()
         with self.empty_folder() as folder:
@@ -63,7 +66,8 @@ class Runner:
                     return built
             outcome = self._step(trial, trial.then or trial.command, env, folder)
             was_refused = outcome.failure and outcome.failure.is_a_refusal
-            is_waiting = outcome.timed_out and trial.needs_loopback  # An MPI may wait for what it lacks.
+            # An MPI that lacks something, such as its fabric, may wait instead of failing.
+            is_waiting = outcome.timed_out and trial.needs_loopback
             for other in trial.otherwise if was_refused or is_waiting else ():
                 variant = replace(trial, then=other) if trial.then else replace(trial, command=other)
                 second = self._step(variant, other, env, folder)
@@ -74,7 +78,7 @@ class Runner:
             return replace(outcome, was_built=bool(trial.then))
 
     def run(self, command: str, env: Mapping[str, str], folder: str, time_limit: float = 0.0) -> Run:
-        """Runs a command in bash, as EasyBuild does, with this folder's HOME and TMPDIR."""
+        """Runs a command in bash, as EasyBuild does. `folder` must come from `empty_folder`."""
         sign_of_life()
         private = {"HOME": f"{folder}/h", "TMPDIR": f"{folder}/t", "CUDA_VISIBLE_DEVICES": self.gpu}
         words, env = in_bash(command, {**env, **_SETTINGS, **private})
@@ -101,7 +105,10 @@ class Runner:
 
     @contextmanager
     def empty_folder(self) -> Iterator[str]:
-        """Its names are short, since a socket's path in it must fit in 108 bytes."""
+        """Yields a new folder with a HOME (h), a TMPDIR (t) and a working folder (w), and then removes it.
+
+        The names are short, because the path of a socket in there must fit in 108 bytes.
+        """
         folder = tempfile.mkdtemp(prefix="", dir=self.sandbox.writable)
         try:
             for name in "htw":
@@ -138,9 +145,10 @@ class Runner:
 
 
 def in_bash(command: str, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The words that run a command in bash with this environment, and the environment to start them in.
+    """Returns the arguments that run a command in bash with `env`, and the environment to start bash in.
 
-    A user's shell is running before the load, so the module's libraries must not reach ours.
+    A user's shell is already running when the module is loaded, so our bash must not get the module's
+    libraries either. The loader's variables are therefore exported only after bash has started.
     """
     kept = {name: value for name, value in env.items() if name not in ("DISPLAY", "BASH_ENV")}
     late = [f"export {name}={shlex.quote(kept.pop(name))}; " for name in _OF_THE_LOADER if name in kept]

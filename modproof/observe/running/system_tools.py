@@ -1,4 +1,4 @@
-"""Whether the system's own tools still work with a module's libraries in front of theirs."""
+"""Tests whether the system's tools, such as git, still work when a module's libraries hide the system's."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _COMMANDS = (
     "apt-get --version",
     "dpkg-deb --version",
 )
-# git does its downloads in another program, with other libraries. Given no address, that prints its usage.
+# git downloads through another program, which has other libraries. Without an address, that prints its usage.
 _GIT_DOWNLOADS = "git remote-https 2>&1 | grep usage || git remote-https"
 _OTHER_HARM = ("LD_PRELOAD", "PYTHONHOME")
 _CACHED_LIBRARY = re.compile(r"(?m)^\s*(\S+) \((?:libc6,)?(?:x86-64|AArch64|64bit)[^)]*\) => (/.*)$")
@@ -40,13 +40,13 @@ class BrokenTool:
 
     command: str
     text: str
-    library: str = ""  # The one without which it works again, with links followed.
+    library: str = ""  # The real path of the module's library that breaks the tool, if it is known.
 
 
 def may_harm_system_tools(
     library_path: Sequence[str], env: Mapping[str, str], before: Mapping[str, str]
 ) -> bool:
-    """Whether these folders hide a library of the system's, or the load sets what all programs heed."""
+    """Returns whether these folders hide a system library, or the load sets LD_PRELOAD or PYTHONHOME."""
     if any(env.get(name) != before.get(name) for name in _OTHER_HARM):
         return True
     places = [folder for folder in library_path if not is_system_folder(folder)]
@@ -56,7 +56,7 @@ def may_harm_system_tools(
 def broken_system_tools(
     runner: Runner, env: Mapping[str, str], before: Mapping[str, str]
 ) -> tuple[BrokenTool, ...]:
-    """Runs each tool that the module does not replace with one of its own."""
+    """Returns the system tools that the module breaks. Tools that the module replaces are not run."""
     broken = []
     with runner.empty_folder() as folder:
         for command in (*_COMMANDS, _GIT_DOWNLOADS):
@@ -76,7 +76,11 @@ def broken_system_tools(
 
 
 def _culprit(runner: Runner, command: str, env: Mapping[str, str], folder: str) -> str:
-    """Puts the system's copy of each loaded library back in turn. If none is enough, the error tells."""
+    """Returns the real path of the module's library that breaks a command, or an empty string.
+
+    It runs the command with the system's copy of each suspect library in turn. If no single copy fixes the
+    command, it prefers a library that the error message names.
+    """
     search_path = folders(env, "LD_LIBRARY_PATH")
     tried: list[str] = _TRIED_FILE.findall(
         runner.run(command.rpartition("|| ")[2], {**env, "LD_DEBUG": "libs"}, folder).done.stderr
@@ -105,7 +109,7 @@ def _culprit(runner: Runner, command: str, env: Mapping[str, str], folder: str) 
 
 @cache
 def _system_libraries() -> dict[str, str]:
-    """The path of each library in the loader's cache, by its name."""
+    """Returns the path of each library in the loader's cache, by its name."""
     listing = process.run(["/sbin/ldconfig", "-p"], env={}, timeout=10)
     if not listing.ok:
         raise OSError(f"ldconfig {listing.complaint}")

@@ -1,4 +1,4 @@
-"""One command that should succeed with a module loaded, and how it ended."""
+"""Defines a trial, which is one command that should succeed with a module loaded, and its outcome."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.failures import Failure
 from modproof.results.causes import Cause
 
-# A script of ours exits with this if it does not apply, as in Automake's tests. Its last line says why.
+# Our scripts exit with this status if they do not apply, as Automake's tests do. The last line says why.
 DOES_NOT_APPLY = 77
 
 
@@ -17,22 +17,21 @@ class Trial:
     """A shell command, to be run in an empty folder."""
 
     check: str
-    name: str  # As a message calls it.
+    name: str  # The trial's name in messages.
     command: str
-    then: str = ""  # Runs what the command has built.
-    otherwise: tuple[str, ...] = ()  # Each is tried in place of the last step, if that starts and fails.
+    then: str = ""  # A second step, which runs what `command` has built.
+    otherwise: tuple[str, ...] = ()  # Alternatives to the last step, tried if that step starts and fails.
     answer: str = ""  # A line that the last step must print.
-    cause: Cause | None = (
-        None  # The cause of a failure whose output names none, if not the check's usual one.
-    )
-    bearing: Bearing = Bearing.ESSENTIAL  # What its failure means for the module.
+    # The cause of a failure whose output shows no cause. None means the check's usual cause.
+    cause: Cause | None = None
+    bearing: Bearing = Bearing.ESSENTIAL  # What the trial's failure means for the module.
     is_own: bool = True  # A success shows that the module's own software ran.
-    same_for: str = ""  # Modules whose trials agree in this share one run.
-    time_limit: float = 0.0  # Seconds, if fewer than --timeout will do.
-    left_out: str = ""  # Why it cannot be run.
+    same_for: str = ""  # Trials with the same value here run only once, and their modules share the outcome.
+    time_limit: float = 0.0  # In seconds, if less than --timeout is enough.
+    left_out: str = ""  # Why the trial cannot be run, if it cannot.
     needs_toolkit: bool = False  # It uses a CUDA toolkit, which must first have run the probe kernel.
-    needs_loopback: bool = False  # Its processes talk to each other through sockets.
-    may_lack: tuple[str, ...] = ()  # The names of optional software, whose absence is no fault.
+    needs_loopback: bool = False  # Its processes communicate through sockets.
+    may_lack: tuple[str, ...] = ()  # The names of optional software, whose absence is not a fault.
 
 
 @dataclass(frozen=True)
@@ -41,18 +40,18 @@ class Outcome:
 
     trial: Trial
     failure: Failure | None = None
-    not_judged: str = ""  # Why it shows nothing, either way.
+    not_judged: str = ""  # Why the trial counts as neither a pass nor a failure.
     timed_out: bool = False
-    was_built: bool = False  # The command succeeded, so any failure is that of `then`.
+    was_built: bool = False  # The trial's `command` succeeded, so any failure happened in its `then` step.
     needs_mounts: bool = False  # It may succeed in the sandbox for containers.
-    starved_others: bool = False  # It took so many processes that a trial beside it may have got none.
+    starved_others: bool = False  # It started so many processes that a parallel trial may have got none.
 
     @property
     def passed(self) -> bool:
-        """Whether it ran and succeeded."""
+        """Whether the trial ran and succeeded."""
         return not (self.failure or self.not_judged or self.timed_out)
 
 
 def writing(file: str, text: str) -> str:
-    """The lines of shell code that write a source file."""
+    """Returns the lines of shell code that write `text` to a file."""
     return f"cat >{file} <<'END'\n{text.strip()}\nEND\n"

@@ -1,1 +1,1 @@
-"""Confines a worker, and all that it starts, so that other people's software can do no harm."""
+"""Confines a worker and every process that it starts, so that the software under test can do no damage."""

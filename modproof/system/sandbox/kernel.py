@@ -1,4 +1,4 @@
-"""Calls into the kernel that Python 3.9 has no function for."""
+"""Makes the system calls for which Python 3.9 has no function."""
 
 from __future__ import annotations
 
@@ -20,5 +20,5 @@ def call(function: str, *arguments: int | bytes | None) -> int:
 
 
 def forbid_new_privileges() -> None:
-    """From now on, no set-uid program gains rights."""
+    """Makes sure that no set-uid program gives this process or its children more rights."""
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

@@ -1,4 +1,4 @@
-"""Landlock, with which any user can give up the right to write. Linux has it from 5.13."""
+"""Restricts writes with Landlock, which any user may do. Linux has Landlock from version 5.13."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ WITH_RENAMES, WITH_TRUNCATE, WITH_SIGNALS = 2, 3, 6
 
 
 def version() -> int:
-    """The version of this kernel's Landlock, or 0 if it has none."""
+    """Returns the version of this kernel's Landlock, or 0 if it has none."""
     try:
         return call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
     except OSError:
@@ -28,9 +28,10 @@ def version() -> int:
 
 
 def allow_writes_only_in(paths: Sequence[str], version: int) -> None:
-    """Refuses writes to all but these files and folders, and signals to other processes. Raises OSError.
+    """Forbids writes outside these files and folders. Raises OSError.
 
-    A GPU's device file must be opened for writing, so its use is refused too.
+    From version `WITH_SIGNALS`, it also forbids signals to processes outside the sandbox. A program must open
+    a GPU's device file for writing, so it cannot use a GPU unless that file is in `paths`.
     """
     on_files = _WRITE_FILE | (_TRUNCATE if version >= WITH_TRUNCATE else 0)
     on_folders = on_files | _REMOVE_AND_MAKE | (_REFER if version >= WITH_RENAMES else 0)

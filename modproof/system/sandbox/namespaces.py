@@ -1,4 +1,4 @@
-"""Private namespaces: with read-only filesystems, with only our own processes, and with no network."""
+"""Enters private namespaces, which have read-only filesystems, only our own processes, and no network."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from modproof.system.sandbox.usage import MAX_SPACE
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 _NEW_PROCESSES = 0x20000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 1, 32, 4096, 16384, 1 << 19
-# A remount must repeat these, or a user namespace refuses it.
+# In a user namespace, the kernel refuses a remount that does not repeat these options.
 _KEPT_OPTIONS = {b"nosuid": 2, b"nodev": 4, b"noexec": 8}
 _PR_SET_DUMPABLE = 4
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
@@ -31,9 +31,12 @@ GPU_DEVICES = "/dev/nvidia*"
 
 
 def enter_user_namespace() -> None:
-    """Lets an ordinary user make the other namespaces. The user's ids stay the same."""
+    """Enters a user namespace, in which an ordinary user can make the other namespaces.
+
+    The user's ids stay the same.
+    """
     uid, gid = os.geteuid(), os.getegid()
-    call("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)  # After a change of user, /proc/self is root's.
+    call("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)  # After a change of user, root owns /proc/self.
     call("unshare", _NEW_USER)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
         with open(f"/proc/self/{name}", "wb") as file:
@@ -41,16 +44,19 @@ def enter_user_namespace() -> None:
 
 
 def enter_read_only_mounts(*, with_gpus: bool) -> None:
-    """Makes every filesystem read-only, and covers the GPUs' device files."""
+    """Enters a mount namespace in which every filesystem is read-only.
+
+    It also hides the GPUs' device files, unless `with_gpus` is set.
+    """
     call("unshare", _NEW_MOUNTS | _NEW_IPC)
-    # Nothing below reaches the node's own mounts, and what an automounter adds there still arrives.
+    # Our changes must not reach the node's own mounts, but new mounts of an automounter must still reach us.
     call("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
     for point, kind, options in _mounts():
-        # A rootless container writes its user's ids to /proc.
+        # /proc stays writable, because a rootless container writes its user's ids there.
         if kind == b"autofs" or (point + b"/").startswith(b"/proc/"):
             continue
         kept = sum(_KEPT_OPTIONS.get(option, 0) for option in options)
-        with suppress(OSError):  # It lies beneath another mount, or out of the user's reach.
+        with suppress(OSError):  # Another mount may hide this one, or the user may be unable to reach it.
             call("mount", None, point, None, _REMOUNT | _BIND | _READ_ONLY | kept, None)
     for device in [] if with_gpus else glob.glob(GPU_DEVICES):
         if not os.path.isdir(device):
@@ -58,10 +64,10 @@ def enter_read_only_mounts(*, with_gpus: bool) -> None:
 
 
 def mount_private_space(writable: str, account: Account, kept_in_tmp: Collection[str]) -> None:
-    """In our mount namespace, puts one filesystem in memory over this folder, /tmp and /dev/shm.
+    """Mounts one in-memory filesystem over `writable`, /tmp and /dev/shm, in our mount namespace.
 
-    So nothing in here can fill the node's /tmp, and a program that ignores TMPDIR still works.
-    The entries of /tmp that have these names stay in view, read-only.
+    Then nothing in the sandbox can fill the node's /tmp, and a program that ignores TMPDIR still works. The
+    entries of /tmp that `kept_in_tmp` names stay visible, read-only.
     """
     settings = f"size={MAX_SPACE},nr_inodes=128k,mode=700,uid={account.uid},gid={account.gid}"
     call("mount", b"tmpfs", os.fsencode(writable), b"tmpfs", 0, settings.encode())
@@ -78,12 +84,15 @@ def mount_private_space(writable: str, account: Account, kept_in_tmp: Collection
 
 
 def empty_shared_folders() -> None:
-    """Removes what a command has left in the private /tmp and /dev/shm. Call it only in that namespace."""
+    """Removes what a command has left in the private /tmp and /dev/shm.
+
+    Call it only inside the sandbox's mount namespace.
+    """
     for folder in filter(os.path.isdir, SHARED_FOLDERS):
         private = os.stat(folder).st_dev
         for entry in os.scandir(folder):
             with suppress(OSError):
-                if entry.stat(follow_symlinks=False).st_dev != private:  # It is one of the node's.
+                if entry.stat(follow_symlinks=False).st_dev != private:  # It is mounted from the node.
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     shutil.rmtree(entry.path, ignore_errors=True)
@@ -99,14 +108,18 @@ def limit_shared_memory(limit: int) -> None:
 
 
 def entries_of(folder: str, texts: Iterable[str]) -> set[str]:
-    """The names of the entries of a folder such as /tmp in which the paths in these texts lie."""
+    """Returns the names of the entries of `folder` that contain a path which these texts mention.
+
+    For example, the folder /tmp and the text "/usr/bin:/tmp/stack/bin" give {"stack"}.
+    """
     pattern = re.compile(rf"(?<![\w.-]){re.escape(folder)}/+([^/:\"';]+)")
     names = {name for text in texts for name in pattern.findall(text)}
-    # A blank may be a part of the name, or end the path.
+    # A space may be part of the name, or it may end the path, so return both readings.
     return {*names, *(name.partition(" ")[0] for name in names)} - {"", ".", ".."}
 
 
 def _show(path: str, place: str) -> None:
+    """Makes the file or folder at `path` also appear at `mount_point`."""
     if os.path.isdir(path):
         os.mkdir(place)
     elif os.path.exists(path):
@@ -115,16 +128,17 @@ def _show(path: str, place: str) -> None:
 
 
 def enter_own_processes() -> None:
-    """Returns in a child that is the first process of a PID namespace. It needs a mount namespace.
+    """Enters a PID namespace. The call returns in a child, which is the first process of that namespace.
 
-    Nothing in there can see or signal another process, and the kernel kills them all when the first ends.
+    It needs a mount namespace. No process inside can see or signal a process outside, and the kernel kills
+    all processes inside when the first one ends.
     """
     call("unshare", _NEW_PROCESSES)
-    # Asked before the fork, since the child's /proc replaces ours and does not show this process.
+    # Read this before the fork, because the child's /proc replaces ours and does not show this process.
     last_descriptor = max(map(int, os.listdir("/proc/self/fd")))
     if child := os.fork():
         _wait_outside(child, last_descriptor)
-    # A node may show its own files in places such as /proc/driver. A new /proc would hide those.
+    # A node may mount its own files on paths such as /proc/driver. The new /proc would hide those mounts.
     points = [point for point, kind, _ in _mounts() if point.startswith(b"/proc/") and kind != b"proc"]
     covers = {point: os.open(point, os.O_PATH) for point in points if b"binfmt_misc" not in point}
     call("mount", b"proc", b"/proc", b"proc", sum(_KEPT_OPTIONS.values()), None)
@@ -135,7 +149,10 @@ def enter_own_processes() -> None:
 
 
 def _wait_outside(child: int, last_descriptor: int) -> NoReturn:
-    """Holds no file open, and ends with the child or with modproof. The child then ends too."""
+    """Waits outside the PID namespace, with no file open, and exits when the child or modproof ends.
+
+    When this process exits, the child ends too.
+    """
     try:
         os.closerange(3, last_descriptor + 1)
         end_with_parent()
@@ -146,7 +163,7 @@ def _wait_outside(child: int, last_descriptor: int) -> NoReturn:
 
 
 def _mounts() -> list[tuple[bytes, bytes, list[bytes]]]:
-    """The place, the kind of filesystem and the options of each mount."""
+    """Returns the mount point, the type of filesystem and the options of each mount."""
     mounts = []
     with open("/proc/self/mountinfo", "rb") as file:
         for fields in map(bytes.split, file):
@@ -156,14 +173,14 @@ def _mounts() -> list[tuple[bytes, bytes, list[bytes]]]:
 
 
 def enter_empty_network() -> None:
-    """MPI needs a loopback interface even for one process."""
+    """Enters a network namespace that has only a loopback interface, which MPI needs even for one process."""
     call("unshare", _NEW_NETWORK)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
 def failed_connections() -> int:
-    """How often a process in this network namespace found no route, or no listener on the loopback."""
+    """Counts how often a process in this network namespace found no route, or no listener on the loopback."""
     with open("/proc/self/net/snmp", "rb") as file:
         lines = [line.split() for line in file]
     count = 0

@@ -1,4 +1,4 @@
-"""Finds by trial which confinements this kernel offers, and applies them."""
+"""Tests which ways of confining a process work on this kernel, and applies them."""
 
 from __future__ import annotations
 
@@ -17,49 +17,54 @@ from modproof.system.sandbox.usage import thread_limit_for
 from modproof.system.workers import Pool
 
 MAX_MEMORY = 4 << 30
-_MAX_MEMORY_WITH_A_GPU = 16 << 30  # A framework maps all of CUDA's libraries. Only one runs at a time.
+# A framework such as PyTorch maps all of CUDA's libraries. Only one command with a GPU runs at a time.
+_MAX_MEMORY_WITH_A_GPU = 16 << 30
 _MAX_FILE_SIZE = 256 << 20
 _NICENESS = 10
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """The confinements in use. Limits on memory, processes, disk space and priority always apply."""
+    """The confinements that a sandbox uses.
 
-    writable: str
+    Limits on memory, processes, disk space and priority always apply.
+    """
+
+    writable: str  # The folder in which commands may write.
     user_namespace: bool = False
     mount_namespace: bool = False
     process_namespace: bool = False
     network_namespace: bool = False
-    landlock: int = 0  # Its version.
+    landlock: int = 0  # The version of Landlock, or 0 if it is not used.
     socket_filter: bool = False
-    signal_filter: bool = False  # It is for each command, since the worker must be able to end those.
+    # This filter is applied to each command and not to the worker, which must be able to end its commands.
+    signal_filter: bool = False
     with_gpus: bool = False
     kept_in_tmp: frozenset[str] = frozenset()  # The entries of the node's /tmp that the software needs.
 
     @property
     def stops_writes(self) -> bool:
-        """Whether only its own folder can be written."""
+        """Whether the sandbox stops all writes outside its own folder."""
         return self.mount_namespace or bool(self.landlock)
 
     @property
     def stops_the_network(self) -> bool:
-        """Whether no other machine, and no service on this one's ports, can be reached."""
+        """Whether the sandbox stops connections to other machines, and to the ports of this machine."""
         return self.network_namespace or self.socket_filter
 
     @property
     def stops_signals(self) -> bool:
-        """Whether no process outside it can be signalled."""
+        """Whether the sandbox stops signals to processes outside it."""
         return self.process_namespace or self.landlock >= landlock.WITH_SIGNALS or self.signal_filter
 
     @property
     def max_memory(self) -> int:
-        """The bytes that one command may use."""
+        """The bytes of memory that one command may use."""
         return _MAX_MEMORY_WITH_A_GPU if self.with_gpus else MAX_MEMORY
 
     @property
     def description(self) -> str:
-        """In words, for the report."""
+        """The confinements in words, for the report: "Landlock against writes, seccomp against ..."."""
         against = {
             "writes": {"read-only mounts": self.mount_namespace, "Landlock": bool(self.landlock)},
             "the network": {"a network namespace": self.network_namespace, "seccomp": self.socket_filter},
@@ -76,11 +81,15 @@ class Sandbox:
         return ", ".join(parts)
 
     def for_containers(self) -> Sandbox:
-        """Landlock forbids mounts, which a container needs. So it is left out where the rest will do."""
+        """Returns the sandbox in which to start a container.
+
+        A container needs mounts, which Landlock forbids. So Landlock is left out if the namespaces are enough
+        without it.
+        """
         return replace(self, landlock=0) if self.process_namespace else self
 
     def enter(self, account: Account) -> None:
-        """Confines this process for good, and makes it the account's. Raises OSError."""
+        """Confines this process permanently, and changes its user to `account`. Raises OSError."""
         limits = {
             resource.RLIMIT_DATA: self.max_memory,
             resource.RLIMIT_FSIZE: _MAX_FILE_SIZE,
@@ -111,7 +120,7 @@ class Sandbox:
         os.nice(_NICENESS)
 
     def workers(self, pool: Pool, account: Account) -> Pool:
-        """A like pool, each of whose workers is inside the sandbox before it takes a job."""
+        """Returns a copy of the pool in which each worker enters the sandbox before it takes a job."""
         return replace(pool, account=account, on_start=partial(self.enter, account))
 
     def _writable_paths(self) -> list[str]:
@@ -124,7 +133,11 @@ class Sandbox:
 
 
 def best_sandbox(writable: str, outside: str, pool: Pool, account: Account, timeout: float) -> Sandbox:
-    """Adds each confinement that is seen to hold. The user can write in `outside` until one does."""
+    """Returns the strongest sandbox that works on this node. Each confinement is tested before it is added.
+
+    `outside` is a folder in which the user can write without a sandbox. It is used to test that writes are
+    stopped.
+    """
 
     def holds(sandbox: Sandbox) -> bool:
         return sandbox.workers(pool, account).one(bool, partial(_holds, sandbox, outside), timeout) is True
@@ -144,7 +157,7 @@ def best_sandbox(writable: str, outside: str, pool: Pool, account: Account, time
             )
             break
     version = landlock.version()
-    # The first Landlock refuses every rename across folders, so it is only the last resort.
+    # Version 1 of Landlock refuses every rename across folders, so use it only if nothing else stops writes.
     is_worth_it = version >= landlock.WITH_RENAMES or (version and not sandbox.mount_namespace)
     if is_worth_it and holds(replace(bare, landlock=version)):
         sandbox = replace(sandbox, landlock=version)
@@ -156,7 +169,7 @@ def best_sandbox(writable: str, outside: str, pool: Pool, account: Account, time
 
 
 def _holds(sandbox: Sandbox, outside: str) -> bool:
-    """Runs in a worker that is inside the sandbox."""
+    """Returns whether the sandbox stops what it should stop. Runs in a worker that is inside the sandbox."""
     if not _can_write_in(sandbox.writable) or (sandbox.stops_writes and _can_write_in(outside)):
         return False
     if sandbox.process_namespace:

@@ -1,4 +1,4 @@
-"""Filters of system calls. They stand in for the namespaces that a kernel does not offer."""
+"""Filters system calls with seccomp. The filters replace the namespaces that a kernel does not offer."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from modproof.system.sandbox.kernel import call
 
 @dataclass(frozen=True)
 class _Calls:
-    """The kernel's name for one architecture, and the numbers of its system calls."""
+    """The kernel's id for one architecture, and the numbers of its system calls."""
 
     architecture: int
     socket: int
     kill: int
     queue_signal: int
-    socketcall: int | None = None  # The older way to all calls on sockets.
+    socketcall: int | None = None  # An older system call that performs every operation on sockets.
 
 
 # Each machine also runs the 32-bit programs of its family, whose calls have other numbers.
@@ -35,18 +35,22 @@ _PR_SET_SECCOMP, _FILTER_MODE = 22, 2
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24  # Offsets in what a filter sees.
 
-# A step is an operation, the steps to skip if it is true and if it is false, and its value.
+# A step is one BPF instruction: the operation, the number of steps to skip if its test is true, the number
+# to skip if its test is false, and its value.
 _Steps = list[tuple[int, int, int, int]]
 _ALLOW: _Steps = [(_RETURN, 0, 0, 0x7FFF0000)]
 
 
 def refuse_network_sockets() -> None:
-    """Local sockets stay, since looking up a user needs them. Raises OSError."""
+    """Forbids this process and its children to open network sockets. Raises OSError.
+
+    Local sockets stay allowed, because looking up a user needs them.
+    """
     _install(_rules_for_sockets)
 
 
 def refuse_signals() -> None:
-    """From now on, a process can signal only its own process group and its own threads. Raises OSError."""
+    """Lets this process and its children signal only their own process group and threads. Raises OSError."""
     _install(_rules_for_signals)
 
 
@@ -60,7 +64,8 @@ def _rules_for_sockets(calls: _Calls) -> _Steps:
     steps = _when(_NUMBER, calls.socket, only_local)
     if calls.socketcall:  # A filter cannot see which kind of socket this call asks for.
         steps += _when(_NUMBER, calls.socketcall, _when(_FIRST_ARGUMENT, _SYS_SOCKET, unreachable))
-    return steps + _when(_NUMBER, _IO_URING_SETUP, _fail_with(errno.ENOSYS))  # A ring can open sockets too.
+    # io_uring can open sockets too.
+    return steps + _when(_NUMBER, _IO_URING_SETUP, _fail_with(errno.ENOSYS))
 
 
 def _rules_for_signals(calls: _Calls) -> _Steps:
@@ -74,6 +79,7 @@ def _rules_for_signals(calls: _Calls) -> _Steps:
 
 
 def _when(offset: int, value: int, then: _Steps) -> _Steps:
+    """Returns steps that run `then` only if the system call's data has `value` at `offset`."""
     return [(_LOAD, 0, 0, offset), (_JUMP_IF_EQUAL, 0, len(then), value), *then]
 
 

@@ -1,4 +1,7 @@
-"""Watches what a command and all its children use together. The kernel's limits hold for one process each."""
+"""Watches the memory, processes and disk space that a command and all its children use together.
+
+The kernel's own limits apply to each process separately.
+"""
 
 from __future__ import annotations
 
@@ -42,21 +45,27 @@ class _Process:
 
 
 class Watch:
-    """Watches all descendants of this process. It must adopt orphans, or a daemon escapes the watch."""
+    """Watches all descendants of this process.
+
+    This process must adopt orphans (see `no_orphans`), or a daemon would not be watched.
+    """
 
     def __init__(self, max_memory: int, folder: str | None = None) -> None:
-        """Give the folder that they write in, unless its filesystem limits its size."""
+        """Starts watching. Pass the folder that the processes write in, unless its size has a limit."""
         self._max_memory = max_memory
         self._folder = folder
         self._next_look = time.monotonic() + _INTERVAL
         self.excess: Excess | None = None
 
     def must_stop(self) -> bool:
-        """Whether they use too much. It looks a few times a second, however often it is asked."""
+        """Returns whether the processes use too much.
+
+        It measures only a few times a second, however often it is called.
+        """
         if not self.excess and time.monotonic() > self._next_look:
             began = time.monotonic()
             self.excess = self._look()
-            # A look reads every process of the node, so it may be slow.
+            # A measurement reads every process of the node, so it may be slow.
             self._next_look = time.monotonic() + max(_INTERVAL, 4 * (time.monotonic() - began))
         return self.excess is not None
 
@@ -66,16 +75,17 @@ class Watch:
             return Excess.PROCESSES
         if sum(process.resident_bytes for process in ours) > self._max_memory:
             return Excess.MEMORY
-        # What they have written also counts, since a file may have no name, or lie in another folder.
+        # The bytes that the processes wrote count too, because a file may have no name or be elsewhere.
         if self._folder and max(_bytes_in(self._folder), sum(map(_bytes_written_by, ours))) > MAX_SPACE:
             return Excess.SPACE
         return None
 
 
 def thread_limit_for(uid: int) -> int:
-    """A value for RLIMIT_NPROC that leaves the user, and the node, at least half of their room.
+    """Returns a value for RLIMIT_NPROC that leaves the user and the node at least half of their free threads.
 
-    It stops a program that forks faster than a `Watch` looks. The kernel counts all the user's threads.
+    The limit stops a program that forks faster than a `Watch` can notice. The kernel counts all the user's
+    threads against it.
     """
     processes = _processes()
     of_the_user = sum(process.threads for process in processes if process.uid == uid)
@@ -91,7 +101,7 @@ def thread_limit_for(uid: int) -> int:
 
 
 def _processes() -> list[_Process]:
-    """All that are alive."""
+    """Returns all processes that are alive."""
     found = []
     page = os.sysconf("SC_PAGE_SIZE")
     for pid in filter(str.isdecimal, os.listdir("/proc")):
@@ -119,19 +129,19 @@ def _bytes_in(top: str) -> int:
     for folder, _, names in os.walk(top):
         for name in (".", *names):
             with suppress(OSError):
-                # An empty file takes an inode, and those run out too.
+                # An empty file counts too, because it takes an inode, and inodes can run out.
                 total += max(os.lstat(f"{folder}/{name}").st_blocks, 8) * _BLOCK
     return total
 
 
 def _bytes_written_by(process: _Process) -> int:
-    """With those of its children that have ended."""
+    """Returns the bytes that a process has written, including those of its children that have ended."""
     found = re.search(r"wchar: (\d+)", contents(f"/proc/{process.pid}/io"))
     return int(found[1]) if found else 0
 
 
 def _room_in_cgroups() -> Iterator[int]:
-    """How many more threads each control group around this process allows, as that of a job or a service."""
+    """Yields how many more threads each cgroup around this process allows, such as that of a Slurm job."""
     group = contents("/proc/self/cgroup").rpartition("0::")[2].strip()
     for folder in Path(f"/sys/fs/cgroup{group}/pids.max").parents:
         limit, current = (contents(f"{folder}/pids.{name}").strip() for name in ("max", "current"))

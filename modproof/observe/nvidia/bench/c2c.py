@@ -1,6 +1,6 @@
 """Finds the GPUs that reach the host over NVLink-C2C and not over PCIe, as in GH200 and GB200.
 
-Like nvml.py, it is only ever called in a worker.
+Call it only in a worker, like nvml.py.
 """
 
 from __future__ import annotations
@@ -15,7 +15,10 @@ _LINK_SPEED = 172
 
 
 def observe_c2c_rates() -> dict[str, float]:
-    """The rate of each such GPU's links in one direction, in GB/s, by PCI address. 0 if it is not known."""
+    """Returns the total rate of each GPU's C2C links in one direction, in GB/s, by PCI address.
+
+    The rate is 0 if it is not known. A GPU without such links is left out.
+    """
     rates = {}
     for pci, handle in handles_by_address().items():
         if count := _field(handle, _LINK_COUNT):

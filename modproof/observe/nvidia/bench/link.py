@@ -14,7 +14,7 @@ from modproof.observe.nvidia import nvml
 from modproof.observe.nvidia.bench.c2c import observe_c2c_rates
 from modproof.system import process
 
-# Gigatransfers a second on one lane, and the share of them that is data.
+# For each PCIe generation: the gigatransfers a second on one lane, and the share of them that is data.
 _GENERATIONS = {
     1: (2.5, 0.8),
     2: (5, 0.8),
@@ -50,7 +50,8 @@ class WatchedLinks:
     links: dict[str, LoadedLink]  # By PCI address.
     status: int = 0
     timed_out: bool = False
-    c2c_rates: dict[str, float] = field(default_factory=dict)  # Copies put no load on these GPUs' PCIe links.
+    # The rates of the GPUs that use NVLink-C2C. Copies put no load on the PCIe links of these GPUs.
+    c2c_rates: dict[str, float] = field(default_factory=dict)
 
 
 def watch_links(session: Session, args: Sequence[str], env: Mapping[str, str]) -> WatchedLinks:
@@ -77,7 +78,10 @@ def _generation_and_width(link: nvml.Link) -> tuple[int, int]:
 
 
 def _within_slot(pci: str, link: nvml.Link) -> LoadedLink:
-    """The link with its limits lowered to the slot's. A GPU in a narrow or old slot is not degraded."""
+    """Returns the link with its limits lowered to those of the slot.
+
+    A GPU in a narrow or old slot does not count as degraded.
+    """
     port = os.path.dirname(os.path.realpath(f"/sys/bus/pci/devices/{pci}"))
     return LoadedLink(
         generation=link.generation,

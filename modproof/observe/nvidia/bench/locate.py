@@ -12,9 +12,10 @@ _NOT_PROGRAMS = ("include", "easybuild", "src", "doc")
 
 
 def find_program(name: str, search_path: Sequence[str], trees: Sequence[str]) -> str | None:
-    """The program of this name on the search path, or else in one of the trees, or None.
+    """Returns the path of the program with this name, from the search path or else from the trees, or None.
 
-    NVSHMEM keeps its tests several folders deep, off PATH. A tree that is a file is taken as the program.
+    NVSHMEM keeps its tests several folders deep, and not on PATH. If an entry of `trees` is a file, it is
+    taken as the program.
     """
     candidates = [f"{folder}/{name}" for folder in search_path if name in names_in(folder)]
     for tree in trees:

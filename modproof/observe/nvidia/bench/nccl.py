@@ -1,4 +1,4 @@
-"""Reads the table that nccl-tests prints, in any of its layouts and amid other output."""
+"""Reads the table that nccl-tests prints, in any of its layouts and mixed with other output."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import dataclass
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?(?:e[-+]?[0-9]{1,2})?"
 # The out-of-place or in-place half of a row: time, algorithm bandwidth, bus bandwidth, wrong values.
 _HALF = rf"\s+({_NUMBER})\s+{_NUMBER}\s+({_NUMBER})\s+({_NUMBER}|N/A)"
-# Size and count; then type, operation and root as far as this version prints them; then both halves:
+# A row has the size and the count, then the type, operation and root if this version prints them, and then
+# both halves:
 #   1024  256  float  sum  -1    14.1  0.07  92.5  0    14.0  0.07  92.6  0
 _ROW = re.compile(
     rf"(?<![\w.\[,])([0-9]{{1,15}})\s+[0-9]{{1,15}}\s+[a-z]\w*(?:\s+[a-z]+)?(?:\s+-?[0-9]+)?{_HALF}{_HALF}(?!\S)"
@@ -34,11 +35,14 @@ class Table:
 
     rows: tuple[Row, ...]
     ranks: int
-    wrong: int | None  # None if it did not check, or did not get to the end.
+    wrong: int | None  # None if the program did not check the values, or did not finish.
 
 
 def parse_table(text: str) -> Table:
-    """The table in a run's output. In-place figures are left out, since one rank then moves nothing."""
+    """Returns the table in a run's output.
+
+    In-place figures are left out, because a single rank moves no data in place.
+    """
     # NCCL's log can land in the middle of a row, which is printed in pieces.
     text = _LOG_LINE.sub("", text)
     rows = []

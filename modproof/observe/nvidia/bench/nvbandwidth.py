@@ -1,4 +1,4 @@
-"""Reads nvbandwidth's JSON. It exits 0 on waived and failed cases, so only the figures count."""
+"""Reads nvbandwidth's JSON. nvbandwidth exits 0 on waived and failed cases, so only the figures count."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Case:
 
 
 def parse_case(text: str, name: str) -> Case:
-    """The test case of this name in the output of `nvbandwidth --json`."""
+    """Returns the test case with this name from the output of `nvbandwidth --json`."""
     no_result = Case(problem=f"it printed no result for {name}")
     try:
         start = text.rindex("{", 0, text.index('"nvbandwidth"'))  # A launcher or a banner may print first.

@@ -25,12 +25,12 @@ class Point:
 
 
 def needs_two_processes(test: str) -> bool:
-    """Whether a test is point-to-point, and so needs exactly two. Collectives run with any number."""
+    """Returns whether a test is point-to-point, and so needs two processes. Collectives take any number."""
     return not _COLLECTIVE.search(test)
 
 
 def parse_points(text: str) -> list[Point]:
-    """The figures in a test's machine-readable lines, or else in its tables."""
+    """Returns the figures in a test's machine-readable lines, or else in its tables."""
     points = []
     for job, scope, size, value, sign in _MACHINE.findall(text):
         points.append(Point(f"{job} {scope}", int(size), float(value), is_bandwidth=sign == "+"))
@@ -38,7 +38,10 @@ def parse_points(text: str) -> list[Point]:
 
 
 def _from_tables(text: str) -> list[Point]:
-    """Tests print tables when a launcher did not pass NVSHMEM_MACHINE_READABLE_OUTPUT on."""
+    """Returns the figures in a test's tables.
+
+    Tests print tables when the launcher did not pass NVSHMEM_MACHINE_READABLE_OUTPUT on to them.
+    """
     points = []
     title = ""
     columns: list[str] = []
