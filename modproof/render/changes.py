@@ -116,10 +116,12 @@ def _difference_item(found: Difference, brevity: Brevity) -> Item:
     elif found.kind in _ABOUT_NODES:
         what = _ABOUT_NODES[found.kind]
     else:
-        values = (
-            found.after
-            if found.before == found.after
-            else f"{found.before or 'none'} -> {found.after or 'none'}"
-        )
-        what = ": ".join(filter(None, (found.subject, values)))
+        what = ": ".join(filter(None, (found.subject, _before_and_after(found))))
     return Item(found.kind.value, f"{nodes}: {what}")
+
+
+def _before_and_after(found: Difference) -> str | None:
+    """Returns a text such as `570.86 -> 580.95`, or only the one value if both are equal."""
+    if found.before == found.after:
+        return found.after
+    return f"{found.before or 'none'} -> {found.after or 'none'}"

@@ -33,10 +33,10 @@ def lines_for(node: NodeReport) -> list[str]:
         lines.append("")
     for problem in sorted(problems, key=lambda problem: FAULTS.index(problem.status)):
         lines += _entry(problem)
-    if good_nodes := next(
-        filter(None, (result.evidence.get(Evidence.WORKS_ON) for result in node.own)), None
-    ):
-        lines += ["", f"ncu works on {one_line(str(good_nodes), 700)}"]
+    for result in node.own:
+        if good_nodes := result.evidence.get(Evidence.WORKS_ON):
+            lines += ["", f"ncu works on {one_line(str(good_nodes), 700)}"]
+            break
     return lines
 
 

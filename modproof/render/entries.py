@@ -96,7 +96,13 @@ def _instance_lines(instance: Instance, overview: Overview) -> Iterator[str]:
     yield wording.instance_line(instance, overview)
     if command := wording.command_line(instance):
         yield command
-    for name in _WHOLE_LISTS if overview.is_whole else ():
+    if overview.is_whole:
+        yield from _full_lists(instance)
+
+
+def _full_lists(instance: Instance) -> Iterator[str]:
+    """Yields a line for each item of the lists that the instance's message shortens."""
+    for name in _WHOLE_LISTS:
         items = instance.example.evidence.get(name)
         if isinstance(items, dict):
             items = [f"{subject}: {text}" for subject, text in items.items()]

@@ -30,7 +30,8 @@ def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
     report, brevity = overview.report, Brevity(overview.is_whole)
     nodes = defaultdict(list)
     for node in report.nodes:
-        for line in filter(None, [reuse_note(node) if with_reuse else "", *_remarks_on(node, brevity)]):
+        reuse = reuse_note(node) if with_reuse else ""
+        for line in filter(None, [reuse, *_remarks_on(node, brevity)]):
             nodes[line].append(node.node)
     if len(report.nodes) == 1:
         return list(nodes)
@@ -39,35 +40,76 @@ def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
 
 
 def _remarks_on(node: NodeReport, brevity: Brevity) -> list[str]:
-    lines = [*_remarks_on_what_was_left_alone(node, brevity), _untested(node, brevity)]
-    if unread := [result.message for result in node.own if result.cause == Cause.HEALTH_UNREAD]:
-        lines.append(f"GPU health that was not read: {', '.join(dict.fromkeys(unread))}")
-    lines += [result.message for result in node.own if result.cause == Cause.NODE_DRAINED]
-    lines += [
-        result.message
-        for result in node.own
-        if result.cause == Cause.WRONG_NODE and result.status is Status.NOT_APPLICABLE
+    """Returns the remarks on one node, in the order in which they are shown."""
+    return [
+        *_remarks_on_what_was_left_alone(node, brevity),
+        *_remarks_on_untested_gpus(node, brevity),
+        *_remarks_on_unread_gpu_health(node),
+        *_remarks_from_the_sweep(node),
+        *_remarks_on_open_questions(node, brevity),
+        *_remarks_on_waivers(node),
+        *_remarks_on_comparisons(node, brevity),
+        *_remarks_on_gpu_code(node, brevity),
+        *_remarks_on_running(node, brevity),
+        *_remarks_on_proofs(node),
+        *_remarks_on_earlier_faults(node),
+        *_remarks_on_completeness(node),
     ]
+
+
+def _remarks_on_unread_gpu_health(node: NodeReport) -> list[str]:
+    unread = [result.message for result in node.own if result.cause == Cause.HEALTH_UNREAD]
+    if not unread:
+        return []
+    return [f"GPU health that was not read: {', '.join(dict.fromkeys(unread))}"]
+
+
+def _remarks_from_the_sweep(node: NodeReport) -> list[str]:
+    """Returns a sweep's notes on how it reached the node, and on which machine answered."""
+    lines = [result.message for result in node.own if result.cause == Cause.NODE_DRAINED]
+    for result in node.own:
+        if result.cause == Cause.WRONG_NODE and result.status is Status.NOT_APPLICABLE:
+            lines.append(result.message)
+    return lines
+
+
+def _remarks_on_open_questions(node: NodeReport, brevity: Brevity) -> list[str]:
+    """Names the module folders that no load opened, and the faults that a check could not rule out."""
+    lines = []
     for result in node.own:
         if result.check == Check.MODULE_TREES and (unreached := result.evidence.get(Evidence.UNREACHED)):
             folders = brevity.some(list(map(str, unreached)))
             lines.append(f"not reached: no load opened {folders}, so those modules were not checked")
-        if isinstance(left_open := result.evidence.get(Evidence.NOT_RULED_OUT), str):
-            lines.append(f"not ruled out: {left_open}")
-    lines += [*_remarks_on_waivers(node), *_remarks_on_comparisons(node, brevity)]
-    lines += [*_remarks_on_gpu_code(node, brevity), *_remarks_on_running(node, brevity)]
+        if isinstance(possible_fault := result.evidence.get(Evidence.NOT_RULED_OUT), str):
+            lines.append(f"not ruled out: {possible_fault}")
+    return lines
+
+
+def _remarks_on_proofs(node: NodeReport) -> list[str]:
+    """Points out the profiles that passed on MIG, and those that come from an earlier run."""
+    lines = []
     proofs = [result for result in node.own if result.check == Check.PROFILE and result.status is Status.PASS]
     mig_gpus = {gpu.index for gpu in node.gpus if gpu.mig}
     if any(proof.gpu in mig_gpus for proof in proofs):
         lines.append("on MIG, users must pass --clock-control none to ncu")
-    days = {
-        proof.carried_from[:10] for proof in proofs if _is_from_before(proof, node) and proof.carried_from
-    }
-    lines += [f"a GPU was busy, so its result from {day} stands" for day in sorted(days)]
+    days = set()
+    for proof in proofs:
+        if proof.carried_from and _is_from_before(proof, node):
+            days.add(proof.carried_from[:10])
+    for day in sorted(days):
+        lines.append(f"a GPU was busy, so its result from {day} stands")
+    return lines
+
+
+def _remarks_on_earlier_faults(node: NodeReport) -> list[str]:
     if any(problem.status in FAULTS and _is_from_before(problem, node) for problem in node.notable):
-        lines.append(
-            "an earlier fault stands until a run looks at it again; if none will, see modproof retire"
-        )
+        return ["an earlier fault stands until a run looks at it again; if none will, see modproof retire"]
+    return []
+
+
+def _remarks_on_completeness(node: NodeReport) -> list[str]:
+    """Says if the expected number of GPUs is not known, or if the report lacks results."""
+    lines = []
     if any(Evidence.SLURM_NOT_ASKED in result.evidence for result in node.own):
         lines.append("Slurm could not be asked how many GPUs this node should have")
     if node_verdict(node) is Status.ERROR and Status.ERROR not in node.statuses:
@@ -86,8 +128,8 @@ def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[
     looked_at = node.looked_at or LookedAt()
     if looked_at.skipped_checks:
         lines.append(f"checks left out: {', '.join(looked_at.skipped_checks)}")
-    for pattern in looked_at.excluded if node.complete else ():
-        if not any(names_module(pattern, str(name)) for name in node.stack.names):
+    for pattern in looked_at.excluded:
+        if node.complete and not any(names_module(pattern, str(name)) for name in node.stack.names):
             lines.append(f"--exclude {pattern} matches no module")
     for result in node.own:
         if result.check == Check.MODULES_FOUND and (files := result.evidence.get(Evidence.PASSED_OVER)):
@@ -110,8 +152,10 @@ def _remarks_on_operating_systems(nodes: Sequence[NodeReport], brevity: Brevity)
     for node in nodes:
         if node.os and node.stack.modules:
             by_os[node.os].append(node)
+    if len(by_os) < 2:
+        return []
     lines = []
-    for name, alike in by_os.items() if len(by_os) > 1 else ():
+    for name, alike in by_os.items():
         stacks = distinct_stacks(alike)
         failing = frozenset.intersection(*(stack.broken_modules for stack in stacks))
         for other_name, others in by_os.items():
@@ -178,20 +222,20 @@ def _remarks_on_gpu_code(node: NodeReport, brevity: Brevity) -> list[str]:
     return lines
 
 
-def _untested(node: NodeReport, brevity: Brevity) -> str:
-    """Returns a remark on where profiling was not tried and why, or '' if it was tried on every GPU."""
+def _remarks_on_untested_gpus(node: NodeReport, brevity: Brevity) -> list[str]:
+    """Says on which GPUs profiling was not tried, and why."""
     profiles = [result for result in node.own if result.check == Check.PROFILE]
     tried = {result.gpu for result in profiles if result.status in _TRIED}
     untried = [result for result in profiles if result.gpu not in tried]
     if not untried:
-        return ""
+        return []
     # If a suitable toolkit could not be tried, give that reason, and do not mention the unsuitable ones.
     stopped = [result for result in untried if not _was_left_out(result)]
     stopped.sort(key=lambda result: result.status is not Status.BLOCKED)
     reasons = list(dict.fromkeys(result.message for result in stopped or untried))
     gpus = sorted({result.gpu for result in untried if result.gpu is not None})
     where = f" on GPU {','.join(map(str, gpus))}" if tried else ""
-    return f"profiling was not tested{where}: {brevity.some(reasons, 2)}"
+    return [f"profiling was not tested{where}: {brevity.some(reasons, 2)}"]
 
 
 def _was_left_out(profile: Result) -> bool:

@@ -85,14 +85,10 @@ def software_card(nodes: Sequence[NodeReport], found: Sequence[Finding], rows: S
     states = Counter(row.state for row in rows)
     working = sum(states[state] for state in WORKING)
     headline = f"{working:,} of {counted(len(rows), 'module')} work" if rows else "no module was checked"
-    others = (State.BROKEN, State.RESTRICTED, State.NOT_CHECKED)
     nouns = {Status.FAIL: "open fault", Status.ERROR: "error", Status.WARN: "warning"}
     faults = {fault: _instances(found, fault, Scope.STACK) for fault in FAULTS}
     lines = [
-        ", ".join(f"{states[state]:,} {state.value}" for state in others if states[state]),
-        f"{states[State.LOADS]:,} only load, and no file of theirs was looked at"
-        if states[State.LOADS]
-        else "",
+        *_lines_on_module_states(states),
         ", ".join(counted(faults[fault], noun) for fault, noun in nouns.items() if faults[fault]),
         *_waived(found, Scope.STACK),
     ]
@@ -100,6 +96,15 @@ def software_card(nodes: Sequence[NodeReport], found: Sequence[Finding], rows: S
         lines.append("no node has seen the whole stack lately")
     word = "no new fault" if status is Status.PASS and states[State.BROKEN] else _WORDS[status]
     return Card("Software", status.value, word, headline, list(filter(None, lines)))
+
+
+def _lines_on_module_states(states: Counter[State]) -> list[str]:
+    """Counts the modules that are not known to work, and those that were only loaded."""
+    not_working = (State.BROKEN, State.RESTRICTED, State.NOT_CHECKED)
+    lines = [", ".join(f"{states[state]:,} {state.value}" for state in not_working if states[state])]
+    if states[State.LOADS]:
+        lines.append(f"{states[State.LOADS]:,} only load, and no file of theirs was looked at")
+    return lines
 
 
 def module_line(row: ModuleRow) -> ModuleLine:

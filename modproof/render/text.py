@@ -149,9 +149,8 @@ def _summary(node: NodeReport, found: Sequence[Finding]) -> str:
         parts.append(wording.what_was_proved(node))
     if node.node_only:
         parts.append("modules not checked")
-    if reused := sum(
-        Evidence.REUSED in result.evidence for result in node.stack.results if result.check == Check.LOAD
-    ):
+    loads = (result for result in node.stack.results if result.check == Check.LOAD)
+    if reused := sum(Evidence.REUSED in load.evidence for load in loads):
         parts.append(f"{counted(reused, 'load')} reused")
     if node.seconds is not None:
         parts.append(f"{node.seconds:.0f} s" if node.seconds >= 10 else f"{node.seconds:.1f} s")

@@ -70,24 +70,57 @@ def measured_cell(
     predicted = predicted_cell(toolkit, sm, site)
     if predicted.state == "not-allowed" and site.text:
         return predicted
-    closed = [profile for profile in profiles if _is_closed_by_policy(profile, site)]
-    failures = [profile for profile in profiles if is_failure(*profile) and profile not in closed]
+    closed, others = _split_off_closed(profiles, site)
+    failures = [profile for profile in others if is_failure(*profile)]
     if verified := _verified(toolkit, model, nodes, failures, overview):
         return verified
 
-    refusals = [
-        found for profile in profiles if profile not in closed and (found := _objection_in(profile.result))
-    ]
-    if any(node.state is NcuState.UNPROVED and model in node.models for node in nodes):
+    if _some_node_awaits_proof(nodes, model):
         # Profiling may still work on the node that was not yet tried, so only faults of the stack count.
-        closed, failures = [], [profile for profile in failures if profile.result.scope is Scope.STACK]
-    if failures:
-        return Cell("fails", f"does not work ({min(profile.result.cause_or_check for profile in failures)})")
-    if refusals:
-        return refused_cell(min(refusals, key=_site_rule_first))
+        closed = []
+        failures = [profile for profile in failures if profile.result.scope is Scope.STACK]
+    return _failed_cell(failures) or _untried_cell(others) or _closed_cell(closed, site) or predicted
+
+
+def _split_off_closed(profiles: Sequence[Profile], site: Site) -> tuple[list[Profile], list[Profile]]:
+    """Returns the profiles that met counters closed by site policy, and the other profiles."""
+    closed: list[Profile] = []
+    others: list[Profile] = []
+    for profile in profiles:
+        if _is_closed_by_policy(profile, site):
+            closed.append(profile)
+        else:
+            others.append(profile)
+    return closed, others
+
+
+def _some_node_awaits_proof(nodes: Sequence[NodeProfiling], model: str) -> bool:
+    return any(node.state is NcuState.UNPROVED and model in node.models for node in nodes)
+
+
+def _failed_cell(failures: Sequence[Profile]) -> Cell | None:
+    """Returns the cell for profiles that failed, or None if there are none."""
+    if not failures:
+        return None
+    cause = min(profile.result.cause_or_check for profile in failures)
+    return Cell("fails", f"does not work ({cause})")
+
+
+def _untried_cell(profiles: Sequence[Profile]) -> Cell | None:
+    """Returns the cell for a toolkit that a run did not expect to work, or None if no run said so."""
+    objections = [found for profile in profiles if (found := _objection_in(profile.result))]
+    if not objections:
+        return None
+    return refused_cell(min(objections, key=_site_rule_first))
+
+
+def _closed_cell(closed: Sequence[Profile], site: Site) -> Cell | None:
+    """Returns the cell for profiles that met counters closed by site policy, or None if there are none."""
+    if not closed:
+        return None
     if any(site.node(profile.node.node).profiling is Profiling.PENDING for profile in closed):
         return Cell("closed", "not enabled yet")
-    return Cell("closed", "closed by site policy") if closed else predicted
+    return Cell("closed", "closed by site policy")
 
 
 def _site_rule_first(found: Objection) -> tuple[bool, Cause, str]:
@@ -149,9 +182,8 @@ def _objection_in(result: Result) -> Objection | None:
 def refused_cell(found: Objection) -> Cell:
     """Returns the cell for a toolkit that is not expected to work."""
     if found.cause == Cause.RULE_FORBIDS:
-        return Cell(
-            "not-allowed", f"not allowed here, needs {found.needs}" if found.needs else "not allowed here"
-        )
+        text = f"not allowed here, needs {found.needs}" if found.needs else "not allowed here"
+        return Cell("not-allowed", text)
     if found.cause == Cause.DRIVER_TOO_OLD:
         return Cell("unsupported", "not supported by the driver")
     if found.cause == Cause.NCU_MISSING:

@@ -121,17 +121,32 @@ def _gpu_models(cluster: Cluster, site: Site, is_the_sites: bool) -> dict[str, i
         for gpu in node.gpus:
             if gpu.compute_capability:
                 sms[short_model(gpu.model)] = inventory.sm_of(gpu.compute_capability)
-    named = [*cluster.settings.gpus, *(proof.model for node in cluster.profiling for proof in node.proofs)]
-    for settings in site.nodes.values() if is_the_sites else ():
-        named += settings.gpus or ()
-    for model in named:
+    for model in _named_models(cluster, site, is_the_sites):
         if not any(inventory.model_matches(short_model(model), seen) for seen in sms):
             sms[short_model(model)] = inventory.sm_of_model(model)
     if not sms and not cluster.nodes:
-        for name, architecture in inventory.architectures().items():
-            if architecture.sm[0] >= _OLDEST_SM_SHOWN:
-                sms[name.title()] = architecture.sm[0]
+        sms = _architectures_that_ncu_profiles()
     return dict(sorted(sms.items(), key=lambda item: (item[1] or 0, item[0])))
+
+
+def _named_models(cluster: Cluster, site: Site, is_the_sites: bool) -> list[str]:
+    """Returns the GPU models that the site file or a proof names for this cluster."""
+    models = list(cluster.settings.gpus)
+    for node in cluster.profiling:
+        models += [proof.model for proof in node.proofs]
+    if is_the_sites:
+        for settings in site.nodes.values():
+            models += settings.gpus or ()
+    return models
+
+
+def _architectures_that_ncu_profiles() -> dict[str, int | None]:
+    """Returns the first sm of each architecture that ncu can profile, by the architecture's name."""
+    return {
+        name.title(): architecture.sm[0]
+        for name, architecture in inventory.architectures().items()
+        if architecture.sm[0] >= _OLDEST_SM_SHOWN
+    }
 
 
 def _inventory_rows(cluster: Cluster, site: Site, is_the_sites: bool) -> list[Row]:
@@ -193,14 +208,14 @@ def _measured_rows(cluster: Cluster, overview: Overview, site: Site) -> list[Row
     for place, seen in sightings.items():
         working = [toolkit for node, toolkit in seen if not _is_broken(node, toolkit)]
         toolkit = _most_usual(working or [toolkit for _, toolkit in seen])
-        cells = {
-            model: measured_cell(
-                toolkit, model, sm, profiles[place, model], cluster.profiling, overview, site
-            )
-            if working
-            else BROKEN
-            for model, sm in cluster.sms.items()
-        }
+        cells = {}
+        for model, sm in cluster.sms.items():
+            if working:
+                cells[model] = measured_cell(
+                    toolkit, model, sm, profiles[place, model], cluster.profiling, overview, site
+                )
+            else:
+                cells[model] = BROKEN
         rows.append(Row(toolkit, not working, site.module(toolkit.module).known_bad, cells))
     return rows
 

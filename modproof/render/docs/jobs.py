@@ -183,11 +183,9 @@ def _interactive(cluster: Cluster, model: str, names: Sequence[str], site: Site)
     --nodelist asks for every node that it names, so the command names only one.
     """
     partition = f" -p {shlex.quote(cluster.settings.partition)}" if cluster.settings.partition else ""
-    pattern = (
-        site.docs.interactive
-        if names
-        else re.sub(r" (?:-w |--nodelist )?\S*\{node\}", "", site.docs.interactive)
-    )
+    pattern = site.docs.interactive
+    if not names:  # Take out the option that would name a node.
+        pattern = re.sub(r" (?:-w |--nodelist )?\S*\{node\}", "", pattern)
     # A site's own command may not take --constraint.
     if pattern == DocsSettings.interactive and _feature_selects(cluster, model, names, site):
         pattern = pattern.replace("--nodelist={node}", f"--constraint={shlex.quote(site.docs.feature)}")
