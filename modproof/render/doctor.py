@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from modproof.base.text import one_line, some
 from modproof.results.check_ids import Check
-from modproof.results.evidence import Evidence
+from modproof.results.evidence import Evidence, WhoActs
 from modproof.results.report import NodeReport
 from modproof.results.result import FAULTS, Result
 
@@ -42,5 +42,6 @@ def lines_for(node: NodeReport) -> list[str]:
 
 def _entry(problem: Result) -> list[str]:
     heading = f"{problem.status.value.upper():<6} {problem.cause}: {one_line(problem.message)}"
-    who = "you can mend this" if problem.evidence.get(Evidence.WHO_ACTS) == "you" else "the admins must act"
+    user_can_fix = problem.evidence.get(Evidence.WHO_ACTS) == WhoActs.USER
+    who = "you can mend this" if user_can_fix else "the admins must act"
     return [heading, f"{_INDENT}{who}: {one_line(problem.remedy, 700)}"]

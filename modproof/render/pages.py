@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from modproof.base.text import some
 from modproof.compliance.changes.faults import identity
@@ -53,6 +53,20 @@ class GridRow:
     health: str  # The status of the nodes themselves, ignoring faults of the stack.
     driver: str
     ncu: str  # Whether ncu works on the nodes, or why not.
+    labels: tuple[str, ...]  # The text to show in each cell.
+
+
+class _GridCell(NamedTuple):
+    """One toolkit on one node in the profiling grid."""
+
+    status: str
+    reason: str = ""
+    is_busy: bool = False
+
+    @property
+    def label(self) -> str:
+        """The text of the cell. A busy GPU shows its reason, since `n/a` would hide that a proof is due."""
+        return self.reason if self.is_busy else self.status
 
 
 def render_markdown(overview: Overview, templates: Path | None) -> Iterator[str]:
@@ -175,7 +189,9 @@ def _grid(
         alike[node_verdict(node), node_health(node), hardware, _cells(node, columns, ncu)].append(node.node)
     rows = []
     for (status, health, (gpus, driver, ncu_text), cells), names in alike.items():
-        rows.append(GridRow(status.value, gpus, cells, names, health.value, driver, ncu_text))
+        pairs = tuple((cell.status, cell.reason) for cell in cells)
+        labels = tuple(cell.label for cell in cells)
+        rows.append(GridRow(status.value, gpus, pairs, names, health.value, driver, ncu_text, labels))
     worst_first = [status.value for status in (*FAULTS, Status.NOT_APPLICABLE, Status.PASS)]
     return sorted(rows, key=lambda row: (worst_first.index(row.health), row.gpus, row.driver))
 
@@ -185,7 +201,7 @@ def _gpu_summary(node: NodeReport) -> str:
     return ", ".join(f"{count} x {model}" for model, count in counts.items())
 
 
-def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tuple[tuple[str, str], ...]:
+def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tuple[_GridCell, ...]:
     """Returns the node's cell for each toolkit in `columns`."""
     profiles: dict[ModuleId, list[Result]] = defaultdict(list)
     for result in node.own:
@@ -196,24 +212,24 @@ def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tup
     cells = []
     for place in columns:
         if place in proved:
-            cells.append((Status.PASS.value, ""))
+            cells.append(_GridCell(Status.PASS.value))
         elif place in present:
             # A result that names no module applies to every toolkit on the node.
             cells.append(_cell(profiles[place] or profiles[NO_MODULE]))
         else:
-            cells.append(("absent", ""))
+            cells.append(_GridCell("absent"))
     return tuple(cells)
 
 
-def _cell(results: list[Result]) -> tuple[str, str]:
+def _cell(results: list[Result]) -> _GridCell:
     """Returns the cell for a toolkit that has no valid proof, from its profiles on the node."""
     if not results:
-        return Status.NOT_APPLICABLE.value, "not tested"
+        return _GridCell(Status.NOT_APPLICABLE.value, "not tested")
     worst = wording.worst_result(results)
     if is_busy(worst):
-        return Status.NOT_APPLICABLE.value, NcuState.UNPROVED.value
+        return _GridCell(Status.NOT_APPLICABLE.value, NcuState.UNPROVED.value, is_busy=True)
     if worst.status is Status.PASS:
-        return Status.NOT_APPLICABLE.value, "a profile passed, and that does not count now"
+        return _GridCell(Status.NOT_APPLICABLE.value, "a profile passed, and that does not count now")
     if worst.status is Status.NOT_APPLICABLE:
-        return worst.status.value, worst.message
-    return worst.status.value, str(worst.cause or "")
+        return _GridCell(worst.status.value, worst.message)
+    return _GridCell(worst.status.value, str(worst.cause or ""))

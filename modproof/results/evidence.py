@@ -133,3 +133,10 @@ class GpuSource:
     SITE_FILE = "site_file"
     GRES = "gres"
     STORE = "store"
+
+
+class WhoActs:
+    """The values of `Evidence.WHO_ACTS`: who can fix a problem that `doctor` found."""
+
+    USER = "you"
+    ADMINS = "the admins"

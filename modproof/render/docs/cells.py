@@ -23,12 +23,29 @@ from modproof.results.evidence import Evidence
 from modproof.results.report import NodeReport, Toolkit
 from modproof.results.result import Result, Status, unwaived
 
+# These words come before the date of a proof. They are part of the page's released form: `docs --update`
+# searches a published page for them, to count its proofs and to keep its dates.
+VERIFIED_SINCE = "verified since"
+
+
+class CellState:
+    """The values of `Cell.state`. The page's JSON form and sites' templates see them as they are."""
+
+    VERIFIED = "verified"
+    SUPPORTED = "supported"
+    UNTESTED = "untested"
+    NOT_ALLOWED = "not-allowed"
+    UNSUPPORTED = "unsupported"
+    CLOSED = "closed"
+    FAILS = "fails"
+    BROKEN = "broken"
+
 
 @dataclass(frozen=True)
 class Cell:
     """One cell of the table."""
 
-    state: str  # verified, supported, untested, not-allowed, unsupported, closed, fails or broken.
+    state: str  # A value of CellState.
     text: str
     since: str | None = None
     nodes: tuple[str, ...] = ()  # The nodes where the toolkit is verified and users can profile now.
@@ -41,7 +58,7 @@ class Profile(NamedTuple):
     result: Result
 
 
-BROKEN = Cell("broken", "broken")
+BROKEN = Cell(CellState.BROKEN, "broken")
 
 
 def predicted_cell(toolkit: Toolkit, sm: int | None, site: Site) -> Cell:
@@ -50,8 +67,8 @@ def predicted_cell(toolkit: Toolkit, sm: int | None, site: Site) -> Cell:
     if found := objection(abilities, sm, site.rules):
         return refused_cell(found)
     if sm and is_known_to_support(abilities, sm):
-        return Cell("supported", "supported, not tested")
-    return Cell("untested", "not tested")
+        return Cell(CellState.SUPPORTED, "supported, not tested")
+    return Cell(CellState.UNTESTED, "not tested")
 
 
 def measured_cell(
@@ -68,7 +85,7 @@ def measured_cell(
     `profiles` holds only those that did not pass. Those that passed are the proofs in `nodes`.
     """
     predicted = predicted_cell(toolkit, sm, site)
-    if predicted.state == "not-allowed" and site.text:
+    if predicted.state == CellState.NOT_ALLOWED and site.text:
         return predicted
     closed, others = _split_off_closed(profiles, site)
     failures = [profile for profile in others if is_failure(*profile)]
@@ -103,7 +120,7 @@ def _failed_cell(failures: Sequence[Profile]) -> Cell | None:
     if not failures:
         return None
     cause = min(profile.result.cause_or_check for profile in failures)
-    return Cell("fails", f"does not work ({cause})")
+    return Cell(CellState.FAILS, f"does not work ({cause})")
 
 
 def _untried_cell(profiles: Sequence[Profile]) -> Cell | None:
@@ -119,8 +136,8 @@ def _closed_cell(closed: Sequence[Profile], site: Site) -> Cell | None:
     if not closed:
         return None
     if any(site.node(profile.node.node).profiling is Profiling.PENDING for profile in closed):
-        return Cell("closed", "not enabled yet")
-    return Cell("closed", "closed by site policy")
+        return Cell(CellState.CLOSED, "not enabled yet")
+    return Cell(CellState.CLOSED, "closed by site policy")
 
 
 def _site_rule_first(found: Objection) -> tuple[bool, Cause, str]:
@@ -163,10 +180,10 @@ def _verified(
                 names.add(node.node)
     if not days:
         return None
-    text = f"verified since {min(days)}"
+    text = f"{VERIFIED_SINCE} {min(days)}"
     if failures:
         text += f", but not on {nodesets.fold(profile.node.node for profile in failures)}"
-    return Cell("verified", text, min(days), tuple(sorted(names, key=natural_key)))
+    return Cell(CellState.VERIFIED, text, min(days), tuple(sorted(names, key=natural_key)))
 
 
 def _objection_in(result: Result) -> Objection | None:
@@ -183,9 +200,9 @@ def refused_cell(found: Objection) -> Cell:
     """Returns the cell for a toolkit that is not expected to work."""
     if found.cause == Cause.RULE_FORBIDS:
         text = f"not allowed here, needs {found.needs}" if found.needs else "not allowed here"
-        return Cell("not-allowed", text)
+        return Cell(CellState.NOT_ALLOWED, text)
     if found.cause == Cause.DRIVER_TOO_OLD:
-        return Cell("unsupported", "not supported by the driver")
+        return Cell(CellState.UNSUPPORTED, "not supported by the driver")
     if found.cause == Cause.NCU_MISSING:
-        return Cell("unsupported", "not supported: no ncu")
-    return Cell("unsupported", "not supported")
+        return Cell(CellState.UNSUPPORTED, "not supported: no ncu")
+    return Cell(CellState.UNSUPPORTED, "not supported")

@@ -23,8 +23,11 @@ from modproof.render.docs.blocks import (
     spans,
     table,
 )
+from modproof.render.docs.cells import CellState
 from modproof.render.docs.facts import Cluster, Row
 from modproof.render.docs.phrases import Clusters, has_ncu, load_command, ncu_command, titled
+
+_RECOMMENDED_STATES = (CellState.VERIFIED, CellState.SUPPORTED, CellState.CLOSED)
 
 
 def nodes(clusters: Clusters, site: Site) -> Iterator[Block]:
@@ -127,7 +130,7 @@ def _has_verified_toolkit(cluster: Cluster) -> bool:
     That can be so while no node is listed. The table keeps a toolkit's proof while all its nodes are out of
     use, as in a file server's outage.
     """
-    return any(cell.state == "verified" for row in cluster.rows for cell in row.cells.values())
+    return any(cell.state == CellState.VERIFIED for row in cluster.rows for cell in row.cells.values())
 
 
 def _has_pending_nodes(cluster: Cluster, site: Site) -> bool:
@@ -225,7 +228,7 @@ def _best_for(cluster: Cluster, model: str) -> Row | None:
     usable = []
     for row in cluster.rows:
         is_compiler = row.toolkit.module and row.toolkit.cuda
-        if is_compiler and not row.note and row.cells[model].state in ("verified", "supported", "closed"):
+        if is_compiler and not row.note and row.cells[model].state in _RECOMMENDED_STATES:
             usable.append(row)
     return max(usable, key=lambda row: (bool(row.cells[model].nodes), row.toolkit.default), default=None)
 

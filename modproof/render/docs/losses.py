@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from modproof.compliance.profiling.toolkit_history import Sightings
+from modproof.render.docs.cells import VERIFIED_SINCE
 
-# Every format has these words once for each toolkit, and once for each proof.
-_TOOLKIT, _PROOF = "module load", "verified since"
+# The old page may come from an earlier release, and its text is the only record of what it showed.
+# Every format has these words once for each toolkit, and VERIFIED_SINCE once for each proof.
+_LOAD_COMMAND = "module load"
 
 
 def blind_spots_behind_losses(old_page: str, new_page: str, sightings: Sightings) -> tuple[str, ...]:
     """Returns what no run has checked, if that could be why the new page shows less than the old one."""
-    if new_page.count(_PROOF) < old_page.count(_PROOF):
+    if new_page.count(VERIFIED_SINCE) < old_page.count(VERIFIED_SINCE):
         return (*sightings.unseen_modules, *sightings.unseen_gpus)
-    if new_page.count(_TOOLKIT) < old_page.count(_TOOLKIT):
+    if new_page.count(_LOAD_COMMAND) < old_page.count(_LOAD_COMMAND):
         return sightings.unseen_modules
     return ()

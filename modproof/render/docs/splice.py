@@ -9,11 +9,12 @@ from pathlib import Path
 from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.base.text import best_match, read_bytes
+from modproof.render.docs.cells import VERIFIED_SINCE
 
 MAX_BYTES = 64 << 20
 _MARKER = re.compile(r"(?i)\ufeff?([ \t]*)(?:<!--|\.\.|#)\s*modproof[: -]+(begin|start|end)\s*(?:-->)?\s*\Z")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_DATE = re.compile(r"(?<=verified since )\d{4}-\d\d-\d\d")
+_DATE = re.compile(rf"(?<={VERIFIED_SINCE} )\d{{4}}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
