@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,6 @@ from modproof.compliance.profiling.where_ncu_works import NcuState, NodeProfilin
 from modproof.compliance.summary.health import node_health
 from modproof.compliance.summary.module_table import module_table
 from modproof.compliance.summary.overview import Overview
-from modproof.config.inventory import short_model
 from modproof.render import plots, summary, trends, wording
 from modproof.render.brevity import Brevity
 from modproof.render.changes import items_of
@@ -185,7 +184,7 @@ def _grid(
     for node in nodes:
         ncu = profiling.get(identity(node)) or NodeProfiling(node.node, node.cluster, NcuState.UNPROVED)
         ncu_text = f"{ncu.state.value} ({ncu.cause})" if ncu.cause else ncu.state.value
-        hardware = _gpu_summary(node), node.driver or "", ncu_text
+        hardware = wording.gpu_summary(node), node.driver or "", ncu_text
         alike[node_verdict(node), node_health(node), hardware, _cells(node, columns, ncu)].append(node.node)
     rows = []
     for (status, health, (gpus, driver, ncu_text), cells), names in alike.items():
@@ -194,11 +193,6 @@ def _grid(
         rows.append(GridRow(status.value, gpus, pairs, names, health.value, driver, ncu_text, labels))
     worst_first = [status.value for status in (*FAULTS, Status.NOT_APPLICABLE, Status.PASS)]
     return sorted(rows, key=lambda row: (worst_first.index(row.health), row.gpus, row.driver))
-
-
-def _gpu_summary(node: NodeReport) -> str:
-    counts = Counter(short_model(gpu.model) for gpu in node.gpus)
-    return ", ".join(f"{count} x {model}" for model, count in counts.items())
 
 
 def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tuple[_GridCell, ...]:

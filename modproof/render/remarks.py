@@ -17,7 +17,7 @@ from modproof.render.wording import reuse_note
 from modproof.results.causes import UNSUITABLE_TOOLKIT, Cause
 from modproof.results.check_ids import DEEP_CHECKS, Check
 from modproof.results.evidence import Evidence
-from modproof.results.modules import distinct_stacks
+from modproof.results.modules import distinct_stacks, is_a_skipped_load
 from modproof.results.report import LookedAt, NodeReport
 from modproof.results.result import FAULTS, Result, Status
 from modproof.results.verdict import node_verdict
@@ -121,7 +121,7 @@ def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[
     lines = []
     modules_by_reason = defaultdict(list)
     for result in node.stack.notable:
-        if (result.check, result.cause) == (Check.LOAD, Cause.SKIPPED):
+        if is_a_skipped_load(result):
             modules_by_reason[result.message].append(str(result.module))
     for reason, modules in modules_by_reason.items():
         lines.append(f"left alone: {brevity.some(modules)}: {reason}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
@@ -64,10 +64,9 @@ def _mail(overview: Overview, colour: bool) -> list[list[str]]:
 
 
 def _heading(node: NodeReport) -> str:
-    models = Counter(short_model(gpu.model) for gpu in node.gpus)
     parts = [
         node.node,
-        ", ".join(f"{count} x {model}" for model, count in models.items()),
+        wording.gpu_summary(node),
         node.driver and f"driver {node.driver}",
         node.module_system,
         node.user and f"checked as {node.user}",

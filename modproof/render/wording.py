@@ -9,6 +9,7 @@ from modproof.base import nodesets
 from modproof.base.text import counted, one_line, some
 from modproof.compliance.summary.overview import Overview
 from modproof.compliance.waivers.applying import WaiverNote
+from modproof.config.inventory import short_model
 from modproof.render.brevity import Brevity
 from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.evidence import Evidence
@@ -31,6 +32,12 @@ def by_verdict(report: Report) -> dict[Status, list[NodeReport]]:
     for node in report.nodes:
         groups[node_verdict(node)].append(node)
     return {status: groups[status] for status in (*FAULTS, Status.PASS) if groups[status]}
+
+
+def gpu_summary(node: NodeReport) -> str:
+    """Returns how many GPUs of each model the node has, such as `4 x H100`."""
+    counts = Counter(short_model(gpu.model) for gpu in node.gpus)
+    return ", ".join(f"{count} x {model}" for model, count in counts.items())
 
 
 def module_labels(instance: Instance, *, whole: bool = False) -> list[str]:

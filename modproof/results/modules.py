@@ -82,7 +82,7 @@ class ModuleRecord:
     @property
     def is_left_alone(self) -> bool:
         """Whether the run skipped the module on request."""
-        return any(map(_is_a_skipped_load, self.problems))
+        return any(map(is_a_skipped_load, self.problems))
 
 
 def package_of(module: str) -> str:
@@ -102,10 +102,11 @@ def records_of(stack: StackResults) -> Mapping[ModuleId, ModuleRecord]:
 
 def modules_left_alone(stack: StackResults) -> set[ModuleId]:
     """Returns the modules that the run skipped on request."""
-    return {result.module_id for result in stack.notable if _is_a_skipped_load(result)}
+    return {result.module_id for result in stack.notable if is_a_skipped_load(result)}
 
 
-def _is_a_skipped_load(result: Result) -> bool:
+def is_a_skipped_load(result: Result) -> bool:
+    """Returns whether the result says that its module was skipped, by --exclude or the site file."""
     return (result.check, result.cause) == (Check.LOAD, Cause.SKIPPED)
 
 
