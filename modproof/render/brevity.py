@@ -16,19 +16,19 @@ INDENT = " " * 7
 class Brevity:
     """Shortens lists and lines so that they fit a screen. Under --all, it shortens nothing."""
 
-    is_whole: bool = False
+    show_all: bool = False
 
     def some(self, names: Sequence[str], shown: int = 3) -> str:
         """Returns the first few names, and how many more there are."""
-        return some(names, len(names) if self.is_whole else shown)
+        return some(names, len(names) if self.show_all else shown)
 
     def line(self, text: str, limit: int = 900) -> str:
         """Returns the text as one printable line, shortened to `limit`."""
-        return one_line(text, len(text) if self.is_whole else limit)
+        return one_line(text, len(text) if self.show_all else limit)
 
     def first(self, items: Sequence[T], shown: int) -> Sequence[T]:
         """Returns the first `shown` items."""
-        return items if self.is_whole else items[:shown]
+        return items if self.show_all else items[:shown]
 
     def lines(self, lines: Sequence[str], shown: int) -> list[str]:
         """Returns the first `shown` lines, and one more line that counts the rest."""

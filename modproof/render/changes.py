@@ -16,7 +16,7 @@ from modproof.render.wording import beyond_its_waiver
 from modproof.results.findings import Finding, Instance
 
 _MAX_ITEMS = 24
-_MAX_UNFOLDED = 3
+_MAX_LISTED_SINGLY = 3
 _ABOUT_NODES = {Kind.NODE_GONE: "no longer in the report", Kind.NODE_NEW: "not in the report before"}
 
 
@@ -98,7 +98,7 @@ def _change_item(change: Change, brevity: Brevity, gone: Set[str] = frozenset())
 
 def _waived_items(changes: Sequence[Change], brevity: Brevity) -> list[Item]:
     """Returns an item for each newly waived fault or, if there are many, one item that counts them."""
-    if brevity.is_whole or len(changes) <= _MAX_UNFOLDED:
+    if brevity.show_all or len(changes) <= _MAX_LISTED_SINGLY:
         return [_change_item(change, brevity) for change in changes]
     nodes = nodesets.fold(node for change in changes for node in change.nodes)
     return [Item(WAIVED, f"{nodes}: {counted(len(changes), 'fault')}")]
@@ -106,7 +106,7 @@ def _waived_items(changes: Sequence[Change], brevity: Brevity) -> list[Item]:
 
 def _difference_item(found: Difference, brevity: Brevity) -> Item:
     nodes = nodesets.fold(found.nodes)
-    modules = brevity.some([place.label for place in found.places], 5)
+    modules = brevity.some([module.label for module in found.places], 5)
     if found.is_mass_disappearance:
         what = f"{len(found.places):,} of {found.out_of:,} modules are gone: {modules}"
     elif found.kind is Kind.BLOCKED:

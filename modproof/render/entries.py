@@ -18,9 +18,9 @@ from modproof.results.result import Status
 
 _COLOURS = {Status.FAIL: "31", Status.ERROR: "35", Status.WARN: "33", Status.WAIVED: "36", Status.PASS: "32"}
 _MAX_INSTANCES = 8
-_MAX_UNFOLDED = 3
+_MAX_LISTED_SINGLY = 3
 # Under these evidence keys, a check keeps the full list that its message shortens. --all shows them.
-_WHOLE_LISTS = (
+_FULL_LISTS = (
     Evidence.PROGRAMS,
     Evidence.LIBRARIES,
     Evidence.FAILED,
@@ -53,10 +53,10 @@ def fault_lines(found: Sequence[Finding], overview: Overview, colour: bool) -> l
             waived += [(finding.cause, instance) for instance in finding.instances]
         else:
             lines += _entry(finding, overview, colour)
-    return lines + [f"{label(Status.WAIVED, colour)} {line}" for line in _folded(waived, overview)]
+    return lines + [f"{label(Status.WAIVED, colour)} {line}" for line in _waived_lines(waived, overview)]
 
 
-def waiver_lines(overview: Overview, shown: int = _MAX_UNFOLDED) -> list[str]:
+def waiver_lines(overview: Overview, shown: int = _MAX_LISTED_SINGLY) -> list[str]:
     """Returns a line for each waiver that needs attention, or one summary if there are more than `shown`."""
     brevity = Brevity(overview.is_whole)
     if overview.is_whole or len(overview.waivers) <= shown:
@@ -102,7 +102,7 @@ def _instance_lines(instance: Instance, overview: Overview) -> Iterator[str]:
 
 def _full_lists(instance: Instance) -> Iterator[str]:
     """Yields a line for each item of the lists that the instance's message shortens."""
-    for name in _WHOLE_LISTS:
+    for name in _FULL_LISTS:
         items = instance.example.evidence.get(name)
         if isinstance(items, dict):
             items = [f"{subject}: {text}" for subject, text in items.items()]
@@ -110,9 +110,9 @@ def _full_lists(instance: Instance) -> Iterator[str]:
             yield from (f"- {item}" for item in items)
 
 
-def _folded(waived: Sequence[tuple[Cause, Instance]], overview: Overview) -> list[str]:
+def _waived_lines(waived: Sequence[tuple[Cause, Instance]], overview: Overview) -> list[str]:
     """Returns a line for each waived fault or, if there are many, one line that counts them."""
-    if len(waived) <= _MAX_UNFOLDED:
+    if len(waived) <= _MAX_LISTED_SINGLY:
         return [
             one_line(f"{cause}: {wording.instance_line(instance, overview)}", 900)
             for cause, instance in waived

@@ -76,7 +76,7 @@ def render_markdown(overview: Overview, templates: Path | None) -> Iterator[str]
 def render_html(overview: Overview, templates: Path | None) -> Iterator[str]:
     """Yields the HTML page, with its plots."""
     nodes = overview.report.nodes
-    found, rows = _by_what_they_block(findings(overview.report)), module_table(nodes)
+    found, rows = _sorted_by_impact(findings(overview.report)), module_table(nodes)
     recent = overview.week or overview.comparison
     yield fill(
         "report.html.j2",
@@ -99,16 +99,18 @@ def _period(overview: Overview) -> str:
     return "since the run before" if overview.comparison.has_news else ""
 
 
-def _by_what_they_block(found: list[Finding]) -> list[Finding]:
+def _sorted_by_impact(found: list[Finding]) -> list[Finding]:
     """Sorts findings by status, the worst first, and then by how many nodes and modules they affect."""
     ordered = []
     for finding in found:
-        ordered.append(replace(finding, instances=tuple(sorted(finding.instances, key=_reach, reverse=True))))
+        ordered.append(
+            replace(finding, instances=tuple(sorted(finding.instances, key=_impact, reverse=True)))
+        )
     statuses = [*FAULTS, Status.WAIVED]
-    return sorted(ordered, key=lambda each: (statuses.index(each.status), -sum(map(_reach, each.instances))))
+    return sorted(ordered, key=lambda each: (statuses.index(each.status), -sum(map(_impact, each.instances))))
 
 
-def _reach(instance: Instance) -> int:
+def _impact(instance: Instance) -> int:
     """Returns how much a problem affects: its nodes times its modules, including the blocked modules."""
     return len(instance.reports) * max(1, len(instance.modules) + len(instance.blocked))
 
@@ -170,7 +172,7 @@ def _instance_values(instance: Instance, overview: Overview) -> dict[str, Any]:
         "line": wording.instance_line(instance, overview),
         "remedy": instance.remedy,
         "modules": [*instance.modules, *instance.blocked],
-        "labels": [*wording.module_labels(instance, whole=True), *instance.blocked],
+        "labels": [*wording.module_labels(instance, show_all=True), *instance.blocked],
         "evidence": evidence,
         "check": instance.example.check,
     }
@@ -204,12 +206,12 @@ def _cells(node: NodeReport, columns: list[ModuleId], ncu: NodeProfiling) -> tup
     present = {toolkit.module_id for toolkit in node.toolkits}
     proved = {proof.toolkit for proof in ncu.usable_proofs}
     cells = []
-    for place in columns:
-        if place in proved:
+    for module_id in columns:
+        if module_id in proved:
             cells.append(_GridCell(Status.PASS.value))
-        elif place in present:
+        elif module_id in present:
             # A result that names no module applies to every toolkit on the node.
-            cells.append(_cell(profiles[place] or profiles[NO_MODULE]))
+            cells.append(_cell(profiles[module_id] or profiles[NO_MODULE]))
         else:
             cells.append(_GridCell("absent"))
     return tuple(cells)

@@ -42,7 +42,7 @@ def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
 def _remarks_on(node: NodeReport, brevity: Brevity) -> list[str]:
     """Returns the remarks on one node, in the order in which they are shown."""
     return [
-        *_remarks_on_what_was_left_alone(node, brevity),
+        *_remarks_on_what_was_skipped(node, brevity),
         *_remarks_on_untested_gpus(node, brevity),
         *_remarks_on_unread_gpu_health(node),
         *_remarks_from_the_sweep(node),
@@ -50,7 +50,7 @@ def _remarks_on(node: NodeReport, brevity: Brevity) -> list[str]:
         *_remarks_on_waivers(node),
         *_remarks_on_comparisons(node, brevity),
         *_remarks_on_gpu_code(node, brevity),
-        *_remarks_on_running(node, brevity),
+        *_remarks_on_a_deep_run(node, brevity),
         *_remarks_on_proofs(node),
         *_remarks_on_earlier_faults(node),
         *_remarks_on_completeness(node),
@@ -94,7 +94,7 @@ def _remarks_on_proofs(node: NodeReport) -> list[str]:
         lines.append("on MIG, users must pass --clock-control none to ncu")
     days = set()
     for proof in proofs:
-        if proof.carried_from and _is_from_before(proof, node):
+        if proof.carried_from and _is_from_an_earlier_run(proof, node):
             days.add(proof.carried_from[:10])
     for day in sorted(days):
         lines.append(f"a GPU was busy, so its result from {day} stands")
@@ -102,7 +102,7 @@ def _remarks_on_proofs(node: NodeReport) -> list[str]:
 
 
 def _remarks_on_earlier_faults(node: NodeReport) -> list[str]:
-    if any(problem.status in FAULTS and _is_from_before(problem, node) for problem in node.notable):
+    if any(problem.status in FAULTS and _is_from_an_earlier_run(problem, node) for problem in node.notable):
         return ["an earlier fault stands until a run looks at it again; if none will, see modproof retire"]
     return []
 
@@ -117,7 +117,7 @@ def _remarks_on_completeness(node: NodeReport) -> list[str]:
     return lines
 
 
-def _remarks_on_what_was_left_alone(node: NodeReport, brevity: Brevity) -> list[str]:
+def _remarks_on_what_was_skipped(node: NodeReport, brevity: Brevity) -> list[str]:
     lines = []
     modules_by_reason = defaultdict(list)
     for result in node.stack.notable:
@@ -160,7 +160,9 @@ def _remarks_on_operating_systems(nodes: Sequence[NodeReport], brevity: Brevity)
         failing = frozenset.intersection(*(stack.broken_modules for stack in stacks))
         for other_name, others in by_os.items():
             other_stacks = distinct_stacks(others)
-            working = {place for stack in other_stacks for place in stack.modules - stack.broken_modules}
+            working = {
+                module_id for stack in other_stacks for module_id in stack.modules - stack.broken_modules
+            }
             if modules := sorted({str(module) for module, _ in failing & working}):
                 where = nodesets.fold(node.node for node in alike)
                 lines.append(
@@ -180,12 +182,12 @@ def _remarks_on_waivers(node: NodeReport) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _is_from_before(result: Result, node: NodeReport) -> bool:
+def _is_from_an_earlier_run(result: Result, node: NodeReport) -> bool:
     """Returns whether the result was carried over from an earlier run."""
     return result.carried_from is not None and result.carried_from <= node.started
 
 
-def _remarks_on_running(node: NodeReport, brevity: Brevity) -> list[str]:
+def _remarks_on_a_deep_run(node: NodeReport, brevity: Brevity) -> list[str]:
     """Describes the sandbox of a deep run, and counts the commands that it did not run or judge."""
     if not node.deep:
         return []
@@ -230,7 +232,7 @@ def _remarks_on_untested_gpus(node: NodeReport, brevity: Brevity) -> list[str]:
     if not untried:
         return []
     # If a suitable toolkit could not be tried, give that reason, and do not mention the unsuitable ones.
-    stopped = [result for result in untried if not _was_left_out(result)]
+    stopped = [result for result in untried if not _has_an_unsuitable_toolkit(result)]
     stopped.sort(key=lambda result: result.status is not Status.BLOCKED)
     reasons = list(dict.fromkeys(result.message for result in stopped or untried))
     gpus = sorted({result.gpu for result in untried if result.gpu is not None})
@@ -238,5 +240,5 @@ def _remarks_on_untested_gpus(node: NodeReport, brevity: Brevity) -> list[str]:
     return [f"profiling was not tested{where}: {brevity.some(reasons, 2)}"]
 
 
-def _was_left_out(profile: Result) -> bool:
+def _has_an_unsuitable_toolkit(profile: Result) -> bool:
     return profile.status is Status.NOT_APPLICABLE and profile.cause in UNSUITABLE_TOOLKIT

@@ -33,13 +33,13 @@ def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:
     if len(report.nodes) == 1 and report.nodes[0].doctor:
         blocks = [doctor.lines_for(report.nodes[0])]
     elif overview.news_only and not (overview.is_whole or overview.verbose):
-        blocks = _mail(overview, colour)
+        blocks = _changes_only(overview, colour)
     else:
-        blocks = _whole_report(overview, colour)
+        blocks = _full_report(overview, colour)
     yield "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _whole_report(overview: Overview, colour: bool) -> list[list[str]]:
+def _full_report(overview: Overview, colour: bool) -> list[list[str]]:
     report, brevity = overview.report, Brevity(overview.is_whole)
     found = findings(report)
     is_one_node = len(report.nodes) == 1
@@ -55,12 +55,12 @@ def _whole_report(overview: Overview, colour: bool) -> list[list[str]]:
     return [changes, [_heading(node)], work, faults, *tables, waiver_lines(overview), summary]
 
 
-def _mail(overview: Overview, colour: bool) -> list[list[str]]:
+def _changes_only(overview: Overview, colour: bool) -> list[list[str]]:
     """Returns the text of --changes-only: what has changed, and a few lines on what is still open."""
     found = findings(overview.report)
     changes = change_lines(overview.comparison, Brevity(), found)
-    standing = f"standing: {', '.join(wording.tally(found))}; modproof report lists them"
-    return [changes, [standing, *waiver_lines(overview, shown=1), *_verdicts(overview, colour)]]
+    still_open = f"standing: {', '.join(wording.tally(found))}; modproof report lists them"
+    return [changes, [still_open, *waiver_lines(overview, shown=1), *_verdicts(overview, colour)]]
 
 
 def _heading(node: NodeReport) -> str:
@@ -90,8 +90,8 @@ def _toolkit_table(node: NodeReport) -> list[str]:
     columns = list(dict.fromkeys(models.values()))
     rows = [["module", "ncu", *columns]]
     toolkits: dict[ModuleId, Toolkit] = {toolkit.module_id: toolkit for toolkit in node.toolkits}
-    for place, module in wording.toolkit_labels(node.toolkits).items():
-        toolkit = toolkits[place]
+    for module_id, module in wording.toolkit_labels(node.toolkits).items():
+        toolkit = toolkits[module_id]
         name = f"{module} (default)" if toolkit.default else module
         cells = [_cell(profiles[toolkit.module, toolkit.parents, model]) for model in columns]
         rows.append([name, toolkit.ncu or "-", *cells])

@@ -19,7 +19,7 @@ from modproof.results.result import Result, Status
 
 _NOUNS = {"programs": "program", "libraries": "library file", "sanity_paths": "sanity path", "files": "file"}
 _LONGEST_COMMAND = 4000
-_RUN_ORDER = {check: place for place, check in enumerate(TRAITS)}
+_RUN_ORDER = {check: position for position, check in enumerate(TRAITS)}
 
 
 def details(report: Report, brevity: Brevity) -> list[str]:
@@ -32,9 +32,9 @@ def details(report: Report, brevity: Brevity) -> list[str]:
     for nodes in alike.values():
         if len(report.nodes) > 1:
             lines.append(brevity.line(f"on {nodesets.fold(node.node for node in nodes)}:"))
-        lines += _work_on(nodes[0], brevity)
+        lines += _checks_and_commands(nodes[0], brevity)
         reasons = (
-            *_why_plain(nodes[0]),
+            *_why_plain_loads(nodes[0]),
             *_why_not_reused(nodes[0], brevity),
             *_what_did_not_run(nodes[0]),
             *_notes(nodes[0]),
@@ -43,10 +43,10 @@ def details(report: Report, brevity: Brevity) -> list[str]:
     return lines
 
 
-def _work_on(node: NodeReport, brevity: Brevity) -> Iterator[str]:
+def _checks_and_commands(node: NodeReport, brevity: Brevity) -> Iterator[str]:
     """Yields, for the node and for each module, the outcome of its checks and the commands to repeat them."""
     by_module: dict[ModuleId, list[Result]] = {NO_MODULE: []}
-    for result in sorted(node.results, key=_place_in_a_run):
+    for result in sorted(node.results, key=_position_in_a_run):
         by_module.setdefault(result.module_id, []).append(result)
     for module, results in by_module.items():
         subject = module.label if module != NO_MODULE else "the node"
@@ -63,7 +63,7 @@ def _as_pasted(command: str, brevity: Brevity) -> Iterator[str]:
         yield " " * (len(line) - len(line.lstrip(" "))) + brevity.line(line, _LONGEST_COMMAND)
 
 
-def _place_in_a_run(result: Result) -> int:
+def _position_in_a_run(result: Result) -> int:
     """Returns the position of the result's check in a run. A site's checks come last.
 
     Commands are shown in this order because one may need an earlier one, as the kernel needs nvcc.
@@ -95,8 +95,8 @@ def _commands(result: Result) -> list[str]:
     broken = [*_mapping(result, Evidence.PROGRAMS), *_mapping(result, Evidence.LIBRARIES)]
     broken = [path for path in broken if path.startswith("/")]  # Others name functions and variables.
     if broken and result.check in (Check.PATHS, Check.PROGRAMS):
-        look = "ls -lL" if result.check == Check.PATHS else "ldd -r"
-        return [f"{look} {shlex.quote(path)}" for path in broken]
+        tool = "ls -lL" if result.check == Check.PATHS else "ldd -r"
+        return [f"{tool} {shlex.quote(path)}" for path in broken]
     on_gpu = "" if result.gpu is None else f"CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES={result.gpu} "
     return [on_gpu + command for command in _texts(result, Evidence.RAN)]
 
@@ -112,7 +112,7 @@ def _mapping(result: Result, key: str) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _why_plain(node: NodeReport) -> list[str]:
+def _why_plain_loads(node: NodeReport) -> list[str]:
     """Returns a line that says why the run used plain loads and not the fast ones, if it did."""
     for result in node.own:
         if result.check == Check.MODULE_SYSTEM and (why := result.evidence.get(Evidence.PLAIN_LOADS_BECAUSE)):

@@ -15,7 +15,7 @@ from modproof.results.causes import EXEMPTIONS, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.findings import Finding, Instance
 from modproof.results.module_id import ModuleId, in_order
-from modproof.results.modules import modules_left_alone, were_links_checked
+from modproof.results.modules import skipped_modules, were_links_checked
 from modproof.results.report import NodeReport, Report, Toolkit
 from modproof.results.result import FAULTS, WORST_FIRST, Result, Status
 from modproof.results.verdict import node_verdict
@@ -40,12 +40,12 @@ def gpu_summary(node: NodeReport) -> str:
     return ", ".join(f"{count} x {model}" for model, count in counts.items())
 
 
-def module_labels(instance: Instance, *, whole: bool = False) -> list[str]:
+def module_labels(instance: Instance, *, show_all: bool = False) -> list[str]:
     """Returns each module with its parents, such as `App/1 (under GCC/12 + MPI/4, GCC/13 + MPI/4)`."""
     parents_of = defaultdict(list)
-    for module, parents in instance.places:
+    for module, parents in instance.module_ids:
         parents_of[module].append(parents)
-    return [_label(module, parents, whole=whole) for module, parents in parents_of.items()]
+    return [_label(module, parents, show_all=show_all) for module, parents in parents_of.items()]
 
 
 def toolkit_labels(toolkits: Iterable[Toolkit]) -> dict[ModuleId, str]:
@@ -56,11 +56,11 @@ def toolkit_labels(toolkits: Iterable[Toolkit]) -> dict[ModuleId, str]:
     return {module: module.label if uses[module.name] > 1 else module.name for module in newest_first}
 
 
-def _label(module: str, parent_sets: Sequence[tuple[str, ...]], *, whole: bool = False) -> str:
+def _label(module: str, parent_sets: Sequence[tuple[str, ...]], *, show_all: bool = False) -> str:
     if not any(parent_sets):
         return module
     chains = [" + ".join(parents) or "no parent" for parents in parent_sets]
-    return f"{module} (under {', '.join(chains) if whole else some(chains)})"
+    return f"{module} (under {', '.join(chains) if show_all else some(chains)})"
 
 
 def instance_line(instance: Instance, overview: Overview) -> str:
@@ -69,7 +69,7 @@ def instance_line(instance: Instance, overview: Overview) -> str:
     subjects = [
         nodesets.fold(instance.nodes) if len(overview.report.nodes) > 1 else "",
         instance.site_check,
-        brevity.some(module_labels(instance, whole=brevity.is_whole)),
+        brevity.some(module_labels(instance, show_all=brevity.show_all)),
         f"GPU {','.join(map(str, instance.gpus))}" if instance.gpus else "",
     ]
     line = ": ".join(filter(None, [*subjects, instance.message]))
@@ -118,17 +118,17 @@ def waiver_line(note: WaiverNote, brevity: Brevity) -> str:
 def what_was_proved(node: NodeReport) -> str:
     """Returns a phrase such as `9 of 10 modules working (2 ran, 7 only load and link)`."""
     stack = node.stack
-    excused = {result.module_id for result in stack.notable if result.cause in EXEMPTIONS}
-    left_alone = modules_left_alone(stack)
-    sound = len(stack.modules) - len(stack.broken_modules | excused | left_alone)
-    ran = len(stack.modules_that_ran - excused)
-    unseen = len(stack.modules_only_loaded - stack.modules_that_ran - excused)
+    exempt = {result.module_id for result in stack.notable if result.cause in EXEMPTIONS}
+    skipped = skipped_modules(stack)
+    working = len(stack.modules) - len(stack.broken_modules | exempt | skipped)
+    ran = len(stack.modules_that_ran - exempt)
+    only_loaded = len(stack.modules_only_loaded - stack.modules_that_ran - exempt)
     only_load = "only load and link" if were_links_checked(node) else "only load"
-    line = f"{sound:,} of {counted(len(stack.modules), 'module')} working"
-    if sound:
-        nothing = f", {unseen:,} only load and had nothing to look at" if unseen else ""
-        line += f" ({ran:,} ran, {sound - ran - unseen:,} {only_load}{nothing})"
-    return f"{line}, {len(left_alone):,} left alone" if left_alone else line
+    line = f"{working:,} of {counted(len(stack.modules), 'module')} working"
+    if working:
+        nothing = f", {only_loaded:,} only load and had nothing to look at" if only_loaded else ""
+        line += f" ({ran:,} ran, {working - ran - only_loaded:,} {only_load}{nothing})"
+    return f"{line}, {len(skipped):,} left alone" if skipped else line
 
 
 def tally(found: Iterable[Finding]) -> list[str]:

@@ -146,7 +146,7 @@ def needs_the_site_file(reason: str) -> bool:
     checks = checks_in(reason)
     declared = [*map(CAUSES.get, causes_in(reason)), *(traits_of(each.partition("@")[0]) for each in checks)]
     return _SITE_FILE in checks or any(
-        said and said.depends_on is DependsOn.SITE_FILE_ALONE for said in declared
+        entry and entry.depends_on is DependsOn.SITE_FILE_ALONE for entry in declared
     )
 
 

@@ -27,7 +27,7 @@ class Instance:
     message: str
     own_remedy: str | None  # None if the fix is the usual one for the cause.
     modules: tuple[str, ...]
-    places: tuple[ModuleId, ...]  # The same modules, once for each set of parents that has the problem.
+    module_ids: tuple[ModuleId, ...]  # The same modules, once for each set of parents that has the problem.
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]  # Further modules that could not be checked because of this problem.
     last_seen: str | None  # The day of the run that found it, unless that is the node's last full run.
@@ -75,12 +75,12 @@ class _Heading(NamedTuple):
     scope: Scope
 
 
-class _Body(NamedTuple):
+class _Details(NamedTuple):
     site_check: str | None
     message: str
     own_remedy: str | None
     modules: tuple[str, ...]
-    places: tuple[ModuleId, ...]
+    module_ids: tuple[ModuleId, ...]
     gpus: tuple[int, ...]
     blocked: tuple[str, ...]
     last_seen: str | None
@@ -88,16 +88,17 @@ class _Body(NamedTuple):
 
 def findings(report: Report) -> list[Finding]:
     """Returns the report's findings, the worst first. Faults of the node come before those of the stack."""
-    nodes: dict[_Heading, dict[_Body, list[NodeReport]]] = defaultdict(dict)
-    examples: dict[tuple[_Heading, _Body], Result] = {}
+    nodes: dict[_Heading, dict[_Details, list[NodeReport]]] = defaultdict(dict)
+    examples: dict[tuple[_Heading, _Details], Result] = {}
     for alike in _with_the_same_problems(report.nodes):
-        for heading, body, example in _folded(alike[0].notable):
-            nodes[heading].setdefault(body, []).extend(alike)
-            examples.setdefault((heading, body), example)
+        for heading, details, example in _merged(alike[0].notable):
+            nodes[heading].setdefault(details, []).extend(alike)
+            examples.setdefault((heading, details), example)
     found = []
-    for heading, bodies in nodes.items():
+    for heading, nodes_by_details in nodes.items():
         instances = [
-            Instance(*body, tuple(reports), examples[heading, body]) for body, reports in bodies.items()
+            Instance(*details, tuple(reports), examples[heading, details])
+            for details, reports in nodes_by_details.items()
         ]
         found.append(Finding(*heading, tuple(instances)))
     return sorted(
@@ -126,7 +127,7 @@ def _with_the_same_problems(nodes: Iterable[NodeReport]) -> Iterable[list[NodeRe
     return groups.values()
 
 
-def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Result]]:
+def _merged(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Details, Result]]:
     """Yields one node's problems. Those that differ only in their module or GPU are yielded as one."""
     blocked_modules: dict[Key | None, set[str]] = defaultdict(set)
     groups: dict[tuple[_Heading, str | None, str, str | None, str | None], list[Result]] = defaultdict(list)
@@ -145,7 +146,7 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
         for problem in group:
             # The modules that a check blocks are listed once, with the check's worst problem.
             blocked |= blocked_modules.pop(problem.key, set())
-        body = _Body(
+        details = _Details(
             site_check,
             message,
             remedy,
@@ -155,7 +156,7 @@ def _folded(problems: Iterable[Result]) -> Iterator[tuple[_Heading, _Body, Resul
             _sorted(blocked - modules),
             last_seen,
         )
-        yield heading, body, group[0]
+        yield heading, details, group[0]
 
 
 def _own_remedy(problem: Result) -> str | None:

@@ -77,29 +77,29 @@ def _shared_result(data: Any) -> Result:
     try:
         # marshal is several times as fast as repr. Version 2 of its format is used, because later
         # versions may encode equal values differently.
-        spelling = marshal.dumps(data, 2)
+        key_bytes = marshal.dumps(data, 2)
     except ValueError:
         raise RecordError("a result is nested too deeply") from None
-    if spelling not in _KNOWN_RESULTS:
-        _KNOWN_RESULTS[spelling] = from_data(Result, data)
-    return _KNOWN_RESULTS[spelling]
+    if key_bytes not in _KNOWN_RESULTS:
+        _KNOWN_RESULTS[key_bytes] = from_data(Result, data)
+    return _KNOWN_RESULTS[key_bytes]
 
 
 def report_json(report: Report, more: Mapping[str, Any]) -> Iterator[str]:
     """Yields the JSON report in pieces, one result a line, so that a large one is never all in memory."""
-    yield _left_open({"schema": SCHEMA, **more}) + ', "nodes": ['
+    yield _without_closing_brace({"schema": SCHEMA, **more}) + ', "nodes": ['
     stack, stack_lines = None, []
     for index, node in enumerate(report.nodes):
         if node.stack is not stack:
             stack, stack_lines = node.stack, list(map(to_json, node.stack.results))
         yield ",\n" if index else "\n"
-        yield _left_open(header_data(node)) + ', "results": [\n'
+        yield _without_closing_brace(header_data(node)) + ', "results": [\n'
         yield ",\n".join([*map(to_json, node.own), *stack_lines])
         yield "\n]}"
     yield "]}\n"
 
 
-def _left_open(data: Mapping[str, Any]) -> str:
+def _without_closing_brace(data: Mapping[str, Any]) -> str:
     """Returns a JSON object without its closing brace, so that more keys can follow."""
     return json.dumps(data).removesuffix("}")
 

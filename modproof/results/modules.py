@@ -100,7 +100,7 @@ def records_of(stack: StackResults) -> Mapping[ModuleId, ModuleRecord]:
     return _records(Same(stack))
 
 
-def modules_left_alone(stack: StackResults) -> set[ModuleId]:
+def skipped_modules(stack: StackResults) -> set[ModuleId]:
     """Returns the modules that the run skipped on request."""
     return {result.module_id for result in stack.notable if is_a_skipped_load(result)}
 

@@ -153,9 +153,9 @@ class NodeReport:
     @property
     def may_lack_modules(self) -> bool:
         """Whether the run may have missed modules. Those may still exist, and may still be broken."""
-        troubled = (Status.FAIL, Status.ERROR, Status.BLOCKED, Status.WAIVED)
+        bad_statuses = (Status.FAIL, Status.ERROR, Status.BLOCKED, Status.WAIVED)
         return self.is_silent or any(
-            result.check in LISTING_CHECKS and result.status in troubled for result in self.own
+            result.check in LISTING_CHECKS and result.status in bad_statuses for result in self.own
         )
 
     @property

@@ -135,7 +135,7 @@ class Result:
     @property
     def depends_on(self) -> set[DependsOn]:
         """What this fault depends on, as its check and its cause declare."""
-        return {said.depends_on for said in (traits_of(self.check), self.description) if said}
+        return {entry.depends_on for entry in (traits_of(self.check), self.description) if entry}
 
     @property
     def carried_from(self) -> str | None:
@@ -155,8 +155,11 @@ class Result:
 
     def _as_other_problem(self) -> Any:
         waiver = self.evidence.get(Evidence.WAIVER)
-        said = (self.cause or Cause(""), self.message, self.remedy)
-        return to_data(_OtherProblem(self.status, self.scope, *said, waiver, self.carried_from))
+        cause = self.cause or Cause("")
+        other = _OtherProblem(
+            self.status, self.scope, cause, self.message, self.remedy, waiver, self.carried_from
+        )
+        return to_data(other)
 
     def _with_problem(self, other: _OtherProblem) -> Result:
         evidence = dict(self.evidence)

@@ -49,8 +49,8 @@ def reach_far_enough_back(runs: Sequence[NodeReport]) -> bool:
     Runs of format 1 do not name the earlier runs that they depend on, so the store reads backwards until it
     has enough. It needs two runs to show what has changed, and one of them must have listed the modules.
     """
-    saw_the_modules = any(not run.may_lack_modules for run in runs)
-    return (len(runs) > 1 and saw_the_modules) or len(runs) >= _MOST_RUNS_TO_GO_BACK
+    listed_the_modules = any(not run.may_lack_modules for run in runs)
+    return (len(runs) > 1 and listed_the_modules) or len(runs) >= _MOST_RUNS_TO_GO_BACK
 
 
 def _modulepath_of(node: NodeReport) -> tuple[str, ...]:

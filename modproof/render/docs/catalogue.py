@@ -33,7 +33,7 @@ def section(clusters: Clusters, site: Site) -> Iterator[Block]:
         columns = ("Software", "Version", "Load with", "State", "GPUs", "Description")
         body = table(columns, rows)
         if body:
-            body.insert(0, _key(cluster.catalogue, cluster.stale_since))
+            body.insert(0, _legend(cluster.catalogue, cluster.stale_since))
         yield from headed(titled("Software", cluster, clusters), body)
 
 
@@ -85,7 +85,7 @@ def _launch_words(row: ModuleRow) -> list[str | Span]:
     return words
 
 
-def _key(rows: Sequence[ModuleRow], stale_since: str) -> Block:
+def _legend(rows: Sequence[ModuleRow], stale_since: str) -> Block:
     """Returns the paragraph that explains the table's states and its column of GPUs."""
     states = {row.state for row in rows}
     meanings = [

@@ -57,12 +57,14 @@ def clusters_of(overview: Overview, site: Site) -> list[Cluster]:
     clusters = []
     for cluster in bare_clusters:
         # The site file's `nodes` and `modules` are about one cluster only.
-        is_the_sites = len(bare_clusters) == 1 or (cluster.name or "").lower() == (site.cluster or "").lower()
-        cluster = replace(cluster, sms=_gpu_models(cluster, site, is_the_sites))
+        is_site_cluster = (
+            len(bare_clusters) == 1 or (cluster.name or "").lower() == (site.cluster or "").lower()
+        )
+        cluster = replace(cluster, sms=_gpu_models(cluster, site, is_site_cluster))
         if cluster.nodes:
             rows = _measured_rows(cluster, overview, site)
         else:
-            rows = _inventory_rows(cluster, site, is_the_sites)
+            rows = _inventory_rows(cluster, site, is_site_cluster)
         clusters.append(replace(cluster, rows=sorted(rows, key=_row_order, reverse=True)))
     return clusters
 
@@ -114,14 +116,14 @@ def _row_order(row: Row) -> tuple[object, ...]:
     return natural_key(row.toolkit.module or row.toolkit.cuda or ""), row.toolkit.parents
 
 
-def _gpu_models(cluster: Cluster, site: Site, is_the_sites: bool) -> dict[str, int | None]:
+def _gpu_models(cluster: Cluster, site: Site, is_site_cluster: bool) -> dict[str, int | None]:
     """Returns the sm of each GPU model that a run saw or the site file names, the oldest model first."""
     sms: dict[str, int | None] = {}
     for node in cluster.nodes:
         for gpu in node.gpus:
             if gpu.compute_capability:
                 sms[short_model(gpu.model)] = inventory.sm_of(gpu.compute_capability)
-    for model in _named_models(cluster, site, is_the_sites):
+    for model in _named_models(cluster, site, is_site_cluster):
         if not any(inventory.model_matches(short_model(model), seen) for seen in sms):
             sms[short_model(model)] = inventory.sm_of_model(model)
     if not sms and not cluster.nodes:
@@ -129,12 +131,12 @@ def _gpu_models(cluster: Cluster, site: Site, is_the_sites: bool) -> dict[str, i
     return dict(sorted(sms.items(), key=lambda item: (item[1] or 0, item[0])))
 
 
-def _named_models(cluster: Cluster, site: Site, is_the_sites: bool) -> list[str]:
+def _named_models(cluster: Cluster, site: Site, is_site_cluster: bool) -> list[str]:
     """Returns the GPU models that the site file or a proof names for this cluster."""
     models = list(cluster.settings.gpus)
     for node in cluster.profiling:
         models += [proof.model for proof in node.proofs]
-    if is_the_sites:
+    if is_site_cluster:
         for settings in site.nodes.values():
             models += settings.gpus or ()
     return models
@@ -149,9 +151,9 @@ def _architectures_that_ncu_profiles() -> dict[str, int | None]:
     }
 
 
-def _inventory_rows(cluster: Cluster, site: Site, is_the_sites: bool) -> list[Row]:
+def _inventory_rows(cluster: Cluster, site: Site, is_site_cluster: bool) -> list[Row]:
     """Returns a row for each toolkit that the site file names, or else for each CUDA release."""
-    names = cluster.settings.modules or (site.required_modules() if is_the_sites else ())
+    names = cluster.settings.modules or (site.required_modules() if is_site_cluster else ())
     toolkits = [toolkit for name in names if (toolkit := _described_toolkit(name, site))]
     if not toolkits:
         toolkits = [Toolkit("", cuda=cuda, ncu=_shipped_ncu(cuda)) for cuda in inventory.releases()]
@@ -194,25 +196,25 @@ def _shipped_ncu(cuda: str) -> str | None:
 
 def _measured_rows(cluster: Cluster, overview: Overview, site: Site) -> list[Row]:
     """Returns a row for each visible toolkit that a node of the cluster has."""
-    sightings: dict[ModuleId, list[tuple[NodeReport, Toolkit]]] = defaultdict(list)
+    seen_on: dict[ModuleId, list[tuple[NodeReport, Toolkit]]] = defaultdict(list)
     profiles: dict[tuple[ModuleId, str], list[Profile]] = defaultdict(list)
     for node in cluster.nodes:
         for toolkit in node.toolkits:
             if not toolkit.hidden:
-                sightings[toolkit.module_id].append((node, toolkit))
+                seen_on[toolkit.module_id].append((node, toolkit))
         models = {index: short_model(model) for index, model in node.gpu_models.items()}
         for result in node.own:
             if result.check == Check.PROFILE and result.gpu in models:
                 profiles[result.module_id, models[result.gpu]].append(Profile(node, result))
     rows = []
-    for place, seen in sightings.items():
+    for module_id, seen in seen_on.items():
         working = [toolkit for node, toolkit in seen if not _is_broken(node, toolkit)]
         toolkit = _most_usual(working or [toolkit for _, toolkit in seen])
         cells = {}
         for model, sm in cluster.sms.items():
             if working:
                 cells[model] = measured_cell(
-                    toolkit, model, sm, profiles[place, model], cluster.profiling, overview, site
+                    toolkit, model, sm, profiles[module_id, model], cluster.profiling, overview, site
                 )
             else:
                 cells[model] = BROKEN
@@ -229,7 +231,7 @@ def _most_usual(toolkits: Sequence[Toolkit]) -> Toolkit:
 
 def _is_broken(node: NodeReport, toolkit: Toolkit) -> bool:
     for problem in node.stack.notable:
-        is_its_own = problem.module_id == toolkit.module_id
-        if is_its_own and problem.check in TOOLKIT_BASICS and is_failure(node, problem):
+        is_this_toolkit = problem.module_id == toolkit.module_id
+        if is_this_toolkit and problem.check in TOOLKIT_BASICS and is_failure(node, problem):
             return True
     return False
