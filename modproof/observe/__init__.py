@@ -1,1 +1,1 @@
-"""Gathers facts about this node. Nothing here judges them."""
+"""Gathers facts about this node. The checks judge these facts; this package does not."""

@@ -1,4 +1,4 @@
-"""Names the cause behind an error message that someone has pasted."""
+"""Finds the cause of an error message that a user has pasted into `modproof explain`."""
 
 from __future__ import annotations
 
@@ -18,13 +18,14 @@ _OWN_KERNEL = "The program's own kernel is the usual reason; run it under comput
 
 
 class Meaning(NamedTuple):
-    """A cause, and what the user should rule out before its fix."""
+    """The cause of an error message, and what the user should check before applying the cause's fix."""
 
     cause: Cause
     advice: str = ""
 
 
-# What users meet in their own programs. gpu_messages has what ncu, nvcc and our probe print.
+# These are the errors that users get from their own programs. gpu_messages.py has the errors of ncu, nvcc and
+# the probe kernel.
 _MEANINGS = {
     r"ERR_NVGPUCTRPERM|permission to access NVIDIA GPU Performance Counters": Meaning(
         Cause.COUNTERS_RESTRICTED
@@ -74,12 +75,16 @@ _MEANINGS = {
     r"module\(s\) are unknown|Unable to locate a modulefile": Meaning(Cause.DEPENDENCY_MISSING),
     r"module: (command )?not found": Meaning(Cause.LOGIN_BROKEN),
 }
-# ncu adds this after any error, so it counts only where nothing else is known.
+# ncu prints this after any error, so it is used only if no other pattern matches.
 _NO_KERNELS = "No kernels were profiled"
 
 
 def meanings_of(text: str) -> list[Meaning]:
-    """The likeliest cause, or two if both give this message. Mail may have wrapped and quoted it."""
+    """Returns the most likely cause of an error message, or two causes if both give the same message.
+
+    The text may come from a mail, with wrapped lines and `>` quote marks. The list is empty if the message is
+    not known.
+    """
     line = one_line(re.sub(r"(?<!\S)>+", "", text), MAX_LENGTH)
     line = re.sub(r"(?i)cuda error:? \(?(?=\d)", "cuda error ", line)
     known = recognise(re.sub("==(WARNING|PROF)==", "", line))

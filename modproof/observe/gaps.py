@@ -1,4 +1,4 @@
-"""Why a folder cannot be used, and whether a filesystem that is not mounted would explain it."""
+"""Finds out why a folder cannot be used, and whether a filesystem that is not mounted would explain it."""
 
 from __future__ import annotations
 
@@ -23,24 +23,28 @@ class GapKind(Enum):
 
 @dataclass(frozen=True)
 class Gap:
-    """A folder that the user cannot use."""
+    """A folder that the user cannot use, and the point at which the path to it breaks.
+
+    For example, if /apps is empty, the folder /apps/zlib/1.3 is MISSING and its `point` is /apps.
+    """
 
     folder: str
     kind: GapKind
-    point: str  # The first folder on the way to it that is missing, empty or closed.
-    mount: bool = False  # The node should mount a filesystem at `point`, or the one there gave an error.
-    hollow: bool = False  # `point` is an empty folder, as an unused mount point is.
+    point: str  # The first folder in the path that is missing or empty, or that the user cannot enter.
+    # The node should mount a filesystem at `point`, or the filesystem there gave an error.
+    mount: bool = False
+    hollow: bool = False  # `point` is an empty folder, like a mount point with nothing mounted on it.
     shared: bool = False  # `point` is on a mounted network filesystem, so all nodes have this gap.
-    holds_little: bool = False  # So little software lay on the mount that it may have been retired.
+    holds_little: bool = False  # The mount held so little software that the site may have retired it.
 
     @property
     def may_be_a_mount(self) -> bool:
-        """Whether a filesystem that is not mounted could explain it."""
+        """Whether a filesystem that is not mounted could explain this gap."""
         return self.mount or (self.hollow and not self.shared)
 
 
 def gap_at(folder: str, *, may_be_empty: bool) -> Gap | None:
-    """Why the user cannot use a folder, or None if they can."""
+    """Returns why the user cannot use a folder, or None if the user can use it."""
     try:
         os.stat(f"{folder}/.")  # The dot makes this fail unless the folder can be entered.
         is_empty = not may_be_empty and os.access(folder, os.R_OK) and not os.listdir(folder)
@@ -63,9 +67,11 @@ def _missing(folder: str) -> Gap:
 
 
 def _explained(folder: str, kind: GapKind, point: str, *, hollow: bool) -> Gap:
+    """Returns the gap, with what the mount tables show about it."""
     mounts = Mounts.read()
     unmounted = mounts.unmounted_above(os.path.realpath(folder))
-    # A gap deep in a folder that is in use shows only that the table is out of date.
+    # If the gap is deep inside a folder that has content, the mount is not missing. The mount table is only
+    # out of date.
     if unmounted and (hollow or os.path.dirname(point) == unmounted or unmounted.startswith(point)):
         return Gap(folder, kind, unmounted, mount=True, hollow=hollow)
     shared = mounts.is_shared(point)
@@ -73,7 +79,7 @@ def _explained(folder: str, kind: GapKind, point: str, *, hollow: bool) -> Gap:
 
 
 def _first_unreachable(folder: str) -> str:
-    """The first folder on the way to this one that the user cannot enter."""
+    """Returns the first folder in this path that the user cannot enter."""
     point = os.path.realpath(folder)
     while point != "/" and not os.path.exists(f"{os.path.dirname(point)}/."):
         point = os.path.dirname(point)
@@ -81,17 +87,17 @@ def _first_unreachable(folder: str) -> str:
 
 
 def gaps_in(modulepath: Sequence[str]) -> tuple[Gap, ...]:
-    """The module trees among these that cannot be used."""
+    """Returns a gap for each of these module trees that the user cannot use."""
     gaps = (gap_at(folder, may_be_empty=False) for folder in modulepath)
     return tuple(gap for gap in gaps if gap)
 
 
 def mounts_in_trouble() -> tuple[str, ...]:
-    """The listed mount points that have no filesystem, and the mounted ones that give an error."""
+    """Returns the configured mount points that have no filesystem, or whose filesystem gives an error."""
     troubled = []
     mounts = Mounts.read()
     for point in mounts.listed:
-        gap = gap_at(point, may_be_empty=True)  # This also sets an automounter off.
+        gap = gap_at(point, may_be_empty=True)  # This also triggers an automounter.
         if gap and gap.kind is GapKind.UNREADABLE:
             troubled.append(point)
     troubled += [point for point in Mounts.read().unmounted if not os.path.ismount(os.path.realpath(point))]

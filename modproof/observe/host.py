@@ -1,4 +1,4 @@
-"""Plain facts about this machine: its boot, its CPUs."""
+"""Reads basic facts about this machine, such as its boot time, its OS and its CPUs."""
 
 from __future__ import annotations
 
@@ -12,25 +12,26 @@ from pathlib import Path
 from modproof.base.clock import stamp
 from modproof.base.files import contents
 
-# What each x86-64 level adds to the one before, as /proc/cpuinfo spells it.
+# The CPU flags that x86-64 levels 2, 3 and 4 each add to the level before, as named in /proc/cpuinfo.
 _X86_LEVELS = (
     {"cx16", "lahf_lm", "popcnt", "pni", "sse4_1", "sse4_2", "ssse3"},
     {"avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave"},
     {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
 )
-# The controllers and the group in a line such as 4:cpu,cpuacct:/slurm. Version 2 names no controllers.
+# This matches the controllers and the group in a line such as 4:cpu,cpuacct:/slurm. With cgroups version 2,
+# the line names no controllers.
 _CGROUP_LINE = re.compile(r"(?m)^\d+:([^:]*):/(.*)$")
 _CAP_SYS_ADMIN = 1 << 21
 _CAP_PERFMON = 1 << 38
 
 
 def boot_id() -> str | None:
-    """The kernel's random id for this boot, or None if it cannot be read."""
+    """Returns the kernel's random id for this boot, or None if it cannot be read."""
     return contents("/proc/sys/kernel/random/boot_id").strip() or None
 
 
 def booted() -> str | None:
-    """The time of the last boot, or None if it cannot be read."""
+    """Returns the time of the last boot, or None if it cannot be read."""
     found = re.search(r"(?m)^btime (\d+)", contents("/proc/stat"))
     if not found:
         return None
@@ -38,13 +39,13 @@ def booted() -> str | None:
 
 
 def uptime() -> float | None:
-    """The seconds since the last boot, or None if they cannot be read."""
+    """Returns the seconds since the last boot, or None if they cannot be read."""
     found = re.match(r"[0-9]+\.[0-9]+", contents("/proc/uptime"))
     return float(found[0]) if found else None
 
 
 def os_name() -> str | None:
-    """The operating system's name and version, such as Rocky Linux 9.4, or None if it does not say."""
+    """Returns the name and version of the OS, such as "Rocky Linux 9.4", or None if they are not known."""
     text = contents("/etc/os-release") or contents("/usr/lib/os-release")
     values = dict(re.findall(r"""(?m)^(\w+)=["']?(.*?)["']?\s*$""", text))
     if "NAME" in values and "VERSION_ID" in values:
@@ -53,7 +54,7 @@ def os_name() -> str | None:
 
 
 def usable_cpus() -> int:
-    """The number of CPUs that the affinity mask and the quota of every enclosing cgroup allow."""
+    """Returns the number of CPUs that the affinity mask and the quota of every enclosing cgroup allow."""
     limits = [float(len(os.sched_getaffinity(0)))]
     for controllers, group in _CGROUP_LINE.findall(contents("/proc/self/cgroup")):
         if controllers and "cpu" not in controllers.split(","):
@@ -66,7 +67,7 @@ def usable_cpus() -> int:
 
 
 def _cpu_quota(controllers: str, group: Path) -> float | None:
-    """One cgroup's quota in CPUs, or None if it has none."""
+    """Returns the quota of one cgroup as a number of CPUs, or None if the cgroup has no quota."""
     folder = Path("/sys/fs/cgroup", controllers, group)
     if controllers:
         text = contents(folder / "cpu.cfs_quota_us") + " " + contents(folder / "cpu.cfs_period_us")
@@ -80,7 +81,7 @@ def _cpu_quota(controllers: str, group: Path) -> float | None:
 
 @cache
 def x86_level() -> int:
-    """This CPU's x86-64 level, from 1 to 4. It is 1 on other architectures."""
+    """Returns this CPU's x86-64 level, from 1 to 4. It is 1 on other architectures."""
     found = re.search(r"(?m)^flags\s*:(.*)", contents("/proc/cpuinfo"))
     flags = set(found[1].split()) if found else set()
     level = 1
@@ -92,13 +93,16 @@ def x86_level() -> int:
 
 
 def has_profiling_privilege() -> bool:
-    """Whether our children would inherit CAP_SYS_ADMIN or CAP_PERFMON, which open the counters."""
+    """Returns whether child processes would inherit CAP_SYS_ADMIN or CAP_PERFMON.
+
+    Either capability gives access to the GPU's performance counters.
+    """
     found = re.search(r"(?m)^CapAmb:\s*(\w+)", contents("/proc/self/status"))
     return bool(found and int(found[1], 16) & (_CAP_SYS_ADMIN | _CAP_PERFMON))
 
 
 def slurmd_names() -> list[str]:
-    """The node names that running slurmd processes were given with -N."""
+    """Returns the node names that running slurmd processes were given with -N."""
     names = []
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         if contents(f"/proc/{pid}/comm") == "slurmd\n" and "\nUid:\t0\t" in contents(f"/proc/{pid}/status"):

@@ -1,4 +1,4 @@
-"""Looks at the caller's own environment: which tools it finds, and whether its folders can be used."""
+"""Inspects the caller's own environment for `doctor`: the tools on PATH, and whether its folders work."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Tool:
     """A program on the caller's PATH."""
 
     path: str
-    module: str | None = None  # The loaded one that it comes from.
+    module: str | None = None  # The loaded module that provides the program.
 
 
 @dataclass(frozen=True)
@@ -45,39 +45,39 @@ class OwnNcu:
     answer: Completed | None = None
     version: str | None = None
     chips: tuple[str, ...] = ()
-    hidden: Tool | None = None  # A loaded module's, later on PATH.
+    hidden: Tool | None = None  # The ncu of a loaded module, which comes later on PATH.
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """The caller's folders, and the driver libraries on their library path."""
+    """The caller's temporary folder and HOME, and the driver libraries on the caller's LD_LIBRARY_PATH."""
 
     tmp: str
     tmp_problem: str = ""
     home_problem: str = ""
-    locks: Locks = field(default_factory=Locks)  # Those that shut this user out.
+    locks: Locks = field(default_factory=Locks)  # The lock files of ncu that this user cannot use.
     stub: str | None = None
-    own_libcuda: str | None = None  # One that is no stub, and is found before the system's.
+    own_libcuda: str | None = None  # A libcuda that is not a stub, and is found before the system's libcuda.
 
 
 @dataclass(frozen=True)
 class OwnProgram:
-    """A program that the caller named. It is not run."""
+    """A program that the caller named. modproof reads the program, and does not run it."""
 
     path: str | None = None
     trouble: Trouble | None = None
-    components: tuple[Component, ...] = ()  # The program and its libraries, as far as they have GPU code.
+    components: tuple[Component, ...] = ()  # Those of the program and its libraries that have GPU code.
     is_script: bool = False
 
 
 def tools_named(name: str, env: Mapping[str, str]) -> list[Tool]:
-    """Each one on PATH, in order."""
+    """Returns each program with this name on PATH, in the order of PATH."""
     paths = [path for folder in folders(env, "PATH") if (path := which(name, [os.path.abspath(folder)]))]
     return [Tool(path, _module_of(path, env)) for path in paths]
 
 
 def observe_own_ncu(session: Session) -> OwnNcu:
-    """Asks the first ncu on PATH for its version and its chips."""
+    """Asks the first ncu on PATH for its version and for the GPU chips that it supports."""
     tools = next(filter(None, (tools_named(name, session.env) for name in NCU_NAMES)), [])
     if not tools:
         return OwnNcu()
@@ -90,7 +90,10 @@ def observe_own_ncu(session: Session) -> OwnNcu:
 
 
 def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
-    """Leaves nothing behind in the folders."""
+    """Tests the caller's temporary folder and HOME, and looks for driver libraries on LD_LIBRARY_PATH.
+
+    The tests leave no file behind.
+    """
     named = [env[name] for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR") if env.get(name)]
     tmp = os.path.abspath(named[0]) if named else "/tmp"
     libraries = driver_libraries_on(folders(env, "LD_LIBRARY_PATH"))
@@ -111,7 +114,10 @@ def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
 
 
 def observe_program(name: str, linker: Linker) -> OwnProgram:
-    """Reads the program, or the one behind its wrapper script, and the libraries that it would load."""
+    """Reads a program and the libraries that it would load.
+
+    For a wrapper script, it reads the program that the script starts.
+    """
     path = None if "/" in name else which(name, folders(linker.env, "PATH"))
     if not path and os.path.isfile(name):
         path = os.path.abspath(name)
@@ -130,6 +136,10 @@ def observe_program(name: str, linker: Linker) -> OwnProgram:
 
 
 def _module_of(path: str, env: Mapping[str, str]) -> str | None:
+    """Returns the loaded module that provides this program, or None.
+
+    It first tries each module's root variable, such as EBROOTCUDA, and then the text of each modulefile.
+    """
     names, files = entries(dict(env), "LOADEDMODULES"), entries(dict(env), "_LMFILES_")
     for name in reversed(names):
         if (root := root_of(name, dict(env), {"HOME": "\0", "TMPDIR": "\0"})) and path.startswith(f"{root}/"):
@@ -142,11 +152,12 @@ def _module_of(path: str, env: Mapping[str, str]) -> str | None:
 
 
 def _ncu_is_set_up(home: str) -> bool:
-    """ncu writes its sections there on its first run only."""
+    """Returns whether ncu has written its section files to this HOME. It does so on its first run only."""
     return os.path.isdir(f"{home}/Documents/NVIDIA Nsight Compute")
 
 
 def _why_unusable(folder: str, may_be_read_only: bool = False) -> str:
+    """Returns why the folder cannot be used, such as "is full". The text is empty if it can be used."""
     try:
         os.stat(f"{folder}/.")
         if may_be_read_only:
@@ -161,7 +172,10 @@ def _why_unusable(folder: str, may_be_read_only: bool = False) -> str:
 
 
 def _locks_against_us(tmp: str) -> Locks:
-    """The owner of a closed lock, and its group, may still use it."""
+    """Returns the lock files of ncu that the caller cannot use.
+
+    A lock that other users cannot use may still work for its owner and its group.
+    """
     locks = observe_locks(tmp)
     single, per_gpu = (
         lock if lock and (lock.protected or not os.access(lock.path, os.R_OK | os.W_OK)) else None

@@ -1,4 +1,4 @@
-"""Search paths such as PATH, and finding programs on them."""
+"""Reads search paths such as PATH, and finds programs on them."""
 
 from __future__ import annotations
 
@@ -10,14 +10,17 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 def folders(env: Mapping[str, str], name: str) -> list[str]:
-    """The folders in a variable such as PATH, normalised, in order and without repeats."""
+    """Returns the folders in a variable such as PATH, normalised, in order and without repeats."""
     listed = [os.path.normpath(folder) for folder in env.get(name, "").split(":") if folder]
     return list(dict.fromkeys(listed))
 
 
 @cache
 def names_in(folder: str) -> frozenset[str]:
-    """The names in a folder, or none if it cannot be read. Each process lists a folder only once."""
+    """Returns the names in a folder, or an empty set if it cannot be read.
+
+    Each process lists a folder only once.
+    """
     try:
         return frozenset(os.listdir(folder))
     except OSError:
@@ -25,7 +28,7 @@ def names_in(folder: str) -> frozenset[str]:
 
 
 def which(name: str, search_path: list[str]) -> str | None:
-    """The path of the program that a shell would run for this name, or None."""
+    """Returns the path of the program that a shell would run for this name, or None."""
     for folder in search_path:
         if name in names_in(folder):
             path = f"{folder}/{name}"

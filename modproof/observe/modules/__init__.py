@@ -1,1 +1,1 @@
-"""The module system, its trees and its loads."""
+"""Observes the module system: its settings, its module trees, and what happens when a module is loaded."""

@@ -1,4 +1,4 @@
-"""One `module load` command in a user's shell, and what came of it."""
+"""Runs one `module load` command in a user's shell, and reads its outcome."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ from modproof.observe.modules.session import Session, ShellRun
 from modproof.observe.modules.shell import ShellState, runs_a_command
 
 _FLOODED = "text without end"
-# What bash says when it is given prose to run.
+# bash prints these errors when it tries to run ordinary text as code.
 _RAN_AS_CODE = re.compile(r"command not found|syntax error|unexpected EOF|unexpected end of file")
-# The dynamic loader says this whenever a program starts, and carries on.
+# The dynamic linker prints this about a bad LD_PRELOAD whenever a program starts, and then continues.
 _PRELOAD_NOTE = re.compile(r"(?m)^ERROR: ld\.so: .*ignored\.$")
 
-# Runs `module load` with these words, in a shell that has this state.
+# A function that runs `module load` with these words, in a shell that has this state.
 Runner = Callable[[ShellState, Sequence[str]], ShellRun]
 
 
 @dataclass(frozen=True)
 class Step:
-    """What came of one command."""
+    """The outcome of one `module load` command."""
 
     words: tuple[str, ...]  # A module's name, and then any variants.
     state: ShellState
@@ -35,24 +35,24 @@ class Step:
     inputs: Inputs
     notes: Sequence[Note] = ()
     stderr: str = ""
-    failure: Failure | None = None  # Set if a user could not go on from here.
+    failure: Failure | None = None  # Set if a user could not continue after this command.
     printed: str = ""  # Text that the user's shell tried to run as code.
     read_stdin: bool = False
     timed_out: bool = False
 
 
 def load_command(words: Sequence[str]) -> str:
-    """The line that a user types."""
+    """Returns the command that a user types, such as `module load zlib/1.3`."""
     return f"module load {shlex.join(words)}"
 
 
 def run_plainly(session: Session, before: ShellState, words: Sequence[str]) -> ShellRun:
-    """Calls the `module` function in a real bash, which starts the module system anew."""
+    """Calls the `module` function in a real bash, so the module system starts again for this command."""
     return session.in_bash(before, load_command(words))
 
 
 def step_of(session: Session, before: ShellState, words: Sequence[str], run: ShellRun) -> Step:
-    """Reads how a command ended from the shell's state and the module system's notes."""
+    """Builds the outcome of a command from the shell's state and the notes of the trace scripts."""
     record = Record(run.notes, before.env.get("MODULEPATH", ""))
     state = run.state or ShellState({}, status=1)
     stderr = session.scratch.scrub(_PRELOAD_NOTE.sub("", run.done.stderr))
@@ -79,7 +79,10 @@ def step_of(session: Session, before: ShellState, words: Sequence[str], run: She
 
 
 def _has_loaded(record: Record, before: ShellState, after: ShellState) -> bool:
-    """The exit status can be wrong either way, so it counts only if the module was loaded already."""
+    """Returns whether the command loaded its module.
+
+    The exit status can be wrong in both directions, so it is used only if the module was loaded already.
+    """
     if record.target and record.target not in after.loaded:
         return False
     if record.target and record.target not in before.loaded:
@@ -88,6 +91,7 @@ def _has_loaded(record: Record, before: ShellState, after: ShellState) -> bool:
 
 
 def _scrubbed(failure: Failure, session: Session) -> Failure:
+    """Returns the failure without the paths of this run's scratch folder."""
     scrub = session.scratch.scrub
     return replace(
         failure,
@@ -98,6 +102,7 @@ def _scrubbed(failure: Failure, session: Session) -> Failure:
 
 
 def _inputs_of(run: ShellRun, record: Record, session: Session) -> Inputs:
+    """Returns what the command depended on, with any reason why --quick cannot reuse its load."""
     inputs = read_inputs(run.notes, private=session.scratch.top)
     if not record.is_traced or run.done.timed_out or run.read_stdin:
         return inputs.varying("its load could not be followed to the end")
@@ -108,7 +113,10 @@ def _inputs_of(run: ShellRun, record: Record, session: Session) -> Inputs:
 
 
 def _stray_text(run: ShellRun, record: Record) -> str:
-    """The shell's complaint about text that it tried to run, unless a modulefile meant that as code."""
+    """Returns the shell's error about text that a modulefile printed and the shell tried to run.
+
+    The result is empty if a modulefile used `execute`, because its text is then meant as code.
+    """
     if run.done.flooded:
         return _FLOODED
     if any(actions.executes for actions in record.actions.values()):

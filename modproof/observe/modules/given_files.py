@@ -1,4 +1,7 @@
-"""Reads the modulefiles that a command line names, and finds where each belongs in the live trees."""
+"""Reads the modulefiles that the command line names, and finds where each belongs in the live module trees.
+
+For example, `checkout/zlib/1.3.lua` may be a new version of `/apps/modules/zlib/1.3.lua`.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +19,10 @@ from modproof.observe.modules.loops import is_within
 from modproof.observe.modules.tree import MAX_BYTES, RC_FILES, Tree, is_meant_as_modulefile
 
 RULE_FILES = (*RC_FILES, "default")
-# A site keeps these beside its modulefiles. They end in .lua, and are no modules.
+# A site may keep these files beside its modulefiles. They end in .lua, but they are not modules.
 _LMOD_SETTINGS = ("SitePackage.lua", "StandardPackage.lua", "lmodrc.lua", "lmod_config.lua")
-# Two compilers' folders hold the same modules. So the name of such a folder counts more than what it holds.
+# The levels of two compilers hold the same modules. So for such a level, a matching folder name counts more
+# than matching content.
 _WEIGHT_OF_A_PARENT = 4
 
 
@@ -29,33 +33,36 @@ class GivenFile:
     pattern: str
     path: str  # Absolute.
     content: str | None = None  # Its bytes, as Latin-1.
-    link: str | None = None  # In place of content: what a link to it should lead to.
-    is_closed: bool = False  # Its mode keeps the checking user from reading it.
+    link: str | None = None  # Set in place of `content`: the target of the link to create for it.
+    is_closed: bool = False  # The file's mode does not let the checking user read it.
 
     @property
     def is_removed(self) -> bool:
-        """Whether nothing is at the path."""
+        """Whether the path does not exist."""
         return self.content is None and self.link is None
 
 
 @dataclass(frozen=True)
 class Change:
-    """A given file at its place in a live tree."""
+    """A given file, and the path that it would have in a live tree."""
 
     file: GivenFile
     level: str  # A folder on MODULEPATH, or one that a parent module adds to it.
     target: str  # The path that the file would have in that folder.
-    is_live: bool = False  # The tree is already as the change would leave it.
+    is_live: bool = False  # The live tree has this change already.
 
 
 def read_given_files(patterns: Sequence[str], account: Account) -> tuple[GivenFile, ...]:
-    """Returns what is at each path. Call it with our own rights: a checkout may be closed to the user."""
+    """Returns what is at each path.
+
+    Call it with modproof's own rights, since the checking user may be unable to read a checkout.
+    """
     files = [_read(pattern, account) for pattern in patterns]
     return tuple(file for file in files if file)
 
 
 def _read(pattern: str, account: Account) -> GivenFile | None:
-    """Returns None for a folder, or anything else that no modulefile can be."""
+    """Reads one path. Returns None for a folder, or anything else that cannot be a modulefile."""
     given = GivenFile(pattern, os.path.abspath(pattern))
     is_more_than_a_name = pattern.count("/") > 1
     if is_more_than_a_name and not os.path.lexists(given.path) and os.path.lexists(f"{given.path}.lua"):
@@ -72,7 +79,7 @@ def _read(pattern: str, account: Account) -> GivenFile | None:
             content = file.read(MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         return given
-    except OSError:  # NFS may keep root out, and let the user in.
+    except OSError:  # NFS may deny access to root, and allow it to the user.
         return replace(given, link=given.path)
     if len(content) > MAX_BYTES:
         return replace(given, link=given.path)
@@ -80,7 +87,10 @@ def _read(pattern: str, account: Account) -> GivenFile | None:
 
 
 def _where_it_leads(link: str) -> str:
-    """A link is never read with our rights. One named `default` only names a version beside it."""
+    """Returns the target of a link. For a link named `default`, that is only the name of a version.
+
+    The target is never read with modproof's own rights.
+    """
     if os.path.basename(link) == "default":
         return os.path.basename(os.readlink(link))
     return os.path.realpath(link)
@@ -96,7 +106,7 @@ def _may_read(account: Account, info: os.stat_result) -> bool:
 def find_places(
     files: Sequence[GivenFile], trees: Sequence[Tree], modulepath: Sequence[str], *, lua: bool
 ) -> tuple[Change, ...]:
-    """Returns the changes that publishing these files would make. The likeliest tree comes first."""
+    """Returns the changes that publishing these files would make. Give the most likely tree first."""
     levels = [_Level(tree, has_a_parent=tree.folder not in modulepath) for tree in trees]
     changes: list[Change] = []
     for file in files:
@@ -105,9 +115,9 @@ def find_places(
 
 
 def paths_to_nowhere(files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[str, ...]:
-    """Returns the patterns at which nothing is, and which do not even start in a folder that exists.
+    """Returns the patterns that name no file, and that do not even start in a folder that exists.
 
-    Such a path is not that of a removed file. It was typed wrongly, or is meant from another folder.
+    Such a path does not name a removed file. It was mistyped, or is relative to another folder.
     """
     levels = [_Level(tree, has_a_parent=False) for tree in trees]
     lost = []
@@ -122,7 +132,7 @@ def paths_to_nowhere(files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple
 
 
 class _Level:
-    """A live folder of modules, with quick answers to what it holds."""
+    """A live folder of modules, with an index of its files and subfolders."""
 
     def __init__(self, tree: Tree, *, has_a_parent: bool) -> None:
         self.has_a_parent = has_a_parent
@@ -136,12 +146,12 @@ class _Level:
         self.has_a_copy_in = cache(self._has_a_copy_in)
 
     def has_module(self, name: str) -> bool:
-        """Whether it has a Lua or Tcl modulefile for this file name."""
+        """Returns whether this level has a Lua or Tcl modulefile for this file name."""
         name = name.removesuffix(".lua")
         return name in self.files or f"{name}.lua" in self.files
 
     def _has_a_copy_in(self, top: str) -> bool:
-        """Whether the folder has one of this level's modulefiles, as a checkout of it does."""
+        """Returns whether the folder `top` has one of this level's modulefiles, as a checkout would."""
         with suppress(OSError):
             leaves = set(os.listdir(top))
             alike = (name for name in self.files if name.partition("/")[0] in leaves)
@@ -151,7 +161,10 @@ class _Level:
 
 @dataclass(frozen=True)
 class _Reading:
-    """One way to read a path: `top` stands for the level, and `name` is the file's name in it."""
+    """One way to split a path: `top` corresponds to the level, and `name` is the file's name in the level.
+
+    For /src/tree/zlib/1.3.lua, one split has the top /src/tree and the name zlib/1.3.lua.
+    """
 
     level: _Level
     top: str
@@ -159,7 +172,7 @@ class _Reading:
 
     @property
     def likeness(self) -> int:
-        """How many facts speak for this reading."""
+        """A count of the facts that support this split. The highest count wins."""
         steps = self.name.split("/")
         folders = ["/".join(steps[:end]) for end in range(1, len(steps))]
         return (
@@ -172,7 +185,7 @@ class _Reading:
 
 
 def _in_place(file: GivenFile, levels: Sequence[_Level]) -> list[Change]:
-    """Returns the file's own place, if it lies in a live tree."""
+    """Returns a change, marked as live, for each level that the file is already inside."""
     path = os.path.join(os.path.realpath(os.path.dirname(file.path)), os.path.basename(file.path))
     changes = []
     for level in levels:
@@ -183,6 +196,7 @@ def _in_place(file: GivenFile, levels: Sequence[_Level]) -> list[Change]:
 
 
 def _changes_for(file: GivenFile, levels: Sequence[_Level], *, lua: bool) -> list[Change]:
+    """Returns the changes for a file outside the live trees, in the levels that fit its path best."""
     usual_slashes = _usual_slashes(file)
     ranks = {
         reading: (reading.likeness, -abs(reading.name.count("/") - usual_slashes))
@@ -201,7 +215,10 @@ def _changes_for(file: GivenFile, levels: Sequence[_Level], *, lua: bool) -> lis
 
 
 def _usual_slashes(file: GivenFile) -> int:
-    """Most files are PACKAGE/VERSION. An rc file with no file beside it is at the top of its tree."""
+    """Returns how many slashes the file's name in its tree probably has.
+
+    Most files are PACKAGE/VERSION. An rc file with no version file beside it is at the top of its tree.
+    """
     folder, leaf = os.path.split(file.path)
     if leaf in RC_FILES:
         with suppress(OSError), os.scandir(folder) as entries:
@@ -210,6 +227,7 @@ def _usual_slashes(file: GivenFile) -> int:
 
 
 def _readings(path: str, levels: Sequence[_Level]) -> Iterator[_Reading]:
+    """Yields each way to split the path, for each level."""
     for level in levels:
         top = path
         while top != "/":
@@ -231,7 +249,10 @@ def _is_a_change(file: GivenFile, reading: _Reading, *, lua: bool) -> bool:
 
 
 def _starts_in_a_checkout(removed: GivenFile, reading: _Reading) -> bool:
-    """Returns whether the start of the path exists. Git removes the folders that a change leaves empty."""
+    """Returns whether the first part of a removed file's path exists.
+
+    The rest may be gone, because Git removes the folders that a change leaves empty.
+    """
     if reading.level.has_a_copy_in(reading.top):
         return True
     if not os.path.isabs(removed.pattern):
@@ -249,6 +270,7 @@ def _starts_in_a_folder_here(path: str) -> bool:
 
 
 def _is_live(file: GivenFile, target: str) -> bool:
+    """Returns whether the live tree has this change at `target` already."""
     if file.is_removed:
         return not os.path.lexists(target)
     if file.link:

@@ -1,4 +1,8 @@
-"""What a load consulted, by the notes of trace_inputs.lua and trace_inputs.tcl, and how that is now."""
+"""Finds what a load depended on, so that --quick can tell whether the load may be reused.
+
+The facts come from the notes of trace_inputs.lua and trace_inputs.tcl. A "file use" is one letter for the
+kind of use, followed by the path: "r/etc/hosts" means that the load read /etc/hosts.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,8 @@ from modproof.observe.modules.notes import Note
 
 _MAX_HASHED_BYTES = 1 << 20
 _OF_ONE_PROCESS = re.compile(r"/proc/(\d+|self)/|/dev/(?!null$)")
-# A file was read, written, only tested, or asked for its size, date or owner.
+# The kinds of file use: the load read the file, wrote it, only tested it, or asked for its size, date or
+# owner.
 READ, _WRITTEN, TESTED, _STATED = "r", "w", "t", "s"
 _USES = {"reads": READ, "writes": _WRITTEN, "tests": TESTED, "stats": _STATED}
 
@@ -27,31 +32,31 @@ class Command:
     text: str
     env: dict[str, str] = field(default_factory=dict)
     unset: tuple[str, ...] = ()
-    ended: str = ""  # "well" or "badly", if the notes say.
+    ended: str = ""  # "well" or "badly", if the notes record how the command ended.
     answer: str = ""  # A digest of its status and output.
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """All but the environment that a load depended on."""
+    """Everything that a load depended on, apart from the environment."""
 
-    files: dict[str, str] = field(default_factory=dict)  # The state of each, by its use and its path.
+    files: dict[str, str] = field(default_factory=dict)  # For each file use, the file's state.
     names: tuple[str, ...] = ()  # The module names that were looked up.
     commands: tuple[Command, ...] = ()
     host: str = ""  # This node's name, if the load asked for it.
-    varies: str = ""  # Why it might end differently though none of that has changed.
+    varies: str = ""  # Why the load might end differently even if none of these inputs has changed.
 
     @property
     def is_steady(self) -> bool:
-        """Whether two loads in a row should set the very same values."""
+        """Whether two loads in a row should set exactly the same values."""
         return not (self.varies or self.commands)
 
     def varying(self, why: str) -> Inputs:
-        """The same, with a reason not to reuse the load if it has none yet."""
+        """Returns a copy with a reason not to reuse the load. An earlier reason is kept."""
         return replace(self, varies=self.varies or why)
 
     def joined(self, other: Inputs) -> Inputs:
-        """What this and the other consulted."""
+        """Returns the inputs of both loads together."""
         return Inputs(
             {**self.files, **other.files},
             tuple(dict.fromkeys((*self.names, *other.names))),
@@ -62,7 +67,10 @@ class Inputs:
 
 
 def read_inputs(notes: Iterable[Note], private: str) -> Inputs:
-    """The inputs in these notes. Paths below `private` are this run's own, and are left out."""
+    """Returns the inputs that these notes list.
+
+    Paths below `private` belong to this run, and are left out.
+    """
     uses, names, reasons = [], [], []
     commands: list[Command] = []
     host = ""
@@ -90,10 +98,12 @@ def read_inputs(notes: Iterable[Note], private: str) -> Inputs:
 
 
 def _is_shared(path: str, private: str) -> bool:
+    """Returns whether the path is absolute, and outside this run's private folder."""
     return path.startswith("/") and not path.startswith(private)
 
 
 def _why_it_varies(use: str, uses: list[str], private: str, has_run_commands: bool) -> str:
+    """Returns why this file use can make the load end differently next time, or an empty text."""
     kind, path = use[0], use[1:]
     if not _is_shared(path, private):
         is_commands_output = has_run_commands and kind == READ
@@ -106,7 +116,7 @@ def _why_it_varies(use: str, uses: list[str], private: str, has_run_commands: bo
 
 
 def state_of(use: str) -> str:
-    """A short text that changes whenever that use of the file could end differently."""
+    """Returns a short text that changes whenever this file use could have a different result."""
     kind, path = use[0], use[1:]
     try:
         info = os.stat(path)
@@ -129,7 +139,7 @@ _remembered_state_of = lru_cache(maxsize=1 << 16)(state_of)
 
 
 def _way_to(path: str) -> str:
-    """Where the path leads, and the text of the link if it is one."""
+    """Returns the real path, followed by the text of the link if the path is a link."""
     return f"{os.path.realpath(path)} {os.readlink(path) if os.path.islink(path) else ''}"
 
 
@@ -138,6 +148,10 @@ def _size_and_date(info: os.stat_result) -> str:
 
 
 def _digest_of(path: str, info: os.stat_result) -> str:
+    """Returns a digest of a file's content or a folder's names.
+
+    For a large or special file, it uses the size and the date.
+    """
     try:
         if stat.S_ISDIR(info.st_mode):
             data = os.fsencode("\0".join(sorted(os.listdir(path))))

@@ -1,4 +1,7 @@
-"""Further looks at a module that has the user's shell run commands. Its exit status shows only the last."""
+"""Runs extra tests on a module whose shell code runs commands.
+
+The exit status of a load shows only how the last of those commands ended.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +17,8 @@ from modproof.observe.modules.session import Session, ShellRun
 from modproof.observe.modules.shell import ShellState
 from modproof.system.workers import sign_of_life
 
-# This marks on stderr where each command of the module system's code starts, and where one has failed.
-# A mark has the command's depth in functions, sourced files and subshells.
+# This script writes a mark to stderr before each command in the module system's shell code, and after each
+# command that fails. A mark includes the command's depth in functions, sourced files and subshells.
 _WATCHED_LOAD = r"""
 _modproof_load() {
     local _modproof_code=$(@COMMAND@ 2>/dev/null)
@@ -28,7 +31,8 @@ _modproof_load() {
 }
 _modproof_load
 """
-# A command may fail in silence, and the last message is then that of another.
+# The trap names the failing command. A command may fail without a message, and the last message would then
+# come from another command.
 _STRICT = """set -eEu; trap 'echo "\\`$BASH_COMMAND\\` ends with status $?" >&2' ERR"""
 _MARKED = re.compile(r"\0(starts|failed) (\d+)\0([^\0]*)")
 # Bash starts each of its own messages with a file and a line.
@@ -36,7 +40,10 @@ _FROM_BASH = re.compile(r"(?m)^\S+: (?:eval: )?line \d+: (.*)")
 
 
 def failing_command(session: Session, before: ShellState, words: Sequence[str]) -> str:
-    """What the first command said that failed with a message. Scripts often let one fail in silence."""
+    """Repeats the load, and returns the message of the first command that fails and prints something.
+
+    A command that fails silently is ignored, since scripts often allow that on purpose.
+    """
     sign_of_life()
     command = shlex.join([*session.command, "bash", "load", *words])
     run = session.in_bash(before, _WATCHED_LOAD.replace("@COMMAND@", command))
@@ -44,13 +51,14 @@ def failing_command(session: Session, before: ShellState, words: Sequence[str]) 
 
 
 def _message_of_a_failure(marked_stderr: str) -> str:
+    """Returns the output of the first failed command that printed something."""
     output = ""
-    # At each depth, how much was printed before each command.
+    # For each depth, this lists how much had been printed when each command started.
     starts: dict[str, list[int]] = defaultdict(list)
     for event, depth, printed in _MARKED.findall(marked_stderr):
         if event == "starts":
             starts[depth].append(len(output))
-        # The last mark is that of the ERR trap's own command.
+        # The last start mark belongs to the ERR trap's own command, so use the mark before it.
         elif len(starts[depth]) > 1 and (said := output[starts[depth][-2] :].strip()):
             return said
         output += printed
@@ -58,16 +66,19 @@ def _message_of_a_failure(marked_stderr: str) -> str:
 
 
 def _error_of_bash(run: ShellRun) -> str:
-    """No trap sees a command that fails in a condition, or before an `&&`."""
+    """Returns the first error that bash itself printed, or an empty text.
+
+    This finds what the ERR trap misses: a command that fails in a condition, or before an `&&`.
+    """
     stderr = _MARKED.sub(r"\3", run.done.stderr)
     errors = [*run.shell_errors, *_FROM_BASH.findall(stderr)]
     return next((error for error in errors if "warning: " not in error), "")
 
 
 def job_script_problem(session: Session, start: ShellState, commands: Sequence[Sequence[str]]) -> str:
-    """Why the last command fails in a job script under `set -eu`.
+    """Returns why the last command fails in a job script under `set -eu`, or an empty text.
 
-    As after sbatch, the script has the exported variables of the user's shell, and not its functions.
+    As with sbatch, the script inherits the exported variables of the user's shell, but not its functions.
     """
     sign_of_life(session.timeout * len(commands))
     job = replace(start, definitions=session.job_definitions)
@@ -81,7 +92,7 @@ def job_script_problem(session: Session, start: ShellState, commands: Sequence[S
 
 
 def module_function_problem(session: Session) -> str:
-    """Why the `module` function itself stops a job script under `set -eu`."""
+    """Returns why the `module` function itself stops a job script under `set -eu`, or an empty text."""
     sign_of_life()
     run = session.in_bash(ShellState(session.env, session.job_definitions), "set -eu\nmodule list")
     if run.state is not None or run.done.timed_out:
@@ -94,6 +105,6 @@ def _last_line(stderr: str, session: Session) -> str:
 
 
 def _shown(message: str, session: Session) -> str:
-    """The first line and the last, since programs give their reason in either."""
+    """Shortens a message to its first and last lines, since programs give their reason in either."""
     first, *others = session.scratch.scrub(message).split("\n")
     return " ... ".join(one_line(line, 160) for line in (first, *others[-1:]))

@@ -11,10 +11,12 @@ from modproof.base.text import one_line
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.tree import SPARE_RC_FILE, Tree, walk
 
-# A name, then perhaps a mark and tags: CUDA/12.4, CUDA/12.4(default) <H>, or the alias cuda(@CUDA/12.4).
+# This matches a name, and an optional mark and tags: CUDA/12.4, CUDA/12.4(default) <H>, or the alias
+# cuda(@CUDA/12.4).
 _ENTRY = re.compile(r"(.+?)(?:\(([^()]*)\))?(?:\s+<[^>]*>)*")
 _ORDINARY_NAME = re.compile(r"[^\s()]+")
-# Environment Modules may take these for a pattern, and then misses the folder that has them in its name.
+# Environment Modules may read these characters as a pattern. It then misses a folder that has one in its
+# name.
 _PATTERN_CHARACTER = re.compile(r"[\[\]{}\\]")
 
 
@@ -25,18 +27,18 @@ class Listing:
     modules: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By folder.
     aliases: dict[str, str] = field(default_factory=dict)  # Only Lmod names their targets.
     problem: str = ""
-    timed_out: bool = False  # Then the problem is no verdict on the modules.
+    timed_out: bool = False  # If so, the problem does not show that the modules are broken.
 
     def left_out(self, tree: Tree) -> list[str]:
-        """The sound modulefiles of a tree that are not listed, such as those that a site hides for good."""
+        """Returns a tree's valid modulefiles that are not listed, such as those that a site always hides."""
         listed = set(self.modules.get(tree.folder, ()))
         return [name for name, file in tree.files.items() if not file.cause and name not in listed]
 
 
 def list_modules(session: Session, folders: Sequence[str], *, hidden: bool) -> Listing:
-    """The modules and aliases in these folders, with the hidden ones if `hidden` is set.
+    """Returns the modules and aliases in these folders, with the hidden ones if `hidden` is set.
 
-    Terse `avail` reads the folders afresh and, unlike `spider`, evaluates no modulefile.
+    Terse `avail` reads the folders themselves, not a cache. Unlike `spider`, it evaluates no modulefile.
     """
     if session.is_lmod:
         options = ["--show_hidden"] if hidden else []
@@ -45,7 +47,8 @@ def list_modules(session: Session, folders: Sequence[str], *, hidden: bool) -> L
     if not hidden:
         return _avail(session, folders, *words)
     listing = _avail(session, folders, *words, "--all")
-    lacks_all = "Invalid option '--all'" in listing.problem  # It came with 4.6, and RHEL 8 has 4.5.
+    # Environment Modules has --all since version 4.6, and RHEL 8 has 4.5.
+    lacks_all = "Invalid option '--all'" in listing.problem
     if lacks_all:
         listing = _avail(session, folders, *words)
     if listing.problem:
@@ -54,7 +57,7 @@ def list_modules(session: Session, folders: Sequence[str], *, hidden: bool) -> L
 
 
 def list_defaults(session: Session, folders: Sequence[str]) -> Listing:
-    """The version that each name in these folders stands for."""
+    """Returns the default version of each name in these folders."""
     if session.is_lmod:
         return _avail(session, folders, "--terse", "--ignore_cache", "--default", "avail")
     return _avail(session, folders, "avail", "--terse", "--indepth", "--default")
@@ -74,7 +77,7 @@ def _avail(session: Session, folders: Sequence[str], *words: str) -> Listing:
 
 
 def _with_missed_files(listing: Listing, folders: Iterable[str], *, with_dot_names: bool) -> Listing:
-    """Adds the modulefiles that Environment Modules does not list merely because of their names."""
+    """Adds the modulefiles that Environment Modules leaves out only because of their names."""
     modules = dict(listing.modules)
     for folder in folders:
         for name in listing.left_out(walk(folder, lua=False)):
@@ -84,9 +87,10 @@ def _with_missed_files(listing: Listing, folders: Iterable[str], *, with_dot_nam
 
 
 def parse_listing(text: str) -> Listing:
-    """The listing in the output of terse `avail`, where a line such as `/apps/modules:` starts a folder.
+    """Parses the output of terse `avail`, in which a line such as `/apps/modules:` starts a folder.
 
-    A name with spaces or brackets looks like a message or a mark. It counts if the folder has that file.
+    A name with spaces or brackets looks like a message or a mark. It counts as a module only if the folder
+    has a file with that name.
     """
     modules: dict[str, list[str]] = {}
     aliases: dict[str, str] = {}
@@ -115,11 +119,14 @@ def parse_listing(text: str) -> Listing:
 
 
 def _file_among(folder: str, readings: Iterable[str]) -> str | None:
-    """The first reading of a line that names a file. Environment Modules 5 quotes a name with a space."""
+    """Returns the first of these possible names that is a file in the folder, or None.
+
+    Each name is also tried without quotes, because Environment Modules 5 quotes a name with a space.
+    """
     if not folder:
         return None
     for reading in readings:
-        if "(@" in reading:  # An alias, which may have the name of a file.
+        if "(@" in reading:  # This is an alias, even if a file has the same name.
             return None
         for name in (reading, reading.removeprefix("'").removesuffix("'")):
             if os.path.isfile(f"{folder}/{name}") or os.path.isfile(f"{folder}/{name}.lua"):

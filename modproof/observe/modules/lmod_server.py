@@ -1,4 +1,4 @@
-"""The fast way to ask Lmod: our end of lmod_server.lua. Each worker has its own servers."""
+"""The fast path for loads: starts lmod_server.lua and sends it requests. Each worker has its own servers."""
 
 from __future__ import annotations
 
@@ -22,10 +22,11 @@ from modproof.system import process
 from modproof.system.process import Completed
 
 _MAX_SERVERS = 3
-# A child's collector is off, so its heap grows by megabytes. lmod_server.lua takes this out again.
+# The server's children run without garbage collection, so their heap grows by megabytes. These settings make
+# that cheaper. lmod_server.lua removes the variable again.
 _FEWER_PAGE_FAULTS = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4000000"}
 _APPLY = '_modproof_apply() { local _modproof=$1; unset -f _modproof_apply; shift; eval "$_modproof"; }'
-_GAVE_UP = 99  # As in lmod_server.lua.
+_GAVE_UP = 99  # This must equal GAVE_UP in lmod_server.lua.
 _OUR_REFUSAL = re.compile(r"lmod_server\.lua:\d+: (.*)")
 
 
@@ -34,14 +35,14 @@ class Unserved(Exception):
 
 
 class LmodServers:
-    """Runs loads from any state of the shell, with a server for each of the last few."""
+    """Runs loads from any state of the shell. It keeps a server for each of the last few states."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._servers: OrderedDict[ShellState, _Server] = OrderedDict()
 
     def run(self, before: ShellState, words: Sequence[str]) -> ShellRun:
-        """Loads a module. Raises Unserved if only a plain load can tell."""
+        """Loads a module. Raises `Unserved` if the module needs a plain load."""
         if before not in self._servers:
             self._servers[before] = _Server(self._session, before)
         self._servers.move_to_end(before)
@@ -74,7 +75,7 @@ class _Server:
         self._refusal: str | None = None
 
     def ask(self, name: str) -> ShellRun:
-        """Lmod's reply, whose shell code has not run yet."""
+        """Asks Lmod to load a module, and returns the reply. The shell code in the reply has not run yet."""
         server = self._server or self._start()
         assert server.stdin
         os.write(server.stdin.fileno(), os.fsencode(name) + b"\n")
@@ -89,20 +90,22 @@ class _Server:
             process.stop(self._server)
 
     def _start(self) -> subprocess.Popen[bytes]:
-        """Starts the server. After one refusal it is not tried again."""
+        """Starts the server. If the start fails once, it is not tried again."""
         if self._refusal:
             raise Unserved(self._refusal)
         session = self._session
         lmod = session.command[-1]
         interpreter = contents(lmod).partition("\n")[0].removeprefix("#!").split()
-        self._refusal = f"{lmod} is not a Lua script"  # Also stands if the interpreter cannot start.
+        # This reason also remains if starting the interpreter raises an error.
+        self._refusal = f"{lmod} is not a Lua script"
         if not any("lua" in os.path.basename(word) for word in interpreter):
             raise Unserved(self._refusal)
         command = shlex.join(
             [*interpreter, session.scratch.file("lmod_server.lua"), lmod, self._mark.decode()]
         )
         env = {**_FEWER_PAGE_FAULTS, **self._state.env, "MODPROOF_NOTES": self._notes}
-        # Bash starts it, so that it gets the exported functions and the variables that bash sets itself.
+        # Start the server through bash, so that it gets the exported functions and the variables that bash
+        # sets itself.
         with tempfile.NamedTemporaryFile(dir=session.scratch.tmp) as script:
             script.write(os.fsencode(f"{self._state.as_code()}exec {command}\n"))
             script.flush()
@@ -122,7 +125,7 @@ class _Server:
         return server
 
     def _read_reply(self, server: subprocess.Popen[bytes]) -> ShellRun:
-        """Reads both outputs up to the mark. A server that hangs, exits or floods is stopped."""
+        """Reads stdout and stderr up to the end mark. Stops a server that hangs, exits or prints too much."""
         assert server.stdout and server.stderr
         stdout, stderr = bytearray(), bytearray()
         deadline = time.monotonic() + self._session.timeout
@@ -145,7 +148,10 @@ class _Server:
 
 
 def _parse_reply(stdout: bytearray, stderr: bytearray) -> ShellRun:
-    """The server ends Lmod's shell code with two words: the exit status, and `read` or `unread`."""
+    """Splits a reply into Lmod's shell code and the two words that the server adds.
+
+    The first word is the exit status. The second is `read` if the load read its stdin, or else `unread`.
+    """
     code, status, stdin = process.as_text(stdout).rsplit(" ", 2)
     command = Completed((), status=int(status), stdout=code, stderr=process.as_text(stderr))
     return ShellRun(command, read_stdin=stdin == "read")

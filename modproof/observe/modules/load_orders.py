@@ -1,4 +1,4 @@
-"""Looks for an order of commands, and versions of prerequisites, in which a module loads."""
+"""Searches for an order of commands, and for versions of prerequisites, with which a module loads."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from modproof.observe.modules.failure import FailureKind
 from modproof.observe.modules.requests import Request, RequestKind
 
 Order = tuple[str, ...]
-Need = tuple[str, ...]  # Any one of these names meets it. Each may lack its version.
-Picks = dict[Need, str]  # For the other needs, the first name is loaded as it stands.
+Need = tuple[str, ...]  # Any one of these names meets the need. A name may have no version.
+# The name that was chosen for each need. For a need that is not listed, its first name is loaded unchanged.
+Picks = dict[Need, str]
 OrderRunner = Callable[[Order], list[Step]]  # Runs the commands until one fails.
 VersionsOf = Callable[[str], Sequence[str]]  # The full names for a bare one, newest first.
 _MAX_ATTEMPTS = 64
@@ -23,6 +24,8 @@ _MAX_COMMANDS = 100
 
 @dataclass(frozen=True, eq=False)
 class _Command:
+    """One `module load` in an order, with the need that it meets and the command that has this need."""
+
     name: str
     need: Need = ()
     asker: _Command | None = None
@@ -30,7 +33,7 @@ class _Command:
 
 @dataclass(frozen=True)
 class _Attempt:
-    """How far some picks got."""
+    """The commands that were tried with one set of picks, and their outcomes."""
 
     picks: Picks
     commands: list[_Command]
@@ -42,10 +45,12 @@ class _Attempt:
 
     @property
     def position(self) -> int:
+        """The index of the last command that ran."""
         return len(self.steps) - 1
 
     @property
     def step(self) -> Step:
+        """The outcome of the last command that ran."""
         return self.steps[-1]
 
     @property
@@ -55,24 +60,32 @@ class _Attempt:
 
 
 def find_order(first: Order, run: OrderRunner, versions_of: VersionsOf) -> tuple[Order, list[Step]]:
-    """The first order that works, or else the failure that says most. `first` ends with the module."""
+    """Returns the first order that works, or else the order with the most informative failure.
+
+    The steps of that order are returned too. `first` is the order to start from, and ends with the module.
+    """
     run = cache(run)
     found = _Search(first, run, versions_of, follows_tests=False).best()
     if found.step.failure and found.step.failure.absent and not found.step.timed_out:
-        # The file may ask for a prerequisite in words of its own. Only a load that works shows that.
+        # The modulefile may test for a prerequisite and print its own message. Try loading what it tested
+        # for. This is only a guess, so use the result only if the load then works.
         tested = _Search(first, run, versions_of, follows_tests=True).best()
         found = found if tested.step.failure else tested
     if not found.step.failure:
         return _without_complaints(found.order, found.steps, run)
     at_first = run(first)[-1]
     if _demands_of(at_first) and at_first.record.levels:
-        return first, run(first)  # The prerequisites may lie in a folder that only this load opens.
+        # The prerequisites may be in a folder that only this load adds to MODULEPATH.
+        return first, run(first)
     return found.order, found.steps
 
 
 @dataclass(frozen=True)
 class _Search:
-    """With `follows_tests`, a module that a failing file tested for is taken as its prerequisite."""
+    """A search through the versions of prerequisites.
+
+    With `follows_tests`, a module that a failing modulefile tested for is treated as its prerequisite.
+    """
 
     first: Order
     run: OrderRunner
@@ -80,6 +93,7 @@ class _Search:
     follows_tests: bool
 
     def best(self) -> _Attempt:
+        """Returns the first attempt that works or times out, or else the failed attempt that got furthest."""
         waiting: list[tuple[int, int, int, Picks]] = [(0, 0, 0, {})]
         seen, serial = set(), count(1)
         failures: list[_Attempt] = []
@@ -92,7 +106,7 @@ class _Search:
                 if frozenset(picks.items()) not in seen:
                     seen.add(frozenset(picks.items()))
                     heapq.heappush(waiting, (-attempt.progress, len(picks), next(serial), picks))
-        # Last, a prerequisite that another has replaced gets a second turn.
+        # Finally, allow a prerequisite to be loaded twice, in case another prerequisite replaced it.
         if _demands_of(failures[0].step):
             insisting = self._attempt({}, turns=2)
             if not insisting.step.failure:
@@ -100,7 +114,10 @@ class _Search:
         return min(failures, key=lambda failure: (-failure.progress, bool(_demands_of(failure.step))))
 
     def _attempt(self, picks: Picks, turns: int = 1) -> _Attempt:
-        """Does what the module system asks for, until the module loads or something else goes wrong."""
+        """Adds the prerequisites that are asked for, until the module loads or another error occurs.
+
+        `turns` is how many times one prerequisite may be loaded.
+        """
         commands = [_Command(name) for name in self.first]
         while True:
             attempt = _Attempt(picks, commands, self.run(_names(commands)))
@@ -116,13 +133,14 @@ class _Search:
             commands = [*commands[:position], *added, *commands[position:]]
 
     def _needs_after(self, attempt: _Attempt) -> list[Need]:
-        """What to load before the command that failed."""
+        """Returns the needs to load before the command that failed."""
         failure = attempt.step.failure
         assert failure
         is_last = attempt.position == len(attempt.commands) - 1
         if (failure.kind is FailureKind.CONFLICT and is_last) or failure.kind is FailureKind.VARIANT:
-            # Environment Modules loads prerequisites itself. It gives no variant a value, and may pick a
-            # default that another rules out.
+            # Environment Modules loads prerequisites itself. But it gives no value to a variant, and it may
+            # pick a default version that conflicts with another module. So give each prerequisite its own
+            # command.
             has_a_command = {command.need for command in attempt.commands}
             return [each.names for each in _prerequisites(attempt.step) if each.names not in has_a_command]
         if self.follows_tests and failure.absent and failure.kind in (FailureKind.ERROR, FailureKind.STOPPED):
@@ -130,7 +148,10 @@ class _Search:
         return _demands_of(attempt.step)
 
     def _other_picks(self, attempt: _Attempt) -> Iterator[Picks]:
-        """The same picks with one more: first for what led to the failure, then for what came before."""
+        """Yields the attempt's picks, each time with one more pick added.
+
+        It first varies the commands that led to the failure, and then the commands that ran earlier.
+        """
         suspects = []
         command: _Command | None = attempt.commands[attempt.position]
         while command:
@@ -146,7 +167,7 @@ class _Search:
 
 
 def _demands_of(step: Step) -> list[Need]:
-    """The prerequisites that the module system wants the user to load."""
+    """Returns the prerequisites that the module system wants the user to load."""
     failure = step.failure
     if not failure or failure.kind is not FailureKind.PREREQUISITE:
         return []
@@ -155,12 +176,13 @@ def _demands_of(step: Step) -> list[Need]:
 
 
 def _prerequisites(step: Step) -> list[Request]:
+    """Returns the prerequisites that the step's own module declared."""
     own = [request for request in step.record.requests if request.asker == step.record.target]
     return [request for request in own if request.kind is RequestKind.PREREQUISITE]
 
 
 def _narrowed(needs: Sequence[Need], attempt: _Attempt) -> Picks:
-    """The versions that are now asked for, of packages that were loaded by their bare names."""
+    """Returns picks for packages that were loaded without a version, and now need a specific one."""
     narrowed = {}
     for command in attempt.commands[: attempt.position]:
         for need in needs:
@@ -171,7 +193,11 @@ def _narrowed(needs: Sequence[Need], attempt: _Attempt) -> Picks:
 
 
 def _without_complaints(order: Order, steps: list[Step], run: OrderRunner) -> tuple[Order, list[Step]]:
-    """Among alternatives, Environment Modules fails the command for one that is gone, and loads the next."""
+    """Returns an order that also ends with status 0 if there is one, or else the given order.
+
+    If one of several alternative prerequisites is missing, Environment Modules loads the next but fails the
+    command. Loading that alternative first avoids the failure.
+    """
     met = [request.met.name for request in _prerequisites(steps[-1]) if request.met]
     met = [name for name in met if name not in order]
     if steps[-1].state.status and met:

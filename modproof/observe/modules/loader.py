@@ -1,4 +1,4 @@
-"""Loads one module as a user does: with a command of its own for each parent and prerequisite."""
+"""Loads one module as a user does, with a separate command for each parent and prerequisite."""
 
 from __future__ import annotations
 
@@ -35,12 +35,15 @@ _LEAVES_SET_E = "it leaves `set -e` on, so the next command that fails ends the 
 
 
 def load(session: Session, names: Sequence[str], *, whole_env: bool = False) -> Load:
-    """Loads the last name plainly: the module system starts anew for each command."""
+    """Loads the last name after the others, without the fast path.
+
+    The module system starts again for each command.
+    """
     return Loader(session).load(names, whole_env=whole_env)
 
 
 class Loader:
-    """Loads modules in one worker, and keeps the states that their parents and prerequisites leave."""
+    """Loads modules in one worker. It caches the shell states after parents and prerequisites."""
 
     def __init__(
         self, session: Session, runner: Runner | None = None, versions_of: VersionsOf = lambda _: ()
@@ -50,7 +53,7 @@ class Loader:
         self._versions_of = versions_of
         self._starts = {after_login: session.start(after_login=after_login) for after_login in (False, True)}
         self._kept_steps: OrderedDict[tuple[bool, Order], Step] = OrderedDict()
-        self._inputs: list[Inputs] = []  # Of every command that the present load rests on.
+        self._inputs: list[Inputs] = []  # The inputs of every command that the current load depends on.
 
     def load(self, names: Sequence[str], *, whole_env: bool = False) -> Load:
         """Loads the last name after the others, and after any prerequisites that it turns out to have."""
@@ -58,7 +61,7 @@ class Loader:
         return load if whole_env else replace(load, env=search_paths_of(load.env, self._session))
 
     def examine(self, names: Sequence[str]) -> Load:
-        """Like `load`. It also looks for swaps, and tries the module in a job script and in other shells."""
+        """Loads a module like `load`, looks for swaps, and tries it in a job script and in other shells."""
         load, steps = self._search(tuple(names))
         if load.succeeded:
             load = self._in_other_shells(replace(load, swaps=self._swaps(load, steps)), steps)
@@ -66,6 +69,7 @@ class Loader:
         return replace(load, env=search_paths_of(load.env, self._session), inputs=self._all_inputs(load))
 
     def _search(self, names: Order) -> tuple[Load, list[Step]]:
+        """Finds an order that works after a purge or, failing that, with the login's modules still loaded."""
         self._inputs = []
         after_login = False
         order, steps = find_order(names, partial(self._run, after_login=False), self._versions_of)
@@ -92,11 +96,11 @@ class Loader:
         return steps
 
     def _step_with_variants(self, before: ShellState, name: str) -> Step:
-        """Gives each variant that has no default the first of its values with which the module loads."""
+        """Runs one command. Each variant with no default gets its first value with which the module loads."""
         waiting: list[tuple[str, ...]] = [(name,)]
         tried: list[Step] = []
         while waiting and len(tried) < _MAX_VARIANT_TRIES:
-            if self._inputs or tried:  # Each command after the first gets the whole time limit too.
+            if self._inputs or tried:  # Each command after the first also gets the full time limit.
                 sign_of_life()
             words = waiting.pop(0)
             step = step_of(self._session, before, words, self._runner(before, words))
@@ -130,6 +134,7 @@ class Loader:
         return find_swaps(Record(note for step in steps for note in step.notes), load.loaded, trial)
 
     def _in_other_shells(self, load: Load, steps: Sequence[Step]) -> Load:
+        """Returns the load with its problems in the other login shells, if it may depend on the shell."""
         session, last = self._session, steps[-1]
         if not (
             session.other_shells and load.clean and depends_on_the_shell(last, self._before(load, steps))
@@ -144,7 +149,10 @@ class Loader:
         return replace(load, shell_problems=problems)
 
     def _in_a_job_script(self, load: Load, steps: Sequence[Step]) -> Load:
-        """Mere assignments cannot fail, so this is only for a module that has the shell run commands."""
+        """Returns the load with the warning or the job script problem that its shell commands cause.
+
+        Assignments cannot fail, so a module is tested only if its shell code runs commands.
+        """
         session, last = self._session, steps[-1]
         if load.status or load.printed or load.warning or not any(map(runs_a_command, last.record.own.code)):
             return load
@@ -156,10 +164,14 @@ class Loader:
         )
 
     def _before(self, load: Load, steps: Sequence[Step]) -> ShellState:
+        """Returns the shell's state before the last command."""
         return steps[-2].state if len(steps) > 1 else self._starts[load.after_login]
 
     def _all_inputs(self, load: Load) -> Inputs:
-        """Without the loaded modules' own files and names, which the load lists anyway."""
+        """Returns the inputs of all commands of the current load.
+
+        The files and names of the loaded modules are left out, because the load lists them already.
+        """
         whole = reduce(Inputs.joined, self._inputs)
         own_files = {use + path for path in load.files for use in (READ, TESTED)}
         own_names = set(load.loaded)
@@ -171,9 +183,11 @@ class Loader:
 
 
 def _outcome(order: Order, step: Step, session: Session) -> Load:
+    """Builds the load from the last step of an order."""
     record, env = step.record, step.state.env
     needs, pinned = _needs_in(record)
-    read = {**record.actions[""].variables, **record.own.variables}  # The site's code may read them first.
+    # The site's code may read a variable before the modulefile runs.
+    read = {**record.actions[""].variables, **record.own.variables}
     has_tested = any(question.asker == record.target for question in record.questions)
     return Load(
         order,
@@ -205,7 +219,7 @@ def _outcome(order: Order, step: Step, session: Session) -> Load:
 
 
 def _needs_in(record: Record) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What the module itself asked for or found loaded, and those of them that it named exactly."""
+    """Returns the modules that the module asked for or found loaded, and those that it named exactly."""
     needs: list[str] = []
     pinned = []
     for request in record.requests:

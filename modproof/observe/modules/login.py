@@ -23,7 +23,7 @@ _SOURCED = re.compile(r"""(?m)(?:^|[\s;&])(?:source|\.)[ \t]+["']?(/[^\s"';]+)""
 _COMMENT = re.compile(r"(?m)^\s*#.*")
 _ABOUT_MODULES = re.compile(r"(?i)module|lmod")
 _ASKS_WHO = re.compile(r"\$\{?(E?UID|uid|USER|LOGNAME|GROUPS)\b|\b(id -|whoami|groups|getent)")
-# Lmod's own script tests for root and sets USER. Neither leaves an ordinary user out.
+# Lmod's own script tests for root and sets USER. Neither of these excludes an ordinary user.
 _CHOOSES_NO_USER = re.compile(r"""(\(id -u\)|\$E?UID)"? (!?=+|-eq|-ne) "?0\b|\bUSER=\S+( +#.*)?""")
 _COMPLAINT = re.compile(r"(?i)no such file|not found|permission denied|error")
 
@@ -37,9 +37,10 @@ class Login:
     has_module: bool = False
     loaded: tuple[str, ...] = ()
     said: str = ""
-    # A start-up script hung, ended the shell or printed an error, or some come from outside the node's image.
+    # Other nodes may have the same problem: a start-up script hung, ended the shell or printed an error, or
+    # some start-up scripts come from outside the node's image.
     may_be_shared: bool = False
-    choosy_script: str = ""  # A start-up script that sets up modules, and asks who the user is.
+    choosy_script: str = ""  # A start-up script that sets up modules, and tests who the user is.
 
 
 def try_login(
@@ -52,7 +53,7 @@ def try_login(
     script = f"{env['HOME']}/login-{shell}"  # A file keeps the typed line short.
     with open(script, "w", encoding="utf-8", errors="surrogateescape") as file:
         file.write(_script_text(use, load))
-    with open(f"{env['HOME']}/.zshrc", "a"):  # Without one, zsh opens its set-up menu.
+    with open(f"{env['HOME']}/.zshrc", "a"):  # Without this file, zsh opens its set-up menu.
         pass
 
     ending, transcript = _source_on_a_terminal(path, script, env, timeout)
@@ -73,6 +74,7 @@ def try_login(
 
 
 def _script_that_chooses_users(shell: str) -> str:
+    """Returns a script in /etc/profile.d that may set up modules for some users only, or an empty text."""
     for script in sorted(glob.glob("/etc/profile.d/*.csh" if shell == "tcsh" else "/etc/profile.d/*.sh")):
         code = _COMMENT.sub("", contents(script))
         if _ABOUT_MODULES.search(code) and _ASKS_WHO.search(_CHOOSES_NO_USER.sub("", code)):
@@ -81,6 +83,7 @@ def _script_that_chooses_users(shell: str) -> str:
 
 
 def _reads_scripts_from_elsewhere() -> bool:
+    """Returns whether /etc/profile.d links to, or sources, a file outside the OS's own folders."""
     for script in glob.glob("/etc/profile.d/*"):
         for path in (os.path.realpath(script), *_SOURCED.findall(contents(script))):
             if not path.startswith(("/etc/", "/usr/share/", "/usr/lib", "/run/")):
@@ -106,14 +109,14 @@ def _script_text(use: Sequence[str], load: Sequence[str]) -> str:
 def _source_on_a_terminal(
     shell: str, script: str, env: Mapping[str, str], timeout: float
 ) -> tuple[_Ending, str]:
-    """Has a login shell source the script. Returns how that ended, and what the terminal showed."""
+    """Makes a login shell source the script. Returns how that ended, and what the terminal showed."""
     child: Any = pexpect.spawn(
         shell, ["-l"], env={**env, "SHELL": shell}, cwd=env["HOME"], timeout=timeout, dimensions=_TERMINAL
     )
     child.delaybeforesend = None
     child.ptyproc.delayafterclose = 0.001
     try:
-        # A prompt in a start-up script swallows the first line. Then BEGIN-MARK never shows.
+        # If a start-up script asks for input, it consumes the first line. Then BEGIN-MARK never appears.
         child.sendline(f"source {shlex.quote(script)}\necho END''-MARK")
         matched = child.expect_exact([b"END-MARK", pexpect.EOF, pexpect.TIMEOUT], searchwindowsize=4096)
         transcript = (child.before or b"").decode("utf-8", "replace")

@@ -1,4 +1,4 @@
-"""What a user's bash has after a login: its variables, functions and aliases."""
+"""Finds what a user's bash has after a login: its variables, functions and aliases."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ from modproof.system.scratch import Scratch
 
 _FILES_OF_PAM = ("/etc/environment", "/etc/default/locale")
 _PAM_SETTING = re.compile(r"""(?m)^[ \t]*(?:export[ \t]+)?(\w+)=["']?([^\n\0]*?)["']?[ \t\r]*$""")
-_LONGEST_INTERACTIVE_LOGIN = 10.0  # The `login` check waits longer, and reports one that hangs.
+# In seconds. The `login` check waits longer, and reports a login that hangs.
+_LONGEST_INTERACTIVE_LOGIN = 10.0
 
 
 def bare_environment(plan: Plan, scratch: Scratch) -> dict[str, str]:
-    """The environment that sshd and PAM give a login shell, with the site file's variables."""
+    """Returns the environment that sshd and PAM give a login shell, with the site file's variables."""
     env = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
     for path in _FILES_OF_PAM:
         env.update(_PAM_SETTING.findall(contents(path)))
@@ -30,7 +31,7 @@ def bare_environment(plan: Plan, scratch: Scratch) -> dict[str, str]:
 
 
 def login_states(plan: Plan, scratch: Scratch) -> tuple[ShellState, ShellState]:
-    """The shell of a user at the prompt, and that of a job script which starts with `#!/bin/bash -l`."""
+    """Returns two shell states: a user's at the prompt, and that of a job script with `#!/bin/bash -l`."""
     bare, timeout = {**bare_environment(plan, scratch), "HOME": scratch.home}, plan.options.timeout
     job = _state_after("-lc", bare, timeout) or ShellState(bare)
     if Shell.BASH not in plan.site.login_shells:

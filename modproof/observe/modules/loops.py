@@ -1,4 +1,4 @@
-"""Links that lead a walk of a module tree back to where it has already been."""
+"""Describes loops of symbolic links in a module tree."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from modproof.base.text import some
 
 @dataclass(frozen=True)
 class Loop:
-    """One way round. Its paths are real ones, so a loop is the same wherever the walk enters it."""
+    """One loop. Its paths are real paths, so the loop is equal wherever the walk enters it."""
 
     links: frozenset[str]
     folders: frozenset[str]
@@ -19,16 +19,16 @@ class Loop:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Whether the path is the folder or lies below it. Both must be real paths."""
+    """Returns whether the path is the folder or is below it. Both must be real paths."""
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def are_endless(loops: Sequence[Loop]) -> bool:
-    """Whether a module system that follows these loops cannot be expected to finish.
+    """Returns whether a module system that follows these loops cannot be expected to finish.
 
-    It goes round a lone loop until the kernel refuses the 41st link. Where two loops share a folder, it
-    has a choice each time round, which makes 2**40 paths. A loop through a folder above the tree has it
-    read all that lies there, 40 times over.
+    It follows a single loop until the kernel refuses the 41st link. If two loops share a folder, it has a
+    choice in each round, which makes 2**40 paths. A loop through a folder above the tree makes it read
+    everything in that folder 40 times.
     """
     if any(loop.leaves_the_tree for loop in loops):
         return True
@@ -36,7 +36,7 @@ def are_endless(loops: Sequence[Loop]) -> bool:
 
 
 def describe(loops: Sequence[Loop]) -> str:
-    """Names the links that make these loops, and the fix."""
+    """Returns a message that names the links in these loops, and gives the fix."""
     links: set[str] = set()
     for loop in loops:
         links.update(loop.links)

@@ -1,6 +1,7 @@
-"""What a modulefile's text says. Only the module system evaluates it, and only a load decides a verdict.
+"""Reads facts from the text of a modulefile, without evaluating it.
 
-The text gives descriptions, and suggests what to load where a run does not load every module.
+The text gives descriptions, and suggests what to load when a run does not load every module. Only a real load
+decides a verdict.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from functools import cache
 
 from modproof.base.text import one_line
 
-# Text that is not code: Lua's [[long strings]], and then Tcl's help procedure, comments and whatis lines.
+# These match text that is not code: Lua's [[long strings]], Tcl's help procedure, comments and whatis lines.
 _LONG_STRING = re.compile(r"(?s)\[(=*)\[.*?\]\1\]")
 _PROSE = re.compile(r"(?s)proc\s+ModulesHelp\b.*?\n\}|(?m:^[ \t]*(?:--|#|(?:module-)?whatis\b)[^\n]*)")
 # The rest of a line after a word such as load, depends-on or source.
@@ -24,7 +25,8 @@ _EXTENDS_PATH = re.compile(r"MODULEPATH|\bmodule\s+use\b")
 _DEFAULT_MARK = re.compile(
     r"""ModulesVersion\s+"?([^\s"]+)|module[-_]version[\s("']+([^\s"',]+)[\s"',]+(?:[\w.]+[\s"',]+)*default\b"""
 )
-# The path in `local root = "/apps/zlib"` or `prepend-path PATH /apps/$name/bin`, and the $ that cuts it.
+# The path in `local root = "/apps/zlib"` or `prepend-path PATH /apps/$name/bin`, and the $ or [ at which its
+# literal part ends.
 _INSTALL_PATH = re.compile(
     r"""(?i)(?:root\w*|prefix|base\w*|home|dir|\b(?:LD_LIBRARY_)?PATH)["']?[\s,=]+(?:pathJoin\(\s*)?["'{]?"""
     r"""(/[^\s"'$\[{}:,)]*)([$\[]?)"""
@@ -41,7 +43,7 @@ _LABEL = re.compile(
     r"(?i)\s*(short description|description|name|version|homepage|url|category|keywords?|extensions"
     r"|target|configure options|compatible modules|license|author)\s*:"
 )
-# A variable and its value, where that is written out: setenv("A", "b"), local a = "b" or Tcl's `set a b`.
+# A variable with a literal value: setenv("A", "b"), local a = "b" or Tcl's `set a b`.
 _SETTING = re.compile(
     r"""(?m)(?:setenv|pushenv|local|set)[ \t("']+(\w+)["']?[ \t,=]+"""
     r"""(?:"([^"\n]*)"|'([^'\n]*)'|\{([^}\n]*)\}|([^\s"'()]+)$)"""
@@ -52,16 +54,16 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d)?")  # 2030-06-01 or 2030-06-0
 
 @dataclass(frozen=True)
 class Hints:
-    """What a modulefile may do, by its text."""
+    """What a modulefile may do, judging only by its text."""
 
-    # The words that may name a module which it loads, or a file which it runs.
+    # The words that may name a module that the modulefile loads, or a file that it runs.
     mentions: tuple[str, ...] = ()
     extends_path: bool = False
-    levels: tuple[str, ...] = ()  # The folders that it adds to MODULEPATH, where they are written out.
+    levels: tuple[str, ...] = ()  # The folders that it adds to MODULEPATH, if they are literal paths.
 
 
 def hints(text: str) -> Hints:
-    """The hints in the text of a Lua or Tcl modulefile."""
+    """Returns the hints in the text of a Lua or Tcl modulefile."""
     code = _code_in(text)
     extends_path = bool(_EXTENDS_PATH.search(code))
     return Hints(
@@ -76,7 +78,10 @@ def _code_in(text: str) -> str:
 
 
 def description(text: str) -> str:
-    """What a modulefile says that its software is: the whatis line labelled so, or else one with no label."""
+    """Returns the modulefile's description of its software.
+
+    That is the whatis line with the label "Description", or else the first whatis line with no label.
+    """
     unlabelled = []
     for _, *spellings in _WHATIS.findall(text):
         words = re.sub(r"\\([\"\[\]$\n])", r"\1", "".join(spellings))
@@ -89,26 +94,26 @@ def description(text: str) -> str:
 
 
 def settings(text: str) -> list[tuple[str, str]]:
-    """The variables that a modulefile sets to a text that is written out, apart from EasyBuild's own."""
+    """Returns the variables that a modulefile sets to literal values, apart from EasyBuild's own."""
     found = _SETTING.findall(text)
     return [(name, "".join(spellings)) for name, *spellings in found if not name.startswith("EB")]
 
 
 def dates_passed(rc_file: str) -> int:
-    """How many of the dates in the text of an rc file are in the past.
+    """Returns how many of the dates in the text of an rc file are in the past.
 
-    A rule can forbid a module from some time on, which changes loads with no change to any file.
+    A rule can forbid a module from a certain date. Loads then change although no file has changed.
     """
     now = time.strftime("%Y-%m-%dT%H:%M")
     return sum(date <= now for date in _DATE.findall(rc_file))
 
 
 def marked_defaults(text: str, folder: str) -> list[str]:
-    """The full names that a .version or .modulerc file in `folder` makes the default."""
+    """Returns the full names that a .version or .modulerc file in `folder` makes the default."""
     defaults = []
     for version, module in _DEFAULT_MARK.findall(_code_in(text)):
         name = version or module
-        if "$" in name or "[" in name:  # Tcl would compute it.
+        if "$" in name or "[" in name:  # Tcl computes this name at run time.
             continue
         name = re.sub(r"^\.?/", "", name)  # Both /1.3 and ./1.3 are relative to the folder.
         if folder and not name.startswith(f"{folder}/"):
@@ -119,12 +124,15 @@ def marked_defaults(text: str, folder: str) -> list[str]:
 
 @cache
 def short_name(full_name: str) -> str:
-    """A module's name without its version: CUDA for CUDA/12.4."""
+    """Returns a module's name without its version: CUDA for CUDA/12.4."""
     return full_name.rpartition("/")[0] or full_name
 
 
 def named_install(text: str) -> str | None:
-    """The first absolute path that a modulefile gives for its software, as far as it is written out."""
+    """Returns the first absolute path that a modulefile gives for its software, or None.
+
+    Only the literal part is returned: /apps for `/apps/$name/bin`.
+    """
     for found in _INSTALL_PATH.finditer(_code_in(text)):
         path, goes_on = found.groups()
         if goes_on:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-Note = list[str]  # A word that says what happened, and then its details.
+Note = list[str]  # The first word says what happened, and the other words are its details.
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"t": "\t", "n": "\n", "\\": "\\"}
 
@@ -18,7 +18,10 @@ def take_notes(path: str) -> list[Note]:
 
 
 def parse_notes(text: str) -> list[Note]:
-    """The notes in a text. A last line without its end was cut short by a kill, and is left out."""
+    """Returns the notes in a text.
+
+    A last line without a newline is left out. It was truncated when its writer was killed.
+    """
     notes = []
     for line in text.split("\n")[:-1]:
         words = line.split("\t")

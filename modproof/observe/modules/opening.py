@@ -33,7 +33,7 @@ _USUAL_COMMANDS = (
 )
 # The variables in which a module system remembers its trees and what is loaded.
 _LOADED_STATE = re.compile(r"_ModuleTable|__LMOD_|__MODULES_|LOADEDMODULES$|_LMFILES_$|MODULEPATH$")
-# The variables that configure it.
+# The variables that configure a module system.
 _SETTING = re.compile(r"LMOD_|MODULES_|MODULERCFILE$|MODULESHOME$")
 _QUIET = {
     "MODPROOF": "1",
@@ -52,7 +52,7 @@ _QUIET = {
     "MODULES_PAGER": "cat",
     "MODULES_AVAIL_TERSE_OUTPUT": "modulepath:alias",
 }
-# These would run code in every bash, or hide what users are told.
+# These variables would run code in every bash, or hide messages that users see.
 _UNWANTED = (
     "BASH_ENV",
     "ENV",
@@ -66,7 +66,10 @@ _ITS_OWN_PATH = re.compile(r"MODULES_CMD='?([^\s';]+)")
 
 
 def open_session(plan: Plan, scratch: Scratch, caller: Mapping[str, str]) -> Session:
-    """The session of the checking user. From the caller it takes only what sets up the module system."""
+    """Returns the checking user's session.
+
+    It inherits only the caller's variables that set up the module system.
+    """
     login, job = login_states(plan, scratch)
     session = Session(
         env=_with_our_settings({**login.env, **_inherited_variables(caller, login.env, plan)}, plan, scratch),
@@ -120,7 +123,11 @@ def _ready_for_loads(
 def _as_after_a_login(
     login: Mapping[str, str], purged: Mapping[str, str] | None, session: Session, plan: Plan
 ) -> dict[str, str]:
-    """The login's environment. If other trees are being checked, it has those and what its modules opened."""
+    """Returns the environment with the login's modules still loaded.
+
+    If other trees are being checked, MODULEPATH has those trees, and the folders that the login's modules
+    added.
+    """
     settings = {name: value for name, value in session.env.items() if _SETTING.match(name)}
     env = _with_our_settings({**settings, **login}, plan, session.scratch)
     env.update({"LMOD_CMD": session.command[-1]} if session.is_lmod else {})
@@ -133,8 +140,11 @@ def _as_after_a_login(
 
 
 def _inherited_variables(caller: Mapping[str, str], login: Mapping[str, str], plan: Plan) -> dict[str, str]:
-    """The caller's module settings. If its MODULEPATH is the one to check, also what it has loaded."""
-    # What the caller's modules put on PATH could not be purged without its MODULEPATH.
+    """Returns the caller's module settings.
+
+    If the caller's MODULEPATH is checked, they include its loaded modules.
+    """
+    # Without the caller's MODULEPATH, a purge could not remove what the caller's modules put on PATH.
     with_path = not (plan.modulepath and caller.get("LOADEDMODULES"))
     inherited = variables_of_the_stack(caller, login, with_path=with_path)
     inherited.update((name, value) for name, value in caller.items() if _SETTING.match(name))
@@ -146,7 +156,7 @@ def _inherited_variables(caller: Mapping[str, str], login: Mapping[str, str], pl
 
 
 def _shared_tmp(env: Mapping[str, str]) -> str:
-    """The temporary folder that users get, as opposed to our private one."""
+    """Returns the temporary folder that users get, as opposed to modproof's private one."""
     for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR"):
         if env.get(name):
             return env[name]
@@ -161,35 +171,42 @@ def _why_no_command(plan: Plan, caller: Mapping[str, str], env: Mapping[str, str
 
 
 def _is_absent_on_this_node(named_command: str | None) -> bool:
-    """Whether the command belongs on this node's own disk, or on a filesystem that is not mounted."""
+    """Returns whether the command belongs on this node's disk, or on a filesystem that is not mounted."""
     mounts = Mounts.read()
-    if named_command is None:  # The login's script may have gone with a mount.
+    if named_command is None:  # The login script that names the command may be on a missing mount.
         return any(not names_in(point) for point in mounts.unmounted)
     return not mounts.is_shared(os.path.realpath(named_command))
 
 
 def _only_the_site_file_names(command: str | None, login: Mapping[str, str]) -> bool:
-    """Whether neither the node's login nor a mount that it lacks confirms the site file's command."""
+    """Returns whether only the site file suggests that this module command should exist.
+
+    That is so if the node's login does not name the command, and its path is not on a missing mount.
+    """
     if command is None or command in (login.get("LMOD_CMD"), login.get("MODULES_CMD")):
         return False
     return not Mounts.read().unmounted_above(os.path.realpath(command))
 
 
 def _with_our_settings(env: Mapping[str, str], plan: Plan, scratch: Scratch) -> dict[str, str]:
+    """Adds modproof's and the site file's variables to an environment, and removes the unwanted ones."""
     kept = {name: value for name, value in env.items() if name not in _UNWANTED}
     site = {str(name): value for name, value in plan.site.environment.items() if name != "PATH"}
     return {**kept, **site, **_QUIET, "HOME": scratch.home, "TMPDIR": scratch.tmp}
 
 
 def _without_loaded_state(purged: dict[str, str], plan: Plan) -> dict[str, str]:
-    """Forgets the login's trees, since others are about to be used. What outlasts a purge stays in effect."""
+    """Removes the variables that record the login's trees and modules, since other trees will be used.
+
+    If the plan names the trees, and some modules are still loaded after the purge, nothing is removed.
+    """
     if plan.modulepath and purged.get("LOADEDMODULES"):
         return purged
     return {name: value for name, value in purged.items() if not _LOADED_STATE.match(name)}
 
 
 def _named_command(plan: Plan, caller: Mapping[str, str], login: Mapping[str, str]) -> str | None:
-    """The path of the module command by the site file, else by the caller, else by the login."""
+    """Returns the module command that the site file names, or else the caller, or else the login."""
     if plan.site.module_command:
         return plan.site.module_command
     for env in (caller, login):
@@ -200,7 +217,7 @@ def _named_command(plan: Plan, caller: Mapping[str, str], login: Mapping[str, st
 
 
 def _find_command(named: str | None) -> str | None:
-    # If a named command is gone, that is a fault. No other is tried in its place.
+    # If a named command is missing, that is a fault. Do not try another command in its place.
     for path in (named,) if named else _USUAL_COMMANDS:
         if os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.R_OK):
             return path
@@ -208,14 +225,14 @@ def _find_command(named: str | None) -> str | None:
 
 
 def _identified(session: Session, path: str) -> Session:
-    """The session with this command and its version, or with a problem if it is no module system."""
+    """Returns the session with this command and its version, or with a problem if it is not recognised."""
     command = (session.tclsh, path) if path.endswith(".tcl") else (path,)
     answer = session.run([*command, "bash", "--version"])
     if found := re.search(r"Modules based on Lua: Version (\S+)", answer.output):
         env = {**session.env, "LMOD_CMD": path}
         return replace(session, env=env, command=command, version=f"Lmod {found[1]}", is_lmod=True)
     if found := re.search(r"Modules Release (\S+)", answer.output):
-        if len(command) == 1:  # It is a wrapper, and only the Tcl program behind it can be traced.
+        if len(command) == 1:  # The command is a wrapper. Only the Tcl program behind it can be traced.
             program = _ITS_OWN_PATH.search(session.run([path, "bash", "autoinit"]).stdout)
             command = (session.tclsh, program[1] if program else path)
         return replace(session, command=command, version=f"Environment Modules {found[1]}")
@@ -223,9 +240,13 @@ def _identified(session: Session, path: str) -> Session:
 
 
 def _with_a_module_function(session: Session, login: Mapping[str, str]) -> Session:
-    """Uses the login's own `module` if that runs this command. Otherwise one is defined in its place."""
+    """Returns the session with a `module` function that can be traced.
+
+    It uses the login's own function if that runs the session's command. Otherwise it defines one.
+    """
     program, traced = session.command[-1], session.scratch.file("trace.tcl")
-    if session.is_lmod:  # As in Lmod's own function, where the && keeps `set -e` from acting on the code.
+    # As in Lmod's own function, the && keeps `set -e` from applying to the evaluated code.
+    if session.is_lmod:
         ours = f'module() {{ eval "$({shlex.quote(program)} bash "$@")" && :; }}\n'
     else:
         ours = f'module() {{ eval "$({shlex.join([session.tclsh, traced])} bash "$@")"; }}\n'
@@ -256,6 +277,7 @@ def _with_a_module_function(session: Session, login: Mapping[str, str]) -> Sessi
 
 
 def _purged(session: Session) -> Session:
+    """Returns the session after `module purge`."""
     if not session.env.get("LOADEDMODULES"):
         return session
     state = session.in_bash(session.start(), "module purge").state

@@ -1,4 +1,4 @@
-"""Loads a module in a login of tcsh or zsh, and compares the result with that in bash."""
+"""Loads a module in a tcsh or zsh login shell, and compares the result with the load in bash."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 @dataclass(frozen=True)
 class ShellProblem:
-    """What goes wrong in another shell than bash."""
+    """What goes wrong in a shell other than bash."""
 
     shell: str
     text: str
@@ -32,7 +32,7 @@ class ShellProblem:
 
 
 def depends_on_the_shell(step: Step, before: ShellState) -> bool:
-    """Whether the module's own output is more than variables that every shell sets alike."""
+    """Returns whether the module does more than set variables that are the same in every shell."""
     own = step.record.own
     if own.code or own.asked_for_the_shell or own.wrote_for_each_shell:
         return True
@@ -40,7 +40,10 @@ def depends_on_the_shell(step: Step, before: ShellState) -> bool:
 
 
 def problem_in(shell: str, session: Session, start: ShellState, steps: Sequence[Step]) -> ShellProblem | None:
-    """Repeats the commands that worked in bash. A login that is broken is left to the `login` check."""
+    """Repeats in another shell the commands that worked in bash, and returns any problem.
+
+    If the login itself is broken, it returns None. The `login` check reports that.
+    """
     program = which(shell, SYSTEM_PATH.split(":"))
     if program is None:
         return None
@@ -67,7 +70,10 @@ def problem_in(shell: str, session: Session, start: ShellState, steps: Sequence[
 
 
 def _lost_entry(before: Mapping[str, str], in_bash: Mapping[str, str], here: Mapping[str, str]) -> str:
-    """Only a folder that exists counts, and no temporary one, since each load may make up another name."""
+    """Names a folder that the load adds to a search path in bash, but not in the other shell.
+
+    Folders that do not exist are ignored. So are temporary folders, since each load may use a new name.
+    """
     for name in _SEARCH_PATHS:
         known = {*entries(before, name), *entries(here, name)}
         for folder in entries(in_bash, name):
@@ -77,7 +83,11 @@ def _lost_entry(before: Mapping[str, str], in_bash: Mapping[str, str], here: Map
 
 
 def _script_text(shell: str, session: Session, names: Sequence[str], steps: Sequence[Step]) -> str:
-    """The login brings its own functions and aliases. The variables are then put back as they were."""
+    """Returns the script that repeats the loads in a login shell.
+
+    The shell keeps the functions and aliases of its own login. The script resets the variables to the values
+    with which the loads in bash started.
+    """
     is_csh = shell == "tcsh"
     restore = "setenv {} $MODPROOF_{}:q" if is_csh else 'export {}="$MODPROOF_{}"'
     command = f"{shlex.join(session.command)} {shell}"

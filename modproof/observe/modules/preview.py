@@ -1,7 +1,8 @@
 """Builds a preview: the module trees as they would be with some files changed.
 
-A preview is a folder that stands for `/`. Only the folders on the way to a changed file are real, and
-all else is a link to the live path. So a modulefile that works out a path from its own still finds it.
+A preview is a folder that mirrors `/`. Only the folders in the path of a changed file are real folders.
+Everything else is a link to the live path. So a modulefile that computes a path from its own location still
+finds that path.
 """
 
 from __future__ import annotations
@@ -16,7 +17,8 @@ from functools import cache
 from modproof.observe.modules.given_files import Change
 from modproof.observe.modules.tree import Tree
 
-# The start of a command that changes MODULEPATH, up to its folder, and the / of a folder that is written out.
+# These match a command that changes MODULEPATH, up to its folder. The last group is the leading / if the
+# folder is a literal path.
 _LUA_COMMAND = re.compile(
     r"""\b((?:prepend|append|remove)_path)(\s*[({]\s*["']MODULEPATH["']\s*,\s*["']?)(/?)"""
 )
@@ -24,7 +26,7 @@ _TCL_COMMAND = re.compile(
     r"""\b((?:prepend|append|remove)-path(?=[^\n]*[\s"{]MODULEPATH["}]?\s)|module(?=[ \t]+(?:un)?use\s))"""
     r"""((?:[ \t]+(?:-\S+|["{]?MODULEPATH["}]?|(?:un)?use))*[ \t]+["{]?)(/?)"""
 )
-# These make such a command lead into the preview where the modulefile computes the folder.
+# If the modulefile computes the folder, these wrappers redirect the command into the preview.
 _LUA_WRAPPER = (
     "local function in_preview(command) return function(first, folder, ...) "
     "local function moved(path) if path:find('@ROOT@', 1, true) or path:find('@OWN@', 1, true) "
@@ -41,18 +43,21 @@ _TCL_WRAPPER = (
 
 @dataclass(frozen=True)
 class Preview:
-    """The files that a run was given, and the folder in which they take the place of the live ones."""
+    """The files that a run was given, and the folder in which they replace the live files."""
 
     changes: tuple[Change, ...] = ()
     root: str = ""  # Empty if the live trees are checked, since every file is live already.
-    nowhere: tuple[str, ...] = ()  # The patterns that, read as paths, do not start in any checkout.
+    nowhere: tuple[str, ...] = ()  # The patterns that name no file, and are not paths in any checkout.
 
     def paths_for(self, pattern: str) -> list[str]:
-        """The paths at which this run finds the file that a pattern names. Empty for any other pattern."""
+        """Returns the paths at which this run finds the file that a pattern names.
+
+        Other patterns have none.
+        """
         return [self.root + change.target for change in self.changes if change.file.pattern == pattern]
 
     def has_a_file_for(self, pattern: str) -> bool:
-        """Whether the pattern names a modulefile that this run must check, and that is not live yet."""
+        """Returns whether the pattern names a modulefile that is not live yet, so this run must check it."""
         for change in self.changes:
             file = change.file
             if file.pattern == pattern and not (change.is_live or file.is_removed):
@@ -60,13 +65,13 @@ class Preview:
         return False
 
     def removes(self, module: str) -> bool:
-        """Whether a given file is the removed modulefile of this name."""
+        """Returns whether one of the given files is the removed modulefile of this module."""
         removed = [change for change in self.changes if change.file.is_removed]
         return any(change.target.removesuffix(".lua") == f"{change.level}/{module}" for change in removed)
 
 
 def build_preview(preview: Preview, trees: Sequence[Tree], own_folder: str) -> bool:
-    """Fills the preview's folder. Call it as the user. Paths below `own_folder` are left as they are."""
+    """Fills the preview's folder. Call it as the user. Paths below `own_folder` are not redirected."""
     builder = _Builder(preview.root, own_folder)
     for tree in trees:
         if tree.files:
@@ -99,7 +104,7 @@ def changes_through_links(changes: Sequence[Change], trees: Sequence[Tree]) -> I
 
 
 class _Builder:
-    """Writes files into a preview. Every path that it takes is a live one."""
+    """Writes files into a preview. Its methods take live paths, without the preview's root."""
 
     def __init__(self, root: str, own_folder: str) -> None:
         self._root = root
@@ -113,7 +118,7 @@ class _Builder:
             self._clear(target)
             return
         if not os.path.basename(target).startswith(".modulerc"):
-            self._clear(f"{target}.lua")  # Lmod would load that in place of a Tcl file.
+            self._clear(f"{target}.lua")  # Lmod would prefer the Lua file to a Tcl file.
         if file.link:
             self._clear(target)
             os.symlink(file.link, self._root + target)
@@ -146,7 +151,7 @@ class _Builder:
             os.symlink(os.path.basename(os.readlink(path)) if is_a_default else path, self._root + path)
 
     def _leading_into_the_preview(self, text: str, *, is_lua: bool) -> str:
-        """Returns the text of a modulefile, changed so that it opens the preview's levels of a hierarchy."""
+        """Returns a modulefile's text, changed so that its MODULEPATH commands point into the preview."""
         call = "in_preview({})" if is_lua else "in_preview {}"
 
         def redirected(found: re.Match[str]) -> str:
@@ -160,7 +165,7 @@ class _Builder:
             return changed
         wrapper = _LUA_WRAPPER if is_lua else _TCL_WRAPPER
         wrapper = wrapper.replace("@ROOT@", self._root).replace("@OWN@", self._own_folder)
-        # No line is added, so that an error message has the line number of the file itself.
+        # Add no line, so that the line numbers in error messages still match the original file.
         start = 0 if is_lua else changed.find("\n") + 1
         return changed[:start] + wrapper + changed[start:]
 
@@ -171,6 +176,6 @@ def _entries_of(folder: str) -> list[str]:
     except (FileNotFoundError, NotADirectoryError):
         return []
     except PermissionError:
-        if os.access(folder, os.X_OK):  # Users may pass through it, as through many a home.
+        if os.access(folder, os.X_OK):  # Users may enter it but not list it, like many home folders.
             return []
         raise

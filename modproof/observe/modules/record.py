@@ -1,4 +1,4 @@
-"""What the modules of a load did, by the notes of trace_loads.lua and trace_loads.tcl."""
+"""Finds what each module did during a load, from the notes of trace_loads.lua and trace_loads.tcl."""
 
 from __future__ import annotations
 
@@ -14,45 +14,52 @@ from modproof.observe.modules.notes import Note
 from modproof.observe.modules.requests import Option, Question, Request, RequestKind
 
 _WORDS_OF_AN_OPTION = len(Option._fields)
-_LUA_LINE = re.compile(r'(?s)\[string ".*?"\]:(\d+):')  # Lua's way to name a line of a modulefile.
-_TCL_PARSE_ERROR = re.compile(r'missing (close-|"|\))|extra characters after')  # Tcl gives these no code.
+_LUA_LINE = re.compile(r'(?s)\[string ".*?"\]:(\d+):')  # This is how Lua names a line of a modulefile.
+# Tcl has no error code for syntax errors, so they are recognised by their text.
+_TCL_PARSE_ERROR = re.compile(r'missing (close-|"|\))|extra characters after')
 
 
 @dataclass
 class Actions:
     """What one modulefile did, apart from its requests."""
 
-    variables: dict[str, str] = field(default_factory=dict)  # Those that it read, with their values.
-    words: list[str] = field(default_factory=list)  # What it told the user.
+    variables: dict[str, str] = field(default_factory=dict)  # The variables that it read, with their values.
+    words: list[str] = field(default_factory=list)  # What it printed for the user.
     refusals: list[str] = field(default_factory=list)  # The errors that it raised on purpose.
     code: list[str] = field(default_factory=list)  # What it gave the user's shell to run.
-    executes: bool = False  # Some of that came from Lua's `execute`, so it is meant as code.
-    families: set[str] = field(default_factory=set)  # Lmod keeps only one module of each loaded.
+    executes: bool = False  # Some of `code` came from Lua's `execute`, so it is meant as code.
+    families: set[str] = field(default_factory=set)  # Lmod keeps only one module of each family loaded.
     levels: list[str] = field(default_factory=list)  # The folders that it added to MODULEPATH.
     includes: list[str] = field(default_factory=list)  # The files whose code it ran.
-    # The next three are noted only for the module that was asked for.
+    # The next three fields are filled only for the module that was asked for.
     settings: dict[str, str] = field(default_factory=dict)  # The variables that it set.
     additions: dict[str, list[str]] = field(default_factory=dict)  # What it added to each search path.
     functions: dict[str, str] = field(default_factory=dict)  # The code of its shell functions and aliases.
-    is_personal: bool = False  # It asked who the user is, or ran a command that may have.
+    is_personal: bool = False  # It asked who the user is, or ran a command that may have asked.
     asked_for_the_shell: bool = False
-    wrote_for_each_shell: bool = False  # As an alias or a function.
+    # It defined something whose form depends on the shell, such as an alias or a function.
+    wrote_for_each_shell: bool = False
 
 
 class Record:
-    """The modules that some commands evaluated, and what each of them did."""
+    """The modules that one or more commands evaluated, and what each module did.
+
+    Each note goes to the method for its first word: the note `enter` goes to `_on_enter`. `actions` has an
+    entry for each module, and the entry "" for what happened before the first module.
+    """
 
     def __init__(self, notes: Iterable[Note] = (), modulepath: str = "") -> None:
         self.is_traced = False
         self.target = ""  # The module that the first command led to.
         self.evaluated: list[str] = []
         self.files: list[str] = []
-        self.requests: list[Request] = []  # Without those of modules that were unloaded again.
+        self.requests: list[Request] = []  # Requests of modules that were unloaded again are removed.
         self.questions: list[Question] = []
         self.has_unloaded = False
         self.warning = ""
         self.actions: dict[str, Actions] = defaultdict(Actions)
         self._modulepath = set(modulepath.split(":"))
+        # The modules that are being evaluated. Each one is loading the next.
         self._chain: list[str] = []
         self._just_left = ""
         self._troubles: list[Failure] = []
@@ -65,7 +72,7 @@ class Record:
 
     @property
     def own(self) -> Actions:
-        """What the module that was asked for did itself."""
+        """The actions of the module that was asked for, without those of its dependencies."""
         return self.actions[self.target]
 
     @property
@@ -79,7 +86,7 @@ class Record:
         return bool(self._troubles)
 
     def failure(self, name: str) -> Failure:
-        """Why the command for this name failed."""
+        """Returns why the command that loads this name failed."""
         failure = self._main_trouble()
         # Environment Modules only reports an error. Lmod looks again after the module has replaced another.
         is_only_reported = failure.kind is FailureKind.STOPPED and failure.text
@@ -120,7 +127,10 @@ class Record:
         )
 
     def _was_found_later(self, trouble: Failure) -> bool:
-        """Lmod puts off a module that it does not find, in case MODULEPATH grows."""
+        """Returns whether a module that was missing at first was loaded later.
+
+        Lmod postpones a module that it does not find, in case MODULEPATH grows.
+        """
         if trouble.kind is not FailureKind.MISSING or not trouble.chain:
             return False
         others = [f"{module}/" for module in self.evaluated if module not in trouble.chain]
@@ -128,7 +138,10 @@ class Record:
 
     @property
     def _actor(self) -> str:
-        """A hook, or a command in the shell, acts after the module that set it off."""
+        """The module that the current note belongs to.
+
+        A hook, or a command in the shell, runs after the module that triggered it has ended.
+        """
         return self._chain[-1] if self._chain else self._just_left
 
     def _add_trouble(
@@ -154,7 +167,10 @@ class Record:
         self._just_left = self._chain.pop() if self._chain else ""
 
     def _on_unload(self, name: str, how: str) -> None:
-        """An unloaded module needs nothing any more, and no module needs what it unloads itself."""
+        """Drops the requests and tests that no longer apply after an unload.
+
+        An unloaded module needs nothing, and a module does not need what it unloads on purpose.
+        """
         self.has_unloaded = True
         giving_up = self._chain[-1] if how == "deliberately" and self._chain else None
 
@@ -182,7 +198,7 @@ class Record:
             self._add_trouble(FailureKind.PREREQUISITE, names=request.names, any_of=has_a_choice)
 
     def _forgive_what_failed(self) -> None:
-        """The present module goes on without the modules that it merely tried."""
+        """Drops the failures of the modules that the current module only tried, and continues without."""
         here = tuple(self._chain)
         tried = [chain for chain in self._failed_chains if chain[:-1] == here]
         self._troubles = [
@@ -206,7 +222,8 @@ class Record:
             self._troubles.append(Failure(FailureKind.ERROR, text, tuple(self._chain), is_a_crash=True))
         elif kind == "variant":
             self._add_trouble(FailureKind.VARIANT, text, names.split())
-        elif kind not in ("missing", "prerequisite"):  # The requests show those two, with the names.
+        # `_on_asks` records these two kinds, with the names of the modules.
+        elif kind not in ("missing", "prerequisite"):
             self._add_trouble(FailureKind(kind), text)
 
     def _on_unparsed(self) -> None:
@@ -243,7 +260,7 @@ class Record:
         actions = self.actions[self._actor]
         actions.code.append(code)
         files = [path for name, path in zip(self.evaluated, self.files) if name == self._actor]
-        # Lmod turns Tcl's `puts` into `execute`, and that may be a message.
+        # Lmod turns Tcl's `puts` into `execute`. So in a Tcl file, the text may be a message and not code.
         actions.executes = all(path.endswith(".lua") for path in files)
 
     def _on_includes(self, path: str) -> None:

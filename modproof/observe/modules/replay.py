@@ -1,4 +1,4 @@
-"""Runs the commands of a load again, to learn whether they still give the same answers."""
+"""Runs the commands of a load again, to find out whether they still give the same status and output."""
 
 from __future__ import annotations
 
@@ -14,21 +14,24 @@ from modproof.observe.modules.session import Session
 from modproof.system.process import Completed
 from modproof.system.workers import sign_of_life
 
-_MAX_COMMANDS = 30  # With more, a new load takes less time than running them.
+_MAX_COMMANDS = 30  # With more commands, a new load is faster than running them all.
 _NOT_PASSED_ON = re.compile(r"MODPROOF_|BASH_FUNC_|(LUA_INIT|HOSTNAME|SHLVL|_)$")
-# Hooks run these for every module, and no variable changes their answer.
+# Hooks run these commands for every module, and no variable changes their output.
 _ASKS_THE_SYSTEM = re.compile(r"(hostname|uname|groups|whoami|id)( -\w+)*( 2> ?/dev/null)?")
 
 
 class Replayer:
-    """Runs commands in one worker. Each is run only once in the same environment."""
+    """Runs commands in one worker. Each command runs only once for each environment."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._runs: dict[str, Completed] = {}
 
     def with_answers(self, inputs: Inputs) -> Inputs:
-        """The inputs of a load that has just ended, in the form in which they can be stored."""
+        """Returns the inputs of a load that has just ended, in the form in which they can be stored.
+
+        It runs each command again, and adds a digest of the status and the output.
+        """
         commands: list[Command] = []
         for command in map(self._portable, inputs.commands):
             if command not in commands:
@@ -44,14 +47,17 @@ class Replayer:
         return replace(inputs, commands=tuple(answered))
 
     def first_change(self, commands: tuple[Command, ...]) -> str:
-        """Says which command now gives another answer. The later ones are not run, as in a real load."""
+        """Names the first command whose status or output has changed. The text is empty if none has.
+
+        The later commands are not run, since a real load might not reach them.
+        """
         for command in commands:
             if self._digest(self._run(command)) != command.answer:
                 return f"{_shown(command)} gives another answer"
         return ""
 
     def _portable(self, command: Command) -> Command:
-        """The command with only the variables that the load has changed, and no temporary path."""
+        """Returns the command with only the variables that the load changed, and with no temporary path."""
         start, scrub = self._session.env, self._session.scratch.scrub
         if not command.env or _ASKS_THE_SYSTEM.fullmatch(command.text):
             return Command(command.language, scrub(command.text), ended=command.ended)
@@ -88,5 +94,6 @@ class Replayer:
 
 
 def _shown(command: Command) -> str:
+    """Returns the command for a message, without the `cd` that trace_inputs.tcl puts before it."""
     text = command.text.partition("; ")[2] if command.language == "tcl" else command.text
     return f"`{one_line(text, 60)}`"

@@ -1,4 +1,4 @@
-"""A modulefile's request for other modules, and the versions that would meet it."""
+"""Describes a modulefile's request for other modules, and the versions that would meet the request."""
 
 from __future__ import annotations
 
@@ -10,25 +10,25 @@ from modproof.base.versions import natural_key
 
 
 class RequestKind(str, Enum):
-    """How a modulefile asks."""
+    """How a modulefile asks for another module."""
 
     LOAD = "load"
-    TRY = "try"  # It goes on if the module is not there.
+    TRY = "try"  # The load continues if the other module does not exist.
     PREREQUISITE = "prereq"  # Depending on its settings, the module system may leave the load to the user.
 
 
 class Option(NamedTuple):
     """One name in a request, as the module system understood it."""
 
-    name: str  # It may lack its version, or have only the start of one.
+    name: str  # It may have no version, or only the start of a version.
     low: str = ""  # The bounds of a range of versions. With a `<`, the bound itself is outside.
     high: str = ""
-    met_by: str = ""  # The module of that package which was loaded once the request was dealt with.
+    met_by: str = ""  # The module of this package that was loaded after the request.
     existence: str = ""  # "exists" or "missing", if the module system looked for it.
 
     @property
     def wanted(self) -> str:
-        """The name or, for one that stands for another, the module that it led to."""
+        """The name without variants or a range. For an alias, it is the module that the alias led to."""
         name = self.name.partition(" ")[0]  # Variants follow a space.
         package, _, versions = name.partition("@")
         if versions:
@@ -37,7 +37,11 @@ class Option(NamedTuple):
         return name if is_of_that_package or not self.met_by else self.met_by
 
     def accepts(self, module: str, full_names: Collection[str]) -> bool:
-        """Whether a module meets it. A name among `full_names` is not taken for the start of a version."""
+        """Returns whether a module meets this option.
+
+        A name can be the start of a version, so lib/1 accepts lib/1.5. That is not so for a name in
+        `full_names`.
+        """
         wanted = self.wanted
         if module.startswith(f"{wanted}/"):
             return self._is_in_range(module.removeprefix(f"{wanted}/"))
@@ -53,7 +57,7 @@ class Option(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A module's request. Any one of its options meets it."""
+    """A module's request for another module. Any one of the options meets the request."""
 
     asker: str
     kind: RequestKind
@@ -71,7 +75,7 @@ class Request(NamedTuple):
 
 
 class Question(NamedTuple):
-    """A module's test of whether another is loaded."""
+    """A module's test of whether another module is loaded, such as `isloaded("CUDA")`."""
 
     asker: str
     name: str

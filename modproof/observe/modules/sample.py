@@ -1,4 +1,4 @@
-"""Reads some of a tree's modulefiles, at a cost that does not grow with the tree."""
+"""Reads a sample of a tree's modulefiles, at a cost that does not grow with the tree."""
 
 from __future__ import annotations
 
@@ -19,24 +19,24 @@ from modproof.system.workers import sign_of_life
 T = TypeVar("T")
 _ADDS_A_PATH = re.compile(r"""pend[-_]path[\s("'{]+(?!MODULEPATH)\w""")
 MAX_DEPTH = 4
-# Any other error is the filesystem's.
+# These errors concern one file. Any other error is a fault of the filesystem.
 _ERRORS_OF_ONE_FILE = (errno.ENOENT, errno.EACCES, errno.ELOOP, errno.ENOTDIR, errno.EISDIR)
 
 
 @dataclass(frozen=True)
 class SampledModule:
-    """What a modulefile's text says of its software. Only a load can confirm it."""
+    """What a modulefile's text suggests about its software. Only a load can confirm that."""
 
     name: str
     file: Modulefile
     install: str | None = None
     gap: Gap | None = None  # Why that install cannot be used.
     adds_paths: bool = False
-    weight: float = 1.0  # How many modules of its tree it stands for.
+    weight: float = 1.0  # How many modules of its tree this one represents.
 
 
 def sample_tree(folder: str, size: int, *, lua: bool) -> tuple[SampledModule, ...]:
-    """About `size` modules, spread evenly over the tree. Raises OSError if its filesystem fails."""
+    """Returns about `size` modules, spread evenly over the tree. Raises OSError if its filesystem fails."""
     modules = []
     for module in _spread(folder, "", size, lua):
         modules.append(module)
@@ -45,17 +45,18 @@ def sample_tree(folder: str, size: int, *, lua: bool) -> tuple[SampledModule, ..
 
 
 def modules_under(folder: str, name: str, size: int, *, lua: bool) -> list[SampledModule]:
-    """About `size` of the modules below one name in a tree. The name may also be that of one file."""
+    """Returns about `size` of the modules below one name in a tree. The name may also be that of one file."""
     return list(_spread(folder, name, size, lua))
 
 
 def evenly_spread(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` of the items, at even steps."""
+    """Returns at most `count` of the items, evenly spaced."""
     count = min(count, len(items))
     return [items[(2 * step + 1) * len(items) // (2 * count)] for step in range(count)]
 
 
 def _spread(top: str, name: str, size: int, lua: bool, weight: float = 1.0) -> Iterator[SampledModule]:
+    """Yields about `size` modules below a name. Each entry of a folder gets an equal share."""
     path = f"{top}/{name}"
     try:
         if not os.path.isdir(path):
@@ -76,7 +77,7 @@ def _spread(top: str, name: str, size: int, lua: bool, weight: float = 1.0) -> I
 
 
 def leads_back(folder: str, leaf: str) -> bool:
-    """Whether an entry of a folder is a link to that folder, or to one above it."""
+    """Returns whether an entry of a folder is a link to that folder, or to one above it."""
     link = f"{folder}/{leaf}"
     if not os.path.islink(link):
         return False
@@ -84,6 +85,7 @@ def leads_back(folder: str, leaf: str) -> bool:
 
 
 def _read(path: str, name: str, lua: bool, weight: float) -> Iterator[SampledModule]:
+    """Yields the module at this path, or nothing if the path is not a modulefile."""
     if not os.path.isfile(path):  # Opening a pipe would hang.
         return
     with open(path, "rb") as file:

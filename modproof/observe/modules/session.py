@@ -1,4 +1,4 @@
-"""The site's module system, and the state of a user's shell from which every load starts."""
+"""Describes the site's module system, and the state of the user's shell from which every load starts."""
 
 from __future__ import annotations
 
@@ -23,32 +23,33 @@ class ShellRun:
 
     done: Completed
     state: ShellState | None = None  # None if the shell did not get to the end.
-    notes: Sequence[Note] = ()  # From inside the module system.
-    shell_errors: Sequence[str] = ()  # What bash itself said about that code.
+    notes: Sequence[Note] = ()  # What the trace scripts wrote from inside the module system.
+    shell_errors: Sequence[str] = ()  # The errors that bash itself printed about the code.
     read_stdin: bool = False
 
 
 @dataclass(frozen=True)
 class Session:
-    """The user's starting point: a login's shell after `module purge`, with a private HOME."""
+    """The starting point of every load: a login shell after `module purge`, with a private HOME."""
 
     env: dict[str, str]
     scratch: Scratch
     timeout: float
     command: tuple[str, ...] = ()
     version: str = ""
-    problem: str = ""  # Why there is no command.
-    problem_may_be_shared: bool = True  # Nothing shows that only this node has it.
-    problem_rests_on_the_site_file: bool = False  # Nothing else says that there should be such a command.
+    problem: str = ""  # Why no module command can be used.
+    problem_may_be_shared: bool = True  # Nothing shows that only this node has the problem.
+    problem_rests_on_the_site_file: bool = False  # Only the site file says that the command should exist.
     login_modulepath: tuple[str, ...] = ()  # What the node's own start-up scripts put on MODULEPATH.
     shared_tmp: str = "/tmp"
     is_lmod: bool = False
-    is_traced: bool = True  # Our scripts work inside this module system.
-    hooks_may_open_levels: bool = False  # The site's own code in it mentions MODULEPATH.
+    is_traced: bool = True  # The trace scripts work inside this module system.
+    hooks_may_open_levels: bool = False  # The site's hook code mentions MODULEPATH.
     other_shells: tuple[str, ...] = ()  # The login shells besides bash that the site file lists.
     definitions: Definitions = field(default_factory=Definitions)
-    job_definitions: Definitions = field(default_factory=Definitions)  # Of a login that is not interactive.
-    # The same before the purge. Empty if a login loads no module.
+    # The definitions of a login that is not interactive.
+    job_definitions: Definitions = field(default_factory=Definitions)
+    # The environment and definitions before the purge. They are empty if a login loads no module.
     login_env: dict[str, str] = field(default_factory=dict)
     login_definitions: Definitions = field(default_factory=Definitions)
 
@@ -59,17 +60,23 @@ class Session:
 
     @property
     def tclsh(self) -> str:
-        """The Tcl that a user has before any load."""
+        """The tclsh that a user finds before any load."""
         return which("tclsh", [*folders(self.env, "PATH"), *SYSTEM_PATH.split(":")]) or "tclsh"
 
     def start(self, *, after_login: bool = False) -> ShellState:
-        """The shell before the first load."""
+        """Returns the shell's state before the first load.
+
+        With `after_login`, the login's modules are loaded.
+        """
         if after_login:
             return ShellState(self.login_env, self.login_definitions)
         return ShellState(self.env, self.definitions)
 
     def run(self, args: Sequence[str], env: Mapping[str, str] | None = None) -> Completed:
-        """Runs a command in `env`, or else in the session's. Call it in a worker, which runs as the user."""
+        """Runs a command in `env`, or else in the session's environment.
+
+        Call it in a worker, which runs as the user.
+        """
         return process.run(args, env=env or self.env, timeout=self.timeout, cwd=self.scratch.home)
 
     def ask(self, *words: str, **settings: str) -> Completed:
@@ -77,7 +84,7 @@ class Session:
         return self.run([*self.command, "bash", *words], {**self.env, **settings})
 
     def tracing(self, notes: str) -> str:
-        """The line of shell code after which the `module` function writes its notes to this file."""
+        """Returns the line of shell code that makes the `module` function write its notes to this file."""
         if self.is_lmod:
             setting = f"LUA_INIT=@{self.scratch.file('trace.lua')}"
         else:
@@ -85,7 +92,10 @@ class Session:
         return shlex.join(["export", setting, f"MODPROOF_NOTES={notes}"])
 
     def in_bash(self, before: ShellState, code: str) -> ShellRun:
-        """Runs code in a bash that has this state. One empty line is its input, to see if that is read."""
+        """Runs code in a bash that has this state.
+
+        Its stdin is one empty line, to detect whether the code reads it.
+        """
         with (
             tempfile.NamedTemporaryFile(dir=self.scratch.tmp) as script,
             tempfile.NamedTemporaryFile(dir=self.scratch.tmp) as notes,
@@ -100,7 +110,8 @@ class Session:
                 cwd=self.scratch.home,
                 stdin=stdin.fileno(),
             )
-            # Bash starts each of its messages with the script's name and a line, which mean nothing to users.
+            # Bash starts each of its messages with the script's name and a line number, which mean nothing to
+            # users.
             prefix = rf"{re.escape(script.name)}: (?:eval: )?line \d+: "
             return ShellRun(
                 replace(done, stderr=re.sub(prefix, "", done.stderr)),
@@ -112,10 +123,10 @@ class Session:
 
 
 def is_per_user(folder: str, env: Mapping[str, str], *, by_name: bool) -> bool:
-    """Whether a folder is one that each user may or may not have, such as ~/.local/bin.
+    """Returns whether a folder is one that each user may or may not have, such as ~/.local/bin.
 
-    With `by_name`, so is a folder named after the user, such as /scratch/$USER/bin. That is not
-    always wanted: for a user called apps it would cover all of /apps.
+    With `by_name`, a folder named after the user also counts, such as /scratch/$USER/bin. That is not always
+    wanted: for a user called apps, it would cover all of /apps.
     """
     if folder.startswith((env["HOME"], env["TMPDIR"])):
         return True

@@ -1,4 +1,4 @@
-"""How the module system is set up: its spider caches, and a fingerprint of its code and settings."""
+"""Reads how the module system is set up: its spider caches, and a fingerprint of its code and settings."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ _CACHED_FILE = re.compile(r'\s*(?:\["fn"\]|fn)\s*=\s*"(.*)",')
 
 @dataclass(frozen=True)
 class ModuleSetup:
-    """The module system's spider caches, and what tells whether earlier loads still hold."""
+    """The module system's spider caches, and a fingerprint that shows if earlier loads are still valid."""
 
     caches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Cache file -> its modulefiles.
-    cache_problem: str = ""  # How Lmod fails when it reads them.
+    cache_problem: str = ""  # How Lmod fails when it reads the caches.
     fingerprint: str = ""
 
 
@@ -45,7 +45,10 @@ def observe_setup(session: Session) -> ModuleSetup:
 
 
 def _problem_with_the_cache(session: Session) -> str:
-    """Runs the commands that read the cache. A failure counts only if the command works without it."""
+    """Runs the commands that read the cache, and returns the first failure.
+
+    A failure counts only if the same command works without the cache.
+    """
     for words in (["avail"], ["--terse", "spider"]):
         sign_of_life()
         answer = session.ask(*words)
@@ -55,7 +58,10 @@ def _problem_with_the_cache(session: Session) -> str:
 
 
 def _is_in_use(cache: str, timestamp_file: str | None) -> bool:
-    """Lmod ignores a cache that is older than its timestamp file."""
+    """Returns whether Lmod would use this cache.
+
+    Lmod ignores a cache that is older than its timestamp file.
+    """
     if not os.access(cache, os.R_OK):
         return False
     if not timestamp_file or not os.path.exists(timestamp_file):
@@ -73,6 +79,7 @@ def _modulefiles_in(cache: str) -> tuple[str, ...]:
 
 
 def _configuration(session: Session) -> dict[str, Any]:
+    """Returns Lmod's configuration, or an empty dict if Lmod does not print it as JSON."""
     try:
         config = json.loads(session.ask("--config-json").stderr)
     except ValueError:
@@ -81,6 +88,7 @@ def _configuration(session: Session) -> dict[str, Any]:
 
 
 def _fingerprint(session: Session, config: dict[str, Any], caches: list[str]) -> str:
+    """Returns a digest that changes when the module system's version, code or settings change."""
     digest = hashlib.sha256(session.version.encode())
     for path in _code_and_settings(session, config):
         text = contents(path) if os.path.isfile(path) else ""
@@ -94,14 +102,14 @@ def _fingerprint(session: Session, config: dict[str, Any], caches: list[str]) ->
 
 
 def _code_and_settings(session: Session, config: dict[str, Any]) -> list[str]:
-    """The paths, other than modulefiles, whose contents can change a load."""
+    """Returns the paths, other than modulefiles, whose contents can change a load."""
     settings = config.get("configT") or {}
     rc_files = config.get("rcfileA") or ()
     paths = {session.command[-1], str(settings.get("modRC")), *rc_files}
     for variable in ("LMOD_MODULERC", "LMOD_MODULERCFILE", "MODULERCFILE"):
         paths.update(folders(session.env, variable))
 
-    to_list = list(paths)  # An rc file may be a folder of them.
+    to_list = list(paths)  # The path of an rc file may also be a folder of rc files.
     to_list += folders(session.env, "LMOD_PACKAGE_PATH")
     to_list.append(settings.get("configDir", "/etc/environment-modules"))
     if session.is_lmod:

@@ -1,4 +1,4 @@
-"""The state of a user's bash: how a shell reports it, and how another shell takes it over."""
+"""Captures the state of a user's bash, and restores that state in another bash."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ builtin unset -f command_not_found_handle
 builtin declare -f; builtin shopt -p extglob expand_aliases; builtin alias -p
 builtin printf '\0modproof\0'
 """
-# Bash sets or removes these itself, and the last few are set for each traced load.
+# Bash sets or removes these variables itself. The last three are set for each traced load.
 _NOT_INHERITED = re.compile(r"_|PWD|OLDPWD|SHLVL|PS[0-4]|LUA_INIT|MODPROOF_NOTES|MODPROOF_TCL_PROGRAM")
 _OF_BASH_ITSELF = re.compile(
     r"_|_modproof.*|BASH.*|COMP_.*|EPOCH.*|HIST.*|OPT(ARG|ERR|IND)|S?RANDOM|E?UID|GROUPS|PPID|IFS|LINENO"
@@ -45,10 +45,10 @@ _EXPORTS_FUNCTIONS = re.compile(r"(?:\s*export -f [\w. -]+;?)*\s*")
 
 @dataclass(frozen=True)
 class Definitions:
-    """What a shell has besides its environment, as code that defines it again."""
+    """What a shell has besides its environment, as shell code that defines it again."""
 
-    variables: dict[str, str] = field(default_factory=dict)  # Those that are not exported, by name.
-    functions: str = ""  # With the aliases.
+    variables: dict[str, str] = field(default_factory=dict)  # The variables that are not exported, by name.
+    functions: str = ""  # This includes the aliases.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class ShellState:
     env: dict[str, str]
     definitions: Definitions = field(default_factory=Definitions)
     status: int = 0
-    exits_at_errors: bool = False  # By `set -e`. The next shell does not take that over.
+    exits_at_errors: bool = False  # `set -e` is on. The next shell does not inherit this.
 
     @property
     def loaded(self) -> tuple[str, ...]:
@@ -66,13 +66,13 @@ class ShellState:
         return entries(self.env, "LOADEDMODULES")
 
     def as_code(self) -> str:
-        """The code that gives this state to a bash that was started with `env`."""
+        """Returns the code that gives this state to a bash that was started with `env`."""
         variables = [code for name, code in self.definitions.variables.items() if name not in self.env]
         return f"shopt -s extglob\n{''.join(variables)}{self.definitions.functions}\n"
 
 
 def reported_state(shell: Completed) -> ShellState | None:
-    """The state that a script ending in REPORT printed, or None if the shell never got there."""
+    """Returns the state that a script ending in REPORT printed, or None if the script stopped earlier."""
     parts = shell.stdout.split(_MARK)
     if len(parts) != 5:
         return None
@@ -93,19 +93,19 @@ def _by_name(report: str, leave_out: re.Pattern[str]) -> dict[str, str]:
 
 
 def entries(env: Mapping[str, str], name: str) -> tuple[str, ...]:
-    """The entries of a list such as LOADEDMODULES."""
+    """Returns the entries of a list such as LOADEDMODULES."""
     return tuple(filter(None, env.get(name, "").split(":")))
 
 
 def runs_a_command(code: str) -> bool:
-    """Whether a modulefile's own shell code may do more than export its functions."""
+    """Returns whether a modulefile's own shell code may do more than export its functions."""
     return not _EXPORTS_FUNCTIONS.fullmatch(code)
 
 
 def after_plain_assignments(code: str, before: ShellState) -> ShellState | None:
-    """The state after code that only exports literal words or unsets, or None for any other code.
+    """Returns the state after code that only exports literal values or unsets variables.
 
-    No shell is started.
+    It starts no shell. For any other code, it returns None.
     """
     changed = dict(before.env)
     position = 0

@@ -1,7 +1,7 @@
-"""The variables that belong to a software stack which the caller has set up, as by EESSI's `init/bash`.
+"""Finds the variables of a software stack that the caller has set up, for example with EESSI's `init/bash`.
 
-The stack's hooks and modulefiles rely on them. The caller's other variables stay out of the check, since
-they may hold secrets, or hide a fault that users have.
+The stack's hooks and modulefiles rely on these variables. The caller's other variables stay out of the check,
+since they may hold secrets, or hide a fault that users have.
 """
 
 from __future__ import annotations
@@ -27,11 +27,12 @@ _WORD = re.compile(r"\w+")
 def variables_of_the_stack(
     caller: Mapping[str, str], login: Mapping[str, str], *, with_path: bool
 ) -> dict[str, str]:
-    """The caller's variables that go with the module trees and hooks which a login does not have.
+    """Returns the caller's variables for the module trees and hooks that a login does not have.
 
-    Those are the variables that name a folder above the trees, such as EESSI_PREFIX, all others that start
-    with the same word, and all that the hooks name.
-    With `with_path`, PATH also gains its entries in those folders.
+    There are three kinds: variables that name a folder above the trees, such as EESSI_PREFIX; variables whose
+    names start with the same word, such as EESSI_VERSION; and variables that the hooks mention.
+
+    With `with_path`, the caller's PATH entries in those folders are added to the login's PATH.
     """
     hooks = _added(caller, login, _HOOK_SETTINGS)
     places = [*_added(caller, login, ["MODULEPATH"]), *hooks]
@@ -62,6 +63,7 @@ def variables_of_the_stack(
 
 
 def _added(caller: Mapping[str, str], login: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    """Returns the folders that the caller has in these search paths, and the login does not."""
     return [path for name in names for path in folders(caller, name) if path not in folders(login, name)]
 
 

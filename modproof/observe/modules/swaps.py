@@ -12,21 +12,23 @@ from modproof.observe.modules.requests import Option
 
 @dataclass(frozen=True)
 class Swap:
-    """A version that `asker` needs, and the one that stands in its place."""
+    """A version that the module `asker` needs, and the module that replaced that version."""
 
     asker: str
     needed: str
     replacement: str
 
 
-# Loads the replacement, and then the asker. It gives the record of that load, or None if it failed.
+# A function that loads the replacement, and then the asker. It returns the record of that load, or None if
+# the load failed.
 Trial = Callable[[Swap], "Record | None"]
 
 
 def find_swaps(record: Record, loaded: Sequence[str], trial: Trial) -> tuple[Swap, ...]:
-    """The swaps in the record of a whole order of commands, after which these modules are loaded.
+    """Returns the swaps in the record of a complete order of commands. `loaded` is what they left loaded.
 
-    A module that tests what is loaded may ask for its version only if it finds no other. A trial tells.
+    A module that tests what is loaded may ask for its version only if no other version is loaded. `trial`
+    finds that out, by loading the module after the replacement.
     """
     swaps = []
     requested = dict.fromkeys(_replaced_requests(record, loaded))
@@ -39,6 +41,7 @@ def find_swaps(record: Record, loaded: Sequence[str], trial: Trial) -> tuple[Swa
 
 
 def _replaced_requests(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
+    """Yields a swap for each request that was met at first, and that the loaded modules no longer meet."""
     full_names = {*record.evaluated, *(each.met.met_by for each in record.requests if each.met)}
     by_package = {short_name(name): name for name in loaded}
     for request in record.requests:
@@ -64,7 +67,10 @@ def _is_met(options: Sequence[Option], loaded: Sequence[str], full_names: set[st
 
 
 def _replaced_answers(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
-    """A module that finds its version loaded does not ask for it."""
+    """Yields a swap for each version that a module tested for and found loaded, and that was then replaced.
+
+    Such a module makes no request, because it found its version loaded.
+    """
     by_package = {short_name(name): name for name in loaded}
     for asker, name, met_by in record.questions:
         if name == met_by and name not in loaded and asker in loaded and short_name(name) in by_package:
@@ -72,5 +78,6 @@ def _replaced_answers(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
 
 
 def _insists(swap: Swap, tried: Record) -> bool:
+    """Returns whether the asker still requests its version when the replacement is loaded already."""
     asked = [each.met for each in tried.requests if each.asker == swap.asker and each.met]
     return any(swap.needed in (option.wanted, option.met_by) for option in asked)

@@ -26,30 +26,30 @@ _USUAL_NAME = re.compile(
 )
 _TELLING_WORD = re.compile(r"(?i)cuda|nvhpc|nsight|nvidia|\bncu\b")
 _ABSOLUTE_PATH = re.compile(r"""(?<=[\s"'{:=])/[\w+@.-]+/[\w+@./-]*""")
-_MAX_PATHS = 20  # Of one modulefile.
-_MAX_CATEGORIES = 60  # A folder with more entries than this holds packages, and not kinds of package.
+_MAX_PATHS = 20  # This many paths are tried for each modulefile.
+_MAX_CATEGORIES = 60  # A folder with more entries than this holds packages, not categories of packages.
 _MAX_FOLDERS = 300
 _MAX_VERSIONS = 100
 
 
 class Sign(Enum):
-    """What suggests that a module supplies ncu, the strongest first."""
+    """What suggests that a module supplies ncu. The strongest sign comes first."""
 
     FILES = "files"  # A folder that its modulefile names holds a toolkit.
     WORD = "word"  # Its name or its modulefile has a word such as CUDA.
-    NONE = "none"  # Only a load can tell, as when its modulefile computes its paths.
+    NONE = "none"  # Only a load can show it, for example if the modulefile computes its paths.
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A module that is worth a load."""
+    """A module that may supply ncu, and is worth loading."""
 
     module: SampledModule
     sign: Sign
 
 
 def candidates_by_name(tree: str, packages: Sequence[str], *, lua: bool) -> tuple[Candidate, ...]:
-    """The modules of these packages, and those with a usual name such as CUDA or compilers/nvidia."""
+    """Returns the modules of these packages, and those with a usual name such as CUDA or nvhpc."""
     names = list(packages)
     for folder, entries in islice(_folders(tree, widest=_MAX_CATEGORIES), _MAX_FOLDERS):
         names += [os.path.join(folder, entry) for entry in entries if _USUAL_NAME.fullmatch(entry)]
@@ -61,7 +61,10 @@ def candidates_by_name(tree: str, packages: Sequence[str], *, lua: bool) -> tupl
 
 
 def candidates_by_content(tree: str, deadline: float, *, lua: bool) -> tuple[Candidate, ...]:
-    """Reads modulefiles of any name, the likeliest first, until `deadline` on the monotonic clock."""
+    """Returns candidates of any name, by reading modulefiles until `deadline` on the monotonic clock.
+
+    The most likely modulefiles are read first.
+    """
     candidates = []
     halfway = (time.monotonic() + deadline) / 2
     for name in _files_in_order(tree, halfway):
@@ -74,7 +77,10 @@ def candidates_by_content(tree: str, deadline: float, *, lua: bool) -> tuple[Can
 
 
 def _folders(tree: str, widest: int | None = None) -> Iterator[tuple[str, list[str]]]:
-    """Yields each folder with its entries, level by level. It stops below a folder that is too wide."""
+    """Yields each folder with its entries, breadth first.
+
+    It does not go below a folder that has more than `widest` entries.
+    """
     waiting = deque([""])
     while waiting:
         folder = waiting.popleft()
@@ -91,7 +97,11 @@ def _folders(tree: str, widest: int | None = None) -> Iterator[tuple[str, list[s
 
 
 def _files_in_order(tree: str, deadline: float) -> list[str]:
-    """Packages with a telling name come first, and then the newest version of every package."""
+    """Returns the tree's files in the order in which to read them.
+
+    Packages with a word such as CUDA in their name come first. In each group, the newest version of every
+    package comes before the older versions.
+    """
     ranked = []
     for folder, entries in _folders(tree):
         for age, entry in enumerate(sorted(entries, key=natural_key, reverse=True)):
@@ -104,7 +114,7 @@ def _files_in_order(tree: str, deadline: float) -> list[str]:
 
 
 def _sign_of(module: SampledModule) -> Sign | None:
-    """None if the modulefile shows that the module is something else."""
+    """Returns what suggests that the module supplies ncu, or None if it appears to be other software."""
     text = contents(module.file.path)
     paths = list(dict.fromkeys(_ABSOLUTE_PATH.findall(text)))[:_MAX_PATHS]
     if any(find_toolkit_files(path, [path, f"{path}/bin"]) for path in paths):
@@ -113,11 +123,15 @@ def _sign_of(module: SampledModule) -> Sign | None:
         return None
     if _TELLING_WORD.search(module.name) or _TELLING_WORD.search(text):
         return Sign.WORD
-    # A load with dependencies takes longer in a larger tree, so it needs a reason.
+    # A load with dependencies takes longer in a larger tree. So without any sign, try only a module that
+    # mentions no other module.
     return Sign.NONE if module.adds_paths and not module.file.hints.mentions else None
 
 
 def _is_a_whole_install(path: str) -> bool:
-    """False for a folder that only starts a computed path, such as /opt/nvidia/hpc_sdk."""
+    """Returns whether the path is a complete install folder, or its bin or lib folder.
+
+    A folder that is only the start of a computed path, such as /opt/nvidia/hpc_sdk, is not.
+    """
     usual = {"bin", "lib", "lib64"}
     return os.path.basename(path) in usual or not usual.isdisjoint(names_in(path))

@@ -1,4 +1,4 @@
-"""Walks a module tree as the user, to see what `module avail` passes over in silence."""
+"""Walks a module tree as the user, to find the files that `module avail` silently ignores."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ from modproof.observe.modules.modulefile import (
 from modproof.results.causes import Cause
 
 RC_FILES = (".version", ".modulerc", ".modulerc.lua")
-# Such as OpenHPC's .version.1.1, to which .version may be a link. They start with #%Module, yet are none.
+# This matches files such as OpenHPC's .version.1.1, to which .version may be a link. They start with
+# #%Module, but they are not modules.
 SPARE_RC_FILE = re.compile(r"\.(version|modulerc)[-._]")
 IGNORED = re.compile(r"\.git|\.svn|\.hg|\.bzr|CVS$|lost\+found$|\.snapshot|\.?#|__|\.nfs|.*(~|\.swp)$")
 _TCL_COMMAND = re.compile(rb"(?m)^\s*(prepend-path|setenv)\s")
@@ -35,7 +36,7 @@ MAX_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Modulefile:
-    """A file in a module tree, or a broken thing that stands where modules should be."""
+    """A file in a module tree, or a broken link or folder where modules should be."""
 
     path: str
     hints: Hints = field(default_factory=Hints)
@@ -43,8 +44,9 @@ class Modulefile:
     problem: str = ""
     digest: str = ""
     description: str = ""
-    is_closed_folder: bool = False  # It stands for a folder that could not be walked, and is named NAME/*.
-    is_private: bool = False  # The checking user can read it, and not every user can.
+    # This is a placeholder, named NAME/*, for a folder that could not be walked.
+    is_closed_folder: bool = False
+    is_private: bool = False  # The checking user can read the file, but not every user can.
     secrets: Secrets = field(default_factory=Secrets)
     linked_from: str = ""  # A module of the same tree whose file is a link to this one.
 
@@ -56,19 +58,19 @@ class Tree:
     folder: str
     files: dict[str, Modulefile] = field(default_factory=dict)  # By full name.
     defaults: tuple[str, ...] = ()  # The full names that are marked as defaults.
-    rules_digest: str = ""  # Of its rc files, default links and loops, which can change any load.
+    rules_digest: str = ""  # A digest of the rc files, default links and loops, which can change any load.
     problem: str = ""  # Why the walk stopped early.
     error_number: int | None = None
-    loop_names: tuple[str, ...] = ()  # Where a link closes a loop.
+    loop_names: tuple[str, ...] = ()  # The name in the tree of each link that closes a loop.
     endless_because: str = ""  # Set if loops would keep a module system from ever reading the whole tree.
 
     def is_behind_a_loop(self, name: str) -> bool:
-        """Whether a name that the module system lists comes only from going round a loop."""
+        """Returns whether the module system lists this name only because it followed a loop."""
         return any(name.startswith(f"{loop_name}/") for loop_name in self.loop_names)
 
 
 def walk(folder: str, *, lua: bool) -> Tree:
-    """Reads every modulefile below the folder. Without `lua`, Lua files are passed over."""
+    """Reads every modulefile below the folder. Without `lua`, Lua files are ignored."""
     walker = _Walker(lua)
     problem, error_number = "", None
     try:
@@ -90,11 +92,13 @@ def walk(folder: str, *, lua: bool) -> Tree:
 
 @dataclass(frozen=True)
 class _Folder:
+    """A folder that the walk has entered."""
+
     path: str  # As the module system spells it.
     name: str  # The start of its modules' names. Empty for the top.
     real_path: str
-    link: str | None = None  # The real place of the link through which it was entered.
-    is_private: bool = False  # It, or a folder of the tree above it, keeps other users out.
+    link: str | None = None  # The real location of the link through which the walk entered the folder.
+    is_private: bool = False  # Other users cannot enter this folder, or a folder of the tree above it.
 
 
 class _Walker:
@@ -110,9 +114,10 @@ class _Walker:
         self.loop_names: list[str] = []
         self.is_endless = False
         self.link_targets: dict[str, str] = {}  # For each real path, a module that is a link to it.
-        self.real_paths: dict[str, str] = {}  # Of the files that are no links, by name.
+        self.real_paths: dict[str, str] = {}  # The real path of each file that is not a link, by name.
 
     def with_links(self) -> dict[str, Modulefile]:
+        """Returns the modulefiles, with `linked_from` set for each one that another module links to."""
         files = dict(self.files)
         for name, real_path in self.real_paths.items():
             if name in files and real_path in self.link_targets:
@@ -151,21 +156,25 @@ class _Walker:
             self.note_error(path, name, error)
 
     def enter(self, folder: _Folder) -> None:
-        """Visits a folder or a link to one. Its `real_path` is where that entry itself really lies."""
+        """Visits a folder, or a link to a folder.
+
+        For a link, `real_path` is the location of the link itself.
+        """
         if os.path.islink(folder.path):
             folder = replace(folder, real_path=os.path.realpath(folder.path), link=folder.real_path)
             if loop := self.loop_closed_by(folder):
                 self.note_loop(folder, loop)
                 return
             if self.is_endless:
-                return  # Only more loops are still of interest, and tangled links would multiply the walk.
+                # The walk now only looks for more loops. Following other links could multiply its work.
+                return
         if folder.name.count("/") < _MAX_DEPTH:
             self.visit_folder(folder)
 
     def loop_closed_by(self, target: _Folder) -> Loop | None:
-        """The loop, if the link leads to a folder that is being walked or to one above that."""
+        """Returns the loop if the link leads to a folder that is being walked, or to a folder above one."""
         if not os.access(target.path, os.R_OK):
-            return None  # No module system gets further through it either.
+            return None  # A module system cannot follow this link either.
         for index in reversed(range(len(self.trail))):
             if self.trail[index].real_path == target.real_path:
                 return self.loop_from(index, target, leaves_the_tree=False)
@@ -176,10 +185,11 @@ class _Walker:
         return None
 
     def loop_from(self, index: int, target: _Folder, *, leaves_the_tree: bool) -> Loop:
+        """Returns the loop from the folder at `index` in the trail to the link `target`."""
         way_round = [*self.trail[index + 1 :], target]
         links = frozenset(folder.link for folder in way_round if folder.link)
         folders = {folder.real_path for folder in way_round}
-        # From a folder further up, the way goes on down to where the walk was.
+        # If the link leads to a higher folder, the loop also has the folders from there down to the trail.
         real_path = self.trail[index].real_path
         while real_path != target.real_path:
             folders.add(real_path)
@@ -190,7 +200,7 @@ class _Walker:
         self.digest.update(os.fsencode(f"{target.name}\0{target.real_path}"))
         self.loop_names.append(target.name)
         if loop in self.loops:
-            return  # It was met before, from another side.
+            return  # The walk has found this loop before, from another folder.
         self.loops.append(loop)
         self.is_endless = self.is_endless or are_endless(self.loops)
         self.files[f"{target.name}/*"] = Modulefile(
@@ -233,7 +243,10 @@ class _Walker:
 
 
 def is_meant_as_modulefile(path: str, data: bytes, *, lua: bool) -> bool:
-    """Trees also hold notes and helpers, which are no fault."""
+    """Returns whether a file is meant to be a modulefile, even a broken one.
+
+    Trees also hold READMEs and helper scripts, which are not faults.
+    """
     if SPARE_RC_FILE.match(os.path.basename(path)):
         return False
     if path.endswith(".lua"):

@@ -1,7 +1,7 @@
 -- usage: lua lmod_server.lua PATH_OF_LMOD MARK
 -- Starts the site's own Lmod once, lets it index MODULEPATH, then forks it for each request.
 -- A request is a line with one module name. Lmod's output goes to our stdout and stderr, and MARK
--- closes both. trace.lua writes its notes on each load.
+-- ends the reply on both. trace.lua writes the notes for each load.
 -- Any error here makes modproof use plain loads instead.
 local lmod, mark = arg[1], arg[2]
 local here = arg[0]:match(".*/")
@@ -15,7 +15,7 @@ assert(calls == 1, "this Lmod does not end in main()")
 local shortcuts = dofile(here .. "lmod_shortcuts.lua")
 local notes = dofile(here .. "trace.lua")
 
--- Lmod keeps the functions of a library in locals, so each is changed as soon as it has loaded.
+-- Lmod copies a library's functions into locals, so each library must be patched as soon as it has loaded.
 local plain_require = require
 function require(name)
    local first = not package.loaded[name]
@@ -42,7 +42,7 @@ if (os.getenv("GLIBC_TUNABLES") or ""):find("top_pad=4000000$") then posix.seten
 local function give_up() io.stdout:flush(); posix._exit(GAVE_UP) end
 shortcuts.take(give_up)
 
--- Each load sets Lmod up again, which would put its own way to run Tcl back in place of ours.
+-- Each load initialises Lmod again, which would replace our runTCLprog with Lmod's own.
 local run_tcl, initialize = runTCLprog, initialize_lmod
 function initialize_lmod(...)
    initialize(...)
@@ -52,7 +52,7 @@ end
 local modulepath = os.getenv("MODULEPATH")
 local cached_loads = require("Cosmic"):singleton():value("LMOD_CACHED_LOADS")
 local use_cache = cached_loads and cached_loads ~= "no"
-if use_cache then  -- Reading the cache may evaluate modulefiles, which takes a controller.
+if use_cache then  -- Reading the cache may evaluate modulefiles, which needs a controller.
    local controllers = package.loaded.MainControl or package.loaded.MasterControl
    MCP, mcp = controllers.build("load"), controllers.build("load")
    Shell = require("BaseShell"):build("bash")
@@ -64,7 +64,7 @@ for _, name in ipairs{
    "MC_Refresh", "MC_Show", "MC_Spider", "MC_Unload", "MN_Between", "MN_Exact", "MN_Latest", "MN_Match",
 } do pcall(require, name) end
 
--- If a start-up hook changes MODULEPATH, the index no longer fits, so give up.
+-- If a start-up hook changes MODULEPATH, the index is no longer valid, so give up.
 local hook = require("Hook")
 local apply = hook.apply
 function hook.apply(name, ...)
@@ -79,8 +79,8 @@ local function answer(status, read_stdin)
    io.stdout:flush()
 end
 
--- A child that allocates in the heap's scattered holes must copy a page for each, which on a large
--- tree costs more than the load. So fill the holes, with small tables, until the heap grows.
+-- If a forked child allocates in the heap's scattered holes, the kernel must copy a page for each hole. On a
+-- large tree, that costs more than the load. So fill the holes with small tables until the heap grows.
 local function fill_holes()
    local function pages()
       local statm = assert(shortcuts.plain_open("/proc/self/statm"))

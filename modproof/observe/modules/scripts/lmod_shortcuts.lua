@@ -1,8 +1,8 @@
--- Spares a forked Lmod the work that makes a load quadratic in its dependencies. None of this changes
--- what a load gives, and modproof holds a sample of the results against plain loads.
+-- Removes from a forked Lmod the work that grows quadratically with the number of dependencies. None of this
+-- changes the result of a load, and modproof compares a sample of the results with plain loads.
 local shortcuts = {plain_open = io.open}
 
--- Path variables whose text has not been worked out since they last changed, by name.
+-- The path variables that have changed since their value was last computed, by name.
 local stale = {}
 local refresh
 
@@ -27,7 +27,7 @@ end
 with_fresh_environment(os, "execute")
 with_fresh_environment(io, "popen")
 
--- Lmod's base64 works bit by bit and copies all its text at each step. This gives the same text.
+-- Lmod's base64 works bit by bit and copies all its text at each step. This faster one gives the same text.
 local function speed_up_base64(base64)
    local encode, decode = base64.encode64, base64.decode64
    local function in_pieces(convert, pattern)
@@ -57,7 +57,7 @@ function shortcuts.on_require(name, library)
    if name == "posix" then with_fresh_environment(library, "getenv") end
 end
 
--- Lmod sorts and joins a whole path on each change. Here that waits until something reads it.
+-- Lmod sorts and joins a whole path on each change. This delays that work until something reads the path.
 local function join_paths_late()
    local Var, setenv = require("Var"), require("posix").setenv
    local expand, is_changing = Var.expand, false
@@ -74,7 +74,7 @@ local function join_paths_late()
    for _, method in ipairs{"prepend", "append"} do
       local change = Var[method]
       Var[method] = function(self, ...)
-         -- Lmod acts at once on a change to one of its own variables.
+         -- Lmod reacts at once when one of its own variables changes, so those are not delayed.
          if self.type ~= "path" or self.name:find("MODULE") or self.name:find("LMOD") then return change(self, ...) end
          is_changing = true
          change(self, ...)
@@ -92,7 +92,8 @@ local function join_paths_late()
    with_fresh_environment(_G, "runTCLprog")
 end
 
--- Lmod copies its whole state before each modulefile, only so that a `break` can go back.
+-- Lmod copies its whole state before each modulefile, only so that a `break` can restore it. This skips the
+-- copy, and leaves a module that calls `break` to a plain load.
 local function share_frames(give_up)
    local FrameStk, copy = require("FrameStk"), deepcopy
    local push, mt, variables = FrameStk.push, nil, nil
@@ -108,7 +109,7 @@ local function share_frames(give_up)
    FrameStk.LmodBreak = give_up
 end
 
--- Lmod tidies every entry of a path again each time that it joins them.
+-- Lmod normalises every entry of a path again each time that it joins them. This caches the results.
 local function remember_tidy_paths()
    local regularize, tidied = path_regularize, {}
    function path_regularize(path, full)
@@ -119,7 +120,7 @@ local function remember_tidy_paths()
    end
 end
 
--- Most calls join a plain folder and a plain name, which need no tidying.
+-- Most calls of pathJoin have a simple folder and a simple name, which need no normalising.
 local function join_plain_paths_directly()
    local join = pathJoin
    local function is_plain(part)
@@ -135,7 +136,7 @@ local function join_plain_paths_directly()
    sandbox_registration{pathJoin = join_directly}
 end
 
--- Lmod sorts the loaded modules before each modulefile, and only a Tcl one reads that list.
+-- Lmod sorts the loaded modules before each modulefile, but only a Tcl modulefile reads that list.
 local function list_modules_only_for_tcl()
    local MT, FrameStk, evaluate = require("MT"), require("FrameStk"), loadModuleFile
    local list, later = MT.list, "the list comes later"
@@ -151,7 +152,8 @@ local function list_modules_only_for_tcl()
    end
 end
 
--- With cached loads, Lmod builds its index anew from the spider cache for every name that it looks up.
+-- With cached loads, Lmod rebuilds its index from the spider cache for every name that it looks up. This
+-- keeps the index until MODULEPATH changes.
 local function keep_the_cached_index()
    local ModuleA = require("ModuleA")
    local singleton, index, built_for = ModuleA.singleton, nil, nil

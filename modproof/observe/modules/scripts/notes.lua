@@ -1,4 +1,4 @@
--- Writes the notes that notes.py reads, and tells the site's code from Lmod's own.
+-- Writes the notes that notes.py reads, and distinguishes the site's code from Lmod's own.
 local here = ...
 local file = assert(io.open(os.getenv("MODPROOF_NOTES"), "a"))
 local write, getinfo = file.write, debug.getinfo
@@ -36,7 +36,8 @@ function notes.flush()
    file:flush()
 end
 
--- Some sites keep their SitePackage.lua among Lmod's files.
+-- Returns whether a file belongs to Lmod or to these scripts. SitePackage.lua never does, although some sites
+-- keep it among Lmod's files.
 function notes.is_lmods(path)
    local is_inside = path:sub(1, #notes.lmod_folder) == notes.lmod_folder or path:sub(1, #here) == here
    return is_inside and not path:find("/SitePackage%.lua$")
@@ -46,14 +47,14 @@ local foreign_sources = {}
 local function is_foreign(frame)
    if frame.what == "C" or frame.what == "tail" then return false end
    local source = frame.source
-   if source:byte() ~= 64 then return true end  -- Without an @ it is a modulefile's text, and no path.
+   if source:byte() ~= 64 then return true end  -- A source without an @ is a modulefile's text, not a path.
    if foreign_sources[source] == nil then
       foreign_sources[source] = not notes.is_lmods(source:sub(2)) and not source:find("/posix[/.]")
    end
    return foreign_sources[source]
 end
 
--- Whether the site's code or a modulefile is among the next `depth` callers.
+-- Returns whether the site's code or a modulefile is among the next `depth` callers.
 function notes.is_called_by_foreign_code(depth)
    for level = 3, 2 + depth do
       local frame = getinfo(level, "S")
@@ -63,7 +64,7 @@ function notes.is_called_by_foreign_code(depth)
    return false
 end
 
--- Has `on_call` see the arguments of each call to a function, once Lmod has started.
+-- Wraps a library's function, so that `on_call` gets the arguments of each call once Lmod has started.
 function notes.before(library, name, on_call)
    local plain = library[name]
    if type(plain) ~= "function" then return end
@@ -73,6 +74,7 @@ function notes.before(library, name, on_call)
    end
 end
 
+-- Wraps a library's function, so that `enter` gets its arguments and `leave` gets its results.
 function notes.around(library, name, enter, leave)
    local plain = library[name]
    local function left(...) leave(...); return ... end

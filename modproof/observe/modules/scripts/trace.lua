@@ -16,7 +16,7 @@ local function follow_lmod()
    notes.add("start")
 end
 
--- Lmod chooses anew how to run Tcl, each time that it sets itself up.
+-- Lmod chooses again how to run Tcl each time that it initialises, so this may have to wrap it again.
 local traced_run_tcl
 local function follow_tcl()
    local run_tcl, setenv = runTCLprog, require("posix").setenv
@@ -30,11 +30,12 @@ local function follow_tcl()
    runTCLprog = traced_run_tcl
 end
 
--- Lmod keeps the functions of a library in locals, so each is changed as soon as it has loaded.
+-- Lmod copies a library's functions into locals, so each library must be patched as soon as it has loaded.
 local plain_require = require
 function require(name)
    local is_first = not package.loaded[name]
-   if name == "StandardPackage" and is_first then follow_lmod() end  -- The site's code comes after it.
+   -- The site's code is loaded after this package.
+   if name == "StandardPackage" and is_first then follow_lmod() end
    if name == "SitePackage" and notes.lmod_folder then follow_tcl() end
    local library = plain_require(name)
    if is_first and type(library) == "table" then inputs.on_require(name, library) end

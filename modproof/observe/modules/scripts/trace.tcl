@@ -1,9 +1,9 @@
 # Runs the Tcl program in MODPROOF_TCL_PROGRAM, which is Lmod's translator or Environment Modules.
-# What it and its modulefiles do goes to the file MODPROOF_NOTES, in the same form as from trace.lua.
+# Writes notes on that program and its modulefiles to the file MODPROOF_NOTES, in the same form as trace.lua.
 namespace eval ::modproof {
     variable notes [open $::env(MODPROOF_NOTES) a]
     variable program $::env(MODPROOF_TCL_PROGRAM)
-    # What to call when one of the program's procedures, or of a modulefile's commands, is used.
+    # The listeners for the program's procedures, and for the commands that modulefiles use.
     variable of_procedures
     variable of_commands
     fconfigure $notes -buffering line
@@ -14,7 +14,8 @@ namespace eval ::modproof {
         puts $::modproof::notes [join $words \t]
     }
 
-    # Has a procedure of ours see each use of a command. The empty name is the main interpreter's.
+    # Makes one of our procedures a listener for each call of a command. An empty interpreter name means the
+    # main interpreter.
     proc follow {interpreter command when listener args} {
         set listener ::modproof::$listener
         if {$interpreter ne {}} { interp alias $interpreter $listener {} $listener }

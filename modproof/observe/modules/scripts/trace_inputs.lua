@@ -1,4 +1,5 @@
--- Notes what a load consults: files, module names, commands, the host and the time. inputs.py reads that.
+-- Notes what a load depends on: files, module names, commands, the host and the time. inputs.py reads these
+-- notes.
 local notes = ...
 local before, is_called_by_foreign_code = notes.before, notes.is_called_by_foreign_code
 local inputs = {}
@@ -38,14 +39,14 @@ local function stats(type_field)
    end
 end
 
--- One of these in the site's code is reason enough to load again.
+-- If the site's code contains one of these words, that code may be able to refuse a load.
 local WAYS_TO_REFUSE = {"Error", "Break", "Warning", "%f[%w]error%f[%W]", "assert", "exit", ":report", ":warning"}
 
 local function reads_code(path)
    reads(path)
    local file = type(path) == "string" and not notes.is_lmods(path) and notes.plain_open(path)
    if not file then return end
-   if path:find("/spiderT%.lua[^/]*$") then return file:close() end  -- Lmod's cache is data.
+   if path:find("/spiderT%.lua[^/]*$") then return file:close() end  -- Lmod's cache is data, not code.
    notes.add("includes", path)
    local code = (file:read("*a") or ""):gsub("%-%-[^\n]*", "")
    file:close()
@@ -72,7 +73,8 @@ local LOGGERS = set_of "logger /bin/logger /usr/bin/logger"
 
 local function is_noted(command)
    if command:find(notes.here, 1, true) or not is_called_by_foreign_code(100) then return false end
-   if command:find("^stty size") or command:find("^tput cols") then return false end  -- For Lmod's messages.
+   -- Lmod runs these only to format its messages.
+   if command:find("^stty size") or command:find("^tput cols") then return false end
    local only_logs = LOGGERS[command:match("%S+") or ""] and not command:gsub("2>&1", ""):find("[;|&`\n]")
    return not only_logs and not (command:find("^hostname[%s%-%w]*$") and is_for_a_log())
 end
@@ -120,7 +122,8 @@ before(math, "random", is_not_understood("math.random"))
 before(package, "loadlib", is_not_understood("package.loadlib"))
 for _, name in ipairs{"remove", "rename", "tmpname"} do before(os, name, is_not_understood("os." .. name)) end
 
--- What the functions of posix and lfs consult. Any that is in neither table makes the load vary.
+-- How to note each function of posix and lfs. A call to a function that is in neither table means that the
+-- load cannot be reused.
 local CONSULTS = {
    access = tests, readlink = tests, realpath = tests,
    stat = stats("type"), lstat = stats("type"), attributes = stats("mode"), symlinkattributes = stats("mode"),
@@ -157,7 +160,8 @@ function inputs.on_require(name, library)
    end
 end
 
--- Notes where `require` looks for the site's own libraries. Compiled code can consult anything.
+-- Notes where `require` looks for the site's own libraries. Compiled code cannot be traced, so a load that
+-- uses it cannot be reused.
 local function watch_searches()
    local function find(name, templates, on_found)
       for template in templates:gmatch("[^;]+") do
@@ -189,19 +193,21 @@ local function watch_lookups()
       name.as_asked = name:userName()  -- Lmod changes that name when it looks it up.
       return name
    end
-   -- An alias, a range or the start of a version may come to mean any version of the package.
+   -- An alias, a range or the start of a version may later resolve to any version of the package.
    local package_of = MName.sn
    for _, method in ipairs{"fn", "valid"} do
       local find = MName[method]
       MName[method] = function(name)
          local path = find(name)
-         if name.__sType ~= "load" then return path end  -- Any other is looked up among the loaded modules.
+         -- Other types of name are looked up among the loaded modules.
+         if name.__sType ~= "load" then return path end
          notes.once("name", name.as_asked)
          if name.as_asked ~= name:userName() then notes.once("name", package_of(name)) end
          return path
       end
    end
-   -- A name of no known package gets no further than this. Others come here also for a mere `conflict`.
+   -- For an unknown package, Lmod's lookup ends here. Note only such names, since Lmod also calls this
+   -- function for the known names in a `conflict`.
    function MName.sn(name)
       local found = package_of(name)
       if not found and name.__sType == "load" then notes.once("name", name:userName()) end
@@ -212,7 +218,8 @@ end
 function inputs.follow_lmod()
    watch_searches()
    watch_lookups()
-   -- modproof walks the trees itself, and knows what in them has changed.
+   -- Ignore the files that Lmod reads for its index. modproof walks the trees itself, and knows what has
+   -- changed.
    notes.around(require("DirTree"), "new", function() is_indexing = true end, function() is_indexing = false end)
 end
 

@@ -1,4 +1,5 @@
-# Notes what a load consults: files, module names, commands, the host and the time. inputs.py reads that.
+# Notes what a load depends on: files, module names, commands, the host and the time. inputs.py reads these
+# notes.
 
 proc note_file {kind path} {
     if {[string match ~?* $path] && ![string match ~/* $path]} { return [note varies "it looks at $path"] }
@@ -13,7 +14,7 @@ proc varies {why args} { note varies $why }
 
 proc asks_for_the_host {args} { note host }
 
-# The procedure of the module system that has used the traced command.
+# Returns the procedure of the module system that called the traced command.
 proc caller {} {
     if {[info level] < 3} return
     return [lindex [info level -2] 0]
@@ -54,13 +55,14 @@ proc note_command {command variables} {
 }
 
 proc on_glob {interpreter command args} {
-    # modproof walks the trees itself, and knows what in them has changed.
+    # Ignore the module system's own listing of folders. modproof walks the trees itself, and knows what has
+    # changed.
     if {$interpreter ne {} || ![string match *getFilesInDirectory [caller]]} { note_command $command {} }
 }
 
 proc on_exec {command args} {
     set line [join [lrange $command 1 end]]
-    # The terminal's size changes no load, and neither does a line in the system's log.
+    # Neither the terminal's size nor a line in the system log changes a load.
     if {[regexp {^(/\S+/)?stty( [^|]*)?$} $line]} return
     if {[regexp {^((?:/usr)?/bin/)?logger( [^|]*)?$} $line] && [auto_execok [lindex $command 1]] ne {}} {
         return [note_file tests [lindex [auto_execok [lindex $command 1]] 0]]
@@ -77,11 +79,13 @@ proc on_uname {command args} {
 }
 
 proc on_clock {interpreter args} {
-    # The module system's own use of the clock is for dates in rc files, which are counted apart.
+    # The module system itself reads the clock for dates in rc files. dates_passed in modulefile.py covers
+    # those.
     if {$interpreter ne {} || ![string match -nocase *ClockSeconds [caller]]} { varies "it asks for the time" }
 }
 
-# The module system reads the variables of a modulefile's interpreter too, but from other procedures.
+# Notes a variable that a modulefile reads. The module system also reads the variables of a modulefile's
+# interpreter, but from other procedures.
 proc on_variable {array name args} {
     if {[caller] eq "execute-modulefile" && $name ne {}} { note_variable $name }
 }

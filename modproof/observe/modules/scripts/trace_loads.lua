@@ -1,9 +1,9 @@
--- Notes what each modulefile asks for, tests, loads and unloads in Lmod. record.py reads that.
+-- Notes what each modulefile asks for, tests, loads and unloads in Lmod. record.py reads these notes.
 local notes = ...
 local before, around = notes.before, notes.around
 local loads = {}
-local is_loading = {}  -- For each modulefile that is being evaluated: whether that is for a load.
-local files = {}  -- For each of them: its path.
+local is_loading = {}  -- For each modulefile that is being evaluated: whether it is being loaded.
+local files = {}  -- The path of each of those modulefiles.
 local is_asking = {}  -- For each depth: whether Lmod is working on a request of that modulefile.
 local getenv = os.getenv
 
@@ -51,9 +51,9 @@ local function follow_modulefiles()
    end
 end
 
--- The five words for one name of a request, as record.py reads them.
+-- Appends the five words that describe one name of a request. They are the fields of Option in requests.py.
 local function describe(words, kind, name, is_met)
-   -- By now an alias has become the name that it stands for, and the start of a version is still that.
+   -- At this point, Lmod has resolved an alias to its target. It has not expanded the start of a version.
    local package, version = name:sn(), name.__versionStr
    local was_looked_up = package and name.__sType == "load"
    words[#words + 1] = was_looked_up and package .. (version and "/" .. version or "") or name:userName()
@@ -76,7 +76,7 @@ local function note_request(kind, names, any_of, is_met)
 end
 
 local function follow_requests(Load)
-   -- Lmod takes a request as met by any version, even if another replaced the one that it loaded.
+   -- Lmod treats a request as met by any version, even if another version replaced the one that it loaded.
    local function is_met(name) return name:isloaded() or (name:valid() and loaded_version(name)) end
    local function follow_load(method, kind, any_of)
       local plain = Load[method]
@@ -131,7 +131,8 @@ local function follow_messages(Control, Load)
    local function on_error(_, first, ...)
       local details = type(first) == "table" and first or {}
       note_modulepath()
-      -- Lmod reports any error of a Tcl file through LmodError too, so trace_loads.tcl speaks for those.
+      -- Lmod reports every error of a Tcl file through LmodError too, so trace_loads.tcl notes the refusals
+      -- of Tcl files.
       local is_lua = #is_loading > 0 and files[#is_loading]:find("%.lua$")
       if is_lua and type(first) ~= "table" then note("refuses", text_of(first, ...)) end
       notes.add("error", KINDS[details.msg] or "error", text_of(first, ...), details.module_list)
@@ -150,7 +151,7 @@ local function follow_messages(Control, Load)
    end
 end
 
--- These tell an error that the author meant from a mistake in the file.
+-- Notes the errors that the author raises on purpose, to distinguish them from mistakes in the file.
 local function follow_refusals()
    local _, sandbox = sandbox_run("return {error = error, assert = assert}")
    local function noted_error(message, level)
@@ -158,7 +159,7 @@ local function follow_refusals()
       error(message, level == 0 and 0 or (level or 1) + 1)
    end
    local function noted_assert(value, message, ...)
-      -- A test gives false. A call that went wrong, such as io.open, gives nil.
+      -- A failed condition gives false, and is a refusal. A failed call, such as io.open, gives nil.
       if value == false then note("refuses", message) end
       if not value then error(message or "assertion failed!", message and 0 or 2) end
       return value, message, ...
@@ -191,7 +192,8 @@ local function follow_questions(Load)
    sandbox_registration{isloaded = isloaded, myShellName = myShellName, myShellType = myShellType}
 end
 
--- Only for the module that was asked for. Newer versions of Lmod pass the arguments in one table.
+-- Notes the variables, aliases and functions of the module that was asked for, and not of its dependencies.
+-- Newer versions of Lmod pass the arguments in one table.
 local function follow_settings(Load)
    local kinds = {
       setenv = "sets", pushenv = "sets", prepend_path = "extends", append_path = "extends",
@@ -228,7 +230,8 @@ function loads.follow_lmod()
    follow_settings(Load)
    before(require("Exec"), "register", function(_, code) notes.add("executes", code) end)
 
-   -- To word the error for a missing module, Lmod would evaluate every modulefile. This answer spares that.
+   -- To write its error about a missing module, Lmod would evaluate every modulefile. This fixed answer
+   -- avoids that.
    local plain_capture = capture
    function capture(command, ...)
       if command:find("--spider_timeout", 1, true) then return "\nfalse\n" end

@@ -1,8 +1,8 @@
-# Notes what each modulefile asks for, tests, loads and unloads in Environment Modules. record.py reads that.
-# Under Lmod, trace_loads.lua does so, and only the questions that Tcl answers itself are noted here.
+# Notes what each modulefile asks for, tests, loads and unloads in Environment Modules, for record.py.
+# Under Lmod, trace_loads.lua does that, and this file notes only what Lmod's Tcl translator handles itself.
 
 variable is_lmod [expr {[file tail $program] in {tcl2lua.tcl RC2lua.tcl}}]
-variable modes {}  ;# For each modulefile that is being evaluated.
+variable modes {}  ;# The mode, such as load, of each modulefile that is being evaluated.
 variable found  ;# For each name that was looked up: `exists`, or else the name that is missing.
 variable last_missing {}
 variable modulepath {}
@@ -22,7 +22,7 @@ proc note_modulepath {} {
     }
 }
 
-# The module names among a command's words, each with its version and variants.
+# Returns the module names among a command's words, each with its version and variants.
 proc names_in {words} {
     set names {}
     set is_a_value 0
@@ -56,7 +56,7 @@ proc on_module_info {command args} {
     if {$topic eq "loaded"} { note_for_a_load tested $name [loaded_version $name] }
 }
 
-# These tell an error that the author meant from a mistake in the file.
+# These note the errors that the author raises on purpose, to distinguish them from mistakes in the file.
 proc on_error {command args} { note_for_a_load refuses [lindex $command 1] }
 
 proc on_return {command args} {
@@ -101,7 +101,7 @@ proc on_lookup {command status result args} {
     note name $name
     if {!$status && [lindex $result 0] ne {}} {
         set ::modproof::found($name) exists
-        # An alias, a range or the start of a version may come to mean any version of the package.
+        # An alias, a range or the start of a version may later resolve to any version of the package.
         if {[lindex $result 1] ne $name} { note name [file dirname [lindex $result 1]] }
         set last_missing {}
     } else {
@@ -113,7 +113,7 @@ proc on_lookup {command status result args} {
     }
 }
 
-# The five words for one name of a request, as record.py reads them.
+# Returns the five words that describe one name of a request. They are the fields of Option in requests.py.
 proc describe {name} {
     set version [loaded_version $name]
     if {![info exists ::modproof::found($name)]} { return [list $name {} {} $version {}] }
@@ -176,7 +176,7 @@ proc on_puts {command args} {
 
 proc depends_on_the_shell {args} { note_for_a_load shell written }
 
-# Only for the module that was asked for.
+# Notes the variables, aliases and functions of the module that was asked for, and not of its dependencies.
 proc on_setting {kind command args} {
     if {$kind eq "defines"} depends_on_the_shell
     if {[llength $::modproof::modes] != 1} return
