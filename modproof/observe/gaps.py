@@ -55,7 +55,7 @@ def gap_at(folder: str, *, may_be_empty: bool) -> Gap | None:
             return _missing(folder)
         return Gap(folder, GapKind.UNREADABLE, point=_first_unreachable(folder), mount=True)
     if is_empty:
-        return _explained(folder, GapKind.EMPTY, os.path.realpath(folder), hollow=True)
+        return _gap_with_mount_facts(folder, GapKind.EMPTY, os.path.realpath(folder), hollow=True)
     return None
 
 
@@ -63,10 +63,10 @@ def _missing(folder: str) -> Gap:
     point = _first_unreachable(folder)
     parent = os.path.dirname(point)
     hollow = not names_in(parent) and os.access(parent, os.R_OK)
-    return _explained(folder, GapKind.MISSING, parent if hollow else point, hollow=hollow)
+    return _gap_with_mount_facts(folder, GapKind.MISSING, parent if hollow else point, hollow=hollow)
 
 
-def _explained(folder: str, kind: GapKind, point: str, *, hollow: bool) -> Gap:
+def _gap_with_mount_facts(folder: str, kind: GapKind, point: str, *, hollow: bool) -> Gap:
     """Returns the gap, with what the mount tables show about it."""
     mounts = Mounts.read()
     unmounted = mounts.unmounted_above(os.path.realpath(folder))
@@ -94,11 +94,11 @@ def gaps_in(modulepath: Sequence[str]) -> tuple[Gap, ...]:
 
 def mounts_in_trouble() -> tuple[str, ...]:
     """Returns the configured mount points that have no filesystem, or whose filesystem gives an error."""
-    troubled = []
+    unusable = []
     mounts = Mounts.read()
     for point in mounts.listed:
         gap = gap_at(point, may_be_empty=True)  # This also triggers an automounter.
         if gap and gap.kind is GapKind.UNREADABLE:
-            troubled.append(point)
-    troubled += [point for point in Mounts.read().unmounted if not os.path.ismount(os.path.realpath(point))]
-    return tuple(troubled)
+            unusable.append(point)
+    unusable += [point for point in Mounts.read().unmounted if not os.path.ismount(os.path.realpath(point))]
+    return tuple(unusable)

@@ -107,7 +107,7 @@ def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
         home_problem=f"HOME, {home}, {why}"
         if home and (why := _why_unusable(home, _ncu_is_set_up(home)))
         else "",
-        locks=Locks() if tmp_problem else _locks_against_us(tmp),
+        locks=Locks() if tmp_problem else _locks_that_block_the_caller(tmp),
         stub=stubs[0] if stubs else None,
         own_libcuda=others[0] if others else None,
     )
@@ -171,7 +171,7 @@ def _why_unusable(folder: str, may_be_read_only: bool = False) -> str:
         return f"cannot be written: {error.strerror}"
 
 
-def _locks_against_us(tmp: str) -> Locks:
+def _locks_that_block_the_caller(tmp: str) -> Locks:
     """Returns the lock files of ncu that the caller cannot use.
 
     A lock that other users cannot use may still work for its owner and its group.

@@ -87,7 +87,7 @@ def _has_loaded(record: Record, before: ShellState, after: ShellState) -> bool:
         return False
     if record.target and record.target not in before.loaded:
         return True
-    return bool(after.loaded) and not (after.status and record.has_trouble)
+    return bool(after.loaded) and not (after.status and record.has_failures)
 
 
 def _scrubbed(failure: Failure, session: Session) -> Failure:
@@ -105,10 +105,10 @@ def _inputs_of(run: ShellRun, record: Record, session: Session) -> Inputs:
     """Returns what the command depended on, with any reason why --quick cannot reuse its load."""
     inputs = read_inputs(run.notes, private=session.scratch.top)
     if not record.is_traced or run.done.timed_out or run.read_stdin:
-        return inputs.varying("its load could not be followed to the end")
+        return inputs.marked_as_varying("its load could not be followed to the end")
     for actions in record.actions.values():
         for code in filter(runs_a_command, actions.code):
-            return inputs.varying(f"it has the shell run `{one_line(code, 60)}`")
+            return inputs.marked_as_varying(f"it has the shell run `{one_line(code, 60)}`")
     return inputs
 
 

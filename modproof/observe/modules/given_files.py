@@ -34,7 +34,7 @@ class GivenFile:
     path: str  # Absolute.
     content: str | None = None  # Its bytes, as Latin-1.
     link: str | None = None  # Set in place of `content`: the target of the link to create for it.
-    is_closed: bool = False  # The file's mode does not let the checking user read it.
+    is_unreadable: bool = False  # The file's mode does not let the checking user read it.
 
     @property
     def is_removed(self) -> bool:
@@ -69,12 +69,12 @@ def _read(pattern: str, account: Account) -> GivenFile | None:
         given = replace(given, path=f"{given.path}.lua")
     try:
         if os.path.islink(given.path):
-            return replace(given, link=_where_it_leads(given.path))
+            return replace(given, link=_link_target(given.path))
         info = os.stat(given.path)
         if not stat.S_ISREG(info.st_mode):
             return None
         if not _may_read(account, info):
-            return replace(given, content="", is_closed=True)
+            return replace(given, content="", is_unreadable=True)
         with open(given.path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
@@ -86,7 +86,7 @@ def _read(pattern: str, account: Account) -> GivenFile | None:
     return replace(given, content=content.decode("latin-1"))
 
 
-def _where_it_leads(link: str) -> str:
+def _link_target(link: str) -> str:
     """Returns the target of a link. For a link named `default`, that is only the name of a version.
 
     The target is never read with modproof's own rights.
@@ -110,7 +110,7 @@ def find_places(
     levels = [_Level(tree, has_a_parent=tree.folder not in modulepath) for tree in trees]
     changes: list[Change] = []
     for file in files:
-        changes += _in_place(file, levels) or _changes_for(file, levels, lua=lua)
+        changes += _changes_in_live_trees(file, levels) or _changes_for(file, levels, lua=lua)
     return tuple(changes)
 
 
@@ -120,15 +120,15 @@ def paths_to_nowhere(files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple
     Such a path does not name a removed file. It was mistyped, or is relative to another folder.
     """
     levels = [_Level(tree, has_a_parent=False) for tree in trees]
-    lost = []
+    mistyped = []
     for file in files:
-        if not file.is_removed or _in_place(file, levels):
+        if not file.is_removed or _changes_in_live_trees(file, levels):
             continue
         above_its_package = os.path.dirname(os.path.dirname(file.path))
         is_in_a_checkout = any(level.has_a_copy_in(above_its_package) for level in levels)
         if not (is_in_a_checkout or _starts_in_a_folder_here(file.pattern)):
-            lost.append(file.pattern)
-    return tuple(lost)
+            mistyped.append(file.pattern)
+    return tuple(mistyped)
 
 
 class _Level:
@@ -154,13 +154,13 @@ class _Level:
         """Returns whether the folder `top` has one of this level's modulefiles, as a checkout would."""
         with suppress(OSError):
             leaves = set(os.listdir(top))
-            alike = (name for name in self.files if name.partition("/")[0] in leaves)
-            return any(os.path.lexists(f"{top}/{name}") for name in alike)
+            candidates = (name for name in self.files if name.partition("/")[0] in leaves)
+            return any(os.path.lexists(f"{top}/{name}") for name in candidates)
         return False
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _PathSplit:
     """One way to split a path: `top` corresponds to the level, and `name` is the file's name in the level.
 
     For /src/tree/zlib/1.3.lua, one split has the top /src/tree and the name zlib/1.3.lua.
@@ -171,7 +171,7 @@ class _Reading:
     name: str
 
     @property
-    def likeness(self) -> int:
+    def score(self) -> int:
         """A count of the facts that support this split. The highest count wins."""
         steps = self.name.split("/")
         folders = ["/".join(steps[:end]) for end in range(1, len(steps))]
@@ -184,7 +184,7 @@ class _Reading:
         )
 
 
-def _in_place(file: GivenFile, levels: Sequence[_Level]) -> list[Change]:
+def _changes_in_live_trees(file: GivenFile, levels: Sequence[_Level]) -> list[Change]:
     """Returns a change, marked as live, for each level that the file is already inside."""
     path = os.path.join(os.path.realpath(os.path.dirname(file.path)), os.path.basename(file.path))
     changes = []
@@ -199,18 +199,18 @@ def _changes_for(file: GivenFile, levels: Sequence[_Level], *, lua: bool) -> lis
     """Returns the changes for a file outside the live trees, in the levels that fit its path best."""
     usual_slashes = _usual_slashes(file)
     ranks = {
-        reading: (reading.likeness, -abs(reading.name.count("/") - usual_slashes))
-        for reading in _readings(file.path, levels)
+        split: (split.score, -abs(split.name.count("/") - usual_slashes))
+        for split in _splits(file.path, levels)
     }
     top_rank = max(ranks.values(), default=None)
-    best = [reading for reading, rank in ranks.items() if rank == top_rank]
+    best = [split for split, rank in ranks.items() if rank == top_rank]
     # A short path may fit several levels equally well. A new module then goes into the first.
-    best = [reading for reading in best if reading.level.has_module(reading.name)] or best[:1]
+    best = [split for split in best if split.level.has_module(split.name)] or best[:1]
     changes = []
-    for reading in best:
-        if _is_a_change(file, reading, lua=lua):
-            target = f"{reading.level.folder}/{reading.name}"
-            changes.append(Change(file, reading.level.folder, target, is_live=_is_live(file, target)))
+    for split in best:
+        if _is_a_change(file, split, lua=lua):
+            target = f"{split.level.folder}/{split.name}"
+            changes.append(Change(file, split.level.folder, target, is_live=_is_live(file, target)))
     return changes
 
 
@@ -226,39 +226,39 @@ def _usual_slashes(file: GivenFile) -> int:
     return 1
 
 
-def _readings(path: str, levels: Sequence[_Level]) -> Iterator[_Reading]:
+def _splits(path: str, levels: Sequence[_Level]) -> Iterator[_PathSplit]:
     """Yields each way to split the path, for each level."""
     for level in levels:
         top = path
         while top != "/":
             top = os.path.dirname(top)
-            yield _Reading(level, top, os.path.relpath(path, top))
+            yield _PathSplit(level, top, os.path.relpath(path, top))
 
 
-def _is_a_change(file: GivenFile, reading: _Reading, *, lua: bool) -> bool:
+def _is_a_change(file: GivenFile, split: _PathSplit, *, lua: bool) -> bool:
     """Returns whether the path is a file of a module tree, and not a README or just a module's name."""
-    level, leaf = reading.level, os.path.basename(file.path)
+    level, leaf = split.level, os.path.basename(file.path)
     if file.is_removed:
-        is_known = reading.name in level.files or (leaf in RULE_FILES and reading.likeness > 0)
-        return is_known and _starts_in_a_checkout(file, reading)
-    if leaf in RULE_FILES or level.has_module(reading.name):
+        is_known = split.name in level.files or (leaf in RULE_FILES and split.score > 0)
+        return is_known and _starts_in_a_checkout(file, split)
+    if leaf in RULE_FILES or level.has_module(split.name):
         return True
     if leaf in _LMOD_SETTINGS:
         return False
     return is_meant_as_modulefile(file.path, (file.content or "").encode("latin-1"), lua=lua)
 
 
-def _starts_in_a_checkout(removed: GivenFile, reading: _Reading) -> bool:
+def _starts_in_a_checkout(removed: GivenFile, split: _PathSplit) -> bool:
     """Returns whether the first part of a removed file's path exists.
 
     The rest may be gone, because Git removes the folders that a change leaves empty.
     """
-    if reading.level.has_a_copy_in(reading.top):
+    if split.level.has_a_copy_in(split.top):
         return True
     if not os.path.isabs(removed.pattern):
         return _starts_in_a_folder_here(removed.pattern)
-    start = reading.top
-    for _ in range(shared_steps(reading.top, reading.level.folder)):
+    start = split.top
+    for _ in range(shared_steps(split.top, split.level.folder)):
         start = os.path.dirname(start)
     return start != "/" and os.path.isdir(start)
 
@@ -275,7 +275,7 @@ def _is_live(file: GivenFile, target: str) -> bool:
         return not os.path.lexists(target)
     if file.link:
         return os.path.realpath(target) == os.path.realpath(os.path.join(os.path.dirname(target), file.link))
-    if file.is_closed or os.path.lexists(f"{target}.lua"):
+    if file.is_unreadable or os.path.lexists(f"{target}.lua"):
         return False
     with suppress(OSError), open(target, "rb") as live:
         is_public = os.fstat(live.fileno()).st_mode & stat.S_IROTH

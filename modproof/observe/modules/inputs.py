@@ -17,11 +17,11 @@ from functools import lru_cache
 from modproof.observe.modules.notes import Note
 
 _MAX_HASHED_BYTES = 1 << 20
-_OF_ONE_PROCESS = re.compile(r"/proc/(\d+|self)/|/dev/(?!null$)")
+_PROCESS_OR_DEVICE_FILE = re.compile(r"/proc/(\d+|self)/|/dev/(?!null$)")
 # The kinds of file use: the load read the file, wrote it, only tested it, or asked for its size, date or
 # owner.
-READ, _WRITTEN, TESTED, _STATED = "r", "w", "t", "s"
-_USES = {"reads": READ, "writes": _WRITTEN, "tests": TESTED, "stats": _STATED}
+READ, _WRITTEN, TESTED, _STAT_READ = "r", "w", "t", "s"
+_USES = {"reads": READ, "writes": _WRITTEN, "tests": TESTED, "stats": _STAT_READ}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Inputs:
         """Whether two loads in a row should set exactly the same values."""
         return not (self.varies or self.commands)
 
-    def varying(self, why: str) -> Inputs:
+    def marked_as_varying(self, why: str) -> Inputs:
         """Returns a copy with a reason not to reuse the load. An earlier reason is kept."""
         return replace(self, varies=self.varies or why)
 
@@ -93,7 +93,7 @@ def read_inputs(notes: Iterable[Note], private: str) -> Inputs:
     reasons += filter(None, (_why_it_varies(use, uses, private, bool(commands)) for use in uses))
     # A log grows, and only has to stay writable.
     uses = [use for use in uses if use[0] == _WRITTEN or _WRITTEN + use[1:] not in uses]
-    files = {use: _remembered_state_of(use) for use in uses if _is_shared(use[1:], private)}
+    files = {use: _cached_state_of(use) for use in uses if _is_shared(use[1:], private)}
     return Inputs(files, tuple(dict.fromkeys(names)), tuple(commands), host, next(iter(reasons), ""))
 
 
@@ -108,9 +108,9 @@ def _why_it_varies(use: str, uses: list[str], private: str, has_run_commands: bo
     if not _is_shared(path, private):
         is_commands_output = has_run_commands and kind == READ
         return "it reads a temporary file" if is_commands_output or ".." in path.split("/") else ""
-    if kind == READ and (found := _OF_ONE_PROCESS.match(path)):
+    if kind == READ and (found := _PROCESS_OR_DEVICE_FILE.match(path)):
         return f"it reads {path if found[1] is None else '/proc/self'}"
-    if kind in (READ, _STATED) and _WRITTEN + path in uses:
+    if kind in (READ, _STAT_READ) and _WRITTEN + path in uses:
         return f"it reads and writes {path}"
     return ""
 
@@ -121,7 +121,7 @@ def state_of(use: str) -> str:
     try:
         info = os.stat(path)
     except OSError as error:
-        return f"absent {error.errno} {_way_to(path)}"
+        return f"absent {error.errno} {_link_state(path)}"
     except ValueError:  # The path has a NUL in it.
         return "absent"
     rights = "".join(str(int(os.access(path, right))) for right in (os.R_OK, os.W_OK, os.X_OK))
@@ -129,16 +129,18 @@ def state_of(use: str) -> str:
     if kind == READ:
         return f"{state} {_digest_of(path, info)}"
     if kind == TESTED:
-        return f"{state} {_way_to(path)}"
-    if kind == _STATED:
-        return f"{state} {_way_to(path)} {info.st_mode} {info.st_uid} {info.st_gid} {_size_and_date(info)}"
+        return f"{state} {_link_state(path)}"
+    if kind == _STAT_READ:
+        return (
+            f"{state} {_link_state(path)} {info.st_mode} {info.st_uid} {info.st_gid} {_size_and_date(info)}"
+        )
     return state
 
 
-_remembered_state_of = lru_cache(maxsize=1 << 16)(state_of)
+_cached_state_of = lru_cache(maxsize=1 << 16)(state_of)
 
 
-def _way_to(path: str) -> str:
+def _link_state(path: str) -> str:
     """Returns the real path, followed by the text of the link if the path is a link."""
     return f"{os.path.realpath(path)} {os.readlink(path) if os.path.islink(path) else ''}"
 

@@ -47,7 +47,7 @@ def failing_command(session: Session, before: ShellState, words: Sequence[str]) 
     sign_of_life()
     command = shlex.join([*session.command, "bash", "load", *words])
     run = session.in_bash(before, _WATCHED_LOAD.replace("@COMMAND@", command))
-    return _shown(_message_of_a_failure(run.done.stderr) or _error_of_bash(run), session)
+    return _shortened(_message_of_a_failure(run.done.stderr) or _error_of_bash(run), session)
 
 
 def _message_of_a_failure(marked_stderr: str) -> str:
@@ -59,8 +59,8 @@ def _message_of_a_failure(marked_stderr: str) -> str:
         if event == "starts":
             starts[depth].append(len(output))
         # The last start mark belongs to the ERR trap's own command, so use the mark before it.
-        elif len(starts[depth]) > 1 and (said := output[starts[depth][-2] :].strip()):
-            return said
+        elif len(starts[depth]) > 1 and (message := output[starts[depth][-2] :].strip()):
+            return message
         output += printed
     return ""
 
@@ -85,7 +85,7 @@ def job_script_problem(session: Session, start: ShellState, commands: Sequence[S
     *earlier, last = map(load_command, commands)
     run = session.in_bash(job, "\n".join([*(f"{line} 2>/dev/null" for line in earlier), _STRICT, last]))
     if run.state is not None:
-        return _shown(_error_of_bash(run), session)
+        return _shortened(_error_of_bash(run), session)
     if module_function_problem(session):
         return ""
     return _last_line(run.done.stderr, session) or f"a command ends with status {run.done.status}"
@@ -101,10 +101,10 @@ def module_function_problem(session: Session) -> str:
 
 
 def _last_line(stderr: str, session: Session) -> str:
-    return _shown(stderr.strip().rpartition("\n")[2], session)
+    return _shortened(stderr.strip().rpartition("\n")[2], session)
 
 
-def _shown(message: str, session: Session) -> str:
+def _shortened(message: str, session: Session) -> str:
     """Shortens a message to its first and last lines, since programs give their reason in either."""
     first, *others = session.scratch.scrub(message).split("\n")
     return " ... ".join(one_line(line, 160) for line in (first, *others[-1:]))

@@ -118,17 +118,17 @@ def parse_listing(text: str) -> Listing:
     return Listing({folder: tuple(names) for folder, names in modules.items()}, aliases)
 
 
-def _file_among(folder: str, readings: Iterable[str]) -> str | None:
+def _file_among(folder: str, possible_names: Iterable[str]) -> str | None:
     """Returns the first of these possible names that is a file in the folder, or None.
 
     Each name is also tried without quotes, because Environment Modules 5 quotes a name with a space.
     """
     if not folder:
         return None
-    for reading in readings:
-        if "(@" in reading:  # This is an alias, even if a file has the same name.
+    for possible in possible_names:
+        if "(@" in possible:  # This is an alias, even if a file has the same name.
             return None
-        for name in (reading, reading.removeprefix("'").removesuffix("'")):
+        for name in (possible, possible.removeprefix("'").removesuffix("'")):
             if os.path.isfile(f"{folder}/{name}") or os.path.isfile(f"{folder}/{name}.lua"):
                 return name
     return None

@@ -27,7 +27,7 @@ _MAX_SERVERS = 3
 _FEWER_PAGE_FAULTS = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4000000"}
 _APPLY = '_modproof_apply() { local _modproof=$1; unset -f _modproof_apply; shift; eval "$_modproof"; }'
 _GAVE_UP = 99  # This must equal GAVE_UP in lmod_server.lua.
-_OUR_REFUSAL = re.compile(r"lmod_server\.lua:\d+: (.*)")
+_ERROR_OF_THE_SERVER = re.compile(r"lmod_server\.lua:\d+: (.*)")
 
 
 class Unserved(Exception):
@@ -117,7 +117,7 @@ class _Server:
         if not greeting.ok or greeting.stdout or greeting.stderr:
             self.stop()
             self._server = None
-            found = _OUR_REFUSAL.search(greeting.stderr)
+            found = _ERROR_OF_THE_SERVER.search(greeting.stderr)
             self._refusal = found[1] if found else f"Lmod's start-up {greeting.complaint}"
             raise Unserved(self._refusal)
         self._notes_of_start_up = take_notes(self._notes)
@@ -142,8 +142,8 @@ class _Server:
                 if not bytes_read or len(stdout) + len(stderr) > process.MAX_OUTPUT:
                     process.stop(server)
                     self._server = None
-                    said = process.as_text(stderr[:4096])
-                    return ShellRun(Completed((), status=_GAVE_UP, stderr=said, timed_out=not ready))
+                    message = process.as_text(stderr[:4096])
+                    return ShellRun(Completed((), status=_GAVE_UP, stderr=message, timed_out=not ready))
         return _parse_reply(stdout.removesuffix(self._mark), stderr.removesuffix(self._mark))
 
 

@@ -25,7 +25,7 @@ _NOT_IN_A_VARIABLE_NAME = re.compile(r"\W")
 # The digests leave out Lmod's module table, and the alternative names of loaded modules. A new version can
 # take over such a name, for example `latest`.
 _BOOKKEEPING = re.compile("_ModuleTable|MODULES_LMALTNAME")
-_OF_THE_SYSTEM = ("_", "LOADEDMODULES", "EBVERSION", "EBEXTSLIST")
+_SYSTEM_PREFIXES = ("_", "LOADEDMODULES", "EBVERSION", "EBEXTSLIST")
 
 
 def search_paths_of(env: dict[str, str], session: Session) -> dict[str, str]:
@@ -61,7 +61,7 @@ def secrets_in(env: dict[str, str], session: Session) -> Secrets:
     variables = [
         (name, value)
         for name, value in env.items() - session.env.items()
-        if is_secret_variable(name) or not (value.startswith("/") or name.startswith(_OF_THE_SYSTEM))
+        if is_secret_variable(name) or not (value.startswith("/") or name.startswith(_SYSTEM_PREFIXES))
     ]
     return Secrets.in_variables(sorted(variables))
 

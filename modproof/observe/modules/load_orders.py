@@ -72,9 +72,9 @@ def find_order(first: Order, run: OrderRunner, versions_of: VersionsOf) -> tuple
         tested = _Search(first, run, versions_of, follows_tests=True).best()
         found = found if tested.step.failure else tested
     if not found.step.failure:
-        return _without_complaints(found.order, found.steps, run)
+        return _order_with_status_zero(found.order, found.steps, run)
     at_first = run(first)[-1]
-    if _demands_of(at_first) and at_first.record.levels:
+    if _demanded_prerequisites(at_first) and at_first.record.levels:
         # The prerequisites may be in a folder that only this load adds to MODULEPATH.
         return first, run(first)
     return found.order, found.steps
@@ -107,11 +107,13 @@ class _Search:
                     seen.add(frozenset(picks.items()))
                     heapq.heappush(waiting, (-attempt.progress, len(picks), next(serial), picks))
         # Finally, allow a prerequisite to be loaded twice, in case another prerequisite replaced it.
-        if _demands_of(failures[0].step):
-            insisting = self._attempt({}, turns=2)
-            if not insisting.step.failure:
-                return insisting
-        return min(failures, key=lambda failure: (-failure.progress, bool(_demands_of(failure.step))))
+        if _demanded_prerequisites(failures[0].step):
+            with_repeats = self._attempt({}, turns=2)
+            if not with_repeats.step.failure:
+                return with_repeats
+        return min(
+            failures, key=lambda failure: (-failure.progress, bool(_demanded_prerequisites(failure.step)))
+        )
 
     def _attempt(self, picks: Picks, turns: int = 1) -> _Attempt:
         """Adds the prerequisites that are asked for, until the module loads or another error occurs.
@@ -145,7 +147,7 @@ class _Search:
             return [each.names for each in _prerequisites(attempt.step) if each.names not in has_a_command]
         if self.follows_tests and failure.absent and failure.kind in (FailureKind.ERROR, FailureKind.STOPPED):
             return [failure.absent]
-        return _demands_of(attempt.step)
+        return _demanded_prerequisites(attempt.step)
 
     def _other_picks(self, attempt: _Attempt) -> Iterator[Picks]:
         """Yields the attempt's picks, each time with one more pick added.
@@ -166,7 +168,7 @@ class _Search:
                         yield {**attempt.picks, suspect.need: option}
 
 
-def _demands_of(step: Step) -> list[Need]:
+def _demanded_prerequisites(step: Step) -> list[Need]:
     """Returns the prerequisites that the module system wants the user to load."""
     failure = step.failure
     if not failure or failure.kind is not FailureKind.PREREQUISITE:
@@ -186,13 +188,13 @@ def _narrowed(needs: Sequence[Need], attempt: _Attempt) -> Picks:
     narrowed = {}
     for command in attempt.commands[: attempt.position]:
         for need in needs:
-            is_open = command.need and command.need not in attempt.picks
-            if is_open and need[0].startswith(f"{command.name}/"):
+            is_unpicked = command.need and command.need not in attempt.picks
+            if is_unpicked and need[0].startswith(f"{command.name}/"):
                 narrowed[command.need] = need[0]
     return narrowed
 
 
-def _without_complaints(order: Order, steps: list[Step], run: OrderRunner) -> tuple[Order, list[Step]]:
+def _order_with_status_zero(order: Order, steps: list[Step], run: OrderRunner) -> tuple[Order, list[Step]]:
     """Returns an order that also ends with status 0 if there is one, or else the given order.
 
     If one of several alternative prerequisites is missing, Environment Modules loads the next but fails the

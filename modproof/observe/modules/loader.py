@@ -77,7 +77,7 @@ class Loader:
             at_login = find_order(names, partial(self._run, after_login=True), self._versions_of)
             if not at_login[1][-1].failure:
                 (order, steps), after_login = at_login, True
-        return replace(_outcome(order, steps[-1], self._session), after_login=after_login), steps
+        return replace(_load_from(order, steps[-1], self._session), after_login=after_login), steps
 
     def _run(self, order: Order, *, after_login: bool) -> list[Step]:
         """Runs the commands until one fails."""
@@ -126,18 +126,22 @@ class Loader:
         if not any(step.record.has_unloaded for step in steps):
             return ()
 
-        def trial(swap: Swap) -> Record | None:
+        def load_after_replacement(swap: Swap) -> Record | None:
             earlier = load.asked[: load.asked.index(swap.asker) if swap.asker in load.asked else -1]
             last = self._run((*earlier, swap.replacement, swap.asker), after_login=load.after_login)[-1]
             return None if last.failure else last.record
 
-        return find_swaps(Record(note for step in steps for note in step.notes), load.loaded, trial)
+        return find_swaps(
+            Record(note for step in steps for note in step.notes), load.loaded, load_after_replacement
+        )
 
     def _in_other_shells(self, load: Load, steps: Sequence[Step]) -> Load:
         """Returns the load with its problems in the other login shells, if it may depend on the shell."""
         session, last = self._session, steps[-1]
         if not (
-            session.other_shells and load.clean and depends_on_the_shell(last, self._before(load, steps))
+            session.other_shells
+            and load.clean
+            and depends_on_the_shell(last, self._state_before_last_step(load, steps))
         ):
             return load
         start = self._starts[load.after_login]
@@ -156,14 +160,16 @@ class Loader:
         session, last = self._session, steps[-1]
         if load.status or load.printed or load.warning or not any(map(runs_a_command, last.record.own.code)):
             return load
-        if last.stderr.strip() and (said := failing_command(session, self._before(load, steps), last.words)):
+        if last.stderr.strip() and (
+            said := failing_command(session, self._state_before_last_step(load, steps), last.words)
+        ):
             return replace(load, warning=said)
         commands = [step.words for step in steps]
         return replace(
             load, job_problem=job_script_problem(session, self._starts[load.after_login], commands)
         )
 
-    def _before(self, load: Load, steps: Sequence[Step]) -> ShellState:
+    def _state_before_last_step(self, load: Load, steps: Sequence[Step]) -> ShellState:
         """Returns the shell's state before the last command."""
         return steps[-2].state if len(steps) > 1 else self._starts[load.after_login]
 
@@ -172,23 +178,23 @@ class Loader:
 
         The files and names of the loaded modules are left out, because the load lists them already.
         """
-        whole = reduce(Inputs.joined, self._inputs)
+        combined = reduce(Inputs.joined, self._inputs)
         own_files = {use + path for path in load.files for use in (READ, TESTED)}
         own_names = set(load.loaded)
         return replace(
-            whole,
-            files={use: state for use, state in whole.files.items() if use not in own_files},
-            names=tuple(name for name in whole.names if name not in own_names),
+            combined,
+            files={use: state for use, state in combined.files.items() if use not in own_files},
+            names=tuple(name for name in combined.names if name not in own_names),
         )
 
 
-def _outcome(order: Order, step: Step, session: Session) -> Load:
+def _load_from(order: Order, step: Step, session: Session) -> Load:
     """Builds the load from the last step of an order."""
     record, env = step.record, step.state.env
     needs, pinned = _needs_in(record)
     # The site's code may read a variable before the modulefile runs.
     read = {**record.actions[""].variables, **record.own.variables}
-    has_tested = any(question.asker == record.target for question in record.questions)
+    has_tested = any(test.asker == record.target for test in record.loaded_tests)
     return Load(
         order,
         status=step.state.status,
@@ -234,7 +240,7 @@ def _needs_in(record: Record) -> tuple[tuple[str, ...], tuple[str, ...]]:
             and request.kind is not RequestKind.TRY
         ):
             pinned.append(met.met_by)
-    for asker, name, met_by in record.questions:
+    for asker, name, met_by in record.loaded_tests:
         if asker == record.target and met_by:
             needs.append(met_by)
             pinned += [name] if name == met_by else []

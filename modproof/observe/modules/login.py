@@ -22,9 +22,9 @@ _VERSION_BANNER = re.compile("Modules based on Lua|Modules Release")
 _SOURCED = re.compile(r"""(?m)(?:^|[\s;&])(?:source|\.)[ \t]+["']?(/[^\s"';]+)""")
 _COMMENT = re.compile(r"(?m)^\s*#.*")
 _ABOUT_MODULES = re.compile(r"(?i)module|lmod")
-_ASKS_WHO = re.compile(r"\$\{?(E?UID|uid|USER|LOGNAME|GROUPS)\b|\b(id -|whoami|groups|getent)")
+_TESTS_THE_USER = re.compile(r"\$\{?(E?UID|uid|USER|LOGNAME|GROUPS)\b|\b(id -|whoami|groups|getent)")
 # Lmod's own script tests for root and sets USER. Neither of these excludes an ordinary user.
-_CHOOSES_NO_USER = re.compile(r"""(\(id -u\)|\$E?UID)"? (!?=+|-eq|-ne) "?0\b|\bUSER=\S+( +#.*)?""")
+_EXCLUDES_NO_USER = re.compile(r"""(\(id -u\)|\$E?UID)"? (!?=+|-eq|-ne) "?0\b|\bUSER=\S+( +#.*)?""")
 _COMPLAINT = re.compile(r"(?i)no such file|not found|permission denied|error")
 
 
@@ -69,15 +69,15 @@ def try_login(
         loaded=tuple(re.split(r"[:\s]+", loaded.strip())),
         said=one_line(said[-300:]),
         may_be_shared=has_complained or _reads_scripts_from_elsewhere(),
-        choosy_script="" if has_module or has_complained else _script_that_chooses_users(shell),
+        choosy_script="" if has_module or has_complained else _user_dependent_script(shell),
     )
 
 
-def _script_that_chooses_users(shell: str) -> str:
+def _user_dependent_script(shell: str) -> str:
     """Returns a script in /etc/profile.d that may set up modules for some users only, or an empty text."""
     for script in sorted(glob.glob("/etc/profile.d/*.csh" if shell == "tcsh" else "/etc/profile.d/*.sh")):
         code = _COMMENT.sub("", contents(script))
-        if _ABOUT_MODULES.search(code) and _ASKS_WHO.search(_CHOOSES_NO_USER.sub("", code)):
+        if _ABOUT_MODULES.search(code) and _TESTS_THE_USER.search(_EXCLUDES_NO_USER.sub("", code)):
             return script
     return ""
 

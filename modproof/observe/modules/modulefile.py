@@ -134,8 +134,8 @@ def named_install(text: str) -> str | None:
     Only the literal part is returned: /apps for `/apps/$name/bin`.
     """
     for found in _INSTALL_PATH.finditer(_code_in(text)):
-        path, goes_on = found.groups()
-        if goes_on:
+        path, is_partly_computed = found.groups()
+        if is_partly_computed:
             path = os.path.dirname(path)
         if path.strip("/"):
             return os.path.normpath(path)

@@ -62,7 +62,7 @@ _UNWANTED = (
     "LMOD_OPTIONS",
     "LMOD_SHOW_HIDDEN",
 )
-_ITS_OWN_PATH = re.compile(r"MODULES_CMD='?([^\s';]+)")
+_MODULES_CMD = re.compile(r"MODULES_CMD='?([^\s';]+)")
 
 
 def open_session(plan: Plan, scratch: Scratch, caller: Mapping[str, str]) -> Session:
@@ -233,7 +233,7 @@ def _identified(session: Session, path: str) -> Session:
         return replace(session, env=env, command=command, version=f"Lmod {found[1]}", is_lmod=True)
     if found := re.search(r"Modules Release (\S+)", answer.output):
         if len(command) == 1:  # The command is a wrapper. Only the Tcl program behind it can be traced.
-            program = _ITS_OWN_PATH.search(session.run([path, "bash", "autoinit"]).stdout)
+            program = _MODULES_CMD.search(session.run([path, "bash", "autoinit"]).stdout)
             command = (session.tclsh, program[1] if program else path)
         return replace(session, command=command, version=f"Environment Modules {found[1]}")
     return replace(session, problem=one_line(f"{path} {answer.complaint}"))
@@ -259,8 +259,8 @@ def _with_a_module_function(session: Session, login: Mapping[str, str]) -> Sessi
             functions += f"unalias module 2>/dev/null\n{ours}export -f module\n"
         return replace(definitions, functions=functions)
 
-    is_the_logins = program in (login.get("LMOD_CMD"), login.get("MODULES_CMD"))
-    for is_ours in (False, True) if is_the_logins else (True,):
+    login_uses_this_command = program in (login.get("LMOD_CMD"), login.get("MODULES_CMD"))
+    for is_ours in (False, True) if login_uses_this_command else (True,):
         definitions = with_module(session.definitions, is_ours)
         notes = session.in_bash(ShellState(session.env, definitions), "module --version").notes
         if ["start"] in notes:

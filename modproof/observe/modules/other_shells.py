@@ -56,26 +56,32 @@ def problem_in(shell: str, session: Session, start: ShellState, steps: Sequence[
         done = session.run([*BASH, "-c", 'exec -l "$@"', "-", program, script.name], {**start.env, **copies})
     if _BEGIN not in done.stdout:
         return None
-    said = done.stderr.rpartition(_BEGIN)[2].replace(script.name, shell)
-    said = one_line(session.scratch.scrub(said), 160) or ("it hangs" if done.timed_out else "no message")
+    message = done.stderr.rpartition(_BEGIN)[2].replace(script.name, shell)
+    message = one_line(session.scratch.scrub(message), 160) or (
+        "it hangs" if done.timed_out else "no message"
+    )
     status, _, report = done.stdout.partition(_END)[2].strip().partition("\n")
     env = dict(entry.partition("=")[::2] for entry in report.split("\0"))
     if steps[-1].record.target not in entries(env, "LOADEDMODULES"):
-        return ShellProblem(shell, f"it does not load in {shell}: {said}", is_fatal=True)
-    if lost := _lost_entry(start.env, steps[-1].state.env, env):
-        return ShellProblem(shell, f"in {shell}, {session.scratch.scrub(lost)} ({said})", is_fatal=True)
+        return ShellProblem(shell, f"it does not load in {shell}: {message}", is_fatal=True)
+    if lost := _missing_path_entry(start.env, steps[-1].state.env, env):
+        return ShellProblem(shell, f"in {shell}, {session.scratch.scrub(lost)} ({message})", is_fatal=True)
     if status != "0":
-        return ShellProblem(shell, f"in {shell} it loads, yet the status is {status}: {said}", is_fatal=False)
+        return ShellProblem(
+            shell, f"in {shell} it loads, yet the status is {status}: {message}", is_fatal=False
+        )
     return None
 
 
-def _lost_entry(before: Mapping[str, str], in_bash: Mapping[str, str], here: Mapping[str, str]) -> str:
+def _missing_path_entry(
+    before: Mapping[str, str], in_bash: Mapping[str, str], in_other_shell: Mapping[str, str]
+) -> str:
     """Names a folder that the load adds to a search path in bash, but not in the other shell.
 
     Folders that do not exist are ignored. So are temporary folders, since each load may use a new name.
     """
     for name in _SEARCH_PATHS:
-        known = {*entries(before, name), *entries(here, name)}
+        known = {*entries(before, name), *entries(in_other_shell, name)}
         for folder in entries(in_bash, name):
             if folder not in known and os.path.exists(folder) and not folder.startswith(before["TMPDIR"]):
                 return f"{name} lacks {folder}"

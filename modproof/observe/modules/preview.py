@@ -90,16 +90,16 @@ def changes_through_links(changes: Sequence[Change], trees: Sequence[Tree]) -> I
     """Yields the same change for each live modulefile that is a link to a changed one."""
     real_folder = cache(os.path.realpath)
 
-    def real_place(path: str) -> str:
+    def real_location(path: str) -> str:
         folder, leaf = os.path.split(path)
         return f"{real_folder(folder)}/{leaf}"
 
-    by_place = {real_place(change.target): change for change in changes if not change.is_live}
+    by_location = {real_location(change.target): change for change in changes if not change.is_live}
     targets = {change.target for change in changes}
-    for tree in trees if by_place else ():
+    for tree in trees if by_location else ():
         for path in {file.path for file in tree.files.values()} - targets:
-            place = os.path.realpath(path) if os.path.islink(path) else real_place(path)
-            if change := by_place.get(place):
+            location = os.path.realpath(path) if os.path.islink(path) else real_location(path)
+            if change := by_location.get(location):
                 yield Change(change.file, tree.folder, path)
 
 
@@ -124,13 +124,15 @@ class _Builder:
             os.symlink(file.link, self._root + target)
         else:
             self.write(target, file.content or "")
-        if file.is_closed:
+        if file.is_unreadable:
             os.chmod(self._root + target, 0)
 
     def write(self, path: str, text: str) -> None:
         self._clear(path)
         with open(self._root + path, "xb") as file:
-            file.write(self._leading_into_the_preview(text, is_lua=path.endswith(".lua")).encode("latin-1"))
+            file.write(
+                self._redirected_into_the_preview(text, is_lua=path.endswith(".lua")).encode("latin-1")
+            )
 
     def _clear(self, path: str) -> None:
         self.open_folder(os.path.dirname(path))
@@ -150,7 +152,7 @@ class _Builder:
             is_a_default = leaf == "default" and os.path.islink(path) and not os.path.isdir(path)
             os.symlink(os.path.basename(os.readlink(path)) if is_a_default else path, self._root + path)
 
-    def _leading_into_the_preview(self, text: str, *, is_lua: bool) -> str:
+    def _redirected_into_the_preview(self, text: str, *, is_lua: bool) -> str:
         """Returns a modulefile's text, changed so that its MODULEPATH commands point into the preview."""
         call = "in_preview({})" if is_lua else "in_preview {}"
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from modproof.base.text import one_line
 from modproof.observe.modules.failure import Failure, FailureKind
 from modproof.observe.modules.notes import Note
-from modproof.observe.modules.requests import Option, Question, Request, RequestKind
+from modproof.observe.modules.requests import LoadedTest, Option, Request, RequestKind
 
 _WORDS_OF_AN_OPTION = len(Option._fields)
 _LUA_LINE = re.compile(r'(?s)\[string ".*?"\]:(\d+):')  # This is how Lua names a line of a modulefile.
@@ -24,7 +24,7 @@ class Actions:
     """What one modulefile did, apart from its requests."""
 
     variables: dict[str, str] = field(default_factory=dict)  # The variables that it read, with their values.
-    words: list[str] = field(default_factory=list)  # What it printed for the user.
+    messages: list[str] = field(default_factory=list)  # What it printed for the user.
     refusals: list[str] = field(default_factory=list)  # The errors that it raised on purpose.
     code: list[str] = field(default_factory=list)  # What it gave the user's shell to run.
     executes: bool = False  # Some of `code` came from Lua's `execute`, so it is meant as code.
@@ -54,18 +54,18 @@ class Record:
         self.evaluated: list[str] = []
         self.files: list[str] = []
         self.requests: list[Request] = []  # Requests of modules that were unloaded again are removed.
-        self.questions: list[Question] = []
+        self.loaded_tests: list[LoadedTest] = []
         self.has_unloaded = False
         self.warning = ""
         self.actions: dict[str, Actions] = defaultdict(Actions)
         self._modulepath = set(modulepath.split(":"))
         # The modules that are being evaluated. Each one is loading the next.
         self._chain: list[str] = []
-        self._just_left = ""
-        self._troubles: list[Failure] = []
+        self._last_finished = ""
+        self._failures: list[Failure] = []
         self._failed_chains: list[tuple[str, ...]] = []
         self._forbidden: dict[str, str] = {}
-        self._is_unparsed = False
+        self._has_syntax_error = False
         for kind, *details in notes:
             if listener := _LISTENERS.get(kind):
                 listener(self, *details)
@@ -81,17 +81,17 @@ class Record:
         return tuple(level for actions in self.actions.values() for level in actions.levels)
 
     @property
-    def has_trouble(self) -> bool:
+    def has_failures(self) -> bool:
         """Whether the module system met an error, or a request that it could not meet."""
-        return bool(self._troubles)
+        return bool(self._failures)
 
     def failure(self, name: str) -> Failure:
         """Returns why the command that loads this name failed."""
-        failure = self._main_trouble()
+        failure = self._main_failure()
         # Environment Modules only reports an error. Lmod looks again after the module has replaced another.
         is_only_reported = failure.kind is FailureKind.STOPPED and failure.text
         is_unmet = any(not (request.asker or request.met) for request in self.requests)
-        if (is_only_reported and not self.evaluated) or (is_unmet and not self._troubles):
+        if (is_only_reported and not self.evaluated) or (is_unmet and not self._failures):
             failure = replace(failure, kind=FailureKind.MISSING, names=(name,))
         for module, text in self._forbidden.items():
             if any(f"{module}/".startswith(f"{each}/") for each in failure.names or [failure.culprit]):
@@ -99,55 +99,55 @@ class Record:
                 failure = Failure(FailureKind.FORBIDDEN, text, chain)
         culprit = failure.culprit
         asked_for = {name for request in self.requests for name in request.names}
-        tested = [each.name for each in self.questions if each.asker == culprit and not each.met_by]
+        tested = [each.name for each in self.loaded_tests if each.asker == culprit and not each.met_by]
         if failure.is_a_crash:
             tested = []  # It tells users nothing of a prerequisite, even if one would get round the mistake.
         return replace(
             failure,
-            own_words=one_line(" ".join(self.actions[culprit].words)),
+            own_words=one_line(" ".join(self.actions[culprit].messages)),
             absent=tuple(dict.fromkeys(each for each in reversed(tested) if each not in asked_for)),
             lost_levels=tuple(level for level in self.actions[culprit].levels if not os.path.isdir(level)),
         )
 
-    def _main_trouble(self) -> Failure:
+    def _main_failure(self) -> Failure:
         """The module's own missing needs come first, since what it loads may fail for lack of them."""
-        troubles = [trouble for trouble in self._troubles if not self._was_found_later(trouble)]
-        if not troubles:
+        failures = [failure for failure in self._failures if not self._was_found_later(failure)]
+        if not failures:
             return Failure(FailureKind.STOPPED, chain=tuple(self._chain))
-        own = [each for each in troubles if each.kind is FailureKind.MISSING and len(each.chain) == 1]
-        chain = (own or troubles)[0].chain
-        in_that_file = own or [trouble for trouble in troubles if trouble.chain == chain]
-        first = min(in_that_file, key=lambda trouble: trouble.kind is FailureKind.STOPPED)
+        own = [each for each in failures if each.kind is FailureKind.MISSING and len(each.chain) == 1]
+        chain = (own or failures)[0].chain
+        in_that_file = own or [failure for failure in failures if failure.chain == chain]
+        first = min(in_that_file, key=lambda failure: failure.kind is FailureKind.STOPPED)
         if first.any_of or first.kind not in (FailureKind.MISSING, FailureKind.PREREQUISITE):
             return first
-        alike = [each for each in in_that_file if each.kind is first.kind and not each.any_of]
+        of_the_same_kind = [each for each in in_that_file if each.kind is first.kind and not each.any_of]
         return replace(
             first,
-            names=tuple(dict.fromkeys(name for each in alike for name in each.names)),
+            names=tuple(dict.fromkeys(name for each in of_the_same_kind for name in each.names)),
         )
 
-    def _was_found_later(self, trouble: Failure) -> bool:
+    def _was_found_later(self, failure: Failure) -> bool:
         """Returns whether a module that was missing at first was loaded later.
 
         Lmod postpones a module that it does not find, in case MODULEPATH grows.
         """
-        if trouble.kind is not FailureKind.MISSING or not trouble.chain:
+        if failure.kind is not FailureKind.MISSING or not failure.chain:
             return False
-        others = [f"{module}/" for module in self.evaluated if module not in trouble.chain]
-        return any(module.startswith(f"{name}/") for module in others for name in trouble.names)
+        others = [f"{module}/" for module in self.evaluated if module not in failure.chain]
+        return any(module.startswith(f"{name}/") for module in others for name in failure.names)
 
     @property
-    def _actor(self) -> str:
+    def _acting_module(self) -> str:
         """The module that the current note belongs to.
 
         A hook, or a command in the shell, runs after the module that triggered it has ended.
         """
-        return self._chain[-1] if self._chain else self._just_left
+        return self._chain[-1] if self._chain else self._last_finished
 
-    def _add_trouble(
+    def _add_failure(
         self, kind: FailureKind, text: str = "", names: Sequence[str] = (), any_of: bool = False
     ) -> None:
-        self._troubles.append(Failure(kind, text, tuple(self._chain), tuple(names), any_of))
+        self._failures.append(Failure(kind, text, tuple(self._chain), tuple(names), any_of))
 
     def _on_start(self) -> None:
         self.is_traced = True
@@ -162,9 +162,9 @@ class Record:
         if how == "failed":
             chain = tuple(self._chain)
             self._failed_chains.append(chain)
-            if not any(trouble.chain[: len(chain)] == chain for trouble in self._troubles):
-                self._add_trouble(FailureKind.STOPPED)
-        self._just_left = self._chain.pop() if self._chain else ""
+            if not any(failure.chain[: len(chain)] == chain for failure in self._failures):
+                self._add_failure(FailureKind.STOPPED)
+        self._last_finished = self._chain.pop() if self._chain else ""
 
     def _on_unload(self, name: str, how: str) -> None:
         """Drops the requests and tests that no longer apply after an unload.
@@ -172,118 +172,120 @@ class Record:
         An unloaded module needs nothing, and a module does not need what it unloads on purpose.
         """
         self.has_unloaded = True
-        giving_up = self._chain[-1] if how == "deliberately" and self._chain else None
+        unloader = self._chain[-1] if how == "deliberately" and self._chain else None
 
-        def still_holds(asker: str, met_by: str) -> bool:
-            return asker != name and (asker, met_by) != (giving_up, name)
+        def still_applies(asker: str, met_by: str) -> bool:
+            return asker != name and (asker, met_by) != (unloader, name)
 
         self.requests = [
-            each for each in self.requests if still_holds(each.asker, each.met.met_by if each.met else "")
+            each for each in self.requests if still_applies(each.asker, each.met.met_by if each.met else "")
         ]
-        self.questions = [each for each in self.questions if still_holds(each.asker, each.met_by)]
+        self.loaded_tests = [each for each in self.loaded_tests if still_applies(each.asker, each.met_by)]
 
     def _on_asks(self, kind: str, *words: str) -> None:
         starts = range(0, len(words), _WORDS_OF_AN_OPTION)
         options = tuple(Option(*words[start : start + _WORDS_OF_AN_OPTION]) for start in starts)
         request = Request(self._chain[-1] if self._chain else "", RequestKind(kind), options)
         self.requests.append(request)
-        is_met, has_a_choice = request.met is not None, len(options) > 1
-        if request.kind is RequestKind.TRY or (is_met and has_a_choice):
-            self._forgive_what_failed()
+        is_met, has_alternatives = request.met is not None, len(options) > 1
+        if request.kind is RequestKind.TRY or (is_met and has_alternatives):
+            self._drop_optional_failures()
         elif is_met:
             return
         elif all(option.existence == "missing" for option in options):
-            self._add_trouble(FailureKind.MISSING, names=request.names, any_of=has_a_choice)
+            self._add_failure(FailureKind.MISSING, names=request.names, any_of=has_alternatives)
         elif not any(option.existence for option in options):
-            self._add_trouble(FailureKind.PREREQUISITE, names=request.names, any_of=has_a_choice)
+            self._add_failure(FailureKind.PREREQUISITE, names=request.names, any_of=has_alternatives)
 
-    def _forgive_what_failed(self) -> None:
+    def _drop_optional_failures(self) -> None:
         """Drops the failures of the modules that the current module only tried, and continues without."""
         here = tuple(self._chain)
         tried = [chain for chain in self._failed_chains if chain[:-1] == here]
-        self._troubles = [
-            trouble
-            for trouble in self._troubles
-            if trouble.chain[: len(here) + 1] not in tried
-            and (trouble.chain, trouble.kind) != (here, FailureKind.STOPPED)
+        self._failures = [
+            failure
+            for failure in self._failures
+            if failure.chain[: len(here) + 1] not in tried
+            and (failure.chain, failure.kind) != (here, FailureKind.STOPPED)
         ]
 
     def _on_error(self, kind: str, text: str, names: str = "") -> None:
-        is_a_crash = kind == "error" and not any(each in text for each in self.actions[self._actor].refusals)
+        is_a_crash = kind == "error" and not any(
+            each in text for each in self.actions[self._acting_module].refusals
+        )
         text = one_line(_LUA_LINE.sub(r"line \1:", text))
         if kind == "forbidden":
-            self._forbidden[names or self._actor] = text
-            self._add_trouble(FailureKind.STOPPED, text)
+            self._forbidden[names or self._acting_module] = text
+            self._add_failure(FailureKind.STOPPED, text)
         elif kind == "none-exists":
-            self._add_trouble(FailureKind.MISSING, text, names.replace(",", " ").split(), any_of=True)
-        elif is_a_crash and (self._is_unparsed or _TCL_PARSE_ERROR.search(text)):
-            self._add_trouble(FailureKind.SYNTAX, text)
+            self._add_failure(FailureKind.MISSING, text, names.replace(",", " ").split(), any_of=True)
+        elif is_a_crash and (self._has_syntax_error or _TCL_PARSE_ERROR.search(text)):
+            self._add_failure(FailureKind.SYNTAX, text)
         elif is_a_crash:
-            self._troubles.append(Failure(FailureKind.ERROR, text, tuple(self._chain), is_a_crash=True))
+            self._failures.append(Failure(FailureKind.ERROR, text, tuple(self._chain), is_a_crash=True))
         elif kind == "variant":
-            self._add_trouble(FailureKind.VARIANT, text, names.split())
+            self._add_failure(FailureKind.VARIANT, text, names.split())
         # `_on_asks` records these two kinds, with the names of the modules.
         elif kind not in ("missing", "prerequisite"):
-            self._add_trouble(FailureKind(kind), text)
+            self._add_failure(FailureKind(kind), text)
 
     def _on_unparsed(self) -> None:
-        self._is_unparsed = True
+        self._has_syntax_error = True
 
     def _on_tested(self, name: str, met_by: str) -> None:
-        self.questions.append(Question(self._actor, name, met_by))
+        self.loaded_tests.append(LoadedTest(self._acting_module, name, met_by))
 
     def _on_modulepath(self, modulepath: str) -> None:
         folders = modulepath.split(":")
         added = [folder for folder in folders if folder not in self._modulepath and folder.startswith("/")]
-        self.actions[self._actor].levels += map(os.path.normpath, added)
+        self.actions[self._acting_module].levels += map(os.path.normpath, added)
         self._modulepath = set(folders)
 
     def _on_variable(self, name: str, value: str) -> None:
-        self.actions[self._actor].variables[name] = value
+        self.actions[self._acting_module].variables[name] = value
 
     def _on_warning(self, text: str) -> None:
         self.warning = self.warning or one_line(text, 160) or "(no text)"
 
     def _on_family(self, family: str) -> None:
-        self.actions[self._actor].families.add(family)
+        self.actions[self._acting_module].families.add(family)
 
     def _on_refuses(self, text: str) -> None:
-        self.actions[self._actor].refusals.append(text)
+        self.actions[self._acting_module].refusals.append(text)
 
     def _on_says(self, text: str) -> None:
-        self.actions[self._actor].words.append(text)
+        self.actions[self._acting_module].messages.append(text)
 
     def _on_prints(self, text: str) -> None:
-        self.actions[self._actor].code.append(text)
+        self.actions[self._acting_module].code.append(text)
 
     def _on_executes(self, code: str) -> None:
-        actions = self.actions[self._actor]
+        actions = self.actions[self._acting_module]
         actions.code.append(code)
-        files = [path for name, path in zip(self.evaluated, self.files) if name == self._actor]
+        files = [path for name, path in zip(self.evaluated, self.files) if name == self._acting_module]
         # Lmod turns Tcl's `puts` into `execute`. So in a Tcl file, the text may be a message and not code.
         actions.executes = all(path.endswith(".lua") for path in files)
 
     def _on_includes(self, path: str) -> None:
         if self._chain and path:
-            self.actions[self._actor].includes.append(os.path.normpath(path))
+            self.actions[self._acting_module].includes.append(os.path.normpath(path))
 
     def _on_sets(self, name: str, value: str) -> None:
-        self.actions[self._actor].settings[name] = value
+        self.actions[self._acting_module].settings[name] = value
 
     def _on_extends(self, name: str, value: str) -> None:
-        self.actions[self._actor].additions.setdefault(name, []).append(value)
+        self.actions[self._acting_module].additions.setdefault(name, []).append(value)
 
     def _on_defines(self, name: str, code: str) -> None:
-        self.actions[self._actor].functions[name] = code
+        self.actions[self._acting_module].functions[name] = code
 
     def _on_personal(self) -> None:
-        self.actions[self._actor].is_personal = True
+        self.actions[self._acting_module].is_personal = True
 
     def _on_shell(self, how: str) -> None:
         if how == "asked":
-            self.actions[self._actor].asked_for_the_shell = True
+            self.actions[self._acting_module].asked_for_the_shell = True
         else:
-            self.actions[self._actor].wrote_for_each_shell = True
+            self.actions[self._acting_module].wrote_for_each_shell = True
 
 
 _LISTENERS: dict[str, Callable[..., None]] = {

@@ -37,12 +37,14 @@ class Replayer:
             if command not in commands:
                 commands.append(command)
         if inputs.varies or len(commands) > _MAX_COMMANDS:
-            return replace(inputs, commands=()).varying(f"it runs {len(commands)} commands")
+            return replace(inputs, commands=()).marked_as_varying(f"it runs {len(commands)} commands")
         answered = []
         for command in commands:
             run = self._run(command)
             if run.timed_out or command.ended == ("badly" if run.ok else "well"):
-                return replace(inputs, commands=()).varying(f"{_shown(command)} ends differently each time")
+                return replace(inputs, commands=()).marked_as_varying(
+                    f"{_shown(command)} ends differently each time"
+                )
             answered.append(replace(command, answer=self._digest(run)))
         return replace(inputs, commands=tuple(answered))
 
@@ -73,10 +75,10 @@ class Replayer:
         key = repr((command.language, command.text, command.env, command.unset))
         if key not in self._runs:
             sign_of_life()
-            self._runs[key] = self._run_anew(command)
+            self._runs[key] = self._run_uncached(command)
         return self._runs[key]
 
-    def _run_anew(self, command: Command) -> Completed:
+    def _run_uncached(self, command: Command) -> Completed:
         session, restore = self._session, self._session.scratch.unscrub
         env = {name: value for name, value in session.env.items() if name not in command.unset}
         env.update((name, restore(value)) for name, value in command.env.items())

@@ -74,7 +74,7 @@ class Request(NamedTuple):
         return next((option for option in self.options if option.met_by), None)
 
 
-class Question(NamedTuple):
+class LoadedTest(NamedTuple):
     """A module's test of whether another module is loaded, such as `isloaded("CUDA")`."""
 
     asker: str

@@ -16,11 +16,11 @@ from modproof.base.secret_forms import is_secret_variable
 from modproof.observe.search_path import folders
 
 _HOOK_SETTINGS = ("LMOD_PACKAGE_PATH", "MODULES_SITECONFIG")
-_OF_THE_CALLER = re.compile(
+_CALLERS_OWN_VARIABLE = re.compile(
     r"HOME|(OLD)?PWD|TMP(DIR)?|USER|LOGNAME|HOSTNAME|SHELL|TERM|.*PATH|LD_.*|LOADEDMODULES|_.*"
     r"|(SLURM|PBS|SSH|SUDO|XDG|CUDA|MODPROOF)_.*"
 )
-_OF_NO_ONE_STACK = ("/", "/usr", "/usr/local", "/opt", "/var", "/home", "/tmp")
+_GENERAL_FOLDERS = ("/", "/usr", "/usr/local", "/opt", "/var", "/home", "/tmp")
 _WORD = re.compile(r"\w+")
 
 
@@ -35,12 +35,12 @@ def variables_of_the_stack(
     With `with_path`, the caller's PATH entries in those folders are added to the login's PATH.
     """
     hooks = _added(caller, login, _HOOK_SETTINGS)
-    places = [*_added(caller, login, ["MODULEPATH"]), *hooks]
+    stack_paths = [*_added(caller, login, ["MODULEPATH"]), *hooks]
 
     def is_a_prefix(folder: str) -> bool:
         folder = folder.rstrip("/") or "/"
-        is_general = folder in (*_OF_NO_ONE_STACK, caller.get("HOME"))
-        return not is_general and any(f"{place}/".startswith(f"{folder}/") for place in places)
+        is_general = folder in (*_GENERAL_FOLDERS, caller.get("HOME"))
+        return not is_general and any(f"{stack_path}/".startswith(f"{folder}/") for stack_path in stack_paths)
 
     candidates = {name: value for name, value in caller.items() if _may_be_kept(name, value)}
     prefixes = {name: value for name, value in candidates.items() if is_a_prefix(value)}
@@ -69,12 +69,12 @@ def _added(caller: Mapping[str, str], login: Mapping[str, str], names: Iterable[
 
 def _may_be_kept(name: str, value: str) -> bool:
     is_secret = is_secret_variable(name) or bool(Secrets.in_variables([(name, value)]))
-    return not is_secret and not _OF_THE_CALLER.fullmatch(name)
+    return not is_secret and not _CALLERS_OWN_VARIABLE.fullmatch(name)
 
 
 def _words_in(hooks: Iterable[str]) -> set[str]:
     words: set[str] = set()
-    for place in hooks:
-        for path in (place, *glob.glob(f"{glob.escape(place)}/*.lua")):
+    for stack_path in hooks:
+        for path in (stack_path, *glob.glob(f"{glob.escape(stack_path)}/*.lua")):
             words.update(_WORD.findall(contents(path)))
     return words

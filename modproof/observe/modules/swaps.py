@@ -21,26 +21,28 @@ class Swap:
 
 # A function that loads the replacement, and then the asker. It returns the record of that load, or None if
 # the load failed.
-Trial = Callable[[Swap], "Record | None"]
+LoadAfterReplacement = Callable[[Swap], "Record | None"]
 
 
-def find_swaps(record: Record, loaded: Sequence[str], trial: Trial) -> tuple[Swap, ...]:
+def find_swaps(
+    record: Record, loaded: Sequence[str], load_after_replacement: LoadAfterReplacement
+) -> tuple[Swap, ...]:
     """Returns the swaps in the record of a complete order of commands. `loaded` is what they left loaded.
 
-    A module that tests what is loaded may ask for its version only if no other version is loaded. `trial`
-    finds that out, by loading the module after the replacement.
+    A module that tests what is loaded may ask for its version only if no other version is loaded.
+    `load_after_replacement` is used to find that out.
     """
     swaps = []
-    requested = dict.fromkeys(_replaced_requests(record, loaded))
-    for swap in {**requested, **dict.fromkeys(_replaced_answers(record, loaded))}:
-        tested = {each.name.partition("/")[0] for each in record.questions if each.asker == swap.asker}
-        tried = trial(swap) if swap.needed.partition("/")[0] in tested else None
-        if _insists(swap, tried) if tried else swap in requested:
+    requested = dict.fromkeys(_swaps_of_requested_modules(record, loaded))
+    for swap in {**requested, **dict.fromkeys(_swaps_of_tested_modules(record, loaded))}:
+        tested = {each.name.partition("/")[0] for each in record.loaded_tests if each.asker == swap.asker}
+        retry = load_after_replacement(swap) if swap.needed.partition("/")[0] in tested else None
+        if _still_requests_its_version(swap, retry) if retry else swap in requested:
             swaps.append(swap)
     return tuple(swaps)
 
 
-def _replaced_requests(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
+def _swaps_of_requested_modules(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
     """Yields a swap for each request that was met at first, and that the loaded modules no longer meet."""
     full_names = {*record.evaluated, *(each.met.met_by for each in record.requests if each.met)}
     by_package = {short_name(name): name for name in loaded}
@@ -66,18 +68,18 @@ def _is_met(options: Sequence[Option], loaded: Sequence[str], full_names: set[st
     return any(option.accepts(module, full_names) for option in options for module in loaded)
 
 
-def _replaced_answers(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
+def _swaps_of_tested_modules(record: Record, loaded: Sequence[str]) -> Iterator[Swap]:
     """Yields a swap for each version that a module tested for and found loaded, and that was then replaced.
 
     Such a module makes no request, because it found its version loaded.
     """
     by_package = {short_name(name): name for name in loaded}
-    for asker, name, met_by in record.questions:
+    for asker, name, met_by in record.loaded_tests:
         if name == met_by and name not in loaded and asker in loaded and short_name(name) in by_package:
             yield Swap(asker, name, by_package[short_name(name)])
 
 
-def _insists(swap: Swap, tried: Record) -> bool:
+def _still_requests_its_version(swap: Swap, retry: Record) -> bool:
     """Returns whether the asker still requests its version when the replacement is loaded already."""
-    asked = [each.met for each in tried.requests if each.asker == swap.asker and each.met]
+    asked = [each.met for each in retry.requests if each.asker == swap.asker and each.met]
     return any(swap.needed in (option.wanted, option.met_by) for option in asked)

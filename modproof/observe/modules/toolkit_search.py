@@ -24,7 +24,7 @@ from modproof.observe.search_path import names_in
 _USUAL_NAME = re.compile(
     r"(?i)(nvidia[-_]?)?(cuda(core|[-_]?toolkit)?|nvhpc.*|nsight([-_]?compute)?|nvidia)[-_.0-9]*(\.lua)?"
 )
-_TELLING_WORD = re.compile(r"(?i)cuda|nvhpc|nsight|nvidia|\bncu\b")
+_TOOLKIT_WORD = re.compile(r"(?i)cuda|nvhpc|nsight|nvidia|\bncu\b")
 _ABSOLUTE_PATH = re.compile(r"""(?<=[\s"'{:=])/[\w+@.-]+/[\w+@./-]*""")
 _MAX_PATHS = 20  # This many paths are tried for each modulefile.
 _MAX_CATEGORIES = 60  # A folder with more entries than this holds packages, not categories of packages.
@@ -107,7 +107,7 @@ def _files_in_order(tree: str, deadline: float) -> list[str]:
         for age, entry in enumerate(sorted(entries, key=natural_key, reverse=True)):
             name = os.path.join(folder, entry)
             if entry.endswith(".lua") or os.path.isfile(f"{tree}/{name}"):
-                ranked.append((not _TELLING_WORD.search(folder or entry), age, name))
+                ranked.append((not _TOOLKIT_WORD.search(folder or entry), age, name))
         if time.monotonic() > deadline:
             break
     return [name for _, _, name in sorted(ranked)]
@@ -119,16 +119,16 @@ def _sign_of(module: SampledModule) -> Sign | None:
     paths = list(dict.fromkeys(_ABSOLUTE_PATH.findall(text)))[:_MAX_PATHS]
     if any(find_toolkit_files(path, [path, f"{path}/bin"]) for path in paths):
         return Sign.FILES
-    if module.install and _is_a_whole_install(module.install):
+    if module.install and _is_a_complete_install(module.install):
         return None
-    if _TELLING_WORD.search(module.name) or _TELLING_WORD.search(text):
+    if _TOOLKIT_WORD.search(module.name) or _TOOLKIT_WORD.search(text):
         return Sign.WORD
     # A load with dependencies takes longer in a larger tree. So without any sign, try only a module that
     # mentions no other module.
     return Sign.NONE if module.adds_paths and not module.file.hints.mentions else None
 
 
-def _is_a_whole_install(path: str) -> bool:
+def _is_a_complete_install(path: str) -> bool:
     """Returns whether the path is a complete install folder, or its bin or lib folder.
 
     A folder that is only the start of a computed path, such as /opt/nvidia/hpc_sdk, is not.

@@ -186,9 +186,9 @@ class _Walker:
 
     def loop_from(self, index: int, target: _Folder, *, leaves_the_tree: bool) -> Loop:
         """Returns the loop from the folder at `index` in the trail to the link `target`."""
-        way_round = [*self.trail[index + 1 :], target]
-        links = frozenset(folder.link for folder in way_round if folder.link)
-        folders = {folder.real_path for folder in way_round}
+        folders_in_loop = [*self.trail[index + 1 :], target]
+        links = frozenset(folder.link for folder in folders_in_loop if folder.link)
+        folders = {folder.real_path for folder in folders_in_loop}
         # If the link leads to a higher folder, the loop also has the folders from there down to the trail.
         real_path = self.trail[index].real_path
         while real_path != target.real_path:
