@@ -88,43 +88,56 @@ class Record:
     def failure(self, name: str) -> Failure:
         """Returns why the command that loads this name failed."""
         failure = self._main_failure()
-        # Environment Modules only reports an error. Lmod looks again after the module has replaced another.
-        is_only_reported = failure.kind is FailureKind.STOPPED and failure.text
-        is_unmet = any(not (request.asker or request.met) for request in self.requests)
-        if (is_only_reported and not self.evaluated) or (is_unmet and not self._failures):
+        if self._target_was_not_found(failure):
             failure = replace(failure, kind=FailureKind.MISSING, names=(name,))
-        for module, text in self._forbidden.items():
-            if any(f"{module}/".startswith(f"{each}/") for each in failure.names or [failure.culprit]):
-                chain = failure.chain if module == failure.culprit else (*failure.chain, module)
-                failure = Failure(FailureKind.FORBIDDEN, text, chain)
-        culprit = failure.culprit
-        asked_for = {name for request in self.requests for name in request.names}
-        tested = [each.name for each in self.loaded_tests if each.asker == culprit and not each.met_by]
-        if failure.is_a_crash:
-            tested = []  # It tells users nothing of a prerequisite, even if one would get round the mistake.
+        failure = self._explained_by_forbidden_modules(failure)
+        actions = self.actions[failure.culprit]
         return replace(
             failure,
-            own_words=one_line(" ".join(self.actions[culprit].messages)),
-            absent=tuple(dict.fromkeys(each for each in reversed(tested) if each not in asked_for)),
-            lost_levels=tuple(level for level in self.actions[culprit].levels if not os.path.isdir(level)),
+            own_words=one_line(" ".join(actions.messages)),
+            absent=self._tested_and_absent(failure),
+            lost_levels=tuple(level for level in actions.levels if not os.path.isdir(level)),
         )
 
+    def _target_was_not_found(self, failure: Failure) -> bool:
+        """Returns whether the module system did not find the module that the command named."""
+        # Environment Modules only reports an error, and evaluates no modulefile.
+        if failure.kind is FailureKind.STOPPED and failure.text and not self.evaluated:
+            return True
+        # Lmod looks the name up again after the module has replaced another. The user's own request,
+        # which has no asker, then stays unmet.
+        is_unmet = any(not (request.asker or request.met) for request in self.requests)
+        return is_unmet and not self._failures
+
+    def _explained_by_forbidden_modules(self, failure: Failure) -> Failure:
+        """Returns a FORBIDDEN failure if this failure concerns a forbidden module, or else the failure."""
+        for module, text in self._forbidden.items():
+            if any(f"{module}/".startswith(f"{name}/") for name in failure.names or [failure.culprit]):
+                chain = failure.chain if module == failure.culprit else (*failure.chain, module)
+                failure = Failure(FailureKind.FORBIDDEN, text, chain)
+        return failure
+
+    def _tested_and_absent(self, failure: Failure) -> tuple[str, ...]:
+        """Returns the modules that the failing modulefile tested for and did not find, the last test first.
+
+        Modules that any modulefile requested are left out.
+        """
+        # A crash does not tell users about a prerequisite, even if loading one would avoid the crash.
+        if failure.is_a_crash:
+            return ()
+        requested = {name for request in self.requests for name in request.names}
+        absent = []
+        for test in reversed(self.loaded_tests):
+            if test.asker == failure.culprit and not test.met_by and test.name not in requested:
+                absent.append(test.name)
+        return tuple(dict.fromkeys(absent))
+
     def _main_failure(self) -> Failure:
-        """The module's own missing needs come first, since what it loads may fail for lack of them."""
+        """Returns the failure that explains the others."""
         failures = [failure for failure in self._failures if not self._was_found_later(failure)]
         if not failures:
             return Failure(FailureKind.STOPPED, chain=tuple(self._chain))
-        own = [each for each in failures if each.kind is FailureKind.MISSING and len(each.chain) == 1]
-        chain = (own or failures)[0].chain
-        in_that_file = own or [failure for failure in failures if failure.chain == chain]
-        first = min(in_that_file, key=lambda failure: failure.kind is FailureKind.STOPPED)
-        if first.any_of or first.kind not in (FailureKind.MISSING, FailureKind.PREREQUISITE):
-            return first
-        of_the_same_kind = [each for each in in_that_file if each.kind is first.kind and not each.any_of]
-        return replace(
-            first,
-            names=tuple(dict.fromkeys(name for each in of_the_same_kind for name in each.names)),
-        )
+        return _merged(_failures_of_the_file_at_fault(failures))
 
     def _was_found_later(self, failure: Failure) -> bool:
         """Returns whether a module that was missing at first was loaded later.
@@ -286,6 +299,31 @@ class Record:
             self.actions[self._acting_module].asked_for_the_shell = True
         else:
             self.actions[self._acting_module].wrote_for_each_shell = True
+
+
+def _failures_of_the_file_at_fault(failures: list[Failure]) -> list[Failure]:
+    """Returns the failures in the first modulefile that failed.
+
+    If the module under test misses dependencies of its own, those failures are returned instead. The
+    modules that it loads may have failed only for that reason.
+    """
+    own_missing = [each for each in failures if each.kind is FailureKind.MISSING and len(each.chain) == 1]
+    return own_missing or [each for each in failures if each.chain == failures[0].chain]
+
+
+def _merged(failures: list[Failure]) -> Failure:
+    """Returns one failure for a modulefile: the first that is more specific than STOPPED, if there is one.
+
+    For missing modules or prerequisites, it gets the names from all failures of its kind.
+    """
+    first = min(failures, key=lambda failure: failure.kind is FailureKind.STOPPED)
+    if first.any_of or first.kind not in (FailureKind.MISSING, FailureKind.PREREQUISITE):
+        return first
+    names: list[str] = []
+    for failure in failures:
+        if failure.kind is first.kind and not failure.any_of:
+            names += failure.names
+    return replace(first, names=tuple(dict.fromkeys(names)))
 
 
 _LISTENERS: dict[str, Callable[..., None]] = {
