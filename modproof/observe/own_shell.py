@@ -13,14 +13,14 @@ from modproof.observe.installs.dynamic_linker import driver_libraries_on, is_stu
 from modproof.observe.installs.fatbin import read_gpu_code
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import Trouble, examine
+from modproof.observe.installs.programs import Program, Trouble, examine
 from modproof.observe.installs.starting import is_for_this_machine, start_trouble
 from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.observe.installs.wrappers import wrapped_by
 from modproof.observe.modules.load_environment import root_of
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.shell import entries
-from modproof.observe.nvidia.locks import Locks, observe_locks
+from modproof.observe.nvidia.locks import ClosedLock, Locks, observe_locks
 from modproof.observe.nvidia.ncu import parse_chips, parse_version
 from modproof.observe.search_path import folders, which
 from modproof.results.gpu_code import Component
@@ -100,13 +100,10 @@ def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
     stubs = [path for path in libraries if is_stub(path)]
     others = [path for path in libraries if path not in stubs and not is_system_folder(os.path.dirname(path))]
     tmp_problem = _why_unusable(tmp)
-    home = env.get("HOME", "")
     return Surroundings(
         tmp=tmp,
         tmp_problem=tmp_problem,
-        home_problem=f"HOME, {home}, {why}"
-        if home and (why := _why_unusable(home, _ncu_is_set_up(home)))
-        else "",
+        home_problem=_home_problem(env.get("HOME", "")),
         locks=Locks() if tmp_problem else _locks_that_block_the_caller(tmp),
         stub=stubs[0] if stubs else None,
         own_libcuda=others[0] if others else None,
@@ -118,21 +115,39 @@ def observe_program(name: str, linker: Linker) -> OwnProgram:
 
     For a wrapper script, it reads the program that the script starts.
     """
-    path = None if "/" in name else which(name, folders(linker.env, "PATH"))
-    if not path and os.path.isfile(name):
-        path = os.path.abspath(name)
-    if not (path and os.path.isfile(path)):
+    path = _find_program(name, linker.env)
+    if path is None:
         return OwnProgram()
     program = examine(path)
-    trouble = program and (program.trouble or start_trouble(program, linker))
-    if program and program.shebang and (wrapped := wrapped_by(path, linker.env, sourced=set())):
+    if program is None:
+        return OwnProgram(path, components=_with_gpu_code([path]))
+    trouble = program.trouble or start_trouble(program, linker)
+    if program.shebang and (wrapped := wrapped_by(path, linker.env, sourced=set())):
         program = examine(which(wrapped.program, folders(linker.env, "PATH")) or wrapped.program)
-    files = [program.path if program else path]
-    if program and program.binary and program.binary.interpreter and is_for_this_machine(program.binary):
-        files += linker.resolve(program.binary.interpreter, program.path, program.binary).found.values()
-    codes = {os.path.basename(file): read_gpu_code(file) for file in files}
-    components = tuple(Component(file, (code,)) for file, code in codes.items() if code)
-    return OwnProgram(path, trouble or None, components, is_script=bool(program and program.shebang))
+    files = _program_and_libraries(program, linker) if program else [path]
+    return OwnProgram(path, trouble, _with_gpu_code(files), is_script=bool(program and program.shebang))
+
+
+def _find_program(name: str, env: Mapping[str, str]) -> str | None:
+    """Returns the path of a program on PATH, or else of the file with this name, or None."""
+    path = None if "/" in name else which(name, folders(env, "PATH"))
+    if not path and os.path.isfile(name):
+        path = os.path.abspath(name)
+    return path if path and os.path.isfile(path) else None
+
+
+def _program_and_libraries(program: Program, linker: Linker) -> list[str]:
+    """Returns the program's path, and the paths of the libraries that it would load on this machine."""
+    binary = program.binary
+    if not (binary and binary.interpreter and is_for_this_machine(binary)):
+        return [program.path]
+    return [program.path, *linker.resolve(binary.interpreter, program.path, binary).found.values()]
+
+
+def _with_gpu_code(paths: list[str]) -> tuple[Component, ...]:
+    """Returns a component for each of these files that has GPU code."""
+    codes = {os.path.basename(path): read_gpu_code(path) for path in paths}
+    return tuple(Component(name, (code,)) for name, code in codes.items() if code)
 
 
 def _module_of(path: str, env: Mapping[str, str]) -> str | None:
@@ -140,15 +155,25 @@ def _module_of(path: str, env: Mapping[str, str]) -> str | None:
 
     It first tries each module's root variable, such as EBROOTCUDA, and then the text of each modulefile.
     """
-    names, files = entries(dict(env), "LOADEDMODULES"), entries(dict(env), "_LMFILES_")
+    names, files = entries(env, "LOADEDMODULES"), entries(env, "_LMFILES_")
     for name in reversed(names):
-        if (root := root_of(name, dict(env), {"HOME": "\0", "TMPDIR": "\0"})) and path.startswith(f"{root}/"):
+        # No path starts with a NUL, so a root in the caller's HOME or TMPDIR counts too.
+        root = root_of(name, dict(env), {"HOME": "\0", "TMPDIR": "\0"})
+        if root and path.startswith(f"{root}/"):
             return name
     prefix = os.path.dirname(path).removesuffix("/bin")
     for name, file in reversed(list(zip(names, files))):
         if not is_system_folder(prefix) and prefix in contents(file):
             return name
     return None
+
+
+def _home_problem(home: str) -> str:
+    """Returns why ncu cannot use this HOME, or an empty text."""
+    if not home:
+        return ""
+    why = _why_unusable(home, may_be_read_only=_ncu_is_set_up(home))
+    return f"HOME, {home}, {why}" if why else ""
 
 
 def _ncu_is_set_up(home: str) -> bool:
@@ -177,9 +202,12 @@ def _locks_that_block_the_caller(tmp: str) -> Locks:
     A lock that other users cannot use may still work for its owner and its group.
     """
     locks = observe_locks(tmp)
-    single, per_gpu = (
-        lock if lock and (lock.protected or not os.access(lock.path, os.R_OK | os.W_OK)) else None
-        for lock in (locks.single, locks.per_gpu)
-    )
+    single, per_gpu = _if_it_blocks_the_caller(locks.single), _if_it_blocks_the_caller(locks.per_gpu)
     is_ours = single and os.stat(single.path).st_uid == os.geteuid()
     return Locks(None if is_ours else single, per_gpu)
+
+
+def _if_it_blocks_the_caller(lock: ClosedLock | None) -> ClosedLock | None:
+    if lock and (lock.protected or not os.access(lock.path, os.R_OK | os.W_OK)):
+        return lock
+    return None

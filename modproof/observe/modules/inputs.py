@@ -90,11 +90,28 @@ def read_inputs(notes: Iterable[Note], private: str) -> Inputs:
             reasons.append(details[0])
         elif kind == "creates" and _is_shared(details[0], private):
             reasons.append(f"it creates {details[0]}")
-    reasons += filter(None, (_why_it_varies(use, uses, private, bool(commands)) for use in uses))
-    # A log grows, and only has to stay writable.
-    uses = [use for use in uses if use[0] == _WRITTEN or _WRITTEN + use[1:] not in uses]
-    files = {use: _cached_state_of(use) for use in uses if _is_shared(use[1:], private)}
-    return Inputs(files, tuple(dict.fromkeys(names)), tuple(commands), host, next(iter(reasons), ""))
+    for use in uses:
+        if reason := _why_it_varies(use, uses, private, bool(commands)):
+            reasons.append(reason)
+    return Inputs(
+        files=_states_of_shared_files(uses, private),
+        names=tuple(dict.fromkeys(names)),
+        commands=tuple(commands),
+        host=host,
+        varies=next(iter(reasons), ""),
+    )
+
+
+def _states_of_shared_files(uses: list[str], private: str) -> dict[str, str]:
+    """Returns the file's current state for each file use outside this run's private folder."""
+    states = {}
+    for use in uses:
+        kind, path = use[0], use[1:]
+        # A file that the load writes, such as a log, keeps changing. It only has to stay writable.
+        is_also_written = kind != _WRITTEN and _WRITTEN + path in uses
+        if not is_also_written and _is_shared(path, private):
+            states[use] = _cached_state_of(use)
+    return states
 
 
 def _is_shared(path: str, private: str) -> bool:
@@ -106,8 +123,8 @@ def _why_it_varies(use: str, uses: list[str], private: str, has_run_commands: bo
     """Returns why this file use can make the load end differently next time, or an empty text."""
     kind, path = use[0], use[1:]
     if not _is_shared(path, private):
-        is_commands_output = has_run_commands and kind == READ
-        return "it reads a temporary file" if is_commands_output or ".." in path.split("/") else ""
+        may_be_command_output = has_run_commands and kind == READ
+        return "it reads a temporary file" if may_be_command_output or ".." in path.split("/") else ""
     if kind == READ and (found := _PROCESS_OR_DEVICE_FILE.match(path)):
         return f"it reads {path if found[1] is None else '/proc/self'}"
     if kind in (READ, _STAT_READ) and _WRITTEN + path in uses:
