@@ -121,6 +121,6 @@ def _stray_text(run: ShellRun, record: Record) -> str:
         return _FLOODED
     if any(actions.executes for actions in record.actions.values()):
         return ""
-    return (
-        one_line(" ".join(run.shell_errors), 160) if any(map(_RAN_AS_CODE.search, run.shell_errors)) else ""
-    )
+    if any(map(_RAN_AS_CODE.search, run.shell_errors)):
+        return one_line(" ".join(run.shell_errors), 160)
+    return ""

@@ -175,9 +175,9 @@ class _PathSplit:
         """A count of the facts that support this split. The highest count wins."""
         steps = self.name.split("/")
         folders = ["/".join(steps[:end]) for end in range(1, len(steps))]
+        weight = _WEIGHT_OF_A_PARENT if self.level.has_a_parent else 1
         return (
-            shared_steps(self.top, self.level.folder)
-            * (_WEIGHT_OF_A_PARENT if self.level.has_a_parent else 1)
+            shared_steps(self.top, self.level.folder) * weight
             + sum(folder in self.level.folders for folder in folders)
             + self.level.has_module(self.name)
             + self.level.has_a_copy_in(self.top)

@@ -89,9 +89,9 @@ class Load:
             return replace(self.failure, own_words="") == replace(other.failure, own_words="")
         # A load that uses the time or a command's output may set other values each time. For such a load,
         # compare only the names of the variables.
-        return (
-            self.digests == other.digests if self.inputs.is_steady else self.digests[:1] == other.digests[:1]
-        )
+        if not self.inputs.is_steady:
+            return self.digests[:1] == other.digests[:1]
+        return self.digests == other.digests
 
 
 _COMPARED = ("asked", "kind", "loaded", "files", "swaps")

@@ -74,9 +74,10 @@ class Loader:
         after_login = False
         order, steps = find_order(names, partial(self._run, after_login=False), self._versions_of)
         if steps[-1].failure and self._session.login_env and not steps[-1].timed_out:
-            at_login = find_order(names, partial(self._run, after_login=True), self._versions_of)
-            if not at_login[1][-1].failure:
-                (order, steps), after_login = at_login, True
+            run_after_login = partial(self._run, after_login=True)
+            login_order, login_steps = find_order(names, run_after_login, self._versions_of)
+            if not login_steps[-1].failure:
+                order, steps, after_login = login_order, login_steps, True
         return replace(_load_from(order, steps[-1], self._session), after_login=after_login), steps
 
     def _run(self, order: Order, *, after_login: bool) -> list[Step]:
@@ -127,7 +128,8 @@ class Loader:
             return ()
 
         def load_after_replacement(swap: Swap) -> Record | None:
-            earlier = load.asked[: load.asked.index(swap.asker) if swap.asker in load.asked else -1]
+            end = load.asked.index(swap.asker) if swap.asker in load.asked else -1
+            earlier = load.asked[:end]
             last = self._run((*earlier, swap.replacement, swap.asker), after_login=load.after_login)[-1]
             return None if last.failure else last.record
 
@@ -145,9 +147,8 @@ class Loader:
         ):
             return load
         start = self._starts[load.after_login]
-        problems = tuple(
-            filter(None, (problem_in(shell, session, start, steps) for shell in session.other_shells))
-        )
+        outcomes = [problem_in(shell, session, start, steps) for shell in session.other_shells]
+        problems = tuple(problem for problem in outcomes if problem)
         if problems or last.record.own.asked_for_the_shell:
             self._inputs.append(Inputs(varies="what it does depends on the shell"))
         return replace(load, shell_problems=problems)
@@ -233,15 +234,12 @@ def _needs_in(record: Record) -> tuple[tuple[str, ...], tuple[str, ...]]:
             continue
         met = request.met
         needs += [met.met_by] if met else request.names
-        if (
-            met
-            and met.wanted == met.met_by
-            and len(request.options) == 1
-            and request.kind is not RequestKind.TRY
-        ):
+        is_the_only_choice = len(request.options) == 1 and request.kind is not RequestKind.TRY
+        if met and met.wanted == met.met_by and is_the_only_choice:
             pinned.append(met.met_by)
     for asker, name, met_by in record.loaded_tests:
         if asker == record.target and met_by:
             needs.append(met_by)
-            pinned += [name] if name == met_by else []
+            if name == met_by:
+                pinned.append(name)
     return tuple(dict.fromkeys(needs)), tuple(dict.fromkeys(pinned))

@@ -107,7 +107,8 @@ def _ready_for_loads(
         purged_login = purged.env
         env = _without_loaded_state(purged_login, plan)
         env.update(_inherited_variables(caller, env, plan))
-        env.update({"LMOD_CMD": session.command[-1]} if session.is_lmod else {})
+        if session.is_lmod:
+            env["LMOD_CMD"] = session.command[-1]
         session = replace(
             session, env=_with_our_settings(env, plan, session.scratch), definitions=purged.definitions
         )
@@ -130,7 +131,8 @@ def _as_after_a_login(
     """
     settings = {name: value for name, value in session.env.items() if _SETTING.match(name)}
     env = _with_our_settings({**settings, **login}, plan, session.scratch)
-    env.update({"LMOD_CMD": session.command[-1]} if session.is_lmod else {})
+    if session.is_lmod:
+        env["LMOD_CMD"] = session.command[-1]
     if purged is not None:
         opened = [
             folder for folder in folders(login, "MODULEPATH") if folder not in folders(purged, "MODULEPATH")

@@ -95,8 +95,10 @@ def changes_through_links(changes: Sequence[Change], trees: Sequence[Tree]) -> I
         return f"{real_folder(folder)}/{leaf}"
 
     by_location = {real_location(change.target): change for change in changes if not change.is_live}
+    if not by_location:
+        return
     targets = {change.target for change in changes}
-    for tree in trees if by_location else ():
+    for tree in trees:
         for path in {file.path for file in tree.files.values()} - targets:
             location = os.path.realpath(path) if os.path.islink(path) else real_location(path)
             if change := by_location.get(location):

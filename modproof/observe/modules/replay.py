@@ -41,7 +41,8 @@ class Replayer:
         answered = []
         for command in commands:
             run = self._run(command)
-            if run.timed_out or command.ended == ("badly" if run.ok else "well"):
+            opposite_ending = "badly" if run.ok else "well"
+            if run.timed_out or command.ended == opposite_ending:
                 return replace(inputs, commands=()).marked_as_varying(
                     f"{_shown(command)} ends differently each time"
                 )

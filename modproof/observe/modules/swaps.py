@@ -37,7 +37,8 @@ def find_swaps(
     for swap in {**requested, **dict.fromkeys(_swaps_of_tested_modules(record, loaded))}:
         tested = {each.name.partition("/")[0] for each in record.loaded_tests if each.asker == swap.asker}
         retry = load_after_replacement(swap) if swap.needed.partition("/")[0] in tested else None
-        if _still_requests_its_version(swap, retry) if retry else swap in requested:
+        is_needed = _still_requests_its_version(swap, retry) if retry else swap in requested
+        if is_needed:
             swaps.append(swap)
     return tuple(swaps)
 
