@@ -18,7 +18,7 @@ from modproof.observe.installs.starting import is_for_this_machine, start_troubl
 from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.observe.installs.wrappers import wrapped_by
 from modproof.observe.modules.load_environment import root_of
-from modproof.observe.modules.session import Session
+from modproof.observe.modules.session import Session, temporary_folder_in
 from modproof.observe.modules.shell import entries
 from modproof.observe.nvidia.locks import ClosedLock, Locks, observe_locks
 from modproof.observe.nvidia.ncu import parse_chips, parse_version
@@ -94,8 +94,7 @@ def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
 
     The tests leave no file behind.
     """
-    named = [env[name] for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR") if env.get(name)]
-    tmp = os.path.abspath(named[0]) if named else "/tmp"
+    tmp = os.path.abspath(temporary_folder_in(env))
     libraries = driver_libraries_on(folders(env, "LD_LIBRARY_PATH"))
     stubs = [path for path in libraries if is_stub(path)]
     others = [path for path in libraries if path not in stubs and not is_system_folder(os.path.dirname(path))]

@@ -15,7 +15,7 @@ from modproof.config.plan import Plan
 from modproof.config.values import Shell
 from modproof.observe.modules.login_state import login_states
 from modproof.observe.modules.modulefile import hints
-from modproof.observe.modules.session import Session
+from modproof.observe.modules.session import Session, temporary_folder_in
 from modproof.observe.modules.shell import Definitions, ShellState
 from modproof.observe.modules.site_variables import variables_of_the_stack
 from modproof.observe.search_path import folders, names_in
@@ -75,7 +75,7 @@ def open_session(plan: Plan, scratch: Scratch, caller: Mapping[str, str]) -> Ses
         env=_with_our_settings({**login.env, **_inherited_variables(caller, login.env, plan)}, plan, scratch),
         scratch=scratch,
         timeout=plan.options.timeout,
-        shared_tmp=_shared_tmp(login.env),
+        shared_tmp=temporary_folder_in(login.env),
         login_modulepath=tuple(folders(login.env, "MODULEPATH")),
         other_shells=tuple(shell.value for shell in plan.site.login_shells if shell is not Shell.BASH),
         definitions=login.definitions,
@@ -155,14 +155,6 @@ def _inherited_variables(caller: Mapping[str, str], login: Mapping[str, str], pl
             if _LOADED_STATE.match(name):
                 inherited[name] = value
     return inherited
-
-
-def _shared_tmp(env: Mapping[str, str]) -> str:
-    """Returns the temporary folder that users get, as opposed to modproof's private one."""
-    for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR"):
-        if env.get(name):
-            return env[name]
-    return "/tmp"
 
 
 def _why_no_command(plan: Plan, caller: Mapping[str, str], env: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from modproof.base.text import decode
 from modproof.observe.gaps import Gap, GapKind, gap_at
+from modproof.observe.modules.loops import is_within
 from modproof.observe.modules.modulefile import hints, named_install
 from modproof.observe.modules.tree import IGNORED, MAX_BYTES, Modulefile, is_meant_as_modulefile
 from modproof.system.workers import sign_of_life
@@ -81,7 +82,7 @@ def leads_back(folder: str, leaf: str) -> bool:
     link = f"{folder}/{leaf}"
     if not os.path.islink(link):
         return False
-    return f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(link).rstrip('/')}/")
+    return is_within(os.path.realpath(folder), os.path.realpath(link))
 
 
 def _read(path: str, name: str, lua: bool, weight: float) -> Iterator[SampledModule]:

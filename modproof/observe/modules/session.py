@@ -41,7 +41,7 @@ class Session:
     problem_may_be_shared: bool = True  # Nothing shows that only this node has the problem.
     problem_rests_on_the_site_file: bool = False  # Only the site file says that the command should exist.
     login_modulepath: tuple[str, ...] = ()  # What the node's own start-up scripts put on MODULEPATH.
-    shared_tmp: str = "/tmp"
+    shared_tmp: str = "/tmp"  # The temporary folder that users get, as opposed to modproof's private one.
     is_lmod: bool = False
     is_traced: bool = True  # The trace scripts work inside this module system.
     hooks_may_open_levels: bool = False  # The site's hook code mentions MODULEPATH.
@@ -120,6 +120,14 @@ class Session:
                 shell_errors=re.findall(f"{prefix}(.*)", done.stderr),
                 read_stdin=stdin.tell() > 0,
             )
+
+
+def temporary_folder_in(env: Mapping[str, str]) -> str:
+    """Returns the temporary folder that programs use in this environment."""
+    for name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR"):
+        if env.get(name):
+            return env[name]
+    return "/tmp"
 
 
 def is_per_user(folder: str, env: Mapping[str, str], *, by_name: bool) -> bool:
