@@ -11,9 +11,9 @@ from modproof.results.causes import Cause
 
 MAX_LENGTH = 1 << 20
 _NO_GPU_HERE = (
-    "First see that you are on a GPU node, in a job with --gres, and what CUDA_VISIBLE_DEVICES holds."
+    "First check that you are on a GPU node, in a job with --gres, and what CUDA_VISIBLE_DEVICES holds."
 )
-_COMPAT = "First take any cuda-compat, or other copy of libcuda, off LD_LIBRARY_PATH."
+_COMPAT = "First remove any cuda-compat, or other copy of libcuda, from LD_LIBRARY_PATH."
 _OWN_KERNEL = "The program's own kernel is the usual reason; run it under compute-sanitizer first."
 
 
@@ -99,7 +99,7 @@ def meanings_of(text: str) -> list[Meaning]:
         return [
             Meaning(
                 Cause.NO_COUNTER_VALUE,
-                "First see that the program launches a kernel; try --target-processes all.",
+                "First check that the program launches a kernel; try --target-processes all.",
             )
         ]
     return []

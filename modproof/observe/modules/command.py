@@ -15,7 +15,7 @@ from modproof.observe.modules.record import Record
 from modproof.observe.modules.session import Session, ShellRun
 from modproof.observe.modules.shell import ShellState, runs_a_command
 
-_FLOODED = "text without end"
+_FLOODED = "more text than the output limit allows"
 # bash prints these errors when it tries to run ordinary text as code.
 _RAN_AS_CODE = re.compile(r"command not found|syntax error|unexpected EOF|unexpected end of file")
 # The dynamic linker prints this about a bad LD_PRELOAD whenever a program starts, and then continues.

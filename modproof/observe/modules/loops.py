@@ -42,4 +42,4 @@ def describe(loops: Sequence[Loop]) -> str:
         links.update(loop.links)
     if len(links) == 1:
         return f"the link {links.pop()} leads to a folder that holds it; remove the link"
-    return f"the links {some(sorted(links), 5)} lead round in a loop; remove them"
+    return f"the links {some(sorted(links), 5)} form a loop; remove them"

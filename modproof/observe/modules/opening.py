@@ -160,7 +160,7 @@ def _inherited_variables(caller: Mapping[str, str], login: Mapping[str, str], pl
 def _why_no_command(plan: Plan, caller: Mapping[str, str], env: Mapping[str, str]) -> str:
     named = plan.site.module_command or caller.get("LMOD_CMD") or env.get("LMOD_CMD")
     if named:
-        return f"{named} is missing or closed to users"
+        return f"{named} is missing, or users cannot read it"
     return "no Lmod or Environment Modules was found"
 
 

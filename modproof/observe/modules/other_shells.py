@@ -68,7 +68,7 @@ def problem_in(shell: str, session: Session, start: ShellState, steps: Sequence[
         return ShellProblem(shell, f"in {shell}, {session.scratch.scrub(lost)} ({message})", is_fatal=True)
     if status != "0":
         return ShellProblem(
-            shell, f"in {shell} it loads, yet the status is {status}: {message}", is_fatal=False
+            shell, f"in {shell} it loads, but the status is {status}: {message}", is_fatal=False
         )
     return None
 
