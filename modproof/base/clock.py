@@ -1,4 +1,4 @@
-"""Times in reports are UTC, written as 2026-01-05T06:00:00Z."""
+"""Reads and writes times and dates. Times in reports are UTC, written as 2026-01-05T06:00:00Z."""
 
 from __future__ import annotations
 
@@ -10,22 +10,26 @@ _DAY_FORMS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d
 
 
 def now() -> datetime:
-    """The current time in UTC."""
+    """Returns the current time in UTC."""
     return datetime.now(timezone.utc)
 
 
 def stamp(moment: datetime) -> str:
-    """A time as reports write it."""
+    """Returns a time in the form that reports use, such as 2026-01-05T06:00:00Z."""
     return moment.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def is_recent(time: str, moment: datetime, max_age: timedelta | None) -> bool:
-    """Whether a time is at most `max_age` before that moment, and not after it. None sets no limit."""
+    """Returns whether `time` is at most `max_age` before `moment`.
+
+    A time after `moment` does not count, unless a clock that is a little ahead explains it. If `max_age` is
+    None, every time counts.
+    """
     return max_age is None or -SLACK <= moment - parse_time(time) <= max_age
 
 
 def parse_time(text: str, *, local: bool = False) -> datetime:
-    """Parses an ISO 8601 time, or raises ValueError. One without a zone is UTC unless `local` is set."""
+    """Parses an ISO 8601 time, or raises ValueError. A time without a zone is UTC unless `local` is set."""
     # Python 3.9's fromisoformat takes only some fractions of a second, no Z, and only +HH:MM.
     text = re.sub(r"\.\d+(?=[Z+-]|$)", "", text.strip().upper())
     text = text.replace("Z", "+00:00")

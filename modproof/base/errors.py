@@ -2,7 +2,7 @@
 
 
 class InputError(Exception):
-    """Bad usage or a bad file. The message names the cause; the exit code is 3."""
+    """Bad usage or a bad file. The message names the cause, and the exit code is 3."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -1,4 +1,4 @@
-"""Opens and writes files so that root follows no untrusted link, and a crash leaves the old file whole."""
+"""Opens and writes files safely: root follows no untrusted link, and a crash leaves the old file intact."""
 
 from __future__ import annotations
 
@@ -20,15 +20,16 @@ _OWN_STREAM = re.compile(r"/dev/(stdin|stdout|stderr|fd/[0-9]+)")
 
 
 def is_own_stream(path: Path) -> bool:
-    """Whether the path names a descriptor that the caller gave us, such as /dev/stdout or /dev/fd/63."""
+    """Returns whether the path names a descriptor from the caller, such as /dev/stdout or /dev/fd/63."""
     return _OWN_STREAM.fullmatch(str(path)) is not None
 
 
 @contextmanager
 def parent_folder(path: Path, trust: Trust, *, create: bool = False) -> Iterator[tuple[int, str]]:
-    """Yields a descriptor of the folder that really holds `path`, and its name there.
+    """Yields a descriptor of the folder that really holds `path`, and the file's name in that folder.
 
-    Each step is opened without following links, so nothing can be swapped between check and use.
+    Each part of the path is opened without following links, so nobody can replace a part between the check
+    and its use.
     """
     steps = list(reversed(Path(path).absolute().parts))
     folder, links = os.open("/", _FOLDER_FLAGS), 0
@@ -75,7 +76,7 @@ def write_file(
 ) -> None:
     """Replaces the file in one step, keeping its mode and owner.
 
-    A new file is readable by all. With `obey_umask`, the caller's umask may close it.
+    All users can read a new file. With `obey_umask`, the caller's umask may take that right away.
     """
     if is_own_stream(path):
         _write_through(os.open(path, os.O_WRONLY | os.O_APPEND), chunks)
@@ -100,6 +101,7 @@ def _umask() -> int:
 def _replace(
     folder: int, name: str, old: os.stat_result | None, chunks: Iterable[bytes], new_mode: int
 ) -> None:
+    """Writes a temporary file in the folder, and then renames it to `name`."""
     temporary = f".{name[:100]}.{secrets.token_hex(6)}.tmp"
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
     try:
@@ -119,6 +121,7 @@ def _replace(
 
 
 def _write_through(descriptor: int, chunks: Iterable[bytes]) -> None:
+    """Writes directly to an open descriptor, with no temporary file, and closes the descriptor."""
     with open(descriptor, "wb") as file:
         file.writelines(chunks)
 
@@ -140,12 +143,12 @@ def _make_folder(name: str, folder: int) -> None:
 
 
 def open_without_waiting(path: str) -> BinaryIO:
-    """Opens a file for reading, with no buffer. A FIFO in its place does not make the caller wait."""
+    """Opens a file for reading, with no buffer. If the path is a FIFO, the call does not block."""
     return open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
 def contents(path: str | Path) -> str:
-    """The text of a small file, or an empty string if it cannot be read."""
+    """Returns the text of a small file, or an empty string if the file cannot be read."""
     try:
         with open(path, "rb") as file:
             return file.read(1 << 20).decode("utf-8", "replace")

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Same(Generic[T]):
-    """Makes a value a cache key by its identity, which costs far less than hashing and comparing it."""
+    """A cache key that compares a value by identity, which is much faster than comparing its content."""
 
     def __init__(self, value: T) -> None:
         self.value = value

@@ -7,12 +7,12 @@ import os
 import resource
 from typing import Any
 
-# Bytes that Python takes for each object, list and further value, by the character that starts it in JSON.
+# How many bytes Python needs for each object, list and further value, by the JSON character that starts it.
 _BYTES_FOR = {b"{": 192, b"[": 64, b",": 64}
 
 
 class DoesNotFit(ValueError):
-    """An input needs more memory than it may have."""
+    """An input needs more memory than this process can use."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -32,7 +32,10 @@ def usable_memory() -> int:
 
 
 def parse_json_if_it_fits(text: bytes) -> Any:
-    """Raises DoesNotFit if the values would fill half the memory. They can take 40 times the text's size."""
+    """Parses JSON, or raises DoesNotFit if the values would fill more than half of the memory.
+
+    The values can need 40 times as much memory as the text.
+    """
     estimate = 2 * len(text) + sum(text.count(mark) * size for mark, size in _BYTES_FOR.items())
     if estimate > usable_memory() // 2:
         raise DoesNotFit

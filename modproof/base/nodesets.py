@@ -1,4 +1,4 @@
-"""Node sets such as ra8-[3-4], with a bound on their size and on the characters in a name."""
+"""Expands and folds node sets such as ra8-[3-4]. Limits their size, and the characters in a node's name."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ MAX_NODES = 200_000
 # A name of this form cannot be mistaken for an option, a path or shell code.
 NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}\Z")
 _SYSTEM_CONFIG = "/etc/clustershell"
-_SAMPLE_HOSTS = re.compile(r"example[0-9\[]")  # As in the groups that ClusterShell installs.
+_SAMPLE_HOSTS = re.compile(r"example[0-9\[]")  # These hosts are in the sample groups of ClusterShell.
 
 
 @lru_cache(maxsize=1024)
 def expand(pattern: str) -> tuple[str, ...]:
-    """The names in a node set. `@group` is looked up in the site's ClusterShell configuration."""
+    """Returns the names in a node set. `@group` is looked up in the site's ClusterShell configuration."""
     if _size_bound(pattern) > MAX_NODES:
         raise InputError(f"the node set '{pattern}' holds more than the limit of {MAX_NODES:,} nodes")
     resolver = _site_groups(pattern) if "@" in pattern else RESOLVER_NOGROUP
@@ -31,7 +31,7 @@ def expand(pattern: str) -> tuple[str, ...]:
         names = tuple(NodeSet(pattern, resolver=resolver))
     except InputError:
         raise
-    except Exception as error:  # Parser and group resolver share no base class.
+    except Exception as error:  # The errors of the parser and of the group resolver share no base class.
         raise InputError(f"'{pattern}' is not a node set: {error}") from None
     for name in names:
         if not NODE_NAME.match(name):
@@ -42,7 +42,7 @@ def expand(pattern: str) -> tuple[str, ...]:
 
 
 class _Groups(GroupResolverConfig):  # type: ignore[misc]
-    """Refuses the sample groups, which a distribution's package puts in /etc too."""
+    """A group resolver that refuses ClusterShell's sample groups. Distributions install those in /etc."""
 
     def group_nodes(self, group: str, namespace: str | None = None) -> list[str]:
         nodes: list[str] = super().group_nodes(group, namespace)
@@ -53,11 +53,15 @@ class _Groups(GroupResolverConfig):  # type: ignore[misc]
 
 
 def _site_groups(pattern: str) -> _Groups:
-    """ClusterShell's own search would rank the samples in our venv's etc/ above the site's groups."""
+    """Returns a resolver for the site's node groups. `pattern` is only for the error message.
+
+    ClusterShell's own search is not used, because it would prefer the samples in our venv's etc/ to the
+    site's groups.
+    """
     user_config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    # The last one wins.
+    # A later file overrides an earlier one.
     files = _group_files(_SYSTEM_CONFIG, f"{user_config}/clustershell", os.environ.get("CLUSTERSHELL_CFGDIR"))
-    # pip --user puts the samples here, so it comes only as a last resort.
+    # pip --user puts the samples in this folder, so it is used only if there is no other file.
     files = files or _group_files(os.path.expanduser("~/.local/etc/clustershell"))
     if not files:
         raise InputError(
@@ -86,12 +90,12 @@ class Hosts:
 
 @lru_cache(maxsize=1024)
 def members(pattern: str) -> Hosts:
-    """The hosts of a node set, for testing with `in`."""
+    """Returns the hosts of a node set, for testing with `in`."""
     return Hosts(expand(pattern))
 
 
 def fold(names: Iterable[str]) -> str:
-    """The names as one node set, such as ra8-[3-4], or joined by commas if they cannot be folded."""
+    """Returns the names as one node set, such as ra8-[3-4]. Names that cannot be folded are only joined."""
     return _folded(tuple(sorted(set(names))))
 
 
@@ -113,7 +117,10 @@ def _terms(pattern: str) -> list[str]:
 
 
 def _size_bound(pattern: str) -> int:
-    """An upper bound on the set's size, from its brackets. ClusterShell would build the whole set first."""
+    """Returns an upper limit for the number of nodes in a set, from the ranges in its brackets.
+
+    ClusterShell would have to build the whole set before it could count the nodes.
+    """
     total = 0
     for term in _terms(pattern):
         brackets = re.findall(r"\[([^\]]*)\]", term)
@@ -122,7 +129,7 @@ def _size_bound(pattern: str) -> int:
 
 
 def _range_size(ranges: str) -> int:
-    """How many numbers a list such as 1-4,7 holds. Only 18 digits of each are read, to bound the work."""
+    """Returns how many numbers a list such as 1-4,7 holds. To limit the work, only 18 digits are read."""
     size = 0
     for first, last in re.findall(r"([0-9]+)(?:\s*-\s*([0-9]+))?", ranges):
         last = last or first

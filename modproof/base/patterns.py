@@ -1,4 +1,4 @@
-"""Globs on module names, and paths that end alike."""
+"""Matches globs against module names, and compares the ends of paths."""
 
 from __future__ import annotations
 
@@ -8,21 +8,21 @@ from itertools import takewhile
 
 
 def matches(text: str, pattern: str) -> bool:
-    """Whether the text is the pattern itself, or fits it as a glob."""
+    """Returns whether the text equals the pattern, or matches it as a glob."""
     return text == pattern or fnmatchcase(text, pattern)
 
 
 def names_module(pattern: str, module: str) -> bool:
-    """Whether a pattern on the command line means this module. A bare name means all its versions."""
+    """Returns whether a pattern on the command line means this module. `GCC` means every version of GCC."""
     return matches(module, pattern) or module.rpartition("/")[0] == pattern.rstrip("/")
 
 
 def shared_steps(path: str, other: str) -> int:
-    """How many names the two paths have in common at their ends."""
+    """Returns how many parts two paths have in common at their ends: 2 for /a/x/y and /b/x/y."""
     pairs = zip(reversed(path.split("/")), reversed(other.split("/")))
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def literal(text: str) -> str:
-    """A glob that fits only this text."""
+    """Returns a glob that matches only this text."""
     return glob.escape(text)

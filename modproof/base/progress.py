@@ -1,4 +1,4 @@
-"""A progress bar on a terminal, and nothing in a log."""
+"""Shows a progress bar on a terminal. No bar is written to a log."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class _Bar(Progress):
     """A progress bar on standard error."""
 
     def __init__(self) -> None:
-        from rich import console, progress  # Slow to import, and only a terminal needs it.
+        from rich import console, progress  # rich is slow to import, and only a terminal needs it.
 
         # auto_refresh would start a thread, which is unsafe because workers are forked.
         self.bar = progress.Progress(

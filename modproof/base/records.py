@@ -1,4 +1,4 @@
-"""Dataclasses to and from JSON values, with the types checked on the way in."""
+"""Converts dataclasses to and from JSON values, and checks the types when it reads them."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ _SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
 class RecordError(ValueError):
-    """A JSON value does not fit the type that it is read as."""
+    """A JSON value does not have the expected type."""
 
 
 @cache
 def field_types(record: type) -> dict[str, Any]:
-    """The type of each field of a dataclass, by name."""
+    """Returns the type of each field of a dataclass, by the field's name."""
     annotations = {}
     for field in dataclasses.fields(record):
         annotation = str(field.type)
@@ -44,7 +44,7 @@ def field_types(record: type) -> dict[str, Any]:
 
 
 def required_fields(record: type) -> list[str]:
-    """The names of the fields that have no default."""
+    """Returns the names of the fields that have no default."""
     names = []
     for field in dataclasses.fields(record):
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
@@ -53,7 +53,7 @@ def required_fields(record: type) -> list[str]:
 
 
 def to_data(value: Any) -> Any:
-    """A value as plain lists, dicts and scalars, ready for JSON."""
+    """Converts a value to plain lists, dicts and scalars, ready for JSON."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Enum):
@@ -72,11 +72,12 @@ def to_data(value: Any) -> Any:
 
 
 def to_json(value: Any, *, sort_keys: bool = False) -> str:
-    """The JSON of `to_data(value)`, but faster. Every key in the value must be text or a number."""
+    """Returns the JSON of `to_data(value)`, but faster. Every key in the value must be text or a number."""
     return json.dumps(value, default=_one_level, sort_keys=sort_keys)
 
 
 def _one_level(value: Any) -> Any:
+    """Converts a value that `json` does not know. `json` itself then converts the fields of a dataclass."""
     if dataclasses.is_dataclass(value):
         return {name: getattr(value, name) for name in value.__dataclass_fields__}
     return to_data(value)
@@ -92,7 +93,7 @@ def from_data(kind: type[T], data: Any) -> T:
 
 @cache
 def _reader(kind: Any) -> _Reader:
-    """The function that reads a JSON value as this type. It is built once, since reports are large."""
+    """Returns the function that reads a JSON value as this type. It is cached, since reports are large."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return lambda data: data
@@ -161,7 +162,10 @@ def _record_reader(record: type) -> _Reader:
 
 
 def _is_all_text(items: Iterable[Any]) -> bool:
-    """Lists of names and paths are most of what is read and written, so they are checked in one go."""
+    """Returns whether every item is a `str`.
+
+    Most of the data is lists of names and paths, so such a list is checked in one fast step.
+    """
     return set(map(type, items)) <= {str}
 
 

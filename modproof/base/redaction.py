@@ -1,4 +1,4 @@
-"""The one filter that takes secrets out of text, before the text is stored or shown."""
+"""Removes secrets from text before the text is stored or shown. This is the only filter for secrets."""
 
 from __future__ import annotations
 
@@ -11,31 +11,34 @@ from modproof.base.secret_forms import can_be_secret, is_secret_label, is_secret
 
 MASK = "***"
 _SHORTEST = 6  # A shorter value would be found by chance in ordinary text.
-_SHORTEST_UNNAMED = 7  # For a value that no name marks as secret. It keeps x86_64 and sm_90a readable.
-_SHORTEST_PIECE = 4  # Of a value that a cut has divided.
+# This limit is for a value whose name does not mark it as secret. It keeps x86_64 and sm_90a readable.
+_SHORTEST_UNNAMED = 7
+_SHORTEST_PIECE = 4  # The shortest piece of a truncated value that is still hidden.
 _VERSION = re.compile(r"v?\d+(\.\d+)+([-+_.]\S*|[a-z]\d*)?")
-# As in StdEnv/2023:GCCcore/12.3.0.
+# A list of modules, such as StdEnv/2023:GCCcore/12.3.0.
 _MODULE_NAMES = re.compile(r"([A-Za-z][\w+.-]*/\d+[a-z]?([.-][\w+.-]*)?([ ,:]+|$))+")
-_CUT = re.compile(r" ?\.\.\. ?")  # Where a message leaves text out.
+_CUT = re.compile(r" ?\.\.\. ?")  # The dots that show where a message was truncated.
 
 
 @dataclass(frozen=True)
 class Secrets:
-    """Values that must not be shown. Secrets in one of the usual forms are hidden without being known."""
+    """Values that must not be shown. A secret in a usual form is hidden even if it is not listed."""
 
     anywhere: tuple[str, ...] = ()
-    # These may also be part of a path or a name, as the password `postgres` is. There they stay.
+    # These are hidden only as separate words. A password such as `postgres` may also be part of a path or a
+    # name, which must stay readable.
     as_words: tuple[str, ...] = ()
 
     @classmethod
     def in_variables(cls, variables: Iterable[tuple[str, str]], *, all_private: bool = False) -> Secrets:
         """Returns the values of the variables with secret names, and the passwords inside any value.
 
-        With `all_private`, the variables come from a private file, so any value that could be a key counts.
+        Set `all_private` if the variables come from a private file. Then any value that could be a key counts
+        too.
         """
         anywhere, as_words = [], []
         for name, as_set in variables:
-            value = " ".join(as_set.split())  # As a message of one line has it.
+            value = " ".join(as_set.split())  # A one-line message would show the value in this form.
             anywhere += _found_in(value)
             if not _is_worth_hiding(value):
                 continue
@@ -48,7 +51,10 @@ class Secrets:
 
     @classmethod
     def in_command(cls, command: str, *, all_private: bool = False) -> Secrets:
-        """Returns the secrets in a command line. With `all_private`, any argument that could be a key."""
+        """Returns the secrets in a command line.
+
+        With `all_private`, any argument that could be a key counts too.
+        """
         arguments = re.split(r"""[\s"'=;]+""", command)[1:] if all_private else []
         values = [word for word in arguments if not word.startswith(("-", "$", "{")) and "/" not in word]
         private = cls.in_variables((("", value) for value in values), all_private=True)
@@ -56,7 +62,7 @@ class Secrets:
 
     @classmethod
     def joined(cls, several: Iterable[Secrets]) -> Secrets:
-        """Returns the values of all of these."""
+        """Merges several sets of secrets into one."""
         anywhere, as_words = set[str](), set[str]()
         for secrets in several:
             anywhere.update(secrets.anywhere)
@@ -80,7 +86,7 @@ class Secrets:
         return "".join([*pieces, text[position:]]) if pieces else text
 
     def hide_in(self, data: Any) -> Any:
-        """Returns JSON data with `hide` applied to every text in it, and no value under a secret's name."""
+        """Returns JSON data with `hide` applied to every string. Text under a key like `token` is hidden."""
         if isinstance(data, str):
             return self.hide(data)
         if isinstance(data, (list, tuple)):
@@ -95,6 +101,7 @@ class Secrets:
         return self.hide_in(value)
 
     def _spans_of_values(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yields the start and end of each known value in the text, and of each piece of a truncated one."""
         for value in self.anywhere:
             if value in text:
                 yield from (found.span() for found in re.finditer(re.escape(value), text))
@@ -102,7 +109,7 @@ class Secrets:
             if value in text:
                 alone = rf"(?<![\w/.-]){re.escape(value)}(?![\w/-]|\.\w)"
                 yield from (found.span() for found in re.finditer(alone, text))
-        # Long output is cut before it gets here, and the cut may have gone through a value.
+        # Long output is truncated before it gets here, and that may have left only a piece of a value.
         cuts = [found.span() for found in _CUT.finditer(text)] if "..." in text else []
         if cuts or len(text) > 1000:
             keys = [value for value in (*self.anywhere, *self.as_words) if _looks_like_a_key(value)]
@@ -112,7 +119,10 @@ class Secrets:
 
 
 def _pieces_beside(text: str, start: int, end: int, value: str) -> Iterator[tuple[int, int]]:
-    """Yields the beginning of the value if that stands before the cut, and its end if that stands after."""
+    """Yields the spans of the pieces of `value` that are next to the cut at text[start:end].
+
+    The first part of the value may be just before the cut, and its last part just after the cut.
+    """
     head = text.find(value[:_SHORTEST_PIECE], max(0, start - len(value)), start)
     if head >= 0 and value.startswith(text[head:start]):
         yield head, start
@@ -122,7 +132,7 @@ def _pieces_beside(text: str, start: int, end: int, value: str) -> Iterator[tupl
 
 
 def _found_in(text: str) -> list[str]:
-    """Returns the secrets that the text has in one of the usual forms. Of `name:password`, the password."""
+    """Returns the secrets that have a usual form. For `name:password` in a URL, only the password."""
     values = []
     for start, end in spans_of_secrets(text):
         is_in_a_url = text.endswith("://", 0, start) and ":" in text[start:end]
@@ -139,6 +149,9 @@ def _may_be_an_unnamed_key(value: str) -> bool:
 
 
 def _looks_like_a_key(value: str) -> bool:
-    """Returns False for what an ordinary message may well hold: a word, a number or a plain name."""
+    """Returns whether the value looks like a key.
+
+    A word, a number or a plain name does not, because an ordinary message may contain it.
+    """
     has_digits_and_letters = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     return bool(has_digits_and_letters or re.search(r"[!#%&*+@^]", value)) or len(value) >= 16

@@ -1,4 +1,4 @@
-"""Recognises secrets by their form: a telling name before them, a place in a URL, or a known prefix."""
+"""Recognises secrets by their form: a name like `token` before them, a place in a URL, or a known prefix."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ _VARIABLE = re.compile(
     r"|[a-z_](pwd|_pw|_pat|_auth)$"
 )
 _NAMED_AFTER_A_PACKAGE = ("EBROOT", "EBVERSION", "EBDEVEL", "EBEXTSLIST")
-# One key in 64 starts with a slash, as a path does.
+# One base64 key in 64 starts with a slash, and so looks like a path.
 _BASE64_KEY = re.compile(r"(?=([^A-Z]*[A-Z]){8})[A-Za-z0-9+/]{40,100}=*")
 _PATH = re.compile(r"(~|\.\.?|<scratch>|/[a-z0-9_.-]+)(/|$)")
 _SETTINGS = frozenset(["true", "false", "none", "null", "enabled", "disabled", "default", "required"])
-# Words that follow the name of an option in a sentence about it.
+# These words follow an option's name in an ordinary sentence, as in "--token is required".
 _PROSE = re.compile("and|argument|can|cannot|flag|for|is|must|needs|not|option|or|requires|to|was|when|with")
 
-# The end of a name that says that its value is secret.
+# The value of a name that ends like this is secret.
 _LABEL = (
     r"(?:(?i:token|secret|passw(?:or)?d|pass_?phrase|credentials?|jwt"
     r"|(?:api|access|app|auth|secret|private|licen[cs]e)[-_]?key|(?<=[-_])(?:pass|pwd|auth))|_KEY)"
     r"(?:_?\d+)?"
 )
 _LABELLED_NAME = re.compile(rf"[\w.-]*{_LABEL}")
-# Text in quotes, or one word. In a URL, the next parameter ends it.
+# A value is text in quotes, or one word. In a URL, it ends at the next parameter.
 _VALUE = r"""(?P<value>\\?"[^"\n]+"|'[^'\n]+'|\\?["']?(?:(?!&\w+=)[^\s"'`])+)"""
 _AFTER_EQUALS = re.compile(
     rf"""(?:{_LABEL}(?:\\?["'])?(?: = |=(?!=))|[?&](?i:key|sig|[\w-]{{0,20}}signature)=){_VALUE}"""
@@ -38,10 +38,10 @@ _IN_A_HEADER = re.compile(
     r"""(?i)(?:authorization["']?:[ \t]*["']?(?:(?:basic|bearer|digest|negotiate|token)[ \t]+)?"""
     r"""|\bbearer[ \t]+|\bcookie:[ \t]*(?=\S+=))(?P<value>[^\s"'`]+)"""
 )
-# A password may hold a slash. After a port, a slash starts the path.
+# A password may contain a slash. But a slash after a port number starts the path.
 _IN_A_URL = re.compile(r"""://(?P<value>[^/\s"']+|[\w.-]{1,64}:(?!\d*/)[^\s"'@]{1,200})@(?!sha256:)""")
 _IN_QUOTES = re.compile(rf"""{_LABEL} (?=["'][^\s"']*\d)(?=["'][^\s"']{{8}}){_VALUE}""")
-# As in `curl -u name:password`, `sshpass -p password` and `mysql -ppassword`.
+# This matches `curl -u name:password`, `sshpass -p password` and `mysql -ppassword`.
 _FOR_A_PROGRAM = re.compile(
     r"""(?:(?:\bcurl\b[^\n]{0,200}? -u| --(?:proxy-)?user)[ =]?["']?[^\s:"']+:|\bsshpass -p ?"""
     rf"|\bmysql\w*\b[^\n]{{0,200}}? -p){_VALUE}"
@@ -52,7 +52,8 @@ _BY_ITS_PREFIX = re.compile(
     r"|AKIA[A-Z0-9]{16}|eyJ[\w-]{10,}\.[\w.-]{10,}"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}KEY-----|\Z))"
 )
-# Every form holds one of these. To look for them first is many times faster than to try each form.
+# Every form contains one of these strings. Searching for them first is many times faster than trying each
+# form.
 _HINTS = (
     *("token", "secret", "pass", "key", "credential", "jwt", "pwd", "auth", "bearer", "cookie", "sig"),
     *("@", "curl", "-user", "mysql", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "hf_", "github_pat_"),
@@ -72,7 +73,7 @@ def is_secret_label(name: str) -> bool:
 
 
 def can_be_secret(value: str) -> bool:
-    """Returns False for a path, a reference to a variable, and a usual setting such as `true`."""
+    """Returns whether a value can be a secret. A path, a $VARIABLE and a setting such as `true` cannot."""
     is_a_path = _PATH.match(value) and not _BASE64_KEY.fullmatch(value)
     if is_a_path or re.fullmatch(r"\$\{?[A-Z_][A-Z0-9_]*\}?|<.*>", value):
         return False
@@ -102,7 +103,7 @@ def spans_of_secrets(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _without_punctuation(found: re.Match[str]) -> tuple[int, int]:
-    """Returns the value's place without its quotes, and without the marks of the sentence around it."""
+    """Returns the start and end of the matched value, without its quotes and the punctuation after it."""
     value = found["value"]
     start = found.start("value") + len(value) - len(value.lstrip("\\\"'"))
     end = found.start("value") + len(value.rstrip("\\\"',;:.)"))

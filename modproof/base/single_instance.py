@@ -1,4 +1,4 @@
-"""Keeps overlapping runs from cron from piling up."""
+"""Stops a command from starting while the same command still runs, so that runs from cron do not pile up."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from modproof.base.errors import InputError
 
 @contextmanager
 def single_instance(wanted: bool, node: str = "") -> Iterator[None]:
-    """Raises InputError if `wanted` and the same command line is already running for this node.
+    """Holds a lock for this command line and node during the block, if `wanted` is set.
 
-    The lock is an abstract socket: it needs no filesystem, which may hang, and ends with its process.
+    Raises InputError if the same command is already running. The lock is an abstract socket. So it needs no
+    filesystem, which could hang, and it ends with its process.
     """
     name = _lock_name(node)
     with socket.socket(socket.AF_UNIX) as lock:
@@ -32,7 +33,7 @@ def single_instance(wanted: bool, node: str = "") -> Iterator[None]:
 
 
 def _lock_name(node: str) -> bytes:
-    """A socket name for this user, node, working folder and command line."""
+    """Returns a socket name for this user, node, working folder and command line."""
     words = (
         str(os.geteuid()),
         node,
@@ -44,7 +45,10 @@ def _lock_name(node: str) -> bytes:
 
 
 def _holder(name: bytes) -> int | None:
-    """The pid that holds the lock. Another account's process is ignored, since anyone can bind the name."""
+    """Returns the id of the process that holds the lock, or None.
+
+    A process of another account is ignored, since anyone can bind the name.
+    """
     with socket.socket(socket.AF_UNIX) as caller, suppress(OSError):
         caller.settimeout(1)
         caller.connect(name)

@@ -1,4 +1,4 @@
-"""Text from outside: reading it as people save it, and making it safe to print."""
+"""Reads text files in the encodings that people use, and makes text from outside safe to print."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.base.files import open_to_read
 
-# Left to choose among all encodings, the library misreads short files.
+# charset_normalizer misreads short files if it may choose among all encodings.
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _ALL_ENCODINGS = [*_USUAL_ENCODINGS, "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 for _name in (*_ALL_ENCODINGS, "utf_8_sig"):
@@ -27,15 +27,15 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def decode(data: bytes) -> str:
-    """The text of a file that a person wrote, without a byte-order mark. Line ends stay as they are.
+    """Decodes a file that a person wrote, and removes any byte-order mark. Line ends stay as they are.
 
-    It never fails, and it works in a worker. It is not for a command's output or for paths.
+    This never fails, and it works in a worker process. Do not use it for a command's output or for paths.
     """
     return str(best_match(data))
 
 
 def best_match(data: bytes) -> CharsetMatch:
-    """The library's answer for these bytes. It also names their encoding."""
+    """Returns charset_normalizer's best match for these bytes, which has their text and their encoding."""
     # Given a real sample, the library reads 2% of UTF-8 files with special characters as Windows-1252.
     # Given one byte, it takes the first encoding that fits all the bytes. Only UTF-16 and UTF-32
     # need a sample, to tell their byte order, and they start with a NUL within four bytes.
@@ -53,13 +53,13 @@ def best_match(data: bytes) -> CharsetMatch:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most `limit` bytes, with Unix line ends. Raises InputError."""
+    """Returns the text of a file of at most `limit` bytes, with Unix line ends. Raises InputError."""
     text = decode(read_bytes(path, limit))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_bytes(path: Path, limit: int, trust: Trust | None = None) -> bytes:
-    """The content of a file of at most `limit` bytes. Raises InputError.
+    """Returns the content of a file of at most `limit` bytes. Raises InputError.
 
     With `trust`, only the links of trusted owners are followed.
     """
@@ -77,7 +77,10 @@ def _too_large(path: Path, limit: int) -> InputError:
 
 
 def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
-    """Enforces the limit while reading, since a pipe or a device reports no size."""
+    """Yields the file's content in chunks, and raises InputError once it is larger than `limit`.
+
+    The size must be checked while reading, since a pipe or a device reports no size.
+    """
     size = 0
     while chunk := file.read(1 << 20):
         size += len(chunk)
@@ -87,25 +90,25 @@ def _chunks(file: BinaryIO, path: Path, limit: int) -> Iterator[bytes]:
 
 
 def printable(text: str) -> str:
-    """The text with '?' for each character that could control a terminal or break XML."""
+    """Returns the text with '?' for each character that could control a terminal or break XML."""
     return _UNPRINTABLE.sub("?", text)
 
 
 def one_line(text: str, limit: int = 400) -> str:
-    """One line with no terminal escapes, cut to `limit` characters."""
+    """Returns the text as one line with no terminal escapes, truncated to `limit` characters."""
     line = printable(" ".join(_COLOUR.sub("", text).split()))
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
 def counted(number: int, noun: str) -> str:
-    """A number with its noun, such as '1 node' or '1,000 nodes'."""
+    """Returns a number with its noun, such as '1 node' or '1,000 nodes'."""
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {noun}s"
 
 
 def some(names: Sequence[str], shown: int = 3) -> str:
-    """The first few names, and how many more there are."""
+    """Lists the first few names and counts the rest, as in 'a, b, c and 4 more'."""
     text = ", ".join(names[:shown])
     if len(names) > shown:
         text += f" and {len(names) - shown:,} more"

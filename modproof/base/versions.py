@@ -1,4 +1,4 @@
-"""Comparing and ordering versions."""
+"""Compares and sorts versions."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 
 def release(text: str) -> tuple[int, ...]:
-    """The numbers of a CUDA, ncu or driver version; empty if it is not one."""
+    """Returns the numbers of a CUDA, ncu or driver version, or an empty tuple if the text is no version."""
     try:
         return Version(text).release
     except InvalidVersion:
@@ -17,7 +17,7 @@ def release(text: str) -> tuple[int, ...]:
 
 
 def agree(first: str, second: str, fields: int = 3) -> bool:
-    """Whether two versions are equal in the fields that both have, up to `fields`.
+    """Returns whether two versions are equal in the fields that both have, up to `fields`.
 
     The default is three, because ncu's package and `ncu --version` differ in the fourth.
     """
@@ -27,24 +27,30 @@ def agree(first: str, second: str, fields: int = 3) -> bool:
 
 
 def below(version: str, floor: str) -> bool:
-    """Whether the version is older than `floor`."""
+    """Returns whether the version is older than `floor`."""
     return Version(version) < Version(floor)
 
 
 def above(version: str, ceiling: str) -> bool:
-    """Whether the version is newer than `ceiling`, in the fields that it has: 12.9.1 is not above 12."""
+    """Returns whether the version is newer than `ceiling`.
+
+    Only as many fields as `ceiling` has are compared, so 12.9.1 is not above 12.
+    """
     limit = release(ceiling)
     return release(version)[: len(limit)] > limit
 
 
 @lru_cache(maxsize=1 << 16)
 def natural_key(name: str) -> tuple[tuple[int, int, str], ...]:
-    """A sort key that compares the digits in a name as numbers. `packaging` rejects most module versions."""
+    """Returns a sort key that compares the digits in a name as numbers, so that n2 comes before n10.
+
+    `packaging` cannot do this, because it rejects most module versions.
+    """
     key = []
     for index, part in enumerate(re.split(r"([0-9]{1,30})", name)):
         if index % 2:  # re.split puts the digits at the odd positions.
             key.append((1, int(part), ""))
         else:
             key.append((0, 0, part.lower()))
-    key.append((-1, 0, name))  # Breaks ties, and sorts a name before longer ones that start with it.
+    key.append((-1, 0, name))  # This breaks ties, and sorts a name before longer names that start with it.
     return tuple(key)

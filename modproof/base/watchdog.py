@@ -1,8 +1,8 @@
 """Ends a command that is stuck, with exit code 3 and a line that says what it was waiting for.
 
-On a hung NFS mount a system call runs no signal handler, and ends only with its process. So a second
-thread keeps the time, and exits the process. That thread is safe beside `fork`: it uses no stream or
-import, and a child never touches its lock. Workers end when their parent does.
+A signal handler cannot interrupt a system call on a hung NFS mount: the call ends only when its process
+ends. So a second thread watches the time, and ends the process. It is safe to fork while that thread runs,
+because it uses no stream and imports nothing, and a child never uses its lock. Workers end with their parent.
 
     with watchdog.waiting_for(f"the store {path}"):
         runs = read_runs(path)
@@ -23,14 +23,18 @@ from typing import NoReturn
 from modproof.base.text import one_line
 
 _EXIT_CODE = 3
-_GRACE = 5.0  # Past the deadline. A run that can still end by itself gives a better report.
-_SLACK = 2.0  # Past the timeout, for the same reason.
+# The watchdog waits this many seconds past the deadline, because a run that can still end by itself gives a
+# better report.
+_GRACE = 5.0
+_SLACK = 2.0  # It waits this long past a step's timeout, for the same reason.
 _POLL_INTERVAL = 0.2
 _WRITE_TIMEOUT = 1.0
 
 
 @dataclass
 class _Step:
+    """A step that could hang. The fields are the arguments of `waiting_for`, and the step's start time."""
+
     what: str
     limited: bool
     rescue: str
@@ -38,7 +42,7 @@ class _Step:
 
 
 class _Watchdog:
-    """The limits and the open steps of one command, and the thread that watches them."""
+    """The time limits and the running steps of one command, and the thread that watches them."""
 
     def __init__(self, timeout: float) -> None:
         self.pid = os.getpid()
@@ -64,6 +68,7 @@ class _Watchdog:
                     _exit(problem, "".join(step.rescue for step in self.steps))
 
     def problem(self) -> str | None:
+        """Returns why the command must be ended now, or None if it is within its time limits."""
         now = time.monotonic()
         step = self.steps[-1] if self.steps else None
         if step and step.limited and now > step.since + self.timeout + _SLACK:
@@ -78,7 +83,7 @@ _watchdog: _Watchdog | None = None
 
 
 def _armed() -> _Watchdog | None:
-    """The watchdog of this process. A forked child has none, since its parent limits its time."""
+    """Returns the watchdog of this process, or None. A forked child has none: its parent limits its time."""
     if _watchdog and _watchdog.pid == os.getpid():
         return _watchdog
     return None
@@ -100,24 +105,25 @@ def armed(timeout: float, deadline: float | None) -> Iterator[None]:
 
 
 def set_deadline(seconds: float | None) -> None:
-    """Moves the deadline to this many seconds from now. None lifts it."""
+    """Moves the deadline to this many seconds from now. None removes the deadline."""
     if watchdog := _armed():
         with watchdog.lock:
             watchdog.deadline = math.inf if seconds is None else time.monotonic() + seconds
 
 
 def time_left() -> float:
-    """Seconds until the deadline: negative once it has passed, and infinite if there is none."""
+    """Returns the seconds until the deadline: negative once it has passed, and infinite if there is none."""
     watchdog = _armed()
     return watchdog.deadline - time.monotonic() if watchdog else math.inf
 
 
 @contextmanager
 def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterator[None]:
-    """Names a step that could hang, and limits it to --timeout. Does nothing unless armed.
+    """Names a step that could hang, and limits it to --timeout. Does nothing outside an `armed` block.
 
-    A step that is not `limited` has only the deadline. `rescue` goes to standard output if the command
-    is ended during the step. Steps may nest: when one ends, the time of the one around it starts again.
+    If `limited` is false, only the deadline applies to the step. The text in `rescue` is written to standard
+    output if the watchdog ends the command during the step. Steps may be nested: when an inner step ends, the
+    timeout of the outer step starts again.
     """
     watchdog = _armed()
     if watchdog is None:
@@ -128,23 +134,24 @@ def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterato
     try:
         yield
     finally:
-        if _armed():  # Not in a child that was forked during the step.
+        if _armed():  # This is false in a child that was forked during the step.
             with watchdog.lock:
                 watchdog.steps.pop()
                 still_working()
 
 
 def still_working() -> None:
-    """Starts the current step's time again. A long step calls it whenever it gets further."""
+    """Restarts the timeout of the current step. A long step calls this whenever it makes progress."""
     watchdog = _armed()
     if watchdog and watchdog.steps:
         watchdog.steps[-1].since = time.monotonic()
 
 
 def _exit(problem: str, rescue: str) -> NoReturn:
+    """Writes `rescue` to standard output and the problem to standard error, and then ends the process."""
     try:
         for descriptor, text in ((1, rescue), (2, f"modproof: {one_line(problem, 1000)}\n")):
-            # The stream may be the very thing that hangs.
+            # A thread does the writing, because the stream itself may be what hangs.
             writer = threading.Thread(target=_write, args=(descriptor, text), daemon=True)
             writer.start()
             writer.join(_WRITE_TIMEOUT)
@@ -153,7 +160,7 @@ def _exit(problem: str, rescue: str) -> NoReturn:
 
 
 def _write(descriptor: int, text: str) -> None:
-    """Writes past `sys.stdout` and `sys.stderr`, whose locks the main thread may hold."""
+    """Writes directly to a descriptor, since the main thread may hold the locks of Python's streams."""
     data = text.encode("utf-8", "replace")
     with suppress(OSError):
         while data:

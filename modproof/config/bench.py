@@ -47,7 +47,7 @@ class NvshmemSettings(ToolSettings):
         "barrier_latency",
         "broadcast_on_stream",
     )
-    launcher: CommandLine | None = None  # {processes} stands for the number of processes.
+    launcher: CommandLine | None = None  # {processes} is replaced with the number of processes.
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class BenchSettings:
                     raise ValueError(f"no benchmark gives the figure '{name}'; there are {', '.join(known)}")
 
     def _figure_names(self) -> list[str]:
+        """Returns the names of the figures that can have a threshold."""
         names = ["host_to_device", "device_to_host", "gpu_to_gpu", "host_latency", "gpu_to_gpu_latency"]
         for collective in Collective:
             names += [f"{collective.value}_bandwidth", f"{collective.value}_latency"]

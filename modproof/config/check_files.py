@@ -1,4 +1,7 @@
-"""Finds a site's own checks. They run with the caller's rights, so root accepts only trusted files."""
+"""Finds the files of a site's own checks.
+
+The checks run with the caller's rights, so root accepts only trusted files.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +20,11 @@ class CheckFolder:
 
     top: Path
     folders: tuple[Path, ...]
-    files: tuple[Path, ...]  # Helpers and data too, since a check may read any of them.
+    files: tuple[Path, ...]  # This includes helpers and data, since a check may read any of them.
 
     @classmethod
     def read(cls, top: Path, trust: Trust) -> CheckFolder:
-        """Walks the folder. Raises InputError if it is unreadable, is not trusted or holds no checks."""
+        """Lists the folder. Raises InputError if it is unreadable, is not trusted or holds no checks."""
         with watchdog.waiting_for(f"the checks in {top}"):
             return cls._walked(top, trust)
 
@@ -32,7 +35,7 @@ class CheckFolder:
 
         folders, files = [], []
         for place, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
-            trust.require(Path(place))  # Before the walk goes deeper into it.
+            trust.require(Path(place))  # A folder must be trusted before its subfolders are read.
             folders.append(Path(place))
             subfolders[:] = sorted(
                 name for name in subfolders if not name.startswith(".") and name != "__pycache__"

@@ -1,4 +1,4 @@
-"""The names of the checks in a site's file, from its text."""
+"""Finds the names of the checks in a site's file by reading the file, without running it."""
 
 from __future__ import annotations
 
@@ -13,24 +13,29 @@ _DEFINITION = re.compile(r"(?m)^([ \t]*)(?:async +)?(class|def) +(\w+)")
 
 
 def name_of(function: str, owner: str | None = None) -> str:
-    """The id that a check asks for: its function's name without `test_`, after that of its class."""
+    """Returns the id that a site's check would like to have: its function's name without `test_`.
+
+    `owner` is the check's class, if it has one. The method `test_mpi` of `TestApps` gives `TestApps.mpi`.
+    """
     name = function.removeprefix("test").removeprefix("_") or function
     return f"{owner}.{name}" if owner else name
 
 
 def names_in(path: Path) -> list[str]:
-    """The ids that the checks in the file's text ask for."""
+    """Returns the id, as `name_of` gives it, of each check in the file."""
     try:
         source = path.read_bytes()
     except OSError:
         return []
     try:
         return _names_under(ast.parse(source))
-    except (SyntaxError, ValueError, RecursionError):  # Another node's Python may be able to read it.
+    # This Python cannot parse the file, but the Python of another node may be able to.
+    except (SyntaxError, ValueError, RecursionError):
         return _names_by_line(decode(source))
 
 
 def _names_under(parent: ast.AST, owner: str | None = None) -> list[str]:
+    """Returns the ids of the checks below a node of the syntax tree. `owner` is the class around them."""
     names = []
     for child in ast.iter_child_nodes(parent):
         if isinstance(child, ast.ClassDef):
@@ -43,6 +48,7 @@ def _names_under(parent: ast.AST, owner: str | None = None) -> list[str]:
 
 
 def _names_by_line(source: str) -> list[str]:
+    """Returns the ids of the checks in code that cannot be parsed, from its `def` and `class` lines."""
     names, owner = [], None
     for indent, keyword, name in _DEFINITION.findall(source):
         if not indent:
@@ -53,7 +59,7 @@ def _names_by_line(source: str) -> list[str]:
 
 
 def repeated_checks(path: Path) -> list[str]:
-    """The names that the file, or one class in it, gives to more than one check."""
+    """Returns the names that the file, or one class in it, gives to more than one check."""
     try:
         tree = ast.parse(path.read_bytes())
     except (OSError, SyntaxError, ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""The site file's `docs` section: what a generated page says beyond the version table."""
+"""The site file's `docs` section: what the generated page has besides the table of versions."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _A_WHOLE_PAGE = (
 
 @dataclass(frozen=True)
 class ClusterDocs:
-    """How users get a GPU on one cluster. `modules` and `gpus` are used until it has reports."""
+    """How users get a GPU on one cluster. `modules` and `gpus` are used until the cluster has reports."""
 
     modules: tuple[str, ...] = ()
     gpus: dict[str, int] = field(default_factory=dict)

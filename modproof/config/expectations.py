@@ -1,6 +1,6 @@
-"""The site's expectations as pure rules.
+"""Compares what a node has with what the site file expects. All of these functions are pure.
 
-The checks call these with what they measured, and a report calls them with what a run recorded.
+The checks call them with what they measured, and `report` calls them with what a stored run recorded.
 """
 
 from __future__ import annotations
@@ -21,10 +21,12 @@ from modproof.results.result import Status
 
 @dataclass(frozen=True)
 class CounterAccess:
-    """Whether ordinary users can read the GPU's performance counters. None means not known."""
+    """Whether ordinary users can read the GPU's performance counters. None in a field means not known."""
 
     open: bool
-    open_in_driver: bool | None = None  # The running driver's setting. A grant or a refusal can differ.
+    # The setting of the running driver. It can differ from `open`, since users may be granted or refused
+    # access in another way.
+    open_in_driver: bool | None = None
     open_after_reboot: bool | None = None
     set_by: str | None = None  # The file or kernel option that decides at boot.
 
@@ -40,19 +42,19 @@ class CpuProfiling:
 
 
 def wants_profiling(expected: NodeSettings) -> bool:
-    """Whether users should be able to profile on the GPUs, now or later."""
+    """Returns whether users should be able to profile on the GPUs, now or later."""
     return expected.profiling is not Profiling.CLOSED
 
 
 def why_counters_may_be_closed(expected: NodeSettings) -> str:
-    """The site's reason for closed counters on this node. Empty if they must be open."""
+    """Returns why the site accepts closed counters on this node, or an empty string if they must be open."""
     if expected.profiling is Profiling.PENDING:
         return "not opened yet; profiling is pending"
     return "closed by site policy" if expected.profiling is Profiling.CLOSED else ""
 
 
 def gpu_problems(expected: NodeSettings, gpus: Sequence[Gpu]) -> list[Problem]:
-    """Returns a problem for each GPU model that is short of cards, and one for GPUs that are not listed."""
+    """Returns a problem for each GPU model with too few cards, and one for all GPUs that are not listed."""
     if expected.gpus is None:
         return []
     found, unlisted = _match_gpus(expected.gpus, gpus)
@@ -79,9 +81,9 @@ def count_missing_gpus(expected: NodeSettings, gpus: Sequence[Gpu]) -> int:
 def _match_gpus(listed: Mapping[str, int], gpus: Sequence[Gpu]) -> tuple[dict[str, int], list[Gpu]]:
     """Returns how many GPUs match each listed model, up to its count, and the GPUs that are left over."""
     found = {}
-    # A GPU whose model cannot be seen may be any, so it is counted last.
+    # A GPU of unknown model could be any model, so it is matched last.
     left_over = sorted(gpus, key=lambda gpu: gpu.model == Gpu.UNKNOWN_MODEL)
-    # The longest names first, so that `H100` does not take the cards of `H100 NVL`.
+    # The longest names are matched first, so that `H100` does not take the cards of `H100 NVL`.
     for model in sorted(listed, key=len, reverse=True):
         matching = [
             gpu for gpu in left_over if gpu.model == Gpu.UNKNOWN_MODEL or model_matches(model, gpu.model)
@@ -94,7 +96,10 @@ def _match_gpus(listed: Mapping[str, int], gpus: Sequence[Gpu]) -> tuple[dict[st
 
 
 def driver_problems(expected: NodeSettings, running: str | None) -> list[Problem]:
-    """Another driver than the site file names, compared to as many parts as it gives."""
+    """Returns a problem if the running driver is not the version that the site file names.
+
+    Only as many parts as the site file gives are compared, so 580 matches 580.95.05.
+    """
     if not (expected.driver and running):
         return []
     wanted = release(expected.driver)
@@ -105,7 +110,7 @@ def driver_problems(expected: NodeSettings, running: str | None) -> list[Problem
 
 
 def counter_problems(expected: NodeSettings, access: CounterAccess) -> list[Problem]:
-    """Counters that are not as the site wants them, now or after the next boot."""
+    """Returns a problem if the counters are not open or closed as the site wants, now or after a reboot."""
     if not wants_profiling(expected):
         return _counters_should_be_closed(access)
     if expected.profiling is Profiling.PENDING and not (access.open or access.open_in_driver):
@@ -124,7 +129,7 @@ def counter_problems(expected: NodeSettings, access: CounterAccess) -> list[Prob
 
 
 def cpu_problems(expected: NodeSettings, cpu: CpuProfiling) -> list[Problem]:
-    """CPU sampling or counters that are open where the site says closed, or the reverse."""
+    """Returns a problem for each of CPU sampling and CPU counters that is not open or closed as expected."""
     setting = f"perf_event_paranoid is {cpu.paranoid}"
     if not cpu.events_on_offer:
         setting += ", and the CPU offers no events"
@@ -144,14 +149,14 @@ def cpu_problems(expected: NodeSettings, cpu: CpuProfiling) -> list[Problem]:
 
 
 def required_module_problems(*, exists: bool) -> list[Problem]:
-    """A module that the site file names in full must exist."""
+    """Returns a problem if a module that the site file names in full does not exist."""
     if exists:
         return []
     return [Problem(Status.FAIL, Cause.MODULE_MISSING, "the site file requires it, and it does not exist")]
 
 
 def root_problems(expected: ModuleSettings, root: str | None, real_root: str | None) -> list[Problem]:
-    """An install folder that is not the expected one, with or without its links followed."""
+    """Returns a problem if the install folder is not the expected one, even with its links resolved."""
     if not expected.root or not root or expected.root in (root, real_root):
         return []
     return [
@@ -162,7 +167,10 @@ def root_problems(expected: ModuleSettings, root: str | None, real_root: str | N
 
 
 def cuda_problems(expected: ModuleSettings, cuda: str | None) -> list[Problem]:
-    """A CUDA release that is not the expected one. nvcc gives two numbers, so only those count."""
+    """Returns a problem if the CUDA release is not the expected one.
+
+    nvcc gives only two numbers, such as 12.6, so only those are compared.
+    """
     if not expected.cuda or not cuda or agree(expected.cuda, cuda, 2):
         return []
     return [
@@ -173,7 +181,7 @@ def cuda_problems(expected: ModuleSettings, cuda: str | None) -> list[Problem]:
 
 
 def ncu_problems(expected: ModuleSettings, ncu: str | None) -> list[Problem]:
-    """A version of ncu that is not the expected one."""
+    """Returns a problem if the version of ncu is not the expected one."""
     if not expected.ncu or not ncu or agree(expected.ncu, ncu):
         return []
     return [
@@ -184,12 +192,16 @@ def ncu_problems(expected: ModuleSettings, ncu: str | None) -> list[Problem]:
 def unprofilable_gpu_problem(
     model: str | None, reasons: Sequence[str], *, by_driver: bool = False
 ) -> Problem:
-    """A GPU on which no module may profile. `by_driver` says that a newer driver would be enough."""
+    """Returns the problem for a GPU on which no module may profile.
+
+    Set `by_driver` if a newer driver would be enough to fix it.
+    """
     message = f"no module can profile on the {model}: {some(reasons, 2) or 'none has an ncu'}"
     return Problem(Status.FAIL, Cause.DRIVER_TOO_OLD if by_driver else Cause.NO_USABLE_TOOLKIT, message)
 
 
 def _counters_should_be_closed(access: CounterAccess) -> list[Problem]:
+    """Returns a problem if the counters are open, or will be open after the next reboot."""
     cause = Cause.COUNTERS_OPEN_AGAINST_POLICY
     if access.open:
         return [Problem(Status.FAIL, cause, "users can read the counters, and the site file says closed")]
@@ -199,6 +211,7 @@ def _counters_should_be_closed(access: CounterAccess) -> list[Problem]:
 
 
 def _counters_should_be_open(access: CounterAccess) -> Problem:
+    """Returns the problem for counters that are closed, although the site wants them open."""
     if access.open_in_driver:
         why = "the driver's setting is open, yet ncu is refused"
     elif access.open_after_reboot:

@@ -1,4 +1,4 @@
-"""Whether GPU code can run on a GPU under a driver, by NVIDIA's rules of compatibility."""
+"""Decides whether GPU code can run on a given GPU and driver, by NVIDIA's rules of compatibility."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _TARGET = re.compile(r"(?:sm|compute)_([0-9]{2,4})([af]?)(?:/([0-9]{1,5}\.[0-9]{
 
 
 class Runs(str, Enum):
-    """How some code fares on a GPU, the best first."""
+    """How GPU code runs on a GPU. The members are in order from best to worst."""
 
     NATIVELY = "native"
     BY_JIT = "jit"
@@ -30,15 +30,15 @@ _BEST_FIRST = list(Runs)
 
 @dataclass(frozen=True)
 class Fit:
-    """How some code fares, and why it does no better."""
+    """How GPU code runs on a GPU, and why it does not run in a better way."""
 
     runs: Runs
-    reason: str = ""  # Follows the name of what holds the code.
-    needs_driver: str | None = None  # Set if a newer driver would let it run.
+    reason: str = ""  # This continues a sentence that starts with the component's name.
+    needs_driver: str | None = None  # This is set if a newer driver would let the code run.
 
 
 def fit_of(component: Component, sm: int, driver: str | None) -> Fit:
-    """That of its best variant. A driver that is not known is taken to be new enough."""
+    """Returns how the best variant of a component runs on a GPU. An unknown driver counts as new enough."""
     fits = [_fit_of_code(code, sm, driver) for code in component.variants]
     best = min(fits, key=lambda fit: (_BEST_FIRST.index(fit.runs), not fit.needs_driver))
     if best.runs is Runs.NOT_AT_ALL and not best.reason:
@@ -47,9 +47,9 @@ def fit_of(component: Component, sm: int, driver: str | None) -> Fit:
 
 
 def worst_fit(components: Iterable[Component], sm: int, driver: str | None) -> Fit:
-    """That of a whole module, with the component's name in the reason.
+    """Returns how the worst component of a module runs, with that component's name in the reason.
 
-    What is not judged counts only if nothing is.
+    A component that could not be judged counts only if no component could be judged.
     """
     named = [(component.name, fit_of(component, sm, driver)) for component in components]
     judged = [pair for pair in named if pair[1].runs is not Runs.NOT_JUDGED]
@@ -58,17 +58,17 @@ def worst_fit(components: Iterable[Component], sm: int, driver: str | None) -> F
 
 
 def is_stale_compat(compat: str | None, driver: str | None) -> bool:
-    """Whether a module's cuda-compat is older than the driver. CUDA then refuses to start."""
+    """Returns whether a module's cuda-compat is older than the driver. CUDA then refuses to start."""
     return bool(compat and driver and below(compat, driver))
 
 
 def driver_in_effect(compat: str | None, driver: str | None) -> str | None:
-    """A module's cuda-compat stands in for an older driver."""
+    """Returns the driver version that a module uses: its cuda-compat if that is newer, or else the node's."""
     return compat if compat and driver and above(compat, driver) else driver
 
 
 def driver_for_ptx_of(cuda: str) -> str | None:
-    """The oldest driver that can compile the PTX of this toolkit. None if the inventory does not know."""
+    """Returns the oldest driver that can compile this toolkit's PTX, or None if that is not known."""
     if above(cuda, _newest_ptx().cuda):
         return None
     written = [ptx.driver for ptx in inventory.ptx_versions().values() if not above(ptx.cuda, cuda)]
@@ -76,9 +76,9 @@ def driver_for_ptx_of(cuda: str) -> str | None:
 
 
 def missing_driver_for_ptx(cuda: str, driver: str | None) -> str | None:
-    """The driver that this toolkit's PTX needs, if the given driver is known to be too old for it.
+    """Returns the driver that this toolkit's PTX needs, if the given driver is known to be too old for it.
 
-    For a toolkit that is newer than the inventory it is only a lower limit, such as "at least 620".
+    For a toolkit that is newer than the inventory, the answer is only a lower limit, such as "at least 620".
     """
     if not driver:
         return None
@@ -94,6 +94,7 @@ def _newest_ptx() -> inventory.PtxVersion:
 
 
 def _fit_of_code(code: GpuCode, sm: int, driver: str | None) -> Fit:
+    """Returns how one variant of a component runs: from a cubin, from PTX, or not at all."""
     is_native = any(_suits(cubin, sm) for cubin in code.cubins)
     ptx_versions = [entry.partition("/")[2] for entry in code.ptx if _suits(entry, sm)]
     if not (is_native or ptx_versions):
@@ -109,6 +110,7 @@ def _fit_of_code(code: GpuCode, sm: int, driver: str | None) -> Fit:
 
 
 def _fit_of_ptx(version: str, driver: str | None) -> Fit:
+    """Returns whether the driver can compile this version of PTX, as a `Fit`."""
     known = inventory.ptx_versions()
     reached = [ptx.driver for name, ptx in known.items() if release(name) <= release(version)]
     if not (driver and reached):
@@ -124,6 +126,7 @@ def _fit_of_ptx(version: str, driver: str | None) -> Fit:
 
 
 def _suits(target: str, sm: int) -> bool:
+    """Returns whether code for a target such as sm_80, sm_90a or compute_75 can run on a GPU with this sm."""
     found = _TARGET.fullmatch(target)
     if not found:
         return False

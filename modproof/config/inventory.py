@@ -1,4 +1,4 @@
-"""What NVIDIA ships and supports, and the default rules, from the YAML files in inventory/."""
+"""Reads the YAML files in inventory/: what NVIDIA ships and supports, and the default rules."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from modproof.config.values import VersionText
 from modproof.results.causes import Cause
 
 T = TypeVar("T")
-# Only the plainest names say which CUDA they are: NVHPC/22.3-CUDA-11.6.2 and cuda/110 do not.
+# Only a plain name such as CUDA/12.6.0 gives a module's CUDA version. NVHPC/22.3-CUDA-11.6.2 and cuda/110 do
+# not.
 _PLAIN_NAME = re.compile(r"(?i)(?:.*/)?cuda(?:core)?/\.?([0-9]{1,2}\.[0-9](?:\.[0-9]{1,3})?)(?:[-_][^/]*)?")
 _COMPANION_NAME = re.compile(r"(?i)(?:cudnn|nccl|mpi)[^/]*/cuda/")
 
@@ -58,12 +59,14 @@ class Architecture:
     sm: tuple[int, ...]
     models: dict[str, int]
     source: str
-    chips: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By a name such as sm_90.
-    first_cuda: VersionText | None = None  # Needed where its sm lies within the range of older releases.
-    last_driver: VersionText | None = None  # The last branch that supports it.
+    chips: dict[str, tuple[str, ...]] = field(default_factory=dict)  # The keys are names such as sm_90.
+    # The first CUDA version that supports it. This is needed if its sm lies within the range of older
+    # releases.
+    first_cuda: VersionText | None = None
+    last_driver: VersionText | None = None  # The last driver branch that supports it.
 
     def is_newer_than(self, cuda: str | None) -> bool:
-        """Whether this CUDA version is known to have come before the architecture."""
+        """Returns whether this CUDA version is known to be older than the architecture."""
         return bool(self.first_cuda and cuda and release(cuda) and above(self.first_cuda, cuda))
 
 
@@ -108,7 +111,7 @@ class Rule:
     source: str | None = None
 
     def architecture_named(self, rule_name: str) -> str:
-        """The rule's architecture, which defaults to the rule's name. Raises ValueError if it is unknown."""
+        """Returns the rule's architecture, which defaults to `rule_name`. Raises ValueError if unknown."""
         known, name = architectures(), (self.architecture or rule_name).lower()
         if name not in known:
             nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
@@ -125,37 +128,37 @@ def _read(kind: type[T], name: str) -> T:
 
 @cache
 def releases() -> dict[str, Release]:
-    """The CUDA releases, by version."""
+    """Returns the CUDA releases, by version."""
     return _read(dict[str, Release], "toolkits.yaml")
 
 
 @cache
 def ncu_series() -> dict[str, NcuSeries]:
-    """The series of Nsight Compute, by version."""
+    """Returns the series of Nsight Compute, by version."""
     return _read(dict[str, NcuSeries], "ncu.yaml")
 
 
 @cache
 def architectures() -> dict[str, Architecture]:
-    """The GPU architectures, by lower-case name."""
+    """Returns the GPU architectures, by lower-case name."""
     return _read(dict[str, Architecture], "architectures.yaml")
 
 
 @cache
 def toolkit_libraries() -> dict[str, ToolkitLibrary]:
-    """The libraries of a toolkit that users link, by a name such as libcublas."""
+    """Returns the libraries of a toolkit that users link, by a name such as libcublas."""
     return _read(dict[str, ToolkitLibrary], "components.yaml")
 
 
 @cache
 def uses() -> dict[str, dict[str, Use]]:
-    """The uses that --deep runs, by the id of their check and then by name."""
+    """Returns the uses that --deep runs, by the id of their check and then by name."""
     return _read(dict[str, dict[str, Use]], "uses.yaml")
 
 
 @cache
 def ptx_versions() -> dict[str, PtxVersion]:
-    """The versions of PTX, oldest first."""
+    """Returns the versions of PTX, oldest first."""
     return _read(dict[str, PtxVersion], "ptx.yaml")
 
 
@@ -165,13 +168,17 @@ def _default_rules() -> dict[str, Rule]:
 
 
 def rules(overrides: Mapping[str, Rule]) -> dict[str, Rule]:
-    """The rules in force: the shipped ones, changed key by key and added to by the site's."""
+    """Returns the rules that apply: the default rules, with the site's changes and the site's own rules.
+
+    The site changes a default rule key by key. Disabled rules are left out.
+    """
     merged = dict(_default_rules())
     for name, rule in overrides.items():
         changes = {key: value for key, value in vars(rule).items() if value is not None}
         before = merged.get(name.lower(), Rule())
         after = dataclasses.replace(before, **changes)
-        if _terms_of(after, name) != _terms_of(before, name):  # Our source is for our limits only.
+        # The `source` of a default rule supports only the default limits, so it is dropped if they change.
+        if _terms_of(after, name) != _terms_of(before, name):
             after = Rule(after.architecture, after.min_cuda, after.max_cuda, after.enabled, rule.source)
         merged[name.lower()] = after
     return {name: rule for name, rule in merged.items() if rule.enabled is not False}
@@ -182,13 +189,13 @@ def _terms_of(rule: Rule, name: str) -> tuple[str | None, ...]:
 
 
 def releases_matching(cuda: str) -> dict[str, Release]:
-    """The releases that a version may mean: 12.6 is any of four."""
+    """Returns the releases that a version may mean. For example, 12.6 may mean any of 12.6.0 to 12.6.3."""
     names = sorted((name for name in releases() if agree(name, cuda)), key=natural_key)
     return {name: releases()[name] for name in names}
 
 
 def cuda_in_name(name: str) -> str | None:
-    """The CUDA version that a module's name states, such as 12.6.0 in CUDA/12.6.0, or None."""
+    """Returns the CUDA version in a module's name, such as 12.6.0 in CUDA/12.6.0, or None."""
     found = _PLAIN_NAME.fullmatch(name)
     if not found or _COMPANION_NAME.search(name):
         return None
@@ -196,19 +203,19 @@ def cuda_in_name(name: str) -> str | None:
 
 
 def series_of(ncu: str) -> NcuSeries | None:
-    """The series that an ncu version belongs to, if it is known."""
+    """Returns the series that an ncu version belongs to, or None if the series is not known."""
     series = ".".join(str(number) for number in release(ncu)[:2])
     return ncu_series().get(series)
 
 
 def sm_of(compute_capability: str) -> int | None:
-    """The sm number of a compute capability: 90 for 9.0."""
+    """Returns the sm number of a compute capability, such as 90 for 9.0."""
     numbers = release(compute_capability)
     return numbers[0] * 10 + numbers[1] if len(numbers) == 2 else None
 
 
 def architecture_of(sm: int | None) -> str | None:
-    """The name of the architecture that has this sm, if it is known."""
+    """Returns the name of the architecture that has this sm, or None if it is not known."""
     for name, architecture in architectures().items():
         if sm in architecture.sm:
             return name
@@ -216,7 +223,11 @@ def architecture_of(sm: int | None) -> str | None:
 
 
 def first_driver_of(sm: int) -> str | None:
-    """The driver branch that came with the first toolkit for this sm, if the inventory has one before it."""
+    """Returns the driver branch that came with the first toolkit for this sm.
+
+    Returns None if the inventory cannot tell which toolkit was the first, as when even its oldest one
+    supports the sm.
+    """
     name = architecture_of(sm)
     if first_cuda := name and architectures()[name].first_cuda:
         return next((ptx.driver for ptx in ptx_versions().values() if ptx.cuda == first_cuda), None)
@@ -227,14 +238,14 @@ def first_driver_of(sm: int) -> str | None:
 
 
 def chips_of(sm: int) -> tuple[str, ...]:
-    """The names of the chips that have this sm; empty if they are not known."""
+    """Returns the names of the chips that have this sm, or an empty tuple if they are not known."""
     name = architecture_of(sm)
     return architectures()[name].chips.get(f"sm_{sm}", ()) if name else ()
 
 
 @cache
 def listed_chips() -> frozenset[str]:
-    """The chips that some ncu was seen to list, so that their spelling is certain."""
+    """Returns the chips that any ncu in the inventory lists. Only their names are certain to be ncu's."""
     chips: set[str] = set()
     for series in ncu_series().values():
         chips.update(series.chips)
@@ -242,7 +253,7 @@ def listed_chips() -> frozenset[str]:
 
 
 def sm_of_model(model: str) -> int | None:
-    """The sm of a GPU model by its name, for a GPU that a site file names and no report has measured."""
+    """Returns the sm of a GPU model by its name. This is for a GPU that no report has measured."""
     for architecture in architectures().values():
         for name, sm in architecture.models.items():
             if model_matches(name, model):
@@ -251,7 +262,7 @@ def sm_of_model(model: str) -> int | None:
 
 
 def model_matches(asked: str, model: str) -> bool:
-    """Whether `asked` is in the model's name as whole words: 'NVIDIA A100-SXM4' has A100, but not A10."""
+    """Returns whether the model's name has `asked` as whole words. 'NVIDIA A100-SXM4' has A100, not A10."""
     return _spaced_words(asked) in _spaced_words(model)
 
 
@@ -261,7 +272,10 @@ def _spaced_words(text: str) -> str:
 
 
 def short_model(model: str) -> str:
-    """The model without its brand, up to the first word with a digit: H100 for 'NVIDIA H100 80GB HBM3'."""
+    """Returns a short name for a GPU model, such as H100 for 'NVIDIA H100 80GB HBM3'.
+
+    The brand is left out, and so is everything after the first word with a digit.
+    """
     words = []
     for word in model.replace("-", " ").split():
         if word in ("NVIDIA", "Tesla", "GeForce"):

@@ -1,4 +1,4 @@
-"""What one run on one node is asked to do: the command line and the site file, put together."""
+"""The plan for one run on one node, which combines the command line and the site file."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from modproof.schedulers.slurm import own_node_name
 from modproof.schedulers.slurm_nodes import Gres
 
 DEFAULT_TIMEOUT = 60.0
-# `bench` loads only these, so that it stays quick on a large stack.
+# `bench` loads only the modules that match this, so that it stays quick on a large stack.
 _FOR_BENCHMARKS = re.compile(r"(?i)(^|/)(cuda|nsight|nvhpc|nvidia|nvbandwidth|nccl|nvshmem|[^/]*bench)")
 
 
 @dataclass(frozen=True)
 class Options:
-    """The options of the command line that concern one node. A sweep sends them to each."""
+    """The command-line options that concern one node. A sweep sends them to each node."""
 
     patterns: tuple[str, ...] = ()
     dependents: bool = False
@@ -48,14 +48,19 @@ class Options:
     bench: bool = False
     bench_only: bool = False
     node_only: bool = False
-    slurm_gpus: Gres | None = None  # From a sweep that has asked Slurm. Otherwise the node asks.
+    slurm_gpus: Gres | None = None  # A sweep that has asked Slurm sets this. Otherwise the node asks.
     slurm_features: tuple[str, ...] | None = None
-    gpus_last_seen: int = 0  # By the store.
-    accepted_losses: tuple[str, ...] = ()  # From a sweep, whose store the node may not share.
-    references: tuple[Reference, ...] = ()  # From a baseline, or from like nodes.
+    gpus_last_seen: int = 0  # The number of GPUs that the store last recorded for this node.
+    # A sweep sends these, since the node may not be able to read the sweep's store.
+    accepted_losses: tuple[str, ...] = ()
+    # Benchmark figures to compare with. They come from a baseline, or from nodes of the same type.
+    references: tuple[Reference, ...] = ()
 
     def is_deep_under(self, site: Site) -> bool:
-        """Whether the run is deep. The site's `deep` leaves out runs that are not about the stack."""
+        """Returns whether the run is deep, because of --deep or of `deep` in the site file.
+
+        The site file's `deep` does not apply to --node-only or `bench`, which are not about the stack.
+        """
         return self.deep or (site.deep and not (self.node_only or self.bench_only))
 
 
@@ -71,7 +76,7 @@ class Plan:
 
     @classmethod
     def make(cls, options: Options, site: Site) -> Plan:
-        """Works out the node's name, what is expected of it, and whom to check as."""
+        """Makes the plan: finds the node's name, what the site expects of the node, and the checking user."""
         node = options.node_name or own_node_name() or socket.gethostname().partition(".")[0]
         account = checking_account(options.user, site.user)
         if options.store and os.geteuid() == 0 and account.uid != 0 and site.store_user == account.name:
@@ -80,7 +85,7 @@ class Plan:
 
     @property
     def modulepath(self) -> tuple[str, ...]:
-        """The module trees that were named. Empty if the node's own MODULEPATH is to be used."""
+        """The module trees from the options or the site file. Empty means the node's own MODULEPATH."""
         entries = self.options.modulepath or self.expected.modulepath or self.site.modulepath
         return tuple(folder for folder in ":".join(entries).split(":") if folder)
 
@@ -91,7 +96,7 @@ class Plan:
 
     @property
     def wants_notes(self) -> bool:
-        """Whether to examine what merely came along with a module too. That changes no verdict."""
+        """Whether to also inspect what was only installed as a dependency. That changes no verdict."""
         return self.is_deep or self.options.verbose
 
     @property
@@ -101,11 +106,11 @@ class Plan:
 
     @cached_property
     def skips(self) -> Skips:
-        """The checks that are left out."""
+        """The checks that are skipped, by the site file or by --skip."""
         return Skips.of(self.site.skip_checks, self.options.skip)
 
     def why_left_alone(self, module: str) -> str:
-        """Why this module is not to be checked. Empty if it is."""
+        """Returns why this module is skipped, or an empty string if it is to be checked."""
         if reason := self.site.module(module).skip:
             return reason
         for pattern in self.options.exclude:
@@ -114,7 +119,10 @@ class Plan:
         return ""
 
     def selects(self, module: str) -> bool:
-        """Whether the run was asked for this module by name. The survey adds those meant in other ways."""
+        """Returns whether the run's patterns select this module by its name.
+
+        The survey adds the modules that are selected in other ways, such as by the path of a modulefile.
+        """
         patterns = self.options.patterns
         if self.options.bench_only and not patterns:
             tools = (self.site.bench.nvbandwidth, self.site.bench.nccl, self.site.bench.nvshmem)

@@ -1,7 +1,7 @@
-"""Reads YAML into dataclasses: every scalar as typed, every mistake with its line.
+"""Reads YAML into dataclasses. Each value is read as it was typed, and each error gives its line.
 
-A field's type decides how its text is read. A dataclass may raise ValueError from
-`__post_init__`, and a `str` subclass from its constructor; both come out with the line.
+A field's type decides how its text is read. A dataclass may raise ValueError from `__post_init__`, and a
+`str` subclass from its constructor. The reader adds the file and the line to the message.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _NUMBER = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 class _LocatedError(InputError):
-    """A mistake whose message already starts with its file and line."""
+    """An error whose message already starts with its file and line."""
 
 
 def read_yaml(kind: type[T], text: str, source: object) -> T:
@@ -44,7 +44,7 @@ def read_yaml(kind: type[T], text: str, source: object) -> T:
 
 
 def _compose(text: str, source: object) -> yaml.Node | None:
-    """The document as a tree of nodes, which keep their lines and their text as typed."""
+    """Parses the document into a tree of YAML nodes, which keep their lines and their text as typed."""
     text = text.replace("\u00a0", " ")  # Text copied from a web page has no-break spaces.
     mixed_indentation = re.search(r"(?m)^ *\t", text) and re.search(r"(?m)^ +\S", text)
     if "\t" in text:  # YAML forbids tabs as indentation, but editors put them there.
@@ -64,8 +64,9 @@ def _compose(text: str, source: object) -> yaml.Node | None:
 def _check_limits(text: str, source: object) -> None:
     """Refuses a document that is too deep or too large, before its tree is built in memory."""
     values = 0
-    open_collections: list[tuple[str | None, int]] = []  # The anchor, and the count before it began.
-    sizes: dict[str | None, int] = {}  # Of finished collections, by anchor.
+    # Each entry has the collection's anchor, and the number of values before the collection began.
+    open_collections: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}  # The number of values in each finished collection, by anchor.
     for event in yaml.parse(text, Loader=_LOADER):
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
@@ -89,7 +90,7 @@ def _check_limits(text: str, source: object) -> None:
 
 
 def _as_list(node: yaml.Node) -> list[yaml.Node]:
-    """The items of a list. A single value counts as a list of one."""
+    """Returns the items of a list. A single value counts as a list of one item."""
     return node.value if isinstance(node, yaml.SequenceNode) else [node]
 
 
@@ -143,7 +144,7 @@ class _Reader:
         return entries
 
     def pairs(self, node: yaml.Node, depth: int = 0) -> list[tuple[yaml.Node, yaml.Node]]:
-        """The keys and values of a mapping, including those merged in with `<<`."""
+        """Returns the keys and values of a mapping, including those merged in with `<<`."""
         if _is_empty(node):
             return []
         if not isinstance(node, yaml.MappingNode):
@@ -187,7 +188,7 @@ class _Reader:
 
 
 def _scalar(kind: Any, text: str) -> Any:
-    """The text as a value of type `kind`. Raises ValueError if it is not one."""
+    """Converts the text to a value of type `kind`. Raises ValueError if that is not possible."""
     if "\0" in text:
         raise ValueError("a value holds a NUL character")
     if kind is bool:

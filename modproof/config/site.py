@@ -42,7 +42,7 @@ MAX_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class ModuleSettings:
-    """What the site file says of one module. docs/site-file.md explains each key."""
+    """The site file's settings for one module. The manual explains each key."""
 
     root: AbsolutePath | None = None
     cuda: VersionText | None = None
@@ -73,7 +73,11 @@ class NodeSettings:
 
 @dataclass(frozen=True)
 class ReportSettings:
-    """When a report calls a node stale, when it warns of a waiver's end, and whether a warning exits 1."""
+    """The site file's `report` section.
+
+    It sets when a node's last run is too old, how early a report warns that a waiver ends, and whether a
+    warning gives exit code 1.
+    """
 
     max_age_hours: float = 36.0  # A daily check may run late, but not be missed.
     waiver_notice_days: int = 14
@@ -82,7 +86,7 @@ class ReportSettings:
 
 @dataclass(frozen=True)
 class Site:
-    """The whole site file. Without one, every key has its default."""
+    """The whole site file. If there is no site file, every key has its default."""
 
     cluster: str | None = None
     modulepath: tuple[AbsolutePath, ...] = ()
@@ -90,7 +94,8 @@ class Site:
     environment: dict[VariableName, str] = field(default_factory=dict)
     user: str | None = None
     deep: bool = False
-    walk_limit: int = 2_000_000  # The files that one deep run walks. The rest waits for the next.
+    # The number of files that one deep run walks. The rest are left for the next run.
+    walk_limit: int = 2_000_000
     login_shells: tuple[Shell, ...] = (Shell.BASH,)
     modules: dict[str, ModuleSettings] = field(default_factory=dict)
     nodes: dict[NodeSetText, NodeSettings] = field(default_factory=dict)
@@ -114,27 +119,33 @@ class Site:
 
     @cached_property
     def trust(self) -> Trust:
-        """Whose files root may rely on."""
+        """The owners whose files root may rely on."""
         return Trust.of([*self.trusted_owners, *filter(None, [self.store_user])])
 
     @cached_property
     def _module_patterns(self) -> dict[str, str]:
-        """Each glob, with its plain start. Comparing that first saves compiling most globs."""
+        """Each glob under `modules`, with its text before the first wildcard.
+
+        Comparing that text first means that most globs never have to be compiled.
+        """
         starts = {name: re.split(r"[*?[]", name)[0] for name in self.modules}
         return {name: start for name, start in starts.items() if start != name}
 
     @cached_property
     def skips(self) -> Skips:
-        """The checks that it leaves out."""
+        """The checks that the site file skips."""
         return Skips.of(self.skip_checks)
 
     def required_modules(self) -> list[str]:
-        """The modules that must exist: those named in full, and not skipped. A glob only has settings."""
+        """Returns the modules that must exist: those that are named in full and are not skipped.
+
+        A glob only gives settings, and requires no module.
+        """
         named = [name for name in self.modules if name not in self._module_patterns]
         return [name for name in named if not self.module(name).skip]
 
     def module(self, name: str) -> ModuleSettings:
-        """A module's settings: those of each glob that matches it, and then its own."""
+        """Returns a module's settings: those of each matching glob, overridden by those under its name."""
         patterns = self._module_patterns.items()
         keys = [
             pattern for pattern, start in patterns if name.startswith(start) and fnmatchcase(name, pattern)
@@ -144,16 +155,16 @@ class Site:
         return _overlay(ModuleSettings, [self.modules[key] for key in keys])
 
     def node(self, name: str) -> NodeSettings:
-        """A node's settings, from each node set that holds it."""
+        """Returns a node's settings, merged from each node set that contains the node."""
         return _overlay(NodeSettings, (entry for nodes, entry in self.nodes.items() if nodes.has(name)))
 
     def expected_nodes(self) -> list[str]:
-        """Every node that the site file lists."""
+        """Returns every node that the site file lists."""
         return list(dict.fromkeys(name for nodes in self.nodes for name in nodesets.expand(nodes)))
 
 
 def _overlay(kind: type[T], entries: Iterable[T]) -> T:
-    """Later entries override earlier ones, key by key."""
+    """Merges entries into one. Later entries override earlier ones, key by key."""
     values: dict[str, Any] = {}
     for entry in entries:
         values.update((key, value) for key, value in vars(entry).items() if value not in (None, ()))
@@ -174,7 +185,7 @@ def parse_site(text: str, source: object) -> Site:
 
 
 def site_path(asked: Path | None) -> Path | None:
-    """The file asked for, else $MODPROOF_SITE, else the system's if there is one."""
+    """Returns the site file's path: `asked`, else $MODPROOF_SITE, else the default path if it exists."""
     named = asked or os.environ.get("MODPROOF_SITE")
     if named:
         return Path(named)
@@ -186,10 +197,11 @@ def load_site(asked: Path | None = None) -> Site:
     if (path := site_path(asked)) is None:
         return Site()
     text = read_text(path, MAX_BYTES)
-    if path.is_file():  # A pipe is the admin's own.
+    if path.is_file():  # A pipe needs no check of its owner, since the admin made it.
         Trust.of().require(path)
     site = parse_site(marked_if_private(text, path), path)
     if site == Site() and path.is_file():
-        # A full disk or a failed deployment leaves such a file, and every expectation is gone with it.
+        # A full disk or a failed deployment can leave an empty file. Then none of the site's expectations is
+        # checked, so the admin must know.
         print(f"modproof: {one_line(str(path))} sets nothing, so no site policy applies", file=sys.stderr)
     return site

@@ -1,4 +1,4 @@
-"""The values in a site file that no report may show."""
+"""Finds the values in a site file that no report may show."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The checks that a site can leave out, and those that go with them."""
+"""The checks that a site skips, and the checks that are then skipped because they need those."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _BY_SPELLING = {check.replace("-", "_"): check for check in TRAITS}
 
 
 class SkippedCheck(str):
-    """The id of a check that may be left out. A built-in one may have a dash or an underscore."""
+    """The id of a check that may be skipped. A built-in id may be written with dashes or underscores."""
 
     def __new__(cls, text: str) -> SkippedCheck:
         name = text.strip().removeprefix("test_")
@@ -23,20 +23,21 @@ class SkippedCheck(str):
 
 @dataclass(frozen=True)
 class Skips:
-    """The checks that are left out, each with the reason."""
+    """The checks that are skipped, each with the reason."""
 
     reasons: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, by_the_site: Iterable[str], by_option: Iterable[str] = ()) -> Skips:
-        """Those that are named, and those that cannot be judged without them."""
+        """Returns the checks that the site file or --skip names, and the checks that need those."""
         reasons = {str(name): f"left out by --skip {name}" for name in by_option}
         reasons.update((str(name), f"the site file skips {name}") for name in by_the_site)
-        for check, traits in TRAITS.items():  # A check is declared after the one that it needs.
+        # One pass is enough, because a check is declared after the check that it needs.
+        for check, traits in TRAITS.items():
             if traits.needs in reasons:
                 reasons.setdefault(check, reasons[traits.needs])
         return cls(reasons)
 
     def why(self, check_id: str) -> str:
-        """Why this check is left out. Empty if it is not."""
+        """Returns why this check is skipped, or an empty string if it is not."""
         return next((why for name, why in self.reasons.items() if names_check(name, check_id)), "")

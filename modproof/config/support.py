@@ -1,4 +1,7 @@
-"""Whether a toolkit may be expected to profile on a GPU. What was measured is kept elsewhere."""
+"""Predicts from the inventory and the site's rules whether a toolkit can profile on a GPU.
+
+Nothing here depends on what a run has measured.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ class Objection:
 
 @dataclass(frozen=True)
 class Abilities:
-    """A toolkit's versions, and the GPUs that its own tools list. Those lists outrank the inventory."""
+    """A toolkit's versions, and the GPUs that its own tools list. Those lists override the inventory."""
 
     cuda: str | None = None
     ncu: str | None = None
@@ -33,9 +36,9 @@ class Abilities:
 def objection(
     toolkit: Abilities, sm: int | None, site_rules: Mapping[str, Rule], driver: str | None = None
 ) -> Objection | None:
-    """Why the toolkit is not expected to work with this GPU and driver, or None.
+    """Returns why the toolkit is not expected to work with this GPU and driver, or None.
 
-    A version or architecture that is not known gives no objection.
+    An unknown version or architecture gives no objection.
     """
     if sm and (found := _architecture_objection(toolkit, sm)):
         return found
@@ -47,7 +50,7 @@ def objection(
 
 
 def may_run_a_kernel(toolkit: Abilities, sm: int | None, driver: str | None) -> bool:
-    """Whether the toolkit's compiler and runtime suit this GPU and driver.
+    """Returns whether the toolkit's compiler and runtime suit this GPU and driver.
 
     The site's rules and the limits of its ncu are about profiling, so they do not count here.
     """
@@ -57,7 +60,10 @@ def may_run_a_kernel(toolkit: Abilities, sm: int | None, driver: str | None) -> 
 
 
 def is_known_to_support(toolkit: Abilities, sm: int) -> bool:
-    """Whether the inventory says that NVIDIA supports this. No objection is less: a limit may be unknown."""
+    """Returns whether the inventory says that NVIDIA supports this toolkit on this sm.
+
+    This is stricter than `objection`, which also accepts a toolkit whose limits are unknown.
+    """
     if toolkit.cuda:
         releases = inventory.releases_matching(toolkit.cuda).values()
         if not releases or _came_before(toolkit.cuda, sm):
@@ -72,6 +78,7 @@ def is_known_to_support(toolkit: Abilities, sm: int) -> bool:
 
 
 def _came_before(cuda: str | None, sm: int) -> bool:
+    """Returns whether this CUDA version is known to be older than the architecture of this sm."""
     architecture = inventory.architecture_of(sm)
     return architecture is not None and inventory.architectures()[architecture].is_newer_than(cuda)
 
@@ -81,7 +88,7 @@ def _is_surely_in_range(sm: int, facts: Release | NcuSeries) -> bool:
 
 
 def rule_objection(toolkit: Abilities, sm: int | None, site_rules: Mapping[str, Rule]) -> Objection | None:
-    """The objection of the first rule that forbids this toolkit on this GPU, or None."""
+    """Returns the objection of the first rule that forbids this toolkit on this GPU, or None."""
     architecture = inventory.architecture_of(sm)
     cuda = toolkit.cuda or _shipped_with(toolkit.ncu)
     if not architecture or not cuda:
@@ -95,8 +102,8 @@ def rule_objection(toolkit: Abilities, sm: int | None, site_rules: Mapping[str, 
 
 
 def objection_of_rule(rule: Rule, architecture: str, cuda: str) -> Objection | None:
-    """The objection of one rule about this architecture to a CUDA version, or None."""
-    # Compared as far as the toolkit's version is known: 12.6 may be 12.6.3.
+    """Returns an objection if this rule forbids the CUDA version on the architecture, or else None."""
+    # Only the known parts of the toolkit's version are compared, because 12.6 may be 12.6.3.
     if rule.min_cuda and above(rule.min_cuda, cuda):
         return _forbidden(architecture, rule.min_cuda)
     if rule.max_cuda and above(cuda, rule.max_cuda):
@@ -109,9 +116,9 @@ def _forbidden(architecture: str, needs: str) -> Objection:
 
 
 def _shipped_with(ncu: str | None) -> str | None:
-    """The CUDA version that the rules see in a stand-alone ncu.
+    """Returns the CUDA version under which the rules judge an ncu that is not part of a toolkit.
 
-    It is the newest toolkit that shipped this series of ncu, or an older series.
+    That is the newest toolkit that shipped this series of ncu, or an older series.
     """
     series = release(ncu or "")[:2]
     candidates = []
@@ -132,7 +139,7 @@ def _architecture_objection(toolkit: Abilities, sm: int) -> Objection | None:
 
 
 def nvcc_may_target(toolkit: Abilities, sm: int) -> bool:
-    """False only if it is known that the toolkit cannot build machine code for this sm."""
+    """Returns False only if the toolkit is known to be unable to build machine code for this sm."""
     if toolkit.nvcc_targets:
         return sm in toolkit.nvcc_targets
     if sm < _oldest_sm(toolkit.cuda, inventory.releases()) or _came_before(toolkit.cuda, sm):
@@ -142,13 +149,15 @@ def nvcc_may_target(toolkit: Abilities, sm: int) -> bool:
 
 
 def _ncu_profiles(toolkit: Abilities, sm: int) -> bool:
+    """Returns False only if the toolkit's ncu is known not to support this sm."""
     series = inventory.series_of(toolkit.ncu or "")
     listed = set(toolkit.ncu_chips or (series.chips if series else ()))
     wanted = set(inventory.chips_of(sm))
     if listed & wanted:
         return True
     if listed and wanted:
-        # A chip that no ncu was seen to list may be in this list, under a name that is new to us.
+        # If no ncu in the inventory lists the GPU's chip, this ncu may list it under a name that we do not
+        # know. So the list rules the GPU out only if we know the chip's name, or all names in the list.
         known = inventory.listed_chips()
         if wanted & known or listed <= known:
             return False
@@ -158,7 +167,10 @@ def _ncu_profiles(toolkit: Abilities, sm: int) -> bool:
 
 
 def _oldest_sm(version: str | None, known: Mapping[str, Release | NcuSeries]) -> int:
-    """The limit that follows from earlier versions: an architecture that was dropped does not come back."""
+    """Returns the oldest sm that this version can support, or 0 if no limit is known.
+
+    Earlier versions count too, because support for an architecture does not come back once it was dropped.
+    """
     ours = release(version or "")[:2]
     return max(
         (facts.oldest_sm or 0 for name, facts in known.items() if release(name)[:2] <= ours), default=0
@@ -166,14 +178,14 @@ def _oldest_sm(version: str | None, known: Mapping[str, Release | NcuSeries]) ->
 
 
 def _in_range(sm: int, oldest: int | None, newest: int | None) -> bool:
-    """An end that is not known sets no limit."""
+    """Returns whether the sm is between `oldest` and `newest`. An unknown end sets no limit."""
     if oldest and sm < oldest:
         return False
     return not newest or sm <= newest
 
 
 def driver_objection(toolkit: Abilities, driver: str) -> Objection | None:
-    """Why the toolkit or its ncu cannot work under this driver, or None."""
+    """Returns why the toolkit or its ncu cannot work with this driver, or None."""
     cuda = toolkit.cuda or ""
     needed = min_driver_of(cuda)
     if needed and below(driver, needed):
@@ -185,7 +197,7 @@ def driver_objection(toolkit: Abilities, driver: str) -> Objection | None:
 
 
 def min_driver_of(cuda: str) -> str | None:
-    """The oldest driver for a CUDA version. One that the inventory lacks goes by its major version."""
+    """Returns the oldest driver for a CUDA version. For an unknown version, its major version decides."""
     major = cuda.partition(".")[0]
     known = inventory.releases_matching(cuda) or inventory.releases_matching(major)
     drivers = [toolkit.min_driver for toolkit in known.values() if toolkit.min_driver]

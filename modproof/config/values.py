@@ -1,4 +1,4 @@
-"""Kinds of text that are checked as they are read, so that a mistake comes with its line."""
+"""The types of values in the site file. Each is checked as it is read, so an error can give the line."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from modproof.results.causes import CAUSES, Cause
 
 
 class VersionText(str):
-    """A version such as 12.6, kept as typed but for a leading v."""
+    """A version such as 12.6. It is kept as typed, except that a leading v is removed."""
 
     def __new__(cls, text: str) -> VersionText:
         if not re.fullmatch(r"[vV]?[0-9]{1,9}(\.[0-9]{1,9})*", text):
@@ -28,7 +28,7 @@ class NodeSetText(str):
         return super().__new__(cls, text)
 
     def has(self, node: str) -> bool:
-        """Whether the node is in the set."""
+        """Returns whether the node is in the set."""
         return node in nodesets.members(self)
 
 
@@ -51,7 +51,7 @@ class VariableName(str):
 
 
 class CommandLine(str):
-    """A command that is split into words as a shell would, and run without a shell."""
+    """A command that is split into words as a shell would split it, and is run without a shell."""
 
     def __new__(cls, text: str) -> CommandLine:
         if not shlex.split(text):
@@ -80,7 +80,7 @@ class Profiling(str, Enum):
 
     OPEN = "open"
     CLOSED = "closed"
-    PENDING = "pending"  # They are being opened, reboot by reboot.
+    PENDING = "pending"  # The counters are being opened, as each node reboots.
 
 
 class Shell(str, Enum):

@@ -21,26 +21,28 @@ class Severity(str, Enum):
 
 @dataclass(frozen=True)
 class Waiver:
-    """It covers the problems that match all that it names, through its last day."""
+    """One waiver. It covers the problems that match all of its keys, up to and including the day `until`."""
 
     reason: str
     until: date
     module: tuple[str, ...] = ()
-    modules: tuple[str, ...] = ()  # The same as `module`, for whoever writes a list.
+    modules: tuple[str, ...] = ()  # This means the same as `module`, and reads better with a list.
     nodes: NodeSetText | None = None
     cause: Cause | None = None
     check: str | None = None
     parents: tuple[str, ...] | None = None
     gpus: tuple[int, ...] = ()
-    message: str | None = None  # A glob.
+    message: str | None = None  # A glob on the problem's message.
     blocks: tuple[str, ...] | None = None  # Globs on the modules that the fault may block. None allows any.
-    # How many there may be of each part of the fault, such as a broken program. None allows any.
+    # The largest number that is accepted for each part of the fault, such as broken programs. None allows
+    # any.
     extent: dict[str, int] | None = field(default=None, hash=False)
     severity: Severity | None = None
     owner: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "reason", Secrets().hide(self.reason))  # Every report shows it.
+        # Every report shows the reason, so secrets are removed from it.
+        object.__setattr__(self, "reason", Secrets().hide(self.reason))
         if not (self.module_globs or self.nodes or self.cause or self.check):
             raise ValueError(
                 "a waiver needs a module, nodes, a cause or a check; this one would waive everything"
@@ -50,5 +52,5 @@ class Waiver:
 
     @property
     def module_globs(self) -> tuple[str, ...]:
-        """The modules that it names, under either key."""
+        """The globs under both `module` and `modules`."""
         return (*self.module, *self.modules)

@@ -20,9 +20,10 @@ _WithHistory = Callable[[Sequence[NodeReport]], Sequence[NodeReport]]
 def act(
     nodes: Sequence[NodeReport], orders: Orders, nodes_in_sweep: int, with_history: _WithHistory = list
 ) -> list[Notice]:
-    """Drains and resumes nodes as ordered, and returns what to tell the admin.
+    """Drains and resumes nodes as the options allow, and returns the lines to show to the admin.
 
-    `with_history` adds to reports the faults of earlier runs. Those hold a node, and do not drain one.
+    `with_history` adds the open faults of earlier runs to the reports. Such a fault keeps a node from being
+    resumed, but it does not drain a node.
     """
     notices = []
     only = nodes[0].node if len(nodes) == 1 else None
@@ -40,6 +41,7 @@ def act(
 def _resume_whole_nodes(
     nodes: Sequence[NodeReport], orders: Orders, with_history: _WithHistory
 ) -> list[Notice]:
+    """Resumes the nodes that are healthy again, and returns the lines to show to the admin."""
     only = nodes[0].node if len(nodes) == 1 else None
     states = slurm.read_nodes(only)
     if held := {name for name, state in states.items() if state.out_of_service}:
@@ -47,7 +49,8 @@ def _resume_whole_nodes(
             *with_history([node for node in nodes if node.node in held]),
             *(node for node in nodes if node.node not in held),
         ]
-        # Read again, since the history takes time. One that went out meanwhile is left alone.
+        # Reading the history takes time, so the states are read again. A node that went out of service in the
+        # meantime is ignored.
         states = {
             name: state
             for name, state in slurm.read_nodes(only).items()
@@ -63,7 +66,10 @@ def _resume_whole_nodes(
 
 
 def _resume_unless_it_flaps(state: SlurmNode, dry_run: bool) -> Notice:
-    """Resumes this node. If it has come back too often, its reason says so, and a person must resume it."""
+    """Resumes the node that we run on, unless it has resumed itself too often.
+
+    In that case `node-flapping` is added to its reason, and a person must resume it.
+    """
     try:
         returns = Returns.of(state.name)
         if returns.are_too_many:

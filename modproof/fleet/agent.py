@@ -1,4 +1,4 @@
-"""The node's end of a sweep: reads the request, checks the node and sends the report."""
+"""The node's side of a sweep: reads the request, checks the node and sends the report."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from modproof.system import temporary
 from modproof.system.workers import Budget
 
 _READ_TIMEOUT = 120.0
-_LATE_REPORT = 30.0  # Seconds past the deadline for which a sweep still takes a report.
+_LATE_REPORT = 30.0  # For how many seconds past the deadline a sweep still accepts a report.
 
 
 def answer_sweep(budget: Budget) -> NodeReport | None:
@@ -94,6 +94,7 @@ def _send(mark: str, kind: str, data: Any) -> None:
 
 
 def _why_not_ready(request: wire.Request) -> str | None:
+    """Returns why the node must not be checked yet, such as a boot that is too recent, or None."""
     booted = host.booted()
     if booted is None:
         if request.booted_after:
@@ -112,7 +113,7 @@ def _site_of(request: wire.Request) -> Site:
     if not request.site:
         with watchdog.waiting_for("the node's site file"):
             return load_site()
-    # Its check folders are on the admin's machine. Their files came with the request.
+    # The check folders in the site file are on the admin's machine. Their files came with the request.
     return dataclasses.replace(parse_site(request.site, "the site file"), checks=())
 
 

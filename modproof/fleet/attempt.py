@@ -1,4 +1,4 @@
-"""One try at one node. Only a whole report counts, whatever ssh or srun returns."""
+"""One attempt to check one node. Only a complete report counts, whatever the exit code of ssh or srun."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ _DROPPED = re.compile(r"(kex|ssh)_exchange_identification|Connection (closed|res
 _ERROR_LINE = re.compile(
     r"(?i)modproof:|ssh:|failed|error|denied|closed|reset|timed out|not responding|not found"
 )
-_EXIT_TIMEOUT = 10.0  # Seconds that the command gets to exit once its report is in.
+_EXIT_TIMEOUT = 10.0  # How many seconds the command gets to exit after its report has arrived.
 
 
 class Attempt(EventHandler):  # type: ignore[misc]
     """Reads the output of one run of the node command, and puts the node's report together.
 
-    The node has `start_timeout` seconds to say hello, and `run_timeout` more to report.
-    `stacks` holds the stack results that the sweep has so far, by digest; a new one is added to it.
+    The node has `start_timeout` seconds to send `hello`, and then `run_timeout` seconds to report. `stacks`
+    holds the stack results that the sweep has received so far, by digest. New stack results are added to it.
     """
 
     def __init__(
@@ -49,7 +49,8 @@ class Attempt(EventHandler):  # type: ignore[misc]
     ) -> None:
         self.node = node
         self.deadline = time.monotonic() + start_timeout
-        self.worker: Any = None  # ClusterShell's worker, which can be made only once its handler exists.
+        # ClusterShell's worker. The sweep sets it later, because a worker needs its handler first.
+        self.worker: Any = None
         self.report: NodeReport | None = None
         self.identity = Identity()
         self._mark = mark
@@ -67,7 +68,7 @@ class Attempt(EventHandler):  # type: ignore[misc]
 
     @property
     def other_release(self) -> Release | None:
-        """The node's release, if it is known and is not ours."""
+        """The node's release, if it is known and differs from ours."""
         return None if self._release == own_release() else self._release
 
     @property
@@ -92,7 +93,7 @@ class Attempt(EventHandler):  # type: ignore[misc]
 
     @property
     def why_silent(self) -> str:
-        """Why there is no report, worded so that nodes with the same trouble get the same text."""
+        """Why there is no report. The text names no node or job, so equal problems get the same text."""
         if self._problem:
             return self._problem
         for line in self._stderr:
@@ -114,21 +115,22 @@ class Attempt(EventHandler):  # type: ignore[misc]
         self._on_end(self)
 
     def ev_read(self, worker: Any, node: str, sname: str, msg: bytes) -> None:
-        """ClusterShell's callback for a line of output. `sname` is the stream's name."""
+        """Handles one line of output. ClusterShell calls this, with the stream's name in `sname`."""
         if sname == "stdout":
             self._read_stdout(msg)
         elif sname == "stderr" and msg.strip():
             self._stderr.append(one_line(msg[:2000].decode("utf-8", "replace"), 200))
 
     def ev_hup(self, worker: Any, node: str, rc: int) -> None:
-        """ClusterShell's callback for the command's exit."""
+        """Records the command's exit code. ClusterShell calls this."""
         self._exit_code = rc
 
     def ev_close(self, worker: Any, timedout: bool) -> None:
-        """ClusterShell's callback for the end of the connection."""
+        """Ends the attempt. ClusterShell calls this when the connection closes."""
         self._on_end(self)
 
     def _first_error(self) -> str:
+        """Returns the first line of standard error that looks like an error, or else the exit code."""
         for line in self._stderr:
             if _ERROR_LINE.search(line):
                 return line
@@ -141,9 +143,10 @@ class Attempt(EventHandler):  # type: ignore[misc]
                 self._take_frame(*frame)
         except (ValueError, TypeError) as error:
             self._problem = one_line(f"its answer was damaged: {error}")
-            self.deadline = 0.0  # The sweep's timer then gives it up.
+            self.deadline = 0.0  # The sweep's timer then ends the attempt.
 
     def _take_frame(self, kind: str, data: Any) -> None:
+        """Handles one frame of the node's answer. wire.py lists the kinds of frames."""
         if self._release is None:
             self._release = from_data(Release, data) if kind == "release" else FIRST_RELEASE
         if self.other_release:

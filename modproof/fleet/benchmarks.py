@@ -1,4 +1,4 @@
-"""`sweep --bench`: a second round for the nodes that are slower than nodes like them."""
+"""Runs `sweep --bench`, with a second round for the nodes that are slower than others of the same type."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ def run_with_benchmarks(
     tolerance_percent: float,
     writer: StoreWriter | None,
 ) -> dict[str, NodeReport]:
-    """Returns every node's report, by name.
+    """Checks the nodes with benchmarks, and returns every node's report by name.
 
-    Which nodes are slow is known only once all have answered. Those measure again, and judge
-    themselves against the others' figures. So nothing is saved until both rounds are over.
+    Which nodes are slow is known only once all have answered. The slow nodes then measure again, and compare
+    their figures with those of the others. So nothing is saved until both rounds are over.
     """
     first = sweep.run(names, request)
     reports = dict(first.reports)

@@ -1,4 +1,4 @@
-"""`modproof sweep` from start to end: chooses the nodes, checks them, delivers the report and acts on it."""
+"""Runs `modproof sweep`: chooses the nodes, checks them, delivers the report and acts on it in Slurm."""
 
 from __future__ import annotations
 
@@ -92,7 +92,11 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
 
 
 def _read_states(*, needed: bool) -> dict[str, SlurmNode]:
-    """If Slurm is needed and out of reach, this fails before any node is checked."""
+    """Returns the state of each node in Slurm.
+
+    If Slurm cannot be asked, there are no states. If they are `needed`, this raises InputError instead, so
+    that the sweep fails before any node is checked.
+    """
     if needed:
         return slurm.read_nodes()
     with suppress(InputError):
@@ -103,6 +107,7 @@ def _read_states(*, needed: bool) -> dict[str, SlurmNode]:
 def _gpus_last_seen(
     names: Sequence[str], plan: SweepPlan, earlier: EarlierRun, writer: StoreWriter | None
 ) -> dict[str, int]:
+    """Returns how many GPUs each node last had, from the store or else from the run that --rerun names."""
     if not (plan.store and writer):
         return dict(earlier.gpus_last_seen)
     counts = read_gpu_counts(plan.store, plan.site, names, plan.options.timeout)
@@ -121,7 +126,8 @@ def _check_nodes(
     else:
         reports = sweep.run(names, request, writer).reports
     if writer:
-        reports = {**reports, **writer.reports}  # The writer's copies say if a save failed.
+        # The writer's copy of a report has an error added if saving it failed.
+        reports = {**reports, **writer.reports}
     return list(reports.values())
 
 
@@ -133,7 +139,8 @@ def _router(plan: SweepPlan, progress: Progress) -> SshRouter:
 
 
 def _cluster_report(nodes: Sequence[NodeReport], site: Site) -> Report:
-    """Returns the nodes in order of name, with the odd ones pointed out and waivers applied."""
+    """Returns the cluster's report: the nodes sorted by name, with `odd-node` warnings and waivers."""
     in_order = sorted(nodes, key=lambda node: natural_key(node.node))
     compared = with_odd_nodes(waived(in_order, site), site)
-    return waived(compared.nodes, site)  # Again, since a waiver may cover an odd-node warning.
+    # The waivers are applied again, since one may cover an `odd-node` warning.
+    return waived(compared.nodes, site)

@@ -1,7 +1,7 @@
 """Decides which nodes to drain and resume.
 
-Each decision is a pure function of the nodes' reports and their states in Slurm.
-A node about which there is doubt is left as it is.
+Each decision is a pure function of the nodes' reports and their states in Slurm. If there is any doubt about
+a node, its state is not changed.
 """
 
 from __future__ import annotations
@@ -37,7 +37,9 @@ from modproof.results.result import Result, Status, unwaived
 from modproof.schedulers.slurm_nodes import SlurmNode
 
 _UNSEEN = "and no run has looked at that again"
-_CLOCK_SLACK = 5.0  # Seconds. Slurm dates a boot by the controller's clock, and a report has the node's.
+# The clocks may differ by this many seconds. Slurm's boot time comes from the controller's clock, and a
+# report's time from the node's clock.
+_CLOCK_SLACK = 5.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Drain:
 
     nodes: tuple[str, ...]
     reason: str
-    through_reboot: bool = False  # They are in mid-reboot, where Slurm may clear a plain drain.
+    through_reboot: bool = False  # The nodes are rebooting, so Slurm may clear an ordinary drain.
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ Decision = Union[Drain, Resume, Notice]
 def decide_drains(
     nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], orders: Orders, nodes_in_sweep: int
 ) -> list[Decision]:
-    """Returns what to do about the nodes that are at fault. Nodes that are alike share a decision."""
-    left_alone = defaultdict(list)  # By explanation.
-    # Both by the reason, and by whether the drain must last through a reboot.
+    """Returns what to do about the nodes that have a fault. Nodes with the same outcome share a decision."""
+    left_alone = defaultdict(list)  # The node names, by the explanation for the admin.
+    # The key of these two is the reason, and whether the drain must last through a reboot.
     already_out = defaultdict(list)
     in_service = defaultdict(list)
     for node in nodes:
@@ -96,7 +98,7 @@ def decide_drains(
     decisions: list[Decision] = []
     for why, names in left_alone.items():
         decisions.append(Notice(f"not draining {nodesets.fold(names)}: {why}"))
-    # These take no jobs as it is, so the limit does not apply to them.
+    # These nodes already take no jobs, so --max-drain does not apply to them.
     for (reason, through_reboot), names in already_out.items():
         decisions.append(Drain(tuple(names), reason, through_reboot))
 
@@ -112,17 +114,19 @@ def decide_drains(
 
 
 def _grounds(node: NodeReport, state: SlurmNode | None, orders: Orders) -> list[Result]:
+    """Returns the problems for which this run may drain the node."""
     grounds = grounds_to_drain(node, orders.drain_on)
     if orders.by_the_node:
         grounds = [fault for fault in grounds if is_own_evidence(fault)]
-    # An error takes no node out of service. But a GPU that does not answer keeps one from coming in.
+    # An error never takes a node out of service. But a driver that hangs keeps a node that is starting from
+    # coming into service.
     if state and (state.is_rebooting or state.is_waking):
         grounds += hung_gpu_checks(node)
     return grounds
 
 
 def _reason_to_set(state: SlurmNode, grounds: Sequence[Result]) -> str | None:
-    """Returns the reason with which to drain a node, or None if it will stay out as it is."""
+    """Returns the reason to drain a node with, or None if it will stay out of service without a change."""
     given = state.given_reason
     loses_its_drain = state.is_rebooting and bool(state.next_state) and "FAIL" not in state.flags
     stays_out = state.is_drained and not loses_its_drain
@@ -132,7 +136,8 @@ def _reason_to_set(state: SlurmNode, grounds: Sequence[Result]) -> str | None:
         return None if stays_out and is_the_same else amended
     if stays_out:
         return None
-    # With ReturnToService=2, DOWN ends whenever slurmd registers. Someone's reason for it is kept.
+    # A node that is only DOWN is drained too, because with ReturnToService=2 DOWN ends whenever slurmd
+    # registers. If someone gave a reason for DOWN, that reason is kept.
     is_meant_to_stay_down = "DOWN" in (state.next_state if state.is_rebooting else state.flags)
     if given and is_meant_to_stay_down:
         return given
@@ -142,7 +147,7 @@ def _reason_to_set(state: SlurmNode, grounds: Sequence[Result]) -> str | None:
 def decide_resumes(
     nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], orders: Orders
 ) -> list[Decision]:
-    """Returns what to do about the nodes that take no jobs. Nodes that are alike share a decision."""
+    """Returns what to do about the nodes that take no jobs. Nodes with the same outcome share a decision."""
     by_obstacle = defaultdict(list)
     in_maintenance = []
     for node in nodes:
@@ -173,6 +178,7 @@ def decide_resumes(
 
 
 def _obstacle_in_slurm(node: NodeReport, state: SlurmNode) -> str | None:
+    """Returns why the node's state in Slurm forbids resuming it, or None."""
     if state.reboot_pending:
         return "a reboot is pending, and resuming would cancel it"
     if state.is_rebooting:
@@ -185,12 +191,14 @@ def _obstacle_in_slurm(node: NodeReport, state: SlurmNode) -> str | None:
 
 
 def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> str | None:
-    # The causes that it was drained for keep it drained, even if this sweep would not drain for them.
+    """Returns why the node's report forbids resuming it, or None. `reason` is its reason in Slurm."""
+    # The causes that the node was drained for keep it drained, even if this run would not drain for them.
     grounds = grounds_to_drain(node, [*orders.drain_on, *causes_in(reason)])
     if fresh := [fault for fault in grounds if not fault.carried_from]:
         return f"it fails with {fresh[0].cause}"
     if causes_in(reason):
-        # Its jobs may run for days. The reason's own checks must still pass, so a sick GPU stays out.
+        # A busy GPU does not hold a node that modproof drained, since its jobs may run for days. The checks
+        # in the reason must still pass, so a node with a broken GPU stays drained.
         node = apart_from_busy_gpus(node)
     errors = [problem for problem in node.own_notable if unwaived(problem).status is Status.ERROR]
     for error in errors:
@@ -216,7 +224,10 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
 
 
 def _expectation_that_it_lacked(node: NodeReport, reason: str, orders: Orders) -> str | None:
-    """A check also passes if it was never told what the node should have."""
+    """Returns why a pass proves nothing because the run did not know what the node should have, or None.
+
+    For example, without a site file the check `driver` passes with any version of the driver.
+    """
     if needs_the_site_file(reason) and node.looked_at and not node.looked_at.site_file:
         return (
             f"it was drained for {some(list(map(str, causes_in(reason))))}, and this check had no site file"
@@ -228,24 +239,27 @@ def _expectation_that_it_lacked(node: NodeReport, reason: str, orders: Orders) -
 
 
 def _obstacle_in_the_reason(state: SlurmNode, orders: Orders) -> str | None:
+    """Returns why the node's reason in Slurm forbids resuming it, or None."""
     given = state.given_reason
     if orders.by_the_node and Cause.NODE_FLAPPING in causes_in(given):
         return "it has failed and returned too often; once that is fixed, run modproof sweep --resume"
     if orders.by_the_node and "DOWN" in state.flags and is_our_reason(given):
-        # Our reason has replaced Slurm's, as after nextstate=DOWN. A healthy node would be held too.
+        # Our reason has replaced Slurm's own, as after a reboot with nextstate=DOWN. Slurm would keep even a
+        # healthy node down.
         return "Slurm also has it down, so only modproof sweep --resume returns it"
     if is_our_reason(given) or (orders.resume_matching and orders.resume_matching.search(state.reason)):
         return None
     if given.startswith(REASON_PREFIX):
         return f"its reason has been edited ({state.reason})"
     if state.reboot_pending or state.is_rebooting or state.is_invalid:
-        return None  # The reason says the same as the obstacle in Slurm.
+        return None  # `_obstacle_in_slurm` holds the node, and its message already explains this reason.
     see = "see sweep" if orders.by_the_node else "see"
     if state.had_invalid_registration:
-        # Since 23.02.7 that replaces any other reason, so ours may be behind it.
+        # Since Slurm 23.02.7 this reason replaces any other, so it may have replaced ours.
         what_slurm_did = "drained it"
     elif state.reason and not given and not state.is_drained:
-        # A second reboot replaces a drained node's reason, so such a one may be an admin's after all.
+        # A drained node does not count here. A second reboot replaces the reason, so it may have been an
+        # admin who drained the node.
         what_slurm_did = "has it down"
     else:
         return f"its reason is not modproof's ({state.reason}); {see} --resume-matching"

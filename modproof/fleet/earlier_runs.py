@@ -1,4 +1,4 @@
-"""What earlier runs add to fresh ones, before a node is resumed or gets the feature for profiling."""
+"""Combines earlier runs with fresh ones, before a node is resumed or gets Slurm's feature for profiling."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ from modproof.system.workers import Pool, Unknown
 
 @dataclass(frozen=True)
 class EarlierRuns:
-    """The runs in these stores and saved reports. A child process reads them, since a store may hang."""
+    """The runs in some stores and saved reports. A child process reads them, since a store may hang."""
 
     sources: tuple[Path, ...]
     site: Site
     options: Options
 
     def with_open_faults(self, fresh: Sequence[NodeReport]) -> list[NodeReport]:
-        """Returns the reports with the earlier faults that no run has looked at again."""
+        """Returns the fresh reports, with the earlier faults added that no run has checked again."""
         if not (fresh and self.sources):
             return list(fresh)
         work = partial(self._open_faults, fresh)
@@ -45,7 +45,7 @@ class EarlierRuns:
         return list(waived([node.adding(*faults.get(node.node, ())) for node in fresh], self.site).nodes)
 
     def profiling(self, fresh: Sequence[NodeReport]) -> list[NodeProfiling]:
-        """Returns whether ncu works on each of these nodes. If the store gives no answer, that is open."""
+        """Returns whether ncu works on each of these nodes, or an empty list if the store gives no answer."""
         states = Pool().one(dict[str, NcuState], partial(self._ncu_states, fresh), self.options.timeout)
         if isinstance(states, Unknown):
             return []
@@ -62,6 +62,7 @@ class EarlierRuns:
         }
 
     def _open_faults(self, fresh: Sequence[NodeReport]) -> dict[str, tuple[Result, ...]]:
+        """Returns each node's open faults from earlier runs, and an error for each unreadable run."""
         fresh_ids = set(map(id, fresh))
         faults: dict[str, tuple[Result, ...]] = {}
         for source in self.sources:
@@ -82,7 +83,11 @@ class EarlierRuns:
                     yield names[id(run.report)], history
 
     def _holds_the_node(self, fault: Result) -> bool:
-        """Under --node-only, an old error about a module, such as a load that timed out, holds no node."""
+        """Returns whether an open fault counts in the decision to resume its node.
+
+        Only a fault of the node counts. With --node-only, an old error about a module, such as a load that
+        timed out, does not count either.
+        """
         traits = traits_of(fault.check)
         is_left_out = traits is not None and traits.scope is Scope.STACK
         if self.options.node_only and is_left_out and unwaived(fault).status is Status.ERROR:

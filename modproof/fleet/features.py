@@ -1,4 +1,4 @@
-"""`sweep --features`: the Slurm settings that let users ask for a node on which ncu works."""
+"""Writes the Slurm settings for `sweep --features`. They let users ask for a node on which ncu works."""
 
 from __future__ import annotations
 

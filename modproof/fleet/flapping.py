@@ -1,6 +1,6 @@
-"""Counts how often a node has returned itself to service, so that one that flaps stays out.
+"""Counts how often a node has resumed itself, so that a node whose fault comes and goes stays drained.
 
-The times are kept in slurmd's spool folder. It is local to the node, and it outlasts a reboot.
+The times are kept in slurmd's spool folder, which is local to the node and survives a reboot.
 """
 
 from __future__ import annotations
@@ -27,22 +27,22 @@ class Returns:
 
     @classmethod
     def of(cls, node: str) -> Returns:
-        """Reads the record. Raises InputError if Slurm cannot say where it is."""
+        """Reads the node's times from their file. Raises InputError if Slurm cannot say where the file is."""
         file = Path(slurm.spool_folder(node), f"modproof-returns.{node}")
         times = [int(word) for word in contents(file).split() if word.isdecimal()]
         return cls(file, tuple(moment for moment in times if moment > clock.now().timestamp() - _PERIOD))
 
     @property
     def are_too_many(self) -> bool:
-        """Whether the node may not resume itself once more."""
+        """Whether the node has reached the limit, and may not resume itself again."""
         return len(self.times) >= MAX_RETURNS
 
     def add_one(self) -> None:
-        """Notes a return at this moment. Raises InputError."""
+        """Records that the node resumes itself now. Raises InputError."""
         self._write([*self.times, int(clock.now().timestamp())])
 
     def clear(self) -> None:
-        """Starts the count again, for the time after an admin has resumed the node. Raises InputError."""
+        """Resets the count, so that it starts at zero once an admin resumes the node. Raises InputError."""
         self._write([])
 
     def _write(self, times: list[int]) -> None:

@@ -1,4 +1,7 @@
-"""Whether an answer came from the node that was asked. An ssh entry or a DNS record may lead elsewhere."""
+"""Decides whether an answer came from the node that was asked.
+
+An entry in the ssh configuration or a DNS record may lead to another machine.
+"""
 
 from __future__ import annotations
 
@@ -16,16 +19,17 @@ from modproof.schedulers.slurm_nodes import SlurmNode
 
 @dataclass(frozen=True)
 class Identity:
-    """What a machine says of itself."""
+    """What a machine reports about who it is."""
 
-    names: tuple[str, ...] = ()  # Those that its slurmd was given with -N, or else its host name.
-    has_the_address: bool = False  # One of the names that it was asked under leads to its own interface.
+    names: tuple[str, ...] = ()  # The names that its slurmd was given with -N, or else its host name.
+    # Whether one of the names under which the machine was asked resolves to one of its own addresses.
+    has_the_address: bool = False
 
 
 def own_identity(asked_as: Sequence[str]) -> Identity:
-    """Returns this machine's identity."""
+    """Returns this machine's identity. `asked_as` has the names of the node that the caller wants."""
     names = host.slurmd_names() or [socket.gethostname()]
-    # DNS can be slow, so it is asked only if the name does not settle it.
+    # DNS can be slow, so it is asked only if none of the machine's names matches.
     is_settled = any(name in Hosts(asked_as) for name in names)
     return Identity(tuple(names), not is_settled and any(map(_is_own_address, asked_as)))
 
@@ -46,20 +50,24 @@ def names_of(node: str, state: SlurmNode | None) -> tuple[str, ...]:
 
 
 class Roster:
-    """The names under which a sweep knows its nodes."""
+    """The names of the nodes in a sweep and in Slurm, against which a machine's identity is checked."""
 
     def __init__(self, in_sweep: Iterable[str], in_slurm: Iterable[SlurmNode]) -> None:
         self._in_sweep = Hosts(in_sweep)
         self._in_slurm = Hosts(name for state in in_slurm for name in (state.name, state.hostname))
 
     def is_confirmed(self, node: str, state: SlurmNode | None, answer: Identity) -> bool:
-        """Whether the machine has the node's name, or has its address and is no other node."""
+        """Returns whether the machine has the node's name, or has its address and is no other node."""
         if any(name in Hosts(names_of(node, state)) for name in answer.names):
             return True
         return answer.has_the_address and not self._is_another_node(state, answer)
 
     def is_refuted(self, node: str, state: SlurmNode | None, answer: Identity) -> bool:
-        """A node that Slurm does not know may go by any ssh alias, so only another node's name refutes it."""
+        """Returns whether the answer must not count as this node's answer.
+
+        A node that Slurm knows must be confirmed. A name that Slurm does not know may be any ssh alias, so
+        that answer is refused only if the machine has the name of another node.
+        """
         if self.is_confirmed(node, state, answer):
             return False
         return state is not None or self._is_another_node(state, answer)

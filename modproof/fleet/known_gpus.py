@@ -14,7 +14,7 @@ from modproof.system.workers import Pool, Unknown, sign_of_life
 
 
 def read_gpu_counts(top: Path, site: Site, nodes: Sequence[str], timeout: float) -> dict[str, int] | Unknown:
-    """Returns each node's count. A child process reads them, since the store may hang."""
+    """Returns how many GPUs each node last had. A child process reads the store, since the store may hang."""
     return Pool().one(dict[str, int], partial(_counts, Store(top, site), site, nodes), timeout)
 
 

@@ -1,4 +1,4 @@
-"""What a sweep knows of each node before it answers: its state in Slurm, its names and its GPUs."""
+"""What a sweep knows about each node before the node answers: its state in Slurm, its names and its GPUs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from modproof.fleet.node_states import NodeStates
 
 
 class KnownNodes:
-    """The nodes of one sweep."""
+    """The nodes of one sweep. Those in `deep` get --deep, even if the other nodes do not."""
 
     def __init__(
         self,
@@ -21,14 +21,13 @@ class KnownNodes:
         gpus_last_seen: Mapping[str, int],
         deep: Collection[str] = (),
     ) -> None:
-        """The nodes in `deep` get --deep, whatever the others get."""
         self._deep = deep
         self.states = states
         self._gpus_last_seen = gpus_last_seen
         self._roster = Roster(names, states.by_name.values())
 
     def request_for(self, node: str, request: wire.Request, run_time: float | None) -> wire.Request:
-        """Returns the sweep's request with what is particular to this node."""
+        """Returns the sweep's request, with the values that are specific to this node filled in."""
         state = self.states.by_name.get(node)
         options = replace(
             request.options,
@@ -42,14 +41,14 @@ class KnownNodes:
         return replace(request, options=options, asked_as=names_of(node, state))
 
     def address_of(self, node: str) -> str | None:
-        """Returns where Slurm reaches the node, if that is not under its name."""
+        """Returns the node's NodeAddr in Slurm, or None if that is the same as its name or is not usable."""
         state = self.states.by_name.get(node)
         return state.address if state and state.address != node and NODE_NAME.match(state.address) else None
 
     def is_confirmed(self, node: str, answer: Identity) -> bool:
-        """Whether the machine that answered is known to be this node."""
+        """Returns whether the machine that answered is known to be this node."""
         return self._roster.is_confirmed(node, self.states.by_name.get(node), answer)
 
     def is_refuted(self, node: str, answer: Identity) -> bool:
-        """Whether the answer must not count as this node's."""
+        """Returns whether the answer must not count as this node's."""
         return self._roster.is_refuted(node, self.states.by_name.get(node), answer)

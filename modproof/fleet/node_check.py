@@ -1,4 +1,4 @@
-"""`modproof check` from start to end: checks this node, saves and delivers the report, and acts in Slurm."""
+"""Runs `modproof check`: checks this node, saves and delivers the report, and acts on it in Slurm."""
 
 from __future__ import annotations
 
@@ -45,7 +45,10 @@ def check_this_node(plan: Plan, store: Path | None, orders: Orders, deliver: Cal
 
 
 def _with_the_store(plan: Plan, store: Path) -> tuple[Plan, StoreWriter]:
-    """Returns the plan with what the store last saw, and a writer for the run."""
+    """Returns the plan with the node's last GPU count from the store, and a writer for that store.
+
+    The time for reading the store is taken off the plan's deadline.
+    """
     options, began = plan.options, time.monotonic()
     writer = StoreWriter(Store(store, plan.site), options.timeout)
     timeout = min(options.timeout, max(1.0, options.deadline / 5)) if options.deadline else options.timeout
@@ -72,7 +75,10 @@ def _save(node: NodeReport, writer: StoreWriter, plan: Plan) -> NodeReport:
 
 
 def _lost_mount_above(store: Path, node: NodeReport) -> str | None:
-    """Returns the folder above the store that this run found empty or gone, though no table lists it."""
+    """Returns a folder above the store that seems to have lost its mount, or None.
+
+    This run found that folder empty or gone, although no mount table lists it.
+    """
     for result in node.own:
         if result.cause == Cause.TREE_MISSING:
             for mount in result.evidence.get(Evidence.LOST_MOUNTS, ()):
@@ -82,17 +88,18 @@ def _lost_mount_above(store: Path, node: NodeReport) -> str | None:
 
 
 def _act_in_slurm(node: NodeReport, orders: Orders, plan: Plan) -> None:
+    """Drains or resumes this node as the options allow, and prints what was done."""
     is_at_fault = bool(grounds_to_drain(node, orders.drain_on) or hung_gpu_checks(node))
     orders = replace(orders, drain=orders.drain and is_at_fault)
     if not (orders.drain or orders.resume):
         return
-    # Imported here so that the many runs which change nothing start sooner.
+    # These are imported here, so that the many runs which change nothing start sooner.
     from modproof.fleet.actions import act
     from modproof.fleet.earlier_runs import EarlierRuns
     from modproof.fleet.identity import why_not_this_machine
 
     def with_open_faults(held: Sequence[NodeReport]) -> list[NodeReport]:
-        """The store knows the node by our name for it, which may not be Slurm's."""
+        """Adds the open faults from the store, which knows the node by our name for it and not by Slurm's."""
         earlier = EarlierRuns(tuple(filter(None, [plan.options.store])), plan.site, plan.options)
         return [replace(earlier.with_open_faults([node])[0], node=other.node) for other in held]
 

@@ -1,4 +1,4 @@
-"""What Slurm says of the nodes while a sweep goes on."""
+"""Keeps track of the nodes' states in Slurm during a sweep."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from modproof.schedulers import slurm
 from modproof.schedulers.slurm_nodes import SlurmNode
 
 _MIN_INTERVAL = 2.0
-_INTERVAL_PER_SECOND_SPENT = 20  # A large cluster takes long to list, and is listed less often.
+_INTERVAL_PER_SECOND_SPENT = 20  # Listing a large cluster takes long, so it is done less often.
 _BUSY_FLAGS = frozenset({"ALLOCATED", "MIXED", "COMPLETING", "PLANNED"})
 _DOWN_FLAGS = frozenset({"DOWN", "NOT_RESPONDING"})
 
 
 class NodeStates:
-    """The nodes' states. If `changing`, Slurm is asked again now and then."""
+    """The nodes' states in Slurm. If `changing` is set, Slurm is asked again from time to time."""
 
     def __init__(self, first: dict[str, SlurmNode], *, changing: bool = False) -> None:
         self.by_name = first
@@ -26,14 +26,14 @@ class NodeStates:
         """Returns the node's state, or None if Slurm does not know the node."""
         began = time.monotonic()
         if began > self._next_read:
-            with suppress(InputError):  # The last states are the best that there is.
+            with suppress(InputError):  # If Slurm does not answer, the last known states are kept.
                 self.by_name = slurm.read_nodes()
             spent = time.monotonic() - began
             self._next_read = time.monotonic() + max(_MIN_INTERVAL, spent * _INTERVAL_PER_SECOND_SPENT)
         return self.by_name.get(node)
 
     def if_busy(self, node: str) -> SlurmNode | None:
-        """Asks Slurm again, and returns the node's state if other jobs kept ours from starting on it."""
+        """Asks Slurm again, and returns the node's state if other jobs kept our job from starting."""
         before = self.by_name.get(node)
         try:
             now = slurm.read_nodes(node).get(node)

@@ -20,16 +20,16 @@ from modproof.system.workers import Pool, Unknown, sign_of_life
 
 @dataclass(frozen=True)
 class LastSeen:
-    """What the store knows of one node."""
+    """What the store knows about one node."""
 
     os: str = ""
     gpu_models: tuple[str, ...] = ()
     is_silent: bool = False
-    has_a_deep_fault: bool = False  # Only another deep run on this node can end it.
+    has_a_deep_fault: bool = False  # Only another deep run on this node can show that it is fixed.
 
 
 def one_of_each_type(names: Sequence[str], states: Mapping[str, SlurmNode], plan: SweepPlan) -> set[str]:
-    """Returns the chosen nodes. A child process reads the store, since that may hang."""
+    """Returns one node of each type. A child process reads the store, since the store may hang."""
     stored: dict[str, LastSeen] | Unknown = {}
     if plan.store:
         read = partial(_last_seen, Store(plan.store, plan.site), plan.site, names)
@@ -40,7 +40,10 @@ def one_of_each_type(names: Sequence[str], states: Mapping[str, SlurmNode], plan
 def choose(
     names: Sequence[str], states: Mapping[str, SlurmNode], stored: Mapping[str, LastSeen], site: Site
 ) -> set[str]:
-    """Nodes are of one type if Slurm, the site file and the store all give them the same hardware and OS."""
+    """Groups the nodes by type, and returns the most suitable node of each group.
+
+    Nodes are of the same type if Slurm, the site file and the store all give them the same hardware and OS.
+    """
     by_type = defaultdict(list)
     for name in names:
         state, seen = states.get(name), stored.get(name, LastSeen())
@@ -48,6 +51,7 @@ def choose(
         by_type[state.hardware if state else "", expected_gpus, seen.gpu_models, seen.os].append(name)
 
     def worst_first(name: str) -> tuple[bool, bool, bool]:
+        """Prefers a node that will answer, then one with an open fault from --deep, then an idle one."""
         state, seen = states.get(name), stored.get(name, LastSeen())
         will_answer = not seen.is_silent and (state is None or (state.takes_jobs and not state.is_asleep))
         return will_answer, seen.has_a_deep_fault, state is not None and "IDLE" in state.flags

@@ -13,10 +13,12 @@ class Orders:
     """What the admin allows to be done in Slurm."""
 
     drain: bool = False
-    drain_on: tuple[Cause, ...] = ()  # Profiling causes that also drain a node.
+    drain_on: tuple[Cause, ...] = ()  # Causes that only stop profiling, but for which a node is drained too.
     max_percent: float = 25.0  # If more of the nodes would be drained, none is.
     resume: bool = False
-    resume_matching: re.Pattern[str] | None = None  # Reasons of others that may be resumed too.
+    # A node whose reason matches this may be resumed, even if modproof did not write that reason.
+    resume_matching: re.Pattern[str] | None = None
     resume_rebooted: bool = False  # Nodes that Slurm itself left down may be resumed too.
     dry_run: bool = False
-    by_the_node: bool = False  # A node judges itself, and cannot see whether all others do the same.
+    # The node decides about itself, as in `check`. It cannot see whether all other nodes have the same fault.
+    by_the_node: bool = False

@@ -23,7 +23,7 @@ class SweepPlan:
     site: Site
     options: Options  # What each node checks.
     fanout: int
-    site_file: Path | None = None  # Only if the command line names it.
+    site_file: Path | None = None  # This is set only if the command line names the file.
 
     # Which nodes.
     node_set: str | None = None
@@ -48,7 +48,7 @@ class SweepPlan:
 
     @property
     def run_time(self) -> float:
-        """The limit for one node's whole run."""
+        """The time limit for the whole run on one node."""
         if self.options.deadline:
             return self.options.deadline
         if self.deep_per_type or self.options.is_deep_under(self.site):

@@ -1,4 +1,4 @@
-"""Which modproof runs on a machine. A sweep takes answers only from nodes that run the same one.
+"""Identifies the release of modproof. A sweep accepts answers only from nodes with its own release.
 
 Another release would ignore the options that it does not know, and would run other checks.
 """
@@ -19,7 +19,7 @@ from modproof.config.site import Site
 
 @dataclass(frozen=True)
 class Release:
-    """A version, and a checksum of the options and site keys that it knows.
+    """A version of modproof, and a checksum of the options and site-file keys that it knows.
 
     The checksum tells apart two installs from git that have the same version.
     """
@@ -28,7 +28,7 @@ class Release:
     keys: str = ""
 
 
-FIRST_RELEASE = Release("1.0.0")  # The only one that does not name itself in a sweep.
+FIRST_RELEASE = Release("1.0.0")  # This is the only release that sends no `release` frame.
 
 
 @cache

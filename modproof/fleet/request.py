@@ -48,7 +48,11 @@ def build_request(plan: SweepPlan) -> wire.Request:
 
 
 def _accepted_losses(plan: SweepPlan) -> tuple[str, ...]:
-    """A child process reads them, since the store may hang. Reading its runs will then say so."""
+    """Returns the losses that an admin has accepted with `modproof retire`, from the store.
+
+    A child process reads them, since the store may hang. A hang is not reported here, because the sweep
+    reports it when it reads the stored runs.
+    """
     if not plan.store or plan.options.node_only:
         return ()
     read = partial(accepted_losses, StoreFiles(plan.store, plan.site))
@@ -57,7 +61,10 @@ def _accepted_losses(plan: SweepPlan) -> tuple[str, ...]:
 
 
 def _as_nodes_need_it(pattern: str) -> str:
-    """Makes the path of a file absolute, also of a removed one. A node is not in our working folder."""
+    """Returns the pattern as an absolute path if it names a file, even a file that was removed.
+
+    The command on a node does not run in our working folder.
+    """
     first_folder, _, rest = pattern.partition("/")
     is_more_than_a_name = "/" in rest or pattern.endswith(".lua")
     if os.path.isfile(pattern) or (is_more_than_a_name and os.path.isdir(first_folder)):
@@ -66,7 +73,7 @@ def _as_nodes_need_it(pattern: str) -> str:
 
 
 def _encode_files(folders: Sequence[CheckFolder]) -> dict[str, str]:
-    """Returns each file in base64, by its path under the number of its check folder."""
+    """Returns each file's content in base64. A key such as 0/own.py starts with the folder's number."""
     files = {}
     for number, folder in enumerate(folders):
         for path in folder.files:
@@ -76,7 +83,7 @@ def _encode_files(folders: Sequence[CheckFolder]) -> dict[str, str]:
 
 
 def _why_unfit_for_root(plan: SweepPlan, folders: Sequence[CheckFolder]) -> str:
-    """Returns why root must not use the site file or the checks, or an empty text if it may.
+    """Returns why root must not use the site file or the checks, or an empty string if root may use them.
 
     An admin who is not root on this machine may be root on the nodes.
     """
@@ -84,7 +91,8 @@ def _why_unfit_for_root(plan: SweepPlan, folders: Sequence[CheckFolder]) -> str:
     trust = plan.site.trust.for_root_elsewhere()
     try:
         if site_file and site_file.is_file():
-            Trust.of().for_root_elsewhere().require(site_file)  # The file cannot vouch for its own owner.
+            # The site file's own `trusted_owners` do not count for the site file itself.
+            Trust.of().for_root_elsewhere().require(site_file)
         for folder in folders:
             for path in (*folder.folders, *folder.files):
                 trust.require(path)

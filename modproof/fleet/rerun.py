@@ -1,4 +1,4 @@
-"""`sweep --rerun`: which nodes an earlier run covered, and which of them need not be checked again."""
+"""Finds the nodes of an earlier run for `sweep --rerun`, and which of them need not be checked again."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ from modproof.schedulers.slurm_nodes import SlurmNode
 
 @dataclass(frozen=True)
 class EarlierRun:
-    """The nodes of a saved report or a store, as they stand today."""
+    """The current state of the nodes in a saved report or a store."""
 
     reports: Mapping[str, NodeReport]  # By node.
     gpus_last_seen: Mapping[str, int]
 
     def node_names(self) -> list[str]:
-        """Returns the names of its nodes. Raises InputError for one that is not a node's name."""
+        """Returns the names of the nodes. Raises InputError if one is not a valid node name."""
         names: list[str] = []
         for name in self.reports:
             names += nodesets.expand(name)
@@ -39,7 +39,7 @@ class EarlierRun:
     def reusable_reports(
         self, names: Sequence[str], plan: SweepPlan, states: Mapping[str, SlurmNode]
     ) -> list[NodeReport]:
-        """Returns the reports of those of these nodes that need not be checked again."""
+        """Returns the earlier report of each node in `names` that need not be checked again."""
         reusable = []
         for name in names:
             report = self.reports.get(name)
@@ -62,7 +62,7 @@ def read_earlier_run(source: Path | None, site: Site) -> EarlierRun:
 
 
 def read_source(source: Path, site: Site, also: Sequence[NodeReport] = ()) -> list[History]:
-    """Returns the histories in a JSON report or a store, with further runs added to them."""
+    """Returns each node's history from a JSON report or a store, with the runs in `also` added."""
     with watchdog.waiting_for(f"the earlier run in {source}"):
         is_store = source.is_dir()
     if is_store:
@@ -71,7 +71,7 @@ def read_source(source: Path, site: Site, also: Sequence[NodeReport] = ()) -> li
 
 
 def _is_reusable(report: NodeReport, plan: SweepPlan, state: SlurmNode | None) -> bool:
-    """Returns whether the report is a pass of all that this sweep asks for."""
+    """Returns whether the report is a pass that is still valid and covers all that this sweep asks for."""
     if plan.orders.resume and state and state.out_of_service:
         return False  # Only a fresh run may resume a node.
     if state and state.boot_time and state.boot_time > clock.parse_time(report.started).timestamp():

@@ -16,14 +16,15 @@ from modproof.results.report import NodeReport
 from modproof.results.result import Result, Status
 from modproof.system.workers import Pool, Unknown, sign_of_life
 
-# Seconds between saves. Each child process has to read the shared results again, so it saves many runs.
+# The seconds between two saves. Each child process must read the shared results again, so it is cheaper to
+# save many runs at once.
 _SAVE_INTERVAL = 2.0
 
 
 class StoreWriter:
-    """Collects nodes' reports and saves them in batches. `timeout` is the limit for saving one report.
+    """Collects the nodes' reports and saves them in batches. `timeout` is the limit for saving one report.
 
-    `reports` holds each one after its save, by node, with an error added if the save failed.
+    After a save, `reports` holds each report by node name, with an error added if the save failed.
     """
 
     def __init__(self, store: Store, timeout: float) -> None:
@@ -32,17 +33,22 @@ class StoreWriter:
         self.timeout = timeout
         self._unsaved: list[NodeReport] = []
         self._next_save = 0.0
-        self._store_failure = ""  # Set once a child has hung or crashed. The store is not tried again.
+        # This is set once a child has hung or crashed. The store is then not tried again.
+        self._store_failure = ""
 
     def add(self, node: NodeReport) -> None:
-        """Queues a report for the next save. A preview is not saved: it says nothing of the live trees."""
+        """Queues a report for the next save. A preview is not saved, since it is not about the live trees."""
         if node.looked_at and node.looked_at.preview:
             self.reports[node.node] = node
         else:
             self._unsaved.append(node)
 
     def give_up(self, why: str) -> None:
-        """Saves nothing from now on. A run that could not read the store would make it forget a lost GPU."""
+        """Stops all saving, and gives each later report an error with this reason.
+
+        A run that could not read the store does not know that a GPU is lost. Saving that run would make the
+        store forget the GPU.
+        """
         self._store_failure = f"{self._store.files.top}: {why}"
 
     def save_if_due(self) -> None:
@@ -61,7 +67,7 @@ class StoreWriter:
         self._next_save = time.monotonic() + _SAVE_INTERVAL
 
     def _save_in_child(self, batch: Sequence[NodeReport]) -> Sequence[str]:
-        """Returns for each report why it was not saved, or an empty text if it was."""
+        """Saves the reports. Returns for each why it was not saved, or an empty string if it was saved."""
         if batch and not self._store_failure:
             answer = Pool().one(tuple[str, ...], partial(_save_batch, self._store, batch), self.timeout)
             if not isinstance(answer, Unknown):

@@ -37,8 +37,8 @@ from modproof.system.workers import Budget
 
 _MAX_RECONNECTS = 8
 _TIMER_INTERVAL = 0.1
-_START_GRACE = 5.0  # Seconds that a node gets to say hello, beyond the queue time and one step's timeout.
-_RUN_GRACE = 30.0  # Seconds that a node gets to report, beyond its own deadline.
+_START_GRACE = 5.0  # The seconds that a node gets to send `hello`, beyond the queue time and --timeout.
+_RUN_GRACE = 30.0  # The seconds that a node gets to report, beyond its own deadline.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class SweepSettings:
     fanout: int
     run_time: float
     ssh_config: Path | None = None
-    wait: float = 0.0  # How long nodes that are silent or not ready are tried again.
+    wait: float = 0.0  # For how long a node that does not answer or is not ready is tried again.
 
     @property
     def retry_interval(self) -> float:
@@ -65,7 +65,7 @@ class Answers:
 
 
 class Sweep:
-    """Checks nodes in one or more rounds. A stack's results are sent only once, whatever the round."""
+    """Checks nodes in one or more rounds. Stack results that it already has are not sent to it again."""
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class Sweep:
 
 @dataclass(frozen=True, order=True)
 class _Waiting:
-    """A node in the queue. The earliest goes first, and then the first in the list of nodes."""
+    """A node in the queue. Nodes start in order of `due`, and then of their position in the list of nodes."""
 
     due: float
     position: int
@@ -119,7 +119,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         self._settled: list[str] = []
 
     def run(self) -> Answers:
-        """Returns once every node has settled, or the sweep has been stopped."""
+        """Checks the nodes. Returns once every node has a final report, or the sweep has been stopped."""
         self._configure_task()
         self._sweep.progress.begin("checking nodes", len(self._nodes))
         with no_orphans():
@@ -138,7 +138,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         return Answers(reports, tuple(self._settled))
 
     def ev_timer(self, timer: Any) -> None:
-        """ClusterShell's timer callback: ends late attempts, starts new ones and saves reports."""
+        """Ends late attempts, starts new ones and saves reports. ClusterShell's timer calls this."""
         if self._sweep.budget.why_over():
             self._waiting.clear()
             for attempt in list(self._running):
@@ -151,7 +151,8 @@ class _Round(EventHandler):  # type: ignore[misc]
             timer.invalidate()
 
     def _configure_task(self) -> None:
-        # No terminal, even if the admin's configuration asks for one: it would echo and mangle the frames.
+        # -T turns the terminal off, even if the admin's ssh configuration asks for one. A terminal would echo
+        # and damage the frames.
         options = ["-T", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"]
         if self._sweep.settings.ssh_config:
             options += ["-F", str(self._sweep.settings.ssh_config)]
@@ -174,7 +175,10 @@ class _Round(EventHandler):  # type: ignore[misc]
 
     @contextmanager
     def _deadlines_paused(self) -> Iterator[None]:
-        """Gives every running attempt back the time of a step during which no node's output is read."""
+        """Extends the deadline of every running attempt by the time that the block takes.
+
+        No node's output is read during that time.
+        """
         began = time.monotonic()
         yield
         spent = time.monotonic() - began
@@ -188,6 +192,7 @@ class _Round(EventHandler):  # type: ignore[misc]
             self._start(heapq.heappop(self._waiting).node)
 
     def _start(self, node: str) -> None:
+        """Starts an attempt at the node, unless the node is powered down, rebooting or cannot be reached."""
         state = self._sweep.nodes.states.of(node)
         if state and state.is_asleep:
             asleep = f"Slurm has it powered down ({state.state}), so it was left alone"
@@ -230,18 +235,20 @@ class _Round(EventHandler):  # type: ignore[misc]
 
     def _on_hello(self, attempt: Attempt) -> None:
         if self._is_from_another_machine(attempt, self._running.get(attempt)):
-            attempt.deadline = 0.0  # The timer then gives it up, before it uses that machine's GPUs.
+            # The timer then ends the attempt, before the check uses the GPUs of the wrong machine.
+            attempt.deadline = 0.0
 
     def _is_from_another_machine(self, attempt: Attempt, route: Route | None) -> bool:
         has_named_itself = route is not None and route.over_ssh and bool(attempt.identity.names)
         return has_named_itself and self._sweep.nodes.is_refuted(attempt.node, attempt.identity)
 
     def _on_attempt_end(self, attempt: Attempt) -> None:
+        """Takes the attempt's outcome as the node's final report, or queues the node for another attempt."""
         route = self._running.pop(attempt, None)
         if route is None:
-            return  # An attempt that is given up ends a second time when its connection closes.
+            return  # An attempt that we ended comes here a second time when its connection closes.
         if attempt.report is None and self._sweep.budget.why_over():
-            return  # We cut it short, so its silence says nothing about the node.
+            return  # We interrupted the attempt, so the missing report is not the node's fault.
 
         node = attempt.node
         if self._is_from_another_machine(attempt, route):
@@ -265,6 +272,7 @@ class _Round(EventHandler):  # type: ignore[misc]
             self._settle(report)
 
     def _report_of(self, attempt: Attempt, route: Route) -> NodeReport:
+        """Returns the attempt's report or a placeholder, with notes on how the node was reached."""
         node, identity = attempt.node, attempt.identity
         report = attempt.report or self._stand_in_for(attempt, route)
         if route.note:
@@ -280,7 +288,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         return report
 
     def _stand_in_for(self, attempt: Attempt, route: Route) -> NodeReport:
-        """Returns a report that says why the attempt brought none."""
+        """Returns a placeholder report that says why the attempt brought no report."""
         node = attempt.node
         if other := attempt.other_release:
             report = self._stand_in(node, Cause.MODPROOF_DIFFERS, difference(other, own_release()))
@@ -303,6 +311,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         heapq.heappush(self._waiting, _Waiting(time.monotonic() + pause, 0, node))
 
     def _settle(self, report: NodeReport, *, save: bool = True) -> None:
+        """Takes this report as the node's final one, and queues it for the store if `save` is set."""
         self._latest[report.node] = report
         self._settled.append(report.node)
         if self._writer and save:
@@ -310,6 +319,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         self._sweep.progress.advance()
 
     def _stand_in(self, node: str, cause: Cause, why: str) -> NodeReport:
+        """Returns a report for a node that was not checked."""
         return NodeReport.unchecked(node, self._sweep.cluster, Check.ANSWER, cause, why)
 
 
@@ -328,7 +338,7 @@ def _usable_fanout(asked: int) -> int:
 
 
 def _may_recover(node: NodeReport) -> bool:
-    """Returns whether the node has an error, or a failure that may pass once it has started up."""
+    """Returns whether the node has an error, or a failure that may go away once it has finished starting."""
     for result in node.own:
         if result.status is Status.ERROR:
             return True

@@ -1,13 +1,14 @@
-"""What a sweep and a node say to each other, over the node command's standard input and output.
+"""The messages between a sweep and a node, over the node command's standard input and output.
 
 The sweep sends one line: the request, in an envelope that names the sweep's release. The node answers
-in frames, each a line that holds the request's own mark, so that no banner or start-up file can pass for one:
+in frames. A frame is a line with the request's random mark, so the output of a login banner or a
+start-up file cannot be mistaken for a frame. These are the kinds of frames:
 
-    release         which modproof it runs; if that is not the sweep's, it ends
-    hello           it has started, and says which machine it is
-    early           it has not been up long enough, and ends
-    brief           its report, with the stack results named by digest
-    stack           those results, if the sweep answers `send` rather than `have`
+    release         the node's release of modproof; if it differs from the sweep's, the node stops
+    hello           the node has started, and sends its identity
+    early           the node has not rebooted yet or has not been up long enough, and stops
+    brief           the node's report, with only a digest in place of the stack results
+    stack           the stack results, if the sweep answers `send` rather than `have`
 """
 
 from __future__ import annotations
@@ -30,12 +31,13 @@ HAVE = b"have\n"
 
 @dataclass(frozen=True)
 class Request:
-    """All that a node needs to check itself for a sweep."""
+    """Everything that a node needs to check itself for a sweep."""
 
     mark: str  # A random word that starts every frame of the answer.
     options: Options
     site: str = ""  # The text of the site file.
-    checks: dict[str, str] = field(default_factory=dict)  # Relative path -> base64.
+    # The files of the site's checks in base64, by relative path.
+    checks: dict[str, str] = field(default_factory=dict)
     booted_after: str | None = None
     settle: float = 0.0  # Seconds that the node must have been up.
     asked_as: tuple[str, ...] = ()  # The node's names and address.
@@ -44,17 +46,18 @@ class Request:
 
 @dataclass(frozen=True)
 class Envelope:
-    """What a node reads first. Every release must be able to read this, so its fields never change."""
+    """The wrapper around a request. Every release must be able to read it, so its fields never change."""
 
     mark: str
     release: Release = FIRST_RELEASE
-    request: Any = None  # Only a node with the same release reads it.
+    request: Any = None  # Only a node with the same release reads the request.
 
 
 def pack_request(request: Request) -> bytes:
     """Returns the line that a sweep sends to a node."""
     envelope = Envelope(request.mark, own_release(), request)
-    # Release 1.0.0 takes the envelope for a request. With these keys it says `early`, and does nothing.
+    # A node with release 1.0.0 reads the envelope as a request. These two keys make it answer `early` and
+    # check nothing. The sweep recognises the release from that answer, and reports `modproof-differs`.
     return pack({**to_data(envelope), "options": {}, "booted_after": "9999"})
 
 
@@ -64,7 +67,7 @@ def pack(data: Any) -> bytes:
 
 
 def unpack(line: bytes) -> Any:
-    """Returns the data in a packed line. Raises ValueError if the line is damaged or cut short."""
+    """Returns the data in a packed line. Raises ValueError if the line is damaged or truncated."""
     unpacker = zlib.decompressobj()
     try:
         text = unpacker.decompress(base64.b64decode(line), min(MAX_BYTES, usable_memory() // 4))
@@ -76,7 +79,7 @@ def unpack(line: bytes) -> Any:
 
 
 def frame(mark: str, kind: str, data: Any) -> bytes:
-    """Returns one frame of a node's answer. It starts a new line, in case a banner left one open."""
+    """Returns one frame of a node's answer. It starts with a newline, in case a banner did not end in one."""
     return f"\n{mark} {kind} ".encode() + pack(data)
 
 

@@ -1,1 +1,1 @@
-"""All that knows Slurm."""
+"""Runs Slurm's commands and parses their output."""

@@ -1,4 +1,4 @@
-"""Which of a node's GPUs the scheduler has given to jobs."""
+"""Finds out which of a node's GPUs the scheduler has given to jobs."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from modproof.base.errors import InputError
 from modproof.schedulers import slurm
 from modproof.schedulers.slurm_nodes import MIG_PROFILE, Gres, parse_flags
 
-ALL_GPUS = "all"  # Stands for every GPU of the node, when it is unclear which ones jobs hold.
+ALL_GPUS = "all"  # This means every GPU of the node. It is used when it is unclear which GPUs the jobs hold.
 NODE_DAEMON = "slurmd"
 STEP_DAEMON = "slurmstepd"
 
 _JOB_ID_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 # Slurm's variables come first: they number the node's GPUs, while CUDA's may number only the job's.
 _GPU_VARIABLES = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES")
-# Kind, model, count and indexes, as in gpu:H100:3(IDX:0,2-3).
+# The groups are the kind, model, count and indexes, as in gpu:H100:3(IDX:0,2-3).
 _GRES_ENTRY = re.compile(r"(gpu|shard|mps)(?::(\(null\)|[^:,(]+))?:([0-9]+)(?:\(IDX:([0-9,-]+)\))?")
 
 
@@ -41,7 +41,7 @@ def job_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def gpus_of_job(env: Mapping[str, str]) -> list[str]:
-    """Returns the GPUs of this node that the job of a process with this environment holds."""
+    """Returns the GPUs that a job holds on this node, from the environment of one of its processes."""
     if not job_id(env):
         return []
     if "SLURM_JOB_ID" in env and "SLURMD_NODENAME" not in env:
@@ -68,7 +68,9 @@ def is_job_step(title: str) -> bool:
 def ask_controller(node: str, *, slurmd_is_held_up: bool) -> Allocation | None:
     """Returns the node's GPUs that Slurm has allocated, or None if the controller cannot be asked.
 
-    A node that is woken for a job is allocated at once, but the job starts only when slurmd has registered.
+    When power saving wakes a node for a job, the GPUs are allocated at once, but the job starts only when
+    slurmd has registered. So the GPUs of such a node count as free if `slurmd_is_held_up`: slurmd is not
+    running yet, or waits for this health check.
     """
     try:
         fields = slurm.describe_this_node(node)

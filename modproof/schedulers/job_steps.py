@@ -1,4 +1,4 @@
-"""The Slurm job that modproof runs in, and the ways in which srun can start MPI."""
+"""Finds the Slurm job that modproof runs in, and the ways in which srun can start MPI."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from functools import partial
 from modproof.schedulers import slurm
 from modproof.system import process
 
-# These describe the allocation. The variables of a step would bind a new step to the CPUs of ours.
+# These variables describe the job. The variables of a step are left out, because they would bind a new step
+# to the CPUs of our own step.
 _OF_THE_JOB = (
     "SLURM_JOB_",
     "SLURM_JOBID",
@@ -19,9 +20,9 @@ _OF_THE_JOB = (
     "SLURM_CLUSTER_NAME",
     "SLURM_CONF",
 )
-# A line of `srun --mpi=list`. Before Slurm 22.05, each starts with "srun: ".
+# This matches a line of `srun --mpi=list`. Before Slurm 22.05, each line starts with "srun: ".
 _PLUG_IN = re.compile(r"(?m)^(?:srun:)?[ \t]+(\w+)$")
-_NO_JOB = 0xFFFFFFE0  # No job has this id. With an id, srun never asks for a new job.
+_NO_JOB = 0xFFFFFFE0  # No job has this id. When srun is given an id, it never asks for a new job.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,10 @@ class SlurmJob:
 
 
 def find_srun() -> Srun | None:
-    """None if the node is in no Slurm cluster. Asking starts no job."""
+    """Returns the node's srun with its MPI plug-ins, or None if the node is in no Slurm cluster.
+
+    This starts no job.
+    """
     path = slurm.path_of("srun")
     if not (path and slurm.is_known_to_be_in_use()):
         return None
@@ -51,7 +55,8 @@ def find_srun() -> Srun | None:
     if not listing.ok:
         return None
     plug_ins = parse_plug_ins(listing.output)
-    # srun lists its plug-in for PMIx even if that cannot load libpmix. A step of no job shows that.
+    # srun lists its PMIx plug-in even if the plug-in cannot load libpmix. Asking for a step in a job that
+    # does not exist shows whether it can.
     if (
         "pmix" in plug_ins
         and "Invalid MPI type" in ask([path, "--mpi=pmix", f"--jobid={_NO_JOB}", "true"]).stderr
@@ -61,12 +66,15 @@ def find_srun() -> Srun | None:
 
 
 def parse_plug_ins(listing: str) -> tuple[str, ...]:
-    """The names in the output of `srun --mpi=list`. A version such as pmix_v4 counts as pmix."""
+    """Returns the names in the output of `srun --mpi=list`. A version such as pmix_v4 counts as pmix."""
     return tuple(dict.fromkeys(re.sub(r"_v\d+$", "", name) for name in _PLUG_IN.findall(listing)))
 
 
 def job_around(env: Mapping[str, str]) -> SlurmJob | None:
-    """The job of salloc, sbatch or srun that has this environment. A Prolog or an Epilog is in none."""
+    """Returns the job of salloc, sbatch or srun that this environment belongs to, or None.
+
+    A Prolog or an Epilog does not run in a job.
+    """
     job, nodes = env.get("SLURM_JOB_ID", ""), env.get("SLURM_JOB_NUM_NODES", "")
     if not (job.isdecimal() and nodes.isdecimal()) or "SLURM_SCRIPT_CONTEXT" in env:
         return None

@@ -1,6 +1,7 @@
-"""Whether the GPUs that a shell sees are its job's, when no variable says so.
+"""Decides whether the GPUs that a shell sees belong to its job, when no variable names the job's GPUs.
 
-That is so after ssh into one's own job: pam_slurm_adopt sets SLURM_JOB_ID and nothing else.
+That happens when a user connects to their own job with ssh: pam_slurm_adopt sets SLURM_JOB_ID and nothing
+else.
 """
 
 from __future__ import annotations
@@ -18,25 +19,33 @@ _SHARE_OF_NODES = re.compile(r"(?m)^\s*Nodes=(\S+) CPU_IDs=.* GRES=(\S*)")
 
 
 def may_be_adopted(caller: Mapping[str, str]) -> bool:
-    """Whether this is in a Slurm job that names no GPUs. If slurmd started it, that means it has none."""
+    """Returns whether pam_slurm_adopt may have put the shell with this environment into a job.
+
+    Such a shell has a job id, but no variable that names GPUs. If slurmd started the shell, the lack of that
+    variable means that the job has no GPUs.
+    """
     is_told = "CUDA_VISIBLE_DEVICES" in caller or "SLURMD_NODENAME" in caller
     return caller.get("SLURM_JOB_ID", "").isdecimal() and not is_told
 
 
 def job_holds_the_shown_gpus(node: str, caller: Mapping[str, str], total: int, *, confined: bool) -> bool:
-    """Whether all the GPUs that the driver shows are the job's.
+    """Returns whether all the GPUs that the driver shows belong to the caller's job.
 
-    `total` counts the node's GPUs, lost ones too. `confined` says that a device cgroup hides some.
+    `total` is the number of the node's GPUs, including lost ones. `confined` means that a device cgroup hides
+    some of them.
     """
     held = _ask_controller(node, caller["SLURM_JOB_ID"])
     if held is not None:
-        # A job that holds the whole node has nothing hidden from it, like one that no cgroup confines.
+        # If no GPU is hidden, either the job holds all of them, or no cgroup confines the job. The number
+        # that the job holds shows which is the case.
         return held > 0 and (confined or held >= total)
-    # salloc sets the node list. Its shell stays where it was started, outside the job's cgroup.
+    # SLURM_JOB_NODELIST shows that this is salloc's shell. That shell stays where it was started, outside the
+    # job's cgroup.
     return confined and "SLURM_JOB_NODELIST" not in caller
 
 
 def _ask_controller(node: str, job: str) -> int | None:
+    """Returns how many GPUs the job holds on this node, or None if Slurm cannot tell."""
     try:
         shown = slurm.command(
             "scontrol", "--details", "show", "job", job, timeout=slurm.SHORT_TIMEOUT, about_this_node=True
@@ -47,8 +56,8 @@ def _ask_controller(node: str, job: str) -> int | None:
 
 
 def parse_gpus_held(text: str, job: str, node: str) -> int | None:
-    """How many whole GPUs of this node the job holds by scontrol's output, or None if it does not say."""
-    # The id of an array also shows the array's other jobs.
+    """Returns how many whole GPUs the job holds on this node, or None if scontrol's output does not say."""
+    # For the id of a job array, scontrol also shows the array's other jobs.
     records = [record for record in re.split(r"(?m)^JobId=", text) if record.startswith(f"{job} ")]
     if not records:
         return None

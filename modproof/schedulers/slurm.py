@@ -1,4 +1,4 @@
-"""Reads and changes the state of Slurm's nodes. Names and reasons go as arguments, never through a shell."""
+"""Reads and changes the state of Slurm's nodes. Names and reasons are passed as arguments, with no shell."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from modproof.schedulers.slurm_nodes import SINFO_FORMAT, SlurmNode, parse_field
 from modproof.system import process
 
 _TIMEOUT = 60.0
-SHORT_TIMEOUT = 5.0  # For what a check can do without.
-# slurmd gives a health check no PATH, and a boot unit's lacks what a login adds.
+SHORT_TIMEOUT = 5.0  # This is for questions whose answer a check can do without.
+# slurmd gives a health check no PATH, and the PATH of a systemd unit lacks the folders that a login adds.
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin", "/opt/slurm/current/bin")
 _PACKAGED_CONFIGURATIONS = (
     "/etc/slurm/slurm.conf",
@@ -33,7 +33,7 @@ _CONF_SERVER = re.compile(r"""(?m)^[^#\n]*--conf-server[= ]+["']?([^\s"']+)""")
 
 
 class NoCluster(InputError):
-    """Slurm's commands are installed and found no cluster. They may simply be unused."""
+    """Slurm's commands are installed, but they found no cluster. The site may simply not use them."""
 
 
 def locates_configuration(variable: str) -> bool:
@@ -67,12 +67,16 @@ def environment() -> dict[str, str]:
 
 
 def keep_to_own_cluster() -> None:
-    """Makes all further commands of this process ask the cluster that this node belongs to."""
+    """Makes all further Slurm commands of this process ask the cluster that this node belongs to."""
     os.environ.pop(_CLUSTER_VARIABLE, None)
 
 
 def _configuration_server() -> str | None:
-    """Slurm's commands use it only if they find no file, as before a configless slurmd has started."""
+    """Returns the --conf-server in slurmd's options, or None.
+
+    Slurm's commands use that server only if they find no configuration file, as on a configless node before
+    slurmd has started.
+    """
     servers = [server for path in _SLURMD_OPTIONS for server in _CONF_SERVER.findall(contents(path))]
     return next(iter(servers), None)
 
@@ -84,7 +88,10 @@ def path_of(name: str) -> str | None:
 
 
 def is_known_to_be_in_use() -> bool:
-    """Returns whether anything shows that Slurm has a cluster here. One that DNS names leaves no sign."""
+    """Returns whether anything on this node shows that it belongs to a Slurm cluster.
+
+    A cluster that is found only through DNS leaves no such sign.
+    """
     if path_of("scontrol") != "/usr/bin/scontrol":
         return True  # A site's own build knows where its configuration is.
     if own_node_name() or _configuration_server():
@@ -94,7 +101,8 @@ def is_known_to_be_in_use() -> bool:
 
 def read_nodes(only: str | None = None) -> dict[str, SlurmNode]:
     """Returns every node that Slurm knows, or only one, by name."""
-    # Not as JSON: that changes between releases, and sinfo's exits 0 with the controller down.
+    # JSON output is not used. It changes between Slurm's releases, and with it sinfo exits 0 even if the
+    # controller is down.
     selection = [f"--nodes={only}"] if only else []
     listed = command("sinfo", "--noheader", "--Node", "--all", f"--format={SINFO_FORMAT}", *selection)
     if not listed.strip():
@@ -106,7 +114,8 @@ def read_nodes(only: str | None = None) -> dict[str, SlurmNode]:
 def describe_this_node(name: str, timeout: float = SHORT_TIMEOUT) -> dict[str, str] | None:
     """Returns scontrol's fields for the node that we run on, or None if it is no node of a Slurm cluster.
 
-    `name` may be its host name, where slurm.conf gives it another. Raises InputError if Slurm is silent.
+    `name` may be the host name, even if slurm.conf gives the node another name. Raises InputError if Slurm
+    does not answer.
     """
     if path_of("scontrol") is None:
         return None
@@ -123,7 +132,11 @@ def describe_this_node(name: str, timeout: float = SHORT_TIMEOUT) -> dict[str, s
 
 
 def name_of_this_node(name: str) -> str:
-    """Returns Slurm's name for the node that we run on, if `name` is its host name and no node's name."""
+    """Returns Slurm's name for the node that we run on.
+
+    Slurm is asked only if `name` is this machine's host name and slurmd did not start us. In any other case,
+    or if Slurm does not give exactly one name, `name` is returned.
+    """
     if own_node_name() or name != socket.gethostname().partition(".")[0]:
         return name
     try:
@@ -144,10 +157,11 @@ def spool_folder(node: str) -> str:
 
 
 def drain(nodes: Sequence[str], reason: str, *, through_reboot: bool = False) -> None:
-    """Drains the nodes, or replaces the reason of drained ones. Raises InputError if that fails.
+    """Drains the nodes, or replaces the reason of drained nodes. Raises InputError if that fails.
 
-    Slurm clears DRAIN when a node registers after `scontrol reboot` with ASAP or nextstate. It leaves
-    FAIL, which also keeps new jobs away, ends none, and is cleared by RESUME.
+    With `through_reboot`, the state is FAIL instead of DRAIN. Slurm clears DRAIN when a node registers after
+    `scontrol reboot` with ASAP or nextstate, but it keeps FAIL. Like DRAIN, FAIL keeps new jobs away, ends no
+    running job, and is cleared by RESUME.
     """
     state = "FAIL" if through_reboot else "DRAIN"
     command("scontrol", "update", f"NodeName={','.join(nodes)}", f"State={state}", f"Reason={reason}")
@@ -160,9 +174,9 @@ def resume(nodes: Sequence[str]) -> None:
 
 @dataclass(frozen=True, order=True)
 class FeatureChange:
-    """The adding or removing of one feature, with the comma-separated lists that result.
+    """A change that adds or removes one feature, with the comma-separated lists of features that result.
 
-    Slurm replaces whole lists, so they hold the node's other features too.
+    Slurm replaces whole lists, so the lists hold the node's other features too.
     """
 
     removes: bool
@@ -184,7 +198,7 @@ class FeatureChange:
         return cls(removes=True, available=",".join(available), active=",".join(active))
 
     def config_line(self, nodes: Sequence[str]) -> str:
-        """Returns the line for slurm.conf that makes the change last."""
+        """Returns the line for slurm.conf that makes the change permanent."""
         return f"NodeName={nodesets.fold(nodes)} Features={self.available}"
 
     def commands(self, nodes: Sequence[str]) -> list[str]:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from modproof.schedulers import slurm
 from modproof.schedulers.slurm_nodes import SlurmNode
 
-_MEMORY = 8192  # Megabytes: eight probes at once, each under ncu with a CUDA context.
+_MEMORY = 8192  # These megabytes are enough for eight probes at once, each under ncu with a CUDA context.
 
 
 @dataclass(frozen=True)
 class JobSettings:
-    """What the admin asked of the jobs. None leaves a setting at its default."""
+    """The admin's settings for the jobs of a sweep. None leaves a setting at its default."""
 
     queue_time: float  # In seconds.
     partition: str | None = None
@@ -24,10 +24,10 @@ class JobSettings:
     gres: str | None = None
     cpus: int | None = None
     constraint: str | None = None
-    srun_options: tuple[str, ...] = ()  # They come last, and so outrank ours.
+    srun_options: tuple[str, ...] = ()  # These come last on the command line, so they override ours.
 
     def partition_of(self, node: SlurmNode) -> str:
-        """The partition in which this node's job runs."""
+        """Returns the partition in which this node's job runs."""
         return self.partition or node.partitions[0]
 
 

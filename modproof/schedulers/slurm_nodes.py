@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from modproof.base import nodesets
 
 SINFO_FORMAT = "%N|%T|%P|%l|%G|%f|%b|%E"
-# The type and the count in an entry such as gpu:4, gpu:H100:4 or gpu:H100:4(S:0-1).
+# The groups are the type and the count in an entry such as gpu:4, gpu:H100:4 or gpu:H100:4(S:0-1).
 _GPU_ENTRY = re.compile(r"(?:^|,)gpu((?::[^:,(]+)*):([0-9]{1,6})(?![^,(])")
 MIG_PROFILE = re.compile(r"[0-9]g\.[0-9]+gb")
 # [DAYS-][HOURS:]MINUTES:SECONDS
@@ -37,7 +37,7 @@ class Gres:
     """The GPUs that Slurm hands out on a node."""
 
     count: int = 0
-    has_mig: bool = False  # Then `count` has each MIG instance in place of its GPU.
+    has_mig: bool = False  # If this is set, `count` counts the MIG instances of a GPU instead of the GPU.
 
     @classmethod
     def parse(cls, text: str) -> Gres:
@@ -49,83 +49,85 @@ class Gres:
 
 @dataclass(frozen=True)
 class SlurmNode:
-    """One node. If it is in the default partition, that one comes first."""
+    """One node as Slurm describes it. If the node is in the default partition, that partition comes first."""
 
     name: str
-    state: str  # As sinfo shows it, for people. It leaves flags out: `reboot^` may also be drained.
+    # The state as sinfo shows it to people. Some flags are missing: a `reboot^` node may also be drained.
+    state: str
     flags: frozenset[str] = frozenset()  # The whole state, such as IDLE, DRAIN and MAINTENANCE.
     reason: str = ""
-    next_state: str = ""  # What `scontrol reboot` was told to leave it in. ASAP sets one too.
+    next_state: str = ""  # The state that `scontrol reboot` is to leave the node in. ASAP sets one too.
     boot_time: int | None = None  # In seconds since 1970.
     hostname: str = ""
     address: str = ""
     partitions: tuple[str, ...] = ()
-    time_limits: dict[str, int] = field(default_factory=dict)  # Minutes, for partitions that have one.
+    # The time limit in minutes of each partition that has one.
+    time_limits: dict[str, int] = field(default_factory=dict)
     memory: int = 0  # The megabytes that jobs may have.
     gres: Gres = Gres()
-    hardware: str = ""  # Its architecture, CPUs and GPUs. It is the same for nodes of one type.
+    hardware: str = ""  # The architecture, CPUs and GPUs. This text is the same for nodes of the same type.
     available_features: tuple[str, ...] = ()
     active_features: tuple[str, ...] = ()
 
     @property
     def is_drained(self) -> bool:
-        """Whether it has a flag that lasts until someone resumes it."""
+        """Whether the node has the flag DRAIN or FAIL. Both last until someone resumes the node."""
         return self._has("DRAIN", "FAIL")
 
     @property
     def out_of_service(self) -> bool:
-        """Whether it is drained, down or failed."""
+        """Whether the node is drained, down or failed."""
         return self.is_drained or self._has("DOWN", "ERROR")
 
     @property
     def reboot_pending(self) -> bool:
-        """Whether `scontrol reboot` waits for its jobs to end."""
+        """Whether `scontrol reboot` is waiting for the node's jobs to end."""
         return self._has("REBOOT_REQUESTED", "REBOOT")
 
     @property
     def is_rebooting(self) -> bool:
-        """Whether Slurm has told it to reboot, and its slurmd has not registered since."""
+        """Whether Slurm has told the node to reboot, and its slurmd has not registered since."""
         return self._has("REBOOT_ISSUED")
 
     @property
     def is_waking(self) -> bool:
-        """Whether power saving has turned it on, and its slurmd has not registered since."""
+        """Whether power saving has turned the node on, and its slurmd has not registered since."""
         return self._has("POWERING_UP")
 
     @property
     def is_asleep(self) -> bool:
-        """Whether power saving has turned it off, or is doing so."""
+        """Whether power saving has turned the node off, or is doing so."""
         return self._has("POWERED_DOWN", "POWERING_DOWN", "POWER") and not self.is_waking
 
     @property
     def in_maintenance(self) -> bool:
-        """Whether a maintenance reservation holds it."""
+        """Whether the node is in a maintenance reservation."""
         return self._has("MAINTENANCE", "MAINT")
 
     @property
     def is_reserved(self) -> bool:
-        """Whether only the jobs of some reservation may use it now."""
+        """Whether only the jobs of some reservation may use the node now."""
         return self.in_maintenance or self._has("RESERVED")
 
     @property
     def is_invalid(self) -> bool:
-        """Whether its slurmd registered with less than slurm.conf says, such as too few GPUs."""
+        """Whether the node's slurmd registered with less than slurm.conf says, such as too few GPUs."""
         return self._has("INVALID_REG")
 
     @property
     def had_invalid_registration(self) -> bool:
-        """Whether its reason is only Slurm's word that its slurmd registered with too little."""
+        """Whether the node's reason is nothing but Slurm's own text for an invalid registration."""
         return bool(_INVALID_REGISTRATION.fullmatch(self.given_reason))
 
     @property
     def takes_jobs(self) -> bool:
-        """Whether Slurm could start a job on it, reservations aside."""
+        """Whether Slurm could start a job on the node, if reservations are ignored."""
         is_absent = self._has("NOT_RESPONDING", "UNKNOWN", "FUTURE") or self.state.endswith("*")
         return not (is_absent or self.out_of_service or self.is_invalid or self.is_rebooting)
 
     @property
     def given_reason(self) -> str:
-        """The reason without the remarks that Slurm itself makes."""
+        """The reason that a person or a program gave, without the remarks that Slurm adds to it."""
         parts = self.reason.split(" : ")
         while parts and parts[-1].lower() in _OWN_REMARKS:
             parts.pop()
@@ -147,7 +149,7 @@ def parse_nodes(sinfo: str, scontrol: str) -> dict[str, SlurmNode]:
 
 def parse_fields(text: str) -> dict[str, str]:
     """Returns the first word of each of scontrol's fields for one node."""
-    # A reason or a comment could hold anything. Those come last, and are left out.
+    # A reason or a comment could contain any text. Those fields come last, and are left out.
     before_free_text = re.split(r"\s(?:Reason|Comment|Extra)=", text)[0]
     return dict(re.findall(r"(?<!\S)(\w+)=(\S*)", before_free_text))
 
@@ -158,7 +160,7 @@ def parse_flags(fields: dict[str, str]) -> frozenset[str]:
 
 
 def _parse_sinfo(text: str) -> dict[str, SlurmNode]:
-    """sinfo has a line for each partition of each node."""
+    """Returns the nodes in sinfo's output, by name. sinfo prints one line for each partition of each node."""
     nodes: dict[str, SlurmNode] = {}
     for line in text.splitlines():
         fields = line.split("|", 7)

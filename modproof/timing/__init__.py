@@ -1,1 +1,1 @@
-"""Kernel times from what ncu and nsys print, and why they differ."""
+"""Reads kernel times from the output of ncu and nsys, and compares them."""

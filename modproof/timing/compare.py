@@ -21,7 +21,7 @@ class Mean:
 
 @dataclass(frozen=True)
 class KernelTimes:
-    """One kernel's mean in each profiler. None means that the profiler did not see it."""
+    """One kernel's mean time in each profiler. None means that the profiler did not see the kernel."""
 
     kernel: str
     ncu: Mean | None
@@ -29,16 +29,17 @@ class KernelTimes:
 
     @property
     def gap_percent(self) -> float | None:
-        """By how many percent ncu's mean exceeds nsys's, or None if one is missing."""
+        """By how many percent ncu's mean exceeds nsys's mean, or None if one of them is missing."""
         if not (self.ncu and self.nsys and self.nsys.microseconds):
             return None
         return 100 * (self.ncu.microseconds / self.nsys.microseconds - 1)
 
 
 def compare(ncu: Sequence[Sample], nsys: Sequence[Sample]) -> list[KernelTimes]:
-    """The times of every kernel: first those that both profilers saw, then the rest.
+    """Returns the times of every kernel: first the kernels that both profilers saw, then the rest.
 
-    Kernels are matched by their whole signature, and those left over by the function's name alone.
+    Kernels are matched by their whole signature. Those that are left over are matched by the function's name
+    alone.
     """
     kernels = []
     for key in (_signature, _function_name):
@@ -58,7 +59,7 @@ def compare(ncu: Sequence[Sample], nsys: Sequence[Sample]) -> list[KernelTimes]:
 
 
 def _matched(name: str, ncu: Sequence[Sample], nsys: Sequence[Sample]) -> KernelTimes:
-    """The times of one kernel, under nsys's name for it if nsys has only one."""
+    """Returns the times of one kernel. If nsys has only one name for the kernel, that name is used."""
     nsys_names = {sample.kernel for sample in nsys}
     if len(nsys_names) == 1:
         name = nsys[0].kernel
@@ -80,18 +81,22 @@ def _mean(samples: Sequence[Sample]) -> Mean:
 
 
 def _signature(name: str) -> str:
+    """Returns the kernel's signature without `void`, spaces and casts, in which the profilers differ."""
     # nsys writes a template's 3 as (int)3.
     return re.sub(r"^void |\((?:unsigned )?(?:int|long|bool)\)(?=-?\d)|\s", "", name)
 
 
 def _function_name(name: str) -> str:
-    """The name without its return type, namespace, template arguments or parameters."""
+    """Returns the kernel's name without its return type, namespace, template arguments or parameters."""
     bare = re.sub(r"^void |\(anonymous namespace\)::|<unnamed>::", "", name.strip())
     qualified = re.split(r"[<(]", bare)[0]
-    return qualified.rpartition("::")[2].strip().rstrip(".…")  # A long name is cut with dots.
+    return qualified.rpartition("::")[2].strip().rstrip(".…")  # A truncated name ends in dots.
 
 
 def _are_overloads(samples: Sequence[Sample]) -> bool:
-    """Whether these are different kernels. The profilers may spell one signature two ways, not three."""
+    """Returns whether these samples are from different kernels with the same function name.
+
+    The two profilers may spell one signature in two ways, but not in three.
+    """
     names = {sample.kernel for sample in samples}
     return len(names) > 2 and all(name.endswith(")") for name in names)

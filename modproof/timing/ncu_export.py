@@ -33,7 +33,10 @@ class _Reading:
 
 
 def read_ncu(text: str, source: object, mark: str | None = None) -> list[Sample]:
-    """The samples in an ncu export, all of one metric: the duration, or else the first time metric."""
+    """Returns the samples in an ncu export. `mark` is the decimal mark, if the user gave one.
+
+    All samples are of one metric: the duration, or else the first time metric in the export.
+    """
     delimiter = delimiter_of(text, "Kernel Name")
     found = _from_csv(text, delimiter, source) if delimiter else _from_text(text)
     readings = [reading for reading in found if reading.mean.text.lower() not in ("n/a", "")]
@@ -60,7 +63,7 @@ def _metric_name(reading: _Reading) -> str:
 
 
 def _numbers_in(readings: list[_Reading]) -> list[Printed]:
-    """Every number that may show the file's decimal mark."""
+    """Returns every number that may show which decimal mark the file uses."""
     numbers = []
     for reading in readings:
         whole = nanoseconds_in(reading.unit) == 1 and not reading.is_summary
@@ -95,6 +98,7 @@ def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Reading]:
 
 
 def _details_row(row: dict[str, str], line: int, overlong: bool, source: object) -> _Reading:
+    """Reads one row of the details page. `overlong` means that the row has more cells than the header."""
     value = row.get("metric value", row.get("average"))
     launches = re.sub(r"\D", "", row.get("invocations", "1"))
     if value is None or overlong or not 0 < len(launches) < 10:
@@ -130,7 +134,7 @@ def _from_text(text: str) -> Iterator[_Reading]:
 
 
 def _values_in(columns: str, line: int, is_summary: bool) -> list[Printed]:
-    """The numbers after a metric's unit. A summary has three: minimum, maximum and average."""
+    """Returns the numbers after a metric's unit. A summary has three: minimum, maximum and average."""
     texts = re.findall(NUMBER, columns)
     if is_summary and len(texts) != 3:  # A space between columns was taken for a thousands separator.
         texts = columns.split()

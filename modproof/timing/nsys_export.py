@@ -15,7 +15,7 @@ from modproof.timing.samples import Sample, csv_rows, delimiter_of
 _TIME_COLUMN = re.compile(rf"(total time|duration)\s*(?:[(:]\s*({UNIT})\)?)?")
 _NAME_COLUMNS = ("name", "kernel name", "operation")
 _FRACTION_COLUMNS = ("time", "avg", "average", "med", "stddev")
-_BYTES_FOR_A_ROW = 2048  # Of memory.
+_BYTES_FOR_A_ROW = 2048  # The memory that one parsed row needs.
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class _Reading:
     kernel: str
     launches: Printed
     total: Printed
-    scale: float  # Nanoseconds in the unit of `total`.
+    scale: float  # How many nanoseconds one unit of `total` has.
 
 
 def read_nsys(text: str, source: object, mark: str | None = None) -> list[Sample]:
-    """The samples in an export of `nsys stats`."""
+    """Returns the samples in an export of `nsys stats`. `mark` is the decimal mark, if the user gave one."""
     rows = _kernel_rows(text, source)
     if not rows:
         raise InputError(
@@ -97,7 +97,7 @@ def _reading(row: _Row) -> _Reading:
 
 
 def _fractions_in(row: _Row) -> list[Printed]:
-    """The row's percentages and averages. They help find the file's decimal mark."""
+    """Returns the row's percentages and averages. They help to find the file's decimal mark."""
     numbers = []
     for column, cell in row.cells.items():
         if column.startswith(_FRACTION_COLUMNS) and re.fullmatch(NUMBER, cell):
@@ -119,7 +119,10 @@ def _from_csv(text: str, delimiter: str, source: object) -> Iterator[_Row]:
 
 
 def _from_text(text: str) -> Iterator[_Row]:
-    """The rows of a text table. The dashes under the header give the columns, since cells may hold spaces."""
+    """Yields the rows of a text table.
+
+    The dashes under the header show where the columns are, since cells may contain spaces.
+    """
     lines = text.expandtabs().split("\n")
     starts: list[int] = []
     header: list[str] = []

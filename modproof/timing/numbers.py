@@ -14,7 +14,7 @@ NUMBER = r"[0-9](?:[0-9.,'\u2019\u00a0\u202f]| (?=[0-9]{3}(?![0-9]))){0,30}"
 
 
 def nanoseconds_in(unit: str) -> float | None:
-    """The nanoseconds in a unit such as 'usecond' or 'ms', or None if it is not a unit of time."""
+    """Returns the nanoseconds in a unit such as 'usecond' or 'ms', or None if it is not a unit of time."""
     found = re.fullmatch(r"([nuµμm]?)(?:seconds?|secs?|s)", unit.strip().lower())
     return _NANOSECONDS[found[1]] if found else None
 
@@ -25,15 +25,16 @@ class Printed:
 
     text: str
     line: int
-    whole: bool = False  # Known to be an integer: a count, or the nanoseconds of one launch.
+    whole: bool = False  # The number must be an integer: it is a count, or the nanoseconds of one launch.
 
 
 def reading(text: str, mark: str) -> float | None:
-    """The value of the text with `mark` as the decimal mark, or None if it is then not a number."""
-    text, *exponent = re.split(r"[eE](?=[-+]?[0-9]{1,2}$)", text.strip())  # As spreadsheets write it.
+    """Parses the text with `mark` as the decimal mark. Returns None if the text is then not a number."""
+    # Spreadsheets write large numbers with an exponent.
+    text, *exponent = re.split(r"[eE](?=[-+]?[0-9]{1,2}$)", text.strip())
     whole, _, fraction = text.partition(mark)
     groups = re.split(r"[., '\u2019\u00a0\u202f]", whole)
-    # Thousands, or India's pairs before the last three digits.
+    # Digits may be grouped in thousands, or in pairs before the last three digits, as in India.
     grouped = re.fullmatch(r"[0-9]{1,18}|[1-9][0-9]{0,2}(/[0-9]{2,3}){0,5}/[0-9]{3}", "/".join(groups))
     if not grouped or not re.fullmatch(r"[0-9]{0,18}", fraction):
         return None
@@ -41,7 +42,10 @@ def reading(text: str, mark: str) -> float | None:
 
 
 class Notation:
-    """The decimal marks that fit a file. A file has one mark, so any number may settle it for the rest."""
+    """The decimal marks that a file may be using.
+
+    A file uses only one mark, so any one of its numbers may decide the mark for all the others.
+    """
 
     def __init__(self, numbers: Sequence[Printed], source: object, mark: str | None = None) -> None:
         self.source = source
@@ -52,7 +56,10 @@ class Notation:
                 raise self._error(number, "is not a number like the others there")
 
     def value(self, number: Printed) -> float:
-        """The number's value. Raises InputError if it has none, or if the decimal mark is still open."""
+        """Returns the number's value.
+
+        Raises InputError if it is not a number, or if its value depends on a decimal mark that is not known.
+        """
         values = set()
         for mark in self.marks:
             value = reading(number.text, mark)
@@ -70,7 +77,7 @@ class Notation:
 
 
 def _fitting_marks(number: Printed, marks: list[str]) -> list[str]:
-    """Those of `marks` that could be the decimal mark of this number."""
+    """Returns those of `marks` that could be the decimal mark of this number."""
     fitting = [mark for mark in marks if reading(number.text, mark) is not None]
     if number.whole and re.search(r"[.,][0-9]{3}$", number.text.strip()):
         # In an integer, the mark before the last three digits separates thousands.

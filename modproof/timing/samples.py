@@ -24,7 +24,8 @@ class Sample:
 def csv_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yields the line number and the cells of each CSV row.
 
-    Each line is parsed alone, so that a stray quote in a program's output cannot swallow the rest.
+    Each line is parsed separately, so that a stray quote in a program's output cannot affect the lines after
+    it.
     """
     for number, line in enumerate(text.replace("\0", "").split("\n"), 1):
         if delimiter not in line or _LOG.match(line):
@@ -38,7 +39,7 @@ def csv_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def delimiter_of(text: str, column: str) -> str | None:
-    """The commonest delimiter in the first line that matches `column`, or None if there is none."""
+    """Returns the most common delimiter in the first line that matches `column`, or None if there is none."""
     header = re.search(rf"(?im)^.*(?:{column}).*$", text)
     if not header:
         return None
