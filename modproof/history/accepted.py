@@ -23,6 +23,6 @@ def accepted_losses(files: StoreFiles) -> tuple[str, ...]:
     return ()
 
 
-def accept_losses(files: StoreFiles, marks: Iterable[str]) -> None:
+def accept_losses(files: StoreFiles, loss_ids: Iterable[str]) -> None:
     """Adds to them. No check writes this file, so a running check cannot undo that."""
-    files.write(_NAME, sorted({*accepted_losses(files), *marks}))
+    files.write(_NAME, sorted({*accepted_losses(files), *loss_ids}))

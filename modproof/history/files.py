@@ -23,7 +23,7 @@ from modproof.config.site import Site
 
 FORMATS = (1, 2)  # Only a run's file has changed in format 2.
 MAX_BYTES = 256 << 20
-_DRAFT_LIFETIME = 600.0  # Seconds. A writer that takes longer has been killed, or has hung.
+_TEMPORARY_FILE_LIFETIME = 600.0  # Seconds. A writer that takes longer has been killed, or has hung.
 
 
 class Damaged(InputError):
@@ -144,12 +144,12 @@ class StoreFiles:
         ):
             os.rmdir(leaf, dir_fd=folder)
 
-    def remove_drafts(self, folder: str, now: float) -> None:
+    def remove_temporary_files(self, folder: str, now: float) -> None:
         """Removes the files that killed writers left unfinished. `now` is by the file server's clock."""
         for name in self._listing(folder):
             if name.startswith(".") and ".json.gz." in name and name.endswith(".tmp"):
                 with suppress(OSError):  # Its writer may have finished just now.
-                    if self.modified(f"{folder}/{name}") < now - _DRAFT_LIFETIME:
+                    if self.modified(f"{folder}/{name}") < now - _TEMPORARY_FILE_LIFETIME:
                         self.remove(f"{folder}/{name}")
 
     def require_trusted(self, folder: str) -> None:
@@ -206,11 +206,11 @@ class StoreFiles:
     def _require_trusted(self, folder: Path) -> None:
         if folder in self._trusted:
             return
-        if not self._is_sound_step(folder):
+        if not self._is_safe_subfolder(folder):
             self.site.trust.require(folder)
         self._trusted.add(folder)
 
-    def _is_sound_step(self, folder: Path) -> bool:
+    def _is_safe_subfolder(self, folder: Path) -> bool:
         """A plain folder in a trusted one needs one look, and not one at every folder above it."""
         if folder == self.top or not folder.is_relative_to(self.top):
             return False

@@ -31,10 +31,10 @@ class Memory:
     has_profiled: bool = False  # Whether a user's profile has ever passed.
 
 
-def mark_of(result: Result) -> str:
+def fingerprint_of(result: Result) -> str:
     """A short hash that stays the same for as long as the result says the same, waived or not."""
-    saying = result.evidence.get(Evidence.NCU) if result.status is Status.PASS else result.cause
-    return _digest(result.key) + _digest(Key(str(saying)))[:4]
+    detail = result.evidence.get(Evidence.NCU) if result.status is Status.PASS else result.cause
+    return _digest(result.key) + _digest(Key(str(detail)))[:4]
 
 
 @cache

@@ -37,7 +37,7 @@ def _prune_installs(store: Store, before: float) -> None:
         with suppress(FileNotFoundError):
             if files.modified(f"installs/{name}") < before:
                 files.remove(f"installs/{name}")
-    files.remove_drafts("installs", before)
+    files.remove_temporary_files("installs", before)
 
 
 def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list[RunName]:

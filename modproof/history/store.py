@@ -84,11 +84,11 @@ class Store:
     def new_run(self, report: NodeReport, history: History) -> tuple[RunName, Run]:
         """Names a run that is about to be added to this history."""
         folder = NodeName(report.cluster, report.node).folder
-        stood = [*(run.name for run in history.runs if run.name), *history.lost]
-        known = [*stood, *history.marked, *history.retired]
+        previous = [*(run.name for run in history.runs if run.name), *history.lost]
+        known = [*previous, *history.marked, *history.retired]
         serial = 1 + max((name.serial for name in known if name.folder == folder), default=0)
         name = RunName.new(folder, min(report.started, clock.stamp(clock.now())), serial)
-        return name, Run(report, name, previous=tuple(old for old in stood if old.folder == folder))
+        return name, Run(report, name, previous=tuple(old for old in previous if old.folder == folder))
 
     def add(self, name: RunName, run: Run, history: History, needed: Collection[RunName]) -> None:
         """Writes a new run. Of the runs that were read, only those in `needed` stay marked."""
@@ -111,7 +111,7 @@ class Store:
             for older in was_read:
                 if older not in needed:
                     self.files.remove(older.marker)
-            self._remove_drafts(name)
+            self._remove_temporary_files(name)
 
     def retire(self, name: RunName, retirement: Retirement) -> None:
         """Notes what no longer counts of a run. The run itself stays as it is."""
@@ -126,10 +126,10 @@ class Store:
             else:
                 self.files.write_bytes(f"standing/{folder}/{_REPLACED}", b"")
 
-    def _remove_drafts(self, name: RunName) -> None:
+    def _remove_temporary_files(self, name: RunName) -> None:
         now = self.files.modified(name.path)
         for folder in (name.month, f"standing/{name.folder}", "stacks", "loads", "."):
-            self.files.remove_drafts(folder, now)
+            self.files.remove_temporary_files(folder, now)
 
     @cached_property
     def _folders(self) -> list[NodeName]:
@@ -199,12 +199,12 @@ class _FolderReader:
             # The older run loses its marker only once the newer one is written. So that one was removed.
             if not found and latest.previous is not None:
                 for name in unfinished:
-                    self._take(name, is_needed=True)
+                    self._add_run(name, is_needed=True)
         history.runs += self._runs.values()
 
     def read_as_of(self, name: RunName) -> None:
         """Reads one run, and those that stood beside it and have not been pruned."""
-        if run := self._take(name, is_needed=True):
+        if run := self._add_run(name, is_needed=True):
             self._history.runs += [*self.readable(run.kept), run]
 
     def replaced_by(self, latest: Run) -> list[Run]:
@@ -225,14 +225,14 @@ class _FolderReader:
         unfinished = []
         for name in self.marked:
             if self._was_written(name):
-                self._take(name, is_needed=True)
+                self._add_run(name, is_needed=True)
             else:
                 unfinished.append(name)
         # A run that a later one names was written too, whatever its marker says.
         named = {name for run in self._runs.values() for name in run.previous or ()}
         for name in unfinished:
             if name in named:
-                self._take(name, is_needed=True)
+                self._add_run(name, is_needed=True)
         return [name for name in unfinished if name not in named]
 
     def _was_written(self, name: RunName) -> bool:
@@ -251,7 +251,7 @@ class _FolderReader:
         """Goes back from the last name, since a store may lack its markers, as after a copy."""
         taken: list[Run] = []
         for name in self._store.runs.names(self._folder):
-            run = self._take(name, is_needed=not taken)
+            run = self._add_run(name, is_needed=not taken)
             if run is None:
                 if name in self._history.retired and name not in self.marked:
                     break
@@ -263,7 +263,7 @@ class _FolderReader:
             if reach_far_enough_back([old.report for old in taken]):
                 break
 
-    def _take(self, name: RunName, *, is_needed: bool) -> Run | None:
+    def _add_run(self, name: RunName, *, is_needed: bool) -> Run | None:
         history = self._history
         if name in self._runs or name in history.lost:
             return self._runs.get(name)

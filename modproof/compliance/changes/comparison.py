@@ -11,13 +11,13 @@ from modproof.compliance.changes.differences import (
     Kind,
     are_comparable,
     differences_between,
-    in_telling_order,
+    in_display_order,
     on_nodes,
 )
 from modproof.compliance.changes.faults import Change, Fault, Faults, compare, faults_by_node, identity
 from modproof.compliance.changes.snapshots import snapshot_of
 from modproof.compliance.open_faults.ledger import Ledger
-from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.open_faults.merged_report import merged_report_of
 from modproof.compliance.open_faults.superseding import ends_fault
 from modproof.compliance.site_rules.current_report import name_of
 from modproof.compliance.waivers.applying import apply_waivers
@@ -57,7 +57,7 @@ def comparison_of(before: Sequence[History], after: Sequence[History]) -> Compar
         if names:
             differences.append(on_nodes(Difference(kind), names))
     not_compared = [name for name, old, now in snapshots if not are_comparable(old, now)]
-    return Comparison(_changed_faults(pairs), in_telling_order(differences), not_compared)
+    return Comparison(_changed_faults(pairs), in_display_order(differences), not_compared)
 
 
 def _paired(before: Sequence[History], after: Sequence[History]) -> tuple[list[_Pair], list[str], list[str]]:
@@ -65,7 +65,7 @@ def _paired(before: Sequence[History], after: Sequence[History]) -> tuple[list[_
     old = {NodeName(history.cluster, name_of(history)): history for history in before if history.runs}
     new = {NodeName(history.cluster, name_of(history)): history for history in after if history.runs}
     groups = [[*old, *new]] if len(old) == len(new) == 1 else same_nodes([*old, *new])
-    pairs, gone, came = [], [], []
+    pairs, gone, added = [], [], []
     for spellings in groups:
         then = [run for name in spellings if name in old for run in old[name].runs]
         now = [run for name in spellings if name in new for run in new[name].runs]
@@ -75,34 +75,36 @@ def _paired(before: Sequence[History], after: Sequence[History]) -> tuple[list[_
         elif then:
             gone.append(name)
         else:
-            came.append(name)
-    return pairs, gone, came
+            added.append(name)
+    return pairs, gone, added
 
 
 def _changed_faults(pairs: Sequence[_Pair]) -> list[Change]:
-    old_nodes = _as_measured([standing_of(pair.before) for pair in pairs], pairs)
-    new_nodes = _as_measured([standing_of(pair.after) for pair in pairs], pairs)
+    old_nodes = _as_measured([merged_report_of(pair.before) for pair in pairs], pairs)
+    new_nodes = _as_measured([merged_report_of(pair.after) for pair in pairs], pairs)
     old, new = faults_by_node(old_nodes), faults_by_node(new_nodes)
     for pair, node in zip(pairs, new_nodes):
         key = identity(node)
-        old[key] -= _not_looked_at_again(old[key] - new[key], pair)
+        old[key] -= _not_checked_again(old[key] - new[key], pair)
     changes, _ = compare(old, new_nodes)
     return changes
 
 
 def _as_measured(nodes: Sequence[NodeReport], pairs: Sequence[_Pair]) -> tuple[NodeReport, ...]:
     """Both sides of a pair get one name. Its place stands in for the cluster, to keep namesakes apart."""
-    named = [replace(node, node=pairs[place].name, cluster=str(place)) for place, node in enumerate(nodes)]
+    named = [
+        replace(node, node=pairs[position].name, cluster=str(position)) for position, node in enumerate(nodes)
+    ]
     return apply_waivers(Report(tuple(named)), (), date.min).nodes
 
 
-def _not_looked_at_again(absent: Faults, pair: _Pair) -> set[Fault]:
+def _not_checked_again(absent: Faults, pair: _Pair) -> set[Fault]:
     """A fault that the later side merely lacks is not mended."""
-    unseen = set()
+    unchecked = set()
     for entry in pair.before.faults if absent else ():
         fault = Fault.of(unwaived(entry.result))
         if fault in absent and not any(
-            ends_fault(entry.result, entry.view, view) for view in pair.after.views
+            ends_fault(entry.result, entry.view, coverage) for coverage in pair.after.coverages
         ):
-            unseen.add(fault)
-    return unseen
+            unchecked.add(fault)
+    return unchecked

@@ -58,7 +58,7 @@ class Difference:
 
 @dataclass(frozen=True, eq=False)
 class _SoftwareChanges:
-    places: dict[Kind, set[ModuleId]]
+    modules: dict[Kind, set[ModuleId]]
     others: list[Difference]
     out_of: int
 
@@ -68,7 +68,7 @@ def differences_between(pairs: Iterable[tuple[str, Snapshot, Snapshot]]) -> list
     nodes: dict[Difference, list[str]] = defaultdict(list)
     by_software: dict[_SoftwareChanges, list[str]] = defaultdict(list)
     for name, before, after in pairs:
-        for difference in (*_of_hardware(before, after), *_of_tools(before, after)):
+        for difference in (*_hardware_differences(before, after), *_tool_differences(before, after)):
             nodes[difference].append(name)
         if before.software and after.software and are_comparable(before, after):
             by_software[_software_changes(Same(before.software), Same(after.software))].append(name)
@@ -76,9 +76,9 @@ def differences_between(pairs: Iterable[tuple[str, Snapshot, Snapshot]]) -> list
         for difference in changes.others:
             nodes[difference] += names
     for kind in (Kind.GONE, Kind.HIDDEN, Kind.NEW):
-        for difference, names in _of_modules(kind, by_software):
+        for difference, names in _module_differences(kind, by_software):
             nodes[difference] += names
-    return in_telling_order(on_nodes(difference, names) for difference, names in nodes.items())
+    return in_display_order(on_nodes(difference, names) for difference, names in nodes.items())
 
 
 def are_comparable(before: Snapshot, after: Snapshot) -> bool:
@@ -91,7 +91,7 @@ def on_nodes(difference: Difference, names: Iterable[str]) -> Difference:
     return replace(difference, nodes=tuple(sorted(names, key=natural_key)))
 
 
-def in_telling_order(differences: Iterable[Difference]) -> list[Difference]:
+def in_display_order(differences: Iterable[Difference]) -> list[Difference]:
     """By kind, and the largest first."""
     kinds = list(Kind)
     return sorted(
@@ -105,7 +105,7 @@ def in_telling_order(differences: Iterable[Difference]) -> list[Difference]:
     )
 
 
-def _of_hardware(before: Snapshot, after: Snapshot) -> Iterator[Difference]:
+def _hardware_differences(before: Snapshot, after: Snapshot) -> Iterator[Difference]:
     if before.os and after.os and before.os != after.os:
         yield Difference(Kind.OS, before=before.os, after=after.os)
     if before.driver and after.driver and before.driver != after.driver:
@@ -125,7 +125,7 @@ def _counted(models: Iterable[str]) -> str:
     return ", ".join(f"{count} x {model}" for model, count in Counter(models).items()) or "none"
 
 
-def _of_tools(before: Snapshot, after: Snapshot) -> Iterator[Difference]:
+def _tool_differences(before: Snapshot, after: Snapshot) -> Iterator[Difference]:
     if before.module_system and after.module_system and before.module_system != after.module_system:
         yield Difference(Kind.MODULE_SYSTEM, before=before.module_system, after=after.module_system)
     for module, versions in before.tools.items():
@@ -145,13 +145,13 @@ def _changed_values(before: dict[str, str], after: dict[str, str]) -> list[tuple
 @lru_cache(maxsize=256)
 def _software_changes(old: Same[Software], new: Same[Software]) -> _SoftwareChanges:
     before, after = old.value, new.value
-    places = {Kind.GONE: _only_in(before, after), Kind.NEW: _only_in(after, before), Kind.HIDDEN: set()}
+    module_ids = {Kind.GONE: _only_in(before, after), Kind.NEW: _only_in(after, before), Kind.HIDDEN: set()}
     if before.hidden is not None and after.hidden is not None:
         visible = set(before.modules).difference(before.hidden)
-        places[Kind.HIDDEN] = {_module_of(chain) for chain in after.hidden if chain and chain in visible}
+        module_ids[Kind.HIDDEN] = {_module_of(chain) for chain in after.hidden if chain and chain in visible}
     moves = _changed_values(_defaults_of(before), _defaults_of(after))
     others = [*(Difference(Kind.DEFAULT, *move) for move in moves), *_newly_blocked(before, after)]
-    return _SoftwareChanges(places, others, len(before.modules))
+    return _SoftwareChanges(module_ids, others, len(before.modules))
 
 
 def _newly_blocked(before: Software, after: Software) -> list[Difference]:
@@ -162,8 +162,8 @@ def _newly_blocked(before: Software, after: Software) -> list[Difference]:
         if blocker in was_faulty and name not in was_faulty:
             by_blocker[blocker].append(ModuleId(name))
     return [
-        Difference(Kind.BLOCKED, blocker, places=tuple(in_order(places)))
-        for blocker, places in by_blocker.items()
+        Difference(Kind.BLOCKED, blocker, places=tuple(in_order(module_ids)))
+        for blocker, module_ids in by_blocker.items()
     ]
 
 
@@ -178,22 +178,22 @@ def _module_of(chain: Chain) -> ModuleId:
 
 
 def _defaults_of(software: Software) -> dict[str, str]:
-    places = map(_module_of, filter(None, software.defaults))
-    return {ModuleId(package_of(name), parents).label: name for name, parents in places}
+    module_ids = map(_module_of, filter(None, software.defaults))
+    return {ModuleId(package_of(name), parents).label: name for name, parents in module_ids}
 
 
-def _of_modules(
+def _module_differences(
     kind: Kind, by_software: dict[_SoftwareChanges, list[str]]
 ) -> Iterator[tuple[Difference, list[str]]]:
     """Modules that came or went on the same nodes are told together."""
     groups_of = defaultdict(list)
     for changes in by_software:
-        for place in changes.places[kind]:
-            groups_of[place].append(changes)
-    places_of = defaultdict(list)
-    for place, groups in groups_of.items():
-        places_of[tuple(groups)].append(place)
-    for alike, places in places_of.items():
+        for module_id in changes.modules[kind]:
+            groups_of[module_id].append(changes)
+    modules_of = defaultdict(list)
+    for module_id, groups in groups_of.items():
+        modules_of[tuple(groups)].append(module_id)
+    for alike, module_ids in modules_of.items():
         out_of = max(changes.out_of for changes in alike) if kind is Kind.GONE else 0
         names = [name for changes in alike for name in by_software[changes]]
-        yield Difference(kind, places=tuple(in_order(places)), out_of=out_of), names
+        yield Difference(kind, places=tuple(in_order(module_ids)), out_of=out_of), names

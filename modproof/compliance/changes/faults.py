@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from modproof.base.versions import natural_key
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.history.names import NodeName
 from modproof.history.runs import Run
 from modproof.results.busy import is_busy
@@ -112,15 +112,15 @@ def compare(
         for problem in node.notable if gone else ():
             if not is_busy(problem):
                 problems[problem.key].append(problem)
-        view = View(Run(node))
+        coverage = RunCoverage(Run(node))
         for fault in gone:
             if _was_not_judged(fault, node):
                 now[identity(node)] |= {fault}
-            elif view.leaves_alone(fault.key):
+            elif coverage.has_skipped(fault.key):
                 continue
             elif kind := _how_it_ended(fault, problems[fault.key]):
                 affected[kind, fault].append(node.node)
-    return _folded(affected), now
+    return _grouped_changes(affected), now
 
 
 def _faults(problems: Iterable[Result]) -> Faults:
@@ -132,8 +132,8 @@ def _faults(problems: Iterable[Result]) -> Faults:
 
 def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
     """What a report itself finds, against the site file or other nodes, needs a complete run."""
-    is_the_reports = fault.key.check in IN_A_RUN or fault.cause == Cause.ODD_NODE
-    return is_the_reports and (not node.complete or node.may_lack_modules)
+    is_added_by_the_report = fault.key.check in IN_A_RUN or fault.cause == Cause.ODD_NODE
+    return is_added_by_the_report and (not node.complete or node.may_lack_modules)
 
 
 def _how_it_ended(fault: Fault, problems: Sequence[Result]) -> str | None:
@@ -147,7 +147,7 @@ def _how_it_ended(fault: Fault, problems: Sequence[Result]) -> str | None:
     return MENDED
 
 
-def _folded(affected: Mapping[tuple[str, Fault], list[str]]) -> list[Change]:
+def _grouped_changes(affected: Mapping[tuple[str, Fault], list[str]]) -> list[Change]:
     modules: dict[tuple[str, Status, Cause, str, tuple[str, ...]], set[str]] = defaultdict(set)
     for (kind, fault), names in affected.items():
         alike = modules[kind, fault.status, fault.cause, fault.message, tuple(sorted(names, key=natural_key))]

@@ -17,7 +17,7 @@ _FILE = "told.json.gz"
 
 
 @dataclass(frozen=True)
-class Told:
+class Notified:
     """Each node's faults and snapshot, by its identity."""
 
     faults: Mapping[str, Faults] = field(default_factory=dict)
@@ -37,14 +37,14 @@ class _Record:
     last_days: tuple[str, ...] = ()
 
 
-def last_told(store: Store) -> Told | None:
+def last_told(store: Store) -> Notified | None:
     """None the first time. If the record is damaged, nothing counts as told, so every fault is told again."""
     if not store.files.exists(_FILE):
         return None
     try:
         record = from_data(_Record, store.files.read(_FILE))
     except (Damaged, RecordError):
-        return Told()
+        return Notified()
     sets = dict(enumerate(map(frozenset, record.lists)))
     faults = {node: sets[number] for node, number in record.nodes.items() if number in sets}
     software = dict(enumerate(record.software))
@@ -52,10 +52,10 @@ def last_told(store: Store) -> Told | None:
         node: replace(snapshot, software=software.get(record.software_of.get(node, -1)))
         for node, snapshot in record.snapshots.items()
     }
-    return Told(faults, snapshots, record.last_days)
+    return Notified(faults, snapshots, record.last_days)
 
 
-def remember_told(store: Store, told: Told) -> None:
+def remember_told(store: Store, told: Notified) -> None:
     """Writes the record."""
     lists: dict[Faults, int] = {}
     nodes = {node: lists.setdefault(faults, len(lists)) for node, faults in told.faults.items()}
@@ -70,7 +70,7 @@ def remember_told(store: Store, told: Told) -> None:
     store.files.write(_FILE, to_data(record))
 
 
-def forget_told(store: Store, problems: Iterable[tuple[str, Result]]) -> None:
+def forget_notified(store: Store, problems: Iterable[tuple[str, Result]]) -> None:
     """Takes problems, each with its node's identity, out of what was told."""
     told = last_told(store)
     if told is None or not told.faults:

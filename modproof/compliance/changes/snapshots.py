@@ -8,7 +8,7 @@ from functools import lru_cache
 from modproof.base.identity import Same
 from modproof.base.patterns import names_module
 from modproof.compliance.open_faults.ledger import Ledger
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.config.inventory import short_model
 from modproof.results.causes import Cause
 from modproof.results.check_ids import LISTING_CHECKS, Check
@@ -73,8 +73,8 @@ class Snapshot:
 
 def snapshot_of(ledger: Ledger) -> Snapshot:
     """Each part comes from the last run that saw it."""
-    view = ledger.last_gpu_count or ledger.latest
-    hardware = view.report
+    coverage = ledger.last_gpu_count or ledger.latest
+    hardware = coverage.report
     models = tuple(sorted(short_model(gpu.model) for gpu in hardware.gpus))
     is_unknown = hardware.is_silent or Gpu.UNKNOWN_MODEL in models
     gpus = None if is_unknown else models
@@ -84,7 +84,7 @@ def snapshot_of(ledger: Ledger) -> Snapshot:
         driver=hardware.driver,
         gpus=gpus,
         uuids=uuids,
-        counters_are_open=view.counters_are_open_in_driver,
+        counters_are_open=coverage.counters_are_open_in_driver,
     )
     listing = _last_listing(ledger)
     if listing is None:
@@ -102,12 +102,12 @@ def snapshot_of(ledger: Ledger) -> Snapshot:
     )
 
 
-def _last_listing(ledger: Ledger) -> View | None:
+def _last_listing(ledger: Ledger) -> RunCoverage | None:
     """A tree that is known to be gone is gone for users too. One that gave no answer may still be there."""
     latest = ledger.latest
-    if _has_listed(latest.report) and not ledger.is_detour(latest):
+    if _has_listed(latest.report) and not ledger.used_other_trees(latest):
         return latest
-    return ledger.last_sight
+    return ledger.last_stack_listing
 
 
 def _has_listed(node: NodeReport) -> bool:
@@ -123,12 +123,12 @@ def _has_listed(node: NodeReport) -> bool:
 
 def _aliases_seen(node: NodeReport) -> dict[str, str] | None:
     """A run on some modules tries no alias, and one that gave no answer is not known to be gone."""
-    has_doubts = any(
+    has_errors = any(
         problem.check == Check.DEFAULTS and unwaived(problem).status is Status.ERROR
         for problem in node.own_notable
     )
-    is_whole = node.complete and not (node.looked_at and node.looked_at.excluded)
-    return aliases_of(node) if is_whole and not has_doubts else None
+    is_complete = node.complete and not (node.looked_at and node.looked_at.excluded)
+    return aliases_of(node) if is_complete and not has_errors else None
 
 
 def _versions_of(toolkit: Toolkit) -> dict[str, str]:
@@ -141,7 +141,7 @@ def _software(
     shared: Same[StackResults], default_toolkits: tuple[Chain, ...], patterns: tuple[str, ...]
 ) -> Software:
     modules, defaults, undecided = [], list(default_toolkits), []
-    stack, hidden, says_what_is_hidden = shared.value, [], False
+    stack, hidden, records_hidden = shared.value, [], False
     for load in stack.results:
         if load.check != Check.LOAD or not load.module or load.module.endswith("/*"):
             continue
@@ -151,7 +151,7 @@ def _software(
         modules.append(chain)
         if load.evidence.get(Evidence.DEFAULT) and chain not in default_toolkits:
             defaults.append(chain)
-        says_what_is_hidden |= Evidence.DEPENDENCIES in load.evidence
+        records_hidden |= Evidence.DEPENDENCIES in load.evidence
         if load.evidence.get(Evidence.HIDDEN):
             hidden.append(chain)
         if unwaived(load).status is Status.ERROR:
@@ -161,7 +161,7 @@ def _software(
         tuple(defaults),
         tuple(undecided),
         patterns,
-        tuple(hidden) if says_what_is_hidden else None,
+        tuple(hidden) if records_hidden else None,
         tuple(sorted({str(name) for name, _ in stack.broken_modules})),
         {name: str(key.module) for key, names in stack.blocked_by.items() for name in names},
     )

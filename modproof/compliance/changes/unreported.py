@@ -9,7 +9,7 @@ from datetime import datetime
 from modproof.compliance.changes.comparison import Comparison
 from modproof.compliance.changes.differences import Difference, differences_between
 from modproof.compliance.changes.faults import compare, faults_by_node, identity
-from modproof.compliance.changes.last_notified import Told
+from modproof.compliance.changes.last_notified import Notified
 from modproof.compliance.changes.snapshots import Snapshot, snapshot_of
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.site_rules.current_report import memories_of, name_of, report_before, report_today
@@ -21,11 +21,11 @@ from modproof.history.runs import History
 
 
 @dataclass(frozen=True)
-class News:
+class UnreportedChanges:
     """An overview, and what to compare the next one with."""
 
     overview: Overview
-    told: Told
+    told: Notified
     is_worth_a_mail: bool
 
 
@@ -35,28 +35,30 @@ def news_of(
     now: datetime,
     *,
     max_age_hours: float | None = None,
-    told: Told | None = None,
+    told: Notified | None = None,
     first_runs_are_news: bool = False,
-) -> News:
+) -> UnreportedChanges:
     """Compares today with what was `told`, or else with each node's previous run."""
     report = report_today(histories, site, now, max_age_hours)
     before = faults_by_node(report_before(histories, site, now).nodes) if told is None else told.faults
     changes, faults = compare(before, report.nodes)
     if not (before or first_runs_are_news):
         changes = []
-    differences, snapshots = _differences(histories, told or Told())
+    differences, snapshots = _differences(histories, told or Notified())
     comparison = Comparison(changes, differences)
     notes = waiver_notes(report, site, now)
     last_days = {str(note.waiver.until) for note in notes if note.state == EXPIRES_SOON}
     has_new_notice = told is not None and not last_days <= set(told.last_days)
-    return News(
+    return UnreportedChanges(
         Overview(report, memories_of(histories), comparison, notes),
-        Told(faults, snapshots, tuple(sorted(last_days))),
+        Notified(faults, snapshots, tuple(sorted(last_days))),
         is_worth_a_mail=comparison.has_news or has_new_notice,
     )
 
 
-def _differences(histories: Sequence[History], told: Told) -> tuple[list[Difference], dict[str, Snapshot]]:
+def _differences(
+    histories: Sequence[History], told: Notified
+) -> tuple[list[Difference], dict[str, Snapshot]]:
     """The differences, and the snapshots to compare with next time."""
     pairs, snapshots = [], {}
     for history in histories:

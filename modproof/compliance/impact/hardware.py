@@ -33,13 +33,13 @@ def effects_of_gpu(sm: int, rules: Mapping[str, Rule], node: NodeReport) -> Iter
     """The driver is taken to be new enough, since a new GPU comes with one."""
     for toolkit in node.toolkits:
         if toolkit.cuda:
-            yield _of_toolkit(toolkit, "toolkit", *_building(toolkit.cuda, sm))
+            yield _effect_on_toolkit(toolkit, "toolkit", *_outlook_for_building(toolkit.cuda, sm))
         if toolkit.ncu:
-            yield _of_toolkit(toolkit, "profiler", *_profiling(toolkit, sm, rules))
+            yield _effect_on_toolkit(toolkit, "profiler", *_outlook_for_profiling(toolkit, sm, rules))
     for record in _applications(node):
         fit = worst_fit(record.gpu_code.components, sm, None)
         yield Effect(_OUTLOOKS[fit.runs], "application", record.name, fit.reason, record.parents)
-    yield from _left_alone(node)
+    yield from _unread_modules(node)
 
 
 def effects_of_driver(driver: str, node: NodeReport) -> Iterator[Effect]:
@@ -62,7 +62,7 @@ def effects_of_driver(driver: str, node: NodeReport) -> Iterator[Effect]:
     for record in _applications(node):
         for model, sm in kept.items():
             yield from _driver_effects_on_application(record, model, sm, node.driver, driver)
-    yield from _left_alone(node)
+    yield from _unread_modules(node)
 
 
 def _applications(node: NodeReport) -> list[ModuleRecord]:
@@ -71,7 +71,7 @@ def _applications(node: NodeReport) -> list[ModuleRecord]:
     return [record for record in records if record.gpu_code.components and record.module_id not in toolkits]
 
 
-def _left_alone(node: NodeReport) -> Iterator[Effect]:
+def _unread_modules(node: NodeReport) -> Iterator[Effect]:
     """The modules whose files were not read may hold GPU code too."""
     if is_too_old(node):
         return
@@ -81,11 +81,11 @@ def _left_alone(node: NodeReport) -> Iterator[Effect]:
             yield Effect(Outlook.NOT_JUDGED, "module", record.name, "its files were not read", record.parents)
 
 
-def _of_toolkit(toolkit: Toolkit, kind: str, outlook: Outlook, reason: str) -> Effect:
+def _effect_on_toolkit(toolkit: Toolkit, kind: str, outlook: Outlook, reason: str) -> Effect:
     return Effect(outlook, kind, toolkit.module, reason, toolkit.parents)
 
 
-def _building(cuda: str, sm: int) -> tuple[Outlook, str]:
+def _outlook_for_building(cuda: str, sm: int) -> tuple[Outlook, str]:
     abilities = Abilities(cuda)
     if is_known_to_support(abilities, sm):
         return Outlook.WORKS, ""
@@ -101,7 +101,7 @@ def _sms_below(sm: int) -> list[int]:
     return [older for facts in inventory.architectures().values() for older in facts.sm if older < sm]
 
 
-def _profiling(toolkit: Toolkit, sm: int, rules: Mapping[str, Rule]) -> tuple[Outlook, str]:
+def _outlook_for_profiling(toolkit: Toolkit, sm: int, rules: Mapping[str, Rule]) -> tuple[Outlook, str]:
     abilities = Abilities(toolkit.cuda, toolkit.ncu)
     if found := objection(abilities, sm, rules):
         return Outlook.BREAKS, found.reason
@@ -137,13 +137,13 @@ def _driver_effects_on_toolkit(toolkit: Toolkit, today: str, driver: str) -> Ite
         ("toolkit", driver_for_ptx_of(cuda), "its PTX", Outlook.MAY_BREAK),
         ("profiler", series.min_driver if series else None, "its ncu", Outlook.BREAKS),
     ]
-    told = set()
+    reported_kinds = set()
     for kind, needed, what, loss in needs:
-        if needed is None or kind in told or above(needed, today) == above(needed, driver):
+        if needed is None or kind in reported_kinds or above(needed, today) == above(needed, driver):
             continue
-        told.add(kind)
+        reported_kinds.add(kind)
         outlook = loss if above(needed, driver) else Outlook.GAINS
-        yield _of_toolkit(toolkit, kind, outlook, f"{what} needs driver {needed}")
+        yield _effect_on_toolkit(toolkit, kind, outlook, f"{what} needs driver {needed}")
 
 
 def _driver_effects_on_application(

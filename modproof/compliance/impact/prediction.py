@@ -65,22 +65,22 @@ class Prediction:
 
 def last_sights(histories: Sequence[History]) -> tuple[list[NodeReport], list[str]]:
     """The last run of each node that saw its whole stack, and the names of the nodes that have none."""
-    sights, unseen = [], []
+    runs, unseen = [], []
     for history in histories:
-        sight = Ledger(history.runs).last_sight if history.runs and not history.lost else None
-        if sight and sight.report.complete:
-            sights.append(replace(sight.report, node=name_of(history)))
+        listing = Ledger(history.runs).last_stack_listing if history.runs and not history.lost else None
+        if listing and listing.report.complete:
+            runs.append(replace(listing.report, node=name_of(history)))
         else:
             unseen.append(name_of(history))
-    return sights, unseen
+    return runs, unseen
 
 
 def predict(
-    sights: Sequence[NodeReport], unseen: list[str], effects_on: Callable[[NodeReport], Iterable[Effect]]
+    runs: Sequence[NodeReport], unseen: list[str], effects_on: Callable[[NodeReport], Iterable[Effect]]
 ) -> Prediction:
     """Asks once for each kind of node."""
     alike = defaultdict(list)
-    for node in sights:
+    for node in runs:
         models = frozenset((gpu.model, gpu.compute_capability) for gpu in node.gpus)
         aliases = tuple((aliases_of(node) or {}).items())
         alike[id(node.stack), node.toolkits, node.driver, models, aliases].append(node)
@@ -93,8 +93,8 @@ def predict(
         if is_too_old(nodes[0]):
             too_old += names
     in_order = {effect: effects[effect] for effect in sorted(effects, key=_order)}
-    dates = sorted({node.started[:10] for node in sights})
-    return Prediction(in_order, [node.node for node in sights], dates, too_old, unseen)
+    dates = sorted({node.started[:10] for node in runs})
+    return Prediction(in_order, [node.node for node in runs], dates, too_old, unseen)
 
 
 def is_too_old(node: NodeReport) -> bool:

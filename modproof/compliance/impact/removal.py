@@ -26,7 +26,7 @@ from modproof.results.modules import (
 from modproof.results.report import NodeReport
 
 _LIBRARY = re.compile(r"(/.*/)?[^/]+\.so([.*][\w.*]*)?")
-_Fate = tuple[Outlook, str]
+_Outcome = tuple[Outlook, str]
 
 
 def is_meant(pattern: str, module: str) -> bool:
@@ -63,17 +63,19 @@ def unused_libraries(patterns: Sequence[str], nodes: Sequence[NodeReport]) -> di
 def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -> Iterator[Effect]:
     """The modules that go, and each module, default, alias and entry of the site file that rests on them."""
     records = records_of(node.stack)
-    removed = [place for place in records if any(is_meant(pattern, place.name) for pattern in patterns)]
+    removed = [
+        module_id for module_id in records if any(is_meant(pattern, module_id.name) for pattern in patterns)
+    ]
     libraries = list(filter(is_a_library, patterns))
     if not (removed or libraries):
         return
     removal = _Removal(records, removed, libraries)
-    outlooks = {place: outlook for place, (outlook, _) in removal.fates.items()}
+    outlooks = {module_id: outlook for module_id, (outlook, _) in removal.outcomes.items()}
     yield from effects_on_the_site_file(site, records, outlooks, aliases_of(node) or {})
     if is_too_old(node):
         return
-    for place, record in records.items():
-        outlook, reason = removal.fates.get(place, (None, ""))
+    for module_id, record in records.items():
+        outlook, reason = removal.outcomes.get(module_id, (None, ""))
         if outlook is None and record.is_left_alone:
             outlook, reason = Outlook.NOT_JUDGED, "it was left alone, so only its text was read"
         elif (
@@ -90,14 +92,14 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
         if record.default and outlook in (Outlook.REMOVED, Outlook.BREAKS, Outlook.MAY_BREAK):
             yield removal.effect_on_default(record, node.module_system or "")
     for alias, target in (aliases_of(node) or {}).items():
-        for (name, _), (outlook, _) in removal.fates.items():
+        for (name, _), (outlook, _) in removal.outcomes.items():
             if name == target:
                 outlook = Outlook.BREAKS if outlook is Outlook.REMOVED else outlook
                 yield Effect(outlook, "alias", alias, f"it leads to {target}")
 
 
 class _Removal:
-    """Follows a removal through a stack. `fates` has each module that it reaches."""
+    """Follows a removal through a stack. `outcomes` has each module that it reaches."""
 
     def __init__(
         self, records: Mapping[ModuleId, ModuleRecord], removed: Sequence[ModuleId], libraries: Sequence[str]
@@ -109,15 +111,15 @@ class _Removal:
             self._versions[record.package].append(record)
             for needed in record.dependencies or ():
                 self._users[needed].append(record)
-        self.fates: dict[ModuleId, _Fate] = dict.fromkeys(removed, (Outlook.REMOVED, ""))
+        self.outcomes: dict[ModuleId, _Outcome] = dict.fromkeys(removed, (Outlook.REMOVED, ""))
         self._spread([*removed, *self._users_of_the_files(removed)])
         self._note_users_of_the_os(libraries)
 
     def effect_on_default(self, default: ModuleRecord, module_system: str) -> Effect:
-        outlook = self.fates[default.module_id][0]
+        outlook = self.outcomes[default.module_id][0]
         reason = f"it leads to {default.name}"
         if outlook is Outlook.REMOVED:
-            others = [other.name for other in self._others_of(default.module_id, default.parents)]
+            others = [other.name for other in self._remaining_versions(default.module_id, default.parents)]
             outlook = Outlook.MOVES if others else Outlook.REMOVED
             reason = f"it would lead to another version: {some(others)}" if others else "no version is left"
             # Only Lmod falls back from a mark.
@@ -127,61 +129,66 @@ class _Removal:
 
     def _users_of_the_files(self, removed: Sequence[ModuleId]) -> list[ModuleId]:
         """Only an install that goes takes its files along. A module that merely breaks keeps them."""
-        roots = {self._records[place].root: place.name for place in removed}
+        roots = {self._records[module_id].root: module_id.name for module_id in removed}
         found = []
-        for place, record in self._records.items():
-            lenders = [lender[0] for lender in record.linked if lender in removed]
-            if place in self.fates:
+        for module_id, record in self._records.items():
+            providers = [provider[0] for provider in record.linked if provider in removed]
+            if module_id in self.outcomes:
                 continue
-            if lenders:
-                self.fates[place] = (Outlook.BREAKS, f"it uses files of {lenders[0]}")
+            if providers:
+                self.outcomes[module_id] = (Outlook.BREAKS, f"it uses files of {providers[0]}")
             elif record.root and record.root in roots:
-                self.fates[place] = (Outlook.MAY_BREAK, f"it shares the install of {roots[record.root]}")
+                self.outcomes[module_id] = (
+                    Outlook.MAY_BREAK,
+                    f"it shares the install of {roots[record.root]}",
+                )
             else:
                 continue
-            found.append(place)
+            found.append(module_id)
         return found
 
     def _note_users_of_the_os(self, libraries: Sequence[str]) -> None:
         """A module that only loads such a user may never touch the library, so it gets the milder outlook."""
         reached = []
-        for place, record in self._records.items():
+        for module_id, record in self._records.items():
             used = [
                 name
                 for name in record.system_libraries
                 if any(is_this_library(each, name) for each in libraries)
             ]
-            if used and self.fates.get(place, (Outlook.MAY_BREAK,))[0] is Outlook.MAY_BREAK:
-                self.fates[place] = (Outlook.BREAKS, f"it takes {some(used)} from the OS")
-                reached.append(place)
-        for place in reached:  # The list grows as it is read.
-            for user in self._users[place]:
-                if user.module_id not in self.fates:
-                    self.fates[user.module_id] = (Outlook.MAY_BREAK, f"it needs {place.name}")
+            if used and self.outcomes.get(module_id, (Outlook.MAY_BREAK,))[0] is Outlook.MAY_BREAK:
+                self.outcomes[module_id] = (Outlook.BREAKS, f"it takes {some(used)} from the OS")
+                reached.append(module_id)
+        for module_id in reached:  # The list grows as it is read.
+            for user in self._users[module_id]:
+                if user.module_id not in self.outcomes:
+                    self.outcomes[user.module_id] = (Outlook.MAY_BREAK, f"it needs {module_id.name}")
                     reached.append(user.module_id)
 
     def _spread(self, reached: list[ModuleId]) -> None:
-        for place in reached:  # The list grows as it is read, so the nearest cause is the one told.
-            for user in self._users[place]:
-                fate = self._fate_of(user, place)
-                before = self.fates.get(user.module_id)
-                if before is None or (before[0], fate[0]) == (Outlook.MAY_BREAK, Outlook.BREAKS):
-                    self.fates[user.module_id] = fate
+        for module_id in reached:  # The list grows as it is read, so the nearest cause is the one told.
+            for user in self._users[module_id]:
+                outcome = self._outcome_for(user, module_id)
+                before = self.outcomes.get(user.module_id)
+                if before is None or (before[0], outcome[0]) == (Outlook.MAY_BREAK, Outlook.BREAKS):
+                    self.outcomes[user.module_id] = outcome
                     reached.append(user.module_id)
 
-    def _fate_of(self, user: ModuleRecord, needed: ModuleId) -> _Fate:
-        name, outlook = needed[0], self.fates[needed][0]
+    def _outcome_for(self, user: ModuleRecord, needed: ModuleId) -> _Outcome:
+        name, outlook = needed[0], self.outcomes[needed][0]
         if outlook is not Outlook.REMOVED:
             return outlook, f"it needs {name}"
-        if name in user.unpinned and self._others_of(needed, user.parents):
+        if name in user.unpinned and self._remaining_versions(needed, user.parents):
             return Outlook.MAY_BREAK, f"it would load another {package_of(name)} than {name}"
         return Outlook.BREAKS, f"it needs {name}"
 
-    def _others_of(self, place: ModuleId, parents: tuple[str, ...]) -> list[ModuleRecord]:
+    def _remaining_versions(self, module_id: ModuleId, parents: tuple[str, ...]) -> list[ModuleRecord]:
         """The versions that would be left in sight of a user who has loaded these parents."""
         others = []
-        for other in self._versions[package_of(place.name)]:
-            is_removed = other.module_id in self.fates and self.fates[other.module_id][0] is Outlook.REMOVED
-            if not (is_removed or other.hidden) and set(other.parents) <= {*parents, *place.parents}:
+        for other in self._versions[package_of(module_id.name)]:
+            is_removed = (
+                other.module_id in self.outcomes and self.outcomes[other.module_id][0] is Outlook.REMOVED
+            )
+            if not (is_removed or other.hidden) and set(other.parents) <= {*parents, *module_id.parents}:
                 others.append(other)
         return others

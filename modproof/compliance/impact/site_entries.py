@@ -35,14 +35,14 @@ def effects_on_the_site_file(
     aliases: Mapping[str, str],
 ) -> Iterator[Effect]:
     """Yields each entry whose module would go or break. `outlooks` has the modules that a removal reaches."""
-    places = defaultdict(list)
-    for place, record in records.items():
-        places[record.name].append(place)
-        places[record.package].append(place)
-    staying = {place.name for place in records if outlooks.get(place) is not Outlook.REMOVED}
+    ids_by_name = defaultdict(list)
+    for module_id, record in records.items():
+        ids_by_name[record.name].append(module_id)
+        ids_by_name[record.package].append(module_id)
+    staying = {module_id.name for module_id in records if outlooks.get(module_id) is not Outlook.REMOVED}
     for entry in _entries(site, sorted(staying)):
         name = entry.module if entry.is_required else aliases.get(entry.module, entry.module)
-        found = [outlooks.get(place) for place in places.get(name, ())]
+        found = [outlooks.get(module_id) for module_id in ids_by_name.get(name, ())]
         # The entry holds while one of the modules that it can mean still works.
         if outlook := min(found, key=_BEST_FIRST.index, default=None):
             verb = "requires" if entry.is_required else "names"

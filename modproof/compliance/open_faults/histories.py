@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from modproof.base.versions import natural_key
 from modproof.compliance.open_faults.ledger import Ledger
-from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.open_faults.merged_report import merged_report_of
 from modproof.compliance.open_faults.run_order import is_later, oldest_first
 from modproof.compliance.profiling.unproved_gpus import note_unproved_gpus
 from modproof.compliance.summary.health import node_health
-from modproof.history.memory import TREND_DAYS, Day, Memory, mark_of
+from modproof.history.memory import TREND_DAYS, Day, Memory, fingerprint_of
 from modproof.history.names import NodeName, RunName, same_nodes
 from modproof.history.runs import History, Run
 from modproof.history.store import Store
@@ -38,7 +38,7 @@ def keep_run(store: Store, report: NodeReport) -> RunName:
     # The last run to be saved is always needed, since it holds the memory.
     needed = [other.name for other in ledger.needed(run) if other.name]
     needed += [lost for lost in history.lost if not _makes_up_for(run, lost, history)]
-    store.add(name, replace(run, memory=_remembered(history.memory, ledger, run)), history, needed)
+    store.add(name, replace(run, memory=_updated_memory(history.memory, ledger, run)), history, needed)
     note_unproved_gpus(store, name.folder, ledger)
     return name
 
@@ -69,8 +69,8 @@ def _add(run: Run, history: History) -> None:
     history.runs_before = history.runs
     ledger = Ledger([*history.runs, run])
     needed = ledger.needed(run)
-    history.runs = [view.run for view in ledger.views if view.run in needed]
-    history.memory = _remembered(history.memory, ledger, run)
+    history.runs = [coverage.run for coverage in ledger.coverages if coverage.run in needed]
+    history.memory = _updated_memory(history.memory, ledger, run)
 
 
 def _makes_up_for(run: Run, lost: RunName, history: History) -> bool:
@@ -80,33 +80,37 @@ def _makes_up_for(run: Run, lost: RunName, history: History) -> bool:
     return not any(other.report.complete and other.serial > lost.serial for other in history.runs)
 
 
-def _remembered(earlier: Memory, ledger: Ledger, run: Run) -> Memory:
-    node = standing_of(ledger)
+def _updated_memory(earlier: Memory, ledger: Ledger, run: Run) -> Memory:
+    node = merged_report_of(ledger)
     days = dict(earlier.days)
     if run.time:  # One from the future would outlast all others.
         day = max(run.time, ledger.latest.run.time or "")[:10]
         figures = worst_by_name(figures_of(run.report.own))
         figures = figures or days.get(day, Day(Status.PASS)).figures
-        broken = len(node.stack.broken_modules) if ledger.last_sight is ledger.latest else None
+        broken = len(node.stack.broken_modules) if ledger.last_stack_listing is ledger.latest else None
         days[day] = Day(node_verdict(node), figures, node_health(node), broken)
-    has_profiled = earlier.has_profiled or any(view.report.profiled_gpus for view in ledger.views)
-    return Memory(_streaks(earlier, ledger, node), dict(sorted(days.items())[-TREND_DAYS:]), has_profiled)
+    has_profiled = earlier.has_profiled or any(coverage.report.profiled_gpus for coverage in ledger.coverages)
+    return Memory(_start_times(earlier, ledger, node), dict(sorted(days.items())[-TREND_DAYS:]), has_profiled)
 
 
-def _streaks(earlier: Memory, ledger: Ledger, node: NodeReport) -> dict[str, str]:
+def _start_times(earlier: Memory, ledger: Ledger, node: NodeReport) -> dict[str, str]:
     """Since when each fault, error and proof has stood. What was not looked at stands, and keeps its date."""
-    seen = {mark_of(problem): node.started for problem in node.notable if problem.status in FAULTS}
+    seen = {fingerprint_of(problem): node.started for problem in node.notable if problem.status in FAULTS}
     # A reboot ends a proof. Its date stays if the next full run proves the same again.
-    seen.update((mark_of(result), node.started) for result in node.own if _is_proof(result))
+    seen.update((fingerprint_of(result), node.started) for result in node.own if _is_proof(result))
     for entry in (*ledger.faults, *ledger.observations):
-        if _is_proof(entry.result) or entry.view.is_lasting(entry.result):
-            mark = mark_of(entry.result)
-            seen[mark] = min(entry.measured, seen.get(mark, entry.measured))
-    began = {mark: time for time, marks in earlier.since.items() for mark in marks.split()}
+        if _is_proof(entry.result) or entry.view.is_lasting_fault(entry.result):
+            fingerprint = fingerprint_of(entry.result)
+            seen[fingerprint] = min(entry.measured, seen.get(fingerprint, entry.measured))
+    began = {
+        fingerprint: time
+        for time, fingerprints in earlier.since.items()
+        for fingerprint in fingerprints.split()
+    }
     by_time = defaultdict(list)
-    for mark, time in seen.items():
-        by_time[min(time, began.get(mark, time))].append(mark)
-    return {time: " ".join(marks) for time, marks in by_time.items()}
+    for fingerprint, time in seen.items():
+        by_time[min(time, began.get(fingerprint, time))].append(fingerprint)
+    return {time: " ".join(fingerprints) for time, fingerprints in by_time.items()}
 
 
 def _is_proof(result: Result) -> bool:

@@ -10,7 +10,7 @@ from typing import Optional
 
 from modproof.base.identity import Same
 from modproof.compliance.open_faults.ledger import Entry, Ledger
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.open_faults.run_order import is_later
 from modproof.compliance.open_faults.superseding import ends_observation
 from modproof.compliance.profiling.proof_validity import is_same_toolkit
@@ -25,64 +25,70 @@ from modproof.results.stack_results import StackResults
 _Changes = Mapping[Key, Optional[Result]]  # None takes a result out.
 
 
-def standing_of(ledger: Ledger) -> NodeReport:
+def merged_report_of(ledger: Ledger) -> NodeReport:
     """The latest run's report, amended by the others. A result from another run has `carried_from`."""
-    if len(ledger.views) == 1 and not ledger.latest.run.retirement.faults:
+    if len(ledger.coverages) == 1 and not ledger.latest.run.retirement.faults:
         return ledger.latest.report
-    draft = _Draft(ledger.latest)
-    draft.add_amendments(ledger.amendments)
-    draft.withdraw_proofs(ledger)
-    draft.add_observations(ledger.observations)
-    draft.set_faults(ledger.faults)
-    draft.tie_loose_ends()
-    return draft.report()
+    merger = _ReportMerger(ledger.latest)
+    merger.add_partial_results(ledger.partial_results)
+    merger.withdraw_proofs(ledger)
+    merger.add_observations(ledger.observations)
+    merger.set_faults(ledger.faults)
+    merger.mark_unblocked_as_unchecked()
+    return merger.report()
 
 
-class _Draft:
+class _ReportMerger:
     """The latest run, and the changes that are made to its results."""
 
-    def __init__(self, latest: View) -> None:
+    def __init__(self, latest: RunCoverage) -> None:
         self._latest = latest
         self._changes: dict[Key, Result | None] = {}
         self._toolkits = {toolkit.module_id: toolkit for toolkit in latest.report.toolkits}
 
-    def add_amendments(self, entries: Iterable[Entry]) -> None:
+    def add_partial_results(self, entries: Iterable[Entry]) -> None:
         """A partial run's word counts where it saw the same subject, and for what the latest run lacks."""
         latest = self._latest
         for entry in entries:
-            result, view = entry.result, entry.view
-            if not (latest.report.is_partial or is_later(view.run, latest.run)):
+            result, coverage = entry.result, entry.view
+            if not (latest.report.is_partial or is_later(coverage.run, latest.run)):
                 continue
-            stood = latest.result(result.key)
-            if stood == result:
+            current = latest.result(result.key)
+            if current == result:
                 continue
-            if stood is None:
-                is_news = result.module and view.modulepath == latest.modulepath
+            if current is None:
+                is_news = result.module and coverage.modulepath == latest.modulepath
                 counts = bool(is_news or result.is_benchmark or is_site_check(result.check))
             else:
-                counts = is_later(view.run, latest.run) and ends_observation(stood, latest, view)
+                counts = is_later(coverage.run, latest.run) and ends_observation(current, latest, coverage)
             if counts:
-                self._changes[result.key] = _dated(entry)
-                self._take_toolkit(result, view)
+                self._changes[result.key] = _carried_result(entry)
+                self._take_toolkit(result, coverage)
                 self._conclude_from_profile(self._result(result.key))
 
     def withdraw_proofs(self, ledger: Ledger) -> None:
         """Takes back the passes on a GPU that has no proof left, as after a reboot, if it was busy since."""
         proved = {
-            entry.view.gpu_places.get(entry.result.gpu or 0)
+            entry.view.gpu_addresses.get(entry.result.gpu or 0)
             for entry in ledger.observations
             if _is_proof(entry)
         }
-        later_views = [view for view in ledger.views if is_later(view.run, self._latest.run)]
+        later_runs = [coverage for coverage in ledger.coverages if is_later(coverage.run, self._latest.run)]
         busy = next(
-            (result for view in reversed(later_views) for result in view.report.own if is_busy(result)), None
+            (
+                result
+                for coverage in reversed(later_runs)
+                for result in coverage.report.own
+                if is_busy(result)
+            ),
+            None,
         )
         if busy is None:
             return
         for result in self._latest.report.own:
             if result.check not in NEED_AN_IDLE_GPU or result.status is not Status.PASS or result.gpu is None:
                 continue
-            if self._latest.gpu_places.get(result.gpu) not in proved and result.key not in self._changes:
+            if self._latest.gpu_addresses.get(result.gpu) not in proved and result.key not in self._changes:
                 where = {"module": result.module, "gpu": result.gpu, "parents": result.parents}
                 self._changes[result.key] = Result.of(
                     result.check, Status.ERROR, Cause.GPU_BUSY, busy.message, **where
@@ -100,15 +106,15 @@ class _Draft:
             now = self._result(result.key)
             if result.check == Check.MPI_JOB:
                 is_loaded = self._latest.load_of(result.module_id) is not None
-                stands_in = is_loaded and (now is None or now.cause == Cause.NOT_RUN)
+                is_usable = is_loaded and (now is None or now.cause == Cause.NOT_RUN)
             elif result.is_benchmark:
-                stands_in = self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
+                is_usable = self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
             else:
                 is_current = self._is_this_boot(entry) or is_later(entry.view.run, self._latest.run)
-                stands_in = is_current and now is not None and now.cause == Cause.GPU_BUSY
-                stands_in = stands_in and self._has_the_same_toolkit(entry)
-            if stands_in:
-                self._changes[result.key] = _dated(entry)
+                is_usable = is_current and now is not None and now.cause == Cause.GPU_BUSY
+                is_usable = is_usable and self._has_the_same_toolkit(entry)
+            if is_usable:
+                self._changes[result.key] = _carried_result(entry)
                 self._conclude_from_profile(self._result(result.key))
 
     def set_faults(self, entries: Iterable[Entry]) -> None:
@@ -121,12 +127,12 @@ class _Draft:
         for fault in latest.faults:
             own_faults[fault.key].append(fault)
         for key in {**own_faults, **by_key}:
-            standing = by_key[key]
-            is_as_it_was = all(entry.view is latest for entry in standing) and key not in self._changes
-            if not (is_as_it_was and len(standing) == len(own_faults[key])):
-                self._changes[key] = self._with_faults(self._result(key), standing)
+            open_faults = by_key[key]
+            is_unchanged = all(entry.view is latest for entry in open_faults) and key not in self._changes
+            if not (is_unchanged and len(open_faults) == len(own_faults[key])):
+                self._changes[key] = self._with_faults(self._result(key), open_faults)
 
-    def tie_loose_ends(self) -> None:
+    def mark_unblocked_as_unchecked(self) -> None:
         """What was blocked by a fault that has since ended is not known to work."""
         if not self._changes:
             return
@@ -167,8 +173,8 @@ class _Draft:
         boot_id = self._latest.report.boot_id
         return bool(boot_id) and entry.view.report.boot_id == boot_id
 
-    def _take_toolkit(self, result: Result, view: View) -> None:
-        for toolkit in view.report.toolkits:
+    def _take_toolkit(self, result: Result, coverage: RunCoverage) -> None:
+        for toolkit in coverage.report.toolkits:
             if toolkit.module_id == result.module_id:
                 self._toolkits[toolkit.module_id] = toolkit
 
@@ -183,7 +189,7 @@ class _Draft:
         if Evidence.UNSUPPORTED in proof.evidence:
             return
         checks = [Check.GPU_CAN_BE_PROFILED]
-        toolkit = self._latest.toolkit_at(proof.module_id)
+        toolkit = self._latest.toolkit_in(proof.module_id)
         if toolkit and toolkit.default:
             checks.append(Check.DEFAULT_CUDA)
         for check in checks:
@@ -195,12 +201,14 @@ class _Draft:
     def _with_faults(self, now: Result | None, entries: Sequence[Entry]) -> Result | None:
         faults = {}
         for entry in entries:  # Of runs that overlap and say the same, the newer one is shown.
-            fault = entry.result if entry.view is self._latest else _dated(entry)
+            fault = entry.result if entry.view is self._latest else _carried_result(entry)
             faults[fault.status, fault.cause, fault.message] = fault
         problems = list(faults.values())
-        stands_in = any(map(self._is_this_boot, entries))
+        is_usable = any(map(self._is_this_boot, entries))
         for problem in now.problems if now else ():
-            if not self._latest.is_lasting(problem) and not (problem.cause == Cause.GPU_BUSY and stands_in):
+            if not self._latest.is_lasting_fault(problem) and not (
+                problem.cause == Cause.GPU_BUSY and is_usable
+            ):
                 problems.append(problem)
         return Result.worst_of(problems) if problems else None
 
@@ -209,13 +217,13 @@ def _is_proof(entry: Entry) -> bool:
     return entry.result.check in PROBE_CHECKS and entry.result.status is Status.PASS
 
 
-def _dated(entry: Entry) -> Result:
+def _carried_result(entry: Entry) -> Result:
     result = entry.result
     tree = entry.view.tree_of(result) if result.module else None
     if not result.is_about_the_stack:
         return carried(result, entry.measured, tree)
     # With the day alone, like nodes go on sharing one stack.
-    return _carried_for_like_nodes(Same(result), f"{entry.measured[:10]}T00:00:00Z", tree)
+    return _carried_and_shared(Same(result), f"{entry.measured[:10]}T00:00:00Z", tree)
 
 
 def carried(result: Result, measured: str, tree: str | None = None) -> Result:
@@ -242,7 +250,7 @@ def _changed(results: Iterable[Result], changes: _Changes) -> tuple[Result, ...]
 
 
 @lru_cache(maxsize=8192)
-def _carried_for_like_nodes(shared: Same[Result], measured: str, tree: str | None) -> Result:
+def _carried_and_shared(shared: Same[Result], measured: str, tree: str | None) -> Result:
     return carried(shared.value, measured, tree)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from modproof.compliance.changes.faults import identity
-from modproof.compliance.changes.last_notified import forget_told
+from modproof.compliance.changes.last_notified import forget_notified
 from modproof.compliance.open_faults.histories import read_histories
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.run_coverage import expected_gpus
@@ -42,7 +42,9 @@ def retirable(store: Store, now: datetime, is_wanted: Callable[[NodeName, Result
     max_age = timedelta(hours=store.files.site.report.max_age_hours)
     found = []
     for history in read_histories(store):
-        found += [item for item in _of_node(history, now, max_age) if is_wanted(item.node, item.problem)]
+        found += [
+            item for item in _retirable_on_node(history, now, max_age) if is_wanted(item.node, item.problem)
+        ]
     return found
 
 
@@ -54,12 +56,12 @@ def retire(store: Store, items: Sequence[Retirable]) -> None:
             faults[item.run].append(RetiredFault.of(item.problem))
         for name in item.whole_runs:
             store.retire(name, Retirement(whole=True))
-    if marks := [mark for item in items for mark in marks_of(item.problem)]:
-        accept_losses(store.files, marks)
+    if loss_ids := [mark for item in items for mark in marks_of(item.problem)]:
+        accept_losses(store.files, loss_ids)
     for run, retired in faults.items():
         if run.name:
             store.retire(run.name, Retirement((*run.retirement.faults, *retired)))
-    forget_told(store, [(identity(item.node), item.problem) for item in items])
+    forget_notified(store, [(identity(item.node), item.problem) for item in items])
 
 
 def marks_of(problem: Result) -> list[str]:
@@ -71,7 +73,7 @@ def marks_of(problem: Result) -> list[str]:
     return [mark_of_loss(str(problem.module), str(problem.cause), str(time)) for time in times]
 
 
-def _of_node(history: History, now: datetime, max_age: timedelta) -> list[Retirable]:
+def _retirable_on_node(history: History, now: datetime, max_age: timedelta) -> list[Retirable]:
     node = NodeName(history.cluster, name_of(history))
     found = []
     for name, damage in history.lost.items():

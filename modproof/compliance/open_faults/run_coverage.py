@@ -20,7 +20,7 @@ from modproof.results.report import Gpu, LookedAt, Toolkit
 from modproof.results.result import FAULTS, Key, Result, Status, unwaived
 
 
-class View:
+class RunCoverage:
     """A run, with quick answers to what it saw."""
 
     def __init__(self, run: Run) -> None:
@@ -36,31 +36,31 @@ class View:
         """Its result for loading this module."""
         return self.result(Key(Check.LOAD, module.name or None, None, module.parents))
 
-    def toolkit_at(self, place: ModuleId) -> Toolkit | None:
+    def toolkit_in(self, module: ModuleId) -> Toolkit | None:
         """The toolkit that it found in this module."""
-        return next((found for found in self.report.toolkits if found.module_id == place), None)
+        return next((found for found in self.report.toolkits if found.module_id == module), None)
 
-    def gpu_at(self, place: str | None) -> Gpu | None:
+    def gpu_at(self, address: str | None) -> Gpu | None:
         """The GPU that it found at this place on the bus."""
-        by_place = dict(zip(self.gpu_places.values(), self.report.gpus))
-        return by_place.get(place or "")
+        by_address = dict(zip(self.gpu_addresses.values(), self.report.gpus))
+        return by_address.get(address or "")
 
     @property
     def counters_are_open(self) -> bool | None:
         """Whether users could read the GPU's counters. None if the run did not find out."""
-        return self._of_counters(Evidence.OPEN)
+        return self._counter_evidence(Evidence.OPEN)
 
     @property
     def counters_are_open_in_driver(self) -> bool | None:
         """Whether the driver's setting opens them to all users. None if the run did not find out."""
-        return self._of_counters(Evidence.OPEN_IN_DRIVER)
+        return self._counter_evidence(Evidence.OPEN_IN_DRIVER)
 
-    def _of_counters(self, key: str) -> bool | None:
+    def _counter_evidence(self, key: str) -> bool | None:
         counters = self.result(Key(Check.COUNTERS))
         is_open = counters.evidence.get(key) if counters else None
         return is_open if isinstance(is_open, bool) else None
 
-    def is_lasting(self, problem: Result) -> bool:
+    def is_lasting_fault(self, problem: Result) -> bool:
         """Whether this problem is a fault, which stands until it is looked at again."""
         if unwaived(problem).status not in FAULTS or problem.cause in NOT_LOOKED_AT:
             return False
@@ -68,11 +68,11 @@ class View:
             return False  # A pattern that matches nothing is no fault of the node's.
         return problem.check not in ABOUT_THE_RUN or is_site_check_with_our_id(problem)
 
-    def is_blind(self, result: Result) -> bool:
+    def is_inconclusive(self, result: Result) -> bool:
         """Whether this result leaves open how its subject stands."""
-        return any(self._is_blind_problem(unwaived(problem)) for problem in result.problems)
+        return any(self._is_inconclusive_problem(unwaived(problem)) for problem in result.problems)
 
-    def leaves_alone(self, key: Key) -> bool:
+    def has_skipped(self, key: Key) -> bool:
         """Whether it was told to skip this check or its module."""
         if any(names_check(name, key.check) for name in self.looked_at.skipped_checks):
             return True
@@ -91,16 +91,16 @@ class View:
         tree = tree or (load and load.evidence.get(Evidence.TREE))
         return tree if isinstance(tree, str) else None
 
-    def sees_toolkit(self, place: ModuleId) -> bool:
+    def has_checked_toolkit(self, toolkit: ModuleId) -> bool:
         """Whether the run found out if this module works as a toolkit."""
-        module, parents = place
+        module, parents = toolkit
         results = [self.result(Key(check, module, None, parents)) for check in TOOLKIT_BASICS]
-        return not any(result and self.is_blind(result) for result in results)
+        return not any(result and self.is_inconclusive(result) for result in results)
 
     @cached_property
     def faults(self) -> list[Result]:
         """Its lasting problems."""
-        return [problem for problem in self.report.notable if self.is_lasting(problem)]
+        return [problem for problem in self.report.notable if self.is_lasting_fault(problem)]
 
     @cached_property
     def modulepath(self) -> frozenset[str]:
@@ -108,14 +108,14 @@ class View:
         return frozenset(self.looked_at.modulepath)
 
     @cached_property
-    def searched(self) -> frozenset[str]:
+    def searched_folders(self) -> frozenset[str]:
         """Every folder on its MODULEPATH."""
         trees = self.result(Key(Check.MODULE_TREES))
         folders = trees.evidence.get(Evidence.MODULEPATH) if trees else None
         return self.modulepath.union(map(str, folders if isinstance(folders, list) else ()))
 
     @cached_property
-    def trees(self) -> frozenset[str]:
+    def listed_trees(self) -> frozenset[str]:
         """The trees in which it is known to have found every module."""
         return frozenset(self.looked_at.trees)
 
@@ -130,7 +130,7 @@ class View:
         return self.looked_at.from_option
 
     @cached_property
-    def sees_the_stack(self) -> bool:
+    def has_listed_the_stack(self) -> bool:
         """Whether it can tell which of the modules that it was asked about are installed."""
         if self.report.is_silent or self.report.bench_only:
             return False
@@ -144,13 +144,13 @@ class View:
         return True
 
     @cached_property
-    def gpu_places(self) -> dict[int, str]:
+    def gpu_addresses(self) -> dict[int, str]:
         """Each GPU's place on the bus, by its index. An index shifts when another GPU drops off."""
-        places = {}
+        addresses = {}
         for position, gpu in enumerate(self.report.gpus):
             index = position if gpu.index is None else gpu.index
-            places[index] = gpu.pci or str(index)
-        return places
+            addresses[index] = gpu.pci or str(index)
+        return addresses
 
     @cached_property
     def tested_gpus(self) -> dict[str, int]:
@@ -158,12 +158,12 @@ class View:
         gpus = self.result(Key(Check.GPUS))
         untested = gpus.evidence.get(Evidence.UNTESTED) if gpus else None
         hidden = untested if isinstance(untested, dict) else {}
-        return {place: index for index, place in self.gpu_places.items() if str(index) not in hidden}
+        return {address: index for index, address in self.gpu_addresses.items() if str(index) not in hidden}
 
     @cached_property
-    def outline(self) -> tuple[object, ...]:
+    def what_it_covered(self) -> tuple[object, ...]:
         """The same for runs that had the same trees, patterns and GPUs in view."""
-        return self.modulepath, self.trees, self.selection, self.tested_gpus
+        return self.modulepath, self.listed_trees, self.selection, self.tested_gpus
 
     @property
     def selection(self) -> tuple[object, ...]:
@@ -174,7 +174,7 @@ class View:
     def _own(self) -> dict[Key, Result]:
         return {result.key: result for result in self.report.own}
 
-    def _is_blind_problem(self, problem: Result) -> bool:
+    def _is_inconclusive_problem(self, problem: Result) -> bool:
         if problem.status is Status.ERROR or problem.cause in NOT_LOOKED_AT:
             return True
         if problem.status is Status.NOT_APPLICABLE:

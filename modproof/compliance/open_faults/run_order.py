@@ -33,13 +33,13 @@ def is_later(run: Run, other: Run) -> bool:
 def oldest_first(runs: Sequence[Run]) -> list[Run]:
     """One order that agrees with `is_later`. Runs that it cannot tell apart go by their clocks."""
     # Silence has no uptime, so it could make a circle of runs whose order is otherwise certain.
-    heard = _in_order([run for run in runs if not run.report.is_silent])
+    answered = _in_order([run for run in runs if not run.report.is_silent])
     silences_before = defaultdict(list)
     for silence in _in_order([run for run in runs if run.report.is_silent]):
-        next_answer = next((run for run in heard if is_later(run, silence)), None)
+        next_answer = next((run for run in answered if is_later(run, silence)), None)
         silences_before[next_answer].append(silence)
     ordered = []
-    for run in heard:
+    for run in answered:
         ordered += [*silences_before[run], run]
     return ordered + silences_before[None]
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from modproof.base.patterns import names_module
-from modproof.compliance.open_faults.run_coverage import View, expected_gpus, is_site_check_with_our_id
+from modproof.compliance.open_faults.run_coverage import RunCoverage, expected_gpus, is_site_check_with_our_id
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import (
     ABOUT_ALL_GPUS,
@@ -25,18 +25,18 @@ from modproof.results.figures import figures_of, missed_limits_of
 from modproof.results.result import Key, Result, Status, unwaived
 
 
-def ends_fault(fault: Result, earlier: View, later: View) -> bool:
+def ends_fault(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """Whether the later run's word replaces this fault."""
     if later.report.is_silent:
         return False
     fault = unwaived(fault)
     if _is_about_a_whole_file(fault, earlier):
         return _has_run_the_file(fault, earlier, later)
-    if not _asks_the_same(fault, earlier, later):
+    if not _ran_under_the_same_conditions(fault, earlier, later):
         return False
     if is_module_gone(fault, earlier, later):
         return _is_gpu_cleared(fault, earlier, later)
-    if later.leaves_alone(fault.key):
+    if later.has_skipped(fault.key):
         return False
     if later.report.node_only and not earlier.report.node_only and fault.scope is not Scope.NODE:
         return False
@@ -46,49 +46,51 @@ def ends_fault(fault: Result, earlier: View, later: View) -> bool:
     if key is None:
         return False
     now = later.result(key) or _other_variant(fault, later)
-    is_said_again = now is not None and _says_it_again(fault, now, later)
+    is_reported_again = now is not None and _reports_the_same_fault(fault, now, later)
     if not _has_the_same_subject(fault, earlier, later):
         # Runs that are blind in the same way must not pile up copies of one fault.
-        return is_said_again and (later.outline == earlier.outline or _misses_more_gpus(now, fault))
+        return is_reported_again and (
+            later.what_it_covered == earlier.what_it_covered or _misses_more_gpus(now, fault)
+        )
     if now is None:
         return _no_longer_applies(fault, later) and _is_gpu_cleared(fault, earlier, later)
-    if is_said_again:
+    if is_reported_again:
         return True
-    return _measures(now, fault, later) and _is_gpu_cleared(fault, earlier, later)
+    return _rules_out(now, fault, later) and _is_gpu_cleared(fault, earlier, later)
 
 
-def ends_observation(result: Result, earlier: View, later: View) -> bool:
+def ends_observation(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """Whether the later run's word replaces a result that is no fault, such as a proof."""
     if is_module_gone(result, earlier, later):
         return True
     key = _key_in(result, earlier, later)
-    if key is None or later.leaves_alone(key) or not _has_the_same_subject(result, earlier, later):
+    if key is None or later.has_skipped(key) or not _has_the_same_subject(result, earlier, later):
         return False
     now = later.result(key)
-    return _no_longer_applies(result, later) if now is None else not later.is_blind(now)
+    return _no_longer_applies(result, later) if now is None else not later.is_inconclusive(now)
 
 
-def is_module_gone(result: Result, earlier: View, later: View) -> bool:
+def is_module_gone(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """Whether a complete look at the tree of this result's module did not find the module."""
     if not result.module or result.check == Check.REQUIRED or not later.report.complete:
         return False
     if later.load_of(result.module_id):
         return False
     tree = earlier.tree_of(result)
-    is_listed = tree in later.trees if tree else _has_listed_the_same(earlier, later)
+    is_listed = tree in later.listed_trees if tree else _has_listed_the_same(earlier, later)
     return is_listed and not _may_be_out_of_reach(result, later)
 
 
-def is_same_module(result: Result, earlier: View, later: View) -> bool:
+def is_same_module(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """Whether the later run's module of this name counts as the one that the result is about."""
     old_tree, new_tree = earlier.tree_of(result), later.tree_of(replace(result, evidence={}))
     if not (old_tree and new_tree):
-        return earlier.modulepath <= later.searched
+        return earlier.modulepath <= later.searched_folders
     # With MODULEPATH unchanged, a module from another tree is what users now get by that name.
     return old_tree == new_tree or earlier.modulepath == later.modulepath
 
 
-def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
+def _ran_under_the_same_conditions(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     if fault.check in DEEP_CHECKS and not later.report.deep and later.load_of(fault.module_id):
         return False
     is_another_user = later.report.user != earlier.report.user
@@ -98,24 +100,24 @@ def _asks_the_same(fault: Result, earlier: View, later: View) -> bool:
     return not (lacks_the_site_file and fault.depends_on & {DependsOn.SITE_FILE, DependsOn.SITE_FILE_ALONE})
 
 
-def _is_about_a_whole_file(fault: Result, earlier: View) -> bool:
+def _is_about_a_whole_file(fault: Result, earlier: RunCoverage) -> bool:
     """Whether a file of checks could not be run, or its process hung or crashed."""
     is_named_after_a_file = fault.check in earlier.check_files and not fault.module
     return fault.cause == Cause.CHECK_FILE_BROKEN or (fault.status is Status.ERROR and is_named_after_a_file)
 
 
-def _has_run_the_file(fault: Result, earlier: View, later: View) -> bool:
+def _has_run_the_file(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """A file of checks has a result only while it is broken. That result is named after the file."""
     if now := later.result(fault.key):
-        return later.is_lasting(now) or not later.is_blind(now)
+        return later.is_lasting_fault(now) or not later.is_inconclusive(now)
     name = fault.check.partition(".")[0]
-    neighbours = earlier.check_files - {name}
-    was_taken_out = bool(neighbours) and neighbours <= later.check_files
-    is_whole = later.report.complete or (later.report.node_only and earlier.report.node_only)
-    return is_whole and (name in later.check_files or was_taken_out)
+    other_files = earlier.check_files - {name}
+    was_taken_out = bool(other_files) and other_files <= later.check_files
+    is_complete = later.report.complete or (later.report.node_only and earlier.report.node_only)
+    return is_complete and (name in later.check_files or was_taken_out)
 
 
-def _key_in(result: Result, earlier: View, later: View) -> Key | None:
+def _key_in(result: Result, earlier: RunCoverage, later: RunCoverage) -> Key | None:
     """The key that the later run has for this result. None if that run cannot have it."""
     if is_site_check_with_our_id(result):  # In a run that keeps the ids apart, it is FILE.ID.
         keys = (other.key for other in later.report.results if other.check.endswith(f".{result.check}"))
@@ -123,11 +125,11 @@ def _key_in(result: Result, earlier: View, later: View) -> Key | None:
         return renamed or (result.key if later.looked_at.shared_ids else None)
     if result.gpu is None:
         return result.key
-    index = later.tested_gpus.get(earlier.gpu_places.get(result.gpu, str(result.gpu)))
+    index = later.tested_gpus.get(earlier.gpu_addresses.get(result.gpu, str(result.gpu)))
     return None if index is None else replace(result.key, gpu=index)
 
 
-def _other_variant(fault: Result, later: View) -> Result | None:
+def _other_variant(fault: Result, later: RunCoverage) -> Result | None:
     """An error of a site's check is often mended by changing its modules or parameters, and so its key."""
     if fault.status is not Status.ERROR or not is_site_check(fault.check) or not later.report.complete:
         return None
@@ -135,9 +137,9 @@ def _other_variant(fault: Result, later: View) -> Result | None:
     return next((other for other in later.report.results if other.check.partition("[")[0] == function), None)
 
 
-def _has_the_same_subject(result: Result, earlier: View, later: View) -> bool:
+def _has_the_same_subject(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     missing_gpus = earlier.tested_gpus.keys() - later.tested_gpus.keys()
-    hidden_gpus = missing_gpus & set(later.gpu_places.values())
+    hidden_gpus = missing_gpus & set(later.gpu_addresses.values())
     if is_site_check(result.check) and hidden_gpus:  # It may have been about any of them.
         return False
     if result.module:
@@ -149,27 +151,27 @@ def _has_the_same_subject(result: Result, earlier: View, later: View) -> bool:
     return not (missing_gpus and (result.check in ABOUT_ALL_GPUS or result.is_benchmark))
 
 
-def _has_the_same_modules(result: Result, earlier: View, later: View) -> bool:
+def _has_the_same_modules(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     if not later.excluded <= earlier.excluded and result.check not in (Check.MODULE_SYSTEM, Check.LOCK):
         return False
     if later.report.node_only:  # It looks at enough modules to tell what is wrong with the node.
-        return earlier.modulepath <= later.searched
+        return earlier.modulepath <= later.searched_folders
     if later.report.is_partial and later.selection != earlier.selection:
         return False
     if result.check not in LISTING_CHECKS:
         return _has_listed_the_same(earlier, later)
     if result.status is Status.WARN:  # It names a folder with no module, which may leave MODULEPATH.
-        return earlier.trees <= later.searched
-    return earlier.modulepath <= later.searched
+        return earlier.listed_trees <= later.searched_folders
+    return earlier.modulepath <= later.searched_folders
 
 
-def _has_listed_the_same(earlier: View, later: View) -> bool:
-    if earlier.trees:
-        return earlier.trees <= later.trees
-    return earlier.modulepath <= later.searched and not later.report.may_lack_modules
+def _has_listed_the_same(earlier: RunCoverage, later: RunCoverage) -> bool:
+    if earlier.listed_trees:
+        return earlier.listed_trees <= later.listed_trees
+    return earlier.modulepath <= later.searched_folders and not later.report.may_lack_modules
 
 
-def _may_be_out_of_reach(result: Result, later: View) -> bool:
+def _may_be_out_of_reach(result: Result, later: RunCoverage) -> bool:
     """A parent that does not load, or a folder that users cannot enter, hides the modules behind it."""
     if any(parent in later.looked_at.closed_parents for parent in result.parents):
         return True
@@ -185,19 +187,19 @@ def _may_be_out_of_reach(result: Result, later: View) -> bool:
     return False
 
 
-def _no_longer_applies(result: Result, later: View) -> bool:
+def _no_longer_applies(result: Result, later: RunCoverage) -> bool:
     """Whether a complete run left the check out because the module or the site file has changed."""
     if not result.module or is_site_check(result.check) or not later.report.complete:
         return False
     if result.check == Check.REQUIRED:
         return not any(names_module(pattern, result.module) for pattern in later.excluded)
-    place = result.module_id
-    return later.load_of(place) is not None and place not in later.report.stack.broken_modules
+    module_id = result.module_id
+    return later.load_of(module_id) is not None and module_id not in later.report.stack.broken_modules
 
 
-def _says_it_again(fault: Result, now: Result, later: View) -> bool:
+def _reports_the_same_fault(fault: Result, now: Result, later: RunCoverage) -> bool:
     for problem in map(unwaived, now.problems):
-        if later.is_lasting(problem) and _kind(problem) == _kind(fault):
+        if later.is_lasting_fault(problem) and _kind(problem) == _kind(fault):
             return True
     return False
 
@@ -215,25 +217,27 @@ def _kind(fault: Result) -> tuple[Status, Cause | None, Scope]:
     return fault.status, fault.cause, fault.scope
 
 
-def _measures(now: Result, fault: Result, later: View) -> bool:
+def _rules_out(now: Result, fault: Result, later: RunCoverage) -> bool:
     """Whether the later result would have shown the fault, had it still been there."""
     problems = [unwaived(problem) for problem in now.problems]
-    is_news = any(later.is_lasting(problem) or problem.cause == Cause.NOT_APPLICABLE for problem in problems)
-    if fault.status is Status.ERROR and is_news:
+    has_an_answer = any(
+        later.is_lasting_fault(problem) or problem.cause == Cause.NOT_APPLICABLE for problem in problems
+    )
+    if fault.status is Status.ERROR and has_an_answer:
         return True  # An error says only that nothing was found out, so any news replaces it.
-    if later.is_blind(now) or Evidence.NOT_RULED_OUT in now.evidence:
+    if later.is_inconclusive(now) or Evidence.NOT_RULED_OUT in now.evidence:
         return False
     if fault.cause == Cause.GPU_MISSING and not _expects_as_many_gpus(now, fault, later):
         return False
     if fault.check == Check.MPI_JOB and _stays_within_a_node(now, fault):
         return False
-    if fault.check in DEEP_CHECKS and _has_left_it_out(now, fault):
+    if fault.check in DEEP_CHECKS and _has_left_out_a_failed_command(now, fault):
         return False
     if problems[0].status is Status.BLOCKED:
         return now.check == Check.LOAD  # Only a load is tried whatever blocks it.
     if fault.scope is Scope.NODE and now.is_benchmark:
         tool_failed = problems[0].status is Status.FAIL and problems[0].scope is Scope.STACK
-        return not tool_failed and (fault.cause != Cause.BENCH_SLOW or _is_held_to_the_same(now, fault))
+        return not tool_failed and (fault.cause != Cause.BENCH_SLOW or _is_compared_as_strictly(now, fault))
     if fault.check == Check.COUNTERS and fault.evidence.get(Evidence.OPEN_IN_DRIVER) and _is_refusal(fault):
         # The driver's setting was open then too. Only a profile showed otherwise.
         return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
@@ -245,14 +249,14 @@ def _stays_within_a_node(now: Result, earlier: Result) -> bool:
     return now.evidence.get(Evidence.JOB_NODES) == 1 and earlier.evidence.get(Evidence.JOB_NODES) != 1
 
 
-def _has_left_it_out(now: Result, fault: Result) -> bool:
+def _has_left_out_a_failed_command(now: Result, fault: Result) -> bool:
     """Whether a command that failed then was now stopped by the sandbox, or not replayed."""
     left_out = [*now.evidence.get(Evidence.NOT_JUDGED, ())]
     left_out += [f"`{command}`" for command in now.evidence.get(Evidence.NOT_REPLAYED, ())]
     return any(name in left_out for name in fault.evidence.get(Evidence.FAILED, ()))
 
 
-def _expects_as_many_gpus(now: Result, fault: Result, later: View) -> bool:
+def _expects_as_many_gpus(now: Result, fault: Result, later: RunCoverage) -> bool:
     """A run that could not ask Slurm or the store would pass with a GPU still gone."""
     asked = expected_gpus(now)
     if GpuSource.SITE_FILE in asked:
@@ -263,7 +267,7 @@ def _expects_as_many_gpus(now: Result, fault: Result, later: View) -> bool:
     return True
 
 
-def _is_held_to_the_same(now: Result, slow: Result) -> bool:
+def _is_compared_as_strictly(now: Result, slow: Result) -> bool:
     """Whether a benchmark had the references that the slow one had, or meets the limits that it missed."""
     references = now.evidence.get(Evidence.HELD_AGAINST)
     limits = missed_limits_of(slow)
@@ -284,7 +288,7 @@ def _is_refusal(fault: Result) -> bool:
     return fault.status is Status.FAIL and fault.evidence.get(Evidence.OPEN) is False
 
 
-def _is_gpu_cleared(fault: Result, earlier: View, later: View) -> bool:
+def _is_gpu_cleared(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """A probe that blamed the node is not mended by losing its toolkit. Some toolkit must try that GPU."""
     if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
         return True
@@ -298,7 +302,7 @@ def _is_gpu_cleared(fault: Result, earlier: View, later: View) -> bool:
     return False
 
 
-def _is_ended_by_any_toolkit(fault: Result, earlier: View, later: View) -> bool:
+def _is_ended_by_any_toolkit(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """--node-only tries one toolkit or none. That clears a GPU on which none worked."""
     if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
         return False
@@ -312,7 +316,8 @@ def _is_ended_by_any_toolkit(fault: Result, earlier: View, later: View) -> bool:
     return _passes_on(later, key.check, key.gpu)
 
 
-def _passes_on(view: View, check: str, gpu: int | None) -> bool:
+def _passes_on(coverage: RunCoverage, check: str, gpu: int | None) -> bool:
     return any(
-        (result.check, result.gpu, result.status) == (check, gpu, Status.PASS) for result in view.report.own
+        (result.check, result.gpu, result.status) == (check, gpu, Status.PASS)
+        for result in coverage.report.own
     )

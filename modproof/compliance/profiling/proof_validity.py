@@ -5,7 +5,7 @@ The result holds, however old it is, until a later run shows that one of these h
 
 from __future__ import annotations
 
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.open_faults.superseding import is_same_module
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
@@ -14,7 +14,7 @@ from modproof.results.report import Toolkit
 from modproof.results.result import Key, Result
 
 
-def has_lost_its_basis(result: Result, earlier: View, later: View) -> bool:
+def has_basis_changed(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     """Whether the later run shows a change in something that this kernel or profile rests on."""
     return (
         has_node_changed(earlier, later)
@@ -23,7 +23,7 @@ def has_lost_its_basis(result: Result, earlier: View, later: View) -> bool:
     )
 
 
-def has_node_changed(earlier: View, later: View) -> bool:
+def has_node_changed(earlier: RunCoverage, later: RunCoverage) -> bool:
     """Whether the node has rebooted, or has another driver or counter setting."""
     old, new = earlier.report, later.report
     if new.is_silent:  # For a busy node, the sweep notes the boot time that Slurm gives.
@@ -45,23 +45,23 @@ def _identity(toolkit: Toolkit) -> tuple[object, ...]:
     return (*install, toolkit.cuda, toolkit.nvcc, toolkit.ncu, toolkit.ncu_path)
 
 
-def _has_gpu_changed(result: Result, earlier: View, later: View) -> bool:
+def _has_gpu_changed(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     gpus = later.result(Key(Check.GPUS))
-    if result.gpu is None or gpus is None or (later.is_blind(gpus) and gpus.cause != Cause.NO_GPU):
+    if result.gpu is None or gpus is None or (later.is_inconclusive(gpus) and gpus.cause != Cause.NO_GPU):
         return False
-    place = earlier.gpu_places.get(result.gpu)
-    then, now = earlier.gpu_at(place), later.gpu_at(place)
-    if now is None or place in gpus.evidence.get(Evidence.LOST, ()):
+    address = earlier.gpu_addresses.get(result.gpu)
+    then, now = earlier.gpu_at(address), later.gpu_at(address)
+    if now is None or address in gpus.evidence.get(Evidence.LOST, ()):
         return True
     if then is None or now.uuid is None:  # The GPU was hidden from the later run.
         return False
     return _differ(then.uuid, now.uuid) or then.mig != now.mig
 
 
-def _has_toolkit_changed(result: Result, earlier: View, later: View) -> bool:
-    place = result.module_id
-    then, now = earlier.toolkit_at(place), later.toolkit_at(place)
-    if not (then and now and later.sees_toolkit(place) and is_same_module(result, earlier, later)):
+def _has_toolkit_changed(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
+    module = result.module_id
+    then, now = earlier.toolkit_in(module), later.toolkit_in(module)
+    if not (then and now and later.has_checked_toolkit(module) and is_same_module(result, earlier, later)):
         return False
     return not is_same_toolkit(then, now)
 

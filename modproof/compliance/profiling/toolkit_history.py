@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 
 from modproof.base import clock
 from modproof.compliance.open_faults.ledger import Entry, Ledger
-from modproof.compliance.open_faults.merged_report import standing_of
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.merged_report import merged_report_of
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.profiling.installed_toolkits import installed_toolkits
 from modproof.compliance.profiling.proof_validity import is_same_toolkit
 from modproof.compliance.profiling.where_ncu_works import still_reports
@@ -41,24 +41,24 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
     tested_models: set[str] = set()
     readable = [(history, Ledger(history.runs)) for history in histories if history.runs]
     recently_listed = {
-        (history.cluster, sight.modulepath)
+        (history.cluster, listing.modulepath)
         for history, ledger in readable
-        if (sight := ledger.last_sight)
-        and sight.report.complete
-        and clock.is_recent(sight.report.started, now, max_age)
+        if (listing := ledger.last_stack_listing)
+        and listing.report.complete
+        and clock.is_recent(listing.report.started, now, max_age)
     }
     for history, ledger in readable:
         name = name_of(history)
-        if ledger.last_sight is None:
+        if ledger.last_stack_listing is None:
             unseen_modules.append(f"{name} did not see its modules")
             continue
-        if ledger.last_sight.report.is_partial:
+        if ledger.last_stack_listing.report.is_partial:
             unseen_modules.append(f"only some modules were checked on {name}")
         tested_models |= _tested_models(ledger)
         # A stale node must not keep on the page what others have since found gone from the same trees.
-        is_stale = not clock.is_recent(ledger.last_sight.report.started, now, max_age)
-        is_outdated = is_stale and (history.cluster, ledger.last_sight.modulepath) in recently_listed
-        for report in _trimmed_runs(ledger, ledger.last_sight, now, max_age):
+        is_stale = not clock.is_recent(ledger.last_stack_listing.report.started, now, max_age)
+        is_outdated = is_stale and (history.cluster, ledger.last_stack_listing.modulepath) in recently_listed
+        for report in _trimmed_runs(ledger, ledger.last_stack_listing, now, max_age):
             toolkits = () if is_outdated else report.toolkits
             reports.append(replace(report, node=name, cluster=history.cluster, toolkits=toolkits))
     unseen_gpus = _unseen_gpus(reports, tested_models)
@@ -77,54 +77,58 @@ def module_standings(
     stale: dict[str | None, list[NodeReport]] = defaultdict(list)
     for history in histories:
         ledger = Ledger(history.runs)
-        if (sight := ledger.last_sight) is None:
+        if (listing := ledger.last_stack_listing) is None:
             continue
         # What other runs found still stands, such as the faults of a deep one.
-        earlier = ledger.views[: ledger.views.index(sight) + 1]
-        views = [view for view in ledger.views if view in earlier or view.report.is_partial]
-        node = standing_of(Ledger([view.run for view in views if not ledger.is_detour(view)]))
-        is_fresh = clock.is_recent(sight.report.started, now, max_age) and not history.lost
+        earlier = ledger.coverages[: ledger.coverages.index(listing) + 1]
+        coverages = [
+            coverage for coverage in ledger.coverages if coverage in earlier or coverage.report.is_partial
+        ]
+        node = merged_report_of(
+            Ledger([coverage.run for coverage in coverages if not ledger.used_other_trees(coverage)])
+        )
+        is_fresh = clock.is_recent(listing.report.started, now, max_age) and not history.lost
         nodes = fresh if is_fresh else stale
         nodes[history.cluster].append(replace(node, node=name_of(history), cluster=history.cluster))
     return [node for nodes in {**stale, **fresh}.values() for node in nodes]
 
 
 def _trimmed_runs(
-    ledger: Ledger, last_sight: View, now: datetime, max_age: timedelta | None
+    ledger: Ledger, last_stack_listing: RunCoverage, now: datetime, max_age: timedelta | None
 ) -> list[NodeReport]:
-    views = [view for view in ledger.views if not ledger.is_detour(view)]
+    coverages = [coverage for coverage in ledger.coverages if not ledger.used_other_trees(coverage)]
     toolkits = installed_toolkits(ledger, max_age)
     installed = [toolkit for found in toolkits.values() for toolkit in found]
     is_current = still_reports(ledger, now, max_age)
-    refusals = [
+    not_passed = [
         entry for entry in ledger.observations if is_current and entry.result.status is not Status.PASS
     ]
     profiles = [
         entry
-        for entry in (*refusals, *ledger.faults)
-        if entry.result.check == Check.PROFILE and _is_of_one_of(entry, installed)
+        for entry in (*not_passed, *ledger.faults)
+        if entry.result.check == Check.PROFILE and _is_about_one_of(entry, installed)
     ]
     reports = []
-    for view in views:
-        own = [entry.result for entry in profiles if entry.view is view]
-        if not (own or view in toolkits or view is last_sight):
+    for coverage in coverages:
+        own = [entry.result for entry in profiles if entry.view is coverage]
+        if not (own or coverage in toolkits or coverage is last_stack_listing):
             continue
         if is_current:
-            own += _context_of(view, last_sight)
-        reports.append(replace(view.report, toolkits=tuple(toolkits.get(view, ())), own=tuple(own)))
+            own += _context_of(coverage, last_stack_listing)
+        reports.append(replace(coverage.report, toolkits=tuple(toolkits.get(coverage, ())), own=tuple(own)))
     return reports
 
 
-def _context_of(view: View, last_sight: View) -> list[Result]:
+def _context_of(coverage: RunCoverage, last_stack_listing: RunCoverage) -> list[Result]:
     """The results that explain a blocked profile and, from the last run, the access to CPU profiling."""
-    left_out = (Check.PROFILE,) if view is last_sight else (Check.PROFILE, Check.CPU_SAMPLING)
-    return [result for result in view.report.own if result.check not in left_out]
+    left_out = (Check.PROFILE,) if coverage is last_stack_listing else (Check.PROFILE, Check.CPU_SAMPLING)
+    return [result for result in coverage.report.own if result.check not in left_out]
 
 
-def _is_of_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
-    place = entry.result.module_id
+def _is_about_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
+    module_id = entry.result.module_id
     for then in entry.view.report.toolkits:
-        if then.module_id == place:
+        if then.module_id == module_id:
             return any(is_same_toolkit(then, now) for now in installed)
     return False
 

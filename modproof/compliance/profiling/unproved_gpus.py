@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from modproof.base.errors import InputError
 from modproof.compliance.open_faults.ledger import Ledger
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.profiling.installed_toolkits import installed_toolkits
 from modproof.compliance.profiling.proof_validity import has_node_changed
 from modproof.history.names import unproved_note
@@ -25,13 +25,13 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
     if now is None or not now.report.gpus:
         return
     toolkits = [toolkit for found in installed_toolkits(ledger, None).values() for toolkit in found]
-    places: list[ModuleId] = [toolkit.module_id for toolkit in toolkits]
+    module_ids: list[ModuleId] = [toolkit.module_id for toolkit in toolkits]
     setting = "open" if now.counters_are_open_in_driver else "closed"
     state = [
         now.report.boot_id or "-",
         now.report.driver or "-",
         setting,
-        *map(str, _unproved(ledger, now, places)),
+        *map(str, _unproved_gpus(ledger, now, module_ids)),
     ]
     lines = [f"node {' '.join(state)}", *sorted({f"toolkit {toolkit.module}" for toolkit in toolkits})]
     text = "".join(f"{line}\n" for line in lines)
@@ -39,25 +39,25 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
         store.files.write_bytes(unproved_note(folder), text.encode("utf-8", "replace"))
 
 
-def _unproved(ledger: Ledger, now: View, toolkits: list[ModuleId]) -> list[int]:
+def _unproved_gpus(ledger: Ledger, now: RunCoverage, toolkits: list[ModuleId]) -> list[int]:
     """The indexes of the GPUs on which some toolkit has no result that still counts.
 
     A fault counts only until the next full run. If that run finds the GPU busy, the Epilog tries again.
     """
     tried = [(entry.view, entry.result) for entry in ledger.observations]
-    for view in ledger.views[ledger.views.index(ledger.latest) :]:
-        if not (has_node_changed(view, now) or ledger.is_detour(view)):
-            tried += [(view, result) for result in view.report.own if result.cause not in POSTPONED]
+    for coverage in ledger.coverages[ledger.coverages.index(ledger.latest) :]:
+        if not (has_node_changed(coverage, now) or ledger.used_other_trees(coverage)):
+            tried += [(coverage, result) for result in coverage.report.own if result.cause not in POSTPONED]
     settled = {
-        (result.check, result.module_id, view.gpu_places.get(result.gpu))
-        for view, result in tried
+        (result.check, result.module_id, coverage.gpu_addresses.get(result.gpu))
+        for coverage, result in tried
         if result.check in PROBE_CHECKS and result.gpu is not None
     }
     if not toolkits:  # No run has listed them, so any one will do.
         tried_gpus = {gpu for check, _, gpu in settled if check == Check.KERNEL}
-        return [index for index, gpu in now.gpu_places.items() if gpu not in tried_gpus]
+        return [index for index, gpu in now.gpu_addresses.items() if gpu not in tried_gpus]
     return [
         index
-        for index, gpu in now.gpu_places.items()
+        for index, gpu in now.gpu_addresses.items()
         if any((check, toolkit, gpu) not in settled for check in PROBE_CHECKS for toolkit in toolkits)
     ]

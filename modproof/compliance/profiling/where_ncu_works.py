@@ -18,12 +18,12 @@ from enum import Enum
 from modproof.base import clock
 from modproof.compliance.changes.faults import identity
 from modproof.compliance.open_faults.ledger import Entry, Ledger
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.open_faults.run_order import is_later
 from modproof.compliance.profiling.installed_toolkits import installed_toolkits
 from modproof.compliance.profiling.proof_validity import is_same_toolkit
 from modproof.compliance.site_rules.current_report import name_of
-from modproof.compliance.waivers.applying import under_waivers
+from modproof.compliance.waivers.applying import with_site_waivers
 from modproof.config.expectations import why_counters_may_be_closed
 from modproof.config.inventory import short_model, sm_of
 from modproof.config.site import Site
@@ -139,28 +139,28 @@ def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> li
     installed = [toolkit for found in installed_toolkits(ledger, max_age).values() for toolkit in found]
     proofs = []
     for entry in ledger.observations:
-        result, view = entry.result, entry.view
-        if (result.check, result.status) != (Check.PROFILE, Status.PASS) or ledger.is_detour(view):
+        result, coverage = entry.result, entry.view
+        if (result.check, result.status) != (Check.PROFILE, Status.PASS) or ledger.used_other_trees(coverage):
             continue
-        place = view.gpu_places.get(-1 if result.gpu is None else result.gpu)
-        gpu, toolkit = view.gpu_at(place), view.toolkit_at(result.module_id)
-        if place is None or gpu is None or toolkit is None:
+        address = coverage.gpu_addresses.get(-1 if result.gpu is None else result.gpu)
+        gpu, toolkit = coverage.gpu_at(address), coverage.toolkit_in(result.module_id)
+        if address is None or gpu is None or toolkit is None:
             continue
         listed = next((other for other in installed if is_same_toolkit(other, toolkit)), None)
-        if listed is None and _was_listed_after(ledger, view):
+        if listed is None and _was_listed_after(ledger, coverage):
             continue
         sm = sm_of(gpu.compute_capability or "")
         is_forbidden = bool(
             site.text and rule_objection(Abilities(toolkit.cuda, toolkit.ncu), sm, site.rules)
         )
         if not ((listed or toolkit).hidden or is_forbidden or _was_tried_against_a_rule(result)):
-            proofs.append(Proof(result.module_id, short_model(gpu.model), place, entry))
+            proofs.append(Proof(result.module_id, short_model(gpu.model), address, entry))
     return proofs
 
 
-def _was_listed_after(ledger: Ledger, view: View) -> bool:
+def _was_listed_after(ledger: Ledger, coverage: RunCoverage) -> bool:
     """Whether a run has listed the toolkits since this one. If none has, this run's own word counts."""
-    return ledger.last_sight is not None and is_later(ledger.last_sight.run, view.run)
+    return ledger.last_stack_listing is not None and is_later(ledger.last_stack_listing.run, coverage.run)
 
 
 def _was_tried_against_a_rule(profile: Result) -> bool:
@@ -175,7 +175,7 @@ def _failed_profiles(ledger: Ledger) -> list[Entry]:
         result = unwaived(entry.result)
         if result.check in PROBE_CHECKS and result.status in (Status.FAIL, Status.BLOCKED):
             failed.append(entry)
-    return [entry for entry in failed if not ledger.is_detour(entry.view)]
+    return [entry for entry in failed if not ledger.used_other_trees(entry.view)]
 
 
 def _toolkit_and_model(entry: Entry) -> tuple[ModuleId, str]:
@@ -204,46 +204,46 @@ def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) ->
 
 def _is_waived(fault: Result, node: NodeProfiling, site: Site, now: datetime) -> bool:
     alone = NodeReport(node.node, clock.stamp(now), node.cluster, own=(fault,))
-    return under_waivers(Report((alone,)), site, now).nodes[0].own[0].status is Status.WAIVED
+    return with_site_waivers(Report((alone,)), site, now).nodes[0].own[0].status is Status.WAIVED
 
 
 def _has_profiled_since(fault: Entry, proofs: Sequence[Proof]) -> bool:
     """Whether another toolkit has profiled on the same GPU, in the same run or a later one."""
-    gpu = fault.view.gpu_places.get(-1 if fault.result.gpu is None else fault.result.gpu)
+    gpu = fault.view.gpu_addresses.get(-1 if fault.result.gpu is None else fault.result.gpu)
     return any(proof.gpu == gpu and _is_as_new(proof.entry.view, fault.view) for proof in proofs)
 
 
-def _is_as_new(view: View, other: View) -> bool:
-    return view is other or is_later(view.run, other.run)
+def _is_as_new(coverage: RunCoverage, other: RunCoverage) -> bool:
+    return coverage is other or is_later(coverage.run, other.run)
 
 
 def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[Proof]) -> bool:
     """Whether the run lost the module system or a tree, and was left without any ncu."""
-    fault, view = entry.result, entry.view
+    fault, coverage = entry.result, entry.view
     if fault.check not in STACK_ACCESS_CHECKS or fault.cause not in STACK_NOT_UP | UNUSABLE_MODULEFILE:
         return False
-    if any(toolkit.ncu for toolkit in view.report.toolkits) or ledger.is_detour(view):
+    if any(toolkit.ncu for toolkit in coverage.report.toolkits) or ledger.used_other_trees(coverage):
         return False
-    if any(_is_as_new(proof.entry.view, view) for proof in proofs):
+    if any(_is_as_new(proof.entry.view, coverage) for proof in proofs):
         return False
     # A run that looked in another place, as after a typing error in the site file, says nothing of users.
     if fault.check == Check.MODULE_SYSTEM:
         return not rests_on_the_site_file(fault)
-    return not proofs or any(proof.entry.view.modulepath <= view.searched for proof in proofs)
+    return not proofs or any(proof.entry.view.modulepath <= coverage.searched_folders for proof in proofs)
 
 
 def _without_a_proof(
     node: NodeProfiling, ledger: Ledger, failures: Sequence[Entry], site: Site
 ) -> NodeProfiling:
     """Tells a node where ncu is known not to work from one where it was not yet tried."""
-    for view in reversed(ledger.views):
-        if view.counters_are_open is False:
-            refusals = [fault for fault in view.faults if fault.check == Check.COUNTERS]
+    for coverage in reversed(ledger.coverages):
+        if coverage.counters_are_open is False:
+            refusals = [fault for fault in coverage.faults if fault.check == Check.COUNTERS]
             refusals = [fault for fault in refusals if unwaived(fault).status is Status.FAIL]
             if refusals and not why_counters_may_be_closed(site.node(node.node)):
                 return replace(node, state=NcuState.FAILS, cause=refusals[0].cause)
             return replace(node, state=NcuState.CLOSED)
-        if view.counters_are_open:
+        if coverage.counters_are_open:
             break
     no_toolkit = [entry for entry in ledger.faults if entry.result.check == Check.GPU_CAN_BE_PROFILED]
     for entry in (*failures, *no_toolkit):
@@ -253,7 +253,7 @@ def _without_a_proof(
 
 
 def _features_seen(ledger: Ledger) -> tuple[str, ...]:
-    for view in reversed(ledger.views):
-        if view.report.features is not None:
-            return view.report.features
+    for coverage in reversed(ledger.coverages):
+        if coverage.report.features is not None:
+            return coverage.report.features
     return ()

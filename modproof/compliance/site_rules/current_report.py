@@ -10,10 +10,10 @@ from modproof.base import clock
 from modproof.base.nodesets import Hosts
 from modproof.compliance.changes.faults import identity
 from modproof.compliance.open_faults.ledger import Ledger
-from modproof.compliance.open_faults.merged_report import standing_of
+from modproof.compliance.open_faults.merged_report import merged_report_of
 from modproof.compliance.site_rules.odd_nodes import with_odd_nodes
 from modproof.compliance.site_rules.policy import Policy
-from modproof.compliance.waivers.applying import under_waivers
+from modproof.compliance.waivers.applying import with_site_waivers
 from modproof.config.site import Site
 from modproof.history.memory import Memory
 from modproof.history.names import NodeName
@@ -33,27 +33,27 @@ def report_today(
     nodes = []
     for history in histories:
         if not history.runs:
-            nodes.append(_stand_in_for_lost_runs(history))
+            nodes.append(_placeholder_for_lost_runs(history))
             continue
-        node = _held_to_policy(history.runs, history, policy, site)
-        doubts = _lost_runs(history)
+        node = _with_policy_faults(history.runs, history, policy, site)
+        errors = _lost_run_errors(history)
         if reason := why_stale(node, now, max_age):
             busy = Ledger(history.runs).too_busy
             if busy and clock.is_recent(busy.report.started, now, max_age):
-                doubts.append(
+                errors.append(
                     Result.of(
                         Check.FRESH, Status.ERROR, Cause.GPU_BUSY, f"{reason}; jobs have filled it since"
                     )
                 )
             else:
-                doubts.append(_stale(reason, history, histories))
-        nodes.append(node.adding(*doubts))
-    heard = Hosts(history.name for history in histories if is_ours(history.cluster, site))
+                errors.append(_stale_error(reason, history, histories))
+        nodes.append(node.adding(*errors))
+    reported = Hosts(history.name for history in histories if is_ours(history.cluster, site))
     for name in site.expected_nodes():
-        if name not in heard:
+        if name not in reported:
             why = "it has never reported"
             nodes.append(NodeReport.unchecked(name, site.cluster, Check.REPORTED, Cause.NEVER_REPORTED, why))
-    return under_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
+    return with_site_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
 
 
 def report_before(histories: Sequence[History], site: Site, now: datetime) -> Report:
@@ -62,9 +62,9 @@ def report_before(histories: Sequence[History], site: Site, now: datetime) -> Re
     nodes = []
     for history in histories:
         if history.runs and history.runs_before:
-            node = _held_to_policy(history.runs_before, history, policy, site)
+            node = _with_policy_faults(history.runs_before, history, policy, site)
             nodes.append(replace(node, node=name_of(history)))
-    return under_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
+    return with_site_waivers(with_odd_nodes(Report(tuple(nodes)), site), site, now)
 
 
 def memories_of(histories: Sequence[History]) -> dict[str, Memory]:
@@ -94,9 +94,9 @@ def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None
     return None
 
 
-def _held_to_policy(runs: Sequence[Run], history: History, policy: Policy, site: Site) -> NodeReport:
+def _with_policy_faults(runs: Sequence[Run], history: History, policy: Policy, site: Site) -> NodeReport:
     ledger = Ledger(runs, site)
-    node = replace(standing_of(ledger), cluster=history.cluster, reused=False)
+    node = replace(merged_report_of(ledger), cluster=history.cluster, reused=False)
     return node.adding(*policy.problems(node, ledger)) if is_ours(history.cluster, site) else node
 
 
@@ -110,16 +110,16 @@ def store_damage(problem: object) -> Result:
     return Result.of(Check.STORE, Status.ERROR, Cause.STORE_DAMAGED, str(problem))
 
 
-def _lost_runs(history: History) -> list[Result]:
+def _lost_run_errors(history: History) -> list[Result]:
     return [store_damage(problem) for problem in history.lost.values()][:1]
 
 
-def _stand_in_for_lost_runs(history: History) -> NodeReport:
-    (lost,) = _lost_runs(history)
+def _placeholder_for_lost_runs(history: History) -> NodeReport:
+    (lost,) = _lost_run_errors(history)
     return NodeReport.unchecked(history.name, history.cluster, Check.STORE, Cause.STORE_DAMAGED, lost.message)
 
 
-def _stale(reason: str, history: History, histories: Sequence[History]) -> Result:
+def _stale_error(reason: str, history: History, histories: Sequence[History]) -> Result:
     """The usual reason why a node stops reporting under one cluster is that the cluster was renamed."""
     stale = Result.of(Check.FRESH, Status.ERROR, Cause.STALE_REPORT, reason)
     for other in histories:

@@ -42,12 +42,16 @@ class Policy:
         expected = self._site.node(node.node)
         found = []
         if node.covers_the_node:
-            found += [*_of_gpus(node, expected), *_of_counters(node, expected), *_of_cpu(node, expected)]
-            found += _of_driver(node, expected)
-        found += self._of_rules(ledger, expected)
-        sight = ledger.last_sight
-        if sight and sight.report.complete and not sight.report.may_lack_modules:
-            found += self._of_modules(node if sight is ledger.latest else sight.report)
+            found += [
+                *_gpu_faults(node, expected),
+                *_counter_faults(node, expected),
+                *_cpu_faults(node, expected),
+            ]
+            found += _driver_faults(node, expected)
+        found += self._rule_faults(ledger, expected)
+        listing = ledger.last_stack_listing
+        if listing and listing.report.complete and not listing.report.may_lack_modules:
+            found += self._module_faults(node if listing is ledger.latest else listing.report)
         if not found:
             return []
         reported = {
@@ -61,7 +65,7 @@ class Policy:
                 by_key.setdefault(problem.key, []).append(problem)
         return [Result.worst_of(problems) for problems in by_key.values()]
 
-    def _of_rules(self, ledger: Ledger, expected: NodeSettings) -> list[Result]:
+    def _rule_faults(self, ledger: Ledger, expected: NodeSettings) -> list[Result]:
         """A GPU that profiled only with toolkits that today's rules forbid."""
         if not self._site.rules or not expectations.wants_profiling(expected):
             return []
@@ -88,12 +92,12 @@ class Policy:
                 reasons.append(f"{toolkit.module}: {objection.reason}" if objection else "")
         return reasons
 
-    def _of_modules(self, node: NodeReport) -> list[Result]:
+    def _module_faults(self, node: NodeReport) -> list[Result]:
         if not self._site.modules:
             return []
         # Like nodes share one stack. It is kept here so that its id stays its own.
         if id(node.stack) not in self._by_stack:
-            self._by_stack[id(node.stack)] = (node.stack, self._of_stack(node.stack))
+            self._by_stack[id(node.stack)] = (node.stack, self._stack_faults(node.stack))
         found = list(self._by_stack[id(node.stack)][1])
         for toolkit in node.toolkits:
             expected = self._site.module(toolkit.module)
@@ -112,7 +116,7 @@ class Policy:
             found += [result for result in roots if result not in found]
         return found
 
-    def _of_stack(self, stack: StackResults) -> list[Result]:
+    def _stack_faults(self, stack: StackResults) -> list[Result]:
         found = []
         judged_by_the_run = {result.module for result in stack.results if result.check == Check.REQUIRED}
         for name in self._site.required_modules():
@@ -127,7 +131,7 @@ class Policy:
         return found
 
 
-def _of_gpus(node: NodeReport, expected: NodeSettings) -> list[Result]:
+def _gpu_faults(node: NodeReport, expected: NodeSettings) -> list[Result]:
     if _has_failed(node, Check.GPUS):
         return []
     problems = expectations.gpu_problems(expected, node.gpus)
@@ -135,11 +139,11 @@ def _of_gpus(node: NodeReport, expected: NodeSettings) -> list[Result]:
     return _results(Check.POLICY_GPUS, problems, evidence={Evidence.MISSING_GPUS: missing})
 
 
-def _of_driver(node: NodeReport, expected: NodeSettings) -> list[Result]:
+def _driver_faults(node: NodeReport, expected: NodeSettings) -> list[Result]:
     return _results(Check.POLICY_DRIVER, expectations.driver_problems(expected, node.driver))
 
 
-def _of_counters(node: NodeReport, expected: NodeSettings) -> list[Result]:
+def _counter_faults(node: NodeReport, expected: NodeSettings) -> list[Result]:
     seen = _evidence_of(node, Check.COUNTERS)
     if not isinstance(seen.get(Evidence.OPEN), bool):
         return []
@@ -155,7 +159,7 @@ def _of_counters(node: NodeReport, expected: NodeSettings) -> list[Result]:
     return _results(Check.POLICY_COUNTERS, expectations.counter_problems(expected, access))
 
 
-def _of_cpu(node: NodeReport, expected: NodeSettings) -> list[Result]:
+def _cpu_faults(node: NodeReport, expected: NodeSettings) -> list[Result]:
     seen = _evidence_of(node, Check.CPU_SAMPLING)
     if Evidence.CPU_SAMPLING not in seen:
         return []

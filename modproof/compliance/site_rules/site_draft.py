@@ -33,14 +33,16 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
             f"{store} holds the clusters {some(clusters)}; name one as `cluster` in a file for --site"
         )
     ledgers = {name_of(history): Ledger(history.runs) for history in ours}
-    sights = {name: ledger.last_sight for name, ledger in ledgers.items() if ledger.last_sight}
-    full = {name: sight for name, sight in sights.items() if sight.report.complete}
+    listings = {
+        name: ledger.last_stack_listing for name, ledger in ledgers.items() if ledger.last_stack_listing
+    }
+    full = {name: listing for name, listing in listings.items() if listing.report.complete}
     if not full:
         raise InputError(
             f"no run in {store} saw all the modules; run a full check or sweep with --store first"
         )
 
-    trees = {name: sight.looked_at.modulepath for name, sight in full.items() if sight.trees}
+    trees = {name: listing.looked_at.modulepath for name, listing in full.items() if listing.listed_trees}
     usual_trees = Counter(trees.values()).most_common(1)[0][0] if trees else ()
     some_are_open = any(map(_counters_were_open, ledgers.values()))
     nodes, unsure = {}, []
@@ -58,7 +60,7 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
     comments = [one_line(f"Drafted from the runs in {store}.")]
     if unsure:
         comments.append(f"Add `gpus` for {nodesets.fold(unsure)}: the last check did not see all their GPUs.")
-    users = Counter(sight.report.user for sight in full.values())
+    users = Counter(listing.report.user for listing in full.values())
     return as_site_file(
         comments,
         cluster=next(iter(clusters), site.cluster),
@@ -67,7 +69,7 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
         user=next((user for user, _ in users.most_common() if user not in ("root", "nobody")), None),
         store=str(store),
         modules=_common_toolkits([ledgers[name] for name in full]),
-        nodes=_folded(nodes),
+        nodes=_grouped_by_settings(nodes),
     )
 
 
@@ -84,8 +86,8 @@ def _gpus_of(ledger: Ledger) -> dict[str, int] | None:
 
 
 def _counters_were_open(ledger: Ledger) -> bool | None:
-    looks = [view.counters_are_open for view in reversed(ledger.views)]
-    return next((is_open for is_open in looks if is_open is not None), None)
+    settings_seen = [coverage.counters_are_open for coverage in reversed(ledger.coverages)]
+    return next((is_open for is_open in settings_seen if is_open is not None), None)
 
 
 def _profiling_policy(ledger: Ledger, some_are_open: bool) -> str | None:
@@ -99,15 +101,15 @@ def _profiling_policy(ledger: Ledger, some_are_open: bool) -> str | None:
 def _common_toolkits(ledgers: Sequence[Ledger]) -> dict[str, Any]:
     """A module that the site file names must exist on every node, with the root and the ncu that it gives."""
     installs: dict[str, list[Toolkit]] = defaultdict(list)
-    holders: Counter[str] = Counter()
+    node_counts: Counter[str] = Counter()
     for ledger in ledgers:
         toolkits = [toolkit for found in installed_toolkits(ledger, None).values() for toolkit in found]
-        holders.update({toolkit.module for toolkit in toolkits if not toolkit.hidden})
+        node_counts.update({toolkit.module for toolkit in toolkits if not toolkit.hidden})
         for toolkit in toolkits:
             installs[toolkit.module].append(toolkit)
     modules = {}
-    for name in sorted(holders, key=natural_key):
-        if holders[name] == len(ledgers):
+    for name in sorted(node_counts, key=natural_key):
+        if node_counts[name] == len(ledgers):
             roots, versions = {each.root for each in installs[name]}, {each.ncu for each in installs[name]}
             modules[name] = without_empty_values(
                 root=roots.pop() if len(roots) == 1 else None,
@@ -116,7 +118,7 @@ def _common_toolkits(ledgers: Sequence[Ledger]) -> dict[str, Any]:
     return modules
 
 
-def _folded(nodes: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _grouped_by_settings(nodes: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """Nodes with the same settings share one entry."""
     alike = defaultdict(list)
     for name, settings in nodes.items():

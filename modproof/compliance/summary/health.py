@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from modproof.base.identity import Same
-from modproof.compliance.open_faults.run_coverage import View
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.history.runs import Run
 from modproof.results.busy import apart_from_busy_gpus, is_busy
 from modproof.results.causes import Scope
@@ -32,7 +32,7 @@ def node_health(node: NodeReport) -> Status:
 def software_health(nodes: Sequence[NodeReport]) -> Status:
     """The worst of the stack's faults. It is an error, and no pass, unless some node saw the whole stack."""
     statuses = [_worst_in(node, Scope.STACK) for node in nodes]
-    if not any(map(_vouches_for_the_stack, nodes)):
+    if not any(map(_has_checked_the_stack, nodes)):
         statuses.append(Status.ERROR)
     return worst(statuses)
 
@@ -50,8 +50,10 @@ def _worst_of(problems: Iterable[Result], scope: Scope) -> Status:
     return worst(problem.status for problem in problems if problem.scope is scope)
 
 
-def _vouches_for_the_stack(node: NodeReport) -> bool:
+def _has_checked_the_stack(node: NodeReport) -> bool:
     is_stale = any(problem.check == Check.FRESH for problem in node.own_notable)
-    is_whole = len(node.own) + len(node.stack.results) >= node.planned
-    has_doubts = _worst_in_stack(Same(node.stack), Scope.NODE) is not Status.PASS
-    return is_whole and View(Run(node)).sees_the_stack and not (is_stale or has_doubts)
+    has_all_results = len(node.own) + len(node.stack.results) >= node.planned
+    has_node_faults = _worst_in_stack(Same(node.stack), Scope.NODE) is not Status.PASS
+    return (
+        has_all_results and RunCoverage(Run(node)).has_listed_the_stack and not (is_stale or has_node_faults)
+    )

@@ -62,8 +62,8 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
     rows: dict[ModuleId, ModuleRow] = {}
     for group in alike.values():
         names = [node.node for node in group]
-        for place, record in records_of(group[0].stack).items():
-            row = rows.setdefault(place, ModuleRow(record))
+        for module_id, record in records_of(group[0].stack).items():
+            row = rows.setdefault(module_id, ModuleRow(record))
             row.nodes[_state_of(record, group[0])] += names
             row.launch_lines += [line for line in record.launch_lines if line not in row.launch_lines]
             for model, runs in record.gpu_code.runs.items():
@@ -73,17 +73,17 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
                     row.problems.setdefault(problem.cause, problem)
     for group in alike.values():
         _add_kernels_that_ran(group, rows)
-    return [rows[place] for place in in_order(rows)]
+    return [rows[module_id] for module_id in in_order(rows)]
 
 
 def count_states(nodes: Iterable[NodeReport]) -> Counter[State]:
     """How many modules are in each state. One that works with a warning counts by what was proved of it."""
     proved: dict[ModuleId, State] = {}
     for node in {id(node.stack): node for node in nodes}.values():
-        for place, record in records_of(node.stack).items():
+        for module_id, record in records_of(node.stack).items():
             state = _state_of(record, node)
             state = _how_far_proved(record, node) if state is State.WARNING else state
-            proved[place] = min(state, proved.get(place, state), key=list(State).index)
+            proved[module_id] = min(state, proved.get(module_id, state), key=list(State).index)
     return Counter(proved.values())
 
 

@@ -9,7 +9,7 @@ from modproof.compliance.changes.comparison import Comparison
 from modproof.compliance.changes.faults import identity
 from modproof.compliance.profiling.where_ncu_works import NodeProfiling, profiling_in
 from modproof.compliance.waivers.applying import WaiverNote
-from modproof.history.memory import Memory, mark_of
+from modproof.history.memory import Memory, fingerprint_of
 from modproof.history.names import NodeName
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import Result
@@ -36,9 +36,9 @@ class Overview:
 
     def began(self, nodes: Iterable[NodeReport | NodeName], result: Result) -> str | None:
         """Since when a result has stood on any of these nodes."""
-        mark = mark_of(result)
+        fingerprint = fingerprint_of(result)
         times = []
         for node in nodes:
             if memory := self.memories.get(identity(node)):
-                times += [time for time, marks in memory.since.items() if mark in marks]
+                times += [time for time, fingerprints in memory.since.items() if fingerprint in fingerprints]
         return min(times, default=result.carried_from)

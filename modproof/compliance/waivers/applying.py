@@ -10,7 +10,7 @@ from functools import partial
 from modproof.base import clock
 from modproof.base.patterns import matches
 from modproof.base.text import some
-from modproof.compliance.waivers.extent import DRAIN, Extent, beyond, extent_of
+from modproof.compliance.waivers.extent import DRAIN, Extent, extent_of, parts_beyond
 from modproof.config.site import Site
 from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import Scope
@@ -65,14 +65,14 @@ def covers(waiver: Waiver, problem: Result) -> bool:
     return module is not None and any(matches(module, glob) for glob in waiver.module_globs)
 
 
-def under_waivers(report: Report, site: Site, now: datetime) -> Report:
+def with_site_waivers(report: Report, site: Site, now: datetime) -> Report:
     """Applies the site's waivers. Without a site file, a report's own hold until their end dates."""
     return apply_waivers(report, site.waivers if site.text else None, now.astimezone().date())
 
 
 def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
     """A report of these nodes, with the waivers applied that hold now."""
-    return under_waivers(Report(tuple(nodes)), site, clock.now())
+    return with_site_waivers(Report(tuple(nodes)), site, clock.now())
 
 
 def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
@@ -105,7 +105,7 @@ def apply_waivers(report: Report, waivers: Sequence[Waiver] | None, today: date)
         in_force = _in_force(waivers or (), node, today)
         judge: _Judge = partial(_by_waivers, in_force, node)
         if waivers is None:
-            judge = partial(_by_its_own_note, today)
+            judge = partial(_by_the_noted_waiver, today)
         # Like nodes share one stack, and go on sharing it.
         if (id(node.stack), in_force) not in stacks:
             stacks[id(node.stack), in_force] = _judged_stack(node.stack, judge)
@@ -133,7 +133,7 @@ def _judged_result(result: Result, judge: _Judge) -> Result:
     return result if judged == problems else Result.worst_of(judged)
 
 
-def _by_its_own_note(today: date, problem: Result, _: Sequence[Result]) -> Result:
+def _by_the_noted_waiver(today: date, problem: Result, _: Sequence[Result]) -> Result:
     note = problem.evidence.get(Evidence.WAIVER)
     until = str(note.get("until") or "") if isinstance(note, dict) else ""
     return problem if until >= str(today) else unwaived(problem)
@@ -153,12 +153,12 @@ def _by_waivers(
 ) -> Result:
     """Returns the problem waived, or else with the reason why a waiver for it does not cover it."""
     judged = problem = as_measured(problem)
-    about_it = [waiver for waiver in waivers if covers(waiver, problem)]
-    if not about_it:
+    matching = [waiver for waiver in waivers if covers(waiver, problem)]
+    if not matching:
         return problem
     extent = extent_of(problem, map(as_measured, result_problems), node)
-    for waiver in about_it:
-        if waiver.extent is not None and (more := beyond(extent, waiver.extent)):
+    for waiver in matching:
+        if waiver.extent is not None and (more := parts_beyond(extent, waiver.extent)):
             judged = replace(problem, message=f"{problem.message}{_OUTGROWN}{some(more)}")
         elif blocked := _blocked_beyond(waiver, node.stack.blocked_by.get(problem.key, ())):
             judged = replace(problem, evidence={**problem.evidence, Evidence.BEYOND_WAIVER: blocked})

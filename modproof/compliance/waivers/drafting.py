@@ -38,7 +38,7 @@ class _Fault:
     severity: Severity
     check: str | None
     message: str | None
-    is_the_nodes: bool
+    is_node_fault: bool
     extent: tuple[tuple[str, int], ...]
     module: str | None = None
     parents: tuple[str, ...] | None = None
@@ -119,14 +119,14 @@ def _can_be_accepted(problem: Result) -> bool:
 
 
 def _faults_of(results: Iterable[Result], node: NodeReport) -> list[_Fault]:
-    places: dict[_Fault, list[Result]] = defaultdict(list)
+    problems_of: dict[_Fault, list[Result]] = defaultdict(list)
     for result in results:
         measured = [as_measured(problem) for problem in result.problems]
         for problem, as_found in zip(result.problems, measured):
             if problem.status in FAULTS and _can_be_accepted(problem):
-                places[_fault_of(as_found, measured, node)].append(problem)
+                problems_of[_fault_of(as_found, measured, node)].append(problem)
     faults = []
-    for fault, alike in places.items():
+    for fault, alike in problems_of.items():
         gpus = {problem.gpu for problem in alike if problem.gpu is not None}
         if gpus != set(node.gpu_models):
             fault = replace(fault, gpus=tuple(sorted(gpus)))
@@ -151,16 +151,16 @@ def _fault_of(problem: Result, result_problems: Sequence[Result], node: NodeRepo
 def _parents_to_name(alike: Sequence[Result], node: NodeReport) -> list[tuple[str, ...] | None]:
     """Parents are named only where the module also stands under others, and is sound there."""
     faulty = dict.fromkeys(problem.parents for problem in alike)
-    is_sound_elsewhere = any(
+    works_elsewhere = any(
         name == alike[0].module and parents not in faulty for name, parents in node.stack.modules
     )
-    return list(faulty) if is_sound_elsewhere else [None]
+    return list(faulty) if works_elsewhere else [None]
 
 
 def _node_set(fault: _Fault, nodes: Sequence[NodeReport], report: Report) -> NodeSetText | None:
     """A fault of the stack that every node shows will show on a new node too, so that one names none."""
     names = {node.node for node in nodes}
-    if not fault.is_the_nodes and not any(
+    if not fault.is_node_fault and not any(
         node.node not in names and _could_show(fault, node) for node in report.nodes
     ):
         return None

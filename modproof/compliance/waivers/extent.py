@@ -41,7 +41,7 @@ def extent_of(problem: Result, result_problems: Iterable[Result], node: NodeRepo
     return +extent
 
 
-def beyond(extent: Extent, accepted: Mapping[str, int]) -> list[str]:
+def parts_beyond(extent: Extent, accepted: Mapping[str, int]) -> list[str]:
     """Describes each part of which there is more than is accepted."""
     more = []
     for name, count in extent.items():
