@@ -28,7 +28,7 @@ _MODE = 0o711  # The checking user can reach what is inside, and cannot list it.
 _LOCK_PREFIX = "modproof.lock."
 _FILES_OF_A_SCRATCH = {"home", "tmp", "lmod_server.lua"}
 _MAX_AGE = 7 * 24 * 3600  # If its lock cannot be tested, a folder is removed at this age.
-_TIDY_TIMEOUT = 2.0  # The next run removes what is left after this time.
+_CLEANUP_TIMEOUT = 2.0  # The next run removes what is left after this time.
 _REMOVE_TIMEOUT = 60.0
 
 
@@ -46,19 +46,19 @@ def held(top: str) -> Iterator[None]:
         with ExitStack() as open_files:
             # If the filesystem has no locks, a later run uses the folder's age instead.
             with watchdog.waiting_for(f"the temporary folder {top}"), suppress(OSError):
-                lock = open_files.enter_context(open(f"{top}/{_LOCK_PREFIX}new", "xb", opener=_private))
+                lock = open_files.enter_context(open(f"{top}/{_LOCK_PREFIX}new", "xb", opener=_open_private))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # The lock file gets its final name only now, so that no other run finds it unlocked.
                 os.rename(lock.name, f"{top}/{_lock_name()}")
             yield
     finally:
-        timeout = max(_TIDY_TIMEOUT, min(_REMOVE_TIMEOUT, watchdog.time_left()))
+        timeout = max(_CLEANUP_TIMEOUT, min(_REMOVE_TIMEOUT, watchdog.time_left()))
         Pool().one(bool, partial(remove_folder, top), timeout)
 
 
 def remove_abandoned(parent: str) -> None:
     """Removes the folders that this user's killed runs left in `parent`."""
-    Pool().one(bool, partial(_remove_abandoned, parent), _TIDY_TIMEOUT)
+    Pool().one(bool, partial(_remove_abandoned, parent), _CLEANUP_TIMEOUT)
 
 
 def remove_folder(top: str) -> bool:
@@ -68,7 +68,7 @@ def remove_folder(top: str) -> bool:
     return True
 
 
-def _private(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     """Opens a file with mode 600. Another user who could open a lock file could also hold its lock."""
     return os.open(path, flags, 0o600)
 
@@ -112,11 +112,11 @@ def _is_abandoned() -> bool:
         return False
     names = set(os.listdir())
     if _lock_name() in names:
-        return _is_free(_lock_name())
+        return _is_unlocked(_lock_name())
     return _looks_like_ours(names) and time.time() - info.st_mtime > _MAX_AGE
 
 
-def _is_free(lock_name: str) -> bool:
+def _is_unlocked(lock_name: str) -> bool:
     lock = os.open(lock_name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -20,7 +20,7 @@ _DISPLAY_CLASSES = ("0x0300", "0x0302")  # VGA and 3D controllers.
 # The vendor ids of AMD, Intel and Habana, with the PCI classes of their display controllers and accelerators.
 # Intel's VGA class is left out, because such a device is part of a CPU.
 _OTHER_MAKERS = {"0x1002": ("0x03", "0x12"), "0x8086": ("0x0302", "0x0380"), "0x1da3": ("0x12",)}
-_CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
+_CONTAINER_MARKER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 # NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.178.04  ...
 _DRIVER_VERSION = re.compile(r"NVRM version:.*?\s([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})\s")
 # The name and value in a line such as "Device Minor:   0".
@@ -74,10 +74,10 @@ def observe_bus() -> Bus:
     shared = {path: _device_state(path) for path in ("/dev/nvidiactl", "/dev/nvidia-uvm")}
     gpus = tuple(_gpu(address) for address in sorted(addresses))
     files = {**shared, **{f"/dev/nvidia{gpu.minor}": gpu.device_file for gpu in gpus}}
-    holders = [_holder_of(path) for path, state in files.items() if state is DeviceFile.DENIED]
+    allowed = [_who_may_use(path) for path, state in files.items() if state is DeviceFile.DENIED]
     return Bus(
         gpus=gpus,
-        reserved_for=holders[0] if holders and all(holders) else "",
+        reserved_for=allowed[0] if allowed and all(allowed) else "",
         kernel_driver=parse_driver_version(contents("/proc/driver/nvidia/version")),
         missing_files=tuple(path for path, state in shared.items() if state is DeviceFile.MISSING),
         denied_files=tuple(path for path, state in shared.items() if state is DeviceFile.DENIED),
@@ -87,7 +87,7 @@ def observe_bus() -> Bus:
     )
 
 
-def _holder_of(path: str) -> str:
+def _who_may_use(path: str) -> str:
     """Names the group or the user, other than root, that may use a device file. Empty if there is none."""
     info = os.stat(path)
     if info.st_gid != 0 and info.st_mode & 0o060 == 0o060:
@@ -103,7 +103,7 @@ def _has_setuid_modprobe() -> bool:
 
 
 def _in_container() -> bool:
-    if not any(os.path.exists(mark) for mark in _CONTAINER_MARKS):
+    if not any(os.path.exists(mark) for mark in _CONTAINER_MARKER_FILES):
         return False
     # A virtual machine that was built from an image has these files too, but it sees the kernel's threads.
     return contents("/proc/2/comm") != "kthreadd\n"

@@ -54,11 +54,11 @@ def observe_locks(tmp: str) -> Locks:
 
 
 def _per_gpu_problem(folder: str) -> ClosedLock | None:
-    if closed := _folder_problem(folder):
-        return closed
+    if unusable := _folder_problem(folder):
+        return unusable
     for name in sorted(names_in(folder)):
-        if name.startswith("lock") and (closed := _file_problem(f"{folder}/{name}")):
-            return closed
+        if name.startswith("lock") and (unusable := _file_problem(f"{folder}/{name}")):
+            return unusable
     return None
 
 
@@ -69,7 +69,7 @@ def _folder_problem(folder: str) -> ClosedLock | None:
         if os.path.exists(path):
             info = os.stat(path)
             if not stat.S_ISDIR(info.st_mode) or info.st_mode & needed != needed:
-                return _closed(path, info)
+                return _unusable_lock(path, info)
     return None
 
 
@@ -78,12 +78,12 @@ def _file_problem(path: str) -> ClosedLock | None:
         return None
     info, folder = os.stat(path), os.stat(os.path.dirname(path))
     if info.st_mode & _READ_AND_WRITE != _READ_AND_WRITE:
-        return _closed(path, info)
+        return _unusable_lock(path, info)
     protected = contents("/proc/sys/fs/protected_regular").strip() not in ("", "0")
     if protected and folder.st_mode & stat.S_ISVTX and info.st_uid != folder.st_uid:
-        return _closed(path, info, protected=True)
+        return _unusable_lock(path, info, protected=True)
     return None
 
 
-def _closed(path: str, info: os.stat_result, *, protected: bool = False) -> ClosedLock:
+def _unusable_lock(path: str, info: os.stat_result, *, protected: bool = False) -> ClosedLock:
     return ClosedLock(path, user_name(info.st_uid), stat.S_IMODE(info.st_mode), protected)

@@ -156,11 +156,11 @@ def _processes(handle: Any) -> int | None:
 
 def _processes_on_an_old_driver(handle: Any) -> int | None:
     """Counts the compute processes with the first version of the call. Drivers before 510 lack the newest."""
-    first_form = ask("_nvmlGetFunctionPointer", "nvmlDeviceGetComputeRunningProcesses")
-    if not first_form:
+    first_version = ask("_nvmlGetFunctionPointer", "nvmlDeviceGetComputeRunningProcesses")
+    if not first_version:
         return None
     count = ctypes.c_uint(0)
-    status = first_form(handle, ctypes.byref(count), None)
+    status = first_version(handle, ctypes.byref(count), None)
     if status in (pynvml.NVML_SUCCESS, pynvml.NVML_ERROR_INSUFFICIENT_SIZE):
         return count.value
     return None

@@ -18,11 +18,11 @@ from modproof.observe.running.entry_points import entry_point_trials
 from modproof.observe.running.exposure import why_unprotected
 from modproof.observe.running.known_answers import use_trials
 from modproof.observe.running.licences import licence_setting
-from modproof.observe.running.main_program import main_program_trial, namesake_of
+from modproof.observe.running.main_program import main_program_trial, program_named_after
 from modproof.observe.running.mpi import Mpi, mpi_of, two_ranks_trial
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.pkg_config import flag_trials
-from modproof.observe.running.plug_ins import PLUG_IN_VARIABLE, look_at_plug_ins
+from modproof.observe.running.plug_ins import PLUG_IN_VARIABLE, inspect_plug_ins
 from modproof.observe.running.python_packages import (
     PythonFolder,
     installed_imports,
@@ -30,7 +30,7 @@ from modproof.observe.running.python_packages import (
     python_in,
 )
 from modproof.observe.running.recorded import recorded_commands, recorded_imports
-from modproof.observe.running.requirements import Declared, declared_in
+from modproof.observe.running.requirements import DeclaredRequirements, declared_requirements
 from modproof.observe.running.system_tools import may_harm_system_tools
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import folders
@@ -38,7 +38,7 @@ from modproof.results.check_ids import Check
 from modproof.system.sandbox.sandbox import Sandbox
 
 # These checks make the software do real work. After them, a guess at the main program adds nothing.
-_USING = (Check.TINY_BUILD, Check.KNOWN_ANSWER)
+_CHECKS_WITH_REAL_WORK = (Check.TINY_BUILD, Check.KNOWN_ANSWER)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Agenda:
     env: dict[str, str] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
     not_replayed: tuple[str, ...] = ()
-    requirements: tuple[Declared, ...] = ()
+    requirements: tuple[DeclaredRequirements, ...] = ()
     mpi: Mpi | None = None
     plug_ins: Libraries = field(default_factory=Libraries)
     missing_plug_in_folders: tuple[str, ...] = ()
@@ -93,20 +93,24 @@ def agenda_for(
     )
     packages = package_folders(files, _own_folders("PYTHONPATH", software, env, before))
     commands, not_replayed = recorded_commands(step, own.root or "", env, software.allowed)
-    mpi, namesake = mpi_of(files), namesake_of(software.package, files)
+    mpi, named_program = mpi_of(files), program_named_after(software.package, files)
     trials = [
         *commands,
         *_imports(step, packages, files),
         *entry_point_trials(packages, files),
         *build_trials(files),
         *flag_trials(software.package, files, _own_folders("PKG_CONFIG_PATH", software, env, before)),
-        *use_trials(uses, files, packages, namesake),
+        *use_trials(uses, files, packages, named_program),
         *container_trials(software.containers, files),
         *filter(None, [two_ranks_trial(mpi) if mpi else None, cuda_compiler_trial(env, before)]),
     ]
     if not commands:
-        is_used = any(trial.is_own and not trial.left_out and trial.check in _USING for trial in trials)
-        trials += filter(None, [main_program_trial(namesake, files, software.broken, may_guess=not is_used)])
+        is_used = any(
+            trial.is_own and not trial.left_out and trial.check in _CHECKS_WITH_REAL_WORK for trial in trials
+        )
+        trials += filter(
+            None, [main_program_trial(named_program, files, software.broken, may_guess=not is_used)]
+        )
 
     variables = filter(PLUG_IN_VARIABLE.fullmatch, env)
     plug_in_path = [folder for name in variables for folder in _own_folders(name, software, env, before)]
@@ -116,9 +120,9 @@ def agenda_for(
         env={name: value for name, value in env.items() if not name.startswith(("_ModuleTable", "__LMOD"))},
         trials=tuple(trials),
         not_replayed=tuple(not_replayed),
-        requirements=tuple(declared_in(packages)),
+        requirements=tuple(declared_requirements(packages)),
         mpi=mpi,
-        plug_ins=look_at_plug_ins(plug_in_path, roots, files.ownership, linker),
+        plug_ins=inspect_plug_ins(plug_in_path, roots, files.ownership, linker),
         missing_plug_in_folders=tuple(folder for folder in plug_in_path if not os.path.exists(folder)),
         may_harm_system_tools=may_harm_system_tools(software.library_path, env, before),
         licence_setting=licence_setting(env, before, own.likely_roots),

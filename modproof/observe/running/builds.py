@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.own_files import OwnFiles
-from modproof.observe.running.trial import Trial, writing
+from modproof.observe.running.trial import Trial, script_to_write
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.check_ids import Check
 
 # A small program for each language, by file extension. Each includes the headers that real code uses.
-_PLAIN = {
+_SMALL_PROGRAMS = {
     "c": """
 #include <math.h>
 #include <pthread.h>
@@ -66,13 +66,13 @@ def build_trials(files: OwnFiles) -> list[Trial]:
     trials = []
     for language, names in _COMPILERS.items():
         for name in filter(files.program, [*names, *_with_a_prefix(names, files.program_folders)]):
-            trials.append(_build(name, language, _PLAIN[language], Bearing.ESSENTIAL))
+            trials.append(_build(name, language, _SMALL_PROGRAMS[language], Bearing.ESSENTIAL))
     for name, language, source in (*_mpi_wrappers(files), *_library_wrappers(files)):
         # A library may be installed without a compiler for the other languages.
         trial = _build(name, language, source, Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED)
         # conda's libraries include their wrappers, but the compilers are optional packages.
-        is_condas = name in _LIBRARY_WRAPPERS and files.ownership.package_of(files.program(name))
-        trials.append(replace(trial, may_lack=(f"{os.uname().machine}-conda",)) if is_condas else trial)
+        is_from_conda = name in _LIBRARY_WRAPPERS and files.ownership.package_of(files.program(name))
+        trials.append(replace(trial, may_lack=(f"{os.uname().machine}-conda",)) if is_from_conda else trial)
     return trials
 
 
@@ -105,7 +105,11 @@ def _library_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
     for name, (language, header) in _LIBRARY_WRAPPERS.items():
         if files.program(name):
             line = f"use {header.removesuffix('.mod')}" if language == "f90" else f"#include <{header}>"
-            yield name, language, (line if files.header(header) else "") + "\n" + _PLAIN[language].strip()
+            yield (
+                name,
+                language,
+                (line if files.header(header) else "") + "\n" + _SMALL_PROGRAMS[language].strip(),
+            )
 
 
 def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:
@@ -117,5 +121,5 @@ def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:
 
 
 def _build(compiler: str, language: str, source: str, bearing: Bearing) -> Trial:
-    command = f"{writing(f'tiny.{language}', source)}{compiler} tiny.{language} -o tiny"
+    command = f"{script_to_write(f'tiny.{language}', source)}{compiler} tiny.{language} -o tiny"
     return Trial(Check.TINY_BUILD, compiler, command, then="./tiny", bearing=bearing)

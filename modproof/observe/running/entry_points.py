@@ -11,7 +11,7 @@ from modproof.observe.installs.programs import Bearing, examine
 from modproof.observe.running.distributions import Distribution, EntryPoint
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.python_packages import PythonFolder
-from modproof.observe.running.trial import Trial, writing
+from modproof.observe.running.trial import Trial, script_to_write
 from modproof.results.check_ids import Check
 
 _COMMAND_GROUPS = ("console_scripts", "gui_scripts")
@@ -57,7 +57,7 @@ def _trials_for(distribution: Distribution, usual_python: str, files: OwnFiles) 
     plug_ins = [(point.module, point.attribute) for point in points if point not in commands]
     if plug_ins and usual_python:
         code = _LOADS_PLUG_INS.format(points=list(dict.fromkeys(plug_ins)))
-        command = f"{writing('load_them.py', code)}{usual_python} load_them.py"
+        command = f"{script_to_write('load_them.py', code)}{usual_python} load_them.py"
         yield Trial(
             Check.ENTRY_POINTS, f"a plug-in of {distribution.name}", command, bearing=Bearing.UNDECIDED
         )

@@ -75,12 +75,14 @@ _OF_THE_SANDBOX = {
 }
 _DENIED = re.compile(r"Permission denied|Operation not permitted")
 _NO_PROCESS_TO_SIGNAL = re.compile(r"kill\b.*(Operation not permitted|No such process)")
-_OF_A_CONTAINER = re.compile(r"(?i)\b(re)?mount(ing)?\b|namespace|propagation|/proc/|[ug]id.map|setgroups")
+_CONTAINER_OPERATION = re.compile(
+    r"(?i)\b(re)?mount(ing)?\b|namespace|propagation|/proc/|[ug]id.map|setgroups"
+)
 _EXCEPTION = re.compile(r"[\w.]*(Error|Exception)\b")
-_REFUSED = re.compile(r"Permission denied|Read-only file system")
-_TELLS_OF_AN_ERROR = re.compile(r"(?i)error|cannot|can't|not found|no such|fail|unable|unsupported")
-_IN_MPICHS_STACK = re.compile(r"\w+\(\d+\)\.*: +\S")  # As in: MPID_Init(70)....: the reason
-_IN_OPEN_MPIS_BOX = re.compile(r"(?ms)^-{74}\n(\w.{,300}?[.:])\s")  # The first sentence in the box.
+_WRITE_REFUSED = re.compile(r"Permission denied|Read-only file system")
+_MENTIONS_AN_ERROR = re.compile(r"(?i)error|cannot|can't|not found|no such|fail|unable|unsupported")
+_MPICH_STACK_LINE = re.compile(r"\w+\(\d+\)\.*: +\S")  # As in: MPID_Init(70)....: the reason
+_OPEN_MPI_ERROR_BOX = re.compile(r"(?ms)^-{74}\n(\w.{,300}?[.:])\s")  # The first sentence in the box.
 # The last alternative matches TensorFlow's log lines.
 _WARNING = re.compile(r"^WARNING|: \w+Warning: |^[\d :.-]+ [IW] \S+:\d+\] ")
 _STACK_FRAME = re.compile(r"at \S+ ?\(.*\)")  # A line in a stack trace of Java or Node.js.
@@ -117,8 +119,8 @@ def wrong_answer(done: Completed, answer: str) -> Failure | None:
     lines = [" ".join(line.split()) for line in done.stdout.splitlines() if line.strip()]
     if not answer or answer in lines:
         return None
-    alike = [line for line in lines if line.split()[0] == answer.split()[0]] or lines
-    printed = f"'{_quoted(alike[-1])}'" if alike else "nothing"
+    similar = [line for line in lines if line.split()[0] == answer.split()[0]] or lines
+    printed = f"'{_shortened(similar[-1])}'" if similar else "nothing"
     return Failure(f"printed {printed}, and the right answer is '{answer}'", is_a_wrong_answer=True)
 
 
@@ -132,13 +134,13 @@ def explain(done: Completed) -> Failure:
     for pattern, cause in _CAUSES:
         for line in lines:
             if re.search(pattern, line):
-                return Failure(f"{ending}: {_quoted(line)}", cause)
+                return Failure(f"{ending}: {_shortened(line)}", cause)
     known = recognise("\n".join(lines))
     if known and known[0] in (Cause.HOST_COMPILER_MISSING, Cause.HOST_COMPILER_UNSUPPORTED):
-        return Failure(f"{ending}: {_quoted(known[1])}", known[0])
-    boxed = _IN_OPEN_MPIS_BOX.search(done.stderr)
+        return Failure(f"{ending}: {_shortened(known[1])}", known[0])
+    boxed = _OPEN_MPI_ERROR_BOX.search(done.stderr)
     return Failure(
-        f"{ending}: {_quoted(boxed[1] if boxed else _most_telling(lines))}" if lines else ending,
+        f"{ending}: {_shortened(boxed[1] if boxed else _best_explanation(lines))}" if lines else ending,
         never_started=done.status in _CANNOT_EXECUTE or any(map(_IS_ABSENT.search, lines)),
         crashed=number in _CRASHES,
         raised=_is_a_traceback(lines),
@@ -158,13 +160,13 @@ def sandbox_failure_reason(done: Completed, sandbox: Sandbox, *, has_tried_the_n
         return "it prints more than is kept"
     if _signal_of(done) == signal.SIGXFSZ:
         return "it writes a larger file than it may"
-    if sandbox.landlock and any(_DENIED.search(line) and _OF_A_CONTAINER.search(line) for line in lines):
+    if sandbox.landlock and any(_DENIED.search(line) and _CONTAINER_OPERATION.search(line) for line in lines):
         return NEEDS_MOUNTS
     raised = [position for position, line in enumerate(lines) if _EXCEPTION.match(line)]
     if raised and _is_a_traceback(lines):  # Ignore the output before the exception.
         lines = lines[raised[0] :]
-    for line in filter(_REFUSED.search, lines):
-        if _is_closed_to_users_anyway(line):
+    for line in filter(_WRITE_REFUSED.search, lines):
+        if _is_unwritable_anyway(line):
             return ""
     for why, pattern in _OF_THE_SANDBOX.items():
         if re.search(pattern, "\n".join(lines)) and not (why == _NEEDS_A_GPU and sandbox.with_gpus):
@@ -186,7 +188,7 @@ def _refusal_in(line: str, sandbox: Sandbox) -> str:
     return ""
 
 
-def _is_closed_to_users_anyway(line: str) -> bool:
+def _is_unwritable_anyway(line: str) -> bool:
     """Returns whether file modes forbid writing to the last path in this line, even outside the sandbox."""
     paths = re.findall(r"/[^\s'\":\0]+", line)
     # Real users may have a folder with their name, such as /scratch/alice, which the checking user lacks.
@@ -226,15 +228,15 @@ def _lines_of(done: Completed) -> list[str]:
     return [line for line in lines if not _WARNING.search(line)] if _is_a_traceback(lines) else lines
 
 
-def _most_telling(lines: list[str]) -> str:
+def _best_explanation(lines: list[str]) -> str:
     """Returns the part of the output that best explains the failure."""
     lines = [line for line in lines if not _STACK_FRAME.fullmatch(line)] or lines
     if _is_a_traceback(lines):
         raised = [line for line in lines if _EXCEPTION.match(line)]
         return (raised or lines)[-1]
-    if stack := [line for line in lines if _IN_MPICHS_STACK.match(line)]:
+    if stack := [line for line in lines if _MPICH_STACK_LINE.match(line)]:
         return stack[-1]
-    for pattern in (_IS_ABSENT, _TELLS_OF_AN_ERROR):
+    for pattern in (_IS_ABSENT, _MENTIONS_AN_ERROR):
         for position, line in enumerate(lines):
             if pattern.search(line):
                 goes_on = line.endswith(":") or not line.endswith(".")
@@ -243,7 +245,7 @@ def _most_telling(lines: list[str]) -> str:
     return lines[-1]
 
 
-def _quoted(line: str) -> str:
+def _shortened(line: str) -> str:
     """Shortens a line for a message.
 
     It keeps more of the end, which usually names the cause, than of the start, which is often only a path.

@@ -19,18 +19,21 @@ COMPILERS = {"cc": ("gcc", "cc", "clang"), "cxx": ("g++", "c++", "clang++"), "fc
 
 
 def use_trials(
-    uses: Mapping[str, Mapping[str, Use]], files: OwnFiles, packages: Sequence[PythonFolder], namesake: str
+    uses: Mapping[str, Mapping[str, Use]],
+    files: OwnFiles,
+    packages: Sequence[PythonFolder],
+    named_program: str,
 ) -> list[Trial]:
     """Returns a trial for each use whose files the module installs.
 
-    `uses` is keyed by check, and then by name. `namesake` is the path of the program that has the module's
-    name, or an empty string.
+    `uses` is keyed by check, and then by name. `named_program` is the path of the program that has the
+    module's name, or an empty string.
     """
     trials = []
     for check, by_name in uses.items():
         for name, use in by_name.items():
             trial = Trial(check, name, use.run, answer=use.answer, cause=use.cause)
-            if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files, namesake):
+            if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files, named_program):
                 if use.only_warns and not chosen.is_own:
                     continue
                 bearing = Bearing.UNDECIDED if use.only_warns else chosen.bearing
@@ -59,19 +62,19 @@ def _for_a_package(trial: Trial, use: Use, packages: Sequence[PythonFolder]) -> 
         return None
     for folder in packages:
         bearing = folder.bearing_of(use.package)
-        came_along = bearing is Bearing.INCIDENTAL
+        is_a_dependency = bearing is Bearing.INCIDENTAL
         # Software is useless without its framework, so try the framework on the GPU even as a dependency.
-        if bearing and folder.python and (not came_along or trial.check == Check.GPU_USE):
+        if bearing and folder.python and (not is_a_dependency or trial.check == Check.GPU_USE):
             return replace(
                 trial,
                 command=f"python={folder.python}\n{trial.command}",
-                bearing=Bearing.UNDECIDED if came_along else Bearing.ESSENTIAL,
-                is_own=not came_along,
+                bearing=Bearing.UNDECIDED if is_a_dependency else Bearing.ESSENTIAL,
+                is_own=not is_a_dependency,
             )
     return None
 
 
-def _for_files(trial: Trial, use: Use, files: OwnFiles, namesake: str) -> Trial | None:
+def _for_files(trial: Trial, use: Use, files: OwnFiles, named_program: str) -> Trial | None:
     """Returns the trial adapted to the module's files, or None if the module lacks a file of the use."""
     paths = [*map(files.program, use.programs), *map(files.header, use.headers)]
     paths += map(files.library, use.libraries)
@@ -84,7 +87,9 @@ def _for_files(trial: Trial, use: Use, files: OwnFiles, namesake: str) -> Trial 
     if all(ownership.bearing_of(path) is Bearing.INCIDENTAL for path in paths):
         return replace(trial, bearing=Bearing.UNDECIDED, is_own=False)
     # If nothing records the module's own files, a program with its name shows that the others are bundled.
-    is_bundled = namesake and namesake not in paths and ownership.bearing_of(paths[0]) is Bearing.UNDECIDED
+    is_bundled = (
+        named_program and named_program not in paths and ownership.bearing_of(paths[0]) is Bearing.UNDECIDED
+    )
     return replace(trial, is_own=not (is_bundled or ownership.only_hosts_it(paths[0])))
 
 

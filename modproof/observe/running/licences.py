@@ -30,7 +30,7 @@ def licence_setting(env: Mapping[str, str], before: Mapping[str, str], roots: Se
             return name
     for root in roots:
         for name in sorted(filter(_LICENCE_FOLDER.fullmatch, names_in(root))):
-            if _holds_a_servers_name(f"{root}/{name}"):
+            if _file_names_a_server(f"{root}/{name}"):
                 return f"{root}/{name}"
     return None
 
@@ -41,10 +41,10 @@ def _leads_to_a_server(name: str, value: str) -> bool:
     paths = value.split(":")
     # A file that the checking user cannot read may name a server too.
     return any(os.path.exists(path) and not os.access(path, os.R_OK) for path in paths) or any(
-        map(_holds_a_servers_name, paths)
+        map(_file_names_a_server, paths)
     )
 
 
-def _holds_a_servers_name(path: str) -> bool:
+def _file_names_a_server(path: str) -> bool:
     files = [path, *(f"{path}/{file}" for file in sorted(names_in(path))[:_MAX_FILES])]
     return any(os.path.isfile(file) and _NAMES_A_SERVER.search(contents(file)) for file in files)

@@ -17,10 +17,10 @@ from modproof.observe.search_path import names_in
 from modproof.results.check_ids import Check
 
 _TIME_LIMIT = 10.0  # A program that does not know the option may start its real work.
-_OTHER_WAYS_TO_ASK = ("-version", "--help", "-h", "version")
+_OTHER_OPTIONS = ("-version", "--help", "-h", "version")
 
 
-def namesake_of(package: str, files: OwnFiles) -> str:
+def program_named_after(package: str, files: OwnFiles) -> str:
     """Returns the path of the module's own program that has the module's name, or an empty string."""
     names = (name for folder in files.program_folders for name in sorted(names_in(folder)))
     paths = (files.program(name) for name in names if _simplified(name) == _simplified(package))
@@ -28,18 +28,18 @@ def namesake_of(package: str, files: OwnFiles) -> str:
 
 
 def main_program_trial(
-    namesake: str, files: OwnFiles, broken: Collection[str], *, may_guess: bool
+    named_program: str, files: OwnFiles, broken: Collection[str], *, may_guess: bool
 ) -> Trial | None:
     """Returns a trial that asks one of the module's own programs for its version, or None.
 
-    The first choice is the program with the module's name. With `may_guess`, the next choices are a binary
-    that EasyBuild's sanity check names, and then the largest binary. The programs in `broken` are ignored,
-    because they are reported even without --deep.
+    The first choice is `named_program`, the program with the module's name. With `may_guess`, the next
+    choices are a binary that EasyBuild's sanity check names, and then the largest binary. The programs in
+    `broken` are ignored, because they are reported even without --deep.
     """
-    candidates = _own_programs(files) if may_guess else filter(None, [namesake])
-    sound = [each for each in programs_among(candidates) if not (each.trouble or each.path in broken)]
-    named = [program.path for program in sound if program.path == namesake]
-    binaries = [program.path for program in sound if program.binary]
+    candidates = _own_programs(files) if may_guess else filter(None, [named_program])
+    healthy = [each for each in programs_among(candidates) if not (each.trouble or each.path in broken)]
+    named = [program.path for program in healthy if program.path == named_program]
+    binaries = [program.path for program in healthy if program.binary]
     binaries.sort(
         key=lambda path: (files.ownership.is_sanity_path(path), os.path.getsize(path)), reverse=True
     )
@@ -49,7 +49,7 @@ def main_program_trial(
             Check.MAIN_PROGRAM,
             f"`{os.path.basename(path)} --version`",
             f"{program} --version",
-            otherwise=tuple(f"{program} {option}" for option in _OTHER_WAYS_TO_ASK),
+            otherwise=tuple(f"{program} {option}" for option in _OTHER_OPTIONS),
             time_limit=_TIME_LIMIT,
         )
     return None

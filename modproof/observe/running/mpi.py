@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from modproof.observe.running.own_files import OwnFiles
-from modproof.observe.running.trial import DOES_NOT_APPLY, Trial, writing
+from modproof.observe.running.trial import DOES_NOT_APPLY, Trial, script_to_write
 from modproof.results.check_ids import Check
 
 # With an argument, this program exits before it starts MPI. That shows whether it can be loaded.
@@ -42,7 +42,7 @@ int main(int argc, char **argv) {{
     return {DOES_NOT_APPLY};
 #endif
 }}"""
-BUILD = f"{writing('ranks.c', _SOURCE)}mpicc ranks.c -o ranks && ./ranks --only-load"
+BUILD = f"{script_to_write('ranks.c', _SOURCE)}mpicc ranks.c -o ranks && ./ranks --only-load"
 _LAUNCHERS = ("mpirun", "mpiexec")
 # A job may have fewer cores than ranks, while other jobs use the remaining cores.
 # These settings let Open MPI 4 and 5 share cores between ranks.
@@ -66,7 +66,7 @@ _FABRIC_DEVICES = ("/dev/infiniband/*", "/dev/cxi*", "/dev/hfi1*")
 TIME_LIMIT = 30.0
 # For each of srun's plug-ins, strings that a library contains if it can use that plug-in.
 # The plug-in for PMI-2 also serves PMI-1.
-_SIGNS_OF_A_PMI = {"pmix": (b"PMIx_Init",), "pmi2": (b"response_to_init", b"PMI2_Init")}
+_PMI_MARKERS = {"pmix": (b"PMIx_Init",), "pmi2": (b"response_to_init", b"PMI2_Init")}
 _LIBRARIES = ("libmpi.so", "libmpich.so", "libopen-pal.so", "release/libmpi.so", "openmpi/mca_pmix_*.so")
 
 
@@ -84,11 +84,13 @@ def mpi_of(files: OwnFiles) -> Mpi | None:
     if not wrapper:
         return None
     prefix = os.path.dirname(os.path.dirname(os.path.realpath(wrapper)))
-    places = [*files.library_folders, f"{prefix}/lib", f"{prefix}/lib64"]
-    patterns = [f"{glob.escape(folder)}/{name}" for folder in places for name in _LIBRARIES]
+    folders = [*files.library_folders, f"{prefix}/lib", f"{prefix}/lib64"]
+    patterns = [f"{glob.escape(folder)}/{name}" for folder in folders for name in _LIBRARIES]
     libraries = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern)}
     interfaces = [
-        name for name, signs in _SIGNS_OF_A_PMI.items() if any(_holds_any(path, signs) for path in libraries)
+        name
+        for name, markers in _PMI_MARKERS.items()
+        if any(_contains_any(path, markers) for path in libraries)
     ]
     return Mpi(files.loaded(*_LAUNCHERS), tuple(interfaces))
 
@@ -130,9 +132,9 @@ def _as_assignments(settings: Mapping[str, str]) -> str:
     return " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
 
 
-def _holds_any(path: str, signs: tuple[bytes, ...]) -> bool:
+def _contains_any(path: str, markers: tuple[bytes, ...]) -> bool:
     if os.path.isfile(path):
         with suppress(OSError, ValueError), open(path, "rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            return any(data.find(sign) >= 0 for sign in signs)
+            return any(data.find(marker) >= 0 for marker in markers)
     return False

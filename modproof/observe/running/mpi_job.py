@@ -29,8 +29,8 @@ _RECEIVE = """mkdir -m 700 "$1" 2>/dev/null
 [ -O "$1" ] && cd "$1" && { [ -x ranks ] || { cat >ranks && chmod 700 ranks; }; }"""
 _REMOVE = '[ ! -O "$1" ] || rm -rf "$1" 2>/dev/null || :'
 # Slurm's lines report only that a rank has ended. The reason is in the rank's own output.
-_SLURMS_REMARK = re.compile(r"(?m)^(srun: .*(tasks? \d|[Jj]ob step|StepId=)|slurmstepd\S*: ).*")
-_OF_EVERY_STEP = {
+_SLURM_STATUS_LINE = re.compile(r"(?m)^(srun: .*(tasks? \d|[Jj]ob step|StepId=)|slurmstepd\S*: ).*")
+_STEP_SETTINGS = {
     "SLURM_OVERLAP": "1",  # modproof's own step may hold the job's CPUs.
     "SLURM_OVERCOMMIT": "1",
     "SLURM_KILL_BAD_EXIT": "1",
@@ -87,7 +87,7 @@ class JobLauncher:
         return {
             **env,
             **self.job.variables,
-            **_OF_EVERY_STEP,
+            **_STEP_SETTINGS,
             **SHARING_CORES,
             # Every kind of mpirun uses one of these three variables to place its ranks.
             "SLURM_TASKS_PER_NODE": layout,
@@ -114,7 +114,7 @@ class JobLauncher:
         nodes = str(self.job.nodes)
         srun = [self.srun.path, f"--jobid={self.job.id}", "--mpi=none", "-N", nodes, "-n", nodes]
         command = f"{shlex.join([*srun, '/bin/sh', '-c', script, 'sh', folder])} <{shlex.quote(stdin)}"
-        return self._run(command, {**self.job.variables, **_OF_EVERY_STEP, "PATH": "/usr/bin:/bin"}, "/")
+        return self._run(command, {**self.job.variables, **_STEP_SETTINGS, "PATH": "/usr/bin:/bin"}, "/")
 
     def _launch(self, line: str, size: str, env: Mapping[str, str], folder: str) -> Outcome:
         trial = Trial(Check.MPI_JOB, line, BUILD, then=f"{line} {size} ./ranks")
@@ -123,8 +123,8 @@ class JobLauncher:
         if done.timed_out:
             failure = Failure("did not end in time")
         elif not done.ok:
-            of_the_ranks = _SLURMS_REMARK.sub("", done.stderr).strip()
-            failure = explain(replace(done, stderr=of_the_ranks or done.stderr))
+            rank_errors = _SLURM_STATUS_LINE.sub("", done.stderr).strip()
+            failure = explain(replace(done, stderr=rank_errors or done.stderr))
         else:
             failure = wrong_answer(done, answer_of(self.ranks))
             counts_nodes = "nodes 0" not in done.stdout.splitlines()  # Before MPI-3, nodes cannot be counted.

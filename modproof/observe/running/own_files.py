@@ -35,8 +35,8 @@ class OwnFiles:
 
         The module's own programs are preferred to those of its dependencies.
         """
-        places = (self.program_folders, self._added_path)
-        return next((name for place in places for name in names if which(name, place)), "")
+        search_paths = (self.program_folders, self._added_path)
+        return next((name for search_path in search_paths for name in names if which(name, search_path)), "")
 
     def on_path(self, *names: str) -> str:
         """Returns the first of these names that is on PATH, from any source, or an empty string."""

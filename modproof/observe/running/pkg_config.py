@@ -12,7 +12,7 @@ from modproof.base.files import contents
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.known_answers import COMPILERS, run_path_flags
 from modproof.observe.running.own_files import OwnFiles
-from modproof.observe.running.trial import Trial, writing
+from modproof.observe.running.trial import Trial, script_to_write
 from modproof.observe.search_path import names_in
 from modproof.results.check_ids import Check
 
@@ -22,7 +22,7 @@ _OPTIONS_OF_A_SCRIPT = (re.compile(r"--cflags\b[^-\n]*\)"), re.compile(r"--libs\
 _MAX_SCRIPT = 64 << 10
 # We cannot know whether a header is for C or C++, or whether it needs a macro or another header first.
 # So an error in a header fails the trial only if the error is a missing file.
-_SCRIPT = r"""flags=$({asking}) || exit
+_SCRIPT = r"""flags=$({flags_command}) || exit
 {source}run_path=$(printf '%s\n' $flags | sed -n 's/^-L\//-Wl,-rpath,\//p')
 build() {{ "$@" tiny.c -Wl,--no-as-needed $flags $run_path {run_path} -o tiny; }}
 build {cc} 2>log || build {cxx} 2>log || {{
@@ -43,8 +43,8 @@ def flag_trials(package: str, files: OwnFiles, search_path: Sequence[str]) -> li
         is_the_main_one = _stem_of(name).lower() == _stem_of(package).lower()
         trials.append(trial if is_the_main_one else replace(trial, bearing=Bearing.INCIDENTAL))
     for script in _config_scripts(files):
-        asking = f"{script} --cflags && {script} --libs"
-        trials.append(_build(script, asking, script.removesuffix("-config"), files))
+        flags_command = f"{script} --cflags && {script} --libs"
+        trials.append(_build(script, flags_command, script.removesuffix("-config"), files))
     return trials
 
 
@@ -66,12 +66,12 @@ def _config_scripts(files: OwnFiles) -> Iterator[str]:
             yield name
 
 
-def _build(name: str, asking: str, package: str, files: OwnFiles, left_out: str = "") -> Trial:
+def _build(name: str, flags_command: str, package: str, files: OwnFiles, left_out: str = "") -> Trial:
     c_compiler, cxx_compiler = files.on_path(*COMPILERS["cc"]), files.on_path(*COMPILERS["cxx"])
-    source = f"#include <stdint.h>\n#include <stdio.h>\n{_including(package, files)}int main(void) {{}}"
+    source = f"#include <stdint.h>\n#include <stdio.h>\n{_include_lines(package, files)}int main(void) {{}}"
     script = _SCRIPT.format(
-        asking=asking,
-        source=writing("tiny.c", source),
+        flags_command=flags_command,
+        source=script_to_write("tiny.c", source),
         run_path=shlex.join(run_path_flags(files)),
         cc=c_compiler,
         cxx=cxx_compiler or c_compiler,
@@ -87,7 +87,7 @@ def _build(name: str, asking: str, package: str, files: OwnFiles, left_out: str 
     )
 
 
-def _including(package: str, files: OwnFiles) -> str:
+def _include_lines(package: str, files: OwnFiles) -> str:
     """Returns the lines that include the header with the package's name, if the module has that header."""
     for stem in (package, _stem_of(package)):
         if files.header(f"{stem}.h"):

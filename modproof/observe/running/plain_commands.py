@@ -12,12 +12,12 @@ import shlex
 import warnings
 from collections.abc import Sequence
 
-_ASKS = re.compile(r"--?(h|H|help|\?|usage|v|V|version|Version|dumpversion)|help|version")
+_HELP_OR_VERSION = re.compile(r"--?(h|H|help|\?|usage|v|V|version|Version|dumpversion)|help|version")
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w-]*")
 _HARMLESS_REDIRECTION = re.compile(r"(?<=\s)(2>&1|[12&]?> ?/dev/null|< ?/dev/null)(?=\s|$|[|;&])")
 _SEPARATORS = ("|", "|&", "&&", "||", ";")
 _FILTERS = ("grep", "egrep", "fgrep", "head", "tail", "wc", "cut", "tr")
-_LOOKS = ("true", "test", "[", "which", "type")
+_SHELL_TESTS = ("true", "test", "[", "which", "type")
 # These programs act on whatever word follows them, or start another program.
 _TAKE_NO_SUBCOMMAND = re.compile(
     r"rm|rmdir|mv|cp|ln|cd|mkdir|touch|chmod|kill|p?kill(all)?|wget|curl|ssh|sudo|env|eval|exec|source|\.|nohup"
@@ -50,12 +50,12 @@ def is_plain(command: str) -> bool:
             return False
         elif parts[-1] or not re.match(r"[A-Za-z_]\w*=", token):
             parts[-1].append(token)
-    calls = [words for words in parts if words and words[0] not in (*_FILTERS, *_LOOKS)]
-    is_searched = "|" in tokens or "|&" in tokens
-    return bool(calls) and all(_only_asks(words, is_searched=is_searched) for words in calls)
+    calls = [words for words in parts if words and words[0] not in (*_FILTERS, *_SHELL_TESTS)]
+    is_piped = "|" in tokens or "|&" in tokens
+    return bool(calls) and all(_is_harmless_call(words, is_piped=is_piped) for words in calls)
 
 
-def _only_asks(words: Sequence[str], *, is_searched: bool) -> bool:
+def _is_harmless_call(words: Sequence[str], *, is_piped: bool) -> bool:
     program, arguments = os.path.basename(words[0]), list(words[1:])
     if _PYTHON.fullmatch(program):
         arguments = [word for word in arguments if word not in ("-s", "-u", "-B", "-E", "-I")]
@@ -72,7 +72,7 @@ def _only_asks(words: Sequence[str], *, is_searched: bool) -> bool:
     if _TAKE_NO_SUBCOMMAND.fullmatch(program):
         return len(arguments) == 1 and arguments[0] in ("-h", "-V", "--help", "--version")
     if not arguments:  # Many programs print their usage then, and the command searches it.
-        return is_searched
+        return is_piped
     is_interpreter = _PYTHON.fullmatch(program) or program in ("java", "perl", "Rscript", "ruby")
     if is_interpreter and len(arguments) > 1:  # Its first words name the program.
         arguments = arguments[2:] if arguments[0] in ("-m", "-jar") else arguments[1:]
@@ -80,7 +80,7 @@ def _only_asks(words: Sequence[str], *, is_searched: bool) -> bool:
         return False
     if len(arguments) > 1 and arguments[-1] in ("help", "version", "-v"):  # These may then mean anything.
         return False
-    return bool(_ASKS.fullmatch(arguments[-1])) and all(map(_SUBCOMMAND.fullmatch, arguments[:-1]))
+    return bool(_HELP_OR_VERSION.fullmatch(arguments[-1])) and all(map(_SUBCOMMAND.fullmatch, arguments[:-1]))
 
 
 def _only_imports(code: str) -> bool:

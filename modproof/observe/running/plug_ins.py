@@ -19,8 +19,8 @@ PLUG_IN_VARIABLE = re.compile(
 )
 
 
-def look_at_plug_ins(
-    places: Sequence[str], roots: Sequence[str], ownership: Ownership, linker: Linker
+def inspect_plug_ins(
+    search_path: Sequence[str], roots: Sequence[str], ownership: Ownership, linker: Linker
 ) -> Libraries:
     """Returns the plug-ins in these folders, with the problems that the loader finds in them.
 
@@ -29,17 +29,17 @@ def look_at_plug_ins(
     """
     # Search the subfolders too, because Qt has one for each kind of plug-in.
     paths = [
-        path for place in places for folder in library_folders_below(place) for path in libraries_in(folder)
+        path for top in search_path for folder in library_folders_below(top) for path in libraries_in(folder)
     ]
     if not paths:
         return Libraries()
     also_in = [*dict.fromkeys(map(os.path.dirname, paths))]
     also_in += [f"{root}/{name}" for root in roots for name in ("lib", "lib64")]
     plug_ins = look_at_libraries(paths, linker, loader_for((), linker), also_in)
-    troubles = []
-    for trouble in plug_ins.troubles:
+    problems = []
+    for problem in plug_ins.troubles:
         # Packages ship plug-ins for hardware and databases that few nodes have.
         # So the module fails only if all its plug-ins are broken.
-        bearing = Bearing.INCIDENTAL if ownership.is_of_a_dependency(trouble.program) else Bearing.UNDECIDED
-        troubles.append(replace(trouble, bearing=Bearing.ESSENTIAL if plug_ins.all_broken else bearing))
-    return replace(plug_ins, troubles=tuple(troubles))
+        bearing = Bearing.INCIDENTAL if ownership.is_of_a_dependency(problem.program) else Bearing.UNDECIDED
+        problems.append(replace(problem, bearing=Bearing.ESSENTIAL if plug_ins.all_broken else bearing))
+    return replace(plug_ins, troubles=tuple(problems))

@@ -50,10 +50,10 @@ def recorded_commands(
 def recorded_imports(step: SanityStep, root: str, python: str) -> list[Trial]:
     """Returns a trial for each Python, R or Perl package whose test is in the log of this install."""
     trials = []
-    for command, aftermath in _runs_in(step):
-        passed = next(filter(None, map(_PASSED_EXTENSION.match, aftermath)), None)
+    for command, later_records in _runs_in(step):
+        passed = next(filter(None, map(_PASSED_EXTENSION.match, later_records)), None)
         if found := _PYTHON_IMPORT.fullmatch(command):
-            if not any(re.match("Shell command failed", record, re.IGNORECASE) for record in aftermath):
+            if not any(re.match("Shell command failed", record, re.IGNORECASE) for record in later_records):
                 trials.append(import_trial(python, found[1]))
         elif found := _PERL_LOOKUP.fullmatch(command):
             # EasyBuild only looked the file up, and some packages load only from inside another.
@@ -62,7 +62,7 @@ def recorded_imports(step: SanityStep, root: str, python: str) -> list[Trial]:
                 Trial(Check.IMPORTS, f"Perl's {found[1]}", f"perl -e {code}", bearing=Bearing.UNDECIDED)
             )
         elif _R_SESSION.fullmatch(command):
-            echoed = _R_ECHO.search("\n".join(aftermath))
+            echoed = _R_ECHO.search("\n".join(later_records))
             extension = passed and (passed[1] or passed[2])
             # The logs of EasyBuild 3 and 4 name only the extension, whose package may have another name.
             name = echoed[1] if echoed else extension and module_names(root).get(extension, extension)
@@ -79,10 +79,10 @@ def _commands_in(step: SanityStep) -> Iterator[str]:
     for record in step.records:
         if found := _PASSED_COMMAND.match(record):
             yield found[1].strip()
-    for command, aftermath in _runs_in(step):
+    for command, later_records in _runs_in(step):
         is_known = any(pattern.fullmatch(command) for pattern in (_PYTHON_IMPORT, _PERL_LOOKUP, _R_SESSION))
         if not is_known and any(
-            re.match(r"Sanity check for '.+' extension passed", line) for line in aftermath
+            re.match(r"Sanity check for '.+' extension passed", line) for line in later_records
         ):
             yield command
 

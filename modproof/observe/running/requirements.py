@@ -21,7 +21,7 @@ from modproof.observe.search_path import names_in
 from modproof.results.check_ids import Check
 
 # Prints the search path, and the values that a requirement's condition may test.
-_ASKING = """import json, platform, sys
+_QUERY_SCRIPT = """import json, platform, sys
 print(json.dumps([sys.path, dict(
     python_version="%d.%d" % sys.version_info[:2],
     python_full_version=platform.python_version(),
@@ -32,7 +32,7 @@ print(json.dumps([sys.path, dict(
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredRequirements:
     """The module's own distributions that have requirements, and the Python that runs them."""
 
     python: str
@@ -48,23 +48,25 @@ class Declared:
         )
 
 
-def declared_in(packages: Sequence[PythonFolder]) -> list[Declared]:
+def declared_requirements(packages: Sequence[PythonFolder]) -> list[DeclaredRequirements]:
     """Returns the distributions that have requirements, grouped by their folder of packages."""
     declared = []
     for folder in packages:
-        with_some = [each for each in folder.own_distributions() if _binding_requirements(each)]
-        if with_some and folder.python:
-            declared.append(Declared(folder.python, tuple(with_some)))
+        with_requirements = [each for each in folder.own_distributions() if _binding_requirements(each)]
+        if with_requirements and folder.python:
+            declared.append(DeclaredRequirements(folder.python, tuple(with_requirements)))
     return declared
 
 
-def compare_requirements(declared: Declared, runner: Runner, env: Mapping[str, str]) -> tuple[Outcome, ...]:
+def compare_requirements(
+    declared: DeclaredRequirements, runner: Runner, env: Mapping[str, str]
+) -> tuple[Outcome, ...]:
     """Compares each distribution's requirements with what is installed, and returns an outcome for each.
 
     It runs in a worker that is inside the sandbox.
     """
     with runner.empty_folder() as folder:
-        done = runner.run(f"{declared.python} -c '{_ASKING}'", env, folder).done
+        done = runner.run(f"{declared.python} -c '{_QUERY_SCRIPT}'", env, folder).done
     try:
         search_path, markers = json.loads(done.stdout.strip().rpartition("\n")[2])
     except (ValueError, TypeError):
@@ -80,6 +82,7 @@ def compare_requirements(declared: Declared, runner: Runner, env: Mapping[str, s
 
 
 def _binding_requirements(distribution: Distribution) -> list[Requirement]:
+    """Returns the requirements to compare. There are none if conda or the OS installed the distribution."""
     return [] if distribution.is_by_a_package_manager else distribution.requirements()
 
 

@@ -22,7 +22,7 @@ from modproof.system.sandbox.usage import Excess, Watch
 from modproof.system.workers import sign_of_life
 
 _MAX_OUTPUT = 4 << 20
-_OF_THE_LOADER = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_DEBUG")
+_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_DEBUG")
 _SETTINGS = {
     "LC_ALL": "C.UTF-8",
     "ROCR_VISIBLE_DEVICES": "",
@@ -65,10 +65,10 @@ class Runner:
                 if not built.passed:
                     return built
             outcome = self._step(trial, trial.then or trial.command, env, folder)
-            was_refused = outcome.failure and outcome.failure.is_a_refusal
+            exited_with_an_error = outcome.failure and outcome.failure.is_a_refusal
             # An MPI that lacks something, such as its fabric, may wait instead of failing.
             is_waiting = outcome.timed_out and trial.needs_loopback
-            for other in trial.otherwise if was_refused or is_waiting else ():
+            for other in trial.otherwise if exited_with_an_error or is_waiting else ():
                 variant = replace(trial, then=other) if trial.then else replace(trial, command=other)
                 second = self._step(variant, other, env, folder)
                 if second.passed:
@@ -151,5 +151,5 @@ def in_bash(command: str, env: Mapping[str, str]) -> tuple[list[str], dict[str, 
     libraries either. The loader's variables are therefore exported only after bash has started.
     """
     kept = {name: value for name, value in env.items() if name not in ("DISPLAY", "BASH_ENV")}
-    late = [f"export {name}={shlex.quote(kept.pop(name))}; " for name in _OF_THE_LOADER if name in kept]
+    late = [f"export {name}={shlex.quote(kept.pop(name))}; " for name in _LOADER_VARIABLES if name in kept]
     return ["/bin/bash", "--norc", "-c", "".join([*late, command])], kept

@@ -28,7 +28,7 @@ _COMMANDS = (
 )
 # git downloads through another program, which has other libraries. Without an address, that prints its usage.
 _GIT_DOWNLOADS = "git remote-https 2>&1 | grep usage || git remote-https"
-_OTHER_HARM = ("LD_PRELOAD", "PYTHONHOME")
+_RISKY_VARIABLES = ("LD_PRELOAD", "PYTHONHOME")
 _CACHED_LIBRARY = re.compile(r"(?m)^\s*(\S+) \((?:libc6,)?(?:x86-64|AArch64|64bit)[^)]*\) => (/.*)$")
 _TRIED_FILE = re.compile(r"trying file=(/.*)")
 _MAX_SUSPECTS = 30
@@ -47,10 +47,10 @@ def may_harm_system_tools(
     library_path: Sequence[str], env: Mapping[str, str], before: Mapping[str, str]
 ) -> bool:
     """Returns whether these folders hide a system library, or the load sets LD_PRELOAD or PYTHONHOME."""
-    if any(env.get(name) != before.get(name) for name in _OTHER_HARM):
+    if any(env.get(name) != before.get(name) for name in _RISKY_VARIABLES):
         return True
-    places = [folder for folder in library_path if not is_system_folder(folder)]
-    return any(not names_in(folder).isdisjoint(_system_libraries()) for folder in places)
+    own_folders = [folder for folder in library_path if not is_system_folder(folder)]
+    return any(not names_in(folder).isdisjoint(_system_libraries()) for folder in own_folders)
 
 
 def broken_system_tools(
@@ -71,11 +71,13 @@ def broken_system_tools(
                 continue
             if runner.run(command, before, folder).done.ok:
                 shown = command.rpartition("|| ")[2]
-                broken.append(BrokenTool(shown, explain(done).text, _culprit(runner, command, env, folder)))
+                broken.append(
+                    BrokenTool(shown, explain(done).text, _library_at_fault(runner, command, env, folder))
+                )
     return tuple(broken)
 
 
-def _culprit(runner: Runner, command: str, env: Mapping[str, str], folder: str) -> str:
+def _library_at_fault(runner: Runner, command: str, env: Mapping[str, str], folder: str) -> str:
     """Returns the real path of the module's library that breaks a command, or an empty string.
 
     It runs the command with the system's copy of each suspect library in turn. If no single copy fixes the

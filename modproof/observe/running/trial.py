@@ -52,6 +52,6 @@ class Outcome:
         return not (self.failure or self.not_judged or self.timed_out)
 
 
-def writing(file: str, text: str) -> str:
+def script_to_write(file: str, text: str) -> str:
     """Returns the lines of shell code that write `text` to a file."""
     return f"cat >{file} <<'END'\n{text.strip()}\nEND\n"

@@ -72,15 +72,15 @@ def mount_private_space(writable: str, account: Account, kept_in_tmp: Collection
     settings = f"size={MAX_SPACE},nr_inodes=128k,mode=700,uid={account.uid},gid={account.gid}"
     call("mount", b"tmpfs", os.fsencode(writable), b"tmpfs", 0, settings.encode())
     for folder in filter(os.path.isdir, SHARED_FOLDERS):
-        stand_in = f"{writable}/.{os.path.basename(folder)}"
-        os.mkdir(stand_in)
-        os.chmod(stand_in, 0o1777)
+        replacement = f"{writable}/.{os.path.basename(folder)}"
+        os.mkdir(replacement)
+        os.chmod(replacement, 0o1777)
         names = entries_of(folder, [writable, os.path.realpath(writable)])
         names.update(kept_in_tmp if folder == "/tmp" else ())
         for name in names:
             with suppress(OSError):  # A module may name a path that does not exist.
-                _show(f"{folder}/{name}", f"{stand_in}/{name}")
-        call("mount", os.fsencode(stand_in), os.fsencode(folder), None, _BIND | _RECURSIVE, None)
+                _bind_mount(f"{folder}/{name}", f"{replacement}/{name}")
+        call("mount", os.fsencode(replacement), os.fsencode(folder), None, _BIND | _RECURSIVE, None)
 
 
 def empty_shared_folders() -> None:
@@ -118,13 +118,13 @@ def entries_of(folder: str, texts: Iterable[str]) -> set[str]:
     return {*names, *(name.partition(" ")[0] for name in names)} - {"", ".", ".."}
 
 
-def _show(path: str, place: str) -> None:
+def _bind_mount(path: str, mount_point: str) -> None:
     """Makes the file or folder at `path` also appear at `mount_point`."""
     if os.path.isdir(path):
-        os.mkdir(place)
+        os.mkdir(mount_point)
     elif os.path.exists(path):
-        os.close(os.open(place, os.O_CREAT))
-    call("mount", os.fsencode(path), os.fsencode(place), None, _BIND | _RECURSIVE, None)
+        os.close(os.open(mount_point, os.O_CREAT))
+    call("mount", os.fsencode(path), os.fsencode(mount_point), None, _BIND | _RECURSIVE, None)
 
 
 def enter_own_processes() -> None:
@@ -140,9 +140,9 @@ def enter_own_processes() -> None:
         _wait_outside(child, last_descriptor)
     # A node may mount its own files on paths such as /proc/driver. The new /proc would hide those mounts.
     points = [point for point, kind, _ in _mounts() if point.startswith(b"/proc/") and kind != b"proc"]
-    covers = {point: os.open(point, os.O_PATH) for point in points if b"binfmt_misc" not in point}
+    overlays = {point: os.open(point, os.O_PATH) for point in points if b"binfmt_misc" not in point}
     call("mount", b"proc", b"/proc", b"proc", sum(_KEPT_OPTIONS.values()), None)
-    for point, descriptor in covers.items():
+    for point, descriptor in overlays.items():
         with suppress(OSError):
             call("mount", b"/proc/self/fd/%d" % descriptor, point, None, _BIND, None)
         os.close(descriptor)

@@ -75,9 +75,9 @@ class Sandbox:
             },
         }
         parts = []
-        for harm, means in against.items():
+        for risk, means in against.items():
             used = " and ".join(name for name, is_used in means.items() if is_used)
-            parts.append(f"{used or 'nothing'} against {harm}")
+            parts.append(f"{used or 'nothing'} against {risk}")
         return ", ".join(parts)
 
     def for_containers(self) -> Sandbox:
@@ -139,15 +139,15 @@ def best_sandbox(writable: str, outside: str, pool: Pool, account: Account, time
     stopped.
     """
 
-    def holds(sandbox: Sandbox) -> bool:
-        return sandbox.workers(pool, account).one(bool, partial(_holds, sandbox, outside), timeout) is True
+    def works(sandbox: Sandbox) -> bool:
+        return sandbox.workers(pool, account).one(bool, partial(_works, sandbox, outside), timeout) is True
 
     bare = sandbox = Sandbox(writable)
     for in_user_namespace in (False, True):
         start = replace(bare, user_namespace=in_user_namespace)
-        has_processes = holds(replace(start, mount_namespace=True, process_namespace=True))
-        has_mounts = has_processes or holds(replace(start, mount_namespace=True))
-        has_network = holds(replace(start, network_namespace=True))
+        has_processes = works(replace(start, mount_namespace=True, process_namespace=True))
+        has_mounts = has_processes or works(replace(start, mount_namespace=True))
+        has_network = works(replace(start, network_namespace=True))
         if has_mounts or has_network:
             sandbox = replace(
                 start,
@@ -159,16 +159,16 @@ def best_sandbox(writable: str, outside: str, pool: Pool, account: Account, time
     version = landlock.version()
     # Version 1 of Landlock refuses every rename across folders, so use it only if nothing else stops writes.
     is_worth_it = version >= landlock.WITH_RENAMES or (version and not sandbox.mount_namespace)
-    if is_worth_it and holds(replace(bare, landlock=version)):
+    if is_worth_it and works(replace(bare, landlock=version)):
         sandbox = replace(sandbox, landlock=version)
     if not sandbox.stops_the_network:
-        sandbox = replace(sandbox, socket_filter=holds(replace(bare, socket_filter=True)))
+        sandbox = replace(sandbox, socket_filter=works(replace(bare, socket_filter=True)))
     if not sandbox.stops_signals:
-        sandbox = replace(sandbox, signal_filter=holds(replace(bare, signal_filter=True)))
+        sandbox = replace(sandbox, signal_filter=works(replace(bare, signal_filter=True)))
     return sandbox
 
 
-def _holds(sandbox: Sandbox, outside: str) -> bool:
+def _works(sandbox: Sandbox, outside: str) -> bool:
     """Returns whether the sandbox stops what it should stop. Runs in a worker that is inside the sandbox."""
     if not _can_write_in(sandbox.writable) or (sandbox.stops_writes and _can_write_in(outside)):
         return False

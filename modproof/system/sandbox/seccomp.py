@@ -70,9 +70,9 @@ def _rules_for_sockets(calls: _Calls) -> _Steps:
 
 def _rules_for_signals(calls: _Calls) -> _Steps:
     refuse = _fail_with(errno.EPERM)
-    to_own_group, only_asks = _when(_FIRST_ARGUMENT, 0, _ALLOW), _when(_SECOND_ARGUMENT, 0, _ALLOW)
+    to_own_group, with_signal_0 = _when(_FIRST_ARGUMENT, 0, _ALLOW), _when(_SECOND_ARGUMENT, 0, _ALLOW)
     return [
-        *_when(_NUMBER, calls.kill, [*to_own_group, *only_asks, *refuse]),
+        *_when(_NUMBER, calls.kill, [*to_own_group, *with_signal_0, *refuse]),
         *_when(_NUMBER, calls.queue_signal, refuse),
         *_when(_NUMBER, _PIDFD_SEND_SIGNAL, refuse),
     ]

@@ -54,7 +54,7 @@ class Watch:
         """Starts watching. Pass the folder that the processes write in, unless its size has a limit."""
         self._max_memory = max_memory
         self._folder = folder
-        self._next_look = time.monotonic() + _INTERVAL
+        self._next_measurement = time.monotonic() + _INTERVAL
         self.excess: Excess | None = None
 
     def must_stop(self) -> bool:
@@ -62,14 +62,14 @@ class Watch:
 
         It measures only a few times a second, however often it is called.
         """
-        if not self.excess and time.monotonic() > self._next_look:
+        if not self.excess and time.monotonic() > self._next_measurement:
             began = time.monotonic()
-            self.excess = self._look()
+            self.excess = self._measure()
             # A measurement reads every process of the node, so it may be slow.
-            self._next_look = time.monotonic() + max(_INTERVAL, 4 * (time.monotonic() - began))
+            self._next_measurement = time.monotonic() + max(_INTERVAL, 4 * (time.monotonic() - began))
         return self.excess is not None
 
-    def _look(self) -> Excess | None:
+    def _measure(self) -> Excess | None:
         ours = _descendants()
         if len(ours) > MAX_PROCESSES:
             return Excess.PROCESSES
