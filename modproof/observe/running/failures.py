@@ -6,7 +6,9 @@ import os
 import re
 import signal
 import stat
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import Enum
 
 from modproof.base.accounts import user_name
 from modproof.base.text import one_line
@@ -17,6 +19,30 @@ from modproof.system.sandbox import landlock
 from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.sandbox.usage import Excess
 
+
+class SandboxRefusal(Enum):
+    """Why a command cannot succeed in the sandbox. Each value is the text for the report."""
+
+    MEMORY = Excess.MEMORY.value
+    PROCESSES = Excess.PROCESSES.value
+    SPACE = Excess.SPACE.value
+    OUTPUT = "it prints more than is kept"
+    FILE_SIZE = "it writes a larger file than it may"
+    WRITES = "it writes outside its own folder"
+    RENAMES = "it moves a file to another folder, which this kernel's Landlock refuses"
+    MOUNTS = "it starts a container, which Landlock forbids"
+    NETWORK = "it needs the network"
+    SIGNALS = "it signals another process"
+    GPU = "it needs a GPU"
+    DISPLAY = "it needs a display"
+    SET_UID = "it needs a set-uid program"
+
+
+REFUSAL_FOR_EXCESS = {
+    Excess.MEMORY: SandboxRefusal.MEMORY,
+    Excess.PROCESSES: SandboxRefusal.PROCESSES,
+    Excess.SPACE: SandboxRefusal.SPACE,
+}
 # Only these signals count as a crash. A program may send itself any other signal in order to stop.
 _CRASHES = (
     signal.SIGSEGV,
@@ -43,35 +69,36 @@ _IS_ABSENT = re.compile(
     r"|ImportError: cannot import name|Error: Cannot find module|cannot load such file"
 )
 _MISSING_PACKAGE = re.compile(r"No module named '?(\w+)")
+_LACKS_A_LANGUAGE = re.compile(r"(?i)not compiled with|fortran support")
+_NOT_FOUND = re.compile(r"not found|unable to find")
 _NO_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
-NEEDS_MOUNTS = "it starts a container, which Landlock forbids"
-_NEEDS_A_GPU = "it needs a GPU"
-_OF_THE_SANDBOX = {
-    Excess.SPACE.value: r"No space left on device",
-    Excess.PROCESSES.value: (
+# What a program prints when the sandbox refuses it something. The first match wins.
+_REFUSAL_PATTERNS = {
+    SandboxRefusal.SPACE: r"No space left on device",
+    SandboxRefusal.PROCESSES: (
         r"fork.*Resource temporarily unavailable|BlockingIOError|pthread_create"
         r"|(create|start new|native) thread|^/bin/bash: Resource temporarily"
     ),
-    "it writes outside its own folder": (
+    SandboxRefusal.WRITES: (
         r"Read-only file system|File size limit exceeded|unable to open database|readonly database"
     ),
-    "it needs the network": (
+    SandboxRefusal.NETWORK: (
         r"Network is unreachable|Could not resolve|Temporary failure in name resolution"
         r"|Name or service not known|Connection refused"
     ),
-    _NEEDS_A_GPU: (
+    SandboxRefusal.GPU: (
         r"(?i)no CUDA[- ]capable device|no CUDA GPUs|CUDA_?ERROR_?NO_?DEVICE|no NVIDIA driver|no GPU"
         r"|CUDA driver version is insufficient|communicate with the NVIDIA driver|initialize NVML|cuInit"
         r"|NVML_?Error"
     ),
-    Excess.MEMORY.value: (
+    SandboxRefusal.MEMORY: (
         r"(?i)MemoryError|Cannot allocate|bad_alloc|out of memory|insufficient memory|failed to map segment"
         r"|Could not reserve enough space|memory exhausted|Unable to allocate"
     ),
-    "it needs a display": (
+    SandboxRefusal.DISPLAY: (
         r"(?i)(open|connect to|no) (an? )?(X )?(\$?display|X server)|X connection|display name"
     ),
-    "it needs a set-uid program": r"no new privileges|effective uid is not 0",
+    SandboxRefusal.SET_UID: r"no new privileges|effective uid is not 0",
 }
 _DENIED = re.compile(r"Permission denied|Operation not permitted")
 _NO_PROCESS_TO_SIGNAL = re.compile(r"kill\b.*(Operation not permitted|No such process)")
@@ -104,11 +131,34 @@ class Failure:
     raised: bool = False  # The command ended with a Python exception.
     missing_package: str = ""  # The package that Python did not find.
     is_a_wrong_answer: bool = False
+    quote: str = ""  # The command's own error message, which `text` ends with. Empty if there is none.
 
     @property
     def is_a_refusal(self) -> bool:
         """Whether the program started, and then chose to exit with an error."""
         return not (self.cause or self.never_started or self.crashed or self.is_a_wrong_answer)
+
+    @property
+    def is_about_a_missing_package(self) -> bool:
+        """Whether the error message is Python's own error for a package that it did not find.
+
+        It is False if the program caught that error, and then raised its own.
+        """
+        return "No module named" in self.quote
+
+    @property
+    def is_about_a_missing_language(self) -> bool:
+        """Whether the error message is that of a compiler wrapper which was built without this language."""
+        return bool(_LACKS_A_LANGUAGE.search(self.quote))
+
+    def did_not_find_any(self, names: Iterable[str]) -> bool:
+        """Returns whether the error message reports that one of these programs was not found."""
+        return bool(_NOT_FOUND.search(self.quote)) and any(name in self.quote for name in names)
+
+    def scrubbed(self, folder: str) -> Failure:
+        """Returns a copy with `<scratch>` in place of this temporary folder, whose name is random."""
+        text, quote = self.text.replace(folder, "<scratch>"), self.quote.replace(folder, "<scratch>")
+        return replace(self, text=text, quote=quote)
 
 
 def wrong_answer(done: Completed, answer: str) -> Failure | None:
@@ -134,13 +184,16 @@ def explain(done: Completed) -> Failure:
     for pattern, cause in _CAUSES:
         for line in lines:
             if re.search(pattern, line):
-                return Failure(f"{ending}: {_shortened(line)}", cause)
+                return _with_a_quote(ending, line, cause)
     known = recognise("\n".join(lines))
     if known and known[0] in (Cause.HOST_COMPILER_MISSING, Cause.HOST_COMPILER_UNSUPPORTED):
-        return Failure(f"{ending}: {_shortened(known[1])}", known[0])
-    boxed = _OPEN_MPI_ERROR_BOX.search(done.stderr)
-    return Failure(
-        f"{ending}: {_shortened(boxed[1] if boxed else _best_explanation(lines))}" if lines else ending,
+        return _with_a_quote(ending, known[1], known[0])
+    failure = Failure(ending)
+    if lines:
+        boxed = _OPEN_MPI_ERROR_BOX.search(done.stderr)
+        failure = _with_a_quote(ending, boxed[1] if boxed else _best_explanation(lines))
+    return replace(
+        failure,
         never_started=done.status in _CANNOT_EXECUTE or any(map(_IS_ABSENT.search, lines)),
         crashed=number in _CRASHES,
         raised=_is_a_traceback(lines),
@@ -148,44 +201,77 @@ def explain(done: Completed) -> Failure:
     )
 
 
-def sandbox_failure_reason(done: Completed, sandbox: Sandbox, *, has_tried_the_network: bool) -> str:
-    """Why the command could not succeed where we ran it, or an empty string if that is not the reason."""
+def _with_a_quote(ending: str, line: str, cause: Cause | None = None) -> Failure:
+    """Returns a failure whose text is the ending, such as "exited 1", followed by a line of output."""
+    quote = _shortened(line)
+    return Failure(f"{ending}: {quote}", cause, quote=quote)
+
+
+def sandbox_failure_reason(
+    done: Completed, sandbox: Sandbox, *, has_tried_the_network: bool
+) -> SandboxRefusal | None:
+    """Returns what the sandbox refused a failed command, or None if the sandbox did not cause the failure."""
     lines = _lines_of(done)
     text = "\n".join(lines)
     if _NO_DRIVER.search(text) and not sandbox.with_gpus:
-        return _NEEDS_A_GPU
+        return SandboxRefusal.GPU
     if explain(done).cause or _IS_ABSENT.search(text):
-        return ""
+        return None
     if done.flooded:
-        return "it prints more than is kept"
+        return SandboxRefusal.OUTPUT
     if _signal_of(done) == signal.SIGXFSZ:
-        return "it writes a larger file than it may"
-    if sandbox.landlock and any(_DENIED.search(line) and _CONTAINER_OPERATION.search(line) for line in lines):
-        return NEEDS_MOUNTS
-    raised = [position for position, line in enumerate(lines) if _EXCEPTION.match(line)]
-    if raised and _is_a_traceback(lines):  # Ignore the output before the exception.
-        lines = lines[raised[0] :]
-    for line in filter(_WRITE_REFUSED.search, lines):
-        if _is_unwritable_anyway(line):
-            return ""
-    for why, pattern in _OF_THE_SANDBOX.items():
-        if re.search(pattern, "\n".join(lines)) and not (why == _NEEDS_A_GPU and sandbox.with_gpus):
-            return why
+        return SandboxRefusal.FILE_SIZE
+    if sandbox.landlock and any(map(_denies_a_container, lines)):
+        return SandboxRefusal.MOUNTS
+    lines = _from_the_first_exception(lines)
+    if any(map(_is_unwritable_anyway, filter(_WRITE_REFUSED.search, lines))):
+        return None
+    if refusal := _refusal_by_pattern(lines, sandbox):
+        return refusal
     if has_tried_the_network:
-        return "it needs the network"
-    return next(filter(None, (_refusal_in(line, sandbox) for line in lines)), "")
+        return SandboxRefusal.NETWORK
+    return _refusal_by_error_code(lines, sandbox)
 
 
-def _refusal_in(line: str, sandbox: Sandbox) -> str:
-    """What the sandbox has refused by this line of a command's output, or an empty string."""
-    if _NO_PROCESS_TO_SIGNAL.search(line) or (sandbox.signal_filter and "Operation not permitted" in line):
-        return "it signals another process"
-    if sandbox.landlock and sandbox.landlock < landlock.WITH_RENAMES and "Invalid cross-device link" in line:
-        return "it moves a file to another folder, which this kernel's Landlock refuses"
-    # A read-only mount refuses a write before Landlock does, unless it is to a device.
-    if sandbox.landlock and _DENIED.search(line) and (not sandbox.mount_namespace or "/dev/" in line):
-        return "it writes outside its own folder"
-    return ""
+def _denies_a_container(line: str) -> bool:
+    return bool(_DENIED.search(line) and _CONTAINER_OPERATION.search(line))
+
+
+def _from_the_first_exception(lines: list[str]) -> list[str]:
+    """Drops the lines before Python's first exception, since the program went on after printing those."""
+    if _is_a_traceback(lines):
+        for position, line in enumerate(lines):
+            if _EXCEPTION.match(line):
+                return lines[position:]
+    return lines
+
+
+def _refusal_by_pattern(lines: list[str], sandbox: Sandbox) -> SandboxRefusal | None:
+    """Returns the first refusal in `_REFUSAL_PATTERNS` that these lines show, or None."""
+    text = "\n".join(lines)
+    for refusal, pattern in _REFUSAL_PATTERNS.items():
+        is_allowed = refusal is SandboxRefusal.GPU and sandbox.with_gpus
+        if not is_allowed and re.search(pattern, text):
+            return refusal
+    return None
+
+
+def _refusal_by_error_code(lines: list[str], sandbox: Sandbox) -> SandboxRefusal | None:
+    """Returns the refusal behind a general error, such as "Permission denied", or None.
+
+    What such an error means depends on the confinements that this sandbox uses.
+    """
+    refuses_renames = 0 < sandbox.landlock < landlock.WITH_RENAMES
+    for line in lines:
+        is_filtered = sandbox.signal_filter and "Operation not permitted" in line
+        if is_filtered or _NO_PROCESS_TO_SIGNAL.search(line):
+            return SandboxRefusal.SIGNALS
+        if refuses_renames and "Invalid cross-device link" in line:
+            return SandboxRefusal.RENAMES
+        # A read-only mount refuses a write before Landlock does, unless the write is to a device.
+        if sandbox.landlock and _DENIED.search(line) and (not sandbox.mount_namespace or "/dev/" in line):
+            return SandboxRefusal.WRITES
+    return None
 
 
 def _is_unwritable_anyway(line: str) -> bool:
@@ -239,10 +325,13 @@ def _best_explanation(lines: list[str]) -> str:
     for pattern in (_IS_ABSENT, _MENTIONS_AN_ERROR):
         for position, line in enumerate(lines):
             if pattern.search(line):
-                goes_on = line.endswith(":") or not line.endswith(".")
-                is_prose = line[0].isupper() and goes_on
-                return " ".join(lines[position : position + 3]) if is_prose else line
+                return " ".join(lines[position : position + 3]) if _is_unfinished_prose(line) else line
     return lines[-1]
+
+
+def _is_unfinished_prose(line: str) -> bool:
+    """Returns whether a line starts like a sentence, and seems to continue on the next line."""
+    return line[0].isupper() and not line.endswith(".")
 
 
 def _shortened(line: str) -> str:

@@ -130,7 +130,7 @@ class JobLauncher:
             counts_nodes = "nodes 0" not in done.stdout.splitlines()  # Before MPI-3, nodes cannot be counted.
             if counts_nodes and not failure:
                 failure = wrong_answer(done, f"nodes {self.job.nodes}")
-        return Outcome(trial, failure and replace(failure, text=failure.text.replace(folder, "<scratch>")))
+        return Outcome(trial, failure.scrubbed(folder) if failure else None)
 
     def _run(self, command: str, env: Mapping[str, str], folder: str) -> Completed:
         sign_of_life()

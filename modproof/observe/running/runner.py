@@ -11,7 +11,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from modproof.base.text import one_line
-from modproof.observe.running.failures import NEEDS_MOUNTS, explain, sandbox_failure_reason, wrong_answer
+from modproof.observe.running.failures import (
+    REFUSAL_FOR_EXCESS,
+    SandboxRefusal,
+    explain,
+    sandbox_failure_reason,
+    wrong_answer,
+)
 from modproof.observe.running.trial import DOES_NOT_APPLY, Outcome, Trial
 from modproof.system import process
 from modproof.system.orphans import no_orphans
@@ -40,8 +46,8 @@ class Run:
     """How a command ended inside the sandbox."""
 
     done: Completed
-    stopped_because: str = ""  # Why the sandbox kept it from succeeding.
-    excess: Excess | None = None
+    stopped_because: SandboxRefusal | None = None  # Why the sandbox kept it from succeeding.
+    excess: Excess | None = None  # The limit that it was stopped for, if any.
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ class Runner:
         if done.ok:
             return Run(done)
         if watch.excess:
-            return Run(done, watch.excess.value, watch.excess)
+            return Run(done, REFUSAL_FOR_EXCESS[watch.excess], watch.excess)
         has_tried_the_network = self._failed_connections() > failed_before
         return Run(
             done, sandbox_failure_reason(done, self.sandbox, has_tried_the_network=has_tried_the_network)
@@ -129,16 +135,16 @@ class Runner:
         if run.stopped_because:
             return Outcome(
                 trial,
-                not_judged=run.stopped_because,
-                needs_mounts=run.stopped_because == NEEDS_MOUNTS,
+                not_judged=run.stopped_because.value,
+                needs_mounts=run.stopped_because is SandboxRefusal.MOUNTS,
                 starved_others=run.excess is Excess.PROCESSES,
             )
         if done.timed_out:
             return Outcome(trial, timed_out=True)
         failure = explain(done)
         if trial.needs_loopback and self.sandbox.socket_filter and failure.is_a_refusal and is_last:
-            return Outcome(trial, not_judged="it needs the network")
-        return Outcome(trial, replace(failure, text=failure.text.replace(folder, "<scratch>")))
+            return Outcome(trial, not_judged=SandboxRefusal.NETWORK.value)
+        return Outcome(trial, failure.scrubbed(folder))
 
     def _failed_connections(self) -> int:
         return namespaces.failed_connections() if self.sandbox.network_namespace else 0

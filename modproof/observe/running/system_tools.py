@@ -104,8 +104,8 @@ def _library_at_fault(runner: Runner, command: str, env: Mapping[str, str], fold
             ).done.ok:
                 return os.path.realpath(suspect)
     works_without = runner.run(command, {**env, "LD_LIBRARY_PATH": ""}, folder).done.ok
-    said = explain(runner.run(command, env, folder).done).text
-    suspects.sort(key=lambda suspect: suspect not in said)
+    error_message = explain(runner.run(command, env, folder).done).quote
+    suspects.sort(key=lambda suspect: suspect not in error_message)
     return os.path.realpath(suspects[0]) if suspects and works_without else ""
 
 
