@@ -1,1 +1,1 @@
-"""What stands for each node, held against the site file, its waivers and the other nodes."""
+"""Works out each node's current state, and compares it with the site file, the waivers and other nodes."""

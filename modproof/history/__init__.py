@@ -1,1 +1,1 @@
-"""The store of runs."""
+"""Reads and writes the store, which keeps each node's runs."""

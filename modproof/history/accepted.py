@@ -1,4 +1,4 @@
-"""The losses from installs that an admin has accepted with `modproof retire`."""
+"""Records the losses from installs that an admin has accepted with `modproof retire`."""
 
 from __future__ import annotations
 
@@ -12,17 +12,17 @@ _NAME = "installs/accepted.json.gz"
 
 
 def mark_of_loss(module: str, cause: str, noticed: str) -> str:
-    """Names the losses that one run found first. Whatever is lost later has another mark."""
+    """Returns an id for the losses that one run was the first to find. A later loss gets another id."""
     return f"{module} {cause} {noticed}"
 
 
 def accepted_losses(files: StoreFiles) -> tuple[str, ...]:
-    """The marks of the accepted losses. If the file is damaged, those are faults again."""
+    """Returns the ids of the accepted losses. If the file is damaged, the losses count as faults again."""
     with suppress(Damaged, RecordError):
         return from_data(tuple[str, ...], files.read(_NAME))
     return ()
 
 
 def accept_losses(files: StoreFiles, loss_ids: Iterable[str]) -> None:
-    """Adds to them. No check writes this file, so a running check cannot undo that."""
+    """Adds these ids to the accepted losses. No check writes this file, so a running check cannot undo it."""
     files.write(_NAME, sorted({*accepted_losses(files), *loss_ids}))

@@ -1,4 +1,7 @@
-"""The store's files: gzipped JSON, written whole or not at all, and read only from trusted owners."""
+"""Reads and writes the store's files, which are gzipped JSON.
+
+A file is written completely or not at all, and is read only if its owner is trusted.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ from modproof.base.memory import DoesNotFit, parse_json_if_it_fits, usable_memor
 from modproof.base.mounts import Mounts
 from modproof.config.site import Site
 
-FORMATS = (1, 2)  # Only a run's file has changed in format 2.
+FORMATS = (1, 2)  # Only the file of a run has changed in format 2.
 MAX_BYTES = 256 << 20
 _TEMPORARY_FILE_LIFETIME = 600.0  # Seconds. A writer that takes longer has been killed, or has hung.
 
@@ -31,7 +34,7 @@ class Damaged(InputError):
 
     def __init__(self, message: str, *, may_recover: bool = False) -> None:
         super().__init__(message)
-        self.may_recover = may_recover  # The filesystem failed, so the content may be sound.
+        self.may_recover = may_recover  # The filesystem failed, so the content may be intact.
 
 
 class StoreFiles:
@@ -44,7 +47,7 @@ class StoreFiles:
         self._is_mounted = False
 
     def read(self, name: str) -> Any:
-        """The data in a file. Raises Damaged."""
+        """Returns the data in a file. Raises Damaged."""
         path = self.top / name
         try:
             content = parse_json_if_it_fits(self._unpacked(path))
@@ -64,7 +67,7 @@ class StoreFiles:
     def write(self, name: str, data: Any, version: int = 1) -> str:
         """Writes data in this version of the format, and returns the file's name."""
         text = json.dumps({"format": version, "data": data}, separators=(",", ":"))
-        if len(text) > MAX_BYTES:  # It could not be read again.
+        if len(text) > MAX_BYTES:  # Such a file could not be read back.
             raise InputError(
                 f"cannot write {self.top / name}: larger than the limit of {MAX_BYTES >> 20} MiB"
             )
@@ -92,28 +95,29 @@ class StoreFiles:
                 self._require_safe_to_write(path)
                 with parent_folder(path, self.site.trust, create=True) as (folder, leaf):
                     return _claim(folder, leaf, owner.encode(), lifetime)
-        except (FileExistsError, FileNotFoundError):  # Another writer has just taken it, or given it up.
+        # Another writer has just taken the claim, or given it up.
+        except (FileExistsError, FileNotFoundError):
             return False
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
 
     def names(self, folder: str) -> list[str]:
-        """What a folder holds, in order and without drafts. Nothing if it is not there."""
+        """Returns the sorted names in a folder, without temporary files. Empty if the folder is missing."""
         return sorted(name for name in self._listing(folder) if not name.startswith("."))
 
     def exists(self, name: str) -> bool:
-        """Whether anything has this name."""
+        """Returns whether anything has this name."""
         with self._access():
             return os.path.lexists(self.top / name)
 
     def has_content(self, name: str) -> bool:
-        """Whether a file is there and is not empty."""
+        """Returns whether a file exists and is not empty."""
         with self._access(), suppress(OSError):
             return (self.top / name).lstat().st_size > 0
         return False
 
     def modified(self, name: str) -> float:
-        """A file's date, by the file server's clock."""
+        """Returns a file's date, by the file server's clock."""
         with self._access():
             return (self.top / name).lstat().st_mtime
 
@@ -153,7 +157,7 @@ class StoreFiles:
                         self.remove(f"{folder}/{name}")
 
     def require_trusted(self, folder: str) -> None:
-        """Raises Damaged if others could change what this folder holds."""
+        """Raises Damaged if untrusted users could change what this folder holds."""
         try:
             with self._access():
                 self._require_trusted(self.top / folder)
@@ -186,7 +190,7 @@ class StoreFiles:
 
     @contextmanager
     def _access(self) -> Iterator[None]:
-        """As the store's user, and within the time limit of one step."""
+        """Runs the block as the store's user, and within the time limit of one step."""
         with watchdog.waiting_for(f"the store {self.top}"), acting_as(self.site.store_user):
             yield
 
@@ -195,10 +199,14 @@ class StoreFiles:
         self._require_trusted(next(folder for folder in path.parents if os.path.lexists(folder)))
 
     def _require_mounted(self) -> None:
-        """What is written beneath a mount point is hidden by the mount, and makes it look mounted."""
+        """Raises InputError if the store's filesystem is not mounted.
+
+        Files that are written under an unused mount point make it look mounted, and the mount later hides
+        them.
+        """
         if self._is_mounted:
             return
-        real_top = os.path.realpath(self.top / "nodes")  # This sets an automounter off, so it comes first.
+        real_top = os.path.realpath(self.top / "nodes")  # This triggers an automounter, so it comes first.
         if point := Mounts.read().unmounted_above(real_top):
             raise InputError(f"nothing was written to {self.top}, since {point} is not mounted")
         self._is_mounted = True
@@ -211,7 +219,10 @@ class StoreFiles:
         self._trusted.add(folder)
 
     def _is_safe_subfolder(self, folder: Path) -> bool:
-        """A plain folder in a trusted one needs one look, and not one at every folder above it."""
+        """Returns whether this is a real folder with a trusted owner and mode, inside a trusted folder.
+
+        That takes one `lstat`, instead of one for every folder above it.
+        """
         if folder == self.top or not folder.is_relative_to(self.top):
             return False
         self._require_trusted(folder.parent)

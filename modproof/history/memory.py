@@ -1,4 +1,4 @@
-"""What a node's earlier runs leave to its latest, so that a report need not read them."""
+"""Defines the summary of earlier runs that is saved with each run, so that a report need not read them."""
 
 from __future__ import annotations
 
@@ -14,25 +14,29 @@ TREND_DAYS = 30
 
 @dataclass(frozen=True)
 class Day:
-    """How a node stood at the end of a day."""
+    """A node's state at the end of a day."""
 
     verdict: Status
     figures: dict[str, float] = field(default_factory=dict)  # Each benchmark's worst cell.
-    health: Status = Status.NOT_APPLICABLE  # Of the node alone.
-    broken_modules: int | None = None  # None if its modules were not seen.
+    health: Status = Status.NOT_APPLICABLE  # The verdict for the node alone, without the stack.
+    broken_modules: int | None = None  # None if the run did not list the modules.
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Since when each fault and proof has stood, and the recent days."""
+    """When each open fault and each proof began, and the node's state on recent days."""
 
-    since: dict[str, str] = field(default_factory=dict)  # By time, the marks of results that date from then.
+    # For each time, the fingerprints of the results that began then, separated by spaces.
+    since: dict[str, str] = field(default_factory=dict)
     days: dict[str, Day] = field(default_factory=dict)
     has_profiled: bool = False  # Whether a user's profile has ever passed.
 
 
 def fingerprint_of(result: Result) -> str:
-    """A short hash that stays the same for as long as the result says the same, waived or not."""
+    """Returns a short hash of the result's key and cause, or of its key and ncu version for a pass.
+
+    A waiver does not change the hash.
+    """
     detail = result.evidence.get(Evidence.NCU) if result.status is Status.PASS else result.cause
     return _digest(result.key) + _digest(Key(str(detail)))[:4]
 

@@ -1,4 +1,4 @@
-"""The names of the store's folders and files, and which spellings mean the same node."""
+"""Names the store's folders and files, and decides which spellings of a name mean the same node."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ class NodeName(NamedTuple):
 
     @classmethod
     def of_folder(cls, folder: str) -> NodeName:
-        """The reverse of `folder`."""
+        """Returns the name that a folder belongs to. This is the reverse of `folder`."""
         cluster, node = folder.split("/")
         return cls(None if cluster == _NO_CLUSTER else unquote(cluster), unquote(node))
 
     @property
     def folder(self) -> str:
-        """CLUSTER/NODE, fit to be a path."""
+        """CLUSTER/NODE, percent-encoded so that it is safe as a path."""
         return f"{_quoted(self.cluster) if self.cluster else _NO_CLUSTER}/{_quoted(self.node)}"
 
     @property
@@ -47,11 +47,11 @@ class RunName:
     folder: str
     file: str
     time: str  # The run's start, or the time of its save if that is earlier.
-    serial: int  # Above that of every run that was in the folder when it was saved.
+    serial: int  # Higher than that of every run that was in the folder when this run was saved.
 
     @classmethod
     def parse(cls, folder: str, file: str) -> RunName | None:
-        """None for a file that is not named as a run."""
+        """Parses the name of a run's file. Returns None for any other file."""
         found = _RUN_FILE.fullmatch(file)
         if not found:
             return None
@@ -60,40 +60,41 @@ class RunName:
 
     @classmethod
     def new(cls, folder: str, time: str, serial: int) -> RunName:
-        """A name that no other writer will choose."""
+        """Returns a new name that no other writer will choose."""
         compact = re.sub("[-:]", "", time)
         return cls(folder, f"{compact}-{serial:020}-{secrets.token_hex(3)}.json.gz", time, serial)
 
     @property
     def month(self) -> str:
-        """The folder that holds its file."""
+        """The folder that holds the run's file."""
         return f"nodes/{self.folder}/{self.time[:7]}"
 
     @property
     def path(self) -> str:
-        """Its file."""
+        """The run's file, relative to the store."""
         return f"{self.month}/{self.file}"
 
     @property
     def marker(self) -> str:
-        """The file which says that the run is still needed. It is empty until the run is written."""
+        """The file that marks the run as still needed. It is empty until the run is written."""
         return f"standing/{self.folder}/{self.file}"
 
     @property
     def retirement(self) -> str:
-        """The file that says what of the run was retired."""
+        """The file that lists what was retired of this run."""
         return f"{self.marker}.retired"
 
 
 def unproved_note(folder: str) -> str:
-    """Returns the name of the file that tells contrib/epilog which of a node's GPUs await a proof."""
+    """Returns the name of the file that tells contrib/epilog which GPUs of a node still need a proof."""
     return f"standing/{folder}/unproved"
 
 
 def same_nodes(names: Iterable[NodeName]) -> list[list[NodeName]]:
     """Groups the spellings of each node.
 
-    Letter case does not count. A name with no domain or no cluster joins the one name that has more.
+    Letter case is ignored. A name without a domain or a cluster joins a fuller name, if there is only one.
+    For example, `n1` joins `n1.example.org`.
     """
     by_short_name = defaultdict(list)
     for name in dict.fromkeys(names):

@@ -16,22 +16,23 @@ from modproof.history.store import Store
 
 _SHARED_FILE = re.compile(r"[0-9a-f]{64}\.json\.gz")
 _MARGIN = 86400.0  # Seconds, for runs being saved just now and for a file server's own clock.
-# A large site gets round to each install only now and then. Without its record, a loss would look normal.
+# At a large site, each install is walked only now and then. Without its record, a loss would look normal.
 _LONGEST_WAIT_FOR_A_WALK = timedelta(days=180)
 
 
 def prune(store: Store, before: datetime) -> None:
-    """Removes runs older than that, except those that a node's standing or its last change rests on."""
+    """Removes the runs from before that time, unless a node's current state or its last change needs them."""
     spared: list[RunName] = []
     for spellings in store.nodes():
         spared += _prune_node(store, spellings, clock.stamp(before))
-    with suppress(Damaged, KeyError, TypeError):  # Then there is no telling what is still needed.
+    # If a run is damaged, it is not known which shared files are still needed.
+    with suppress(Damaged, KeyError, TypeError):
         _prune_shared(store, spared, before.timestamp() - _MARGIN)
     _prune_installs(store, min(before, clock.now() - _LONGEST_WAIT_FOR_A_WALK).timestamp())
 
 
 def _prune_installs(store: Store, before: float) -> None:
-    """Removes what is kept of installs and nodes that no run has looked at since then."""
+    """Removes the records about installs and nodes that no run has used since that time."""
     files = store.files
     for name in filter(_SHARED_FILE.fullmatch, files.names("installs")):
         with suppress(FileNotFoundError):
@@ -41,7 +42,7 @@ def _prune_installs(store: Store, before: float) -> None:
 
 
 def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list[RunName]:
-    """Returns the runs that are needed, however old they are."""
+    """Removes a node's old runs. Returns the runs that are needed, however old they are."""
     names = [name for spelling in spellings for name in store.runs.names(spelling.folder)]
     old = _old_runs(names, limit)
     history = store.history(spellings, with_runs_before=True)
@@ -63,7 +64,10 @@ def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list
 
 
 def _old_runs(names: Sequence[RunName], limit: str) -> list[RunName]:
-    """A run that a wrong clock dated ahead is old once a run that was saved after it is."""
+    """Returns the runs from before `limit`.
+
+    A run that a wrong clock dated in the future counts as old once a run that was saved after it is old.
+    """
     last_old: dict[str, int] = {}
     for name in names:
         if name.time < limit:
@@ -77,7 +81,7 @@ def _old_runs(names: Sequence[RunName], limit: str) -> list[RunName]:
 
 
 def _has_left(spellings: Sequence[NodeName], site: Site) -> bool:
-    """Whether the site file lists its cluster's nodes, and this one is not among them."""
+    """Returns whether the site file lists the nodes of this cluster, and this node is not among them."""
     for cluster, node in spellings:
         if cluster not in (None, site.cluster) or any(nodes.has(node) for nodes in site.nodes):
             return False
@@ -85,7 +89,10 @@ def _has_left(spellings: Sequence[NodeName], site: Site) -> bool:
 
 
 def _prune_shared(store: Store, spared: Sequence[RunName], before: float) -> None:
-    """Each save renews the date of the files that it names, so only the needed runs are read."""
+    """Removes the old files under `stacks` and `loads` that none of the `spared` runs uses.
+
+    Each save renews the date of the files that it uses, so only the spared runs have to be read.
+    """
     files = store.files
     old: set[str] = set()
     for folder in ("stacks", "loads"):

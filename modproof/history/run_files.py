@@ -1,4 +1,7 @@
-"""One run to and from its file. The results about its modules go to a file that like runs share."""
+"""Reads and writes the file of one run.
+
+The run's results about modules go into a separate file, which runs with the same results share.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,10 @@ class RunFiles:
         self._stacks: dict[str, StackResults] = {}
 
     def names(self, folder: str) -> Iterator[RunName]:
-        """A node's runs, the last name first. A folder a month keeps this quick as days pile up."""
+        """Yields the names of a node's runs, the last name first.
+
+        There is one folder for each month, so this stays fast as the store grows.
+        """
         months = filter(MONTH.fullmatch, self._files.names(f"nodes/{folder}"))
         for month in reversed(list(months)):
             for file in reversed(self._files.names(f"nodes/{folder}/{month}")):
@@ -33,7 +39,7 @@ class RunFiles:
                     yield name
 
     def read(self, name: RunName) -> Run:
-        """Raises Damaged."""
+        """Reads one run with its stack results. Raises Damaged."""
         try:
             record = upgraded_record(self._files.read(name.path))
             report, digest = read_brief(record["run"])
@@ -55,7 +61,7 @@ class RunFiles:
         self._files.write(name.path, record, version=2)
 
     def write_stack(self, stack: StackResults) -> None:
-        """Writes these results, or renews the date of the sound file that holds them."""
+        """Writes these results. If an intact file has them already, only its date is renewed."""
         with suppress(Damaged, RecordError):
             self._read_stack(stack.digest)
             if self._files.touch(stack_file(stack.digest)):
@@ -75,5 +81,5 @@ def _run_names(folder: str, files: object) -> tuple[RunName, ...]:
 
 
 def stack_file(digest: str) -> str:
-    """The file that holds the stack results with this digest."""
+    """Returns the name of the file that holds the stack results with this digest."""
     return f"stacks/{digest}.json.gz"

@@ -1,4 +1,4 @@
-"""A run as it is kept, and the runs of one node."""
+"""Defines a stored run, and the history of one node."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class RetiredFault:
 
     @classmethod
     def of(cls, fault: Result) -> RetiredFault:
-        """The name of this fault."""
+        """Returns the RetiredFault that names this fault."""
         return cls(fault.key, fault.cause)
 
 
@@ -40,34 +40,35 @@ class Run:
     """One run on one node."""
 
     report: NodeReport
-    name: RunName | None = None  # None if it comes from a saved report.
+    name: RunName | None = None  # None if the run comes from a saved report.
     memory: Memory = field(default_factory=Memory)
-    previous: tuple[RunName, ...] | None = None  # The runs that stood before it, if it names them.
+    # The runs that were needed before this run was saved. None if its file does not list them.
+    previous: tuple[RunName, ...] | None = None
     retirement: Retirement = Retirement()
-    kept: tuple[RunName, ...] = ()  # The runs of its folder that were still needed beside it.
+    kept: tuple[RunName, ...] = ()  # The other runs of its folder that were still needed when it was saved.
 
     @cached_property
     def time(self) -> str | None:
-        """When it started. None if that is in the future, since a wrong clock says nothing."""
+        """When the run started. None if that is in the future, since the clock was then wrong."""
         time = min(self.report.started, self.name.time) if self.name else self.report.started
         return time if time <= clock.stamp(clock.now() + clock.SLACK) else None
 
     @property
     def serial(self) -> int:
-        """Its place among the saves to its folder."""
+        """The run's position in the order of saves to its folder."""
         return self.name.serial if self.name else 0
 
 
 @dataclass
 class History:
-    """The runs that a node's standing is worked out from."""
+    """The runs from which a node's current state is worked out."""
 
     cluster: str | None
     name: str
     runs: list[Run] = field(default_factory=list)
     runs_before: list[Run] = field(default_factory=list)  # The same, as of one run earlier.
     memory: Memory = field(default_factory=Memory)
-    lost: dict[RunName, Damaged] = field(default_factory=dict)  # Runs that belong in `runs`.
+    lost: dict[RunName, Damaged] = field(default_factory=dict)  # Needed runs that could not be read.
     skipped: list[Damaged] = field(default_factory=list)  # Every file that could not be read.
     retired: list[RunName] = field(default_factory=list)
     marked: list[RunName] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """Keeps runs in a folder that many nodes write to at once. docs/store.md gives the format.
 
-No run's file is ever changed, and each save marks its own run. So no save can undo another.
+The file of a run is never changed, and each save writes a marker for its own run. So no save can undo
+another.
 """
 
 from __future__ import annotations
@@ -27,18 +28,18 @@ _SAVED = "saved"  # The content of a marker whose run has been written.
 
 
 class Store:
-    """The runs of all nodes. Which of them are still needed is for `compliance` to say."""
+    """The runs of all nodes. The package `compliance` decides which of them are still needed."""
 
     def __init__(self, top: Path, site: Site) -> None:
         self.files = StoreFiles(top, site)
         self.runs = RunFiles(self.files)
 
     def nodes(self) -> list[list[NodeName]]:
-        """Each node, as the spellings under which it has a folder."""
+        """Returns, for each node, the spellings of its name under which it has a folder."""
         return same_nodes(self._folders)
 
     def spellings_of(self, name: NodeName) -> list[NodeName]:
-        """The folders that hold this node's runs, or will."""
+        """Returns the spellings under which this node has a folder, including the given one."""
         alike = self._folders_by_short_name.get(name.short, [])
         return next(group for group in same_nodes([name, *alike]) if name in group)
 
@@ -60,7 +61,10 @@ class Store:
         return history
 
     def history_at(self, spellings: Sequence[NodeName], time: str, *, or_first: bool = False) -> History:
-        """The runs that stood at that time. With `or_first`, a node that came later has its first run."""
+        """Reads the runs that made up the node's state at that time.
+
+        With `or_first`, a node that had no run yet gets its first run.
+        """
         cluster = next((name.cluster for name in spellings if name.cluster), None)
         history = History(cluster, spellings[0].node)
         names: list[RunName] = []
@@ -76,13 +80,13 @@ class Store:
         return history
 
     def recent_runs(self, history: History, folder: str, count: int) -> list[Run]:
-        """Of a folder's last runs by name, those that are readable and not in the history already."""
+        """Reads the last `count` runs of a folder, except those that are unreadable or in the history."""
         known = {run.name for run in history.runs}
         names = [name for name, _ in zip(self.runs.names(folder), range(count)) if name not in known]
         return _FolderReader(self, folder, History(history.cluster, history.name)).readable(names)
 
     def new_run(self, report: NodeReport, history: History) -> tuple[RunName, Run]:
-        """Names a run that is about to be added to this history."""
+        """Returns a name and a Run for a report that is about to be added to this history."""
         folder = NodeName(report.cluster, report.node).folder
         previous = [*(run.name for run in history.runs if run.name), *history.lost]
         known = [*previous, *history.marked, *history.retired]
@@ -104,7 +108,7 @@ class Store:
             raise
         with suppress(InputError):  # The run is saved, and counts with an empty marker too.
             self.files.write(name.marker, _SAVED)
-        # An empty marker with no run is left alone: its run may be on its way.
+        # An empty marker with no run is not removed, since another save may be writing that run.
         was_read = [*(old.name for old in history.runs if old.name), *history.lost, *history.retired]
         with suppress(OSError, InputError):  # One marker too many costs only time.
             self._note_replaced({name.folder, *(older.folder for older in was_read)}, needed)
@@ -114,11 +118,14 @@ class Store:
             self._remove_temporary_files(name)
 
     def retire(self, name: RunName, retirement: Retirement) -> None:
-        """Notes what no longer counts of a run. The run itself stays as it is."""
+        """Notes which parts of a run no longer count. The run's own file is not changed."""
         self.files.write(name.retirement, to_data(retirement))
 
     def _note_replaced(self, folders: Iterable[str], needed: Collection[RunName]) -> None:
-        """A folder with no marker would be read from its last name, unless it has this note."""
+        """Writes the file `replaced` for each folder with no needed run, and removes it for the others.
+
+        Without that file, a folder with no marker would be read again from its last run.
+        """
         in_use = {name.folder for name in needed}
         for folder in folders:
             if folder in in_use:
@@ -133,6 +140,7 @@ class Store:
 
     @cached_property
     def _folders(self) -> list[NodeName]:
+        """The nodes that have a folder of runs, and those whose folder was deleted while a run was needed."""
         folders = self._folders_in("nodes")
         removed = set(self._folders_in("standing")) - set(folders)
         folders += filter(self._marks_a_saved_run, sorted(removed))
@@ -176,7 +184,7 @@ class _FolderReader:
 
     @property
     def is_replaced(self) -> bool:
-        """Whether runs under another spelling of the node's name have replaced all that it holds."""
+        """Whether runs under another spelling of the node's name have replaced all runs of this folder."""
         return _REPLACED in self._index and not self.marked
 
     @property
@@ -184,6 +192,7 @@ class _FolderReader:
         return max(self._runs.values(), key=lambda run: run.serial, default=None)
 
     def read(self) -> None:
+        """Adds the folder's needed runs to the history, and notes those that are damaged or retired."""
         history = self._history
         history.marked += self.marked
         unfinished = self._read_marked()
@@ -193,26 +202,26 @@ class _FolderReader:
         if newest and (not found or newest.serial > last_marked):
             self._read_unmarked()
         if latest := self.last_saved:
-            # A marker that someone removed must not take a fault with it.
+            # If someone removed a marker, the faults of its run must not disappear.
             unmarked = [name for name in latest.kept if name not in self._runs]
             self._runs.update((run.name, run) for run in self.readable(unmarked) if run.name)
-            # The older run loses its marker only once the newer one is written. So that one was removed.
+            # An older run loses its marker only after the newer run is written. So the newer run was deleted.
             if not found and latest.previous is not None:
                 for name in unfinished:
                     self._add_run(name, is_needed=True)
         history.runs += self._runs.values()
 
     def read_as_of(self, name: RunName) -> None:
-        """Reads one run, and those that stood beside it and have not been pruned."""
+        """Reads one run, and the runs that were still needed when it was saved, unless they were pruned."""
         if run := self._add_run(name, is_needed=True):
             self._history.runs += [*self.readable(run.kept), run]
 
     def replaced_by(self, latest: Run) -> list[Run]:
-        """The runs that stood before this one was saved, and no longer do."""
+        """Returns the runs that were needed before this run was saved, and are no longer needed."""
         return self.readable([name for name in latest.previous or () if name not in self._runs])
 
     def readable(self, names: Sequence[RunName]) -> list[Run]:
-        """Those of these runs that are there, sound and not retired."""
+        """Returns those of these runs that exist, are intact and are not retired."""
         runs = []
         for name in names:
             with suppress(Damaged):
@@ -228,7 +237,7 @@ class _FolderReader:
                 self._add_run(name, is_needed=True)
             else:
                 unfinished.append(name)
-        # A run that a later one names was written too, whatever its marker says.
+        # If a later run lists a run as previous, that run was written, even if its marker is empty.
         named = {name for run in self._runs.values() for name in run.previous or ()}
         for name in unfinished:
             if name in named:
@@ -236,7 +245,7 @@ class _FolderReader:
         return [name for name in unfinished if name not in named]
 
     def _was_written(self, name: RunName) -> bool:
-        """Whether a marked run has a file, or once had one."""
+        """Returns whether a marked run has a file, or once had one."""
         files = self._store.files
         if files.exists(name.path) or f"{name.file}.retired" in self._index:
             return True
@@ -248,7 +257,7 @@ class _FolderReader:
         return True
 
     def _read_unmarked(self) -> None:
-        """Goes back from the last name, since a store may lack its markers, as after a copy."""
+        """Reads runs backwards from the last name, since a store may lack its markers, as after a copy."""
         taken: list[Run] = []
         for name in self._store.runs.names(self._folder):
             run = self._add_run(name, is_needed=not taken)
@@ -264,6 +273,7 @@ class _FolderReader:
                 break
 
     def _add_run(self, name: RunName, *, is_needed: bool) -> Run | None:
+        """Reads a run and notes it in the history. Returns None if it is damaged or retired."""
         history = self._history
         if name in self._runs or name in history.lost:
             return self._runs.get(name)
@@ -283,10 +293,10 @@ class _FolderReader:
         return run
 
     def _read_run(self, name: RunName) -> Run | None:
-        """None if the whole run is retired. Raises Damaged."""
+        """Reads a run with what was retired of it. Returns None if all of it is retired. Raises Damaged."""
         retirement = Retirement()
         if f"{name.file}.retired" in self._index:
-            with suppress(Damaged, RecordError):  # Then its faults stand again.
+            with suppress(Damaged, RecordError):  # If that file is damaged, the faults are open again.
                 retirement = from_data(Retirement, self._store.files.read(name.retirement))
         if retirement.whole:
             return None

@@ -1,4 +1,4 @@
-"""Everything that changed between two moments, as it was measured. Waivers and the site file play no part."""
+"""Compares the nodes at two moments, as they were measured. Waivers and the site file are ignored."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from modproof.results.result import unwaived
 
 @dataclass(frozen=True)
 class Comparison:
-    """The faults that came or ended, and all else that differs."""
+    """The faults that began or ended, and all other differences."""
 
     changes: Sequence[Change] = ()
     differences: Sequence[Difference] = ()
@@ -43,13 +43,18 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Pair:
+    """One node's runs on both sides of the comparison."""
+
     name: str
     before: Ledger
     after: Ledger
 
 
 def comparison_of(before: Sequence[History], after: Sequence[History]) -> Comparison:
-    """Compares each node with itself. If each side has only one, they are compared whatever their names."""
+    """Compares each node's state before with its state after.
+
+    If each side has only one node, the two are compared even if their names differ.
+    """
     pairs, gone, new = _paired(before, after)
     snapshots = [(pair.name, snapshot_of(pair.before), snapshot_of(pair.after)) for pair in pairs]
     differences = differences_between(snapshots)
@@ -61,7 +66,7 @@ def comparison_of(before: Sequence[History], after: Sequence[History]) -> Compar
 
 
 def _paired(before: Sequence[History], after: Sequence[History]) -> tuple[list[_Pair], list[str], list[str]]:
-    """The nodes on both sides, and the names of those only before and only after."""
+    """Returns the nodes that are on both sides, the names that are only before, and those only after."""
     old = {NodeName(history.cluster, name_of(history)): history for history in before if history.runs}
     new = {NodeName(history.cluster, name_of(history)): history for history in after if history.runs}
     groups = [[*old, *new]] if len(old) == len(new) == 1 else same_nodes([*old, *new])
@@ -91,7 +96,10 @@ def _changed_faults(pairs: Sequence[_Pair]) -> list[Change]:
 
 
 def _as_measured(nodes: Sequence[NodeReport], pairs: Sequence[_Pair]) -> tuple[NodeReport, ...]:
-    """Both sides of a pair get one name. Its place stands in for the cluster, to keep namesakes apart."""
+    """Returns the reports without waivers, named so that both sides of a pair have the same identity.
+
+    The pair's position is used as the cluster, to keep nodes with the same name apart.
+    """
     named = [
         replace(node, node=pairs[position].name, cluster=str(position)) for position, node in enumerate(nodes)
     ]
@@ -99,7 +107,7 @@ def _as_measured(nodes: Sequence[NodeReport], pairs: Sequence[_Pair]) -> tuple[N
 
 
 def _not_checked_again(absent: Faults, pair: _Pair) -> set[Fault]:
-    """A fault that the later side merely lacks is not mended."""
+    """Returns those of the absent faults that no later run has ended. They must not be reported as fixed."""
     unchecked = set()
     for entry in pair.before.faults if absent else ():
         fault = Fault.of(unwaived(entry.result))

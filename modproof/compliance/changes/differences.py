@@ -1,4 +1,7 @@
-"""What differs between two snapshots of each node, apart from faults, folded by node set."""
+"""Finds what differs between two snapshots of each node, apart from faults.
+
+A difference that several nodes have is listed once, with the names of those nodes.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +17,12 @@ from modproof.compliance.changes.snapshots import Chain, Snapshot, Software
 from modproof.results.module_id import ModuleId, in_order
 from modproof.results.modules import package_of
 
-# So many modules at once, or such a share of them, is no tidying up.
+# If this many modules disappear at once, or this share of them, it is probably not a normal clean-up.
 _MASS_COUNT, _MASS_SHARE = 10, 0.25
 
 
 class Kind(str, Enum):
-    """What has changed, in the order in which it is told."""
+    """What has changed. Differences are reported in this order."""
 
     GONE = "gone"
     BLOCKED = "blocked"
@@ -45,26 +48,31 @@ class Difference:
     subject: str = ""  # The name, alias or tool whose value has changed.
     before: str | None = None
     after: str | None = None
-    places: tuple[ModuleId, ...] = ()  # The modules that came or went.
-    out_of: int = 0  # For those that went, how many there were.
+    places: tuple[ModuleId, ...] = ()  # The modules that are new, gone, hidden or blocked.
+    out_of: int = 0  # For modules that are gone, how many modules there were before.
     nodes: tuple[str, ...] = ()
 
     @property
     def is_mass_disappearance(self) -> bool:
-        """Whether so many modules are gone that it must be told first."""
+        """Whether so many modules are gone that this must be reported first."""
         gone = len(self.places) if self.kind is Kind.GONE else 0
         return gone >= _MASS_COUNT or (gone > 1 and gone >= _MASS_SHARE * self.out_of)
 
 
 @dataclass(frozen=True, eq=False)
 class _SoftwareChanges:
+    """The changes to one stack. Nodes of the same type share one object."""
+
     modules: dict[Kind, set[ModuleId]]
     others: list[Difference]
     out_of: int
 
 
 def differences_between(pairs: Iterable[tuple[str, Snapshot, Snapshot]]) -> list[Difference]:
-    """Takes each node's name and its two snapshots. What either did not see is not compared."""
+    """Returns the differences, given each node's name and its snapshots before and after.
+
+    A value that one of the snapshots lacks is not compared.
+    """
     nodes: dict[Difference, list[str]] = defaultdict(list)
     by_software: dict[_SoftwareChanges, list[str]] = defaultdict(list)
     for name, before, after in pairs:
@@ -82,17 +90,17 @@ def differences_between(pairs: Iterable[tuple[str, Snapshot, Snapshot]]) -> list
 
 
 def are_comparable(before: Snapshot, after: Snapshot) -> bool:
-    """Whether both have listed the same part of the stack."""
+    """Returns whether both snapshots list the same part of the stack."""
     return bool(before.software and after.software and before.software.patterns == after.software.patterns)
 
 
 def on_nodes(difference: Difference, names: Iterable[str]) -> Difference:
-    """The difference, with its nodes."""
+    """Returns the difference with these nodes filled in."""
     return replace(difference, nodes=tuple(sorted(names, key=natural_key)))
 
 
 def in_display_order(differences: Iterable[Difference]) -> list[Difference]:
-    """By kind, and the largest first."""
+    """Sorts differences by kind. Within a kind, those with the most modules come first."""
     kinds = list(Kind)
     return sorted(
         differences,
@@ -110,7 +118,7 @@ def _hardware_differences(before: Snapshot, after: Snapshot) -> Iterator[Differe
         yield Difference(Kind.OS, before=before.os, after=after.os)
     if before.driver and after.driver and before.driver != after.driver:
         yield Difference(Kind.DRIVER, before=before.driver, after=after.driver)
-    # Under `profiling: pending` that is no fault, yet users lose the node.
+    # With `profiling: pending`, closed counters are not a fault, but users can no longer profile there.
     if before.counters_are_open and after.counters_are_open is False:
         yield Difference(Kind.COUNTERS, before="open", after="closed")
     if before.gpus is None or after.gpus is None:
@@ -155,7 +163,10 @@ def _software_changes(old: Same[Software], new: Same[Software]) -> _SoftwareChan
 
 
 def _newly_blocked(before: Software, after: Software) -> list[Difference]:
-    """A module that comes to need one that was broken already has no fault of its own to be told by."""
+    """Returns the modules that now need a module that was already broken.
+
+    They have no fault of their own, so nothing else would report them.
+    """
     was_faulty = set(before.faulty)
     by_blocker: dict[str, list[ModuleId]] = defaultdict(list)
     for name, blocker in after.blocked.items():
@@ -168,6 +179,7 @@ def _newly_blocked(before: Software, after: Software) -> list[Difference]:
 
 
 def _only_in(one: Software, other: Software) -> set[ModuleId]:
+    """Returns the modules that `one` has and `other` is known not to have."""
     chains = set(one.modules).difference(other.modules)
     undecided = set(other.undecided)
     return {_module_of(chain) for chain in chains if chain and undecided.isdisjoint(chain)}
@@ -185,7 +197,7 @@ def _defaults_of(software: Software) -> dict[str, str]:
 def _module_differences(
     kind: Kind, by_software: dict[_SoftwareChanges, list[str]]
 ) -> Iterator[tuple[Difference, list[str]]]:
-    """Modules that came or went on the same nodes are told together."""
+    """Yields one difference of this kind for each group of modules that changed on the same nodes."""
     groups_of = defaultdict(list)
     for changes in by_software:
         for module_id in changes.modules[kind]:

@@ -1,4 +1,4 @@
-"""What broke and what was mended between two moments."""
+"""Finds which faults began, were fixed or were waived between two moments."""
 
 from __future__ import annotations
 
@@ -23,18 +23,18 @@ BROKE, MENDED, WAIVED = "broke", "mended", "waived"
 
 @dataclass(frozen=True)
 class Fault:
-    """A fault as far as it matters for telling whether it has changed."""
+    """The parts of a fault that show whether it has changed."""
 
     key: Key
     status: Status
     cause: Cause
     message: str = field(default="", compare=False)  # It may hold a figure that varies.
-    subject: str = ""  # Tells apart the problems of a check that has many with one cause.
+    subject: str = ""  # Distinguishes the problems of a check that has many with the same cause.
     amount: int = 0  # How many GPUs or files it affects, if its check counts them.
 
     @classmethod
     def of(cls, problem: Result) -> Fault:
-        """The fault that this problem is."""
+        """Returns the Fault for this problem."""
         cause = problem.cause_or_check
         return cls(
             problem.key, problem.status, cause, problem.message, _subject_of(problem), _amount(problem)
@@ -46,7 +46,7 @@ Faults = frozenset[Fault]
 
 @dataclass(frozen=True)
 class Change:
-    """One thing that broke, was mended or was waived, on all of these nodes."""
+    """One thing that broke, was fixed or was waived, on all of these nodes."""
 
     kind: str
     status: Status
@@ -57,12 +57,12 @@ class Change:
 
 
 def identity(node: NodeReport | NodeName) -> str:
-    """What tells a node from those of other clusters."""
+    """Returns a key that is unique for a node across clusters, such as `kay/n1`."""
     return f"{node.cluster or ''}/{node.node}"
 
 
 def _subject_of(problem: Result) -> str:
-    """The message of a problem that nothing else tells from the others of its check. Else empty."""
+    """Returns the message if only that distinguishes the problem from others of its check, or else ''."""
     return problem.message if problem.cause == Cause.DEFAULT_BROKEN else ""
 
 
@@ -74,7 +74,10 @@ def _amount(problem: Result) -> int:
 
 
 def _new_or_grown(old: Faults, new: Faults) -> list[Fault]:
-    """A fault that shrinks is no news, and nor is one that an earlier release did not count."""
+    """Returns the faults that are new, or that affect more GPUs or files than before.
+
+    A fault that shrinks is not returned. Nor is a fault whose amount an earlier release did not record.
+    """
     amounts = {replace(fault, amount=0): fault.amount for fault in old - new}
     found = []
     for fault in new - old:
@@ -85,7 +88,7 @@ def _new_or_grown(old: Faults, new: Faults) -> list[Fault]:
 
 
 def faults_by_node(nodes: Iterable[NodeReport]) -> dict[str, Faults]:
-    """Each node's faults, by its identity. Like nodes share one set."""
+    """Returns each node's faults, by its identity. Nodes with the same faults and stack share one set."""
     shared: dict[tuple[int, Faults], Faults] = {}
     by_node = {}
     for node in nodes:
@@ -99,14 +102,14 @@ def faults_by_node(nodes: Iterable[NodeReport]) -> dict[str, Faults]:
 def compare(
     before: Mapping[str, Faults], nodes: Sequence[NodeReport]
 ) -> tuple[list[Change], dict[str, Faults]]:
-    """The changes, and the faults to compare with next time."""
+    """Returns the changes since `before`, and the faults to compare with next time."""
     now = faults_by_node(nodes)
     affected: dict[tuple[str, Fault], list[str]] = defaultdict(list)
     for node in nodes:
         old, new = before.get(identity(node), frozenset()), now[identity(node)]
         for fault in _new_or_grown(old, new):
             affected[BROKE, fault].append(node.node)
-        # An older release told of busy GPUs.
+        # An earlier release recorded busy GPUs as faults.
         gone = {fault for fault in old - new if fault.cause != Cause.GPU_BUSY}
         problems = defaultdict(list)
         for problem in node.notable if gone else ():
@@ -124,20 +127,24 @@ def compare(
 
 
 def _faults(problems: Iterable[Result]) -> Faults:
-    """The faults among these problems. A job that starts or ends is no change."""
+    """Returns the faults among these problems. A busy GPU is left out, so that a job is not a change."""
     return frozenset(
         Fault.of(problem) for problem in problems if problem.status in FAULTS and not is_busy(problem)
     )
 
 
 def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
-    """What a report itself finds, against the site file or other nodes, needs a complete run."""
+    """Returns whether the fault is absent only because the node's last run is incomplete.
+
+    `report` finds some faults itself, by comparing a run with the site file or with other nodes. It needs a
+    complete run for that.
+    """
     is_added_by_the_report = fault.key.check in IN_A_RUN or fault.cause == Cause.ODD_NODE
     return is_added_by_the_report and (not node.complete or node.may_lack_modules)
 
 
 def _how_it_ended(fault: Fault, problems: Sequence[Result]) -> str | None:
-    """None if its check has another fault or is blocked, which is no good news."""
+    """Returns `MENDED` or `WAIVED`. Returns None if the check now has another fault or is blocked."""
     if fault.subject:
         problems = [problem for problem in problems if _subject_of(problem) in ("", fault.subject)]
     if any(problem.status is Status.WAIVED and problem.cause == fault.cause for problem in problems):

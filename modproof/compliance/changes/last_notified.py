@@ -1,4 +1,4 @@
-"""The record of what --changes-only has told, so that each change is told once."""
+"""Records what --changes-only has reported, so that each change is reported once."""
 
 from __future__ import annotations
 
@@ -18,16 +18,19 @@ _FILE = "told.json.gz"
 
 @dataclass(frozen=True)
 class Notified:
-    """Each node's faults and snapshot, by its identity."""
+    """What was last reported: each node's faults and snapshot, by the node's identity."""
 
     faults: Mapping[str, Faults] = field(default_factory=dict)
     snapshots: Mapping[str, Snapshot] = field(default_factory=dict)
-    last_days: tuple[str, ...] = ()  # Of the waivers that expire soon.
+    last_days: tuple[str, ...] = ()  # The end dates of the waivers that expire soon.
 
 
 @dataclass(frozen=True)
 class _Record:
-    """Nodes with the same faults, or the same software, share one list and name it by its number."""
+    """The stored form of `Notified`.
+
+    Nodes with the same faults, or the same software, share one list and refer to it by its number.
+    """
 
     nodes: dict[str, int] = field(default_factory=dict)
     lists: tuple[tuple[Fault, ...], ...] = ()
@@ -38,7 +41,10 @@ class _Record:
 
 
 def last_told(store: Store) -> Notified | None:
-    """None the first time. If the record is damaged, nothing counts as told, so every fault is told again."""
+    """Reads what was last reported. Returns None if nothing was ever reported.
+
+    If the record is damaged, returns an empty one, so that every fault is reported again.
+    """
     if not store.files.exists(_FILE):
         return None
     try:
@@ -56,7 +62,7 @@ def last_told(store: Store) -> Notified | None:
 
 
 def remember_told(store: Store, told: Notified) -> None:
-    """Writes the record."""
+    """Writes the record of what has now been reported."""
     lists: dict[Faults, int] = {}
     nodes = {node: lists.setdefault(faults, len(lists)) for node, faults in told.faults.items()}
     shared: dict[Same[Software], int] = {}
@@ -71,7 +77,7 @@ def remember_told(store: Store, told: Notified) -> None:
 
 
 def forget_notified(store: Store, problems: Iterable[tuple[str, Result]]) -> None:
-    """Takes problems, each with its node's identity, out of what was told."""
+    """Removes problems from the record. Each problem comes with its node's identity."""
     told = last_told(store)
     if told is None or not told.faults:
         return

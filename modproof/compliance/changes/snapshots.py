@@ -1,4 +1,4 @@
-"""What a node had when it was last looked at: its modules, defaults, toolkits, OS, driver and GPUs."""
+"""Records what a node had when it was last checked: its modules, defaults, toolkits, OS, driver and GPUs."""
 
 from __future__ import annotations
 
@@ -23,20 +23,22 @@ Chain = tuple[str, ...]  # A module's parents, and then its name.
 
 @dataclass(frozen=True)
 class Software:
-    """A node's modules. Like nodes share one object."""
+    """A node's modules. Nodes of the same type share one object."""
 
     modules: tuple[Chain, ...]
     defaults: tuple[Chain, ...]
-    undecided: tuple[str, ...] = ()  # Their loads gave no answer, so the levels below them are not known.
-    patterns: tuple[str, ...] = ()  # Then it holds only a part.
-    hidden: tuple[Chain, ...] | None = None  # None if no load has its record.
-    faulty: tuple[str, ...] = ()  # The names of those that are not known to work.
-    blocked: dict[str, str] = field(default_factory=dict)  # For some of those, the module that is to blame.
+    # The modules whose load gave no answer. The levels below them are not known.
+    undecided: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()  # If the run had patterns, `modules` has only those that match.
+    hidden: tuple[Chain, ...] | None = None  # None if the run did not record which modules are hidden.
+    faulty: tuple[str, ...] = ()  # The names of the modules that are not known to work.
+    # For each blocked module, the module that blocks it.
+    blocked: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One node. None stands for what no run saw."""
+    """What one node had. A value is None if no run found it out."""
 
     software: Software | None = None
     aliases: dict[str, str] | None = None
@@ -49,7 +51,10 @@ class Snapshot:
     counters_are_open: bool | None = None  # The driver's setting.
 
     def filled_from(self, earlier: Snapshot) -> Snapshot:
-        """What was not seen this time stays as it was, so that a change across a blind night is told."""
+        """Returns this snapshot with its unknown values taken from an earlier one.
+
+        That way a change is still reported if an inconclusive run lies between the old and the new value.
+        """
         software = self if self.software else earlier
         hardware = earlier if self.gpus is None else self
         tools = {
@@ -72,7 +77,7 @@ class Snapshot:
 
 
 def snapshot_of(ledger: Ledger) -> Snapshot:
-    """Each part comes from the last run that saw it."""
+    """Returns a node's snapshot. Each part comes from the last run that recorded it."""
     coverage = ledger.last_gpu_count or ledger.latest
     hardware = coverage.report
     models = tuple(sorted(short_model(gpu.model) for gpu in hardware.gpus))
@@ -103,7 +108,11 @@ def snapshot_of(ledger: Ledger) -> Snapshot:
 
 
 def _last_listing(ledger: Ledger) -> RunCoverage | None:
-    """A tree that is known to be gone is gone for users too. One that gave no answer may still be there."""
+    """Returns the run from which the snapshot takes its modules.
+
+    A tree that is known to be gone is gone for users too, so such a run counts. A tree that gave no answer
+    may still be there, so an earlier run is used.
+    """
     latest = ledger.latest
     if _has_listed(latest.report) and not ledger.used_other_trees(latest):
         return latest
@@ -122,7 +131,10 @@ def _has_listed(node: NodeReport) -> bool:
 
 
 def _aliases_seen(node: NodeReport) -> dict[str, str] | None:
-    """A run on some modules tries no alias, and one that gave no answer is not known to be gone."""
+    """Returns the target of each alias, or None if the run may have missed some aliases.
+
+    A run on only some modules tries no alias, and an alias that gave no answer is not known to be gone.
+    """
     has_errors = any(
         problem.check == Check.DEFAULTS and unwaived(problem).status is Status.ERROR
         for problem in node.own_notable
@@ -146,7 +158,7 @@ def _software(
         if load.check != Check.LOAD or not load.module or load.module.endswith("/*"):
             continue
         if patterns and not any(names_module(pattern, load.module) for pattern in patterns):
-            continue  # It is there only because it was to blame for another.
+            continue  # The run includes this module only because it caused another module's fault.
         chain = (*load.parents, load.module)
         modules.append(chain)
         if load.evidence.get(Evidence.DEFAULT) and chain not in default_toolkits:

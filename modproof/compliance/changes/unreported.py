@@ -1,4 +1,4 @@
-"""Today's report, with what has changed since the last was told."""
+"""Builds today's report, together with the changes that have not been reported yet."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from modproof.history.runs import History
 
 @dataclass(frozen=True)
 class UnreportedChanges:
-    """An overview, and what to compare the next one with."""
+    """An overview with the changes, and the state to compare the next one with."""
 
     overview: Overview
     told: Notified
@@ -38,7 +38,7 @@ def news_of(
     told: Notified | None = None,
     first_runs_are_news: bool = False,
 ) -> UnreportedChanges:
-    """Compares today with what was `told`, or else with each node's previous run."""
+    """Compares today's state with `told`, or with each node's previous run if that is None."""
     report = report_today(histories, site, now, max_age_hours)
     before = faults_by_node(report_before(histories, site, now).nodes) if told is None else told.faults
     changes, faults = compare(before, report.nodes)
@@ -59,7 +59,7 @@ def news_of(
 def _differences(
     histories: Sequence[History], told: Notified
 ) -> tuple[list[Difference], dict[str, Snapshot]]:
-    """The differences, and the snapshots to compare with next time."""
+    """Returns the differences, and the snapshots to compare with next time."""
     pairs, snapshots = [], {}
     for history in histories:
         name = name_of(history)

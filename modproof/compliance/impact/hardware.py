@@ -1,4 +1,4 @@
-"""What a new model of GPU, or another driver, would do to toolkits and applications."""
+"""Predicts what a new GPU model, or another driver, would do to toolkits and applications."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ _BEYOND_THE_INVENTORY = "the inventory does not know its limits"
 
 
 def effects_of_gpu(sm: int, rules: Mapping[str, Rule], node: NodeReport) -> Iterator[Effect]:
-    """The driver is taken to be new enough, since a new GPU comes with one."""
+    """Yields whether each toolkit and application would work on a GPU with this compute capability.
+
+    The driver is assumed to be new enough, since a new GPU comes with one.
+    """
     for toolkit in node.toolkits:
         if toolkit.cuda:
             yield _effect_on_toolkit(toolkit, "toolkit", *_outlook_for_building(toolkit.cuda, sm))
@@ -43,7 +46,10 @@ def effects_of_gpu(sm: int, rules: Mapping[str, Rule], node: NodeReport) -> Iter
 
 
 def effects_of_driver(driver: str, node: NodeReport) -> Iterator[Effect]:
-    """Only what would differ from today. A GPU that is dropped takes all its software along."""
+    """Yields what would differ from today with this driver.
+
+    If the driver does not support a GPU, only the GPU is listed, since all software on it would break.
+    """
     sms = {short_model(gpu.model): inventory.sm_of(gpu.compute_capability or "") for gpu in node.gpus}
     kept = {}
     for model, sm in sms.items():
@@ -72,7 +78,7 @@ def _applications(node: NodeReport) -> list[ModuleRecord]:
 
 
 def _unread_modules(node: NodeReport) -> Iterator[Effect]:
-    """The modules whose files were not read may hold GPU code too."""
+    """Yields `not-judged` for each module whose files were not read, since it may have GPU code too."""
     if is_too_old(node):
         return
     is_skipped = node.looked_at is not None and Check.GPU_CODE in node.looked_at.skipped_checks
@@ -111,6 +117,7 @@ def _outlook_for_profiling(toolkit: Toolkit, sm: int, rules: Mapping[str, Rule])
 
 
 def _why_dropped(sm: int, driver: str) -> str:
+    """Returns why the driver does not support this compute capability, or an empty text if it may."""
     name = inventory.architecture_of(sm)
     last = inventory.architectures()[name].last_driver if name else None
     if name and last and above(driver, last):
@@ -125,7 +132,7 @@ def _is_beyond_the_inventory(driver: str) -> bool:
 
 
 def _newest_of(driver: str) -> str:
-    """A branch, such as 590, stands for its newest release."""
+    """Returns a version above every release of a branch, such as 590. A full version is returned as it is."""
     return f"{driver}.999.999" if len(release(driver)) == 1 else driver
 
 

@@ -1,4 +1,4 @@
-"""A prediction, and the runs that it rests on."""
+"""Builds a prediction: the effects of a change, and the runs that they are based on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _KINDS = ("site-entry", "gpu", "toolkit", "profiler", "application", "module", "
 
 
 class Outlook(str, Enum):
-    """How something would fare, the worst first."""
+    """What would happen to something. The worst comes first."""
 
     BREAKS = "breaks"
     MAY_BREAK = "may-break"
@@ -44,13 +44,13 @@ class Effect:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Each effect with its nodes, and the nodes about which the runs say too little."""
+    """Each effect with its nodes, and the nodes whose runs have too little data."""
 
     effects: dict[Effect, list[str]]
     nodes: list[str]
-    dates: list[str]  # Of the runs.
-    too_old: list[str]  # Their runs recorded neither dependencies nor GPU code.
-    unseen: list[str]  # No run saw all their modules.
+    dates: list[str]  # The dates of the runs.
+    too_old: list[str]  # Nodes whose runs recorded neither dependencies nor GPU code.
+    unseen: list[str]  # Nodes on which no run listed all modules.
 
     @property
     def breaks_something(self) -> bool:
@@ -64,7 +64,7 @@ class Prediction:
 
 
 def last_sights(histories: Sequence[History]) -> tuple[list[NodeReport], list[str]]:
-    """The last run of each node that saw its whole stack, and the names of the nodes that have none."""
+    """Returns each node's last run that listed all modules, and the names of the nodes with no such run."""
     runs, unseen = [], []
     for history in histories:
         listing = Ledger(history.runs).last_stack_listing if history.runs and not history.lost else None
@@ -78,7 +78,7 @@ def last_sights(histories: Sequence[History]) -> tuple[list[NodeReport], list[st
 def predict(
     runs: Sequence[NodeReport], unseen: list[str], effects_on: Callable[[NodeReport], Iterable[Effect]]
 ) -> Prediction:
-    """Asks once for each kind of node."""
+    """Returns the effects on all nodes. `effects_on` is called once for each type of node."""
     alike = defaultdict(list)
     for node in runs:
         models = frozenset((gpu.model, gpu.compute_capability) for gpu in node.gpus)
@@ -98,7 +98,7 @@ def predict(
 
 
 def is_too_old(node: NodeReport) -> bool:
-    """Whether the run was made before modproof recorded dependencies and GPU code."""
+    """Returns whether the run was made before modproof recorded dependencies and GPU code."""
     return all(record.dependencies is None for record in records_of(node.stack).values())
 
 

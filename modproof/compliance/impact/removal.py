@@ -1,4 +1,4 @@
-"""What removing modules with their installs, or a library of the OS, would break."""
+"""Predicts what would break if modules and their installs, or a library of the OS, were removed."""
 
 from __future__ import annotations
 
@@ -30,23 +30,27 @@ _Outcome = tuple[Outlook, str]
 
 
 def is_meant(pattern: str, module: str) -> bool:
-    """Whether the pattern is the module's name, a glob on it, or the path of its file."""
+    """Returns whether the pattern is the module's name, a glob that matches it, or the path of its file."""
     return names_module(pattern, module) or f"/{pattern}".removesuffix(".lua").endswith(f"/{module}")
 
 
 def is_a_library(pattern: str) -> bool:
-    """Whether the pattern names a shared library, such as libcrypto.so.3, and no module."""
+    """Returns whether the pattern names a shared library, such as libcrypto.so.3, and not a module."""
     return bool(_LIBRARY.fullmatch(pattern))
 
 
 def is_this_library(pattern: str, name: str) -> bool:
-    """Whether the pattern is the library's name or path, a glob, or the name with more or fewer numbers."""
+    """Returns whether the pattern matches this library.
+
+    The pattern may be a name, a path or a glob, with more or fewer version numbers. For example, libz.so and
+    libz.so.1.3 both match libz.so.1.
+    """
     wanted = os.path.basename(pattern)
     return fnmatchcase(name, wanted) or name.startswith(f"{wanted}.") or wanted.startswith(f"{name}.")
 
 
 def unused_libraries(patterns: Sequence[str], nodes: Sequence[NodeReport]) -> dict[str, str | None]:
-    """The libraries that no module takes from the OS, each with the nearest name that one does take."""
+    """Returns the given libraries that no module uses from the OS, each with the closest name in use."""
     libraries = list(filter(is_a_library, patterns))
     if not libraries:
         return {}
@@ -61,7 +65,7 @@ def unused_libraries(patterns: Sequence[str], nodes: Sequence[NodeReport]) -> di
 
 
 def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -> Iterator[Effect]:
-    """The modules that go, and each module, default, alias and entry of the site file that rests on them."""
+    """Yields the removed modules, and each module, default, alias and site file entry that needs them."""
     records = records_of(node.stack)
     removed = [
         module_id for module_id in records if any(is_meant(pattern, module_id.name) for pattern in patterns)
@@ -99,7 +103,7 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
 
 
 class _Removal:
-    """Follows a removal through a stack. `outcomes` has each module that it reaches."""
+    """Follows a removal through a stack. `outcomes` has each module that is affected."""
 
     def __init__(
         self, records: Mapping[ModuleId, ModuleRecord], removed: Sequence[ModuleId], libraries: Sequence[str]
@@ -116,19 +120,23 @@ class _Removal:
         self._note_users_of_the_os(libraries)
 
     def effect_on_default(self, default: ModuleRecord, module_system: str) -> Effect:
+        """Returns what would happen to the name without a version, whose default version is affected."""
         outlook = self.outcomes[default.module_id][0]
         reason = f"it leads to {default.name}"
         if outlook is Outlook.REMOVED:
             others = [other.name for other in self._remaining_versions(default.module_id, default.parents)]
             outlook = Outlook.MOVES if others else Outlook.REMOVED
             reason = f"it would lead to another version: {some(others)}" if others else "no version is left"
-            # Only Lmod falls back from a mark.
+            # If the version that is marked as the default is gone, only Lmod falls back to another version.
             if others and module_system.startswith("Environment Modules"):
                 outlook, reason = Outlook.MAY_BREAK, f"unless a file marks {default.name}, {reason}"
         return Effect(outlook, "default", default.package, reason, default.parents)
 
     def _users_of_the_files(self, removed: Sequence[ModuleId]) -> list[ModuleId]:
-        """Only an install that goes takes its files along. A module that merely breaks keeps them."""
+        """Notes and returns the modules that use files of a removed install.
+
+        Only a removed module loses its files. A module that only breaks keeps them.
+        """
         roots = {self._records[module_id].root: module_id.name for module_id in removed}
         found = []
         for module_id, record in self._records.items():
@@ -148,7 +156,10 @@ class _Removal:
         return found
 
     def _note_users_of_the_os(self, libraries: Sequence[str]) -> None:
-        """A module that only loads such a user may never touch the library, so it gets the milder outlook."""
+        """Notes the modules that use one of these system libraries, and the modules that need those.
+
+        A module that only loads such a module may never use the library, so its outlook is `may-break`.
+        """
         reached = []
         for module_id, record in self._records.items():
             used = [
@@ -159,14 +170,16 @@ class _Removal:
             if used and self.outcomes.get(module_id, (Outlook.MAY_BREAK,))[0] is Outlook.MAY_BREAK:
                 self.outcomes[module_id] = (Outlook.BREAKS, f"it takes {some(used)} from the OS")
                 reached.append(module_id)
-        for module_id in reached:  # The list grows as it is read.
+        for module_id in reached:  # The list grows during the loop.
             for user in self._users[module_id]:
                 if user.module_id not in self.outcomes:
                     self.outcomes[user.module_id] = (Outlook.MAY_BREAK, f"it needs {module_id.name}")
                     reached.append(user.module_id)
 
     def _spread(self, reached: list[ModuleId]) -> None:
-        for module_id in reached:  # The list grows as it is read, so the nearest cause is the one told.
+        """Notes the modules that need these modules, directly or through others."""
+        # The list grows during the loop. The search is breadth-first, so the nearest cause is reported.
+        for module_id in reached:
             for user in self._users[module_id]:
                 outcome = self._outcome_for(user, module_id)
                 before = self.outcomes.get(user.module_id)
@@ -183,7 +196,7 @@ class _Removal:
         return Outlook.BREAKS, f"it needs {name}"
 
     def _remaining_versions(self, module_id: ModuleId, parents: tuple[str, ...]) -> list[ModuleRecord]:
-        """The versions that would be left in sight of a user who has loaded these parents."""
+        """Returns the versions that a user who has loaded these parents would still see."""
         others = []
         for other in self._versions[package_of(module_id.name)]:
             is_removed = (

@@ -1,4 +1,4 @@
-"""The entries of the site file that name a module, and what a removal would do to them."""
+"""Predicts what a removal would do to the entries of the site file that name a module."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _WORDS = {
 class _Entry:
     key: str  # Where it is in the site file, such as `bench: nccl: module`.
     module: str  # A full name, an alias, or a name without a version.
-    is_required: bool = False  # It is a key of `modules`, so only that exact name will do.
+    is_required: bool = False  # A key of `modules` requires that exact name.
 
 
 def effects_on_the_site_file(
@@ -34,7 +34,7 @@ def effects_on_the_site_file(
     outlooks: Mapping[ModuleId, Outlook],
     aliases: Mapping[str, str],
 ) -> Iterator[Effect]:
-    """Yields each entry whose module would go or break. `outlooks` has the modules that a removal reaches."""
+    """Yields each entry whose module would be removed or break. `outlooks` has the affected modules."""
     ids_by_name = defaultdict(list)
     for module_id, record in records.items():
         ids_by_name[record.name].append(module_id)
@@ -43,7 +43,7 @@ def effects_on_the_site_file(
     for entry in _entries(site, sorted(staying)):
         name = entry.module if entry.is_required else aliases.get(entry.module, entry.module)
         found = [outlooks.get(module_id) for module_id in ids_by_name.get(name, ())]
-        # The entry holds while one of the modules that it can mean still works.
+        # The entry stays valid as long as one of the modules that it can mean still works.
         if outlook := min(found, key=_BEST_FIRST.index, default=None):
             verb = "requires" if entry.is_required else "names"
             reason = f"it {verb} {entry.module}, which {_WORDS[outlook]}; change the entry first"
@@ -51,6 +51,7 @@ def effects_on_the_site_file(
 
 
 def _entries(site: Site, staying: Sequence[str]) -> Iterator[_Entry]:
+    """Yields the entries that name a module. `staying` has the names of the modules that are not removed."""
     for name in site.required_modules():
         yield _Entry(f"modules: {name}", name, is_required=True)
     for key, settings in site.modules.items():
@@ -68,5 +69,5 @@ def _entries(site: Site, staying: Sequence[str]) -> Iterator[_Entry]:
 
 
 def _applies_to_one(key: str, modules: Sequence[str], site: Site) -> bool:
-    """Returns whether a key of `modules` gives its settings to one of these that is checked."""
+    """Returns whether a key of `modules` matches one of these modules that is not skipped."""
     return any(matches(name, key) and not site.module(name).skip for name in modules)

@@ -1,4 +1,4 @@
-"""How many GPUs a node had when it was last whole."""
+"""Finds how many GPUs a node should have, from its stored runs."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from modproof.results.evidence import GpuSource
 
 
 def gpus_last_seen(history: History) -> int:
-    """The count at the last look. While a run's word stands that a GPU is gone, the count before that."""
+    """Returns the number of GPUs that the node had when they were last counted.
+
+    While a fault about a missing GPU is still open, returns the number from before the loss.
+    """
     if not history.runs:
         return 0
     ledger = Ledger(history.runs)

@@ -1,4 +1,4 @@
-"""Adds runs to a node's history, in a store or from saved reports, and keeps what is still needed."""
+"""Saves a run to the store, and reads each node's history from the store and from saved reports."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from modproof.results.report import NodeReport
 from modproof.results.result import FAULTS, Result, Status
 from modproof.results.verdict import node_verdict
 
-_RECENT_RUNS = 20  # How many are read again for a run that is saved after later ones.
+_RECENT_RUNS = 20  # How many runs are read again when a run is saved after later ones.
 
 
 def keep_run(store: Store, report: NodeReport) -> RunName:
@@ -32,7 +32,7 @@ def keep_run(store: Store, report: NodeReport) -> RunName:
     name, run = store.new_run(report, history)
     runs = [*history.runs, run]
     if any(is_later(other, run) for other in history.runs):
-        # A run that is no longer marked may have looked at what this one found.
+        # A run that is no longer marked as needed may have checked the faults that this run found.
         runs += store.recent_runs(history, name.folder, _RECENT_RUNS)
     ledger = Ledger(runs)
     # The last run to be saved is always needed, since it holds the memory.
@@ -46,7 +46,7 @@ def keep_run(store: Store, report: NodeReport) -> RunName:
 def read_histories(
     store: Store | None, reports: Iterable[NodeReport] = (), *, with_runs_before: bool = False
 ) -> list[History]:
-    """Each node's history from a store, saved reports or both, in order of cluster and name."""
+    """Returns each node's history from a store, saved reports or both, sorted by cluster and name."""
     stored = [spelling for spellings in store.nodes() for spelling in spellings] if store else []
     saved = defaultdict(list)
     for report in reports:
@@ -66,6 +66,7 @@ def read_histories(
 
 
 def _add(run: Run, history: History) -> None:
+    """Adds a run from a saved report to the history, and drops the runs that are no longer needed."""
     history.runs_before = history.runs
     ledger = Ledger([*history.runs, run])
     needed = ledger.needed(run)
@@ -74,16 +75,21 @@ def _add(run: Run, history: History) -> None:
 
 
 def _makes_up_for(run: Run, lost: RunName, history: History) -> bool:
-    """A complete run makes up for a damaged one, unless that one was kept for what later runs missed."""
+    """Returns whether the new run replaces a damaged run.
+
+    A complete run does, unless the damaged run was kept for something that later runs did not check, or its
+    file may become readable again.
+    """
     if not run.report.complete or history.lost[lost].may_recover:
         return False
     return not any(other.report.complete and other.serial > lost.serial for other in history.runs)
 
 
 def _updated_memory(earlier: Memory, ledger: Ledger, run: Run) -> Memory:
+    """Returns the node's memory with this run added."""
     node = merged_report_of(ledger)
     days = dict(earlier.days)
-    if run.time:  # One from the future would outlast all others.
+    if run.time:  # A run that is dated in the future gets no day, since that day would outlast all others.
         day = max(run.time, ledger.latest.run.time or "")[:10]
         figures = worst_by_name(figures_of(run.report.own))
         figures = figures or days.get(day, Day(Status.PASS)).figures
@@ -94,7 +100,10 @@ def _updated_memory(earlier: Memory, ledger: Ledger, run: Run) -> Memory:
 
 
 def _start_times(earlier: Memory, ledger: Ledger, node: NodeReport) -> dict[str, str]:
-    """Since when each fault, error and proof has stood. What was not looked at stands, and keeps its date."""
+    """Returns the fingerprints of the open faults, errors and proofs, by the time when each began.
+
+    A fault that was not checked again is still open, and keeps its date.
+    """
     seen = {fingerprint_of(problem): node.started for problem in node.notable if problem.status in FAULTS}
     # A reboot ends a proof. Its date stays if the next full run proves the same again.
     seen.update((fingerprint_of(result), node.started) for result in node.own if _is_proof(result))

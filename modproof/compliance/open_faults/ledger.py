@@ -1,4 +1,4 @@
-"""Works out which results of a node's runs still stand, and which runs are needed to know that."""
+"""Works out which results of a node's runs are still valid, and which runs are needed to know that."""
 
 from __future__ import annotations
 
@@ -27,42 +27,43 @@ from modproof.results.result import Key, Result, Status, unwaived
 
 # A toolkit that no run has seen for this long is forgotten.
 _FORGET_AFTER = timedelta(days=30)
-# Once only runs with --modulepath have come for this long, their trees count as the site's.
+# If all runs have used --modulepath for this long, their trees count as the site's usual trees.
 _OTHER_TREES_BECOME_USUAL_AFTER = timedelta(days=7)
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A result that stands, and the run that measured it."""
+    """A result that is still valid, and the run that measured it."""
 
     result: Result
     view: RunCoverage
 
     @property
     def measured(self) -> str:
-        """When that was."""
+        """The time at which the result was measured."""
         return self.result.carried_from or self.view.report.started
 
 
 class Ledger:
-    """What stands of one node's runs. It does not depend on the order in which they are given."""
+    """The results of one node's runs that are still valid. The runs may be given in any order."""
 
     def __init__(self, runs: Sequence[Run], site: Site | None = None) -> None:
-        self._site = site  # If given, an earlier run's fault in what it skips is left out.
+        # If a site file is given, an earlier run's fault in a module or check that it skips is left out.
+        self._site = site
         self.coverages = [RunCoverage(run) for run in oldest_first(runs)]
         self._ended_by: dict[RunCoverage, set[RunCoverage]] = defaultdict(set)
 
     @cached_property
     def latest(self) -> RunCoverage:
-        """The last run that was to check the whole node, or else the last run."""
+        """The last full run, or the last partial run if there is no full run."""
         full_runs = [coverage for coverage in self.coverages if not coverage.report.is_partial]
-        if self.too_busy:  # That takes nothing away from the node's last answer.
+        if self.too_busy:  # A busy node keeps the last report that it gave.
             full_runs = [coverage for coverage in full_runs if not coverage.report.is_silent] or full_runs
         return (full_runs or self.coverages)[-1]
 
     @cached_property
     def too_busy(self) -> RunCoverage | None:
-        """The last run that was to check the whole node, if Slurm had no room for it there."""
+        """The last full run, if it could not start because Slurm had no room for it on the node."""
         last = next(
             (coverage for coverage in reversed(self.coverages) if not coverage.report.is_partial), None
         )
@@ -70,7 +71,7 @@ class Ledger:
 
     @cached_property
     def last_heard(self) -> RunCoverage | None:
-        """The last run of any kind that the node answered, or that Slurm found it too busy for."""
+        """The last run of any kind that the node answered, or for which Slurm showed the node as busy."""
         for coverage in reversed(self.coverages):
             if not coverage.report.is_silent or was_too_busy_to_check(coverage.report):
                 return coverage
@@ -78,31 +79,34 @@ class Ledger:
 
     @cached_property
     def faults(self) -> list[Entry]:
-        """The faults that nothing has ended, and that nobody has retired."""
+        """The open faults: no later run has ended them, and nobody has retired them."""
         entries = self._still_valid(lambda coverage: coverage.faults, ends_fault)
         return [entry for entry in entries if not (_is_retired(entry) or self._is_skipped(entry))]
 
     @cached_property
     def observations(self) -> list[Entry]:
-        """The last that was seen of each toolkit on each GPU, each benchmark and each MPI in a job.
+        """The last result of each toolkit on each GPU, of each benchmark, and of each MPI in a job.
 
-        Faults are not among them.
+        Faults are not included.
         """
         return self._still_valid(_observations_of, _ends_observation)
 
     @cached_property
     def partial_results(self) -> list[Entry]:
-        """The results of partial runs that no full run has followed, apart from their faults."""
+        """The results of the partial runs since the last full run, without their faults."""
         return self._still_valid(_partial_results_of, _ends_partial_result)
 
     @cached_property
     def toolkits(self) -> list[Entry]:
-        """The toolkits that were seen and are not known to be gone, each as a result for its module."""
+        """The toolkits that a run found and that are not known to be gone, each as a `load` result."""
         return self._still_valid(_toolkits_of, _ends_toolkit)
 
     @cached_property
     def last_stack_listing(self) -> RunCoverage | None:
-        """The last run that could tell what the site has installed. A full one outranks a partial one."""
+        """The last run that shows what the site has installed. A full run is preferred to a partial run.
+
+        A run that used other trees, by --modulepath, is ignored for a week after the last usual run.
+        """
         listings = [coverage for coverage in self.coverages if coverage.has_listed_the_stack]
         listings = [coverage for coverage in listings if not coverage.report.is_partial] or listings
         if not listings:
@@ -126,14 +130,17 @@ class Ledger:
         return None
 
     def used_other_trees(self, coverage: RunCoverage) -> bool:
-        """Whether a run had other trees than the site's usual ones, by --modulepath."""
+        """Returns whether --modulepath gave this run other trees than the site's usual ones."""
         usual = self.last_stack_listing
         if usual is None or usual.has_trees_from_option:
             return False
         return coverage.has_trees_from_option and coverage.modulepath != usual.modulepath
 
     def last_profiles(self) -> list[tuple[NodeReport, Gpu]]:
-        """Each GPU, with the last complete run on the site's trees that saw how profiles end on it."""
+        """Returns each GPU with the last complete run that has a conclusive profile result for it.
+
+        Runs on other trees than the site's usual ones are ignored.
+        """
         by_address = {}
         for coverage in self.coverages:
             if not coverage.report.complete or self.used_other_trees(coverage):
@@ -148,7 +155,10 @@ class Ledger:
         return list(by_address.values())
 
     def needed(self, *also: Run) -> set[Run]:
-        """The runs from which alone the same would stand, now and after further runs."""
+        """Returns the runs that must be kept to get the same results, now and after further runs.
+
+        The runs in `also` are always kept.
+        """
         entries = [*self.faults, *self.observations, *self.partial_results, *self.toolkits]
         pending = [self.latest, self.last_stack_listing or self.latest, *(entry.view for entry in entries)]
         special_runs = (self.last_gpu_count, self.last_heard, self.too_busy)
@@ -160,7 +170,8 @@ class Ledger:
             coverage = pending.pop()
             if coverage not in needed:
                 needed.add(coverage)
-                pending += self._ended_by[coverage]  # Without those, what they ended would stand again.
+                # Keep the runs that ended this run's results. Otherwise those results would come back.
+                pending += self._ended_by[coverage]
         return {coverage.run for coverage in needed}
 
     def _is_skipped(self, entry: Entry) -> bool:
@@ -174,9 +185,10 @@ class Ledger:
         results_of: Callable[[RunCoverage], Iterable[Result]],
         ends: Callable[[Result, RunCoverage, RunCoverage], bool],
     ) -> list[Entry]:
+        """Returns the results that `results_of` takes from each run, except those that a later run `ends`."""
         entries = []
         for position, coverage in enumerate(self.coverages):
-            # The newest is asked first, so that the runs between need not be kept.
+            # The newest run is tried first, so that the runs in between need not be kept.
             later_runs = [
                 other for other in self.coverages[:position:-1] if is_later(other.run, coverage.run)
             ]
@@ -211,7 +223,7 @@ def _observations_of(coverage: RunCoverage) -> list[Result]:
 
 
 def _ends_observation(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    if result.check == Check.MPI_JOB:  # Only a deep run inside a job looks at it again.
+    if result.check == Check.MPI_JOB:  # Only a deep run inside a job checks this again.
         now = later.result(result.key)
         return is_module_gone(result, earlier, later) or (now is not None and not later.is_inconclusive(now))
     if result.is_benchmark:
@@ -225,7 +237,8 @@ def _partial_results_of(coverage: RunCoverage) -> list[Result]:
     if not coverage.report.is_partial:
         return []
     results = coverage.report.results
-    if coverage.report.node_only:  # Its look at the stack is too slight to stand in for a full run's.
+    # Such a run checks too little of the stack to replace the results of a full run.
+    if coverage.report.node_only:
         results = tuple(
             result for result in results if is_site_check(result.check) or not _needs_modules(result)
         )

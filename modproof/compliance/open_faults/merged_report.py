@@ -1,4 +1,4 @@
-"""Puts what stands for a node into one report: its latest full run, and what that run did not see."""
+"""Merges a node's runs into one report: its latest full run, and valid results from its other runs."""
 
 from __future__ import annotations
 
@@ -22,11 +22,14 @@ from modproof.results.report import NodeReport
 from modproof.results.result import FAULTS, Key, Result, Status
 from modproof.results.stack_results import StackResults
 
-_Changes = Mapping[Key, Optional[Result]]  # None takes a result out.
+_Changes = Mapping[Key, Optional[Result]]  # None removes a result.
 
 
 def merged_report_of(ledger: Ledger) -> NodeReport:
-    """The latest run's report, amended by the others. A result from another run has `carried_from`."""
+    """Returns the node's current state: the latest full run's report, updated from the other runs.
+
+    A result from another run has `carried_from` in its evidence.
+    """
     if len(ledger.coverages) == 1 and not ledger.latest.run.retirement.faults:
         return ledger.latest.report
     merger = _ReportMerger(ledger.latest)
@@ -39,7 +42,7 @@ def merged_report_of(ledger: Ledger) -> NodeReport:
 
 
 class _ReportMerger:
-    """The latest run, and the changes that are made to its results."""
+    """Collects changes to the results of the latest run, and then builds the merged report."""
 
     def __init__(self, latest: RunCoverage) -> None:
         self._latest = latest
@@ -47,7 +50,7 @@ class _ReportMerger:
         self._toolkits = {toolkit.module_id: toolkit for toolkit in latest.report.toolkits}
 
     def add_partial_results(self, entries: Iterable[Entry]) -> None:
-        """A partial run's word counts where it saw the same subject, and for what the latest run lacks."""
+        """Uses a partial run's result if it checked the same thing again, or if the latest run has none."""
         latest = self._latest
         for entry in entries:
             result, coverage = entry.result, entry.view
@@ -67,7 +70,10 @@ class _ReportMerger:
                 self._conclude_from_profile(self._result(result.key))
 
     def withdraw_proofs(self, ledger: Ledger) -> None:
-        """Takes back the passes on a GPU that has no proof left, as after a reboot, if it was busy since."""
+        """Turns passes into `gpu-busy` on a GPU that has no valid proof left, as after a reboot.
+
+        This happens only if a run after the latest full run found a busy GPU.
+        """
         proved = {
             entry.view.gpu_addresses.get(entry.result.gpu or 0)
             for entry in ledger.observations
@@ -95,9 +101,11 @@ class _ReportMerger:
                 )
 
     def add_observations(self, entries: Iterable[Entry]) -> None:
-        """Lets a benchmark's pass last for one boot, and lets a proof stand in while its GPU is busy.
+        """Adds the passes of other runs that are still valid.
 
-        An MPI's launch lines last until it is tried in a job again.
+        - A benchmark's pass lasts for one boot.
+        - A proof is used while its GPU is busy.
+        - An MPI's launch lines last until it is tried in a job again.
         """
         for entry in entries:
             result = entry.result
@@ -118,7 +126,7 @@ class _ReportMerger:
                 self._conclude_from_profile(self._result(result.key))
 
     def set_faults(self, entries: Iterable[Entry]) -> None:
-        """Takes out the latest run's faults that have ended, and puts in those of other runs."""
+        """Removes the latest run's faults that have ended, and adds the open faults of other runs."""
         latest = self._latest
         by_key: dict[Key, list[Entry]] = defaultdict(list)
         for entry in entries:
@@ -133,7 +141,10 @@ class _ReportMerger:
                 self._changes[key] = self._with_faults(self._result(key), open_faults)
 
     def mark_unblocked_as_unchecked(self) -> None:
-        """What was blocked by a fault that has since ended is not known to work."""
+        """Turns a blocked result into an error if the fault that blocked it has ended.
+
+        No run has checked its subject since, so the subject is not known to work.
+        """
         if not self._changes:
             return
         for key in [*(problem.key for problem in self._latest.report.notable), *self._changes]:
@@ -146,7 +157,10 @@ class _ReportMerger:
                 self._changes[key] = _not_checked_since(result)
 
     def report(self) -> NodeReport:
-        """The report with the changes made. Its date stays, so a small run cannot make a node fresh."""
+        """Returns the report with the changes made.
+
+        It keeps the latest full run's date, so that a partial run cannot make a stale node fresh.
+        """
         report = self._latest.report
         own_changes, stack_changes = {}, []
         for key, result in self._changes.items():
@@ -183,7 +197,7 @@ class _ReportMerger:
         return now is not None and any(is_same_toolkit(now, then) for then in entry.view.report.toolkits)
 
     def _conclude_from_profile(self, proof: Result | None) -> None:
-        """Passes the checks that waited only for this profile."""
+        """Turns into passes the checks that only waited for this profile, because the GPU was busy."""
         if proof is None or (proof.check, proof.status) != (Check.PROFILE, Status.PASS):
             return
         if Evidence.UNSUPPORTED in proof.evidence:
@@ -199,8 +213,9 @@ class _ReportMerger:
                 self._changes[waiting.key] = Result(check, Status.PASS, gpu=proof.gpu, evidence=evidence)
 
     def _with_faults(self, now: Result | None, entries: Sequence[Entry]) -> Result | None:
+        """Returns the result with these open faults in place of its own. None if no problem is left."""
         faults = {}
-        for entry in entries:  # Of runs that overlap and say the same, the newer one is shown.
+        for entry in entries:  # If overlapping runs report the same fault, the newer copy is shown.
             fault = entry.result if entry.view is self._latest else _carried_result(entry)
             faults[fault.status, fault.cause, fault.message] = fault
         problems = list(faults.values())
@@ -222,12 +237,12 @@ def _carried_result(entry: Entry) -> Result:
     tree = entry.view.tree_of(result) if result.module else None
     if not result.is_about_the_stack:
         return carried(result, entry.measured, tree)
-    # With the day alone, like nodes go on sharing one stack.
+    # Keep only the day, so that nodes of the same type still have equal results and share one stack.
     return _carried_and_shared(Same(result), f"{entry.measured[:10]}T00:00:00Z", tree)
 
 
 def carried(result: Result, measured: str, tree: str | None = None) -> Result:
-    """The result, marked with when it was measured and which tree its module came from."""
+    """Returns the result, marked with when it was measured and which tree its module came from."""
     evidence = {**result.evidence, Evidence.CARRIED_FROM: measured}
     if tree:
         evidence[Evidence.TREE] = tree

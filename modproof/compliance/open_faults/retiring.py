@@ -1,6 +1,6 @@
-"""Retires what no run will look at again: a fault, a damaged file, or a node that has stopped reporting.
+"""Retires what no run will check again: a fault, a damaged file, or a node that has stopped reporting.
 
-It also accepts what an install has lost on purpose.
+It also accepts the loss of files that were removed from an install on purpose.
 """
 
 from __future__ import annotations
@@ -38,7 +38,11 @@ class Retirable:
 
 
 def retirable(store: Store, now: datetime, is_wanted: Callable[[NodeName, Result], bool]) -> list[Retirable]:
-    """What can be retired, of that which is wanted. Of the last full run's faults, only a loss can."""
+    """Returns the problems that can be retired and that `is_wanted` selects.
+
+    A fault of the last full run can be retired only if it is a loss from an install, or a missing GPU that
+    the store remembers.
+    """
     max_age = timedelta(hours=store.files.site.report.max_age_hours)
     found = []
     for history in read_histories(store):
@@ -49,7 +53,7 @@ def retirable(store: Store, now: datetime, is_wanted: Callable[[NodeName, Result
 
 
 def retire(store: Store, items: Sequence[Retirable]) -> None:
-    """Notes in the store that these no longer count, and that --changes-only is not to call them mended."""
+    """Notes in the store that these problems no longer count. --changes-only will not call them fixed."""
     faults: dict[Run, list[RetiredFault]] = defaultdict(list)
     for item in items:
         if item.run:
@@ -65,7 +69,7 @@ def retire(store: Store, items: Sequence[Retirable]) -> None:
 
 
 def marks_of(problem: Result) -> list[str]:
-    """The marks by which later runs know the losses in this problem. Empty for any other problem."""
+    """Returns the ids by which later runs recognise the losses in this problem. Empty for other problems."""
     noticed = problem.evidence.get(Evidence.NOTICED)
     times = noticed.get(problem.cause) if isinstance(noticed, dict) else None
     if problem.check not in (Check.MODULE_CONTENTS, Check.INSTALL_FILES) or not isinstance(times, list):
@@ -88,7 +92,7 @@ def _retirable_on_node(history: History, now: datetime, max_age: timedelta) -> l
         names = tuple(run.name for run in history.runs if run.name)
         found.append(Retirable(node, problem, latest.report.started, whole_runs=(*names, *history.lost)))
     for entry in ledger.faults:
-        # The store's own memory of a GPU is the one thing that no repair and no later run can change.
+        # If a GPU was removed on purpose, no repair and no later run can make the store forget it.
         is_only_remembered = expected_gpus(entry.result).get(GpuSource.STORE, 0) > len(latest.report.gpus)
         if entry.view is not latest or is_only_remembered or marks_of(entry.result):
             found.append(Retirable(node, entry.result, entry.measured, entry.view.run))

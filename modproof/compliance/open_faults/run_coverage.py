@@ -1,4 +1,4 @@
-"""What one run had in view: which trees, modules and GPUs, and which of its results saw anything."""
+"""Describes what one run covered: which trees, modules and GPUs, and which results are conclusive."""
 
 from __future__ import annotations
 
@@ -21,27 +21,27 @@ from modproof.results.result import FAULTS, Key, Result, Status, unwaived
 
 
 class RunCoverage:
-    """A run, with quick answers to what it saw."""
+    """A run, with quick answers about what it checked and what it found."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
         self.report = run.report
-        self.looked_at = run.report.looked_at or LookedAt()  # A silent node had nothing in view.
+        self.looked_at = run.report.looked_at or LookedAt()  # A silent node covered nothing.
 
     def result(self, key: Key) -> Result | None:
-        """Its result for this check and subject."""
+        """Returns the run's result for this check and subject."""
         return self._own.get(key) or self.report.stack.by_key.get(key)
 
     def load_of(self, module: ModuleId) -> Result | None:
-        """Its result for loading this module."""
+        """Returns the run's result for loading this module."""
         return self.result(Key(Check.LOAD, module.name or None, None, module.parents))
 
     def toolkit_in(self, module: ModuleId) -> Toolkit | None:
-        """The toolkit that it found in this module."""
+        """Returns the toolkit that the run found in this module."""
         return next((found for found in self.report.toolkits if found.module_id == module), None)
 
     def gpu_at(self, address: str | None) -> Gpu | None:
-        """The GPU that it found at this place on the bus."""
+        """Returns the GPU that the run found at this PCI address."""
         by_address = dict(zip(self.gpu_addresses.values(), self.report.gpus))
         return by_address.get(address or "")
 
@@ -52,7 +52,7 @@ class RunCoverage:
 
     @property
     def counters_are_open_in_driver(self) -> bool | None:
-        """Whether the driver's setting opens them to all users. None if the run did not find out."""
+        """Whether the driver's setting opens the counters to all users. None if the run did not find out."""
         return self._counter_evidence(Evidence.OPEN_IN_DRIVER)
 
     def _counter_evidence(self, key: str) -> bool | None:
@@ -61,19 +61,19 @@ class RunCoverage:
         return is_open if isinstance(is_open, bool) else None
 
     def is_lasting_fault(self, problem: Result) -> bool:
-        """Whether this problem is a fault, which stands until it is looked at again."""
+        """Returns whether this problem is a fault that stays open until its subject is checked again."""
         if unwaived(problem).status not in FAULTS or problem.cause in NOT_LOOKED_AT:
             return False
         if problem.check == Check.MODULES_FOUND and self.report.patterns:
-            return False  # A pattern that matches nothing is no fault of the node's.
+            return False  # A pattern that matches nothing is not a fault of the node.
         return problem.check not in ABOUT_THE_RUN or is_site_check_with_our_id(problem)
 
     def is_inconclusive(self, result: Result) -> bool:
-        """Whether this result leaves open how its subject stands."""
+        """Returns whether this result does not show the state of its subject, as after a time-out."""
         return any(self._is_inconclusive_problem(unwaived(problem)) for problem in result.problems)
 
     def has_skipped(self, key: Key) -> bool:
-        """Whether it was told to skip this check or its module."""
+        """Returns whether the run was asked to skip this check or its module."""
         if any(names_check(name, key.check) for name in self.looked_at.skipped_checks):
             return True
         load = self.load_of(key.module_id) if key.module else None
@@ -81,57 +81,57 @@ class RunCoverage:
 
     @property
     def excluded(self) -> set[str]:
-        """The globs of its --exclude."""
+        """The globs of the run's --exclude."""
         return set(self.looked_at.excluded)
 
     def tree_of(self, result: Result) -> str | None:
-        """The module tree that this result's module came from, if the run says."""
+        """Returns the module tree that this result's module came from, if the run recorded it."""
         load = self.load_of(result.module_id)
         tree = result.evidence.get(Evidence.TREE) if result.carried_from else None
         tree = tree or (load and load.evidence.get(Evidence.TREE))
         return tree if isinstance(tree, str) else None
 
     def has_checked_toolkit(self, toolkit: ModuleId) -> bool:
-        """Whether the run found out if this module works as a toolkit."""
+        """Returns whether the run found out if this module works as a toolkit."""
         module, parents = toolkit
         results = [self.result(Key(check, module, None, parents)) for check in TOOLKIT_BASICS]
         return not any(result and self.is_inconclusive(result) for result in results)
 
     @cached_property
     def faults(self) -> list[Result]:
-        """Its lasting problems."""
+        """The run's faults that stay open until their subjects are checked again."""
         return [problem for problem in self.report.notable if self.is_lasting_fault(problem)]
 
     @cached_property
     def modulepath(self) -> frozenset[str]:
-        """The site's module trees that it was to search."""
+        """The site's module trees that the run was asked to search."""
         return frozenset(self.looked_at.modulepath)
 
     @cached_property
     def searched_folders(self) -> frozenset[str]:
-        """Every folder on its MODULEPATH."""
+        """Every folder on the run's MODULEPATH."""
         trees = self.result(Key(Check.MODULE_TREES))
         folders = trees.evidence.get(Evidence.MODULEPATH) if trees else None
         return self.modulepath.union(map(str, folders if isinstance(folders, list) else ()))
 
     @cached_property
     def listed_trees(self) -> frozenset[str]:
-        """The trees in which it is known to have found every module."""
+        """The trees in which the run is known to have found every module."""
         return frozenset(self.looked_at.trees)
 
     @property
     def check_files(self) -> set[str]:
-        """The names of the site's files of checks that it ran."""
+        """The names of the site's check files that the run used."""
         return set(self.looked_at.check_files)
 
     @property
     def has_trees_from_option(self) -> bool:
-        """Whether --modulepath named its trees."""
+        """Whether the run's trees were named by --modulepath."""
         return self.looked_at.from_option
 
     @cached_property
     def has_listed_the_stack(self) -> bool:
-        """Whether it can tell which of the modules that it was asked about are installed."""
+        """Whether the run shows which modules are installed, among those that it was asked to check."""
         if self.report.is_silent or self.report.bench_only:
             return False
         if not (self.report.complete or self.report.patterns):
@@ -145,7 +145,7 @@ class RunCoverage:
 
     @cached_property
     def gpu_addresses(self) -> dict[int, str]:
-        """Each GPU's place on the bus, by its index. An index shifts when another GPU drops off."""
+        """Each GPU's PCI address, by its index. An index changes when another GPU drops off the bus."""
         addresses = {}
         for position, gpu in enumerate(self.report.gpus):
             index = position if gpu.index is None else gpu.index
@@ -154,7 +154,7 @@ class RunCoverage:
 
     @cached_property
     def tested_gpus(self) -> dict[str, int]:
-        """The index of each GPU that was not hidden from the run, by its place on the bus."""
+        """The index of each GPU that was not hidden from the run, by its PCI address."""
         gpus = self.result(Key(Check.GPUS))
         untested = gpus.evidence.get(Evidence.UNTESTED) if gpus else None
         hidden = untested if isinstance(untested, dict) else {}
@@ -162,12 +162,12 @@ class RunCoverage:
 
     @cached_property
     def what_it_covered(self) -> tuple[object, ...]:
-        """The same for runs that had the same trees, patterns and GPUs in view."""
+        """A value that is equal for runs that covered the same trees, patterns and GPUs."""
         return self.modulepath, self.listed_trees, self.selection, self.tested_gpus
 
     @property
     def selection(self) -> tuple[object, ...]:
-        """Which part it was asked to check."""
+        """The options that limited the run to some of the checks or modules."""
         return self.report.patterns, self.report.bench_only, self.report.node_only
 
     @cached_property
@@ -178,7 +178,7 @@ class RunCoverage:
         if problem.status is Status.ERROR or problem.cause in NOT_LOOKED_AT:
             return True
         if problem.status is Status.NOT_APPLICABLE:
-            # These may say so for any passing reason, such as a GPU or a tool that is out of reach.
+            # These checks can be `n/a` for a temporary reason, such as a GPU or a tool that is not available.
             return problem.is_benchmark or is_site_check(problem.check)
         if problem.status is Status.BLOCKED:
             blocker = self.result(problem.blocked_by) if problem.blocked_by else None
@@ -188,12 +188,12 @@ class RunCoverage:
 
 
 def is_site_check_with_our_id(result: Result) -> bool:
-    """Whether it is a site's failed check that has one of our ids."""
+    """Returns whether the result is a failure of a site's check that has the id of a built-in check."""
     return result.cause == Cause.CHECK_FAILED and not is_site_check(result.check)
 
 
 def expected_gpus(result: Result) -> dict[str, int]:
-    """For a result of the check `gpus`, the count that each source expected."""
+    """Returns how many GPUs each source expected, such as `{"gres": 4}`, for a result of the check `gpus`."""
     counts = result.evidence.get(Evidence.EXPECTED) if result.check == Check.GPUS else None
     if not isinstance(counts, dict):
         return {}

@@ -1,4 +1,7 @@
-"""Which of two runs came later. Where the evidence disagrees, neither did, and the faults of both stand."""
+"""Decides which of two runs came later.
+
+If the evidence disagrees, neither run counts as later, and the faults of both stay open.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,9 @@ from modproof.history.runs import Run
 
 
 def is_later(run: Run, other: Run) -> bool:
-    """Whether `run` is known to have started after `other`.
+    """Returns whether `run` is known to have started after `other`.
 
-    Within one boot the uptime tells. Otherwise the clock and the order of the saves must agree.
+    Within one boot, the uptime decides. Otherwise the clock and the order of the saves must agree.
     """
     ours, theirs = run.report, other.report
     same_boot = ours.boot_id and ours.boot_id == theirs.boot_id
@@ -24,15 +27,17 @@ def is_later(run: Run, other: Run) -> bool:
     if run.time is None or other.time is None:
         return saved_later
     if ours.is_silent or theirs.is_silent:
-        # Silence is dated by the sweep's clock and an answer by the node's, so a small gap says nothing.
+        # A run with no answer is dated by the sweep's clock, and an answer by the node's clock. So a small
+        # gap between them means nothing.
         gap = clock.parse_time(run.time) - clock.parse_time(other.time)
         return saved_later if abs(gap) <= clock.SLACK else gap > clock.SLACK
     return saved_later and run.time >= other.time
 
 
 def oldest_first(runs: Sequence[Run]) -> list[Run]:
-    """One order that agrees with `is_later`. Runs that it cannot tell apart go by their clocks."""
-    # Silence has no uptime, so it could make a circle of runs whose order is otherwise certain.
+    """Returns the runs in an order that agrees with `is_later`. Where that cannot decide, the clock does."""
+    # A run with no answer has no uptime, so it could create a cycle among runs whose order is otherwise
+    # certain. Such runs are sorted separately, and then inserted.
     answered = _in_order([run for run in runs if not run.report.is_silent])
     silences_before = defaultdict(list)
     for silence in _in_order([run for run in runs if run.report.is_silent]):
@@ -50,7 +55,7 @@ def _in_order(runs: Sequence[Run]) -> list[Run]:
     newest_first: list[Run] = []
     placed: set[Run] = set()
     while by_clock:
-        # Wrong clocks over several boots can make a circle. Then the clock decides.
+        # Wrong clocks over several boots can create a cycle. Then the clock decides.
         newest = next((run for run in reversed(by_clock) if later_runs[run] <= placed), by_clock[-1])
         by_clock.remove(newest)
         newest_first.append(newest)

@@ -1,6 +1,7 @@
-"""The rule by which a result ends: a later run measures its subject, or shows that the subject is gone.
+"""Decides whether a later run supersedes a result.
 
-Each function takes a result, the run that it comes from, and a run that is known to be later.
+A result ends when a later run measures the same subject, or shows that the subject is gone. Each public
+function takes a result, the run that it comes from (`earlier`), and a run that is known to be `later`.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from modproof.results.result import Key, Result, Status, unwaived
 
 
 def ends_fault(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """Whether the later run's word replaces this fault."""
+    """Returns whether the later run's results replace this fault."""
     if later.report.is_silent:
         return False
     fault = unwaived(fault)
@@ -48,7 +49,7 @@ def ends_fault(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     now = later.result(key) or _other_variant(fault, later)
     is_reported_again = now is not None and _reports_the_same_fault(fault, now, later)
     if not _has_the_same_subject(fault, earlier, later):
-        # Runs that are blind in the same way must not pile up copies of one fault.
+        # If both runs covered the same things, keep only the newer copy of the fault.
         return is_reported_again and (
             later.what_it_covered == earlier.what_it_covered or _misses_more_gpus(now, fault)
         )
@@ -60,7 +61,7 @@ def ends_fault(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
 
 
 def ends_observation(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """Whether the later run's word replaces a result that is no fault, such as a proof."""
+    """Returns whether the later run's results replace a result that is not a fault, such as a proof."""
     if is_module_gone(result, earlier, later):
         return True
     key = _key_in(result, earlier, later)
@@ -71,7 +72,7 @@ def ends_observation(result: Result, earlier: RunCoverage, later: RunCoverage) -
 
 
 def is_module_gone(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """Whether a complete look at the tree of this result's module did not find the module."""
+    """Returns whether the later run listed the module's tree completely, and did not find the module."""
     if not result.module or result.check == Check.REQUIRED or not later.report.complete:
         return False
     if later.load_of(result.module_id):
@@ -82,7 +83,7 @@ def is_module_gone(result: Result, earlier: RunCoverage, later: RunCoverage) -> 
 
 
 def is_same_module(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """Whether the later run's module of this name counts as the one that the result is about."""
+    """Returns whether the later run's module of this name counts as the module that the result is about."""
     old_tree, new_tree = earlier.tree_of(result), later.tree_of(replace(result, evidence={}))
     if not (old_tree and new_tree):
         return earlier.modulepath <= later.searched_folders
@@ -91,6 +92,7 @@ def is_same_module(result: Result, earlier: RunCoverage, later: RunCoverage) -> 
 
 
 def _ran_under_the_same_conditions(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
+    """Returns whether the later run had what it needs to find the fault: --deep, the user, the site file."""
     if fault.check in DEEP_CHECKS and not later.report.deep and later.load_of(fault.module_id):
         return False
     is_another_user = later.report.user != earlier.report.user
@@ -101,13 +103,16 @@ def _ran_under_the_same_conditions(fault: Result, earlier: RunCoverage, later: R
 
 
 def _is_about_a_whole_file(fault: Result, earlier: RunCoverage) -> bool:
-    """Whether a file of checks could not be run, or its process hung or crashed."""
+    """Returns whether the fault says that a check file could not be run, or its process hung or crashed."""
     is_named_after_a_file = fault.check in earlier.check_files and not fault.module
     return fault.cause == Cause.CHECK_FILE_BROKEN or (fault.status is Status.ERROR and is_named_after_a_file)
 
 
 def _has_run_the_file(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """A file of checks has a result only while it is broken. That result is named after the file."""
+    """Returns whether the later run shows the state of a broken check file, or that the file was removed.
+
+    A check file has a result of its own only while it is broken. That result is named after the file.
+    """
     if now := later.result(fault.key):
         return later.is_lasting_fault(now) or not later.is_inconclusive(now)
     name = fault.check.partition(".")[0]
@@ -118,8 +123,9 @@ def _has_run_the_file(fault: Result, earlier: RunCoverage, later: RunCoverage) -
 
 
 def _key_in(result: Result, earlier: RunCoverage, later: RunCoverage) -> Key | None:
-    """The key that the later run has for this result. None if that run cannot have it."""
-    if is_site_check_with_our_id(result):  # In a run that keeps the ids apart, it is FILE.ID.
+    """Returns the key that this result would have in the later run. None if that run cannot have it."""
+    # A run that separates the site's ids from ours calls the check FILE.ID.
+    if is_site_check_with_our_id(result):
         keys = (other.key for other in later.report.results if other.check.endswith(f".{result.check}"))
         renamed = next((key for key in keys if replace(key, check=result.check) == result.key), None)
         return renamed or (result.key if later.looked_at.shared_ids else None)
@@ -130,7 +136,10 @@ def _key_in(result: Result, earlier: RunCoverage, later: RunCoverage) -> Key | N
 
 
 def _other_variant(fault: Result, later: RunCoverage) -> Result | None:
-    """An error of a site's check is often mended by changing its modules or parameters, and so its key."""
+    """Returns the later result of the same site check under another key, for a fault that is an error.
+
+    An admin often fixes such an error by changing the check's modules or parameters, which changes its key.
+    """
     if fault.status is not Status.ERROR or not is_site_check(fault.check) or not later.report.complete:
         return None
     function = fault.check.partition("[")[0]
@@ -138,29 +147,32 @@ def _other_variant(fault: Result, later: RunCoverage) -> Result | None:
 
 
 def _has_the_same_subject(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
+    """Returns whether the later run covered the module, the modules or the GPUs that the result is about."""
     missing_gpus = earlier.tested_gpus.keys() - later.tested_gpus.keys()
     hidden_gpus = missing_gpus & set(later.gpu_addresses.values())
-    if is_site_check(result.check) and hidden_gpus:  # It may have been about any of them.
+    if is_site_check(result.check) and hidden_gpus:  # A site's check may depend on any GPU.
         return False
     if result.module:
         return is_same_module(result, earlier, later)
     if result.check in ABOUT_ALL_MODULES:
         return _has_the_same_modules(result, earlier, later)
-    if result.cause == Cause.GPU_UNEXPECTED:  # Taking the GPU out mends this one.
+    if result.cause == Cause.GPU_UNEXPECTED:  # Removing the GPU fixes this fault.
         return not hidden_gpus
     return not (missing_gpus and (result.check in ABOUT_ALL_GPUS or result.is_benchmark))
 
 
 def _has_the_same_modules(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
+    """Returns whether the later run covered enough modules to replace a result about all modules."""
     if not later.excluded <= earlier.excluded and result.check not in (Check.MODULE_SYSTEM, Check.LOCK):
         return False
-    if later.report.node_only:  # It looks at enough modules to tell what is wrong with the node.
+    if later.report.node_only:  # Such a run checks enough modules to find the faults of the node.
         return earlier.modulepath <= later.searched_folders
     if later.report.is_partial and later.selection != earlier.selection:
         return False
     if result.check not in LISTING_CHECKS:
         return _has_listed_the_same(earlier, later)
-    if result.status is Status.WARN:  # It names a folder with no module, which may leave MODULEPATH.
+    # The warning names a folder without modules, which an admin may remove from MODULEPATH.
+    if result.status is Status.WARN:
         return earlier.listed_trees <= later.searched_folders
     return earlier.modulepath <= later.searched_folders
 
@@ -172,7 +184,10 @@ def _has_listed_the_same(earlier: RunCoverage, later: RunCoverage) -> bool:
 
 
 def _may_be_out_of_reach(result: Result, later: RunCoverage) -> bool:
-    """A parent that does not load, or a folder that users cannot enter, hides the modules behind it."""
+    """Returns whether the module may still exist, although the later run did not find it.
+
+    A parent that does not load, or a folder that users cannot enter, hides the modules behind it.
+    """
     if any(parent in later.looked_at.closed_parents for parent in result.parents):
         return True
     for problem in later.report.stack.notable:
@@ -188,7 +203,7 @@ def _may_be_out_of_reach(result: Result, later: RunCoverage) -> bool:
 
 
 def _no_longer_applies(result: Result, later: RunCoverage) -> bool:
-    """Whether a complete run left the check out because the module or the site file has changed."""
+    """Returns whether a complete run left the check out because the module or the site file has changed."""
     if not result.module or is_site_check(result.check) or not later.report.complete:
         return False
     if result.check == Check.REQUIRED:
@@ -205,7 +220,7 @@ def _reports_the_same_fault(fault: Result, now: Result, later: RunCoverage) -> b
 
 
 def _misses_more_gpus(now: Result | None, fault: Result) -> bool:
-    """Whether a loss of GPUs has grown, so that the later count includes the earlier one."""
+    """Returns whether more GPUs are missing now, so that the later count includes the earlier one."""
     if now is None or fault.cause != Cause.GPU_MISSING:
         return False
     before, after = fault.evidence.get(Evidence.MISSING_GPUS), now.evidence.get(Evidence.MISSING_GPUS)
@@ -218,13 +233,13 @@ def _kind(fault: Result) -> tuple[Status, Cause | None, Scope]:
 
 
 def _rules_out(now: Result, fault: Result, later: RunCoverage) -> bool:
-    """Whether the later result would have shown the fault, had it still been there."""
+    """Returns whether the later result would have shown the fault, if the fault were still there."""
     problems = [unwaived(problem) for problem in now.problems]
     has_an_answer = any(
         later.is_lasting_fault(problem) or problem.cause == Cause.NOT_APPLICABLE for problem in problems
     )
     if fault.status is Status.ERROR and has_an_answer:
-        return True  # An error says only that nothing was found out, so any news replaces it.
+        return True  # An error only means that nothing was found out, so any answer replaces it.
     if later.is_inconclusive(now) or Evidence.NOT_RULED_OUT in now.evidence:
         return False
     if fault.cause == Cause.GPU_MISSING and not _expects_as_many_gpus(now, fault, later):
@@ -234,30 +249,36 @@ def _rules_out(now: Result, fault: Result, later: RunCoverage) -> bool:
     if fault.check in DEEP_CHECKS and _has_left_out_a_failed_command(now, fault):
         return False
     if problems[0].status is Status.BLOCKED:
-        return now.check == Check.LOAD  # Only a load is tried whatever blocks it.
+        return now.check == Check.LOAD  # A load is the only check that is tried even when it is blocked.
     if fault.scope is Scope.NODE and now.is_benchmark:
         tool_failed = problems[0].status is Status.FAIL and problems[0].scope is Scope.STACK
         return not tool_failed and (fault.cause != Cause.BENCH_SLOW or _is_compared_as_strictly(now, fault))
     if fault.check == Check.COUNTERS and fault.evidence.get(Evidence.OPEN_IN_DRIVER) and _is_refusal(fault):
-        # The driver's setting was open then too. Only a profile showed otherwise.
+        # The driver's setting was open in the earlier run too. Only a profile showed that users were refused.
         return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
     return True
 
 
 def _stays_within_a_node(now: Result, earlier: Result) -> bool:
-    """Whether an MPI ran in a job of one node, where the earlier job had several. That tests no fabric."""
+    """Returns whether an MPI ran in a job of one node, although the earlier job had several nodes.
+
+    A job of one node does not test the interconnect.
+    """
     return now.evidence.get(Evidence.JOB_NODES) == 1 and earlier.evidence.get(Evidence.JOB_NODES) != 1
 
 
 def _has_left_out_a_failed_command(now: Result, fault: Result) -> bool:
-    """Whether a command that failed then was now stopped by the sandbox, or not replayed."""
+    """Returns whether a command that failed earlier was now stopped by the sandbox, or not replayed."""
     left_out = [*now.evidence.get(Evidence.NOT_JUDGED, ())]
     left_out += [f"`{command}`" for command in now.evidence.get(Evidence.NOT_REPLAYED, ())]
     return any(name in left_out for name in fault.evidence.get(Evidence.FAILED, ()))
 
 
 def _expects_as_many_gpus(now: Result, fault: Result, later: RunCoverage) -> bool:
-    """A run that could not ask Slurm or the store would pass with a GPU still gone."""
+    """Returns whether the later run knew how many GPUs the node should have.
+
+    A run that could not ask Slurm or the store would pass although a GPU is still missing.
+    """
     asked = expected_gpus(now)
     if GpuSource.SITE_FILE in asked:
         return True
@@ -268,7 +289,7 @@ def _expects_as_many_gpus(now: Result, fault: Result, later: RunCoverage) -> boo
 
 
 def _is_compared_as_strictly(now: Result, slow: Result) -> bool:
-    """Whether a benchmark had the references that the slow one had, or meets the limits that it missed."""
+    """Returns whether a benchmark had the same references as the slow run, or meets the limits it missed."""
     references = now.evidence.get(Evidence.HELD_AGAINST)
     limits = missed_limits_of(slow)
     if not limits:  # The evidence does not say which limits it missed.
@@ -285,11 +306,15 @@ def _is_compared_as_strictly(now: Result, slow: Result) -> bool:
 
 
 def _is_refusal(fault: Result) -> bool:
+    """Returns whether the fault is a failure because users could not read the counters."""
     return fault.status is Status.FAIL and fault.evidence.get(Evidence.OPEN) is False
 
 
 def _is_gpu_cleared(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """A probe that blamed the node is not mended by losing its toolkit. Some toolkit must try that GPU."""
+    """Returns False if a probe blamed the node, and no toolkit of the later run has tried that GPU again.
+
+    Removing the toolkit that showed such a fault does not fix it. Returns True for all other faults.
+    """
     if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
         return True
     key = _key_in(fault, earlier, later)
@@ -303,7 +328,11 @@ def _is_gpu_cleared(fault: Result, earlier: RunCoverage, later: RunCoverage) -> 
 
 
 def _is_ended_by_any_toolkit(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """--node-only tries one toolkit or none. That clears a GPU on which none worked."""
+    """Returns whether a pass with another toolkit ends a probe's fault of the node.
+
+    --node-only tries one toolkit or none. So if one of the runs had that option, any pass on the GPU ends the
+    fault, unless the fault is a failure and another toolkit passed on that GPU in the earlier run.
+    """
     if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
         return False
     if not (earlier.report.node_only or later.report.node_only):
@@ -312,7 +341,7 @@ def _is_ended_by_any_toolkit(fault: Result, earlier: RunCoverage, later: RunCove
     if key is None or later.result(key) is not None:
         return False
     if fault.status is Status.FAIL and _passes_on(earlier, fault.check, fault.gpu):
-        return False  # Only some toolkits had it.
+        return False  # Only some toolkits had the fault.
     return _passes_on(later, key.check, key.gpu)
 
 

@@ -1,4 +1,4 @@
-"""The toolkits that a node has, each from the last run that saw it."""
+"""Finds the toolkits that a node has, each from the last run that found it."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from modproof.results.report import Toolkit
 
 
 def installed_toolkits(ledger: Ledger, max_age: timedelta | None) -> dict[RunCoverage, list[Toolkit]]:
-    """The toolkits by the run that saw them. Runs on other trees than the site's are left out.
+    """Returns the node's toolkits, grouped by the run that found them.
 
-    A toolkit whose tree has left MODULEPATH is kept for `max_age`, since one such run proves little.
+    Runs on other trees than the site's usual ones are ignored. A toolkit whose tree has left MODULEPATH is
+    kept for `max_age`, since one run without the tree proves little.
     """
     last_stack_listing = ledger.last_stack_listing
     if last_stack_listing is None:

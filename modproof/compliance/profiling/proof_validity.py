@@ -1,6 +1,7 @@
-"""What a result on a GPU rests on: the boot, the driver, the counter setting, the GPU and the toolkit.
+"""Decides whether the result of a probe kernel or a profile is still valid.
 
-The result holds, however old it is, until a later run shows that one of these has changed.
+Such a result depends on the boot, the driver, the counter setting, the GPU and the toolkit. It stays valid,
+however old it is, until a later run shows that one of these has changed.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from modproof.results.result import Key, Result
 
 
 def has_basis_changed(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
-    """Whether the later run shows a change in something that this kernel or profile rests on."""
+    """Returns whether the later run shows a change in something that this kernel or profile depends on."""
     return (
         has_node_changed(earlier, later)
         or _has_gpu_changed(result, earlier, later)
@@ -24,7 +25,7 @@ def has_basis_changed(result: Result, earlier: RunCoverage, later: RunCoverage) 
 
 
 def has_node_changed(earlier: RunCoverage, later: RunCoverage) -> bool:
-    """Whether the node has rebooted, or has another driver or counter setting."""
+    """Returns whether the node has rebooted, or has another driver or counter setting."""
     old, new = earlier.report, later.report
     if new.is_silent:  # For a busy node, the sweep notes the boot time that Slurm gives.
         return (new.booted or "") > old.started
@@ -36,7 +37,7 @@ def has_node_changed(earlier: RunCoverage, later: RunCoverage) -> bool:
 
 
 def is_same_toolkit(one: Toolkit, other: Toolkit) -> bool:
-    """Whether a proof for one holds for the other: they are the same install, with the same nvcc and ncu."""
+    """Returns whether both are the same install with the same nvcc and ncu, so that one proof covers both."""
     return _identity(one) == _identity(other)
 
 
@@ -67,5 +68,5 @@ def _has_toolkit_changed(result: Result, earlier: RunCoverage, later: RunCoverag
 
 
 def _differ(old: object, new: object) -> bool:
-    """What one of the runs did not see is no change."""
+    """Returns whether both runs recorded a value, and the values differ."""
     return old is not None and new is not None and old != new

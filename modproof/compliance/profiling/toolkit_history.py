@@ -1,4 +1,4 @@
-"""What the docs page may say of a node: the last that was seen of each toolkit, whichever run saw it."""
+"""Collects the data for the docs page: the last known state of each toolkit, from whichever run found it."""
 
 from __future__ import annotations
 
@@ -24,17 +24,22 @@ from modproof.results.result import Result, Status
 
 @dataclass(frozen=True)
 class Sightings:
-    """Runs, each cut down to its toolkits and its profiles that did not pass, and what none has seen."""
+    """The runs that the docs page is based on, and what none of them has checked.
+
+    Each report is reduced to its toolkits, its profiles that did not pass, and the results that explain them.
+    """
 
     reports: tuple[NodeReport, ...]
-    unseen_modules: tuple[str, ...]  # In words, like the next.
+    unseen_modules: tuple[str, ...]  # Like the next field, these are sentences for an error message.
     unseen_gpus: tuple[str, ...]
 
 
 def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta | None) -> Sightings:
-    """Returns what was seen. `max_age` is given for a store, and says when a node no longer reports.
+    """Returns what the runs show about each node's toolkits.
 
-    A store remembers what each node ever saw, so it is blind only if all its nodes have always been.
+    `max_age` is given for a store, and says when a node counts as no longer reporting. A store remembers what
+    each node has ever found. So with a store, modules or GPUs count as unseen only if no node has ever
+    checked them.
     """
     reports: list[NodeReport] = []
     unseen_modules = []
@@ -55,7 +60,8 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
         if ledger.last_stack_listing.report.is_partial:
             unseen_modules.append(f"only some modules were checked on {name}")
         tested_models |= _tested_models(ledger)
-        # A stale node must not keep on the page what others have since found gone from the same trees.
+        # A stale node must not keep a toolkit on the page if other nodes have since found it gone from the
+        # same trees.
         is_stale = not clock.is_recent(ledger.last_stack_listing.report.started, now, max_age)
         is_outdated = is_stale and (history.cluster, ledger.last_stack_listing.modulepath) in recently_listed
         for report in _trimmed_runs(ledger, ledger.last_stack_listing, now, max_age):
@@ -72,14 +78,17 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
 def module_standings(
     histories: Sequence[History], now: datetime, max_age: timedelta | None
 ) -> list[NodeReport]:
-    """How each node stood at the last look at its modules. Stale nodes count only if all of a cluster are."""
+    """Returns each node's state as of the last run that listed its modules.
+
+    A stale node is included only if all nodes of its cluster are stale.
+    """
     fresh: dict[str | None, list[NodeReport]] = defaultdict(list)
     stale: dict[str | None, list[NodeReport]] = defaultdict(list)
     for history in histories:
         ledger = Ledger(history.runs)
         if (listing := ledger.last_stack_listing) is None:
             continue
-        # What other runs found still stands, such as the faults of a deep one.
+        # Include the other runs too, since their faults are still open, such as those of a deep run.
         earlier = ledger.coverages[: ledger.coverages.index(listing) + 1]
         coverages = [
             coverage for coverage in ledger.coverages if coverage in earlier or coverage.report.is_partial
@@ -96,6 +105,7 @@ def module_standings(
 def _trimmed_runs(
     ledger: Ledger, last_stack_listing: RunCoverage, now: datetime, max_age: timedelta | None
 ) -> list[NodeReport]:
+    """Returns the reports of the runs that the page needs, without the results that it does not need."""
     coverages = [coverage for coverage in ledger.coverages if not ledger.used_other_trees(coverage)]
     toolkits = installed_toolkits(ledger, max_age)
     installed = [toolkit for found in toolkits.values() for toolkit in found]
@@ -120,7 +130,10 @@ def _trimmed_runs(
 
 
 def _context_of(coverage: RunCoverage, last_stack_listing: RunCoverage) -> list[Result]:
-    """The results that explain a blocked profile and, from the last run, the access to CPU profiling."""
+    """Returns the results that explain a blocked profile.
+
+    The result about CPU profiling is included only for the last run that listed the stack.
+    """
     left_out = (Check.PROFILE,) if coverage is last_stack_listing else (Check.PROFILE, Check.CPU_SAMPLING)
     return [result for result in coverage.report.own if result.check not in left_out]
 
@@ -134,6 +147,7 @@ def _is_about_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
 
 
 def _tested_models(ledger: Ledger) -> set[str]:
+    """Returns the GPU models on which a profile was tried, or on which the counters are closed by policy."""
     models = set()
     for entry in (*ledger.observations, *ledger.faults):
         by_index = entry.view.report.gpu_models

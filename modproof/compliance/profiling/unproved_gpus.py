@@ -1,6 +1,7 @@
-"""Notes in the store which of a node's GPUs await a proof.
+"""Notes in the store which GPUs of a node still need a proof.
 
-contrib/epilog reads the note after each job. It is plain text, so that no Python has to start for it.
+contrib/epilog reads the note after each job. The note is plain text, so that the Epilog need not start
+Python.
 """
 
 from __future__ import annotations
@@ -40,9 +41,10 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
 
 
 def _unproved_gpus(ledger: Ledger, now: RunCoverage, toolkits: list[ModuleId]) -> list[int]:
-    """The indexes of the GPUs on which some toolkit has no result that still counts.
+    """Returns the indexes of the GPUs on which some toolkit has no valid result.
 
-    A fault counts only until the next full run. If that run finds the GPU busy, the Epilog tries again.
+    A fault counts as a result only until the next full run. If that run finds the GPU busy, the Epilog tries
+    again.
     """
     tried = [(entry.view, entry.result) for entry in ledger.observations]
     for coverage in ledger.coverages[ledger.coverages.index(ledger.latest) :]:
@@ -53,7 +55,7 @@ def _unproved_gpus(ledger: Ledger, now: RunCoverage, toolkits: list[ModuleId]) -
         for coverage, result in tried
         if result.check in PROBE_CHECKS and result.gpu is not None
     }
-    if not toolkits:  # No run has listed them, so any one will do.
+    if not toolkits:  # No run has listed the toolkits, so a result with any toolkit is enough.
         tried_gpus = {gpu for check, _, gpu in settled if check == Check.KERNEL}
         return [index for index, gpu in now.gpu_addresses.items() if gpu not in tried_gpus]
     return [

@@ -1,9 +1,10 @@
-"""The one rule for where ncu works. The docs page, `doctor`, `--features`, the HTML and the metrics use it.
+"""Decides on which nodes ncu works, for the docs page, `doctor`, `--features`, the HTML and the metrics.
 
 ncu works on a node if all of this is true:
 
 - A user's profile passed there, with a toolkit that users can see and that the site's rules allow.
-- That proof still holds (see proofs.py), and the toolkit fails on no other GPU of the same model there.
+- That proof is still valid (see proof_validity.py), and the toolkit fails on no other GPU of the same model
+  on that node.
 - No open fault of the node shows that users cannot profile.
 - The node still reports, with runs of any kind.
 """
@@ -44,32 +45,32 @@ class NcuState(str, Enum):
 
     WORKS = "works"
     UNPROVED = "not yet proved"
-    CLOSED = "closed"  # As the site file allows.
+    CLOSED = "closed"  # The counters are closed, and the site file allows that.
     FAILS = "does not work"
     NO_GPU = "not applicable"
 
 
 @dataclass(frozen=True, eq=False)
 class Proof:
-    """A profile that passed and still holds."""
+    """A profile that passed and is still valid."""
 
     toolkit: ModuleId
     model: str
-    gpu: str  # Its place on the bus.
+    gpu: str  # Its PCI address.
     entry: Entry
 
 
 @dataclass(frozen=True)
 class NodeProfiling:
-    """What is known of ncu on one node. A node that has proofs may still be kept off the list by a fault."""
+    """What is known about ncu on one node. A fault can keep a node off the list even if it has proofs."""
 
     node: str
     cluster: str | None
     state: NcuState
-    cause: Cause | None = None  # Why it does not work.
+    cause: Cause | None = None  # Why ncu does not work.
     proofs: tuple[Proof, ...] = ()
     models: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()  # Its active features in Slurm.
+    features: tuple[str, ...] = ()  # The node's active features in Slurm.
 
     @property
     def works(self) -> bool:
@@ -90,19 +91,19 @@ class NodeProfiling:
 def profiling_by_node(
     histories: Sequence[History], site: Site, now: datetime, max_age: timedelta | None
 ) -> dict[str, NodeProfiling]:
-    """Applies the rule to each node, by its identity. Without `max_age`, old runs are taken as given."""
+    """Returns the state of ncu on each node, by the node's identity. Without `max_age`, no run is too old."""
     nodes = [profiling_of(history, site, now, max_age) for history in histories if history.runs]
     return {identity(NodeName(node.cluster, node.node)): node for node in nodes}
 
 
 def profiling_in(report: Report) -> dict[str, NodeProfiling]:
-    """Applies the rule to the runs of one report, with no history."""
+    """Returns the state of ncu on each node of one report, with no history."""
     histories = [History(node.cluster, node.node, [Run(node)]) for node in report.nodes]
     return profiling_by_node(histories, Site(), clock.now(), None)
 
 
 def profiling_of(history: History, site: Site, now: datetime, max_age: timedelta | None) -> NodeProfiling:
-    """Applies the rule to one node."""
+    """Returns the state of ncu on one node."""
     ledger = Ledger(history.runs)
     hardware = ledger.last_gpu_count or ledger.latest
     node = NodeProfiling(
@@ -114,7 +115,7 @@ def profiling_of(history: History, site: Site, now: datetime, max_age: timedelta
     )
     failures = _failed_profiles(ledger)
     proofs: tuple[Proof, ...] = ()
-    # A damaged run may have shown that a proof no longer holds.
+    # A damaged run may have shown that a proof is no longer valid.
     if still_reports(ledger, now, max_age) and not history.lost:
         failing = {_toolkit_and_model(entry) for entry in failures}
         allowed = _allowed_proofs(ledger, site, max_age)
@@ -131,11 +132,12 @@ def profiling_of(history: History, site: Site, now: datetime, max_age: timedelta
 
 
 def still_reports(ledger: Ledger, now: datetime, max_age: timedelta | None) -> bool:
-    """Whether the node has lately answered any run, or Slurm has lately shown it to be busy."""
+    """Returns whether the node has recently answered any run, or Slurm has recently shown it as busy."""
     return ledger.last_heard is not None and clock.is_recent(ledger.last_heard.report.started, now, max_age)
 
 
 def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> list[Proof]:
+    """Returns the valid proofs whose toolkit is installed, visible to users and allowed by the site."""
     installed = [toolkit for found in installed_toolkits(ledger, max_age).values() for toolkit in found]
     proofs = []
     for entry in ledger.observations:
@@ -159,7 +161,7 @@ def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> li
 
 
 def _was_listed_after(ledger: Ledger, coverage: RunCoverage) -> bool:
-    """Whether a run has listed the toolkits since this one. If none has, this run's own word counts."""
+    """Returns whether a later run has listed the toolkits. If none has, this run's own list is used."""
     return ledger.last_stack_listing is not None and is_later(ledger.last_stack_listing.run, coverage.run)
 
 
@@ -169,7 +171,7 @@ def _was_tried_against_a_rule(profile: Result) -> bool:
 
 
 def _failed_profiles(ledger: Ledger) -> list[Entry]:
-    """The profiles that failed, or that a failure blocked, and that no later run has replaced."""
+    """Returns the kernels and profiles that failed or were blocked, and that no later run has replaced."""
     failed = []
     for entry in (*ledger.observations, *ledger.faults):
         result = unwaived(entry.result)
@@ -185,13 +187,13 @@ def _toolkit_and_model(entry: Entry) -> tuple[ModuleId, str]:
 
 
 def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) -> Cause | None:
-    """The cause of an open fault that keeps users from profiling on this node, whatever was proved."""
+    """Returns the cause of an open fault that keeps users from profiling on this node, despite any proof."""
     for entry in ledger.faults:
         fault = unwaived(entry.result)
         if fault.status is not Status.FAIL and fault.cause != Cause.DRIVER_HANGS:
             continue
         if fault.check in GPU_CHECKS:
-            # A waiver says that the node stays in service with its other GPUs.
+            # A waiver means that the node stays in service with its other GPUs.
             stops_users = not (rests_on_the_site_file(fault) or _is_waived(fault, node, site, now))
         elif fault.check in PROBE_CHECKS:
             stops_users = fault.scope is Scope.NODE and not _has_profiled_since(entry, node.proofs)
@@ -208,7 +210,7 @@ def _is_waived(fault: Result, node: NodeProfiling, site: Site, now: datetime) ->
 
 
 def _has_profiled_since(fault: Entry, proofs: Sequence[Proof]) -> bool:
-    """Whether another toolkit has profiled on the same GPU, in the same run or a later one."""
+    """Returns whether another toolkit has profiled on the same GPU, in the same run or a later one."""
     gpu = fault.view.gpu_addresses.get(-1 if fault.result.gpu is None else fault.result.gpu)
     return any(proof.gpu == gpu and _is_as_new(proof.entry.view, fault.view) for proof in proofs)
 
@@ -218,7 +220,7 @@ def _is_as_new(coverage: RunCoverage, other: RunCoverage) -> bool:
 
 
 def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[Proof]) -> bool:
-    """Whether the run lost the module system or a tree, and was left without any ncu."""
+    """Returns whether the fault is a missing module system or tree that left the run without any ncu."""
     fault, coverage = entry.result, entry.view
     if fault.check not in STACK_ACCESS_CHECKS or fault.cause not in STACK_NOT_UP | UNUSABLE_MODULEFILE:
         return False
@@ -226,7 +228,7 @@ def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[P
         return False
     if any(_is_as_new(proof.entry.view, coverage) for proof in proofs):
         return False
-    # A run that looked in another place, as after a typing error in the site file, says nothing of users.
+    # If the run searched the wrong folder, as after a typing error in the site file, users may be unaffected.
     if fault.check == Check.MODULE_SYSTEM:
         return not rests_on_the_site_file(fault)
     return not proofs or any(proof.entry.view.modulepath <= coverage.searched_folders for proof in proofs)
@@ -235,7 +237,7 @@ def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[P
 def _without_a_proof(
     node: NodeProfiling, ledger: Ledger, failures: Sequence[Entry], site: Site
 ) -> NodeProfiling:
-    """Tells a node where ncu is known not to work from one where it was not yet tried."""
+    """Returns the state of a node with no proof: ncu fails, the counters are closed, or nothing was tried."""
     for coverage in reversed(ledger.coverages):
         if coverage.counters_are_open is False:
             refusals = [fault for fault in coverage.faults if fault.check == Check.COUNTERS]

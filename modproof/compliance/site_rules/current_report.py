@@ -1,4 +1,4 @@
-"""Holds what stands for each node against the site file, as of now."""
+"""Builds the report of each node's current state, with today's site file applied."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from modproof.results.result import Result, Status
 def report_today(
     histories: Sequence[History], site: Site, now: datetime, max_age_hours: float | None = None
 ) -> Report:
-    """How every node stands now, including those that the site file lists and that never reported."""
+    """Returns every node's current state, including nodes of the site file that have never reported."""
     max_age = timedelta(hours=max_age_hours or site.report.max_age_hours)
     policy = Policy(site)
     nodes = []
@@ -57,7 +57,7 @@ def report_today(
 
 
 def report_before(histories: Sequence[History], site: Site, now: datetime) -> Report:
-    """How the nodes stood one run earlier, for those that have an earlier run."""
+    """Returns each node's state one run earlier, for the nodes that have an earlier run."""
     policy = Policy(site)
     nodes = []
     for history in histories:
@@ -68,7 +68,7 @@ def report_before(histories: Sequence[History], site: Site, now: datetime) -> Re
 
 
 def memories_of(histories: Sequence[History]) -> dict[str, Memory]:
-    """Each node's memory, by its identity."""
+    """Returns each node's memory, by the node's identity."""
     return {
         identity(NodeName(history.cluster, name_of(history))): history.memory
         for history in histories
@@ -77,13 +77,13 @@ def memories_of(histories: Sequence[History]) -> dict[str, Memory]:
 
 
 def name_of(history: History) -> str:
-    """The node's name as its latest run spells it."""
+    """Returns the node's name as its latest run spells it."""
     names = {run.report.node for run in history.runs}
     return Ledger(history.runs).latest.report.node if len(names) > 1 else min(names, default=history.name)
 
 
 def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None:
-    """Why this standing is too old to be a pass, or None."""
+    """Returns why this report is too old or too incomplete to be a pass, or None."""
     age = now - clock.parse_time(node.started)
     if age > max_age:
         return f"last checked on {node.started[:10]}"
@@ -101,16 +101,17 @@ def _with_policy_faults(runs: Sequence[Run], history: History, policy: Policy, s
 
 
 def is_ours(cluster: str | None, site: Site) -> bool:
-    """Whether the site file is about this cluster."""
+    """Returns whether the site file is about this cluster."""
     return cluster is None or site.cluster is None or cluster.lower() == site.cluster.lower()
 
 
 def store_damage(problem: object) -> Result:
-    """The error for a part of the store that could not be read."""
+    """Returns the error for a part of the store that could not be read."""
     return Result.of(Check.STORE, Status.ERROR, Cause.STORE_DAMAGED, str(problem))
 
 
 def _lost_run_errors(history: History) -> list[Result]:
+    """Returns an error for the first needed run that is damaged, or an empty list."""
     return [store_damage(problem) for problem in history.lost.values()][:1]
 
 
@@ -120,7 +121,10 @@ def _placeholder_for_lost_runs(history: History) -> NodeReport:
 
 
 def _stale_error(reason: str, history: History, histories: Sequence[History]) -> Result:
-    """The usual reason why a node stops reporting under one cluster is that the cluster was renamed."""
+    """Returns the error for a stale node, with a hint if the node now reports under another cluster.
+
+    That usually means that the cluster was renamed.
+    """
     stale = Result.of(Check.FRESH, Status.ERROR, Cause.STALE_REPORT, reason)
     for other in histories:
         if other.name == history.name and other.cluster and _last_heard(other) > _last_heard(history):

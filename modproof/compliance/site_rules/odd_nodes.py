@@ -1,4 +1,4 @@
-"""Points out the odd node among those with the same GPU model."""
+"""Warns about a node that differs from most nodes with the same GPU model."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _GPU_COUNT = "GPU count"
 
 
 def with_odd_nodes(report: Report, site: Site) -> Report:
-    """Adds a warning to each odd node. That depends on who is in the report, so old ones are dropped."""
+    """Returns the report with a warning for each odd node.
+
+    Earlier warnings are dropped, since the answer depends on which nodes are in the report.
+    """
     nodes = [without_odd_node_warning(node) for node in report.nodes]
     if site.skips.why(Check.PEERS):
         return Report(tuple(nodes))
@@ -57,7 +60,7 @@ def _traits(node: NodeReport) -> dict[str, str]:
 
 
 def _usual_traits(group: Sequence[NodeReport]) -> dict[str, str]:
-    """Each trait's value, where more than half of the nodes that have the trait agree."""
+    """Returns each trait's value, if more than half of the nodes that have the trait agree on it."""
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for node in group:
         for name, value in _traits(node).items():
@@ -75,7 +78,7 @@ def _differences(node: NodeReport, usual: dict[str, str], site: Site) -> list[st
     for name, value in _traits(node).items():
         if usual.get(name, value) == value:
             continue
-        # More GPUs are no fault, and a count in the site file has a check of its own.
+        # Having more GPUs is not a fault, and a count in the site file has a check of its own.
         if name == _GPU_COUNT and (int(value) > int(usual[name]) or site.node(node.node).gpus):
             continue
         differences.append(f"{name} is {value}, and {usual[name]} on most")

@@ -1,7 +1,7 @@
-"""Holds what runs recorded against today's site file, with the same rules that the checks use.
+"""Compares what runs recorded with today's site file, using the same rules as the checks.
 
-A run may have been made under another site file, or none. Only faults are added here: one that a run
-found stands until the node is checked again.
+A run may have been made with another site file, or with none. This code only adds faults. A fault that a run
+found stays open until the node is checked again.
 """
 
 from __future__ import annotations
@@ -33,9 +33,10 @@ class Policy:
         self._by_stack: dict[int, tuple[StackResults, list[Result]]] = {}
 
     def problems(self, node: NodeReport, ledger: Ledger) -> list[Result]:
-        """A result for each expectation that the node misses and has not reported itself.
+        """Returns a result for each expectation that the node misses, unless the run reported it already.
 
-        `node` is what stands of the ledger. Modules and profiles are judged by the last run that saw them.
+        `node` is the merged report of the ledger. Modules and profiles are judged by the last run that
+        checked them.
         """
         if not self._site.text:
             return []
@@ -66,7 +67,7 @@ class Policy:
         return [Result.worst_of(problems) for problems in by_key.values()]
 
     def _rule_faults(self, ledger: Ledger, expected: NodeSettings) -> list[Result]:
-        """A GPU that profiled only with toolkits that today's rules forbid."""
+        """Returns a fault for each GPU that profiled only with toolkits that today's rules forbid."""
         if not self._site.rules or not expectations.wants_profiling(expected):
             return []
         found = []
@@ -78,7 +79,7 @@ class Policy:
         return found
 
     def _why_each_proof_is_forbidden(self, node: NodeReport, gpu: Gpu) -> list[str]:
-        """For each toolkit that profiled on the GPU, the rule against it, or else nothing."""
+        """Returns, for each toolkit that profiled on the GPU, the rule against it or an empty text."""
         proved = {
             result.module_id
             for result in node.own
@@ -95,7 +96,8 @@ class Policy:
     def _module_faults(self, node: NodeReport) -> list[Result]:
         if not self._site.modules:
             return []
-        # Like nodes share one stack. It is kept here so that its id stays its own.
+        # Nodes of the same type share one stack. The cache keeps the stack alive, so that no other object
+        # gets its id.
         if id(node.stack) not in self._by_stack:
             self._by_stack[id(node.stack)] = (node.stack, self._stack_faults(node.stack))
         found = list(self._by_stack[id(node.stack)][1])
@@ -107,7 +109,7 @@ class Policy:
                 found += _results(
                     Check.POLICY_CUDA, expectations.cuda_problems(expected, toolkit.cuda), **where
                 )
-            # Older runs recorded the roots of toolkits only.
+            # Runs of earlier releases recorded the root only for toolkits.
             roots = _results(
                 Check.POLICY_ROOT,
                 expectations.root_problems(expected, toolkit.root, toolkit.real_root),
@@ -153,7 +155,7 @@ def _counter_faults(node: NodeReport, expected: NodeSettings) -> list[Result]:
         seen.get(Evidence.OPEN_AFTER_REBOOT),
         seen.get(Evidence.SET_BY),
     )
-    # A run that failed on closed counters knew better why they are closed.
+    # If the run failed on closed counters, its own result says better why they are closed.
     if not access.open and _has_failed(node, Check.COUNTERS):
         return []
     return _results(Check.POLICY_COUNTERS, expectations.counter_problems(expected, access))

@@ -25,7 +25,7 @@ from modproof.results.report import Gpu, Toolkit
 
 
 def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
-    """A site file that expects what the nodes had when they were last checked. Raises InputError."""
+    """Returns a site file that expects what the nodes had when they were last checked. Raises InputError."""
     ours = [history for history in histories if history.runs and is_ours(history.cluster, site)]
     clusters = sorted({history.cluster for history in ours if history.cluster})
     if len(clusters) > 1:
@@ -74,7 +74,10 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
 
 
 def _gpus_of(ledger: Ledger) -> dict[str, int] | None:
-    """Model and count. None if a GPU is missing or unknown, since a draft must not make that the rule."""
+    """Returns the number of GPUs of each model.
+
+    Returns None if a GPU is missing or its model is unknown, since the draft must not expect that.
+    """
     faults = [entry.result for entry in ledger.faults if entry.result.check == Check.GPUS]
     is_missing_one = any(
         fault.cause == Cause.GPU_MISSING and not rests_on_the_site_file(fault) for fault in faults
@@ -86,12 +89,16 @@ def _gpus_of(ledger: Ledger) -> dict[str, int] | None:
 
 
 def _counters_were_open(ledger: Ledger) -> bool | None:
+    """Returns whether the counters were open in the last run that found out. None if no run did."""
     settings_seen = [coverage.counters_are_open for coverage in reversed(ledger.coverages)]
     return next((is_open for is_open in settings_seen if is_open is not None), None)
 
 
 def _profiling_policy(ledger: Ledger, some_are_open: bool) -> str | None:
-    """Counters that are closed everywhere are more often an oversight than a policy, so those get `open`."""
+    """Returns the node's value for `profiling`, or None if no run found out about the counters.
+
+    If the counters are closed on all nodes, that is more often a mistake than a policy, so they get `open`.
+    """
     is_open = _counters_were_open(ledger)
     if is_open is None:
         return None
@@ -99,7 +106,11 @@ def _profiling_policy(ledger: Ledger, some_are_open: bool) -> str | None:
 
 
 def _common_toolkits(ledgers: Sequence[Ledger]) -> dict[str, Any]:
-    """A module that the site file names must exist on every node, with the root and the ncu that it gives."""
+    """Returns the entries of `modules` for the toolkits that every node has.
+
+    A module in the site file must exist on every node, with the given root and ncu. So an entry has those two
+    keys only if all nodes agree on them.
+    """
     installs: dict[str, list[Toolkit]] = defaultdict(list)
     node_counts: Counter[str] = Counter()
     for ledger in ledgers:
@@ -119,7 +130,7 @@ def _common_toolkits(ledgers: Sequence[Ledger]) -> dict[str, Any]:
 
 
 def _grouped_by_settings(nodes: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Nodes with the same settings share one entry."""
+    """Returns one entry for each node set whose nodes have the same settings."""
     alike = defaultdict(list)
     for name, settings in nodes.items():
         alike[repr(settings)].append(name)

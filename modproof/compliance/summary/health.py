@@ -1,4 +1,4 @@
-"""Two verdicts in place of one: that of a node itself, and that of the software that all nodes share."""
+"""Gives two separate verdicts: one for a node itself, and one for the software that all nodes share."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from modproof.results.verdict import node_verdict, worst
 
 
 def node_health(node: NodeReport) -> Status:
-    """The worst of the node's own faults, or `n/a` if it has none and a busy GPU is not yet proved.
+    """Returns the worst status among the faults of the node itself.
 
-    A report that proves nothing is an error.
+    Returns `n/a` if there is no such fault and a busy GPU is not yet proved. Returns `error` for a report
+    that proves nothing.
     """
     if node_verdict(node) is Status.ERROR and Status.ERROR not in node.statuses:
         return Status.ERROR
@@ -30,7 +31,10 @@ def node_health(node: NodeReport) -> Status:
 
 
 def software_health(nodes: Sequence[NodeReport]) -> Status:
-    """The worst of the stack's faults. It is an error, and no pass, unless some node saw the whole stack."""
+    """Returns the worst status among the faults of the stack.
+
+    If no node has checked the stack, that counts as an error, so the answer is never a pass.
+    """
     statuses = [_worst_in(node, Scope.STACK) for node in nodes]
     if not any(map(_has_checked_the_stack, nodes)):
         statuses.append(Status.ERROR)
@@ -51,6 +55,7 @@ def _worst_of(problems: Iterable[Result], scope: Scope) -> Status:
 
 
 def _has_checked_the_stack(node: NodeReport) -> bool:
+    """Returns whether this node's report is fresh and complete enough to show the state of the stack."""
     is_stale = any(problem.check == Check.FRESH for problem in node.own_notable)
     has_all_results = len(node.own) + len(node.stack.results) >= node.planned
     has_node_faults = _worst_in_stack(Same(node.stack), Scope.NODE) is not Status.PASS

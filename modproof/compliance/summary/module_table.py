@@ -1,4 +1,4 @@
-"""Every module over many nodes: what it is, how it stands, and the GPUs that it runs on."""
+"""Builds the table of all modules over many nodes: each module's state, and the GPUs that it runs on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from modproof.results.result import FAULTS, Result, Status, unwaived
 
 
 class State(str, Enum):
-    """How a module stands. Where nodes differ, the first of these counts."""
+    """The state of a module. If nodes differ, the state that is listed first counts."""
 
     BROKEN = "broken"
     WARNING = "works, with a warning"
@@ -39,23 +39,23 @@ class ModuleRow:
     record: ModuleRecord
     nodes: dict[State, list[str]] = field(default_factory=lambda: defaultdict(list))
     problems: dict[Cause, Result] = field(default_factory=dict)  # One for each cause.
-    gpus: dict[str, str] = field(default_factory=dict)  # How its code fares, by model.
-    launch_lines: list[str] = field(default_factory=list)  # Those that worked on any node.
+    gpus: dict[str, str] = field(default_factory=dict)  # Whether its GPU code runs, by GPU model.
+    launch_lines: list[str] = field(default_factory=list)  # The MPI commands that worked on any node.
 
     @property
     def state(self) -> State:
-        """The worst that a node found out."""
+        """The worst state on any node."""
         return next(state for state in State if state in self.nodes)
 
     @property
     def broken_only_on(self) -> list[str]:
-        """The nodes on which it is broken, if it works on others."""
+        """The nodes on which the module is broken, if it works on other nodes."""
         works_somewhere = any(state in self.nodes for state in WORKING)
         return self.nodes.get(State.BROKEN, []) if works_somewhere else []
 
 
 def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
-    """A row for each module, in order of name and version."""
+    """Returns a row for each module, sorted by name and version."""
     alike = defaultdict(list)
     for node in nodes:
         alike[id(node.stack)].append(node)
@@ -77,7 +77,7 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
 
 
 def count_states(nodes: Iterable[NodeReport]) -> Counter[State]:
-    """How many modules are in each state. One that works with a warning counts by what was proved of it."""
+    """Counts the modules in each state. A module with a warning counts as `runs`, `links` or `loads`."""
     proved: dict[ModuleId, State] = {}
     for node in {id(node.stack): node for node in nodes}.values():
         for module_id, record in records_of(node.stack).items():
@@ -113,7 +113,11 @@ def _how_far_proved(record: ModuleRecord, node: NodeReport) -> State:
 
 
 def _status_behind(problem: Result, node: NodeReport) -> Status:
-    """What a fault of the node blocks is not known to be broken."""
+    """Returns the problem's status before waivers. A blocked result gets FAIL or ERROR.
+
+    It is FAIL if a failure of the stack blocks it. A module that a fault of the node blocks is not known to
+    be broken.
+    """
     if problem.status is Status.BLOCKED:
         blocker = node.stack.by_key.get(problem.blocked_by) if problem.blocked_by else None
         return Status.FAIL if blocker and unwaived(blocker).status is Status.FAIL else Status.ERROR
@@ -121,6 +125,7 @@ def _status_behind(problem: Result, node: NodeReport) -> Status:
 
 
 def _add_kernels_that_ran(nodes: Sequence[NodeReport], rows: dict[ModuleId, ModuleRow]) -> None:
+    """Marks a toolkit as running natively on each GPU model on which its probe kernel passed."""
     ran = set()
     for node in nodes:
         models = node.gpu_models

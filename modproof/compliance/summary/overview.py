@@ -1,4 +1,4 @@
-"""A report with what is known around it. Renderers take this."""
+"""Defines the input of the renderers: a report, with its history and its changes."""
 
 from __future__ import annotations
 
@@ -21,21 +21,21 @@ class Overview:
 
     report: Report
     memories: Mapping[str, Memory] = field(default_factory=dict)  # By the node's identity.
-    # With the last run, or the last that was told.
+    # The changes since the previous run, or since the last use of --changes-only.
     comparison: Comparison = field(default_factory=Comparison)
     waivers: Sequence[WaiverNote] = ()
     verbose: bool = False  # Whether the text also says how the results came about.
-    is_whole: bool = False  # Whether the text cuts no list.
+    is_whole: bool = False  # Whether the text shows every list in full.
     news_only: bool = False  # Whether the text gives the changes, and only sums up the rest.
-    week: Comparison | None = None  # With a week ago, where a store can tell.
+    week: Comparison | None = None  # The changes in the last week, if there is a store.
     profiling: Mapping[str, NodeProfiling] | None = None  # By the node's identity, from its history.
 
     def profiling_by_node(self) -> Mapping[str, NodeProfiling]:
-        """Whether ncu works on each node. Without a history, the report's own runs decide."""
+        """Returns whether ncu works on each node. Without a history, the report's own runs decide."""
         return profiling_in(self.report) if self.profiling is None else self.profiling
 
     def began(self, nodes: Iterable[NodeReport | NodeName], result: Result) -> str | None:
-        """Since when a result has stood on any of these nodes."""
+        """Returns the earliest time since which any of these nodes has had this result."""
         fingerprint = fingerprint_of(result)
         times = []
         for node in nodes:

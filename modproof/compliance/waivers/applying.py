@@ -1,4 +1,4 @@
-"""Turns known faults into `waived`, and back again once their waiver has ended."""
+"""Marks the faults that a waiver covers as `waived`, and restores them once the waiver has ended."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from modproof.results.result import Result, Status, unwaived
 from modproof.results.stack_results import StackResults
 
 EXPIRED, EXPIRES_SOON, MATCHES_NOTHING = "expired", "expires soon", "matches nothing"
-# In the note on a waived fault that would drain its node, if the waiver lets it grow without limit.
+# A key in a waived fault's note. It is set if the fault would drain its node, and the waiver has no extent.
 SUGGESTED_EXTENT = "suggested_extent"
 _OUTGROWN = "; it has grown, and its waiver does not cover "
-# Takes one problem and all of its result's, and returns that one waived or as measured.
+# Takes a problem and all problems of the same result. Returns the problem, waived or as it was measured.
 _Judge = Callable[[Result, Sequence[Result]], Result]
 
 
@@ -45,7 +45,7 @@ class WaiverNote:
 
 
 def covers(waiver: Waiver, problem: Result) -> bool:
-    """Whether the waiver is about this problem, whatever the node, the date and the extent."""
+    """Returns whether the waiver matches this problem. The node, the date and the extent are not compared."""
     # An error is not a known failure, so only a waiver that names its cause covers it.
     severity = waiver.severity or (Severity.ERROR if waiver.cause else Severity.FAIL)
     if problem.status not in _ACCEPTED[severity] or waiver.cause not in (None, problem.cause):
@@ -58,7 +58,7 @@ def covers(waiver: Waiver, problem: Result) -> bool:
         return False
     if not waiver.module_globs:
         return True
-    # Whoever accepts a broken module has not accepted a broken GPU that the module happened to show.
+    # A waiver for a broken module must not cover a broken GPU that the module happened to reveal.
     if problem.scope is Scope.NODE and not (waiver.cause or waiver.nodes):
         return False
     module = problem.module
@@ -66,17 +66,17 @@ def covers(waiver: Waiver, problem: Result) -> bool:
 
 
 def with_site_waivers(report: Report, site: Site, now: datetime) -> Report:
-    """Applies the site's waivers. Without a site file, a report's own hold until their end dates."""
+    """Applies the site's waivers. With no site file, the waivers noted in the report last until they end."""
     return apply_waivers(report, site.waivers if site.text else None, now.astimezone().date())
 
 
 def waived(nodes: Iterable[NodeReport], site: Site) -> Report:
-    """A report of these nodes, with the waivers applied that hold now."""
+    """Returns a report of these nodes, with the waivers applied that are valid now."""
     return with_site_waivers(Report(tuple(nodes)), site, clock.now())
 
 
 def waiver_notes(report: Report, site: Site, now: datetime) -> list[WaiverNote]:
-    """The waivers that have expired, match nothing, or expire soon."""
+    """Returns a note for each waiver that has expired, matches nothing, or expires soon."""
     today, notes = now.astimezone().date(), []
     for waiver in site.waivers:
         if waiver.until < today:
@@ -98,7 +98,10 @@ def _matches_anything(waiver: Waiver, report: Report) -> bool:
 
 
 def apply_waivers(report: Report, waivers: Sequence[Waiver] | None, today: date) -> Report:
-    """Judges by these waivers alone. With None, those noted in the report hold until they end."""
+    """Returns the report with only these waivers applied.
+
+    If `waivers` is None, the waivers that are noted in the report last until their end dates.
+    """
     stacks: dict[tuple[int, tuple[Waiver, ...]], StackResults] = {}
     nodes = []
     for node in report.nodes:
@@ -106,7 +109,7 @@ def apply_waivers(report: Report, waivers: Sequence[Waiver] | None, today: date)
         judge: _Judge = partial(_by_waivers, in_force, node)
         if waivers is None:
             judge = partial(_by_the_noted_waiver, today)
-        # Like nodes share one stack, and go on sharing it.
+        # Nodes of the same type share one stack. They still share it after the waivers are applied.
         if (id(node.stack), in_force) not in stacks:
             stacks[id(node.stack), in_force] = _judged_stack(node.stack, judge)
         own = tuple(_judged_result(result, judge) for result in node.own)
@@ -125,7 +128,7 @@ def _judged_stack(stack: StackResults, judge: _Judge) -> StackResults:
 
 
 def _judged_result(result: Result, judge: _Judge) -> Result:
-    """Each problem is waived on its own, so that a waiver for one cannot hide another."""
+    """Applies `judge` to each problem separately, so that a waiver for one problem cannot hide another."""
     if result.status is Status.PASS:
         return result
     problems = result.problems
@@ -134,6 +137,7 @@ def _judged_result(result: Result, judge: _Judge) -> Result:
 
 
 def _by_the_noted_waiver(today: date, problem: Result, _: Sequence[Result]) -> Result:
+    """Returns the problem still waived if the waiver in its evidence has not ended, or else unwaived."""
     note = problem.evidence.get(Evidence.WAIVER)
     until = str(note.get("until") or "") if isinstance(note, dict) else ""
     return problem if until >= str(today) else unwaived(problem)
@@ -151,7 +155,7 @@ def as_measured(problem: Result) -> Result:
 def _by_waivers(
     waivers: Sequence[Waiver], node: NodeReport, problem: Result, result_problems: Sequence[Result]
 ) -> Result:
-    """Returns the problem waived, or else with the reason why a waiver for it does not cover it."""
+    """Returns the problem waived, or else with the reason why a matching waiver does not cover it."""
     judged = problem = as_measured(problem)
     matching = [waiver for waiver in waivers if covers(waiver, problem)]
     if not matching:
@@ -181,7 +185,10 @@ def _waived_by(waiver: Waiver, problem: Result, extent: Extent) -> Result:
 
 
 def _blocked_beyond(waiver: Waiver, blocked: Sequence[str]) -> list[str]:
-    """A known fault that has come to break further modules is news."""
+    """Returns the blocked modules that the waiver does not accept.
+
+    If a known fault now breaks more modules, the admin must hear of it.
+    """
     if waiver.blocks is None:
         return []
     accepted = (*waiver.blocks, *waiver.module_globs)

@@ -1,4 +1,4 @@
-"""Drafts the fewest waivers that cover a report's faults, and no other that could come."""
+"""Drafts as few waivers as possible that cover a report's faults, and that would cover no new fault."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from modproof.results.result import FAULTS, Result, Status
 
 @dataclass(frozen=True)
 class Draft:
-    """The waivers, and the causes of the faults that get none, with their nodes."""
+    """The drafted waivers, and the causes that get no waiver, each with its nodes."""
 
     waivers: list[Waiver]
     not_found_out: dict[Cause, set[str]]
@@ -32,7 +32,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class _Fault:
-    """A fault, as far as a waiver can tell it from others."""
+    """The properties of a fault that a waiver can name."""
 
     cause: Cause
     severity: Severity
@@ -48,10 +48,13 @@ class _Fault:
 def draft_waivers(
     report: Report, reason: str, until: date, owner: str | None, *, with_draining: bool = False
 ) -> Draft:
-    """Covers the faults that no waiver covers yet. Those that drain a node need `with_draining`."""
+    """Returns waivers for the faults that no waiver covers yet.
+
+    A fault that drains a node gets a waiver only if `with_draining` is set.
+    """
     nodes_of: dict[_Fault, list[NodeReport]] = defaultdict(list)
     not_found_out, draining = defaultdict(set), defaultdict(set)
-    by_stack: dict[int, list[_Fault]] = {}  # Like nodes share one.
+    by_stack: dict[int, list[_Fault]] = {}  # Nodes of the same type share one stack.
     for node in report.nodes:
         if id(node.stack) not in by_stack:
             by_stack[id(node.stack)] = _faults_of(node.stack.results, node)
@@ -96,7 +99,7 @@ def draft_waivers(
 
 
 def _blocked_by_each_fault(report: Report) -> dict[tuple[str | None, Cause | None], set[str]]:
-    """By the fault's module and cause."""
+    """Returns the modules that each fault blocks, by the fault's module and cause."""
     blocked: dict[tuple[str | None, Cause | None], set[str]] = defaultdict(set)
     for stack in distinct_stacks(report.nodes):
         for problem in stack.notable:
@@ -109,7 +112,10 @@ def _can_block(fault: _Fault, modules: Sequence[str]) -> bool:
 
 
 def _can_be_accepted(problem: Result) -> bool:
-    """A module that hangs is a known fault. A silent node or a busy GPU is only something not found out."""
+    """Returns whether a waiver can be drafted for this problem.
+
+    A module that hangs is a known fault. A silent node or a busy GPU only means that nothing was found out.
+    """
     if problem.cause not in CAUSES:
         return False
     if problem.status is not Status.ERROR:
@@ -141,7 +147,8 @@ def _fault_of(problem: Result, result_problems: Sequence[Result], node: NodeRepo
         problem.cause_or_check,
         Severity(problem.status.value),
         IN_A_RUN.get(problem.check, problem.check) if needs_its_check else None,
-        literal(problem.message) if problem.check == Check.DEFAULTS else None,  # It names the default.
+        # Only the message says which default is broken.
+        literal(problem.message) if problem.check == Check.DEFAULTS else None,
         problem.scope is Scope.NODE,
         tuple(sorted(extent.items())),
         problem.module,
@@ -149,7 +156,10 @@ def _fault_of(problem: Result, result_problems: Sequence[Result], node: NodeRepo
 
 
 def _parents_to_name(alike: Sequence[Result], node: NodeReport) -> list[tuple[str, ...] | None]:
-    """Parents are named only where the module also stands under others, and is sound there."""
+    """Returns the `parents` of each waiver for this fault, or `[None]` for one waiver without that key.
+
+    Parents are named only if the module also exists under other parents, and lacks the fault there.
+    """
     faulty = dict.fromkeys(problem.parents for problem in alike)
     works_elsewhere = any(
         name == alike[0].module and parents not in faulty for name, parents in node.stack.modules
@@ -158,7 +168,10 @@ def _parents_to_name(alike: Sequence[Result], node: NodeReport) -> list[tuple[st
 
 
 def _node_set(fault: _Fault, nodes: Sequence[NodeReport], report: Report) -> NodeSetText | None:
-    """A fault of the stack that every node shows will show on a new node too, so that one names none."""
+    """Returns the nodes that the waiver must name, or None if it is for all nodes.
+
+    A fault of the stack that every node shows will show on a new node too, so its waiver names no nodes.
+    """
     names = {node.node for node in nodes}
     if not fault.is_node_fault and not any(
         node.node not in names and _could_show(fault, node) for node in report.nodes

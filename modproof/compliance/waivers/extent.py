@@ -1,7 +1,7 @@
-"""Measures how much of a fault there is, so that a waiver for some of it does not cover more.
+"""Measures how large a fault is, so that its waiver no longer covers it when it grows.
 
-A fault's extent counts its parts by name, such as `{"helper": 1}` or `{"missing GPUs": 2}`. A name
-holds nothing that varies while the fault stays the same: no error text, no measured figure, no total.
+A fault's extent counts its parts by name, such as `{"helper": 1}` or `{"missing GPUs": 2}`. A name contains
+nothing that varies while the fault stays the same: no error text, no measured figure, no total.
 """
 
 from __future__ import annotations
@@ -25,13 +25,13 @@ from modproof.results.result import Result
 from modproof.results.stack_results import StackResults
 
 Extent = Counter[str]
-DRAIN = "drain"  # The part that every fault has which takes its node out of service.
+DRAIN = "drain"  # Every fault that drains its node has this part.
 _SEVERAL = "faults"  # Counts the problems of one check that have the same cause and no named parts.
 _TREE_CHECKS = (Check.MODULE_TREES, Check.SOFTWARE_TREES)
 
 
 def extent_of(problem: Result, result_problems: Iterable[Result], node: NodeReport) -> Extent:
-    """Returns the extent of a problem. `result_problems` are all that its check found, without waivers."""
+    """Returns the extent of a problem. `result_problems` has all problems of its check, without waivers."""
     alike = [other for other in result_problems if other.cause == problem.cause]
     extent: Extent = Counter()
     for name, count in _parts(problem, alike).items():
@@ -42,7 +42,7 @@ def extent_of(problem: Result, result_problems: Iterable[Result], node: NodeRepo
 
 
 def parts_beyond(extent: Extent, accepted: Mapping[str, int]) -> list[str]:
-    """Describes each part of which there is more than is accepted."""
+    """Returns a description of each part whose count is higher than the waiver accepts."""
     more = []
     for name, count in extent.items():
         limit = accepted.get(name, 0)
@@ -56,11 +56,12 @@ def parts_beyond(extent: Extent, accepted: Mapping[str, int]) -> list[str]:
 
 
 def _parts(problem: Result, alike: list[Result]) -> Extent:
+    """Counts the parts of a problem. `alike` has the problems of its check that have the same cause."""
     if problem.check == Check.DEFAULTS:  # Each default is a fault of its own, which its message names.
         return Counter()
     if not is_site_check(problem.check):
         if measure := _MEASURES.get(problem.cause_or_check):
-            # An earlier run's problem may still stand beside this one. The most of each part counts.
+            # An earlier run's problem may still be open too. The highest count of each part is used.
             return reduce(or_, map(measure, alike))
         if problem.check in _TREE_CHECKS:
             return _trees(alike)
@@ -87,7 +88,11 @@ def _items(value: Any) -> list[Any]:
 
 
 def _trees(alike: list[Result]) -> Extent:
-    """A tree that could not be read to its end is not in the evidence. Only its message names it."""
+    """Counts the folders in the evidence, and the message of each problem that is about another folder.
+
+    A tree that could not be read to its end is not in the evidence. Only its message names it, so drafted
+    waivers have that message as the name of the part.
+    """
     folders = list(dict.fromkeys(folder for problem in alike for folder in _listed(problem)))
     unlisted = [problem.message for problem in alike if not _names_one_of(folders, problem.message)]
     return Counter([*folders, *unlisted])
@@ -100,7 +105,7 @@ def _names_one_of(folders: list[str], message: str) -> bool:
 
 
 def _count_in(key: str, name: str, problem: Result) -> Extent:
-    """Returns a count from the evidence. A run of an earlier release has none, which is taken for one."""
+    """Returns a count from the evidence. A run of an earlier release has no count, so 1 is assumed."""
     count = problem.evidence.get(key)
     return Counter({name: count if isinstance(count, int) else 1})
 
@@ -121,7 +126,7 @@ def _degraded_links(problem: Result) -> Extent:
 
 
 def _odd_traits(problem: Result) -> Extent:
-    """Names each trait without its values, which change with every update."""
+    """Counts each trait in which an odd node differs. The values are left out, since updates change them."""
     differences = _items(problem.evidence.get("differences"))
     return Counter(str(difference).partition(" is ")[0] for difference in differences)
 
