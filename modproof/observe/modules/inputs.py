@@ -18,8 +18,7 @@ from modproof.observe.modules.notes import Note
 
 _MAX_HASHED_BYTES = 1 << 20
 _PROCESS_OR_DEVICE_FILE = re.compile(r"/proc/(\d+|self)/|/dev/(?!null$)")
-# The kinds of file use: the load read the file, wrote it, only tested it, or asked for its size, date or
-# owner.
+# The kinds of file use: read, written, only tested, or asked for its size, date or owner.
 READ, _WRITTEN, TESTED, _STAT_READ = "r", "w", "t", "s"
 _USES = {"reads": READ, "writes": _WRITTEN, "tests": TESTED, "stats": _STAT_READ}
 

@@ -195,7 +195,7 @@ def _narrowed(needs: Sequence[Need], attempt: _Attempt) -> Picks:
 
 
 def _order_with_status_zero(order: Order, steps: list[Step], run: OrderRunner) -> tuple[Order, list[Step]]:
-    """Returns an order that also ends with status 0 if there is one, or else the given order.
+    """Tries to improve an order that loads the module but ends with a failing status.
 
     If one of several alternative prerequisites is missing, Environment Modules loads the next but fails the
     command. Loading that alternative first avoids the failure.

@@ -133,18 +133,15 @@ class Loader:
             last = self._run((*earlier, swap.replacement, swap.asker), after_login=load.after_login)[-1]
             return None if last.failure else last.record
 
-        return find_swaps(
-            Record(note for step in steps for note in step.notes), load.loaded, load_after_replacement
-        )
+        record = Record(note for step in steps for note in step.notes)
+        return find_swaps(record, load.loaded, load_after_replacement)
 
     def _in_other_shells(self, load: Load, steps: Sequence[Step]) -> Load:
         """Returns the load with its problems in the other login shells, if it may depend on the shell."""
         session, last = self._session, steps[-1]
-        if not (
-            session.other_shells
-            and load.clean
-            and depends_on_the_shell(last, self._state_before_last_step(load, steps))
-        ):
+        if not (session.other_shells and load.clean):
+            return load
+        if not depends_on_the_shell(last, self._state_before_last_step(load, steps)):
             return load
         start = self._starts[load.after_login]
         outcomes = [problem_in(shell, session, start, steps) for shell in session.other_shells]
@@ -161,10 +158,9 @@ class Loader:
         session, last = self._session, steps[-1]
         if load.status or load.printed or load.warning or not any(map(runs_a_command, last.record.own.code)):
             return load
-        if last.stderr.strip() and (
-            said := failing_command(session, self._state_before_last_step(load, steps), last.words)
-        ):
-            return replace(load, warning=said)
+        before = self._state_before_last_step(load, steps)
+        if last.stderr.strip() and (message := failing_command(session, before, last.words)):
+            return replace(load, warning=message)
         commands = [step.words for step in steps]
         return replace(
             load, job_problem=job_script_problem(session, self._starts[load.after_login], commands)

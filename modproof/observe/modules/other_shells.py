@@ -57,9 +57,9 @@ def problem_in(shell: str, session: Session, start: ShellState, steps: Sequence[
     if _BEGIN not in done.stdout:
         return None
     message = done.stderr.rpartition(_BEGIN)[2].replace(script.name, shell)
-    message = one_line(session.scratch.scrub(message), 160) or (
-        "it hangs" if done.timed_out else "no message"
-    )
+    message = one_line(session.scratch.scrub(message), 160)
+    if not message:
+        message = "it hangs" if done.timed_out else "no message"
     status, _, report = done.stdout.partition(_END)[2].strip().partition("\n")
     env = dict(entry.partition("=")[::2] for entry in report.split("\0"))
     if steps[-1].record.target not in entries(env, "LOADEDMODULES"):

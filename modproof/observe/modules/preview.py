@@ -132,9 +132,8 @@ class _Builder:
     def write(self, path: str, text: str) -> None:
         self._clear(path)
         with open(self._root + path, "xb") as file:
-            file.write(
-                self._redirected_into_the_preview(text, is_lua=path.endswith(".lua")).encode("latin-1")
-            )
+            redirected = self._redirected_into_the_preview(text, is_lua=path.endswith(".lua"))
+            file.write(redirected.encode("latin-1"))
 
     def _clear(self, path: str) -> None:
         self.open_folder(os.path.dirname(path))

@@ -211,7 +211,7 @@ class Record:
             self._add_failure(FailureKind.PREREQUISITE, names=request.names, any_of=has_alternatives)
 
     def _drop_optional_failures(self) -> None:
-        """Drops the failures of the modules that the current module only tried, and continues without."""
+        """Drops the failures of modules that the current module only tried, and can do without."""
         here = tuple(self._chain)
         tried = [chain for chain in self._failed_chains if chain[:-1] == here]
         self._failures = [
@@ -222,9 +222,7 @@ class Record:
         ]
 
     def _on_error(self, kind: str, text: str, names: str = "") -> None:
-        is_a_crash = kind == "error" and not any(
-            each in text for each in self.actions[self._acting_module].refusals
-        )
+        is_a_crash = kind == "error" and not self._was_raised_on_purpose(text)
         text = one_line(_LUA_LINE.sub(r"line \1:", text))
         if kind == "forbidden":
             self._forbidden[names or self._acting_module] = text
@@ -240,6 +238,9 @@ class Record:
         # `_on_asks` records these two kinds, with the names of the modules.
         elif kind not in ("missing", "prerequisite"):
             self._add_failure(FailureKind(kind), text)
+
+    def _was_raised_on_purpose(self, error: str) -> bool:
+        return any(refusal in error for refusal in self.actions[self._acting_module].refusals)
 
     def _on_unparsed(self) -> None:
         self._has_syntax_error = True
