@@ -16,6 +16,7 @@ from modproof.base.accounts import Account
 from modproof.base.text import one_line
 
 MAX_OUTPUT = 16 << 20
+CANNOT_EXECUTE = (126, 127)  # The exit statuses of a command that could not start.
 _POLL = 0.05
 _GRACE = 1.0  # Seconds that a process gets to end after a signal.
 

@@ -9,14 +9,13 @@ from collections.abc import Mapping, Sequence
 
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import SYSTEM_PATH, which
-from modproof.system.process import Completed
+from modproof.system.process import CANNOT_EXECUTE, Completed
 
 KERNEL = "fill"
 PROOF = "last=93"  # The probe prints this only after it has verified every value.
 INSTRUCTIONS = "smsp__inst_executed.sum"
 BLOCKS = "sm__ctas_launched.sum"
 _WHOLE_NUMBER = re.compile(r"([0-9][0-9,]{0,24})(?:\.0+)?")  # Such as 16, 1,024 or 16.00.
-_CANNOT_EXECUTE = (126, 127)
 # The messages with which the dynamic linker and Python fail to start a program.
 _START_UP_FAILURE = re.compile(
     r"error while loading shared libraries|symbol lookup error|version `\S+' not found"
@@ -35,7 +34,7 @@ def ptx_launcher(session: Session) -> list[str]:
 
 def could_not_start(run: Completed) -> bool:
     """Returns whether the probe's program failed to start. Such a failure shows nothing about the GPU."""
-    return not run.ok and (run.status in _CANNOT_EXECUTE or bool(_START_UP_FAILURE.search(run.stderr)))
+    return not run.ok and (run.status in CANNOT_EXECUTE or bool(_START_UP_FAILURE.search(run.stderr)))
 
 
 def on_device(env: Mapping[str, str], session: Session, device: str) -> dict[str, str]:

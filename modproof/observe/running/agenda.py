@@ -105,19 +105,15 @@ def agenda_for(
         *filter(None, [two_ranks_trial(mpi) if mpi else None, cuda_compiler_trial(env, before)]),
     ]
     if not commands:
-        is_used = any(
-            trial.is_own and not trial.left_out and trial.check in _CHECKS_WITH_REAL_WORK for trial in trials
-        )
-        trials += filter(
-            None, [main_program_trial(named_program, files, software.broken, may_guess=not is_used)]
-        )
+        may_guess = not any(map(_does_real_work, trials))
+        if trial := main_program_trial(named_program, files, software.broken, may_guess=may_guess):
+            trials.append(trial)
 
-    variables = filter(PLUG_IN_VARIABLE.fullmatch, env)
-    plug_in_path = [folder for name in variables for folder in _own_folders(name, software, env, before)]
+    plug_in_path = _plug_in_folders(software, env, before)
     roots = [*own.likely_roots, *software.other_roots]
     installs = [root for root in roots if not _is_below(root, [env["HOME"], env["TMPDIR"]])]
     return Agenda(
-        env={name: value for name, value in env.items() if not name.startswith(("_ModuleTable", "__LMOD"))},
+        env=_without_lmod_state(env),
         trials=tuple(trials),
         not_replayed=tuple(not_replayed),
         requirements=tuple(declared_requirements(packages)),
@@ -128,6 +124,21 @@ def agenda_for(
         licence_setting=licence_setting(env, before, own.likely_roots),
         why_unprotected=why_unprotected(installs, sandbox),
     )
+
+
+def _does_real_work(trial: Trial) -> bool:
+    """Returns whether a trial will make the module's own software do real work."""
+    return trial.is_own and not trial.left_out and trial.check in _CHECKS_WITH_REAL_WORK
+
+
+def _plug_in_folders(software: Software, env: Mapping[str, str], before: Mapping[str, str]) -> list[str]:
+    """Returns the module's own folders in variables such as HDF5_PLUGIN_PATH."""
+    variables = filter(PLUG_IN_VARIABLE.fullmatch, env)
+    return [folder for name in variables for folder in _own_folders(name, software, env, before)]
+
+
+def _without_lmod_state(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not name.startswith(("_ModuleTable", "__LMOD"))}
 
 
 def _imports(step: SanityStep, packages: Sequence[PythonFolder], files: OwnFiles) -> list[Trial]:

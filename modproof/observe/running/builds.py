@@ -103,13 +103,14 @@ def _mpi_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
 def _library_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:
     """Yields the name, the language and the source code to build for each wrapper such as h5cc."""
     for name, (language, header) in _LIBRARY_WRAPPERS.items():
-        if files.program(name):
-            line = f"use {header.removesuffix('.mod')}" if language == "f90" else f"#include <{header}>"
-            yield (
-                name,
-                language,
-                (line if files.header(header) else "") + "\n" + _SMALL_PROGRAMS[language].strip(),
-            )
+        if not files.program(name):
+            continue
+        line = _include_line(header, language) if files.header(header) else ""
+        yield name, language, f"{line}\n{_SMALL_PROGRAMS[language].strip()}"
+
+
+def _include_line(header: str, language: str) -> str:
+    return f"use {header.removesuffix('.mod')}" if language == "f90" else f"#include <{header}>"
 
 
 def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from modproof.base.accounts import user_name
 from modproof.base.text import one_line
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.results.causes import Cause
-from modproof.system.process import Completed, signal_name
+from modproof.system.process import CANNOT_EXECUTE, Completed, signal_name
 from modproof.system.sandbox import landlock
 from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.sandbox.usage import Excess
@@ -113,7 +113,6 @@ _OPEN_MPI_ERROR_BOX = re.compile(r"(?ms)^-{74}\n(\w.{,300}?[.:])\s")  # The firs
 # The last alternative matches TensorFlow's log lines.
 _WARNING = re.compile(r"^WARNING|: \w+Warning: |^[\d :.-]+ [IW] \S+:\d+\] ")
 _STACK_FRAME = re.compile(r"at \S+ ?\(.*\)")  # A line in a stack trace of Java or Node.js.
-_CANNOT_EXECUTE = (126, 127)
 _LINES_READ = 200
 _MAX_LINE = 1000
 _MAX_QUOTE = 200
@@ -194,7 +193,7 @@ def explain(done: Completed) -> Failure:
         failure = _with_a_quote(ending, boxed[1] if boxed else _best_explanation(lines))
     return replace(
         failure,
-        never_started=done.status in _CANNOT_EXECUTE or any(map(_IS_ABSENT.search, lines)),
+        never_started=done.status in CANNOT_EXECUTE or any(map(_IS_ABSENT.search, lines)),
         crashed=number in _CRASHES,
         raised=_is_a_traceback(lines),
         missing_package=next(reversed(_MISSING_PACKAGE.findall("\n".join(lines))), ""),

@@ -40,11 +40,12 @@ def _leads_to_a_server(name: str, value: str) -> bool:
         return True
     paths = value.split(":")
     # A file that the checking user cannot read may name a server too.
-    return any(os.path.exists(path) and not os.access(path, os.R_OK) for path in paths) or any(
-        map(_file_names_a_server, paths)
-    )
+    if any(os.path.exists(path) and not os.access(path, os.R_OK) for path in paths):
+        return True
+    return any(map(_file_names_a_server, paths))
 
 
 def _file_names_a_server(path: str) -> bool:
+    """Returns whether this licence file, or one of the first files in this folder, names a server."""
     files = [path, *(f"{path}/{file}" for file in sorted(names_in(path))[:_MAX_FILES])]
     return any(os.path.isfile(file) and _NAMES_A_SERVER.search(contents(file)) for file in files)

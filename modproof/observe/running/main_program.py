@@ -43,16 +43,17 @@ def main_program_trial(
     binaries.sort(
         key=lambda path: (files.ownership.is_sanity_path(path), os.path.getsize(path)), reverse=True
     )
-    for path in named or binaries:
-        program = shlex.quote(path)  # Use the path, because a shell builtin may have the same name.
-        return Trial(
-            Check.MAIN_PROGRAM,
-            f"`{os.path.basename(path)} --version`",
-            f"{program} --version",
-            otherwise=tuple(f"{program} {option}" for option in _OTHER_OPTIONS),
-            time_limit=_TIME_LIMIT,
-        )
-    return None
+    if not (named or binaries):
+        return None
+    path = (named or binaries)[0]
+    program = shlex.quote(path)  # Use the path, because a shell builtin may have the same name.
+    return Trial(
+        Check.MAIN_PROGRAM,
+        f"`{os.path.basename(path)} --version`",
+        f"{program} --version",
+        otherwise=tuple(f"{program} {option}" for option in _OTHER_OPTIONS),
+        time_limit=_TIME_LIMIT,
+    )
 
 
 def _own_programs(files: OwnFiles) -> Iterator[str]:

@@ -76,6 +76,8 @@ def _build(name: str, flags_command: str, package: str, files: OwnFiles, left_ou
         cc=c_compiler,
         cxx=cxx_compiler or c_compiler,
     )
+    if not (left_out or c_compiler):
+        left_out = "neither the module nor the OS has gcc"
     return Trial(
         Check.TINY_BUILD,
         name,
@@ -83,7 +85,7 @@ def _build(name: str, flags_command: str, package: str, files: OwnFiles, left_ou
         then="./tiny",
         bearing=Bearing.UNDECIDED,  # Users can also build without these flags.
         is_own=False,  # The program calls nothing in the library.
-        left_out=left_out or ("" if c_compiler else "neither the module nor the OS has gcc"),
+        left_out=left_out,
     )
 
 

@@ -26,6 +26,8 @@ _TAKE_NO_SUBCOMMAND = re.compile(
 _PYTHON = re.compile(r"(python|pypy)[\d.]*")
 _R_LIBRARIES = re.compile(r"""(\s*(library|require)\(['"]?[\w.]+['"]?\)\s*;?)+""")
 _PERL_USES = re.compile(r"(\s*(use|require) [\w:]+\s*;?)+|1|")
+_PERL_MODULE_OPTION = re.compile(r"-M[\w:]+")
+_JULIA_IMPORTS = re.compile(r"(using|import) [\w., ]+")
 
 
 def is_plain(command: str) -> bool:
@@ -56,31 +58,57 @@ def is_plain(command: str) -> bool:
 
 
 def _is_harmless_call(words: Sequence[str], *, is_piped: bool) -> bool:
+    """Returns whether one program call only imports, or asks for help or a version.
+
+    `is_piped` says that the whole command has a pipe.
+    """
     program, arguments = os.path.basename(words[0]), list(words[1:])
     if _PYTHON.fullmatch(program):
         arguments = [word for word in arguments if word not in ("-s", "-u", "-B", "-E", "-I")]
-        if len(arguments) == 2 and arguments[0] == "-c":
-            return _only_imports(arguments[1])
-    if program in ("R", "Rscript") and len(arguments) >= 2 and arguments[-2] == "-e":
-        are_options = all(word.startswith("-") for word in arguments[:-1])
-        return are_options and bool(_R_LIBRARIES.fullmatch(arguments[-1]))
-    if program == "perl" and len(arguments) >= 2 and arguments[-2] == "-e":
-        are_modules = all(re.fullmatch(r"-M[\w:]+", word) for word in arguments[:-2])
-        return are_modules and bool(_PERL_USES.fullmatch(arguments[-1]))
-    if program == "julia" and len(arguments) == 2 and arguments[0] == "-e":
-        return bool(re.fullmatch(r"(using|import) [\w., ]+", arguments[1]))
+    only_imports = _inline_code_only_imports(program, arguments)
+    if only_imports is not None:
+        return only_imports
     if _TAKE_NO_SUBCOMMAND.fullmatch(program):
         return len(arguments) == 1 and arguments[0] in ("-h", "-V", "--help", "--version")
-    if not arguments:  # Many programs print their usage then, and the command searches it.
+    if not arguments:  # Many programs then print their usage, which the command searches through a pipe.
         return is_piped
+    return _asks_for_help_or_version(_without_the_script(program, arguments))
+
+
+def _inline_code_only_imports(program: str, arguments: Sequence[str]) -> bool | None:
+    """Returns whether the code in a call such as `python -c CODE` only imports. None for any other call."""
+    if len(arguments) < 2:
+        return None
+    *options, flag, code = arguments
+    if _PYTHON.fullmatch(program) and flag == "-c" and not options:
+        return _only_imports(code)
+    if flag != "-e":
+        return None
+    if program in ("R", "Rscript"):
+        return all(word.startswith("-") for word in options) and bool(_R_LIBRARIES.fullmatch(code))
+    if program == "perl":
+        return all(map(_PERL_MODULE_OPTION.fullmatch, options)) and bool(_PERL_USES.fullmatch(code))
+    if program == "julia" and not options:
+        return bool(_JULIA_IMPORTS.fullmatch(code))
+    return None
+
+
+def _without_the_script(program: str, arguments: Sequence[str]) -> Sequence[str]:
+    """Drops the first arguments of an interpreter, which name what it runs, as in `python -m pip`."""
     is_interpreter = _PYTHON.fullmatch(program) or program in ("java", "perl", "Rscript", "ruby")
-    if is_interpreter and len(arguments) > 1:  # Its first words name the program.
-        arguments = arguments[2:] if arguments[0] in ("-m", "-jar") else arguments[1:]
+    if not is_interpreter or len(arguments) < 2:
+        return arguments
+    return arguments[2:] if arguments[0] in ("-m", "-jar") else arguments[1:]
+
+
+def _asks_for_help_or_version(arguments: Sequence[str]) -> bool:
+    """Returns whether the arguments are an option such as --help, after at most two subcommands."""
     if not arguments or len(arguments) > 3:
         return False
-    if len(arguments) > 1 and arguments[-1] in ("help", "version", "-v"):  # These may then mean anything.
+    *subcommands, option = arguments
+    if subcommands and option in ("help", "version", "-v"):  # After a subcommand, these may mean anything.
         return False
-    return bool(_HELP_OR_VERSION.fullmatch(arguments[-1])) and all(map(_SUBCOMMAND.fullmatch, arguments[:-1]))
+    return bool(_HELP_OR_VERSION.fullmatch(option)) and all(map(_SUBCOMMAND.fullmatch, subcommands))
 
 
 def _only_imports(code: str) -> bool:
