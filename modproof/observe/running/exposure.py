@@ -25,7 +25,7 @@ def why_unprotected(roots: Iterable[str], sandbox: Sandbox) -> str:
     for root in roots:
         if path := _first_exposed(root, stops_writes=sandbox.landlock >= landlock.WITH_TRUNCATE):
             user = user_name(os.geteuid())
-            return f"{user} can change {path}, and nothing here can stop that; check as another user"
+            return f"{user} can change {path}, and the sandbox cannot stop that here; check as another user"
     return ""
 
 

@@ -26,8 +26,8 @@ class SandboxRefusal(Enum):
     MEMORY = Excess.MEMORY.value
     PROCESSES = Excess.PROCESSES.value
     SPACE = Excess.SPACE.value
-    OUTPUT = "it prints more than is kept"
-    FILE_SIZE = "it writes a larger file than it may"
+    OUTPUT = "it prints more output than the sandbox allows"
+    FILE_SIZE = "it writes a larger file than the sandbox allows"
     WRITES = "it writes outside its own folder"
     RENAMES = "it moves a file to another folder, which this kernel's Landlock refuses"
     MOUNTS = "it starts a container, which Landlock forbids"

@@ -38,7 +38,7 @@ int main(int argc, char **argv) {{
     if (rank == 0) printf("rank 0 of %d, sum %d\nnodes %d\n", size, sum, nodes);
     return MPI_Finalize();
 #else
-    puts("its mpi.h is only a stand-in for MPI");
+    puts("its mpi.h is only a placeholder for MPI");
     return {DOES_NOT_APPLY};
 #endif
 }}"""

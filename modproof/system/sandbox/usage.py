@@ -30,7 +30,7 @@ _STATE, _PARENT, _THREADS, _RESIDENT_PAGES = 0, 1, 17, 21
 class Excess(Enum):
     """Why a command was stopped."""
 
-    MEMORY = "it needs more memory than it was given"
+    MEMORY = "it needs more memory than the sandbox allows"
     PROCESSES = "it starts more processes than it may"
     SPACE = "it writes more than it may"
 
