@@ -65,8 +65,8 @@ class Mounts:
 
     def unmounted_above(self, path: str) -> str | None:
         """Returns the listed mount point at or above this path on which nothing is mounted, or None."""
-        place, unmounted = PurePosixPath(path), self.unmounted
-        for folder in map(str, (place, *place.parents)):
+        start, unmounted = PurePosixPath(path), self.unmounted
+        for folder in map(str, (start, *start.parents)):
             if folder in unmounted:
                 return folder
             if folder in self.kinds:
@@ -75,8 +75,8 @@ class Mounts:
 
     def is_shared(self, path: str) -> bool:
         """Returns whether the path is on a mounted network filesystem, where all nodes see the same files."""
-        place = PurePosixPath(path)
-        for folder in (place, *place.parents):
+        start = PurePosixPath(path)
+        for folder in (start, *start.parents):
             if kind := self.kinds.get(str(folder)):
                 # The root filesystem of a diskless node is shared too. It does not count, because each node
                 # must mount its own filesystems on the mount points in it.

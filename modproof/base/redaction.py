@@ -39,7 +39,7 @@ class Secrets:
         anywhere, as_words = [], []
         for name, as_set in variables:
             value = " ".join(as_set.split())  # A one-line message would show the value in this form.
-            anywhere += _found_in(value)
+            anywhere += _secrets_in(value)
             if not _is_worth_hiding(value):
                 continue
             if is_secret_variable(name):
@@ -58,7 +58,7 @@ class Secrets:
         arguments = re.split(r"""[\s"'=;]+""", command)[1:] if all_private else []
         values = [word for word in arguments if not word.startswith(("-", "$", "{")) and "/" not in word]
         private = cls.in_variables((("", value) for value in values), all_private=True)
-        return cls.joined([private, cls(as_words=tuple(_found_in(command)))])
+        return cls.joined([private, cls(as_words=tuple(_secrets_in(command)))])
 
     @classmethod
     def joined(cls, several: Iterable[Secrets]) -> Secrets:
@@ -115,10 +115,10 @@ class Secrets:
             keys = [value for value in (*self.anywhere, *self.as_words) if _looks_like_a_key(value)]
             for start, end in [(0, 0), *cuts[:20]]:
                 for value in keys:
-                    yield from _pieces_beside(text, start, end, value)
+                    yield from _pieces_beside_cut(text, start, end, value)
 
 
-def _pieces_beside(text: str, start: int, end: int, value: str) -> Iterator[tuple[int, int]]:
+def _pieces_beside_cut(text: str, start: int, end: int, value: str) -> Iterator[tuple[int, int]]:
     """Yields the spans of the pieces of `value` that are next to the cut at text[start:end].
 
     The first part of the value may be just before the cut, and its last part just after the cut.
@@ -131,7 +131,7 @@ def _pieces_beside(text: str, start: int, end: int, value: str) -> Iterator[tupl
         yield end, tail + _SHORTEST_PIECE
 
 
-def _found_in(text: str) -> list[str]:
+def _secrets_in(text: str) -> list[str]:
     """Returns the secrets that have a usual form. For `name:password` in a URL, only the password."""
     values = []
     for start, end in spans_of_secrets(text):

@@ -25,8 +25,8 @@ from modproof.base.text import one_line
 _EXIT_CODE = 3
 # The watchdog waits this many seconds past the deadline, because a run that can still end by itself gives a
 # better report.
-_GRACE = 5.0
-_SLACK = 2.0  # It waits this long past a step's timeout, for the same reason.
+_DEADLINE_GRACE = 5.0
+_TIMEOUT_GRACE = 2.0  # It waits this long past a step's timeout, for the same reason.
 _POLL_INTERVAL = 0.2
 _WRITE_TIMEOUT = 1.0
 
@@ -71,9 +71,9 @@ class _Watchdog:
         """Returns why the command must be ended now, or None if it is within its time limits."""
         now = time.monotonic()
         step = self.steps[-1] if self.steps else None
-        if step and step.limited and now > step.since + self.timeout + _SLACK:
+        if step and step.limited and now > step.since + self.timeout + _TIMEOUT_GRACE:
             return f"gave up waiting for {step.what}: no answer in {self.timeout:g} s (--timeout)"
-        if now > self.deadline + _GRACE:
+        if now > self.deadline + _DEADLINE_GRACE:
             what = step.what if step else "the run to end"
             return f"gave up waiting for {what}: the deadline has passed"
         return None
@@ -82,7 +82,7 @@ class _Watchdog:
 _watchdog: _Watchdog | None = None
 
 
-def _armed() -> _Watchdog | None:
+def _current_watchdog() -> _Watchdog | None:
     """Returns the watchdog of this process, or None. A forked child has none: its parent limits its time."""
     if _watchdog and _watchdog.pid == os.getpid():
         return _watchdog
@@ -106,14 +106,14 @@ def armed(timeout: float, deadline: float | None) -> Iterator[None]:
 
 def set_deadline(seconds: float | None) -> None:
     """Moves the deadline to this many seconds from now. None removes the deadline."""
-    if watchdog := _armed():
+    if watchdog := _current_watchdog():
         with watchdog.lock:
             watchdog.deadline = math.inf if seconds is None else time.monotonic() + seconds
 
 
 def time_left() -> float:
     """Returns the seconds until the deadline: negative once it has passed, and infinite if there is none."""
-    watchdog = _armed()
+    watchdog = _current_watchdog()
     return watchdog.deadline - time.monotonic() if watchdog else math.inf
 
 
@@ -125,7 +125,7 @@ def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterato
     output if the watchdog ends the command during the step. Steps may be nested: when an inner step ends, the
     timeout of the outer step starts again.
     """
-    watchdog = _armed()
+    watchdog = _current_watchdog()
     if watchdog is None:
         yield
         return
@@ -134,7 +134,7 @@ def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterato
     try:
         yield
     finally:
-        if _armed():  # This is false in a child that was forked during the step.
+        if _current_watchdog():  # This is false in a child that was forked during the step.
             with watchdog.lock:
                 watchdog.steps.pop()
                 still_working()
@@ -142,7 +142,7 @@ def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterato
 
 def still_working() -> None:
     """Restarts the timeout of the current step. A long step calls this whenever it makes progress."""
-    watchdog = _armed()
+    watchdog = _current_watchdog()
     if watchdog and watchdog.steps:
         watchdog.steps[-1].since = time.monotonic()
 

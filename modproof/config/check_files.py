@@ -26,21 +26,21 @@ class CheckFolder:
     def read(cls, top: Path, trust: Trust) -> CheckFolder:
         """Lists the folder. Raises InputError if it is unreadable, is not trusted or holds no checks."""
         with watchdog.waiting_for(f"the checks in {top}"):
-            return cls._walked(top, trust)
+            return cls._walk(top, trust)
 
     @classmethod
-    def _walked(cls, top: Path, trust: Trust) -> CheckFolder:
+    def _walk(cls, top: Path, trust: Trust) -> CheckFolder:
         def refuse(error: OSError) -> None:
             raise InputError(f"{error.filename}: cannot read the checks there: {error.strerror}")
 
         folders, files = [], []
-        for place, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
-            trust.require(Path(place))  # A folder must be trusted before its subfolders are read.
-            folders.append(Path(place))
+        for folder, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
+            trust.require(Path(folder))  # A folder must be trusted before its subfolders are read.
+            folders.append(Path(folder))
             subfolders[:] = sorted(
                 name for name in subfolders if not name.startswith(".") and name != "__pycache__"
             )
-            files += [Path(place, name) for name in sorted(names) if not name.startswith(".")]
+            files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
         for path in files:
             trust.require(path)
         found = cls(top, tuple(folders), tuple(files))

@@ -24,7 +24,7 @@ class Section(str, Enum):
     CATALOGUE = "catalogue"
 
 
-_A_WHOLE_PAGE = (
+_DEFAULT_SECTIONS = (
     Section.ABOUT,
     Section.VERSIONS,
     Section.NODES,
@@ -51,7 +51,7 @@ class ClusterDocs:
 class DocsSettings:
     """The page's sections, and the site's own commands and paths to show in them."""
 
-    sections: tuple[Section, ...] = _A_WHOLE_PAGE
+    sections: tuple[Section, ...] = _DEFAULT_SECTIONS
     interactive: str = "srun{partition} --gres={gres} --nodelist={node} --pty bash -l"
     feature: str = "ncu"  # The feature in Slurm that marks the nodes where ncu works.
     tmpdir: str = "/tmp/$USER"

@@ -95,8 +95,8 @@ def _newest_ptx() -> inventory.PtxVersion:
 
 def _fit_of_code(code: GpuCode, sm: int, driver: str | None) -> Fit:
     """Returns how one variant of a component runs: from a cubin, from PTX, or not at all."""
-    is_native = any(_suits(cubin, sm) for cubin in code.cubins)
-    ptx_versions = [entry.partition("/")[2] for entry in code.ptx if _suits(entry, sm)]
+    is_native = any(_target_runs_on(cubin, sm) for cubin in code.cubins)
+    ptx_versions = [entry.partition("/")[2] for entry in code.ptx if _target_runs_on(entry, sm)]
     if not (is_native or ptx_versions):
         return Fit(Runs.NOT_JUDGED, code.not_judged) if code.not_judged else Fit(Runs.NOT_AT_ALL)
     needed = min_driver_of(str(code.cuda)) if code.cuda else None
@@ -125,7 +125,7 @@ def _fit_of_ptx(version: str, driver: str | None) -> Fit:
     return Fit(Runs.BY_JIT)
 
 
-def _suits(target: str, sm: int) -> bool:
+def _target_runs_on(target: str, sm: int) -> bool:
     """Returns whether code for a target such as sm_80, sm_90a or compute_75 can run on a GPU with this sm."""
     found = _TARGET.fullmatch(target)
     if not found:

@@ -178,13 +178,13 @@ def rules(overrides: Mapping[str, Rule]) -> dict[str, Rule]:
         before = merged.get(name.lower(), Rule())
         after = dataclasses.replace(before, **changes)
         # The `source` of a default rule supports only the default limits, so it is dropped if they change.
-        if _terms_of(after, name) != _terms_of(before, name):
+        if _limits_of(after, name) != _limits_of(before, name):
             after = Rule(after.architecture, after.min_cuda, after.max_cuda, after.enabled, rule.source)
         merged[name.lower()] = after
     return {name: rule for name, rule in merged.items() if rule.enabled is not False}
 
 
-def _terms_of(rule: Rule, name: str) -> tuple[str | None, ...]:
+def _limits_of(rule: Rule, name: str) -> tuple[str | None, ...]:
     return (rule.architecture or name).lower(), rule.min_cuda, rule.max_cuda
 
 
@@ -233,8 +233,8 @@ def first_driver_of(sm: int) -> str | None:
         return next((ptx.driver for ptx in ptx_versions().values() if ptx.cuda == first_cuda), None)
     known = [facts for facts in releases().values() if facts.newest_sm and facts.bundled_driver]
     branches = [release(facts.bundled_driver or "")[0] for facts in known if sm <= (facts.newest_sm or 0)]
-    is_told_apart = bool(branches) and len(branches) < len(known)
-    return str(min(branches)) if is_told_apart else None
+    knows_the_first_toolkit = bool(branches) and len(branches) < len(known)
+    return str(min(branches)) if knows_the_first_toolkit else None
 
 
 def chips_of(sm: int) -> tuple[str, ...]:

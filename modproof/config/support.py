@@ -66,7 +66,7 @@ def is_known_to_support(toolkit: Abilities, sm: int) -> bool:
     """
     if toolkit.cuda:
         releases = inventory.releases_matching(toolkit.cuda).values()
-        if not releases or _came_before(toolkit.cuda, sm):
+        if not releases or _is_older_than_architecture(toolkit.cuda, sm):
             return False
         return all(_is_surely_in_range(sm, facts) for facts in releases)
     series = inventory.series_of(toolkit.ncu or "")
@@ -77,7 +77,7 @@ def is_known_to_support(toolkit: Abilities, sm: int) -> bool:
     return _is_surely_in_range(sm, series)
 
 
-def _came_before(cuda: str | None, sm: int) -> bool:
+def _is_older_than_architecture(cuda: str | None, sm: int) -> bool:
     """Returns whether this CUDA version is known to be older than the architecture of this sm."""
     architecture = inventory.architecture_of(sm)
     return architecture is not None and inventory.architectures()[architecture].is_newer_than(cuda)
@@ -133,7 +133,7 @@ def _architecture_objection(toolkit: Abilities, sm: int) -> Objection | None:
     gpu = f"{architecture.title()} (sm_{sm})" if architecture else f"sm_{sm}"
     if not nvcc_may_target(toolkit, sm):
         return Objection(Cause.ARCHITECTURE_UNSUPPORTED, f"CUDA {toolkit.cuda} does not support {gpu}")
-    if not _ncu_profiles(toolkit, sm):
+    if not _ncu_may_support(toolkit, sm):
         return Objection(Cause.ARCHITECTURE_UNSUPPORTED, f"ncu {toolkit.ncu} does not support {gpu}")
     return None
 
@@ -142,13 +142,13 @@ def nvcc_may_target(toolkit: Abilities, sm: int) -> bool:
     """Returns False only if the toolkit is known to be unable to build machine code for this sm."""
     if toolkit.nvcc_targets:
         return sm in toolkit.nvcc_targets
-    if sm < _oldest_sm(toolkit.cuda, inventory.releases()) or _came_before(toolkit.cuda, sm):
+    if sm < _oldest_sm(toolkit.cuda, inventory.releases()) or _is_older_than_architecture(toolkit.cuda, sm):
         return False
     known = inventory.releases_matching(toolkit.cuda or "").values()
     return not known or any(_in_range(sm, cuda.oldest_sm, cuda.newest_sm) for cuda in known)
 
 
-def _ncu_profiles(toolkit: Abilities, sm: int) -> bool:
+def _ncu_may_support(toolkit: Abilities, sm: int) -> bool:
     """Returns False only if the toolkit's ncu is known not to support this sm."""
     series = inventory.series_of(toolkit.ncu or "")
     listed = set(toolkit.ncu_chips or (series.chips if series else ()))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.fleet.decisions import Decision, Drain, Notice, Resume, decide_drains, decide_resumes
-from modproof.fleet.flapping import Returns
+from modproof.fleet.flapping import SelfResumes
 from modproof.fleet.orders import Orders
 from modproof.results.draining import as_flapping
 from modproof.results.report import NodeReport
@@ -32,13 +32,13 @@ def act(
             for decision in decide_drains(nodes, slurm.read_nodes(only), orders, nodes_in_sweep):
                 notices.append(_carry_out(decision, orders.dry_run))
         if orders.resume:
-            notices += _resume_whole_nodes(nodes, orders, with_history)
+            notices += _resume_healthy_nodes(nodes, orders, with_history)
     except InputError as problem:
         notices.append(Notice(f"could not ask Slurm: {problem}", failed=True))
     return notices
 
 
-def _resume_whole_nodes(
+def _resume_healthy_nodes(
     nodes: Sequence[NodeReport], orders: Orders, with_history: _WithHistory
 ) -> list[Notice]:
     """Resumes the nodes that are healthy again, and returns the lines to show to the admin."""
@@ -71,14 +71,14 @@ def _resume_unless_it_flaps(state: SlurmNode, dry_run: bool) -> Notice:
     In that case `node-flapping` is added to its reason, and a person must resume it.
     """
     try:
-        returns = Returns.of(state.name)
-        if returns.are_too_many:
+        resumes = SelfResumes.of(state.name)
+        if resumes.are_too_many:
             notice = _drain(Drain((state.name,), as_flapping(state.given_reason)), dry_run)
             if not (dry_run or notice.failed):
-                returns.clear()
+                resumes.clear()
             return notice
         if not dry_run:
-            returns.add_one()
+            resumes.add_one()
     except InputError as problem:
         return Notice(f"could not resume {state.name}: {problem}", failed=True)
     return _resume(Resume((state.name,)), dry_run)

@@ -92,7 +92,7 @@ class Attempt(EventHandler):  # type: ignore[misc]
         return self._exit_code == NOT_STARTED_IN_TIME and self._release is None
 
     @property
-    def why_silent(self) -> str:
+    def why_no_report(self) -> str:
         """Why there is no report. The text names no node or job, so equal problems get the same text."""
         if self._problem:
             return self._problem

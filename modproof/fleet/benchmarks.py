@@ -26,16 +26,16 @@ def run_with_benchmarks(
     """
     first = sweep.run(names, request)
     reports = dict(first.reports)
-    settled = list(first.settled)
+    finished = list(first.finished)
 
     slow, references = slower_than_peers(list(reports.values()), tolerance_percent)
     if slow:
         second = sweep.run(slow, _with_references(request, references))
         reports.update(second.reports)
-        settled += second.settled
+        finished += second.finished
 
     if writer:
-        for name in dict.fromkeys(settled):
+        for name in dict.fromkeys(finished):
             writer.add(reports[name])
         writer.save()
     return reports

@@ -36,7 +36,7 @@ from modproof.results.report import NodeReport
 from modproof.results.result import Result, Status, unwaived
 from modproof.schedulers.slurm_nodes import SlurmNode
 
-_UNSEEN = "and no run has looked at that again"
+_NOT_CHECKED_SINCE = "and no run has looked at that again"
 # The clocks may differ by this many seconds. Slurm's boot time comes from the controller's clock, and a
 # report's time from the node's clock.
 _CLOCK_SLACK = 5.0
@@ -73,30 +73,30 @@ def decide_drains(
     nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], orders: Orders, nodes_in_sweep: int
 ) -> list[Decision]:
     """Returns what to do about the nodes that have a fault. Nodes with the same outcome share a decision."""
-    left_alone = defaultdict(list)  # The node names, by the explanation for the admin.
+    not_drained = defaultdict(list)  # The node names, by the explanation for the admin.
     # The key of these two is the reason, and whether the drain must last through a reboot.
     already_out = defaultdict(list)
     in_service = defaultdict(list)
     for node in nodes:
         state = states.get(node.node)
-        grounds = _grounds(node, state, orders)
+        grounds = _faults_to_drain_for(node, state, orders)
         if not grounds:
             if shared := grounds_to_drain(node, orders.drain_on):
-                left_alone[f"{why_not_own_evidence(shared[0])}, so a sweep must decide"].append(node.node)
+                not_drained[f"{why_not_own_evidence(shared[0])}, so a sweep must decide"].append(node.node)
             continue
         if state is None:
-            left_alone["Slurm knows no such node"].append(node.node)
+            not_drained["Slurm knows no such node"].append(node.node)
             continue
         reason = _reason_to_set(state, grounds)
         if reason is None:
-            left_alone[f"already {state.state} ({state.reason})"].append(node.node)
+            not_drained[f"already {state.state} ({state.reason})"].append(node.node)
         elif state.out_of_service and not state.is_rebooting:
             already_out[reason, False].append(node.node)
         else:
             in_service[reason, state.is_rebooting].append(node.node)
 
     decisions: list[Decision] = []
-    for why, names in left_alone.items():
+    for why, names in not_drained.items():
         decisions.append(Notice(f"not draining {nodesets.fold(names)}: {why}"))
     # These nodes already take no jobs, so --max-drain does not apply to them.
     for (reason, through_reboot), names in already_out.items():
@@ -113,7 +113,7 @@ def decide_drains(
     return decisions
 
 
-def _grounds(node: NodeReport, state: SlurmNode | None, orders: Orders) -> list[Result]:
+def _faults_to_drain_for(node: NodeReport, state: SlurmNode | None, orders: Orders) -> list[Result]:
     """Returns the problems for which this run may drain the node."""
     grounds = grounds_to_drain(node, orders.drain_on)
     if orders.by_the_node:
@@ -203,12 +203,13 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
     errors = [problem for problem in node.own_notable if unwaived(problem).status is Status.ERROR]
     for error in errors:
         if error.carried_from:
-            return f"{error.check} had the error {error.cause} on {error.carried_from[:10]}, {_UNSEEN}"
+            day = error.carried_from[:10]
+            return f"{error.check} had the error {error.cause} on {day}, {_NOT_CHECKED_SINCE}"
     if is_in_doubt(node):
         which = f" ({errors[0].cause})" if errors else ""
         return f"its check was not complete and free of errors{which}"
     if grounds and (last_seen := grounds[0].carried_from):
-        return f"it failed with {grounds[0].cause} on {last_seen[:10]}, {_UNSEEN}"
+        return f"it failed with {grounds[0].cause} on {last_seen[:10]}, {_NOT_CHECKED_SINCE}"
     if unproven := unproven_checks(node, reason):
         hint = ""
         if any(problem.cause == Cause.GPU_BUSY for problem in node.own_notable):
@@ -220,10 +221,10 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
         elif unproven[0].startswith("bench_"):
             hint = "; add --bench"
         return f"it was drained for the check {some(unproven)}, which did not run to a pass{hint}"
-    return _expectation_that_it_lacked(node, reason, orders)
+    return _missing_expectation(node, reason, orders)
 
 
-def _expectation_that_it_lacked(node: NodeReport, reason: str, orders: Orders) -> str | None:
+def _missing_expectation(node: NodeReport, reason: str, orders: Orders) -> str | None:
     """Returns why a pass proves nothing because the run did not know what the node should have, or None.
 
     For example, without a site file the check `driver` passes with any version of the driver.

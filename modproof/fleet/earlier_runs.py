@@ -40,8 +40,8 @@ class EarlierRuns:
         work = partial(self._open_faults, fresh)
         faults = Pool().one(dict[str, tuple[Result, ...]], work, self.options.timeout)
         if isinstance(faults, Unknown):
-            doubt = store_damage(faults.message)
-            return [node.adding(doubt) for node in fresh]
+            store_error = store_damage(faults.message)
+            return [node.adding(store_error) for node in fresh]
         return list(waived([node.adding(*faults.get(node.node, ())) for node in fresh], self.site).nodes)
 
     def profiling(self, fresh: Sequence[NodeReport]) -> list[NodeProfiling]:

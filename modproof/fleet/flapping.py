@@ -14,19 +14,19 @@ from modproof.base.errors import InputError
 from modproof.base.files import contents, write_file
 from modproof.schedulers import slurm
 
-MAX_RETURNS = 3
+MAX_SELF_RESUMES = 3
 _PERIOD = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Returns:
+class SelfResumes:
     """The times, in seconds since 1970, at which this node resumed itself during the last day."""
 
     file: Path
     times: tuple[int, ...]
 
     @classmethod
-    def of(cls, node: str) -> Returns:
+    def of(cls, node: str) -> SelfResumes:
         """Reads the node's times from their file. Raises InputError if Slurm cannot say where the file is."""
         file = Path(slurm.spool_folder(node), f"modproof-returns.{node}")
         times = [int(word) for word in contents(file).split() if word.isdecimal()]
@@ -35,7 +35,7 @@ class Returns:
     @property
     def are_too_many(self) -> bool:
         """Whether the node has reached the limit, and may not resume itself again."""
-        return len(self.times) >= MAX_RETURNS
+        return len(self.times) >= MAX_SELF_RESUMES
 
     def add_one(self) -> None:
         """Records that the node resumes itself now. Raises InputError."""

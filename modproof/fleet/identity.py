@@ -30,8 +30,8 @@ def own_identity(asked_as: Sequence[str]) -> Identity:
     """Returns this machine's identity. `asked_as` has the names of the node that the caller wants."""
     names = host.slurmd_names() or [socket.gethostname()]
     # DNS can be slow, so it is asked only if none of the machine's names matches.
-    is_settled = any(name in Hosts(asked_as) for name in names)
-    return Identity(tuple(names), not is_settled and any(map(_is_own_address, asked_as)))
+    has_a_matching_name = any(name in Hosts(asked_as) for name in names)
+    return Identity(tuple(names), not has_a_matching_name and any(map(_is_own_address, asked_as)))
 
 
 def _is_own_address(name: str) -> bool:

@@ -32,7 +32,7 @@ def check_this_node(plan: Plan, store: Path | None, orders: Orders, deliver: Cal
     with single_instance(bool(store), plan.node):
         writer = None
         if store:
-            plan, writer = _with_the_store(plan, store)
+            plan, writer = _open_store(plan, store)
         with stoppable() as budget, progress_display() as progress:
             node = check_node(plan, budget, progress)
         if writer:
@@ -44,7 +44,7 @@ def check_this_node(plan: Plan, store: Path | None, orders: Orders, deliver: Cal
     return code
 
 
-def _with_the_store(plan: Plan, store: Path) -> tuple[Plan, StoreWriter]:
+def _open_store(plan: Plan, store: Path) -> tuple[Plan, StoreWriter]:
     """Returns the plan with the node's last GPU count from the store, and a writer for that store.
 
     The time for reading the store is taken off the plan's deadline.
@@ -103,7 +103,7 @@ def _act_in_slurm(node: NodeReport, orders: Orders, plan: Plan) -> None:
         earlier = EarlierRuns(tuple(filter(None, [plan.options.store])), plan.site, plan.options)
         return [replace(earlier.with_open_faults([node])[0], node=other.node) for other in held]
 
-    slurm.keep_to_own_cluster()
+    slurm.use_own_cluster()
     in_slurm = replace(node, node=slurm.name_of_this_node(node.node))
     if plan.options.node_name and (objection := why_not_this_machine(in_slurm.node)):
         print(f"not draining or resuming {in_slurm.node}: {objection}", file=sys.stderr)

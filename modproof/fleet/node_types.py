@@ -50,13 +50,13 @@ def choose(
         expected_gpus = tuple(sorted(site.node(name).gpus or ()))
         by_type[state.hardware if state else "", expected_gpus, seen.gpu_models, seen.os].append(name)
 
-    def worst_first(name: str) -> tuple[bool, bool, bool]:
+    def suitability(name: str) -> tuple[bool, bool, bool]:
         """Prefers a node that will answer, then one with an open fault from --deep, then an idle one."""
         state, seen = states.get(name), stored.get(name, LastSeen())
         will_answer = not seen.is_silent and (state is None or (state.takes_jobs and not state.is_asleep))
         return will_answer, seen.has_a_deep_fault, state is not None and "IDLE" in state.flags
 
-    return {max(sorted(alike, key=natural_key), key=worst_first) for alike in by_type.values()}
+    return {max(sorted(same_type, key=natural_key), key=suitability) for same_type in by_type.values()}
 
 
 def _last_seen(store: Store, site: Site, names: Sequence[str]) -> dict[str, LastSeen]:

@@ -29,7 +29,7 @@ def build_request(plan: SweepPlan) -> wire.Request:
     """Returns the request for this plan. Raises InputError if the site's checks cannot be used."""
     tops = [Path(folder) for folder in plan.site.checks] + list(plan.options.checks)
     folders = [CheckFolder.read(top, plan.site.trust) for top in dict.fromkeys(tops)]
-    patterns = tuple(map(_as_nodes_need_it, plan.options.patterns))
+    patterns = tuple(map(_with_absolute_path, plan.options.patterns))
     return wire.Request(
         mark=f"MODPROOF-{secrets.token_hex(8)}",
         options=dataclasses.replace(
@@ -60,7 +60,7 @@ def _accepted_losses(plan: SweepPlan) -> tuple[str, ...]:
     return () if isinstance(marks, Unknown) else marks
 
 
-def _as_nodes_need_it(pattern: str) -> str:
+def _with_absolute_path(pattern: str) -> str:
     """Returns the pattern as an absolute path if it names a file, even a file that was removed.
 
     The command on a node does not run in our working folder.

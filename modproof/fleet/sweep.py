@@ -61,7 +61,7 @@ class Answers:
     """What one round of a sweep found."""
 
     reports: dict[str, NodeReport]  # One for every node that was asked for, by name.
-    settled: tuple[str, ...]  # The nodes whose report was final before the round ended.
+    finished: tuple[str, ...]  # The nodes whose report was final before the round ended.
 
 
 class Sweep:
@@ -116,7 +116,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         self._reconnects: Counter[str] = Counter()
         self._addresses: dict[str, str] = {}  # For nodes whose name ssh cannot resolve.
         self._latest: dict[str, NodeReport] = {}
-        self._settled: list[str] = []
+        self._finished: list[str] = []
 
     def run(self) -> Answers:
         """Checks the nodes. Returns once every node has a final report, or the sweep has been stopped."""
@@ -132,10 +132,10 @@ class _Round(EventHandler):  # type: ignore[misc]
             self._writer.save()
         stopped = f"the sweep ended first ({self._sweep.budget.why_over()})"
         reports = {
-            node: self._latest.get(node) or self._stand_in(node, Cause.NO_ANSWER, stopped)
+            node: self._latest.get(node) or self._placeholder(node, Cause.NO_ANSWER, stopped)
             for node in self._nodes
         }
-        return Answers(reports, tuple(self._settled))
+        return Answers(reports, tuple(self._finished))
 
     def ev_timer(self, timer: Any) -> None:
         """Ends late attempts, starts new ones and saves reports. ClusterShell's timer calls this."""
@@ -196,7 +196,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         state = self._sweep.nodes.states.of(node)
         if state and state.is_asleep:
             asleep = f"Slurm has it powered down ({state.state}), so it was left alone"
-            self._settle(self._stand_in(node, Cause.NODE_ASLEEP, asleep), save=False)
+            self._finish(self._placeholder(node, Cause.NODE_ASLEEP, asleep), save=False)
             return
         is_between_boots = state and (state.reboot_pending or state.is_rebooting or state.is_waking)
         if is_between_boots and self._has_time_to_retry():
@@ -204,7 +204,7 @@ class _Round(EventHandler):  # type: ignore[misc]
             return
         route = self._sweep.router.route(state)
         if route.command is None:
-            self._settle(self._stand_in(node, Cause.NO_ANSWER, route.note))
+            self._finish(self._placeholder(node, Cause.NO_ANSWER, route.note))
         else:
             self._send_request(node, route, route.command)
 
@@ -252,8 +252,8 @@ class _Round(EventHandler):  # type: ignore[misc]
 
         node = attempt.node
         if self._is_from_another_machine(attempt, route):
-            self._settle(
-                self._stand_in(node, Cause.WRONG_NODE, f"ssh leads to {some(attempt.identity.names)}")
+            self._finish(
+                self._placeholder(node, Cause.WRONG_NODE, f"ssh leads to {some(attempt.identity.names)}")
             )
             return
         report = self._report_of(attempt, route)
@@ -269,12 +269,12 @@ class _Round(EventHandler):  # type: ignore[misc]
         elif _may_recover(report) and self._has_time_to_retry():
             self._retry_later(node)
         else:
-            self._settle(report)
+            self._finish(report)
 
     def _report_of(self, attempt: Attempt, route: Route) -> NodeReport:
         """Returns the attempt's report or a placeholder, with notes on how the node was reached."""
         node, identity = attempt.node, attempt.identity
-        report = attempt.report or self._stand_in_for(attempt, route)
+        report = attempt.report or self._placeholder_for(attempt, route)
         if route.note:
             note = Result.of(
                 Check.SCHEDULER, Status.NOT_APPLICABLE, Cause.NODE_DRAINED, route.note, remedy=""
@@ -287,19 +287,21 @@ class _Round(EventHandler):  # type: ignore[misc]
             )
         return report
 
-    def _stand_in_for(self, attempt: Attempt, route: Route) -> NodeReport:
+    def _placeholder_for(self, attempt: Attempt, route: Route) -> NodeReport:
         """Returns a placeholder report that says why the attempt brought no report."""
         node = attempt.node
         if other := attempt.other_release:
-            report = self._stand_in(node, Cause.MODPROOF_DIFFERS, difference(other, own_release()))
+            report = self._placeholder(node, Cause.MODPROOF_DIFFERS, difference(other, own_release()))
             return replace(report, modproof=other.version)
         if attempt.was_left_in_the_queue and not route.over_ssh:
             with self._deadlines_paused():
                 state = self._sweep.nodes.states.if_busy(node)
             if state:
                 why = f"it is busy with other jobs, so Slurm did not start ours within {route.queue_time:g} s"
-                return replace(self._stand_in(node, Cause.GPU_BUSY, why), booted=_boot_stamp(state.boot_time))
-        return self._stand_in(node, Cause.NO_ANSWER, attempt.why_silent)
+                return replace(
+                    self._placeholder(node, Cause.GPU_BUSY, why), booted=_boot_stamp(state.boot_time)
+                )
+        return self._placeholder(node, Cause.NO_ANSWER, attempt.why_no_report)
 
     def _retry_later(self, node: str) -> None:
         self._retry(node, min(self._sweep.settings.retry_interval, self._retry_until - time.monotonic()))
@@ -310,15 +312,15 @@ class _Round(EventHandler):  # type: ignore[misc]
     def _retry(self, node: str, pause: float) -> None:
         heapq.heappush(self._waiting, _Waiting(time.monotonic() + pause, 0, node))
 
-    def _settle(self, report: NodeReport, *, save: bool = True) -> None:
+    def _finish(self, report: NodeReport, *, save: bool = True) -> None:
         """Takes this report as the node's final one, and queues it for the store if `save` is set."""
         self._latest[report.node] = report
-        self._settled.append(report.node)
+        self._finished.append(report.node)
         if self._writer and save:
             self._writer.add(report)
         self._sweep.progress.advance()
 
-    def _stand_in(self, node: str, cause: Cause, why: str) -> NodeReport:
+    def _placeholder(self, node: str, cause: Cause, why: str) -> NodeReport:
         """Returns a report for a node that was not checked."""
         return NodeReport.unchecked(node, self._sweep.cluster, Check.ANSWER, cause, why)
 

@@ -12,7 +12,7 @@ from modproof.system import process
 
 # These variables describe the job. The variables of a step are left out, because they would bind a new step
 # to the CPUs of our own step.
-_OF_THE_JOB = (
+_JOB_VARIABLES = (
     "SLURM_JOB_",
     "SLURM_JOBID",
     "SLURM_NODELIST",
@@ -79,5 +79,5 @@ def job_around(env: Mapping[str, str]) -> SlurmJob | None:
     if not (job.isdecimal() and nodes.isdecimal()) or "SLURM_SCRIPT_CONTEXT" in env:
         return None
     return SlurmJob(
-        job, int(nodes), {name: value for name, value in env.items() if name.startswith(_OF_THE_JOB)}
+        job, int(nodes), {name: value for name, value in env.items() if name.startswith(_JOB_VARIABLES)}
     )

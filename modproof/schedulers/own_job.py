@@ -24,8 +24,8 @@ def may_be_adopted(caller: Mapping[str, str]) -> bool:
     Such a shell has a job id, but no variable that names GPUs. If slurmd started the shell, the lack of that
     variable means that the job has no GPUs.
     """
-    is_told = "CUDA_VISIBLE_DEVICES" in caller or "SLURMD_NODENAME" in caller
-    return caller.get("SLURM_JOB_ID", "").isdecimal() and not is_told
+    gpus_are_known = "CUDA_VISIBLE_DEVICES" in caller or "SLURMD_NODENAME" in caller
+    return caller.get("SLURM_JOB_ID", "").isdecimal() and not gpus_are_known
 
 
 def job_holds_the_shown_gpus(node: str, caller: Mapping[str, str], total: int, *, confined: bool) -> bool:

@@ -66,7 +66,7 @@ def environment() -> dict[str, str]:
     return {**env, "SLURM_TIME_FORMAT": "%s"}
 
 
-def keep_to_own_cluster() -> None:
+def use_own_cluster() -> None:
     """Makes all further Slurm commands of this process ask the cluster that this node belongs to."""
     os.environ.pop(_CLUSTER_VARIABLE, None)
 

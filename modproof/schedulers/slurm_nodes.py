@@ -14,7 +14,7 @@ MIG_PROFILE = re.compile(r"[0-9]g\.[0-9]+gb")
 # [DAYS-][HOURS:]MINUTES:SECONDS
 _TIME_LIMIT = re.compile(r"(?:([0-9]+)-)?(?:([0-9]+):)?([0-9]+):[0-9]+")
 # Slurm sets one of these as a node's reason, or adds it to the reason after " : ".
-_OWN_REMARKS = (
+_SLURM_REMARKS = (
     "not responding",
     "node unexpectedly rebooted",
     "reboot requested",
@@ -129,7 +129,7 @@ class SlurmNode:
     def given_reason(self) -> str:
         """The reason that a person or a program gave, without the remarks that Slurm adds to it."""
         parts = self.reason.split(" : ")
-        while parts and parts[-1].lower() in _OWN_REMARKS:
+        while parts and parts[-1].lower() in _SLURM_REMARKS:
             parts.pop()
         return " : ".join(parts)
 
