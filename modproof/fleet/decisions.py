@@ -138,7 +138,7 @@ def _reason_to_set(state: SlurmNode, grounds: Sequence[Result]) -> str | None:
         return None
     # A node that is only DOWN is drained too, because with ReturnToService=2 DOWN ends whenever slurmd
     # registers. If someone gave a reason for DOWN, that reason is kept.
-    is_meant_to_stay_down = "DOWN" in (state.next_state if state.is_rebooting else state.flags)
+    is_meant_to_stay_down = "DOWN" in state.next_state if state.is_rebooting else "DOWN" in state.flags
     if given and is_meant_to_stay_down:
         return given
     return drain_reason(grounds)
@@ -148,7 +148,7 @@ def decide_resumes(
     nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], orders: Orders
 ) -> list[Decision]:
     """Returns what to do about the nodes that take no jobs. Nodes with the same outcome share a decision."""
-    by_obstacle = defaultdict(list)
+    by_obstacle = defaultdict(list)  # An obstacle is a reason not to resume a node. Empty means none.
     in_maintenance = []
     for node in nodes:
         state = states.get(node.node)
@@ -200,6 +200,16 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
         # A busy GPU does not hold a node that modproof drained, since its jobs may run for days. The checks
         # in the reason must still pass, so a node with a broken GPU stays drained.
         node = apart_from_busy_gpus(node)
+    return (
+        _error_or_incomplete_run(node)
+        or _earlier_failure(grounds)
+        or _check_not_passed_again(node, reason)
+        or _missing_expectation(node, reason, orders)
+    )
+
+
+def _error_or_incomplete_run(node: NodeReport) -> str | None:
+    """Returns an obstacle if an earlier run's error is still open, or this run is incomplete or has one."""
     errors = [problem for problem in node.own_notable if unwaived(problem).status is Status.ERROR]
     for error in errors:
         if error.carried_from:
@@ -208,20 +218,36 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
     if is_in_doubt(node):
         which = f" ({errors[0].cause})" if errors else ""
         return f"its check was not complete and free of errors{which}"
+    return None
+
+
+def _earlier_failure(grounds: Sequence[Result]) -> str | None:
+    """Returns an obstacle if a failure from an earlier run is still open."""
     if grounds and (last_seen := grounds[0].carried_from):
         return f"it failed with {grounds[0].cause} on {last_seen[:10]}, {_NOT_CHECKED_SINCE}"
-    if unproven := unproven_checks(node, reason):
-        hint = ""
-        if any(problem.cause == Cause.GPU_BUSY for problem in node.own_notable):
-            hint = "; a GPU is busy"
-        elif any(Evidence.UNTESTED in result.evidence for result in node.own):
-            hint = "; a GPU is hidden from this check"
-        elif node.node_only:
-            hint = "; try without --node-only"
-        elif unproven[0].startswith("bench_"):
-            hint = "; add --bench"
-        return f"it was drained for the check {some(unproven)}, which did not run to a pass{hint}"
-    return _missing_expectation(node, reason, orders)
+    return None
+
+
+def _check_not_passed_again(node: NodeReport, reason: str) -> str | None:
+    """Returns an obstacle if a check that the drain reason lists did not pass in this run."""
+    unproven = unproven_checks(node, reason)
+    if not unproven:
+        return None
+    hint = _hint_for_unproven_check(node, unproven[0])
+    return f"it was drained for the check {some(unproven)}, which did not run to a pass{hint}"
+
+
+def _hint_for_unproven_check(node: NodeReport, check: str) -> str:
+    """Returns the end of a message with the likely reason why the check did not run, or an empty string."""
+    if any(problem.cause == Cause.GPU_BUSY for problem in node.own_notable):
+        return "; a GPU is busy"
+    if any(Evidence.UNTESTED in result.evidence for result in node.own):
+        return "; a GPU is hidden from this check"
+    if node.node_only:
+        return "; try without --node-only"
+    if check.startswith("bench_"):
+        return "; add --bench"
+    return ""
 
 
 def _missing_expectation(node: NodeReport, reason: str, orders: Orders) -> str | None:
@@ -230,9 +256,8 @@ def _missing_expectation(node: NodeReport, reason: str, orders: Orders) -> str |
     For example, without a site file the check `driver` passes with any version of the driver.
     """
     if needs_the_site_file(reason) and node.looked_at and not node.looked_at.site_file:
-        return (
-            f"it was drained for {some(list(map(str, causes_in(reason))))}, and this check had no site file"
-        )
+        causes = [str(cause) for cause in causes_in(reason)]
+        return f"it was drained for {some(causes)}, and this check had no site file"
     knows_its_gpus = any(any(expected_gpus(result).values()) for result in node.own)
     if orders.by_the_node and Cause.GPU_MISSING in causes_in(reason) and not knows_its_gpus:
         return "nothing here says how many GPUs it should have, so a sweep must decide"
@@ -242,25 +267,38 @@ def _missing_expectation(node: NodeReport, reason: str, orders: Orders) -> str |
 def _obstacle_in_the_reason(state: SlurmNode, orders: Orders) -> str | None:
     """Returns why the node's reason in Slurm forbids resuming it, or None."""
     given = state.given_reason
-    if orders.by_the_node and Cause.NODE_FLAPPING in causes_in(given):
-        return "it has failed and returned too often; once that is fixed, run modproof sweep --resume"
-    if orders.by_the_node and "DOWN" in state.flags and is_our_reason(given):
-        # Our reason has replaced Slurm's own, as after a reboot with nextstate=DOWN. Slurm would keep even a
-        # healthy node down.
-        return "Slurm also has it down, so only modproof sweep --resume returns it"
+    if orders.by_the_node and (obstacle := _why_only_a_sweep_may_resume(state)):
+        return obstacle
     if is_our_reason(given) or (orders.resume_matching and orders.resume_matching.search(state.reason)):
         return None
     if given.startswith(REASON_PREFIX):
         return f"its reason has been edited ({state.reason})"
     if state.reboot_pending or state.is_rebooting or state.is_invalid:
         return None  # `_obstacle_in_slurm` holds the node, and its message already explains this reason.
+    return _obstacle_in_a_foreign_reason(state, orders)
+
+
+def _why_only_a_sweep_may_resume(state: SlurmNode) -> str | None:
+    """Returns why a node in this state may not resume itself, although a sweep may resume it, or None."""
+    given = state.given_reason
+    if Cause.NODE_FLAPPING in causes_in(given):
+        return "it has failed and returned too often; once that is fixed, run modproof sweep --resume"
+    if "DOWN" in state.flags and is_our_reason(given):
+        # Our reason has replaced Slurm's own, as after a reboot with nextstate=DOWN. Slurm would keep even a
+        # healthy node down.
+        return "Slurm also has it down, so only modproof sweep --resume returns it"
+    return None
+
+
+def _obstacle_in_a_foreign_reason(state: SlurmNode, orders: Orders) -> str | None:
+    """Returns the obstacle for a reason that modproof did not write, or None if --resume-rebooted applies."""
     see = "see sweep" if orders.by_the_node else "see"
     if state.had_invalid_registration:
         # Since Slurm 23.02.7 this reason replaces any other, so it may have replaced ours.
         what_slurm_did = "drained it"
-    elif state.reason and not given and not state.is_drained:
-        # A drained node does not count here. A second reboot replaces the reason, so it may have been an
-        # admin who drained the node.
+    elif state.reason and not state.given_reason and not state.is_drained:
+        # The reason has only Slurm's own remarks. That proves nothing for a drained node: a second reboot
+        # replaces the reason, so an admin may have drained the node.
         what_slurm_did = "has it down"
     else:
         return f"its reason is not modproof's ({state.reason}); {see} --resume-matching"
