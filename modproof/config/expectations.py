@@ -118,11 +118,9 @@ def counter_problems(expected: NodeSettings, access: CounterAccess) -> list[Prob
     if not access.open:
         return [_counters_should_be_open(access)]
     if access.open_in_driver and access.open_after_reboot is False:
-        why = (
-            f"{access.set_by} closes them"
-            if access.set_by
-            else "no modprobe.d file or kernel option opens them"
-        )
+        why = "no modprobe.d file or kernel option opens them"
+        if access.set_by:
+            why = f"{access.set_by} closes them"
         message = f"the counters are open until the next reboot: {why}"
         return [Problem(Status.WARN, Cause.COUNTERS_NOT_PERSISTENT, message)]
     return []

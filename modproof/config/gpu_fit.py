@@ -106,7 +106,9 @@ def _fit_of_code(code: GpuCode, sm: int, driver: str | None) -> Fit:
     if is_native:
         return Fit(Runs.NATIVELY)
     fit = _fit_of_ptx(min(ptx_versions, key=release), driver)
-    return Fit(Runs.NOT_JUDGED, code.not_judged) if code.not_judged and fit.runs is not Runs.BY_JIT else fit
+    if code.not_judged and fit.runs is not Runs.BY_JIT:
+        return Fit(Runs.NOT_JUDGED, code.not_judged)
+    return fit
 
 
 def _fit_of_ptx(version: str, driver: str | None) -> Fit:

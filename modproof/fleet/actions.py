@@ -26,23 +26,22 @@ def act(
     resumed, but it does not drain a node.
     """
     notices = []
-    only = nodes[0].node if len(nodes) == 1 else None
+    only = nodes[0].node if len(nodes) == 1 else None  # Slurm need not list all nodes for one.
     try:
         if orders.drain:
             for decision in decide_drains(nodes, slurm.read_nodes(only), orders, nodes_in_sweep):
                 notices.append(_carry_out(decision, orders.dry_run))
         if orders.resume:
-            notices += _resume_healthy_nodes(nodes, orders, with_history)
+            notices += _resume_healthy_nodes(nodes, only, orders, with_history)
     except InputError as problem:
         notices.append(Notice(f"could not ask Slurm: {problem}", failed=True))
     return notices
 
 
 def _resume_healthy_nodes(
-    nodes: Sequence[NodeReport], orders: Orders, with_history: _WithHistory
+    nodes: Sequence[NodeReport], only: str | None, orders: Orders, with_history: _WithHistory
 ) -> list[Notice]:
     """Resumes the nodes that are healthy again, and returns the lines to show to the admin."""
-    only = nodes[0].node if len(nodes) == 1 else None
     states = slurm.read_nodes(only)
     if held := {name for name, state in states.items() if state.out_of_service}:
         nodes = [

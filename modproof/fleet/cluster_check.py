@@ -62,9 +62,7 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
     with single_instance(bool(plan.store)):
         with stoppable() as budget, progress_display() as progress:
             writer = StoreWriter(Store(plan.store, plan.site), plan.options.timeout) if plan.store else None
-            changing = NodeStates(states, changing=bool(plan.jobs or plan.wait))
-            deep = one_of_each_type(to_check, states, plan) if plan.deep_per_type else set()
-            nodes = KnownNodes(names, changing, _gpus_last_seen(to_check, plan, earlier, writer), deep)
+            nodes = _known_nodes(names, to_check, states, plan, earlier, writer)
             settings = SweepSettings(plan.fanout, plan.run_time, plan.ssh_config, plan.wait)
             sweep = Sweep(_router(plan, progress), nodes, settings, plan.site.cluster, budget, progress)
             fresh = _check_nodes(to_check, request, plan, sweep, writer)
@@ -75,13 +73,7 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
                 print("modproof: the sweep was stopped, so nothing was drained or resumed", file=sys.stderr)
             return code or UNKNOWN
         checked = [node for node in report.nodes if node.node not in reused_names]
-        history = EarlierRuns(
-            tuple(dict.fromkeys(filter(None, (plan.store, plan.rerun)))), plan.site, plan.options
-        )
-        notices = act(checked, plan.orders, len(names), history.with_open_faults)
-        if plan.feature:
-            for line in feature_settings(history.profiling(report.nodes), plan.feature, slurm.read_nodes()):
-                notices.append(Notice(line))
+        notices = _act_in_slurm(checked, report, plan, len(names))
 
     for notice in notices:
         print(one_line(notice.text, _MAX_NOTICE_LENGTH), file=notice_stream)
@@ -102,6 +94,20 @@ def _read_states(*, needed: bool) -> dict[str, SlurmNode]:
     with suppress(InputError):
         return slurm.read_nodes()
     return {}
+
+
+def _known_nodes(
+    names: Sequence[str],
+    to_check: Sequence[str],
+    states: dict[str, SlurmNode],
+    plan: SweepPlan,
+    earlier: EarlierRun,
+    writer: StoreWriter | None,
+) -> KnownNodes:
+    """Returns what is known about the sweep's nodes. The store is read only for the nodes in `to_check`."""
+    node_states = NodeStates(states, changing=bool(plan.jobs or plan.wait))
+    deep = one_of_each_type(to_check, states, plan) if plan.deep_per_type else set()
+    return KnownNodes(names, node_states, _gpus_last_seen(to_check, plan, earlier, writer), deep)
 
 
 def _gpus_last_seen(
@@ -144,3 +150,19 @@ def _cluster_report(nodes: Sequence[NodeReport], site: Site) -> Report:
     compared = with_odd_nodes(waived(in_order, site), site)
     # The waivers are applied again, since one may cover an `odd-node` warning.
     return waived(compared.nodes, site)
+
+
+def _act_in_slurm(
+    checked: Sequence[NodeReport], report: Report, plan: SweepPlan, nodes_in_sweep: int
+) -> list[Notice]:
+    """Drains and resumes the nodes that were just checked, and returns the lines to show to the admin.
+
+    With --features, the lines end with the settings for every node in `report`, including reused ones.
+    """
+    sources = tuple(dict.fromkeys(filter(None, (plan.store, plan.rerun))))
+    history = EarlierRuns(sources, plan.site, plan.options)
+    notices = act(checked, plan.orders, nodes_in_sweep, history.with_open_faults)
+    if plan.feature:
+        for line in feature_settings(history.profiling(report.nodes), plan.feature, slurm.read_nodes()):
+            notices.append(Notice(line))
+    return notices

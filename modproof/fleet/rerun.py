@@ -74,16 +74,24 @@ def _is_reusable(report: NodeReport, plan: SweepPlan, state: SlurmNode | None) -
     """Returns whether the report is a pass that is still valid and covers all that this sweep asks for."""
     if plan.orders.resume and state and state.out_of_service:
         return False  # Only a fresh run may resume a node.
+    if _is_from_an_earlier_boot(report, plan, state) or not _covers_the_plan(report, plan):
+        return False
+    return report.complete and node_verdict(report) is Status.PASS
+
+
+def _is_from_an_earlier_boot(report: NodeReport, plan: SweepPlan, state: SlurmNode | None) -> bool:
+    """Returns whether the node has rebooted since the report, or --booted-after asks for a later boot."""
     if state and state.boot_time and state.boot_time > clock.parse_time(report.started).timestamp():
-        return False
-    if plan.booted_after and (report.booted or "") <= plan.booted_after:
-        return False
+        return True
+    return bool(plan.booted_after and (report.booted or "") <= plan.booted_after)
+
+
+def _covers_the_plan(report: NodeReport, plan: SweepPlan) -> bool:
+    """Returns whether the earlier run left out nothing that this sweep would check."""
     if plan.options.is_deep_under(plan.site) and not report.deep:
         return False
     seen = report.looked_at or LookedAt()
     skips = Skips.of(plan.site.skip_checks, plan.options.skip)
     if set(seen.excluded) - set(plan.options.exclude) or set(seen.skipped_checks) - set(skips.reasons):
         return False
-    if plan.options.bench and not any(result.is_benchmark for result in report.own):
-        return False
-    return report.complete and node_verdict(report) is Status.PASS
+    return not plan.options.bench or any(result.is_benchmark for result in report.own)

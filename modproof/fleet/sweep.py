@@ -131,10 +131,9 @@ class _Round(EventHandler):  # type: ignore[misc]
         if self._writer:
             self._writer.save()
         stopped = f"the sweep ended first ({self._sweep.budget.why_over()})"
-        reports = {
-            node: self._latest.get(node) or self._placeholder(node, Cause.NO_ANSWER, stopped)
-            for node in self._nodes
-        }
+        reports = {}
+        for node in self._nodes:
+            reports[node] = self._latest.get(node) or self._placeholder(node, Cause.NO_ANSWER, stopped)
         return Answers(reports, tuple(self._finished))
 
     def ev_timer(self, timer: Any) -> None:
