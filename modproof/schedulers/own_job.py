@@ -50,8 +50,8 @@ def _ask_controller(node: str, job: str) -> int | None:
         shown = slurm.command(
             "scontrol", "--details", "show", "job", job, timeout=slurm.SHORT_TIMEOUT, about_this_node=True
         )
-    except InputError as problem:
-        return 0 if "Invalid job id" in str(problem) else None
+    except slurm.CommandFailed as problem:
+        return 0 if "Invalid job id" in problem.slurm_message else None
     return parse_gpus_held(shown, job, slurm.name_of_this_node(node))
 
 

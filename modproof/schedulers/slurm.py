@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.base.files import contents
+from modproof.base.text import one_line
 from modproof.schedulers.slurm_nodes import SINFO_FORMAT, SlurmNode, parse_fields, parse_nodes
 from modproof.system import process
 
@@ -32,6 +33,18 @@ _SLURMD_OPTIONS = ("/etc/default/slurmd", "/etc/sysconfig/slurmd")
 _CONF_SERVER = re.compile(r"""(?m)^[^#\n]*--conf-server[= ]+["']?([^\s"']+)""")
 
 
+class CommandFailed(InputError):
+    """One of Slurm's commands failed.
+
+    `slurm_message` is the error that the command printed. It is empty if the command was ended from outside.
+    """
+
+    def __init__(self, name: str, done: process.Completed) -> None:
+        super().__init__(f"{name} {done.complaint}")
+        was_ended = done.timed_out or done.flooded or done.killed_by
+        self.slurm_message = "" if was_ended else one_line(done.stderr.strip() or done.stdout, 240)
+
+
 class NoCluster(InputError):
     """Slurm's commands are installed, but they found no cluster. The site may simply not use them."""
 
@@ -48,13 +61,13 @@ def must_be_unset(variable: str) -> bool:
 
 
 def command(name: str, *args: str, timeout: float = _TIMEOUT, about_this_node: bool = False) -> str:
-    """Runs one of Slurm's commands and returns its output. Raises InputError if it fails."""
+    """Runs one of Slurm's commands and returns its output. Raises CommandFailed if it fails."""
     env = environment()
     if about_this_node:
         env.pop(_CLUSTER_VARIABLE, None)
     done = process.run([path_of(name) or name, *args], env=env, timeout=timeout)
     if not done.ok:
-        raise InputError(f"{name} {done.complaint}")
+        raise CommandFailed(name, done)
     return done.stdout
 
 
@@ -122,8 +135,8 @@ def describe_this_node(name: str, timeout: float = SHORT_TIMEOUT) -> dict[str, s
     try:
         words = ("--details", "show", "node", name_of_this_node(name))
         shown = command("scontrol", *words, timeout=timeout, about_this_node=True)
-    except InputError as problem:
-        if str(problem).endswith(" not found"):
+    except CommandFailed as problem:
+        if problem.slurm_message.endswith(" not found"):
             return None
         if is_known_to_be_in_use():
             raise
