@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from datetime import date, datetime, timedelta, timezone
 
+from modproof.base.maskable import BadValue, Sensitive, quoted
+
 SLACK = timedelta(hours=1)  # How far ahead of ours another machine's clock may be.
 _DAY_FORMS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %Y", "%m %d %Y")
 
@@ -55,7 +57,9 @@ def parse_day(text: str) -> date:
         except ValueError:
             continue
     if len(readings) > 1:
-        raise ValueError(f"'{text}' could be {' or '.join(sorted(map(str, readings)))}; write one of those")
+        choices = " or ".join(sorted(map(str, readings)))
+        advice = Sensitive(f"{choices}; write one of those", "two dates; write it as YYYY-MM-DD")
+        raise BadValue(quoted(text), " could be ", advice)
     if not readings:
-        raise ValueError(f"'{text}' is not a date; write it as YYYY-MM-DD")
+        raise BadValue(quoted(text), " is not a date; write it as YYYY-MM-DD")
     return readings.pop()

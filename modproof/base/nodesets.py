@@ -12,6 +12,7 @@ from ClusterShell.NodeSet import ILLEGAL_GROUP_CHARS, RESOLVER_NOGROUP, NodeSet,
 from ClusterShell.NodeUtils import GroupResolverConfig
 
 from modproof.base.errors import InputError
+from modproof.base.maskable import BadInput, Sensitive, quoted
 from modproof.base.versions import natural_key
 
 MAX_NODES = 200_000
@@ -25,19 +26,19 @@ _SAMPLE_HOSTS = re.compile(r"example[0-9\[]")  # These hosts are in the sample g
 def expand(pattern: str) -> tuple[str, ...]:
     """Returns the names in a node set. `@group` is looked up in the site's ClusterShell configuration."""
     if _size_bound(pattern) > MAX_NODES:
-        raise InputError(f"the node set '{pattern}' holds more than the limit of {MAX_NODES:,} nodes")
+        raise BadInput("the node set ", quoted(pattern), f" holds more than the limit of {MAX_NODES:,} nodes")
     resolver = _site_groups(pattern) if "@" in pattern else RESOLVER_NOGROUP
     try:
         names = tuple(NodeSet(pattern, resolver=resolver))
     except InputError:
         raise
     except Exception as error:  # The errors of the parser and of the group resolver share no base class.
-        raise InputError(f"'{pattern}' is not a node set: {error}") from None
+        raise BadInput(quoted(pattern), " is not a node set", Sensitive(f": {error}", "")) from None
     for name in names:
         if not NODE_NAME.match(name):
-            raise InputError(f"{name!r} is not a node name")
+            raise BadInput(Sensitive(repr(name)), " is not a node name")
     if not names:
-        raise InputError(f"the node set '{pattern}' is empty")
+        raise BadInput("the node set ", quoted(pattern), " is empty")
     return names
 
 
@@ -48,7 +49,9 @@ class _Groups(GroupResolverConfig):  # type: ignore[misc]
         nodes: list[str] = super().group_nodes(group, namespace)
         if nodes and all(_SAMPLE_HOSTS.match(name) for name in nodes):
             folder = os.path.dirname(self.filenames[-1])
-            raise InputError(f"@{group} holds only ClusterShell's sample hosts; define it in {folder}")
+            raise BadInput(
+                "@", Sensitive(group), f" holds only ClusterShell's sample hosts; define it in {folder}"
+            )
         return nodes
 
 
@@ -64,9 +67,10 @@ def _site_groups(pattern: str) -> _Groups:
     # pip --user puts the samples in this folder, so it is used only if there is no other file.
     files = files or _group_files(os.path.expanduser("~/.local/etc/clustershell"))
     if not files:
-        raise InputError(
-            f"'{pattern}' names a group, but there is no readable groups.conf in {_SYSTEM_CONFIG}, "
-            f"{user_config}/clustershell or $CLUSTERSHELL_CFGDIR"
+        raise BadInput(
+            quoted(pattern),
+            f" names a group, but there is no readable groups.conf in {_SYSTEM_CONFIG}, "
+            f"{user_config}/clustershell or $CLUSTERSHELL_CFGDIR",
         )
     return _Groups(files, ILLEGAL_GROUP_CHARS)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from modproof.base.maskable import BadValue, Sensitive, quoted
 from modproof.config.values import AbsolutePath, CommandLine, VariableName
 
 
@@ -64,16 +65,19 @@ class BenchSettings:
 
     def __post_init__(self) -> None:
         if not 0 < self.tolerance_percent < 100:
-            raise ValueError("tolerance_percent must lie between 0 and 100")
-        known = self._figure_names()
+            raise BadValue("tolerance_percent must lie between 0 and 100")
+        built_in = _built_in_figures()
+        known = [*built_in, *self.nvshmem.tests]
         for figures in self.thresholds.values():
             for name in figures:
                 if name not in known:
-                    raise ValueError(f"no benchmark gives the figure '{name}'; there are {', '.join(known)}")
+                    choices = Sensitive(", ".join(known), f"{', '.join(built_in)} and the tests of nvshmem")
+                    raise BadValue("no benchmark gives the figure ", quoted(name), "; there are ", choices)
 
-    def _figure_names(self) -> list[str]:
-        """Returns the names of the figures that can have a threshold."""
-        names = ["host_to_device", "device_to_host", "gpu_to_gpu", "host_latency", "gpu_to_gpu_latency"]
-        for collective in Collective:
-            names += [f"{collective.value}_bandwidth", f"{collective.value}_latency"]
-        return [*names, *self.nvshmem.tests]
+
+def _built_in_figures() -> list[str]:
+    """Returns the names of the figures that can have a threshold, apart from those of NVSHMEM's tests."""
+    names = ["host_to_device", "device_to_host", "gpu_to_gpu", "host_latency", "gpu_to_gpu_latency"]
+    for collective in Collective:
+        names += [f"{collective.value}_bandwidth", f"{collective.value}_latency"]
+    return names

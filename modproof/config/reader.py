@@ -2,6 +2,9 @@
 
 A field's type decides how its text is read. A dataclass may raise ValueError from `__post_init__`, and a
 `str` subclass from its constructor. The reader adds the file and the line to the message.
+
+Raise `BadValue` rather than a plain ValueError. The reader cannot know which words of a plain error come from
+the file, so for a private site file it hides that whole message.
 """
 
 from __future__ import annotations
@@ -18,7 +21,9 @@ import yaml
 
 from modproof.base.clock import parse_day
 from modproof.base.errors import InputError
+from modproof.base.maskable import BadInput, BadValue, MaskableError, Sensitive, quoted
 from modproof.base.records import field_types, required_fields
+from modproof.base.redaction import MASK
 from modproof.config.values import cause_named
 from modproof.results.causes import Cause
 
@@ -29,18 +34,21 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _WHOLE_NUMBER = re.compile(r"\+?[0-9]{1,18}(\.0)?")
 _NUMBER = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+# The start of a message of the YAML parser, up to the first quote that may hold input. A quoted mark that the
+# parser expected is not input, as in "expected ',' or ']'".
+_BEFORE_QUOTED_INPUT = re.compile(r"""(?:[^'"]|(?:(?<=expected )|(?<= or ))'\W')*""")
 
 
-class _LocatedError(InputError):
+class _LocatedError(BadInput):
     """An error whose message already starts with its file and line."""
 
 
 def read_yaml(kind: type[T], text: str, source: object) -> T:
-    """Reads a YAML document as `kind`. Raises InputError, naming `source` and the line."""
+    """Reads a YAML document as `kind`. Raises BadInput, which names `source` and the line."""
     root = _compose(text, source)
     if root is None or _is_empty(root):
         return kind()
-    return cast(T, _Reader(source).read(kind, root))
+    return cast(T, _Reader(text, source).read(kind, root))
 
 
 def _compose(text: str, source: object) -> yaml.Node | None:
@@ -55,10 +63,17 @@ def _compose(text: str, source: object) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "; it is indented with both tabs and spaces" if mixed_indentation else ""
-        raise InputError(f"{source}:{line}: not valid YAML: {error.problem}{hint}") from None
+        problem = _parser_message(str(error.problem))
+        raise BadInput(f"{source}:{line}: not valid YAML: ", problem, hint) from None
     except yaml.YAMLError as error:
-        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+        raise BadInput(f"{source}: not valid YAML: ", _parser_message(str(error).splitlines()[0])) from None
     return root
+
+
+def _parser_message(message: str) -> Sensitive:
+    """Marks the input in a message of the YAML parser, such as "found undefined alias 'name'"."""
+    start = _BEFORE_QUOTED_INPUT.findall(message)[0]
+    return Sensitive(message, message if start == message else f"{start}'{MASK}'")
 
 
 def _check_limits(text: str, source: object) -> None:
@@ -73,7 +88,8 @@ def _check_limits(text: str, source: object) -> None:
             values += 1
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in open_collections):
-                raise InputError(f"{source}:{line}: the alias *{event.anchor} is inside what it stands for")
+                alias = Sensitive(f"*{event.anchor}")
+                raise BadInput(f"{source}:{line}: the alias ", alias, " is inside what it stands for")
             values += sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, values))
@@ -82,9 +98,9 @@ def _check_limits(text: str, source: object) -> None:
             anchor, values_before = open_collections.pop()
             sizes[anchor] = values - values_before
         if len(open_collections) > MAX_DEPTH:
-            raise InputError(f"{source}:{line}: nested deeper than the limit of {MAX_DEPTH}")
+            raise BadInput(f"{source}:{line}: nested deeper than the limit of {MAX_DEPTH}")
         if values > MAX_VALUES:
-            raise InputError(
+            raise BadInput(
                 f"{source}:{line}: more than the limit of {MAX_VALUES:,} values, with aliases expanded"
             )
 
@@ -103,12 +119,23 @@ def _is_empty(node: yaml.Node) -> bool:
 class _Reader:
     """Turns YAML nodes into values."""
 
-    def __init__(self, source: object) -> None:
+    def __init__(self, text: str, source: object) -> None:
+        self.text = text
         self.source = source
 
-    def refuse(self, node: yaml.Node, problem: object) -> NoReturn:
-        """Raises an error that names the node's line."""
-        raise _LocatedError(f"{self.source}:{node.start_mark.line + 1}: {problem}") from None
+    def refuse(self, node: yaml.Node, *parts: str | Sensitive) -> NoReturn:
+        """Raises an error with the node's line. Any part that reveals the file's text must be `Sensitive`."""
+        raise _LocatedError(f"{self.source}:{node.start_mark.line + 1}: ", *parts) from None
+
+    def quoted_key(self, key: yaml.Node) -> str | Sensitive:
+        """Returns a key in quotes, for a message. It is sensitive unless it is clearly the name of a setting.
+
+        A value can become a key by mistake: in `{user: a, s3cret}`, YAML reads s3cret as a key.
+        """
+        is_a_name = re.fullmatch(r"[A-Za-z_ -]+", key.value)
+        if is_a_name and re.search(rf"{key.value}['\"]? *:", self.text):
+            return f"'{key.value}'"
+        return quoted(key.value)
 
     def read(self, kind: Any, node: yaml.Node) -> Any:
         """Reads a node as the given type."""
@@ -128,7 +155,8 @@ class _Reader:
         except _LocatedError:
             raise
         except (ValueError, InputError) as error:
-            self.refuse(node, error)
+            masked = error.masked if isinstance(error, MaskableError) else "the value is not valid"
+            self.refuse(node, Sensitive(str(error), masked))
 
     def sequence(self, item_kind: Any, node: yaml.Node) -> tuple[Any, ...]:
         """Reads a list, leaving out empty items."""
@@ -162,7 +190,9 @@ class _Reader:
                         merged[base_key.value] = (base_key, base_value)
             elif key.value in own:
                 first_key, _ = own[key.value]
-                self.refuse(key, f"'{key.value}' is repeated from line {first_key.start_mark.line + 1}")
+                self.refuse(
+                    key, self.quoted_key(key), f" is repeated from line {first_key.start_mark.line + 1}"
+                )
             else:
                 own[key.value] = (key, value)
         return list({**merged, **own}.values())
@@ -175,7 +205,9 @@ class _Reader:
             name = re.sub(r"[- ]", "_", key.value.strip().lower())
             if name not in types:
                 nearest = difflib.get_close_matches(name, types, n=1, cutoff=0)[0]
-                self.refuse(key, f"unknown key '{key.value}'; the nearest valid key is '{nearest}'")
+                self.refuse(
+                    key, "unknown key ", self.quoted_key(key), f"; the nearest valid key is '{nearest}'"
+                )
             if name in seen:
                 self.refuse(key, f"'{name}' is repeated")
             seen.add(name)
@@ -190,7 +222,7 @@ class _Reader:
 def _scalar(kind: Any, text: str) -> Any:
     """Converts the text to a value of type `kind`. Raises ValueError if that is not possible."""
     if "\0" in text:
-        raise ValueError("a value holds a NUL character")
+        raise BadValue("a value holds a NUL character")
     if kind is bool:
         return _boolean(text)
     if kind is int:
@@ -208,24 +240,24 @@ def _scalar(kind: Any, text: str) -> Any:
 
 def _boolean(text: str) -> bool:
     if text.lower() not in _BOOLEANS:
-        raise ValueError(f"'{text}' is neither true nor false")
+        raise BadValue(quoted(text), " is neither true nor false")
     return _BOOLEANS[text.lower()]
 
 
 def _whole_number(text: str) -> int:
     if not _WHOLE_NUMBER.fullmatch(text):
-        raise ValueError(f"'{text}' is not a whole number of 0 or more")
+        raise BadValue(quoted(text), " is not a whole number of 0 or more")
     return int(text.partition(".")[0])
 
 
 def _number(text: str) -> float:
     if not _NUMBER.fullmatch(text) or math.isinf(float(text)):
-        raise ValueError(f"'{text}' is not a number of 0 or more, written as 1234.5")
+        raise BadValue(quoted(text), " is not a number of 0 or more, written as 1234.5")
     return float(text)
 
 
 def _member(kind: type[Enum], text: str) -> Enum:
     choices = [member.value for member in kind]
     if text.lower() not in choices:
-        raise ValueError(f"'{text}' is not one of {', '.join(choices)}")
+        raise BadValue(quoted(text), f" is not one of {', '.join(choices)}")
     return kind(text.lower())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from modproof.base.maskable import BadValue
 from modproof.results.check_ids import TRAITS, names_check
 
 _BY_SPELLING = {check.replace("-", "_"): check for check in TRAITS}
@@ -17,7 +18,7 @@ class SkippedCheck(str):
         name = text.strip().removeprefix("test_")
         name = _BY_SPELLING.get(name.lower().replace("-", "_"), name)
         if name in TRAITS and not TRAITS[name].can_be_skipped:
-            raise ValueError(f"the check '{name}' cannot be skipped, since a pass rests on it")
+            raise BadValue(f"the check '{name}' cannot be skipped, since a pass rests on it")
         return super().__new__(cls, name)
 
 

@@ -8,6 +8,7 @@ import shlex
 from enum import Enum
 
 from modproof.base import nodesets
+from modproof.base.maskable import BadValue, quoted
 from modproof.results.causes import CAUSES, Cause
 
 
@@ -16,7 +17,7 @@ class VersionText(str):
 
     def __new__(cls, text: str) -> VersionText:
         if not re.fullmatch(r"[vV]?[0-9]{1,9}(\.[0-9]{1,9})*", text):
-            raise ValueError(f"'{text}' is not a version such as 12.6")
+            raise BadValue(quoted(text), " is not a version such as 12.6")
         return super().__new__(cls, text.lstrip("vV"))
 
 
@@ -37,7 +38,7 @@ class AbsolutePath(str):
 
     def __new__(cls, text: str) -> AbsolutePath:
         if not text.startswith("/"):
-            raise ValueError(f"'{text}' is not an absolute path")
+            raise BadValue(quoted(text), " is not an absolute path")
         return super().__new__(cls, text.rstrip("/") or "/")
 
 
@@ -46,7 +47,7 @@ class VariableName(str):
 
     def __new__(cls, text: str) -> VariableName:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
-            raise ValueError(f"'{text}' is not the name of an environment variable")
+            raise BadValue(quoted(text), " is not the name of an environment variable")
         return super().__new__(cls, text)
 
 
@@ -54,8 +55,12 @@ class CommandLine(str):
     """A command that is split into words as a shell would split it, and is run without a shell."""
 
     def __new__(cls, text: str) -> CommandLine:
-        if not shlex.split(text):
-            raise ValueError("a command is empty")
+        try:
+            words = shlex.split(text)
+        except ValueError as error:  # shlex quotes no input. It says "No closing quotation", for example.
+            raise BadValue(str(error)) from None
+        if not words:
+            raise BadValue("a command is empty")
         return super().__new__(cls, text)
 
 
@@ -64,7 +69,7 @@ def cause_named(text: str) -> Cause:
     code = text.lower().replace("_", "-")
     if Cause(code) not in CAUSES:
         nearest = difflib.get_close_matches(code, map(str, CAUSES), n=1, cutoff=0)[0]
-        raise ValueError(f"unknown cause '{text}'; the nearest is '{nearest}'")
+        raise BadValue("unknown cause ", quoted(text), f"; the nearest is '{nearest}'")
     return Cause(code)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum
 
+from modproof.base.maskable import BadValue
 from modproof.base.redaction import Secrets
 from modproof.config.values import NodeSetText
 from modproof.results.causes import Cause
@@ -44,11 +45,11 @@ class Waiver:
         # Every report shows the reason, so secrets are removed from it.
         object.__setattr__(self, "reason", Secrets().hide(self.reason))
         if not (self.module_globs or self.nodes or self.cause or self.check):
-            raise ValueError(
+            raise BadValue(
                 "a waiver needs a module, nodes, a cause or a check; this one would waive everything"
             )
         if self.severity is Severity.ERROR and not self.cause:
-            raise ValueError("a waiver that accepts an error must name its cause")
+            raise BadValue("a waiver that accepts an error must name its cause")
 
     @property
     def module_globs(self) -> tuple[str, ...]:
