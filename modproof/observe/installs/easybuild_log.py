@@ -68,7 +68,7 @@ def logs_of(root: str) -> list[str]:
     return [f"{root}/easybuild/{name}" for _, name in dated]
 
 
-def is_packed(log: str) -> bool:
+def is_compressed(log: str) -> bool:
     """Returns whether a log is compressed, which makes it slow to reach its end."""
     return os.path.splitext(log)[1] in _OPENERS
 
@@ -77,7 +77,7 @@ def sanity_step_of(root: str) -> SanityStep:
     """Returns the sanity check step of the newest log that has one, or an empty step if none can be read."""
     for log in filter(os.path.isfile, logs_of(root)):
         try:
-            tail = _unpacked_tail(log) if is_packed(log) else _tail(log)
+            tail = _decompressed_tail(log) if is_compressed(log) else _tail(log)
         except (OSError, EOFError, zlib.error, lzma.LZMAError):
             continue
         for text in reversed(tail.split(_START)[1:]):
@@ -85,12 +85,12 @@ def sanity_step_of(root: str) -> SanityStep:
             # A step with no end is truncated. A failed step lists paths that the install may never have had.
             if end and b"Sanity check failed" not in text:
                 step = SanityStep(text[: end.start()].decode("utf-8", "replace"))
-                if _is_about(step, root):
+                if _belongs_to_install(step, root):
                     return step
     return SanityStep()
 
 
-def _is_about(step: SanityStep, root: str) -> bool:
+def _belongs_to_install(step: SanityStep, root: str) -> bool:
     """Returns whether the step belongs to this install. Old logs can hold the records of other builds.
 
     Only the last two parts of the path are compared, because the whole tree may have been moved.
@@ -112,7 +112,7 @@ def _tail(log: str) -> bytes:
             wanted *= 4
 
 
-def _unpacked_tail(log: str) -> bytes:
+def _decompressed_tail(log: str) -> bytes:
     """Decompresses a log piece by piece, and returns the part from the last sanity check step onwards."""
     tail = bytearray()
     with _OPENERS[os.path.splitext(log)[1]](log) as file:

@@ -55,12 +55,12 @@ class Elf:
     x86_level: int
     # The tag and text of each library, search path and symbol version. Programs with the same entries resolve
     # the same way.
-    demands: tuple[tuple[int, bytes], ...]
+    dynamic_entries: tuple[tuple[int, bytes], ...]
 
     @property
     def libraries(self) -> list[str]:
         """The names of the libraries that the file needs directly (DT_NEEDED)."""
-        return [os.fsdecode(text) for tag, text in self.demands if tag == _DT_NEEDED]
+        return [os.fsdecode(text) for tag, text in self.dynamic_entries if tag == _DT_NEEDED]
 
     @property
     def run_paths(self) -> list[str]:
@@ -72,7 +72,7 @@ class Elf:
     def versions(self) -> set[tuple[str, bytes]]:
         """Each symbol version that the file needs, with the name of the library that must have it."""
         libraries, library, versions = self.libraries, "", set()
-        for text in (text for tag, text in self.demands if tag == _DT_VERNEED):
+        for text in (text for tag, text in self.dynamic_entries if tag == _DT_VERNEED):
             if os.fsdecode(text) in libraries:
                 library = os.fsdecode(text)
             else:
@@ -82,7 +82,7 @@ class Elf:
     @property
     def run_path_entries(self) -> tuple[tuple[int, bytes], ...]:
         """The RPATH and RUNPATH, each with its tag, because the loader treats the two differently."""
-        return tuple(demand for demand in self.demands if demand[0] in (_DT_RPATH, _DT_RUNPATH))
+        return tuple(demand for demand in self.dynamic_entries if demand[0] in (_DT_RPATH, _DT_RUNPATH))
 
     def search_path(self, path: str) -> list[str]:
         """Returns `run_paths` for the file at this path, with $ORIGIN replaced by the file's folder."""
@@ -90,14 +90,14 @@ class Elf:
         return [folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for folder in self.run_paths]
 
 
-def is_whole(path: str) -> bool | None:
+def is_intact(path: str) -> bool | None:
     """Returns whether an ELF file is as long as its own tables say.
 
     Returns None if the file is not an ELF file, or cannot be read.
     """
     try:
         with open_without_waiting(path) as file:
-            return _Reader(file.fileno()).has_its_end() if file.read(len(MAGIC)) == MAGIC else None
+            return _Reader(file.fileno()).has_section_table() if file.read(len(MAGIC)) == MAGIC else None
     except OSError:
         return None
     except (Damaged, struct.error, IndexError, OverflowError, ValueError):
@@ -146,10 +146,10 @@ class _Reader:
             is_program=file_type == _ET_EXEC or interpreter is not None,
             interpreter=interpreter,
             x86_level=x86_level,
-            demands=self._demands(dynamic),
+            dynamic_entries=self._dynamic_entries(dynamic),
         )
 
-    def has_its_end(self) -> bool:
+    def has_section_table(self) -> bool:
         """Returns whether the section table is there. Linkers write it last, and loading does not need it."""
         self.read()
         table, entry_size, count = self._fields(self._layouts.sections, _IDENTITY_SIZE)
@@ -174,7 +174,7 @@ class _Reader:
                 return offset + address - start
         raise Damaged
 
-    def _demands(self, dynamic: bytes) -> tuple[tuple[int, bytes], ...]:
+    def _dynamic_entries(self, dynamic: bytes) -> tuple[tuple[int, bytes], ...]:
         """Returns the tag and text of each library, search path and symbol version in the segment."""
         values = {}
         names = []  # Each item is a tag and a position in the string table.
@@ -191,11 +191,11 @@ class _Reader:
                 names.append((_DT_VERNEED, position))
 
         string_table = self._offset_of(values[_DT_STRTAB])
-        demands = []
+        dynamic_entries = []
         for tag, position in names:
             max_size = _MAX_SEGMENT if tag in (_DT_RPATH, _DT_RUNPATH) else _MAX_NAME
-            demands.append((tag, self._string_at(string_table + position, max_size)))
-        return tuple(demands)
+            dynamic_entries.append((tag, self._string_at(string_table + position, max_size)))
+        return tuple(dynamic_entries)
 
     def _version_names(self, offset: int) -> list[int]:
         """Returns the string table positions of each library's name, and of the versions needed from it."""

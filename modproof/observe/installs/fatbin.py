@@ -146,18 +146,18 @@ class _Reader:
             suffix = _SUFFIXES.get(flags & _SUFFIX_FLAGS)
             if kind not in (_PTX, _CUBIN, _LINKER_INPUT) or suffix is None or not 10 <= sm < 10_000:
                 raise elf.Damaged
-            is_packed = bool(flags & _COMPRESSED)
-            container.is_opaque |= is_packed and bool(flags & _DEBUG)
+            is_compressed = bool(flags & _COMPRESSED)
+            container.is_opaque |= is_compressed and bool(flags & _DEBUG)
             if kind == _CUBIN:
                 container.cubins.add((sm, suffix))
                 self.cuda = self.cuda or self._toolkit_of(offset, size, sm, (major, minor))
-                if is_packed:
+                if is_compressed:
                     container.has_a_kernel |= unpacked_size >= _SMALLEST_CUBIN_WITH_A_KERNEL
                 else:
                     container.has_a_kernel = container.has_a_kernel or self._holds_a_kernel(offset, size)
             elif kind == _PTX:
                 container.ptx.add((sm, suffix, major, minor))
-                has_long_ptx |= (unpacked_size if is_packed else size) >= _SMALLEST_PTX_WITH_A_KERNEL
+                has_long_ptx |= (unpacked_size if is_compressed else size) >= _SMALLEST_PTX_WITH_A_KERNEL
                 self.cuda = self.cuda or _CUDA_OF_PTX.get(major)
         container.has_a_kernel |= has_long_ptx and not container.cubins
         return container

@@ -75,7 +75,7 @@ class Footprint:
 def root_gap_of(own: Footprint) -> Gap | None:
     """Returns why the install folder cannot be used. If it is guessed, every guess must be unusable."""
     if own.root:
-        return gap_at(own.root, may_be_empty=False) or _only_its_log(own.root, own)
+        return gap_at(own.root, may_be_empty=False) or _gap_if_only_records_remain(own.root, own)
     if own.path:
         return None
     gaps = [gap_at(root, may_be_empty=False) for root in _likely_roots(own)]
@@ -84,7 +84,7 @@ def root_gap_of(own: Footprint) -> Gap | None:
     return None
 
 
-def _only_its_log(root: str, own: Footprint) -> Gap | None:
+def _gap_if_only_records_remain(root: str, own: Footprint) -> Gap | None:
     """Returns a gap if the install holds nothing but EasyBuild's records and empty folders.
 
     That is normal for a bundle, but a bundle's modulefile names no folder inside the install.

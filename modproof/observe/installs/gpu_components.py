@@ -18,7 +18,7 @@ _VARIANT = re.compile(
     r"(?i)[-_.]((sm|cc|cuda|cu|[abhklptv])_?\d+|\d{2,3}|kepler|maxwell|pascal|volta|turing|ampere|ada|hopper"
     r"|blackwell)[af]?(?=$|[-_.])"
 )
-_NVIDIAS_LIBRARY = re.compile(r"lib(nccl|nvshmem|npp|nvjpeg|cu(blas|dnn|fft|rand|solver|sparse|tensor))")
+_NVIDIA_LIBRARY = re.compile(r"lib(nccl|nvshmem|npp|nvjpeg|cu(blas|dnn|fft|rand|solver|sparse|tensor))")
 
 
 def find_gpu_code(programs: Sequence[str], libraries: Sequence[LibraryFile]) -> tuple[Component, ...]:
@@ -54,7 +54,7 @@ def _without_bundled_libraries(variants: dict[GpuCode, str]) -> dict[GpuCode, st
     own = {}
     for code, path in variants.items():
         folder, file = os.path.split(path)
-        if not _NVIDIAS_LIBRARY.match(file) or os.path.exists(f"{folder}/libcudadevrt.a"):
+        if not _NVIDIA_LIBRARY.match(file) or os.path.exists(f"{folder}/libcudadevrt.a"):
             own[code] = path
     return own or variants
 

@@ -14,7 +14,7 @@ _SIF_HEADER = struct.Struct("<32x10s70xqq")
 _SIF_MAGIC = b"SIF_MAGIC\0"
 
 
-def image_trouble(path: str) -> Trouble | None:
+def image_problem(path: str) -> Trouble | None:
     """Returns the problem that stops users from running this image, or None. A folder is a valid image."""
     try:
         if os.path.isdir(path):

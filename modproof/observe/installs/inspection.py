@@ -17,10 +17,10 @@ from modproof.observe.installs.installers import last_installation, python_distr
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.listing import files_among, packed, sample_of
-from modproof.observe.installs.look import Look
+from modproof.observe.installs.look import InstallInspection
 from modproof.observe.installs.manifests import CONDA_HISTORY, site_packages_of
 from modproof.observe.installs.sanity_paths import SanityPath
-from modproof.observe.installs.stamps import Stamp, loader_cache_digest, state_of_folders
+from modproof.observe.installs.stamps import Fingerprint, loader_cache_digest, state_of_folders
 from modproof.observe.search_path import folders, names_in
 
 _mounts = cache(Mounts.read)
@@ -38,19 +38,25 @@ class Inspection:
     # The sanity paths of compressed logs that were read before, by `SanityRecord.stamp`.
     packed_logs: Mapping[str, tuple[SanityPath, ...]] = field(default_factory=dict)
 
-    def inspect(self, package: str, own: Footprint, env: Mapping[str, str], kept: Stamp) -> Install:
+    def inspect(self, package: str, own: Footprint, env: Mapping[str, str], kept: Fingerprint) -> Install:
         """Examines a module's files. If the fingerprint `kept` still matches, only `reused` is set."""
         circumstances = self._circumstances(own, env) if self.has_store else ""
-        if kept.holds(circumstances):
+        if kept.still_matches(circumstances):
             return Install(reused=True)
         began, own = time.time_ns(), own.with_a_true_root()
         if root_gap := root_gap_of(own):
             return Install(root=own.root, root_gap=root_gap, roots=tuple(own.claimed_roots))
-        look = Look(package, own, Linker(env, self.has_driver, self.timeout), self.packed_logs)
-        install = look.install(self.toolkit_libraries)
+        inspection = InstallInspection(
+            package, own, Linker(env, self.has_driver, self.timeout), self.packed_logs
+        )
+        install = inspection.install(self.toolkit_libraries)
         if self.wants_notes:
-            install = look.with_notes(install)
-        return _for_the_store(look, install, circumstances, began) if self.has_store else install
+            install = inspection.with_notes(install)
+        return (
+            _with_facts_for_the_store(inspection, install, circumstances, began)
+            if self.has_store
+            else install
+        )
 
     def _circumstances(self, own: Footprint, env: Mapping[str, str]) -> str:
         """Returns a text with all that an inspection depends on, apart from the files in its fingerprint."""
@@ -59,64 +65,80 @@ class Inspection:
         return ascii([own, env, self.has_driver, self.wants_notes, loader_cache_digest(), searched, noexec])
 
 
-def _for_the_store(look: Look, install: Install, circumstances: str, began: int) -> Install:
+def _with_facts_for_the_store(
+    inspection: InstallInspection, install: Install, circumstances: str, began: int
+) -> Install:
     """Adds the facts that later runs need. Only an inspection that found nothing wrong may be reused."""
-    own, mounts = look.own, _mounts()
-    distributions = {each for root in look.roots for each in python_distributions(root, own.python_path)}
-    flawed = {trouble.program for trouble in (*install.troubles, *install.notes)} - look.of_dependencies
+    own, mounts = inspection.own, _mounts()
+    distributions = {
+        each for root in inspection.roots for each in python_distributions(root, own.python_path)
+    }
+    broken = {problem.program for problem in (*install.troubles, *install.notes)} - inspection.of_dependencies
     own_folders = tuple(folder for folder in own.path if not is_system_folder(os.path.dirname(folder)))
     files = files_among(
-        [*(path for path in look.files if os.path.dirname(path) in own_folders), *install.named.files]
+        [*(path for path in inspection.files if os.path.dirname(path) in own_folders), *install.named.files]
     )
     for path, file in files.items():
-        if look.ownership.is_by_pip(path):
+        if inspection.ownership.is_by_pip(path):
             files[path] = file._replace(package=Commands.BY_PIP)
-        elif package := look.ownership.package_of(path):
+        elif package := inspection.ownership.package_of(path):
             files[path] = file._replace(package=package.name)
-    packages = [package for manifests in look.ownership.manifests for package in manifests.packages]
+    packages = [package for manifests in inspection.ownership.manifests for package in manifests.packages]
     commands = Commands(
         own_folders,
         packed(files),
         "".join(packed(sample_of(root, own_folders)) for root in own.claimed_roots[:1]),
         tuple(package.name for package in packages if not package.is_by_pip),
-        tuple(sorted(flawed.intersection(look.files))),
-        " ".join(filter(None, map(last_installation, look.roots))),
-        any(manifests.is_conda for manifests in look.ownership.manifests),
+        tuple(sorted(broken.intersection(inspection.files))),
+        " ".join(filter(None, map(last_installation, inspection.roots))),
+        any(manifests.is_conda for manifests in inspection.ownership.manifests),
         " ".join(sorted(distributions)),
     )
     named = (*install.named.folders, *install.named.files, *install.named.started)
-    is_sound = not (install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost)
-    stamp = Stamp.of(_files_seen(look), _others_seen(look), circumstances, began) if is_sound else Stamp()
+    is_healthy = not (install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost)
+    fingerprint = (
+        Fingerprint.of(
+            _files_to_fingerprint(inspection), _other_paths_to_fingerprint(inspection), circumstances, began
+        )
+        if is_healthy
+        else Fingerprint()
+    )
     return replace(
         install,
-        is_local=not all(map(mounts.is_shared, look.roots or named)),
+        is_local=not all(map(mounts.is_shared, inspection.roots or named)),
         commands=commands,
-        packed_log=look.sanity if look.sanity.stamp else None,
-        stamp=stamp,
+        packed_log=inspection.sanity if inspection.sanity.stamp else None,
+        stamp=fingerprint,
     )
 
 
-def _files_seen(look: Look) -> list[str]:
+def _files_to_fingerprint(inspection: InstallInspection) -> list[str]:
     """Returns the files that the inspection depends on. A change in their folders counts too."""
-    files = [*look.files, *look.linker.used, *look.extensions, *look.sanity.sources]
+    files = [*inspection.files, *inspection.linker.used, *inspection.extensions, *inspection.sanity.sources]
     # conda replaces a file and never writes into one, so for a dependency's files the folder is enough.
-    files += [file.path for file in look.shared_objects if not look.ownership.is_of_a_dependency(file.path)]
-    for manifests in look.ownership.manifests:
+    files += [
+        file.path
+        for file in inspection.shared_objects
+        if not inspection.ownership.is_of_a_dependency(file.path)
+    ]
+    for manifests in inspection.ownership.manifests:
         files += [f"{manifests.root}/{package.manifest}" for package in manifests.packages]
         files += [f"{manifests.root}/{CONDA_HISTORY}"] if manifests.is_conda else []
-    files += [f"{look.own.root}/{choice}" for path in look.sanity.paths for choice in path.choices]
+    files += [
+        f"{inspection.own.root}/{choice}" for path in inspection.sanity.paths for choice in path.choices
+    ]
     return files
 
 
-def _others_seen(look: Look) -> list[str]:
-    """Returns the folders and other paths that the inspection depends on, for `Stamp.of`."""
-    own = look.own
-    seen = [*look.linker.searched, *own.path, *own.library_path, *own.python_path]
-    seen += [os.path.dirname(file.path) for file in look.shared_objects]
+def _other_paths_to_fingerprint(inspection: InstallInspection) -> list[str]:
+    """Returns the folders and other paths that the inspection depends on, for `Fingerprint.of`."""
+    own = inspection.own
+    seen = [*inspection.linker.searched, *own.path, *own.library_path, *own.python_path]
+    seen += [os.path.dirname(file.path) for file in inspection.shared_objects]
     for root in {*own.likely_roots, *own.claimed_roots}:
         parts = {"lib", "lib64", "include", "easybuild"} & names_in(root)
         seen += [root, *(f"{root}/{part}" for part in parts), *site_packages_of(root)]
-    return [*(f"{folder}/" for folder in seen), *look.linker.named, own.modulefile]
+    return [*(f"{folder}/" for folder in seen), *inspection.linker.variable_paths, own.modulefile]
 
 
 def _is_mounted_noexec(folder: str) -> bool:

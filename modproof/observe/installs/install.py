@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from modproof.observe.gaps import Gap
-from modproof.observe.installs.named import Named
+from modproof.observe.installs.named import References
 from modproof.observe.installs.programs import Trouble
 from modproof.observe.installs.sanity_records import SanityRecord
-from modproof.observe.installs.stamps import Stamp
+from modproof.observe.installs.stamps import Fingerprint
 from modproof.observe.installs.toolkit_files import ToolkitFiles
 from modproof.results.gpu_code import Component
 
@@ -23,7 +23,7 @@ class Commands:
     BY_PIP = "pip"  # The value of `File.package` for each file that one of pip's RECORD files lists.
 
     folders: tuple[str, ...] = ()
-    files: str = ""  # As `packed` writes them. They include `Named.files`.
+    files: str = ""  # As `packed` writes them. They include `References.files`.
     sample: str = ""  # A few other files of the install, in the same form.
     # The names of the requested packages that are not from pip. Their files have these names in
     # `File.package`.
@@ -66,7 +66,7 @@ class Install:
     moved_from: str = ""  # The former install folder. It is looked for only if something cannot start.
     # Users may run these files but not read them. That works for a binary, and fails for a script.
     unreadable_programs: tuple[str, ...] = ()
-    named: Named = field(default_factory=Named)
+    named: References = field(default_factory=References)
     stubs: tuple[str, ...] = ()
     missing_sanity_paths: tuple[str, ...] = ()
     has_manifest: bool = False
@@ -82,7 +82,7 @@ class Install:
     # These fields are filled in only with a store.
     commands: Commands = field(default_factory=Commands)
     packed_log: SanityRecord | None = None
-    stamp: Stamp = field(default_factory=Stamp)
+    stamp: Fingerprint = field(default_factory=Fingerprint)
     reused: bool = False
 
     @property
@@ -104,7 +104,7 @@ class Install:
     def is_broken(self) -> bool:
         """Whether some of the module's own software is known not to work."""
         has_lost_something = self.lost or self.missing_sanity_paths or (self.path_gaps and not self.programs)
-        return bool(has_lost_something) or any(trouble.is_fatal for trouble in self.troubles)
+        return bool(has_lost_something) or any(problem.is_fatal for problem in self.troubles)
 
     @property
     def had_something_to_look_at(self) -> bool:

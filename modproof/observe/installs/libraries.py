@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from modproof.observe.installs import dynamic_linker, elf
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, real_file
-from modproof.observe.installs.linking import Linker, as_a_library
+from modproof.observe.installs.linking import Linker, without_host_symbols
 from modproof.observe.installs.programs import WEB_PAGE, Program, Trouble, examine
 from modproof.observe.installs.starting import is_for_this_machine
 from modproof.observe.search_path import folders, names_in, which
@@ -30,23 +30,25 @@ class Libraries:
 
 def look_at_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in: Sequence[str]) -> Libraries:
     """Checks that each library can be loaded. A file counts once, however many links lead to it."""
-    sound = set(map(real_file, linker.sound_libraries))
-    troubles, count = [], 0
+    healthy = set(map(real_file, linker.healthy_libraries))
+    problems, count = [], 0
     linker.used.update(paths)
     for real_path, path in {real_file(path): path for path in paths}.items():
-        found = None if real_path in sound else _read(path)
-        if found or real_path in sound:
+        found = None if real_path in healthy else _read(path)
+        if found or real_path in healthy:
             count += 1
         if isinstance(found, Trouble):
-            troubles.append(replace(found, program=path, culprit=real_path))
+            problems.append(replace(found, program=path, culprit=real_path))
         elif found:
-            resolution = linker.resolve(_loader_beside(real_path, found, loader), path, found, also_in)
-            if trouble := linker.trouble(replace(as_a_library(resolution, path, found), stubs=()), found):
-                troubles.append(replace(trouble, program=path))
-    return Libraries(count, tuple(troubles))
+            resolution = linker.resolve(_loader_in_rpath(real_path, found, loader), path, found, also_in)
+            if problem := linker.problem_in(
+                replace(without_host_symbols(resolution, path, found), stubs=()), found
+            ):
+                problems.append(replace(problem, program=path))
+    return Libraries(count, tuple(problems))
 
 
-def _loader_beside(path: str, library: elf.Elf, usual: str) -> str:
+def _loader_in_rpath(path: str, library: elf.Elf, usual: str) -> str:
     """Returns the loader in the library's RPATH, or else the usual loader.
 
     A library whose RPATH leads to another glibc works only with that glibc's loader, as in EESSI.

@@ -42,10 +42,10 @@ def library_files(
         if "plugins" in inside:
             files += [LibraryFile("plugins/", path, True) for path in libraries_in(f"{root}/lib/plugins")]
         files += _r_extensions(root)
-    for folder in _real(site_packages):
+    for folder in _real_own_folders(site_packages):
         files += _python_extensions(folder)
     main_name = os.path.basename(package).lower()
-    for folder in _real(folders):
+    for folder in _real_own_folders(folders):
         for path in libraries_in(folder):
             stem = os.path.basename(path).partition(".so")[0].lower()
             is_main = stem in (main_name, f"lib{main_name}")
@@ -78,7 +78,7 @@ def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dic
     return needed
 
 
-def _real(folders: Sequence[str]) -> list[str]:
+def _real_own_folders(folders: Sequence[str]) -> list[str]:
     """Returns the real paths of these folders, without repeats, system folders and folders of stubs."""
     real = dict.fromkeys(map(real_folder, folders))
     return [folder for folder in real if not (is_system_folder(folder) or folder.endswith("/stubs"))]

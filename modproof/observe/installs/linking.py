@@ -19,11 +19,11 @@ from modproof.system.workers import sign_of_life
 _RUNTIME = re.compile(r"lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|gfortran|gomp|quadmath|atomic)\.so")
 _SYMBOL_PREFIX = re.compile(rb"_Z[A-Z]*\d+[A-Za-z]{1,4}|_*[A-Za-z0-9]{2,6}_(?=.)|_*\w{1,3}")
 _MAX_ROUNDS = 8
-_TRACES_BETWEEN_SIGNS = 50
+_TRACES_PER_SIGN_OF_LIFE = 50
 
 
 @dataclass(frozen=True)
-class _Proved:
+class _KnownGood:
     """The libraries and symbol versions that the loader found for healthy files with the same search path."""
 
     found: dict[str, str] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Linker:
     env: Mapping[str, str]
     has_driver: bool
     timeout: float
-    sound_libraries: set[str] = field(default_factory=set)  # The libraries that a healthy file loads.
+    healthy_libraries: set[str] = field(default_factory=set)  # The libraries that a healthy file loads.
     # The problem of each interpreter that was checked so far, by path.
     interpreters: dict[str, Trouble | None] = field(default_factory=dict)
     wrapped: list[str] = field(default_factory=list)  # The install's programs behind wrapper scripts.
@@ -67,8 +67,8 @@ class Linker:
     libraries: set[str] = field(default_factory=set)  # The libraries that the loader found.
     searched: set[str] = field(default_factory=set)  # The folders in RPATHs, and in wrapper scripts.
     images: dict[str, str] = field(default_factory=dict)  # The runtime of each container, by its image.
-    named: set[str] = field(default_factory=set)  # The paths in the module's variables.
-    _proved: dict[object, _Proved] = field(default_factory=dict)
+    variable_paths: set[str] = field(default_factory=set)  # The paths in the module's variables.
+    _known_good: dict[object, _KnownGood] = field(default_factory=dict)
     _resolutions: dict[object, Resolution] = field(default_factory=dict)
 
     def resolve(self, loader: str, path: str, binary: elf.Elf, also_in: Sequence[str] = ()) -> Resolution:
@@ -87,13 +87,13 @@ class Linker:
             added += holders
         return resolution
 
-    def trouble(self, resolution: Resolution, binary: elf.Elf) -> Trouble | None:
+    def problem_in(self, resolution: Resolution, binary: elf.Elf) -> Trouble | None:
         """Returns the problem in a resolution that stops the file from loading, or None."""
         # A missing driver library is a fault only on a node with a driver, and only if every driver has it.
         expected = ("libcuda.so.1", "libnvidia-ml.so.1") if self.has_driver else ()
         for name in resolution.missing:
             if name in expected or not dynamic_linker.DRIVER_LIBRARY.match(name):
-                return _missing_library(name, resolution, binary)
+                return _missing_library_problem(name, resolution, binary)
         if resolution.missing_versions:
             path, version = resolution.missing_versions[0]
             text = f"needs {version} in {path}"
@@ -101,9 +101,9 @@ class Linker:
         if resolution.stubs:
             return Trouble(Cause.STUB_LIBRARY, f"would load the stub {resolution.stubs[0]}")
         if resolution.failure and not resolution.missing:
-            return _crash_of_the_loader(resolution)
+            return _loader_failure_problem(resolution)
         if resolution.undefined:
-            return _symbol_trouble(resolution)
+            return _symbol_problem(resolution)
         return None
 
     def _resolve(self, loader: str, path: str, binary: elf.Elf, added: Sequence[str]) -> Resolution:
@@ -114,11 +114,11 @@ class Linker:
         if known and known.missing:
             return known
         neighbours = (os.path.dirname(path), loader, binary.machine, binary.run_path_entries, tuple(added))
-        proved = self._proved.setdefault(neighbours, _Proved())
-        if proved.covers(path, binary):
+        known_good = self._known_good.setdefault(neighbours, _KnownGood())
+        if known_good.covers(path, binary):
             self.used.add(path)
-            return Resolution(found={name: proved.found[name] for name in binary.libraries})
-        if len(self._resolutions) % _TRACES_BETWEEN_SIGNS == _TRACES_BETWEEN_SIGNS - 1:
+            return Resolution(found={name: known_good.found[name] for name in binary.libraries})
+        if len(self._resolutions) % _TRACES_PER_SIGN_OF_LIFE == _TRACES_PER_SIGN_OF_LIFE - 1:
             sign_of_life()
         env = self.env
         if added:
@@ -133,13 +133,13 @@ class Linker:
         if resolution.missing:
             self.used.update(f"{folder}/{resolution.missing[0]}" for folder in binary.run_paths)
         if resolution == Resolution(found=resolution.found):
-            self.sound_libraries.update(resolution.found.values())
-            proved.add(binary, resolution)
+            self.healthy_libraries.update(resolution.found.values())
+            known_good.add(binary, resolution)
         self._resolutions[key] = resolution
         return resolution
 
 
-def as_a_library(resolution: Resolution, path: str, binary: elf.Elf) -> Resolution:
+def without_host_symbols(resolution: Resolution, path: str, binary: elf.Elf) -> Resolution:
     """Returns the resolution without the undefined symbols that are normal for a library.
 
     A library may expect symbols from the program that loads it, or from a library that the user picks, as GSL
@@ -150,25 +150,25 @@ def as_a_library(resolution: Resolution, path: str, binary: elf.Elf) -> Resoluti
         return resolution
     names = [name for name in binary.libraries if name in resolution.found and not _RUNTIME.match(name)]
     supplies = [defined_symbols(resolution.found[name]) for name in names]
-    families = {_family_of(symbol) for supplied in supplies for symbol in supplied}
+    prefixes = {_symbol_prefix(symbol) for supplied in supplies for symbol in supplied}
     needed = needed_symbols(path)
     supplies_nothing = bool(supplies) and all(needed.isdisjoint(supplied) for supplied in supplies)
     lost = []
     for symbol in resolution.undefined:
         name = os.fsencode(symbol.name)
         is_its_own = name in needed and not name.startswith((b"Py", b"_Py"))
-        if symbol.version or (is_its_own and (supplies_nothing or _family_of(name) in families)):
+        if symbol.version or (is_its_own and (supplies_nothing or _symbol_prefix(name) in prefixes)):
             lost.append(symbol)
     return replace(resolution, undefined=tuple(lost))
 
 
-def _family_of(symbol: bytes) -> bytes:
+def _symbol_prefix(symbol: bytes) -> bytes:
     """Returns the prefix of a symbol: SSL_ for SSL_new, H5F for H5Fopen, and the namespace of a C++ name."""
     found = _SYMBOL_PREFIX.match(symbol)
     return found[0] if found else symbol
 
 
-def _missing_library(name: str, resolution: Resolution, binary: elf.Elf) -> Trouble:
+def _missing_library_problem(name: str, resolution: Resolution, binary: elf.Elf) -> Trouble:
     """Returns why a library is missing. The loader also says "not found" if it may not open the file."""
     for folder in dict.fromkeys(map(os.path.dirname, resolution.tried)):
         path = os.path.normpath(f"{folder}/{name}")
@@ -181,24 +181,26 @@ def _missing_library(name: str, resolution: Resolution, binary: elf.Elf) -> Trou
             text = f"needs {name}, which is a link to {real}, and that does not exist"
             return Trouble(Cause.LIBRARY_MISSING, text, library=name, culprit=real)
     return Trouble(
-        Cause.LIBRARY_MISSING, f"needs {name}, which is not found{_dead_run_path(binary)}", library=name
+        Cause.LIBRARY_MISSING,
+        f"needs {name}, which is not found{_remark_on_missing_rpath(binary)}",
+        library=name,
     )
 
 
-def _crash_of_the_loader(resolution: Resolution) -> Trouble:
+def _loader_failure_problem(resolution: Resolution) -> Trouble:
     """Returns the problem that made the loader fail, and names the damaged library if there is one.
 
     A truncated library kills the loader with SIGBUS, before the loader has named any file.
     """
     for path in filter(os.path.isfile, reversed(resolution.tried)):
-        if os.access(path, os.R_OK) and not elf.is_whole(path):
+        if os.access(path, os.R_OK) and not elf.is_intact(path):
             real = os.path.realpath(path)
             text = f"needs {real}, which is cut short or damaged"
             return Trouble(Cause.PROGRAM_CORRUPT, text, library=os.path.basename(path), culprit=real)
     return Trouble(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
 
 
-def _symbol_trouble(resolution: Resolution) -> Trouble:
+def _symbol_problem(resolution: Resolution) -> Trouble:
     symbol = resolution.undefined[0]
     name = f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
     if symbol.file in resolution.found.values():
@@ -206,7 +208,7 @@ def _symbol_trouble(resolution: Resolution) -> Trouble:
     return Trouble(Cause.SYMBOL_MISSING, f"needs the symbol {name}, which none of its libraries defines")
 
 
-def _dead_run_path(binary: elf.Elf) -> str:
+def _remark_on_missing_rpath(binary: elf.Elf) -> str:
     """Returns a remark for the message if the RPATH names a folder that does not exist."""
     for folder in binary.run_paths:
         if folder.startswith("/") and "$" not in folder and not os.path.exists(folder):

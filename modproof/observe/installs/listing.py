@@ -13,16 +13,16 @@ from typing import NamedTuple
 from modproof.observe.search_path import names_in
 from modproof.system.workers import sign_of_life
 
-MAX_FILES = 500_000  # In one install.
+_MAX_FILES = 500_000  # In one install.
 _SAMPLE_SIZE, _SAMPLE_DEPTH = 6, 4
 # These folders and files come and go while an install is in use. `conda clean` empties pkgs, which holds the
 # file urls.txt. EasyBuild rewrites its own records when it writes a modulefile again.
-_PASSING_FOLDER = re.compile(
+_TEMPORARY_FOLDER = re.compile(
     r"(.*/)?(__pycache__|\.cache|\.git|\.snapshots?|\.trash)|(var/)?(tmp|logs?|locks)|easybuild"
 )
 _SOURCE_FILE = re.compile(r".*\.(h|hpp|py|pm|rb|R|jl|lua|js|mjs|ts|go|class)")
 _MARKS_OF_A_CACHE = frozenset(["CACHEDIR.TAG", "urls.txt"])
-_PASSING_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp|bak|orig))")
+_TEMPORARY_FILE = re.compile(r"\.nfs.*|.*(~|[-_.]cache(-\d+)?|\.(pyc|log|lock|pid|tmp|swp|bak|orig))")
 
 
 class File(NamedTuple):
@@ -73,7 +73,7 @@ def files_among(paths: Iterable[str]) -> Files:
     for path in paths:
         with suppress(OSError):
             info = os.lstat(path)
-            if not (stat.S_ISDIR(info.st_mode) or _PASSING_FILE.fullmatch(os.path.basename(path))):
+            if not (stat.S_ISDIR(info.st_mode) or _TEMPORARY_FILE.fullmatch(os.path.basename(path))):
                 files[path] = _file(path, info)
     return files
 
@@ -87,7 +87,9 @@ def sample_of(root: str, leave_out: Collection[str]) -> Files:
     for name in sorted(names_in(root))[:_SAMPLE_SIZE]:
         path = f"{root}/{name}"
         for _ in range(_SAMPLE_DEPTH):
-            if inside := [each for each in sorted(names_in(path)) if not _is_passing(each, f"{path}/{each}")]:
+            if inside := [
+                each for each in sorted(names_in(path)) if not _is_temporary_folder(each, f"{path}/{each}")
+            ]:
                 path = f"{path}/{inside[0]}"
         if os.path.dirname(path) not in leave_out:
             paths.append(path)
@@ -104,18 +106,20 @@ def walk(root: str, other_installs: Collection[str]) -> Files:
         for entry in _lasting_entries(f"{root}/{start}", is_top=not start):
             with suppress(OSError):
                 if not entry.is_dir(follow_symlinks=False):
-                    if not _PASSING_FILE.fullmatch(entry.name):
+                    if not _TEMPORARY_FILE.fullmatch(entry.name):
                         files[start + entry.name] = _file(entry.path, entry.stat(follow_symlinks=False))
-                elif not (_is_passing(start + entry.name, entry.path) or entry.path in other_installs):
+                elif not (
+                    _is_temporary_folder(start + entry.name, entry.path) or entry.path in other_installs
+                ):
                     waiting.append(f"{start}{entry.name}/")
             if len(files) % 2000 == 1999:  # One folder may hold very many files.
                 sign_of_life()
-            if len(files) >= MAX_FILES:
+            if len(files) >= _MAX_FILES:
                 return files
     return files
 
 
-def _is_passing(relative: str, path: str) -> bool:
+def _is_temporary_folder(relative: str, path: str) -> bool:
     """Returns whether a folder holds only temporary files.
 
     A folder called cache does not count if it has source files, since it may hold the code that manages a
@@ -123,7 +127,7 @@ def _is_passing(relative: str, path: str) -> bool:
     """
     if os.path.basename(relative) in ("cache", "caches"):
         return not any(map(_SOURCE_FILE.fullmatch, names_in(path)))
-    return bool(_PASSING_FOLDER.fullmatch(relative))
+    return bool(_TEMPORARY_FOLDER.fullmatch(relative))
 
 
 def _lasting_entries(folder: str, *, is_top: bool) -> list[os.DirEntry[str]]:

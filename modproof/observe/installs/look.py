@@ -17,14 +17,14 @@ from modproof.observe.installs.libraries import Libraries
 from modproof.observe.installs.library_files import extensions_of_python_itself, library_files
 from modproof.observe.installs.library_folders import real_file, real_folder
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.moves import former_prefix, prefix_behind
-from modproof.observe.installs.named import look_at_named, python_packages_out_of_reach
+from modproof.observe.installs.moves import former_prefix, former_prefix_in
+from modproof.observe.installs.named import inspect_references, python_packages_not_on_path
 from modproof.observe.installs.own_software import (
-    bearings_of,
-    library_places,
-    look_at_own_libraries,
-    notes_on_the_rest,
-    troubles_of,
+    importance_by_program,
+    inspect_own_libraries,
+    own_library_folders,
+    problems_of,
+    problems_of_dependencies,
 )
 from modproof.observe.installs.ownership import Ownership
 from modproof.observe.installs.programs import Bearing, Program, Trouble, files_for_users, programs_among
@@ -32,13 +32,13 @@ from modproof.observe.installs.sanity_paths import SanityPath, missing_sanity_pa
 from modproof.observe.installs.sanity_records import SanityRecord, sanity_record_of
 from modproof.observe.installs.toolkit_components import component_troubles
 from modproof.observe.installs.toolkit_files import find_toolkit_files, has_cuda_tools
-from modproof.observe.installs.uses import with_what_it_uses
+from modproof.observe.installs.uses import with_external_dependencies
 from modproof.observe.search_path import folders
 
 _BENCHMARKS = {"nvbandwidth": "nvbandwidth", "all_reduce_perf": "nccl", "shmem_put_bw": "nvshmem"}
 
 
-class Look:
+class InstallInspection:
     """One inspection of one install."""
 
     def __init__(
@@ -76,26 +76,26 @@ class Look:
         """Examines the module's own software, and returns the facts with all problems."""
         own, linker = self.own, self.linker
         install = self._with_programs(self._with_folders())
-        libraries = look_at_own_libraries(
+        libraries = inspect_own_libraries(
             own, self.programs, self.ownership, linker, is_toolkit=bool(self.toolkit)
         )
         install = self._with_libraries(install, libraries)
         if self.toolkit and self.toolkit.kind == "cuda":
-            troubles = component_troubles(self.toolkit.root, own, linker, toolkit_libraries)
-            install = replace(install, component_troubles=troubles)
+            problems = component_troubles(self.toolkit.root, own, linker, toolkit_libraries)
+            install = replace(install, component_troubles=problems)
         driver_libraries = dynamic_linker.driver_libraries_on(folders(linker.env, "LD_LIBRARY_PATH"))
         linker.used.update(driver_libraries)
         binaries = [program.path for program in self.programs if program.binary] + linker.wrapped
         install = replace(
             install,
             main_binary=next(iter(binaries), None),
-            named=look_at_named(own, linker),
-            python_out_of_reach=python_packages_out_of_reach(own, self.programs, linker),
+            named=inspect_references(own, linker),
+            python_out_of_reach=python_packages_not_on_path(own, self.programs, linker),
             stubs=tuple(filter(dynamic_linker.is_stub, driver_libraries)),
             compat_driver=dynamic_linker.compat_driver_among(driver_libraries),
             gpu_code=find_gpu_code(binaries, self.shared_objects),
         )
-        return with_what_it_uses(install, own, self.extensions, linker)
+        return with_external_dependencies(install, own, self.extensions, linker)
 
     def _with_folders(self) -> Install:
         """Returns the facts about the install's folders, sanity paths and manifests."""
@@ -119,7 +119,7 @@ class Look:
             sanity_paths=len(self.sanity.paths),
             missing_sanity_paths=missing_sanity_paths(own.root, self.sanity.paths) if own.root else (),
             has_manifest=self.ownership.has_manifest,
-            lost=self.ownership.lost_from([*own.path, *library_places(own)]),
+            lost=self.ownership.lost_from([*own.path, *own_library_folders(own)]),
             toolkit=self.toolkit,
             has_cuda_tools=has_cuda_tools(own.path),
             benchmarks=tuple(filter(None, (_BENCHMARKS.get(os.path.basename(path)) for path in self.files))),
@@ -127,47 +127,51 @@ class Look:
 
     def _with_programs(self, install: Install) -> Install:
         """Adds the number of programs and their problems."""
-        file_troubles, start_troubles = troubles_of(self.programs, self.own, self.linker)
-        troubles = [*file_troubles, *start_troubles]
-        bearings = bearings_of(troubles, self.programs, self.ownership, is_toolkit=bool(self.toolkit))
-        moved_from = self._moved_from(start_troubles)
-        for trouble in start_troubles:
-            if moved_from and trouble.wanted.startswith(f"{moved_from}/"):
-                bearings[trouble.program] = Bearing.ESSENTIAL
-        file_troubles = [replace(trouble, bearing=bearings[trouble.program]) for trouble in file_troubles]
-        start_troubles = [replace(trouble, bearing=bearings[trouble.program]) for trouble in start_troubles]
+        file_problems, start_problems = problems_of(self.programs, self.own, self.linker)
+        problems = [*file_problems, *start_problems]
+        importances = importance_by_program(
+            problems, self.programs, self.ownership, is_toolkit=bool(self.toolkit)
+        )
+        moved_from = self._moved_from(start_problems)
+        for problem in start_problems:
+            if moved_from and problem.wanted.startswith(f"{moved_from}/"):
+                importances[problem.program] = Bearing.ESSENTIAL
+        file_problems = [replace(problem, bearing=importances[problem.program]) for problem in file_problems]
+        start_problems = [
+            replace(problem, bearing=importances[problem.program]) for problem in start_problems
+        ]
         return replace(
             install,
             programs=len(self.programs) + len(self.of_dependencies),
             programs_of_dependencies=len(self.of_dependencies),
-            file_troubles=_counting(file_troubles),
-            start_troubles=_counting(start_troubles),
-            notes=_incidental([*file_troubles, *start_troubles]),
+            file_troubles=_without_incidental(file_problems),
+            start_troubles=_without_incidental(start_problems),
+            notes=_only_incidental([*file_problems, *start_problems]),
             moved_from=moved_from,
             unreadable_programs=tuple(program.path for program in self.programs if program.is_unreadable),
         )
 
-    def _moved_from(self, troubles: list[Trouble]) -> str:
+    def _moved_from(self, problems: list[Trouble]) -> str:
         """Returns the folder that the install was moved from, if that explains these problems.
 
         A conda or Spack manifest is the best source. Without one, a missing path shows the move if the end of
         that path exists in the install.
         """
-        for manifests in self.ownership.manifests if troubles else ():
+        for manifests in self.ownership.manifests if problems else ():
             if manifests.is_conda or any(package.prefix for package in manifests.packages):
                 return former_prefix(manifests)
-        missing = [trouble.wanted for trouble in troubles]
-        libraries = {trouble.library for trouble in troubles if trouble.library}
+        missing = [problem.wanted for problem in problems]
+        libraries = {problem.library for problem in problems if problem.library}
         missing += sorted(f"{folder}/{library}" for folder in self.linker.searched for library in libraries)
-        prefixes = (prefix_behind(path, root) for root in self.roots for path in missing)
+        prefixes = (former_prefix_in(path, root) for root in self.roots for path in missing)
         return next(filter(None, prefixes), "")
 
     def _with_libraries(self, install: Install, libraries: Libraries) -> Install:
         return replace(
             install,
             library_count=libraries.count,
-            library_troubles=_counting(libraries.troubles),
-            notes=(*install.notes, *_incidental(libraries.troubles)),
+            library_troubles=_without_incidental(libraries.troubles),
+            notes=(*install.notes, *_only_incidental(libraries.troubles)),
         )
 
     def with_notes(self, install: Install) -> Install:
@@ -177,13 +181,13 @@ class Look:
         """
         linker = Linker(self.linker.env, self.linker.has_driver, self.linker.timeout)
         programs = [each for each in programs_among(sorted(self.of_dependencies)) if not each.may_be_data]
-        notes = notes_on_the_rest(programs, self.own, self.ownership, linker)
+        notes = problems_of_dependencies(programs, self.own, self.ownership, linker)
         return replace(install, notes=(*install.notes, *notes))
 
 
-def _counting(troubles: Sequence[Trouble]) -> tuple[Trouble, ...]:
-    return tuple(trouble for trouble in troubles if trouble.bearing is not Bearing.INCIDENTAL)
+def _without_incidental(problems: Sequence[Trouble]) -> tuple[Trouble, ...]:
+    return tuple(problem for problem in problems if problem.bearing is not Bearing.INCIDENTAL)
 
 
-def _incidental(troubles: Sequence[Trouble]) -> tuple[Trouble, ...]:
-    return tuple(trouble for trouble in troubles if trouble.bearing is Bearing.INCIDENTAL)
+def _only_incidental(problems: Sequence[Trouble]) -> tuple[Trouble, ...]:
+    return tuple(problem for problem in problems if problem.bearing is Bearing.INCIDENTAL)

@@ -62,7 +62,7 @@ class Loss:
     noticed: str = ""
 
 
-def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, Loss]:
+def find_losses(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, Loss]:
     """Returns the loss of each expected file that is gone or damaged. Paths are relative to `root`.
 
     An expected file that is not in `seen` is looked up on disk, and added to `seen`.
@@ -73,23 +73,25 @@ def harm_to(expected: Mapping[str, File], seen: Files, root: str) -> dict[str, L
     # next.
     gone: list[Loss] = []
     for number, (path, before) in enumerate(sorted(expected.items())):
-        whole_path = f"{root}/{path}" if root else path
+        full_path = f"{root}/{path}" if root else path
         was_listed = path in seen
         if not was_listed:
-            if gone and whole_path.startswith(f"{gone[0].path}/"):
+            if gone and full_path.startswith(f"{gone[0].path}/"):
                 losses[path] = gone[0]
                 continue
             if number % 1000 == 0:
                 sign_of_life()
             try:
-                seen[path] = file_at(whole_path)
+                seen[path] = file_at(full_path)
             except OSError as error:
-                gone = [_out_of_reach(whole_path, error)]
+                gone = [_loss_for_unreachable(full_path, error)]
                 losses[path] = gone[0]
                 continue
         now = seen[path]
-        loss = _harm(whole_path, before, now) or _dead_link(whole_path, before, now, expected, root)
-        if not (loss or was_listed) and not can_list(folder := os.path.dirname(whole_path)):
+        loss = _damage_to_file(full_path, before, now) or _newly_dangling_link(
+            full_path, before, now, expected, root
+        )
+        if not (loss or was_listed) and not can_list(folder := os.path.dirname(full_path)):
             # A program can still open the file. Python cannot import it, since it lists the folder first.
             loss = Loss(Harm.UNLISTED, folder, is_certain=False)
         if loss:
@@ -117,10 +119,10 @@ def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> di
         if loss.harm is not Harm.CUT:
             return is_rebuilt and loss.harm is Harm.NOT_EXECUTABLE
         if is_rebuilt:  # A new build may ship an empty file.
-            return now[path].size == 0 or _is_whole(loss.path) is not False
+            return now[path].size == 0 or _is_intact(loss.path) is not False
         # An installer or an editor replaces the file, which gives it a new inode. Truncating does not.
         is_replaced = now[path].inode != before[path].inode and bool(rewritten)
-        return is_replaced and not _looks_like_half_a_copy(loss.path, now[path].size)
+        return is_replaced and not _looks_truncated(loss.path, now[path].size)
 
     return {path: loss for path, loss in losses.items() if not is_explained(path, loss)}
 
@@ -142,30 +144,30 @@ def without_moved_back(before: Files, now: Files, awaited: Iterable[str]) -> Fil
     return {path: file for path, file in before.items() if path not in back}
 
 
-def folded(losses: Mapping[str, Loss]) -> list[Loss]:
+def merged_by_folder(losses: Mapping[str, Loss]) -> list[Loss]:
     """Merges the losses of all files in a folder that is gone or unreadable into one loss."""
-    alike = defaultdict(list)
+    by_path = defaultdict(list)
     for loss in losses.values():
-        alike[loss.harm, loss.path].append(loss)
+        by_path[loss.harm, loss.path].append(loss)
     one_each = []
-    for same in alike.values():
+    for same in by_path.values():
         first = max(same, key=lambda loss: loss.is_own)
         is_one_package = all(loss.package == first.package for loss in same)
         one_each.append(replace(first, files=len(same), package=first.package if is_one_package else ""))
     return one_each
 
 
-def dated(losses: list[Loss], known: tuple[Loss, ...], last_look: str, now: str) -> tuple[Loss, ...]:
+def dated(losses: list[Loss], known: tuple[Loss, ...], last_inspection: str, now: str) -> tuple[Loss, ...]:
     """Returns the losses with `last_seen` and `noticed` set. A known loss keeps its dates.
 
-    `last_look` is the time of the previous inspection, or empty if there was none.
+    `last_inspection` is the time of the previous inspection, or empty if there was none.
     """
     earlier = {(loss.harm, loss.path): loss for loss in known}
     with_dates = []
     for loss in losses:
         # When a lost folder is made again, its files are still the same loss.
         same = (earlier.get((loss.harm, path)) for path in (loss.path, *_folders_above(loss.path)))
-        first = next(filter(None, same), replace(loss, last_seen=last_look[:10], noticed=now))
+        first = next(filter(None, same), replace(loss, last_seen=last_inspection[:10], noticed=now))
         has_changed = loss.harm in (Harm.CUT, Harm.UNSET) and loss.detail != first.detail
         with_dates.append(
             replace(loss, last_seen=first.last_seen, noticed=now if has_changed else first.noticed)
@@ -179,7 +181,7 @@ def _folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def _out_of_reach(path: str, error: OSError) -> Loss:
+def _loss_for_unreachable(path: str, error: OSError) -> Loss:
     """Returns the loss for a path that cannot be reached, at the topmost folder that explains the error."""
     if error.errno not in (errno.EACCES, errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
         return Loss(Harm.UNREADABLE, path, str(error.strerror))
@@ -192,12 +194,12 @@ def _out_of_reach(path: str, error: OSError) -> Loss:
     return Loss(Harm.LOST, path)
 
 
-def _harm(path: str, before: File, now: File) -> Loss | None:
+def _damage_to_file(path: str, before: File, now: File) -> Loss | None:
     """Returns the loss if a file has become unreadable, shorter or not executable."""
-    if now.rights == "-" and before.rights != "-" and not _runs_unread(path):
+    if now.rights == "-" and before.rights != "-" and not _is_execute_only_program(path):
         return Loss(Harm.CLOSED, path)
     if now.size < before.size and not os.path.islink(path) and not os.path.isdir(path):
-        if _is_whole(path):  # The file was stripped or rebuilt.
+        if _is_intact(path):  # The file was stripped or rebuilt.
             return None
         # Text that ends with a complete line may have been edited.
         sizes = f"{now.size:,} of its {before.size:,} bytes"
@@ -208,14 +210,16 @@ def _harm(path: str, before: File, now: File) -> Loss | None:
     return None
 
 
-def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File], root: str) -> Loss | None:
+def _newly_dangling_link(
+    path: str, before: File, now: File, expected: Mapping[str, File], root: str
+) -> Loss | None:
     """Returns the loss if a link that used to work now dangles.
 
     Two kinds of target do not count. A target that is an expected file has a loss of its own. A target in the
     OS differs from node to node.
     """
-    was_seen_whole = before.rights != "?" and (before.size or before.date or before.inode)
-    if now.rights != "?" or not was_seen_whole:
+    used_to_work = before.rights != "?" and (before.size or before.date or before.inode)
+    if now.rights != "?" or not used_to_work:
         return None
     target = os.path.realpath(path)
     is_expected = (target.removeprefix(f"{root}/") if root else target) in expected
@@ -224,9 +228,9 @@ def _dead_link(path: str, before: File, now: File, expected: Mapping[str, File],
     return Loss(Harm.BROKEN, path, f"is a link to {target}, which does not exist", cause=Cause.LINK_DANGLING)
 
 
-def _is_whole(path: str) -> bool | None:
+def _is_intact(path: str) -> bool | None:
     """Returns whether an ELF, zip or JSON file is complete, or None if its structure shows nothing."""
-    if (verdict := elf.is_whole(path)) is not None:
+    if (verdict := elf.is_intact(path)) is not None:
         return verdict
     with suppress(OSError), open_without_waiting(path) as file:
         if (start := file.read(4)) in (b"", b"PK\x03\x04"):  # A jar is a zip file too.
@@ -243,7 +247,7 @@ def is_among_programs(path: str) -> bool:
     return bool(_FOLDER_OF_PROGRAMS.search(path))
 
 
-def _runs_unread(path: str) -> bool:
+def _is_execute_only_program(path: str) -> bool:
     """Returns whether the file may be a program that users can run without reading it.
 
     Some vendors ship such programs. A library or a data file must be readable.
@@ -253,10 +257,10 @@ def _runs_unread(path: str) -> bool:
     return may_be_a_program and os.access(path, os.X_OK)
 
 
-def _looks_like_half_a_copy(path: str, size: int) -> bool:
+def _looks_truncated(path: str, size: int) -> bool:
     """Returns whether the file's structure is truncated, or it is text that stops in the middle of a line."""
     tail = _tail_of(path, size)
-    return _is_whole(path) is False or (b"\0" not in tail and not tail.endswith(b"\n"))
+    return _is_intact(path) is False or (b"\0" not in tail and not tail.endswith(b"\n"))
 
 
 def _tail_of(path: str, size: int) -> bytes:

@@ -27,7 +27,9 @@ _CONDA_PROGRAM = re.compile(rb'"(bin/[^"]+)"')
 _DISTRIBUTION = re.compile(r"(?:.*/)?([\w.]+?)-[^/]*\.(?:dist|egg)-info(?:/.*)?")
 _SITE_PACKAGES = re.compile(r".*/lib(64)?/python[^/]+/(site|dist)-packages")
 _IN_A_RUNTIME = re.compile(r"lib/[^/]+/(site-packages|library|vendor_perl|site_perl)/")
-_NO_FILE_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No file name can have these characters.
+_INVALID_IN_FILE_NAME = re.compile(
+    "[\0\ud800-\udc7f\udd00-\udfff]"
+)  # No file name can have these characters.
 _MAX_BYTES = 256 << 20
 
 
@@ -40,10 +42,10 @@ class Package:
     sizes: dict[str, int | None]  # None where the installer changed the file, or gives no size.
     is_requested: bool = True  # The admin asked for this package. It is not just a dependency.
     needs: frozenset[str] = frozenset()  # The names of the packages that it depends on.
-    with_the_prefix: tuple[str, ...] = ()  # The files into which the installer wrote the install's path.
+    files_with_prefix: tuple[str, ...] = ()  # The files into which the installer wrote the install's path.
     prefix: str = ""  # The path that it was installed for, if the manifest has it.
     # The package is only the Python, R or Perl that a requested package is installed into.
-    is_a_host: bool = False
+    is_host_runtime: bool = False
     is_readable: bool = True  # False if the manifest is damaged or unreadable. Then `sizes` is empty.
 
     @property
@@ -86,7 +88,7 @@ def manifests_in(root: str, python_path: Sequence[str] = ()) -> Manifests:
     if spack := _spack_package(root):
         return Manifests(root, (spack,))
     records = sorted(filter(_CONDA_RECORD.fullmatch, names_in(f"{root}/conda-meta")))
-    requested = _requested_of_conda(root, records) if records else []
+    requested = _requested_conda_packages(root, records) if records else []
     by_pip = [
         package for folder in site_packages_of(root, python_path) for package in _pip_packages(root, folder)
     ]
@@ -130,7 +132,7 @@ def _json_object(path: str) -> dict[str, Any]:
     return {}
 
 
-def _held(sizes: dict[str, int | None]) -> dict[str, int | None]:
+def _without_ignored_paths(sizes: dict[str, int | None]) -> dict[str, int | None]:
     """Leaves out compiled Python, which is a cache, and any path that leads out of the install."""
     return {
         path: size
@@ -139,12 +141,12 @@ def _held(sizes: dict[str, int | None]) -> dict[str, int | None]:
             path.endswith(".pyc")
             or path.startswith(("/", "../"))
             or "/../" in path
-            or _NO_FILE_NAME.search(path)
+            or _INVALID_IN_FILE_NAME.search(path)
         )
     }
 
 
-def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
+def _requested_conda_packages(root: str, records: Sequence[str]) -> list[Package]:
     """Returns the conda packages that the admin asked for, and the packages that are parts of them.
 
     A dependency is a part in three cases. It has the same version, as when a recipe is split into several
@@ -165,8 +167,8 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
     for name in waiting:  # The list grows as it is read.
         version, manifest = installed[name]
         package = _conda_package(root, manifest, is_requested=True)
-        packages.append(replace(package, is_a_host=name in hosts))
-        around = _files_around(package)
+        packages.append(replace(package, is_host_runtime=name in hosts))
+        around = _runtime_files_pattern(package)
         for needed in sorted(package.needs & installed.keys() - set(waiting)):
             its_version, its_manifest = installed[needed]
             is_a_part = its_version == version or not package.sizes
@@ -177,7 +179,7 @@ def _requested_of_conda(root: str, records: Sequence[str]) -> list[Package]:
     return packages
 
 
-def _files_around(package: Package) -> re.Pattern[bytes] | None:
+def _runtime_files_pattern(package: Package) -> re.Pattern[bytes] | None:
     """Returns a pattern that finds, in a manifest, the files of the runtime that a package is installed into.
 
     For a package in lib/R/library, these are the files in lib/R that are not in lib/R/library.
@@ -202,7 +204,7 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
     name = os.path.basename(manifest).rsplit("-", 2)[0]
     try:
         sizes: dict[str, int | None] = dict.fromkeys(record["files"])
-        with_the_prefix = []
+        files_with_prefix = []
         for file in record.get("paths_data", {}).get("paths", ()):
             path, kind = file["_path"], file.get("path_type", "hardlink")
             if path not in sizes or kind not in ("hardlink", "unix_python_entry_point"):
@@ -211,9 +213,11 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
             if kind == "hardlink" and is_as_shipped and not file.get("prefix_placeholder"):
                 sizes[path] = int(file.get("size_in_bytes") or 0) or None
             else:
-                with_the_prefix.append(path)
+                files_with_prefix.append(path)
         needs = frozenset(re.split(r"[\s=<>!\[]", spec)[0] for spec in record.get("depends", ()))
-        return Package(name, manifest, _held(sizes), is_requested, needs, tuple(with_the_prefix))
+        return Package(
+            name, manifest, _without_ignored_paths(sizes), is_requested, needs, tuple(files_with_prefix)
+        )
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
         return Package(name, manifest, {}, is_requested, is_readable=False)
 
@@ -268,7 +272,7 @@ def _sizes_in_record(record: str, root: str) -> dict[str, int | None]:
             elif is_a_prefix:
                 place = os.path.normpath(os.path.join(folder, path)).removeprefix(f"{root}/")
                 sizes[place] = int(size) if size.isdecimal() else None
-    return _held(sizes)
+    return _without_ignored_paths(sizes)
 
 
 def _without_replaced(manifests: Manifests) -> Manifests:
@@ -276,8 +280,8 @@ def _without_replaced(manifests: Manifests) -> Manifests:
     by_pip = {package.name for package in manifests.packages if package.is_by_pip}
     kept, replaced = [], list(manifests.replaced)
     for package in manifests.packages:
-        is_condas = package.manifest.startswith("conda-meta/")
-        if by_pip and is_condas and not by_pip.isdisjoint(map(distribution_name, package.sizes)):
+        is_from_conda = package.manifest.startswith("conda-meta/")
+        if by_pip and is_from_conda and not by_pip.isdisjoint(map(distribution_name, package.sizes)):
             replaced.append(package.manifest)
         else:
             kept.append(package)
@@ -301,7 +305,7 @@ def _spack_package(root: str) -> Package | None:
             size = entry.get("size")
             sizes[path.removeprefix(f"{prefix}/")] = size if isinstance(size, int) else None
     sizes = {path: size for path, size in sizes.items() if not path.startswith(".spack/")}
-    return Package(os.path.basename(prefix), SPACK_MANIFEST, _held(sizes), prefix=prefix)
+    return Package(os.path.basename(prefix), SPACK_MANIFEST, _without_ignored_paths(sizes), prefix=prefix)
 
 
 def _is_a_folder(mode: object) -> bool:

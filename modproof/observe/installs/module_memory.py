@@ -13,8 +13,8 @@ from modproof.observe.installs.losses import (
     Harm,
     Loss,
     dated,
-    folded,
-    harm_to,
+    find_losses,
+    merged_by_folder,
     without_moved_back,
     without_rebuilt,
 )
@@ -59,9 +59,9 @@ class ModuleMemory:
     os: str = ""
     system_libraries: tuple[str, ...] = ()
 
-    def has_lost_all_programs(self, fresh: ModuleMemory) -> bool:
-        """Returns whether the module had programs on its PATH, and has none in `fresh`."""
-        return self.has_had_programs and not fresh.has_had_programs
+    def has_lost_all_programs(self, current: ModuleMemory) -> bool:
+        """Returns whether the module had programs on its PATH, and has none in `current`."""
+        return self.has_had_programs and not current.has_had_programs
 
     def change_of_os(self, os_name: str) -> str:
         """Returns a remark for a fault's message if the module last worked under another OS, or else ""."""
@@ -109,48 +109,52 @@ def declared_losses(install: Install) -> list[Loss]:
     return [Loss(Harm.LOST, path, package=package) for path, package in install.lost.items()]
 
 
-def is_unchanged(before: ModuleMemory, fresh: ModuleMemory) -> bool:
+def is_unchanged(before: ModuleMemory, current: ModuleMemory) -> bool:
     """Returns whether only the dates differ and no loss is known, so that there is nothing to compare."""
-    return not before.losses and replace(before, seen=fresh.seen, worked=fresh.worked) == fresh
+    return not before.losses and replace(before, seen=current.seen, worked=current.worked) == current
 
 
 def compared(
-    before: ModuleMemory, fresh: ModuleMemory, install: Install, os_name: str, now: str
+    before: ModuleMemory, current: ModuleMemory, install: Install, os_name: str, now: str
 ) -> ModuleMemory:
     """Compares a module with the earlier memory of it, and returns the memory to store, with the losses.
 
     This reads files, so call it in a worker.
     """
-    is_reinstalled = has_installed_since(before.installation, fresh.installation)
+    is_reinstalled = has_installed_since(before.installation, current.installation)
     is_all_new = is_reinstalled and not install.commands.is_conda  # conda changes only some packages.
-    was = {} if is_all_new else _expected_commands(before, fresh, install, is_reinstalled=is_reinstalled)
-    commands = unpacked(fresh.commands)
-    was = without_moved_back(was, commands, [loss.path for loss in before.losses])
-    all_before, all_now = {**unpacked(before.sample), **was}, {**unpacked(fresh.sample), **commands}
-    harmed = without_rebuilt(harm_to(was, dict(commands), ""), all_before, all_now)
+    expected = (
+        {} if is_all_new else _expected_commands(before, current, install, is_reinstalled=is_reinstalled)
+    )
+    commands = unpacked(current.commands)
+    expected = without_moved_back(expected, commands, [loss.path for loss in before.losses])
+    all_before, all_now = {**unpacked(before.sample), **expected}, {**unpacked(current.sample), **commands}
+    damaged = without_rebuilt(find_losses(expected, dict(commands), ""), all_before, all_now)
     is_rebuilt = is_all_new or _are_all_rewritten(all_before, all_now)
 
-    broken = [] if is_rebuilt else _newly_broken(before, was, install, os_name)
-    broken = [loss for loss in broken if loss.path not in harmed]
-    unset = [] if is_rebuilt else _no_longer_given(before, fresh)
+    broken = [] if is_rebuilt else _newly_broken(before, expected, install, os_name)
+    broken = [loss for loss in broken if loss.path not in damaged]
+    unset = [] if is_rebuilt else _dropped_settings(before, current)
     of_manifests = {loss.path: loss for loss in declared_losses(install)}
-    losses = [*folded({**harmed, **of_manifests}), *broken, *unset]
+    losses = [*merged_by_folder({**damaged, **of_manifests}), *broken, *unset]
 
-    kept = {**commands, **{path: was[path] for path in harmed}}
-    settings = fresh.settings if is_rebuilt else _expected_settings(before.settings, fresh.settings, unset)
-    last_good = fresh if fresh.worked and not broken else before
+    kept = {**commands, **{path: expected[path] for path in damaged}}
+    settings = (
+        current.settings if is_rebuilt else _expected_settings(before.settings, current.settings, unset)
+    )
+    last_good = current if current.worked and not broken else before
     has_lost_its_path = any((loss.harm, loss.path) == (Harm.UNSET, "PATH") for loss in unset)
-    with_the_install = fresh if fresh.roots and not has_lost_its_path else before
+    with_the_install = current if current.roots and not has_lost_its_path else before
     return replace(
-        fresh,
+        current,
         roots=with_the_install.roots,
         is_local=with_the_install.is_local,
-        has_had_programs=before.has_had_programs or fresh.has_had_programs,
+        has_had_programs=before.has_had_programs or current.has_had_programs,
         commands=packed(kept),
         never_started=tuple(
-            sorted(set(fresh.never_started) - harmed.keys() - {loss.path for loss in broken})
+            sorted(set(current.never_started) - damaged.keys() - {loss.path for loss in broken})
         ),
-        installation=fresh.installation or before.installation,
+        installation=current.installation or before.installation,
         settings=settings,
         losses=dated(losses, before.losses, before.seen, now),
         worked=last_good.worked,
@@ -160,14 +164,14 @@ def compared(
 
 
 def _expected_commands(
-    before: ModuleMemory, fresh: ModuleMemory, install: Install, *, is_reinstalled: bool
+    before: ModuleMemory, current: ModuleMemory, install: Install, *, is_reinstalled: bool
 ) -> Files:
     """Returns the remembered commands that must still exist.
 
     These are the commands in folders that the module still offers, without those that an update may have
     removed.
     """
-    has_pip_worked = not set(fresh.distributions.split()) <= set(before.distributions.split())
+    has_pip_worked = not set(current.distributions.split()) <= set(before.distributions.split())
     known = {loss.path for loss in before.losses}
     expected = {}
     for path, file in unpacked(before.commands).items():
@@ -180,24 +184,24 @@ def _expected_commands(
     return expected
 
 
-def _are_all_rewritten(was: Files, now: Files) -> bool:
-    both = was.keys() & now.keys()
-    return bool(both) and all(was[path].date != now[path].date for path in both)
+def _are_all_rewritten(expected: Files, now: Files) -> bool:
+    both = expected.keys() & now.keys()
+    return bool(both) and all(expected[path].date != now[path].date for path in both)
 
 
-def _newly_broken(before: ModuleMemory, was: Files, install: Install, os_name: str) -> list[Loss]:
+def _newly_broken(before: ModuleMemory, expected: Files, install: Install, os_name: str) -> list[Loss]:
     """Returns a loss for each command or extension that worked before, and is broken now.
 
     Problems that fail the module anyway are left out.
     """
     new_os = before.change_of_os(os_name)
-    suspects = set(install.commands.flawed).intersection(was).difference(before.never_started)
+    suspects = set(install.commands.flawed).intersection(expected).difference(before.never_started)
     losses = []
-    for trouble in (*install.file_troubles, *install.start_troubles, *install.notes):
-        is_new = trouble.program in suspects and not trouble.is_fatal
-        if is_new and (new_os or _is_so_on_every_node(trouble, before)):
-            text = f"{trouble.text}; {new_os}" if new_os else trouble.text
-            losses.append(Loss(Harm.BROKEN, trouble.program, text, cause=trouble.cause))
+    for problem in (*install.file_troubles, *install.start_troubles, *install.notes):
+        is_new = problem.program in suspects and not problem.is_fatal
+        if is_new and (new_os or _affects_every_node(problem, before)):
+            text = f"{problem.text}; {new_os}" if new_os else problem.text
+            losses.append(Loss(Harm.BROKEN, problem.program, text, cause=problem.cause))
     if new_os and not install.is_broken:
         for library in sorted(set(install.not_in_the_os).intersection(before.system_libraries)):
             text = f"is not found, and an extension needs it; {new_os}"
@@ -205,28 +209,28 @@ def _newly_broken(before: ModuleMemory, was: Files, install: Install, os_name: s
     return losses
 
 
-def _is_so_on_every_node(trouble: Trouble, before: ModuleMemory) -> bool:
+def _affects_every_node(problem: Trouble, before: ModuleMemory) -> bool:
     """Returns whether a problem does not depend on the node.
 
     Otherwise the program may only ever have started on a node with more OS packages, such as a login node.
     """
-    if trouble.library:
-        return trouble.library not in before.system_libraries
-    if trouble.wanted:
-        return "/" in trouble.wanted and not is_system_folder(
-            os.path.dirname(os.path.dirname(trouble.wanted))
+    if problem.library:
+        return problem.library not in before.system_libraries
+    if problem.wanted:
+        return "/" in problem.wanted and not is_system_folder(
+            os.path.dirname(os.path.dirname(problem.wanted))
         )
-    return trouble.cause not in (Cause.CPU_UNSUPPORTED, Cause.PROGRAM_SHADOWED, Cause.STUB_LIBRARY)
+    return problem.cause not in (Cause.CPU_UNSUPPORTED, Cause.PROGRAM_SHADOWED, Cause.STUB_LIBRARY)
 
 
-def _no_longer_given(before: ModuleMemory, fresh: ModuleMemory) -> list[Loss]:
+def _dropped_settings(before: ModuleMemory, current: ModuleMemory) -> list[Loss]:
     """Returns the variables, functions and dependencies that an edit of the modulefile has dropped.
 
     If the file is unchanged, a difference comes from the node. Then only the known losses are kept.
     """
-    old, new = before.settings, fresh.settings
+    old, new = before.settings, current.settings
     # The programs are gone, so a new folder on PATH does not replace the old one.
-    if before.has_lost_all_programs(fresh):
+    if before.has_lost_all_programs(current):
         still_there = ":".join(old.paths_in("PATH") & new.paths_in("PATH"))
         new = replace(new, variables={**new.variables, "PATH": still_there})
     losses = _dropped_variables(old, new)
@@ -268,8 +272,8 @@ def _expected_settings(old: Settings, new: Settings, losses: list[Loss]) -> Sett
             tuple(name for name in new.packages if name in old.packages),
         )
 
-    def lost(harm: Harm) -> list[str]:
-        return [loss.path for loss in losses if loss.harm is harm]
+    def lost(kind: Harm) -> list[str]:
+        return [loss.path for loss in losses if loss.harm is kind]
 
     return Settings(
         new.digest,

@@ -31,23 +31,23 @@ def former_prefix(manifests: Manifests) -> str:
         paths = set(map(os.fsdecode, _PATH.findall(content)))
         if any(f"{os.path.realpath(path)}/".startswith(f"{root}/") for path in paths):
             return ""
-        prefixes = {_start_of(path, root) or _LAST_FOLDER.sub("", path) for path in paths}
+        prefixes = {_prefix_before_install_path(path, root) or _LAST_FOLDER.sub("", path) for path in paths}
         elsewhere.update(
             sorted(filter(_could_be_conda, prefixes), key=lambda prefix: (prefix in paths, prefix))
         )
     return elsewhere.most_common(1)[0][0] if elsewhere else ""
 
 
-def prefix_behind(missing: str, root: str) -> str:
+def former_prefix_in(missing: str, root: str) -> str:
     """Returns the former prefix in a missing path, if that prefix is gone.
 
     For /old/bin/python that is /old, provided that the install has bin/python.
     """
-    prefix = _start_of(missing, root)
+    prefix = _prefix_before_install_path(missing, root)
     return prefix if prefix.startswith("/") and not os.path.exists(prefix) else ""
 
 
-def _start_of(path: str, root: str) -> str:
+def _prefix_before_install_path(path: str, root: str) -> str:
     """Returns the start of a path whose rest, such as /bin/python, exists in the install."""
     for found in _USUAL_FOLDER.finditer(path, 1):
         if os.path.exists(root + path[found.start() :]):
@@ -65,7 +65,7 @@ def _files_with_the_prefix(manifests: Manifests) -> list[bytes]:
 
     Text files come first, because a binary also names the folders of its build.
     """
-    paths = [path for package in manifests.packages for path in package.with_the_prefix]
+    paths = [path for package in manifests.packages for path in package.files_with_prefix]
     texts: list[bytes] = []
     binaries: list[bytes] = []
     for path in paths[: 8 * _FILES_TO_READ]:

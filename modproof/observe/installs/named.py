@@ -18,14 +18,14 @@ from modproof.observe.installs.library_folders import (
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.manifests import site_packages_of
 from modproof.observe.installs.programs import Program, Trouble
-from modproof.observe.installs.starting import wrapped_trouble
+from modproof.observe.installs.starting import wrapped_program_problem
 from modproof.observe.installs.wrappers import started_by_function
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 
 # The first four are checked elsewhere. EasyBuild's EBDEVEL variables name files that only a build reads.
-_NOT_LOOKED_AT_HERE = re.compile(r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|MODULEPATH.*|EBDEVEL.*")
-_FILE_NAME = re.compile(r".*\.(jar|zip|egg|whl)")
+_IGNORED_VARIABLES = re.compile(r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|MODULEPATH.*|EBDEVEL.*")
+_ARCHIVE_NAME = re.compile(r".*\.(jar|zip|egg|whl)")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class DeadVariable:
 
 
 @dataclass(frozen=True)
-class Named:
+class References:
     """The files that a module's functions, aliases and variables refer to, and their problems."""
 
     found: int = 0  # How many of the files and folders were checked and exist.
@@ -50,7 +50,7 @@ class Named:
     folders: tuple[str, ...] = ()  # The folders that its variables name, with links followed.
 
 
-def look_at_named(own: Footprint, linker: Linker) -> Named:
+def inspect_references(own: Footprint, linker: Linker) -> References:
     """Inspects what a module's functions, aliases and variables refer to.
 
     `linker` has the environment in which the module is loaded.
@@ -58,26 +58,28 @@ def look_at_named(own: Footprint, linker: Linker) -> Named:
     outcomes, started = [], []
     for name, code in own.functions.items():
         if wrapped := started_by_function(code, linker.env, linker.used):
-            trouble = wrapped_trouble(wrapped, linker, own.root or "/")
+            problem = wrapped_program_problem(wrapped, linker, own.root or "/")
             if wrapped.is_certain and (target := wrapped.script or wrapped.program).startswith("/"):
                 started.append(target)
-            if trouble or wrapped.is_certain:
-                outcomes.append(trouble and replace(trouble, program=name))
+            if problem or wrapped.is_certain:
+                outcomes.append(problem and replace(problem, program=name))
     for library in own.preloaded:
-        trouble = _preload_trouble(library, linker)
-        outcomes.append(trouble and replace(trouble, program="LD_PRELOAD"))
+        problem = _preload_problem(library, linker)
+        outcomes.append(problem and replace(problem, program="LD_PRELOAD"))
     paths = _paths_in_variables(own)
-    linker.named.update(path for _, path in paths)
-    dead = [DeadVariable(name, path, folder) for name, path in paths if (folder := _last_folder_to(path))]
+    linker.variable_paths.update(path for _, path in paths)
+    dead = [
+        DeadVariable(name, path, folder) for name, path in paths if (folder := _existing_folder_above(path))
+    ]
     existing = [path for _, path in paths if os.path.exists(path)]
     linker.searched.update(os.path.dirname(path) for _, path in paths if path not in existing)
-    archives = list(filter(_FILE_NAME.fullmatch, existing))
+    archives = list(filter(_ARCHIVE_NAME.fullmatch, existing))
     for name, path in paths:
         if path in archives and not os.access(path, os.R_OK):
             text = f"names {path}, which is closed to ordinary users"
             outcomes.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
-    archives += filter(_FILE_NAME.fullmatch, started)
-    return Named(
+    archives += filter(_ARCHIVE_NAME.fullmatch, started)
+    return References(
         found=outcomes.count(None) + len(existing),
         troubles=tuple(filter(None, outcomes)),
         dead_variables=tuple(dead),
@@ -88,7 +90,7 @@ def look_at_named(own: Footprint, linker: Linker) -> Named:
     )
 
 
-def python_packages_out_of_reach(own: Footprint, programs: list[Program], linker: Linker) -> tuple[str, ...]:
+def python_packages_not_on_path(own: Footprint, programs: list[Program], linker: Linker) -> tuple[str, ...]:
     """Returns the install's folders of Python packages that the loaded Python does not search."""
     variables = {**own.settings, **own.additions}
     named = [path for name in variables if "PYTHON" in name for path in variables[name].split(":") if path]
@@ -119,7 +121,7 @@ def _python_of(version: str, search_path: list[str]) -> str | None:
     return python if python and (version in versions or not versions) else None
 
 
-def _preload_trouble(library: str, linker: Linker) -> Trouble | None:
+def _preload_problem(library: str, linker: Linker) -> Trouble | None:
     """Returns the problem of a library in LD_PRELOAD, or None."""
     if "$" in library or library in system_libraries():  # Only the loader can expand a name such as $LIB.
         return None
@@ -127,8 +129,8 @@ def _preload_trouble(library: str, linker: Linker) -> Trouble | None:
     path = library if "/" in library else next((f"{folder}/{library}" for folder in holders), "")
     if not os.path.lexists(path):
         return Trouble(Cause.LIBRARY_MISSING, f"names {library}, which is not found", library=library)
-    for trouble in look_at_libraries([path], linker, loader_for((), linker), ()).troubles:
-        return replace(trouble, text=f"names {path}, which {trouble.text}")
+    for problem in look_at_libraries([path], linker, loader_for((), linker), ()).troubles:
+        return replace(problem, text=f"names {path}, which {problem.text}")
     return None
 
 
@@ -142,16 +144,16 @@ def _paths_in_variables(own: Footprint) -> list[tuple[str, str]]:
     paths = [(name, path) for name, value in own.settings.items() for path in value.split(":")]
     for name, value in own.additions.items():
         for path in value.split(":"):
-            if _FILE_NAME.fullmatch(path) or not f"{path}/".startswith(roots):
+            if _ARCHIVE_NAME.fullmatch(path) or not f"{path}/".startswith(roots):
                 paths.append((name, path))
     return [
         (name, os.path.normpath(path))
         for name, path in paths
-        if path and not _NOT_LOOKED_AT_HERE.fullmatch(name)
+        if path and not _IGNORED_VARIABLES.fullmatch(name)
     ]
 
 
-def _last_folder_to(path: str) -> str | None:
+def _existing_folder_above(path: str) -> str | None:
     """Returns the deepest existing folder above a missing path.
 
     Returns None if the path exists, or if nothing shows that it should.
@@ -163,7 +165,7 @@ def _last_folder_to(path: str) -> str | None:
     folder = os.path.dirname(os.path.realpath(path))
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
-    is_closed = not os.access(folder, os.X_OK)
+    is_denied = not os.access(folder, os.X_OK)
     # A program may create its cache in a folder that is meant for users' files.
     is_for_users = os.access(folder, os.W_OK) and os.stat(folder).st_uid != os.getuid()
-    return None if is_closed or is_for_users else folder
+    return None if is_denied or is_for_users else folder

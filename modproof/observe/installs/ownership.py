@@ -62,7 +62,7 @@ class Ownership:
         if name.startswith(("python", "pip")) and "pyvenv.cfg" in names_in(os.path.dirname(folder)):
             return True
         package = self.package_of(path)
-        return bool(package and package.is_a_host)
+        return bool(package and package.is_host_runtime)
 
     def bearing_of(self, path: str) -> Bearing:
         """Returns how much a program or a library matters, by what the install declares."""
@@ -76,7 +76,7 @@ class Ownership:
         names_others = self._easybuild_names_libraries if is_library else bool(self._by_easybuild)
         return Bearing.INCIDENTAL if names_others else Bearing.UNDECIDED
 
-    def promises(self, script: str, wanted: str) -> bool:
+    def is_responsible_for(self, script: str, wanted: str) -> bool:
         """Returns whether the package of a script is responsible for the program that the script needs.
 
         Packages ship optional scripts for users who have, for example, Ruby, and do not depend on Ruby for

@@ -89,15 +89,15 @@ def examine(path: str) -> Program | None:
         if error.errno == errno.EACCES:
             if os.access(path, os.X_OK):
                 return _unreadable(path)
-            trouble = Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
+            problem = Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
         elif error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
             target = os.path.realpath(path)
-            trouble = Trouble(
+            problem = Trouble(
                 Cause.LINK_DANGLING, f"is a link to {target}, which does not exist", culprit=target
             )
         else:
             raise
-        return Program(path, trouble)
+        return Program(path, problem)
 
 
 def _examine(path: str) -> Program | None:
@@ -146,8 +146,8 @@ def _script(path: str, head: bytes) -> Program:
     """
     line = head[2:].partition(b"\n")[0]
     words = tuple(word for word in os.fsdecode(line).replace("\t", " ").split(" ") if word)
-    is_cut = len(line) > _KERNEL_READS - 3 and words
-    if is_cut and (len(words) == 1 or os.path.basename(words[0]) == "env"):
+    is_too_long = len(line) > _KERNEL_READS - 3 and words
+    if is_too_long and (len(words) == 1 or os.path.basename(words[0]) == "env"):
         text = f"has a #! line longer than the {_KERNEL_READS - 1} bytes that the kernel reads"
         return Program(path, Trouble(Cause.SHEBANG_TOO_LONG, text))
     return Program(path, shebang=words)

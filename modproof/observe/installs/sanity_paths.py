@@ -21,12 +21,12 @@ def missing_sanity_paths(root: str, paths: Iterable[SanityPath]) -> tuple[str, .
     """Returns the sanity paths that the install lacks, such as "lib/libz.a or lib/libz.so"."""
     missing = []
     for path in paths:
-        if not any(_holds(root, path.kind, choice) for choice in path.choices):
+        if not any(_exists_in(root, path.kind, choice) for choice in path.choices):
             missing.append(" or ".join(path.choices))
     return tuple(dict.fromkeys(missing))
 
 
-def _holds(root: str, kind: str, path: str) -> bool:
+def _exists_in(root: str, kind: str, path: str) -> bool:
     is_right_kind = _is_file if kind == "files" else _is_folder_with_files
     for spelling in _spellings(path):
         if is_right_kind(os.path.join(root, spelling)):

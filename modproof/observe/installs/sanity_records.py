@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from modproof.observe.installs.easybuild_log import is_packed, logs_of, sanity_step_of
+from modproof.observe.installs.easybuild_log import is_compressed, logs_of, sanity_step_of
 from modproof.observe.installs.easyconfig import paths_in_easyconfig
 from modproof.observe.installs.sanity_paths import SanityPath
 from modproof.observe.search_path import names_in
@@ -34,14 +34,14 @@ def sanity_record_of(root: str, kept: Mapping[str, tuple[SanityPath, ...]]) -> S
     easyconfigs = [
         f"{root}/easybuild/{name}" for name in names_in(f"{root}/easybuild") if name.endswith(".eb")
     ]
-    stamp = _stamp_of(logs) if any(map(is_packed, logs)) else ""
-    if logged := kept.get(stamp) or sanity_step_of(root).paths:
-        return SanityRecord(logged, tuple(logs), stamp)
+    digest = _digest_of_logs(logs) if any(map(is_compressed, logs)) else ""
+    if logged := kept.get(digest) or sanity_step_of(root).paths:
+        return SanityRecord(logged, tuple(logs), digest)
     paths = tuple(SanityPath(*entry) for entry in paths_in_easyconfig(root))
     return SanityRecord(paths, (*logs, *sorted(easyconfigs)))
 
 
-def _stamp_of(logs: list[str]) -> str:
+def _digest_of_logs(logs: list[str]) -> str:
     states = []
     for log in logs:
         with suppress(OSError):

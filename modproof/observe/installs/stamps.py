@@ -14,14 +14,16 @@ from modproof.observe.search_path import names_in
 
 
 @dataclass(frozen=True)
-class Stamp:
+class Fingerprint:
     """Some paths, and a digest of their state."""
 
     paths: str = ""  # Joined by NUL, which takes far less memory than a list.
     digest: str = ""  # Empty if the inspection must not be reused.
 
     @classmethod
-    def of(cls, files: Iterable[str], others: Iterable[str], circumstances: str, began_ns: int) -> Stamp:
+    def of(
+        cls, files: Iterable[str], others: Iterable[str], circumstances: str, began_ns: int
+    ) -> Fingerprint:
         """Returns the fingerprint of these paths, or an empty one if a path changed after `began_ns`.
 
         For each of `files`, its folder counts too, because a folder changes when a name in it is added or
@@ -36,7 +38,7 @@ class Stamp:
             return cls()  # A path changed during the inspection, which may have seen the old state.
         return cls("\0".join(in_order), _digest_of(in_order, circumstances))
 
-    def holds(self, circumstances: str) -> bool:
+    def still_matches(self, circumstances: str) -> bool:
         """Returns whether all paths and the circumstances are unchanged."""
         return bool(self.digest) and _digest_of(self.paths.split("\0"), circumstances) == self.digest
 

@@ -11,11 +11,11 @@ from modproof.base.files import contents
 from modproof.observe import host
 from modproof.observe.gaps import GapKind, gap_at
 from modproof.observe.installs import elf
-from modproof.observe.installs.images import image_trouble
+from modproof.observe.installs.images import image_problem
 from modproof.observe.installs.library_folders import library_folders_below, real_file
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.programs import Program, Trouble, examine
-from modproof.observe.installs.wrappers import SHELLS, Wrapped, wrapped_by
+from modproof.observe.installs.wrappers import SHELLS, WrappedProgram, wrapped_by
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 
@@ -29,22 +29,24 @@ def start_trouble(
 ) -> Trouble | None:
     """Returns the problem that would stop a program from starting, or None. `root` is its install."""
     if program.binary:
-        return _binary_trouble(program.path, program.binary, linker)
+        return _binary_problem(program.path, program.binary, linker)
     if not program.shebang or depth > _MAX_DEPTH:
         return None
     shebang = program.shebang
-    if trouble := _interpreter_trouble(shebang, linker, depth):
-        return trouble
+    if problem := _interpreter_problem(shebang, linker, depth):
+        return problem
     if os.path.basename(shebang[-1]) == "sbang":  # Spack moves a long #! line to the second line.
         if shebang[-1].startswith("/") and not os.path.exists(shebang[-1]):
             return _no_interpreter(shebang[-1], "does not exist")
         second_line = _SECOND_SHEBANG.match(contents(program.path))
         shebang = tuple(second_line[1].split()) if second_line else ()
-        if shebang and (trouble := _interpreter_trouble(shebang, linker, depth)):
-            return trouble
+        if shebang and (problem := _interpreter_problem(shebang, linker, depth)):
+            return problem
     is_shell_script = any(os.path.basename(word) in SHELLS for word in shebang)
     if is_shell_script and (wrapped := wrapped_by(program.path, linker.env, linker.used)):
-        return wrapped_trouble(wrapped, linker, root or os.path.dirname(os.path.dirname(program.path)), depth)
+        return wrapped_program_problem(
+            wrapped, linker, root or os.path.dirname(os.path.dirname(program.path)), depth
+        )
     return None
 
 
@@ -53,21 +55,21 @@ def is_for_this_machine(binary: elf.Elf) -> bool:
     return elf.MACHINES.get(binary.machine) == os.uname().machine
 
 
-def _binary_trouble(
+def _binary_problem(
     path: str, binary: elf.Elf, linker: Linker, also_in: Sequence[str] = ()
 ) -> Trouble | None:
-    if trouble := _cpu_trouble(binary):
-        return trouble
+    if problem := _cpu_problem(binary):
+        return problem
     if binary.interpreter is None:
         return None
     if not os.access(binary.interpreter, os.X_OK):
         return Trouble(
             Cause.INTERPRETER_MISSING, f"needs the loader {binary.interpreter}, which does not exist"
         )
-    return linker.trouble(linker.resolve(binary.interpreter, path, binary, also_in), binary)
+    return linker.problem_in(linker.resolve(binary.interpreter, path, binary, also_in), binary)
 
 
-def _cpu_trouble(binary: elf.Elf) -> Trouble | None:
+def _cpu_problem(binary: elf.Elf) -> Trouble | None:
     here = os.uname().machine
     built_for = elf.MACHINES.get(binary.machine, f"ELF machine {binary.machine}")
     if here in elf.MACHINES.values() and built_for not in _RUNS_ON.get(here, (here,)):
@@ -78,7 +80,7 @@ def _cpu_trouble(binary: elf.Elf) -> Trouble | None:
     return None
 
 
-def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -> Trouble | None:
+def _interpreter_problem(shebang: tuple[str, ...], linker: Linker, depth: int) -> Trouble | None:
     """Returns the problem of the interpreter in a #! line, or None. It follows `env` to the real one."""
     path, *words = shebang
     linker.used.add(path)
@@ -88,7 +90,7 @@ def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -
         return _no_interpreter(path, "is a folder" if os.path.isdir(path) else "users cannot run")
     if os.path.basename(path) == "env" and (name := _command_of_env(words)):
         if name.startswith("/"):
-            return _interpreter_trouble((name,), linker, depth)
+            return _interpreter_problem((name,), linker, depth)
         if "/" in name:  # That depends on the user's working folder.
             return None
         found = which(name, folders(linker.env, "PATH"))
@@ -100,8 +102,8 @@ def _interpreter_trouble(shebang: tuple[str, ...], linker: Linker, depth: int) -
         linker.interpreters[path] = Trouble(Cause.INTERPRETER_MISSING, "is its own interpreter")
         interpreter = examine(path) or Program(path)
         linker.interpreters[path] = interpreter.trouble or start_trouble(interpreter, linker, depth=depth + 1)
-    trouble = linker.interpreters[path]
-    return trouble and replace(trouble, text=f"needs the interpreter {path}, which {trouble.text}")
+    problem = linker.interpreters[path]
+    return problem and replace(problem, text=f"needs the interpreter {path}, which {problem.text}")
 
 
 def _no_interpreter(wanted: str, why: str) -> Trouble:
@@ -118,7 +120,9 @@ def _command_of_env(arguments: list[str]) -> str | None:
     return None
 
 
-def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0) -> Trouble | None:
+def wrapped_program_problem(
+    wrapped: WrappedProgram, linker: Linker, root: str, depth: int = 0
+) -> Trouble | None:
     """Returns the problem of the program that a script or a shell function starts, or None.
 
     `root` is the install that the script or function belongs to.
@@ -129,11 +133,13 @@ def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0)
     if wrapped.image:
         linker.images[wrapped.image] = wrapped.program
     if not (path and os.path.lexists(path)):
-        return _not_there(wrapped.program, "does not exist" if path else "is not on PATH", wrapped)
+        return _missing_target_problem(
+            wrapped.program, "does not exist" if path else "is not on PATH", wrapped
+        )
     if wrapped.script and wrapped.is_certain and not os.path.exists(wrapped.script):
-        return _not_there(wrapped.script, "does not exist", wrapped)
-    if wrapped.image and wrapped.is_certain and (trouble := image_trouble(wrapped.image)):
-        return trouble
+        return _missing_target_problem(wrapped.script, "does not exist", wrapped)
+    if wrapped.image and wrapped.is_certain and (problem := image_problem(wrapped.image)):
+        return problem
     if wrapped.is_sourced:
         return None
     program = examine(path)
@@ -141,33 +147,33 @@ def wrapped_trouble(wrapped: Wrapped, linker: Linker, root: str, depth: int = 0)
         return None
     if program.binary and os.path.realpath(path).startswith(f"{os.path.realpath(root)}/"):
         linker.wrapped.append(path)
-    trouble = program.trouble
-    if not (trouble or wrapped.changes_search_paths):
-        trouble = start_trouble(program, linker, root, depth + 1)
-    elif program.binary and wrapped.folders is not None and _binary_trouble(path, program.binary, linker):
+    problem = program.trouble
+    if not (problem or wrapped.changes_search_paths):
+        problem = start_trouble(program, linker, root, depth + 1)
+    elif program.binary and wrapped.folders is not None and _binary_problem(path, program.binary, linker):
         guessed = [*wrapped.folders, *library_folders_below(root)]
-        trouble = _binary_trouble(path, program.binary, linker, guessed)
-        if trouble and _may_be_cured_by(guessed, trouble):
-            trouble = None
-    return trouble and replace(trouble, text=f"starts {path}, which {trouble.text}")
+        problem = _binary_problem(path, program.binary, linker, guessed)
+        if problem and _may_be_fixed_by(guessed, problem):
+            problem = None
+    return problem and replace(problem, text=f"starts {path}, which {problem.text}")
 
 
-def _may_be_cured_by(guessed: Sequence[str], trouble: Trouble) -> bool:
+def _may_be_fixed_by(guessed: Sequence[str], problem: Trouble) -> bool:
     """Returns whether the problem may disappear when the script sets its library path.
 
     The script may put any of the guessed folders first, and so load another copy of a library.
     """
-    if trouble.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED):
+    if problem.cause in (Cause.LIBRARY_MISSING, Cause.CPU_UNSUPPORTED):
         return False
-    if not trouble.library:
+    if not problem.library:
         return True
     copies = {
-        real_file(f"{folder}/{trouble.library}") for folder in guessed if trouble.library in names_in(folder)
+        real_file(f"{folder}/{problem.library}") for folder in guessed if problem.library in names_in(folder)
     }
-    return bool(copies - {trouble.culprit})
+    return bool(copies - {problem.culprit})
 
 
-def _not_there(wanted: str, why: str, wrapped: Wrapped) -> Trouble | None:
+def _missing_target_problem(wanted: str, why: str, wrapped: WrappedProgram) -> Trouble | None:
     """Returns the problem for a missing file that a wrapper starts, or None if its path is not certain."""
     if not wrapped.is_certain:
         return None

@@ -54,6 +54,6 @@ def _tables_of(path: str) -> tuple[bytes, bytes]:
         for section in sections.all:
             if section.kind == _SHT_DYNSYM:
                 symbols = sections.read(section)
-                whole = len(symbols) - len(symbols) % _SYMBOL.size
-                return symbols[:whole], sections.read(sections.all[section.link])
+                usable_size = len(symbols) - len(symbols) % _SYMBOL.size
+                return symbols[:usable_size], sections.read(sections.all[section.link])
     return b"", b""

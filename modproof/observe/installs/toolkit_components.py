@@ -34,12 +34,12 @@ def component_troubles(
     if is_system_folder(root):  # The system's packages spread a toolkit over many folders.
         return ()
     toolkit = _Toolkit(root, own, linker)
-    troubles = (
-        trouble for name, library in libraries.items() for trouble in toolkit.troubles_of(name, library)
+    problems = (
+        problem for name, library in libraries.items() for problem in toolkit.problems_of(name, library)
     )
-    found = dict.fromkeys(troubles)
-    lost = tuple(os.path.basename(trouble.program) for trouble in found if trouble.cause == Cause.FILE_LOST)
-    return tuple(trouble for trouble in found if not trouble.library.startswith(lost))
+    found = dict.fromkeys(problems)
+    lost = tuple(os.path.basename(problem.program) for problem in found if problem.cause == Cause.FILE_LOST)
+    return tuple(problem for problem in found if not problem.library.startswith(lost))
 
 
 class _Toolkit:
@@ -55,13 +55,13 @@ class _Toolkit:
         linker.used.add(f"{root}/version.json")
         linker.searched.update(self.include_folders, self.usual_folders)
 
-    def troubles_of(self, name: str, library: ToolkitLibrary) -> Iterator[Trouble]:
+    def problems_of(self, name: str, library: ToolkitLibrary) -> Iterator[Trouble]:
         """Yields the problems of one library, such as libcublas, and of its headers."""
         headers = {header: self.header_path(header) for header in library.headers}
         is_declared = library.component in self.declared or any(headers.values())
         for header, path in headers.items() if is_declared else ():
             if not path:
-                yield self.lost(f"include/{header}", library)
+                yield self.lost_file_problem(f"include/{header}", library)
             elif not os.access(path, os.R_OK):
                 yield Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users", path)
         files = _files_of(name, [*self.search_path, *self.usual_folders])
@@ -69,11 +69,11 @@ class _Toolkit:
             elsewhere = [path for path in library_folders_below(self.root) if f"{name}.so" in names_in(path)]
             files = _files_of(name, [path for path in elsewhere if not _is_stubs(path)])
         if files:
-            yield from self.loading_troubles(files)
+            yield from self.loading_problems(files)
         elif is_declared:  # A copy in the OS does not help, because it belongs to another toolkit.
-            yield self.lost(f"lib64/{name}.so", library)
+            yield self.lost_file_problem(f"lib64/{name}.so", library)
 
-    def loading_troubles(self, files: list[str]) -> Iterator[Trouble]:
+    def loading_problems(self, files: list[str]) -> Iterator[Trouble]:
         """Yields the problems that stop a library from loading, by its path or by its name."""
         folder, name = os.path.split(files[0])
         yield from look_at_libraries(files, self.linker, loader_for((), self.linker), [folder]).troubles
@@ -83,18 +83,18 @@ class _Toolkit:
         if not self.own.library_path and real_folder(folder) in linked_from:
             return  # The site links with RPATH.
         # With no library path at all, the site may expect users to link statically, as nvcc does by default.
-        bearing = Bearing.ESSENTIAL if self.own.library_path else Bearing.INCIDENTAL
+        importance = Bearing.ESSENTIAL if self.own.library_path else Bearing.INCIDENTAL
         if not (self.own.library_path or name.startswith("libcudart.")):
-            bearing = Bearing.UNDECIDED
+            importance = Bearing.UNDECIDED
         text = f"does not load by name, since {folder} is not on LD_LIBRARY_PATH"
-        yield Trouble(Cause.OFF_SEARCH_PATH, text, files[0], library=name, bearing=bearing)
+        yield Trouble(Cause.OFF_SEARCH_PATH, text, files[0], library=name, bearing=importance)
 
     def header_path(self, header: str) -> str | None:
         paths = [f"{folder}/{header}" for folder in self.include_folders if header in names_in(folder)]
         self.linker.used.update(paths)
         return next(filter(os.path.exists, paths), None)
 
-    def lost(self, path: str, library: ToolkitLibrary) -> Trouble:
+    def lost_file_problem(self, path: str, library: ToolkitLibrary) -> Trouble:
         text = f"is gone, and the toolkit's component {library.component} needs it"
         return Trouble(Cause.FILE_LOST, text, f"{self.root}/{path}")
 

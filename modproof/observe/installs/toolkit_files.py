@@ -13,7 +13,7 @@ from modproof.base.versions import natural_key
 from modproof.observe.search_path import names_in
 
 NCU_NAMES = ("ncu", "nv-nsight-cu-cli")
-_LESSER_TOOLS = (
+_SMALLER_TOOLS = (
     "ptxas",
     "nvlink",
     "fatbinary",
@@ -61,7 +61,7 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
     # A toolkit that has lost its nvcc still has these two.
     has_compiler = bool(nvcc or (ptxas and _find("cudafe++", bin_folders)))
     launcher = _find_ncu(path)
-    if launcher and not has_compiler and not _is_nvidias(launcher):
+    if launcher and not has_compiler and not _is_nsight_compute(launcher):
         launcher = None
     if not (has_compiler or launcher or (root and _holds_ncu(root))):
         return None
@@ -89,7 +89,7 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
 
 def has_cuda_tools(path: Sequence[str]) -> bool:
     """Returns whether these folders hold one of the smaller tools of a CUDA toolkit, such as ptxas."""
-    return any(_find(name, path) for name in _LESSER_TOOLS)
+    return any(_find(name, path) for name in _SMALLER_TOOLS)
 
 
 def _find(name: str, folders: Sequence[str]) -> str | None:
@@ -115,15 +115,15 @@ def _prefix_of(program: str, kind: str) -> str:
 
 
 def _holds_ncu(root: str) -> bool:
-    return is_ncu_install(root) or any(name.lower().startswith("nsight-compute") for name in names_in(root))
+    return _is_ncu_install(root) or any(name.lower().startswith("nsight-compute") for name in names_in(root))
 
 
-def _is_nvidias(launcher: str) -> bool:
+def _is_nsight_compute(launcher: str) -> bool:
     """Returns whether an ncu is Nsight Compute. Other software has that name too, and must never be run."""
     return bool(re.search(r"(?i)nsight.?compute", os.path.realpath(launcher) + contents(launcher)))
 
 
-def is_ncu_install(folder: str) -> bool:
+def _is_ncu_install(folder: str) -> bool:
     """Returns whether a folder is the top of a Nsight Compute install, complete or not."""
     names = names_in(folder)
     return "target" in names and any(name in names for name in (*NCU_NAMES, "sections"))
@@ -134,7 +134,7 @@ def _ncu_installs(roots: Sequence[str]) -> tuple[str, ...]:
     for root in roots:
         for home in _NCU_HOMES:
             for match in glob.glob(f"{glob.escape(root)}/{home}"):
-                if is_ncu_install(match):
+                if _is_ncu_install(match):
                     by_real_path[os.path.realpath(match)] = os.path.normpath(match)
     return tuple(sorted(by_real_path.values(), key=natural_key))
 

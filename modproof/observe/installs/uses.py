@@ -23,7 +23,9 @@ from modproof.observe.installs.manifests import site_packages_of
 from modproof.observe.search_path import folders, which
 
 
-def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str], linker: Linker) -> Install:
+def with_external_dependencies(
+    install: Install, own: Footprint, extensions: Sequence[str], linker: Linker
+) -> Install:
     """Adds the folders of other installs and the system libraries that an install uses.
 
     Call this after `linker` has resolved the install's programs and libraries.
@@ -37,17 +39,17 @@ def with_what_it_uses(install: Install, own: Footprint, extensions: Sequence[str
     has_python_packages = any(site_packages_of(root, own.python_path) for root in install.roots)
     if has_python_packages and (python := which("python3", folders(linker.env, "PATH"))):
         linker.used.add(python)
-        of_the_os.update(_libraries_of_the_systems_python(real_file(python)))
+        of_the_os.update(_libraries_of_system_python(real_file(python)))
     return replace(
         install,
-        borrowed=_borrowed(own, install.roots, linker),
+        borrowed=_borrowed_folders(own, install.roots, linker),
         system_libraries=tuple(sorted(of_the_os)),
         not_in_the_os=tuple(sorted(left_to_the_os - of_the_os)),
     )
 
 
 @cache
-def _libraries_of_the_systems_python(python: str) -> frozenset[str]:
+def _libraries_of_system_python(python: str) -> frozenset[str]:
     """Returns the system libraries that the OS's Python and its extensions need, such as OpenSSL.
 
     Returns nothing for another Python, because that one is checked with its own module.
@@ -66,7 +68,7 @@ def _is_of_the_os(library: str) -> bool:
     return is_system_folder(folder) or (is_on_the_node and name in system_libraries())
 
 
-def _borrowed(own: Footprint, roots: tuple[str, ...], linker: Linker) -> tuple[str, ...]:
+def _borrowed_folders(own: Footprint, roots: tuple[str, ...], linker: Linker) -> tuple[str, ...]:
     """Returns the folders that the module uses outside its install and the OS, if no dependency adds them."""
     named = [path for value in own.settings.values() for path in value.split(":") if path]
     inherited = {*folders(linker.env, "LD_LIBRARY_PATH"), *folders(linker.env, "PATH")}

@@ -12,9 +12,9 @@ from modproof.observe.installs.listing import File, Files, packed, unpacked, wal
 from modproof.observe.installs.losses import (
     Harm,
     Loss,
-    folded,
-    harm_to,
+    find_losses,
     is_among_programs,
+    merged_by_folder,
     without_moved_back,
     without_rebuilt,
 )
@@ -55,18 +55,18 @@ def walk_install(
     inside = sorted({*other_installs, *(before.other_installs if before else ())})
     seen = walk(root, inside) if before else {}
     listed = _listed_files(manifests.packages)
-    losses = _against_manifests(listed, seen, root)
-    moves = _moves(manifests)
+    losses = _losses_by_manifests(listed, seen, root)
+    moves = _loss_if_moved(manifests)
     unreadable = tuple(f"{root}/{each.manifest}" for each in manifests.packages if not each.is_readable)
     if before is None:
-        return Walked(len(listed), (*moves, *folded(losses)), unreadable)
+        return Walked(len(listed), (*moves, *merged_by_folder(losses)), unreadable)
 
     installation = last_installation(root) or before.installation
-    was = _still_expected(before, manifests, installation)
+    expected = _still_expected(before, manifests, installation)
     starts = tuple(f"{folder}/".removeprefix(f"{root}/") for folder in inside)
-    was = {path: file for path, file in was.items() if not path.startswith(starts)}
-    was = without_moved_back(was, seen, [*before.lost, *listed])
-    since_then = without_rebuilt(harm_to(was, seen, root), was, seen)
+    expected = {path: file for path, file in expected.items() if not path.startswith(starts)}
+    expected = without_moved_back(expected, seen, [*before.lost, *listed])
+    since_then = without_rebuilt(find_losses(expected, seen, root), expected, seen)
     files: Files = {}
     for path, file in seen.items():
         package = listed.get(path)
@@ -74,9 +74,9 @@ def walk_install(
         is_a_program = file.rights == "x" and is_among_programs(f"/{path}")
         if file.rights != "-" and (package is None or package.sizes[path] != file.size or is_a_program):
             files[path] = file._replace(package=package.manifest if package else "")
-    files.update((path, was[path]) for path in since_then)
+    files.update((path, expected[path]) for path in since_then)
     remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
-    return Walked(len(seen), (*moves, *folded({**since_then, **losses})), unreadable, remembered)
+    return Walked(len(seen), (*moves, *merged_by_folder({**since_then, **losses})), unreadable, remembered)
 
 
 def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:
@@ -92,11 +92,11 @@ def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:
     return listed
 
 
-def _against_manifests(listed: dict[str, Package], seen: Files, root: str) -> dict[str, Loss]:
+def _losses_by_manifests(listed: dict[str, Package], seen: Files, root: str) -> dict[str, Loss]:
     """Returns the loss of each file that a manifest lists, and that is gone or damaged."""
     expected = {path: File(package.sizes[path] or 0) for path, package in listed.items()}
     losses = {}
-    for path, loss in harm_to(expected, seen, root).items():
+    for path, loss in find_losses(expected, seen, root).items():
         # EasyBuild and Spack rewrite the #! line of a script after its size was recorded.
         if loss.harm is Harm.CUT and not loss.is_certain and contents(loss.path).startswith("#!"):
             continue
@@ -105,7 +105,7 @@ def _against_manifests(listed: dict[str, Package], seen: Files, root: str) -> di
     return losses
 
 
-def _moves(manifests: Manifests) -> list[Loss]:
+def _loss_if_moved(manifests: Manifests) -> list[Loss]:
     """Returns a loss if the install was moved from the folder that it was built for.
 
     The loss is not certain if the software may still work: the old folder still exists, or no requested
@@ -114,7 +114,9 @@ def _moves(manifests: Manifests) -> list[Loss]:
     prefix = former_prefix(manifests)
     if not prefix:
         return []
-    names_it = any(each.is_requested and (each.with_the_prefix or each.prefix) for each in manifests.packages)
+    names_it = any(
+        each.is_requested and (each.files_with_prefix or each.prefix) for each in manifests.packages
+    )
     return [Loss(Harm.MOVED, manifests.root, prefix, is_certain=names_it and not os.path.exists(prefix))]
 
 

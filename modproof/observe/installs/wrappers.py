@@ -49,7 +49,7 @@ _ALL_ARGUMENTS = re.compile(r"\$\{?[@*]\}?")
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class WrappedProgram:
     """The program that a script starts as its last step."""
 
     program: str  # An absolute path, or a name to look up on PATH.
@@ -62,7 +62,7 @@ class Wrapped:
     is_sourced: bool = False  # The shell only sources this file, and starts nothing.
 
 
-def wrapped_by(path: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped | None:
+def wrapped_by(path: str, env: Mapping[str, str], sourced: set[str]) -> WrappedProgram | None:
     """Returns the program in a script's last `exec`, or in a last line that passes on its arguments.
 
     Each file that the script sources is added to `sourced`.
@@ -73,7 +73,7 @@ def wrapped_by(path: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped 
     return _last_program(_Script(path, env, sourced), _lines_of(text), ends_with_a_command=False)
 
 
-def started_by_function(code: str, env: Mapping[str, str], sourced: set[str]) -> Wrapped | None:
+def started_by_function(code: str, env: Mapping[str, str], sourced: set[str]) -> WrappedProgram | None:
     """Returns the program that a shell function or an alias starts last, or the file that it sources."""
     lines = [line.rstrip("; ") for line in _lines_of(code[:_MAX_SIZE].replace(r"\$", "$"))]
     if len(lines) == 1 and not _OPENS_A_BLOCK.search(lines[0]):
@@ -81,7 +81,7 @@ def started_by_function(code: str, env: Mapping[str, str], sourced: set[str]) ->
     return _last_program(_Script("", env, sourced), list(filter(None, lines)), ends_with_a_command=True)
 
 
-def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: bool) -> Wrapped | None:
+def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: bool) -> WrappedProgram | None:
     """Follows the lines of a script up to the command that starts its program, and returns that program.
 
     With `ends_with_a_command`, the last line counts as that command even if it passes on no arguments.
@@ -91,7 +91,7 @@ def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: boo
     passes_on_arguments = lines and _ALL_ARGUMENTS.search(lines[-1])
     if not (ends_with_a_command or passes_on_arguments or any(map(_EXEC.match, lines))):
         return None  # Following a long script takes time.
-    in_last_block: list[Wrapped | None] = []
+    in_last_block: list[WrappedProgram | None] = []
     for position, line in enumerate(lines):
         is_exec = bool(_EXEC.match(line))
         if not script.depth:
@@ -134,7 +134,7 @@ class _Script:
     def follow(self, line: str) -> None:
         """Updates the state for one line of code."""
         self.depth += len(_OPENS_A_BLOCK.findall(line))
-        self.note_what_it_names(line)
+        self.record_named_paths(line)
         self.sets_path |= bool(re.search(r"\bPATH=", line))
         self.is_opaque |= bool(_BRINGS_SOFTWARE.search(line))
         passes_on_arguments = '"$@"' in line and not re.match(r"(for|set|echo|printf|if \[) ", line)
@@ -152,7 +152,7 @@ class _Script:
             self.source(found[1])
         self.depth = max(0, self.depth - len(_CLOSES_A_BLOCK.findall(line)))
 
-    def note_what_it_names(self, line: str) -> None:
+    def record_named_paths(self, line: str) -> None:
         self.sets_libraries |= "LD_LIBRARY_PATH" in line or "LD_PRELOAD" in line
         self.named += re.findall(r"""/[^\s:;"'(){}=\0]+""", self.expand(line))
 
@@ -193,9 +193,9 @@ class _Script:
         names = [found[1] or found[3] for found in _VARIABLE.finditer(expression)]
         return any(name in self.doubtful for name in names) or _UNKNOWN in self.expand(expression)
 
-    def started_by(self, command: str, *, is_exec: bool) -> Wrapped | None:
+    def started_by(self, command: str, *, is_exec: bool) -> WrappedProgram | None:
         """Returns the program that a command starts, or None if that cannot be worked out."""
-        self.note_what_it_names(command)
+        self.record_named_paths(command)
         launcher = _ONLY_LAUNCHES.match(command)
         assert launcher
         self.sets_path |= bool(re.search(r"\bPATH=", launcher[0]))
@@ -243,7 +243,7 @@ class _Script:
                 return path if _PLAIN_PATH.fullmatch(path) and not self.is_doubtful(argument) else None
         return None
 
-    def wrapped(self, program: str, *, is_sure: bool, may_be_a_name: bool) -> Wrapped | None:
+    def wrapped(self, program: str, *, is_sure: bool, may_be_a_name: bool) -> WrappedProgram | None:
         """Describes the program to start. Returns None unless it is a plain path, or a certain name."""
         is_a_name = may_be_a_name and re.fullmatch(r"\w[\w.+-]*", program)
         if is_a_name and (self.sets_path or not is_sure):
@@ -253,7 +253,7 @@ class _Script:
         folders = [
             os.path.normpath(named) + below for named in self.named for below in ("", "/lib", "/lib64")
         ]
-        return Wrapped(
+        return WrappedProgram(
             program,
             is_certain=is_sure and not (self.depth or self.starts_others),
             changes_search_paths=self.sets_libraries or self.sets_path or self.is_opaque,
