@@ -148,8 +148,7 @@ def without_host_symbols(resolution: Resolution, path: str, binary: elf.Elf) -> 
     """
     if not resolution.undefined:
         return resolution
-    names = [name for name in binary.libraries if name in resolution.found and not _RUNTIME.match(name)]
-    supplies = [defined_symbols(resolution.found[name]) for name in names]
+    supplies = _symbols_by_library(resolution, binary)
     prefixes = {_symbol_prefix(symbol) for supplied in supplies for symbol in supplied}
     needed = needed_symbols(path)
     supplies_nothing = bool(supplies) and all(needed.isdisjoint(supplied) for supplied in supplies)
@@ -160,6 +159,12 @@ def without_host_symbols(resolution: Resolution, path: str, binary: elf.Elf) -> 
         if symbol.version or (is_its_own and (supplies_nothing or _symbol_prefix(name) in prefixes)):
             lost.append(symbol)
     return replace(resolution, undefined=tuple(lost))
+
+
+def _symbols_by_library(resolution: Resolution, binary: elf.Elf) -> list[frozenset[bytes]]:
+    """Returns the symbols of each library that the file links directly, apart from runtimes such as libc."""
+    names = [name for name in binary.libraries if name in resolution.found and not _RUNTIME.match(name)]
+    return [defined_symbols(resolution.found[name]) for name in names]
 
 
 def _symbol_prefix(symbol: bytes) -> bytes:

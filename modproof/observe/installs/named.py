@@ -55,34 +55,24 @@ def inspect_references(own: Footprint, linker: Linker) -> References:
 
     `linker` has the environment in which the module is loaded.
     """
-    outcomes, started = [], []
-    for name, code in own.functions.items():
-        if wrapped := started_by_function(code, linker.env, linker.used):
-            problem = wrapped_program_problem(wrapped, linker, own.root or "/")
-            if wrapped.is_certain and (target := wrapped.script or wrapped.program).startswith("/"):
-                started.append(target)
-            if problem or wrapped.is_certain:
-                outcomes.append(problem and replace(problem, program=name))
+    problems, started, healthy_count = _inspect_functions(own, linker)
     for library in own.preloaded:
-        problem = _preload_problem(library, linker)
-        outcomes.append(problem and replace(problem, program="LD_PRELOAD"))
+        if problem := _preload_problem(library, linker):
+            problems.append(replace(problem, program="LD_PRELOAD"))
+        else:
+            healthy_count += 1
     paths = _paths_in_variables(own)
     linker.variable_paths.update(path for _, path in paths)
-    dead = [
-        DeadVariable(name, path, folder) for name, path in paths if (folder := _existing_folder_above(path))
-    ]
+    dead_variables = _dead_variables(paths)
     existing = [path for _, path in paths if os.path.exists(path)]
     linker.searched.update(os.path.dirname(path) for _, path in paths if path not in existing)
     archives = list(filter(_ARCHIVE_NAME.fullmatch, existing))
-    for name, path in paths:
-        if path in archives and not os.access(path, os.R_OK):
-            text = f"names {path}, which is closed to ordinary users"
-            outcomes.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
+    problems += _unreadable_archives(paths, archives)
     archives += filter(_ARCHIVE_NAME.fullmatch, started)
     return References(
-        found=outcomes.count(None) + len(existing),
-        troubles=tuple(filter(None, outcomes)),
-        dead_variables=tuple(dead),
+        found=healthy_count + len(existing),
+        troubles=tuple(problems),
+        dead_variables=dead_variables,
         files=tuple(sorted(set(map(real_file, (*archives, *linker.images))))),
         containers=dict(linker.images),
         started=tuple(sorted(set(map(real_file, started)))),
@@ -90,27 +80,81 @@ def inspect_references(own: Footprint, linker: Linker) -> References:
     )
 
 
+def _inspect_functions(own: Footprint, linker: Linker) -> tuple[list[Trouble], list[str], int]:
+    """Checks the program that each shell function or alias starts.
+
+    Returns the problems, the paths that are certainly started, and the number of functions that are known to
+    be healthy.
+    """
+    problems, started, healthy_count = [], [], 0
+    for name, code in own.functions.items():
+        wrapped = started_by_function(code, linker.env, linker.used)
+        if wrapped is None:
+            continue
+        if problem := wrapped_program_problem(wrapped, linker, own.root or "/"):
+            problems.append(replace(problem, program=name))
+        elif wrapped.is_certain:
+            healthy_count += 1
+        target = wrapped.script or wrapped.program
+        if wrapped.is_certain and target.startswith("/"):
+            started.append(target)
+    return problems, started, healthy_count
+
+
+def _dead_variables(paths: list[tuple[str, str]]) -> tuple[DeadVariable, ...]:
+    dead = []
+    for name, path in paths:
+        if folder := _existing_folder_above(path):
+            dead.append(DeadVariable(name, path, folder))
+    return tuple(dead)
+
+
+def _unreadable_archives(paths: list[tuple[str, str]], archives: list[str]) -> list[Trouble]:
+    """Returns a problem for each variable that names one of these archives, if users cannot read it."""
+    problems = []
+    for name, path in paths:
+        if path in archives and not os.access(path, os.R_OK):
+            text = f"names {path}, which is closed to ordinary users"
+            problems.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
+    return problems
+
+
 def python_packages_not_on_path(own: Footprint, programs: list[Program], linker: Linker) -> tuple[str, ...]:
     """Returns the install's folders of Python packages that the loaded Python does not search."""
-    variables = {**own.settings, **own.additions}
-    named = [path for name in variables if "PYTHON" in name for path in variables[name].split(":") if path]
     unreached = []
     for root in own.claimed_roots:
         for folder in site_packages_of(root):
-            python = _python_of(os.path.basename(os.path.dirname(folder)), folders(linker.env, "PATH"))
-            prefix = python and real_folder(os.path.dirname(os.path.dirname(python)))
-            if not prefix or is_system_folder(prefix) or f"{folder}/".startswith(f"{prefix}/"):
+            if not _is_for_another_installs_python(folder, linker) or _is_in_a_python_variable(folder, own):
                 continue
-            is_named = any(
-                f"{folder}/".startswith(f"{real_folder(path)}/") for path in [*named, *own.python_path]
-            )
-            # An install may have a Python of its own, or scripts that find the packages themselves.
-            keeps_them = any(name.startswith("python") for name in names_in(f"{root}/bin")) or any(
-                "site-packages" in contents(program.path) for program in programs if program.shebang
-            )
-            if names_in(folder) and not (is_named or keeps_them):
+            if not _finds_its_own_packages(root, programs) and names_in(folder):
                 unreached.append(folder)
     return tuple(unreached)
+
+
+def _is_for_another_installs_python(site_packages: str, linker: Linker) -> bool:
+    """Returns whether the Python on PATH has the folder's version, and comes from another install."""
+    version = os.path.basename(os.path.dirname(site_packages))
+    python = _python_of(version, folders(linker.env, "PATH"))
+    if not python:
+        return False
+    prefix = real_folder(os.path.dirname(os.path.dirname(python)))
+    return not (is_system_folder(prefix) or f"{site_packages}/".startswith(f"{prefix}/"))
+
+
+def _is_in_a_python_variable(site_packages: str, own: Footprint) -> bool:
+    """Returns whether a variable such as PYTHONPATH or EBPYTHONPREFIXES has this folder, or one above it."""
+    paths: list[str] = []
+    for name, value in {**own.settings, **own.additions}.items():
+        if "PYTHON" in name:
+            paths += filter(None, value.split(":"))
+    return any(f"{site_packages}/".startswith(f"{real_folder(path)}/") for path in [*paths, *own.python_path])
+
+
+def _finds_its_own_packages(root: str, programs: list[Program]) -> bool:
+    """Returns whether an install has a Python of its own, or scripts that find the packages themselves."""
+    if any(name.startswith("python") for name in names_in(f"{root}/bin")):
+        return True
+    return any("site-packages" in contents(program.path) for program in programs if program.shebang)
 
 
 def _python_of(version: str, search_path: list[str]) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from modproof.observe.installs.footprint import Footprint
@@ -94,40 +94,70 @@ def inspect_own_libraries(
     A toolkit's libraries are judged by its components instead, unless they are damaged.
     """
     places = own_library_folders(own)
-    paths = [path for folder in places for path in libraries_in(folder)]
-    paths = [path for path in paths if ownership.bearing_of(path) is not Bearing.INCIDENTAL]
+    paths = [
+        path for path in _libraries_among(places) if ownership.bearing_of(path) is not Bearing.INCIDENTAL
+    ]
     if not paths:
         return Libraries()
-    # A link such as libz.so is there so that users can link. Other libraries may be a program's private ones.
-    for_linking = {real_file(path) for path in paths if path.endswith(".so") and os.path.islink(path)}
+    for_linking = _libraries_for_linking(paths)
     has_binaries = any(program.binary for program in programs)
     if has_binaries and not own.library_path:
         paths = [path for path in paths if real_file(path) in for_linking or ownership.is_sanity_path(path)]
     libraries = look_at_libraries(paths, linker, loader_for(programs, linker), also_in=places)
-    inside = tuple(f"{real_folder(root)}/" for root in own.likely_roots)
-    problems = []
-    for problem in libraries.troubles:
-        importance = ownership.bearing_of(problem.program)
-        is_private = is_toolkit or (has_binaries and real_file(problem.program) not in for_linking)
+    is_all_software_broken = libraries.all_broken and not programs
+    rating = _LibraryRating(own, ownership, for_linking, has_binaries, is_toolkit, is_all_software_broken)
+    rated = [replace(problem, bearing=rating.importance_of(problem)) for problem in libraries.troubles]
+    return replace(libraries, troubles=tuple(rated))
+
+
+def _libraries_among(places: Sequence[str]) -> list[str]:
+    return [path for folder in places for path in libraries_in(folder)]
+
+
+def _libraries_for_linking(paths: Sequence[str]) -> set[str]:
+    """Returns the real paths of the libraries that have a link such as libz.so, so that users can link them.
+
+    The other libraries may be private to a program.
+    """
+    return {real_file(path) for path in paths if path.endswith(".so") and os.path.islink(path)}
+
+
+@dataclass(frozen=True)
+class _LibraryRating:
+    """The facts about a module that decide how much the problem of one of its libraries matters."""
+
+    own: Footprint
+    ownership: Ownership
+    for_linking: set[str]  # See `_libraries_for_linking`.
+    has_binaries: bool
+    is_toolkit: bool
+    is_all_software_broken: bool  # The module has only libraries, and none of them loads.
+
+    def importance_of(self, problem: Trouble) -> Bearing:
         # A link out of the install may be for a package that few nodes have.
-        is_a_link_out = problem.cause == Cause.LINK_DANGLING and not problem.culprit.startswith(inside)
-        is_optional = is_private or (is_a_link_out and has_binaries)
-        if (problem.cause in _DAMAGE and not is_a_link_out) or (libraries.all_broken and not programs):
-            importance = Bearing.ESSENTIAL
-        elif is_optional and not ownership.is_sanity_path(problem.program):
-            importance = Bearing.INCIDENTAL
-        problems.append(replace(problem, bearing=importance))
-    return replace(libraries, troubles=tuple(problems))
+        is_a_link_out = problem.cause == Cause.LINK_DANGLING and not self._is_inside(problem.culprit)
+        if (problem.cause in _DAMAGE and not is_a_link_out) or self.is_all_software_broken:
+            return Bearing.ESSENTIAL
+        is_optional = self._is_private(problem.program) or (is_a_link_out and self.has_binaries)
+        if is_optional and not self.ownership.is_sanity_path(problem.program):
+            return Bearing.INCIDENTAL
+        return self.ownership.bearing_of(problem.program)
+
+    def _is_inside(self, path: str) -> bool:
+        return any(path.startswith(f"{real_folder(root)}/") for root in self.own.likely_roots)
+
+    def _is_private(self, library: str) -> bool:
+        return self.is_toolkit or (self.has_binaries and real_file(library) not in self.for_linking)
 
 
 def problems_of_dependencies(
     programs: Sequence[Program], own: Footprint, ownership: Ownership, linker: Linker
 ) -> list[Trouble]:
     """Returns the problems of these programs of dependencies, and of the libraries of dependencies."""
-    problems = [problem for kind in problems_of(programs, own, linker) for problem in kind]
+    file_problems, start_problems = problems_of(programs, own, linker)
+    problems = [*file_problems, *start_problems]
     places = own_library_folders(own) if own.library_path else []
-    paths = [path for folder in places for path in libraries_in(folder)]
-    paths = [path for path in paths if ownership.bearing_of(path) is Bearing.INCIDENTAL]
+    paths = [path for path in _libraries_among(places) if ownership.bearing_of(path) is Bearing.INCIDENTAL]
     if paths:
         problems += look_at_libraries(paths, linker, loader_for(programs, linker), places).troubles
     return [replace(problem, bearing=Bearing.INCIDENTAL) for problem in problems]

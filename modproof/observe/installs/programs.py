@@ -107,26 +107,38 @@ def _examine(path: str) -> Program | None:
     with open(path, "rb", buffering=0) as file:
         head = file.read(_KERNEL_READS)
         binary = elf.read_elf(file.fileno()) if head.startswith(elf.MAGIC) else None
-    is_script = head.startswith(b"#!")
-    is_command = not _NOT_A_COMMAND.fullmatch(os.path.basename(path))
-
     if os.access(path, os.X_OK):
-        if is_script:
-            return _script(path, head)
-        if binary:
-            return Program(path, binary=binary)
-        if is_command:
-            return _of_no_known_format(path, head)
-        is_overwritten = head and (not head.strip(b"\0") or WEB_PAGE.match(head))
-        return _of_no_known_format(path, head) if is_overwritten and _SCRIPT_NAME.fullmatch(path) else None
+        return _executable(path, head, binary)
+    return _not_executable(path, head, binary, mode)
+
+
+def _executable(path: str, head: bytes, binary: elf.Elf | None) -> Program | None:
+    """Classifies a file that the user may run. `head` is the start of its content."""
+    if head.startswith(b"#!"):
+        return _script(path, head)
+    if binary:
+        return Program(path, binary=binary)
+    if _is_named_like_a_command(path):
+        return _of_no_known_format(path, head)
+    is_overwritten = head and (not head.strip(b"\0") or WEB_PAGE.match(head))
+    return _of_no_known_format(path, head) if is_overwritten and _SCRIPT_NAME.fullmatch(path) else None
+
+
+def _not_executable(path: str, head: bytes, binary: elf.Elf | None, mode: int) -> Program | None:
+    """Classifies a file that the user may not run. Returns None unless it was meant to be a program."""
+    is_script = head.startswith(b"#!")
     someone_may_run_it = mode & (stat.S_IXUSR | stat.S_IXGRP | stat.S_IXOTH)
     if someone_may_run_it and (binary or is_script):
         if mode & stat.S_IXOTH:
             return Program(path, Trouble(Cause.PERMISSION_DENIED, "is on a filesystem mounted noexec"))
         return Program(path, Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users"))
-    if (binary and binary.is_program) or (is_script and is_command):
+    if (binary and binary.is_program) or (is_script and _is_named_like_a_command(path)):
         return Program(path, Trouble(Cause.NOT_EXECUTABLE, "is not executable"))
     return None
+
+
+def _is_named_like_a_command(path: str) -> bool:
+    return not _NOT_A_COMMAND.fullmatch(os.path.basename(path))
 
 
 def _unreadable(path: str) -> Program:

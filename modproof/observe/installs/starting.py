@@ -128,34 +128,55 @@ def wrapped_program_problem(
     `root` is the install that the script or function belongs to.
     """
     path = wrapped.program if "/" in wrapped.program else which(wrapped.program, folders(linker.env, "PATH"))
-    linker.used.update(filter(None, (wrapped.program, path, wrapped.script, wrapped.image)))
-    linker.searched.update(wrapped.folders or ())
-    if wrapped.image:
-        linker.images[wrapped.image] = wrapped.program
+    _record_paths(wrapped, path, linker)
     if not (path and os.path.lexists(path)):
         return _missing_target_problem(
             wrapped.program, "does not exist" if path else "is not on PATH", wrapped
         )
-    if wrapped.script and wrapped.is_certain and not os.path.exists(wrapped.script):
-        return _missing_target_problem(wrapped.script, "does not exist", wrapped)
-    if wrapped.image and wrapped.is_certain and (problem := image_problem(wrapped.image)):
+    if problem := _script_or_image_problem(wrapped):
         return problem
-    if wrapped.is_sourced:
-        return None
-    program = examine(path)
+    program = None if wrapped.is_sourced else examine(path)
     if program is None:
         return None
     if program.binary and os.path.realpath(path).startswith(f"{os.path.realpath(root)}/"):
         linker.wrapped.append(path)
-    problem = program.trouble
-    if not (problem or wrapped.changes_search_paths):
+    if program.trouble:
+        problem = program.trouble
+    elif wrapped.changes_search_paths:
+        problem = _problem_with_guessed_search_path(program, wrapped, linker, root)
+    else:
         problem = start_trouble(program, linker, root, depth + 1)
-    elif program.binary and wrapped.folders is not None and _binary_problem(path, program.binary, linker):
-        guessed = [*wrapped.folders, *library_folders_below(root)]
-        problem = _binary_problem(path, program.binary, linker, guessed)
-        if problem and _may_be_fixed_by(guessed, problem):
-            problem = None
     return problem and replace(problem, text=f"starts {path}, which {problem.text}")
+
+
+def _record_paths(wrapped: WrappedProgram, path: str | None, linker: Linker) -> None:
+    """Records the files, folders and image that a wrapper uses. `path` is where its program was found."""
+    linker.used.update(filter(None, (wrapped.program, path, wrapped.script, wrapped.image)))
+    linker.searched.update(wrapped.folders or ())
+    if wrapped.image:
+        linker.images[wrapped.image] = wrapped.program
+
+
+def _script_or_image_problem(wrapped: WrappedProgram) -> Trouble | None:
+    """Returns the problem of the script or the image that the wrapped program is certain to run."""
+    if not wrapped.is_certain:
+        return None
+    if wrapped.script and not os.path.exists(wrapped.script):
+        return _missing_target_problem(wrapped.script, "does not exist", wrapped)
+    return image_problem(wrapped.image) if wrapped.image else None
+
+
+def _problem_with_guessed_search_path(
+    program: Program, wrapped: WrappedProgram, linker: Linker, root: str
+) -> Trouble | None:
+    """Returns the problem of a binary whose wrapper sets search paths, if no likely folder fixes it."""
+    if not program.binary or wrapped.folders is None:
+        return None
+    if not _binary_problem(program.path, program.binary, linker):
+        return None
+    guessed = [*wrapped.folders, *library_folders_below(root)]
+    problem = _binary_problem(program.path, program.binary, linker, guessed)
+    return None if problem and _may_be_fixed_by(guessed, problem) else problem
 
 
 def _may_be_fixed_by(guessed: Sequence[str], problem: Trouble) -> bool:

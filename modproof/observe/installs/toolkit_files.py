@@ -58,30 +58,19 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
         bin_folders.append(f"{root}/bin")
     nvcc = _find("nvcc", bin_folders)
     ptxas = _find("ptxas", bin_folders)
-    # A toolkit that has lost its nvcc still has these two.
-    has_compiler = bool(nvcc or (ptxas and _find("cudafe++", bin_folders)))
-    launcher = _find_ncu(path)
-    if launcher and not has_compiler and not _is_nsight_compute(launcher):
-        launcher = None
+    has_compiler = _has_compiler(bin_folders)
+    launcher = _find_launcher(path, has_compiler=has_compiler)
     if not (has_compiler or launcher or (root and _holds_ncu(root))):
         return None
 
-    if nvcc and "nvfortran" in names_in(os.path.dirname(nvcc)):
-        kind = "nvhpc"
-    elif has_compiler:
-        kind = "cuda"
-    else:
-        kind = "nsight-compute"
+    kind = _kind_of(nvcc, has_compiler=has_compiler)
     prefix = _prefix_of(nvcc or launcher or ptxas or "", kind)
-    ncu_places = [root or prefix, prefix, *path]
-    if launcher:
-        ncu_places.append(os.path.dirname(os.path.realpath(launcher)))
     return ToolkitFiles(
         kind=kind,
         root=root or prefix,
         nvcc=nvcc,
         ncu_launcher=launcher,
-        ncu_installs=_ncu_installs([place for place in ncu_places if place]),
+        ncu_installs=_ncu_installs([root or prefix, prefix, *path], launcher),
         nsys=_find("nsys", bin_folders),
         declared_cuda=None if kind == "nvhpc" else _declared_cuda(prefix or root),
     )
@@ -99,11 +88,25 @@ def _find(name: str, folders: Sequence[str]) -> str | None:
     return None
 
 
-def _find_ncu(folders: Sequence[str]) -> str | None:
+def _has_compiler(bin_folders: Sequence[str]) -> bool:
+    """Returns whether the folders hold nvcc, or the two programs that a toolkit still has after losing it."""
+    if _find("nvcc", bin_folders):
+        return True
+    return bool(_find("ptxas", bin_folders) and _find("cudafe++", bin_folders))
+
+
+def _find_launcher(folders: Sequence[str], *, has_compiler: bool) -> str | None:
+    """Returns the ncu in these folders. Without a CUDA compiler, it must be recognisably Nsight Compute."""
     for name in NCU_NAMES:
         if path := _find(name, folders):
-            return path
+            return path if has_compiler or _is_nsight_compute(path) else None
     return None
+
+
+def _kind_of(nvcc: str | None, *, has_compiler: bool) -> str:
+    if nvcc and "nvfortran" in names_in(os.path.dirname(nvcc)):
+        return "nvhpc"
+    return "cuda" if has_compiler else "nsight-compute"
 
 
 def _prefix_of(program: str, kind: str) -> str:
@@ -129,7 +132,11 @@ def _is_ncu_install(folder: str) -> bool:
     return "target" in names and any(name in names for name in (*NCU_NAMES, "sections"))
 
 
-def _ncu_installs(roots: Sequence[str]) -> tuple[str, ...]:
+def _ncu_installs(places: Sequence[str], launcher: str | None) -> tuple[str, ...]:
+    """Returns the Nsight Compute installs in these places and beside the launcher's target, oldest first."""
+    roots = [place for place in places if place]
+    if launcher:
+        roots.append(os.path.dirname(os.path.realpath(launcher)))
     by_real_path = {}
     for root in roots:
         for home in _NCU_HOMES:

@@ -88,23 +88,26 @@ def _last_program(script: _Script, lines: list[str], *, ends_with_a_command: boo
     """
     while lines and _PASSES_ON_THE_STATUS.fullmatch(lines[-1]):
         lines.pop()
-    passes_on_arguments = lines and _ALL_ARGUMENTS.search(lines[-1])
-    if not (ends_with_a_command or passes_on_arguments or any(map(_EXEC.match, lines))):
+    last_line_starts_it = ends_with_a_command or (lines and _ALL_ARGUMENTS.search(lines[-1]))
+    if not (last_line_starts_it or any(map(_EXEC.match, lines))):
         return None  # Following a long script takes time.
     in_last_block: list[WrappedProgram | None] = []
     for position, line in enumerate(lines):
         is_exec = bool(_EXEC.match(line))
         if not script.depth:
-            is_last = position == len(lines) - 1
-            if is_exec or (is_last and (ends_with_a_command or _ALL_ARGUMENTS.search(line))):
+            if is_exec or (last_line_starts_it and position == len(lines) - 1):
                 return script.started_by(line.removeprefix("exec "), is_exec=is_exec)
             in_last_block = []
         elif is_exec:
             in_last_block.append(script.started_by(line.removeprefix("exec "), is_exec=True))
         script.follow(line)
-    # R's script ends with an `if` that starts the same program in each branch.
-    programs = {wrapped and wrapped.program for wrapped in in_last_block}
-    return in_last_block[-1] if len(programs) == 1 and len(in_last_block) > 1 else None
+    return _common_program(in_last_block)
+
+
+def _common_program(branches: list[WrappedProgram | None]) -> WrappedProgram | None:
+    """Returns the program if several branches all start the same one, as in the last `if` of R's script."""
+    programs = {wrapped and wrapped.program for wrapped in branches}
+    return branches[-1] if len(programs) == 1 and len(branches) > 1 else None
 
 
 def _lines_of(text: str) -> list[str]:
@@ -124,12 +127,12 @@ class _Script:
         self.values = dict(env)
         self.doubtful: set[str] = set()  # Variables that may have another value.
         self.named: list[str] = []
-        self.depth = 0
+        self.depth = 0  # How many blocks, such as `if`, are open.
         self.sourced = 0
         self.starts_others = False
         self.sets_libraries = False
         self.sets_path = False
-        self.is_opaque = False
+        self.is_opaque = False  # It runs code that we cannot follow, such as `module load`.
 
     def follow(self, line: str) -> None:
         """Updates the state for one line of code."""
@@ -237,9 +240,9 @@ class _Script:
             path = self.value_of(argument)
             if before in ("-o", "--overlay", "-B", "--bind") or ":" in path:
                 continue
-            if (before in ("exec", "run", "shell") and not argument.startswith(("-", "$", '"$'))) or (
-                _IMAGE_NAME.fullmatch(path)
-            ):
+            follows_the_action = before in ("exec", "run", "shell")
+            may_be_an_option = argument.startswith(("-", "$", '"$'))
+            if (follows_the_action and not may_be_an_option) or _IMAGE_NAME.fullmatch(path):
                 return path if _PLAIN_PATH.fullmatch(path) and not self.is_doubtful(argument) else None
         return None
 
