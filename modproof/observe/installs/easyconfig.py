@@ -30,7 +30,9 @@ def module_names(root: str) -> dict[str, str]:
             extensions.append((extensions[0][0] if is_the_main_one else entry.elts[0], entry.elts[2]))
     names = {}
     for name, options in extensions:
-        for key, value in zip(options.keys, options.values) if isinstance(options, ast.Dict) else ():
+        if not isinstance(options, ast.Dict):
+            continue
+        for key, value in zip(options.keys, options.values):
             if _text(key) == "modulename" and _text(value):
                 names[_text(name)] = _text(value)
     return names

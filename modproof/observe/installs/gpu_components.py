@@ -41,8 +41,9 @@ def find_gpu_code(programs: Sequence[str], libraries: Sequence[LibraryFile]) -> 
     components = []
     for name, found in variants.items():
         paths = found if name == "nvidia" else _without_bundled_libraries(found)
-        is_one_program = len(paths) == 1 and (path := next(iter(paths.values()))) in programs
-        components.append(Component(os.path.basename(path) if is_one_program else name, tuple(paths)))
+        first_path = next(iter(paths.values()))
+        is_one_program = len(paths) == 1 and first_path in programs
+        components.append(Component(os.path.basename(first_path) if is_one_program else name, tuple(paths)))
     return tuple(components)
 
 

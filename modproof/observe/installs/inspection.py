@@ -16,9 +16,10 @@ from modproof.observe.installs.install import Commands, Install
 from modproof.observe.installs.installers import last_installation, python_distributions
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.listing import files_among, packed, sample_of
+from modproof.observe.installs.listing import Files, files_among, packed, sample_of
 from modproof.observe.installs.look import InstallInspection
 from modproof.observe.installs.manifests import CONDA_HISTORY, site_packages_of
+from modproof.observe.installs.ownership import Ownership
 from modproof.observe.installs.sanity_paths import SanityPath
 from modproof.observe.installs.stamps import Fingerprint, loader_cache_digest, state_of_folders
 from modproof.observe.search_path import folders, names_in
@@ -69,40 +70,14 @@ def _with_facts_for_the_store(
     inspection: InstallInspection, install: Install, circumstances: str, began: int
 ) -> Install:
     """Adds the facts that later runs need. Only an inspection that found nothing wrong may be reused."""
-    own, mounts = inspection.own, _mounts()
-    distributions = {
-        each for root in inspection.roots for each in python_distributions(root, own.python_path)
-    }
-    broken = {problem.program for problem in (*install.troubles, *install.notes)} - inspection.of_dependencies
-    own_folders = tuple(folder for folder in own.path if not is_system_folder(os.path.dirname(folder)))
-    files = files_among(
-        [*(path for path in inspection.files if os.path.dirname(path) in own_folders), *install.named.files]
-    )
-    for path, file in files.items():
-        if inspection.ownership.is_by_pip(path):
-            files[path] = file._replace(package=Commands.BY_PIP)
-        elif package := inspection.ownership.package_of(path):
-            files[path] = file._replace(package=package.name)
-    packages = [package for manifests in inspection.ownership.manifests for package in manifests.packages]
-    commands = Commands(
-        own_folders,
-        packed(files),
-        "".join(packed(sample_of(root, own_folders)) for root in own.claimed_roots[:1]),
-        tuple(package.name for package in packages if not package.is_by_pip),
-        tuple(sorted(broken.intersection(inspection.files))),
-        " ".join(filter(None, map(last_installation, inspection.roots))),
-        any(manifests.is_conda for manifests in inspection.ownership.manifests),
-        " ".join(sorted(distributions)),
-    )
+    mounts = _mounts()
+    commands = _commands_of(inspection, install)
     named = (*install.named.folders, *install.named.files, *install.named.started)
-    is_healthy = not (install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost)
-    fingerprint = (
-        Fingerprint.of(
-            _files_to_fingerprint(inspection), _other_paths_to_fingerprint(inspection), circumstances, began
-        )
-        if is_healthy
-        else Fingerprint()
-    )
+    if install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost:
+        fingerprint = Fingerprint()
+    else:
+        files, others = _files_to_fingerprint(inspection), _other_paths_to_fingerprint(inspection)
+        fingerprint = Fingerprint.of(files, others, circumstances, began)
     return replace(
         install,
         is_local=not all(map(mounts.is_shared, inspection.roots or named)),
@@ -110,6 +85,41 @@ def _with_facts_for_the_store(
         packed_log=inspection.sanity if inspection.sanity.stamp else None,
         stamp=fingerprint,
     )
+
+
+def _commands_of(inspection: InstallInspection, install: Install) -> Commands:
+    """Returns the state of the module's commands, for a later run to compare with."""
+    own, all_manifests = inspection.own, inspection.ownership.manifests
+    distributions: set[str] = set()
+    for root in inspection.roots:
+        distributions.update(python_distributions(root, own.python_path))
+    broken = {problem.program for problem in (*install.troubles, *install.notes)} - inspection.of_dependencies
+    own_folders = tuple(folder for folder in own.path if not is_system_folder(os.path.dirname(folder)))
+    paths = [path for path in inspection.files if os.path.dirname(path) in own_folders]
+    files = _with_packages(files_among([*paths, *install.named.files]), inspection.ownership)
+    sample = sample_of(own.claimed_roots[0], own_folders) if own.claimed_roots else {}
+    packages = [package for manifests in all_manifests for package in manifests.packages]
+    return Commands(
+        folders=own_folders,
+        files=packed(files),
+        sample=packed(sample),
+        packages=tuple(package.name for package in packages if not package.is_by_pip),
+        flawed=tuple(sorted(broken.intersection(inspection.files))),
+        installation=" ".join(filter(None, map(last_installation, inspection.roots))),
+        is_conda=any(manifests.is_conda for manifests in all_manifests),
+        distributions=" ".join(sorted(distributions)),
+    )
+
+
+def _with_packages(files: Files, ownership: Ownership) -> Files:
+    """Returns the same files, each with the package that lists it."""
+    marked = dict(files)
+    for path, file in files.items():
+        if ownership.is_by_pip(path):
+            marked[path] = file._replace(package=Commands.BY_PIP)
+        elif package := ownership.package_of(path):
+            marked[path] = file._replace(package=package.name)
+    return marked
 
 
 def _files_to_fingerprint(inspection: InstallInspection) -> list[str]:

@@ -87,7 +87,9 @@ def _real_own_folders(folders: Sequence[str]) -> list[str]:
 def _r_extensions(root: str) -> Iterator[LibraryFile]:
     """Yields the shared objects of a module of R packages, which has no bin and a folder for each package."""
     names = names_in(root)
-    for name in () if "bin" in names else sorted(names):
+    if "bin" in names:
+        return
+    for name in sorted(names):
         for path in libraries_in(f"{root}/{name}/libs"):
             yield LibraryFile(name, path, True)
 

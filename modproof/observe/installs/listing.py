@@ -156,7 +156,9 @@ def _file(path: str, info: os.stat_result) -> File:
     # The mode nearly always shows what other users may do. The kernel is asked only in the other cases.
     can_run = mode & stat.S_IXOTH or (mode & 0o110 and os.access(path, os.X_OK))
     can_read = mode & stat.S_IROTH or os.access(path, os.R_OK)
-    return File(info.st_size, date, inode, "-" if not can_read else "x" if can_run else "r")
+    if not can_read:
+        return File(info.st_size, date, inode, "-")
+    return File(info.st_size, date, inode, "x" if can_run else "r")
 
 
 def _leads_nowhere(link: str) -> bool:

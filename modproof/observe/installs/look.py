@@ -157,7 +157,9 @@ class InstallInspection:
         A conda or Spack manifest is the best source. Without one, a missing path shows the move if the end of
         that path exists in the install.
         """
-        for manifests in self.ownership.manifests if problems else ():
+        if not problems:
+            return ""
+        for manifests in self.ownership.manifests:
             if manifests.is_conda or any(package.prefix for package in manifests.packages):
                 return former_prefix(manifests)
         missing = [problem.wanted for problem in problems]

@@ -51,7 +51,9 @@ class Loss:
     harm: Harm
     # The file, or the topmost folder that is gone or that users cannot enter. For a setting, its name.
     path: str
-    detail: str = ""  # Text for the message, such as the sizes of a truncated file. `dated` compares it too.
+    detail: str = (
+        ""  # Text for the message, such as the sizes of a truncated file. See `_differs_from_stored_loss`.
+    )
     files: int = 1
     package: str = ""  # The package whose manifest lists it.
     is_own: bool = True  # False if that package was only installed as a dependency.
@@ -168,11 +170,18 @@ def dated(losses: list[Loss], known: tuple[Loss, ...], last_inspection: str, now
         # When a lost folder is made again, its files are still the same loss.
         same = (earlier.get((loss.harm, path)) for path in (loss.path, *_folders_above(loss.path)))
         first = next(filter(None, same), replace(loss, last_seen=last_inspection[:10], noticed=now))
-        has_changed = loss.harm in (Harm.CUT, Harm.UNSET) and loss.detail != first.detail
-        with_dates.append(
-            replace(loss, last_seen=first.last_seen, noticed=now if has_changed else first.noticed)
-        )
+        noticed = now if _differs_from_stored_loss(loss, first) else first.noticed
+        with_dates.append(replace(loss, last_seen=first.last_seen, noticed=noticed))
     return tuple(with_dates)
+
+
+def _differs_from_stored_loss(loss: Loss, stored: Loss) -> bool:
+    """Returns whether a truncated file has another size now, or a variable has lost other paths.
+
+    A store has these values only in `detail`. So for these two kinds, the wording of `detail` is part of the
+    store's format: with other words, every accepted loss would be reported again.
+    """
+    return loss.harm in (Harm.CUT, Harm.UNSET) and loss.detail != stored.detail
 
 
 def _folders_above(path: str) -> Iterator[str]:

@@ -130,21 +130,20 @@ def compared(
     expected = without_moved_back(expected, commands, [loss.path for loss in before.losses])
     all_before, all_now = {**unpacked(before.sample), **expected}, {**unpacked(current.sample), **commands}
     damaged = without_rebuilt(find_losses(expected, dict(commands), ""), all_before, all_now)
-    is_rebuilt = is_all_new or _are_all_rewritten(all_before, all_now)
 
-    broken = [] if is_rebuilt else _newly_broken(before, expected, install, os_name)
-    broken = [loss for loss in broken if loss.path not in damaged]
-    unset = [] if is_rebuilt else _dropped_settings(before, current)
-    of_manifests = {loss.path: loss for loss in declared_losses(install)}
-    losses = [*merged_by_folder({**damaged, **of_manifests}), *broken, *unset]
+    if is_all_new or _are_all_rewritten(all_before, all_now):  # A new build starts with a new baseline.
+        broken, unset, settings = [], [], current.settings
+    else:
+        broken = [
+            loss for loss in _newly_broken(before, expected, install, os_name) if loss.path not in damaged
+        ]
+        unset = _dropped_settings(before, current)
+        settings = _expected_settings(before.settings, current.settings, unset)
+    losses = [*_with_declared_losses(damaged, install), *broken, *unset]
 
     kept = {**commands, **{path: expected[path] for path in damaged}}
-    settings = (
-        current.settings if is_rebuilt else _expected_settings(before.settings, current.settings, unset)
-    )
     last_good = current if current.worked and not broken else before
-    has_lost_its_path = any((loss.harm, loss.path) == (Harm.UNSET, "PATH") for loss in unset)
-    with_the_install = current if current.roots and not has_lost_its_path else before
+    with_the_install = current if _still_leads_to_install(current, unset) else before
     return replace(
         current,
         roots=with_the_install.roots,
@@ -163,6 +162,18 @@ def compared(
     )
 
 
+def _with_declared_losses(damaged: dict[str, Loss], install: Install) -> list[Loss]:
+    """Adds the losses that manifests show. For the same path, a manifest's loss is the one that is kept."""
+    of_manifests = {loss.path: loss for loss in declared_losses(install)}
+    return merged_by_folder({**damaged, **of_manifests})
+
+
+def _still_leads_to_install(current: ModuleMemory, unset: list[Loss]) -> bool:
+    """Returns False if the module now has no install, or if an edit has dropped a folder from its PATH."""
+    has_lost_its_path = any((loss.harm, loss.path) == (Harm.UNSET, "PATH") for loss in unset)
+    return bool(current.roots) and not has_lost_its_path
+
+
 def _expected_commands(
     before: ModuleMemory, current: ModuleMemory, install: Install, *, is_reinstalled: bool
 ) -> Files:
@@ -178,7 +189,8 @@ def _expected_commands(
         is_offered = os.path.dirname(path) in install.commands.folders or path in install.named.files
         # An update may drop a command. Removing one of the module's own packages is no update.
         was_removed = file.package not in ("", Commands.BY_PIP, *install.commands.packages)
-        is_updated = has_pip_worked if file.package == Commands.BY_PIP else is_reinstalled and not was_removed
+        was_reinstalled = is_reinstalled and not was_removed
+        is_updated = has_pip_worked if file.package == Commands.BY_PIP else was_reinstalled
         if is_offered and (path in known or not is_updated):
             expected[path] = file
     return expected
@@ -217,9 +229,8 @@ def _affects_every_node(problem: Trouble, before: ModuleMemory) -> bool:
     if problem.library:
         return problem.library not in before.system_libraries
     if problem.wanted:
-        return "/" in problem.wanted and not is_system_folder(
-            os.path.dirname(os.path.dirname(problem.wanted))
-        )
+        prefix = os.path.dirname(os.path.dirname(problem.wanted))
+        return "/" in problem.wanted and not is_system_folder(prefix)
     return problem.cause not in (Cause.CPU_UNSUPPORTED, Cause.PROGRAM_SHADOWED, Cause.STUB_LIBRARY)
 
 

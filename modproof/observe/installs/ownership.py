@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_file, real_folder
@@ -105,11 +105,8 @@ class Ownership:
         for folder in folders:
             manifests, start = self._locate(f"{folder}/")
             for package in manifests.packages if manifests else ():
-                listed = (path[len(start) :] for path in package.sizes if path.startswith(start))
-                for name in listed if package.is_requested else ():
-                    is_software = not start.startswith("lib") or SHARED_LIBRARY.fullmatch(name)
-                    is_for_users = "/" not in name and not name.startswith(".")
-                    if is_software and is_for_users and _is_gone(folder, name):
+                for name in _software_in(package, start):
+                    if _is_gone(folder, name):
                         lost[f"{folder}/{name}"] = package.name
         return lost
 
@@ -138,6 +135,17 @@ class Ownership:
             if manifests.packages and (real := f"{real_folder(folder)}/").startswith(f"{manifests.root}/"):
                 return manifests, real[len(manifests.root) + 1 :] + name
         return None, path
+
+
+def _software_in(package: Package, start: str) -> Iterator[str]:
+    """Yields the programs or libraries that a requested package lists directly in a folder such as bin/."""
+    if not package.is_requested:
+        return
+    for name in (path[len(start) :] for path in package.sizes if path.startswith(start)):
+        is_software = not start.startswith("lib") or SHARED_LIBRARY.fullmatch(name)
+        is_for_users = "/" not in name and not name.startswith(".")
+        if is_software and is_for_users:
+            yield name
 
 
 def _is_gone(folder: str, name: str) -> bool:

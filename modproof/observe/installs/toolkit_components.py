@@ -59,11 +59,8 @@ class _Toolkit:
         """Yields the problems of one library, such as libcublas, and of its headers."""
         headers = {header: self.header_path(header) for header in library.headers}
         is_declared = library.component in self.declared or any(headers.values())
-        for header, path in headers.items() if is_declared else ():
-            if not path:
-                yield self.lost_file_problem(f"include/{header}", library)
-            elif not os.access(path, os.R_OK):
-                yield Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users", path)
+        if is_declared:
+            yield from self.header_problems(headers, library)
         files = _files_of(name, [*self.search_path, *self.usual_folders])
         if not files:
             elsewhere = [path for path in library_folders_below(self.root) if f"{name}.so" in names_in(path)]
@@ -72,6 +69,16 @@ class _Toolkit:
             yield from self.loading_problems(files)
         elif is_declared:  # A copy in the OS does not help, because it belongs to another toolkit.
             yield self.lost_file_problem(f"lib64/{name}.so", library)
+
+    def header_problems(
+        self, headers: Mapping[str, str | None], library: ToolkitLibrary
+    ) -> Iterator[Trouble]:
+        """Yields a problem for each header that has no path, or that users cannot read."""
+        for header, path in headers.items():
+            if not path:
+                yield self.lost_file_problem(f"include/{header}", library)
+            elif not os.access(path, os.R_OK):
+                yield Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users", path)
 
     def loading_problems(self, files: list[str]) -> Iterator[Trouble]:
         """Yields the problems that stop a library from loading, by its path or by its name."""
@@ -82,9 +89,12 @@ class _Toolkit:
         linked_from = map(real_folder, filter(None, self.own.additions.get("LIBRARY_PATH", "").split(":")))
         if not self.own.library_path and real_folder(folder) in linked_from:
             return  # The site links with RPATH.
-        # With no library path at all, the site may expect users to link statically, as nvcc does by default.
-        importance = Bearing.ESSENTIAL if self.own.library_path else Bearing.INCIDENTAL
-        if not (self.own.library_path or name.startswith("libcudart.")):
+        if self.own.library_path:
+            importance = Bearing.ESSENTIAL
+        elif name.startswith("libcudart."):
+            # With no library path at all, the site may expect static linking, which is nvcc's default.
+            importance = Bearing.INCIDENTAL
+        else:
             importance = Bearing.UNDECIDED
         text = f"does not load by name, since {folder} is not on LD_LIBRARY_PATH"
         yield Trouble(Cause.OFF_SEARCH_PATH, text, files[0], library=name, bearing=importance)

@@ -63,10 +63,23 @@ def walk_install(
 
     installation = last_installation(root) or before.installation
     expected = _still_expected(before, manifests, installation)
-    starts = tuple(f"{folder}/".removeprefix(f"{root}/") for folder in inside)
-    expected = {path: file for path, file in expected.items() if not path.startswith(starts)}
+    expected = _without_folders(expected, inside, root)
     expected = without_moved_back(expected, seen, [*before.lost, *listed])
     since_then = without_rebuilt(find_losses(expected, seen, root), expected, seen)
+    files = _files_to_remember(seen, listed)
+    files.update((path, expected[path]) for path in since_then)
+    remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
+    return Walked(len(seen), (*moves, *merged_by_folder({**since_then, **losses})), unreadable, remembered)
+
+
+def _without_folders(files: Files, folders: Sequence[str], root: str) -> Files:
+    """Leaves out the files in these folders. Only the paths of the files are relative to `root`."""
+    starts = tuple(f"{folder}/".removeprefix(f"{root}/") for folder in folders)
+    return {path: file for path, file in files.items() if not path.startswith(starts)}
+
+
+def _files_to_remember(seen: Files, listed: dict[str, Package]) -> Files:
+    """Returns the readable files that no manifest describes in full, each with the manifest that lists it."""
     files: Files = {}
     for path, file in seen.items():
         package = listed.get(path)
@@ -74,9 +87,7 @@ def walk_install(
         is_a_program = file.rights == "x" and is_among_programs(f"/{path}")
         if file.rights != "-" and (package is None or package.sizes[path] != file.size or is_a_program):
             files[path] = file._replace(package=package.manifest if package else "")
-    files.update((path, expected[path]) for path in since_then)
-    remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
-    return Walked(len(seen), (*moves, *merged_by_folder({**since_then, **losses})), unreadable, remembered)
+    return files
 
 
 def _listed_files(packages: Sequence[Package]) -> dict[str, Package]:
@@ -130,10 +141,7 @@ def _still_expected(before: Remembered, manifests: Manifests, installation: str)
     expected = {}
     for path, file in unpacked(before.files).items():
         is_replaced = file.package in manifests.replaced or distribution_name(file.package) in by_pip
-        if (
-            file.package in present
-            or (path in known and not file.package)
-            or not (is_reinstalled or is_replaced)
-        ):
+        is_known_loss = path in known and not file.package
+        if file.package in present or is_known_loss or not (is_reinstalled or is_replaced):
             expected[path] = file
     return expected
