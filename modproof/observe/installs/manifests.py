@@ -7,18 +7,18 @@ import json
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from modproof.base.files import contents, open_without_waiting
 from modproof.observe.installs.library_folders import real_folder
+from modproof.observe.installs.python_metadata import is_package_manager, newest_by_name
 from modproof.observe.search_path import names_in
 
 SPACK_MANIFEST = ".spack/install_manifest.json"
 CONDA_HISTORY = "conda-meta/history"
-OTHER_INSTALLERS = ("conda", "rpm", "dpkg", "debian")  # Of Python packages, besides pip and its like.
 _CONDA_RECORD = re.compile(r"(.+)-([^-]+)-[^-]+\.json")  # The package's name, version and build.
 # As in: # update specs: ["conda-forge::python=3.11", "pip"]
 _SPECS = re.compile(r"(?m)^# *(update|install|create|remove|uninstall) specs: *(.*)")
@@ -224,18 +224,10 @@ def _conda_package(root: str, manifest: str, *, is_requested: bool) -> Package:
 
 def _pip_packages(root: str, folder: str) -> list[Package]:
     """Returns the packages that pip, or a similar tool, installed in a folder of Python packages."""
-    newest: dict[str, str] = {}
     is_conda = "conda-meta" in names_in(root)
-    pythons = {name for name in names_in(f"{root}/bin") if re.fullmatch(r"python\d\.\d+t?", name)}
-    if is_conda and pythons and os.path.basename(os.path.dirname(folder)) not in pythons:
-        return []  # conda has moved on to another Python, and left this folder behind.
-    records = [f"{folder}/{name}/RECORD" for name in names_in(folder) if name.endswith(".dist-info")]
-    for record in sorted(records, key=_date_of):
-        name, installer = distribution_name(record), contents(record.removesuffix("RECORD") + "INSTALLER")
-        # Other installers have lists of their own, and leave out files that RECORD still names.
-        is_by_another = installer.strip() in OTHER_INSTALLERS or (is_conda and not installer)
-        if name and not is_by_another:
-            newest[name] = record
+    if is_conda and _is_for_an_earlier_python(folder, root):
+        return []
+    newest = newest_by_name(_records_by_pip(folder, is_conda=is_conda), file_of=lambda record: record)
     requested = {name for name, record in newest.items() if "REQUESTED" in names_in(os.path.dirname(record))}
     packages = []
     for name, record in sorted(newest.items()):
@@ -249,10 +241,22 @@ def _pip_packages(root: str, folder: str) -> list[Package]:
     return packages
 
 
-def _date_of(path: str) -> int:
-    with suppress(OSError):
-        return os.stat(path).st_mtime_ns
-    return 0
+def _is_for_an_earlier_python(folder: str, root: str) -> bool:
+    """Returns whether conda has changed to another Python version, and left this folder behind."""
+    pythons = {name for name in names_in(f"{root}/bin") if re.fullmatch(r"python\d\.\d+t?", name)}
+    return bool(pythons) and os.path.basename(os.path.dirname(folder)) not in pythons
+
+
+def _records_by_pip(folder: str, *, is_conda: bool) -> Iterator[tuple[str, str]]:
+    """Yields the name and the path of RECORD for each distribution that no package manager installed.
+
+    Package managers have lists of their own, and leave out files that RECORD still names.
+    """
+    for metadata in sorted(name for name in names_in(folder) if name.endswith(".dist-info")):
+        record = f"{folder}/{metadata}/RECORD"
+        name, installer = distribution_name(record), contents(f"{folder}/{metadata}/INSTALLER")
+        if name and not is_package_manager(installer, is_in_conda=is_conda):
+            yield name, record
 
 
 def _sizes_in_record(record: str, root: str) -> dict[str, int | None]:

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from modproof.base.files import contents
-from modproof.observe.installs.manifests import OTHER_INSTALLERS
+from modproof.observe.installs.python_metadata import is_package_manager, newest_by_name
 from modproof.observe.search_path import names_in
 
 _METADATA = re.compile(r"([\w.]+?)(?:-([^-]+).*)?\.(?:dist|egg)-info")
@@ -53,7 +53,7 @@ class Distribution:
         """Whether conda or the OS installed the distribution. They keep their own lists of requirements."""
         installer = contents(f"{self.path}/INSTALLER").strip()
         is_in_conda = "conda-meta" in names_in(os.path.normpath(f"{self.folder}/../../.."))
-        return installer in OTHER_INSTALLERS or (is_in_conda and not installer)
+        return is_package_manager(installer, is_in_conda=is_in_conda)
 
     def may_hold(self, package: str) -> bool:
         """Returns False if RECORD shows that a top-level package is not part of this distribution."""
@@ -83,14 +83,8 @@ class Distribution:
 
 def distributions_in(folder: str) -> dict[str, Distribution]:
     """Returns the distributions in a folder of packages by name, each from its newest metadata."""
-    newest: dict[str, Distribution] = {}
+    candidates = []
     for found in filter(None, map(_METADATA.fullmatch, sorted(names_in(folder)))):
-        this = Distribution(canonicalize_name(found[1]), found[2] or "", f"{folder}/{found[0]}")
-        newest[this.name] = max(this, newest.get(this.name, this), key=_date_of)
-    return newest
-
-
-def _date_of(distribution: Distribution) -> float:
-    with suppress(OSError):
-        return os.path.getmtime(distribution.metadata_file)
-    return 0.0
+        distribution = Distribution(canonicalize_name(found[1]), found[2] or "", f"{folder}/{found[0]}")
+        candidates.append((distribution.name, distribution))
+    return newest_by_name(candidates, file_of=lambda distribution: distribution.metadata_file)
