@@ -16,7 +16,8 @@ DRIVER_LIBRARY = re.compile(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]
 # glibc's loaders, such as ld-linux-x86-64.so.2. In trace mode they only list the libraries. Another loader
 # may run the program.
 _GLIBC_LOADER = re.compile(r"ld-linux[\w.-]*\.so\.\d|ld64\.so\.\d")
-_STUB_CAPABLE = ("libcuda.so.1", "libnvidia-ml.so.1")
+# Every driver has these two, and a toolkit has stubs of them.
+CORE_DRIVER_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")
 _STUB_WORDS = re.compile(rb"stub version of|is a stub library")
 # The driver's version in a name such as libcuda.so.550.54.15.
 _LIBCUDA_VERSION = re.compile(r"libcuda\.so\.(\d{3}(?:\.\d+)+)")
@@ -88,11 +89,11 @@ def parse_trace(text: str, failure: str = "") -> Resolution:
     found = dict(_FOUND.findall(text))
     found.update((path, path) for path in _FOUND_BY_PATH.findall(text) if " => " not in path)
     # This is the fast path, which nearly every file takes.
-    if not any(word in text for word in ("not found", "symbol", *_STUB_CAPABLE)):
+    if not any(word in text for word in ("not found", "symbol", *CORE_DRIVER_LIBRARIES)):
         return Resolution(failure=one_line(failure), found=found)
     missing = _NOT_FOUND.findall(text)
     versions = _VERSION_NOT_FOUND.findall(text)
-    stubs = [path for name, path in found.items() if name in _STUB_CAPABLE and is_stub(path)]
+    stubs = [path for name, path in found.items() if name in CORE_DRIVER_LIBRARIES and is_stub(path)]
     # If a library is missing, all its symbols are undefined, so they are not worth listing.
     undefined = [] if missing else _UNDEFINED.findall(text)
     return Resolution(
@@ -126,7 +127,7 @@ def _exists(path: str) -> bool:
 def driver_libraries_on(search_path: list[str]) -> list[str]:
     """Returns the first copy of libcuda and of NVML on a search path. These hide the system's copies."""
     copies = []
-    for name in _STUB_CAPABLE:
+    for name in CORE_DRIVER_LIBRARIES:
         for folder in search_path:
             path = f"{folder}/{name}"
             if _exists(path):

@@ -13,6 +13,12 @@ from modproof.base.files import contents
 from modproof.observe.search_path import names_in
 
 
+def easyconfigs_of(root: str) -> list[str]:
+    """Returns the paths of the easyconfigs in an install, sorted."""
+    names = sorted(name for name in names_in(f"{root}/easybuild") if name.endswith(".eb"))
+    return [f"{root}/easybuild/{name}" for name in names]
+
+
 def paths_in_easyconfig(root: str) -> list[tuple[str, tuple[str, ...]]]:
     """Returns the sanity paths of the easyconfig in an install."""
     return sanity_paths(_easyconfig_in(root))
@@ -40,9 +46,9 @@ def module_names(root: str) -> dict[str, str]:
 
 def _easyconfig_in(root: str) -> str:
     """Returns the text of the install's easyconfig, or an empty string unless there is exactly one."""
-    names = [name for name in names_in(f"{root}/easybuild") if name.endswith(".eb")]
+    paths = easyconfigs_of(root)
     # Several easyconfigs mean that the install was redone, and it is not known which one applies.
-    return contents(f"{root}/easybuild/{names[0]}") if len(names) == 1 else ""
+    return contents(paths[0]) if len(paths) == 1 else ""
 
 
 def sanity_paths(source: str) -> list[tuple[str, tuple[str, ...]]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modproof.observe.installs import dynamic_linker, elf
-from modproof.observe.installs.library_folders import SHARED_LIBRARY, real_file
+from modproof.observe.installs.library_folders import SHARED_LIBRARY, find_file, real_file
 from modproof.observe.installs.linking import Linker, without_host_symbols
 from modproof.observe.installs.programs import WEB_PAGE, Program, Trouble, examine
 from modproof.observe.installs.starting import is_for_this_machine
@@ -53,10 +53,7 @@ def _loader_in_rpath(path: str, library: elf.Elf, usual: str) -> str:
 
     A library whose RPATH leads to another glibc works only with that glibc's loader, as in EESSI.
     """
-    name = os.path.basename(usual)
-    return next(
-        (f"{folder}/{name}" for folder in library.search_path(path) if name in names_in(folder)), usual
-    )
+    return find_file(os.path.basename(usual), library.search_path(path)) or usual
 
 
 def libraries_in(folder: str) -> list[str]:

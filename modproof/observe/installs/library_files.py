@@ -12,7 +12,7 @@ from typing import NamedTuple
 from modproof.base.files import open_without_waiting
 from modproof.observe.installs import elf
 from modproof.observe.installs.libraries import libraries_in
-from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_folder
+from modproof.observe.installs.library_folders import SHARED_LIBRARY, find_file, is_system_folder, real_folder
 from modproof.observe.installs.manifests import site_packages_of
 from modproof.observe.search_path import names_in
 
@@ -73,8 +73,7 @@ def libraries_needed_by(paths: Iterable[str], search_path: Sequence[str]) -> dic
             folders = [*map(os.path.normpath, binary.search_path(path)), *search_path]
             for name in binary.libraries:
                 if name not in needed:
-                    holders = (folder for folder in folders if name in names_in(folder))
-                    needed[name] = next((f"{folder}/{name}" for folder in holders), None)
+                    needed[name] = find_file(name, folders)
     return needed
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
+
+from modproof.observe.search_path import names_in
 
 SHARED_LIBRARY = re.compile(r"[^.].*\.so(\.\d+)*")
 # Each node has its own copy of these folders.
@@ -21,6 +23,14 @@ _MAX_LINKS = 40
 def is_system_folder(folder: str) -> bool:
     """Returns whether a folder is one of the OS, such as /usr or /lib64, and so belongs to no module."""
     return bool(_SYSTEM_FOLDER.fullmatch(os.path.normpath(folder)))
+
+
+def find_file(name: str, folders: Iterable[str]) -> str | None:
+    """Returns the path of this name in the first folder that has it, or None."""
+    for folder in folders:
+        if name in names_in(folder):
+            return f"{folder}/{name}"
+    return None
 
 
 @lru_cache(maxsize=4)

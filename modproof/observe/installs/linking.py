@@ -90,7 +90,7 @@ class Linker:
     def problem_in(self, resolution: Resolution, binary: elf.Elf) -> Trouble | None:
         """Returns the problem in a resolution that stops the file from loading, or None."""
         # A missing driver library is a fault only on a node with a driver, and only if every driver has it.
-        expected = ("libcuda.so.1", "libnvidia-ml.so.1") if self.has_driver else ()
+        expected = dynamic_linker.CORE_DRIVER_LIBRARIES if self.has_driver else ()
         for name in resolution.missing:
             if name in expected or not dynamic_linker.DRIVER_LIBRARY.match(name):
                 return _missing_library_problem(name, resolution, binary)

@@ -10,6 +10,7 @@ from modproof.base.files import contents
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.libraries import loader_for, look_at_libraries
 from modproof.observe.installs.library_folders import (
+    find_file,
     is_system_folder,
     real_file,
     real_folder,
@@ -169,8 +170,9 @@ def _preload_problem(library: str, linker: Linker) -> Trouble | None:
     """Returns the problem of a library in LD_PRELOAD, or None."""
     if "$" in library or library in system_libraries():  # Only the loader can expand a name such as $LIB.
         return None
-    holders = (folder for folder in folders(linker.env, "LD_LIBRARY_PATH") if library in names_in(folder))
-    path = library if "/" in library else next((f"{folder}/{library}" for folder in holders), "")
+    path = library
+    if "/" not in library:
+        path = find_file(library, folders(linker.env, "LD_LIBRARY_PATH")) or ""
     if not os.path.lexists(path):
         return Trouble(Cause.LIBRARY_MISSING, f"names {library}, which is not found", library=library)
     for problem in look_at_libraries([path], linker, loader_for((), linker), ()).troubles:

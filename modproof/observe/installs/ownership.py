@@ -19,9 +19,7 @@ _SYSTEM_PROGRAMS = (*SYSTEM_PATH.split(":"), "/usr/sbin", "/sbin")
 class Ownership:
     """What the manifests and EasyBuild's sanity paths say about the files of one module."""
 
-    def __init__(
-        self, roots: Iterable[str], python_path: Sequence[str] = (), sanity_paths: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, roots: Iterable[str], python_path: Sequence[str], sanity_paths: Sequence[str]) -> None:
         """Reads the manifests. `sanity_paths` are the absolute paths of the files that EasyBuild checked."""
         self.manifests = [manifests_in(root, python_path) for root in dict.fromkeys(map(real_folder, roots))]
         self._by_easybuild = set(map(real_file, sanity_paths))

@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modproof.observe.installs.easybuild_log import is_compressed, logs_of, sanity_step_of
-from modproof.observe.installs.easyconfig import paths_in_easyconfig
+from modproof.observe.installs.easyconfig import easyconfigs_of, paths_in_easyconfig
 from modproof.observe.installs.sanity_paths import SanityPath
-from modproof.observe.search_path import names_in
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,11 @@ def sanity_record_of(root: str, kept: Mapping[str, tuple[SanityPath, ...]]) -> S
     `kept` has the paths from compressed logs that were read before, by `SanityRecord.stamp`.
     """
     logs = logs_of(root)
-    easyconfigs = [
-        f"{root}/easybuild/{name}" for name in names_in(f"{root}/easybuild") if name.endswith(".eb")
-    ]
     digest = _digest_of_logs(logs) if any(map(is_compressed, logs)) else ""
     if logged := kept.get(digest) or sanity_step_of(root).paths:
         return SanityRecord(logged, tuple(logs), digest)
     paths = tuple(SanityPath(*entry) for entry in paths_in_easyconfig(root))
-    return SanityRecord(paths, (*logs, *sorted(easyconfigs)))
+    return SanityRecord(paths, (*logs, *easyconfigs_of(root)))
 
 
 def _digest_of_logs(logs: list[str]) -> str:

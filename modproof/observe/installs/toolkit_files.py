@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from modproof.base.files import contents
 from modproof.base.versions import natural_key
+from modproof.observe.installs.library_folders import find_file
 from modproof.observe.search_path import names_in
 
 NCU_NAMES = ("ncu", "nv-nsight-cu-cli")
@@ -56,8 +57,8 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
     bin_folders = list(path)
     if root:
         bin_folders.append(f"{root}/bin")
-    nvcc = _find("nvcc", bin_folders)
-    ptxas = _find("ptxas", bin_folders)
+    nvcc = find_file("nvcc", bin_folders)
+    ptxas = find_file("ptxas", bin_folders)
     has_compiler = _has_compiler(bin_folders)
     launcher = _find_launcher(path, has_compiler=has_compiler)
     if not (has_compiler or launcher or (root and _holds_ncu(root))):
@@ -71,34 +72,27 @@ def find_toolkit_files(root: str | None, path: Sequence[str]) -> ToolkitFiles | 
         nvcc=nvcc,
         ncu_launcher=launcher,
         ncu_installs=_ncu_installs([root or prefix, prefix, *path], launcher),
-        nsys=_find("nsys", bin_folders),
+        nsys=find_file("nsys", bin_folders),
         declared_cuda=None if kind == "nvhpc" else _declared_cuda(prefix or root),
     )
 
 
 def has_cuda_tools(path: Sequence[str]) -> bool:
     """Returns whether these folders hold one of the smaller tools of a CUDA toolkit, such as ptxas."""
-    return any(_find(name, path) for name in _SMALLER_TOOLS)
-
-
-def _find(name: str, folders: Sequence[str]) -> str | None:
-    for folder in folders:
-        if name in names_in(folder):
-            return f"{folder}/{name}"
-    return None
+    return any(find_file(name, path) for name in _SMALLER_TOOLS)
 
 
 def _has_compiler(bin_folders: Sequence[str]) -> bool:
     """Returns whether the folders hold nvcc, or the two programs that a toolkit still has after losing it."""
-    if _find("nvcc", bin_folders):
+    if find_file("nvcc", bin_folders):
         return True
-    return bool(_find("ptxas", bin_folders) and _find("cudafe++", bin_folders))
+    return bool(find_file("ptxas", bin_folders) and find_file("cudafe++", bin_folders))
 
 
 def _find_launcher(folders: Sequence[str], *, has_compiler: bool) -> str | None:
     """Returns the ncu in these folders. Without a CUDA compiler, it must be recognisably Nsight Compute."""
     for name in NCU_NAMES:
-        if path := _find(name, folders):
+        if path := find_file(name, folders):
             return path if has_compiler or _is_nsight_compute(path) else None
     return None
 
