@@ -46,7 +46,7 @@ def read_gpu_code(path: str) -> GpuCode | None:
     except OSError as error:
         return GpuCode(not_judged=f"cannot be read: {error.strerror}")
     except elf.Damaged:
-        return GpuCode(not_judged="is cut short, or of a layout that is not known")
+        return GpuCode(not_judged="is truncated, or has an unknown layout")
 
 
 def _read(descriptor: int) -> GpuCode | None:

@@ -22,10 +22,12 @@ def image_problem(path: str) -> Trouble | None:
         with open_without_waiting(path) as file:
             header, size = file.read(_SIF_HEADER.size) or b"", os.fstat(file.fileno()).st_size
     except PermissionError:
-        return Trouble(Cause.PERMISSION_DENIED, f"runs the image {path}, which is closed to ordinary users")
+        return Trouble(
+            Cause.PERMISSION_DENIED, f"runs the image {path}, which cannot be read by ordinary users"
+        )
     except (FileNotFoundError, NotADirectoryError):
         return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"runs the image {path}, which does not exist")
     magic, offset, length = _SIF_HEADER.unpack(header.ljust(_SIF_HEADER.size, b"\0"))
     if not size or (magic == _SIF_MAGIC and offset + length > size):
-        return Trouble(Cause.PROGRAM_CORRUPT, f"runs the image {path}, which is cut short")
+        return Trouble(Cause.PROGRAM_CORRUPT, f"runs the image {path}, which is truncated")
     return None

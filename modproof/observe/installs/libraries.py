@@ -91,8 +91,8 @@ def _read(path: str) -> elf.Elf | Trouble | None:
                 return Trouble(Cause.PROGRAM_CORRUPT, "is empty or overwritten") if is_overwritten else None
             binary = elf.read_elf(file.fileno())
     except PermissionError:
-        return Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
+        return Trouble(Cause.PERMISSION_DENIED, "cannot be read by ordinary users")
     except elf.Damaged:
-        return Trouble(Cause.PROGRAM_CORRUPT, "is cut short or damaged")
+        return Trouble(Cause.PROGRAM_CORRUPT, "is truncated or damaged")
     is_the_loader = os.path.basename(path).startswith(("ld-", "ld64."))
     return binary if is_for_this_machine(binary) and not is_the_loader else None

@@ -84,12 +84,12 @@ def examine(path: str) -> Program | None:
     try:
         return _examine(path)
     except elf.Damaged:
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is cut short or damaged"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is truncated or damaged"))
     except OSError as error:
         if error.errno == errno.EACCES:
             if os.access(path, os.X_OK):
                 return _unreadable(path)
-            problem = Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users")
+            problem = Trouble(Cause.PERMISSION_DENIED, "cannot be run by ordinary users")
         elif error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
             target = os.path.realpath(path)
             problem = Trouble(
@@ -131,7 +131,7 @@ def _not_executable(path: str, head: bytes, binary: elf.Elf | None, mode: int) -
     if someone_may_run_it and (binary or is_script):
         if mode & stat.S_IXOTH:
             return Program(path, Trouble(Cause.PERMISSION_DENIED, "is on a filesystem mounted noexec"))
-        return Program(path, Trouble(Cause.PERMISSION_DENIED, "is closed to ordinary users"))
+        return Program(path, Trouble(Cause.PERMISSION_DENIED, "cannot be run by ordinary users"))
     if (binary and binary.is_program) or (is_script and _is_named_like_a_command(path)):
         return Program(path, Trouble(Cause.NOT_EXECUTABLE, "is not executable"))
     return None
@@ -175,12 +175,12 @@ def _of_no_known_format(path: str, head: bytes) -> Program:
     if not head.strip(b"\0"):
         return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "begins with nothing but NUL bytes"))
     if WEB_PAGE.match(head):
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a web page, as a failed download leaves"))
+        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a web page, probably from a failed download"))
     if head.startswith(b"version https://git-lfs"):
         return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a Git LFS pointer"))
     if b"\0" in head.partition(b"\n")[0] or head.startswith(_FOREIGN_FORMATS):
         return Program(
-            path, Trouble(Cause.PROGRAM_CORRUPT, "is no Linux program or script"), may_be_data=True
+            path, Trouble(Cause.PROGRAM_CORRUPT, "is not a Linux program or script"), may_be_data=True
         )
     return Program(path)
 
