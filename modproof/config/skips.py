@@ -18,7 +18,7 @@ class SkippedCheck(str):
         name = text.strip().removeprefix("test_")
         name = _BY_SPELLING.get(name.lower().replace("-", "_"), name)
         if name in TRAITS and not TRAITS[name].can_be_skipped:
-            raise BadValue(f"the check '{name}' cannot be skipped, since a pass rests on it")
+            raise BadValue(f"the check '{name}' cannot be skipped, since a pass depends on it")
         return super().__new__(cls, name)
 
 

@@ -71,7 +71,7 @@ def _read_envelope() -> wire.Envelope:
     try:
         return from_data(wire.Envelope, wire.unpack(_read_line()))
     except ValueError as error:
-        raise InputError(f"the sweep's request did not arrive whole: {error}") from None
+        raise InputError(f"the sweep's request is incomplete or damaged: {error}") from None
 
 
 def _read_line() -> bytes:

@@ -104,7 +104,7 @@ class Attempt(EventHandler):  # type: ignore[misc]
         error = re.sub(rf"\b(host|hostname|on|to) {re.escape(self.node)}(?![\w-])", r"\1 NODE", error)
         error = re.sub(r"\b(job|StepId=) ?[0-9.]+", "job", error)
         if self._said_hello:
-            return f"it broke off in mid-check ({error})"
+            return f"it stopped in the middle of the check ({error})"
         return f"it gave no report ({error})"
 
     def give_up(self) -> None:

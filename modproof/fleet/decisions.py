@@ -36,7 +36,7 @@ from modproof.results.report import NodeReport
 from modproof.results.result import Result, Status, unwaived
 from modproof.schedulers.slurm_nodes import SlurmNode
 
-_NOT_CHECKED_SINCE = "and no run has looked at that again"
+_NOT_CHECKED_SINCE = "and no run has checked that again"
 # The clocks may differ by this many seconds. Slurm's boot time comes from the controller's clock, and a
 # report's time from the node's clock.
 _CLOCK_SLACK = 5.0
@@ -184,7 +184,7 @@ def _obstacle_in_slurm(node: NodeReport, state: SlurmNode) -> str | None:
     if state.is_rebooting:
         return "it is rebooting, and its slurmd has not registered yet"
     if state.is_invalid:
-        return "its slurmd found less than slurm.conf gives it; once that is mended, restart slurmd"
+        return "its slurmd found less than slurm.conf gives it; once that is fixed, restart slurmd"
     if state.boot_time and state.boot_time > clock.parse_time(node.started).timestamp() + _CLOCK_SLACK:
         return "it has rebooted since its check"
     return None

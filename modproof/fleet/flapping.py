@@ -49,4 +49,6 @@ class SelfResumes:
         try:
             write_file(self.file, [f"{moment}\n".encode() for moment in times], Trust.of())
         except OSError as error:
-            raise InputError(f"cannot count its returns in {self.file}: {error.strerror}") from None
+            raise InputError(
+                f"cannot record how often it resumed itself in {self.file}: {error.strerror}"
+            ) from None

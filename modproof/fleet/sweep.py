@@ -194,7 +194,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         """Starts an attempt at the node, unless the node is powered down, rebooting or cannot be reached."""
         state = self._sweep.nodes.states.of(node)
         if state and state.is_asleep:
-            asleep = f"Slurm has it powered down ({state.state}), so it was left alone"
+            asleep = f"Slurm has it powered down ({state.state}), so it was not checked"
             self._finish(self._placeholder(node, Cause.NODE_ASLEEP, asleep), save=False)
             return
         is_between_boots = state and (state.reboot_pending or state.is_rebooting or state.is_waking)

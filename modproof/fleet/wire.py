@@ -72,7 +72,7 @@ def unpack(line: bytes) -> Any:
     try:
         text = unpacker.decompress(base64.b64decode(line), min(MAX_BYTES, usable_memory() // 4))
         if not unpacker.eof:
-            raise ValueError("cut short or too large")
+            raise ValueError("truncated or too large")
         return parse_json_if_it_fits(text)
     except (zlib.error, RecursionError) as error:
         raise ValueError(error) from None
