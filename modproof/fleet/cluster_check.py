@@ -77,10 +77,14 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
 
     for notice in notices:
         print(one_line(notice.text, _MAX_NOTICE_LENGTH), file=notice_stream)
-    # An action that failed is an error, but a fault in the report outranks it.
-    if code != EXIT_CODES[Status.FAIL] and any(notice.failed for notice in notices):
+    return _exit_code(code, notices)
+
+
+def _exit_code(report_code: int, notices: Sequence[Notice]) -> int:
+    """Returns the sweep's exit code. A failed action in Slurm is an error, unless the report fails."""
+    if report_code != EXIT_CODES[Status.FAIL] and any(notice.failed for notice in notices):
         return UNKNOWN
-    return code
+    return report_code
 
 
 def _read_states(*, needed: bool) -> dict[str, SlurmNode]:
