@@ -1,1 +1,1 @@
-"""Puts what the observers saw together into facts. Nothing here judges them, or imports pytest."""
+"""Combines what the observers saw into facts. This package does not judge them or import pytest."""

@@ -1,4 +1,4 @@
-"""What every stage of the survey shares: the plan, the user's session and the workers."""
+"""Holds what all stages of the survey share: the plan, the user's session and the worker processes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from modproof.system.workers import Answers, Job, Pool, Unknown
 
 T = TypeVar("T")
 K = TypeVar("K")
-_SLACK = 2.0  # A command's own timeout should come first, since it can say which command hung.
+# Seconds added to each job. A command's own timeout should expire first, since it can say which command hung.
+_SLACK = 2.0
 
 
 @dataclass(frozen=True)
@@ -26,26 +27,31 @@ class Context:
     session: Session
     pool: Pool
     progress: Progress
-    preview: Preview = dataclasses.field(default_factory=Preview)  # The files that the patterns name.
+    # The modulefiles that were given on the command line.
+    preview: Preview = dataclasses.field(default_factory=Preview)
 
     def one(self, kind: type[T], work: Callable[[], T], steps: int = 1) -> T | Unknown:
-        """Calls `work` in a worker, which may take `steps` times --timeout and can import nothing new.
+        """Calls `work` in a worker process, and returns its result.
 
-        It returns a `kind`: a scalar, a frozen dataclass, a `tuple[X, ...]` or a `dict[str, X]`.
+        The worker may take `steps` times --timeout, and cannot import anything new. `kind` is the type of the
+        result: a scalar, a frozen dataclass, a `tuple[X, ...]` or a `dict[str, X]`.
         """
         job = self.job(kind, work, steps)
         return self.pool.run([job])[job]
 
     def privileged(self, kind: type[T], work: Callable[[], T]) -> T | Unknown:
-        """Like `one`, but with our own rights. Never use it for anything that comes from a module."""
+        """Calls `work` as `one` does, but with modproof's own rights, which may be root's.
+
+        Never use this for anything that comes from a module.
+        """
         return Pool(budget=self.pool.budget).one(kind, work, self.session.timeout + _SLACK)
 
     def job(self, kind: type[T], work: Callable[[], T], steps: int = 1) -> Job[T]:
-        """A job for `run` or `run_by_key`. The arguments are those of `one`."""
+        """Returns a job for `run` or `run_by_key`. The arguments are the same as for `one`."""
         return Job(kind, work, steps * self.session.timeout + _SLACK)
 
     def run(self, label: str, jobs: Sequence[Job[Any]], at_once: int | None = None) -> Answers:
-        """Runs jobs side by side, under a progress bar with this label."""
+        """Runs jobs in parallel, and shows a progress bar with this label."""
         if jobs:
             self.progress.begin(label, len(jobs))
         pool = dataclasses.replace(self.pool, size=at_once or self.pool.size)
@@ -54,6 +60,6 @@ class Context:
     def run_by_key(
         self, label: str, jobs: Mapping[K, Job[T]], at_once: int | None = None
     ) -> dict[K, T | Unknown]:
-        """Like `run`, and returns each answer under its job's key."""
+        """Runs jobs as `run` does, and returns each answer under its job's key."""
         answers = self.run(label, list(jobs.values()), at_once)
         return {key: answers[job] for key, job in jobs.items()}

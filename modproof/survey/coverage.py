@@ -1,4 +1,4 @@
-"""What a run had in view, so that a later report can tell "gone" from "not looked at"."""
+"""Records what a run covered, so that a later report can tell "gone" from "not checked"."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from modproof.survey.survey import Survey
 
 
 def looked_at(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
-    """The module trees, site file and files of checks that this run had."""
+    """Returns what this run covered: its module trees, its site file and the site's check files."""
     modulepath = _site_folders(survey.session)
     preview = survey.context.preview
     return LookedAt(
@@ -33,13 +33,13 @@ def looked_at(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
 
 
 def tree_of(module: ModuleFacts, stack: Stack, session: Session) -> str | None:
-    """The site's folder on MODULEPATH that holds the module or, in a hierarchy, its first parent."""
+    """Returns the site's MODULEPATH folder that holds the module or, in a hierarchy, its first parent."""
     for name in module.parents:
         if parent := nearest(stack.named(name), ()):
             module = parent
             break
     containing = [folder for folder in session.modulepath if module.file.path.startswith(f"{folder}/")]
-    # Where one folder is inside another, the module's name tells which it came from.
+    # If one folder is inside another, the module's name shows which of them it came from.
     for folder in containing:
         if module.file.path.startswith(f"{folder}/{module.package}") and not may_be_absent(folder, session):
             return folder
@@ -51,6 +51,7 @@ def _site_folders(session: Session) -> list[str]:
 
 
 def _parents_of_unreadable_levels(stack: Stack, session: Session) -> list[str]:
+    """Returns the names of the modules that add a folder to MODULEPATH which users cannot read."""
     unreadable = {folder for folder, tree in stack.trees.items() if tree.error_number == errno.EACCES}
     unreadable -= set(session.modulepath)
     if not unreadable:
@@ -63,12 +64,14 @@ def _parents_of_unreadable_levels(stack: Stack, session: Session) -> list[str]:
 
 
 def _is_fully_listed(folder: str, stack: Stack) -> bool:
+    """Returns whether this tree holds modules, and the run saw all of them."""
     if stack.unseen or stack.listing_problem:
         return False
     top = stack.trees.get(folder)
     if top is None or top.problem or not top.files:
         return False
-    # A deeper level may belong to any tree. One that is absent or closed is as users see it.
+    # A deeper level may belong to any tree, so a read error there counts for every tree. A missing or
+    # forbidden level does not count, since users see the same.
     unusable = {gap.folder for gap in stack.gaps}
     return not any(
         tree.problem and tree.error_number not in (errno.ENOENT, errno.EACCES) and tree.folder not in unusable

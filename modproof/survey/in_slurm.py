@@ -1,4 +1,4 @@
-"""What Slurm says of this node."""
+"""Gets this node's GPUs and features from Slurm."""
 
 from __future__ import annotations
 
@@ -16,15 +16,15 @@ _MAX_WAIT = 15.0  # The controller is slowest when all nodes boot at once.
 
 @dataclass(frozen=True)
 class InSlurm:
-    """The node's GPUs and active features in Slurm. Both are None if it is no node of a cluster."""
+    """The node's GPUs and active features in Slurm. Both are None if the node is not in a Slurm cluster."""
 
     gres: Gres | None = None
     features: tuple[str, ...] | None = None
-    found_no_cluster: bool = False  # Slurm's commands are installed, and found no configuration.
+    found_no_cluster: bool = False  # Slurm's commands are installed, but found no configuration.
 
 
 def survey_slurm(context: Context) -> InSlurm | Unknown:
-    """Asks Slurm's controller, unless the sweep has done that for all nodes."""
+    """Asks Slurm's controller about this node, unless the sweep has already asked for all nodes."""
     options = context.plan.options
     if options.slurm_gpus is not None:
         return InSlurm(options.slurm_gpus, options.slurm_features)

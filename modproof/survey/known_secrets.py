@@ -1,4 +1,4 @@
-"""The secrets that a run knows of, and the modulefiles whose words it must not repeat."""
+"""Collects the secrets that a run knows, and keeps the text of private modulefiles out of messages."""
 
 from __future__ import annotations
 
@@ -23,22 +23,23 @@ def secrets_of_session(context: Context) -> Secrets:
 
 
 def secrets_of_stack(stack: Stack) -> Secrets:
-    """Returns the secrets that modulefiles hold, and those that their loads set."""
+    """Returns the secrets in the modulefiles, and in the variables that their loads set."""
     found = [module.file.secrets for module in stack.modules]
     found += [module.load.secrets for module in stack.modules if isinstance(module.load, Load)]
     return Secrets.joined(found)
 
 
 def secrets_of_run(context: Context, stack: Stack) -> Secrets:
-    """Returns all the secrets that a check of this stack knows of."""
+    """Returns the secrets of the site file, of the login and of the stack together."""
     return Secrets.joined([secrets_of_session(context), secrets_of_stack(stack)])
 
 
 def private_source(module: ModuleFacts, stack: Stack) -> str | None:
-    """Returns the private modulefile, if any, that may have written what the module's load printed.
+    """Returns the path of a private modulefile that may have written the output of the load, or None.
 
-    That is the module's own, that of a module in which its load failed, or that of a dependency which
-    does not load cleanly by itself either.
+    A modulefile is private if not all users can read it. The candidates are the module's own file, the file
+    of a module in which the load failed, and the file of a dependency that does not load cleanly by itself
+    either.
     """
     failure = module.load.failure if isinstance(module.load, Load) else None
     chain = failure.chain if failure else ()
@@ -56,7 +57,10 @@ def private_source(module: ModuleFacts, stack: Stack) -> str | None:
 
 
 def quoted(text: str, module: ModuleFacts, stack: Stack) -> str:
-    """Returns what a load printed or, if that may come from a private modulefile, how to see it."""
+    """Returns a load's output for use in a message.
+
+    If the output may come from a private modulefile, returns the command that shows it instead.
+    """
     path = private_source(module, stack)
     if path is None:
         return text

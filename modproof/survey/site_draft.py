@@ -1,4 +1,4 @@
-"""Drafts a site file from what a node shows."""
+"""Drafts a site file from the survey of one node."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from modproof.survey.survey import Survey
 
 
 def draft_site(survey: Survey) -> str:
-    """A site file that expects what this node has now. Nothing is started on a GPU."""
+    """Returns the text of a site file that expects what this node has now. Nothing runs on a GPU."""
     plan, session = survey.plan, survey.session
     unusable = {gap.folder for gap in survey.stack.gaps}
     trees = [folder for folder in session.modulepath if folder.startswith("/") and folder not in unusable]
@@ -26,7 +26,7 @@ def draft_site(survey: Survey) -> str:
         modules=_modules(survey),
         nodes={plan.node: _node(survey)},
     )
-    # Only now is it known whether the survey was cut short.
+    # Facts are gathered on demand, so only now is it known whether the survey was interrupted.
     problem = survey.session_failure.message if survey.session_failure else session.problem
     problem = survey.context.pool.budget.why_over() or problem
     if problem:
@@ -35,6 +35,7 @@ def draft_site(survey: Survey) -> str:
 
 
 def _modules(survey: Survey) -> dict[str, Any]:
+    """Returns the draft's `modules` section, with an entry for each visible toolkit."""
     modules = {}
     for toolkit in survey.toolkits:
         module = toolkit.module
@@ -49,6 +50,7 @@ def _modules(survey: Survey) -> dict[str, Any]:
 
 
 def _node(survey: Survey) -> dict[str, Any]:
+    """Returns this node's entry for the draft's `nodes` section."""
     gpus = Counter(short_model(gpu.model) for gpu in survey.gpus.all if gpu.model)
     counters = survey.gpus.counters
     has_driver = isinstance(counters, Counters) and counters.open_now is not None

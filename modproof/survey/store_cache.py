@@ -1,4 +1,4 @@
-"""Files in the store that only save time, and the way in which a survey reaches any file of the store."""
+"""Gives the survey access to the store's files, with a time limit. Also has the caches in the store."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ _SHORTEST_WAIT = 1.0
 
 
 def run_on_store(context: Context, kind: type[R], work: Callable[[], R]) -> R | Unknown:
-    """Calls `work` with our own rights, and waits only a small share of the time that is left."""
+    """Calls `work`, which reads or writes the store, in a worker with modproof's own rights.
+
+    Waits only for a small share of the time that is left before the deadline.
+    """
     budget = context.pool.budget
     share = (budget.deadline - time.monotonic()) * _SHARE_OF_TIME_LEFT
     timeout = max(_SHORTEST_WAIT, min(share, context.session.timeout))
@@ -33,7 +36,10 @@ def run_on_store(context: Context, kind: type[R], work: Callable[[], R]) -> R | 
 
 
 def store_file_for_installs(context: Context, subject: str, *, is_local: bool) -> str:
-    """The file for what is remembered of installs. Those on a node's own disk differ from node to node."""
+    """Returns the name of the store's file for one kind of data about installs.
+
+    Installs on a node's own disk differ from node to node. So with `is_local`, each node gets its own file.
+    """
     machine = os.uname()
     plan = context.plan
     key = [subject, plan.site.cluster, plan.account.name, machine.machine, is_local and machine.nodename]
@@ -42,17 +48,17 @@ def store_file_for_installs(context: Context, subject: str, *, is_local: bool) -
 
 @dataclass(frozen=True)
 class StoreCache(Generic[T]):
-    """Holds one `kind`, which with no arguments is empty."""
+    """A file in the store that only saves time. It holds one `kind`, and `kind()` is the empty value."""
 
     context: Context
     files: StoreFiles
     name: str
     kind: type[T]
-    without_secrets: Callable[[T], T] | None = None  # Applied to all that is written.
+    without_secrets: Callable[[T], T] | None = None  # It is applied to each value before it is written.
 
     @classmethod
     def named(cls, context: Context, name: str, kind: type[T]) -> StoreCache[T] | None:
-        """None without a store."""
+        """Returns the cache with this name, or None if the run has no store."""
         plan = context.plan
         if not plan.options.store:
             return None
@@ -60,31 +66,38 @@ class StoreCache(Generic[T]):
 
     @classmethod
     def for_this_modulepath(cls, context: Context, topic: str, kind: type[T]) -> StoreCache[T] | None:
-        """One that all nodes with this MODULEPATH share."""
+        """Returns a cache that all nodes with this MODULEPATH share, or None if the run has no store."""
         key = ascii([topic, __version__, context.session.modulepath])
         return cls.named(context, hashlib.sha256(key.encode()).hexdigest(), kind)
 
     def read(self) -> T | None:
-        """What is kept, or None if the store hangs. A missing, damaged or untrusted file holds nothing."""
+        """Returns the cached value, or None if the store hangs.
+
+        A missing, damaged or untrusted file gives the empty value.
+        """
         content = run_on_store(self.context, self.kind, self._read)
         if not isinstance(content, Unknown):
             return content
         return None if content.cause == Cause.TIMEOUT else self.kind()
 
     def write(self, make: Callable[[], T], before: T) -> None:
-        """Keeps what `make` gives. A failure costs only speed here; saving the run will report it."""
+        """Saves the value that `make` returns. If it equals `before`, only updates the file's date.
+
+        A failure is ignored, since it costs only speed. Saving the run will report the problem.
+        """
         run_on_store(self.context, bool, partial(self._write, make, before))
 
     def _read(self) -> T:
         data = self.files.read(self.name)
-        sign_of_life(self.context.session.timeout)  # The store has answered, and a large stack takes time.
+        # The store has answered. Decoding the data of a large stack needs more time.
+        sign_of_life(self.context.session.timeout)
         return from_data(self.kind, data)
 
     def _write(self, make: Callable[[], T], before: T) -> bool:
-        sign_of_life(self.context.session.timeout)  # A large stack takes time.
+        sign_of_life(self.context.session.timeout)  # A large stack needs more time.
         content = self.without_secrets(make()) if self.without_secrets else make()
         data = None if content == before else to_data(content)
         sign_of_life()
-        if data is None:  # Pruning goes by the file's date.
+        if data is None:  # Pruning removes files with an old date.
             return self.files.touch(self.name)
         return bool(self.files.write(self.name, data))

@@ -1,4 +1,4 @@
-"""Every fact about a node. Each is gathered when it is first asked for, and only once."""
+"""Provides all facts about a node. Each fact is gathered once, when it is first asked for."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ from modproof.survey.node_only.stack_sample import StackSample, sample_stack
 from modproof.system.scratch import scratch_for
 from modproof.system.workers import NOT_STARTED, Budget, Pool, Unknown
 
-_MAX_WORKERS = 32  # More would only put load on the shared filesystem.
+_MAX_WORKERS = 32  # More workers would only put load on the shared filesystem.
 
 
 class Survey:
@@ -80,12 +80,12 @@ class Survey:
 
     @property
     def session_failure(self) -> Unknown | None:
-        """Why the session could not be opened. Then it is a bare one, with no module command."""
+        """Why the session could not be opened, or None. After a failure, `session` has no module command."""
         return self._session_failure
 
     @cached_property
     def privileged(self) -> bool:
-        """Whether the checking user has rights that open the counters, whatever others get."""
+        """Whether the checking user has rights to read the counters even if ordinary users cannot."""
         return self.plan.account.uid == 0 or (os.geteuid() != 0 and host.has_profiling_privilege())
 
     @cached_property
@@ -95,18 +95,18 @@ class Survey:
 
     @cached_property
     def in_slurm(self) -> InSlurm | Unknown:
-        """The GPUs that Slurm hands out here, and the node's features."""
+        """The GPUs that Slurm can allocate on this node, and the node's features."""
         return survey_slurm(self.context)
 
     @cached_property
     def awaiting_fabric(self) -> list[GpuFacts]:
-        """The GPUs whose fabric is not ready by the driver's word, and on which no kernel ran after all."""
+        """The GPUs whose fabric the driver reports as not ready, except those on which a kernel ran."""
         waiting = [gpu for gpu in self.gpus.all if gpu.device and not gpu.device.fabric_ready]
         return [gpu for gpu in waiting if not any(probe.ran and probe.gpu is gpu for probe in self.probes)]
 
     @cached_property
     def gpu_health(self) -> dict[str, Health] | Unknown:
-        """What the driver knows of each GPU's health, by PCI address."""
+        """The health of each GPU as the driver reports it, by PCI address."""
         return self.context.one(dict[str, Health], observe_health) if self.gpus.ours else {}
 
     @cached_property
@@ -121,17 +121,17 @@ class Survey:
 
     @cached_property
     def lost_trees(self) -> LostTrees:
-        """The whole trees of software that are gone."""
+        """The software trees that are gone completely, as after a lost mount."""
         return find_lost_trees(self.stack.wanted)
 
     @cached_property
     def memories(self) -> Memories:
-        """What each module gave its users when it was last seen, and what of that it has lost."""
+        """What each module provided when it was last seen, and what it has lost since then."""
         return survey_memories(self.context, self.stack)
 
     @cached_property
     def walks(self) -> Walks:
-        """What the files of each install lack, under --deep."""
+        """The files that each install has lost, as found by the walks of --deep."""
         return survey_walks(self.context, self.stack)
 
     @cached_property
@@ -141,18 +141,18 @@ class Survey:
 
     @cached_property
     def defaults(self) -> tuple[Default, ...]:
-        """What aliases and names without a version load."""
+        """The module that each alias, or name without a version, really loads."""
         misfits = [fits.module for fits in self.gpu_fits if fits.misfits and fits.elsewhere]
         return resolve_defaults(self.context, self.stack, also=misfits)
 
     @cached_property
     def gpu_fits(self) -> tuple[GpuFits, ...]:
-        """The modules with GPU code, and whether that suits the GPUs and the driver."""
+        """The modules with GPU code, and whether that code suits the GPUs and the driver."""
         return survey_gpu_fits(self.stack, self.gpus, self.plan.site)
 
     @cached_property
     def toolkits(self) -> tuple[ToolkitFacts, ...]:
-        """The modules that supply nvcc or ncu, with what those tools say."""
+        """The modules that supply nvcc or ncu, with the output of those tools."""
         sms = {gpu.sm for gpu in self.gpus.all if gpu.sm}
         return survey_toolkits(self.context, self.stack, self.defaults, sms)
 
@@ -163,7 +163,7 @@ class Survey:
 
     @cached_property
     def logins(self) -> dict[str, Login | Unknown]:
-        """What a real login shows, by shell."""
+        """The result of a real login with each shell, by the shell's name."""
         return try_logins(self.context, self.default_cuda)
 
     @cached_property
@@ -182,14 +182,14 @@ class Survey:
         if not self.plan.is_deep:
             return DeepFacts()
         from modproof.survey.deep.running import (
-            survey_deep,  # Its imports would slow the start of every other run.
+            survey_deep,  # Imported late, to keep the start of other runs fast.
         )
 
         return survey_deep(self.context, self.stack, self.gpus, self._gpu_uses)
 
     @cached_property
     def locks(self) -> Locks | Unknown:
-        """The profilers' locks that shut other users out."""
+        """The profilers' lock files that block other users."""
         return self.context.one(Locks, partial(observe_locks, self.session.shared_tmp))
 
     @cached_property
@@ -209,7 +209,7 @@ class Survey:
 
     @cached_property
     def bench(self) -> BenchRunner:
-        """Runs benchmarks. They are not cached, since a bad figure is measured again."""
+        """The runner for benchmarks. It does not cache figures, since a bad figure is measured again."""
         return BenchRunner(self.context, self.gpus, self.stack, self._idle_gpus)
 
     def _gpu_uses(self) -> GpuUses:
@@ -221,11 +221,11 @@ class Survey:
 
 
 class NodeOnlySurvey(Survey):
-    """The facts for --node-only. The stack is sampled, and the only modules in it are the chosen toolkits."""
+    """The facts for --node-only. The stack is only sampled, and its only modules are the chosen toolkits."""
 
     @cached_property
     def stack(self) -> Stack:
-        """The trees, and the names of the modules that were read."""
+        """The chosen toolkits, the unusable module trees, and the names of the sampled modules."""
         return Stack(
             modules=tuple(toolkit.module for toolkit in self.toolkits),
             gaps=self._sample.gaps,
@@ -235,17 +235,17 @@ class NodeOnlySurvey(Survey):
 
     @cached_property
     def lost_trees(self) -> LostTrees:
-        """The whole trees of software that are gone."""
+        """The software trees that are gone completely, as far as the sample shows."""
         return find_lost_trees_in_sample(self._sample, self.context)
 
     @cached_property
     def toolkits(self) -> tuple[ToolkitFacts, ...]:
-        """A toolkit for each kind of GPU. None is the default, and none has compiled the probe."""
+        """A toolkit for each GPU architecture. None is marked as the default, or has compiled the probe."""
         return choose_toolkits(self.context, self._sample, self.gpus)
 
     @cached_property
     def probes(self) -> tuple[ProbeResult, ...]:
-        """A GPU on which no toolkit was tried still runs the kernel, with no module."""
+        """The probe results. On a GPU where no toolkit was tried, the kernel runs with no module."""
         probes = run_probes(self.context, self.toolkits, self.gpus, self._idle_gpus)
         if self.plan.skips.why(Check.KERNEL):
             return probes
@@ -261,7 +261,7 @@ class NodeOnlySurvey(Survey):
 
 @contextmanager
 def survey_node(plan: Plan, budget: Budget, progress: Progress) -> Iterator[Survey]:
-    """Opens a survey of this node. Its scratch folder lasts as long as the block."""
+    """Opens a survey of this node. Its scratch folder is removed at the end of the `with` block."""
     timeout = plan.options.timeout
     pool = Pool(plan.options.jobs or min(host.usable_cpus(), _MAX_WORKERS), plan.account, budget)
     with scratch_for(plan.account) as scratch:

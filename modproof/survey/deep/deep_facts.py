@@ -1,4 +1,4 @@
-"""What --deep saw of each module."""
+"""Holds what --deep found out about each module."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class PlugIns:
 
 @dataclass(frozen=True)
 class SystemTools:
-    """The system's tools that one module breaks."""
+    """The tools of the operating system that one module breaks."""
 
     module: ModuleFacts
     broken: tuple[BrokenTool, ...] | Unknown
@@ -44,21 +44,24 @@ class SystemTools:
 
 @dataclass(frozen=True)
 class MpiUnderSlurm:
-    """The interfaces by which srun can tell an MPI's ranks about each other, such as pmi2 and pmix."""
+    """The PMI interfaces, such as pmi2 and pmix, that an MPI needs and that srun offers.
+
+    srun uses one of them to tell the ranks about each other.
+    """
 
     needed: tuple[str, ...]  # The MPI can use any of these. It is empty if they are not known.
     offered: tuple[str, ...]
-    job_nodes: int = 0  # Those of the job that modproof runs in.
+    job_nodes: int = 0  # The number of nodes in the job that modproof runs in.
 
     @property
     def has_no_common_pmi(self) -> bool:
-        """Whether srun is known to offer none that the MPI can use."""
+        """Whether srun is known to offer no interface that the MPI can use."""
         return bool(self.needed and self.offered) and set(self.needed).isdisjoint(self.offered)
 
 
 @dataclass(frozen=True)
 class DeepFacts:
-    """It is empty without --deep. A module comes after all that it depends on."""
+    """The results of --deep, or empty without it. Each module comes after its dependencies."""
 
     sandbox: Sandbox | Unknown | None = None
     tried: dict[str, dict[ModuleFacts, Tried]] = field(default_factory=dict)  # By check.
@@ -67,6 +70,6 @@ class DeepFacts:
     mpis: dict[ModuleFacts, MpiUnderSlurm] = field(default_factory=dict)  # Only on a node of a Slurm cluster.
 
     def launch_lines_of(self, module: ModuleFacts) -> list[str]:
-        """The commands that started this MPI across the nodes of the job, such as `srun --mpi=pmix`."""
+        """Returns the commands that started this MPI across the job's nodes, such as `srun --mpi=pmix`."""
         tried = self.tried.get(Check.MPI_JOB, {}).get(module, Tried(module))
         return [outcome.trial.name for outcome in tried.outcomes if outcome.passed]

@@ -26,7 +26,7 @@ from modproof.system.workers import Unknown
 
 @dataclass(frozen=True)
 class GpuUses:
-    """Uses one GPU of each model, since software that works on one model may fail on another."""
+    """Runs a trial on one GPU of each model, since software that works on one may fail on another."""
 
     context: Context
     gpus: NodeGpus
@@ -37,7 +37,7 @@ class GpuUses:
     def attempt(
         self, module: ModuleFacts, trial: Trial, env: Mapping[str, str], sandbox: Sandbox
     ) -> list[Outcome | Unknown]:
-        """An outcome for each model of GPU in the node."""
+        """Runs the trial, and returns an outcome for each model of GPU in the node."""
         by_model: dict[str, list[GpuFacts]] = {}
         for gpu in self.gpus.ours:
             by_model.setdefault(short_model(gpu.model or ""), []).append(gpu)
@@ -97,7 +97,7 @@ class GpuUses:
         return outcome
 
     def _other_explanation(self, module: ModuleFacts, gpu: GpuFacts) -> str:
-        """Why a failure on this GPU is not to be reported for the module, or an empty string."""
+        """Returns why a failure on this GPU should not be blamed on the module, or an empty string."""
         for fits in self.fits:
             if (
                 fits.module is module
@@ -112,7 +112,10 @@ class GpuUses:
 
 
 def _why_toolkit_is_unfit(probes: Sequence[ProbeResult]) -> str:
-    """The probes are of one toolkit on one model. The checks `nvcc` and `kernel` report these faults."""
+    """Returns why the probes of one toolkit on one GPU model rule out a trial, or an empty string.
+
+    The checks `nvcc` and `kernel` already report these faults.
+    """
     toolkit, gpu = probes[0].toolkit, probes[0].gpu
     assert toolkit and gpu
     if gpu.sm and not nvcc_may_target(toolkit.abilities, gpu.sm):

@@ -16,7 +16,7 @@ from modproof.system.workers import Unknown
 
 
 def srun_of_this_node(context: Context) -> Srun | None:
-    """None if the node is in no Slurm cluster, or if srun gives no answer."""
+    """Returns the facts about srun. None if the node is not in a Slurm cluster, or srun gives no answer."""
     found = context.privileged(tuple[Srun, ...], lambda: tuple(filter(None, [find_srun()])))
     return found[0] if found and not isinstance(found, Unknown) else None
 
@@ -24,7 +24,10 @@ def srun_of_this_node(context: Context) -> Srun | None:
 def launch_in_the_job(
     context: Context, job: SlurmJob | None, srun: Srun, mpi: Mpi, env: Mapping[str, str], *, was_built: bool
 ) -> tuple[Outcome, ...] | Unknown:
-    """An outcome for each launcher. `was_built` says that the MPI's program has loaded inside the sandbox."""
+    """Starts the MPI across the job's nodes, and returns an outcome for each launcher.
+
+    `was_built` means that the MPI's test program was built, and has loaded, inside the sandbox.
+    """
     if job is None:
         why = "modproof does not run inside a Slurm job"
     elif context.plan.account.uid != os.geteuid():

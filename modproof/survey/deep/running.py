@@ -1,4 +1,4 @@
-"""--deep: loads each module again, works out what to run, and runs that inside the sandbox."""
+"""Runs --deep: loads each module again, works out what to run, and runs it inside the sandbox."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ from modproof.system.sandbox.namespaces import entries_of
 from modproof.system.sandbox.sandbox import MAX_MEMORY, Sandbox, best_sandbox
 from modproof.system.workers import Unknown
 
-_BATCH = 250  # Modules whose whole environments are held at once.
+_BATCH = 250  # How many modules have their whole environment in memory at once.
 _MAX_AT_ONCE = 8
 _Agendas = Mapping[ModuleFacts, Agenda]
 _Planned = tuple[ModuleFacts, Trial]
 
 
 def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callable[[], GpuUses]) -> DeepFacts:
-    """Tries the software of each selected module that is there."""
+    """Tries the software of each selected module that loads and has its install."""
     scratch = context.session.scratch
     writable = context.one(str, partial(tempfile.mkdtemp, prefix="", dir=scratch.tmp))
     if isinstance(writable, Unknown):
@@ -46,7 +46,7 @@ def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callab
     sandbox = best_sandbox(
         writable, scratch.home, context.pool, context.plan.account, context.session.timeout
     )
-    # A trial of the sandbox that the deadline cut short would leave a weaker one.
+    # If the deadline interrupted the test of a sandbox, `best_sandbox` may have chosen a weaker one.
     if why := context.pool.budget.why_over():
         return DeepFacts(Unknown(Cause.NOT_REACHED, why))
     run = _DeepRun(context, stack, sandbox, gpus, gpu_uses)
@@ -58,6 +58,8 @@ def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callab
 
 
 class _DeepRun:
+    """Runs the trials batch by batch, and collects the results in `facts`."""
+
     def __init__(
         self,
         context: Context,
@@ -77,7 +79,8 @@ class _DeepRun:
         self.facts = DeepFacts(sandbox)
         self.runner = Runner(sandbox, context.session.timeout)
         self.load = order_loader(context, fast=bool(stack.fast_loads), whole_env=True)
-        self.first_module_with: dict[str, ModuleFacts] = {}  # By a trial's `same_for`.
+        # The module for which a shared trial runs, by the trial's `same_for`.
+        self.first_module_with: dict[str, ModuleFacts] = {}
 
     def try_batch(self, modules: Sequence[ModuleFacts]) -> None:
         agendas = self.find_agendas(modules)
@@ -89,6 +92,10 @@ class _DeepRun:
             self.run_mpi_under_slurm(module, agenda)
 
     def find_agendas(self, modules: Sequence[ModuleFacts]) -> _Agendas:
+        """Returns what to run for each module.
+
+        Records the plug-ins and the commands that are not replayed.
+        """
         # Loads stay outside the sandbox, since a site's hook may log each one.
         jobs = {module: self.context.job(Agenda, partial(self.agenda_of, module), 3) for module in modules}
         agendas = {}
@@ -105,7 +112,7 @@ class _DeepRun:
         return agendas
 
     def agenda_of(self, module: ModuleFacts) -> Agenda:
-        """Runs in a worker."""
+        """Loads the module again, and works out what to run. This runs in a worker."""
         session = self.context.session
         load = self.load(module.working_order)
         if not load.succeeded:
@@ -136,6 +143,7 @@ class _DeepRun:
         return agenda_for(software, linker, before, self.uses, self.sandbox)
 
     def run_trials(self, agendas: _Agendas) -> None:
+        """Runs the trials: plain ones, then containers, then GPU uses. A shared trial runs only once."""
         plain, in_containers, on_gpus, sharing = [], [], [], []
         for module, agenda in agendas.items():
             for trial in agenda.trials:
@@ -159,6 +167,11 @@ class _DeepRun:
             self.facts.tried[trial.check][module] = replace(first, module=module, shared_with=first.module)
 
     def run_in_parallel(self, planned: Sequence[_Planned], agendas: _Agendas, sandbox: Sandbox) -> None:
+        """Runs the trials in this sandbox, and records their outcomes.
+
+        If one trial used up the processes, the others that did not pass run again. A trial that needs mounts
+        runs again in the sandbox for containers.
+        """
         attempt, sandboxed = replace(self.runner, sandbox=sandbox).attempt, self.context_inside(sandbox)
         jobs = {
             (module, trial): self.context.job(Outcome, partial(attempt, trial, agendas[module].env))
@@ -180,6 +193,7 @@ class _DeepRun:
             self.run_in_parallel(containers, agendas, sandbox.for_containers())
 
     def compare_requirements(self, agendas: _Agendas) -> None:
+        """Checks that the requirements of each module's Python packages are met."""
         jobs = {}
         for module, agenda in agendas.items():
             for declared in agenda.requirements:
@@ -192,6 +206,7 @@ class _DeepRun:
             self.record(module, Check.PYTHON_REQUIREMENTS, outcomes)
 
     def run_system_tools(self, agendas: _Agendas) -> None:
+        """Runs the tools of the operating system with each module that may break them."""
         jobs = {}
         for module, agenda in agendas.items():
             if not agenda.may_harm_system_tools or self.context.plan.skips.why(Check.SYSTEM_TOOLS):
@@ -207,6 +222,7 @@ class _DeepRun:
             self.facts.system_tools.append(SystemTools(module, broken))
 
     def run_mpi_under_slurm(self, module: ModuleFacts, agenda: Agenda) -> None:
+        """Records the PMI interfaces of an MPI and of srun. Inside a job, starts the MPI across its nodes."""
         if not (agenda.mpi and self.srun):
             return
         job = job_around(os.environ)
@@ -226,14 +242,14 @@ class _DeepRun:
         return srun_of_this_node(self.context)
 
     def context_inside(self, sandbox: Sandbox) -> Context:
-        """The context whose workers are inside this sandbox. There are no more than the memory allows."""
+        """Returns a context whose workers run inside this sandbox. The node's memory limits their number."""
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         size = max(1, min(self.context.pool.size, _MAX_AT_ONCE, memory // (2 * MAX_MEMORY)))
         pool = sandbox.workers(replace(self.context.pool, size=size), self.context.plan.account)
         return replace(self.context, pool=pool)
 
     def may_run(self, module: ModuleFacts, agenda: Agenda, trial: Trial) -> bool:
-        """If the trial must not run, and its check is not skipped, this notes why."""
+        """Returns whether the trial may run. If not, records why, unless the whole check is skipped."""
         if self.context.plan.skips.why(trial.check):
             return False
         why = _why_skipped(module, agenda)
@@ -251,6 +267,7 @@ class _DeepRun:
     def record(
         self, module: ModuleFacts, check: str, answer: Outcome | tuple[Outcome, ...] | Unknown
     ) -> None:
+        """Adds outcomes, or the reason why there are none, to the module's results for a check."""
         by_module = self.facts.tried.setdefault(check, {})
         tried = by_module.get(module, Tried(module))
         if isinstance(answer, Unknown):
@@ -261,7 +278,10 @@ class _DeepRun:
 
 
 def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
-    """The sandbox has a /tmp of its own. A stack that is on trial may lie in the node's."""
+    """Returns the entries of the node's /tmp that these modules need.
+
+    The sandbox has its own /tmp, but a stack that is being tested may be installed in the node's /tmp.
+    """
     names: set[str] = set()
     for module, agenda in agendas.items():
         install = module.seen_install

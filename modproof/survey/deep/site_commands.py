@@ -26,7 +26,7 @@ class CommandRuns:
 
 
 def run_commands(context: Context, stack: Stack) -> tuple[CommandRuns, ...]:
-    """The runs for each selected module that loads and has commands."""
+    """Runs the site file's commands for each selected module that loads, and returns how they ended."""
     if context.plan.skips.why(Check.COMMANDS):
         return ()
     jobs = {}

@@ -1,4 +1,4 @@
-"""What ordinary users may measure on this node: the GPU's counters, and the CPU."""
+"""Finds out whether ordinary users can read the GPU's counters and profile the CPU."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from modproof.survey.gpus.probes import ProbeResult
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.workers import Unknown
 
-# The highest kernel.perf_event_paranoid that allows each. nsys reads hardware events system-wide.
+# The highest kernel.perf_event_paranoid that allows each. nsys reads hardware events system-wide, so counters
+# need a lower value.
 _PARANOID_FOR_SAMPLING = 2
 _PARANOID_FOR_COUNTERS = 0
 
@@ -22,7 +23,10 @@ _PARANOID_FOR_COUNTERS = 0
 def counter_access_of(
     settings: Counters | Unknown, probes: Sequence[ProbeResult], *, privileged: bool
 ) -> CounterAccess | Unknown | None:
-    """Whether users can read the counters; None without a driver. A real profile outranks the settings."""
+    """Returns whether users can read the GPU's counters, or None without a driver.
+
+    The result of a real profile counts more than the driver's settings.
+    """
     if isinstance(settings, Unknown):
         return settings
     if settings.open_now is None:
@@ -39,7 +43,10 @@ def counter_access_of(
 def survey_cpu_profiling(
     context: Context, toolkits: Sequence[ToolkitFacts], *, privileged: bool
 ) -> CpuProfiling | Unknown:
-    """Whether users can sample the CPU and read its counters, by the kernel's setting and the newest nsys."""
+    """Returns whether users can sample the CPU and read its counters.
+
+    This is based on the kernel's setting and on the output of the newest nsys.
+    """
     session = context.session
     env, nsys = session.env, None
     for toolkit in toolkits:
@@ -50,7 +57,7 @@ def survey_cpu_profiling(
         return seen
     if seen.paranoid is None:
         return CpuProfiling(sampling=False, counters=False, events_on_offer=seen.events)
-    # What nsys says to a privileged user does not hold for others.
+    # The output of nsys for a privileged user does not apply to other users.
     nsys_refuses = seen.sampling is False and not privileged
     sampling = seen.paranoid <= _PARANOID_FOR_SAMPLING and not nsys_refuses
     counters = sampling and seen.paranoid <= _PARANOID_FOR_COUNTERS and bool(seen.events)

@@ -31,7 +31,7 @@ from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
 _MODULE_NAMES = {"nvbandwidth": "nvbandwidth", "nccl": "nccl.?tests", "nvshmem": "nvshmem"}
-# NVSHMEM has tests called `bw` and `latency`. A program with so short a name on PATH could be anything.
+# NVSHMEM has tests called `bw` and `latency`. On PATH, a name that short could be any program.
 _MIN_LENGTH_OF_A_DISTINCTIVE_NAME = 8
 
 Devices = Mapping[GpuFacts, str]  # Each GPU with its name in CUDA_VISIBLE_DEVICES.
@@ -49,14 +49,14 @@ class Tool:
 
 @dataclass(frozen=True)
 class ToolMissing:
-    """A benchmark that was not found, with the modules that might have had it if they worked."""
+    """A benchmark that was not found, with the broken modules that might contain it."""
 
     settings: ToolSettings
     broken_modules: tuple[ModuleFacts, ...] = ()
 
 
 class BenchRunner:
-    """Everything that the benchmark checks do to the node."""
+    """Finds, builds and runs the programs that the benchmark checks need."""
 
     def __init__(self, context: Context, gpus: NodeGpus, stack: Stack, idle_gpus: IdleGpus) -> None:
         self._context = context
@@ -67,7 +67,7 @@ class BenchRunner:
         self.gpus = gpus
 
     def find(self, suite: str, name: str) -> Tool | ToolMissing | Unknown:
-        """Looks where the site file says, else in the newest module that has it, else on a user's PATH."""
+        """Finds a benchmark: by the site file, or in the newest module that has it, or on a user's PATH."""
         settings: ToolSettings = getattr(self._context.plan.site.bench, suite)
         modules = self._modules_of(suite, settings)
         for module in modules:
@@ -78,13 +78,16 @@ class BenchRunner:
         return ToolMissing(settings, tuple(module for module in modules if not module.works))
 
     def claim(self, gpus: Sequence[GpuFacts]) -> dict[GpuFacts, str | Unknown]:
-        """For each GPU, its name for CUDA if it is idle now, or else why it must be left alone."""
+        """Returns each GPU's name for CUDA if the GPU is idle now, or else why it must not be used."""
         return self._idle_gpus.claim(gpus).devices
 
     def run(
         self, tool: Tool, args: Sequence[str], devices: Devices, *, launched: bool = False, **variables: str
     ) -> Completed | Unknown:
-        """Runs a benchmark on these GPUs. `launched` says that a launcher starts it, perhaps elsewhere."""
+        """Runs a benchmark on these GPUs.
+
+        `launched` means that a launcher starts it, maybe on other nodes.
+        """
         env = {**self._environment(tool, devices, launched=launched), **variables}
         self._context.progress.begin(f"benchmark: {os.path.basename(tool.program)}", 1)
         return self._context.one(Completed, partial(self._session.run, args, env))
@@ -92,7 +95,10 @@ class BenchRunner:
     def links_under_load(
         self, tool: Tool, args: Sequence[str], devices: Devices, *, afresh: bool = False
     ) -> WatchedLinks | Unknown:
-        """The PCIe links while this command runs. Unless `afresh`, the last good reading serves again."""
+        """Returns the state of the PCIe links while this command runs.
+
+        The last good reading is reused, unless `afresh` is set.
+        """
         if self._links and not afresh:
             return self._links
         watch = partial(watch_links, self._session, args, self._environment(tool, devices))
@@ -116,7 +122,7 @@ class BenchRunner:
         return self._context.one(Completed, partial(self._session.run, args, env))
 
     def trace(self, toolkit: ToolkitFacts, program: str | None, device: str) -> Completed | Unknown:
-        """The kernel summary from the toolkit's nsys, for a program or else for the probe kernel."""
+        """Runs the toolkit's nsys on a program, or else on the probe kernel, to get a kernel summary."""
         session = self._session
         args = [program] if program else probe_program(toolkit, session)
         env = probe.on_device(toolkit.env, session, device)
@@ -125,7 +131,7 @@ class BenchRunner:
         )
 
     def _modules_of(self, suite: str, settings: ToolSettings) -> list[ModuleFacts]:
-        """Working ones first, and among those the newest."""
+        """Returns the modules that may have this suite: working modules first, and then the newest first."""
         wanted = self._stack.wanted
         if settings.module:
             modules = [module for module in wanted if settings.module in (module.name, module.package)]
@@ -174,7 +180,7 @@ class BenchRunner:
         env = probe.on_device(tool.env, self._session, ",".join(devices.values()))
         if launched:
             env.update(job_variables(os.environ))
-            # Other nodes have no copy of our scratch folder, and have other GPUs.
+            # Other nodes do not have this run's scratch folder, and have different GPUs.
             env["TMPDIR"] = self._session.shared_tmp
             if len(devices) == len(self.gpus.all):
                 del env["CUDA_VISIBLE_DEVICES"]

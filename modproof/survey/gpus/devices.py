@@ -1,4 +1,4 @@
-"""The node's GPUs as the PCI bus and the driver show them."""
+"""Finds the node's GPUs, through the PCI bus and the driver."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ _PASSTHROUGH_DRIVERS = ("vfio-pci", "pci-stub", "pciback", "nvgrace_gpu_vfio_pci
 class GpuFacts:
     """One GPU on the bus."""
 
-    index: int  # In bus order, as nvidia-smi counts when it sees them all.
+    index: int  # Its position in bus order. nvidia-smi has the same number if it sees all GPUs.
     bus: BusGpu
     device: Device | None  # None if the driver does not show it.
-    why_untested: str = ""  # Empty if it is ours to test.
+    why_untested: str = ""  # Why this run must not test the GPU. Empty if it may.
 
     @property
     def sm(self) -> int | None:
@@ -39,7 +39,7 @@ class GpuFacts:
         return self.device.model if self.device else self.bus.model
 
     def record(self) -> Gpu:
-        """The GPU as the report lists it."""
+        """Returns the GPU in the form for the report."""
         device = self.device
         if device is None:
             return Gpu(self.model or Gpu.UNKNOWN_MODEL, index=self.index, pci=self.bus.pci)
@@ -57,7 +57,7 @@ class NodeGpus:
 
     @property
     def ours(self) -> list[GpuFacts]:
-        """Those that the driver shows and that this run may use."""
+        """The GPUs that the driver shows and that this run may use. They may be busy."""
         return [gpu for gpu in self.all if gpu.device and not gpu.why_untested]
 
     @property
@@ -79,7 +79,7 @@ def survey_gpus(context: Context, bus: Bus | Unknown) -> NodeGpus:
         driver = Driver() if isinstance(bus, Bus) else NOT_STARTED
 
     devices = {device.pci: device for device in driver.devices} if isinstance(driver, Driver) else {}
-    # A sandbox may show a GPU through the driver alone.
+    # In a sandbox, the driver may show a GPU that is not visible on the bus.
     on_bus = {pci: BusGpu(pci, "nvidia") for pci in devices}
     on_bus.update((gpu.pci, gpu) for gpu in seen_bus.gpus)
     all_are_given = bool(devices) and _were_given_to_our_job(context, seen_bus, len(on_bus))
@@ -93,7 +93,7 @@ def survey_gpus(context: Context, bus: Bus | Unknown) -> NodeGpus:
 
 
 def is_visible(device: Device, uuid: str) -> bool:
-    """Whether the caller's environment lets us use this GPU, or its MIG instance with this UUID."""
+    """Returns whether the caller's environment allows the use of this GPU or MIG instance, by UUID."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return not job_id(os.environ)
@@ -106,7 +106,7 @@ def is_visible(device: Device, uuid: str) -> bool:
 
 
 def _were_given_to_our_job(context: Context, bus: Bus, total: int) -> bool:
-    """Whether every GPU that the driver shows is our job's, though CUDA_VISIBLE_DEVICES is not set."""
+    """Returns whether the job owns every GPU that the driver shows, though CUDA_VISIBLE_DEVICES is unset."""
     if not may_be_adopted(os.environ):
         return False
     confined = any(gpu.device_file is DeviceFile.HIDDEN for gpu in bus.gpus)
@@ -122,7 +122,7 @@ def _counter_settings(context: Context) -> Counters | Unknown:
 
 
 def _why_hidden(gpu: BusGpu, bus: Bus) -> str:
-    """The harmless reason that the driver does not show a GPU, if there is one."""
+    """Returns a harmless reason why the driver does not show a GPU, or an empty string."""
     if gpu.driver in _PASSTHROUGH_DRIVERS:
         return "the GPU is passed to a virtual machine"
     if gpu.excluded:
@@ -136,6 +136,7 @@ def _why_hidden(gpu: BusGpu, bus: Bus) -> str:
 
 
 def _why_not_usable(device: Device, is_given: bool) -> str:
+    """Returns why this run may not use a GPU that the driver shows, or an empty string."""
     if device.mig and not device.mig_devices:
         return "the GPU is in MIG mode with no instance"
     uuids = [device.uuid, *(instance.uuid for instance in device.mig_devices)]

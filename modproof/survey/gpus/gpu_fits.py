@@ -1,4 +1,4 @@
-"""How each module's GPU code fares on this node's GPUs."""
+"""Works out whether each module's GPU code can run on this node's GPUs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from modproof.survey.modules.stack import Stack
 
 @dataclass(frozen=True)
 class ModelFit:
-    """A module on one model of GPU."""
+    """How well a module's GPU code suits one model of GPU."""
 
     model: str
     sm: int
@@ -23,7 +23,7 @@ class ModelFit:
 
 @dataclass(frozen=True)
 class GpuFits:
-    """A module that holds GPU code."""
+    """A module with GPU code, and how well that code suits the GPU models here and on other nodes."""
 
     module: ModuleFacts
     here: tuple[ModelFit, ...] = ()
@@ -32,12 +32,12 @@ class GpuFits:
 
     @property
     def misfits(self) -> list[ModelFit]:
-        """This node's models on which it does not run."""
+        """The GPU models of this node on which the code does not run."""
         return [model_fit for model_fit in self.here if model_fit.fit.runs is Runs.NOT_AT_ALL]
 
 
 def survey_gpu_fits(stack: Stack, gpus: NodeGpus, site: Site) -> tuple[GpuFits, ...]:
-    """One for each module with GPU code, whether or not the node has a GPU."""
+    """Returns an entry for each module with GPU code, even if the node has no GPU."""
     here = {short_model(gpu.model): gpu.sm for gpu in gpus.all if gpu.model and gpu.sm}
     fits = []
     for module in stack.wanted:
@@ -61,6 +61,6 @@ def survey_gpu_fits(stack: Stack, gpus: NodeGpus, site: Site) -> tuple[GpuFits, 
 
 
 def models_of(site: Site) -> dict[str, int]:
-    """The sm of each model of GPU that the site file names, and the inventory knows."""
+    """Returns the architecture (sm) of each GPU model that the site file names and the inventory knows."""
     models = {model: sm_of_model(model) for node in site.nodes.values() for model in node.gpus or ()}
     return {model: sm for model, sm in models.items() if sm}

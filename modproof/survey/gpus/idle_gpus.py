@@ -1,4 +1,4 @@
-"""Looks, just before a GPU is used, whether it is idle and no one else's."""
+"""Checks, just before a GPU is used, that it is idle and does not belong to another job."""
 
 from __future__ import annotations
 
@@ -17,30 +17,30 @@ from modproof.survey.context import Context
 from modproof.survey.gpus.devices import GpuFacts, is_visible
 from modproof.system.workers import Unknown
 
-_EXIT_DELAY = 0.3  # Seconds for which the driver may still list a process of ours that has ended.
+_EXIT_DELAY = 0.3  # Seconds for which the driver may still list a probe's process after it has ended.
 
 
 @dataclass(frozen=True)
 class Availability:
-    """For each GPU, its name in CUDA_VISIBLE_DEVICES, or why it must be left alone."""
+    """For each GPU, its name in CUDA_VISIBLE_DEVICES, or why it must not be used."""
 
     devices: dict[GpuFacts, str | Unknown]
     dcgm_running: bool = False
 
 
 class IdleGpus:
-    """Gives out GPUs that are idle at this moment. The answer is never cached."""
+    """Finds the GPUs that are idle at this moment. The answer is never cached."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._just_used = False
 
     def claim(self, gpus: Collection[GpuFacts]) -> Availability:
-        """Which of these GPUs may be used now."""
+        """Returns which of these GPUs may be used now."""
         return self._inspect_with_retry(gpus, even_if_busy=self._context.plan.options.probe_busy)
 
     def why_unavailable(self, gpu: GpuFacts) -> Unknown | None:
-        """Why a healthy GPU might turn a process away just now, whatever --probe-busy says. Else None."""
+        """Returns why a healthy GPU might refuse a process now, or None. This ignores --probe-busy."""
         device = self._inspect_with_retry([gpu], even_if_busy=False).devices[gpu]
         if isinstance(device, Unknown):
             return device
@@ -50,6 +50,7 @@ class IdleGpus:
         return Unknown(Cause.GPU_BUSY, "CUDA turned the probe away, and MPS is running") if has_mps else None
 
     def _inspect_with_retry(self, gpus: Collection[GpuFacts], *, even_if_busy: bool) -> Availability:
+        """Inspects the GPUs. If one is not available just after a use, waits a moment and tries again."""
         found = self._inspect(gpus, even_if_busy)
         if self._just_used and any(isinstance(device, Unknown) for device in found.devices.values()):
             time.sleep(_EXIT_DELAY)
@@ -75,7 +76,7 @@ class IdleGpus:
 
 
 def _slurm_and_driver_numbers_match(occupancy: Occupancy, driver: Driver) -> bool:
-    """Whether a job's GPU numbers are the driver's.
+    """Returns whether Slurm and the driver give the GPUs the same numbers.
 
     Slurm numbers the lines of gres.conf. Those include each MIG instance, and may leave a GPU out.
     """
@@ -88,6 +89,7 @@ def _slurm_and_driver_numbers_match(occupancy: Occupancy, driver: Driver) -> boo
 def _name_if_idle(
     gpu: GpuFacts, device: Device | None, occupancy: Occupancy, even_if_busy: bool
 ) -> str | Unknown:
+    """Returns the UUID of the GPU or of a MIG instance on it, or why the GPU must not be used."""
     if device is None:
         return Unknown(Cause.GPU_MISSING, "the driver lost this GPU during the run")
     if device.prohibited:

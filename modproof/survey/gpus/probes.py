@@ -1,4 +1,4 @@
-"""Runs and then profiles the probe kernel, for each toolkit on each GPU, without getting in anyone's way."""
+"""Runs and then profiles the probe kernel with each toolkit on each GPU, without disturbing users."""
 
 from __future__ import annotations
 
@@ -24,13 +24,16 @@ from modproof.system.workers import NOT_STARTED, Unknown
 
 _MAX_AT_ONCE = 8  # Each probe holds a CUDA context of some 500 MB.
 _PLAUSIBLE_INSTRUCTIONS = range(1, 10_000)  # The kernel is a handful of instructions in one warp.
-# Our own probes, running side by side, can cause these.
+# modproof's own probes can cause these when they run in parallel.
 _CAUSES_OF_A_COLLISION = (Cause.COUNTERS_IN_USE, Cause.PROFILE_FAILED, Cause.GPU_BUSY)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProbeResult:
-    """A toolkit on a GPU. Either is None if the node has none, so that this too is reported."""
+    """The result of the probe kernel with one toolkit on one GPU.
+
+    The toolkit or the GPU is None if the node has none, so that this is reported too.
+    """
 
     toolkit: ToolkitFacts | None
     gpu: GpuFacts | None
@@ -38,13 +41,13 @@ class ProbeResult:
     run: Completed | Unknown = NOT_STARTED
     profile: Completed | Unknown = NOT_STARTED
     dcgm_running: bool = False
-    refused_while_idle: bool = False  # CUDA called the GPU unavailable twice, and nothing was using it.
+    refused_while_idle: bool = False  # CUDA reported the GPU as unavailable twice, though it was idle.
     control: ProbeResult | None = None  # The run with no module, if every toolkit failed on this GPU.
-    kernel_may_run: bool = False  # In spite of the objection.
+    kernel_may_run: bool = False  # The kernel is expected to run, even if there is an objection to profiling.
 
     @property
     def kernel_objection(self) -> Objection | None:
-        """Why not even the kernel is expected to run."""
+        """Why the kernel is not expected to run at all, or None."""
         return None if self.kernel_may_run else self.objection
 
     @property
@@ -54,7 +57,10 @@ class ProbeResult:
 
     @property
     def points_at_the_node(self) -> bool:
-        """Whether the kernel failed as it does on a broken GPU or driver. A broken toolkit can look alike."""
+        """Whether the kernel failed as it does with a broken GPU or driver.
+
+        A broken toolkit can cause the same failure.
+        """
         run = self.run
         if self.ran or not isinstance(run, Completed) or probe.could_not_start(run):
             return False
@@ -65,7 +71,7 @@ class ProbeResult:
         recognised = gpu_messages.recognise(run.output)
         if recognised:
             return CAUSES[recognised[0]].scope is Scope.NODE
-        # Our own launcher names every failure of CUDA's, unless the driver's library crashes it.
+        # modproof's own launcher names every CUDA error, unless the driver's library crashes it.
         return self.toolkit is not None or run.killed_by is not None
 
     @property
@@ -75,7 +81,7 @@ class ProbeResult:
 
     @property
     def profiled(self) -> bool:
-        """Whether the kernel was right under ncu too, and ncu's counters fit it."""
+        """Whether the kernel was right under ncu too, and ncu's counter values are plausible for it."""
         counters = self.counters
         return (
             _computed_right(self.profile)
@@ -93,7 +99,7 @@ class ProbeResult:
 
 
 def objection_to(toolkit: ToolkitFacts, gpu: GpuFacts, gpus: NodeGpus, plan: Plan) -> Objection | None:
-    """Why NVIDIA, the driver or a rule of the site does not allow this toolkit on this GPU."""
+    """Returns why NVIDIA, the driver or a site rule does not allow this toolkit on this GPU, or None."""
     return objection(toolkit.abilities, gpu.sm, plan.site.rules, _driver_for(toolkit, gpus))
 
 
@@ -102,7 +108,7 @@ def _driver_for(toolkit: ToolkitFacts, gpus: NodeGpus) -> str | None:
 
 
 def probe_program(toolkit: ToolkitFacts, session: Session) -> list[str]:
-    """The command that launches the probe kernel: nvcc's build if there is one, else our PTX."""
+    """Returns the command that starts the probe kernel: nvcc's build, or else modproof's PTX launcher."""
     built = toolkit.seen_nvcc.probe
     return [built] if built else probe.ptx_launcher(session)
 
@@ -110,7 +116,7 @@ def probe_program(toolkit: ToolkitFacts, session: Session) -> list[str]:
 def run_probes(
     context: Context, toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, idle_gpus: IdleGpus
 ) -> tuple[ProbeResult, ...]:
-    """A result for each toolkit on each GPU. Only idle GPUs of ours are used."""
+    """Returns a result for each toolkit on each GPU. Only idle GPUs that this run may use are probed."""
     if not gpus.all:
         return (ProbeResult(None, None),)
     if not toolkits:
@@ -134,10 +140,10 @@ def run_probes(
 
 
 def run_without_modules(context: Context, gpu: GpuFacts, idle_gpus: IdleGpus) -> ProbeResult:
-    """Runs the kernel on one GPU of ours, if it is idle, through the driver alone and with no module loaded.
+    """Runs the kernel on one GPU, if it is idle, with only the driver and no module loaded.
 
-    The result has no toolkit. `ran` clears the GPU and `points_at_the_node` blames it. If neither holds,
-    nothing was found out, and `run` says why.
+    The result has no toolkit. If `ran` is true, the GPU works. If `points_at_the_node` is true, the GPU or
+    its driver is broken. Otherwise the run was inconclusive, and `run` says why.
     """
     pair = _Pair(None, gpu, None)
     return _Launcher(context, idle_gpus).run([pair])[pair]
@@ -197,6 +203,8 @@ def _computed_right(done: Completed | Unknown) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Pair:
+    """A toolkit and a GPU to probe together."""
+
     toolkit: ToolkitFacts | None  # None for a run with no module.
     gpu: GpuFacts
     objection: Objection | None
@@ -215,6 +223,8 @@ class _Pair:
 
 
 class _Launcher:
+    """Starts the probes in waves, and checks before each wave that the GPUs are idle."""
+
     def __init__(self, context: Context, idle_gpus: IdleGpus) -> None:
         self.context = context
         self.idle_gpus = idle_gpus
@@ -227,19 +237,22 @@ class _Launcher:
         return {pair: self.retry_if_refused(pair, run) for pair, run in runs.items()}
 
     def retry_if_refused(self, pair: _Pair, run: Completed | Unknown) -> ProbeResult:
-        """Tries a probe that CUDA turned away once more, alone, since our other probes may be the reason."""
+        """Returns the pair's result. If CUDA refused the probe, it first runs once more, alone.
+
+        modproof's other probes may have been the reason for the refusal.
+        """
         if _was_refused_as_busy(run):
             run = self.launch("run", [pair], self.run_command)[pair]
         result = pair.result(run)
         if not isinstance(run, Completed) or not _was_refused_as_busy(run):
             return result
-        # A job may have started between the last look and the launch.
+        # A job may have started between the last inspection and the launch.
         if reason := self.idle_gpus.why_unavailable(pair.gpu):
             return replace(result, run=reason)
         return replace(result, refused_while_idle=gpu_messages.says_unavailable(run.output))
 
     def profile(self, pairs: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
-        # Old and new ncu take different locks, so only those of one kind queue behind each other.
+        # Old and new versions of ncu take different locks, so only those of one kind wait for each other.
         by_kind_of_lock = defaultdict(list)
         for pair in pairs:
             version = pair.toolkit.seen_ncu.version if pair.toolkit else None
@@ -251,6 +264,7 @@ class _Launcher:
         return profiles
 
     def profile_wave(self, wave: Sequence[_Pair]) -> dict[_Pair, Completed | Unknown]:
+        """Profiles the pairs in parallel. Repeats a profile alone if the others may have made it fail."""
         profiles = self.launch("profile", wave, self.profile_command)
         if len(wave) > 1:
             for pair in wave:
@@ -262,6 +276,7 @@ class _Launcher:
     def launch(
         self, step: str, wave: Sequence[_Pair], command_for: Callable[[_Pair], list[str]]
     ) -> dict[_Pair, Completed | Unknown]:
+        """Runs a command for each pair in parallel. A pair whose GPU is not available gets the reason."""
         session = self.context.session
 
         def launch_one(pair: _Pair, device: str) -> Completed:
@@ -289,7 +304,7 @@ class _Launcher:
 
 
 def _waves(pairs: Sequence[_Pair]) -> Iterator[list[_Pair]]:
-    """Groups the pairs that may run at the same time."""
+    """Yields groups of pairs that may run at the same time."""
     waiting = list(pairs)
     while waiting:
         wave: list[_Pair] = []

@@ -1,4 +1,4 @@
-"""A module that supplies nvcc or ncu, with what those tools said."""
+"""Holds the facts about a toolkit: a module that supplies nvcc or ncu."""
 
 from __future__ import annotations
 
@@ -19,18 +19,18 @@ from modproof.system.workers import NOT_STARTED, Unknown
 
 
 def is_toolkit(module: ModuleFacts) -> bool:
-    """Whether a selected module holds a toolkit, or should by the site file or by its name."""
+    """Returns whether a selected module has a toolkit, or should have one by the site file or its name."""
     if not module.selected:
         return False
     install = module.seen_install
     if install.toolkit or is_declared_a_toolkit(module.settings):
         return True
-    # The name counts only where nothing is installed, or what is left of a toolkit.
+    # The name counts only if the install has no programs, or has the remains of a toolkit.
     return bool(inventory.cuda_in_name(module.name)) and (install.has_cuda_tools or not install.programs)
 
 
 def is_declared_a_toolkit(settings: ModuleSettings) -> bool:
-    """Whether the site file says that a module has a CUDA or an ncu."""
+    """Returns whether the site file declares a CUDA or an ncu for the module."""
     return bool(settings.cuda or settings.ncu or settings.ncu_path)
 
 
@@ -40,7 +40,7 @@ class ToolkitFacts:
 
     module: ModuleFacts
     files: ToolkitFiles | None  # None if the module is too broken to have any.
-    default: bool = False  # Its bare name loads it.
+    default: bool = False  # Its name without the version loads it.
     env: dict[str, str] = field(default_factory=dict)  # With the module loaded; empty if that failed.
     nvcc: Nvcc | Unknown = NOT_STARTED
     ncu: Ncu | Unknown = NOT_STARTED
@@ -53,19 +53,19 @@ class ToolkitFacts:
 
     @property
     def kind(self) -> str:
-        """cuda, nvhpc or nsight-compute."""
+        """The kind of toolkit: `cuda`, `nvhpc` or `nsight-compute`."""
         if not self.files or (self.files.kind == "nsight-compute" and self.claimed_cuda):
             return "cuda"
         return self.files.kind
 
     @property
     def seen_nvcc(self) -> Nvcc:
-        """What nvcc said, or an empty record if it was not asked."""
+        """The facts from nvcc, or an empty record if there are none."""
         return self.nvcc if isinstance(self.nvcc, Nvcc) else Nvcc()
 
     @property
     def seen_ncu(self) -> Ncu:
-        """What ncu said, or an empty record if it was not asked."""
+        """The facts from ncu, or an empty record if there are none."""
         return self.ncu if isinstance(self.ncu, Ncu) else Ncu()
 
     @property
@@ -75,7 +75,7 @@ class ToolkitFacts:
 
     @property
     def usable_ncu(self) -> str | None:
-        """The command to profile with, if it runs, is the module's own and is whole."""
+        """The ncu command to profile with. None unless it runs, belongs to the module and is complete."""
         ncu = self.seen_ncu
         if not ncu.version or ncu.stranger or ncu.installed_version or ncu.lacking:
             return None
@@ -83,7 +83,10 @@ class ToolkitFacts:
 
     @cached_property
     def cuda(self) -> str | None:
-        """The measured CUDA version. nvcc gives two numbers; the third comes from a source that agrees."""
+        """The measured CUDA version, such as 12.4.1.
+
+        nvcc gives only two numbers. The third comes from another source that agrees with those two.
+        """
         nvcc = self.seen_nvcc
         if not nvcc.release:
             return None
@@ -101,12 +104,12 @@ class ToolkitFacts:
 
     @property
     def abilities(self) -> Abilities:
-        """What decides on which GPUs it is expected to work."""
+        """The versions and targets that decide on which GPUs the toolkit is expected to work."""
         ncu = self.seen_ncu
         return Abilities(self.cuda or self.claimed_cuda, ncu.version, self.seen_nvcc.targets, ncu.chips)
 
     def record(self) -> Toolkit:
-        """The toolkit as the report lists it."""
+        """Returns the toolkit in the form for the report."""
         module, ncu = self.module, self.seen_ncu
         named_root = module.loaded.root if module.loaded else module.settings.root
         return Toolkit(

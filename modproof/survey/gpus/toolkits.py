@@ -25,7 +25,10 @@ from modproof.system.workers import NOT_STARTED, Unknown
 def survey_toolkits(
     context: Context, stack: Stack, defaults: Sequence[Default], sms: Collection[int] | None
 ) -> tuple[ToolkitFacts, ...]:
-    """Each toolkit with its tools' answers. Its nvcc builds the probe for `sms`, unless that is None."""
+    """Returns each toolkit with the output of its tools.
+
+    Each nvcc also builds the probe kernel for the architectures in `sms`, unless `sms` is None.
+    """
     loaded_by_bare_name = {
         default.target.id for default in defaults if default.target and default.name == default.target.package
     }
@@ -38,7 +41,7 @@ def survey_toolkits(
 
 
 def default_cuda_of(toolkits: Sequence[ToolkitFacts]) -> ToolkitFacts | None:
-    """The toolkit that `module load CUDA` gives, or the nearest thing to it."""
+    """Returns the toolkit that `module load CUDA` gives, or the closest match."""
     candidates = [
         toolkit
         for toolkit in toolkits
@@ -49,6 +52,7 @@ def default_cuda_of(toolkits: Sequence[ToolkitFacts]) -> ToolkitFacts | None:
 
 
 def _files_of(module: ModuleFacts) -> ToolkitFiles | None:
+    """Returns the toolkit's files, or an empty record if the install has none. None if it is not present."""
     if module.seen_install.toolkit:
         return module.seen_install.toolkit
     if not (module.loaded and module.is_present):
@@ -58,7 +62,7 @@ def _files_of(module: ModuleFacts) -> ToolkitFiles | None:
 
 
 def _with_environments(context: Context, toolkits: Sequence[ToolkitFacts]) -> list[ToolkitFacts]:
-    """Loads each toolkit again, since the stack's loads keep only the search paths."""
+    """Loads each toolkit again for its whole environment. The stack's loads keep only the search paths."""
     jobs = {
         toolkit: plain_load_job(context, toolkit.module.working_order, whole_env=True)
         for toolkit in toolkits
@@ -81,9 +85,10 @@ def _after_load(toolkit: ToolkitFacts, load: Load | Unknown) -> ToolkitFacts:
 def _with_tool_output(
     context: Context, toolkits: Sequence[ToolkitFacts], sms: Collection[int] | None
 ) -> tuple[ToolkitFacts, ...]:
+    """Runs each toolkit's nvcc, ncu and nsys, and returns the toolkits with the results."""
     session, gui = context.session, bool(context.plan.expected.gui)
     if toolkits:
-        inventory.ncu_series()  # Read now, since the workers may have no access to our own install.
+        inventory.ncu_series()  # Read this now, since the workers may not be able to read modproof's files.
     nvcc_jobs, ncu_jobs, nsys_jobs = {}, {}, {}
     for toolkit in toolkits:
         files, env, ncu_path = toolkit.files, toolkit.env, toolkit.module.settings.ncu_path

@@ -1,1 +1,1 @@
-"""Inspects the files of each module, and compares them with what the store remembers."""
+"""Inspects the files of each module, and compares them with the records in the store."""

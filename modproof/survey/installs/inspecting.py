@@ -1,4 +1,4 @@
-"""Works out which folders each loaded module adds, and has those looked at on disk."""
+"""Works out which folders each loaded module adds, and inspects them on disk."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from modproof.survey.modules.stack import Stack
 from modproof.survey.store_cache import StoreCache
 from modproof.system.workers import Unknown
 
-_LAYOUT = 1  # Part of the file's name, so that looks which were kept on other grounds are never read.
+_LAYOUT = 1  # It goes into the file's name, so that inspections cached under older rules are never read.
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,8 @@ def _write_caches(caches: _Caches, inspected: Mapping[ModuleFacts, Install]) -> 
 def _inspect_all(
     context: Context, stack: Stack, inspection: Inspection, cached: _CachedInstalls
 ) -> dict[ModuleFacts, Install | Unknown]:
+    """Inspects the install of each wanted module that loads. Uses a cached result if no file changed."""
+
     def inspect_module(module: ModuleFacts, load: Load) -> Install:
         footprint = footprint_of(module, load, stack, context.session)
         stamp = cached.by_module.get(module.store_key, Install()).stamp
@@ -110,20 +112,27 @@ def _inspect_all(
 
 
 def _known_variables(module: ModuleFacts, load: Load, stack: Stack) -> dict[str, str]:
-    """The search paths, and the paths in other variables. Wrapper scripts and shell functions use those."""
+    """Returns the search paths after the load, and the paths in other variables.
+
+    Wrapper scripts and shell functions use these variables.
+    """
     loads = [*(other.loaded for other in stack.dependencies_of(module) if other.loaded), load]
     paths = {name: value for each in loads for name, value in each.settings.items() if value}
     return {**paths, **load.env}
 
 
 def _node_type_key(context: Context, has_driver: bool) -> str:
-    """Nodes that agree in this may use each other's looks, since the stamps cover the rest."""
+    """Returns a key that is the same on all nodes that may reuse each other's inspections.
+
+    The stamp of each install covers all other differences.
+    """
     plan = context.plan
     node = [os.uname().machine, host.x86_level(), host.os_name(), has_driver]
     return ascii(["installs", _LAYOUT, node, plan.account.uid, plan.account.groups, plan.wants_notes])
 
 
 def _to_cache(installs: Mapping[ModuleFacts, Install]) -> _CachedInstalls:
+    """Returns the inspections that may be reused, in the form for the cache."""
     reusable = {module: install for module, install in installs.items() if install.stamp.digest}
     return _CachedInstalls(
         {module.store_key: replace(install, reused=False) for module, install in reusable.items()}
@@ -131,7 +140,7 @@ def _to_cache(installs: Mapping[ModuleFacts, Install]) -> _CachedInstalls:
 
 
 def _may_have_lost_the_store(context: Context, installs: Iterable[Install]) -> bool:
-    """It may lie below a filesystem that is gone."""
+    """Returns whether the store is below the same missing folder as an install, as after a lost mount."""
     store = context.plan.options.store
     gaps = [install.root_gap for install in installs if install.root_gap]
     return bool(store and any(store.is_relative_to(gap.point) for gap in gaps))
@@ -140,7 +149,10 @@ def _may_have_lost_the_store(context: Context, installs: Iterable[Install]) -> b
 def _with_unreadable_scripts(
     context: Context, inspected: Mapping[ModuleFacts, Install]
 ) -> dict[ModuleFacts, Install]:
-    """Only root can tell an unreadable script, which cannot start, from an unreadable binary, which can."""
+    """Returns the installs with a problem added for each script that users cannot read.
+
+    An unreadable script cannot start, but an unreadable binary can. Only root can tell them apart.
+    """
     unreadable = tuple(path for install in inspected.values() for path in install.unreadable_programs)
     scripts = context.privileged(tuple[str, ...], partial(scripts_among, unreadable)) if unreadable else ()
     if isinstance(scripts, Unknown) or not scripts:
@@ -154,7 +166,7 @@ def _with_unreadable_scripts(
 
 
 def footprint_of(module: ModuleFacts, load: Load, stack: Stack, session: Session) -> Footprint:
-    """The folders, variables and functions that the module itself adds."""
+    """Returns the folders, variables and functions that the module adds itself, without its dependencies."""
 
     def is_shared(folder: str) -> bool:
         return not is_per_user(folder, session.env, by_name=load.is_personal)
@@ -164,7 +176,7 @@ def footprint_of(module: ModuleFacts, load: Load, stack: Stack, session: Session
 
     root = load.root if load.root and is_shared(load.root) else module.settings.root
     environments_without_it = [session.login_env if load.after_login else session.env]
-    covered: set[str] = set()  # A dependency's load holds the folders of all that it loads.
+    covered: set[str] = set()  # A dependency's load already has the folders of all modules that it loads.
     for dependency in reversed(stack.dependencies_of(module)):
         dependency_load = None if dependency.name in covered else dependency.loaded
         # In a cycle, the dependency's load holds this module's folders too.

@@ -11,7 +11,10 @@ from modproof.survey.modules.stack import Stack
 
 
 class InstallFolders:
-    """The installs and module trees of a stack. One that lies inside an install is no part of that."""
+    """The install folders and module trees of a stack.
+
+    An install or tree inside another install does not belong to the outer one.
+    """
 
     def __init__(self, stack: Stack) -> None:
         self._stack = stack
@@ -21,15 +24,16 @@ class InstallFolders:
         self._in_order = sorted({*self._roots, *stack.trees})
 
     def inside(self, folder: str) -> list[str]:
-        """Those below a folder."""
+        """Returns the installs and module trees below a folder."""
         first = bisect(self._in_order, f"{folder}/")
         end = bisect_left(self._in_order, f"{folder}0")  # "0" is the character after "/".
         return self._in_order[first:end]
 
     def folders_to_walk(self, module: ModuleFacts) -> list[str]:
-        """The module's own folders.
+        """Returns the folders that belong to the module.
 
-        A root that is only guessed may be the whole site's, as /apps is for a PATH of /apps/bin.
+        A guessed root is left out if it contains other installs. For example, a PATH of /apps/bin gives the
+        guess /apps, which holds the software of the whole site.
         """
         install = module.seen_install
         if install.root or install.has_manifest:
@@ -41,7 +45,7 @@ class InstallFolders:
         return folders
 
     def _is_a_data_folder(self, folder: str) -> bool:
-        """Whether the folder is in the software tree, and is no part of an install."""
+        """Returns whether the folder is in a software tree, but is not part of an install."""
         is_in_an_install = any(
             above in self._roots and not self.inside(above) for above in _with_parent_folders(folder)
         )
@@ -49,7 +53,7 @@ class InstallFolders:
 
 
 def _folders_with_its_name(module: ModuleFacts) -> list[str]:
-    """The install of a module that names no root, if its software lies in a folder such as /apps/tool/1.2."""
+    """Returns the folders named after a module that declares no root, such as /apps/tool/1.2."""
     install, name = module.seen_install, module.name.lower()
     if install.root or install.has_manifest or "/" not in name:
         return []

@@ -1,4 +1,4 @@
-"""Tells a whole tree of software that is gone, as after a lost mount, from single removed packages."""
+"""Finds software trees that are gone completely, as after a lost mount, unlike single removed packages."""
 
 from __future__ import annotations
 
@@ -16,28 +16,31 @@ from modproof.system.workers import Unknown
 
 @dataclass(frozen=True)
 class LostTrees:
-    """Where a tree of software should be, and the modules whose software lay there."""
+    """The missing software trees, and the modules whose software was in them."""
 
     gaps: tuple[Gap, ...] = ()  # One for each tree.
     modules: frozenset[ModuleId] = frozenset()
-    # For a sample only: why it could not be taken, and the missing mounts that modules may yet need.
+    # Only for a sample: why it could not be taken, and the failed mounts that modules may still need.
     unseen: Unknown | None = None
     not_ruled_out: tuple[str, ...] = ()
 
     @property
     def folders(self) -> list[str]:
-        """Where each tree breaks off."""
+        """The first unusable folder in the path of each tree."""
         return [gap.point for gap in self.gaps]
 
 
 def find_lost_trees(modules: Sequence[ModuleFacts]) -> LostTrees:
-    """The lost trees among these modules' installs."""
+    """Returns the lost trees among these modules' installs."""
     gaps = {module.id: module.main_gap for module in modules if module.main_gap}
     return group_gaps(gaps, inspected=sum(1 for module in modules if module.loaded))
 
 
 def group_gaps(gaps: Mapping[ModuleId, Gap], inspected: int) -> LostTrees:
-    """Groups modules by where the path to their install breaks off, and keeps the likely mounts."""
+    """Groups modules by the first unusable folder in their install's path, and returns the likely mounts.
+
+    `inspected` is the number of all modules that were inspected, with or without a gap.
+    """
     by_point: dict[str, list[ModuleId]] = defaultdict(list)
     for module, gap in gaps.items():
         if _is_above_one_package(gap):
@@ -53,7 +56,7 @@ def group_gaps(gaps: Mapping[ModuleId, Gap], inspected: int) -> LostTrees:
 
 
 def _is_a_small_part(affected: Sequence[ModuleId], inspected: int) -> bool:
-    """Whether these are less than a quarter of the stack, or only one of its packages."""
+    """Returns whether these modules are under a quarter of the stack, or only one of its packages."""
     is_one_package = len({short_name(module.name) for module in affected}) == 1
     return 4 * len(affected) < inspected or (is_one_package and len(affected) < inspected)
 
@@ -61,12 +64,15 @@ def _is_a_small_part(affected: Sequence[ModuleId], inspected: int) -> bool:
 def _is_above_one_package(gap: Gap) -> bool:
     if gap.mount:
         return True
-    # A tree holds NAME/VERSION, so at least two steps of the path are gone with it.
+    # A tree holds NAME/VERSION, so at least two parts of the path are missing with it.
     return gap.kind is GapKind.MISSING and "/" in os.path.relpath(gap.folder, gap.point)
 
 
 def _is_a_tree(gap: Gap, affected: Sequence[ModuleId], inspected: int) -> bool:
-    """With no word of a mount, a folder that held only a lesser part of the stack was more likely emptied."""
+    """Returns whether the gap is a lost tree, and not only some removed packages.
+
+    If the folder is not a known mount and held less than half of the stack, it was more likely emptied.
+    """
     if gap.mount:
         return True
     packages = {short_name(module.name).lower() for module in affected}

@@ -1,4 +1,4 @@
-"""Compares each module with what the store remembers of it, and keeps what it is now."""
+"""Compares each module with its record in the store, and updates that record."""
 
 from __future__ import annotations
 
@@ -32,41 +32,45 @@ from modproof.system.workers import Unknown
 
 # One modulefile may lead to another install on each type of node.
 _MAX_INSTALLS_OF_A_MODULE = 8
-_Records = dict[str, tuple[ModuleMemory, ...]]  # By `ModuleFacts.store_key`, the last seen first.
+# The keys are `ModuleFacts.store_key`. The newest record of each module comes first.
+_Records = dict[str, tuple[ModuleMemory, ...]]
 
 
 @dataclass(frozen=True)
 class Memories:
-    """It is empty without a store."""
+    """What each module provided in earlier runs, and what it has lost. It is empty without a store."""
 
     by_module: dict[ModuleId, ModuleMemory | Unknown] = field(default_factory=dict)
     accepted: frozenset[str] = frozenset()  # The marks of the losses that were retired.
-    unread: str = ""  # Why modules could not be compared with their past.
-    damage: str = ""  # What is wrong with the store's file. What it held is then forgotten.
-    os: str = ""  # This node's.
+    unread: str = ""  # Why modules could not be compared with their records.
+    damage: str = ""  # What is wrong with the store's file. Its records are then lost.
+    os: str = ""  # The operating system of this node.
 
     def of(self, module: ModuleFacts) -> ModuleMemory:
-        """The module's memory, or an empty one."""
+        """Returns the module's record, or an empty one."""
         memory = self.by_module.get(module.id)
         return memory if isinstance(memory, ModuleMemory) else ModuleMemory()
 
     def has_news_of(self, module: ModuleFacts) -> bool:
-        """Whether the module has lost something, or could not be compared."""
+        """Returns whether the module has lost something, or could not be compared."""
         is_unknown = isinstance(self.by_module.get(module.id), Unknown)
         return bool(self.unread or self.damage or is_unknown or self.of(module).losses)
 
 
 @dataclass(frozen=True)
 class _Stored:
+    """The records and the accepted losses, as read from the store."""
+
     shared: dict[str, tuple[ModuleMemory, ...]] = field(default_factory=dict)
-    local: dict[str, tuple[ModuleMemory, ...]] = field(default_factory=dict)  # Of this node's own disks.
+    # The records of installs on this node's own disks.
+    local: dict[str, tuple[ModuleMemory, ...]] = field(default_factory=dict)
     accepted: tuple[str, ...] = ()
     damage: str = ""
     may_recover: bool = False
 
 
 def survey_memories(context: Context, stack: Stack) -> Memories:
-    """Reads the store, compares, and writes what has changed."""
+    """Reads the records from the store, compares each module with its record, and saves the changes."""
     plan = context.plan
     modules = [module for module in stack.wanted if module.is_present]
     if not (plan.options.store and modules) or plan.options.node_only or plan.options.bench_only:
@@ -93,6 +97,7 @@ def survey_memories(context: Context, stack: Stack) -> Memories:
 
 
 def _read(files: StoreFiles, names: Sequence[str]) -> _Stored:
+    """Reads the shared and the local file of records. A missing or damaged file counts as empty."""
     parts: list[_Records] = []
     stored = _Stored(accepted=accepted_losses(files))
     for name in names:
@@ -127,6 +132,7 @@ def _write(files: StoreFiles, name: str, records: _Records) -> str:
 def _compare_all(
     context: Context, modules: Sequence[ModuleFacts], records: _Records
 ) -> dict[ModuleId, ModuleMemory | Unknown]:
+    """Returns the new record of each module, with what it has lost since its last record."""
     now, os_name = clock.now().isoformat(), host.os_name() or ""
     by_module: dict[ModuleId, ModuleMemory | Unknown] = {}
     jobs = {}
@@ -146,7 +152,10 @@ def _compare_all(
 def _record_of_the_same_install(
     entries: Sequence[ModuleMemory], current: ModuleMemory
 ) -> ModuleMemory | None:
-    """A module that an edit has left with no install, or with no program, is compared with its last one."""
+    """Returns the earlier record to compare with, which is normally the one with the same install folder.
+
+    If an edit of the modulefile has left no install or no program, it is the module's last record.
+    """
     for memory in entries:
         if memory.roots == current.roots or set(memory.roots) & set(current.roots):
             return memory
@@ -188,6 +197,7 @@ def _with_current_records(
 
 
 def _part_of(records: _Records, *, is_local: bool) -> _Records:
+    """Returns only the records of local installs, or only those of shared installs."""
     parts = {
         key: tuple(each for each in entries if each.is_local == is_local) for key, entries in records.items()
     }
@@ -195,6 +205,7 @@ def _part_of(records: _Records, *, is_local: bool) -> _Records:
 
 
 def _settings_of(module: ModuleFacts, load: Load) -> Settings:
+    """Returns the variables, functions and packages that the modulefile gives its users."""
     states = [module.file.digest, *(load.inputs.files.get(READ + path, "") for path in load.includes)]
     digest = hashlib.sha256(os.fsencode("\0".join(states))).hexdigest()[:12]
     packages = tuple(dict.fromkeys(map(short_name, load.needs)))

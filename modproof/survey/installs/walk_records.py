@@ -1,4 +1,4 @@
-"""What the store keeps of the walks through installs, and how nodes share that work."""
+"""Keeps the results of walks in the store, and lets nodes share the work of walking installs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from modproof.system.workers import Unknown, sign_of_life
 
 T = TypeVar("T")
 _ONE_NIGHT = 12 * 3600.0
-_LONGEST_CLAIM = 3600.0  # Seconds. A node that takes longer over a few installs has been stopped.
+_LONGEST_CLAIM = 3600.0  # Seconds. If a node holds a claim for longer, its run must have been stopped.
 
 
 @dataclass(frozen=True)
@@ -36,21 +36,21 @@ class WalkRecord:
 
 @dataclass(frozen=True)
 class Claim:
-    """What the store says of an install that this node is about to walk."""
+    """The result of claiming an install for a walk, with the store's data about that install."""
 
     record: WalkRecord = field(default_factory=WalkRecord)
-    remembered: Remembered | None = None  # None if another node walks it, or just has.
+    remembered: Remembered | None = None  # None if another node is walking it, or has just walked it.
     damage: str = ""
 
 
 @dataclass(frozen=True)
 class _Overview:
-    last_run: float  # When this node's last deep run was done with its walks.
+    last_run: float  # When this node's last deep run finished its walks.
     records: dict[str, WalkRecord]
 
 
 class WalkRecords:
-    """The records of these installs. `roots` says for each whether it lies on the node's own disk."""
+    """The store's records of some installs. `roots` says whether each is on the node's own disk."""
 
     def __init__(self, context: Context, files: StoreFiles, roots: Mapping[str, bool]) -> None:
         self._context = context
@@ -62,7 +62,7 @@ class WalkRecords:
         self._last_run = 0.0
 
     def read(self) -> dict[str, WalkRecord] | Unknown:
-        """The last walk of each install. One that was never walked has an empty record."""
+        """Returns the last walk of each install. An install that was never walked has an empty record."""
         overview = run_on_store(self._context, _Overview, self._overview)
         if isinstance(overview, Unknown):
             return overview
@@ -70,7 +70,10 @@ class WalkRecords:
         return overview.records
 
     def can_be_reused(self, record: WalkRecord) -> bool:
-        """Whether another node has walked it since our last run. A run on named modules always walks."""
+        """Returns whether another node made this walk recently, and after this node's last run.
+
+        A run on named modules never reuses a walk.
+        """
         plan, now = self._context.plan, time.time()
         is_recent = max(self._last_run, now - _ONE_NIGHT) < record.time <= now
         return is_recent and record.node != plan.node and not plan.options.patterns
@@ -80,18 +83,18 @@ class WalkRecords:
         return run_on_store(self._context, dict[str, Claim], partial(self._claim_all, roots))
 
     def save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> None:
-        """Keeps each walk and gives up its claim. None stands for what need not be written."""
+        """Saves each walk and releases its claim. None is a placeholder for what need not be written."""
         run_on_store(self._context, bool, partial(self._save, walks))
 
     def finish(self) -> None:
-        """Notes that this node has seen every walk so far."""
+        """Records the time at which this node finished its walks. Its next run reuses only later walks."""
         run_on_store(self._context, str, lambda: self._files.write(self._last_run_file, time.time()))
 
     def _name(self, kind: str, root: str) -> str:
         return store_file_for_installs(self._context, f"{kind} {root}", is_local=self._roots[root])
 
     def _read(self, name: str, kind: type[T]) -> T:
-        """A file that is not there gives an empty value. Raises Damaged or RecordError."""
+        """Reads one file, or returns an empty value if it is missing. Raises Damaged or RecordError."""
         sign_of_life()
         return from_data(kind, self._files.read(name)) if self._files.exists(name) else kind()
 
@@ -134,7 +137,8 @@ class WalkRecords:
                     if remembered:
                         self._files.write(self._name("files", root), to_data(remembered))
                     else:
-                        self._files.touch(self._name("files", root))  # Pruning goes by the file's date.
+                        # Pruning removes files with an old date.
+                        self._files.touch(self._name("files", root))
                     self._files.write(self._name("walk", root), to_data(record))
                 self._files.remove(self._name("claim", root))
         return True

@@ -1,4 +1,7 @@
-"""--deep: walks the files of each install, those that have waited longest first, within a budget."""
+"""Walks the files of each install under --deep, within a budget of files and time.
+
+The installs whose last walk is oldest come first.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ _MAX_SECONDS = 1800.0
 _SHARE_OF_TIME_LEFT = 0.3  # The rest is for running the software.
 _LARGEST_BATCH = 400_000  # Files.
 _SIZE_IF_UNKNOWN = 25_000
-_LONGEST_WAIT, _PAUSE = 60.0, 1.0  # Seconds, for the installs that other nodes are walking.
+_LONGEST_WAIT, _PAUSE = 60.0, 1.0  # Seconds to wait for installs that other nodes are walking.
 
 
 @dataclass(frozen=True)
@@ -37,29 +40,29 @@ class Walk:
     files: int = 0
     losses: tuple[Loss, ...] = ()
     unreadable_manifests: tuple[str, ...] = ()
-    left_out: str = ""  # Why it was not compared in this run. Then the losses are those of its last walk.
+    left_out: str = ""  # Why this run did not compare the files. The losses are then those of the last walk.
     unknown: Unknown | None = None
     damage: str = ""  # What is wrong with its file in the store.
-    walked_by: str = ""  # Another node.
+    walked_by: str = ""  # The other node whose walk was reused.
 
 
 @dataclass(frozen=True)
 class Walks:
-    """It is empty without --deep."""
+    """The walks of each module's installs. It is empty without --deep."""
 
     by_module: dict[ModuleId, list[Walk]] = field(default_factory=dict)
 
     def of(self, module: ModuleFacts) -> list[Walk]:
-        """The walks of a module's installs."""
+        """Returns the walks of the module's installs."""
         return self.by_module.get(module.id, [])
 
     def losses_of(self, module: ModuleFacts) -> list[Loss]:
-        """All that those found."""
+        """Returns all losses that the walks of the module's installs found."""
         return [loss for walk in self.of(module) for loss in walk.losses]
 
 
 def survey_walks(context: Context, stack: Stack) -> Walks:
-    """Without a store, only an install with a manifest has something to be compared with."""
+    """Walks the installs of the selected modules, and compares them with manifests and earlier walks."""
     plan = context.plan
     if not plan.is_deep or plan.skips.why(Check.INSTALL_FILES):
         return Walks()
@@ -90,6 +93,8 @@ def _modules_by_install(
 
 
 class _Walker:
+    """Walks installs in batches. Through the store, it shares the work with other nodes."""
+
     def __init__(
         self,
         context: Context,
@@ -108,6 +113,7 @@ class _Walker:
         self.deadline = time.monotonic() + min(_MAX_SECONDS, time_left * _SHARE_OF_TIME_LEFT)
 
     def run(self) -> dict[str, Walk]:
+        """Returns a `Walk` for each install folder. If a folder was not walked, its `Walk` says why."""
         last = self.records.read() if self.records else self.last
         if isinstance(last, Unknown):
             self.records = None
@@ -137,7 +143,7 @@ class _Walker:
         return [root for root in roots if root not in self.walks]
 
     def reuse_walk_of_other_node(self, root: str, record: WalkRecord) -> bool:
-        """Uses another node's walk, if that will do."""
+        """Uses another node's walk if it is recent enough. Returns whether the install is done."""
         if self.records and self.records.can_be_reused(record):
             self.walks[root] = Walk(
                 record.files, record.losses, record.unreadable_manifests, walked_by=record.node
@@ -145,6 +151,7 @@ class _Walker:
         return root in self.walks
 
     def walk_all(self, roots: Sequence[str]) -> None:
+        """Walks these installs in order, batch by batch, until the budget is spent."""
         waiting = list(reversed(roots))
         while waiting and self.has_budget:
             batch, room = [], min(self.files_left, _LARGEST_BATCH)
@@ -154,6 +161,7 @@ class _Walker:
             self.walk_batch(batch)
 
     def walk_batch(self, roots: Sequence[str]) -> None:
+        """Claims these installs, walks those that no other node has taken, and saves the results."""
         claims = self.records.claim(roots) if self.records else None
         if not isinstance(claims, dict):
             self.records, claims = None, dict.fromkeys(roots, Claim())
@@ -172,7 +180,7 @@ class _Walker:
             self.records.save(to_save)
 
     def walk(self, root: str, before: Remembered | None) -> Walked:
-        """Runs in a worker."""
+        """Walks one install. This runs in a worker."""
         loads = filter(None, (module.loaded for module in self.modules[root]))
         python_path = [
             path for load in loads for path in load.additions.get("PYTHONPATH", "").split(":") if path
@@ -182,7 +190,7 @@ class _Walker:
     def record_walk(
         self, root: str, walked: Walked | Unknown, claim: Claim, began: datetime
     ) -> tuple[WalkRecord, Remembered | None] | None:
-        """Notes the result of a walk, and returns what the store is to keep of it."""
+        """Records the result of a walk, and returns what to save in the store."""
         if isinstance(walked, Unknown):
             self.walks[root] = Walk(losses=claim.record.losses, unknown=walked)
             return None

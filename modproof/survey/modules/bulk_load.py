@@ -1,4 +1,8 @@
-"""Loads many modules: by the fast path where a sample shows that it is right, and otherwise plainly."""
+"""Loads many modules, by the fast path if a sample shows that it gives the right results.
+
+A plain load starts the module system again for each command, as a user's shell does. The fast path starts
+Lmod once, as a server, and forks it for each module.
+"""
 
 from __future__ import annotations
 
@@ -26,18 +30,18 @@ _FastLoads = Mapping[ModuleFacts, Load]
 
 
 def plain_load_job(context: Context, names: Sequence[str], *, whole_env: bool = False) -> Job[Load]:
-    """A job that loads these modules by starting the module system anew, as a user's shell does."""
+    """Returns a job that loads these modules plainly, as a user's shell does."""
     return context.job(Load, partial(load, context.session, names, whole_env=whole_env), 2)
 
 
 def load_jobs(context: Context, orders: Iterable[Order], *, fast: bool) -> dict[Order, Job[Load]]:
-    """A job for each order. `fast` says that the fast path has been shown to be right for this stack."""
+    """Returns a job for each load order. Pass `fast` only if the fast path was verified on this stack."""
     work = order_loader(context, fast=fast)
     return {order: context.job(Load, partial(work, order), 2) for order in orders}
 
 
 def order_loader(context: Context, *, fast: bool, whole_env: bool = False) -> Callable[[Order], Load]:
-    """A function that loads an order of commands in a worker."""
+    """Returns a function that loads modules in the given order. Call that function in a worker."""
     session = context.session
     if not (fast and session.is_lmod):
         return partial(load, session, whole_env=whole_env)
@@ -53,7 +57,7 @@ def order_loader(context: Context, *, fast: bool, whole_env: bool = False) -> Ca
 
 
 class BulkLoader:
-    """Loads batches of modules, and gives up the fast path for good once it differs from a plain load."""
+    """Loads batches of modules. Stops using the fast path if a clean load differs from a plain load."""
 
     def __init__(self, context: Context, versions_of: VersionsOf, *, is_for_reuse: bool) -> None:
         self._context = context
@@ -74,11 +78,13 @@ class BulkLoader:
         return len(self._loaded_fast)
 
     def load(self, modules: Sequence[ModuleFacts], *, is_proven: bool = False) -> Loads:
-        """Each module's load. If the fast path is given up, its earlier loads are repeated and returned.
+        """Returns the load of each module.
 
-        `is_proven` says that this run has already held earlier fast loads against plain ones.
+        If the fast path turns out to be wrong, its earlier loads are repeated plainly and returned too.
+        `is_proven` means that this run has already compared earlier fast loads with plain ones.
         """
-        modules = sorted(modules, key=lambda module: module.parents)  # So that a worker keeps its server.
+        # This order lets a worker keep its Lmod server.
+        modules = sorted(modules, key=lambda module: module.parents)
         is_small = len(modules) < _MIN_MODULES_FOR_SERVER
         if self.plain_because or (is_small and not self._is_for_reuse):
             return self.load_plainly("loading modules", modules)
@@ -117,11 +123,13 @@ class BulkLoader:
         return self.load_plainly("loading modules plainly", unproven)
 
     def load_plainly(self, label: str, modules: Sequence[ModuleFacts]) -> Loads:
-        """Each module's load, with the module system started anew for each command."""
+        """Returns the load of each module. The module system starts again for each command."""
         loader = Loader(self._context.session, versions_of=self._versions_of)
         return self._context.run_by_key(label, {module.id: self._job(loader, module) for module in modules})
 
     def _job(self, loader: Loader, module: ModuleFacts) -> Job[Load]:
+        """Returns a job that loads the module. If the fast path refuses, `asked` is empty in the result."""
+
         def work() -> Load:
             try:
                 result = loader.examine(module.load_order)
@@ -136,7 +144,7 @@ class BulkLoader:
         return self._context.job(Load, work, 2)
 
     def _fast_loads(self, modules: Sequence[ModuleFacts]) -> tuple[dict[ModuleFacts, Load], str]:
-        """The loads that the fast path served, and why it did not serve the others."""
+        """Returns the loads that the fast path finished, and the reason why it refused others."""
         session = self._context.session
         loader = Loader(session, LmodServers(session).run, self._versions_of)
         answers = self._context.run_by_key(
@@ -151,7 +159,10 @@ class BulkLoader:
         return served, refusal
 
     def _sample(self, loads: _FastLoads) -> list[ModuleFacts]:
-        """The loads most likely to show a difference: a deep one of each kind, and each failure's."""
+        """Chooses the fast loads to repeat plainly, as those most likely to show a difference.
+
+        These are one deep load of each new kind of clean load, and a few of each kind of failure.
+        """
         best, failures = {}, defaultdict(list)
         best_last = sorted(
             loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_distance_from_ideal_depth(pair[1]))
@@ -170,7 +181,11 @@ class BulkLoader:
 
 
 def _distance_from_ideal_depth(result: Load) -> int:
-    """A plain load's time is quadratic in its dependencies, and one of a few dozen shows as much as any."""
+    """Returns how far the number of loaded modules is from the best number for a sample.
+
+    The time of a plain load is quadratic in its dependencies, and a load with a few dozen shows as much as a
+    deeper one.
+    """
     return abs(len(result.loaded) - _IDEAL_SAMPLE_DEPTH)
 
 

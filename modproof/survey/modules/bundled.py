@@ -1,4 +1,4 @@
-"""Tells the site's own trees and modules from those that a module system or a user brings along."""
+"""Recognises the trees and modules that belong to the module system or to a user, and not to the site."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ from modproof.observe.modules.session import Session, is_per_user
 _PACKAGED = re.compile(
     r"/etc/(lmod|environment-modules|scl|modulefiles)(/|$)|/usr/share/(lmod|[mM]odules|modulefiles)(/|$)"
 )
-# What comes before the user's name in a folder such as /home/alice or /scratch2/physics/alice.
+# This matches the part before the user's name, as in /home/alice or /scratch2/physics/alice.
 _PERSONAL = r"/(home|user|scratch|work)[^/]*(/.*)?"
 # The modules that come with Lmod or Environment Modules.
 _BUNDLED = ("lmod", "settarg", "dot", "module-git", "module-info", "modules", "null", "use.own")
 
 
 def may_be_absent(folder: str, session: Session) -> bool:
-    """Whether it is normal for this folder not to exist. For a MODULEPATH that was found, not given."""
+    """Returns whether it is normal that this MODULEPATH folder does not exist.
+
+    Use this for a MODULEPATH that modproof found, and not for one that the admin gave.
+    """
     return (
         bool(_PACKAGED.match(folder)) or _is_an_lmod_default(folder, session) or _is_personal(folder, session)
     )
@@ -32,7 +35,7 @@ def _is_an_lmod_default(folder: str, session: Session) -> bool:
 
 
 def _is_personal(folder: str, session: Session) -> bool:
-    """Whether the folder is the checking user's own, or lies in the caller's home."""
+    """Returns whether the folder belongs to the checking user, or is in the caller's home."""
     if is_per_user(folder, session.env, by_name=False):
         return True
     user = re.escape(session.env["USER"])
@@ -43,5 +46,5 @@ def _is_personal(folder: str, session: Session) -> bool:
 
 
 def is_bundled(module: str) -> bool:
-    """Whether a module, such as settarg or Core/lmod, comes with the module system."""
+    """Returns whether a module, such as settarg or Core/lmod, comes with the module system."""
     return any(part in _BUNDLED for part in module.split("/")[-2:])

@@ -1,4 +1,4 @@
-"""Which version each name stands for, by the module system's own listing."""
+"""Finds the default version of each package, from the module system's own listing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from modproof.system.workers import Answers, Job
 
 
 class DefaultVersions:
-    """The defaults of one level of a tree. They are asked for only where a name has several versions."""
+    """The default versions in one level. The module system is asked only if a package has several."""
 
     def __init__(self, context: Context, level: Mapping[str, Parents], trees: Mapping[str, Tree]) -> None:
         self._folders: dict[Parents, list[str]] = defaultdict(list)
@@ -31,18 +31,18 @@ class DefaultVersions:
 
     @property
     def jobs(self) -> Sequence[Job[Listing]]:
-        """The listings to ask for."""
+        """The jobs that list the defaults. Run them, and pass their answers to `among`."""
         return list(self._jobs.values())
 
     def among(self, answers: Answers, visible: Listing) -> set[ModuleId]:
-        """The default modules. A listing that gave no answer leaves its folders with none."""
+        """Returns the default modules. If a listing gave no answer, its folders have no defaults."""
         defaults: dict[ModuleId, ModuleId] = {}
         for parents, folders in self._folders.items():
             listing = answers[self._jobs[parents]] if parents in self._jobs else visible
             if not isinstance(listing, Listing):
                 continue
             for folder in folders:
-                # Environment Modules lists one for each folder, and loads the first.
+                # Environment Modules lists a default in each folder, and loads the first one.
                 for name in listing.modules.get(folder, ()):
                     defaults.setdefault(ModuleId(short_name(name), parents), ModuleId(name, parents))
         return set(defaults.values())

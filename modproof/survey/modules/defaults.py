@@ -1,4 +1,7 @@
-"""Finds out what bare names and aliases really load. Only a load can tell: several mechanisms compete."""
+"""Finds out which module an alias, or a name without a version, really loads.
+
+Only a load can show this, because several mechanisms compete to choose the default.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,11 @@ class Default:
 
 
 def resolve_defaults(context: Context, stack: Stack, also: Iterable[ModuleFacts] = ()) -> tuple[Default, ...]:
-    """Loads each alias, and the bare name of each toolkit, each partly broken package and each in `also`."""
+    """Loads aliases and names without a version, and returns what each one loaded.
+
+    The names without a version are those of the toolkits, of the packages that have both working and broken
+    versions, and of the modules in `also`.
+    """
     names = sorted(_names_to_resolve(context, stack, also), key=lambda asked: (asked.parents, asked.name))
     orders = [(*asked.parents, asked.name) for asked in names]
     is_proven = bool(stack.fast_loads) or any(module.reused for module in stack.modules)
@@ -60,13 +67,14 @@ def _may_load_a_skipped_module(name: str, stack: Stack) -> bool:
 def _aliases(stack: Stack) -> set[ModuleId]:
     aliases = set()
     for alias, target in stack.aliases.items():
-        # In a hierarchy, the target may be in reach only after its parents.
+        # In a hierarchy, the target may be found only after its parents are loaded.
         parent_choices = [module.parents for module in stack.named(target) or stack.versions_of(target)]
         aliases.add(ModuleId(alias, min(parent_choices, key=len, default=())))
     return aliases
 
 
 def _names_with_a_broken_version(stack: Stack) -> set[ModuleId]:
+    """Returns the packages that have both a broken version and a visible, working version."""
     working, broken = set(), set()
     for module in stack.wanted:
         bare_name = ModuleId(module.package, module.parents)
@@ -78,11 +86,12 @@ def _names_with_a_broken_version(stack: Stack) -> set[ModuleId]:
 
 
 def _target(asked: ModuleId, load: Load | Unknown, stack: Stack, preloaded: list[str]) -> ModuleFacts | None:
+    """Returns the module that the name led to, or None if the load failed."""
     if isinstance(load, Unknown) or load.failure:
         return None
     loaded = [module for module in stack.loaded_by(load) if module.name not in asked.parents]
     candidates = [module for module in loaded if asked.name in (module.name, module.package)]
     if not candidates:
         candidates = [module for module in loaded if module.name not in preloaded]
-    # The module system lists a module after all that it loads.
+    # The module system lists a module after all of its dependencies.
     return candidates[-1] if candidates else None

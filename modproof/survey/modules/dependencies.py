@@ -1,4 +1,4 @@
-"""What each module needs: the modules that it loads, and those that only its files reveal."""
+"""Works out what each module needs: the modules that it loads, and the modules whose files it uses."""
 
 from __future__ import annotations
 
@@ -16,17 +16,18 @@ from modproof.survey.modules.stack import Stack, nearest
 
 @dataclass(frozen=True)
 class Needs:
-    """What one module needs directly. The rest follows from what those need."""
+    """The modules that one module needs directly. Indirect needs follow from the needs of these modules."""
 
     pinned: tuple[ModuleId, ...]
-    unpinned: tuple[ModuleId, ...]  # Loaded with it, though it does not insist on this version.
-    linked: tuple[ModuleId, ...]  # Their files are used, such as by RPATH, a #! line or a link.
+    unpinned: tuple[ModuleId, ...]  # It loads these, but would accept another version.
+    linked: tuple[ModuleId, ...]  # It uses their files, for example by RPATH, a #! line or a link.
 
 
 def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
-    """All that were loaded with the module or, if it did not load, those that it asked for.
+    """Returns the modules that were loaded with this module or, if it did not load, that it asked for.
 
-    Its text suggests those that a failed load did not get to, and those of a module that is left alone.
+    For a failed load, the modulefile's text suggests the dependencies that the load did not reach. For a
+    skipped module, the text suggests all of them.
     """
     load = module.load
     if module.loaded:
@@ -43,6 +44,7 @@ def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
 
 
 def _modules_for_name(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
+    """Returns the module that a name means while `loaded` are loaded, or else all that it could mean."""
     exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
     if exact:
         return [exact]
@@ -50,7 +52,7 @@ def _modules_for_name(name: str, loaded: Sequence[str], stack: Stack) -> list[Mo
 
 
 class DependencyGraph:
-    """The needs of a stack's modules. `sticky` names those that stay loaded after a purge."""
+    """The needs of a stack's modules. `sticky` names the modules that stay loaded after a purge."""
 
     def __init__(self, stack: Stack, sticky: Iterable[str] = ()) -> None:
         self._stack = stack
@@ -65,7 +67,7 @@ class DependencyGraph:
                 self._by_real_file[install.real_modulefile].append(module.id)
 
     def needs_of(self, module: ModuleFacts) -> Needs:
-        """What the module needs directly."""
+        """Returns what the module needs directly."""
         named = module.loaded.pinned if module.loaded else module.file.hints.mentions
         exact = {*module.load_order, *(self._stack.aliases.get(name, name) for name in named)}
         direct = self._direct_dependencies(module)
@@ -91,7 +93,7 @@ class DependencyGraph:
         return direct
 
     def dependents(self, of: Iterable[ModuleId]) -> set[ModuleId]:
-        """These modules, and all that need them in any way."""
+        """Returns these modules, and all modules that need them directly or indirectly."""
         users = defaultdict(list)
         for module in self._stack.modules:
             for needed in (*module.dependencies, *self._providers_of_files(module)):
@@ -106,17 +108,22 @@ class DependencyGraph:
         return found
 
     def _providers_of_files(self, module: ModuleFacts) -> list[ModuleId]:
-        """The modules whose files it uses, in whose install it lies, or to whose modulefile its own links."""
+        """Returns the other modules whose files this module uses.
+
+        This includes a module whose install contains this module's install, and a module whose modulefile is
+        the target of this module's link.
+        """
         install = module.seen_install
         providers = [owner for folder in install.borrowed for owner in self._owners_of(folder)]
         enclosing = [owner for root in install.roots for owner in self._owners_of(os.path.dirname(root))]
-        # A root that is only guessed from a PATH such as /apps/bin may lie around every install.
+        # Ignore guessed roots. A guess from a PATH such as /apps/bin may contain every install.
         providers += [owner for owner in enclosing if self._stack.by_id[owner].seen_install.root]
         if install.modulefile_is_a_link:
             providers += self._by_real_file.get(install.real_modulefile, ())
         return [provider for provider in dict.fromkeys(providers) if provider != module.id]
 
     def _owners_of(self, folder: str) -> list[ModuleId]:
+        """Returns the modules whose install is this folder, or the nearest install above it."""
         while folder not in ("/", "") and folder not in self._owners:
             folder = os.path.dirname(folder)
         return self._owners.get(folder, [])

@@ -1,4 +1,4 @@
-"""Finds every module and loads it. A hierarchy is followed through the loads that extend MODULEPATH."""
+"""Finds every module and loads it. Follows a hierarchy through the loads that extend MODULEPATH."""
 
 from __future__ import annotations
 
@@ -33,15 +33,15 @@ from modproof.survey.quick.load_cache import load_cache_of
 from modproof.survey.quick.reuse import KeptLoads, Reuse, replay_commands, states_of
 from modproof.system.workers import Answers, Job, Unknown
 
-_FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # Real loads in each round of --quick.
+_FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # How many reused loads each round of --quick verifies.
 _MAX_TWO_PARENT_DEPTH = 3
 _SECONDS_TO_JUDGE_A_MODULE = (
-    0.003  # Seconds kept back from a deadline for each module, to judge it and write it down.
+    0.003  # This is taken off the deadline, to judge the module and write its results.
 )
 
 
 def survey_stack(context: Context, *, has_driver: bool) -> Stack:
-    """Lists the modules, loads those that are selected, needed or open a level, and looks at each."""
+    """Lists all modules, loads those that are selected, needed or open a level, and inspects installs."""
     if not context.session.command:
         return Stack()
     try:
@@ -67,18 +67,20 @@ def _is_below_a_lost_mount(store: Path | None, stack: Stack) -> bool:
 
 
 class _SampleDiffers(Exception):
-    """A kept load is not what a real one gives, so none can be trusted."""
+    """Raised if a cached load differs from a real one. Then no cached load can be trusted."""
 
 
 class _Discovery:
+    """The state of one search for modules. Listing and loading take turns until no new level opens."""
+
     def __init__(self, context: Context, *, selects_modules: bool = True) -> None:
         self.context = context
         self.selects_modules = selects_modules
         self.loader = BulkLoader(context, self.versions_of, is_for_reuse=bool(context.plan.options.store))
         self.modules: dict[ModuleId, ModuleFacts] = {}
         self.tried: set[ModuleId] = set()
-        self.also_to_load: list[ModuleId] = []  # They are not selected, but may explain one that is.
-        self.levels: dict[str, list[Parents]] = {}  # The ways in which each folder is opened.
+        self.also_to_load: list[ModuleId] = []  # These are not selected, but may explain a module that is.
+        self.levels: dict[str, list[Parents]] = {}  # For each folder, the sets of parents that open it.
         self.listed_folders: set[str] = set()
         self.trees: dict[str, Tree] = {}
         self.aliases: dict[str, str] = {}
@@ -90,6 +92,7 @@ class _Discovery:
         self.any_may_open_a_level = context.session.hooks_may_open_levels
 
     def run(self, *, has_driver: bool, no_reuse_because: str = "") -> Stack:
+        """Builds the stack, and updates the cache of loads. `no_reuse_because` turns reuse off."""
         context, options = self.context, self.context.plan.options
         modulepath = context.session.modulepath
         setup_job = context.job(ModuleSetup, partial(observe_setup, context.session), 2)
@@ -143,6 +146,7 @@ class _Discovery:
         return bool(options.patterns or options.bench_only or self.unseen or budget.why_over())
 
     def listed_trees(self) -> dict[str, Tree]:
+        """Returns the trees that were listed, without those that have endless loops."""
         return {
             folder: tree
             for folder, tree in self.trees.items()
@@ -150,14 +154,17 @@ class _Discovery:
         }
 
     def select_modules_for_patterns(self, reuse: Reuse) -> tuple[str, ...]:
-        """Only now is every level of a hierarchy known. Returns the patterns that mean no module."""
+        """Selects and loads the modules that the patterns mean. Returns the patterns that mean no module.
+
+        Call this after the first loads, because only then is every level of a hierarchy known.
+        """
         modules, preview = list(self.modules.values()), self.context.preview
         by_pattern = {
             pattern: modules_for_pattern(pattern, modules, preview)
             for pattern in self.context.plan.options.patterns
         }
         if not all(by_pattern.values()) and not self.any_may_open_a_level:
-            self.any_may_open_a_level = True  # A file's text need not show that it opens a level.
+            self.any_may_open_a_level = True  # A module may open a level though its text does not show it.
             self.load_all(reuse)
             return self.select_modules_for_patterns(reuse)
         newly_selected = [
@@ -170,7 +177,7 @@ class _Discovery:
         return tuple(pattern for pattern, matches in by_pattern.items() if not matches)
 
     def find_parts(self, reuse: Reuse) -> None:
-        """Marks each file that is only a part of another module, and selects that module in its place."""
+        """Marks each file that is only a part of another module, and selects that other module instead."""
         stack = Stack(tuple(self.modules.values()))
         candidates = [module for module in stack.wanted if may_be_a_part(module, stack)]
         if self.context.plan.options.patterns:
@@ -186,7 +193,10 @@ class _Discovery:
         self.load_more(reuse)
 
     def drop_wrong_parents(self) -> None:
-        """Drops the places in which a file does not belong, and notes what the untried modules may need."""
+        """Drops a module from the parents under which it does not belong, and updates the dependencies.
+
+        Skipped modules get their likely dependencies here.
+        """
         remaining = without_wrong_parents(self.modules.values())
         has_dropped_some = len(remaining) < len(self.modules)
         self.modules = {module.id: module for module in remaining}
@@ -199,10 +209,12 @@ class _Discovery:
             self.update(module_id, dependencies=dependencies_of(self.modules[module_id], stack))
 
     def versions_of(self, package: str) -> list[str]:
+        """Returns the full names of the package's modules that are known so far, newest first."""
         names = {module.name for module in self.modules.values() if module.name.startswith(f"{package}/")}
         return sorted(names, key=natural_key, reverse=True)
 
     def reuse_of(self, cached: KeptLoads) -> Reuse:
+        """Reads the current state of the trees and files that the cached loads depend on."""
         states_job = self.context.job(dict[str, str], partial(states_of, cached.uses()))
         unwalked = [folder for folder in cached.rules if folder not in self.trees]
         states = self.walk(unwalked, also=[states_job])[states_job]
@@ -211,7 +223,7 @@ class _Discovery:
         return Reuse(cached, self.trees, states, refusal="")
 
     def load_all(self, reuse: Reuse) -> None:
-        """Loads all that is needed, and then looks for levels that open only after two parents."""
+        """Loads all needed modules, and then looks for levels that open only after two parents."""
         for _ in range(_MAX_TWO_PARENT_DEPTH):
             self.load_more(reuse)
             modules, fast = list(self.modules.values()), bool(self.loader.fast_loads)
@@ -223,7 +235,7 @@ class _Discovery:
             self.list_level(self.two_parent_levels.opened)
 
     def load_more(self, reuse: Reuse) -> None:
-        """Each round of loads may open more folders, or name more dependencies, for the next."""
+        """Loads modules in rounds until none is left. A round may find new levels or dependencies."""
         while batch := [module_id for module_id in self.modules_to_load() if module_id not in self.tried]:
             self.tried.update(batch)
             self.load(batch, reuse)
@@ -237,6 +249,7 @@ class _Discovery:
             self.record_dependencies(batch)
 
     def modules_to_load(self) -> list[ModuleId]:
+        """Returns the needed modules, the modules that may open a level, and `also_to_load`."""
         needed = Stack(tuple(self.modules.values())).needed
         openers = [
             module
@@ -246,6 +259,7 @@ class _Discovery:
         return list(dict.fromkeys([*(module.id for module in (*needed, *openers)), *self.also_to_load]))
 
     def load(self, batch: Sequence[ModuleId], reuse: Reuse) -> None:
+        """Sets the load of each module in the batch: a cached load if it is still valid, or a new one."""
         modules = [self.modules[module_id] for module_id in batch if self.modules[module_id].listed]
         earlier = {module: reuse.load_of(module) for module in modules}
         earlier.update(replay_commands(self.context, earlier))
@@ -259,8 +273,11 @@ class _Discovery:
             self.update(module_id, load=fresh, not_reused_because=why)
 
     def verify_a_sample(self, reused: Mapping[ModuleFacts, Load]) -> None:
-        """Loads some for real, others each time, in case they rest on something that no trace shows."""
-        # A deep load takes Lmod seconds, so the shallower half of those drawn is taken.
+        """Repeats a random few of the reused loads, and raises `_SampleDiffers` if one differs.
+
+        A load may depend on something that its trace does not show.
+        """
+        # Lmod needs seconds for a deep load. So draw twice as many, and take the shallower half.
         drawn = random.sample(list(reused), min(len(reused), 2 * self.sample_size))
         sample = sorted(drawn, key=lambda module: len(reused[module].loaded))[: self.sample_size]
         if sample:
@@ -275,7 +292,7 @@ class _Discovery:
         self.modules[module_id] = replace(self.modules[module_id], **facts)
 
     def walk(self, unwalked: Sequence[str], also: Sequence[Job[Any]] = ()) -> Answers:
-        """Walks the folders. The jobs in `also` run beside that, and their answers are returned."""
+        """Walks the folders. Runs the jobs in `also` in parallel, and returns their answers."""
         lua = self.context.session.is_lmod
         walks = {folder: self.context.job(Tree, partial(walk, folder, lua=lua)) for folder in unwalked}
         answers = self.context.run("listing modules", [*also, *walks.values()])
@@ -288,18 +305,18 @@ class _Discovery:
         return answers
 
     def list_level(self, level: dict[str, Parents], also: Sequence[Job[Any]] = ()) -> Answers:
-        """Adds the modules in these folders, each of which opens after its parents."""
+        """Adds the modules in these folders. `level` maps each folder to the parents that open it."""
         self.listed_folders.update(level)
-        # The walk comes first, since it tells whether a listing would ever end.
+        # The walk comes first, because it shows whether `module avail` would ever end.
         answers = self.walk([folder for folder in level if folder not in self.trees], also)
         if listable := self.without_endless_trees(level):
             self.list_folders(listable)
         return answers
 
     def without_endless_trees(self, level: dict[str, Parents]) -> dict[str, Parents]:
-        """Leaves out each tree with endless loops, and those that are on MODULEPATH together with it.
+        """Leaves out each tree with endless loops, and the trees that are on MODULEPATH with it.
 
-        Lmod reads all of MODULEPATH for any load, so the loads of their modules would hang too.
+        Lmod reads all of MODULEPATH for any load, so loads from those other trees would hang too.
         """
         blocked: set[Parents] = set()
         for folder, parents in level.items():
@@ -310,6 +327,7 @@ class _Discovery:
         return {folder: parents for folder, parents in level.items() if parents not in blocked}
 
     def list_folders(self, level: dict[str, Parents]) -> None:
+        """Runs `module avail` on these folders, and adds their modules, defaults and aliases."""
         ask = partial(list_modules, self.context.session, list(level))
         list_all = self.context.job(Listing, partial(ask, hidden=True))
         list_visible = self.context.job(Listing, partial(ask, hidden=False))
@@ -326,6 +344,7 @@ class _Discovery:
             self.add_folder(folder, parents, everything, visible)
 
     def listing_or_empty(self, answer: Listing | Unknown) -> Listing:
+        """Returns the listing, or an empty one if there was no answer. Records any problem."""
         if isinstance(answer, Unknown):
             self.unseen.append(answer)
             return Listing()
@@ -336,6 +355,7 @@ class _Discovery:
         return answer
 
     def add_folder(self, folder: str, parents: Parents, everything: Listing, visible: Listing) -> None:
+        """Adds the modules of one folder: those that were listed, and those that only the walk found."""
         tree = self.trees.get(folder, Tree(folder))
         files = tree.files
         broken_names = {name for name, file in files.items() if file.cause}
@@ -346,13 +366,13 @@ class _Discovery:
         if everything.problem:
             listed_names = files.keys() - broken_names
             visible_names = set(listed_names)
-        # A sound file that `avail` omits is tried all the same, so that none is left out in silence.
+        # An intact file that `module avail` omits is still tried, so that no module is silently missed.
         left_out = set(everything.left_out(tree)) - listed_names if everything.modules else set()
         listed_names |= left_out
         plan = self.context.plan
         for name in sorted(listed_names | broken_names):
             if ModuleId(name, parents) in self.modules:
-                continue  # An earlier folder has the name, so no user can load this one.
+                continue  # An earlier folder has a module with this name, so no user can load this one.
             listed = name in listed_names
             module = ModuleFacts(
                 name,
@@ -363,7 +383,7 @@ class _Discovery:
                 left_out=name in left_out,
                 hidden=name not in visible_names if listed else "/." in f"/{name}",
                 default=ModuleId(name, parents) in self.defaults,
-                # Only a look at every module shows all that need the chosen ones.
+                # --dependents must check every module to find all that need the chosen ones.
                 selected=self.selects_modules and (plan.options.dependents or plan.selects(name)),
                 left_alone_because=plan.why_left_alone(name),
             )

@@ -1,4 +1,4 @@
-"""Levels of a hierarchy that open only after two parents, such as a compiler and a network."""
+"""Finds the levels of a hierarchy that open only after two parents, such as a compiler and a network."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MAX_PAIRS = 200
 
 @dataclass(frozen=True)
 class TwoParentLevels:
-    """The folders that some pair of modules opened, and those that modulefiles name and none opened."""
+    """The folders that a pair of modules opened, and the folders that modulefiles name but none opened."""
 
     opened: dict[str, Parents]
     unreached: tuple[str, ...]
@@ -31,7 +31,11 @@ class TwoParentLevels:
 def find_two_parent_levels(
     context: Context, modules: Sequence[ModuleFacts], known: Collection[str], *, fast: bool
 ) -> TwoParentLevels:
-    """Loads pairs of the modules that extend MODULEPATH, where one of them did not open all that it could."""
+    """Loads pairs of modules that extend MODULEPATH, and returns the new levels that they open.
+
+    A pair is tried only if one of the two may wait for another module. `known` has the folders that are
+    already listed.
+    """
     unopened = _unopened_levels(context, modules, known)
     orders = _pairs_to_try(modules, set(unopened))
     opened = _levels_opened_by_pairs(context, orders, known, fast=fast)
@@ -84,7 +88,11 @@ def _levels_opened_by_pairs(
 
 
 def _may_wait_for_another(module: ModuleFacts, unopened: set[str]) -> bool:
-    """Whether it looked at what else is loaded, and then opened no folder, or not all that it names."""
+    """Returns whether the module may open a level only if another module is loaded too.
+
+    Such a module tested what else is loaded. Then it opened no folder, or not every folder that its text
+    names.
+    """
     load, named = module.loaded, module.file.hints.levels
     if load is None or not load.reads_its_parents:
         return False
@@ -92,4 +100,5 @@ def _may_wait_for_another(module: ModuleFacts, unopened: set[str]) -> bool:
 
 
 def _one_after(first: ModuleFacts, second: ModuleFacts) -> Parents:
+    """Returns the load order for both modules, with no name twice."""
     return tuple(dict.fromkeys((*first.working_order, *second.working_order)))

@@ -1,4 +1,4 @@
-"""Chooses the parents under which the modules of a folder are checked, where several open that folder."""
+"""Chooses the parents under which to check a folder's modules, if several modules open that folder."""
 
 from __future__ import annotations
 
@@ -20,9 +20,10 @@ _MAX_PARENTS = 8  # For one folder.
 def levels_opened_by(
     modules: Iterable[ModuleFacts], known: Collection[str], env: Mapping[str, str]
 ) -> dict[str, list[Parents]]:
-    """The new folders on MODULEPATH after these modules' loads, each with the ways in which users open it.
+    """Returns the new folders that these modules put on MODULEPATH, each with the parents that open it.
 
-    There is one way for each package that adds the folder itself: its default version, or else its newest.
+    A folder gets one set of parents for each package that adds the folder itself. The set ends with the
+    default version of that package, or else with the newest.
     """
     direct_openers: dict[str, list[ModuleFacts]] = defaultdict(list)
     indirect_openers: dict[str, list[ModuleFacts]] = defaultdict(list)
@@ -50,7 +51,11 @@ def _depth(module: ModuleFacts) -> int:
 
 
 def _one_of_each_package(openers: Sequence[ModuleFacts]) -> list[ModuleFacts]:
-    """A module that loads another of them, as a toolchain may, is no further way."""
+    """Returns the default or newest module of each package, those with the fewest dependencies first.
+
+    A module that loads another of the openers, as a toolchain may, does not count as a separate way to open
+    the folder.
+    """
     names = {module.name for module in openers}
     independent = [
         each for each in openers if each.loaded and names.isdisjoint(set(each.loaded.loaded) - {each.name})
@@ -63,7 +68,10 @@ def _one_of_each_package(openers: Sequence[ModuleFacts]) -> list[ModuleFacts]:
 
 
 def under_other_parents(module: ModuleFacts, levels: Mapping[str, Sequence[Parents]]) -> list[ModuleFacts]:
-    """The module under each other parent of its folder, not yet loaded, if its load may depend on them."""
+    """Returns an unloaded copy of the module for each other set of parents that opens its folder.
+
+    Returns none unless the parents may matter: the load failed, or it tested what else is loaded.
+    """
     load = module.load
     if not isinstance(load, Load) or load.timed_out or (load.succeeded and not load.reads_its_parents):
         return []
@@ -74,7 +82,11 @@ def under_other_parents(module: ModuleFacts, levels: Mapping[str, Sequence[Paren
 
 
 def without_wrong_parents(modules: Iterable[ModuleFacts]) -> list[ModuleFacts]:
-    """A file that loads under only some parents belongs there. One that loads under none is one fault."""
+    """Returns the modules, without the copies that fail to load under their parents.
+
+    A file that loads under only some parents belongs under those. Of a file that loads under none, one copy
+    stays, so that it is one fault.
+    """
     by_file: dict[tuple[str, str], list[ModuleFacts]] = defaultdict(list)
     for module in modules:
         by_file[module.name, module.file.path].append(module)

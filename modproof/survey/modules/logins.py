@@ -13,11 +13,11 @@ from modproof.system.workers import Unknown
 
 
 def try_logins(context: Context, default_cuda: ToolkitFacts | None) -> dict[str, Login | Unknown]:
-    """What each login shell showed, by the shell's name."""
+    """Logs in with each shell, and returns the results by the shell's name."""
     plan, session = context.plan, context.session
     if not session.command:
         return {}
-    # Where the trees were named, a login need not have them: users add them with `module use`.
+    # If the admin named the trees, a login may not have them. Users add them with `module use`.
     trees_were_named = plan.modulepath or os.environ.get("MODULEPATH") or context.preview.root
     names = []
     if default_cuda and default_cuda.module.loaded:

@@ -1,4 +1,4 @@
-"""One module at one place in the tree, with what was seen of it."""
+"""Holds the facts about one module under one set of parents."""
 
 from __future__ import annotations
 
@@ -24,19 +24,20 @@ class ModuleFacts:
     file: Modulefile
     parents: Parents = ()  # The modules that must be loaded before the module system can find it.
     settings: ModuleSettings = field(default_factory=ModuleSettings)
-    listed: bool = True  # By `module avail`. A file that is too broken is found only by our own walk.
-    left_out: bool = False  # By `module avail`, though its file is sound.
+    listed: bool = True  # `module avail` shows it. A badly broken file is found only by modproof's walk.
+    left_out: bool = False  # `module avail` omits it, though its file is intact.
     hidden: bool = False
-    default: bool = False  # Its name without the version stands for it.
-    selected: bool = True  # By the patterns on the command line.
-    left_alone_because: str = ""  # Then it is loaded only where it opens a level, or another needs it.
-    part_of: str = ""  # The module with which it is checked, since it does not stand on its own.
-    fails_under: tuple[Parents, ...] = ()  # Other parents that open its folder too.
+    default: bool = False  # It is the default version of its package.
+    selected: bool = True  # The patterns on the command line select it.
+    # Why it is skipped. A skipped module is loaded only if it opens a level or another needs it.
+    left_alone_because: str = ""
+    part_of: str = ""  # For a file that is only a part: the module with which it is checked.
+    fails_under: tuple[Parents, ...] = ()  # Other parents that open its folder, under which it does not load.
     load: Load | Unknown = NOT_STARTED
     reused: bool = False  # The load comes from the store.
-    not_reused_because: str = ""  # Only under --quick.
+    not_reused_because: str = ""  # It is set only under --quick.
     install: Install | Unknown = NOT_STARTED
-    # All that were loaded with it. If it did not load, those that it asked for.
+    # The modules that were loaded with it or, if it did not load, that it asked for.
     dependencies: tuple[ModuleId, ...] = ()
 
     @cached_property
@@ -51,7 +52,7 @@ class ModuleFacts:
 
     @property
     def store_key(self) -> str:
-        """Its file and parents. Two trees may have a module of one name."""
+        """Its key in the store: its path and parents. The name is not enough, since two trees may have it."""
         return "\t".join((self.file.path, *self.parents))
 
     @property
@@ -61,17 +62,17 @@ class ModuleFacts:
 
     @property
     def working_order(self) -> tuple[str, ...]:
-        """The same, with the prerequisites that its load turned out to need."""
+        """The load order, with any prerequisites that the load turned out to need."""
         return self.loaded.asked if self.loaded else self.load_order
 
     @cached_property
     def loaded(self) -> Load | None:
-        """Its load, if that succeeded."""
+        """Its load, or None if the load did not succeed."""
         return self.load if isinstance(self.load, Load) and self.load.succeeded else None
 
     @cached_property
     def seen_install(self) -> Install:
-        """Its install, or an empty one if that was not looked at."""
+        """Its install, or an empty one if the install was not inspected."""
         return self.install if isinstance(self.install, Install) else Install()
 
     @property
@@ -86,12 +87,15 @@ class ModuleFacts:
 
     @property
     def main_gap(self) -> Gap | None:
-        """The unusable folder that leaves nothing of the module: its root, or its only programs."""
+        """The unusable folder that makes the whole module unusable, or None.
+
+        This is its install folder or, if it has no programs left, a folder on its PATH.
+        """
         install = self.seen_install
         if install.root_gap:
             return install.root_gap
         return install.path_gaps[0] if install.path_gaps and not install.programs else None
 
     def key(self, check: str, gpu: int | None = None) -> Key:
-        """The key of a check's result for this module."""
+        """Returns the key of a check's result for this module."""
         return Key(check, self.name, gpu, self.parents)

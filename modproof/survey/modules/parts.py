@@ -1,4 +1,7 @@
-"""Finds the files in a module tree that are only parts of other modules, and are checked with those."""
+"""Finds the files in a module tree that are only parts of other modules, such as a shared template.
+
+A part is not checked alone. It is checked with the module that uses it, which is called its owner.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,15 @@ from modproof.results.module_id import ModuleId
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 
-_MAX_TRIED = 8  # For each file, among the modules that were not selected.
+_MAX_TRIED = 8  # The most owners to try for each file, among the modules that were not selected.
 
 
 def may_be_a_part(module: ModuleFacts, stack: Stack) -> bool:
-    """Whether it is hidden and has no version, or fails for lack of something that another may provide."""
+    """Returns whether the file may be a part of another module.
+
+    That is so if it is hidden and has no version, or if it fails for lack of something that another module
+    may provide.
+    """
     if not isinstance(module.load, Load) or module.file.cause or module.load.timed_out:
         return False
     failure = module.load.failure
@@ -24,11 +31,12 @@ def may_be_a_part(module: ModuleFacts, stack: Stack) -> bool:
     if failure.kind is FailureKind.MISSING:
         return all(stack.named(name) or stack.versions_of(name) for name in failure.names)
     if failure.is_a_crash and not module.hidden and _has_a_version(module):
-        return False  # Users are offered it, and nothing tells them what to load first.
+        return False  # Users see it in the listing, and nothing tells them what to load first.
     return failure.kind in (FailureKind.ERROR, FailureKind.STOPPED, FailureKind.PREREQUISITE)
 
 
 def _is_a_template(module: ModuleFacts) -> bool:
+    """Returns whether the file has no version, and either has a hidden name or does not load."""
     is_hidden_by_name = os.path.basename(module.name).startswith(".")
     return not _has_a_version(module) and (is_hidden_by_name or not module.loaded)
 
@@ -38,7 +46,10 @@ def _has_a_version(module: ModuleFacts) -> bool:
 
 
 def likely_owners(part: ModuleFacts, modules: Iterable[ModuleFacts]) -> list[ModuleId]:
-    """The modules whose text names this one. A run that checks only some modules loads these to find out."""
+    """Returns the modules that mention this file or link to it.
+
+    A run that checks only some modules must also load these, to find the file's owner.
+    """
     file_name = os.path.basename(part.file.path)
     found = []
     for module in modules:
@@ -52,7 +63,10 @@ def likely_owners(part: ModuleFacts, modules: Iterable[ModuleFacts]) -> list[Mod
 
 
 def owner_of(part: ModuleFacts, stack: Stack) -> ModuleFacts | None:
-    """A working module that is a link to this file, runs its code, or loads it though it fails alone."""
+    """Returns a module that loads and uses this file, or None.
+
+    The owner is a link to the file, or runs its code, or loads it though it fails alone.
+    """
     path = part.file.path
     for module in stack.modules:
         load = module.loaded

@@ -1,6 +1,7 @@
-"""Checks the modulefiles that the patterns name outside the live trees, as in a checkout or a staging tree.
+"""Lets a run check modulefiles from outside the live trees, such as a checkout or a staging tree.
 
-The run then loads every module from a preview, in which those files have taken their places.
+The run loads every module from a preview: a temporary copy of the trees, in which the given files replace the
+live ones.
 """
 
 from __future__ import annotations
@@ -35,13 +36,16 @@ from modproof.system import temporary
 from modproof.system.workers import Unknown
 
 T = TypeVar("T")
-_MAX_NEW_LEVELS = 4  # One below the other, such as a new compiler's and then a new MPI's.
+_MAX_NEW_LEVELS = 4  # New levels below each other, such as a new compiler's and then a new MPI's.
 _PLAIN_PATH = re.compile(r"[\w./-]+", re.ASCII)  # A preview's path is written into Lua and Tcl code.
 
 
 @contextmanager
 def with_given_files(context: Context) -> Iterator[Context]:
-    """Yields the context in which to check. Raises InputError if a given file cannot be put in its place."""
+    """Yields the context to check in, which uses a preview if the patterns name files that are not live.
+
+    Raises InputError if a given file cannot be put into a tree.
+    """
     files = _given_files(context)
     if not files:
         yield context
@@ -63,7 +67,10 @@ def with_given_files(context: Context) -> Iterator[Context]:
 
 
 def with_given_paths(results: Sequence[Result], preview: Preview) -> list[Result]:
-    """Returns the results with each given file's own path, and `<preview>` for the temporary folder."""
+    """Returns the results with the preview's temporary paths replaced.
+
+    A given file gets its original path. In other paths, the temporary folder becomes `<preview>`.
+    """
     if not preview.root:
         return list(results)
     text = to_json(tuple(results))
@@ -74,13 +81,14 @@ def with_given_paths(results: Sequence[Result], preview: Preview) -> list[Result
 
 
 def _given_files(context: Context) -> list[GivenFile]:
+    """Returns the files that the patterns name, including removed files."""
     options = context.plan.options
     if not (options.patterns and context.session.command):
         return []
     read = partial(read_given_files, options.patterns, context.plan.account)
     files = []
     for file in _or_input_error(context.privileged(tuple[GivenFile, ...], read)):
-        # A module's name is a path at which nothing is, and so is a Tcl file that was removed.
+        # No file exists at a module's name, so the name looks like the path of a removed Tcl file.
         is_a_path = os.path.isabs(file.pattern) or file.pattern.endswith(".lua")
         if not file.is_removed or is_a_path or options.dependents:
             files.append(file)
@@ -97,6 +105,8 @@ def _site_trees_first(stack: Stack, context: Context) -> list[Tree]:
 
 
 def _find_changes(context: Context, files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[Change, ...]:
+    """Finds the path in the live trees that each given file replaces, and any links to that path."""
+
     def work() -> tuple[Change, ...]:
         changes = find_places(files, trees, context.session.modulepath, lua=context.session.is_lmod)
         return (*changes, *changes_through_links(changes, trees))
@@ -105,7 +115,10 @@ def _find_changes(context: Context, files: Sequence[GivenFile], trees: Sequence[
 
 
 def _preview_context(context: Context, changes: tuple[Change, ...], live: Stack, top: str) -> Context:
-    """Builds the preview. If a given parent opens a new level, other given files may belong in that."""
+    """Builds the preview, and returns a context whose loads use it.
+
+    If a given parent opens a new level, other given files may belong there. Then the preview is built again.
+    """
     files = list(dict.fromkeys(change.file for change in changes))
     trees = _site_trees_first(live, context)
     for attempt in range(_MAX_NEW_LEVELS):
@@ -142,7 +155,7 @@ def _build(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context
     _or_input_error(context.privileged(bool, make_folder))
     _or_input_error(context.one(bool, partial(build_preview, preview, trees, session.scratch.top)))
 
-    # A tree that is missing stays as it is, so that the report says what is wrong with it.
+    # A missing tree keeps its real path, so that the report says what is wrong with it.
     moved = {tree.folder for tree in trees if tree.files} | {change.level for change in preview.changes}
 
     def in_the_preview(env: dict[str, str]) -> dict[str, str]:
@@ -150,7 +163,7 @@ def _build(context: Context, preview: Preview, trees: Sequence[Tree]) -> Context
         return {**env, "MODULEPATH": ":".join(entries)} if entries else env
 
     session = replace(session, env=in_the_preview(session.env), login_env=in_the_preview(session.login_env))
-    # The loads that a store keeps are those of the live trees.
+    # The store must not be used, because its cached loads are those of the live trees.
     plan = replace(plan, options=replace(plan.options, store=None, quick=False))
     return replace(context, plan=plan, session=session, preview=preview)
 

@@ -1,4 +1,4 @@
-"""The modules that the patterns mean, beyond those that they match by name."""
+"""Finds the modules that the command line selects: by name, by file, or through --dependents."""
 
 from __future__ import annotations
 
@@ -20,16 +20,16 @@ _FILE_SUFFIXES = (".lua", ".eb", ".patch", ".md", ".rst", ".txt", ".yml", ".yaml
 
 
 def modules_for_pattern(pattern: str, modules: Sequence[ModuleFacts], preview: Preview) -> list[ModuleFacts]:
-    """The modules with this file or, if the pattern is no modulefile's path, with this name or glob."""
+    """Returns the modules that a pattern means: by file if it is a modulefile's path, or else by name."""
     if paths := preview.paths_for(pattern):
         return [module for path in paths for module in _modules_at(path, modules)]
     if os.path.isabs(pattern):
-        return []  # It belongs in no tree, and a module of that name would be another file.
+        return []  # The path belongs in no tree, and a module with that name would be another file.
     return [module for module in modules if names_module(pattern, module.name)]
 
 
 def _modules_at(path: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
-    """The module that has exactly this file or, for an rc file, those in its folder."""
+    """Returns the module with exactly this file or, for an rc file, all modules below its folder."""
     folder, leaf = os.path.split(path)
     if leaf in RULE_FILES:
         return [module for module in modules if module.file.path.startswith(f"{folder}/")]
@@ -52,7 +52,10 @@ def _ends_with(path: str, name: str) -> bool:
 
 
 def with_only_dependents(stack: Stack, plan: Plan, preview: Preview) -> Stack:
-    """Of a stack that was looked at whole, selects what the patterns mean and all that needs it."""
+    """Returns the stack with only the patterns' modules, and all modules that need them, selected.
+
+    All modules of the stack must have been loaded and inspected before.
+    """
     chosen, unmatched, ignored = [], [], []
     for pattern in plan.options.patterns:
         found = modules_for_pattern(pattern, stack.modules, preview)
@@ -77,9 +80,9 @@ def with_only_dependents(stack: Stack, plan: Plan, preview: Preview) -> Stack:
 
 
 def _names_an_unchecked_modulefile(pattern: str, stack: Stack, preview: Preview) -> bool:
-    """Whether a pattern that means no module was meant for a modulefile, and not for a removal."""
+    """Returns whether a pattern that matches no module was meant for a modulefile, and not for a removal."""
     if preview.paths_for(pattern):
-        return preview.has_a_file_for(pattern)  # No load reaches it.
+        return preview.has_a_file_for(pattern)  # The file exists, but no load reaches it.
     if set(pattern) & set("*?["):
         return True
     if pattern not in preview.nowhere:
@@ -90,10 +93,11 @@ def _names_an_unchecked_modulefile(pattern: str, stack: Stack, preview: Preview)
 
 
 def _affected_by_removal(pattern: str, stack: Stack) -> list[ModuleFacts]:
-    """For a module that was removed: those that still ask for it or its files, and its other versions."""
+    """Returns the modules that still ask for a removed module or use its files, and its other versions."""
     path = os.path.normpath(pattern).removesuffix(".lua")
     name = "/".join(path.split("/")[-2:])
-    # A mistyped version must not pass as its neighbours, so only a file stands for its package too.
+    # A mistyped version must not pass because other versions work. So only the path of a file also selects
+    # the other versions of its package.
     is_a_file = pattern.endswith(".lua") or path != name
     spellings = (path, short_name(path)) if is_a_file else (path,)
     found = []
@@ -108,7 +112,7 @@ def _affected_by_removal(pattern: str, stack: Stack) -> list[ModuleFacts]:
 
 
 def _is_a_file_with_no_module(pattern: str, stack: Stack) -> bool:
-    """A change may also remove a module that nothing needs, or touch a README."""
+    """Returns whether the pattern is a file to ignore, such as a README or a removed, unneeded module."""
     if stack.versions_of(short_name(pattern)) and not pattern.endswith(".lua"):
         return False
     return pattern.startswith(("/", ".")) or pattern.count("/") > 1 or pattern.endswith(_FILE_SUFFIXES)

@@ -1,4 +1,4 @@
-"""The facts about a whole module stack, and ways to look modules up in it."""
+"""Holds the facts about a whole module stack, and finds modules in it."""
 
 from __future__ import annotations
 
@@ -28,38 +28,41 @@ class Stack:
     modules: tuple[ModuleFacts, ...] = ()
     trees: dict[str, Tree] = field(default_factory=dict)  # By folder.
     gaps: tuple[Gap, ...] = ()  # The folders on MODULEPATH that cannot be used.
-    aliases: dict[str, str] = field(default_factory=dict)  # With their targets, where those are listed.
+    # Each alias has its target, if the listing shows it.
+    aliases: dict[str, str] = field(default_factory=dict)
     setup: ModuleSetup | Unknown = NOT_STARTED
     listing_problem: str = ""
-    # Listings and walks that gave no answer, or that loops ruled out. Modules may then be missing.
+    # Listings and walks that gave no answer, or were not run because of loops. Modules may be missing.
     unseen: tuple[Unknown, ...] = ()
-    unreached: tuple[str, ...] = ()  # Folders of modules that a modulefile names, and that no load opened.
-    unreached_modules: frozenset[str] = frozenset()  # Their names, with and without the version.
+    unreached: tuple[str, ...] = ()  # Folders of modules that a modulefile names, but that no load opened.
+    # The names of the modules in those folders, with and without the version.
+    unreached_modules: frozenset[str] = frozenset()
     unmatched: tuple[str, ...] = ()  # The patterns that mean no module.
-    passed_over: tuple[str, ...] = ()  # Under --dependents: files that are no module, and that none needs.
+    # Under --dependents: the given files that are not modules, and that no module needs.
+    passed_over: tuple[str, ...] = ()
     fast_loads: int = 0
     plain_loads_because: str = ""
     sampled: tuple[str, ...] = ()  # Under --node-only: the modules whose files were read, and not loaded.
-    may_use_store: bool = False  # There is one, it answers, and it is not below a filesystem that is gone.
+    may_use_store: bool = False  # The run has a store, which answers and is not below a lost filesystem.
 
     @cached_property
     def wanted(self) -> tuple[ModuleFacts, ...]:
-        """The modules to check: those of `needed` that are not left alone, or parts of others."""
+        """The modules to check: `needed`, without skipped modules and without parts of other modules."""
         return tuple(module for module in self.needed if not (module.left_alone_because or module.part_of))
 
     @property
     def left_alone(self) -> list[ModuleFacts]:
-        """The selected modules that are not to be checked."""
+        """The selected modules that the site file or --exclude skips."""
         return [module for module in self.modules if module.selected and module.left_alone_because]
 
     @property
     def parts(self) -> list[ModuleFacts]:
-        """The files that are checked only with the modules of which they are parts."""
+        """The files that are parts of other modules, and are checked only with those modules."""
         return [module for module in self.needed if module.part_of]
 
     @cached_property
     def needed(self) -> tuple[ModuleFacts, ...]:
-        """The selected modules that are not left alone, and all that they need, in order of name."""
+        """The selected modules that are not skipped, and all their dependencies, sorted by name."""
         wanted = {module.id for module in self.modules if module.selected and not module.left_alone_because}
         pending = list(wanted) if len(wanted) < len(self.modules) else []
         while pending:
@@ -71,23 +74,26 @@ class Stack:
         return tuple(self.by_id[found] for found in in_order)
 
     def named(self, name: str) -> list[ModuleFacts]:
-        """The modules with this full name, under any parents."""
+        """Returns the modules with this full name, under any parents."""
         return self._by_name.get(name, [])
 
     def versions_of(self, package: str) -> list[ModuleFacts]:
-        """The modules whose name is this and a version."""
+        """Returns all modules of a package, such as GCC/12.3 and GCC/13.2 for GCC."""
         return self._by_package.get(package, [])
 
     def closed_folders_over(self, name: str) -> list[ModuleFacts]:
-        """The folders that users cannot enter, and that would hold this module."""
+        """Returns the placeholders for folders that users cannot enter, and that would hold this module."""
         return [module for module in self.versions_of(short_name(name)) if module.file.is_closed_folder]
 
     def dependencies_of(self, module: ModuleFacts) -> list[ModuleFacts]:
-        """The facts about each of its dependencies."""
+        """Returns the facts about each of the module's dependencies."""
         return list(map(self.by_id.__getitem__, module.dependencies))
 
     def loaded_by(self, load: Load) -> list[ModuleFacts]:
-        """The modules that a load left loaded. They are found by file, since a name can stand many times."""
+        """Returns the modules that were loaded at the end of a load.
+
+        They are found by file where possible, since one name can exist under several parents.
+        """
         files = load.files if len(load.files) == len(load.loaded) else [""] * len(load.loaded)
         with suppress(KeyError):
             return list(map(self._by_path.__getitem__, files))
@@ -98,12 +104,12 @@ class Stack:
         return modules
 
     def is_in_a_software_tree(self, folder: str) -> bool:
-        """Whether a folder holds installs, or lies in one that does."""
+        """Returns whether a folder holds installs, or is inside a folder that does."""
         return f"{folder}/".startswith(self._software_trees)
 
     @cached_property
     def _software_trees(self) -> tuple[str, ...]:
-        """The folder above each install, and above its package's folder, as /apps is for /apps/zlib/1.3."""
+        """Each install, and the folder above it or above its package's folder: /apps for /apps/zlib/1.3."""
         trees = set()
         for module in self.modules:
             if not module.is_present:
@@ -123,7 +129,7 @@ class Stack:
 
     @cached_property
     def _by_path(self) -> dict[str, ModuleFacts]:
-        """Without the files that stand under several parents."""
+        """The modules by the path of their file, without files that exist under several parents."""
         counts = Counter(module.file.path for module in self.modules)
         return {module.file.path: module for module in self.modules if counts[module.file.path] == 1}
 
@@ -143,7 +149,10 @@ class Stack:
 
 
 def nearest(candidates: Iterable[ModuleFacts], loaded: Iterable[str]) -> ModuleFacts | None:
-    """The candidate that the module system finds while these modules are loaded: the deepest in reach."""
+    """Returns the candidate that the module system would find while these modules are loaded.
+
+    That is the candidate with the most parents, among those whose parents are all loaded.
+    """
     loaded_names = set(loaded)
     reachable = [module for module in candidates if loaded_names.issuperset(module.parents)]
     return max(reachable, key=lambda module: len(module.parents), default=None)

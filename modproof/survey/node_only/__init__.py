@@ -1,1 +1,1 @@
-"""Looks at a small sample of the stack, so that --node-only takes seconds on any stack."""
+"""Inspects a small sample of the stack, so that --node-only takes seconds on any stack."""

@@ -1,6 +1,6 @@
-"""--node-only: the trees of software that are gone, by a sample of the stack.
+"""Finds lost software trees under --node-only, from a sample of the stack.
 
-The modulefiles' text shows where trouble may be. Only a real load can make a fault of it.
+The text of the modulefiles only suggests where a tree may be lost. A real load must confirm the fault.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _LOADS_WITHOUT_PATHS = 8
 
 
 def find_lost_trees_in_sample(sample: StackSample, context: Context) -> LostTrees:
-    """The lost trees, and the missing mounts that modules may need though none was seen to."""
+    """Returns the lost trees, and the failed mounts that may matter though no sampled module needs them."""
     with_paths = [sampled for sampled in sample.modules if sampled.module.install]
     without_paths = [
         sampled for sampled in sample.modules if _has_unknown_install_path(sampled, sample.failed_mounts)
@@ -58,7 +58,10 @@ def _opens_an_unknown_level(sampled: Sampled) -> bool:
 
 
 def _has_unknown_install_path(sampled: Sampled, mounts: Sequence[str]) -> bool:
-    """Whether it computes its paths, or all of them that could lead into one of these mounts."""
+    """Returns whether the modulefile's text does not show where the software is.
+
+    Either the modulefile computes its paths, or it names only a folder above one of these mounts.
+    """
     install = sampled.module.install
     if install is None:
         return sampled.module.adds_paths
@@ -72,6 +75,11 @@ def _weight_of(modules: Sequence[Sampled]) -> float:
 def _confirm_by_loading(
     modules: Sequence[Sampled], context: Context, *, shares_are_reliable: bool
 ) -> LostTrees:
+    """Returns the lost trees that the modulefiles' text suggests and a few real loads confirm.
+
+    A missing folder is tried if it is a mount or, with `shares_are_reliable`, if it held at least half of the
+    installs.
+    """
     trees: list[Gap] = []
     for point, share in share_of_installs_by_gap(modules).items():
         affected = _with_a_gap_at(point, modules)
@@ -99,7 +107,10 @@ def _load_the_quickest(modules: Sequence[Sampled], context: Context) -> tuple[Mo
 
 
 def _find_by_loading(modules: Sequence[Sampled], context: Context, *, shares_are_reliable: bool) -> LostTrees:
-    """So few loads show a lost tree that is no listed mount only if all their software is gone."""
+    """Loads a few modules whose text does not show their install, and returns the lost trees among them.
+
+    With so few loads, a tree that is not a listed mount counts as lost only if all their software is gone.
+    """
     spread = evenly_spread(modules, _LOADS_WITHOUT_PATHS)
     tried = load_modules([sampled.facts(context) for sampled in spread], context)
     with_software = [module for module in tried if module.main_gap or module.seen_install.programs]
@@ -110,6 +121,7 @@ def _find_by_loading(modules: Sequence[Sampled], context: Context, *, shares_are
 
 
 def _first_unknown(modules: Sequence[ModuleFacts]) -> Unknown | None:
+    """Returns the first load or inspection that gave no answer, or None."""
     for module in modules:
         step = module.install if module.loaded else module.load
         if isinstance(step, Unknown):

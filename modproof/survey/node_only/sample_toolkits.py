@@ -1,4 +1,4 @@
-"""--node-only: finds one toolkit with which to profile on each kind of GPU, without listing the stack."""
+"""Chooses a toolkit to profile with for each GPU architecture under --node-only, without a listing."""
 
 from __future__ import annotations
 
@@ -25,14 +25,17 @@ from modproof.survey.modules.stack import Stack
 from modproof.survey.node_only.stack_sample import Sampled, StackSample, levels_of, load_modules
 from modproof.system.workers import Unknown
 
-_MAX_TRIES = 4  # For each kind of GPU, in each search.
-_SEARCH_SECONDS = 2.0  # For reading modulefiles, where no usual name leads to a toolkit.
+_MAX_TRIES = 4  # For each GPU architecture, in each search.
+_SEARCH_SECONDS = 2.0  # The time for reading modulefiles, if no usual name leads to a toolkit.
 
 _Candidates = dict[ModuleFacts, Sign]
 
 
 def choose_toolkits(context: Context, sample: StackSample, gpus: NodeGpus) -> tuple[ToolkitFacts, ...]:
-    """The newest toolkit that may profile on each kind of GPU, or else one that says why none may."""
+    """Returns the newest toolkit that may profile, for each GPU architecture.
+
+    If no toolkit is allowed on a GPU, returns the first one found, so that the report can say why.
+    """
     if not (gpus.ours and sample.modules):
         return ()
     toolkit_search = _ToolkitSearch(context, gpus)
@@ -57,14 +60,14 @@ class _ToolkitSearch:
         self.found: list[ToolkitFacts] = []
 
     def allowed_on(self, gpu: GpuFacts) -> ToolkitFacts | None:
-        """The first toolkit found that may profile on this GPU."""
+        """Returns the first toolkit found that may profile on this GPU, or None."""
         for toolkit in self.found:
             if not objection_to(toolkit, gpu, self._gpus, self._context.plan):
                 return toolkit
         return None
 
     def find_one_for(self, gpu: GpuFacts, candidates: _Candidates) -> None:
-        """Tries the likeliest few, until one may profile on this GPU."""
+        """Tries the few most promising candidates, until one may profile on this GPU."""
         untried = [module for module in candidates if module.file.path not in self._tried]
         untried.sort(key=lambda module: self._rank(module, candidates[module], gpu), reverse=True)
         for module in untried[:_MAX_TRIES]:
@@ -75,6 +78,7 @@ class _ToolkitSearch:
                 self.found.append(toolkit)
 
     def _rank(self, module: ModuleFacts, sign: Sign, gpu: GpuFacts) -> tuple[object, ...]:
+        """Returns a sort key that is highest for the most promising candidate."""
         settings, rules = module.settings, self._context.plan.site.rules
         cuda = settings.cuda or cuda_in_name(module.name)
         is_allowed = not objection(Abilities(cuda), gpu.sm, rules, self._gpus.driver_version)
@@ -91,7 +95,7 @@ class _ToolkitSearch:
 
 
 def _searches(context: Context, sample: StackSample) -> Iterator[_Candidates]:
-    """Yields candidates from ever wider searches. Each is made only when it is asked for."""
+    """Yields the candidates of wider and wider searches. Each search runs only when it is asked for."""
     top: dict[str, Parents] = dict.fromkeys(context.session.modulepath, ())
     levels = {folder: opener.load_order for folder, opener in levels_of(sample.modules).items()}
     declared = [
@@ -111,6 +115,7 @@ def _searches(context: Context, sample: StackSample) -> Iterator[_Candidates]:
 def _candidates(
     context: Context, trees: dict[str, Parents], search: Callable[[str], tuple[Candidate, ...]]
 ) -> _Candidates:
+    """Runs one search in each tree. Returns the modules found, without skipped ones and repeated names."""
     jobs = {tree: context.job(tuple[Candidate, ...], partial(search, tree)) for tree in trees}
     candidates: _Candidates = {}
     seen = set()
@@ -126,6 +131,7 @@ def _candidates(
 
 
 def _with_a_usable_ncu(module: ModuleFacts, context: Context) -> ToolkitFacts | None:
+    """Loads the module, and returns it as a toolkit if it has a usable ncu. Otherwise returns None."""
     contexts = [context]
     if not (module.parents or module.settings.load_first or module.file.hints.mentions):
         contexts.insert(0, _with_a_tree_of_only(module, context))
@@ -135,12 +141,15 @@ def _with_a_usable_ncu(module: ModuleFacts, context: Context) -> ToolkitFacts | 
             if toolkit.usable_ncu and toolkit.module.is_present:
                 return toolkit
         if any(loaded.seen_install.programs and not is_toolkit(loaded) for loaded in stack.modules):
-            break  # It works and is something else, so a load with the whole tree would show no more.
+            break  # It works and is not a toolkit, so a load with the whole tree would show nothing more.
     return None
 
 
 def _with_a_tree_of_only(module: ModuleFacts, context: Context) -> Context:
-    """Lmod walks all of MODULEPATH for any load. So it gets a tree with this one module in it."""
+    """Returns a context whose MODULEPATH is a new tree with only this module.
+
+    That makes the load fast, because Lmod walks all of MODULEPATH for any load.
+    """
     tree = context.one(str, partial(_link_into_new_tree, module, context.session.scratch.tmp))
     if isinstance(tree, Unknown):
         return context

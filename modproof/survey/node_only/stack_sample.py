@@ -1,4 +1,4 @@
-"""--node-only: reads as many of the stack's modulefiles as it takes to see a lost tree."""
+"""Reads a sample of the modulefiles under --node-only, large enough to show a lost software tree."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Job, Unknown
 
-_SAMPLE_SIZE = 200  # For each tree. That tells a share of the stack to within a few percent.
-_MAX_LEVELS = 8  # Folders at each depth of a hierarchy.
+_SAMPLE_SIZE = 200  # For each tree. This is enough to estimate a share of the stack within a few percent.
+_MAX_LEVELS = 8  # The most folders to sample at each depth of a hierarchy.
 _MARGIN_AROUND_HALF = 0.15
-_MOUNT_TIMEOUT = 3.0  # A filesystem that hangs may have nothing to do with modules.
+_MOUNT_TIMEOUT = 3.0  # It is short, since a filesystem that hangs may have nothing to do with modules.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Sampled:
 
     module: SampledModule
     parents: Parents = ()
-    weight: float = 1.0  # How many modules of the stack it stands for.
+    weight: float = 1.0  # How many modules of the stack it represents.
 
     @property
     def load_order(self) -> Parents:
@@ -39,14 +39,14 @@ class Sampled:
         return (*self.parents, self.module.name)
 
     def facts(self, context: Context) -> ModuleFacts:
-        """The module, not yet loaded."""
+        """Returns the module's facts, with no load yet."""
         name = self.module.name
         return ModuleFacts(name, self.module.file, self.parents, context.plan.site.module(name))
 
 
 @dataclass(frozen=True)
 class StackSample:
-    """The trees on MODULEPATH, and the modulefiles that were read."""
+    """The modulefiles that were read, and the trees and mounts that could not be used."""
 
     gaps: tuple[Gap, ...] = ()
     modules: list[Sampled] = field(default_factory=list)
@@ -55,7 +55,7 @@ class StackSample:
 
 
 def sample_stack(context: Context) -> StackSample:
-    """Reads a sample, or every modulefile where a sample could mislead."""
+    """Reads a sample of the modulefiles, or all of them if a sample could mislead."""
     session = context.session
     if not session.command:
         return StackSample()
@@ -70,13 +70,13 @@ def sample_stack(context: Context) -> StackSample:
         shares = share_of_installs_by_gap(sample.modules).values()
         if not any(abs(share - 0.5) < _MARGIN_AROUND_HALF for share in shares):
             return sample
-    # Any one module may lie on a mount that is in trouble.
+    # Any single module may be on a failed mount. And a share close to half must be counted exactly.
     failed = () if isinstance(mounts, Unknown) else mounts
     return _read(context, StackSample(gaps, failed_mounts=failed), everything=True)
 
 
 def share_of_installs_by_gap(modules: Sequence[Sampled]) -> dict[str, float]:
-    """For each point where named installs break off, their share of all named installs."""
+    """Returns the share of the installs below each unusable folder, among those that modulefiles name."""
     total = sum(sampled.weight for sampled in modules if sampled.module.install)
     shares: dict[str, float] = defaultdict(float)
     for sampled in modules:
@@ -86,7 +86,7 @@ def share_of_installs_by_gap(modules: Sequence[Sampled]) -> dict[str, float]:
 
 
 def levels_of(modules: Sequence[Sampled]) -> dict[str, Sampled]:
-    """The folders that these modules open, each with the first module that does."""
+    """Returns the folders that these modules open, each with the first module that opens it."""
     levels: dict[str, Sampled] = {}
     for sampled in modules:
         for folder in sampled.module.file.hints.levels:
@@ -95,6 +95,7 @@ def levels_of(modules: Sequence[Sampled]) -> dict[str, Sampled]:
 
 
 def _read(context: Context, sample: StackSample, *, everything: bool) -> StackSample:
+    """Reads modulefiles level by level, and adds them to the sample."""
     seen = {gap.folder for gap in sample.gaps}
     levels = {folder: _Level() for folder in context.session.modulepath if folder not in seen}
     size = sys.maxsize if everything else _SAMPLE_SIZE
@@ -114,7 +115,7 @@ def _read(context: Context, sample: StackSample, *, everything: bool) -> StackSa
 
 @dataclass(frozen=True)
 class _Level:
-    """What opens a folder, and how many folders it stands for."""
+    """The parents that open a sampled folder, and how many folders it represents."""
 
     parents: Parents = ()
     weight: float = 1.0
@@ -123,6 +124,7 @@ class _Level:
 def _read_folders(
     context: Context, levels: dict[str, _Level], size: int, unseen: list[Unknown]
 ) -> list[Sampled]:
+    """Reads about `size` modulefiles of each folder. A folder that gives no answer goes into `unseen`."""
     read = partial(sample_tree, size=size, lua=context.session.is_lmod)
     jobs = {folder: context.job(tuple[SampledModule, ...], partial(read, folder)) for folder in levels}
     found = []
@@ -138,7 +140,7 @@ def _read_folders(
 
 
 def load_modules(modules: Sequence[ModuleFacts], context: Context) -> tuple[ModuleFacts, ...]:
-    """The modules with their loads and installs."""
+    """Loads the modules plainly, inspects their installs, and returns them with both results."""
     jobs = {module: plain_load_job(context, module.load_order) for module in modules}
     loads = context.run_by_key("loading modules", jobs)
     stack = Stack(tuple(replace(module, load=load) for module, load in loads.items()))

@@ -1,4 +1,4 @@
-"""Earlier loads, kept in the store for --quick. Like nodes share one file."""
+"""Finds the store's cache of loads for --quick. Nodes of the same type share one file."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ from modproof.survey.quick.reuse import KeptLoads
 from modproof.survey.store_cache import StoreCache
 from modproof.system.workers import Unknown
 
-_LAYOUT = 6  # Part of the file's name, so that loads which were kept on other grounds are never read.
+_LAYOUT = 6  # It goes into the file's name, so that loads cached under older rules are never read.
 
 
 def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[KeptLoads] | None:
-    """The loads of this kind of node. None without a store, or if the module system's settings are unread."""
+    """Returns the cache of loads for this type of node.
+
+    Returns None without a store, or if the module system's settings could not be read.
+    """
     if isinstance(setup, Unknown):
         return None
     cache = StoreCache.named(context, _node_type_digest(context, setup), KeptLoads)
@@ -31,7 +34,7 @@ def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[
 
 
 def _node_type_digest(context: Context, setup: ModuleSetup) -> str:
-    """A digest of all that a load may depend on, apart from what its trace names."""
+    """Returns a digest of all that a load may depend on, apart from the inputs in its trace."""
     session = context.session
     variables = [(name, session.scratch.scrub(value)) for name, value in session.env.items()]
     at_login = [(name, session.scratch.scrub(value)) for name, value in session.login_env.items()]

@@ -1,4 +1,4 @@
-"""Decides from what an earlier load consulted whether it would end the same now."""
+"""Decides whether a cached load would give the same result now, from the inputs that it used."""
 
 from __future__ import annotations
 
@@ -27,17 +27,17 @@ _HAS_A_SECRET = "its load involves a secret, so it is not stored"
 
 @dataclass(frozen=True)
 class KeptLoads:
-    """Loads, and how the trees were when they were made."""
+    """The cached loads, and the state of the module trees when they were made."""
 
     loads: dict[str, Load] = field(default_factory=dict)
-    not_kept: dict[str, str] = field(default_factory=dict)  # Why a load cannot be repeated.
-    rules: dict[str, str] = field(default_factory=dict)  # Each tree's digest of its rc files.
+    not_kept: dict[str, str] = field(default_factory=dict)  # Why each other load is not cached.
+    rules: dict[str, str] = field(default_factory=dict)  # A digest of each tree's rc files.
     files: dict[str, str] = field(default_factory=dict)  # Each modulefile's digest, by path.
     names: dict[str, str] = field(default_factory=dict)  # A digest of the files that each name could mean.
 
     @classmethod
     def of(cls, stack: Stack) -> KeptLoads:
-        """What may be reused of this stack's loads."""
+        """Returns the loads of this stack that a later run may reuse."""
         index = _Index(stack.trees.values())
         loads, not_kept = {}, {}
         names: set[str] = set()
@@ -57,7 +57,10 @@ class KeptLoads:
         return cls(loads, not_kept, rules, index.digests, name_digests).without(secrets_of_stack(stack))
 
     def without(self, secrets: Secrets) -> KeptLoads:
-        """Leaves out each load that holds a secret. With stars in its place, it could be judged wrongly."""
+        """Returns the cache without each load that holds a secret.
+
+        Hiding the secret is not enough, because the changed load could be judged wrongly.
+        """
         loads, not_kept = {}, {key: secrets.hide(why) for key, why in self.not_kept.items()}
         for key, load in self.loads.items():
             if all(secrets.hide(text) == text for text in _texts_of(load)):
@@ -67,17 +70,17 @@ class KeptLoads:
         return replace(self, loads=loads, not_kept=not_kept)
 
     def uses(self) -> list[str]:
-        """The files that the loads consulted, besides modulefiles."""
+        """Returns the files that the loads used, besides modulefiles, as keys of `Inputs.files`."""
         return sorted({use for load in self.loads.values() for use in load.inputs.files})
 
 
 def states_of(uses: Iterable[str]) -> dict[str, str]:
-    """How each of these files is now. Call it in a worker, as the user."""
+    """Returns the current state of each of these files. Call it in a worker, as the checking user."""
     return {use: state_of(use) for use in uses}
 
 
 def replay_commands(context: Context, cached: Mapping[ModuleFacts, Load | str]) -> dict[ModuleFacts, str]:
-    """Runs the commands of the kept loads again. Says for each load that cannot be reused, why not."""
+    """Runs the commands of the cached loads again. Returns a reason for each load that cannot be reused."""
     replayer = Replayer(context.session)
     jobs = {
         module: context.job(str, partial(_first_change, replayer, load.inputs))
@@ -89,6 +92,7 @@ def replay_commands(context: Context, cached: Mapping[ModuleFacts, Load | str]) 
 
 
 def _first_change(replayer: Replayer, inputs: Inputs) -> str:
+    """Returns which command or file gives another result than before, or an empty string."""
     if why := replayer.first_change(inputs.commands):
         return why
     # A command may write a file that the load goes on to read.
@@ -97,7 +101,7 @@ def _first_change(replayer: Replayer, inputs: Inputs) -> str:
 
 
 class Reuse:
-    """Gives out the kept loads that nothing has changed."""
+    """Provides the cached loads whose inputs have not changed."""
 
     def __init__(
         self, cached: KeptLoads, trees: Mapping[str, Tree], states: Mapping[str, str], refusal: str
@@ -118,11 +122,11 @@ class Reuse:
 
     @classmethod
     def disabled(cls, why: str) -> Reuse:
-        """For a run that loads every module."""
+        """Returns an object that reuses nothing, and gives this reason for every module."""
         return cls(KeptLoads(), {}, {}, why)
 
     def load_of(self, module: ModuleFacts) -> Load | str:
-        """The module's kept load, or why it must be loaded again."""
+        """Returns the module's cached load, or the reason why it must be loaded again."""
         if self._refusal:
             return self._refusal
         load = self._cached.loads.get(_key(module))
@@ -141,7 +145,7 @@ class Reuse:
 
 
 class _Index:
-    """The modulefiles of all trees."""
+    """An index of the modulefiles in all trees."""
 
     def __init__(self, trees: Iterable[Tree]) -> None:
         self.digests: dict[str, str] = {}
@@ -156,7 +160,10 @@ class _Index:
                     self._below[name].append(file.path + file.problem)
 
     def digest_of_name(self, name: str) -> str:
-        """A full name means its own files. Any other may come to mean any version of its package."""
+        """Returns a digest of the files that a module name could lead to.
+
+        A full name leads to its own files. Any other name may lead to any version of its package.
+        """
         package = _VERSIONS_AND_VARIANTS.sub("", name)
         paths = self._by_name.get(name) or [
             *self._below.get(package, ()),
@@ -179,14 +186,17 @@ def _texts_of(load: Load) -> list[str]:
 
 
 def _may_quote_a_private_file(module: ModuleFacts, load: Load, stack: Stack) -> bool:
-    # Its code, or the reason that it varies, would be stored.
+    # The cache would hold the code of its shell functions, or the reason why the load varies.
     if load.functions or not load.inputs.is_steady:
         return any(other.file.is_private for other in (module, *stack.dependencies_of(module)))
     return not load.clean and private_source(module, stack) is not None
 
 
 def _outside_the_trees(load: Load, index: _Index, stack: Stack) -> str:
-    """A modulefile that no walk has seen could change unnoticed."""
+    """Returns which file or folder outside the walked trees the load uses, or an empty string.
+
+    Such a load cannot be reused, because a change there would not be noticed.
+    """
     outside = [path for path in load.files if path not in index.digests]
     if outside:
         return f"it loads {outside[0]}, which is in none of the trees"
