@@ -152,7 +152,7 @@ class InstallInspection:
         )
 
     def _moved_from(self, problems: list[Trouble]) -> str:
-        """Returns the folder that the install was moved from, if that explains these problems.
+        """Returns the folder that the install was moved from. It searches only if there are problems.
 
         A conda or Spack manifest is the best source. Without one, a missing path shows the move if the end of
         that path exists in the install.

@@ -46,14 +46,14 @@ class ModuleMemory:
     roots: tuple[str, ...] = ()
     is_local: bool = False
     commands: str = ""  # As `packed` writes them.
-    sample: str = ""
-    never_started: tuple[str, ...] = ()
+    sample: str = ""  # See `Commands.sample`.
+    never_started: tuple[str, ...] = ()  # Commands that cannot start, and were not seen to work before.
     has_had_programs: bool = False
     installation: str = ""
     distributions: str = ""
     settings: Settings = field(default_factory=Settings)
     losses: tuple[Loss, ...] = ()
-    seen: str = ""  # The day.
+    seen: str = ""  # The day on which the module was last seen.
     # The next three fields are from the last run in which none of the module's own software was broken.
     worked: str = ""  # The day.
     os: str = ""
@@ -64,7 +64,7 @@ class ModuleMemory:
         return self.has_had_programs and not current.has_had_programs
 
     def change_of_os(self, os_name: str) -> str:
-        """Returns a remark for a fault's message if the module last worked under another OS, or else ""."""
+        """Returns a remark for a fault's message. Empty unless the module last worked under another OS."""
         if self.os and os_name and self.os != os_name:
             return f"it worked under {self.os}, and this node has {os_name}"
         return ""
@@ -131,7 +131,7 @@ def compared(
     all_before, all_now = {**unpacked(before.sample), **expected}, {**unpacked(current.sample), **commands}
     damaged = without_rebuilt(find_losses(expected, dict(commands), ""), all_before, all_now)
 
-    if is_all_new or _are_all_rewritten(all_before, all_now):  # A new build starts with a new baseline.
+    if is_all_new or _are_all_rewritten(all_before, all_now):  # A new build may drop anything.
         broken, unset, settings = [], [], current.settings
     else:
         broken = [
@@ -187,7 +187,7 @@ def _expected_commands(
     expected = {}
     for path, file in unpacked(before.commands).items():
         is_offered = os.path.dirname(path) in install.commands.folders or path in install.named.files
-        # An update may drop a command. Removing one of the module's own packages is no update.
+        # An update may drop a command. Removing one of the module's own packages is not an update.
         was_removed = file.package not in ("", Commands.BY_PIP, *install.commands.packages)
         was_reinstalled = is_reinstalled and not was_removed
         is_updated = has_pip_worked if file.package == Commands.BY_PIP else was_reinstalled
