@@ -36,7 +36,7 @@ def expand(pattern: str) -> tuple[str, ...]:
         raise BadInput(quoted(pattern), " is not a node set", Sensitive(f": {error}", "")) from None
     for name in names:
         if not NODE_NAME.match(name):
-            raise BadInput(Sensitive(repr(name)), " is not a node name")
+            raise BadInput(Sensitive(repr(name), quoted(name).masked), " is not a node name")
     if not names:
         raise BadInput("the node set ", quoted(pattern), " is empty")
     return names
