@@ -259,7 +259,7 @@ class _DeepRun:
             self.sandbox.stops_writes and self.sandbox.stops_the_network and self.sandbox.stops_signals
         )
         if trial.check == Check.MAIN_PROGRAM and not (why or is_fully_isolated):
-            why = "a program that nothing vouches for runs only inside a whole sandbox"
+            why = "an unknown program runs only in a sandbox that blocks writes, the network and signals"
         if why := why or trial.left_out:
             self.record(module, trial.check, Outcome(trial, not_judged=why))
         return not why

@@ -47,7 +47,9 @@ class IdleGpus:
         has_mps = self._context.privileged(bool, mps_is_running)
         if isinstance(has_mps, Unknown):
             return has_mps
-        return Unknown(Cause.GPU_BUSY, "CUDA turned the probe away, and MPS is running") if has_mps else None
+        return (
+            Unknown(Cause.GPU_BUSY, "CUDA refused the probe kernel, and MPS is running") if has_mps else None
+        )
 
     def _inspect_with_retry(self, gpus: Collection[GpuFacts], *, even_if_busy: bool) -> Availability:
         """Inspects the GPUs. If one is not available just after a use, waits a moment and tries again."""
@@ -112,7 +114,7 @@ def _why_busy(process_counts: list[int | None], names: list[str], occupancy: Occ
     if any(process_counts):
         return "a process is using the GPU"
     if None in process_counts:
-        return "the driver would not say whether the GPU is in use"
+        return "the driver does not report whether the GPU is in use"
     if any(name in occupancy.allocated for name in names):
         return "the GPU belongs to another job"
     return ""

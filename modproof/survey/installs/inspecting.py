@@ -104,7 +104,7 @@ def _inspect_all(
     for module in stack.wanted:
         if module.loaded:
             jobs[module] = context.job(Install, partial(inspect_module, module, module.loaded), 2)
-    installs = context.run_by_key("looking at installs", jobs)
+    installs = context.run_by_key("inspecting installs", jobs)
     for module, install in installs.items():
         if isinstance(install, Install) and install.reused:
             installs[module] = replace(cached.by_module[module.store_key], reused=True)

@@ -127,7 +127,10 @@ class _Walker:
         while (waiting := self.not_done(waiting)) and self.has_budget and time.monotonic() < give_up:
             time.sleep(_PAUSE)
             self.walk_all(waiting)
-        why = "another node is walking it" if self.has_budget else "the budget for walking files is spent"
+        if self.has_budget:
+            why = "another node is walking it"
+        else:
+            why = "the run reached walk_limit or its time limit before it could walk these files"
         for root in waiting:
             self.walks[root] = Walk(losses=self.last[root].losses, left_out=why)
         if self.records and not self.context.plan.options.patterns:

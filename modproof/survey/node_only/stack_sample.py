@@ -61,7 +61,7 @@ def sample_stack(context: Context) -> StackSample:
         return StackSample()
     gaps_job = context.job(tuple[Gap, ...], partial(gaps_in, session.modulepath))
     mounts_job = Job(tuple[str, ...], mounts_in_trouble, _MOUNT_TIMEOUT)
-    answers = context.run("looking at mounts", [gaps_job, mounts_job], at_once=2)
+    answers = context.run("checking mounts", [gaps_job, mounts_job], at_once=2)
     gaps, mounts = answers[gaps_job], answers[mounts_job]
     if isinstance(gaps, Unknown):
         return StackSample(unseen=[gaps])
