@@ -229,7 +229,7 @@ class NodeOnlySurvey(Survey):
         return Stack(
             modules=tuple(toolkit.module for toolkit in self.toolkits),
             gaps=self._sample.gaps,
-            unseen=tuple(self._sample.unseen),
+            unseen=tuple(self._sample.read_failures),
             sampled=tuple(sampled.module.name for sampled in self._sample.modules),
         )
 

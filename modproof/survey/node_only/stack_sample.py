@@ -50,7 +50,7 @@ class StackSample:
 
     gaps: tuple[Gap, ...] = ()
     modules: list[Sampled] = field(default_factory=list)
-    unseen: list[Unknown] = field(default_factory=list)
+    read_failures: list[Unknown] = field(default_factory=list)
     failed_mounts: tuple[str, ...] = ()
 
 
@@ -64,7 +64,7 @@ def sample_stack(context: Context) -> StackSample:
     answers = context.run("checking mounts", [gaps_job, mounts_job], at_once=2)
     gaps, mounts = answers[gaps_job], answers[mounts_job]
     if isinstance(gaps, Unknown):
-        return StackSample(unseen=[gaps])
+        return StackSample(read_failures=[gaps])
     if not mounts:
         sample = _read(context, StackSample(gaps), everything=False)
         shares = share_of_installs_by_gap(sample.modules).values()
@@ -100,7 +100,7 @@ def _read(context: Context, sample: StackSample, *, everything: bool) -> StackSa
     levels = {folder: _Level() for folder in context.session.modulepath if folder not in seen}
     size = sys.maxsize if everything else _SAMPLE_SIZE
     while levels:
-        found = _read_folders(context, levels, size, sample.unseen)
+        found = _read_folders(context, levels, size, sample.read_failures)
         sample.modules.extend(found)
         seen.update(levels)
         opened = {folder: opener for folder, opener in levels_of(found).items() if folder not in seen}
@@ -122,16 +122,16 @@ class _Level:
 
 
 def _read_folders(
-    context: Context, levels: dict[str, _Level], size: int, unseen: list[Unknown]
+    context: Context, levels: dict[str, _Level], size: int, read_failures: list[Unknown]
 ) -> list[Sampled]:
-    """Reads about `size` modulefiles of each folder. A folder that gives no answer goes into `unseen`."""
+    """Reads about `size` modulefiles of each folder. Adds to `read_failures` if one gives no answer."""
     read = partial(sample_tree, size=size, lua=context.session.is_lmod)
     jobs = {folder: context.job(tuple[SampledModule, ...], partial(read, folder)) for folder in levels}
     found = []
     for folder, modules in context.run_by_key("sampling modules", jobs).items():
         level = levels[folder]
         if isinstance(modules, Unknown):
-            unseen.append(Unknown(modules.cause, f"{folder}: {modules.message}"))
+            read_failures.append(Unknown(modules.cause, f"{folder}: {modules.message}"))
         else:
             for module in modules:
                 if not (is_bundled(module.name) or context.plan.why_left_alone(module.name)):
