@@ -64,8 +64,8 @@ class SanityStep:
 def logs_of(root: str) -> list[str]:
     """Returns the paths of an install's logs, the newest first."""
     matches = filter(None, map(_LOG_NAME.fullmatch, names_in(f"{root}/easybuild")))
-    dated = sorted(((found[1] or "", found[0]) for found in matches), reverse=True)
-    return [f"{root}/easybuild/{name}" for _, name in dated]
+    newest_first = sorted(((found[1] or "", found[0]) for found in matches), reverse=True)
+    return [f"{root}/easybuild/{name}" for _, name in newest_first]
 
 
 def is_compressed(log: str) -> bool:

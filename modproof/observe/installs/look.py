@@ -30,7 +30,7 @@ from modproof.observe.installs.ownership import Ownership
 from modproof.observe.installs.programs import Bearing, Program, Trouble, files_for_users, programs_among
 from modproof.observe.installs.sanity_paths import SanityPath, missing_sanity_paths
 from modproof.observe.installs.sanity_records import SanityRecord, sanity_record_of
-from modproof.observe.installs.toolkit_components import component_troubles
+from modproof.observe.installs.toolkit_components import component_problems
 from modproof.observe.installs.toolkit_files import find_toolkit_files, has_cuda_tools
 from modproof.observe.installs.uses import with_external_dependencies
 from modproof.observe.search_path import folders
@@ -81,7 +81,7 @@ class InstallInspection:
         )
         install = self._with_libraries(install, libraries)
         if self.toolkit and self.toolkit.kind == "cuda":
-            problems = component_troubles(self.toolkit.root, own, linker, toolkit_libraries)
+            problems = component_problems(self.toolkit.root, own, linker, toolkit_libraries)
             install = replace(install, component_troubles=problems)
         driver_libraries = dynamic_linker.driver_libraries_on(folders(linker.env, "LD_LIBRARY_PATH"))
         linker.used.update(driver_libraries)

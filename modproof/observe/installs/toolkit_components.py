@@ -24,7 +24,7 @@ from modproof.results.causes import Cause
 _COMPONENT = re.compile(r'"(\w+)"\s*:\s*\{')
 
 
-def component_troubles(
+def component_problems(
     root: str, own: Footprint, linker: Linker, libraries: Mapping[str, ToolkitLibrary]
 ) -> tuple[Trouble, ...]:
     """Returns the problems of a toolkit's components, such as cuBLAS.
