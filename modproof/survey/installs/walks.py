@@ -40,7 +40,8 @@ class Walk:
     files: int = 0
     losses: tuple[Loss, ...] = ()
     unreadable_manifests: tuple[str, ...] = ()
-    left_out: str = ""  # Why this run did not compare the files. The losses are then those of the last walk.
+    # Why this run did not compare the files. The losses are then those of the last walk.
+    left_out: str = ""
     unknown: Unknown | None = None
     damage: str = ""  # What is wrong with its file in the store.
     walked_by: str = ""  # The other node whose walk was reused.
