@@ -1,4 +1,4 @@
-"""Holds benchmark figures against the best reference there is, and measures again before failing."""
+"""Compares benchmark figures with the best reference available, and measures again before it fails."""
 
 from __future__ import annotations
 
@@ -22,26 +22,30 @@ HOST_COPIES = ("host_to_device", "device_to_host")
 
 @dataclass(frozen=True)
 class Limit:
-    """The least bandwidth or the most latency that passes, and where that number comes from."""
+    """The lowest bandwidth or the highest latency that passes, and where that number comes from."""
 
     value: float
     source: str
 
 
-# Works out a limit from the hardware, given one figure and all of its measurement.
+# Computes a limit from the hardware. It gets one figure, and all figures of the same measurement.
 HardwareLimit = Callable[[Figure, Sequence[Figure]], Optional[Limit]]
 
 
 @dataclass(frozen=True)
 class References:
-    """What figures are held against on this node. The hardware's limit counts only if there is no other."""
+    """What this node's figures are compared with. The hardware's limit is used only if there is no other."""
 
     plan: Plan
     gpus: NodeGpus
     hardware_limit: HardwareLimit | None = None
 
     def limits_for(self, figure: Figure, figures: Sequence[Figure]) -> list[Limit]:
-        """The site's thresholds, and the baseline or like nodes less the tolerance."""
+        """Returns the limits that one figure must meet.
+
+        These are the site's thresholds, and the usual value with the tolerance applied. The usual value comes
+        from the baseline or from nodes of the same type.
+        """
         settings = self.plan.site.bench
         models = [gpu.record().model for gpu in self.gpus.all]
         limits = []
@@ -58,7 +62,7 @@ class References:
         return limits
 
     def misses(self, figures: Sequence[Figure]) -> dict[tuple[str, str], str]:
-        """A message for each figure that misses a limit, by the figure's name and cell."""
+        """Returns a message for each figure that misses a limit, by the figure's name and cell."""
         misses = {}
         for figure in figures:
             side = "below" if figure.more_is_better else "above"
@@ -74,7 +78,7 @@ class References:
 def judge_figures(
     measure: Callable[[], Sequence[Figure]], references: References, evidence: dict[str, Any]
 ) -> None:
-    """Ends the check with a failure if the same figure misses a limit twice in a row."""
+    """Measures, and ends the check with a failure if the same figure misses a limit twice in a row."""
     first = _measure_with_one_retry(measure, evidence)
     evidence[Evidence.FIGURES] = first
     sources: set[str] = set()
@@ -90,7 +94,7 @@ def judge_figures(
     evidence["repeated"] = True
     missed_twice = [message for cell, message in references.misses(second).items() if cell in first_misses]
     if missed_twice:
-        # A later run that lacks this reference is held to these, before it can end the fault.
+        # A later run may lack this reference. It must then meet these limits to end the fault.
         evidence[Evidence.MISSED_LIMITS] = [
             replace(figure, value=limit.value)
             for figure in second

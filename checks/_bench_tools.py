@@ -1,4 +1,4 @@
-"""Steps that the benchmark checks share. Each ends the check if it cannot be done."""
+"""Steps that the benchmark checks share. A step that cannot be done ends the check."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MAX_OUTPUT = 1500
 
 
 def require_whole_gpus(gpus: NodeGpus) -> list[GpuFacts]:
-    """The GPUs that are ours to measure, without those that MIG divides."""
+    """Returns the GPUs that this run may use and that MIG does not divide. Ends the check if none is left."""
     whole = [gpu for gpu in require_gpus(gpus) if gpu.device and not gpu.device.mig]
     if not whole:
         not_applicable(Cause.NOT_APPLICABLE, "a MIG instance has no figures of its own to judge")
@@ -29,13 +29,19 @@ def require_whole_gpus(gpus: NodeGpus) -> list[GpuFacts]:
 
 
 def idle_devices(bench: BenchRunner) -> Devices:
-    """Each whole GPU with its name for CUDA. Ends the check if any is busy, since they share the bus."""
+    """Returns each undivided GPU with the name by which CUDA selects it.
+
+    Ends the check if any GPU is busy, because the GPUs share the bus.
+    """
     claims = bench.claim(require_whole_gpus(bench.gpus))
     return {gpu: known(device) for gpu, device in claims.items()}
 
 
 def find_tool(bench: BenchRunner, suite: str, name: str) -> Tool:
-    """A benchmark's program. A missing one is a fault only if the site file requires or locates it."""
+    """Returns a benchmark's program, or ends the check if it is missing.
+
+    A missing program is a fault only if the site file requires it or says where it is.
+    """
     if not bench.gpus.all:
         require_gpus(bench.gpus)
     found = known(bench.find(suite, name))
@@ -55,7 +61,7 @@ def note_command(tool: Tool, args: Sequence[str], evidence: dict[str, Any]) -> N
 
 
 def explain_missing_figure(done: Completed, problem: str, evidence: dict[str, Any]) -> NoReturn:
-    """Ends a check whose benchmark gave nothing to judge."""
+    """Ends the check of a benchmark that gave no usable figure, and reports why."""
     if done.timed_out:
         end_with_error(Cause.TIMEOUT, "the benchmark did not end in time")
     cause, message = recognise(done.output) or (None, "")

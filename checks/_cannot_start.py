@@ -27,7 +27,11 @@ def report_troubles(
     explain: Callable[[Sequence[Trouble]], list[Key]],
     problems: Problems,
 ) -> None:
-    """One problem for each cause. A cause that was reported already only gets more parts."""
+    """Reports these broken files, with one problem for each cause.
+
+    If the check has already reported a cause, the files are only added to the parts of that problem. `out_of`
+    says how many files of this kind the module has, as in `(12, "programs")`.
+    """
     for cause, alike in by_cause(troubles).items():
         status = status_of(alike)
         if any(said.cause == cause and said.status in (status, Status.FAIL) for said in problems.found):
@@ -39,7 +43,7 @@ def report_troubles(
 
 
 def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
-    """The move is the cause to fix, whatever it has broken."""
+    """Adds that the install was moved. The admin must fix the move, whatever it has broken."""
     return replace(
         problem,
         message=f"{problem.message}; the install was moved from {module.seen_install.moved_from}",
@@ -75,7 +79,10 @@ def explanations(
 
 
 def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFacts]) -> list[Key]:
-    """A library that is gone from one install breaks every module that links to it."""
+    """Returns the results of dependencies that may explain why these libraries are missing.
+
+    A library that is gone from one install breaks every module that links to it.
+    """
     incomplete, lacking_it_too = [], []
     for dependency in dependencies:
         install = dependency.seen_install
@@ -90,7 +97,7 @@ def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFact
 def report_stub(
     install: Install, dependencies: Sequence[ModuleFacts], gpus: NodeGpus, problems: Problems
 ) -> None:
-    """A stub that a dependency brings is that module's fault."""
+    """Reports a stub library that hides the driver. If a dependency brings the stub, the fault is there."""
     message = f"{install.stubs[0]} hides the driver's library"
     with_the_same_stubs = [other for other in dependencies if other.seen_install.stubs == install.stubs]
     if gpus.all:

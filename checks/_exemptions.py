@@ -1,4 +1,4 @@
-"""What a site file declares to be no fault."""
+"""Rules for the modules that, according to the site file, need not work for every user."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ def exempt_if_for_another_group(module: ModuleFacts, plan: Plan) -> None:
     """Ends the check if the module is restricted to a group that the checking user is not in."""
     groups = [module.settings.group]
     if module.file.is_closed_folder:
-        # The modules inside cannot be seen, so the settings of any of them count.
+        # We cannot list the modules in this folder, so the settings of any version count.
         for name, settings in plan.site.modules.items():
             if name.startswith(f"{module.package}/"):
                 groups.append(settings.group)
@@ -22,5 +22,5 @@ def exempt_if_for_another_group(module: ModuleFacts, plan: Plan) -> None:
 
 
 def may_be_exempt(module: ModuleFacts) -> bool:
-    """Whether the site file says that the module may not work for every user."""
+    """Returns whether the site file says that the module may not work for every user."""
     return bool(module.settings.refuses or module.settings.group or module.left_alone_because)

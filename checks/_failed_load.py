@@ -33,6 +33,8 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class _Case:
+    """A failed load, with the facts that the rules below need to explain it."""
+
     module: ModuleFacts
     load: Load
     failure: Failure
@@ -50,11 +52,12 @@ class _Case:
 
     @property
     def broken_dependencies(self) -> list[ModuleFacts]:
-        """Those on the way to the failure that do not load by themselves either, the deepest first."""
+        """The dependencies that were involved in the failure and do not load alone either, deepest first."""
         on_the_way = [*self.failure.names, *reversed(self.failure.chain)]
         broken = [each for each in self.stack.dependencies_of(self.module) if not each.loaded]
         found = [each for name in on_the_way for each in broken if each.name == name]
-        # The module system does not find a file that it cannot use, even by a name with no version.
+        # The module system does not find an unusable modulefile, even by a name with no version.
+        # So such a file is also matched by its package name.
         return found + [
             each for each in broken if each.file.cause and each.package in map(short_name, on_the_way)
         ]
@@ -70,7 +73,10 @@ class _Case:
 def explain_failed_load(
     module: ModuleFacts, load: Load, stack: Stack, plan: Plan, evidence: dict[str, Any]
 ) -> NoReturn:
-    """Ends the check by the first rule that fits. A site cannot exempt a hang or bad syntax."""
+    """Ends the check with the cause that the first matching rule gives.
+
+    The order matters. For example, a hang and bad syntax come first, because a site cannot exempt them.
+    """
     case = _Case(module, load, load.failure or Failure(FailureKind.STOPPED), stack, plan, evidence)
     _if_it_timed_out(case)
     _if_it_does_not_parse(case)
@@ -158,7 +164,10 @@ def _if_its_output_broke_the_shell(case: _Case) -> None:
 
 
 def _if_it_stopped(case: _Case) -> None:
-    """Some modulefiles print why they refuse, then call `break`. A crash of Lmod itself ends here too."""
+    """Reports a load that stopped with a message.
+
+    Some modulefiles print why they refuse, then call `break`. A crash of Lmod itself is reported here too.
+    """
     failure = case.failure
     if failure.kind is FailureKind.STOPPED and failure.own_words:
         remedy = "if that is meant, give the module `refuses` or `group` in the site file"

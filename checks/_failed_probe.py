@@ -1,4 +1,4 @@
-"""Why the probe kernel or its profile failed, and whether the node or the stack is to blame."""
+"""Finds out why the probe kernel or its profile failed, and whether the node or the stack is at fault."""
 
 from __future__ import annotations
 
@@ -25,10 +25,12 @@ _NOT_EXECUTABLE = 126
 
 
 def diagnose_kernel(run: Completed, probe: ProbeResult, toolkit: ToolkitFacts) -> Problem:
+    """Returns the problem of a probe kernel that failed with this toolkit loaded."""
     message = f"the probe kernel {'gave no result' if run.ok else run.complaint}"
     problem = _diagnose(run, toolkit, probe.kernel_objection, Cause.GPU_ERROR, message)
     if could_not_start(run) and not probe.kernel_objection:
-        # What nvcc built is a user's program too. Our launcher, or a folder that runs nothing, is not.
+        # If a program that nvcc built cannot start, users' programs fail too. That does not follow if our
+        # PTX launcher cannot start, or if the scratch folder does not allow programs to run.
         fails_for_users = toolkit.seen_nvcc.probe and run.status != _NOT_EXECUTABLE
         return Problem(Status.FAIL if fails_for_users else Status.ERROR, Cause.PROBE_CANNOT_START, message)
     if problem.cause != Cause.GPU_BUSY:
@@ -45,7 +47,7 @@ def diagnose_kernel(run: Completed, probe: ProbeResult, toolkit: ToolkitFacts) -
 
 
 def diagnose_without_modules(run: Completed, probe: ProbeResult) -> Problem:
-    """For a kernel that only the driver had a part in."""
+    """Returns the problem of a probe kernel that failed with no module loaded, using only the driver."""
     cause, message = recognise(run.output) or (Cause.GPU_ERROR, outcome_of(probe))
     if not probe.points_at_the_node:
         cause = Cause.TIMEOUT if run.timed_out else cause
@@ -56,9 +58,10 @@ def diagnose_without_modules(run: Completed, probe: ProbeResult) -> Problem:
 def node_or_stack(
     problem: Problem, probe: ProbeResult, toolkit: ToolkitFacts, probes: Sequence[ProbeResult]
 ) -> Problem:
-    """Leaves a failed kernel with the node only if no module can be the reason.
+    """Decides whether a failed kernel is a fault of the node or of the stack.
 
-    All nodes load the same toolkits, so blaming the node for a broken one would drain the cluster.
+    It stays a fault of the node only if no module can be the reason. All nodes load the same toolkits, so
+    blaming the node for a broken toolkit would drain the whole cluster.
     """
     control = probe.control
     if control and control.points_at_the_node:
@@ -78,6 +81,7 @@ def node_or_stack(
 
 
 def outcome_of(control: ProbeResult) -> str:
+    """Describes how the control run ended. That is the run of the kernel with no module loaded."""
     if isinstance(control.run, Unknown):
         return control.run.message
     if control.ran:
@@ -88,6 +92,7 @@ def outcome_of(control: ProbeResult) -> str:
 def diagnose_profile(
     profile: Completed, probe: ProbeResult, toolkit: ToolkitFacts, counters_open: bool
 ) -> Problem:
+    """Returns the problem of a profile that failed although the kernel ran."""
     cause = probe.profile_cause
     if may_be_restricted(profile.output) and not counters_open:
         cause = Cause.COUNTERS_RESTRICTED
@@ -106,9 +111,9 @@ def diagnose_profile(
 def ncu_or_node(
     problem: Problem, probe: ProbeResult, toolkit: ToolkitFacts, probes: Sequence[ProbeResult]
 ) -> Problem:
-    """Decides whose fault it is that ncu failed without a reason, although the kernel ran.
+    """Decides whether ncu or the node is at fault, when the kernel ran and ncu failed without a reason.
 
-    It is the node's only on evidence: this ncu works on another GPU, or another version fails too.
+    The node is blamed only on evidence: this ncu works on another GPU, or another version of ncu fails too.
     """
     on_this_gpu = [other for other in probes if other.gpu is probe.gpu]
     if working := [other for other in on_this_gpu if other.profiled]:
@@ -126,7 +131,7 @@ def ncu_or_node(
 
 
 def _blamed_on_its_ncu(problem: Problem, toolkit: ToolkitFacts, working: Sequence[ProbeResult]) -> Problem:
-    """Names the toolkits that do profile on the same GPU."""
+    """Makes the problem a fault of the stack, and names the toolkits that do profile on the same GPU."""
     others = [probe.toolkit for probe in working if probe.toolkit]
     # Users should not be sent to a module that is hidden or not allowed, if there is another.
     offered = [probe.toolkit for probe in working if probe.toolkit and not probe.objection]
@@ -149,7 +154,7 @@ def _diagnose(
     usual_cause: Cause,
     usual_message: str,
 ) -> Problem:
-    """The problem that a failed probe's output names, or else the usual one."""
+    """Returns the problem that a failed probe's output names, or else `usual_cause` and `usual_message`."""
     if done.timed_out:
         return Problem(Status.ERROR, Cause.TIMEOUT, "the probe did not end in time")
     if done.killed_by == signal.SIGKILL and not done.flooded:

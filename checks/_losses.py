@@ -1,4 +1,4 @@
-"""The words for what an install or a module has lost."""
+"""Reports the files and settings that an install or a module has lost."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ _MAX_LISTED = 100
 
 
 def cause_of(loss: Loss) -> Cause:
-    """The cause under which a loss is reported."""
+    """Returns the cause under which a loss is reported."""
     return loss.cause or _CAUSES[loss.harm]
 
 
 def not_accepted(losses: Iterable[Loss], module: ModuleFacts, accepted: Collection[str]) -> list[Loss]:
-    """Leaves out the losses that `modproof retire` has accepted."""
+    """Returns these losses without those that `modproof retire` has accepted."""
     return [
         loss
         for loss in losses
@@ -47,12 +47,12 @@ def not_accepted(losses: Iterable[Loss], module: ModuleFacts, accepted: Collecti
 
 
 def is_among(path: str, losses: Iterable[Loss]) -> bool:
-    """Whether a loss is that of this file, or of a folder above it."""
+    """Returns whether this file, or a folder above it, is among the losses."""
     return any(f"{path}/".startswith(f"{loss.path}/") for loss in losses)
 
 
 def is_any_closed(losses: Iterable[Loss]) -> bool:
-    """Whether users have lost the right to read a file or to list a folder."""
+    """Returns whether users have lost the right to read a file or to list a folder."""
     return any(loss.harm in (Harm.CLOSED, Harm.UNLISTED) for loss in losses)
 
 
@@ -63,7 +63,7 @@ def report_losses(
     evidence: dict[str, Any],
     because: Sequence[Key] = (),
 ) -> None:
-    """One problem for each cause. The largest loss speaks for the rest."""
+    """Reports these losses, with one problem for each cause. Its message names the most serious loss."""
     by_cause = defaultdict(list)
     for loss in sorted(losses, key=lambda loss: (not _is_fatal(loss), -loss.files, loss.path)):
         by_cause[cause_of(loss)].append(loss)
@@ -84,7 +84,10 @@ def report_losses(
 
 
 def _is_fatal(loss: Loss) -> bool:
-    """A dependency's file that was missing from the first may have been left out to save space."""
+    """Returns whether the loss fails the module. Otherwise it only warns.
+
+    If a dependency's file was already missing at the first run, someone may have removed it to save space.
+    """
     return loss.is_certain and (loss.is_own or bool(loss.last_seen))
 
 
@@ -115,6 +118,7 @@ def _what_happened(loss: Loss) -> str:
 
 
 def _since(loss: Loss) -> str:
+    """Returns the end of the message: which package lists the file, and when the loss was not there yet."""
     listed = f"; the package {loss.package} lists it" if loss.package else ""
     if not loss.last_seen:
         return listed
@@ -125,7 +129,7 @@ def _since(loss: Loss) -> str:
 
 
 def _part(loss: Loss, module: ModuleFacts) -> str:
-    """The path inside the install, which stays the same when the install moves."""
+    """Returns the path inside the install, which stays the same when the install moves."""
     for root in (*module.seen_install.roots, module.seen_install.root):
         if root and loss.path.startswith(f"{root}/"):
             return os.path.relpath(loss.path, root)

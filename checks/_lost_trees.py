@@ -1,4 +1,8 @@
-"""Whose fault a lost tree is. A health check runs on all nodes at once, so the node's takes evidence."""
+"""Decides whether a missing tree of modules or software is a fault of the node or of the stack.
+
+The health check runs on all nodes at once, so a wrong guess would drain them all. A node is blamed only on
+evidence.
+"""
 
 from __future__ import annotations
 

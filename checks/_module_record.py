@@ -1,4 +1,4 @@
-"""What a report keeps of each module, for `diff`, `impact` and the catalogue."""
+"""Builds the evidence that a report keeps of each module, for `diff`, `impact` and the catalogue."""
 
 from __future__ import annotations
 
@@ -10,7 +10,11 @@ from modproof.survey.modules.module_facts import ModuleFacts
 
 
 def record_of(module: ModuleFacts, graph: DependencyGraph) -> dict[str, Any]:
-    """The evidence. Empty values are left out, apart from `dependencies`, which older reports lack."""
+    """Returns the module's description, flags and dependencies as evidence.
+
+    Empty values are left out. Only `dependencies` is always there, so that a reader can tell this report from
+    an older one, which has none of these keys.
+    """
     record: dict[str, Any] = {
         Evidence.DESCRIPTION: module.file.description,
         Evidence.HIDDEN: module.hidden,

@@ -1,4 +1,4 @@
-"""Commands that a check ran, as a user can type them again."""
+"""Shows the commands that a check ran, so that a user can type them again."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ _PROBE_SOURCES = ("kernel.cu", "launch_ptx.py")
 
 
 def as_typed(*runs: Completed | Unknown | None) -> list[str]:
-    """A line for each command that was run. The probe's files are named where they outlast the run."""
+    """Returns a command line for each command that was run."""
     return [shlex.join(map(_lasting, run.args)) for run in runs if isinstance(run, Completed)]
 
 
 def _lasting(word: str) -> str:
+    """Replaces the path of a probe's file with a path that is still usable after the run."""
     name = os.path.basename(word)
     if name in _PROBE_SOURCES:
         return str(data_folder("checks") / "probe" / name)

@@ -1,4 +1,7 @@
-"""Versions that a load replaced, where that leaves some software with another library than its own."""
+"""Reports a load that replaces a version which a loaded module still needs.
+
+The software of that module then runs with other libraries than those that it was built with.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from modproof.survey.modules.stack import Stack, nearest
 def report_version_swaps(
     module: ModuleFacts, load: Load, stack: Stack, session: Session, problems: Problems
 ) -> None:
-    """Fails for each version that the module or a dependency needs, and that another replaced."""
+    """Reports a failure for each replaced version that the module or one of its dependencies needs."""
     dependencies = stack.dependencies_of(module)
     askers = {each.name: each for each in (*dependencies, module)}
     reported = set()
@@ -40,7 +43,11 @@ def report_version_swaps(
 
 
 def _swaps_outside_the_record(askers: Iterable[ModuleFacts], load: Load, session: Session) -> Iterator[Swap]:
-    """A module also needs the parents of its folder. One that a login loaded made its requests earlier."""
+    """Yields the swaps that the record of this load cannot show.
+
+    There are two kinds. A module also needs the parents that put its folder on MODULEPATH. And a module that
+    the login loaded asked for its dependencies before this load began.
+    """
     at_the_start = session.start(after_login=load.after_login).loaded
     for asker in askers:
         needs = list(asker.loaded.pinned) if asker.loaded and asker.name in at_the_start else []
@@ -53,22 +60,22 @@ def _swaps_outside_the_record(askers: Iterable[ModuleFacts], load: Load, session
 
 
 def is_on_modulepath(module: ModuleFacts, load: Load) -> bool:
-    """Whether the module's folder is still open after a load."""
+    """Returns whether the module's folder is still on MODULEPATH after the load."""
     return module.file.path.startswith(tuple(f"{folder}/" for folder in folders(load.env, "MODULEPATH")))
 
 
 def _only_sets_defaults(asker: ModuleFacts, load: Load, stack: Stack, session: Session) -> bool:
-    """Whether it was there before the module, and has no software that a swap could harm."""
+    """Returns whether `asker` was loaded before the module, and has no software that a swap could break."""
     was_there = asker.name in (*load.asked, *session.start(after_login=load.after_login).loaded)
     if not was_there or (asker.loaded and asker.loaded.root):
         return False
-    # Where it loads modules of its own level, their programs cannot be told from its own.
+    # If it loads modules from the level that it opens, we cannot tell their programs from its own.
     loads_its_children = any(asker.name in other.parents for other in stack.dependencies_of(asker))
     return loads_its_children or not asker.seen_install.programs
 
 
 def _are_twins(one: str, other: str, load: Load, stack: Stack) -> bool:
-    """Whether two names stand for one install, as a hidden and a visible one often do."""
+    """Returns whether two module names lead to the same install, as a hidden and a visible one often do."""
     roots = []
     for name in (one, other):
         module = nearest(stack.named(name), load.loaded)

@@ -20,7 +20,8 @@ from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
 
-# Simpler checks of the same module. If one of those fails too, one damage should give one line.
+# For each check, the simpler checks of the same module. If one of those fails too, it is taken as the
+# cause, so that the same damage is reported only once.
 _EXPLAINED_BY = {
     Check.ENTRY_POINTS: (Check.SANITY_COMMANDS, Check.IMPORTS, Check.MAIN_PROGRAM),
     Check.KNOWN_ANSWER: (
@@ -47,7 +48,7 @@ def judge_trials(
     *,
     status: Status | None = None,
 ) -> None:
-    """Notes the evidence, and reports every failure. Without `status`, `status_of_failures` decides it."""
+    """Records the evidence and reports every failure. If `status` is not given, the failures decide it."""
     failed = failures_of(tried, problems, evidence)
     because = explanations(tried, failed, stack, deep)
     report_failures(
@@ -85,7 +86,10 @@ def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> l
 
 
 def report_unknown(unknown: Unknown, problems: Problems) -> None:
-    """Other people's software hangs for reasons of its own, which must hold no node."""
+    """Reports a step that gave no answer, as an error of the stack.
+
+    Other people's software can hang for reasons of its own. That must not keep a node out of service.
+    """
     problems.add(Problem(Status.ERROR, unknown.cause, unknown.message, scope=Scope.STACK))
 
 
@@ -98,7 +102,10 @@ def report_failures(
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
-    """One problem for each cause. The first trial speaks for the rest, with the command that repeats it."""
+    """Reports the failed trials, with one problem for each cause.
+
+    The message names the first trial with that cause, and the command that repeats it.
+    """
     by_cause: dict[Cause, list[Outcome]] = {}
     for outcome in failed:
         assert outcome.failure
@@ -120,13 +127,13 @@ def report_failures(
 
 
 def repeat(module: ModuleFacts, command: str) -> str:
-    """What a user types to see it too."""
+    """Returns what a user types to load the module and run the command."""
     loads = [f"module load {shlex.quote(name)}" for name in module.working_order]
     return " && ".join([*loads, command])
 
 
 def status_of_failures(failed: Sequence[Outcome]) -> Status:
-    """A module fails if its own software fails or gives a wrong answer. Otherwise it warns."""
+    """Returns FAIL if the module's own software fails or gives a wrong answer, and otherwise WARN."""
     for outcome in failed:
         is_wrong = outcome.trial.is_own and outcome.failure and outcome.failure.is_a_wrong_answer
         if is_wrong or outcome.trial.bearing is Bearing.ESSENTIAL:
@@ -155,7 +162,7 @@ def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: De
 def _commands_of(outcome: Outcome) -> str:
     trial = outcome.trial
     commands = f"{trial.command} && {trial.then}" if trial.then else trial.command
-    # A script of several lines gets a shell and a folder of its own, since it may exit, and writes files.
+    # A script of several lines may call exit and write files, so it gets a subshell and a new folder.
     return f'(cd "$(mktemp -d)"\n{commands}\n)' if "\n" in commands else commands
 
 

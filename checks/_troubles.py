@@ -1,4 +1,4 @@
-"""How the flaws of a module's programs and libraries are grouped and worded."""
+"""Groups and describes the problems of a module's programs and libraries."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from modproof.survey.modules.module_facts import ModuleFacts
 
 
 def by_cause(troubles: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
-    """The cause that breaks nvcc or ncu comes first, and then the commonest."""
+    """Groups the problems by cause. A cause that breaks nvcc or ncu comes first, then the most common."""
     alike = defaultdict(list)
     for trouble in troubles:
         alike[trouble.cause].append(trouble)
@@ -28,17 +28,21 @@ def by_cause(troubles: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
 
 
 def names_of(troubles: Sequence[Trouble]) -> list[str]:
-    """The names of their files."""
+    """Returns the names of the broken files."""
     return [file_part(trouble.program) for trouble in troubles]
 
 
 def status_of(troubles: Sequence[Trouble]) -> Status:
-    """A failure if any of the files is known to be the module's own, and otherwise a warning."""
+    """Returns FAIL if any of the broken files is known to be the module's own, and otherwise WARN."""
     return Status.FAIL if any(trouble.is_fatal for trouble in troubles) else Status.WARN
 
 
 def summed_up(troubles: Sequence[Trouble], out_of: int, noun: str) -> str:
-    """One file speaks for the rest: nvcc or ncu, or else a fatal one with the commonest trouble."""
+    """Returns a message that gives one broken file as an example, and counts them all.
+
+    The example is nvcc or ncu if possible, or else one of the module's own files with the most common
+    problem. For example: "gmx is empty (3 of 12 programs are broken)".
+    """
     how_often = Counter(trouble.text for trouble in troubles)
     example = max(troubles, key=lambda each: (_is_nvcc_or_ncu(each), each.is_fatal, how_often[each.text]))
     message = f"{os.path.basename(example.program)} {example.text}"
@@ -46,7 +50,11 @@ def summed_up(troubles: Sequence[Trouble], out_of: int, noun: str) -> str:
 
 
 def told_with_a_date(module: ModuleFacts, memories: Memories) -> set[str]:
-    """The broken commands that the store saw whole. The check `module-contents` reports those."""
+    """Returns the paths of broken commands that the check `module-contents` reports.
+
+    An earlier run saw them intact, so that check can also say when they last worked. The checks `paths` and
+    `programs` leave them out, unless all programs are broken or the command is a toolkit's nvcc or ncu.
+    """
     install = module.seen_install
     if install.all_programs_broken:
         return set()

@@ -1,4 +1,4 @@
-"""The GPUs perform: NVIDIA's benchmarks, judged figure by figure."""
+"""The GPUs are fast enough. These checks run NVIDIA's benchmarks, and compare each figure with its limits."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from ._bench_tools import explain_missing_figure, find_tool, idle_devices, note_
 
 pytestmark = pytest.mark.bench
 
-# Packet overhead takes about a fifth of a link's rate, so a copy at half the rate has a fault.
+# Packet overhead takes about a fifth of a link's rate, so a copy below half the rate shows a fault.
 _LEAST_SHARE_OF_LINK = 0.5
 # Over C2C the host's memory can be slower than the link, so the share is smaller.
 _LEAST_SHARE_OF_C2C = 0.25
@@ -48,7 +48,7 @@ def test_bench_link(bench: BenchRunner, problems: Problems, evidence: dict[str, 
 
 
 def test_bench_nvbandwidth(figure: str, bench: BenchRunner, plan: Plan, evidence: dict[str, Any]) -> None:
-    """Copies between the host and each GPU, and between GPUs, are right and fast enough."""
+    """Copies between the host and each GPU, and between GPUs, are correct and fast enough."""
     tool = find_tool(bench, "nvbandwidth", "nvbandwidth")
     if figure in nvbandwidth.BETWEEN_GPUS and len(bench.gpus.ours) == 1:
         not_applicable(Cause.NOT_APPLICABLE, "one GPU has no peer")
@@ -167,7 +167,7 @@ def _measure_nvshmem(
 
     figures = []
     for series, points in by_series.items():
-        # Bandwidth shows in the largest message, and latency in the smallest.
+        # The largest message shows the bandwidth best, and the smallest shows the latency.
         if points[0].is_bandwidth:
             point, unit = max(points, key=lambda point: point.size), "GB/s"
         else:
@@ -177,7 +177,7 @@ def _measure_nvshmem(
 
 
 def _links_under_load(bench: BenchRunner, *, afresh: bool = False) -> dict[str, LoadedLink]:
-    """Each PCIe link while nvbandwidth copies over it, by names such as `GPU 0`."""
+    """Returns the state of each PCIe link while nvbandwidth copies over it, by names such as `GPU 0`."""
     watched = _watch_links(bench, afresh=afresh)
     links = {}
     for gpu in bench.gpus.ours:
@@ -201,6 +201,7 @@ def _watch_links(bench: BenchRunner, *, afresh: bool = False) -> WatchedLinks:
 
 
 def _degraded(links: dict[str, LoadedLink]) -> list[str]:
+    """Returns a message for each link that is slower or narrower than it could be."""
     messages = []
     for gpu, link in links.items():
         if link.generation < link.max_generation or link.width < link.max_width:
@@ -210,7 +211,7 @@ def _degraded(links: dict[str, LoadedLink]) -> list[str]:
 
 
 def _share_of_the_links_rate(bench: BenchRunner, figure: Figure, figures: Sequence[Figure]) -> Limit | None:
-    """The least that a copy must reach over the link between the host and this GPU."""
+    """Returns the lowest bandwidth that a copy must reach over the link between the host and this GPU."""
     watched = _watch_links(bench)
     pci = next(gpu.bus.pci for gpu in bench.gpus.ours if figure.cell == f"GPU {gpu.index}")
     if pci in watched.c2c_rates:
@@ -223,7 +224,11 @@ def _share_of_the_links_rate(bench: BenchRunner, figure: Figure, figures: Sequen
 
 
 def _a_third_of_the_usual_pair(figure: Figure, figures: Sequence[Figure]) -> Limit | None:
-    """Healthy pairs of one node may differ twofold, as single and double NVLinks do."""
+    """Returns a third of the median bandwidth of the node's other pairs of GPUs.
+
+    The limit is this low because one healthy pair may be twice as fast as another, as with double and single
+    NVLinks.
+    """
     others = [other.value for other in figures if other is not figure]
     if not others:
         return None

@@ -1,4 +1,4 @@
-"""nsys traces a kernel into a report, and ncu and nsys agree on how long one takes."""
+"""nsys traces a kernel into a report, and ncu and nsys agree on how long a kernel takes."""
 
 from __future__ import annotations
 
@@ -32,7 +32,8 @@ from ._bench_tools import idle_devices, require_whole_gpus
 
 pytestmark = pytest.mark.bench
 
-_AGREEMENT_PERCENT = 10  # They agree within 1% on an H100, and idle clocks need room.
+# On an H100 the two agree within 1%. The rest is a margin for the changing clocks of an idle GPU.
+_AGREEMENT_PERCENT = 10
 _ATTEMPTS = 2
 
 
@@ -83,7 +84,10 @@ def test_bench_profilers_agree(
 
 
 def _toolkit_with_nsys(toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, plan: Plan) -> ToolkitFacts:
-    """The default if it will do, else the newest that is allowed on the first GPU."""
+    """Chooses a toolkit whose nsys works and that is allowed on the first GPU.
+
+    A toolkit whose nvcc built the probe is preferred, then the default toolkit, then the newest.
+    """
     gpu = require_whole_gpus(gpus)[0]
     candidates = [
         toolkit for toolkit in toolkits if toolkit.nsys_path and not objection_to(toolkit, gpu, gpus, plan)

@@ -27,7 +27,7 @@ def test_gpu_code(
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
-    """Each program, folder of libraries and Python package with GPU code has some for each GPU here."""
+    """Each program, library folder and Python package with GPU code has code for every GPU of this node."""
     module, install = gpu_code.module, gpu_code.module.seen_install
     evidence[Evidence.COMPONENTS] = install.gpu_code
     if install.reused:
@@ -59,6 +59,7 @@ def test_gpu_code(
 
 
 def _may_be_the_default(module: ModuleFacts, defaults: Sequence[Default]) -> bool:
+    """Returns whether `module load NAME` without a version may give this module."""
     if module.hidden:
         return False
     targets = [default.target for default in defaults if default.name == module.package]

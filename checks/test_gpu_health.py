@@ -1,4 +1,4 @@
-"""The driver knows of nothing wrong with each GPU. What cannot be read is neither a pass nor a fault."""
+"""The driver reports no problem with any GPU. A value that cannot be read is neither a pass nor a fault."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from modproof.system.workers import Unknown
 # NVML's recovery actions after which no job should start.
 _GRAVE_ACTIONS = {1: "a reset", 2: "a reboot", 4: "draining and a reset", 6: "a bus reset", 7: "a reboot"}
 _OTHER_ACTIONS = {3: "draining of its peer-to-peer traffic", 5: "recovery of its IMEX domain"}
-# The Xids that DCGM takes for a fault of the GPU. Most others come from an application's own mistake.
+# The Xids that DCGM treats as a fault of the GPU. Most others come from a mistake in an application.
 _GRAVE_XIDS = (48, 64, 74, 79, 95, 119, 120, 140)
 _MEMORY_XIDS = (48, 95, 140)
 _COUNTED_MEMORY_XIDS = (48, 95)  # With Xid 140, the driver may be unable to count the error.
@@ -65,9 +65,9 @@ def test_gpu_xids(
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
-    """This boot's kernel log has no Xid that points at the GPU itself, unless the GPU has recovered.
+    """This boot's kernel log has no Xid that shows a fault of the GPU, unless the GPU has recovered.
 
-    The log is judged even if the driver hangs or has lost the GPU, since such Xids cause that.
+    The log is checked even if the driver hangs or has lost the GPU, because those faults can be the reason.
     """
     grave = [] if gpu.why_untested or isinstance(kernel_log, Unknown) else _grave_xids(gpu, kernel_log)
     if not grave:
@@ -104,9 +104,9 @@ def _grave_xids(gpu: GpuFacts, log: KernelLog) -> list[int]:
 def _sign_of_recovery(
     xid: int, gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown, log: KernelLog
 ) -> str:
-    """Says what shows that the GPU has recovered from this Xid, or returns an empty text.
+    """Describes the sign that the GPU has recovered from this Xid. Returns "" if there is none.
 
-    A reset leaves the log as it is, and clears the recovery action and the count of ECC errors.
+    A reset does not change the log, but it clears the recovery action and the count of ECC errors.
     """
     if not gpu.device or isinstance(gpu_health, Unknown):
         return ""
@@ -123,13 +123,14 @@ def _sign_of_recovery(
 
 
 def _answer_about(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown) -> Health:
-    """What the driver said of this GPU. It is empty if the driver did not answer."""
+    """Returns what the driver reports about this GPU, or an empty `Health` if it did not answer."""
     if not gpu.device or isinstance(gpu_health, Unknown):
         return Health()
     return gpu_health.get(gpu.bus.pci, Health())
 
 
 def _health_of(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown) -> Health:
+    """Returns what the driver reports about this GPU, or ends the check if that cannot be known."""
     require_gpu(gpu)
     return known(gpu_health).get(gpu.bus.pci, Health())
 

@@ -1,4 +1,4 @@
-"""The GPUs that should be there are there, with a driver and device files that users can use."""
+"""The node has the GPUs that it should have, with a driver and device files that users can use."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from modproof.system.workers import Unknown
 def test_gpus(
     gpus: NodeGpus, in_slurm: InSlurm | Unknown, plan: Plan, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The bus and the driver have the GPUs of the site file, or else those of Slurm and the store."""
+    """The bus and the driver show the GPUs that the site file, or else Slurm and the store, expect."""
     bus = known(gpus.bus)
     gres = in_slurm.gres if isinstance(in_slurm, InSlurm) else None
     remembered = _counts_of_slurm_and_the_store(bus, gres, plan)
@@ -81,7 +81,7 @@ def test_driver(
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
-    """The expected kernel module is loaded, its library matches and answers, and any fabric is up."""
+    """The expected kernel module is loaded, its library matches and answers, and any fabric is ready."""
     bus = known(gpus.bus)
     in_question = _gpus_that_should_work(gpus)
     if isinstance(gpus.driver, Unknown) and gpus.driver.cause == Cause.TIMEOUT:
@@ -130,7 +130,7 @@ def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: 
     if denied:
         evidence["denied"] = denied
         message = f"{plan.account.name} may not open {some(denied)}"
-        if bus.reserved_for:  # The site's real users may well have access, so nothing is known of them.
+        if bus.reserved_for:  # The site's real users may have access, so this proves nothing about them.
             remedy = "set `user` in the site file to an account that may use the GPUs"
             message += f", which only {bus.reserved_for} may use"
             problems.add(Problem(Status.ERROR, Cause.DEVICE_FILES_DENIED, message, remedy=remedy))
@@ -149,7 +149,7 @@ def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: 
 
 
 def _counts_of_slurm_and_the_store(bus: Bus, gres: Gres | None, plan: Plan) -> dict[str, int]:
-    """How many GPUs the node should have, by each of the two that says."""
+    """Returns how many GPUs Slurm and the store each expect. A source with no count is left out."""
     counts = {}
     if gres is not None:
         counts[GpuSource.GRES] = 0 if bus.has_other_gpus and not bus.gpus else gres.count
@@ -159,7 +159,7 @@ def _counts_of_slurm_and_the_store(bus: Bus, gres: Gres | None, plan: Plan) -> d
 
 
 def _shortfalls(gpus: NodeGpus, gres: Gres | None, counts: dict[str, int]) -> dict[Problem, int]:
-    """Returns a problem for Slurm and for the store if it expects more GPUs, with how many more."""
+    """Returns a problem for Slurm and for the store if it expects more GPUs, with the number missing."""
     found = _fewer_than_gres(gpus, gres) if gres and counts[GpuSource.GRES] else {}
     last_seen = counts.get(GpuSource.STORE, 0)
     if len(gpus.all) < last_seen:
@@ -172,11 +172,12 @@ def _shortfalls(gpus: NodeGpus, gres: Gres | None, counts: dict[str, int]) -> di
 
 
 def _fewer_than_gres(gpus: NodeGpus, gres: Gres) -> dict[Problem, int]:
+    """Returns a problem, with the number of missing GPUs, if Slurm's Gres has more than the node shows."""
     devices = [gpu.device for gpu in gpus.all if gpu.device]
     found, what = len(gpus.all), f"{counted(len(gpus.all), 'GPU')} on the bus"
     if gres.has_mig or any(device.mig for device in devices):
         if len(devices) < len(gpus.all) or job_id(os.environ):
-            return {}  # Slurm counts MIG instances, and some of those are out of sight.
+            return {}  # Slurm counts MIG instances, and this run cannot see them all.
         found = sum(len(device.mig_devices) if device.mig else 1 for device in devices)
         what = f"{found} GPUs and MIG instances"
     if found >= gres.count:
@@ -188,14 +189,14 @@ def _fewer_than_gres(gpus: NodeGpus, gres: Gres) -> dict[Problem, int]:
 def _note_if_slurm_was_not_asked(
     in_slurm: InSlurm | Unknown, gpus: NodeGpus, evidence: dict[str, Any]
 ) -> None:
-    if isinstance(in_slurm, Unknown):  # A controller that is down is no fault of the node's.
+    if isinstance(in_slurm, Unknown):  # A Slurm controller that is down is not a fault of the node.
         evidence[Evidence.NOT_RULED_OUT] = "that Slurm expects more GPUs, since it did not answer"
     elif in_slurm.found_no_cluster and gpus.all:
         evidence[Evidence.SLURM_NOT_ASKED] = True
 
 
 def _gpus_that_should_work(gpus: NodeGpus) -> list[GpuFacts]:
-    """All but those that are hidden from the driver on purpose. Ends the check if there are none."""
+    """Returns the GPUs that are not hidden from the driver on purpose. Ends the check if there are none."""
     if not gpus.all:
         not_applicable(Cause.NO_GPU, "no NVIDIA GPU")
     in_question = [gpu for gpu in gpus.all if gpu.device or not gpu.why_untested]

@@ -1,4 +1,4 @@
-"""Each install holds what it declares, and what it held when it was last seen."""
+"""Each install contains what it declares, and what it contained when it was last seen."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def test_module_contents(
     losses = not_accepted(_losses_of(module, memories), module, memories.accepted)
     if is_any_closed(losses):
         exempt_if_for_another_group(module, plan)
-    # The walk names the whole folder that is gone, which says more than a few of its files.
+    # The walk names the whole folder that is gone, which helps more than the names of a few of its files.
     folders = [loss for loss in _found_by_walking(module, memories, walks) if loss.files > 1]
     is_explained = all(is_among(install.real_path(loss.path), folders) for loss in losses)
     because = [module.key(Check.INSTALL_FILES)] if is_explained else []
@@ -70,7 +70,7 @@ def test_install_files(
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
-    """No file that a manifest lists, or that an earlier walk saw, is lost, cut short or closed to users."""
+    """No file that a manifest lists, or that an earlier walk saw, is lost, truncated or unreadable."""
     module = walked_module
     if module.main_gap:
         blocked("its programs are out of reach", module.key(Check.PATHS))
@@ -96,14 +96,20 @@ def test_install_files(
 
 
 def _report_damage(damage: str, problems: Problems) -> None:
-    """The next run takes the install as it is for whole, so someone must hear of this."""
+    """Warns that a file in the store is damaged.
+
+    The next run will take the install's present state as intact, so the admin must be told now.
+    """
     if damage:
         remedy = "restore that file from a backup, or earlier losses are forgotten"
         problems.add(Problem(Status.WARN, Cause.NOT_COMPARED, damage, remedy=remedy))
 
 
 def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> list[Loss]:
-    """Without the losses that are accepted, or that the checks of every run report."""
+    """Returns the losses that the walks found.
+
+    Leaves out the accepted losses, and those that checks report even without --deep.
+    """
     install = module.seen_install
     paths = [loss.path for loss in _losses_of(module, memories)]
     paths += [each.program for each in (*install.file_troubles, *install.component_troubles) if each.is_fatal]
@@ -119,7 +125,7 @@ def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> 
 
 
 def _losses_of(module: ModuleFacts, memories: Memories) -> list[Loss]:
-    """Without those that the check of paths reports."""
+    """Returns the losses for `module-contents`, without those that `paths` or `programs` reports."""
     install, memory = module.seen_install, memories.of(module)
     losses = memory.losses if memory.seen else declared_losses(install)
     of_paths = {trouble.program for trouble in install.troubles} - told_with_a_date(module, memories)

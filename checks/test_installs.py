@@ -1,4 +1,4 @@
-"""The software behind every module is there, within a user's reach, and able to start."""
+"""The software behind every module exists, users can reach it, and it can start."""
 
 from __future__ import annotations
 
@@ -162,7 +162,7 @@ def test_commands(
 def test_software_trees(
     stack: Stack, lost_trees: LostTrees, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """No whole tree of software is gone, as it is when a filesystem is not mounted."""
+    """No whole tree of software is missing, as happens when a filesystem is not mounted."""
     known(lost_trees.unseen)
     if lost_trees.gaps:
         evidence["folders"] = lost_trees.folders
@@ -185,6 +185,7 @@ def _as_shown(done: Completed, number: int, plan: Plan) -> str:
 
 
 def _is_partly_closed(install: Install) -> bool:
+    """Returns whether users lack the permission for the install's root, a PATH folder or a file."""
     gaps = [install.root_gap, *install.path_gaps]
     if any(gap and gap.kind is GapKind.DENIED for gap in gaps):
         return True
@@ -192,7 +193,7 @@ def _is_partly_closed(install: Install) -> bool:
 
 
 def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> None:
-    """Nothing of the module is left: its root is unusable, or the folder of its programs is."""
+    """Reports that nothing of the module is left: its root or its only folder of programs is unusable."""
     gap = module.main_gap
     if gap is None:
         return
@@ -204,7 +205,11 @@ def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> N
 
 
 def _report_other_gaps(module: ModuleFacts, problems: Problems, evidence: dict[str, Any]) -> None:
-    """Modulefiles often name a folder that an install lacks, so that only warns. A closed one fails."""
+    """Reports the other PATH folders that cannot be used.
+
+    Modulefiles often name a folder that the install does not have, so that only warns. A folder that users
+    cannot read fails.
+    """
     gaps = [gap for gap in module.seen_install.path_gaps if gap != module.main_gap]
     emptied = module.seen_install.emptied_path
     if gaps or emptied:
@@ -228,6 +233,7 @@ def _cause_and_message(gap: Gap, cause: Cause) -> tuple[Cause, str]:
 def _report_program_files(
     module: ModuleFacts, memories: Memories, problems: Problems, evidence: dict[str, Any]
 ) -> None:
+    """Reports the programs whose own file is broken, such as one that is empty or not executable."""
     install, told = module.seen_install, told_with_a_date(module, memories)
     troubles = [trouble for trouble in install.file_troubles if trouble.program not in told]
     if troubles:
@@ -242,7 +248,11 @@ def _report_program_files(
 def _report_dead_variables(
     module: ModuleFacts, stack: Stack, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """A path outside the software trees may be one that only a job or another node has."""
+    """Reports the variables that name a path which does not exist.
+
+    A path outside the software trees may exist only in a job or on another node. So it is only a note, unless
+    the module has nothing else.
+    """
     install = module.seen_install
     dead = install.named.dead_variables
     in_a_tree = [variable for variable in dead if stack.is_in_a_software_tree(variable.last_folder)]
@@ -261,6 +271,7 @@ def _report_dead_variables(
 
 
 def _add_to_failures(problems: Problems, words: str) -> None:
+    """Adds these words to the message of each failure that was reported so far."""
     for position, problem in enumerate(problems.found):
         if problem.status is Status.FAIL:
             problems.found[position] = replace(problem, message=f"{problem.message}; {words}")

@@ -1,4 +1,4 @@
-"""Every module loads, exactly and quietly, and leaves the versions that others need in place."""
+"""Every module loads as itself, prints nothing, and replaces no version that another module needs."""
 
 from __future__ import annotations
 
@@ -62,7 +62,8 @@ def test_load(
         explain_failed_load(module, load, stack, plan, evidence)
 
     if other := _loaded_in_its_place(module, load, stack):
-        # A compiler that replaces its parent closes its own folder, and Lmod takes it from the next.
+        # A compiler that replaces its parent takes its own folder off MODULEPATH. Lmod then loads the
+        # module of that name from the next folder, which is not a fault.
         if not load.env.get("MODULEPATH") or is_on_modulepath(module, load):
             problems.warn(Cause.NOT_LOADED, f"{other.file.path} is loaded in its place")
         return  # Any other problem belongs to the module that was loaded instead.
@@ -90,6 +91,7 @@ def _report_broken_file(module: ModuleFacts, plan: Plan, problems: Problems) -> 
 
 
 def _loaded_in_its_place(module: ModuleFacts, load: Load, stack: Stack) -> ModuleFacts | None:
+    """Returns the module with the same name that was loaded instead of this one, if any."""
     if module.file.path in load.files:
         return None
     others = (other for other in stack.loaded_by(load) if other.name == module.name and other.id != module.id)

@@ -1,4 +1,4 @@
-"""The module system answers, its trees and caches are sound, and a real login has it."""
+"""The module system answers, its trees and caches are intact, and it works in a real login."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ def test_modules_found(session: Session, stack: Stack, problems: Problems, evide
 
 
 def test_spider_cache(session: Session, stack: Stack, problems: Problems, evidence: dict[str, Any]) -> None:
-    """Lmod's system cache lists the modulefiles that exist, and no others."""
+    """Lmod's system cache lists all modulefiles that exist, and no others."""
     _require_module_system(session)
     setup = known(stack.setup)
     caches = setup.caches
@@ -236,6 +236,7 @@ def _require_module_system(session: Session) -> None:
 
 
 def _looks_like_a_lost_mount(gap: Gap) -> bool:
+    """Returns whether a missing mount is a likely reason that this folder cannot be used."""
     if gap.kind is GapKind.DENIED:
         return False
     more_than_one_step_is_gone = "/" in os.path.relpath(gap.folder, gap.point)
@@ -251,12 +252,17 @@ def _report_gaps(gaps: Sequence[Gap], stack: Stack, problems: Problems, evidence
 
 
 def _has_site_modules(stack: Stack) -> bool:
+    """Returns whether there is any module besides those that come with the module system."""
     names = [*stack.sampled, *(module.name for module in stack.modules)]
     return not all(map(is_bundled, names))
 
 
 def _report_unreadable_trees(stack: Stack, problems: Problems) -> None:
-    """Trees whose walk broke off. A compiler module may name a folder that holds no module yet."""
+    """Reports the trees that could not be read to the end.
+
+    A folder that does not exist is ignored, because a compiler module may name a folder that has no module
+    yet.
+    """
     already_judged = {gap.folder for gap in stack.gaps}
     for folder, tree in stack.trees.items():
         if not tree.problem or folder in already_judged or tree.error_number == errno.ENOENT:
@@ -292,7 +298,7 @@ def _present_but_not_cached(cached: set[str], covered: Sequence[str], stack: Sta
 
 
 def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
-    """Whether the alias leads to nothing. A module that exists and fails is reported by `load`."""
+    """Returns whether the alias leads to no module. The check `load` reports one that exists and fails."""
     if default.target or default.name not in stack.aliases:
         return False
     if load.failure is None:
@@ -301,20 +307,24 @@ def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
 
 
 def _where_it_misleads(default: Default, stack: Stack) -> str | None:
-    """Describes the broken target of an alias, or of a bare name that has a working version."""
+    """Describes the broken module that an alias or a name without a version leads to, or returns None.
+
+    A name without a version counts only if another version of the package works.
+    """
     versions = stack.versions_of(default.name)
     if default.name not in stack.aliases and not any(module.works for module in versions):
         return None
     target = default.target
     if target is None:
         return None if any(map(may_be_exempt, versions)) else "a module that does not load"
-    # The patterns may have left the target out. Then nothing is known of it.
+    # The patterns may have left the target out. Then it was not checked.
     if target.works or may_be_exempt(target) or target not in stack.wanted:
         return None
     return f"{target.name}, which is broken"
 
 
 def _marked_defaults_that_are_gone(stack: Stack, plan: Plan) -> list[str]:
+    """Returns the versions that are marked as the default of their package, and do not exist."""
     marked: list[str] = []
     for tree in stack.trees.values():
         marked += [name for name in tree.defaults if not plan.why_left_alone(name)]

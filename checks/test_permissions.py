@@ -1,4 +1,4 @@
-"""Users may read the counters that the site means them to, and no lock shuts them out."""
+"""Users can read the counters that the site wants them to read, and no lock file blocks them."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def test_lock(
     problems: Problems,
     evidence: dict[str, Any],
 ) -> None:
-    """No lock of ncu or nsys in the shared temporary folder shuts other users out."""
+    """No lock of ncu or nsys in the shared temporary folder blocks other users."""
     if not gpus.all:
         not_applicable(Cause.NO_GPU, "no NVIDIA GPU")
     closed = known(locks)
@@ -84,7 +84,7 @@ def test_cpu_sampling(
 
 
 def _report_ncu_lock(lock: ClosedLock | None, problems: Problems, *, in_use: bool) -> None:
-    """`in_use` says whether an installed version of ncu takes this kind of lock."""
+    """Reports a lock that blocks other users. It fails if `in_use`: an installed ncu takes such a lock."""
     if lock and in_use:
         problems.fail(Cause.LOCK_BLOCKED, f"{_described(lock)}, so ncu fails for users who do not set TMPDIR")
     elif lock:

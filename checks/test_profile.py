@@ -189,7 +189,7 @@ def _closed_as_the_site_wants(access: CounterAccess | Unknown | None, plan: Plan
 
 
 def _require_open_counters(counter_access: CounterAccess | Unknown | None) -> None:
-    """Blames closed counters first, since no user could profile whatever else is wrong."""
+    """Blocks the check if the counters are closed. Then no user can profile, whatever else is wrong."""
     access = known(counter_access)
     if access and not access.open:
         blocked("the counters are closed", Key(Check.COUNTERS))
@@ -198,7 +198,10 @@ def _require_open_counters(counter_access: CounterAccess | Unknown | None) -> No
 def _require_toolkit_and_gpu(
     probe: ProbeResult, objection: Objection | None, plan: Plan, evidence: dict[str, Any]
 ) -> tuple[ToolkitFacts, GpuFacts]:
-    """Ends the check unless there is a GPU of ours, and a loaded toolkit that may be tried on it."""
+    """Returns the probe's toolkit and GPU.
+
+    Ends the check unless this run may use the GPU, and the toolkit loads and may be tried on it.
+    """
     toolkit, gpu = probe.toolkit, probe.gpu
     if gpu is None:
         not_applicable(Cause.NO_GPU, "no NVIDIA GPU", because=[Key(Check.GPUS)])

@@ -1,4 +1,4 @@
-"""--deep: the software behind each module runs."""
+"""Checks of --deep: the software behind each module runs."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ from ._troubles import status_of
 
 
 def test_sandbox(sandbox: Sandbox | Unknown, problems: Problems, evidence: dict[str, Any]) -> None:
-    """A sandbox was set up. The evidence says what it is made of."""
+    """A sandbox was set up. The evidence says which protections it has."""
     if isinstance(sandbox, Unknown):
         report_unknown(sandbox, problems)
     else:
@@ -56,7 +56,7 @@ def test_sanity_commands(
 def test_imports(
     imported: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The module's own packages load. One that merely came along is a note."""
+    """The module's own packages load. A broken package that was installed as a dependency is only a note."""
     failed = failures_of(imported, problems, evidence)
     counting = [outcome for outcome in imported.outcomes if outcome.trial.bearing is not Bearing.INCIDENTAL]
     notes = {each.trial.name: each.failure.text for each in failed if each.failure and each not in counting}
@@ -75,7 +75,7 @@ def test_tiny_build(
     """Each compiler, compiler wrapper and pkg-config file builds a small program, which runs."""
     built = replace(built, outcomes=tuple(map(_as_a_build, built.outcomes)))
     failed = sorted(failures_of(built, problems, evidence), key=lambda each: not _is_essential(each))
-    # A package may have pkg-config files for variants that need more software. Those are notes.
+    # A package may have pkg-config files for variants that need more software. Those are only notes.
     if any(each.passed and not each.trial.is_own for each in built.outcomes):
         variants = [
             each for each in failed if each.trial.bearing is Bearing.INCIDENTAL and not each.was_built
@@ -98,7 +98,7 @@ def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, 
         not_applicable(
             Cause.NOT_APPLICABLE, f"the fault of this nvcc and GCC is told for {compiled.shared_with.name}"
         )
-    # An application's own programs run whether or not anything compiles.
+    # An application's own programs run even if nothing compiles, so an application only gets a warning.
     install = compiled.module.seen_install
     status = Status.WARN if install.programs and not install.toolkit else Status.FAIL
     because = [compiled.module.key(Check.NVCC)]
@@ -108,7 +108,7 @@ def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, 
 def test_main_program(
     started: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The module's main program starts. It need not know --version, so only a failure to start counts."""
+    """The module's main program starts. It may not support --version, so only a failure to start counts."""
     status = Status.FAIL
     for outcome in started.outcomes:
         failure = outcome.failure
@@ -151,7 +151,10 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
 def test_system_tools(
     system_tools: SystemTools, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The system's tools work with the module loaded. A library is told of once, for its first module."""
+    """The system's tools still work with the module loaded.
+
+    A library that breaks them is reported only once, for the first module that brings it.
+    """
     module = system_tools.module
     if system_tools.left_alone:
         not_applicable(Cause.NOT_RUN, system_tools.left_alone)
@@ -183,7 +186,10 @@ def _is_essential(outcome: Outcome) -> bool:
 
 
 def _as_a_build(outcome: Outcome) -> Outcome:
-    """An MPI may lack a language on purpose."""
+    """Corrects the outcome of a build that failed for a reason which is not a fault.
+
+    For example, an MPI may be built without Fortran on purpose.
+    """
     if outcome.failure and re.search(r"(?i)not compiled with|fortran support", outcome.failure.text):
         return Outcome(outcome.trial, not_judged="it was built without this language")
     is_absent = outcome.failure and re.search(r"not found|unable to find", outcome.failure.text)
@@ -199,7 +205,11 @@ def _culprit_of(tool: BrokenTool) -> str:
 
 
 def _first_to_bring(culprit: str, deep: DeepFacts) -> ModuleFacts:
-    """The module whose install holds the library or, failing that, the one with the fewest dependencies."""
+    """Returns the module for which to report a library that breaks the system's tools.
+
+    That is the module whose install holds the library. Otherwise it is the first module that breaks the tools
+    in this way, and dependencies come before the modules that load them.
+    """
     bringers = [
         tools.module
         for tools in deep.system_tools

@@ -1,4 +1,4 @@
-"""Each toolkit's nvcc, ncu and nsys run, are the module's own, and are the versions expected."""
+"""Each toolkit's nvcc, ncu and nsys run, belong to the module, and have the expected versions."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def test_nvcc(toolkit: ToolkitFacts, problems: Problems, evidence: dict[str, Any
 def test_ncu(
     toolkit: ToolkitFacts, toolkits: Sequence[ToolkitFacts], problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The module's own ncu answers, is whole, is the expected version, and is on PATH."""
+    """The module's own ncu answers, has all its files, is the expected version, and is on PATH."""
     files, ncu = _require_files(toolkit), known(toolkit.ncu)
     if ncu.command is None:
         _report_absent_ncu(toolkit, ncu, toolkits, problems)
@@ -79,7 +79,7 @@ def test_ncu(
         problems.fail(
             Cause.NCU_FOREIGN, f"{ncu.command} starts {started}, not the module's {ncu.installed_version}"
         )
-        return  # The version and the files are the other install's.
+        return  # The version and the files that we saw belong to the other install.
     if ncu.lacking:
         evidence["lacking"] = ncu.lacking
         problems.fail(Cause.NCU_INCOMPLETE, f"{some(ncu.lacking, 2)} is missing or closed to users")
@@ -122,7 +122,7 @@ def _require_files(toolkit: ToolkitFacts) -> ToolkitFiles:
 
 
 def _results_about_the_file(toolkit: ToolkitFacts, program: str | None) -> list[Key]:
-    """The results that already say why this program of the module's cannot start."""
+    """Returns the module's results that already say why this program cannot start."""
     module, install = toolkit.module, toolkit.module.seen_install
     keys = []
     if not install.programs or any(trouble.program == program for trouble in install.file_troubles):
@@ -184,7 +184,7 @@ def _report_nvcc_version(
 def _report_absent_ncu(
     toolkit: ToolkitFacts, ncu: Ncu, toolkits: Sequence[ToolkitFacts], problems: Problems
 ) -> None:
-    if not toolkit.module.settings.ncu:  # The site file does not insist on one.
+    if not toolkit.module.settings.ncu:  # The site file does not require an ncu.
         if not toolkit.claimed_cuda and toolkit.kind != "nsight-compute":
             not_applicable(Cause.NOT_APPLICABLE, "the module has no ncu")
         if toolkit.cuda and below(toolkit.cuda, "10.0"):
@@ -210,7 +210,7 @@ def _report_ncu_that_nvidia_did_not_ship(
     message = f"ncu is {version}, and CUDA {toolkit.cuda} shipped {shipped[-1]}"
     is_the_same_series = any(agree(other, version, 2) for other in shipped)
     if not files.ncu_installs and not is_the_same_series:
-        # NVIDIA's own packages keep ncu outside the toolkit. Then only its version shows whose it is.
+        # NVIDIA's own packages keep ncu outside the toolkit. Then only its version shows where it belongs.
         problems.fail(Cause.NCU_FOREIGN, message)
     elif toolkit.claimed_cuda and not any(agree(other, version) for other in shipped):
         problems.warn(Cause.VERSION_MISMATCH, message)

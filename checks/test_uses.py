@@ -1,4 +1,4 @@
-"""--deep: the software does a small piece of real work, and gets the right answer."""
+"""Checks of --deep: the software does a small piece of real work, and gets the right answer."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ._trials import explanations, failures_of, judge_trials, report_failures
 def test_known_answer(
     used: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """Each use in inventory/uses.yaml whose files the module installs prints its answer."""
+    """Each use in inventory/uses.yaml whose files the module installs prints the expected answer."""
     used = replace(used, outcomes=tuple(map(_as_a_launch, used.outcomes)))
     judge_trials(used, Cause.USE_FAILED, stack, deep, problems, evidence)
 
@@ -38,7 +38,10 @@ def test_gpu_use(
 def test_tls_certificates(
     tls_clients: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
-    """The module's TLS clients find certificates. All that needs no HTTPS still works, so it only warns."""
+    """The module's TLS clients find certificates.
+
+    It only warns, since everything that needs no HTTPS still works.
+    """
     judge_trials(tls_clients, Cause.CERTIFICATES_MISSING, stack, deep, problems, evidence, status=Status.WARN)
 
 
@@ -64,12 +67,12 @@ def test_entry_points(
 
 
 def test_python_requirements(requirements: Tried, problems: Problems, evidence: dict[str, Any]) -> None:
-    """The module's Python finds what its packages declare that they need.
+    """The module's Python finds the requirements that its packages declare.
 
-    It only warns, since a package may work without a part of that. A use that fails shows the harm.
+    It only warns, since a package may work without some of them. If one is really needed, a use will fail.
     """
     failed = failures_of(requirements, problems, evidence)
-    evidence.pop(Evidence.RAN, None)  # pip need not be installed, and it did not run.
+    evidence.pop(Evidence.RAN, None)  # We did not run the pip command, and pip need not be installed.
     checks = (Check.PATHS, Check.MODULE_CONTENTS, Check.IMPORTS, Check.ENTRY_POINTS)
     because = [requirements.module.key(check) for check in checks]
     report_failures(Status.WARN, Cause.REQUIREMENT_UNMET, failed, requirements, because, problems, evidence)
@@ -90,7 +93,7 @@ def test_mpi_ranks(
     because = explanations(ranks, failed, stack, deep)
     for outcome in failed:
         assert outcome.failure
-        # An MPI that refuses to start may need a job, or a fabric that the sandbox withholds.
+        # An MPI that refuses to start may need a job, or an interconnect that the sandbox blocks.
         is_certain = not outcome.was_built or outcome.failure.cause or outcome.failure.is_a_wrong_answer
         status = Status.FAIL if is_certain and not launch_lines else Status.WARN
         cause = _cause_of_a_failed_launch(outcome) if outcome.was_built else Cause.BUILD_FAILED
@@ -110,13 +113,17 @@ def test_mpi_job(
             evidence[Evidence.NOTES] = evidence.pop(Evidence.FAILED)
     elif failed:
         because = [*explanations(launched, failed, stack, deep), launched.module.key(Check.MPI_RANKS)]
-        # mpirun is tried last, and is the MPI's own way. Its failure says most.
+        # mpirun is tried last. It is the MPI's own launcher, so its failure is the most useful to show.
         cause = _cause_of_a_failed_launch(failed[-1])
         report_failures(Status.FAIL, cause, failed[::-1], launched, because, problems, evidence)
 
 
 def _as_an_entry_point(outcome: Outcome, others_load: bool) -> Outcome:
-    """Some modules start their program when they are imported. That may exit with an error, or wait."""
+    """Corrects the outcome of an entry point that failed for a reason which is not a fault.
+
+    Some Python modules start their program when they are imported. That program may exit with an error, or
+    wait. Others need an optional package.
+    """
     failure = outcome.failure
     if outcome.timed_out or (failure and failure.is_a_refusal and not failure.raised):
         return Outcome(outcome.trial, not_judged="it starts its work as soon as it is loaded")
@@ -129,7 +136,7 @@ def _as_an_entry_point(outcome: Outcome, others_load: bool) -> Outcome:
 
 
 def _as_a_launch(outcome: Outcome) -> Outcome:
-    """An MPI may wait for a fabric without end."""
+    """Turns the time-out of a started MPI program into a failure. An MPI may wait forever for a network."""
     has_started = outcome.was_built or not outcome.trial.then
     if outcome.timed_out and outcome.trial.needs_loopback and has_started:
         return replace(outcome, failure=Failure("did not end in time"), timed_out=False)

@@ -1,4 +1,4 @@
-"""What a site's checks may import. Nothing else in the package is promised to stay."""
+"""What a site's checks may import. Everything else in the package may change between releases."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ __all__ = ["Completed", "Gpu", "Loaded", "Node", "User", "not_applicable", "warn
 
 
 def warn(message: str) -> NoReturn:
-    """Ends the check: it works, but has drifted or will break."""
+    """Ends the check with a warning: the thing works, but differs from what is expected or will break."""
     raise outcome.CheckEnded(Problem(Status.WARN, Cause.CHECK_FAILED, message))
 
 
 def not_applicable(reason: str) -> NoReturn:
-    """Ends the check: it does not apply here."""
+    """Ends the check with the status `n/a`, because it does not apply here."""
     outcome.not_applicable(Cause.NOT_APPLICABLE, reason)

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-# The oldest PTX that every driver since CUDA 10 compiles for every GPU that ncu knows.
+# This PTX is old enough that every driver since CUDA 10 compiles it, for every GPU that ncu supports.
 PTX = b"""
 .version 6.0
 .target sm_50

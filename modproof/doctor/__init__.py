@@ -1,1 +1,1 @@
-"""`modproof doctor`: why ncu does not work in the caller's own environment."""
+"""`modproof doctor`: finds out why ncu does not work in the caller's own environment."""

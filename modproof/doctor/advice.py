@@ -1,4 +1,4 @@
-"""What a user can type instead: another module, or a way to another node."""
+"""Commands that `doctor` suggests: how to load another module, or how to get to another node."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def module_to_load(node: Survey) -> str:
 
 
 def nodes_where_ncu_works(node: Survey, store: Path | None) -> str:
-    """The other nodes where ncu works, as a node set. Empty if the store cannot be read."""
+    """Returns the other nodes where ncu works, as a node set. It is empty if the store cannot be read."""
     if store is None:
         return ""
     found = node.context.one(str, partial(_profiling_nodes, store, node.plan.site, node.plan.node))
@@ -39,7 +39,7 @@ def nodes_where_ncu_works(node: Survey, store: Path | None) -> str:
 
 
 def way_to_a_gpu(node: Survey, good_nodes: str) -> str:
-    """The command that gives a shell on a GPU node."""
+    """Returns the command that gives a shell on a GPU node."""
     partition = node.context.one(str, partial(_gpu_partition, good_nodes))
     if isinstance(partition, str) and partition:
         return f"srun --partition={shlex.quote(partition)} --gres=gpu:1 --pty bash"
@@ -50,7 +50,7 @@ def way_to_a_gpu(node: Survey, good_nodes: str) -> str:
 
 
 def way_to_ncu(node: Survey, good_nodes: str) -> str:
-    """The command that gives a shell on one of the nodes where ncu works."""
+    """Returns the command that gives a shell on one of the nodes where ncu works."""
     if not good_nodes:
         return "ask the admins on which nodes you may profile"
     first = shlex.quote(nodesets.expand(good_nodes)[0])
@@ -68,6 +68,7 @@ def _profiling_nodes(store: Path, site: Site, this_node: str) -> str:
 
 
 def _gpu_partition(good_nodes: str) -> str:
+    """Returns a Slurm partition with GPUs, if possible that of one of `good_nodes`. Otherwise returns ""."""
     with suppress(InputError):
         with_gpus = [node for node in slurm.read_nodes().values() if node.gres.count and node.partitions]
         good = nodesets.expand(good_nodes) if good_nodes else ()

@@ -76,7 +76,7 @@ def judge_folders(shell: OwnShell, notes: Notes) -> None:
 
 
 def without_folder(folder: str) -> str:
-    """The command that takes a folder off the library path."""
+    """Returns the shell command that removes a folder from LD_LIBRARY_PATH."""
     spellings = f"-e {shlex.quote(folder)} -e {shlex.quote(f'{folder}/')}"
     kept = f"echo \"$LD_LIBRARY_PATH\" | tr : '\\n' | grep -vxF {spellings} | paste -sd:"
     return f"export LD_LIBRARY_PATH=$({kept})"

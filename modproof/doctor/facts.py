@@ -34,7 +34,10 @@ from modproof.system.workers import Unknown
 
 
 class OwnShell:
-    """`node` surveys the node as --node-only does, in a clean environment."""
+    """The facts about the caller's shell.
+
+    `env` is the caller's environment. `node` surveys the node as --node-only does, in a clean environment.
+    """
 
     def __init__(
         self, node: Survey, env: Mapping[str, str], program_name: str | None, store: Path | None
@@ -65,7 +68,7 @@ class OwnShell:
 
     @cached_property
     def nvcc(self) -> Nvcc | Unknown:
-        """What it says, and how it builds the probe kernel."""
+        """The version that this nvcc reports, and how it builds the probe kernel."""
         if not isinstance(self.nvcc_tool, Tool):
             return self.nvcc_tool or Nvcc()
         session = self._with_sound_folders
@@ -82,7 +85,7 @@ class OwnShell:
 
     @cached_property
     def good_nodes(self) -> str:
-        """The other nodes on which ncu works, by the store."""
+        """The other nodes on which ncu works, according to the store."""
         return nodes_where_ncu_works(self.node, self._store)
 
     @property
@@ -97,7 +100,7 @@ class OwnShell:
         return compat_driver_among([libcuda] if libcuda else [])
 
     def objection_to(self, abilities: Abilities) -> Objection | None:
-        """Why a tool does not suit one of the caller's GPUs, or the driver."""
+        """Returns why a tool does not suit one of the caller's GPUs or the driver, or None if it does."""
         rules = self.node.plan.site.rules
         found = (objection(abilities, gpu.sm, rules, self.driver) for gpu in self.node.gpus.ours)
         return next(filter(None, found), None)
@@ -118,7 +121,7 @@ class OwnShell:
         )
 
     def kernel_runs_in_a_clean_shell(self, gpu: GpuFacts) -> bool:
-        """Whether the GPU works with nothing of the caller's environment."""
+        """Returns whether the kernel runs on this GPU without anything from the caller's environment."""
         return run_without_modules(self._context, gpu, self._idle_gpus).ran
 
     def _first_idle(self, gpus: list[GpuFacts]) -> tuple[GpuFacts, str | Unknown]:
@@ -130,7 +133,7 @@ class OwnShell:
         shared_tmp = self.surroundings.tmp
 
         def work() -> Completed:
-            # ncu leaves locks that can shut others out, so it gets a folder of its own in the caller's.
+            # ncu leaves locks that can block other users, so it gets a new folder in the caller's TMPDIR.
             with tempfile.TemporaryDirectory(prefix="modproof-doctor-", dir=shared_tmp) as tmp:
                 return self._session.run(
                     command, {**self._session.env, "TMPDIR": tmp, "CUDA_VISIBLE_DEVICES": device}
@@ -140,6 +143,9 @@ class OwnShell:
 
     @cached_property
     def _with_sound_folders(self) -> Session:
-        """So that a bad folder does not also hide what the tools are."""
+        """The caller's session with a working HOME and TMPDIR.
+
+        The tools are inspected in this session, so that a bad folder does not also hide their versions.
+        """
         scratch = self._session.scratch
         return replace(self._session, env={**self._session.env, "HOME": scratch.home, "TMPDIR": scratch.tmp})

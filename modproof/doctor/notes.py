@@ -11,21 +11,24 @@ from modproof.results.result import Key, Status
 
 @dataclass
 class Notes:
-    """What one rule saw, in a line, and its problems. `because` names checks that may explain a problem."""
+    """What one rule saw, in one line, and its problems.
+
+    In the methods, `because` names the checks that may explain a problem.
+    """
 
     seen: str = ""
     problems: list[Problem] = field(default_factory=list)
 
     def for_user(self, status: Status, cause: Cause, message: str, remedy: str, *because: str) -> None:
-        """Notes a problem that the user can fix. It is in their own shell, so it is no fault of the node."""
+        """Records a problem that the user can fix. It is in their shell, so it is no fault of the node."""
         keys = tuple(map(Key, because))
         self.problems.append(Problem(status, cause, message, keys, Scope.STACK, remedy, user_can_fix=True))
 
     def for_admins(self, status: Status, cause: Cause, message: str, *because: str) -> None:
-        """Notes a problem that only the admins can fix."""
+        """Records a problem that only the admins can fix."""
         keys, usual = tuple(map(Key, because)), CAUSES[cause]
         self.problems.append(Problem(status, cause, message, keys, usual.scope, usual.remedy))
 
     def skip(self, message: str) -> None:
-        """Notes that the rule does not apply."""
+        """Records that the rule does not apply."""
         self.for_user(Status.NOT_APPLICABLE, Cause.NOT_APPLICABLE, message, remedy="")

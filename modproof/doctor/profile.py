@@ -55,13 +55,16 @@ def judge_profile(shell: OwnShell, notes: Notes) -> None:
 
 
 def report_closed_counters(shell: OwnShell, notes: Notes) -> None:
-    """The driver's setting tells that much where no profile can be tried."""
+    """Reports closed counters from the driver's setting alone, for when no profile can be tried."""
     if _are_closed(shell):
         _counters_are_closed(shell, notes, "only root may read this node's GPU counters")
 
 
 def _counters_are_closed(shell: OwnShell, notes: Notes, message: str) -> None:
-    """Where the site means them to be closed, the admins have nothing to fix, and the user must move."""
+    """Reports closed counters.
+
+    If the site closes them on purpose, the admins have nothing to fix, and the user must go to another node.
+    """
     if why := why_counters_may_be_closed(shell.node.plan.expected):
         message = f"this node's GPU counters are {why}"
         notes.for_user(

@@ -1,4 +1,4 @@
-"""One run of `doctor`, from the plan to the report."""
+"""Does one run of `doctor`, from the plan to the report."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _BEFORE_A_PROFILE: dict[str, _Rule] = {
 def examine_own_shell(
     plan: Plan, program: str | None, store: Path | None, budget: Budget, progress: Progress
 ) -> NodeReport:
-    """Judges the environment of this process."""
+    """Applies every rule to the environment of this process, and returns the report."""
     started, began = clock.now(), time.monotonic()
     with survey_node(plan, budget, progress) as survey:
         shell = OwnShell(survey, dict(os.environ), program, store)
@@ -89,7 +89,7 @@ def _apply(rule: _Rule, shell: OwnShell) -> Notes:
 
 
 def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
-    """Nothing is started on a GPU while something is known to be in the way."""
+    """Tries a profile, unless an earlier rule found a failure or an error. Then no GPU is used."""
     in_the_way = [
         check
         for check, notes in earlier.items()
@@ -105,6 +105,7 @@ def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
 
 
 def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
+    """Turns what one rule recorded into results, with the evidence that `doctor` prints."""
     scrub = shell.node.session.scratch.scrub
     evidence = {Evidence.SEEN: one_line(notes.seen, 700)} if notes.seen else {}
     if check == Check.YOUR_LIBRARIES:

@@ -31,7 +31,7 @@ _IN_WORDS = {
 
 
 def judge_nvcc(shell: OwnShell, notes: Notes) -> None:
-    """nvcc suits the GPU and driver, and builds a kernel. A profile needs none, so it only warns."""
+    """nvcc suits the GPU and driver, and builds a kernel. It only warns, since a profile needs no nvcc."""
     tool, nvcc = known(shell.nvcc_tool), known(shell.nvcc)
     notes.seen = _described(tool, nvcc.release)
     if tool is None:
@@ -129,7 +129,7 @@ def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:
 
 
 def another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: Cause, message: str) -> None:
-    """Notes that this ncu will not do, with the way to one that may."""
+    """Reports that this ncu cannot be used, and suggests one that may work."""
     if ncu.hidden:
         message += f"; it hides the ncu of {ncu.hidden.module}"
         notes.for_user(Status.FAIL, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden))
@@ -149,6 +149,7 @@ def instead(shell: OwnShell, notes: Notes, status: Status, cause: Cause, message
 
 
 def _put_first(tool: Tool) -> str:
+    """Returns the shell command that puts the tool's folder first on PATH."""
     return f"export PATH={shlex.quote(os.path.dirname(tool.path))}:$PATH"
 
 

@@ -1,4 +1,4 @@
-"""Words the failed assertion of a site's check, with the command that it was about."""
+"""Writes the message for a failed assertion in a site's check, with the command that it was about."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import pytest
 from modproof.base.text import one_line
 from modproof.system.process import Completed
 
-# Together they leave room in a message for the command's status and some of its output.
+# These limits leave room in a message for the command's status and some of its output.
 _MAX_STATEMENT = 120
 _MAX_COMMAND_IN_MESSAGE = 140
 _MAX_OUTPUT_IN_MESSAGE = 240
@@ -30,10 +30,15 @@ class FailedAssertion:
 def describe_assertion(
     raised: pytest.ExceptionInfo[BaseException], commands: Sequence[Completed], scrub: Callable[[str], str]
 ) -> FailedAssertion:
-    """`commands` are those that the check ran, in order. `scrub` is applied to text before it is cut."""
+    """Returns the message and the evidence for a failed assertion.
+
+    `commands` are the commands that the check ran, in order. `scrub` hides secrets, and is applied to a text
+    before it is shortened.
+    """
     statement = _statement(raised)
     authors_words, pytests_words = _split_message(str(raised.value))
-    # pytest's account is the better one, unless it only says that a value was false or quotes a command.
+    # pytest's explanation is better than the source line, unless it only says that a value was false, or
+    # prints a whole `Completed` object.
     says_little = pytests_words in ("", "assert False") or "Completed(" in pytests_words
     claim = statement if says_little else one_line(scrub(pytests_words), _MAX_STATEMENT)
     done = _command_in_question(raised, statement, commands)
@@ -64,13 +69,13 @@ def _only_asks_for_success(statement: str) -> bool:
 
 
 def _both_ends(text: str, limit: int) -> str:
-    """A compiler says what is wrong first, and most other programs last."""
+    """Shortens a text to its start and its end. Compilers give the error first, most programs last."""
     whole = one_line(text, len(text) * 4 + limit)
     return whole if len(whole) <= limit else f"{whole[: limit // 2]} ... {whole[-limit // 2 :]}"
 
 
 def _account_of(done: Completed, scrub: Callable[[str], str]) -> str:
-    """The command, how it ended and what it printed. After a failure, standard error says most."""
+    """Describes a command, how it ended and what it printed. After a failure, stderr is shown first."""
     command_line = one_line(scrub(shlex.join(done.args)), _MAX_COMMAND_IN_MESSAGE)
     ending = done.complaint if done.killed_by or done.flooded else f"exited {done.status}"
     stderr_is_long = len(done.stderr) > _MAX_OUTPUT_IN_MESSAGE
@@ -80,7 +85,7 @@ def _account_of(done: Completed, scrub: Callable[[str], str]) -> str:
 
 
 def _split_message(text: str) -> tuple[str, str]:
-    """The first line that the check's author wrote, and the line that pytest adds after those."""
+    """Returns the first line of the author's message, and the `assert` line that pytest adds after it."""
     lines = text.splitlines()
     pytests_words = ""
     for number, line in enumerate(lines):
@@ -117,12 +122,12 @@ def _command_in_question(
 
 
 def crash_message(raised: pytest.ExceptionInfo[BaseException]) -> str:
-    """An unexpected exception, with the line of the check that it came from."""
+    """Describes an unexpected exception, with the line of the check that it came from."""
     return f"{described(raised.value)}{_where(raised)}"
 
 
 def _where(raised: pytest.ExceptionInfo[BaseException]) -> str:
-    """The line of the check's own function from which the exception came."""
+    """Names the line of the check's own function from which the exception came."""
     for entry in raised.traceback:
         if entry.name.startswith("test"):
             return f" (line {entry.lineno + 1}, in {entry.name})"
@@ -130,5 +135,5 @@ def _where(raised: pytest.ExceptionInfo[BaseException]) -> str:
 
 
 def described(error: BaseException) -> str:
-    """An exception in one line."""
+    """Returns the type and the text of an exception."""
     return f"{type(error).__name__}: {error}"

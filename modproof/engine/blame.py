@@ -11,7 +11,7 @@ from modproof.results.result import Key, Result, Status
 
 @dataclass(frozen=True)
 class Suspected:
-    """A problem as its check stated it, and the results that may explain it."""
+    """A problem as its check reported it, and the keys of the results that may explain it."""
 
     problem: Result
     because: tuple[Key, ...] = ()
@@ -25,7 +25,7 @@ class Judged:
 
     @classmethod
     def of(cls, result: Result) -> Judged:
-        """For a result that nothing else can explain."""
+        """Wraps a single result that no other result can explain."""
         return cls((Suspected(result),))
 
     @property
@@ -35,7 +35,7 @@ class Judged:
 
 
 def lay_blame(checks: Sequence[Judged]) -> list[Result]:
-    """One result for each check. A problem that another result explains becomes `blocked` by it."""
+    """Returns one result for each check. A problem that another result explains is `blocked` by it."""
     checks = _after_skips(checks)
     tracer = _Tracer(checks)
     results = []
@@ -46,7 +46,10 @@ def lay_blame(checks: Sequence[Judged]) -> list[Result]:
 
 
 def _after_skips(checks: Sequence[Judged]) -> Sequence[Judged]:
-    """A check that stopped for what only a skipped one would have reported is skipped too."""
+    """Marks a check as skipped if it was blocked by a check that was skipped.
+
+    The skipped check would have reported the cause, so the blocked one must not turn into an error.
+    """
     skipped = {
         judged.key: judged.found[0].problem
         for judged in checks
@@ -67,7 +70,10 @@ def _after_skips(checks: Sequence[Judged]) -> Sequence[Judged]:
 
 
 class _Tracer:
-    """Finds one root for each result that can explain others, so that even a cycle keeps one fault."""
+    """Finds the root cause of each result that can explain others.
+
+    If results blame each other in a cycle, one of them becomes the root, so that the fault is still reported.
+    """
 
     def __init__(self, checks: Sequence[Judged]) -> None:
         self.explanations: dict[Key, list[Suspected]] = {}
@@ -79,12 +85,15 @@ class _Tracer:
             self.trace(key)
 
     def root_of(self, suspected: Suspected) -> Result:
-        """The problem that explains this one, or else this one itself."""
+        """Returns the problem that explains this one, or this problem itself if there is none."""
         following = self.next_key(suspected, [suspected.problem.key])
         return self.roots[following] if following else suspected.problem
 
     def trace(self, key: Key) -> None:
-        """Follows `because` from result to result. In a cycle, the last one that is reached is the root."""
+        """Follows `because` from result to result, and records the root cause of each.
+
+        In a cycle, the last result that is reached becomes the root.
+        """
         trail = []
         while key not in self.roots:
             trail.append(key)
@@ -96,13 +105,14 @@ class _Tracer:
         self.roots.update(dict.fromkeys(trail, self.roots[key]))
 
     def next_key(self, suspected: Suspected, trail: Sequence[Key]) -> Key | None:
+        """Returns the first key in `because` that can explain the problem and is not on the trail yet."""
         for key in suspected.because:
             if key in self.explanations and key not in trail:
                 return key
         return None
 
     def leading_problem(self, key: Key, trail: Sequence[Key]) -> Suspected:
-        """A problem of the result's own comes before one that it only inherits."""
+        """Chooses which problem of a result to follow. Its own comes before one caused by another result."""
         for suspected in self.explanations[key]:
             if self.next_key(suspected, trail) is None:
                 return suspected
@@ -110,13 +120,16 @@ class _Tracer:
 
 
 def _can_explain(suspected: Suspected) -> bool:
+    """Returns whether this problem can be the cause of another, as a failure or an exemption can."""
     problem = suspected.problem
     if problem.cause == Cause.SKIPPED:
-        return bool(suspected.because)  # Only then is something known to be wrong.
+        # A skipped check explains others only if it was blocked. Only then is something known to be wrong.
+        return bool(suspected.because)
     return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in EXEMPTIONS
 
 
 def _behind(problem: Result, root: Result) -> Result:
+    """Returns the problem as `blocked` by its root cause, or as `n/a` if the root cause is `n/a`."""
     if root.key == problem.key:
         return problem
     message = root.message

@@ -36,7 +36,7 @@ def call_check(function: CheckFunction, arguments: dict[str, Any], problems: Pro
     except CheckEnded as ended:
         problems.add(ended.problem)
     else:
-        # A generator or a returned False would otherwise pass without having judged anything.
+        # Otherwise a check that is a generator, or that returns False, would pass.
         if returned is not None:
             raise TypeError("a check must not return or yield a value")
 
@@ -51,9 +51,10 @@ class Case:
 
 
 class BuiltInCheck(pytest.Item):
-    """One built-in check. Under plain pytest it has one subject.
+    """The pytest item of a built-in check.
 
-    Under `modproof check` it has them all, since pytest's handling of an item costs more than a check.
+    Under plain pytest there is one item for each subject. Under `modproof check` one item has all subjects,
+    because pytest's handling of an item takes longer than a check.
     """
 
     def __init__(
@@ -92,7 +93,7 @@ class BuiltInCheck(pytest.Item):
             self.judged += 1
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        """Where pytest says that the check is."""
+        """Returns the file, line and name that pytest shows for the check."""
         return self.path, self._function.__code__.co_firstlineno - 1, self.name
 
 
@@ -108,7 +109,7 @@ def pytest_pycollect_makeitem(collector: pytest.Module, name: str, obj: object) 
     is_asked_for = survey.plan.is_deep or check_id not in DEEP_CHECKS
     subjects = _subjects_of(arguments, survey) if is_asked_for else []
     if not subjects and survey.plan.skips.why(check_id):
-        subjects = [Subject()]  # Its subjects were not gathered, and the report must still say so.
+        subjects = [Subject()]  # A skipped check has no subjects, but the report must still list it.
     cases = []
     for subject in subjects:
         if subject.variant and check_id not in WITH_VARIANTS:
@@ -146,7 +147,7 @@ def _arguments_of(function: CheckFunction) -> set[str]:
 
 
 def _item_name(function_name: str, subject: Subject) -> str:
-    """As `pytest -k` and `pytest -v` see it."""
+    """Returns the name that `pytest -k` and `pytest -v` use, such as `test_kernel[CUDA/12.4.1 GPU 0]`."""
     gpu = None if subject.gpu is None else f"GPU {subject.gpu}"
     words = [word for word in (subject.variant, subject.module, gpu) if word]
     return f"{function_name}[{' '.join(words)}]" if words else function_name

@@ -1,4 +1,4 @@
-"""What a site's check is given: the node, and ways to run commands as the checking user."""
+"""The objects that a site's check gets: the node, and ways to run commands as the checking user."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ from modproof.system import process
 from modproof.system.process import Completed
 from modproof.system.workers import Job, sign_of_life
 
-_SLACK = 2.0  # The command's own timeout should come before the worker's.
-# A site's commands keep to the GPUs that the caller or its job was given, as our own do.
+_SLACK = 2.0  # The worker gets this many more seconds, so that the command times out first.
+# Like our own commands, a site's commands use only the GPUs that the caller or its job was given.
 _GPU_SELECTION = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 
 
@@ -38,7 +38,7 @@ class Node:
 
 
 class TruthfulCompleted(Completed):
-    """Is true only if the command succeeded, so that `assert run(...)` without `.ok` can fail."""
+    """A command's result that is true only on success, so that `assert run(...)` works without `.ok`."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -135,36 +135,39 @@ class Loaded(User):
 
 
 def timeout_of(done: Completed) -> Problem:
-    """The problem of a site's command that did not end in time."""
+    """Returns the problem for a site's command that did not end in time."""
     message = f"`{one_line(shlex.join(done.args), 140)}` did not end in time"
     remedy = "look for a hung filesystem, or give the command a longer timeout"
     return Problem(Status.ERROR, Cause.TIMEOUT, message, remedy=remedy)
 
 
 class WorkFolders:
-    """Stands in for pytest's `tmp_path_factory`, and so has its method names."""
+    """Replaces pytest's `tmp_path_factory`, and therefore has the same method names."""
 
     def __init__(self, context: Context) -> None:
         self._top = new_work_folder(context)
         self._group = context.plan.account.gid
 
     def getbasetemp(self) -> Path:
-        """The work folder that holds the others."""
+        """Returns the work folder that contains the others."""
         return self._top
 
     def mktemp(self, basename: str, numbered: bool = True) -> Path:
-        """A new folder in which both the check and the checking user can write."""
+        """Creates a folder in which both the check and the checking user can write."""
         folder = _first_free(self._top, basename) if numbered else self._top / basename
         return _make_shared(folder, self._group)
 
 
 def new_work_folder(context: Context) -> Path:
-    """A new folder in which both a check and the checking user can write."""
+    """Creates a folder in which both a check and the checking user can write."""
     return _make_shared(_first_free(Path(context.session.scratch.work), "check"), context.plan.account.gid)
 
 
 def _first_free(parent: Path, basename: str) -> Path:
-    """The name is not random, so that messages are the same on like nodes."""
+    """Returns the first unused path among `basename0`, `basename1` and so on.
+
+    The name is not random, so that nodes of the same type give the same messages.
+    """
     taken, number = set(os.listdir(parent)), 0
     while f"{basename}{number}" in taken:
         number += 1
@@ -174,14 +177,15 @@ def _first_free(parent: Path, basename: str) -> Path:
 def _make_shared(folder: Path, group: int) -> Path:
     folder.mkdir()
     os.chown(folder, -1, group)
-    # Setgid gives all inside the user's group. In a sticky folder that all may write to, the user cannot
-    # replace root's files, and fs.protected_symlinks keeps root from following a link that the user made.
+    # The setgid bit gives every new file the user's group. In a sticky folder that everyone may write to,
+    # the user cannot replace root's files, and fs.protected_symlinks keeps root from following a link
+    # that the user made.
     folder.chmod(0o3777)
     return folder
 
 
 def _extend_time_limit(seconds: float) -> None:
-    """A command with a timeout of its own must not be cut short by the limit for the whole check."""
+    """Adds a command's own timeout to the check's time limit, so that the command can use all of it."""
     remaining, _ = signal.getitimer(signal.ITIMER_REAL)
     if remaining:
         signal.setitimer(signal.ITIMER_REAL, remaining + seconds)

@@ -1,4 +1,4 @@
-"""How a check says what it found. A check that reports no problem and returns has passed."""
+"""The ways in which a check reports what it found. A check that returns without a problem has passed."""
 
 from __future__ import annotations
 
@@ -16,54 +16,55 @@ from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.system.workers import Unknown
 
 T = TypeVar("T")
-GPU_RESULTS = (Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))  # They explain an absent GPU.
+# The results that can explain why a GPU is missing.
+GPU_RESULTS = (Key(Check.DRIVER), Key(Check.DEVICE_FILES), Key(Check.GPUS))
 
 
 class Problems:
-    """Collects the problems of one built-in check. The check goes on after each."""
+    """Collects the problems of one built-in check. The check continues after each problem."""
 
     def __init__(self) -> None:
         self.found: list[Problem] = []
 
     def add(self, problem: Problem) -> None:
-        """Notes a problem, unless the same one is noted already."""
+        """Records a problem, unless the same one is already recorded."""
         if problem not in self.found:
             self.found.append(problem)
 
     def fail(
         self, cause: Cause, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()
     ) -> None:
-        """Notes that something is wrong."""
+        """Records that something is wrong."""
         self.add(Problem(Status.FAIL, cause, message, tuple(because), parts=tuple(parts)))
 
     def warn(
         self, cause: Cause, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()
     ) -> None:
-        """Notes that something works, but has drifted or will break."""
+        """Records that something works, but differs from what is expected or will break."""
         self.add(Problem(Status.WARN, cause, message, tuple(because), parts=tuple(parts)))
 
     def error(
         self, cause: Cause, message: str, because: Iterable[Key] = (), parts: Iterable[str] = ()
     ) -> None:
-        """Notes that something could not be found out."""
+        """Records that the check could not find something out."""
         self.add(Problem(Status.ERROR, cause, message, tuple(because), parts=tuple(parts)))
 
     def add_parts(self, cause: Cause, parts: Iterable[str]) -> None:
-        """Notes that the problem with this cause, which is noted already, has more parts."""
+        """Adds parts, such as the names of more broken programs, to the first problem with this cause."""
         for position, problem in enumerate(self.found):
             if problem.cause == cause:
                 self.found[position] = replace(problem, parts=(*problem.parts, *parts))
                 return
 
     def add_all(self, problems: Iterable[Problem], because: Iterable[Key] = ()) -> None:
-        """Notes each of these problems, with the results that may explain them."""
+        """Records each of these problems, with the results that may explain them."""
         because = tuple(because)
         for problem in problems:
             self.add(replace(problem, because=because))
 
 
 class CheckEnded(Exception):
-    """Ends a check that cannot go on. The problems that it noted earlier still count."""
+    """Ends a check that cannot continue. The problems that it recorded earlier still count."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(f"{problem.cause}: {problem.message}")
@@ -71,12 +72,12 @@ class CheckEnded(Exception):
 
 
 def end_with_failure(cause: Cause, message: str, because: Iterable[Key] = ()) -> NoReturn:
-    """Ends the check with a failure after which nothing more can be judged."""
+    """Ends the check with a failure after which nothing more can be checked."""
     raise CheckEnded(Problem(Status.FAIL, cause, message, tuple(because)))
 
 
 def end_with_error(cause: Cause, message: str, because: Iterable[Key] = ()) -> NoReturn:
-    """Ends the check because it could not find out."""
+    """Ends the check with an error, which means that it could not find out whether all is well."""
     raise CheckEnded(Problem(Status.ERROR, cause, message, tuple(because)))
 
 
@@ -86,7 +87,10 @@ def not_applicable(cause: Cause, message: str, because: Iterable[Key] = ()) -> N
 
 
 def blocked(message: str, *because: Key) -> NoReturn:
-    """Ends the check because of other results. If none of them is a fault, it is an error, never a pass."""
+    """Ends a check that cannot run because of other results.
+
+    The report shows it as `blocked` by one of them. If none of them is a fault, it is an error, never a pass.
+    """
     end_with_error(Cause.NOT_REACHED, message, because)
 
 
@@ -118,7 +122,7 @@ def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
 
 
 def require_gpu(gpu: GpuFacts) -> None:
-    """Ends the check unless the driver shows this GPU, and it is this run's to test."""
+    """Ends the check unless the driver shows this GPU, and this run may use it."""
     if gpu.why_untested:
         not_applicable(Cause.GPU_UNTESTED, gpu.why_untested)
     if not gpu.device:

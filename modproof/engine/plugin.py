@@ -1,4 +1,4 @@
-"""The pytest plugin: the fixtures and marks of site checks, and what lets plain pytest run any check."""
+"""The pytest plugin. It provides the fixtures and marks of site checks, and lets plain pytest run checks."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def work_folder(pytestconfig: pytest.Config) -> Path:
 
 @pytest.fixture
 def evidence(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """What a check puts here goes into its result."""
+    """A dict whose contents go into the check's result."""
     return notes_of(request.node).evidence
 
 
@@ -105,7 +105,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     modules = _modules_for(metafunc.definition)
     if modules:
         metafunc.parametrize(MODULE_PARAMETER, modules, ids=[module.name for module in modules])
-    else:  # The check still runs, to say that it has lost its modules.
+    else:  # The check still runs once, to report that none of its modules was found.
         metafunc.parametrize(MODULE_PARAMETER, [None], ids=["none"])
 
 
@@ -117,10 +117,11 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
         yield
 
 
-# Not in the wrapper above: one that raises before it yields keeps pytest's own wrappers from starting.
+# This is not part of the wrapper above, because a wrapper that raises before it yields keeps pytest's own
+# wrappers from starting.
 @pytest.hookimpl(specname="pytest_runtest_setup", tryfirst=True)
 def pytest_runtest_setup_marks(item: pytest.Item) -> None:
-    """Ends a check whose marks rule it out here, before its fixtures are made."""
+    """Ends a check whose marks exclude it on this node, before its fixtures are made."""
     benchmarks_asked_for = SEALED in item.config.stash or "bench" in item.config.option.markexpr
     if item.get_closest_marker("bench") and not benchmarks_asked_for:
         not_applicable(Cause.NOT_APPLICABLE, "benchmarks run only with -m bench")
@@ -134,20 +135,21 @@ def pytest_runtest_setup_marks(item: pytest.Item) -> None:
 
 
 def marked_scope(item: pytest.Item) -> str:
-    """The word in a check's `scope` mark, in lower case. Without the mark it is `stack`."""
+    """Returns the word in a check's `scope` mark, in lower case. Without the mark it is `stack`."""
     mark = item.get_closest_marker("scope")
     words = [*mark.args, *mark.kwargs.values()] if mark else []
     return str(words[0]).lower() if words else "stack"
 
 
 def _modules_for(check: pytest.Item) -> list[ModuleFacts]:
+    """Returns the modules that a site's check runs for, according to its `modules` marks."""
     marks = list(check.iter_markers("modules"))
     survey = survey_of(check.config)
     stack = survey.stack
     if survey.plan.options.node_only and marks and marked_scope(check) == "node":
         stack = _stack_of(check.config, marks[0].args)
     modules = [module for module in stack.wanted if module.selected and _fits_all(module, marks)]
-    if survey.plan.options.node_only:  # That run has no result which could say why a module is broken.
+    if survey.plan.options.node_only:  # Such a run has no result that explains a broken module.
         return [module for module in modules if not _is_known_to_be_broken(module)]
     return modules
 
@@ -157,7 +159,7 @@ def _fits_all(module: ModuleFacts, marks: list[pytest.Mark]) -> bool:
 
 
 def _stack_of(config: pytest.Config, globs: tuple[str, ...]) -> Stack:
-    """--node-only loads no stack, so a check of the node has its own modules loaded."""
+    """Loads the modules that a check of the node names. This is for --node-only, which loads no stack."""
     stacks = config.stash.setdefault(_STACKS, {})
     if globs not in stacks:
         survey = survey_of(config)
@@ -194,12 +196,15 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 def _command_log(config: pytest.Config) -> Callable[[Completed], None]:
-    """A `User` outlives a check, so each command is noted for the check that is running."""
+    """Returns a function that records a command for the check that is running now.
+
+    One `User` serves several checks, so it cannot keep the commands itself.
+    """
 
     def note(done: Completed) -> None:
         notes = notes_of(config.stash[_CURRENT_ITEM])
         notes.commands.append(done)
-        if done.timed_out:  # Noted here too, since the check may catch the exception.
+        if done.timed_out:  # Record it here too, since the check may catch the exception.
             notes.problems.add(timeout_of(done))
 
     return note

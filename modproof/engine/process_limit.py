@@ -1,6 +1,6 @@
 """Finds out whether the checking user's process limit explains the faults of a run.
 
-A shell or a tool that cannot fork fails in words of its own, or in none. So the limit itself is tested.
+Each shell or tool that cannot fork prints a different message, or none. So we test the limit itself.
 """
 
 from __future__ import annotations
@@ -22,10 +22,10 @@ _SECONDS = 2.0
 
 
 def with_process_limit(checks: Sequence[Judged], account: Account) -> list[Judged]:
-    """If there are faults and the user can start too few processes, adds an error that explains them."""
+    """Adds an error that explains the faults, if there are any and the user can start too few processes."""
     if not any(_may_be_explained(suspected) for judged in checks for suspected in judged.found):
         return list(checks)
-    # Shells that wait for a process may have used up the run's time, so this has a limit of its own.
+    # Shells that retry a fork may have used up the run's time, so this test has its own time limit.
     room = Pool(account=account).one(int, _count_processes_that_start, _SECONDS)
     if not isinstance(room, int) or room == _NEEDED:
         return list(checks)
@@ -45,7 +45,10 @@ def _may_be_explained(suspected: Suspected) -> bool:
 
 
 def _count_processes_that_start() -> int:
-    """Each child ends at once. It counts against every kind of limit until we wait for it."""
+    """Counts how many child processes can be started, up to `_NEEDED`.
+
+    Each child exits at once, but it counts against every kind of limit until we wait for it.
+    """
     children: list[int] = []
     while len(children) < _NEEDED:
         try:

@@ -47,23 +47,23 @@ class Recorder:
         self._why_broken: list[str] = []
 
     def is_wanted(self, item: pytest.Item) -> bool:
-        """Whether a check that was collected is to run."""
+        """Returns whether a collected check should run."""
         return True
 
     def key_of(self, item: pytest.Item) -> Key:
-        """The id and subject of a check that is not built in."""
+        """Returns the id and subject of a check that is not built in."""
         return Key(item.name)
 
     def scope_of(self, item: pytest.Item, key: Key) -> Scope:
-        """Whose the check is: the node's or the stack's. The cause of a problem may say otherwise."""
+        """Returns whether the check is about the node or the stack. A problem's cause may override this."""
         return Scope.STACK if key.module and key.gpu is None else Scope.NODE
 
     def note_broken(self, why: str) -> None:
-        """Notes that the file of checks could not be run whole."""
+        """Records that the file of checks could not be run completely."""
         self._why_broken.append(why)
 
     def judged(self) -> list[Judged]:
-        """What each check found, and an error if the checks themselves are broken."""
+        """Returns what each check found, and an error if the checks themselves are broken."""
         judged = [one for item in self._items for one in self._all_of(item)]
         if self._why_broken or not self._collected:
             why = self._why_broken[0] if self._why_broken else "it holds no check"
@@ -75,23 +75,23 @@ class Recorder:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         """Hands the survey to the other plugins."""
-        config.option.tbstyle = "no"  # Nobody reads a traceback, and one costs more than ten checks.
+        config.option.tbstyle = "no"  # Tracebacks are never shown, and one takes longer than ten checks.
         config.stash[SURVEY] = self.survey
         config.stash[SEALED] = True
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
-        """Notes a file that cannot be imported or collected."""
+        """Records a file that cannot be imported or collected."""
         if isinstance(node, pytest.Collector) and call.excinfo:
             self.note_broken(described(call.excinfo.value.__cause__ or call.excinfo.value))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """Notes a file that skips itself."""
+        """Records a file that skips itself."""
         if report.skipped:
             self.note_broken("it skips itself")
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Notes the checks that are to run, so that each gets a result whatever happens."""
+        """Records the checks that will run, so that each gets a result whatever happens."""
         self._collected = len(items)
         items[:] = filter(self.is_wanted, items)
         self._items = list(items)
@@ -100,7 +100,7 @@ class Recorder:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
-        """Notes how a check's set-up, call or teardown ended."""
+        """Records how a check's set-up, call or teardown ended."""
         report = yield
         if call.excinfo:
             notes = notes_of(item)
@@ -110,12 +110,13 @@ class Recorder:
         return report
 
     def _all_of(self, item: pytest.Item) -> list[Judged]:
+        """Returns what a pytest item found, with one entry for each of its subjects."""
         notes = notes_of(item)
         if item not in self._ended:
             notes.problems.error(Cause.NOT_REACHED, "the checks stopped before this one")
         if not isinstance(item, BuiltInCheck):
             return [self._judged(item, self.key_of(item), notes)]
-        # What ended the whole item goes for each subject that it did not reach.
+        # If the item ended early, each subject that it did not reach gets the problem that ended it.
         return [
             self._judged(item, case.key, case.notes if position < item.judged else notes)
             for position, case in enumerate(item.cases)
@@ -133,6 +134,7 @@ class Recorder:
         return Judged(tuple(self._suspected(item, passed, problem) for problem in notes.problems.found))
 
     def _suspected(self, item: pytest.Item, passed: Result, problem: Problem) -> Suspected:
+        """Turns a problem into a result. `passed` is the result that the check would have without it."""
         cause = CAUSES[problem.cause]
         scope, remedy = problem.scope or cause.scope, problem.remedy or cause.remedy_for(passed.module)
         if cause.changes_the_os and scope is Scope.NODE and Mounts.read().is_diskless:
@@ -141,7 +143,7 @@ class Recorder:
             scope = passed.scope
             if isinstance(item, pytest.Function):
                 remedy = inspect.getdoc(item.function) or remedy
-        limit = 800 if Evidence.REPEAT in passed.evidence else 400  # The command must stay whole.
+        limit = 800 if Evidence.REPEAT in passed.evidence else 400  # A command must not be truncated.
         result = replace(
             passed,
             status=problem.status,
@@ -156,7 +158,10 @@ class Recorder:
         return self.survey.session.scratch.scrub(text)
 
     def _fit_to_cut(self, text: str) -> str:
-        """Hides secrets in a command's output while it is whole. A cut could part one from its label."""
+        """Hides secrets in a command's output before it is shortened.
+
+        Shortening could separate a secret from the label by which it is recognised.
+        """
         return self._secrets.hide(self._scrubbed(text))
 
     @cached_property
@@ -164,7 +169,10 @@ class Recorder:
         return secrets_of_run(self.survey.context, self.survey.stack)
 
     def _plain_evidence(self, item: pytest.Item, evidence: dict[str, Any]) -> dict[str, Any]:
-        """Without the scratch folder's random name, and fit for JSON. A site's check may use any keys."""
+        """Converts evidence to plain JSON data, without the random name of the scratch folder.
+
+        A site's check may use keys of any type, so its evidence is converted first.
+        """
         text = to_json(evidence if isinstance(item, BuiltInCheck) else to_data(evidence))
         folder = self.survey.session.scratch.top
         text = text.replace(to_json(folder)[1:-1], self._scrubbed(folder))
@@ -184,6 +192,7 @@ def _parts_of(problems: list[Problem]) -> dict[str, Any]:
 def _problem_of(
     raised: pytest.ExceptionInfo[BaseException], notes: Notes, scrub: Callable[[str], str]
 ) -> Problem:
+    """Returns the problem for the exception that ended a check."""
     error = raised.value
     if isinstance(error, CheckEnded):
         return error.problem

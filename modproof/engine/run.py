@@ -1,4 +1,4 @@
-"""One run on one node, from the plan to the report."""
+"""Does one run on one node, from the plan to the report."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ from modproof.survey.survey import survey_node
 from modproof.system.scratch import NoScratch
 from modproof.system.workers import Budget, Unknown
 
-_WINDING_UP = 4.0  # Seconds kept back from a deadline, to end commands gently, judge and write.
+# Seconds reserved before a deadline, to end commands gently, evaluate the checks and write the report.
+_WINDING_UP = 4.0
 
 
 def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
@@ -89,7 +90,10 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
 
 
 def _asked_for(plan: Plan, stack: Stack, results: Sequence[Result]) -> list[Result]:
-    """A dependency that the patterns leave out is reported only where it is to blame."""
+    """Returns the results for the modules that the patterns select, and for the node.
+
+    The result of any other dependency is kept only if it blocks one of those results.
+    """
     if not plan.options.patterns:
         return list(results)
 

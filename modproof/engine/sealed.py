@@ -1,4 +1,4 @@
-"""Runs pytest so that nothing around it can change a verdict: no variable, ini file, conftest or plugin."""
+"""Runs pytest sealed off, so that no variable, ini file, conftest.py or plugin can change a verdict."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _UNWANTED_PLUGINS = (
     "cacheprovider stepwise terminal terminalprogress capture logging warnings junitxml pastebin doctest "
     "faulthandler unraisableexception threadexception subtests"
 )
-# A site's checks may use these. Ours do not, and each takes time to load.
+# A site's checks may use these plugins. The built-in checks do not, and each takes time to load.
 _UNUSED_BY_OUR_CHECKS = (
     "unittest debugging tmpdir legacypath monkeypatch recwarn skipping setuponly setupplan"
 )
@@ -40,9 +40,12 @@ _NORMAL_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.Exit
 
 
 def run_built_in_checks(survey: Survey) -> list[Judged]:
-    """What the checks in checks/ find. They run in this process, and gather their facts as they go."""
+    """Runs the checks in checks/ and returns what they find.
+
+    They run in this process, and each fact is gathered when a check first asks for it.
+    """
     folder = data_folder("checks")
-    # Given each file, pytest would go through the whole folder for each.
+    # We pass the folder and ignore files in it. If we passed files, pytest would scan the folder for each.
     ignored = [path for path in folder.glob("test_*.py") if not _is_asked_for(path, survey.plan.options)]
     words = ["--assert=plain", *_without(_UNUSED_BY_OUR_CHECKS), *(f"--ignore={path}" for path in ignored)]
     recorder = Recorder(survey)
@@ -53,7 +56,11 @@ def run_built_in_checks(survey: Survey) -> list[Judged]:
 
 @contextmanager
 def _away_from_the_working_folder() -> Iterator[None]:
-    """pytest returns to it by name, which fails if it was removed, covered by a mount or is closed to us."""
+    """Changes to / for the duration of the block.
+
+    pytest returns to the working folder by its name. That fails if the folder was removed, is covered by a
+    mount, or we may not enter it.
+    """
     try:
         handle = os.open(".", os.O_PATH)
     except OSError:
@@ -67,10 +74,13 @@ def _away_from_the_working_folder() -> Iterator[None]:
 
 
 def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
-    """What a site's checks find. Each file has a process of its own, since it may hang, crash or exit."""
+    """Runs a site's checks and returns what they find.
+
+    Each file runs in its own process, since it may hang, crash or exit.
+    """
     if not files:
         return []
-    _ = survey.gpus, survey.stack  # Gathered here, so that each process need not gather them again.
+    _ = survey.gpus, survey.stack  # Gather these now, so that each process need not gather them again.
     survey.context.progress.begin("running the site's checks", len(files))
     timeout = (TIMEOUTS_PER_CHECK + 1) * survey.session.timeout + 5
     jobs = [Job(tuple[Judged, ...], partial(_run_site_file, survey, path), timeout) for path in files]
@@ -85,6 +95,7 @@ def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
 
 
 def _is_asked_for(path: Path, options: Options) -> bool:
+    """Returns whether this file of built-in checks runs with these options."""
     if path.stem.startswith("test_bench"):
         return options.bench
     # A benchmark that cannot run is blamed on the GPUs and the driver, so those are checked too.
@@ -92,16 +103,16 @@ def _is_asked_for(path: Path, options: Options) -> bool:
 
 
 def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
-    """Runs in a worker, so it may change the process as it likes."""
-    survey.context.pool.budget.lifeline = None  # The parent watches it.
+    """Runs one file of a site's checks. It is called in a worker, so it may change the process's state."""
+    survey.context.pool.budget.lifeline = None  # The parent process already watches it.
     os.umask(0o002)  # In a work folder, the check and the user can then change each other's files.
-    sys.path.append(str(path.parent))  # For its _helper.py files.
+    sys.path.append(str(path.parent))  # The file may import _helper.py files beside it.
     recorder = SiteRecorder(survey, path)
     for name in repeated_checks(path):
         recorder.note_broken(f"{name} is defined twice, so the first never runs")
     with tempfile.TemporaryDirectory(dir=survey.session.scratch.top) as folder:
         os.chdir(folder)
-        # Through a link, so that pytest reads nothing else in the site's folder.
+        # pytest gets a link to the file, so that it reads nothing else in the site's folder.
         link = Path(folder, f"test_{path.stem.replace('.', '_')}.py")
         link.symlink_to(path)
         # Whatever pytest still makes itself, as for `tmpdir_factory`, is removed with the folder.
@@ -118,7 +129,7 @@ def _run_pytest(arguments: Sequence[str], folder: str, recorder: Recorder, *more
         del os.environ[name]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     sys.dont_write_bytecode = True
-    gc.freeze()  # What exists now stays for the whole run, so the collector need not go through it.
+    gc.freeze()  # The objects that exist now last the whole run, so the garbage collector can skip them.
     unwanted = _without(_UNWANTED_PLUGINS)
     words = [*_SEAL, *unwanted, f"--rootdir={folder}", f"--confcutdir={folder}", *arguments]
     with warnings.catch_warnings():

@@ -1,4 +1,4 @@
-"""Keeps the ids of a site's checks apart from ours and from each other, in the same way on every node."""
+"""Gives a site's checks ids that clash with no other check, and that are the same on every node."""
 
 from __future__ import annotations
 
@@ -12,20 +12,22 @@ from modproof.engine.blame import Judged
 from modproof.results.check_ids import is_site_check
 from modproof.results.result import Key
 
-# Stands for the id of an error about a whole file, until `assign_ids` names it after the file.
+# A placeholder for the id of an error about a whole file. `assign_ids` replaces it with the file's name.
 WHOLE_FILE = "<file>"
 
 
 def assign_ids(files: Sequence[tuple[Path, Sequence[Judged]]]) -> list[Judged]:
-    """Each file's checks under their final ids.
+    """Returns the checks of all files with their final ids.
 
-    A name that is ours or an earlier file's gets its own file's name in front, as in `site.load`.
+    If a built-in check or an earlier file already has a name, the file's name is put in front of it. So
+    `test_load` in site.py becomes `site.load`.
     """
     assigned: list[Judged] = []
     owners: dict[str, Path] = {}
     for path, checks in files:
         named = _with_free_ids([judged for judged in checks if judged.key.check != WHOLE_FILE], path, owners)
-        # The text counts too: on another node, this file may define other checks or fail to import.
+        # Names in the file's source are reserved too, because on another node this file may define other
+        # checks, or fail to import.
         names = names_in(path)
         names += [_free_id(name, path, owners) for name in names]
         for name in (*names, *(judged.key.check for judged in named)):
@@ -48,7 +50,7 @@ def _with_free_ids(checks: Sequence[Judged], path: Path, taken: Collection[str])
     for judged in checks:
         check_id = _free_id(judged.key.check, path, taken)
         repeats[judged.key] += 1
-        if repeats[judged.key] > 1:  # Two parameters read the same.
+        if repeats[judged.key] > 1:  # Two parameters have the same text.
             check_id += f"#{repeats[judged.key]}"
         named.append(_renamed(judged, check_id))
     return named

@@ -1,4 +1,4 @@
-"""Records the checks in one file of a site's."""
+"""Records the checks in one of a site's files."""
 
 from __future__ import annotations
 
@@ -31,21 +31,25 @@ TIMEOUTS_PER_CHECK = 3  # A site's check may take this many times --timeout.
 
 
 class SiteRecorder(Recorder):
-    """Adds a time limit for each check, and makes pytest's temporary folders open to the checking user."""
+    """The recorder for a site's file. It adds time limits, and temporary folders that the user can use."""
 
     def __init__(self, survey: Survey, path: Path) -> None:
         super().__init__(survey, str(path), WHOLE_FILE)
         self._path = path
 
     def is_wanted(self, item: pytest.Item) -> bool:
-        """Benchmarks run only when asked for, and under `modproof bench` nothing else does."""
+        """Returns whether a collected check should run.
+
+        Benchmarks run only when asked for, and under `modproof bench` nothing else runs. Under --node-only,
+        the checks of the stack do not run.
+        """
         options = self.survey.plan.options
         if options.node_only and marked_scope(item) == "stack":
             return False
         return options.bench if item.get_closest_marker("bench") else not options.bench_only
 
     def key_of(self, item: pytest.Item) -> Key:
-        """The function's name with its class and its own parameters, and the module that it is about."""
+        """Returns the check's id and its module. The id is made of its class, name and parameters."""
         owner = getattr(item, "cls", None)
         name = name_of(getattr(item, "originalname", item.name), owner.__name__ if owner else None)
         if not hasattr(item, "callspec"):
@@ -62,21 +66,21 @@ class SiteRecorder(Recorder):
         return key
 
     def scope_of(self, item: pytest.Item, key: Key) -> Scope:
-        """A site's check can get a node drained only if it is marked so."""
+        """Returns the scope in the check's mark. A site's check can drain a node only if it is marked so."""
         return Scope.NODE if marked_scope(item) == "node" else Scope.STACK
 
     @pytest.fixture(scope="session")
     def tmp_path_factory(self) -> WorkFolders:
-        """Replaces pytest's, whose folders only root could use."""
+        """Replaces pytest's fixture, whose folders only root could use."""
         return WorkFolders(self.survey.context)
 
     @pytest.fixture
     def tmp_path(self) -> Path:
-        """The same kind of folder as `work_folder`."""
+        """Replaces pytest's fixture with the same kind of folder as `work_folder`."""
         return new_work_folder(self.survey.context)
 
     def pytest_sessionstart(self) -> None:
-        """Has pytest show the values in a failed assertion of a _helper.py too."""
+        """Makes pytest show the values in a failed assertion of a _helper.py file too."""
         for helper in self._path.parent.glob("_*.py"):
             if helper.stem not in sys.modules:
                 pytest.register_assert_rewrite(helper.stem)
@@ -100,9 +104,9 @@ class SiteRecorder(Recorder):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        """Ends a check that is to be left out, before its fixtures are made."""
+        """Ends a check that is to be skipped, before its fixtures are made."""
         name, skips = self.key_of(item).check, self.survey.plan.skips
-        # A name that is also ours means our check.
+        # If a built-in check has the same name, the name alone skips only the built-in check.
         if why := skips.why(f"{self._path.stem}.{name}") or (is_site_check(name) and skips.why(name)):
             not_applicable(Cause.SKIPPED, why)
 
@@ -113,7 +117,7 @@ class SiteRecorder(Recorder):
 
 
 def _label(value: Any) -> str | None:
-    """A parameter as text. None if that would differ between runs, as an address or a set's order does."""
+    """Returns a parameter as text, or None if that would differ between runs, like a memory address."""
     text = str(value)
     if " at 0x" in text or isinstance(value, (set, frozenset)):
         return None

@@ -24,25 +24,25 @@ SEALED = pytest.StashKey[bool]()  # Set when modproof runs pytest, and not a per
 
 @dataclass
 class Notes:
-    """What one check has put down so far."""
+    """What one check has recorded so far."""
 
     problems: Problems = field(default_factory=Problems)
     evidence: dict[str, Any] = field(default_factory=dict)
-    commands: list[Completed] = field(default_factory=list)  # Those that a site's check ran.
+    commands: list[Completed] = field(default_factory=list)  # The commands that a site's check ran.
 
 
 _NOTES = pytest.StashKey[Notes]()
 
 
 def notes_of(item: pytest.Item) -> Notes:
-    """The notes of this check, made when first asked for."""
+    """Returns the notes of this check. They are created on first use."""
     if _NOTES not in item.stash:
         item.stash[_NOTES] = Notes()
     return item.stash[_NOTES]
 
 
 def survey_of(config: pytest.Config) -> Survey:
-    """The run's survey. Under plain pytest it is opened on first use, from pytest's own options."""
+    """Returns the run's survey. Under plain pytest it is opened on first use, from pytest's own options."""
     if SURVEY not in config.stash:
         folders = (config.option.modulepath or "").split(":")
         modulepath = tuple(os.path.abspath(folder) for folder in folders if folder)

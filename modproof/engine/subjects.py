@@ -1,4 +1,4 @@
-"""The subjects of built-in checks. A check that names one as an argument runs once for each."""
+"""The subjects of built-in checks. A check with an argument such as `module` runs once for each module."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from modproof.survey.survey import Survey
 
 @dataclass(frozen=True)
 class Subject:
-    """The value that a check gets, and what its result is filed under."""
+    """The value that a check gets, and the module, GPU or variant that its result is about."""
 
     value: object = None
     module: str | None = None
@@ -24,7 +24,7 @@ class Subject:
 
     @classmethod
     def about(cls, module: ModuleFacts, value: object, gpu: int | None = None) -> Subject:
-        """A subject whose result is filed under this module."""
+        """Returns a subject whose result is about this module."""
         return cls(value, module.name, module.parents, gpu)
 
 
@@ -39,9 +39,10 @@ def _modules_and_those_left_alone(survey: Survey) -> Iterator[Subject]:
 
 
 def _modules_with_a_record(survey: Survey) -> Iterator[Subject]:
-    """Those that declare what they hold, and those of which the store has something to say.
+    """Yields the modules that declare their contents, and those with a loss or a failed comparison.
 
-    A complete run ends an earlier loss without a result. Any other run needs a pass for that.
+    A complete run ends an earlier loss without a result. Any other run needs a pass to end it. So with a
+    store, a run with patterns or --deep yields every module that is present.
     """
     plan, memories = survey.plan, survey.memories
     is_for_all = plan.options.store and (plan.options.patterns or plan.is_deep)
@@ -126,7 +127,7 @@ def _perftests(survey: Survey) -> Iterator[Subject]:
         yield Subject(perftest, variant=perftest)
 
 
-# By the argument's name.
+# The function that lists the subjects, by the name of the check's argument.
 SUBJECTS: dict[str, Callable[[Survey], Iterator[Subject]]] = {
     "module": _modules,
     "any_module": _modules_and_those_left_alone,
