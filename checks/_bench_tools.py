@@ -20,12 +20,12 @@ from modproof.system.process import Completed
 _MAX_OUTPUT = 1500
 
 
-def require_whole_gpus(gpus: NodeGpus) -> list[GpuFacts]:
+def require_undivided_gpus(gpus: NodeGpus) -> list[GpuFacts]:
     """Returns the GPUs that this run may use and that MIG does not divide. Ends the check if none is left."""
-    whole = [gpu for gpu in require_gpus(gpus) if gpu.device and not gpu.device.mig]
-    if not whole:
+    undivided = [gpu for gpu in require_gpus(gpus) if gpu.device and not gpu.device.mig]
+    if not undivided:
         not_applicable(Cause.NOT_APPLICABLE, "a MIG instance has no figures of its own to judge")
-    return whole
+    return undivided
 
 
 def idle_devices(bench: BenchRunner) -> Devices:
@@ -33,7 +33,7 @@ def idle_devices(bench: BenchRunner) -> Devices:
 
     Ends the check if any GPU is busy, because the GPUs share the bus.
     """
-    claims = bench.claim(require_whole_gpus(bench.gpus))
+    claims = bench.claim(require_undivided_gpus(bench.gpus))
     return {gpu: known(device) for gpu, device in claims.items()}
 
 

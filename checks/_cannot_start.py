@@ -17,11 +17,11 @@ from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts
 
-from ._troubles import by_cause, names_of, status_of, summed_up
+from ._file_problems import by_cause, names_of, status_of, summary_of
 
 
-def report_troubles(
-    troubles: Sequence[Trouble],
+def report_broken_files(
+    file_problems: Sequence[Trouble],
     out_of: tuple[int, str],
     module: ModuleFacts,
     explain: Callable[[Sequence[Trouble]], list[Key]],
@@ -32,13 +32,13 @@ def report_troubles(
     If the check has already reported a cause, the files are only added to the parts of that problem. `out_of`
     says how many files of this kind the module has, as in `(12, "programs")`.
     """
-    for cause, alike in by_cause(troubles).items():
-        status = status_of(alike)
+    for cause, same_cause in by_cause(file_problems).items():
+        status = status_of(same_cause)
         if any(said.cause == cause and said.status in (status, Status.FAIL) for said in problems.found):
-            problems.add_parts(cause, names_of(alike))
+            problems.add_parts(cause, names_of(same_cause))
             continue
-        message, because = summed_up(alike, *out_of), tuple(explain(alike))
-        problem = Problem(status, cause, message, because, parts=tuple(names_of(alike)))
+        message, because = summary_of(same_cause, *out_of), tuple(explain(same_cause))
+        problem = Problem(status, cause, message, because, parts=tuple(names_of(same_cause)))
         problems.add(_after_a_move(problem, module) if module.seen_install.moved_from else problem)
 
 
@@ -53,16 +53,16 @@ def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
 
 
 def explanations(
-    troubles: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
+    file_problems: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
 ) -> list[Key]:
     """The results that name the very file which these troubles come from."""
-    needed = {path for trouble in troubles for path in (trouble.culprit, trouble.wanted) if path}
-    names = {trouble.library for trouble in troubles if trouble.cause == Cause.LIBRARY_MISSING}
+    needed = {path for each in file_problems for path in (each.culprit, each.wanted) if path}
+    names = {each.library for each in file_problems if each.cause == Cause.LIBRARY_MISSING}
 
     def is_needed(path: str) -> bool:
         return os.path.basename(path) in names or any(f"{each}/".startswith(f"{path}/") for each in needed)
 
-    is_about_libraries = all(trouble in module.seen_install.library_troubles for trouble in troubles)
+    is_about_libraries = all(each in module.seen_install.library_troubles for each in file_problems)
     keys = []
     if is_about_libraries and module.seen_install.missing_sanity_paths:
         keys.append(module.key(Check.PATHS))
@@ -74,11 +74,11 @@ def explanations(
             if is_needed(loss.path) or (owner is module and has_its_libraries):
                 keys.append(owner.key(Check.INSTALL_FILES))
     if names:
-        keys += _who_lost_the_library(names, dependencies)
+        keys += _results_about_missing_libraries(names, dependencies)
     return keys
 
 
-def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFacts]) -> list[Key]:
+def _results_about_missing_libraries(libraries: set[str], dependencies: Sequence[ModuleFacts]) -> list[Key]:
     """Returns the results of dependencies that may explain why these libraries are missing.
 
     A library that is gone from one install breaks every module that links to it.
@@ -89,7 +89,7 @@ def _who_lost_the_library(libraries: set[str], dependencies: Sequence[ModuleFact
         if install.missing_sanity_paths or dependency.main_gap:
             incomplete.append(dependency.key(Check.PATHS))
         theirs = [*install.start_troubles, *install.library_troubles]
-        if libraries <= {trouble.library for trouble in theirs}:
+        if libraries <= {each.library for each in theirs}:
             lacking_it_too.append(dependency.key(Check.PROGRAMS))
     return incomplete + lacking_it_too
 

@@ -47,23 +47,23 @@ class _Case:
         return self.failure.culprit in ("", self.module.name)
 
     @property
-    def lacks_itself(self) -> bool:
+    def is_itself_not_found(self) -> bool:
         return self.failure.kind is FailureKind.MISSING and self.module.name in self.failure.names
 
     @property
     def broken_dependencies(self) -> list[ModuleFacts]:
         """The dependencies that were involved in the failure and do not load alone either, deepest first."""
-        on_the_way = [*self.failure.names, *reversed(self.failure.chain)]
+        involved = [*self.failure.names, *reversed(self.failure.chain)]
         broken = [each for each in self.stack.dependencies_of(self.module) if not each.loaded]
-        found = [each for name in on_the_way for each in broken if each.name == name]
+        found = [each for name in involved for each in broken if each.name == name]
         # The module system does not find an unusable modulefile, even by a name with no version.
         # So such a file is also matched by its package name.
         return found + [
-            each for each in broken if each.file.cause and each.package in map(short_name, on_the_way)
+            each for each in broken if each.file.cause and each.package in map(short_name, involved)
         ]
 
     @property
-    def their_results(self) -> list[Key]:
+    def dependency_results(self) -> list[Key]:
         return [dependency.key(Check.LOAD) for dependency in self.broken_dependencies]
 
     def quote(self, words: str) -> str:
@@ -82,26 +82,28 @@ def explain_failed_load(
     _if_it_does_not_parse(case)
     _if_a_dependency_is_gone(case)
     _if_the_site_exempts_it(case)
-    _if_the_module_system_withholds_it(case)
-    _if_only_its_user_knows_a_value(case)
+    _if_the_module_system_refuses_it(case)
+    _if_a_variant_needs_a_value(case)
     _if_a_dependency_is_broken(case)
     _if_it_prompts(case)
     _if_its_output_broke_the_shell(case)
     _if_it_stopped(case)
     _if_the_module_system_says_why(case)
     _if_a_prerequisite_is_unmet(case)
-    _if_a_module_is_out_of_reach(case)
+    _if_a_module_is_not_found(case)
     _otherwise(case)
 
 
 def _if_it_timed_out(case: _Case) -> None:
     if case.load.timed_out:
-        end_with_error(Cause.MODULEFILE_HANGS, "the load did not end in time", because=case.their_results)
+        end_with_error(
+            Cause.MODULEFILE_HANGS, "the load did not end in time", because=case.dependency_results
+        )
 
 
 def _if_it_does_not_parse(case: _Case) -> None:
     if case.failure.kind is FailureKind.SYNTAX:
-        end_with_failure(Cause.MODULEFILE_SYNTAX, case.quote(case.failure.text), case.their_results)
+        end_with_failure(Cause.MODULEFILE_SYNTAX, case.quote(case.failure.text), case.dependency_results)
 
 
 def _if_a_dependency_is_gone(case: _Case) -> None:
@@ -113,7 +115,7 @@ def _if_a_dependency_is_gone(case: _Case) -> None:
     if not gone or any(stack.closed_folders_over(name) for name in gone):
         return
     case.evidence["missing_modules"] = gone
-    because = (Key(Check.MODULE_TREES), *([] if case.is_in_its_own_file else case.their_results))
+    because = (Key(Check.MODULE_TREES), *([] if case.is_in_its_own_file else case.dependency_results))
     message, remedy = f"{some(gone)} {'is' if len(gone) == 1 else 'are'} gone", f"reinstall {some(gone)}"
     if failure.lost_levels:
         message += f", and so is the folder {failure.lost_levels[0]}, which it adds to MODULEPATH"
@@ -127,14 +129,14 @@ def _if_the_site_exempts_it(case: _Case) -> None:
     exempt_if_for_another_group(case.module, case.plan)
 
 
-def _if_the_module_system_withholds_it(case: _Case) -> None:
+def _if_the_module_system_refuses_it(case: _Case) -> None:
     if case.failure.kind is FailureKind.FORBIDDEN and case.is_in_its_own_file:
         not_applicable(Cause.DECLARED_REFUSAL, case.quote(case.failure.text))
-    if case.module.left_out and (case.lacks_itself or case.load.failure is None):
+    if case.module.left_out and (case.is_itself_not_found or case.load.failure is None):
         not_applicable(Cause.DECLARED_REFUSAL, "the module system neither lists it nor finds it by name")
 
 
-def _if_only_its_user_knows_a_value(case: _Case) -> None:
+def _if_a_variant_needs_a_value(case: _Case) -> None:
     failure = case.failure
     if failure.kind is FailureKind.VARIANT and case.is_in_its_own_file and len(failure.names) == 1:
         variant = failure.names[0]
@@ -147,7 +149,7 @@ def _if_only_its_user_knows_a_value(case: _Case) -> None:
 def _if_a_dependency_is_broken(case: _Case) -> None:
     if broken := case.broken_dependencies:
         message = f"needs {broken[0].name}, which does not load"
-        end_with_failure(Cause.DEPENDENCY_BROKEN, message, because=case.their_results)
+        end_with_failure(Cause.DEPENDENCY_BROKEN, message, because=case.dependency_results)
 
 
 def _if_it_prompts(case: _Case) -> None:
@@ -198,9 +200,9 @@ def _if_a_prerequisite_is_unmet(case: _Case) -> None:
     end_with_failure(Cause.MODULE_CONFLICT, message)
 
 
-def _if_a_module_is_out_of_reach(case: _Case) -> None:
+def _if_a_module_is_not_found(case: _Case) -> None:
     failure = case.failure
-    if case.lacks_itself:
+    if case.is_itself_not_found:
         remedy = "rename it without wildcards or, if it replaces its own parent, put it beside that one"
         text = "the module system does not find it by its name"
         raise CheckEnded(Problem(Status.FAIL, Cause.NOT_LOADED, text, remedy=remedy))

@@ -55,7 +55,7 @@ def diagnose_without_modules(run: Completed, probe: ProbeResult) -> Problem:
     return Problem(Status.FAIL, Cause.GPU_ERROR if cause == Cause.GPU_BUSY else cause, message, GPU_RESULTS)
 
 
-def node_or_stack(
+def blame_node_or_stack(
     problem: Problem, probe: ProbeResult, toolkit: ToolkitFacts, probes: Sequence[ProbeResult]
 ) -> Problem:
     """Decides whether a failed kernel is a fault of the node or of the stack.
@@ -66,14 +66,14 @@ def node_or_stack(
     control = probe.control
     if control and control.points_at_the_node:
         return problem
-    the_stacks = replace(
+    stack_fault = replace(
         problem, scope=Scope.STACK, remedy="look at the CUDA libraries that this module brings"
     )
     if control and control.ran:
-        return replace(the_stacks, message=f"{problem.message}; with no module loaded, the GPU works")
+        return replace(stack_fault, message=f"{problem.message}; with no module loaded, the GPU works")
     gpu_works = any(other.ran for other in probes if other.gpu is probe.gpu)
     if gpu_works or toolkit.module.seen_install.compat_driver:
-        return the_stacks
+        return stack_fault
     if control:
         message = f"{problem.message}; a run with no module could not confirm it: {outcome_of(control)}"
         return replace(problem, status=Status.ERROR, message=message)
@@ -108,7 +108,7 @@ def diagnose_profile(
     return _diagnose(profile, toolkit, probe.objection, Cause.PROFILE_FAILED, f"ncu {profile.complaint}")
 
 
-def ncu_or_node(
+def blame_ncu_or_node(
     problem: Problem, probe: ProbeResult, toolkit: ToolkitFacts, probes: Sequence[ProbeResult]
 ) -> Problem:
     """Decides whether ncu or the node is at fault, when the kernel ran and ncu failed without a reason.

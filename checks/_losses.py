@@ -51,7 +51,7 @@ def is_among(path: str, losses: Iterable[Loss]) -> bool:
     return any(f"{path}/".startswith(f"{loss.path}/") for loss in losses)
 
 
-def is_any_closed(losses: Iterable[Loss]) -> bool:
+def is_any_permission_lost(losses: Iterable[Loss]) -> bool:
     """Returns whether users have lost the right to read a file or to list a folder."""
     return any(loss.harm in (Harm.CLOSED, Harm.UNLISTED) for loss in losses)
 
@@ -67,16 +67,16 @@ def report_losses(
     by_cause = defaultdict(list)
     for loss in sorted(losses, key=lambda loss: (not _is_fatal(loss), -loss.files, loss.path)):
         by_cause[cause_of(loss)].append(loss)
-    for cause, alike in by_cause.items():
-        first, listed = alike[0], alike[:_MAX_LISTED]
-        message = f"{_subject(first)} {_what_happened(first)}{_since(first)}"
-        if len(alike) > 1:
-            message += f" (and {len(alike) - 1:,} more)"
+    for cause, same_cause in by_cause.items():
+        first, listed = same_cause[0], same_cause[:_MAX_LISTED]
+        message = f"{_subject(first)} {_what_happened(first)}{_history_of(first)}"
+        if len(same_cause) > 1:
+            message += f" (and {len(same_cause) - 1:,} more)"
         evidence.setdefault(Evidence.LOSSES, {}).update((loss.path, _what_happened(loss)) for loss in listed)
-        if noticed := sorted({loss.noticed for loss in alike} - {""}):
+        if noticed := sorted({loss.noticed for loss in same_cause} - {""}):
             evidence.setdefault(Evidence.NOTICED, {})[cause] = noticed
         parts = [_part(loss, module) for loss in listed]
-        parts += [f"{len(alike) - len(listed)} more"] if len(alike) > len(listed) else []
+        parts += [f"{len(same_cause) - len(listed)} more"] if len(same_cause) > len(listed) else []
         status = Status.FAIL if _is_fatal(first) else Status.WARN
         problems.add(
             Problem(status, cause, message, tuple(because), remedy=_remedy(first, module), parts=tuple(parts))
@@ -117,7 +117,7 @@ def _what_happened(loss: Loss) -> str:
     return words[loss.harm]
 
 
-def _since(loss: Loss) -> str:
+def _history_of(loss: Loss) -> str:
     """Returns the end of the message: which package lists the file, and when the loss was not there yet."""
     listed = f"; the package {loss.package} lists it" if loss.package else ""
     if not loss.last_seen:

@@ -33,7 +33,7 @@ def report_version_swaps(
             continue
         if asker and asker is not module and _only_sets_defaults(asker, load, stack, session):
             continue
-        if _are_twins(swap.needed, swap.replacement, load, stack):
+        if _are_the_same_install(swap.needed, swap.replacement, load, stack):
             continue
         reported.add(swap.needed)
         who = "it" if asker is module else swap.asker
@@ -74,7 +74,7 @@ def _only_sets_defaults(asker: ModuleFacts, load: Load, stack: Stack, session: S
     return loads_its_children or not asker.seen_install.programs
 
 
-def _are_twins(one: str, other: str, load: Load, stack: Stack) -> bool:
+def _are_the_same_install(one: str, other: str, load: Load, stack: Stack) -> bool:
     """Returns whether two module names lead to the same install, as a hidden and a visible one often do."""
     roots = []
     for name in (one, other):

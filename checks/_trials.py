@@ -49,14 +49,14 @@ def judge_trials(
     status: Status | None = None,
 ) -> None:
     """Records the evidence and reports every failure. If `status` is not given, the failures decide it."""
-    failed = failures_of(tried, problems, evidence)
+    failed = record_outcomes(tried, problems, evidence)
     because = explanations(tried, failed, stack, deep)
     report_failures(
         status or status_of_failures(failed), usual_cause, failed, tried, because, problems, evidence
     )
 
 
-def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
+def record_outcomes(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
     """Notes all that is no failure, and ends the check if nothing was found out."""
     failed = [outcome for outcome in tried.outcomes if outcome.failure]
     passed = [outcome.trial.name for outcome in tried.outcomes if outcome.passed]
@@ -75,7 +75,7 @@ def failures_of(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> l
         report_unknown(tried.unknown, problems)
     if hung := [outcome for outcome in tried.outcomes if outcome.timed_out]:
         names = [outcome.trial.name for outcome in hung]
-        evidence[Evidence.REPEAT] = repeat(tried.module, _commands_of(hung[0]))
+        evidence[Evidence.REPEAT] = command_to_repeat(tried.module, _commands_of(hung[0]))
         message = f"{some(names)} did not end; {_how_to_repeat(tried.module, evidence[Evidence.REPEAT])}"
         report_unknown(Unknown(Cause.TIMEOUT, message), problems)
         problems.add_parts(Cause.TIMEOUT, names)
@@ -110,23 +110,23 @@ def report_failures(
     for outcome in failed:
         assert outcome.failure
         by_cause.setdefault(outcome.failure.cause or outcome.trial.cause or usual_cause, []).append(outcome)
-    for cause, alike in by_cause.items():
-        first = alike[0]
+    for cause, same_cause in by_cause.items():
+        first = same_cause[0]
         assert first.failure
         name = one_line(first.trial.name, 120)
         if first.was_built and first.trial.check == Check.TINY_BUILD:
             name = f"what {name} built"
         message = f"{name} {first.failure.text}"
-        if len(alike) > 1:
-            message += f" ({len(alike)} of {len(tried.outcomes)} fail)"
-        command = repeat(tried.module, _commands_of(first))
+        if len(same_cause) > 1:
+            message += f" ({len(same_cause)} of {len(tried.outcomes)} fail)"
+        command = command_to_repeat(tried.module, _commands_of(first))
         evidence.setdefault(Evidence.REPEAT, command)
         message += f"; {_how_to_repeat(tried.module, command)}"
-        parts = tuple(outcome.trial.name for outcome in alike)
+        parts = tuple(outcome.trial.name for outcome in same_cause)
         problems.add(Problem(status, cause, message, tuple(because), Scope.STACK, parts=parts))
 
 
-def repeat(module: ModuleFacts, command: str) -> str:
+def command_to_repeat(module: ModuleFacts, command: str) -> str:
     """Returns what a user types to load the module and run the command."""
     loads = [f"module load {shlex.quote(name)}" for name in module.working_order]
     return " && ".join([*loads, command])

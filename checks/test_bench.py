@@ -37,7 +37,7 @@ def test_bench_link(bench: BenchRunner, problems: Problems, evidence: dict[str, 
     """Under load, each GPU's PCIe link is as wide and as fast as the GPU and its slot allow."""
     links = _links_under_load(bench)
     if _degraded(links):
-        links = _links_under_load(bench, afresh=True)
+        links = _links_under_load(bench, measure_again=True)
     evidence["links"] = links
     if not links:
         not_applicable(
@@ -176,9 +176,9 @@ def _measure_nvshmem(
     return figures
 
 
-def _links_under_load(bench: BenchRunner, *, afresh: bool = False) -> dict[str, LoadedLink]:
+def _links_under_load(bench: BenchRunner, *, measure_again: bool = False) -> dict[str, LoadedLink]:
     """Returns the state of each PCIe link while nvbandwidth copies over it, by names such as `GPU 0`."""
-    watched = _watch_links(bench, afresh=afresh)
+    watched = _watch_links(bench, measure_again=measure_again)
     links = {}
     for gpu in bench.gpus.ours:
         if gpu.bus.pci in watched.links and gpu.bus.pci not in watched.c2c_rates:
@@ -186,10 +186,10 @@ def _links_under_load(bench: BenchRunner, *, afresh: bool = False) -> dict[str, 
     return links
 
 
-def _watch_links(bench: BenchRunner, *, afresh: bool = False) -> WatchedLinks:
+def _watch_links(bench: BenchRunner, *, measure_again: bool = False) -> WatchedLinks:
     tool, devices = find_tool(bench, "nvbandwidth", "nvbandwidth"), idle_devices(bench)
     args = [tool.program, "-j", "-t", nvbandwidth.CASES["host_to_device"]]
-    watched = known(bench.links_under_load(tool, args, devices, afresh=afresh))
+    watched = known(bench.links_under_load(tool, args, devices, afresh=measure_again))
     if watched.timed_out:
         end_with_error(Cause.TIMEOUT, "nvbandwidth did not end in time")
     if watched.status != 0:

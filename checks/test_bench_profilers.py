@@ -28,7 +28,7 @@ from modproof.timing.ncu_export import read_ncu
 from modproof.timing.nsys_export import read_nsys
 from modproof.timing.samples import DURATION, Sample
 
-from ._bench_tools import idle_devices, require_whole_gpus
+from ._bench_tools import idle_devices, require_undivided_gpus
 
 pytestmark = pytest.mark.bench
 
@@ -88,7 +88,7 @@ def _toolkit_with_nsys(toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, plan: P
 
     A toolkit whose nvcc built the probe is preferred, then the default toolkit, then the newest.
     """
-    gpu = require_whole_gpus(gpus)[0]
+    gpu = require_undivided_gpus(gpus)[0]
     candidates = [
         toolkit for toolkit in toolkits if toolkit.nsys_path and not objection_to(toolkit, gpu, gpus, plan)
     ]

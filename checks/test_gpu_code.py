@@ -36,10 +36,10 @@ def test_gpu_code(
         evidence[Evidence.COMPAT_DRIVER] = install.compat_driver
     if not gpu_code.here:
         not_applicable(Cause.GPU_UNTESTED if gpus.all else Cause.NO_GPU, "no GPU to hold its code against")
-    evidence[Evidence.RUNS] = {on.model: on.fit.runs for on in gpu_code.here}
+    evidence[Evidence.RUNS] = {gpu.model: gpu.fit.runs for gpu in gpu_code.here}
 
     if gpu_code.stale_compat:
-        evidence[Evidence.RUNS] = {on.model: Runs.NOT_AT_ALL for on in gpu_code.here}
+        evidence[Evidence.RUNS] = {gpu.model: Runs.NOT_AT_ALL for gpu in gpu_code.here}
         message = (
             f"it loads cuda-compat {gpu_code.stale_compat}, which is older than the driver (CUDA error 803)"
         )
@@ -51,10 +51,12 @@ def test_gpu_code(
             not_applicable(Cause.ARCHITECTURE_UNSUPPORTED, misfits[0].fit.reason)
         if gpu_code.elsewhere and not _may_be_the_default(module, defaults):
             not_applicable(Cause.NOT_APPLICABLE, f"it is built for the site's {some(gpu_code.elsewhere)}")
-        for on in misfits:
-            message = f"it does not run on the {on.model} (sm_{on.sm}): {on.fit.reason}"
-            problems.add(Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy=_remedy(on, gpu_code, plan)))
-    elif all(on.fit.runs is Runs.NOT_JUDGED for on in gpu_code.here):
+        for gpu in misfits:
+            message = f"it does not run on the {gpu.model} (sm_{gpu.sm}): {gpu.fit.reason}"
+            problems.add(
+                Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy=_remedy(gpu, gpu_code, plan))
+            )
+    elif all(gpu.fit.runs is Runs.NOT_JUDGED for gpu in gpu_code.here):
         not_applicable(Cause.NOT_APPLICABLE, f"not judged: {gpu_code.here[0].fit.reason}")
 
 
@@ -67,7 +69,7 @@ def _may_be_the_default(module: ModuleFacts, defaults: Sequence[Default]) -> boo
 
 
 def _remedy(misfit: ModelFit, gpu_code: GpuFits, plan: Plan) -> str:
-    sms = sorted({*(on.sm for on in gpu_code.here), *models_of(plan.site).values()})
+    sms = sorted({*(gpu.sm for gpu in gpu_code.here), *models_of(plan.site).values()})
     option = f"eb --rebuild --cuda-compute-capabilities={','.join(f'{sm // 10}.{sm % 10}' for sm in sms)}"
     if misfit.fit.needs_driver:
         update = f"get driver {misfit.fit.needs_driver} or its cuda-compat"

@@ -15,10 +15,10 @@ from modproof.survey.gpus.devices import GpuFacts
 from modproof.system.workers import Unknown
 
 # NVML's recovery actions after which no job should start.
-_GRAVE_ACTIONS = {1: "a reset", 2: "a reboot", 4: "draining and a reset", 6: "a bus reset", 7: "a reboot"}
+_SERIOUS_ACTIONS = {1: "a reset", 2: "a reboot", 4: "draining and a reset", 6: "a bus reset", 7: "a reboot"}
 _OTHER_ACTIONS = {3: "draining of its peer-to-peer traffic", 5: "recovery of its IMEX domain"}
 # The Xids that DCGM treats as a fault of the GPU. Most others come from a mistake in an application.
-_GRAVE_XIDS = (48, 64, 74, 79, 95, 119, 120, 140)
+_SERIOUS_XIDS = (48, 64, 74, 79, 95, 119, 120, 140)
 _MEMORY_XIDS = (48, 95, 140)
 _COUNTED_MEMORY_XIDS = (48, 95)  # With Xid 140, the driver may be unable to count the error.
 
@@ -28,11 +28,11 @@ def test_gpu_recovery(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown, pr
     action = _health_of(gpu, gpu_health).recovery_action
     if action is None:
         _end_as_unread("the recovery action (the driver does not give it)")
-    if action in _GRAVE_ACTIONS:
-        problems.fail(Cause.GPU_NEEDS_RESET, f"the driver asks for {_GRAVE_ACTIONS[action]}")
+    if action in _SERIOUS_ACTIONS:
+        problems.fail(Cause.GPU_NEEDS_RESET, f"the driver asks for {_SERIOUS_ACTIONS[action]}")
     elif action:
-        wish = _OTHER_ACTIONS.get(action, f"recovery action {action}")
-        problems.warn(Cause.GPU_NEEDS_RESET, f"the driver asks for {wish}")
+        request = _OTHER_ACTIONS.get(action, f"recovery action {action}")
+        problems.warn(Cause.GPU_NEEDS_RESET, f"the driver asks for {request}")
 
 
 def test_gpu_remapping(gpu: GpuFacts, gpu_health: dict[str, Health] | Unknown, problems: Problems) -> None:
@@ -69,36 +69,36 @@ def test_gpu_xids(
 
     The log is checked even if the driver hangs or has lost the GPU, because those faults can be the reason.
     """
-    grave = [] if gpu.why_untested or isinstance(kernel_log, Unknown) else _grave_xids(gpu, kernel_log)
-    if not grave:
+    serious = [] if gpu.why_untested or isinstance(kernel_log, Unknown) else _serious_xids(gpu, kernel_log)
+    if not serious:
         require_gpu(gpu)
     log = known(kernel_log)
     if log.problem:
         _end_as_unread(f"Xids ({log.problem})")
     if xids := log.xids.get(gpu.bus.pci):
         evidence["xids"] = xids
-    if not grave:
+    if not serious:
         if not log.is_whole:
             _end_as_unread("Xids (the start of the kernel log is gone)")
         return
 
-    message = f"the kernel log has Xid {', '.join(map(str, grave))}"
-    parts = [f"Xid {xid}" for xid in grave]
-    signs = [_sign_of_recovery(xid, gpu, gpu_health, log) for xid in grave]
+    message = f"the kernel log has Xid {', '.join(map(str, serious))}"
+    parts = [f"Xid {xid}" for xid in serious]
+    signs = [_sign_of_recovery(xid, gpu, gpu_health, log) for xid in serious]
     if all(signs):
         problems.warn(Cause.XID_ERROR, f"{message}; {signs[0]}", parts=parts)
     else:
         # If the driver gave no answer, gpu-recovery is an error, and an error must not hide this failure.
-        asks_for_reset = _answer_about(gpu, gpu_health).recovery_action in _GRAVE_ACTIONS
+        asks_for_reset = _answer_about(gpu, gpu_health).recovery_action in _SERIOUS_ACTIONS
         because = [Key(Check.GPU_RECOVERY, gpu=gpu.index)] if asks_for_reset else []
         problems.fail(Cause.XID_ERROR, message, because, parts)
 
 
-def _grave_xids(gpu: GpuFacts, log: KernelLog) -> list[int]:
-    grave = [xid for xid in log.xids.get(gpu.bus.pci, ()) if xid in _GRAVE_XIDS]
-    if log.recovery_actions.get(gpu.bus.pci) in _GRAVE_ACTIONS:
-        grave.append(RECOVERY_XID)
-    return grave
+def _serious_xids(gpu: GpuFacts, log: KernelLog) -> list[int]:
+    serious = [xid for xid in log.xids.get(gpu.bus.pci, ()) if xid in _SERIOUS_XIDS]
+    if log.recovery_actions.get(gpu.bus.pci) in _SERIOUS_ACTIONS:
+        serious.append(RECOVERY_XID)
+    return serious
 
 
 def _sign_of_recovery(
@@ -111,7 +111,7 @@ def _sign_of_recovery(
     if not gpu.device or isinstance(gpu_health, Unknown):
         return ""
     health = _answer_about(gpu, gpu_health)
-    if health.recovery_action in _GRAVE_ACTIONS or (xid in _MEMORY_XIDS and health.uncorrected_errors):
+    if health.recovery_action in _SERIOUS_ACTIONS or (xid in _MEMORY_XIDS and health.uncorrected_errors):
         return ""
     if health.recovery_action is not None:
         return "the driver asks for no reset now"

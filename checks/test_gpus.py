@@ -83,7 +83,7 @@ def test_driver(
 ) -> None:
     """The expected kernel module is loaded, its library matches and answers, and any fabric is ready."""
     bus = known(gpus.bus)
-    in_question = _gpus_that_should_work(gpus)
+    should_work = _gpus_that_should_work(gpus)
     if isinstance(gpus.driver, Unknown) and gpus.driver.cause == Cause.TIMEOUT:
         end_with_error(Cause.DRIVER_HANGS, "the driver did not answer in time")
     driver = known(gpus.driver)
@@ -91,7 +91,7 @@ def test_driver(
 
     if not bus.kernel_driver and not driver.version:
         message = "the nvidia kernel module is not loaded"
-        other_drivers = [gpu.bus.driver for gpu in in_question if gpu.bus.driver]
+        other_drivers = [gpu.bus.driver for gpu in should_work if gpu.bus.driver]
         if other_drivers:
             message += f"; {other_drivers[0]} holds the GPU"
         end_with_failure(Cause.DRIVER_NOT_LOADED, message)
@@ -122,11 +122,11 @@ def test_driver(
 def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str, Any]) -> None:
     """The driver's files in /dev exist, and the checking user can open them."""
     bus = known(gpus.bus)
-    in_question = _gpus_that_should_work(gpus)
+    should_work = _gpus_that_should_work(gpus)
     if not gpus.driver_version:
         blocked("there is no driver", Key(Check.DRIVER))
 
-    denied = [*bus.denied_files, *_device_files(in_question, DeviceFile.DENIED)]
+    denied = [*bus.denied_files, *_device_files(should_work, DeviceFile.DENIED)]
     if denied:
         evidence["denied"] = denied
         message = f"{plan.account.name} may not open {some(denied)}"
@@ -137,7 +137,7 @@ def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: 
         else:
             problems.fail(Cause.DEVICE_FILES_DENIED, message)
 
-    missing = [*bus.missing_files, *_device_files(in_question, DeviceFile.MISSING)]
+    missing = [*bus.missing_files, *_device_files(should_work, DeviceFile.MISSING)]
     if missing:
         evidence["missing"] = missing
     if missing and bus.files_made_on_demand:
@@ -199,10 +199,10 @@ def _gpus_that_should_work(gpus: NodeGpus) -> list[GpuFacts]:
     """Returns the GPUs that are not hidden from the driver on purpose. Ends the check if there are none."""
     if not gpus.all:
         not_applicable(Cause.NO_GPU, "no NVIDIA GPU")
-    in_question = [gpu for gpu in gpus.all if gpu.device or not gpu.why_untested]
-    if not in_question:
+    should_work = [gpu for gpu in gpus.all if gpu.device or not gpu.why_untested]
+    if not should_work:
         not_applicable(Cause.GPU_UNTESTED, gpus.all[0].why_untested)
-    return in_question
+    return should_work
 
 
 def _device_files(gpus: list[GpuFacts], state: DeviceFile) -> list[str]:

@@ -22,9 +22,9 @@ from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts
 
 from ._exemptions import exempt_if_for_another_group
-from ._losses import is_among, is_any_closed, not_accepted, report_losses
+from ._file_problems import by_cause, names_of, reported_by_module_contents
+from ._losses import is_among, is_any_permission_lost, not_accepted, report_losses
 from ._trials import report_unknown
-from ._troubles import by_cause, names_of, told_with_a_date
 
 
 def test_module_contents(
@@ -40,16 +40,16 @@ def test_module_contents(
     install = require_install(module)
     if module.main_gap:
         blocked("its programs are out of reach", module.key(Check.PATHS))
-    for cause, alike in by_cause(install.component_troubles).items():
-        first = min(alike, key=lambda trouble: list(Bearing).index(trouble.bearing))
-        more = f" (and {len(alike) - 1} more)" if len(alike) > 1 else ""
+    for cause, same_cause in by_cause(install.component_troubles).items():
+        first = min(same_cause, key=lambda each: list(Bearing).index(each.bearing))
+        more = f" (and {len(same_cause) - 1} more)" if len(same_cause) > 1 else ""
         message = f"{first.program} {first.text}{more}"
         if first.bearing is not Bearing.INCIDENTAL:
             status = Status.FAIL if first.is_fatal else Status.WARN
-            problems.add(Problem(status, cause, message, parts=tuple(names_of(alike))))
+            problems.add(Problem(status, cause, message, parts=tuple(names_of(same_cause))))
 
     losses = not_accepted(_losses_of(module, memories), module, memories.accepted)
-    if is_any_closed(losses):
+    if is_any_permission_lost(losses):
         exempt_if_for_another_group(module, plan)
     # The walk names the whole folder that is gone, which helps more than the names of a few of its files.
     folders = [loss for loss in _found_by_walking(module, memories, walks) if loss.files > 1]
@@ -76,7 +76,7 @@ def test_install_files(
         blocked("its programs are out of reach", module.key(Check.PATHS))
     evidence[Evidence.COUNTED] = {"files": sum(walk.files for walk in walks.of(module))}
     losses = _found_by_walking(module, memories, walks)
-    if is_any_closed(losses):
+    if is_any_permission_lost(losses):
         exempt_if_for_another_group(module, plan)
     report_losses(losses, module, problems, evidence)
     for walk in walks.of(module):
@@ -114,12 +114,12 @@ def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> 
     paths = [loss.path for loss in _losses_of(module, memories)]
     paths += [each.program for each in (*install.file_troubles, *install.component_troubles) if each.is_fatal]
     paths += [f"{install.root}/{path}" for path in install.missing_sanity_paths]
-    told = set(map(install.real_path, paths))
-    told_below = Counter(str(folder) for path in told for folder in PurePath(path).parents)
+    reported = set(map(install.real_path, paths))
+    reported_below = Counter(str(folder) for path in reported for folder in PurePath(path).parents)
     losses = []
     for loss in walks.losses_of(module):
-        is_told = loss.path in told or told_below[loss.path] >= loss.files
-        if loss.harm is Harm.MOVED or not is_told:
+        is_reported = loss.path in reported or reported_below[loss.path] >= loss.files
+        if loss.harm is Harm.MOVED or not is_reported:
             losses.append(loss)
     return not_accepted(losses, module, memories.accepted)
 
@@ -128,6 +128,8 @@ def _losses_of(module: ModuleFacts, memories: Memories) -> list[Loss]:
     """Returns the losses for `module-contents`, without those that `paths` or `programs` reports."""
     install, memory = module.seen_install, memories.of(module)
     losses = memory.losses if memory.seen else declared_losses(install)
-    of_paths = {trouble.program for trouble in install.troubles} - told_with_a_date(module, memories)
-    of_paths.update(f"{install.root}/{path}" for path in install.missing_sanity_paths)
-    return [loss for loss in losses if loss.path not in of_paths]
+    reported_elsewhere = {each.program for each in install.troubles} - reported_by_module_contents(
+        module, memories
+    )
+    reported_elsewhere.update(f"{install.root}/{path}" for path in install.missing_sanity_paths)
+    return [loss for loss in losses if loss.path not in reported_elsewhere]

@@ -32,10 +32,10 @@ from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 
-from ._cannot_start import explanations, report_stub, report_troubles
+from ._cannot_start import explanations, report_broken_files, report_stub
 from ._exemptions import exempt_if_for_another_group
+from ._file_problems import by_cause, names_of, reported_by_module_contents, status_of, summary_of
 from ._lost_trees import report_lost_trees
-from ._troubles import by_cause, names_of, status_of, summed_up, told_with_a_date
 
 _GAP_WORDS = {
     GapKind.MISSING: "does not exist",
@@ -60,7 +60,7 @@ def test_paths(
     root = install.root
     if module.id in lost_trees.modules:
         blocked("its tree is missing", Key(Check.SOFTWARE_TREES))
-    if _is_partly_closed(install):
+    if _lacks_a_permission(install):
         exempt_if_for_another_group(module, plan)
 
     if root:
@@ -106,7 +106,7 @@ def test_programs(
 ) -> None:
     """Programs and libraries find all that they need and suit this CPU, and no stub hides the driver."""
     install = require_install(module)
-    if len(install.troubles) > len(install.file_troubles) and _is_partly_closed(install):
+    if len(install.troubles) > len(install.file_troubles) and _lacks_a_permission(install):
         exempt_if_for_another_group(module, plan)
     dependencies = stack.dependencies_of(module)
     for dependency in dependencies:
@@ -117,24 +117,24 @@ def test_programs(
         evidence[Evidence.RAN] = [f"ldd -r {shlex.quote(install.main_binary)}"]
     if install.system_libraries:
         evidence[Evidence.SYSTEM_LIBRARIES] = install.system_libraries
-    told = told_with_a_date(module, memories)
-    if notes := {note.program: note.text for note in install.notes if note.program not in told}:
+    reported = reported_by_module_contents(module, memories)
+    if notes := {note.program: note.text for note in install.notes if note.program not in reported}:
         evidence[Evidence.NOTES] = notes
-    troubles = [trouble for trouble in install.start_troubles if trouble.program not in told]
+    file_problems = [each for each in install.start_troubles if each.program not in reported]
     if install.stubs:
         report_stub(install, dependencies, gpus, problems)
-        troubles = [trouble for trouble in troubles if trouble.cause != Cause.STUB_LIBRARY]
-    if of_programs := [*troubles, *install.named.troubles]:
-        evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in of_programs}
+        file_problems = [each for each in file_problems if each.cause != Cause.STUB_LIBRARY]
+    if of_programs := [*file_problems, *install.named.troubles]:
+        evidence[Evidence.PROGRAMS] = {each.program: each.text for each in of_programs}
     if install.library_troubles:
-        evidence[Evidence.LIBRARIES] = {trouble.program: trouble.text for trouble in install.library_troubles}
+        evidence[Evidence.LIBRARIES] = {each.program: each.text for each in install.library_troubles}
 
     explain = partial(explanations, module=module, dependencies=dependencies, walks=walks)
-    named_by_programs = {trouble.culprit for trouble in troubles} - {""}
-    libraries = [trouble for trouble in install.library_troubles if trouble.culprit not in named_by_programs]
-    report_troubles(troubles, (install.own_programs, "programs"), module, explain, problems)
-    report_troubles(install.named.troubles, (1, ""), module, explain, problems)
-    report_troubles(libraries, (install.library_count, "libraries"), module, explain, problems)
+    named_by_programs = {each.culprit for each in file_problems} - {""}
+    libraries = [each for each in install.library_troubles if each.culprit not in named_by_programs]
+    report_broken_files(file_problems, (install.own_programs, "programs"), module, explain, problems)
+    report_broken_files(install.named.troubles, (1, ""), module, explain, problems)
+    report_broken_files(libraries, (install.library_count, "libraries"), module, explain, problems)
     if new_os := memories.of(module).change_of_os(memories.os):
         _add_to_failures(problems, new_os)
 
@@ -171,8 +171,8 @@ def test_software_trees(
     if lost_trees.not_ruled_out:
         mounts = some(lost_trees.not_ruled_out)
         evidence[Evidence.NOT_RULED_OUT] = f"that modules need the missing mount {mounts}; run a full check"
-    has_looked = stack.sampled or any(isinstance(module.install, Install) for module in stack.wanted)
-    if not has_looked:
+    has_inspected = stack.sampled or any(isinstance(module.install, Install) for module in stack.wanted)
+    if not has_inspected:
         first_module = [module.key(Check.PATHS) for module in stack.wanted[:1]]
         blocked("no install was looked at", Key(Check.MODULE_SYSTEM), Key(Check.MODULES_FOUND), *first_module)
 
@@ -184,12 +184,12 @@ def _as_shown(done: Completed, number: int, plan: Plan) -> str:
     return f"{os.path.basename(done.args[0])} (its command {number} in the private site file)"
 
 
-def _is_partly_closed(install: Install) -> bool:
+def _lacks_a_permission(install: Install) -> bool:
     """Returns whether users lack the permission for the install's root, a PATH folder or a file."""
     gaps = [install.root_gap, *install.path_gaps]
     if any(gap and gap.kind is GapKind.DENIED for gap in gaps):
         return True
-    return any(trouble.cause == Cause.PERMISSION_DENIED for trouble in install.troubles)
+    return any(each.cause == Cause.PERMISSION_DENIED for each in install.troubles)
 
 
 def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> None:
@@ -234,15 +234,17 @@ def _report_program_files(
     module: ModuleFacts, memories: Memories, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Reports the programs whose own file is broken, such as one that is empty or not executable."""
-    install, told = module.seen_install, told_with_a_date(module, memories)
-    troubles = [trouble for trouble in install.file_troubles if trouble.program not in told]
-    if troubles:
-        evidence[Evidence.PROGRAMS] = {trouble.program: trouble.text for trouble in troubles}
-    for cause, alike in by_cause(troubles).items():
-        message = summed_up(alike, install.own_programs, "programs")
-        is_explained = {trouble.culprit for trouble in alike} <= set(map(install.real_path, install.lost))
+    install, reported = module.seen_install, reported_by_module_contents(module, memories)
+    file_problems = [each for each in install.file_troubles if each.program not in reported]
+    if file_problems:
+        evidence[Evidence.PROGRAMS] = {each.program: each.text for each in file_problems}
+    for cause, same_cause in by_cause(file_problems).items():
+        message = summary_of(same_cause, install.own_programs, "programs")
+        is_explained = {each.culprit for each in same_cause} <= set(map(install.real_path, install.lost))
         because = (module.key(Check.MODULE_CONTENTS),) if is_explained else ()
-        problems.add(Problem(status_of(alike), cause, message, because, parts=tuple(names_of(alike))))
+        problems.add(
+            Problem(status_of(same_cause), cause, message, because, parts=tuple(names_of(same_cause)))
+        )
 
 
 def _report_dead_variables(
@@ -257,14 +259,14 @@ def _report_dead_variables(
     dead = install.named.dead_variables
     in_a_tree = [variable for variable in dead if stack.is_in_a_software_tree(variable.last_folder)]
     has_nothing_else = not (install.had_something_to_look_at or module.dependencies)
-    if telling := in_a_tree or (dead if has_nothing_else else ()):
-        first = telling[0]
+    if to_report := in_a_tree or (dead if has_nothing_else else ()):
+        first = to_report[0]
         message = f"{first.name} names {first.path}, which does not exist"
-        if len(telling) > 1:
-            message += f" (and {len(telling) - 1} more)"
+        if len(to_report) > 1:
+            message += f" (and {len(to_report) - 1} more)"
         status = Status.FAIL if in_a_tree and has_nothing_else else Status.WARN
         remedy = f"restore that path, or correct {first.name} in the modulefile of {module.name}"
-        parts = tuple(variable.name for variable in telling)
+        parts = tuple(variable.name for variable in to_report)
         problems.add(Problem(status, Cause.PATH_MISSING, message, remedy=remedy, parts=parts))
     elif dead:
         evidence[Evidence.NOTES] = {each.name: f"names {each.path}, which does not exist" for each in dead}

@@ -167,7 +167,7 @@ def test_defaults(
             problems.error(default.load.cause, default.load.message)
         elif _is_dead_alias(default, default.load, stack):
             dead_aliases.append(f"the alias '{default.name}' leads to no module")
-        elif where := _where_it_misleads(default, stack):
+        elif where := _broken_target_of(default, stack):
             misleading.append(f"'{default.name}' leads to {where}")
     for name in _marked_defaults_that_are_gone(stack, plan):
         misleading.append(f"{name} is marked as the default, and does not exist")
@@ -306,7 +306,7 @@ def _is_dead_alias(default: Default, load: Load, stack: Stack) -> bool:
     return not any(map(stack.named, load.failure.chain or load.failure.names))
 
 
-def _where_it_misleads(default: Default, stack: Stack) -> str | None:
+def _broken_target_of(default: Default, stack: Stack) -> str | None:
     """Describes the broken module that an alias or a name without a version leads to, or returns None.
 
     A name without a version counts only if another version of the package works.

@@ -31,15 +31,15 @@ from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 from modproof.system.workers import NOT_STARTED, Unknown
 
+from ._command_evidence import as_typed
 from ._failed_probe import (
+    blame_ncu_or_node,
+    blame_node_or_stack,
     diagnose_kernel,
     diagnose_profile,
     diagnose_without_modules,
-    ncu_or_node,
-    node_or_stack,
     outcome_of,
 )
-from ._repeat import as_typed
 
 _LISTING_RESULTS = tuple(map(Key, STACK_ACCESS_CHECKS))
 _MAX_OUTPUT = 1500
@@ -76,7 +76,7 @@ def test_kernel(
     evidence["output"] = run.output.strip()[-_MAX_OUTPUT:]
     problem = diagnose_kernel(run, probe, toolkit)
     if problem.status is Status.FAIL and CAUSES[problem.cause].scope is Scope.NODE:
-        problem = node_or_stack(problem, probe, toolkit, probes)
+        problem = blame_node_or_stack(problem, probe, toolkit, probes)
         if probe.control:
             evidence["with_no_module"] = outcome_of(probe.control)
     problems.add(problem)
@@ -92,7 +92,7 @@ def test_profile(
     evidence: dict[str, Any],
 ) -> None:
     """The toolkit's ncu, run by an ordinary user, reads plausible hardware counters from that kernel."""
-    if probe.gpu and _closed_as_the_site_wants(counter_access, plan):
+    if probe.gpu and _are_closed_by_policy(counter_access, plan):
         not_applicable(Cause.COUNTERS_CLOSED_BY_POLICY, why_counters_may_be_closed(plan.expected))
     toolkit, gpu = _require_toolkit_and_gpu(probe, probe.objection, plan, evidence)
     _require_usable_ncu(toolkit)
@@ -109,7 +109,7 @@ def test_profile(
         evidence["output"] = profile.output.strip()[-_MAX_OUTPUT:]
         problem = diagnose_profile(profile, probe, toolkit, _are_open(counter_access))
         if problem.cause in _UNEXPLAINED_CAUSES:
-            problem = ncu_or_node(problem, probe, toolkit, probes)
+            problem = blame_ncu_or_node(problem, probe, toolkit, probes)
         problems.add(problem)
         return
     if privileged:
@@ -131,7 +131,7 @@ def test_gpu_can_be_profiled(
 ) -> None:
     """At least one module that the site allows can profile on the GPU."""
     require_gpu(gpu)
-    if _closed_as_the_site_wants(counter_access, plan):
+    if _are_closed_by_policy(counter_access, plan):
         not_applicable(Cause.COUNTERS_CLOSED_BY_POLICY, why_counters_may_be_closed(plan.expected))
     tried, objections = [], {}
     for probe in probes:
@@ -169,7 +169,7 @@ def test_default_cuda(
 ) -> None:
     """The toolkit that `module load CUDA` gives can profile on the GPU."""
     require_gpu(gpu)
-    if default_cuda is None or _closed_as_the_site_wants(counter_access, plan):
+    if default_cuda is None or _are_closed_by_policy(counter_access, plan):
         not_applicable(Cause.NOT_APPLICABLE, "no default CUDA is meant to profile here")
     module = default_cuda.module
     (probe,) = [probe for probe in probes if probe.gpu is gpu and probe.toolkit is default_cuda]
@@ -184,7 +184,7 @@ def _are_open(access: CounterAccess | Unknown | None) -> bool:
     return isinstance(access, CounterAccess) and access.open
 
 
-def _closed_as_the_site_wants(access: CounterAccess | Unknown | None, plan: Plan) -> bool:
+def _are_closed_by_policy(access: CounterAccess | Unknown | None, plan: Plan) -> bool:
     return bool(why_counters_may_be_closed(plan.expected)) and not _are_open(access)
 
 

@@ -26,16 +26,16 @@ from modproof.survey.modules.stack import Stack
 from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.workers import Unknown
 
+from ._file_problems import status_of
 from ._trials import (
+    command_to_repeat,
     explanations,
-    failures_of,
     judge_trials,
-    repeat,
+    record_outcomes,
     report_failures,
     report_unknown,
     status_of_failures,
 )
-from ._troubles import status_of
 
 
 def test_sandbox(sandbox: Sandbox | Unknown, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -57,7 +57,7 @@ def test_imports(
     imported: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The module's own packages load. A broken package that was installed as a dependency is only a note."""
-    failed = failures_of(imported, problems, evidence)
+    failed = record_outcomes(imported, problems, evidence)
     counting = [outcome for outcome in imported.outcomes if outcome.trial.bearing is not Bearing.INCIDENTAL]
     notes = {each.trial.name: each.failure.text for each in failed if each.failure and each not in counting}
     if notes:
@@ -74,7 +74,7 @@ def test_tiny_build(
 ) -> None:
     """Each compiler, compiler wrapper and pkg-config file builds a small program, which runs."""
     built = replace(built, outcomes=tuple(map(_as_a_build, built.outcomes)))
-    failed = sorted(failures_of(built, problems, evidence), key=lambda each: not _is_essential(each))
+    failed = sorted(record_outcomes(built, problems, evidence), key=lambda each: not _is_essential(each))
     # A package may have pkg-config files for variants that need more software. Those are only notes.
     if any(each.passed and not each.trial.is_own for each in built.outcomes):
         variants = [
@@ -93,7 +93,7 @@ def test_tiny_build(
 
 def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, Any]) -> None:
     """The nvcc and the GCC that a module loads compile together. Each pair is tried and reported once."""
-    failed = failures_of(compiled, problems, evidence)
+    failed = record_outcomes(compiled, problems, evidence)
     if failed and compiled.shared_with:
         not_applicable(
             Cause.NOT_APPLICABLE, f"the fault of this nvcc and GCC is told for {compiled.shared_with.name}"
@@ -126,7 +126,7 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
     module, libraries = plug_ins.module, plug_ins.libraries
     evidence[Evidence.PASSED] = libraries.count - len(libraries.troubles)
     if libraries.troubles:
-        evidence[Evidence.FAILED] = {trouble.program: trouble.text for trouble in libraries.troubles}
+        evidence[Evidence.FAILED] = {each.program: each.text for each in libraries.troubles}
     if plug_ins.missing_folders:
         evidence["folders"] = plug_ins.missing_folders
         problems.warn(
@@ -136,16 +136,16 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
         each.program: each.text for each in libraries.troubles if each.bearing is Bearing.INCIDENTAL
     }:
         evidence[Evidence.NOTES] = notes
-    if troubles := [trouble for trouble in libraries.troubles if trouble.program not in notes]:
-        first = troubles[0]
-        evidence[Evidence.REPEAT] = repeat(module, shlex.join(["ldd", "-r", first.program]))
+    if file_problems := [each for each in libraries.troubles if each.program not in notes]:
+        first = file_problems[0]
+        evidence[Evidence.REPEAT] = command_to_repeat(module, shlex.join(["ldd", "-r", first.program]))
         message = f"the plug-in {os.path.basename(first.program)} {first.text}"
         if libraries.count > 1:
-            message += f" ({len(troubles)} of {libraries.count} are broken)"
+            message += f" ({len(file_problems)} of {libraries.count} are broken)"
         message += f"; repeat: {evidence[Evidence.REPEAT]}"
-        parts = [file_part(trouble.program) for trouble in troubles]
+        parts = [file_part(each.program) for each in file_problems]
         because = (module.key(Check.PATHS),)
-        problems.add(Problem(status_of(troubles), first.cause, message, because, parts=tuple(parts)))
+        problems.add(Problem(status_of(file_problems), first.cause, message, because, parts=tuple(parts)))
 
 
 def test_system_tools(
@@ -164,18 +164,18 @@ def test_system_tools(
     by_culprit: dict[str, list[BrokenTool]] = {}
     for tool in system_tools.broken:
         by_culprit.setdefault(_culprit_of(tool), []).append(tool)
-    told_for = {culprit: _first_to_bring(culprit, deep) for culprit in by_culprit}
+    reported_for = {culprit: _first_to_bring(culprit, deep) for culprit in by_culprit}
     if by_culprit:
         evidence[Evidence.FAILED] = {tool.command: tool.text for tool in system_tools.broken}
-    if told_for and module not in told_for.values():
+    if reported_for and module not in reported_for.values():
         not_applicable(
-            Cause.NOT_APPLICABLE, f"what breaks them is told for {next(iter(told_for.values())).name}"
+            Cause.NOT_APPLICABLE, f"what breaks them is told for {next(iter(reported_for.values())).name}"
         )
     for culprit, tools in by_culprit.items():
-        if told_for[culprit] is module:
+        if reported_for[culprit] is module:
             first = tools[0]
             names = some(list(dict.fromkeys(tool.command.split()[0] for tool in tools)))
-            command = evidence[Evidence.REPEAT] = repeat(module, first.command)
+            command = evidence[Evidence.REPEAT] = command_to_repeat(module, first.command)
             what = f"{first.library or 'its environment'} breaks the system's {names}"
             message = f"{what}: `{first.command}` {first.text}; repeat: {command}"
             problems.warn(Cause.SYSTEM_TOOL_BROKEN, message, parts=[tool.command for tool in tools])

@@ -30,7 +30,7 @@ from modproof.results.result import Key
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.system.process import Completed
 
-from ._repeat import as_typed
+from ._command_evidence import as_typed
 
 
 def test_nvcc(toolkit: ToolkitFacts, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -125,9 +125,9 @@ def _results_about_the_file(toolkit: ToolkitFacts, program: str | None) -> list[
     """Returns the module's results that already say why this program cannot start."""
     module, install = toolkit.module, toolkit.module.seen_install
     keys = []
-    if not install.programs or any(trouble.program == program for trouble in install.file_troubles):
+    if not install.programs or any(each.program == program for each in install.file_troubles):
         keys.append(module.key(Check.PATHS))
-    if any(trouble.program == program for trouble in install.start_troubles):
+    if any(each.program == program for each in install.start_troubles):
         keys.append(module.key(Check.PROGRAMS))
     return keys
 

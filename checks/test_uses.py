@@ -17,7 +17,7 @@ from modproof.results.result import Status
 from modproof.survey.deep.deep_facts import DeepFacts, Tried
 from modproof.survey.modules.stack import Stack
 
-from ._trials import explanations, failures_of, judge_trials, report_failures
+from ._trials import explanations, judge_trials, record_outcomes, report_failures
 
 
 def test_known_answer(
@@ -59,7 +59,7 @@ def test_entry_points(
     others_load = any(outcome.passed for outcome in entry_points.outcomes)
     outcomes = (_as_an_entry_point(outcome, others_load) for outcome in entry_points.outcomes)
     entry_points = replace(entry_points, outcomes=tuple(outcomes))
-    failed = failures_of(entry_points, problems, evidence)
+    failed = record_outcomes(entry_points, problems, evidence)
     commands = [each for each in entry_points.outcomes if each.trial.bearing is Bearing.ESSENTIAL]
     status = Status.FAIL if commands and all(each in failed for each in commands) else Status.WARN
     because = explanations(entry_points, failed, stack, deep)
@@ -71,7 +71,7 @@ def test_python_requirements(requirements: Tried, problems: Problems, evidence: 
 
     It only warns, since a package may work without some of them. If one is really needed, a use will fail.
     """
-    failed = failures_of(requirements, problems, evidence)
+    failed = record_outcomes(requirements, problems, evidence)
     evidence.pop(Evidence.RAN, None)  # We did not run the pip command, and pip need not be installed.
     checks = (Check.PATHS, Check.MODULE_CONTENTS, Check.IMPORTS, Check.ENTRY_POINTS)
     because = [requirements.module.key(check) for check in checks]
@@ -89,7 +89,7 @@ def test_mpi_ranks(
         message = f"srun cannot start it: it needs {' or '.join(mpi.needed)}, and srun has {offered}"
         problems.warn(Cause.PMI_MISMATCH, message)
     ranks = replace(ranks, outcomes=tuple(map(_as_a_launch, ranks.outcomes)))
-    failed = failures_of(ranks, problems, evidence)
+    failed = record_outcomes(ranks, problems, evidence)
     because = explanations(ranks, failed, stack, deep)
     for outcome in failed:
         assert outcome.failure
@@ -104,7 +104,7 @@ def test_mpi_job(
     launched: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Inside a Slurm job, srun or mpirun starts the MPI across the job's nodes. One of them is enough."""
-    failed = failures_of(launched, problems, evidence)
+    failed = record_outcomes(launched, problems, evidence)
     if mpi := deep.mpis.get(launched.module):
         evidence[Evidence.JOB_NODES] = mpi.job_nodes
     if launch_lines := deep.launch_lines_of(launched.module):

@@ -38,7 +38,7 @@ def nodes_where_ncu_works(node: Survey, store: Path | None) -> str:
     return "" if isinstance(found, Unknown) else found
 
 
-def way_to_a_gpu(node: Survey, good_nodes: str) -> str:
+def command_to_reach_a_gpu(node: Survey, good_nodes: str) -> str:
     """Returns the command that gives a shell on a GPU node."""
     partition = node.context.one(str, partial(_gpu_partition, good_nodes))
     if isinstance(partition, str) and partition:
@@ -49,7 +49,7 @@ def way_to_a_gpu(node: Survey, good_nodes: str) -> str:
     return "srun --gres=gpu:1 --pty bash"
 
 
-def way_to_ncu(node: Survey, good_nodes: str) -> str:
+def command_to_reach_ncu(node: Survey, good_nodes: str) -> str:
     """Returns the command that gives a shell on one of the nodes where ncu works."""
     if not good_nodes:
         return "ask the admins on which nodes you may profile"

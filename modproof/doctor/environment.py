@@ -7,7 +7,7 @@ import shlex
 from collections import Counter
 
 from modproof.config.inventory import short_model
-from modproof.doctor.advice import way_to_a_gpu
+from modproof.doctor.advice import command_to_reach_a_gpu
 from modproof.doctor.facts import OwnShell
 from modproof.doctor.notes import Notes
 from modproof.engine.outcome import known
@@ -24,7 +24,9 @@ def judge_libraries(shell: OwnShell, notes: Notes) -> None:
     stub = known(shell.surroundings).stub
     if stub:
         message = f"{stub} is on your LD_LIBRARY_PATH, and hides the driver's library"
-        notes.for_user(Status.FAIL, Cause.STUB_LIBRARY, message, without_folder(os.path.dirname(stub)))
+        notes.for_user(
+            Status.FAIL, Cause.STUB_LIBRARY, message, remove_from_library_path(os.path.dirname(stub))
+        )
 
 
 def judge_gpu(shell: OwnShell, notes: Notes) -> None:
@@ -49,7 +51,7 @@ def judge_gpu(shell: OwnShell, notes: Notes) -> None:
     else:
         cause = Cause.GPU_UNTESTED if gpus.all else Cause.NO_GPU
         message = gpus.all[0].why_untested if gpus.all else "there is no GPU here, so nothing was profiled"
-        remedy = f"{way_to_a_gpu(shell.node, shell.good_nodes)}   # then run modproof doctor there"
+        remedy = f"{command_to_reach_a_gpu(shell.node, shell.good_nodes)}   # then run modproof doctor there"
         notes.for_user(Status.ERROR, cause, message, remedy)
 
 
@@ -75,7 +77,7 @@ def judge_folders(shell: OwnShell, notes: Notes) -> None:
         )
 
 
-def without_folder(folder: str) -> str:
+def remove_from_library_path(folder: str) -> str:
     """Returns the shell command that removes a folder from LD_LIBRARY_PATH."""
     spellings = f"-e {shlex.quote(folder)} -e {shlex.quote(f'{folder}/')}"
     kept = f"echo \"$LD_LIBRARY_PATH\" | tr : '\\n' | grep -vxF {spellings} | paste -sd:"

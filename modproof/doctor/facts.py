@@ -58,7 +58,7 @@ class OwnShell:
     @cached_property
     def ncu(self) -> OwnNcu | Unknown:
         """The ncu on PATH."""
-        return self._context.one(OwnNcu, partial(observe_own_ncu, self._with_sound_folders), 2)
+        return self._context.one(OwnNcu, partial(observe_own_ncu, self._with_working_folders), 2)
 
     @cached_property
     def nvcc_tool(self) -> Tool | Unknown | None:
@@ -71,7 +71,7 @@ class OwnShell:
         """The version that this nvcc reports, and how it builds the probe kernel."""
         if not isinstance(self.nvcc_tool, Tool):
             return self.nvcc_tool or Nvcc()
-        session = self._with_sound_folders
+        session = self._with_working_folders
         sms = {gpu.sm for gpu in self.node.gpus.ours if gpu.sm} or None
         return self._context.one(
             Nvcc, partial(observe_nvcc, session, session.env, self.nvcc_tool.path, sms), 3
@@ -142,7 +142,7 @@ class OwnShell:
         return self._context.one(Completed, work)
 
     @cached_property
-    def _with_sound_folders(self) -> Session:
+    def _with_working_folders(self) -> Session:
         """The caller's session with a working HOME and TMPDIR.
 
         The tools are inspected in this session, so that a bad folder does not also hide their versions.

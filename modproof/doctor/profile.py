@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from modproof.config.expectations import why_counters_may_be_closed
-from modproof.doctor.advice import way_to_ncu
-from modproof.doctor.environment import without_folder
+from modproof.doctor.advice import command_to_reach_ncu
+from modproof.doctor.environment import remove_from_library_path
 from modproof.doctor.facts import OwnShell
 from modproof.doctor.notes import Notes
-from modproof.doctor.tools import another_ncu, instead
+from modproof.doctor.tools import suggest_another_ncu, suggest_another_toolkit
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.counters import Counters
 from modproof.observe.nvidia.gpu_messages import may_be_restricted, recognise
@@ -68,7 +68,10 @@ def _counters_are_closed(shell: OwnShell, notes: Notes, message: str) -> None:
     if why := why_counters_may_be_closed(shell.node.plan.expected):
         message = f"this node's GPU counters are {why}"
         notes.for_user(
-            Status.FAIL, Cause.COUNTERS_CLOSED_BY_POLICY, message, way_to_ncu(shell.node, shell.good_nodes)
+            Status.FAIL,
+            Cause.COUNTERS_CLOSED_BY_POLICY,
+            message,
+            command_to_reach_ncu(shell.node, shell.good_nodes),
         )
     else:
         notes.for_admins(Status.FAIL, Cause.COUNTERS_RESTRICTED, message)
@@ -98,9 +101,9 @@ def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: N
         notes.for_admins(Status.FAIL, cause, f"{message}; it fails in a clean shell too")
     elif libcuda:
         message += f"; {libcuda} is found before the driver's library"
-        notes.for_user(Status.FAIL, cause, message, without_folder(os.path.dirname(libcuda)))
+        notes.for_user(Status.FAIL, cause, message, remove_from_library_path(os.path.dirname(libcuda)))
     elif cause in (Cause.DRIVER_TOO_OLD, Cause.PTX_TOO_NEW):
-        instead(shell, notes, Status.FAIL, cause, message)
+        suggest_another_toolkit(shell, notes, Status.FAIL, cause, message)
     else:
         names = [
             name
@@ -119,6 +122,6 @@ def _profile_failed(shell: OwnShell, ncu: OwnNcu, profile: Completed, notes: Not
     elif cause in _FOLDER_REMEDIES:
         notes.for_user(Status.FAIL, cause, message, _FOLDER_REMEDIES[cause])
     elif cause in (Cause.PROFILE_FAILED, Cause.ARCHITECTURE_UNSUPPORTED, Cause.DRIVER_TOO_OLD):
-        another_ncu(shell, ncu, notes, cause, message)
+        suggest_another_ncu(shell, ncu, notes, cause, message)
     else:
         notes.for_admins(Status.FAIL, cause, message)

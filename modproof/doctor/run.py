@@ -90,15 +90,15 @@ def _apply(rule: _Rule, shell: OwnShell) -> Notes:
 
 def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
     """Tries a profile, unless an earlier rule found a failure or an error. Then no GPU is used."""
-    in_the_way = [
+    blockers = [
         check
         for check, notes in earlier.items()
         if any(problem.status in (Status.FAIL, Status.ERROR) for problem in notes.problems)
     ]
-    if not in_the_way:
+    if not blockers:
         return _apply(profile.judge_profile, shell)
     notes = Notes("not tried")
-    notes.for_user(Status.ERROR, Cause.NOT_REACHED, "not tried", "", *in_the_way)
+    notes.for_user(Status.ERROR, Cause.NOT_REACHED, "not tried", "", *blockers)
     if shell.node.gpus.ours:
         profile.report_closed_counters(shell, notes)
     return notes

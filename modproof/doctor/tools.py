@@ -10,7 +10,7 @@ from modproof.config.gpu_fit import Runs, is_stale_compat, missing_driver_for_pt
 from modproof.config.inventory import short_model
 from modproof.config.support import Abilities
 from modproof.doctor.advice import module_to_load
-from modproof.doctor.environment import without_folder
+from modproof.doctor.environment import remove_from_library_path
 from modproof.doctor.facts import OwnShell
 from modproof.doctor.notes import Notes
 from modproof.engine.outcome import known
@@ -37,9 +37,11 @@ def judge_nvcc(shell: OwnShell, notes: Notes) -> None:
     if tool is None:
         notes.skip("there is no nvcc on your PATH")
     elif nvcc.answer and not nvcc.release:
-        instead(shell, notes, Status.WARN, Cause.NVCC_BROKEN, f"{tool.path} {nvcc.answer.complaint}")
+        suggest_another_toolkit(
+            shell, notes, Status.WARN, Cause.NVCC_BROKEN, f"{tool.path} {nvcc.answer.complaint}"
+        )
     elif objection := shell.objection_to(Abilities(nvcc.release, nvcc_targets=nvcc.targets)):
-        instead(shell, notes, Status.WARN, objection.cause, objection.reason, Check.YOUR_NCU)
+        suggest_another_toolkit(shell, notes, Status.WARN, objection.cause, objection.reason, Check.YOUR_NCU)
     elif nvcc.build and not nvcc.build.ok:
         cause, message = recognise(nvcc.build.output) or (Cause.NVCC_BROKEN, f"nvcc {nvcc.build.complaint}")
         remedy = (
@@ -61,15 +63,17 @@ def judge_ncu(shell: OwnShell, notes: Notes) -> None:
     if ncu.tool is None or ncu.answer is None:
         _report_no_ncu(shell, notes)
     elif ncu.answer.timed_out and ncu.hidden:
-        another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} --version did not end in time")
+        suggest_another_ncu(
+            shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} --version did not end in time"
+        )
     elif ncu.answer.timed_out:
         notes.for_admins(Status.ERROR, Cause.TIMEOUT, f"{ncu.tool.path} --version did not end in time")
     elif ncu.version is None and ncu.answer.ok:
-        another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} is not Nsight Compute")
+        suggest_another_ncu(shell, ncu, notes, Cause.NCU_FOREIGN, f"{ncu.tool.path} is not Nsight Compute")
     elif ncu.version is None:
-        another_ncu(shell, ncu, notes, Cause.NCU_BROKEN, f"{ncu.tool.path} {ncu.answer.complaint}")
+        suggest_another_ncu(shell, ncu, notes, Cause.NCU_BROKEN, f"{ncu.tool.path} {ncu.answer.complaint}")
     elif objection := shell.objection_to(Abilities(ncu=ncu.version, ncu_chips=ncu.chips)):
-        another_ncu(shell, ncu, notes, objection.cause, objection.reason)
+        suggest_another_ncu(shell, ncu, notes, objection.cause, objection.reason)
     elif ncu.hidden and not ncu.tool.module:
         message = f"{ncu.tool.path} hides the ncu of {ncu.hidden.module}"
         notes.for_user(Status.WARN, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden), Check.YOUR_PROFILE)
@@ -97,7 +101,9 @@ def judge_program(shell: OwnShell, notes: Notes) -> None:
         notes.seen += "; does not run"
         message = f"cuda-compat {shell.compat_driver} is on your library path, and is older than the driver"
         folder = os.path.dirname(known(shell.surroundings).own_libcuda or "")
-        notes.for_user(Status.WARN, Cause.NO_GPU_CODE, message, without_folder(folder), Check.YOUR_PROFILE)
+        notes.for_user(
+            Status.WARN, Cause.NO_GPU_CODE, message, remove_from_library_path(folder), Check.YOUR_PROFILE
+        )
         return
     ours = {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.ours if gpu.sm}
     for model, sm in (ours or models_of(shell.node.plan.site)).items():
@@ -125,19 +131,21 @@ def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:
                 Status.FAIL, Cause.NCU_NOT_ON_PATH, message, f"module unload {name} && module load {name}"
             )
             return
-    instead(shell, notes, Status.FAIL, Cause.NCU_NOT_ON_PATH, "there is no ncu on your PATH")
+    suggest_another_toolkit(shell, notes, Status.FAIL, Cause.NCU_NOT_ON_PATH, "there is no ncu on your PATH")
 
 
-def another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: Cause, message: str) -> None:
+def suggest_another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: Cause, message: str) -> None:
     """Reports that this ncu cannot be used, and suggests one that may work."""
     if ncu.hidden:
         message += f"; it hides the ncu of {ncu.hidden.module}"
         notes.for_user(Status.FAIL, Cause.NCU_FOREIGN, message, _put_first(ncu.hidden))
     else:
-        instead(shell, notes, Status.FAIL, cause, message)
+        suggest_another_toolkit(shell, notes, Status.FAIL, cause, message)
 
 
-def instead(shell: OwnShell, notes: Notes, status: Status, cause: Cause, message: str, *because: str) -> None:
+def suggest_another_toolkit(
+    shell: OwnShell, notes: Notes, status: Status, cause: Cause, message: str, *because: str
+) -> None:
     """Notes a problem that is the user's if the site has a better toolkit than the loaded one."""
     command = module_to_load(shell.node)
     if not shell.node.gpus.ours:

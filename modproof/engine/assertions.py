@@ -36,26 +36,26 @@ def describe_assertion(
     before it is shortened.
     """
     statement = _statement(raised)
-    authors_words, pytests_words = _split_message(str(raised.value))
+    author_message, pytest_message = _split_message(str(raised.value))
     # pytest's explanation is better than the source line, unless it only says that a value was false, or
     # prints a whole `Completed` object.
-    says_little = pytests_words in ("", "assert False") or "Completed(" in pytests_words
-    claim = statement if says_little else one_line(scrub(pytests_words), _MAX_STATEMENT)
-    done = _command_in_question(raised, statement, commands)
+    says_little = pytest_message in ("", "assert False") or "Completed(" in pytest_message
+    claim = statement if says_little else one_line(scrub(pytest_message), _MAX_STATEMENT)
+    done = _command_of_assertion(raised, statement, commands)
     if done is None:
-        return FailedAssertion(authors_words or claim or "an assertion failed")
+        return FailedAssertion(author_message or claim or "an assertion failed")
 
     output = done.output.strip()
-    if authors_words in map(str.strip, output.splitlines()):  # As in `assert done.ok, done.output`.
-        authors_words = ""
-    if authors_words and done.ok:
-        message = authors_words
-    elif authors_words:
-        message = f"{authors_words}: {_account_of(done, scrub)}"
+    if author_message in map(str.strip, output.splitlines()):  # As in `assert done.ok, done.output`.
+        author_message = ""
+    if author_message and done.ok:
+        message = author_message
+    elif author_message:
+        message = f"{author_message}: {_describe_command(done, scrub)}"
     elif not done.ok and _only_asks_for_success(statement):
-        message = _account_of(done, scrub)
+        message = _describe_command(done, scrub)
     else:
-        message = f"{claim}: {_account_of(done, scrub)}"
+        message = f"{claim}: {_describe_command(done, scrub)}"
     command = {
         "command": shlex.join(done.args),
         "status": done.status,
@@ -70,11 +70,11 @@ def _only_asks_for_success(statement: str) -> bool:
 
 def _both_ends(text: str, limit: int) -> str:
     """Shortens a text to its start and its end. Compilers give the error first, most programs last."""
-    whole = one_line(text, len(text) * 4 + limit)
-    return whole if len(whole) <= limit else f"{whole[: limit // 2]} ... {whole[-limit // 2 :]}"
+    line = one_line(text, len(text) * 4 + limit)
+    return line if len(line) <= limit else f"{line[: limit // 2]} ... {line[-limit // 2 :]}"
 
 
-def _account_of(done: Completed, scrub: Callable[[str], str]) -> str:
+def _describe_command(done: Completed, scrub: Callable[[str], str]) -> str:
     """Describes a command, how it ended and what it printed. After a failure, stderr is shown first."""
     command_line = one_line(scrub(shlex.join(done.args)), _MAX_COMMAND_IN_MESSAGE)
     ending = done.complaint if done.killed_by or done.flooded else f"exited {done.status}"
@@ -87,13 +87,13 @@ def _account_of(done: Completed, scrub: Callable[[str], str]) -> str:
 def _split_message(text: str) -> tuple[str, str]:
     """Returns the first line of the author's message, and the `assert` line that pytest adds after it."""
     lines = text.splitlines()
-    pytests_words = ""
+    pytest_message = ""
     for number, line in enumerate(lines):
         if line.startswith("assert "):
-            lines, pytests_words = lines[:number], line
+            lines, pytest_message = lines[:number], line
             break
     written = [line.strip() for line in lines if line.strip()]
-    return written[0] if written else "", pytests_words
+    return written[0] if written else "", pytest_message
 
 
 def _statement(raised: pytest.ExceptionInfo[BaseException]) -> str:
@@ -103,7 +103,7 @@ def _statement(raised: pytest.ExceptionInfo[BaseException]) -> str:
         return ""
 
 
-def _command_in_question(
+def _command_of_assertion(
     raised: pytest.ExceptionInfo[BaseException], statement: str, commands: Sequence[Completed]
 ) -> Completed | None:
     """The command that the statement runs, names or quotes, a failed one first. Otherwise the last one."""
@@ -123,10 +123,10 @@ def _command_in_question(
 
 def crash_message(raised: pytest.ExceptionInfo[BaseException]) -> str:
     """Describes an unexpected exception, with the line of the check that it came from."""
-    return f"{described(raised.value)}{_where(raised)}"
+    return f"{describe_exception(raised.value)}{_line_in_the_check(raised)}"
 
 
-def _where(raised: pytest.ExceptionInfo[BaseException]) -> str:
+def _line_in_the_check(raised: pytest.ExceptionInfo[BaseException]) -> str:
     """Names the line of the check's own function from which the exception came."""
     for entry in raised.traceback:
         if entry.name.startswith("test"):
@@ -134,6 +134,6 @@ def _where(raised: pytest.ExceptionInfo[BaseException]) -> str:
     return ""
 
 
-def described(error: BaseException) -> str:
+def describe_exception(error: BaseException) -> str:
     """Returns the type and the text of an exception."""
     return f"{type(error).__name__}: {error}"

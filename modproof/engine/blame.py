@@ -36,16 +36,18 @@ class Judged:
 
 def lay_blame(checks: Sequence[Judged]) -> list[Result]:
     """Returns one result for each check. A problem that another result explains is `blocked` by it."""
-    checks = _after_skips(checks)
+    checks = _propagate_skips(checks)
     tracer = _Tracer(checks)
     results = []
     for judged in checks:
-        problems = [_behind(suspected.problem, tracer.root_of(suspected)) for suspected in judged.found]
+        problems = [
+            _blocked_by_root(suspected.problem, tracer.root_of(suspected)) for suspected in judged.found
+        ]
         results.append(Result.worst_of(problems))
     return results
 
 
-def _after_skips(checks: Sequence[Judged]) -> Sequence[Judged]:
+def _propagate_skips(checks: Sequence[Judged]) -> Sequence[Judged]:
     """Marks a check as skipped if it was blocked by a check that was skipped.
 
     The skipped check would have reported the cause, so the blocked one must not turn into an error.
@@ -78,8 +80,8 @@ class _Tracer:
     def __init__(self, checks: Sequence[Judged]) -> None:
         self.explanations: dict[Key, list[Suspected]] = {}
         for judged in checks:
-            if grave := [suspected for suspected in judged.found if _can_explain(suspected)]:
-                self.explanations[judged.key] = grave
+            if able_to_explain := [suspected for suspected in judged.found if _can_explain(suspected)]:
+                self.explanations[judged.key] = able_to_explain
         self.roots: dict[Key, Result] = {}
         for key in self.explanations:
             self.trace(key)
@@ -128,7 +130,7 @@ def _can_explain(suspected: Suspected) -> bool:
     return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in EXEMPTIONS
 
 
-def _behind(problem: Result, root: Result) -> Result:
+def _blocked_by_root(problem: Result, root: Result) -> Result:
     """Returns the problem as `blocked` by its root cause, or as `n/a` if the root cause is `n/a`."""
     if root.key == problem.key:
         return problem

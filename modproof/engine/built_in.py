@@ -16,7 +16,7 @@ import pytest
 
 from modproof.engine.assertions import crash_message
 from modproof.engine.outcome import CheckEnded, Problems
-from modproof.engine.state import SEALED, Notes, notes_of, survey_of
+from modproof.engine.state import RUN_BY_MODPROOF, Notes, notes_of, survey_of
 from modproof.engine.subjects import SUBJECTS, Subject
 from modproof.results.causes import Cause
 from modproof.results.check_ids import DEEP_CHECKS, NODE_ONLY_CHECKS, TRAITS, WITH_VARIANTS, Check
@@ -64,17 +64,17 @@ class BuiltInCheck(pytest.Item):
         self._function = function
         self._arguments = arguments
         self.cases = cases
-        self.judged = 0  # How many of the cases have ended.
+        self.cases_done = 0
 
     def runtest(self) -> None:
         """Gathers the facts that the function names, and calls it for each subject."""
         survey = survey_of(self.config)
         facts: dict[str, Any] = {}
         for case in self.cases:
-            notes = case.notes if SEALED in self.config.stash else notes_of(self)
+            notes = case.notes if RUN_BY_MODPROOF in self.config.stash else notes_of(self)
             if why := survey.plan.skips.why(case.key.check):
                 notes.problems.add(Problem(Status.NOT_APPLICABLE, Cause.SKIPPED, why))
-                self.judged += 1
+                self.cases_done += 1
                 continue
             facts = facts or {name: getattr(survey, name) for name in self._arguments if name in FACTS}
             for name in self._arguments:
@@ -85,12 +85,12 @@ class BuiltInCheck(pytest.Item):
             try:
                 call_check(self._function, facts, notes.problems)
             except Exception as error:
-                if SEALED not in self.config.stash:
+                if RUN_BY_MODPROOF not in self.config.stash:
                     raise
                 notes.problems.error(
                     Cause.CHECK_CRASHED, crash_message(pytest.ExceptionInfo.from_exception(error))
                 )
-            self.judged += 1
+            self.cases_done += 1
 
     def reportinfo(self) -> tuple[Path, int, str]:
         """Returns the file, line and name that pytest shows for the check."""
@@ -117,7 +117,7 @@ def pytest_pycollect_makeitem(collector: pytest.Module, name: str, obj: object) 
         full_id = f"{check_id}[{subject.variant}]" if subject.variant else check_id
         cases.append(Case(Key(full_id, subject.module, subject.gpu, subject.parents), subject))
     make = partial(BuiltInCheck.from_parent, collector, function=obj, arguments=arguments)
-    if SEALED in collector.config.stash:
+    if RUN_BY_MODPROOF in collector.config.stash:
         return [make(name=name, cases=cases)] if cases else []
     return [make(name=_item_name(name, case.subject), cases=[case]) for case in cases]
 

@@ -75,13 +75,13 @@ class User:
         if not isinstance(input, (str, bytes, type(None))):
             raise TypeError("input must be text or bytes; for a file, give its content")
         words = [str(arg) for arg in args]
-        whole_env = dict(self.env)
-        whole_env.update((name, os.environ[name]) for name in _GPU_SELECTION if name in os.environ)
+        command_env = dict(self.env)
+        command_env.update((name, os.environ[name]) for name in _GPU_SELECTION if name in os.environ)
         for name, value in (env or {}).items():
             if value is None:
-                whole_env.pop(name, None)
+                command_env.pop(name, None)
             else:
-                whole_env[name] = str(value)
+                command_env[name] = str(value)
         folder = os.path.join(session.scratch.home, cwd or "")
         seconds = session.timeout if timeout is None else timeout
         if timeout is not None:
@@ -91,7 +91,7 @@ class User:
             with tempfile.TemporaryFile(dir=session.scratch.tmp) as stdin:
                 stdin.write(os.fsencode(input or ""))
                 stdin.seek(0)
-                return process.run(words, env=whole_env, timeout=seconds, cwd=folder, stdin=stdin.fileno())
+                return process.run(words, env=command_env, timeout=seconds, cwd=folder, stdin=stdin.fileno())
 
         job = Job(Completed, run_as_user, seconds + _SLACK)
         done = TruthfulCompleted(**vars(known(self._context.pool.run([job])[job])))

@@ -21,7 +21,7 @@ from modproof.engine.outcome import (
     require_gpus,
     require_install,
 )
-from modproof.engine.state import SEALED, notes_of, survey_of
+from modproof.engine.state import RUN_BY_MODPROOF, notes_of, survey_of
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.problem import Problem
@@ -113,7 +113,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
     """Reports to plain pytest a check that ends before it is called."""
     item.config.stash[_CURRENT_ITEM] = item
-    with _in_pytests_terms(item):
+    with _as_pytest_outcome(item):
         yield
 
 
@@ -122,7 +122,7 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
 @pytest.hookimpl(specname="pytest_runtest_setup", tryfirst=True)
 def pytest_runtest_setup_marks(item: pytest.Item) -> None:
     """Ends a check whose marks exclude it on this node, before its fixtures are made."""
-    benchmarks_asked_for = SEALED in item.config.stash or "bench" in item.config.option.markexpr
+    benchmarks_asked_for = RUN_BY_MODPROOF in item.config.stash or "bench" in item.config.option.markexpr
     if item.get_closest_marker("bench") and not benchmarks_asked_for:
         not_applicable(Cause.NOT_APPLICABLE, "benchmarks run only with -m bench")
     if item.get_closest_marker("gpu"):
@@ -191,7 +191,7 @@ def _end_for_lack_of_modules(config: pytest.Config) -> NoReturn:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """Reports a check's problems to plain pytest."""
-    with _in_pytests_terms(item):
+    with _as_pytest_outcome(item):
         yield
 
 
@@ -211,9 +211,9 @@ def _command_log(config: pytest.Config) -> Callable[[Completed], None]:
 
 
 @contextmanager
-def _in_pytests_terms(item: pytest.Item) -> Iterator[None]:
+def _as_pytest_outcome(item: pytest.Item) -> Iterator[None]:
     """Under plain pytest, turns problems into its failures, warnings and skips."""
-    if SEALED in item.config.stash:
+    if RUN_BY_MODPROOF in item.config.stash:
         yield
         return
     problems = notes_of(item).problems
@@ -221,10 +221,10 @@ def _in_pytests_terms(item: pytest.Item) -> Iterator[None]:
         yield
     except CheckEnded as ended:
         problems.add(ended.problem)
-    _tell_pytest(problems.found)
+    _report_to_pytest(problems.found)
 
 
-def _tell_pytest(problems: list[Problem]) -> None:
+def _report_to_pytest(problems: list[Problem]) -> None:
     statuses = {problem.status for problem in problems}
     text = "\n".join(f"{problem.cause}: {problem.message}" for problem in problems)
     if statuses & {Status.FAIL, Status.ERROR}:

@@ -15,11 +15,11 @@ from modproof.base.mounts import Mounts
 from modproof.base.records import to_data, to_json
 from modproof.base.redaction import Secrets
 from modproof.base.text import one_line
-from modproof.engine.assertions import crash_message, describe_assertion, described
+from modproof.engine.assertions import crash_message, describe_assertion, describe_exception
 from modproof.engine.blame import Judged, Suspected
 from modproof.engine.built_in import BuiltInCheck
 from modproof.engine.outcome import CheckEnded
-from modproof.engine.state import SEALED, SURVEY, Notes, notes_of
+from modproof.engine.state import RUN_BY_MODPROOF, SURVEY, Notes, notes_of
 from modproof.results.causes import CAUSES, Cause, Scope
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
@@ -77,12 +77,12 @@ class Recorder:
         """Hands the survey to the other plugins."""
         config.option.tbstyle = "no"  # Tracebacks are never shown, and one takes longer than ten checks.
         config.stash[SURVEY] = self.survey
-        config.stash[SEALED] = True
+        config.stash[RUN_BY_MODPROOF] = True
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
         """Records a file that cannot be imported or collected."""
         if isinstance(node, pytest.Collector) and call.excinfo:
-            self.note_broken(described(call.excinfo.value.__cause__ or call.excinfo.value))
+            self.note_broken(describe_exception(call.excinfo.value.__cause__ or call.excinfo.value))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Records a file that skips itself."""
@@ -104,7 +104,7 @@ class Recorder:
         report = yield
         if call.excinfo:
             notes = notes_of(item)
-            notes.problems.add(_problem_of(call.excinfo, notes, self._fit_to_cut))
+            notes.problems.add(_problem_of(call.excinfo, notes, self._without_secrets))
         if call.excinfo or call.when == "call":
             self._ended.add(item)
         return report
@@ -118,7 +118,7 @@ class Recorder:
             return [self._judged(item, self.key_of(item), notes)]
         # If the item ended early, each subject that it did not reach gets the problem that ended it.
         return [
-            self._judged(item, case.key, case.notes if position < item.judged else notes)
+            self._judged(item, case.key, case.notes if position < item.cases_done else notes)
             for position, case in enumerate(item.cases)
         ]
 
@@ -157,7 +157,7 @@ class Recorder:
     def _scrubbed(self, text: str) -> str:
         return self.survey.session.scratch.scrub(text)
 
-    def _fit_to_cut(self, text: str) -> str:
+    def _without_secrets(self, text: str) -> str:
         """Hides secrets in a command's output before it is shortened.
 
         Shortening could separate a secret from the label by which it is recognised.

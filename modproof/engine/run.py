@@ -31,7 +31,7 @@ from modproof.system.scratch import NoScratch
 from modproof.system.workers import Budget, Unknown
 
 # Seconds reserved before a deadline, to end commands gently, evaluate the checks and write the report.
-_WINDING_UP = 4.0
+_SECONDS_TO_FINISH = 4.0
 
 
 def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
@@ -39,7 +39,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
     started, began, options = clock.now(), time.monotonic(), plan.options
     uptime = host.uptime()
     if options.deadline:
-        budget.deadline = began + options.deadline - min(_WINDING_UP, options.deadline / 2)
+        budget.deadline = began + options.deadline - min(_SECONDS_TO_FINISH, options.deadline / 2)
     site_files = []
     for folder in plan.check_folders:
         site_files += CheckFolder.read(folder, plan.site.trust).check_files
@@ -59,7 +59,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
     results = with_given_paths(results, survey.context.preview)
     redactor = Redactor(secrets_of_run(survey.context, survey.stack))
     own, stack = split(map(redactor.result, results))
-    cut_short = any(result.cause == Cause.NOT_REACHED for result in results)
+    was_interrupted = any(result.cause == Cause.NOT_REACHED for result in results)
     return NodeReport(
         node=plan.node,
         started=clock.stamp(started),
@@ -73,7 +73,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         os=host.os_name(),
         module_system=survey.session.version or None,
         modproof=__version__,
-        complete=not (options.patterns or options.bench_only or options.node_only or cut_short),
+        complete=not (options.patterns or options.bench_only or options.node_only or was_interrupted),
         patterns=options.patterns,
         bench_only=options.bench_only,
         node_only=options.node_only,

@@ -19,7 +19,7 @@ from modproof.system.process import Completed
 from modproof.system.workers import Budget
 
 SURVEY = pytest.StashKey[Survey]()
-SEALED = pytest.StashKey[bool]()  # Set when modproof runs pytest, and not a person.
+RUN_BY_MODPROOF = pytest.StashKey[bool]()  # Set when modproof runs pytest, and not a person.
 
 
 @dataclass

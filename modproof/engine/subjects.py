@@ -33,7 +33,7 @@ def _modules(survey: Survey) -> Iterator[Subject]:
         yield Subject.about(module, module)
 
 
-def _modules_and_those_left_alone(survey: Survey) -> Iterator[Subject]:
+def _modules_including_skipped(survey: Survey) -> Iterator[Subject]:
     for module in (*survey.stack.wanted, *survey.stack.left_alone, *survey.stack.parts):
         yield Subject.about(module, module)
 
@@ -130,7 +130,7 @@ def _perftests(survey: Survey) -> Iterator[Subject]:
 # The function that lists the subjects, by the name of the check's argument.
 SUBJECTS: dict[str, Callable[[Survey], Iterator[Subject]]] = {
     "module": _modules,
-    "any_module": _modules_and_those_left_alone,
+    "any_module": _modules_including_skipped,
     "module_with_a_record": _modules_with_a_record,
     "walked_module": _walked_modules,
     "module_with_commands": _modules_with_commands,

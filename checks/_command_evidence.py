@@ -14,10 +14,10 @@ _PROBE_SOURCES = ("kernel.cu", "launch_ptx.py")
 
 def as_typed(*runs: Completed | Unknown | None) -> list[str]:
     """Returns a command line for each command that was run."""
-    return [shlex.join(map(_lasting, run.args)) for run in runs if isinstance(run, Completed)]
+    return [shlex.join(map(_permanent_path, run.args)) for run in runs if isinstance(run, Completed)]
 
 
-def _lasting(word: str) -> str:
+def _permanent_path(word: str) -> str:
     """Replaces the path of a probe's file with a path that is still usable after the run."""
     name = os.path.basename(word)
     if name in _PROBE_SOURCES:

@@ -15,41 +15,43 @@ from modproof.survey.installs.module_history import Memories
 from modproof.survey.modules.module_facts import ModuleFacts
 
 
-def by_cause(troubles: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
+def by_cause(file_problems: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
     """Groups the problems by cause. A cause that breaks nvcc or ncu comes first, then the most common."""
-    alike = defaultdict(list)
-    for trouble in troubles:
-        alike[trouble.cause].append(trouble)
+    groups = defaultdict(list)
+    for file_problem in file_problems:
+        groups[file_problem.cause].append(file_problem)
 
     def weight(cause: Cause) -> tuple[bool, int]:
-        return any(map(_is_nvcc_or_ncu, alike[cause])), len(alike[cause])
+        return any(map(_is_nvcc_or_ncu, groups[cause])), len(groups[cause])
 
-    return {cause: alike[cause] for cause in sorted(alike, key=weight, reverse=True)}
+    return {cause: groups[cause] for cause in sorted(groups, key=weight, reverse=True)}
 
 
-def names_of(troubles: Sequence[Trouble]) -> list[str]:
+def names_of(file_problems: Sequence[Trouble]) -> list[str]:
     """Returns the names of the broken files."""
-    return [file_part(trouble.program) for trouble in troubles]
+    return [file_part(each.program) for each in file_problems]
 
 
-def status_of(troubles: Sequence[Trouble]) -> Status:
+def status_of(file_problems: Sequence[Trouble]) -> Status:
     """Returns FAIL if any of the broken files is known to be the module's own, and otherwise WARN."""
-    return Status.FAIL if any(trouble.is_fatal for trouble in troubles) else Status.WARN
+    return Status.FAIL if any(each.is_fatal for each in file_problems) else Status.WARN
 
 
-def summed_up(troubles: Sequence[Trouble], out_of: int, noun: str) -> str:
+def summary_of(file_problems: Sequence[Trouble], out_of: int, noun: str) -> str:
     """Returns a message that gives one broken file as an example, and counts them all.
 
     The example is nvcc or ncu if possible, or else one of the module's own files with the most common
     problem. For example: "gmx is empty (3 of 12 programs are broken)".
     """
-    how_often = Counter(trouble.text for trouble in troubles)
-    example = max(troubles, key=lambda each: (_is_nvcc_or_ncu(each), each.is_fatal, how_often[each.text]))
+    how_often = Counter(each.text for each in file_problems)
+    example = max(
+        file_problems, key=lambda each: (_is_nvcc_or_ncu(each), each.is_fatal, how_often[each.text])
+    )
     message = f"{os.path.basename(example.program)} {example.text}"
-    return f"{message} ({len(troubles)} of {out_of} {noun} are broken)" if out_of > 1 else message
+    return f"{message} ({len(file_problems)} of {out_of} {noun} are broken)" if out_of > 1 else message
 
 
-def told_with_a_date(module: ModuleFacts, memories: Memories) -> set[str]:
+def reported_by_module_contents(module: ModuleFacts, memories: Memories) -> set[str]:
     """Returns the paths of broken commands that the check `module-contents` reports.
 
     An earlier run saw them intact, so that check can also say when they last worked. The checks `paths` and
@@ -59,10 +61,8 @@ def told_with_a_date(module: ModuleFacts, memories: Memories) -> set[str]:
     if install.all_programs_broken:
         return set()
     paths = {loss.path for loss in memories.of(module).losses if loss.is_certain}
-    return paths - {
-        trouble.program for trouble in install.troubles if install.toolkit and _is_nvcc_or_ncu(trouble)
-    }
+    return paths - {each.program for each in install.troubles if install.toolkit and _is_nvcc_or_ncu(each)}
 
 
-def _is_nvcc_or_ncu(trouble: Trouble) -> bool:
-    return os.path.basename(trouble.program) in ("nvcc", *NCU_NAMES)
+def _is_nvcc_or_ncu(file_problem: Trouble) -> bool:
+    return os.path.basename(file_problem.program) in ("nvcc", *NCU_NAMES)
