@@ -54,7 +54,9 @@ def _swaps_outside_the_record(askers: Iterable[ModuleFacts], load: Load, session
         if not set(asker.parents).issubset(load.loaded) and not is_on_modulepath(asker, load):
             needs += asker.parents
         for needed in needs:
-            for name in () if needed in load.loaded else load.loaded:
+            if needed in load.loaded:
+                continue
+            for name in load.loaded:
                 if short_name(name) == short_name(needed):
                     yield Swap(asker.name, needed, name)
 

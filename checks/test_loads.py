@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 from modproof.config.expectations import required_module_problems
@@ -99,39 +100,60 @@ def _loaded_in_its_place(module: ModuleFacts, load: Load, stack: Stack) -> Modul
 
 
 def _report_side_effects(module: ModuleFacts, load: Load, stack: Stack, problems: Problems) -> None:
-    """Prompting, printing and a bad status. What a dependency does on its own is reported there."""
+    """Reports a load that prompts, prints, warns or gives a bad status.
+
+    What a dependency also does when it is loaded alone is reported for that dependency.
+    """
     if load.clean:
         return
-    their_loads = {}
-    for dependency in stack.dependencies_of(module):
-        # In a cycle, the dependency's load includes this module.
-        had_its_own_command = dependency.name in load.asked
-        if dependency.loaded and module.name not in dependency.loaded.loaded and not had_its_own_command:
-            their_loads[dependency.key(Check.LOAD)] = dependency.loaded
-
+    their_loads = _loads_of_dependencies(module, load, stack)
     if load.read_stdin:
         prompting = [key for key, theirs in their_loads.items() if theirs.read_stdin]
         problems.fail(Cause.MODULEFILE_PROMPTS, "loading it reads standard input", because=prompting)
-    if load.printed and not any(theirs.printed for theirs in their_loads.values()):
+    _report_first_warning(module, load, their_loads.values(), stack, problems)
+
+
+def _loads_of_dependencies(module: ModuleFacts, load: Load, stack: Stack) -> dict[Key, Load]:
+    """Returns the separate load of each dependency that may have caused a side effect of this load."""
+    loads = {}
+    for dependency in stack.dependencies_of(module):
+        had_its_own_command = dependency.name in load.asked
+        # In a cycle, the dependency's load includes this module, so it explains nothing.
+        if dependency.loaded and module.name not in dependency.loaded.loaded and not had_its_own_command:
+            loads[dependency.key(Check.LOAD)] = dependency.loaded
+    return loads
+
+
+def _report_first_warning(
+    module: ModuleFacts, load: Load, their_loads: Collection[Load], stack: Stack, problems: Problems
+) -> None:
+    """Warns of the first side effect that no dependency has too.
+
+    One problem often has several signs. For example, printed text runs as a command and gives a bad status.
+    """
+    if load.printed and not any(theirs.printed for theirs in their_loads):
         problems.warn(Cause.MODULEFILE_PRINTS, f"it prints to stdout: {quoted(load.printed, module, stack)}")
-    elif load.status and not any(theirs.status for theirs in their_loads.values()):
-        # Printed text runs as a command and fails, so that status would be the same problem twice.
-        why = f": {quoted(load.said or load.warning, module, stack)}" if load.said or load.warning else ""
-        problems.warn(Cause.LOAD_WARNS, f"it loads, yet the status is {load.status}{why}")
-    elif load.warning and not any(theirs.warning for theirs in their_loads.values()):
+    elif load.status and not any(theirs.status for theirs in their_loads):
+        message = f"it loads, yet the status is {load.status}"
+        if said := load.said or load.warning:
+            message += f": {quoted(said, module, stack)}"
+        problems.warn(Cause.LOAD_WARNS, message)
+    elif load.warning and not any(theirs.warning for theirs in their_loads):
         problems.warn(Cause.LOAD_WARNS, f"it loads with a warning: {quoted(load.warning, module, stack)}")
-    elif load.job_problem and all(theirs.clean for theirs in their_loads.values()):
+    elif load.job_problem and all(theirs.clean for theirs in their_loads):
         why = quoted(load.job_problem, module, stack)
         problems.warn(Cause.LOAD_WARNS, f"it fails in a job script that runs under `set -eu`: {why}")
 
 
 def _report_other_shells(module: ModuleFacts, load: Load, stack: Stack, problems: Problems) -> None:
     for problem in load.shell_problems:
-        because = [
-            dependency.key(Check.LOAD)
-            for dependency in stack.dependencies_of(module)
-            if dependency.loaded
-            and problem.shell in [each.shell for each in dependency.loaded.shell_problems]
-        ]
+        dependencies = stack.dependencies_of(module)
+        because = [each.key(Check.LOAD) for each in dependencies if _has_a_problem_in(problem.shell, each)]
         report = problems.fail if problem.is_fatal else problems.warn
         report(Cause.SHELL_UNSUPPORTED, quoted(problem.text, module, stack), because, parts=[problem.shell])
+
+
+def _has_a_problem_in(shell: str, module: ModuleFacts) -> bool:
+    if not module.loaded:
+        return False
+    return any(problem.shell == shell for problem in module.loaded.shell_problems)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from modproof.base.text import counted, some
@@ -80,19 +80,10 @@ def test_module_trees(
         evidence["unusable"] = [gap.folder for gap in stack.gaps]
     if stack.unreached:
         evidence[Evidence.UNREACHED] = stack.unreached
-    if plan.modulepath:  # The site named these trees, so each must be there.
-        _report_gaps(stack.gaps, stack, problems, evidence)
-        if stack.gaps and not any(gap.mount or gap.folder in session.login_modulepath for gap in stack.gaps):
-            evidence[Evidence.SITE_FILE_ALONE] = True
+    if plan.modulepath:
+        _report_gaps_in_named_trees(session, stack, problems, evidence)
     else:
-        gaps = [gap for gap in stack.gaps if not may_be_absent(gap.folder, session)]
-        _report_gaps([gap for gap in gaps if _looks_like_a_lost_mount(gap)], stack, problems, evidence)
-        unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
-        if unused:
-            problems.warn(
-                Cause.TREE_MISSING,
-                f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users",
-            )
+        _report_gaps_in_discovered_trees(session, stack, problems, evidence)
     _report_unreadable_trees(stack, problems)
     for unknown in stack.unseen:
         problems.error(unknown.cause, unknown.message)
@@ -198,41 +189,72 @@ def test_login(
     evidence["shells"] = list(logins)
     cuda = default_cuda.module.name if default_cuda and default_cuda.module.loaded else None
     for shell, login in logins.items():
-        if isinstance(login, Unknown):
-            problems.error(login.cause, login.message)
-        elif login.problem:
-            problems.fail(Cause.LOGIN_BROKEN, login.problem)
-        elif login.choosy_script:
-            message = (
-                f"a {shell} login has no module command, and {login.choosy_script} may leave this user out"
-            )
-            remedy = "set `user` in the site file to an account like those of your users"
-            problems.add(Problem(Status.ERROR, Cause.LOGIN_BROKEN, message, remedy=remedy))
-        elif not login.has_module:
-            problems.fail(Cause.LOGIN_BROKEN, f"a {shell} login has no module command")
-        elif cuda and cuda not in login.loaded:
-            message = f"a {shell} login cannot load {cuda} by its bare name: {login.said}"
-            remedy = "look at the modules that a login loads, its MODULEPATH and the spider cache"
-            problems.add(Problem(Status.FAIL, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
+        _report_login(shell, login, cuda, problems)
     if isinstance(job_script_problem, str) and job_script_problem and not problems.found:
         message = f"the module function stops a job script that runs under `set -eu`: {job_script_problem}"
         remedy = "correct the function in the login scripts, or upgrade the module system"
         problems.add(Problem(Status.WARN, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
-    # A start-up script that fails or hangs may be one that all nodes read.
-    broken = [
-        login
-        for login in logins.values()
-        if isinstance(login, Login) and not (login.has_module or login.choosy_script)
-    ]
-    if broken and all(login.may_be_shared for login in broken):
+    _note_if_other_nodes_may_fail_too(logins.values(), evidence)
+
+
+def _report_login(shell: str, login: Login | Unknown, cuda: str | None, problems: Problems) -> None:
+    """Reports the first problem of one shell's login. `cuda` is the module that it should have loaded."""
+    if isinstance(login, Unknown):
+        problems.error(login.cause, login.message)
+    elif login.problem:
+        problems.fail(Cause.LOGIN_BROKEN, login.problem)
+    elif login.choosy_script:
+        message = f"a {shell} login has no module command, and {login.choosy_script} may leave this user out"
+        remedy = "set `user` in the site file to an account like those of your users"
+        problems.add(Problem(Status.ERROR, Cause.LOGIN_BROKEN, message, remedy=remedy))
+    elif not login.has_module:
+        problems.fail(Cause.LOGIN_BROKEN, f"a {shell} login has no module command")
+    elif cuda and cuda not in login.loaded:
+        message = f"a {shell} login cannot load {cuda} by its bare name: {login.said}"
+        remedy = "look at the modules that a login loads, its MODULEPATH and the spider cache"
+        problems.add(Problem(Status.FAIL, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
+
+
+def _note_if_other_nodes_may_fail_too(logins: Iterable[Login | Unknown], evidence: dict[str, Any]) -> None:
+    """Marks broken logins for which the node must not drain itself.
+
+    A start-up script that fails or hangs may be one that all nodes read. A shell that is not installed
+    is a fault only because the site file names it.
+    """
+    answered = [login for login in logins if isinstance(login, Login)]
+    broken = [login for login in answered if not (login.has_module or login.choosy_script)]
+    if not broken:
+        return
+    if all(login.may_be_shared for login in broken):
         evidence[Evidence.MAY_BE_SHARED] = True
-    elif broken and all(login.may_be_shared or login.is_not_installed for login in broken):
+    elif all(login.may_be_shared or login.is_not_installed for login in broken):
         evidence[Evidence.SITE_FILE_ALONE] = True
 
 
 def _require_module_system(session: Session) -> None:
     if not session.command:
         blocked("there is no module system", Key(Check.MODULE_SYSTEM))
+
+
+def _report_gaps_in_named_trees(
+    session: Session, stack: Stack, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Reports every unusable tree. The site named these trees, so each must be there."""
+    _report_gaps(stack.gaps, stack, problems, evidence)
+    if stack.gaps and not any(gap.mount or gap.folder in session.login_modulepath for gap in stack.gaps):
+        evidence[Evidence.SITE_FILE_ALONE] = True
+
+
+def _report_gaps_in_discovered_trees(
+    session: Session, stack: Stack, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    """Reports the unusable trees of a MODULEPATH that the site did not name. Only a lost mount fails."""
+    gaps = [gap for gap in stack.gaps if not may_be_absent(gap.folder, session)]
+    _report_gaps([gap for gap in gaps if _looks_like_a_lost_mount(gap)], stack, problems, evidence)
+    unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
+    if unused:
+        message = f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users"
+        problems.warn(Cause.TREE_MISSING, message)
 
 
 def _looks_like_a_lost_mount(gap: Gap) -> bool:
