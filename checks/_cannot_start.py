@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from modproof.engine.outcome import Problems
 from modproof.observe.installs.install import Install
+from modproof.observe.installs.losses import Loss
 from modproof.observe.installs.programs import Trouble
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
@@ -18,6 +19,35 @@ from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts
 
 from ._file_problems import by_cause, names_of, status_of, summary_of
+
+
+@dataclass(frozen=True)
+class _Needs:
+    """The files that some broken programs or libraries need, and cannot use."""
+
+    paths: set[str]
+    missing_libraries: set[str]  # Only their names are known, such as libz.so.1.
+
+    @classmethod
+    def of(cls, file_problems: Sequence[Trouble]) -> _Needs:
+        paths: set[str] = set()
+        missing_libraries = set()
+        for file_problem in file_problems:
+            paths.update(filter(None, (file_problem.culprit, file_problem.wanted)))
+            if file_problem.cause == Cause.LIBRARY_MISSING:
+                missing_libraries.add(file_problem.library)
+        return cls(paths, missing_libraries)
+
+    def includes(self, path: str) -> bool:
+        """Returns whether this is one of the needed files, or a folder above one."""
+        if os.path.basename(path) in self.missing_libraries:
+            return True
+        return any(f"{needed}/".startswith(f"{path}/") for needed in self.paths)
+
+    def may_have_been_in(self, loss: Loss) -> bool:
+        """Returns whether libraries are missing, and this loss is a whole folder such as lib or lib64."""
+        is_a_library_folder = os.path.basename(loss.path).startswith("lib") and loss.files > 1
+        return bool(self.missing_libraries) and is_a_library_folder
 
 
 def report_broken_files(
@@ -55,26 +85,21 @@ def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
 def explanations(
     file_problems: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
 ) -> list[Key]:
-    """The results that name the very file which these troubles come from."""
-    needed = {path for each in file_problems for path in (each.culprit, each.wanted) if path}
-    names = {each.library for each in file_problems if each.cause == Cause.LIBRARY_MISSING}
-
-    def is_needed(path: str) -> bool:
-        return os.path.basename(path) in names or any(f"{each}/".startswith(f"{path}/") for each in needed)
-
-    is_about_libraries = all(each in module.seen_install.library_troubles for each in file_problems)
+    """Returns the results that report the loss of a file which these broken files need."""
+    needs = _Needs.of(file_problems)
+    install = module.seen_install
+    is_about_libraries = all(each in install.library_troubles for each in file_problems)
     keys = []
-    if is_about_libraries and module.seen_install.missing_sanity_paths:
+    if is_about_libraries and install.missing_sanity_paths:
         keys.append(module.key(Check.PATHS))
     for owner in (module, *dependencies):
-        if any(map(is_needed, owner.seen_install.lost)):
+        if any(map(needs.includes, owner.seen_install.lost)):
             keys.append(owner.key(Check.MODULE_CONTENTS))
         for loss in walks.losses_of(owner):
-            has_its_libraries = names and os.path.basename(loss.path).startswith("lib") and loss.files > 1
-            if is_needed(loss.path) or (owner is module and has_its_libraries):
+            if needs.includes(loss.path) or (owner is module and needs.may_have_been_in(loss)):
                 keys.append(owner.key(Check.INSTALL_FILES))
-    if names:
-        keys += _results_about_missing_libraries(names, dependencies)
+    if needs.missing_libraries:
+        keys += _results_about_missing_libraries(needs.missing_libraries, dependencies)
     return keys
 
 

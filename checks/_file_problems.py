@@ -32,6 +32,11 @@ def names_of(file_problems: Sequence[Trouble]) -> list[str]:
     return [file_part(each.program) for each in file_problems]
 
 
+def texts_by_path(file_problems: Sequence[Trouble]) -> dict[str, str]:
+    """Returns what is wrong with each file, for the evidence."""
+    return {each.program: each.text for each in file_problems}
+
+
 def status_of(file_problems: Sequence[Trouble]) -> Status:
     """Returns FAIL if any of the broken files is known to be the module's own, and otherwise WARN."""
     return Status.FAIL if any(each.is_fatal for each in file_problems) else Status.WARN

@@ -76,7 +76,8 @@ def report_losses(
         if noticed := sorted({loss.noticed for loss in same_cause} - {""}):
             evidence.setdefault(Evidence.NOTICED, {})[cause] = noticed
         parts = [_part(loss, module) for loss in listed]
-        parts += [f"{len(same_cause) - len(listed)} more"] if len(same_cause) > len(listed) else []
+        if len(same_cause) > len(listed):
+            parts.append(f"{len(same_cause) - len(listed)} more")
         status = Status.FAIL if _is_fatal(first) else Status.WARN
         problems.add(
             Problem(status, cause, message, tuple(because), remedy=_remedy(first, module), parts=tuple(parts))
@@ -99,18 +100,18 @@ def _subject(loss: Loss) -> str:
 
 def _what_happened(loss: Loss) -> str:
     inside = f", with {counted(loss.files, 'file')}" if loss.files > 1 else ""
+    truncated = f"is cut to {loss.detail}" if loss.is_certain else f"has only {loss.detail}"
+    unset = f"no longer puts {loss.detail} in {loss.path}" if loss.detail else f"no longer sets {loss.path}"
     words = {
         Harm.LOST: f"is gone{inside}",
-        Harm.CUT: f"is cut to {loss.detail}" if loss.is_certain else f"has only {loss.detail}",
+        Harm.CUT: truncated,
         Harm.CLOSED: f"is closed to ordinary users{inside}",
         Harm.UNLISTED: f"cannot be listed by ordinary users{inside}",
         Harm.UNREADABLE: f"cannot be read: {loss.detail}",
         Harm.NOT_EXECUTABLE: "is no longer executable",
         Harm.MOVED: f"was built for {loss.detail}, and its files still name that folder",
         Harm.BROKEN: loss.detail,
-        Harm.UNSET: f"no longer puts {loss.detail} in {loss.path}"
-        if loss.detail
-        else f"no longer sets {loss.path}",
+        Harm.UNSET: unset,
         Harm.UNDEFINED: f"no longer defines the command {loss.path}",
         Harm.UNLOADED: f"no longer loads the module {loss.path}",
     }

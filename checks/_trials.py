@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from modproof.base.text import one_line, some
 from modproof.engine.outcome import Problems, not_applicable
 from modproof.observe.installs.programs import Bearing
+from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
@@ -57,32 +58,56 @@ def judge_trials(
 
 
 def record_outcomes(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
-    """Notes all that is no failure, and ends the check if nothing was found out."""
-    failed = [outcome for outcome in tried.outcomes if outcome.failure]
-    passed = [outcome.trial.name for outcome in tried.outcomes if outcome.passed]
-    not_judged = {outcome.trial.name: outcome.not_judged for outcome in tried.outcomes if outcome.not_judged}
-    noted = {
-        Evidence.PASSED: len(passed),
-        Evidence.RAN: [_commands_of(outcome) for outcome in tried.outcomes if not outcome.not_judged],
-        Evidence.FAILED: {outcome.trial.name: outcome.failure.text for outcome in failed if outcome.failure},
-        Evidence.NOT_JUDGED: not_judged,
-        Evidence.NOT_REPLAYED: tried.not_replayed,
-        Evidence.NOT_ITS_OWN: bool(passed)
-        and not any(each.passed and each.trial.is_own for each in tried.outcomes),
-    }
-    evidence.update((name, value) for name, value in noted.items() if value)
+    """Records the evidence, reports the trials that gave no answer, and returns those that failed.
+
+    Ends the check as `n/a` if no trial passed, failed or hung.
+    """
+    evidence.update(_evidence_of(tried))
     if tried.unknown:
         report_unknown(tried.unknown, problems)
     if hung := [outcome for outcome in tried.outcomes if outcome.timed_out]:
-        names = [outcome.trial.name for outcome in hung]
-        evidence[Evidence.REPEAT] = command_to_repeat(tried.module, _commands_of(hung[0]))
-        message = f"{some(names)} did not end; {_how_to_repeat(tried.module, evidence[Evidence.REPEAT])}"
-        report_unknown(Unknown(Cause.TIMEOUT, message), problems)
-        problems.add_parts(Cause.TIMEOUT, names)
-    if not (passed or failed or hung or tried.unknown):
-        reasons = list(dict.fromkeys(not_judged.values())) or ["no command of it is replayed"]
+        _report_hung_trials(hung, tried.module, problems, evidence)
+    failed = [outcome for outcome in tried.outcomes if outcome.failure]
+    has_passed = any(outcome.passed for outcome in tried.outcomes)
+    if not (has_passed or failed or hung or tried.unknown):
+        reasons = list(dict.fromkeys(_why_not_judged(tried).values())) or ["no command of it is replayed"]
         not_applicable(Cause.NOT_RUN, some(reasons))
     return failed
+
+
+def _evidence_of(tried: Tried) -> dict[str, Any]:
+    """Returns what ran, passed, failed and was not judged. Empty values are left out."""
+    outcomes = tried.outcomes
+    passed = [outcome for outcome in outcomes if outcome.passed]
+    evidence = {
+        Evidence.PASSED: len(passed),
+        Evidence.RAN: [_commands_of(outcome) for outcome in outcomes if not outcome.not_judged],
+        Evidence.FAILED: failures_by_trial(outcomes),
+        Evidence.NOT_JUDGED: _why_not_judged(tried),
+        Evidence.NOT_REPLAYED: tried.not_replayed,
+        Evidence.NOT_ITS_OWN: bool(passed) and not any(outcome.trial.is_own for outcome in passed),
+    }
+    return {name: value for name, value in evidence.items() if value}
+
+
+def failures_by_trial(outcomes: Iterable[Outcome]) -> dict[str, str]:
+    """Returns the text of each failure by the name of its trial, for the evidence."""
+    return {outcome.trial.name: outcome.failure.text for outcome in outcomes if outcome.failure}
+
+
+def _why_not_judged(tried: Tried) -> dict[str, str]:
+    return {outcome.trial.name: outcome.not_judged for outcome in tried.outcomes if outcome.not_judged}
+
+
+def _report_hung_trials(
+    hung: Sequence[Outcome], module: ModuleFacts, problems: Problems, evidence: dict[str, Any]
+) -> None:
+    names = [outcome.trial.name for outcome in hung]
+    command = command_to_repeat(module, _commands_of(hung[0]))
+    evidence[Evidence.REPEAT] = command
+    message = f"{some(names)} did not end; {_how_to_repeat(module, command)}"
+    report_unknown(Unknown(Cause.TIMEOUT, message), problems)
+    problems.add_parts(Cause.TIMEOUT, names)
 
 
 def report_unknown(unknown: Unknown, problems: Problems) -> None:
@@ -142,20 +167,33 @@ def status_of_failures(failed: Sequence[Outcome]) -> Status:
 
 
 def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: DeepFacts) -> list[Key]:
-    """What the default check found in this module, and dependencies that fail in the same words."""
+    """Returns the results that may explain these failures.
+
+    These are the simpler checks of the same module, and dependencies that are broken or fail in the same way.
+    """
     module = tried.module
     keys = [module.key(Check.PATHS), module.key(Check.PROGRAMS)]
+    if failed:
+        keys += map(module.key, _EXPLAINED_BY.get(failed[0].trial.check, ()))
     failures = {outcome.failure for outcome in failed if outcome.failure and ": " in outcome.failure.text}
     lacks_a_library = any(failure.cause == Cause.LIBRARY_MISSING for failure in failures)
-    for check in _EXPLAINED_BY.get(failed[0].trial.check, ()) if failed else ():
-        keys.append(module.key(check))
     for dependency in stack.dependencies_of(module):
         if dependency.main_gap or (lacks_a_library and dependency.seen_install.missing_sanity_paths):
             keys.append(dependency.key(Check.PATHS))
-        for check, by_module in deep.tried.items():
-            theirs = by_module.get(dependency)
-            if theirs and failures and failures <= {outcome.failure for outcome in theirs.outcomes}:
-                keys.append(dependency.key(check))
+        if failures:
+            keys += _results_with_the_same_failures(dependency, failures, deep)
+    return keys
+
+
+def _results_with_the_same_failures(
+    module: ModuleFacts, failures: set[Failure], deep: DeepFacts
+) -> list[Key]:
+    """Returns the checks of this module in which all these failures occur too."""
+    keys = []
+    for check, by_module in deep.tried.items():
+        tried = by_module.get(module)
+        if tried and failures <= {outcome.failure for outcome in tried.outcomes}:
+            keys.append(module.key(check))
     return keys
 
 

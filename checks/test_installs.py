@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import signal
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,6 +19,8 @@ from modproof.engine.outcome import Problems, blocked, known, require_install
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.listing import unpacked
+from modproof.observe.installs.programs import Trouble
+from modproof.observe.modules.load import Load
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
@@ -34,7 +37,14 @@ from modproof.system.process import Completed
 
 from ._cannot_start import explanations, report_broken_files, report_stub
 from ._exemptions import exempt_if_for_another_group
-from ._file_problems import by_cause, names_of, reported_by_module_contents, status_of, summary_of
+from ._file_problems import (
+    by_cause,
+    names_of,
+    reported_by_module_contents,
+    status_of,
+    summary_of,
+    texts_by_path,
+)
 from ._lost_trees import report_lost_trees
 
 _GAP_WORDS = {
@@ -63,30 +73,14 @@ def test_paths(
     if _lacks_a_permission(install):
         exempt_if_for_another_group(module, plan)
 
-    if root:
-        evidence[Evidence.ROOT] = root
-    if install.real_root not in (None, root):
-        evidence[Evidence.REAL_ROOT] = install.real_root
-    evidence[Evidence.COUNTED] = {
-        "programs": install.programs if plan.wants_notes else install.own_programs,
-        "libraries": install.library_count,
-        "sanity_paths": install.sanity_paths,
-    }
-    is_a_bundle = module.dependencies and not module.loaded.functions
-    if not (install.had_something_to_look_at or install.named.troubles or is_a_bundle):
-        evidence[Evidence.NOTHING_TO_LOOK_AT] = True
-
+    _note_what_was_inspected(module, module.loaded, plan, evidence)
     _report_main_gap(module, stack, problems)
     _report_program_files(module, memories, problems, evidence)
     _report_other_gaps(module, problems, evidence)
     if install.missing_sanity_paths:
         evidence["missing_sanity_paths"] = install.missing_sanity_paths
         problems.fail(Cause.SANITY_PATH_MISSING, f"{root} lacks {some(install.missing_sanity_paths)}")
-    memory = memories.of(module)
-    if install.is_broken and memory.worked:
-        commands = [os.path.basename(path) for path in unpacked(memory.commands)] if module.main_gap else []
-        what = f"had {some(commands)}" if commands else "was still whole"
-        _add_to_failures(problems, f"it {what} on {memory.worked}")
+    _add_when_it_last_worked(module, memories, problems)
     problems.add_all(root_problems(module.settings, root, install.real_root))
     _report_dead_variables(module, stack, problems, evidence)
     if unreached := install.python_out_of_reach:
@@ -113,26 +107,16 @@ def test_programs(
         if dependency.seen_install.root_gap:
             blocked(f"{dependency.name} is out of reach", dependency.key(Check.PATHS))
 
-    if install.main_binary:
-        evidence[Evidence.RAN] = [f"ldd -r {shlex.quote(install.main_binary)}"]
-    if install.system_libraries:
-        evidence[Evidence.SYSTEM_LIBRARIES] = install.system_libraries
     reported = reported_by_module_contents(module, memories)
-    if notes := {note.program: note.text for note in install.notes if note.program not in reported}:
-        evidence[Evidence.NOTES] = notes
-    file_problems = [each for each in install.start_troubles if each.program not in reported]
+    programs = [each for each in install.start_troubles if each.program not in reported]
     if install.stubs:
         report_stub(install, dependencies, gpus, problems)
-        file_problems = [each for each in file_problems if each.cause != Cause.STUB_LIBRARY]
-    if of_programs := [*file_problems, *install.named.troubles]:
-        evidence[Evidence.PROGRAMS] = {each.program: each.text for each in of_programs}
-    if install.library_troubles:
-        evidence[Evidence.LIBRARIES] = {each.program: each.text for each in install.library_troubles}
+        programs = [each for each in programs if each.cause != Cause.STUB_LIBRARY]
+    _note_what_was_linked(install, programs, reported, evidence)
 
     explain = partial(explanations, module=module, dependencies=dependencies, walks=walks)
-    named_by_programs = {each.culprit for each in file_problems} - {""}
-    libraries = [each for each in install.library_troubles if each.culprit not in named_by_programs]
-    report_broken_files(file_problems, (install.own_programs, "programs"), module, explain, problems)
+    libraries = _broken_libraries_besides(programs, install)
+    report_broken_files(programs, (install.own_programs, "programs"), module, explain, problems)
     report_broken_files(install.named.troubles, (1, ""), module, explain, problems)
     report_broken_files(libraries, (install.library_count, "libraries"), module, explain, problems)
     if new_os := memories.of(module).change_of_os(memories.os):
@@ -192,6 +176,45 @@ def _lacks_a_permission(install: Install) -> bool:
     return any(each.cause == Cause.PERMISSION_DENIED for each in install.troubles)
 
 
+def _note_what_was_inspected(module: ModuleFacts, load: Load, plan: Plan, evidence: dict[str, Any]) -> None:
+    """Records the install's root, and how many programs, libraries and sanity paths it has."""
+    install = module.seen_install
+    if install.root:
+        evidence[Evidence.ROOT] = install.root
+    if install.real_root not in (None, install.root):
+        evidence[Evidence.REAL_ROOT] = install.real_root
+    evidence[Evidence.COUNTED] = {
+        "programs": install.programs if plan.wants_notes else install.own_programs,
+        "libraries": install.library_count,
+        "sanity_paths": install.sanity_paths,
+    }
+    is_a_bundle = module.dependencies and not load.functions
+    if not (install.had_something_to_look_at or install.named.troubles or is_a_bundle):
+        evidence[Evidence.NOTHING_TO_LOOK_AT] = True
+
+
+def _note_what_was_linked(
+    install: Install, programs: Sequence[Trouble], reported: Collection[str], evidence: dict[str, Any]
+) -> None:
+    """Records the evidence of `programs`. `reported` has the paths that another check reports."""
+    if install.main_binary:
+        evidence[Evidence.RAN] = [f"ldd -r {shlex.quote(install.main_binary)}"]
+    if install.system_libraries:
+        evidence[Evidence.SYSTEM_LIBRARIES] = install.system_libraries
+    if notes := [note for note in install.notes if note.program not in reported]:
+        evidence[Evidence.NOTES] = texts_by_path(notes)
+    if programs or install.named.troubles:
+        evidence[Evidence.PROGRAMS] = texts_by_path([*programs, *install.named.troubles])
+    if install.library_troubles:
+        evidence[Evidence.LIBRARIES] = texts_by_path(install.library_troubles)
+
+
+def _broken_libraries_besides(programs: Sequence[Trouble], install: Install) -> list[Trouble]:
+    """Returns the problems of libraries, without those whose cause one of these programs already names."""
+    named_by_programs = {program.culprit for program in programs} - {""}
+    return [library for library in install.library_troubles if library.culprit not in named_by_programs]
+
+
 def _report_main_gap(module: ModuleFacts, stack: Stack, problems: Problems) -> None:
     """Reports that nothing of the module is left: its root or its only folder of programs is unusable."""
     gap = module.main_gap
@@ -237,7 +260,7 @@ def _report_program_files(
     install, reported = module.seen_install, reported_by_module_contents(module, memories)
     file_problems = [each for each in install.file_troubles if each.program not in reported]
     if file_problems:
-        evidence[Evidence.PROGRAMS] = {each.program: each.text for each in file_problems}
+        evidence[Evidence.PROGRAMS] = texts_by_path(file_problems)
     for cause, same_cause in by_cause(file_problems).items():
         message = summary_of(same_cause, install.own_programs, "programs")
         is_explained = {each.culprit for each in same_cause} <= set(map(install.real_path, install.lost))
@@ -270,6 +293,15 @@ def _report_dead_variables(
         problems.add(Problem(status, Cause.PATH_MISSING, message, remedy=remedy, parts=parts))
     elif dead:
         evidence[Evidence.NOTES] = {each.name: f"names {each.path}, which does not exist" for each in dead}
+
+
+def _add_when_it_last_worked(module: ModuleFacts, memories: Memories, problems: Problems) -> None:
+    """Adds to each failure the day on which the store last saw the module intact."""
+    memory = memories.of(module)
+    if module.seen_install.is_broken and memory.worked:
+        commands = [os.path.basename(path) for path in unpacked(memory.commands)] if module.main_gap else []
+        what = f"had {some(commands)}" if commands else "was still whole"
+        _add_to_failures(problems, f"it {what} on {memory.worked}")
 
 
 def _add_to_failures(problems: Problems, words: str) -> None:

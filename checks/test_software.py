@@ -26,10 +26,11 @@ from modproof.survey.modules.stack import Stack
 from modproof.system.sandbox.sandbox import Sandbox
 from modproof.system.workers import Unknown
 
-from ._file_problems import status_of
+from ._file_problems import status_of, texts_by_path
 from ._trials import (
     command_to_repeat,
     explanations,
+    failures_by_trial,
     judge_trials,
     record_outcomes,
     report_failures,
@@ -59,7 +60,7 @@ def test_imports(
     """The module's own packages load. A broken package that was installed as a dependency is only a note."""
     failed = record_outcomes(imported, problems, evidence)
     counting = [outcome for outcome in imported.outcomes if outcome.trial.bearing is not Bearing.INCIDENTAL]
-    notes = {each.trial.name: each.failure.text for each in failed if each.failure and each not in counting}
+    notes = failures_by_trial(each for each in failed if each not in counting)
     if notes:
         evidence[Evidence.NOTES] = notes
     failed = sorted((each for each in failed if each in counting), key=lambda each: not _is_essential(each))
@@ -82,9 +83,7 @@ def test_tiny_build(
         ]
         failed = [each for each in failed if each not in variants]
         if variants:
-            evidence[Evidence.NOTES] = {
-                each.trial.name: each.failure.text for each in variants if each.failure
-            }
+            evidence[Evidence.NOTES] = failures_by_trial(variants)
     because = explanations(built, failed, stack, deep)
     report_failures(
         status_of_failures(failed), Cause.BUILD_FAILED, failed, built, because, problems, evidence
@@ -126,15 +125,14 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
     module, libraries = plug_ins.module, plug_ins.libraries
     evidence[Evidence.PASSED] = libraries.count - len(libraries.troubles)
     if libraries.troubles:
-        evidence[Evidence.FAILED] = {each.program: each.text for each in libraries.troubles}
+        evidence[Evidence.FAILED] = texts_by_path(libraries.troubles)
     if plug_ins.missing_folders:
         evidence["folders"] = plug_ins.missing_folders
         problems.warn(
             Cause.PATH_MISSING, f"the plug-in folder {some(plug_ins.missing_folders)} does not exist"
         )
-    if notes := {
-        each.program: each.text for each in libraries.troubles if each.bearing is Bearing.INCIDENTAL
-    }:
+    notes = texts_by_path([each for each in libraries.troubles if each.bearing is Bearing.INCIDENTAL])
+    if notes:
         evidence[Evidence.NOTES] = notes
     if file_problems := [each for each in libraries.troubles if each.program not in notes]:
         first = file_problems[0]
