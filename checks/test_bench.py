@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from modproof.results.check_ids import Check
 from modproof.results.figures import Figure
 from modproof.results.result import Key
 from modproof.survey.gpus.bench import BenchRunner, Tool
+from modproof.survey.gpus.devices import GpuFacts
 
 from ._bench_limits import HOST_COPIES, HardwareLimit, Limit, References, judge_figures
 from ._bench_tools import explain_missing_figure, find_tool, idle_devices, note_command
@@ -79,6 +80,11 @@ def test_bench_nvshmem(perftest: str, bench: BenchRunner, plan: Plan, evidence: 
     judge_figures(measure, References(plan, bench.gpus), evidence)
 
 
+def _cell_of(gpu: GpuFacts) -> str:
+    """Returns the key by which figures and links name a GPU. Stored baselines use it too."""
+    return f"GPU {gpu.index}"
+
+
 def _measure_nvbandwidth(
     bench: BenchRunner, tool: Tool, figure: str, evidence: dict[str, Any]
 ) -> list[Figure]:
@@ -87,7 +93,7 @@ def _measure_nvbandwidth(
     note_command(tool, args, evidence)
     done = known(bench.run(tool, args, devices))
     case = nvbandwidth.parse_case(done.stdout, case_name)
-    gpus = [f"GPU {gpu.index}" for gpu in devices]
+    gpus = [_cell_of(gpu) for gpu in devices]
     between_gpus = figure in nvbandwidth.BETWEEN_GPUS
 
     if "Invalid value when checking the pattern" in done.output:
@@ -100,15 +106,21 @@ def _measure_nvbandwidth(
     if not between_gpus and len(case.cells) < len(gpus):
         explain_missing_figure(done, f"it measured {len(case.cells)} of {len(gpus)} GPUs", evidence)
 
-    unit = "ns" if figure.endswith("latency") else "GB/s"
-    figures = []
-    for row, column, value in case.cells:
-        if not between_gpus:
-            figures.append(Figure(figure, gpus[column], value, unit))
-        elif row != column:
-            figures.append(Figure(figure, f"{gpus[row]} reading {gpus[column]}", value, unit))
+    figures = _figures_of(figure, case.cells, gpus)
     if not figures:
         explain_missing_figure(done, "it measured no pair of GPUs", evidence)
+    return figures
+
+
+def _figures_of(name: str, cells: Iterable[tuple[int, int, float]], gpus: Sequence[str]) -> list[Figure]:
+    """Turns the cells of nvbandwidth's table into a figure for each GPU, or for each pair of GPUs."""
+    unit = "ns" if name.endswith("latency") else "GB/s"
+    figures = []
+    for row, column, value in cells:
+        if name not in nvbandwidth.BETWEEN_GPUS:
+            figures.append(Figure(name, gpus[column], value, unit))
+        elif row != column:
+            figures.append(Figure(name, f"{gpus[row]} reading {gpus[column]}", value, unit))
     return figures
 
 
@@ -117,21 +129,9 @@ def _measure_nccl(
 ) -> list[Figure]:
     devices = idle_devices(bench)
     gpus_per_process = 1 if launcher else len(devices)
-    # From 8 B to 512 MiB in steps of four, with the values checked.
-    args = [
-        *launcher,
-        tool.program,
-        "-b",
-        "8",
-        "-e",
-        "512M",
-        "-f",
-        "4",
-        "-c",
-        "1",
-        "-g",
-        str(gpus_per_process),
-    ]
+    # The size goes from 8 B to 512 MiB, and is multiplied by four in each step. -c checks the values.
+    sizes = ["-b", "8", "-e", "512M", "-f", "4"]
+    args = [*launcher, tool.program, *sizes, "-c", "1", "-g", str(gpus_per_process)]
     note_command(tool, args, evidence)
     done = known(bench.run(tool, args, devices, launched=bool(launcher)))
     table = nccl.parse_table(done.stdout)
@@ -182,7 +182,7 @@ def _links_under_load(bench: BenchRunner, *, measure_again: bool = False) -> dic
     links = {}
     for gpu in bench.gpus.ours:
         if gpu.bus.pci in watched.links and gpu.bus.pci not in watched.c2c_rates:
-            links[f"GPU {gpu.index}"] = watched.links[gpu.bus.pci]
+            links[_cell_of(gpu)] = watched.links[gpu.bus.pci]
     return links
 
 
@@ -213,7 +213,7 @@ def _degraded(links: dict[str, LoadedLink]) -> list[str]:
 def _share_of_the_links_rate(bench: BenchRunner, figure: Figure, figures: Sequence[Figure]) -> Limit | None:
     """Returns the lowest bandwidth that a copy must reach over the link between the host and this GPU."""
     watched = _watch_links(bench)
-    pci = next(gpu.bus.pci for gpu in bench.gpus.ours if figure.cell == f"GPU {gpu.index}")
+    pci = next(gpu.bus.pci for gpu in bench.gpus.ours if figure.cell == _cell_of(gpu))
     if pci in watched.c2c_rates:
         rate = watched.c2c_rates[pci]
         return Limit(rate * _LEAST_SHARE_OF_C2C, "a quarter of the C2C links' rate") if rate else None

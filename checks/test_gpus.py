@@ -12,6 +12,7 @@ from modproof.config.expectations import count_missing_gpus, driver_problems, gp
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, blocked, end_with_error, end_with_failure, known, not_applicable
 from modproof.observe.nvidia.bus import Bus, DeviceFile
+from modproof.observe.nvidia.nvml import Driver
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence, GpuSource
@@ -29,34 +30,8 @@ def test_gpus(
     gpus: NodeGpus, in_slurm: InSlurm | Unknown, plan: Plan, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The bus and the driver show the GPUs that the site file, or else Slurm and the store, expect."""
-    bus = known(gpus.bus)
-    gres = in_slurm.gres if isinstance(in_slurm, InSlurm) else None
-    remembered = _counts_of_slurm_and_the_store(bus, gres, plan)
-    shortfalls = _shortfalls(gpus, gres, remembered)
     lost = [gpu.bus.pci for gpu in gpus.all if not gpu.device and not gpu.why_untested]
-    if plan.expected.gpus is None:
-        expected = remembered
-        _note_if_slurm_was_not_asked(in_slurm, gpus, evidence)
-        for problem in shortfalls:
-            problems.add(problem)
-        not_on_the_bus = max(shortfalls.values(), default=0)
-    else:
-        expected = {GpuSource.SITE_FILE: sum(plan.expected.gpus.values())}
-        on_the_bus = [gpu.record() for gpu in gpus.all]
-        against_site_file = gpu_problems(plan.expected, on_the_bus)
-        not_on_the_bus = count_missing_gpus(plan.expected, on_the_bus)
-        if shortfalls and len(gpus.all) < expected[GpuSource.SITE_FILE]:
-            expected.update(remembered)  # They confirm the loss.
-        elif not_on_the_bus and not lost:
-            evidence[Evidence.SITE_FILE_ALONE] = True
-        has_other_models = len(gpus.all) >= expected[GpuSource.SITE_FILE]
-        for problem in against_site_file:
-            remedy = (
-                "correct the site file, or fit the GPUs that it names"
-                if has_other_models and problem.cause == Cause.GPU_MISSING
-                else None
-            )
-            problems.add(replace(problem, remedy=remedy))
+    expected, not_on_the_bus = _compare_bus_with_expected(gpus, lost, in_slurm, plan, problems, evidence)
     if expected:
         evidence[Evidence.EXPECTED] = expected
     if not_on_the_bus or lost:
@@ -97,26 +72,8 @@ def test_driver(
         end_with_failure(Cause.DRIVER_NOT_LOADED, message)
 
     problems.add_all(driver_problems(plan.expected, gpus.driver_version))
-    versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
-    if driver.mismatch or versions_differ:
-        message = (
-            f"the running driver is {bus.kernel_driver}, and its library is {driver.version or 'another'}"
-        )
-        problems.fail(Cause.DRIVER_MISMATCH, message)
-    elif driver.error:
-        # NVML also fails when it cannot open the device files.
-        because = [] if driver.library_missing else [Key(Check.DEVICE_FILES)]
-        problems.fail(Cause.DRIVER_NOT_LOADED, f"NVML says: {driver.error}", because)
-
-    # Some healthy GPUs always say this of their fabric. Only a kernel can tell, and a busy GPU gets none.
-    busy = [
-        probe.gpu for probe in probes if isinstance(probe.run, Unknown) and probe.run.cause == Cause.GPU_BUSY
-    ]
-    if waiting := [str(gpu.index) for gpu in awaiting_fabric if gpu not in busy]:
-        message = f"the fabric is not ready for GPU {','.join(waiting)}"
-        problems.fail(Cause.FABRIC_NOT_READY, message, parts=[f"GPU {index}" for index in waiting])
-    elif awaiting_fabric:
-        evidence[Evidence.NOT_RULED_OUT] = "that the fabric is not ready, since the GPU is busy"
+    _report_driver_library(driver, bus, problems)
+    _report_fabric(awaiting_fabric, probes, problems, evidence)
 
 
 def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: dict[str, Any]) -> None:
@@ -146,6 +103,45 @@ def test_device_files(gpus: NodeGpus, plan: Plan, problems: Problems, evidence: 
         )
     elif missing:
         problems.fail(Cause.DEVICE_FILES_MISSING, f"{some(missing)} does not exist")
+
+
+def _compare_bus_with_expected(
+    gpus: NodeGpus,
+    lost: Sequence[str],
+    in_slurm: InSlurm | Unknown,
+    plan: Plan,
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> tuple[dict[str, int], int]:
+    """Reports the differences between the GPUs on the bus and those that the node should have.
+
+    Returns how many GPUs each source expects, and how many are not on the bus. `lost` has the PCI addresses
+    of the GPUs that are on the bus, and that the driver does not show.
+    """
+    bus = known(gpus.bus)
+    gres = in_slurm.gres if isinstance(in_slurm, InSlurm) else None
+    other_counts = _counts_of_slurm_and_the_store(bus, gres, plan)
+    shortfalls = _shortfalls(gpus, gres, other_counts)
+    if plan.expected.gpus is None:
+        _note_if_slurm_was_not_asked(in_slurm, gpus, evidence)
+        for problem in shortfalls:
+            problems.add(problem)
+        return other_counts, max(shortfalls.values(), default=0)
+
+    on_the_bus = [gpu.record() for gpu in gpus.all]
+    expected = {GpuSource.SITE_FILE: sum(plan.expected.gpus.values())}
+    has_too_few = len(gpus.all) < expected[GpuSource.SITE_FILE]
+    not_on_the_bus = count_missing_gpus(plan.expected, on_the_bus)
+    if shortfalls and has_too_few:
+        expected.update(other_counts)  # Slurm or the store confirms the loss.
+    elif not_on_the_bus and not lost:
+        evidence[Evidence.SITE_FILE_ALONE] = True
+    for problem in gpu_problems(plan.expected, on_the_bus):
+        remedy = None
+        if problem.cause == Cause.GPU_MISSING and not has_too_few:  # The node has other models instead.
+            remedy = "correct the site file, or fit the GPUs that it names"
+        problems.add(replace(problem, remedy=remedy))
+    return expected, not_on_the_bus
 
 
 def _counts_of_slurm_and_the_store(bus: Bus, gres: Gres | None, plan: Plan) -> dict[str, int]:
@@ -193,6 +189,41 @@ def _note_if_slurm_was_not_asked(
         evidence[Evidence.NOT_RULED_OUT] = "that Slurm expects more GPUs, since it did not answer"
     elif in_slurm.found_no_cluster and gpus.all:
         evidence[Evidence.SLURM_NOT_ASKED] = True
+
+
+def _report_driver_library(driver: Driver, bus: Bus, problems: Problems) -> None:
+    """Reports a driver library that does not match the kernel module, or that fails to start."""
+    versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
+    if driver.mismatch or versions_differ:
+        message = (
+            f"the running driver is {bus.kernel_driver}, and its library is {driver.version or 'another'}"
+        )
+        problems.fail(Cause.DRIVER_MISMATCH, message)
+    elif driver.error:
+        # NVML also fails when it cannot open the device files.
+        because = [] if driver.library_missing else [Key(Check.DEVICE_FILES)]
+        problems.fail(Cause.DRIVER_NOT_LOADED, f"NVML says: {driver.error}", because)
+
+
+def _report_fabric(
+    awaiting_fabric: Sequence[GpuFacts],
+    probes: Sequence[ProbeResult],
+    problems: Problems,
+    evidence: dict[str, Any],
+) -> None:
+    """Reports the GPUs whose fabric is not ready.
+
+    The driver always says this of some healthy GPUs, so only a kernel can show whether it is true. No kernel
+    runs on a busy GPU, so there the question stays open.
+    """
+    busy = [
+        probe.gpu for probe in probes if isinstance(probe.run, Unknown) and probe.run.cause == Cause.GPU_BUSY
+    ]
+    if waiting := [str(gpu.index) for gpu in awaiting_fabric if gpu not in busy]:
+        message = f"the fabric is not ready for GPU {','.join(waiting)}"
+        problems.fail(Cause.FABRIC_NOT_READY, message, parts=[f"GPU {index}" for index in waiting])
+    elif awaiting_fabric:
+        evidence[Evidence.NOT_RULED_OUT] = "that the fabric is not ready, since the GPU is busy"
 
 
 def _gpus_that_should_work(gpus: NodeGpus) -> list[GpuFacts]:

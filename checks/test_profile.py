@@ -145,10 +145,8 @@ def test_gpu_can_be_profiled(
             tried.append(probe.toolkit.module.key(Check.PROFILE, gpu.index))
     if plan.options.patterns:
         not_applicable(Cause.NOT_APPLICABLE, "only some modules were asked for")
-    if not tried and (names := [module.name for module in stack.left_alone if is_toolkit(module)]):
-        not_applicable(Cause.SKIPPED, f"{some(names)} might profile on it, and was left alone")
-    if plan.options.node_only and not (tried or objections):
-        not_applicable(Cause.NOT_APPLICABLE, _NONE_FOUND, because=_LISTING_RESULTS)
+    if not tried:
+        _end_if_toolkits_may_have_been_missed(objections, stack, plan)
 
     newest_first = [f"{name}: {objection.reason}" for name, objection in reversed(objections.items())]
     causes = {objection.cause for objection in objections.values()}
@@ -178,6 +176,14 @@ def test_default_cuda(
     elif privileged or not probe.profiled:
         message = f"the default, {module.name}, does not profile"
         problems.warn(Cause.DEFAULT_CANNOT_PROFILE, message, because=[module.key(Check.PROFILE, gpu.index)])
+
+
+def _end_if_toolkits_may_have_been_missed(objections: dict[str, Objection], stack: Stack, plan: Plan) -> None:
+    """Ends the check as `n/a` if a toolkit was skipped, or if --node-only found none."""
+    if names := [module.name for module in stack.left_alone if is_toolkit(module)]:
+        not_applicable(Cause.SKIPPED, f"{some(names)} might profile on it, and was left alone")
+    if plan.options.node_only and not objections:
+        not_applicable(Cause.NOT_APPLICABLE, _NONE_FOUND, because=_LISTING_RESULTS)
 
 
 def _are_open(access: CounterAccess | Unknown | None) -> bool:
