@@ -44,8 +44,9 @@ def command_to_reach_a_gpu(node: Survey, good_nodes: str) -> str:
     if isinstance(partition, str) and partition:
         return f"srun --partition={shlex.quote(partition)} --gres=gpu:1 --pty bash"
     listed = [nodes for nodes, settings in node.plan.site.nodes.items() if settings.gpus]
-    if names := [name for nodes in filter(None, [good_nodes, *listed]) for name in nodesets.expand(nodes)]:
-        return f"ssh {names[0]}"
+    for nodes in filter(None, [good_nodes, *listed]):
+        if names := nodesets.expand(nodes):
+            return f"ssh {names[0]}"
     return "srun --gres=gpu:1 --pty bash"
 
 

@@ -36,8 +36,12 @@ def judge_gpu(shell: OwnShell, notes: Notes) -> None:
     notes.seen = ", ".join(f"{count} x {model}" for model, count in models.items()) or "none"
     if gpus.driver_version:
         notes.seen += f", driver {gpus.driver_version}"
-    if gpus.ours:
-        return
+    if not gpus.ours:
+        _report_no_usable_gpu(shell, notes)
+
+
+def _report_no_usable_gpu(shell: OwnShell, notes: Notes) -> None:
+    gpus = shell.node.gpus
     known(gpus.bus)
     if not all(gpu.why_untested for gpu in gpus.all):
         driver = known(gpus.driver)

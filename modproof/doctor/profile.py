@@ -21,6 +21,7 @@ from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
 _WAIT = "wait until the GPU is idle, or ask for one of your own; --probe-busy tries anyway"
+_VARIABLES_THAT_AFFECT_A_KERNEL = ("NVCC_", "CUDA_FORCE", "CUDA_DISABLE", "CUDA_MPS", "LD_PRELOAD")
 _FOLDER_REMEDIES = {
     Cause.HOME_UNUSABLE: "export HOME=$(mktemp -d -p /tmp)",
     Cause.TMPDIR_UNUSABLE: "export TMPDIR=$(mktemp -d -p ~)",
@@ -105,11 +106,7 @@ def _kernel_failed(shell: OwnShell, probe: ProbeResult, run: Completed, notes: N
     elif cause in (Cause.DRIVER_TOO_OLD, Cause.PTX_TOO_NEW):
         suggest_another_toolkit(shell, notes, Status.FAIL, cause, message)
     else:
-        names = [
-            name
-            for name in shell.env
-            if name.startswith(("NVCC_", "CUDA_FORCE", "CUDA_DISABLE", "CUDA_MPS", "LD_PRELOAD"))
-        ]
+        names = [name for name in shell.env if name.startswith(_VARIABLES_THAT_AFFECT_A_KERNEL)]
         remedy = f"unset {' '.join(names)}" if names else "module purge   # and load only CUDA"
         notes.for_user(Status.FAIL, cause, f"{message}; in a clean shell it runs", remedy)
 

@@ -15,7 +15,7 @@ from modproof.doctor.facts import OwnShell
 from modproof.doctor.notes import Notes
 from modproof.engine.outcome import known
 from modproof.observe.nvidia.gpu_messages import recognise
-from modproof.observe.own_shell import OwnNcu, Tool
+from modproof.observe.own_shell import OwnNcu, OwnProgram, Tool
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.result import Status
@@ -80,45 +80,69 @@ def judge_ncu(shell: OwnShell, notes: Notes) -> None:
 
 
 def judge_program(shell: OwnShell, notes: Notes) -> None:
-    """The program holds code for the caller's GPUs or, where there is none, for the site's."""
+    """The program has code for the caller's GPUs or, on a node with no GPU, for the site's GPUs."""
     program = known(shell.program)
     name = os.path.basename(program.path or "")
     targets = [target for part in program.components if part.name == name for target in part.targets]
     notes.seen = f"{program.path}, built for {some(targets, 8)}" if targets else str(program.path)
-    if program.trouble:
-        remedy = CAUSES[program.trouble.cause].remedy
-        if program.trouble.cause == Cause.STUB_LIBRARY and not known(shell.surroundings).stub:
-            remedy = "link it again without the stubs folder in its RPATH"
-        notes.for_user(
-            Status.FAIL, program.trouble.cause, f"{name} {program.trouble.text}", remedy, Check.YOUR_LIBRARIES
-        )
+    _report_if_it_cannot_start(shell, program, name, notes)
     if not program.components:
         why = "it is a script" if program.is_script else "neither it nor its libraries hold any"
         notes.seen += f"; its GPU code is not judged, since {why}"
         notes.skip(f"its GPU code is not judged, since {why}")
+    elif is_stale_compat(shell.compat_driver, shell.node.gpus.driver_version):
+        _report_stale_compat(shell, notes)
+    elif sm_by_model := _models_of_own_gpus(shell):
+        _compare_with_own_gpus(program, sm_by_model, shell.driver, notes)
+    else:
+        _compare_with_site_gpus(program, models_of(shell.node.plan.site), notes)
+
+
+def _report_if_it_cannot_start(shell: OwnShell, program: OwnProgram, name: str, notes: Notes) -> None:
+    problem = program.trouble
+    if not problem:
         return
-    if is_stale_compat(shell.compat_driver, shell.node.gpus.driver_version):
-        notes.seen += "; does not run"
-        message = f"cuda-compat {shell.compat_driver} is on your library path, and is older than the driver"
-        folder = os.path.dirname(known(shell.surroundings).own_libcuda or "")
-        notes.for_user(
-            Status.WARN, Cause.NO_GPU_CODE, message, remove_from_library_path(folder), Check.YOUR_PROFILE
-        )
-        return
-    ours = {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.ours if gpu.sm}
-    for model, sm in (ours or models_of(shell.node.plan.site)).items():
-        fit = worst_fit(program.components, sm, shell.driver if ours else None)
+    remedy = CAUSES[problem.cause].remedy
+    if problem.cause == Cause.STUB_LIBRARY and not known(shell.surroundings).stub:
+        remedy = "link it again without the stubs folder in its RPATH"
+    notes.for_user(Status.FAIL, problem.cause, f"{name} {problem.text}", remedy, Check.YOUR_LIBRARIES)
+
+
+def _report_stale_compat(shell: OwnShell, notes: Notes) -> None:
+    notes.seen += "; does not run"
+    message = f"cuda-compat {shell.compat_driver} is on your library path, and is older than the driver"
+    remedy = remove_from_library_path(os.path.dirname(known(shell.surroundings).own_libcuda or ""))
+    notes.for_user(Status.WARN, Cause.NO_GPU_CODE, message, remedy, Check.YOUR_PROFILE)
+
+
+def _models_of_own_gpus(shell: OwnShell) -> dict[str, int]:
+    """Returns the architecture of each of the caller's GPU models, such as {"H100": 90}."""
+    return {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.ours if gpu.sm}
+
+
+def _compare_with_own_gpus(
+    program: OwnProgram, sm_by_model: dict[str, int], driver: str | None, notes: Notes
+) -> None:
+    """Records how the program runs on each of the caller's GPU models, and warns where it does not."""
+    for model, sm in sm_by_model.items():
+        fit = worst_fit(program.components, sm, driver)
         notes.seen += f"; {_IN_WORDS[fit.runs]} on the {model}"
-        if ours and fit.runs is Runs.NOT_AT_ALL:
+        if fit.runs is Runs.NOT_AT_ALL:
             remedy = f"rebuild it with nvcc -arch=sm_{sm}"
             if fit.needs_driver:
                 remedy += ", with a CUDA that is no newer than the driver"
             notes.for_user(Status.WARN, Cause.NO_GPU_CODE, f"{fit.reason}; the {model} is sm_{sm}", remedy)
-        elif ours and fit.runs is Runs.NOT_JUDGED:
+        elif fit.runs is Runs.NOT_JUDGED:
             notes.seen += f", since {fit.reason}"
             notes.skip(fit.reason)
-    if not ours:
-        notes.skip("there is no GPU here to hold it against")
+
+
+def _compare_with_site_gpus(program: OwnProgram, sm_by_model: dict[str, int], notes: Notes) -> None:
+    """Records how the program would run on each GPU model in the site file. This is never a fault."""
+    for model, sm in sm_by_model.items():
+        fit = worst_fit(program.components, sm, None)
+        notes.seen += f"; {_IN_WORDS[fit.runs]} on the {model}"
+    notes.skip("there is no GPU here to hold it against")
 
 
 def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:

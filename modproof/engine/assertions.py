@@ -78,8 +78,12 @@ def _describe_command(done: Completed, scrub: Callable[[str], str]) -> str:
     """Describes a command, how it ended and what it printed. After a failure, stderr is shown first."""
     command_line = one_line(scrub(shlex.join(done.args)), _MAX_COMMAND_IN_MESSAGE)
     ending = done.complaint if done.killed_by or done.flooded else f"exited {done.status}"
-    stderr_is_long = len(done.stderr) > _MAX_OUTPUT_IN_MESSAGE
-    printed = done.output if done.ok else done.stderr + ("" if stderr_is_long else f"\n{done.stdout}")
+    if done.ok:
+        printed = done.output
+    elif len(done.stderr) > _MAX_OUTPUT_IN_MESSAGE:
+        printed = done.stderr
+    else:
+        printed = f"{done.stderr}\n{done.stdout}"
     output = _both_ends(scrub(printed), _MAX_OUTPUT_IN_MESSAGE)
     return f"`{command_line}` {ending}: {output}" if output else f"`{command_line}` {ending}"
 
@@ -106,19 +110,32 @@ def _statement(raised: pytest.ExceptionInfo[BaseException]) -> str:
 def _command_of_assertion(
     raised: pytest.ExceptionInfo[BaseException], statement: str, commands: Sequence[Completed]
 ) -> Completed | None:
-    """The command that the statement runs, names or quotes, a failed one first. Otherwise the last one."""
+    """Returns the command that the assertion runs, names or quotes, or else the last one that ran.
+
+    If the assertion is about several commands, a failed one is preferred.
+    """
+    mentioned = _commands_among(_values_in(statement, raised), commands)
+    candidates = [done for done in mentioned if not done.ok] or mentioned or commands[-1:]
+    return candidates[0] if candidates else None
+
+
+def _values_in(statement: str, raised: pytest.ExceptionInfo[BaseException]) -> list[object]:
+    """Returns the values that the failed statement used. A list or a tuple gives its items."""
     names = set(re.findall(r"\w+", statement))
     values: list[object] = []
     for name, value in raised.traceback[-1].frame.f_locals.items():
         # pytest keeps the parts of an assertion in variables whose names start with @.
         if name in names or name.startswith("@"):
             values += value if isinstance(value, (list, tuple)) else [value]
-    mentioned = [value for value in values if isinstance(value, Completed)]
-    if not mentioned:
-        texts = {value.strip() for value in values if isinstance(value, str) and value.strip()}
-        mentioned = [done for done in commands if texts & {done.stdout.strip(), done.output.strip()}]
-    candidates = [done for done in mentioned if not done.ok] or mentioned or commands[-1:]
-    return candidates[0] if candidates else None
+    return values
+
+
+def _commands_among(values: Sequence[object], commands: Sequence[Completed]) -> list[Completed]:
+    """Returns the commands among these values or, if there are none, those whose output is among them."""
+    if completed := [value for value in values if isinstance(value, Completed)]:
+        return completed
+    texts = {value.strip() for value in values if isinstance(value, str) and value.strip()}
+    return [done for done in commands if texts & {done.stdout.strip(), done.output.strip()}]
 
 
 def crash_message(raised: pytest.ExceptionInfo[BaseException]) -> str:

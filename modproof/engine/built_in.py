@@ -110,16 +110,19 @@ def pytest_pycollect_makeitem(collector: pytest.Module, name: str, obj: object) 
     subjects = _subjects_of(arguments, survey) if is_asked_for else []
     if not subjects and survey.plan.skips.why(check_id):
         subjects = [Subject()]  # A skipped check has no subjects, but the report must still list it.
-    cases = []
-    for subject in subjects:
-        if subject.variant and check_id not in WITH_VARIANTS:
-            raise TypeError(f"{name} has variants, so it must be declared with About.VARIANTS")
-        full_id = f"{check_id}[{subject.variant}]" if subject.variant else check_id
-        cases.append(Case(Key(full_id, subject.module, subject.gpu, subject.parents), subject))
+    cases = [_case_of(name, check_id, subject) for subject in subjects]
     make = partial(BuiltInCheck.from_parent, collector, function=obj, arguments=arguments)
     if RUN_BY_MODPROOF in collector.config.stash:
         return [make(name=name, cases=cases)] if cases else []
     return [make(name=_item_name(name, case.subject), cases=[case]) for case in cases]
+
+
+def _case_of(function_name: str, check_id: str, subject: Subject) -> Case:
+    if subject.variant:
+        if check_id not in WITH_VARIANTS:
+            raise TypeError(f"{function_name} has variants, so it must be declared with About.VARIANTS")
+        check_id = f"{check_id}[{subject.variant}]"
+    return Case(Key(check_id, subject.module, subject.gpu, subject.parents), subject)
 
 
 def _subjects_of(arguments: set[str], survey: Survey) -> list[Subject]:
