@@ -21,13 +21,15 @@ from modproof.survey.survey import Survey
 from modproof.system.workers import Unknown
 
 
-def module_to_load(node: Survey) -> str:
-    """The commands that load a toolkit whose ncu suits this GPU and driver, if the site has one."""
+def modules_to_load(node: Survey) -> tuple[str, ...]:
+    """Returns what to load for a toolkit whose ncu suits this GPU and driver, with the toolkit last.
+
+    It is empty if the site has no such toolkit.
+    """
     for toolkit in node.toolkits:
         if not any(objection_to(toolkit, gpu, node.gpus, node.plan) for gpu in node.gpus.ours):
-            loads = [f"module load {shlex.quote(name)}" for name in toolkit.module.working_order]
-            return " && ".join(loads)
-    return ""
+            return toolkit.module.working_order
+    return ()
 
 
 def nodes_where_ncu_works(node: Survey, store: Path | None) -> str:

@@ -89,6 +89,11 @@ class OwnShell:
         return nodes_where_ncu_works(self.node, self._store)
 
     @property
+    def loaded_modules(self) -> list[str]:
+        """The names in the caller's LOADEDMODULES."""
+        return self.env.get("LOADEDMODULES", "").split(":")
+
+    @property
     def driver(self) -> str | None:
         """The version of the driver that the caller's programs talk to."""
         return self.compat_driver or self.node.gpus.driver_version

@@ -9,7 +9,7 @@ from modproof.base.text import some
 from modproof.config.gpu_fit import Runs, is_stale_compat, missing_driver_for_ptx, worst_fit
 from modproof.config.inventory import short_model
 from modproof.config.support import Abilities
-from modproof.doctor.advice import module_to_load
+from modproof.doctor.advice import modules_to_load
 from modproof.doctor.environment import remove_from_library_path
 from modproof.doctor.facts import OwnShell
 from modproof.doctor.notes import Notes
@@ -146,9 +146,8 @@ def _compare_with_site_gpus(program: OwnProgram, sm_by_model: dict[str, int], no
 
 
 def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:
-    loaded = shell.env.get("LOADEDMODULES", "").split(":")
     for toolkit in shell.node.toolkits:
-        if toolkit.module.name in loaded and toolkit.seen_ncu.on_path:
+        if toolkit.module.name in shell.loaded_modules and toolkit.seen_ncu.on_path:
             name = shlex.quote(toolkit.module.name)
             message = f"{toolkit.module.name} is loaded, but your PATH was replaced since, and has no ncu"
             notes.for_user(
@@ -170,11 +169,15 @@ def suggest_another_ncu(shell: OwnShell, ncu: OwnNcu, notes: Notes, cause: Cause
 def suggest_another_toolkit(
     shell: OwnShell, notes: Notes, status: Status, cause: Cause, message: str, *because: str
 ) -> None:
-    """Notes a problem that is the user's if the site has a better toolkit than the loaded one."""
-    command = module_to_load(shell.node)
+    """Reports a problem with the caller's toolkit, and suggests a module that suits the GPU.
+
+    If the site has no such module, or it is already loaded, the problem is for the admins.
+    """
+    modules = modules_to_load(shell.node)
     if not shell.node.gpus.ours:
         notes.for_user(status, cause, message, "module avail CUDA   # and load one of those", *because)
-    elif command and command.rpartition(" ")[2] not in shell.env.get("LOADEDMODULES", "").split(":"):
+    elif modules and modules[-1] not in shell.loaded_modules:
+        command = " && ".join(f"module load {shlex.quote(name)}" for name in modules)
         notes.for_user(status, cause, message, command, *because)
     else:
         notes.for_admins(status, cause, f"{message}; no other module was found that suits this GPU", *because)
