@@ -17,7 +17,7 @@ from modproof.survey.gpus.bench import BenchRunner, Devices, Tool, ToolMissing
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.system.process import Completed
 
-_MAX_OUTPUT = 1500
+from ._command_evidence import end_of_output
 
 
 def require_undivided_gpus(gpus: NodeGpus) -> list[GpuFacts]:
@@ -67,7 +67,7 @@ def explain_missing_figure(done: Completed, problem: str, evidence: dict[str, An
     cause, message = recognise(done.output) or (None, "")
     if cause == Cause.GPU_BUSY:
         end_with_error(cause, message)
-    evidence["output"] = done.output.strip()[-_MAX_OUTPUT:]
+    evidence["output"] = end_of_output(done)
     if not done.ok:
         problem = one_line(f"{problem}; it {done.complaint}")
     end_with_failure(Cause.BENCH_FAILED, problem, because=[Key(Check.DRIVER)])

@@ -1,4 +1,4 @@
-"""Shows the commands that a check ran, so that a user can type them again."""
+"""Builds the evidence about a command that a check ran: how to type it again, and what it printed."""
 
 from __future__ import annotations
 
@@ -10,11 +10,17 @@ from modproof.system.process import Completed
 from modproof.system.workers import Unknown
 
 _PROBE_SOURCES = ("kernel.cu", "launch_ptx.py")
+_MAX_OUTPUT = 1500
 
 
 def as_typed(*runs: Completed | Unknown | None) -> list[str]:
     """Returns a command line for each command that was run."""
     return [shlex.join(map(_permanent_path, run.args)) for run in runs if isinstance(run, Completed)]
+
+
+def end_of_output(done: Completed) -> str:
+    """Returns the last part of what a command printed."""
+    return done.output.strip()[-_MAX_OUTPUT:]
 
 
 def _permanent_path(word: str) -> str:

@@ -31,7 +31,7 @@ from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
 from modproof.system.workers import NOT_STARTED, Unknown
 
-from ._command_evidence import as_typed
+from ._command_evidence import as_typed, end_of_output
 from ._failed_probe import (
     blame_ncu_or_node,
     blame_node_or_stack,
@@ -42,7 +42,6 @@ from ._failed_probe import (
 )
 
 _LISTING_RESULTS = tuple(map(Key, STACK_ACCESS_CHECKS))
-_MAX_OUTPUT = 1500
 _NONE_FOUND = "--node-only found no working toolkit to try; run a full check"
 _UNEXPLAINED_CAUSES = (Cause.PROFILE_FAILED, Cause.NO_COUNTER_VALUE)
 
@@ -73,7 +72,7 @@ def test_kernel(
     if probe.ran:
         return
 
-    evidence["output"] = run.output.strip()[-_MAX_OUTPUT:]
+    evidence["output"] = end_of_output(run)
     problem = diagnose_kernel(run, probe, toolkit)
     if problem.status is Status.FAIL and CAUSES[problem.cause].scope is Scope.NODE:
         problem = blame_node_or_stack(problem, probe, toolkit, probes)
@@ -106,7 +105,7 @@ def test_profile(
     evidence[Evidence.NCU] = toolkit.seen_ncu.version
     evidence["counters"] = probe.counters
     if not probe.profiled:
-        evidence["output"] = profile.output.strip()[-_MAX_OUTPUT:]
+        evidence["output"] = end_of_output(profile)
         problem = diagnose_profile(profile, probe, toolkit, _are_open(counter_access))
         if problem.cause in _UNEXPLAINED_CAUSES:
             problem = blame_ncu_or_node(problem, probe, toolkit, probes)
