@@ -115,8 +115,11 @@ def _if_a_dependency_is_gone(case: _Case) -> None:
     if not gone or any(stack.closed_folders_over(name) for name in gone):
         return
     case.evidence["missing_modules"] = gone
-    because = (Key(Check.MODULE_TREES), *([] if case.is_in_its_own_file else case.dependency_results))
-    message, remedy = f"{some(gone)} {'is' if len(gone) == 1 else 'are'} gone", f"reinstall {some(gone)}"
+    because: tuple[Key, ...] = (Key(Check.MODULE_TREES),)
+    if not case.is_in_its_own_file:
+        because += tuple(case.dependency_results)
+    message = f"{some(gone)} {'is' if len(gone) == 1 else 'are'} gone"
+    remedy = f"reinstall {some(gone)}"
     if failure.lost_levels:
         message += f", and so is the folder {failure.lost_levels[0]}, which it adds to MODULEPATH"
         remedy = f"restore that folder, or {remedy}"

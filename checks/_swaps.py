@@ -81,7 +81,8 @@ def _are_the_same_install(one: str, other: str, load: Load, stack: Stack) -> boo
     roots = []
     for name in (one, other):
         module = nearest(stack.named(name), load.loaded)
-        roots.append(module and module.loaded and (module.seen_install.real_root or module.loaded.root))
-    if all(roots):
+        if module and module.loaded:
+            roots.append(module.seen_install.real_root or module.loaded.root)
+    if len(roots) == 2 and all(roots):
         return roots[0] == roots[1]
     return one.replace("/.", "/") == other.replace("/.", "/")

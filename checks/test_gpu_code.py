@@ -53,9 +53,8 @@ def test_gpu_code(
             not_applicable(Cause.NOT_APPLICABLE, f"it is built for the site's {some(gpu_code.elsewhere)}")
         for gpu in misfits:
             message = f"it does not run on the {gpu.model} (sm_{gpu.sm}): {gpu.fit.reason}"
-            problems.add(
-                Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy=_remedy(gpu, gpu_code, plan))
-            )
+            remedy = _remedy(gpu, gpu_code, plan)
+            problems.add(Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy=remedy))
     elif all(gpu.fit.runs is Runs.NOT_JUDGED for gpu in gpu_code.here):
         not_applicable(Cause.NOT_APPLICABLE, f"not judged: {gpu_code.here[0].fit.reason}")
 

@@ -128,8 +128,7 @@ def _losses_of(module: ModuleFacts, memories: Memories) -> list[Loss]:
     """Returns the losses for `module-contents`, without those that `paths` or `programs` reports."""
     install, memory = module.seen_install, memories.of(module)
     losses = memory.losses if memory.seen else declared_losses(install)
-    reported_elsewhere = {each.program for each in install.troubles} - reported_by_module_contents(
-        module, memories
-    )
+    reported_elsewhere = {each.program for each in install.troubles}
+    reported_elsewhere -= reported_by_module_contents(module, memories)
     reported_elsewhere.update(f"{install.root}/{path}" for path in install.missing_sanity_paths)
     return [loss for loss in losses if loss.path not in reported_elsewhere]
