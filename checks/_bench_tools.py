@@ -24,7 +24,7 @@ def require_undivided_gpus(gpus: NodeGpus) -> list[GpuFacts]:
     """Returns the GPUs that this run may use and that MIG does not divide. Ends the check if none is left."""
     undivided = [gpu for gpu in require_gpus(gpus) if gpu.device and not gpu.device.mig]
     if not undivided:
-        not_applicable(Cause.NOT_APPLICABLE, "a MIG instance has no figures of its own to judge")
+        not_applicable(Cause.NOT_APPLICABLE, "MIG is on, and the benchmarks need a GPU without MIG")
     return undivided
 
 

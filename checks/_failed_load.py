@@ -164,7 +164,9 @@ def _if_it_prompts(case: _Case) -> None:
 
 def _if_its_output_broke_the_shell(case: _Case) -> None:
     if case.load.printed and case.failure.kind is FailureKind.STOPPED:
-        message = f"the shell runs what it prints, and the load is lost: {case.quote(case.load.printed)}"
+        message = (
+            f"it prints text that the shell runs as code, so the load fails: {case.quote(case.load.printed)}"
+        )
         end_with_failure(Cause.MODULEFILE_PRINTS, message)
 
 
@@ -175,7 +177,7 @@ def _if_it_stopped(case: _Case) -> None:
     """
     failure = case.failure
     if failure.kind is FailureKind.STOPPED and failure.own_words:
-        remedy = "if that is meant, give the module `refuses` or `group` in the site file"
+        remedy = "if this is on purpose, give the module `refuses` or `group` in the site file"
         text = f"it does not load, and says: {case.quote(failure.own_words)}"
         because = () if failure.chain else (Key(Check.SPIDER_CACHE),)
         raise CheckEnded(Problem(Status.FAIL, Cause.NOT_LOADED, text, because, remedy=remedy))
@@ -199,19 +201,21 @@ def _if_a_prerequisite_is_unmet(case: _Case) -> None:
         message = f"{failure.culprit} needs {names} loaded first, and this load does not do that"
         remedy = f"load {names} in the modulefile of {case.module.name}, after it extends MODULEPATH"
         raise CheckEnded(Problem(Status.FAIL, Cause.DEPENDENCY_MISSING, message, remedy=remedy))
-    message = f"its prerequisites load together in no order that was tried: {failure.culprit} needs {names}"
+    message = f"no order that was tried loads all its prerequisites: {failure.culprit} needs {names}"
     end_with_failure(Cause.MODULE_CONFLICT, message)
 
 
 def _if_a_module_is_not_found(case: _Case) -> None:
     failure = case.failure
     if case.is_itself_not_found:
-        remedy = "rename it without wildcards or, if it replaces its own parent, put it beside that one"
+        remedy = "rename it without wildcards or, if it replaces its own parent, move it beside that parent"
         text = "the module system does not find it by its name"
         raise CheckEnded(Problem(Status.FAIL, Cause.NOT_LOADED, text, remedy=remedy))
     if failure.kind is FailureKind.MISSING:
         case.evidence["missing_modules"] = failure.names
-        remedy = "load the module that opens its folder first, or extend MODULEPATH before the load"
+        remedy = (
+            "first load the module that adds its folder to MODULEPATH, or add that folder before the load"
+        )
         text = f"{some(failure.names)} exists, but is not on MODULEPATH yet"
         raise CheckEnded(Problem(Status.FAIL, Cause.DEPENDENCY_MISSING, text, remedy=remedy))
 
@@ -220,4 +224,6 @@ def _otherwise(case: _Case) -> NoReturn:
     for name in case.load.loaded:
         if short_name(name) == case.module.package:
             end_with_failure(Cause.NOT_LOADED, f"{name} is loaded instead")
-    end_with_failure(Cause.NOT_LOADED, f"the load ends with status {case.load.status} and no module")
+    end_with_failure(
+        Cause.NOT_LOADED, f"the load ends with status {case.load.status}, and the module is not loaded"
+    )

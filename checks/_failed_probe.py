@@ -97,9 +97,11 @@ def diagnose_profile(
     if may_be_restricted(profile.output) and not counters_open:
         cause = Cause.COUNTERS_RESTRICTED
     if cause == Cause.COUNTERS_RESTRICTED:
-        return Problem(Status.FAIL, cause, "ncu is refused the counters", because=(Key(Check.COUNTERS),))
+        return Problem(
+            Status.FAIL, cause, "ncu may not read the GPU's counters", because=(Key(Check.COUNTERS),)
+        )
     if cause == Cause.COUNTERS_IN_USE and probe.dcgm_running:
-        return Problem(Status.FAIL, cause, "the counters are taken, and DCGM is running")
+        return Problem(Status.FAIL, cause, "the counters are in use, and DCGM is running")
     if cause == Cause.COUNTERS_IN_USE:
         return Problem(Status.ERROR, Cause.GPU_BUSY, "another tool holds the counters")
     if profile.ok:

@@ -105,7 +105,7 @@ def _what_happened(loss: Loss) -> str:
     words = {
         Harm.LOST: f"is gone{inside}",
         Harm.CUT: truncated,
-        Harm.CLOSED: f"is closed to ordinary users{inside}",
+        Harm.CLOSED: f"cannot be read by ordinary users{inside}",
         Harm.UNLISTED: f"cannot be listed by ordinary users{inside}",
         Harm.UNREADABLE: f"cannot be read: {loss.detail}",
         Harm.NOT_EXECUTABLE: "is no longer executable",
@@ -125,7 +125,7 @@ def _history_of(loss: Loss) -> str:
         return listed
     if cause_of(loss) == Cause.SETTING_LOST:
         return f"; it still did on {loss.last_seen}"
-    words = {Harm.BROKEN: "it still worked", Harm.MOVED: "all was well"}
+    words = {Harm.BROKEN: "it still worked", Harm.MOVED: "it had no problem"}
     return f"{listed}; {words.get(loss.harm, 'it was still whole')} on {loss.last_seen}"
 
 

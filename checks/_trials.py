@@ -70,7 +70,7 @@ def record_outcomes(tried: Tried, problems: Problems, evidence: dict[str, Any]) 
     failed = [outcome for outcome in tried.outcomes if outcome.failure]
     has_passed = any(outcome.passed for outcome in tried.outcomes)
     if not (has_passed or failed or hung or tried.unknown):
-        reasons = list(dict.fromkeys(_why_not_judged(tried).values())) or ["no command of it is replayed"]
+        reasons = list(dict.fromkeys(_why_not_judged(tried).values())) or ["none of its commands is replayed"]
         not_applicable(Cause.NOT_RUN, some(reasons))
     return failed
 

@@ -52,7 +52,7 @@ def test_bench_nvbandwidth(figure: str, bench: BenchRunner, plan: Plan, evidence
     """Copies between the host and each GPU, and between GPUs, are correct and fast enough."""
     tool = find_tool(bench, "nvbandwidth", "nvbandwidth")
     if figure in nvbandwidth.BETWEEN_GPUS and len(bench.gpus.ours) == 1:
-        not_applicable(Cause.NOT_APPLICABLE, "one GPU has no peer")
+        not_applicable(Cause.NOT_APPLICABLE, "it needs two GPUs, and this run has only one")
     hardware_limit: HardwareLimit | None = None
     if figure in HOST_COPIES:
         hardware_limit = partial(_share_of_the_links_rate, bench)
@@ -102,7 +102,7 @@ def _measure_nvbandwidth(
         not_applicable(Cause.NOT_APPLICABLE, "these GPUs cannot reach each other")
     names_another_gpu = any(max(row, column) >= len(gpus) for row, column, _ in case.cells)
     if not done.ok or not case.cells or names_another_gpu:
-        explain_missing_figure(done, case.problem or "it waived the case", evidence)
+        explain_missing_figure(done, case.problem or "it skipped the test case", evidence)
     if not between_gpus and len(case.cells) < len(gpus):
         explain_missing_figure(done, f"it measured {len(case.cells)} of {len(gpus)} GPUs", evidence)
 
@@ -139,7 +139,7 @@ def _measure_nccl(
     if table.wrong:
         end_with_failure(Cause.BENCH_WRONG_RESULT, f"{collective} gave {table.wrong:,} wrong values")
     if not (done.ok and table.rows and table.ranks) or table.wrong is None:
-        explain_missing_figure(done, "it printed no whole, checked table", evidence)
+        explain_missing_figure(done, "it printed no complete table with checked values", evidence)
     if launcher and done.stdout.count("Out of bounds values") > 1:
         explain_missing_figure(done, "each process ran alone; nccl-tests must be built with MPI=1", evidence)
 

@@ -80,7 +80,7 @@ def test_bench_profilers_agree(
             end_with_failure(Cause.NSYS_NO_REPORT, message, because=[Key(Check.BENCH_NSYS_TRACE)])
         if abs(gap) <= _AGREEMENT_PERCENT:
             return
-    problems.warn(Cause.PROFILERS_DISAGREE, f"ncu's time is {gap:+.0f}% from nsys's")
+    problems.warn(Cause.PROFILERS_DISAGREE, f"ncu's time differs from nsys's by {gap:+.0f}%")
 
 
 def _toolkit_with_nsys(toolkits: Sequence[ToolkitFacts], gpus: NodeGpus, plan: Plan) -> ToolkitFacts:

@@ -35,7 +35,7 @@ def test_gpu_code(
     if install.compat_driver:
         evidence[Evidence.COMPAT_DRIVER] = install.compat_driver
     if not gpu_code.here:
-        not_applicable(Cause.GPU_UNTESTED if gpus.all else Cause.NO_GPU, "no GPU to hold its code against")
+        not_applicable(Cause.GPU_UNTESTED if gpus.all else Cause.NO_GPU, "no GPU to compare its code with")
     evidence[Evidence.RUNS] = {gpu.model: gpu.fit.runs for gpu in gpu_code.here}
 
     if gpu_code.stale_compat:

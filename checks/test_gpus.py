@@ -139,7 +139,7 @@ def _compare_bus_with_expected(
     for problem in gpu_problems(plan.expected, on_the_bus):
         remedy = None
         if problem.cause == Cause.GPU_MISSING and not has_too_few:  # The node has other models instead.
-            remedy = "correct the site file, or fit the GPUs that it names"
+            remedy = "correct the site file, or install the GPUs that it names"
         problems.add(replace(problem, remedy=remedy))
     return expected, not_on_the_bus
 
@@ -160,9 +160,8 @@ def _shortfalls(gpus: NodeGpus, gres: Gres | None, counts: dict[str, int]) -> di
     last_seen = counts.get(GpuSource.STORE, 0)
     if len(gpus.all) < last_seen:
         message = f"{counted(len(gpus.all), 'GPU')} on the bus, and the store last saw {last_seen}"
-        remedy = (
-            f"{CAUSES[Cause.GPU_MISSING].remedy}; if it was taken out, modproof retire --cause gpu-missing"
-        )
+        usual_remedy = CAUSES[Cause.GPU_MISSING].remedy
+        remedy = f"{usual_remedy}; if it was taken out, run modproof retire --cause gpu-missing"
         found[Problem(Status.FAIL, Cause.GPU_MISSING, message, remedy=remedy)] = last_seen - len(gpus.all)
     return found
 
@@ -195,9 +194,8 @@ def _report_driver_library(driver: Driver, bus: Bus, problems: Problems) -> None
     """Reports a driver library that does not match the kernel module, or that fails to start."""
     versions_differ = driver.version and bus.kernel_driver and driver.version != bus.kernel_driver
     if driver.mismatch or versions_differ:
-        message = (
-            f"the running driver is {bus.kernel_driver}, and its library is {driver.version or 'another'}"
-        )
+        library = driver.version or "another version"
+        message = f"the running driver is {bus.kernel_driver}, and its library is {library}"
         problems.fail(Cause.DRIVER_MISMATCH, message)
     elif driver.error:
         # NVML also fails when it cannot open the device files.

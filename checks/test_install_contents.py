@@ -39,7 +39,7 @@ def test_module_contents(
     module = module_with_a_record
     install = require_install(module)
     if module.main_gap:
-        blocked("its programs are out of reach", module.key(Check.PATHS))
+        blocked("its programs are missing or unreadable", module.key(Check.PATHS))
     for cause, same_cause in by_cause(install.component_troubles).items():
         first = min(same_cause, key=lambda each: list(Bearing).index(each.bearing))
         more = f" (and {len(same_cause) - 1} more)" if len(same_cause) > 1 else ""
@@ -73,7 +73,7 @@ def test_install_files(
     """No file that a manifest lists, or that an earlier walk saw, is lost, truncated or unreadable."""
     module = walked_module
     if module.main_gap:
-        blocked("its programs are out of reach", module.key(Check.PATHS))
+        blocked("its programs are missing or unreadable", module.key(Check.PATHS))
     evidence[Evidence.COUNTED] = {"files": sum(walk.files for walk in walks.of(module))}
     losses = _found_by_walking(module, memories, walks)
     if is_any_permission_lost(losses):

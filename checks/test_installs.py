@@ -105,7 +105,9 @@ def test_programs(
     dependencies = stack.dependencies_of(module)
     for dependency in dependencies:
         if dependency.seen_install.root_gap:
-            blocked(f"{dependency.name} is out of reach", dependency.key(Check.PATHS))
+            blocked(
+                f"the software of {dependency.name} is missing or unreadable", dependency.key(Check.PATHS)
+            )
 
     reported = reported_by_module_contents(module, memories)
     programs = [each for each in install.start_troubles if each.program not in reported]
@@ -158,7 +160,7 @@ def test_software_trees(
     has_inspected = stack.sampled or any(isinstance(module.install, Install) for module in stack.wanted)
     if not has_inspected:
         first_module = [module.key(Check.PATHS) for module in stack.wanted[:1]]
-        blocked("no install was looked at", Key(Check.MODULE_SYSTEM), Key(Check.MODULES_FOUND), *first_module)
+        blocked("no install was inspected", Key(Check.MODULE_SYSTEM), Key(Check.MODULES_FOUND), *first_module)
 
 
 def _as_shown(done: Completed, number: int, plan: Plan) -> str:

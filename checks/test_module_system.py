@@ -95,7 +95,7 @@ def test_modules_found(session: Session, stack: Stack, problems: Problems, evide
     because = [Key(Check.MODULE_TREES)]
     if not _has_site_modules(stack):
         where = ":".join(session.modulepath) or "an empty MODULEPATH"
-        end_with_error(Cause.NO_MODULES, f"no module of the site's in {where}", because)
+        end_with_error(Cause.NO_MODULES, f"the site has no module in {where}", because)
     if stack.left_alone and all(is_bundled(module.name) for module in stack.wanted):
         end_with_error(Cause.NO_MODULES, "every module that was asked for is excluded or skipped")
     if stack.passed_over:
@@ -204,13 +204,13 @@ def _report_login(shell: str, login: Login | Unknown, cuda: str | None, problems
     elif login.problem:
         problems.fail(Cause.LOGIN_BROKEN, login.problem)
     elif login.choosy_script:
-        message = f"a {shell} login has no module command, and {login.choosy_script} may leave this user out"
+        message = f"a {shell} login has no module command, and {login.choosy_script} may skip this user"
         remedy = "set `user` in the site file to an account like those of your users"
         problems.add(Problem(Status.ERROR, Cause.LOGIN_BROKEN, message, remedy=remedy))
     elif not login.has_module:
         problems.fail(Cause.LOGIN_BROKEN, f"a {shell} login has no module command")
     elif cuda and cuda not in login.loaded:
-        message = f"a {shell} login cannot load {cuda} by its bare name: {login.said}"
+        message = f"a {shell} login cannot load {cuda} by its name without a version: {login.said}"
         remedy = "look at the modules that a login loads, its MODULEPATH and the spider cache"
         problems.add(Problem(Status.FAIL, Cause.LOGIN_BROKEN, message, scope=Scope.STACK, remedy=remedy))
 
@@ -253,7 +253,7 @@ def _report_gaps_in_discovered_trees(
     _report_gaps([gap for gap in gaps if _looks_like_a_lost_mount(gap)], stack, problems, evidence)
     unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
     if unused:
-        message = f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users"
+        message = f"MODULEPATH has {some(unused)}, which is missing, empty or unreadable for users"
         problems.warn(Cause.TREE_MISSING, message)
 
 

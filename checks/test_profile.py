@@ -112,7 +112,10 @@ def test_profile(
         problems.add(problem)
         return
     if privileged:
-        end_with_error(Cause.CHECKED_AS_ROOT, "it profiles with privileges, which says nothing of users")
+        end_with_error(
+            Cause.CHECKED_AS_ROOT,
+            "profiling works with privileges, which does not show that it works for users",
+        )
     if probe.objection:
         evidence[Evidence.UNSUPPORTED] = probe.objection.reason
     if gpu.device and gpu.device.mig:
@@ -167,7 +170,9 @@ def test_default_cuda(
     """The toolkit that `module load CUDA` gives can profile on the GPU."""
     require_gpu(gpu)
     if default_cuda is None or _are_closed_by_policy(counter_access, plan):
-        not_applicable(Cause.NOT_APPLICABLE, "no default CUDA is meant to profile here")
+        not_applicable(
+            Cause.NOT_APPLICABLE, "there is no default CUDA, or the site keeps the counters closed"
+        )
     module = default_cuda.module
     (probe,) = [probe for probe in probes if probe.gpu is gpu and probe.toolkit is default_cuda]
     if probe.objection:
@@ -180,7 +185,7 @@ def test_default_cuda(
 def _end_if_toolkits_may_have_been_missed(objections: dict[str, Objection], stack: Stack, plan: Plan) -> None:
     """Ends the check as `n/a` if a toolkit was skipped, or if --node-only found none."""
     if names := [module.name for module in stack.left_alone if is_toolkit(module)]:
-        not_applicable(Cause.SKIPPED, f"{some(names)} might profile on it, and was left alone")
+        not_applicable(Cause.SKIPPED, f"{some(names)} might profile on it, but was skipped")
     if plan.options.node_only and not objections:
         not_applicable(Cause.NOT_APPLICABLE, _NONE_FOUND, because=_LISTING_RESULTS)
 

@@ -95,7 +95,8 @@ def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, 
     failed = record_outcomes(compiled, problems, evidence)
     if failed and compiled.shared_with:
         not_applicable(
-            Cause.NOT_APPLICABLE, f"the fault of this nvcc and GCC is told for {compiled.shared_with.name}"
+            Cause.NOT_APPLICABLE,
+            f"the fault of this nvcc and GCC is reported for {compiled.shared_with.name}",
         )
     # An application's own programs run even if nothing compiles, so an application only gets a warning.
     install = compiled.module.seen_install
@@ -167,7 +168,8 @@ def test_system_tools(
         evidence[Evidence.FAILED] = {tool.command: tool.text for tool in system_tools.broken}
     if reported_for and module not in reported_for.values():
         not_applicable(
-            Cause.NOT_APPLICABLE, f"what breaks them is told for {next(iter(reported_for.values())).name}"
+            Cause.NOT_APPLICABLE,
+            f"what breaks the system's tools is reported for {next(iter(reported_for.values())).name}",
         )
     for culprit, tools in by_culprit.items():
         if reported_for[culprit] is module:

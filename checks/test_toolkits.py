@@ -37,7 +37,7 @@ def test_nvcc(toolkit: ToolkitFacts, problems: Problems, evidence: dict[str, Any
     """The module's own nvcc answers, is the expected version, and compiles the probe kernel."""
     files = _require_files(toolkit)
     if toolkit.kind == "nsight-compute":
-        not_applicable(Cause.NOT_APPLICABLE, "a profiler alone")
+        not_applicable(Cause.NOT_APPLICABLE, "the module has only a profiler, and no nvcc")
     nvcc = known(toolkit.nvcc)
     if not nvcc.own:
         _explain_absent_nvcc(toolkit, files, nvcc)
@@ -82,7 +82,7 @@ def test_ncu(
         return  # The version and the files that we saw belong to the other install.
     if ncu.lacking:
         evidence["lacking"] = ncu.lacking
-        problems.fail(Cause.NCU_INCOMPLETE, f"{some(ncu.lacking, 2)} is missing or closed to users")
+        problems.fail(Cause.NCU_INCOMPLETE, f"{some(ncu.lacking, 2)} is missing, or users cannot read it")
     if settings.ncu:
         problems.add_all(ncu_problems(settings, ncu.version))
     elif toolkit.kind == "cuda":
@@ -143,10 +143,10 @@ def _explain_no_version(tool: str, cause: Cause, answer: Completed, toolkit: Too
 def _explain_absent_nvcc(toolkit: ToolkitFacts, files: ToolkitFiles, nvcc: Nvcc) -> NoReturn:
     because = _results_about_the_file(toolkit, files.nvcc)
     if nvcc.path and not files.nvcc:
-        message = f"there is no nvcc in {files.root or 'its PATH'}, so {nvcc.path} answers"
+        message = f"there is no nvcc in {files.root or 'its PATH'}, so the shell finds {nvcc.path}"
         end_with_failure(Cause.NVCC_MISSING, message, because)
     if nvcc.path:
-        end_with_failure(Cause.NVCC_FOREIGN, f"{nvcc.path} answers in place of the module's nvcc", because)
+        end_with_failure(Cause.NVCC_FOREIGN, f"the shell finds {nvcc.path}, not the module's nvcc", because)
     if files.nvcc:
         end_with_failure(Cause.NVCC_MISSING, f"{files.nvcc} cannot be run by name", because)
     end_with_failure(Cause.NVCC_MISSING, f"there is no nvcc in {files.root or 'its PATH'}", because)
@@ -194,7 +194,7 @@ def _report_absent_ncu(
             problems.warn(Cause.NCU_MISSING, f"it has no ncu; users must load {stand_alone[-1].module.name}")
             return
     if ncu.stranger:
-        problems.fail(Cause.NCU_FOREIGN, f"it has no ncu, so {ncu.stranger} answers")
+        problems.fail(Cause.NCU_FOREIGN, f"it has no ncu, so the shell finds {ncu.stranger}")
     elif toolkit.files and toolkit.files.nvcc:
         problems.fail(Cause.NCU_MISSING, "it has no ncu")
     else:  # The whole toolkit is gone, which the check of nvcc reports.

@@ -75,7 +75,7 @@ def judge_folders(shell: OwnShell, notes: Notes) -> None:
     version = shell.ncu.version if isinstance(shell.ncu, OwnNcu) else None
     lock = version and (seen.locks.per_gpu if locks_per_gpu(version) else seen.locks.single)
     if lock:
-        message = f"{lock.path} belongs to {lock.owner}, and shuts you out"
+        message = f"{lock.path} belongs to {lock.owner}, and you may not use it"
         notes.for_user(
             Status.FAIL, Cause.LOCK_BLOCKED, message, f"export TMPDIR=$(mktemp -d -p {shlex.quote(seen.tmp)})"
         )

@@ -51,7 +51,7 @@ def judge_profile(shell: OwnShell, notes: Notes) -> None:
         if probe.gpu.device.mig:
             notes.seen += "; on MIG, pass --clock-control none"
         if shell.node.privileged:
-            message = "it profiles with privileges, which says nothing of users"
+            message = "profiling works with privileges, which does not show that it works for users"
             notes.for_user(Status.ERROR, Cause.CHECKED_AS_ROOT, message, "run it as an ordinary user")
 
 

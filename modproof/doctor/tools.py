@@ -142,7 +142,7 @@ def _compare_with_site_gpus(program: OwnProgram, sm_by_model: dict[str, int], no
     for model, sm in sm_by_model.items():
         fit = worst_fit(program.components, sm, None)
         notes.seen += f"; {_IN_WORDS[fit.runs]} on the {model}"
-    notes.skip("there is no GPU here to hold it against")
+    notes.skip("there is no GPU here to compare it with")
 
 
 def _report_no_ncu(shell: OwnShell, notes: Notes) -> None:

@@ -106,7 +106,7 @@ def require_install(module: ModuleFacts) -> Install:
     if not module.loaded:
         blocked("it does not load", module.key(Check.LOAD))
     if not module.is_present:
-        blocked("its software is out of reach", module.key(Check.PATHS))
+        blocked("its software is missing or unreadable", module.key(Check.PATHS))
     return module.seen_install
 
 

@@ -44,7 +44,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
     for folder in plan.check_folders:
         site_files += CheckFolder.read(folder, plan.site.trust).check_files
     if site_files and sys.flags.optimize:
-        raise InputError("Python is told to drop assertions, which checks rely on; unset PYTHONOPTIMIZE")
+        raise InputError("Python is set to ignore assertions, which checks rely on; unset PYTHONOPTIMIZE")
     try:
         with survey_node(plan, budget, progress) as survey:
             judged = run_built_in_checks(survey)
