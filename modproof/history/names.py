@@ -110,5 +110,10 @@ def same_nodes(names: Iterable[NodeName]) -> list[list[NodeName]]:
     return list(groups.values())
 
 
+def cluster_of(spellings: Iterable[NodeName]) -> str | None:
+    """Returns the first cluster that these spellings of a node name, or None if none has a cluster."""
+    return next((name.cluster for name in spellings if name.cluster), None)
+
+
 def _quoted(name: str) -> str:
     return re.sub(r"^\.", "%2E", quote(name, safe="", errors="replace"))

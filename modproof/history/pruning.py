@@ -12,6 +12,7 @@ from modproof.config.site import Site
 from modproof.history.files import Damaged
 from modproof.history.names import NodeName, RunName, unproved_note
 from modproof.history.run_files import stack_file
+from modproof.history.runs import History
 from modproof.history.store import Store
 
 _SHARED_FILE = re.compile(r"[0-9a-f]{64}\.json\.gz")
@@ -48,19 +49,27 @@ def _prune_node(store: Store, spellings: Sequence[NodeName], limit: str) -> list
     history = store.history(spellings, with_runs_before=True)
     needed = {run.name for run in (*history.runs, *history.runs_before)}
     needed.update(history.marked, history.lost, history.retired)
-    is_forgotten = bool(history.retired) and not (history.runs or history.lost)
-    if len(old) == len(names) and (is_forgotten or _has_left(spellings, store.files.site)):
+    if len(old) == len(names) and (_is_retired(history) or _has_left(spellings, store.files.site)):
         needed.clear()
         for spelling in spellings:
             store.files.remove(unproved_note(spelling.folder))
     for name in old:
         if name not in needed:
-            for path in (name.marker, name.path, name.retirement):
-                store.files.remove(path)
-            store.files.remove_if_empty(name.month)
+            _remove_run(store, name)
     for spelling in spellings:
         store.files.remove_if_empty(f"nodes/{spelling.folder}")
     return [name for name in names if name in needed and name not in history.retired]
+
+
+def _is_retired(history: History) -> bool:
+    """Returns whether an admin has retired all runs that the node's state depended on."""
+    return bool(history.retired) and not (history.runs or history.lost)
+
+
+def _remove_run(store: Store, name: RunName) -> None:
+    for path in (name.marker, name.path, name.retirement):
+        store.files.remove(path)
+    store.files.remove_if_empty(name.month)
 
 
 def _old_runs(names: Sequence[RunName], limit: str) -> list[RunName]:

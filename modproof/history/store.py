@@ -17,7 +17,7 @@ from modproof.base.errors import InputError
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.config.site import Site
 from modproof.history.files import Damaged, StoreFiles
-from modproof.history.names import NodeName, RunName, same_nodes
+from modproof.history.names import NodeName, RunName, cluster_of, same_nodes
 from modproof.history.run_files import RunFiles
 from modproof.history.runs import History, Retirement, Run
 from modproof.results.report import NodeReport
@@ -45,8 +45,7 @@ class Store:
 
     def history(self, spellings: Sequence[NodeName], *, with_runs_before: bool = False) -> History:
         """Reads the runs of one node that are still needed."""
-        cluster = next((name.cluster for name in spellings if name.cluster), None)
-        history = History(cluster, spellings[0].node)
+        history = History(cluster_of(spellings), spellings[0].node)
         readers = [_FolderReader(self, name.folder, history) for name in spellings]
         for reader in readers:
             if not reader.is_replaced:
@@ -65,8 +64,7 @@ class Store:
 
         With `or_first`, a node that had no run yet gets its first run.
         """
-        cluster = next((name.cluster for name in spellings if name.cluster), None)
-        history = History(cluster, spellings[0].node)
+        history = History(cluster_of(spellings), spellings[0].node)
         names: list[RunName] = []
         for spelling in spellings:
             for name in self.runs.names(spelling.folder):
@@ -196,10 +194,8 @@ class _FolderReader:
         history = self._history
         history.marked += self.marked
         unfinished = self._read_marked()
-        newest = next(self._store.runs.names(self._folder), None)
         found = [name for name in self.marked if name in self._runs or name in history.retired]
-        last_marked = max((name.serial for name in self.marked), default=-1)
-        if newest and (not found or newest.serial > last_marked):
+        if self._lacks_markers(has_found_a_run=bool(found)):
             self._read_unmarked()
         if latest := self.last_saved:
             # If someone removed a marker, the faults of its run must not disappear.
@@ -255,6 +251,14 @@ class _FolderReader:
         files.names(f"nodes/{name.folder}")
         files.names(name.month)
         return True
+
+    def _lacks_markers(self, *, has_found_a_run: bool) -> bool:
+        """Returns whether the folder has runs, and the markers led to none or miss the newest one."""
+        newest = next(self._store.runs.names(self._folder), None)
+        if newest is None:
+            return False
+        last_marked = max((name.serial for name in self.marked), default=-1)
+        return not has_found_a_run or newest.serial > last_marked
 
     def _read_unmarked(self) -> None:
         """Reads runs backwards from the last name, since a store may lack its markers, as after a copy."""

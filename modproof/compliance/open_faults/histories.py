@@ -13,7 +13,7 @@ from modproof.compliance.open_faults.run_order import is_later, oldest_first
 from modproof.compliance.profiling.unproved_gpus import note_unproved_gpus
 from modproof.compliance.summary.health import node_health
 from modproof.history.memory import TREND_DAYS, Day, Memory, fingerprint_of
-from modproof.history.names import NodeName, RunName, same_nodes
+from modproof.history.names import NodeName, RunName, cluster_of, same_nodes
 from modproof.history.runs import History, Run
 from modproof.history.store import Store
 from modproof.results.check_ids import Check
@@ -47,22 +47,31 @@ def read_histories(
     store: Store | None, reports: Iterable[NodeReport] = (), *, with_runs_before: bool = False
 ) -> list[History]:
     """Returns each node's history from a store, saved reports or both, sorted by cluster and name."""
-    stored = [spelling for spellings in store.nodes() for spelling in spellings] if store else []
+    stored = _stored_names(store) if store else []
     saved = defaultdict(list)
     for report in reports:
         saved[NodeName(report.cluster, report.node)].append(Run(report))
     in_the_store = set(stored)
     histories = []
     for spellings in same_nodes([*stored, *saved]):
+        folders = [name for name in spellings if name in in_the_store]
         history = History(None, spellings[0].node)
-        if store and (folders := [name for name in spellings if name in in_the_store]):
+        if store and folders:
             history = store.history(folders, with_runs_before=with_runs_before)
-        history.cluster = next((name.cluster for name in spellings if name.cluster), None)
+        history.cluster = cluster_of(spellings)
         for run in oldest_first([run for name in spellings for run in saved.get(name, ())]):
             _add(run, history)
         if history.runs or history.lost:
             histories.append(history)
-    return sorted(histories, key=lambda history: (history.cluster or "", natural_key(history.name)))
+    return sorted(histories, key=_by_cluster_and_name)
+
+
+def _stored_names(store: Store) -> list[NodeName]:
+    return [spelling for spellings in store.nodes() for spelling in spellings]
+
+
+def _by_cluster_and_name(history: History) -> tuple[object, ...]:
+    return history.cluster or "", natural_key(history.name)
 
 
 def _add(run: Run, history: History) -> None:

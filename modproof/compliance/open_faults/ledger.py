@@ -112,13 +112,11 @@ class Ledger:
         if not listings:
             return None
         last = listings[-1]
-        usual = next(
-            (coverage for coverage in reversed(listings) if not coverage.has_trees_from_option), last
-        )
-        is_temporary = usual.modulepath != last.modulepath and not _is_after(
-            last, usual, _OTHER_TREES_BECOME_USUAL_AFTER
-        )
-        return usual if is_temporary else last
+        without_option = [coverage for coverage in listings if not coverage.has_trees_from_option]
+        usual = without_option[-1] if without_option else last
+        if usual.modulepath == last.modulepath or _is_after(last, usual, _OTHER_TREES_BECOME_USUAL_AFTER):
+            return last
+        return usual
 
     @cached_property
     def last_gpu_count(self) -> RunCoverage | None:
@@ -213,11 +211,9 @@ def _observations_of(coverage: RunCoverage) -> list[Result]:
     observations = list(coverage.report.stack.mpi_launches)
     for result in coverage.report.own:
         is_probe = result.check in PROBE_CHECKS and result.module and result.gpu is not None
-        if (
-            (is_probe or result.is_benchmark)
-            and _has_no_fault(coverage, result)
-            and not coverage.is_inconclusive(result)
-        ):
+        if not (is_probe or result.is_benchmark):
+            continue
+        if _has_no_fault(coverage, result) and not coverage.is_inconclusive(result):
             observations.append(result)
     return observations
 
@@ -264,9 +260,9 @@ def _toolkits_of(coverage: RunCoverage) -> list[Result]:
 def _ends_toolkit(toolkit: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
     if not later.has_listed_the_stack:
         return False
-    if is_module_gone(toolkit, earlier, later) or (
-        later.report.complete and _is_after(later, earlier, _FORGET_AFTER)
-    ):
+    if is_module_gone(toolkit, earlier, later):
+        return True
+    if later.report.complete and _is_after(later, earlier, _FORGET_AFTER):
         return True
     module_id = toolkit.module_id
     if not later.load_of(module_id) or not is_same_module(toolkit, earlier, later):

@@ -60,8 +60,8 @@ class _ReportMerger:
             if current == result:
                 continue
             if current is None:
-                is_news = result.module and coverage.modulepath == latest.modulepath
-                counts = bool(is_news or result.is_benchmark or is_site_check(result.check))
+                is_new_module = result.module and coverage.modulepath == latest.modulepath
+                counts = bool(is_new_module or result.is_benchmark or is_site_check(result.check))
             else:
                 counts = is_later(coverage.run, latest.run) and ends_observation(current, latest, coverage)
             if counts:
@@ -74,27 +74,15 @@ class _ReportMerger:
 
         This happens only if a run after the latest full run found a busy GPU.
         """
-        proved = {
-            entry.view.gpu_addresses.get(entry.result.gpu or 0)
-            for entry in ledger.observations
-            if _is_proof(entry)
-        }
-        later_runs = [coverage for coverage in ledger.coverages if is_later(coverage.run, self._latest.run)]
-        busy = next(
-            (
-                result
-                for coverage in reversed(later_runs)
-                for result in coverage.report.own
-                if is_busy(result)
-            ),
-            None,
-        )
+        proofs = [entry for entry in ledger.observations if _is_proof(entry)]
+        proved = {proof.view.address_of(proof.result.gpu) for proof in proofs}
+        busy = self._newest_busy_result(ledger)
         if busy is None:
             return
         for result in self._latest.report.own:
             if result.check not in NEED_AN_IDLE_GPU or result.status is not Status.PASS or result.gpu is None:
                 continue
-            if self._latest.gpu_addresses.get(result.gpu) not in proved and result.key not in self._changes:
+            if self._latest.address_of(result.gpu) not in proved and result.key not in self._changes:
                 where = {"module": result.module, "gpu": result.gpu, "parents": result.parents}
                 self._changes[result.key] = Result.of(
                     result.check, Status.ERROR, Cause.GPU_BUSY, busy.message, **where
@@ -111,17 +99,7 @@ class _ReportMerger:
             result = entry.result
             if entry.view is self._latest or result.status is not Status.PASS:
                 continue
-            now = self._result(result.key)
-            if result.check == Check.MPI_JOB:
-                is_loaded = self._latest.load_of(result.module_id) is not None
-                is_usable = is_loaded and (now is None or now.cause == Cause.NOT_RUN)
-            elif result.is_benchmark:
-                is_usable = self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
-            else:
-                is_current = self._is_this_boot(entry) or is_later(entry.view.run, self._latest.run)
-                is_usable = is_current and now is not None and now.cause == Cause.GPU_BUSY
-                is_usable = is_usable and self._has_the_same_toolkit(entry)
-            if is_usable:
+            if self._can_use_pass(entry):
                 self._changes[result.key] = _carried_result(entry)
                 self._conclude_from_profile(self._result(result.key))
 
@@ -177,6 +155,30 @@ class _ReportMerger:
     def _result(self, key: Key) -> Result | None:
         return self._changes[key] if key in self._changes else self._latest.result(key)
 
+    def _newest_busy_result(self, ledger: Ledger) -> Result | None:
+        """Returns a result that reports a busy GPU, from the newest run after the latest full run."""
+        for coverage in reversed(ledger.coverages):
+            if not is_later(coverage.run, self._latest.run):
+                continue
+            for result in coverage.report.own:
+                if is_busy(result):
+                    return result
+        return None
+
+    def _can_use_pass(self, entry: Entry) -> bool:
+        """Returns whether another run's pass may fill in for a check that the latest run could not do."""
+        result = entry.result
+        now = self._result(result.key)
+        if result.check == Check.MPI_JOB:
+            is_loaded = self._latest.load_of(result.module_id) is not None
+            return is_loaded and (now is None or now.cause == Cause.NOT_RUN)
+        if result.is_benchmark:
+            return self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
+        if now is None or now.cause != Cause.GPU_BUSY:
+            return False
+        is_current = self._is_this_boot(entry) or is_later(entry.view.run, self._latest.run)
+        return is_current and self._has_the_same_toolkit(entry)
+
     def _is_fault(self, key: Key | None) -> bool:
         result = self._result(key) if key else None
         return result is not None and any(
@@ -219,11 +221,10 @@ class _ReportMerger:
             fault = entry.result if entry.view is self._latest else _carried_result(entry)
             faults[fault.status, fault.cause, fault.message] = fault
         problems = list(faults.values())
-        is_usable = any(map(self._is_this_boot, entries))
+        has_fault_of_this_boot = any(map(self._is_this_boot, entries))
         for problem in now.problems if now else ():
-            if not self._latest.is_lasting_fault(problem) and not (
-                problem.cause == Cause.GPU_BUSY and is_usable
-            ):
+            is_replaced = problem.cause == Cause.GPU_BUSY and has_fault_of_this_boot
+            if not (self._latest.is_lasting_fault(problem) or is_replaced):
                 problems.append(problem)
         return Result.worst_of(problems) if problems else None
 

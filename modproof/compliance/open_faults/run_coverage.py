@@ -40,6 +40,10 @@ class RunCoverage:
         """Returns the toolkit that the run found in this module."""
         return next((found for found in self.report.toolkits if found.module_id == module), None)
 
+    def address_of(self, gpu: int | None) -> str | None:
+        """Returns the PCI address of the GPU with this index, or None if the run found no such GPU."""
+        return None if gpu is None else self.gpu_addresses.get(gpu)
+
     def gpu_at(self, address: str | None) -> Gpu | None:
         """Returns the GPU that the run found at this PCI address."""
         by_address = dict(zip(self.gpu_addresses.values(), self.report.gpus))

@@ -21,12 +21,17 @@ def is_later(run: Run, other: Run) -> bool:
     same_boot = ours.boot_id and ours.boot_id == theirs.boot_id
     if same_boot and ours.uptime is not None and theirs.uptime is not None and ours.uptime != theirs.uptime:
         return ours.uptime >= theirs.uptime + (theirs.seconds or 0)
-    if not (run.name and other.name and run.name.folder == other.name.folder):
-        return bool(run.time and other.time and run.time > other.time)
+    if run.name and other.name and run.name.folder == other.name.folder:
+        return _is_later_in_one_folder(run, other)
+    return bool(run.time and other.time and run.time > other.time)
+
+
+def _is_later_in_one_folder(run: Run, other: Run) -> bool:
+    """Compares two runs of the same folder in the store, where the order of the saves is known."""
     saved_later = run.serial > other.serial
     if run.time is None or other.time is None:
         return saved_later
-    if ours.is_silent or theirs.is_silent:
+    if run.report.is_silent or other.report.is_silent:
         # A run with no answer is dated by the sweep's clock, and an answer by the node's clock. So a small
         # gap between them means nothing.
         gap = clock.parse_time(run.time) - clock.parse_time(other.time)

@@ -43,21 +43,7 @@ def ends_fault(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
         return False
     if _is_ended_by_any_toolkit(fault, earlier, later):
         return True
-    key = _key_in(fault, earlier, later)
-    if key is None:
-        return False
-    now = later.result(key) or _other_variant(fault, later)
-    is_reported_again = now is not None and _reports_the_same_fault(fault, now, later)
-    if not _has_the_same_subject(fault, earlier, later):
-        # If both runs covered the same things, keep only the newer copy of the fault.
-        return is_reported_again and (
-            later.what_it_covered == earlier.what_it_covered or _misses_more_gpus(now, fault)
-        )
-    if now is None:
-        return _no_longer_applies(fault, later) and _is_gpu_cleared(fault, earlier, later)
-    if is_reported_again:
-        return True
-    return _rules_out(now, fault, later) and _is_gpu_cleared(fault, earlier, later)
+    return _is_replaced_by_its_check(fault, earlier, later)
 
 
 def ends_observation(result: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
@@ -89,6 +75,25 @@ def is_same_module(result: Result, earlier: RunCoverage, later: RunCoverage) -> 
         return earlier.modulepath <= later.searched_folders
     # With MODULEPATH unchanged, a module from another tree is what users now get by that name.
     return old_tree == new_tree or earlier.modulepath == later.modulepath
+
+
+def _is_replaced_by_its_check(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
+    """Returns whether the later run's result for the same check replaces the fault, or is no longer due."""
+    key = _key_in(fault, earlier, later)
+    if key is None:
+        return False
+    now = later.result(key) or _other_variant(fault, later)
+    is_reported_again = now is not None and _reports_the_same_fault(fault, now, later)
+    if not _has_the_same_subject(fault, earlier, later):
+        if not is_reported_again:
+            return False
+        # If both runs covered the same things, keep only the newer copy of the fault.
+        return later.what_it_covered == earlier.what_it_covered or _misses_more_gpus(now, fault)
+    if now is None:
+        return _no_longer_applies(fault, later) and _is_gpu_cleared(fault, earlier, later)
+    if is_reported_again:
+        return True
+    return _rules_out(now, fault, later) and _is_gpu_cleared(fault, earlier, later)
 
 
 def _ran_under_the_same_conditions(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
@@ -235,28 +240,35 @@ def _kind(fault: Result) -> tuple[Status, Cause | None, Scope]:
 def _rules_out(now: Result, fault: Result, later: RunCoverage) -> bool:
     """Returns whether the later result would have shown the fault, if the fault were still there."""
     problems = [unwaived(problem) for problem in now.problems]
-    has_an_answer = any(
-        later.is_lasting_fault(problem) or problem.cause == Cause.NOT_APPLICABLE for problem in problems
-    )
-    if fault.status is Status.ERROR and has_an_answer:
+    if fault.status is Status.ERROR and any(_is_an_answer(problem, later) for problem in problems):
         return True  # An error only means that nothing was found out, so any answer replaces it.
-    if later.is_inconclusive(now) or Evidence.NOT_RULED_OUT in now.evidence:
+    if _may_have_missed(now, fault, later):
         return False
-    if fault.cause == Cause.GPU_MISSING and not _expects_as_many_gpus(now, fault, later):
-        return False
-    if fault.check == Check.MPI_JOB and _stays_within_a_node(now, fault):
-        return False
-    if fault.check in DEEP_CHECKS and _has_left_out_a_failed_command(now, fault):
-        return False
-    if problems[0].status is Status.BLOCKED:
+    worst = problems[0]
+    if worst.status is Status.BLOCKED:
         return now.check == Check.LOAD  # A load is the only check that is tried even when it is blocked.
     if fault.scope is Scope.NODE and now.is_benchmark:
-        tool_failed = problems[0].status is Status.FAIL and problems[0].scope is Scope.STACK
+        tool_failed = worst.status is Status.FAIL and worst.scope is Scope.STACK
         return not tool_failed and (fault.cause != Cause.BENCH_SLOW or _is_compared_as_strictly(now, fault))
-    if fault.check == Check.COUNTERS and fault.evidence.get(Evidence.OPEN_IN_DRIVER) and _is_refusal(fault):
+    if _is_refusal_despite_the_setting(fault):
         # The driver's setting was open in the earlier run too. Only a profile showed that users were refused.
         return bool(later.report.profiled_gpus) or now.evidence.get(Evidence.OPEN) is False
     return True
+
+
+def _is_an_answer(problem: Result, later: RunCoverage) -> bool:
+    return later.is_lasting_fault(problem) or problem.cause == Cause.NOT_APPLICABLE
+
+
+def _may_have_missed(now: Result, fault: Result, later: RunCoverage) -> bool:
+    """Returns whether the later result is inconclusive, or checked less than the run that found the fault."""
+    if later.is_inconclusive(now) or Evidence.NOT_RULED_OUT in now.evidence:
+        return True
+    if fault.cause == Cause.GPU_MISSING and not _expects_as_many_gpus(now, fault, later):
+        return True
+    if fault.check == Check.MPI_JOB and _stays_within_a_node(now, fault):
+        return True
+    return fault.check in DEEP_CHECKS and _has_left_out_a_failed_command(now, fault)
 
 
 def _stays_within_a_node(now: Result, earlier: Result) -> bool:
@@ -305,9 +317,15 @@ def _is_compared_as_strictly(now: Result, slow: Result) -> bool:
     return True
 
 
-def _is_refusal(fault: Result) -> bool:
-    """Returns whether the fault is a failure because users could not read the counters."""
+def _is_refusal_despite_the_setting(fault: Result) -> bool:
+    """Returns whether users could not read the counters, although the driver's setting opens them."""
+    if fault.check != Check.COUNTERS or not fault.evidence.get(Evidence.OPEN_IN_DRIVER):
+        return False
     return fault.status is Status.FAIL and fault.evidence.get(Evidence.OPEN) is False
+
+
+def _is_probe_fault_of_the_node(fault: Result) -> bool:
+    return fault.check in PROBE_CHECKS and fault.scope is Scope.NODE and fault.gpu is not None
 
 
 def _is_gpu_cleared(fault: Result, earlier: RunCoverage, later: RunCoverage) -> bool:
@@ -315,7 +333,7 @@ def _is_gpu_cleared(fault: Result, earlier: RunCoverage, later: RunCoverage) -> 
 
     Removing the toolkit that showed such a fault does not fix it. Returns True for all other faults.
     """
-    if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
+    if not _is_probe_fault_of_the_node(fault):
         return True
     key = _key_in(fault, earlier, later)
     for result in map(unwaived, later.report.own):
@@ -333,7 +351,7 @@ def _is_ended_by_any_toolkit(fault: Result, earlier: RunCoverage, later: RunCove
     --node-only tries one toolkit or none. So if one of the runs had that option, any pass on the GPU ends the
     fault, unless the fault is a failure and another toolkit passed on that GPU in the earlier run.
     """
-    if fault.check not in PROBE_CHECKS or fault.scope is not Scope.NODE or fault.gpu is None:
+    if not _is_probe_fault_of_the_node(fault):
         return False
     if not (earlier.report.node_only or later.report.node_only):
         return False
