@@ -10,7 +10,12 @@ from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.results.report import Toolkit
 
 
-def installed_toolkits(ledger: Ledger, max_age: timedelta | None) -> dict[RunCoverage, list[Toolkit]]:
+def installed_toolkits(ledger: Ledger, max_age: timedelta | None) -> list[Toolkit]:
+    """Returns the toolkits of `toolkits_by_run` as one list."""
+    return [toolkit for found in toolkits_by_run(ledger, max_age).values() for toolkit in found]
+
+
+def toolkits_by_run(ledger: Ledger, max_age: timedelta | None) -> dict[RunCoverage, list[Toolkit]]:
     """Returns the node's toolkits, grouped by the run that found them.
 
     Runs on other trees than the site's usual ones are ignored. A toolkit whose tree has left MODULEPATH is

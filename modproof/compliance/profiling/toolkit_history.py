@@ -11,7 +11,7 @@ from modproof.base import clock
 from modproof.compliance.open_faults.ledger import Entry, Ledger
 from modproof.compliance.open_faults.merged_report import merged_report_of
 from modproof.compliance.open_faults.run_coverage import RunCoverage
-from modproof.compliance.profiling.installed_toolkits import installed_toolkits
+from modproof.compliance.profiling.installed_toolkits import toolkits_by_run
 from modproof.compliance.profiling.proof_validity import is_same_toolkit
 from modproof.compliance.profiling.where_ncu_works import still_reports
 from modproof.compliance.site_rules.current_report import name_of
@@ -45,26 +45,20 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
     unseen_modules = []
     tested_models: set[str] = set()
     readable = [(history, Ledger(history.runs)) for history in histories if history.runs]
-    recently_listed = {
-        (history.cluster, listing.modulepath)
-        for history, ledger in readable
-        if (listing := ledger.last_stack_listing)
-        and listing.report.complete
-        and clock.is_recent(listing.report.started, now, max_age)
-    }
+    recently_listed = _recently_listed_trees(readable, now, max_age)
     for history, ledger in readable:
-        name = name_of(history)
-        if ledger.last_stack_listing is None:
+        name, listing = name_of(history), ledger.last_stack_listing
+        if listing is None:
             unseen_modules.append(f"{name} did not see its modules")
             continue
-        if ledger.last_stack_listing.report.is_partial:
+        if listing.report.is_partial:
             unseen_modules.append(f"only some modules were checked on {name}")
         tested_models |= _tested_models(ledger)
         # A stale node must not keep a toolkit on the page if other nodes have since found it gone from the
         # same trees.
-        is_stale = not clock.is_recent(ledger.last_stack_listing.report.started, now, max_age)
-        is_outdated = is_stale and (history.cluster, ledger.last_stack_listing.modulepath) in recently_listed
-        for report in _trimmed_runs(ledger, ledger.last_stack_listing, now, max_age):
+        is_stale = not clock.is_recent(listing.report.started, now, max_age)
+        is_outdated = is_stale and (history.cluster, listing.modulepath) in recently_listed
+        for report in _trimmed_runs(ledger, listing, now, max_age):
             toolkits = () if is_outdated else report.toolkits
             reports.append(replace(report, node=name, cluster=history.cluster, toolkits=toolkits))
     unseen_gpus = _unseen_gpus(reports, tested_models)
@@ -88,18 +82,29 @@ def module_standings(
         ledger = Ledger(history.runs)
         if (listing := ledger.last_stack_listing) is None:
             continue
-        # Include the other runs too, since their faults are still open, such as those of a deep run.
+        # Earlier and partial runs count too, since their faults may still be open, as after a deep run.
         earlier = ledger.coverages[: ledger.coverages.index(listing) + 1]
-        coverages = [
-            coverage for coverage in ledger.coverages if coverage in earlier or coverage.report.is_partial
-        ]
-        node = merged_report_of(
-            Ledger([coverage.run for coverage in coverages if not ledger.used_other_trees(coverage)])
-        )
+        runs = []
+        for coverage in ledger.coverages:
+            if (coverage in earlier or coverage.report.is_partial) and not ledger.used_other_trees(coverage):
+                runs.append(coverage.run)
+        node = merged_report_of(Ledger(runs))
         is_fresh = clock.is_recent(listing.report.started, now, max_age) and not history.lost
         nodes = fresh if is_fresh else stale
         nodes[history.cluster].append(replace(node, node=name_of(history), cluster=history.cluster))
     return [node for nodes in {**stale, **fresh}.values() for node in nodes]
+
+
+def _recently_listed_trees(
+    nodes: Sequence[tuple[History, Ledger]], now: datetime, max_age: timedelta | None
+) -> set[tuple[str | None, frozenset[str]]]:
+    """Returns the cluster and the module trees of each node whose last listing is complete and recent."""
+    listed = set()
+    for history, ledger in nodes:
+        listing = ledger.last_stack_listing
+        if listing and listing.report.complete and clock.is_recent(listing.report.started, now, max_age):
+            listed.add((history.cluster, listing.modulepath))
+    return listed
 
 
 def _trimmed_runs(
@@ -107,17 +112,10 @@ def _trimmed_runs(
 ) -> list[NodeReport]:
     """Returns the reports of the runs that the page needs, without the results that it does not need."""
     coverages = [coverage for coverage in ledger.coverages if not ledger.used_other_trees(coverage)]
-    toolkits = installed_toolkits(ledger, max_age)
+    toolkits = toolkits_by_run(ledger, max_age)
     installed = [toolkit for found in toolkits.values() for toolkit in found]
     is_current = still_reports(ledger, now, max_age)
-    not_passed = [
-        entry for entry in ledger.observations if is_current and entry.result.status is not Status.PASS
-    ]
-    profiles = [
-        entry
-        for entry in (*not_passed, *ledger.faults)
-        if entry.result.check == Check.PROFILE and _is_about_one_of(entry, installed)
-    ]
+    profiles = _profiles_that_did_not_pass(ledger, installed, is_current=is_current)
     reports = []
     for coverage in coverages:
         own = [entry.result for entry in profiles if entry.view is coverage]
@@ -127,6 +125,19 @@ def _trimmed_runs(
             own += _context_of(coverage, last_stack_listing)
         reports.append(replace(coverage.report, toolkits=tuple(toolkits.get(coverage, ())), own=tuple(own)))
     return reports
+
+
+def _profiles_that_did_not_pass(
+    ledger: Ledger, installed: Sequence[Toolkit], *, is_current: bool
+) -> list[Entry]:
+    """Returns the profiles of installed toolkits that did not pass.
+
+    `is_current` says that the node still reports. If it does not, only the open faults are returned.
+    """
+    observations = ledger.observations if is_current else []
+    not_passed = [entry for entry in observations if entry.result.status is not Status.PASS]
+    profiles = [entry for entry in (*not_passed, *ledger.faults) if entry.result.check == Check.PROFILE]
+    return [entry for entry in profiles if _is_about_one_of(entry, installed)]
 
 
 def _context_of(coverage: RunCoverage, last_stack_listing: RunCoverage) -> list[Result]:

@@ -25,7 +25,7 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
     now = ledger.last_gpu_count
     if now is None or not now.report.gpus:
         return
-    toolkits = [toolkit for found in installed_toolkits(ledger, None).values() for toolkit in found]
+    toolkits = installed_toolkits(ledger, None)
     module_ids: list[ModuleId] = [toolkit.module_id for toolkit in toolkits]
     setting = "open" if now.counters_are_open_in_driver else "closed"
     state = [
@@ -41,25 +41,32 @@ def note_unproved_gpus(store: Store, folder: str, ledger: Ledger) -> None:
 
 
 def _unproved_gpus(ledger: Ledger, now: RunCoverage, toolkits: list[ModuleId]) -> list[int]:
-    """Returns the indexes of the GPUs on which some toolkit has no valid result.
+    """Returns the indexes of the GPUs on which some toolkit has no valid result."""
+    probes = _finished_probes(ledger, now)
+    if not toolkits:  # No run has listed the toolkits, so a result with any toolkit is enough.
+        tried_gpus = {address for check, _, address in probes if check == Check.KERNEL}
+        return [index for index, address in now.gpu_addresses.items() if address not in tried_gpus]
+    unproved = []
+    for index, address in now.gpu_addresses.items():
+        needed = {(check, toolkit, address) for check in PROBE_CHECKS for toolkit in toolkits}
+        if not needed <= probes:
+            unproved.append(index)
+    return unproved
+
+
+def _finished_probes(ledger: Ledger, now: RunCoverage) -> set[tuple[str, ModuleId, str | None]]:
+    """Returns the check, the toolkit and the GPU's PCI address of each probe that has a valid result.
 
     A fault counts as a result only until the next full run. If that run finds the GPU busy, the Epilog tries
     again.
     """
     tried = [(entry.view, entry.result) for entry in ledger.observations]
-    for coverage in ledger.coverages[ledger.coverages.index(ledger.latest) :]:
+    since_the_last_full_run = ledger.coverages[ledger.coverages.index(ledger.latest) :]
+    for coverage in since_the_last_full_run:
         if not (has_node_changed(coverage, now) or ledger.used_other_trees(coverage)):
             tried += [(coverage, result) for result in coverage.report.own if result.cause not in POSTPONED]
-    settled = {
-        (result.check, result.module_id, coverage.gpu_addresses.get(result.gpu))
+    return {
+        (result.check, result.module_id, coverage.address_of(result.gpu))
         for coverage, result in tried
         if result.check in PROBE_CHECKS and result.gpu is not None
     }
-    if not toolkits:  # No run has listed the toolkits, so a result with any toolkit is enough.
-        tried_gpus = {gpu for check, _, gpu in settled if check == Check.KERNEL}
-        return [index for index, gpu in now.gpu_addresses.items() if gpu not in tried_gpus]
-    return [
-        index
-        for index, gpu in now.gpu_addresses.items()
-        if any((check, toolkit, gpu) not in settled for check in PROBE_CHECKS for toolkit in toolkits)
-    ]

@@ -36,7 +36,7 @@ from modproof.results.check_ids import GPU_CHECKS, PROBE_CHECKS, STACK_ACCESS_CH
 from modproof.results.draining import rests_on_the_site_file
 from modproof.results.evidence import Evidence
 from modproof.results.module_id import ModuleId
-from modproof.results.report import NodeReport, Report
+from modproof.results.report import Gpu, NodeReport, Report, Toolkit
 from modproof.results.result import Result, Status, unwaived
 
 
@@ -138,26 +138,37 @@ def still_reports(ledger: Ledger, now: datetime, max_age: timedelta | None) -> b
 
 def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> list[Proof]:
     """Returns the valid proofs whose toolkit is installed, visible to users and allowed by the site."""
-    installed = [toolkit for found in installed_toolkits(ledger, max_age).values() for toolkit in found]
+    installed = installed_toolkits(ledger, max_age)
     proofs = []
     for entry in ledger.observations:
         result, coverage = entry.result, entry.view
         if (result.check, result.status) != (Check.PROFILE, Status.PASS) or ledger.used_other_trees(coverage):
             continue
-        address = coverage.gpu_addresses.get(-1 if result.gpu is None else result.gpu)
+        address = coverage.address_of(result.gpu)
         gpu, toolkit = coverage.gpu_at(address), coverage.toolkit_in(result.module_id)
         if address is None or gpu is None or toolkit is None:
             continue
-        listed = next((other for other in installed if is_same_toolkit(other, toolkit)), None)
-        if listed is None and _was_listed_after(ledger, coverage):
+        if not _is_visible_to_users(toolkit, coverage, installed, ledger):
             continue
-        sm = sm_of(gpu.compute_capability or "")
-        is_forbidden = bool(
-            site.text and rule_objection(Abilities(toolkit.cuda, toolkit.ncu), sm, site.rules)
-        )
-        if not ((listed or toolkit).hidden or is_forbidden or _was_tried_against_a_rule(result)):
+        if not (_is_forbidden(toolkit, gpu, site) or _was_tried_against_a_rule(result)):
             proofs.append(Proof(result.module_id, short_model(gpu.model), address, entry))
     return proofs
+
+
+def _is_visible_to_users(
+    toolkit: Toolkit, found_by: RunCoverage, installed: Sequence[Toolkit], ledger: Ledger
+) -> bool:
+    """Returns whether the toolkit is still installed, and its module is not hidden."""
+    listed = next((other for other in installed if is_same_toolkit(other, toolkit)), None)
+    if listed is None and _was_listed_after(ledger, found_by):
+        return False
+    return not (listed or toolkit).hidden
+
+
+def _is_forbidden(toolkit: Toolkit, gpu: Gpu, site: Site) -> bool:
+    """Returns whether there is a site file, and one of its rules forbids this toolkit on this GPU."""
+    sm = sm_of(gpu.compute_capability or "")
+    return bool(site.text and rule_objection(Abilities(toolkit.cuda, toolkit.ncu), sm, site.rules))
 
 
 def _was_listed_after(ledger: Ledger, coverage: RunCoverage) -> bool:
@@ -211,7 +222,7 @@ def _is_waived(fault: Result, node: NodeProfiling, site: Site, now: datetime) ->
 
 def _has_profiled_since(fault: Entry, proofs: Sequence[Proof]) -> bool:
     """Returns whether another toolkit has profiled on the same GPU, in the same run or a later one."""
-    gpu = fault.view.gpu_addresses.get(-1 if fault.result.gpu is None else fault.result.gpu)
+    gpu = fault.view.address_of(fault.result.gpu)
     return any(proof.gpu == gpu and _is_as_new(proof.entry.view, fault.view) for proof in proofs)
 
 

@@ -56,7 +56,8 @@ class Policy:
         if not found:
             return []
         reported = {
-            (problem.status, problem.cause, problem.module, problem.gpu) for problem in _as_measured(node)
+            (problem.status, problem.cause, problem.module, problem.gpu)
+            for problem in _unwaived_problems(node)
         }
         by_key: dict[object, list[Result]] = {}
         for problem in found:
@@ -189,5 +190,5 @@ def _has_failed(node: NodeReport, *checks: str) -> bool:
     return any(result.check in checks and result.status in _FAILED for result in node.own)
 
 
-def _as_measured(node: NodeReport) -> list[Result]:
+def _unwaived_problems(node: NodeReport) -> list[Result]:
     return [unwaived(problem) for problem in node.notable]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from modproof.base.errors import InputError
 from modproof.base.text import one_line, some
 from modproof.base.versions import natural_key
 from modproof.compliance.open_faults.ledger import Ledger
+from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.profiling.installed_toolkits import installed_toolkits
 from modproof.compliance.site_rules.current_report import is_ours, name_of
 from modproof.config.draft import as_site_file, without_empty_values
@@ -27,16 +28,9 @@ from modproof.results.report import Gpu, Toolkit
 def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
     """Returns a site file that expects what the nodes had when they were last checked. Raises InputError."""
     ours = [history for history in histories if history.runs and is_ours(history.cluster, site)]
-    clusters = sorted({history.cluster for history in ours if history.cluster})
-    if len(clusters) > 1:
-        raise InputError(
-            f"{store} holds the clusters {some(clusters)}; name one as `cluster` in a file for --site"
-        )
+    cluster = _only_cluster(ours, site, store)
     ledgers = {name_of(history): Ledger(history.runs) for history in ours}
-    listings = {
-        name: ledger.last_stack_listing for name, ledger in ledgers.items() if ledger.last_stack_listing
-    }
-    full = {name: listing for name, listing in listings.items() if listing.report.complete}
+    full = _complete_listings(ledgers)
     if not full:
         raise InputError(
             f"no run in {store} saw all the modules; run a full check or sweep with --store first"
@@ -44,6 +38,47 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
 
     trees = {name: listing.looked_at.modulepath for name, listing in full.items() if listing.listed_trees}
     usual_trees = Counter(trees.values()).most_common(1)[0][0] if trees else ()
+    nodes, unsure = _node_settings(ledgers, trees, usual_trees)
+
+    comments = [one_line(f"Drafted from the runs in {store}.")]
+    if unsure:
+        comments.append(f"Add `gpus` for {nodesets.fold(unsure)}: the last check did not see all their GPUs.")
+    return as_site_file(
+        comments,
+        cluster=cluster,
+        modulepath=list(usual_trees),
+        module_command=site.module_command,
+        user=_usual_user(full.values()),
+        store=str(store),
+        modules=_common_toolkits([ledgers[name] for name in full]),
+        nodes=_grouped_by_settings(nodes),
+    )
+
+
+def _only_cluster(histories: Sequence[History], site: Site, store: Path) -> str | None:
+    """Returns the cluster of these nodes, or else the site file's. Raises InputError if there are several."""
+    clusters = sorted({history.cluster for history in histories if history.cluster})
+    if len(clusters) > 1:
+        raise InputError(
+            f"{store} holds the clusters {some(clusters)}; name one as `cluster` in a file for --site"
+        )
+    return clusters[0] if clusters else site.cluster
+
+
+def _complete_listings(ledgers: Mapping[str, Ledger]) -> dict[str, RunCoverage]:
+    """Returns each node's last run that listed the stack, if that run is complete."""
+    complete = {}
+    for name, ledger in ledgers.items():
+        listing = ledger.last_stack_listing
+        if listing and listing.report.complete:
+            complete[name] = listing
+    return complete
+
+
+def _node_settings(
+    ledgers: Mapping[str, Ledger], trees: Mapping[str, tuple[str, ...]], usual_trees: tuple[str, ...]
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """Returns each node's settings, and the names of the nodes whose GPUs are not all known."""
     some_are_open = any(map(_counters_were_open, ledgers.values()))
     nodes, unsure = {}, []
     for name, ledger in ledgers.items():
@@ -56,21 +91,13 @@ def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
             profiling=_profiling_policy(ledger, some_are_open),
             modulepath=list(own_trees) if own_trees != usual_trees else None,
         )
+    return nodes, unsure
 
-    comments = [one_line(f"Drafted from the runs in {store}.")]
-    if unsure:
-        comments.append(f"Add `gpus` for {nodesets.fold(unsure)}: the last check did not see all their GPUs.")
-    users = Counter(listing.report.user for listing in full.values())
-    return as_site_file(
-        comments,
-        cluster=next(iter(clusters), site.cluster),
-        modulepath=list(usual_trees),
-        module_command=site.module_command,
-        user=next((user for user, _ in users.most_common() if user not in ("root", "nobody")), None),
-        store=str(store),
-        modules=_common_toolkits([ledgers[name] for name in full]),
-        nodes=_grouped_by_settings(nodes),
-    )
+
+def _usual_user(runs: Iterable[RunCoverage]) -> str | None:
+    """Returns the checking user of most runs, apart from root and nobody."""
+    users = Counter(coverage.report.user for coverage in runs)
+    return next((user for user, _ in users.most_common() if user not in ("root", "nobody")), None)
 
 
 def _gpus_of(ledger: Ledger) -> dict[str, int] | None:
@@ -114,7 +141,7 @@ def _common_toolkits(ledgers: Sequence[Ledger]) -> dict[str, Any]:
     installs: dict[str, list[Toolkit]] = defaultdict(list)
     node_counts: Counter[str] = Counter()
     for ledger in ledgers:
-        toolkits = [toolkit for found in installed_toolkits(ledger, None).values() for toolkit in found]
+        toolkits = installed_toolkits(ledger, None)
         node_counts.update({toolkit.module for toolkit in toolkits if not toolkit.hidden})
         for toolkit in toolkits:
             installs[toolkit.module].append(toolkit)
