@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -22,7 +22,7 @@ from modproof.compliance.open_faults.superseding import ends_fault
 from modproof.compliance.site_rules.current_report import name_of
 from modproof.compliance.waivers.applying import apply_waivers
 from modproof.history.names import NodeName, same_nodes
-from modproof.history.runs import History
+from modproof.history.runs import History, Run
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import unwaived
 
@@ -67,21 +67,32 @@ def comparison_of(before: Sequence[History], after: Sequence[History]) -> Compar
 
 def _paired(before: Sequence[History], after: Sequence[History]) -> tuple[list[_Pair], list[str], list[str]]:
     """Returns the nodes that are on both sides, the names that are only before, and those only after."""
-    old = {NodeName(history.cluster, name_of(history)): history for history in before if history.runs}
-    new = {NodeName(history.cluster, name_of(history)): history for history in after if history.runs}
+    old, new = _by_name(before), _by_name(after)
     groups = [[*old, *new]] if len(old) == len(new) == 1 else same_nodes([*old, *new])
     pairs, gone, added = [], [], []
     for spellings in groups:
-        then = [run for name in spellings if name in old for run in old[name].runs]
-        now = [run for name in spellings if name in new for run in new[name].runs]
+        then, now = _runs_of(spellings, old), _runs_of(spellings, new)
         name = spellings[-1].node
         if then and now:
-            pairs.append(_Pair(name, Ledger(list(dict.fromkeys(then))), Ledger(list(dict.fromkeys(now)))))
+            pairs.append(_Pair(name, Ledger(then), Ledger(now)))
         elif then:
             gone.append(name)
         else:
             added.append(name)
     return pairs, gone, added
+
+
+def _by_name(histories: Sequence[History]) -> dict[NodeName, History]:
+    return {NodeName(history.cluster, name_of(history)): history for history in histories if history.runs}
+
+
+def _runs_of(spellings: Sequence[NodeName], histories: Mapping[NodeName, History]) -> list[Run]:
+    """Returns each run once, from the histories under any of these spellings."""
+    runs = []
+    for name in spellings:
+        if name in histories:
+            runs += histories[name].runs
+    return list(dict.fromkeys(runs))
 
 
 def _changed_faults(pairs: Sequence[_Pair]) -> list[Change]:

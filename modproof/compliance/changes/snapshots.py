@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -15,7 +16,7 @@ from modproof.results.check_ids import LISTING_CHECKS, Check
 from modproof.results.evidence import Evidence
 from modproof.results.modules import aliases_of
 from modproof.results.report import Gpu, NodeReport, Toolkit
-from modproof.results.result import Status, unwaived
+from modproof.results.result import Result, Status, unwaived
 from modproof.results.stack_results import StackResults
 
 Chain = tuple[str, ...]  # A module's parents, and then its name.
@@ -154,12 +155,8 @@ def _software(
 ) -> Software:
     modules, defaults, undecided = [], list(default_toolkits), []
     stack, hidden, records_hidden = shared.value, [], False
-    for load in stack.results:
-        if load.check != Check.LOAD or not load.module or load.module.endswith("/*"):
-            continue
-        if patterns and not any(names_module(pattern, load.module) for pattern in patterns):
-            continue  # The run includes this module only because it caused another module's fault.
-        chain = (*load.parents, load.module)
+    for name, load in _loads(stack, patterns):
+        chain = (*load.parents, name)
         modules.append(chain)
         if load.evidence.get(Evidence.DEFAULT) and chain not in default_toolkits:
             defaults.append(chain)
@@ -167,7 +164,7 @@ def _software(
         if load.evidence.get(Evidence.HIDDEN):
             hidden.append(chain)
         if unwaived(load).status is Status.ERROR:
-            undecided.append(load.module)
+            undecided.append(name)
     return Software(
         tuple(modules),
         tuple(defaults),
@@ -177,3 +174,13 @@ def _software(
         tuple(sorted({str(name) for name, _ in stack.broken_modules})),
         {name: str(key.module) for key, names in stack.blocked_by.items() for name in names},
     )
+
+
+def _loads(stack: StackResults, patterns: tuple[str, ...]) -> Iterator[tuple[str, Result]]:
+    """Yields the name and the `load` result of each module that the run was asked to check."""
+    for load in stack.results:
+        if load.check != Check.LOAD or not load.module or load.module.endswith("/*"):
+            continue
+        if patterns and not any(names_module(pattern, load.module) for pattern in patterns):
+            continue  # The run includes this module only because it caused another module's fault.
+        yield load.module, load

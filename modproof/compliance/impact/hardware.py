@@ -164,11 +164,10 @@ def _driver_effects_on_application(
     elif after.runs is Runs.NOT_AT_ALL:
         outlook = Outlook.BREAKS
         reason = f"it needs driver {after.needs_driver}" if after.needs_driver else after.reason
+    elif after.runs is Runs.BY_JIT:
+        outlook, reason = Outlook.GAINS, "it would run by JIT"
     else:
-        outlook, reason = (
-            Outlook.GAINS,
-            "it would run by JIT" if after.runs is Runs.BY_JIT else "it would run",
-        )
+        outlook, reason = Outlook.GAINS, "it would run"
     yield Effect(outlook, "application", record.name, f"on the {model}, {reason}", record.parents)
 
 

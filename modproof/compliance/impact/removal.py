@@ -79,24 +79,40 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
     if is_too_old(node):
         return
     for module_id, record in records.items():
-        outlook, reason = removal.outcomes.get(module_id, (None, ""))
-        if outlook is None and record.is_left_alone:
-            outlook, reason = Outlook.NOT_JUDGED, "it was left alone, so only its text was read"
-        elif (
-            outlook is None
-            and libraries
-            and not (node.os and record.were_files_read and were_links_checked(node))
-        ):
-            if not record.is_broken:
-                outlook, reason = Outlook.NOT_JUDGED, "the run did not record its system libraries"
-        elif outlook not in (None, Outlook.REMOVED) and record.is_broken:
-            outlook = Outlook.ALREADY_BROKEN
-        if outlook:
-            yield Effect(outlook, "module", record.name, reason, record.parents)
-        if record.default and outlook in (Outlook.REMOVED, Outlook.BREAKS, Outlook.MAY_BREAK):
-            yield removal.effect_on_default(record, node.module_system or "")
-    for alias, target in (aliases_of(node) or {}).items():
-        for (name, _), (outlook, _) in removal.outcomes.items():
+        outcome = removal.outcomes.get(module_id) or _if_not_judged(record, libraries, node)
+        if outcome:
+            yield from _effects_on_module(record, outcome, removal, node)
+    yield from _effects_on_aliases(aliases_of(node) or {}, removal.outcomes)
+
+
+def _if_not_judged(record: ModuleRecord, libraries: Sequence[str], node: NodeReport) -> _Outcome | None:
+    """Returns `not-judged` if the run has too little data to show that the module is unaffected."""
+    if record.is_left_alone:
+        return Outlook.NOT_JUDGED, "it was left alone, so only its text was read"
+    if not libraries or record.is_broken:
+        return None
+    if node.os and record.were_files_read and were_links_checked(node):
+        return None
+    return Outlook.NOT_JUDGED, "the run did not record its system libraries"
+
+
+def _effects_on_module(
+    record: ModuleRecord, outcome: _Outcome, removal: _Removal, node: NodeReport
+) -> Iterator[Effect]:
+    """Yields the effect on the module and, if it is the default version, on its name without a version."""
+    outlook, reason = outcome
+    if outlook in (Outlook.BREAKS, Outlook.MAY_BREAK) and record.is_broken:
+        outlook = Outlook.ALREADY_BROKEN
+    yield Effect(outlook, "module", record.name, reason, record.parents)
+    if record.default and outlook in (Outlook.REMOVED, Outlook.BREAKS, Outlook.MAY_BREAK):
+        yield removal.effect_on_default(record, node.module_system or "")
+
+
+def _effects_on_aliases(
+    aliases: Mapping[str, str], outcomes: Mapping[ModuleId, _Outcome]
+) -> Iterator[Effect]:
+    for alias, target in aliases.items():
+        for (name, _), (outlook, _) in outcomes.items():
             if name == target:
                 outlook = Outlook.BREAKS if outlook is Outlook.REMOVED else outlook
                 yield Effect(outlook, "alias", alias, f"it leads to {target}")
@@ -167,7 +183,8 @@ class _Removal:
                 for name in record.system_libraries
                 if any(is_this_library(each, name) for each in libraries)
             ]
-            if used and self.outcomes.get(module_id, (Outlook.MAY_BREAK,))[0] is Outlook.MAY_BREAK:
+            before = self.outcomes.get(module_id)
+            if used and (before is None or before[0] is Outlook.MAY_BREAK):
                 self.outcomes[module_id] = (Outlook.BREAKS, f"it takes {some(used)} from the OS")
                 reached.append(module_id)
         for module_id in reached:  # The list grows during the loop.

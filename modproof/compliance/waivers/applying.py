@@ -46,9 +46,7 @@ class WaiverNote:
 
 def covers(waiver: Waiver, problem: Result) -> bool:
     """Returns whether the waiver matches this problem. The node, the date and the extent are not compared."""
-    # An error is not a known failure, so only a waiver that names its cause covers it.
-    severity = waiver.severity or (Severity.ERROR if waiver.cause else Severity.FAIL)
-    if problem.status not in _ACCEPTED[severity] or waiver.cause not in (None, problem.cause):
+    if problem.status not in _accepted_statuses(waiver) or waiver.cause not in (None, problem.cause):
         return False
     if waiver.check and not names_check(waiver.check, problem.check):
         return False
@@ -56,6 +54,17 @@ def covers(waiver: Waiver, problem: Result) -> bool:
         return False
     if waiver.message and not matches(problem.message, waiver.message):
         return False
+    return _covers_the_module(waiver, problem)
+
+
+def _accepted_statuses(waiver: Waiver) -> tuple[Status, ...]:
+    # An error is not a known failure, so only a waiver that names its cause covers it.
+    default = Severity.ERROR if waiver.cause else Severity.FAIL
+    return _ACCEPTED[waiver.severity or default]
+
+
+def _covers_the_module(waiver: Waiver, problem: Result) -> bool:
+    """Returns whether the waiver names no modules, or names the module that has this problem."""
     if not waiver.module_globs:
         return True
     # A waiver for a broken module must not cover a broken GPU that the module happened to reveal.

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Optional
 
 from modproof.base import nodesets
 from modproof.base.patterns import literal
@@ -19,6 +20,8 @@ from modproof.results.check_ids import IN_A_RUN, Check, is_site_check
 from modproof.results.modules import distinct_stacks
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import FAULTS, Result, Status
+
+_Blocked = dict[tuple[Optional[str], Optional[Cause]], set[str]]
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,6 @@ def draft_waivers(
     waivers = []
     for (fault, node_set), modules in modules_of.items():
         names = sorted(set(modules), key=natural_key)
-        blocks = {other for name in names for other in blocked[name, fault.cause]}.difference(names)
         waivers.append(
             Waiver(
                 reason,
@@ -87,9 +89,7 @@ def draft_waivers(
                 parents=fault.parents,
                 gpus=fault.gpus,
                 message=fault.message,
-                blocks=tuple(map(literal, sorted(blocks, key=natural_key)))
-                if _can_block(fault, names)
-                else None,
+                blocks=_blocks_to_name(fault, names, blocked),
                 extent=dict(fault.extent),
                 severity=fault.severity,
                 owner=owner,
@@ -98,17 +98,23 @@ def draft_waivers(
     return Draft(sorted(waivers, key=lambda waiver: str(waiver.cause)), not_found_out, draining)
 
 
-def _blocked_by_each_fault(report: Report) -> dict[tuple[str | None, Cause | None], set[str]]:
+def _blocked_by_each_fault(report: Report) -> _Blocked:
     """Returns the modules that each fault blocks, by the fault's module and cause."""
-    blocked: dict[tuple[str | None, Cause | None], set[str]] = defaultdict(set)
+    blocked: _Blocked = defaultdict(set)
     for stack in distinct_stacks(report.nodes):
         for problem in stack.notable:
             blocked[problem.module, problem.cause].update(stack.blocked_by.get(problem.key, ()))
     return blocked
 
 
-def _can_block(fault: _Fault, modules: Sequence[str]) -> bool:
-    return bool(modules) and fault.severity is not Severity.WARN
+def _blocks_to_name(fault: _Fault, modules: Sequence[str], blocked: _Blocked) -> tuple[str, ...] | None:
+    """Returns the waiver's `blocks`: the other modules that the fault blocks. None if it cannot block any."""
+    if not modules or fault.severity is Severity.WARN:
+        return None
+    others: set[str] = set()
+    for name in modules:
+        others |= blocked[name, fault.cause]
+    return tuple(map(literal, sorted(others.difference(modules), key=natural_key)))
 
 
 def _can_be_accepted(problem: Result) -> bool:
