@@ -13,6 +13,7 @@ from modproof.results.check_ids import Check
 from modproof.results.report import Gpu, NodeReport, Report
 from modproof.results.result import Result, Status
 
+ODD_TRAITS = "odd_traits"  # The evidence key that lists the names of the traits that differ.
 _GPU_COUNT = "GPU count"
 
 
@@ -47,9 +48,10 @@ def without_odd_node_warning(node: NodeReport) -> NodeReport:
     return replace(node, own=own, planned=node.planned - 1)
 
 
-def _warning(differences: list[str]) -> Result:
-    evidence = {"differences": differences}
-    return Result.of(Check.PEERS, Status.WARN, Cause.ODD_NODE, some(differences), evidence=evidence)
+def _warning(differences: dict[str, str]) -> Result:
+    sentences = list(differences.values())
+    evidence = {"differences": sentences, ODD_TRAITS: list(differences)}
+    return Result.of(Check.PEERS, Status.WARN, Cause.ODD_NODE, some(sentences), evidence=evidence)
 
 
 def _traits(node: NodeReport) -> dict[str, str]:
@@ -73,13 +75,14 @@ def _usual_traits(group: Sequence[NodeReport]) -> dict[str, str]:
     return usual
 
 
-def _differences(node: NodeReport, usual: dict[str, str], site: Site) -> list[str]:
-    differences = []
+def _differences(node: NodeReport, usual: dict[str, str], site: Site) -> dict[str, str]:
+    """Returns a sentence for each trait in which the node differs from the others, by the trait's name."""
+    differences = {}
     for name, value in _traits(node).items():
         if usual.get(name, value) == value:
             continue
         # Having more GPUs is not a fault, and a count in the site file has a check of its own.
         if name == _GPU_COUNT and (int(value) > int(usual[name]) or site.node(node.node).gpus):
             continue
-        differences.append(f"{name} is {value}, and {usual[name]} on most")
+        differences[name] = f"{name} is {value}, and {usual[name]} on most"
     return differences

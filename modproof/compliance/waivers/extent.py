@@ -15,6 +15,7 @@ from operator import or_
 from typing import Any
 
 from modproof.base.text import one_line
+from modproof.compliance.site_rules.odd_nodes import ODD_TRAITS
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check, is_site_check
 from modproof.results.draining import grounds_to_drain
@@ -127,8 +128,7 @@ def _degraded_links(problem: Result) -> Extent:
 
 def _odd_traits(problem: Result) -> Extent:
     """Counts each trait in which an odd node differs. The values are left out, since updates change them."""
-    differences = _items(problem.evidence.get("differences"))
-    return Counter(str(difference).partition(" is ")[0] for difference in differences)
+    return Counter(map(str, _items(problem.evidence.get(ODD_TRAITS))))
 
 
 # The causes whose parts are not simply a list in the evidence.
