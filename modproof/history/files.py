@@ -62,7 +62,7 @@ class StoreFiles:
             is_gone = isinstance(error, FileNotFoundError)
             raise Damaged(f"{path}: {error.strerror}", may_recover=not is_gone) from None
         except (KeyError, TypeError):
-            raise Damaged(f"{path}: not a file of modproof's") from None
+            raise Damaged(f"{path}: not a file that modproof wrote") from None
 
     def write(self, name: str, data: Any, version: int = 1) -> str:
         """Writes data in this version of the format, and returns the file's name."""
@@ -177,7 +177,7 @@ class StoreFiles:
             with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 info = os.fstat(file.fileno())
                 if not stat.S_ISREG(info.st_mode):
-                    raise ValueError("it is no plain file")
+                    raise ValueError("it is not a regular file")
                 if objection := self.site.trust.objection(info):
                     raise ValueError(f"it {objection}")
                 limit = min(MAX_BYTES, usable_memory() // 4)

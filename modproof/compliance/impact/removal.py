@@ -88,7 +88,7 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
 def _if_not_judged(record: ModuleRecord, libraries: Sequence[str], node: NodeReport) -> _Outcome | None:
     """Returns `not-judged` if the run has too little data to show that the module is unaffected."""
     if record.is_left_alone:
-        return Outlook.NOT_JUDGED, "it was left alone, so only its text was read"
+        return Outlook.NOT_JUDGED, "it was skipped, so only its modulefile was read"
     if not libraries or record.is_broken:
         return None
     if node.os and record.were_files_read and were_links_checked(node):
@@ -145,7 +145,10 @@ class _Removal:
             reason = f"it would lead to another version: {some(others)}" if others else "no version is left"
             # If the version that is marked as the default is gone, only Lmod falls back to another version.
             if others and module_system.startswith("Environment Modules"):
-                outlook, reason = Outlook.MAY_BREAK, f"unless a file marks {default.name}, {reason}"
+                outlook, reason = (
+                    Outlook.MAY_BREAK,
+                    f"unless a file marks {default.name} as the default, {reason}",
+                )
         return Effect(outlook, "default", default.package, reason, default.parents)
 
     def _users_of_the_files(self, removed: Sequence[ModuleId]) -> list[ModuleId]:

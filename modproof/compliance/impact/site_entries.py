@@ -15,7 +15,7 @@ from modproof.results.modules import ModuleRecord
 _KIND = "site-entry"
 _BEST_FIRST = (None, Outlook.MAY_BREAK, Outlook.BREAKS, Outlook.REMOVED)
 _WORDS = {
-    Outlook.REMOVED: "would go",
+    Outlook.REMOVED: "would be removed",
     Outlook.BREAKS: "would break",
     Outlook.MAY_BREAK: "may break",
 }

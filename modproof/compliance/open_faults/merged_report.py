@@ -251,7 +251,7 @@ def carried(result: Result, measured: str, tree: str | None = None) -> Result:
 
 
 def _not_checked_since(blocked: Result) -> Result:
-    message = "not checked since what blocked it was mended"
+    message = "not checked again since the fault that blocked it was fixed"
     where = {"module": blocked.module, "gpu": blocked.gpu, "parents": blocked.parents}
     unknown = Result.of(
         blocked.check, Status.ERROR, Cause.NOT_REACHED, message, remedy="run a full check", **where

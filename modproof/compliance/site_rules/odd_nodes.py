@@ -84,5 +84,5 @@ def _differences(node: NodeReport, usual: dict[str, str], site: Site) -> dict[st
         # Having more GPUs is not a fault, and a count in the site file has a check of its own.
         if name == _GPU_COUNT and (int(value) > int(usual[name]) or site.node(node.node).gpus):
             continue
-        differences[name] = f"{name} is {value}, and {usual[name]} on most"
+        differences[name] = f"{name} is {value}, and {usual[name]} on most nodes"
     return differences
