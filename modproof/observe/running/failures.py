@@ -130,7 +130,7 @@ class Failure:
     raised: bool = False  # The command ended with a Python exception.
     missing_package: str = ""  # The package that Python did not find.
     is_a_wrong_answer: bool = False
-    quote: str = ""  # The command's own error message, which `text` ends with. Empty if there is none.
+    quote: str = ""  # The command's own error message, with which `text` ends. Empty if it gave none.
 
     @property
     def is_a_refusal(self) -> bool:

@@ -47,7 +47,7 @@ class Run:
 
     done: Completed
     stopped_because: SandboxRefusal | None = None  # Why the sandbox kept it from succeeding.
-    excess: Excess | None = None  # The limit that it was stopped for, if any.
+    excess: Excess | None = None  # The limit that the command exceeded, if it was stopped for one.
 
 
 @dataclass(frozen=True)
