@@ -128,7 +128,7 @@ class _Reader:
         raise _LocatedError(f"{self.source}:{node.start_mark.line + 1}: ", *parts) from None
 
     def quoted_key(self, key: yaml.Node) -> str | Sensitive:
-        """Returns a key in quotes, for a message. It is sensitive unless it is clearly the name of a setting.
+        """Returns a key in quotes, for a message. It is sensitive unless it looks like a setting's name.
 
         A value can become a key by mistake: in `{user: a, s3cret}`, YAML reads s3cret as a key.
         """

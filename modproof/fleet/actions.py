@@ -26,7 +26,7 @@ def act(
     resumed, but it does not drain a node.
     """
     notices = []
-    only = nodes[0].node if len(nodes) == 1 else None  # Slurm need not list all nodes for one.
+    only = nodes[0].node if len(nodes) == 1 else None  # For a single node, ask Slurm only about it.
     try:
         if orders.drain:
             for decision in decide_drains(nodes, slurm.read_nodes(only), orders, nodes_in_sweep):
