@@ -30,7 +30,7 @@ _WORDS = {
     Outlook.MOVES: "would move",
     Outlook.NOT_JUDGED: "were not judged",
     Outlook.ALREADY_BROKEN: "need it too, and are broken already",
-    Outlook.REMOVED: "would go",
+    Outlook.REMOVED: "would be removed",
     Outlook.GAINS: "would gain",
 }
 _WORDS_FOR_A_GPU = {

@@ -225,7 +225,9 @@ def _cell(results: list[Result]) -> _GridCell:
     if is_busy(worst):
         return _GridCell(Status.NOT_APPLICABLE.value, NcuState.UNPROVED.value, is_busy=True)
     if worst.status is Status.PASS:
-        return _GridCell(Status.NOT_APPLICABLE.value, "a profile passed, and that does not count now")
+        return _GridCell(
+            Status.NOT_APPLICABLE.value, "a profile passed, but it does not count as a proof now"
+        )
     if worst.status is Status.NOT_APPLICABLE:
         return _GridCell(worst.status.value, worst.message)
     return _GridCell(worst.status.value, str(worst.cause or ""))

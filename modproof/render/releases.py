@@ -24,7 +24,7 @@ def releases_text(site_rules: Mapping[str, Rule]) -> str:
     lines = [tabulate(rows, headers, tablefmt="plain", missingval="?", disable_numparse=True), ""]
     for name, rule in inventory.rules(site_rules).items():
         lines.append(_rule_line(name, rule))
-    lines.append("? is not known, and is asked of the installed tools")
+    lines.append("? means not known; modproof then asks the installed tools")
     return "\n".join(lines) + "\n"
 
 

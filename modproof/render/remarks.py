@@ -97,13 +97,13 @@ def _remarks_on_proofs(node: NodeReport) -> list[str]:
         if proof.carried_from and _is_from_an_earlier_run(proof, node):
             days.add(proof.carried_from[:10])
     for day in sorted(days):
-        lines.append(f"a GPU was busy, so its result from {day} stands")
+        lines.append(f"a GPU was busy, so its result from {day} still counts")
     return lines
 
 
 def _remarks_on_earlier_faults(node: NodeReport) -> list[str]:
     if any(problem.status in FAULTS and _is_from_an_earlier_run(problem, node) for problem in node.notable):
-        return ["an earlier fault stands until a run looks at it again; if none will, see modproof retire"]
+        return ["an earlier fault stays open until a run checks it again; if none will, use modproof retire"]
     return []
 
 
@@ -133,7 +133,8 @@ def _remarks_on_what_was_skipped(node: NodeReport, brevity: Brevity) -> list[str
             lines.append(f"--exclude {pattern} matches no module")
     for result in node.own:
         if result.check == Check.MODULES_FOUND and (files := result.evidence.get(Evidence.PASSED_OVER)):
-            lines.append(f"no module is or needs {brevity.some(list(map(str, files)))}")
+            names = brevity.some(list(map(str, files)))
+            lines.append(f"ignored, since it is not a modulefile and no module needs it: {names}")
     return lines
 
 
@@ -178,7 +179,8 @@ def _remarks_on_waivers(node: NodeReport) -> list[str]:
         note = problem.evidence.get(Evidence.WAIVER)
         if isinstance(note, dict) and (extent := note.get(SUGGESTED_EXTENT)):
             limit = f"extent: {json.dumps(extent, ensure_ascii=False)}"
-            lines.append(f"the waiver for {problem.cause} covers any more of it; to limit it, add {limit}")
+            warning = f"the waiver for {problem.cause} also applies if the fault grows"
+            lines.append(f"{warning}; to limit it, add {limit}")
     return list(dict.fromkeys(lines))
 
 

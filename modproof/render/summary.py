@@ -93,7 +93,7 @@ def software_card(nodes: Sequence[NodeReport], found: Sequence[Finding], rows: S
         *_waived(found, Scope.STACK),
     ]
     if rows and status is Status.ERROR and not faults[Status.ERROR]:
-        lines.append("no node has seen the whole stack lately")
+        lines.append("no node has checked the whole stack recently")
     word = "no new fault" if status is Status.PASS and states[State.BROKEN] else _WORDS[status]
     return Card("Software", status.value, word, headline, list(filter(None, lines)))
 
@@ -103,7 +103,7 @@ def _lines_on_module_states(states: Counter[State]) -> list[str]:
     not_working = (State.BROKEN, State.RESTRICTED, State.NOT_CHECKED)
     lines = [", ".join(f"{states[state]:,} {state.value}" for state in not_working if states[state])]
     if states[State.LOADS]:
-        lines.append(f"{states[State.LOADS]:,} only load, and no file of theirs was looked at")
+        lines.append(f"{states[State.LOADS]:,} only load, and none of their files was checked")
     return lines
 
 

@@ -59,7 +59,7 @@ def _changes_only(overview: Overview, colour: bool) -> list[list[str]]:
     """Returns the text of --changes-only: what has changed, and a few lines on what is still open."""
     found = findings(overview.report)
     changes = change_lines(overview.comparison, Brevity(), found)
-    still_open = f"standing: {', '.join(wording.tally(found))}; modproof report lists them"
+    still_open = f"still open: {', '.join(wording.tally(found))}; modproof report lists them"
     return [changes, [still_open, *waiver_lines(overview, shown=1), *_verdicts(overview, colour)]]
 
 
@@ -137,7 +137,7 @@ def _figures(result: Result) -> str:
     if isinstance(gap := result.evidence.get(Evidence.GAP_PERCENT), float):
         parts.append(f"ncu {gap:+.2f}% from nsys")
     if result.status is Status.PASS and result.evidence.get(Evidence.HELD_AGAINST) == []:
-        parts.append("no reference to judge by")
+        parts.append("no reference to compare with")
     return ", ".join(parts)
 
 

@@ -13,11 +13,11 @@ from modproof.timing.compare import KernelTimes, Mean
 from modproof.timing.samples import DURATION
 
 _REASONS = """\
-The two are not expected to be equal. By default ncu:
+The times of ncu and nsys are not expected to be equal. By default ncu:
   locks the GPU's clocks below their boost (--clock-control none turns that off)
   flushes the caches before each pass (--cache-control none)
   runs kernels one at a time, where nsys sees them overlap and compete
-Means here are weighted by launches. Averaging ncu's per-group averages by hand is not."""
+The means here are weighted by launches. A plain average of ncu's per-group averages is not."""
 
 
 def timing_text(kernels: Sequence[KernelTimes], warnings: Sequence[str]) -> str:
@@ -55,5 +55,5 @@ def timing_warnings(kernels: Sequence[KernelTimes], metric: str) -> list[str]:
         warnings.append(f"ncu measured {one_line(metric)}; kernel time is {DURATION}")
     for times in kernels:
         if times.ncu and times.nsys and times.ncu.launches != times.nsys.launches:
-            warnings.append(f"the two saw different numbers of launches of {one_line(times.kernel, 60)}")
+            warnings.append(f"ncu and nsys saw different numbers of launches of {one_line(times.kernel, 60)}")
     return warnings

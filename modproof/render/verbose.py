@@ -116,7 +116,7 @@ def _why_plain_loads(node: NodeReport) -> list[str]:
     """Returns a line that says why the run used plain loads and not the fast ones, if it did."""
     for result in node.own:
         if result.check == Check.MODULE_SYSTEM and (why := result.evidence.get(Evidence.PLAIN_LOADS_BECAUSE)):
-            return [f"loaded plainly: {why}"]
+            return [f"used plain loads: {why}"]
     return []
 
 
@@ -141,9 +141,7 @@ def _notes(node: NodeReport) -> list[str]:
                 for name, text in _mapping(result, Evidence.NOTES).items()
             ]
         if Evidence.NOTHING_TO_LOOK_AT in result.evidence:
-            lines.append(
-                f"note: {result.module}: it names no program, library or file that could be looked at"
-            )
+            lines.append(f"note: {result.module}: the module names no program, library or file to check")
     return lines
 
 

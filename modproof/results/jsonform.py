@@ -117,7 +117,7 @@ def parse_report(text: str, source: object) -> Report:
     try:
         data = json.loads(text, object_hook=partial(_shared_object, {}))
     except json.JSONDecodeError as error:
-        raise InputError(f"{source}:{error.lineno}: not a whole JSON report: {error.msg}") from None
+        raise InputError(f"{source}:{error.lineno}: not a complete JSON report: {error.msg}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{source}: nested too deeply, or a number too long, for a report") from None
     if not isinstance(data, dict) or "schema" not in data or not isinstance(data.get("nodes"), list):

@@ -15,7 +15,7 @@ from modproof.render.module_cells import gpus_text, load_line, state_text
 
 _MEANINGS = {
     State.RUNS: "its own software was run",
-    State.LINKS: "its programs find their libraries, and were not run",
+    State.LINKS: "its programs find their libraries, but were not run",
     State.RESTRICTED: "only some users may load it",
 }
 
@@ -91,6 +91,8 @@ def _legend(rows: Sequence[ModuleRow], stale_since: str) -> Block:
     meanings = [
         f'"{state.value.capitalize()}": {text}.' for state, text in _MEANINGS.items() if state in states
     ]
-    gpus = "GPUs are those here that it has code for." if any(row.gpus for row in rows) else ""
+    gpus = ""
+    if any(row.gpus for row in rows):
+        gpus = "The GPUs column lists this cluster's models that the software has code for."
     when = f", which was on {stale_since}" if stale_since else ""
     return paragraph(f"Each state is from the last check as an ordinary user{when}.", *meanings, gpus)

@@ -68,14 +68,14 @@ def _on_a_node(clusters: Clusters, names: Sequence[str], site: Site) -> Iterator
 
 def _from_a_workstation(node: str, site: Site) -> Iterator[Block]:
     yield paragraph(
-        "It can also start a profile over ssh. First get a job with a GPU on",
+        "The window can also start a profile over ssh. First get a job with a GPU on",
         code(node),
         "and keep it running, so that you may log in there and disturb nobody.",
     )
     if site.docs.jump_host:
         yield paragraph("Then put this in", code("~/.ssh/config"), "on your workstation:")
         yield listing(f"Host {node}", f"  ProxyJump {site.docs.jump_host}")
-    yield paragraph("See that this lists the GPU, from your workstation:")
+    yield paragraph("On your workstation, check that this command lists the GPU:")
     yield listing(shlex.join(["ssh", node, "nvidia-smi", "-L"]))
     yield paragraph("In the window, choose Connect (Start Activity in newer versions), and fill in:")
     fields = [

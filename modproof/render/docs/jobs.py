@@ -39,9 +39,7 @@ def nodes(clusters: Clusters, site: Site) -> Iterator[Block]:
             rows.append([spans(model), *(spans(code(line)) for line in (nodesets.fold(names), *ways))])
         body = table(("GPU", "Nodes", "Interactive job on one", "In a batch script"), rows)
         if body and not cluster.nodes:
-            body.insert(
-                0, paragraph("These are the nodes that the site means it to work on; they are not tested.")
-            )
+            body.insert(0, paragraph("ncu is meant to work on these nodes, but they are not tested."))
         if not body and _has_verified_toolkit(cluster):
             body.append(paragraph("At the moment, no node is verified for profiling."))
         if _has_pending_nodes(cluster, site):
