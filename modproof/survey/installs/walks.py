@@ -172,9 +172,9 @@ class _Walker:
         began = clock.now()
         jobs = {}
         for root, claim in claims.items():
-            if not self.reuse_walk_of_other_node(root, claim.record) and (
-                claim.remembered or not self.records
-            ):
+            if self.reuse_walk_of_other_node(root, claim.record):
+                continue
+            if claim.remembered or not self.records:
                 jobs[root] = self.context.job(Walked, partial(self.walk, root, claim.remembered), 2)
         answers = self.context.run_by_key("walking installs", jobs)
         to_save = {

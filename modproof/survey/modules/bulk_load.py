@@ -137,9 +137,8 @@ class BulkLoader:
                 return Load((), said=str(refusal))
             if self._is_for_reuse:
                 return replace(result, inputs=self._replayer.with_answers(result.inputs))
-            return replace(
-                result, inputs=Inputs(varies="" if result.inputs.is_steady else "it is not steady")
-            )
+            varies = "" if result.inputs.is_steady else "it is not steady"
+            return replace(result, inputs=Inputs(varies=varies))
 
         return self._context.job(Load, work, 2)
 

@@ -35,9 +35,8 @@ from modproof.system.workers import Answers, Job, Unknown
 
 _FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # How many reused loads each round of --quick verifies.
 _MAX_TWO_PARENT_DEPTH = 3
-_SECONDS_TO_JUDGE_A_MODULE = (
-    0.003  # This is taken off the deadline, to judge the module and write its results.
-)
+# This is taken off the deadline for each module, to judge the module and write its results.
+_SECONDS_TO_JUDGE_A_MODULE = 0.003
 
 
 def survey_stack(context: Context, *, has_driver: bool) -> Stack:
