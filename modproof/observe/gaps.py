@@ -26,6 +26,7 @@ class Gap:
     """A folder that the user cannot use, and the point at which the path to it breaks.
 
     For example, if /apps is empty, the folder /apps/zlib/1.3 is MISSING and its `point` is /apps.
+    The store caches gaps with the installs, by the names of these fields.
     """
 
     folder: str
