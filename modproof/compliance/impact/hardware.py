@@ -117,7 +117,7 @@ def _outlook_for_profiling(toolkit: Toolkit, sm: int, rules: Mapping[str, Rule])
 
 
 def _why_dropped(sm: int, driver: str) -> str:
-    """Returns why the driver does not support this compute capability, or an empty text if it may."""
+    """Returns why the driver does not support this compute capability. Empty if no reason is known."""
     name = inventory.architecture_of(sm)
     last = inventory.architectures()[name].last_driver if name else None
     if name and last and above(driver, last):
