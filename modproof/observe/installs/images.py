@@ -23,7 +23,7 @@ def image_problem(path: str) -> Trouble | None:
             header, size = file.read(_SIF_HEADER.size) or b"", os.fstat(file.fileno()).st_size
     except PermissionError:
         return Trouble(
-            Cause.PERMISSION_DENIED, f"runs the image {path}, which cannot be read by ordinary users"
+            Cause.PERMISSION_DENIED, f"runs the image {path}, which is not readable by ordinary users"
         )
     except (FileNotFoundError, NotADirectoryError):
         return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"runs the image {path}, which does not exist")

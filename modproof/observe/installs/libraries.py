@@ -91,7 +91,7 @@ def _read(path: str) -> elf.Elf | Trouble | None:
                 return Trouble(Cause.PROGRAM_CORRUPT, "is empty or overwritten") if is_overwritten else None
             binary = elf.read_elf(file.fileno())
     except PermissionError:
-        return Trouble(Cause.PERMISSION_DENIED, "cannot be read by ordinary users")
+        return Trouble(Cause.PERMISSION_DENIED, "is not readable by ordinary users")
     except elf.Damaged:
         return Trouble(Cause.PROGRAM_CORRUPT, "is truncated or damaged")
     is_the_loader = os.path.basename(path).startswith(("ld-", "ld64."))

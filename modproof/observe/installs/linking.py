@@ -179,7 +179,7 @@ def _missing_library_problem(name: str, resolution: Resolution, binary: elf.Elf)
         path = os.path.normpath(f"{folder}/{name}")
         if os.path.exists(path) and not os.access(path, os.R_OK):
             real = os.path.realpath(path)
-            text = f"needs {real}, which cannot be read by ordinary users"
+            text = f"needs {real}, which is not readable by ordinary users"
             return Trouble(Cause.PERMISSION_DENIED, text, library=name, culprit=real)
         if os.path.islink(path) and not os.path.exists(path):
             real = os.path.realpath(path)

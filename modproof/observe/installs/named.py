@@ -115,7 +115,7 @@ def _unreadable_archives(paths: list[tuple[str, str]], archives: list[str]) -> l
     problems = []
     for name, path in paths:
         if path in archives and not os.access(path, os.R_OK):
-            text = f"names {path}, which cannot be read by ordinary users"
+            text = f"names {path}, which is not readable by ordinary users"
             problems.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
     return problems
 

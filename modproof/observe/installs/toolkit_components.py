@@ -78,7 +78,7 @@ class _Toolkit:
             if not path:
                 yield self.lost_file_problem(f"include/{header}", library)
             elif not os.access(path, os.R_OK):
-                yield Trouble(Cause.PERMISSION_DENIED, "cannot be read by ordinary users", path)
+                yield Trouble(Cause.PERMISSION_DENIED, "is not readable by ordinary users", path)
 
     def loading_problems(self, files: list[str]) -> Iterator[Trouble]:
         """Yields the problems that stop a library from loading, by its path or by its name."""
