@@ -100,7 +100,7 @@ def _subject(loss: Loss) -> str:
 
 def _what_happened(loss: Loss) -> str:
     inside = f", with {counted(loss.files, 'file')}" if loss.files > 1 else ""
-    truncated = f"is cut to {loss.detail}" if loss.is_certain else f"has only {loss.detail}"
+    truncated = f"is truncated to {loss.detail}" if loss.is_certain else f"has only {loss.detail}"
     unset = f"no longer puts {loss.detail} in {loss.path}" if loss.detail else f"no longer sets {loss.path}"
     words = {
         Harm.LOST: f"is gone{inside}",
@@ -126,7 +126,7 @@ def _history_of(loss: Loss) -> str:
     if cause_of(loss) == Cause.SETTING_LOST:
         return f"; it still did on {loss.last_seen}"
     words = {Harm.BROKEN: "it still worked", Harm.MOVED: "it had no problem"}
-    return f"{listed}; {words.get(loss.harm, 'it was still whole')} on {loss.last_seen}"
+    return f"{listed}; {words.get(loss.harm, 'it was still intact')} on {loss.last_seen}"
 
 
 def _part(loss: Loss, module: ModuleFacts) -> str:

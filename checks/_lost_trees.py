@@ -37,7 +37,7 @@ def report_lost_trees(
             stack_faults.append(gap)
 
     if maybe_retired:
-        remedy = "mount it; if it is retired, remove its modules and its line in /etc/fstab"
+        remedy = "mount it; if it is no longer used, remove its modules and its line in /etc/fstab"
         problems.add(_stack_fault(_message(what, maybe_retired), remedy))
     if node_faults:
         evidence[Evidence.LOST_MOUNTS] = list(dict.fromkeys(gap.point for gap in node_faults))

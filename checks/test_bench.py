@@ -206,7 +206,7 @@ def _degraded(links: dict[str, LoadedLink]) -> list[str]:
     for gpu, link in links.items():
         if link.generation < link.max_generation or link.width < link.max_width:
             best = f"gen {link.max_generation} x{link.max_width}"
-            messages.append(f"{gpu} runs at gen {link.generation} x{link.width}, and could at {best}")
+            messages.append(f"{gpu} runs at gen {link.generation} x{link.width}, and could run at {best}")
     return messages
 
 

@@ -90,7 +90,7 @@ def test_install_files(
     if reasons := [walk.left_out for walk in walks.of(module) if walk.left_out]:
         not_applicable(Cause.NOT_COMPARED, some(reasons))
     if manifests := [path for walk in walks.of(module) for path in walk.unreadable_manifests]:
-        message = f"{some(manifests)} is damaged or closed to users, so the files that it lists are not known"
+        message = f"{some(manifests)} is damaged or users cannot read it, so its list of files is unknown"
         remedy = "restore that file, and let users read it"
         problems.add(Problem(Status.NOT_APPLICABLE, Cause.NOT_COMPARED, message, remedy=remedy))
 

@@ -302,7 +302,7 @@ def _add_when_it_last_worked(module: ModuleFacts, memories: Memories, problems: 
     memory = memories.of(module)
     if module.seen_install.is_broken and memory.worked:
         commands = [os.path.basename(path) for path in unpacked(memory.commands)] if module.main_gap else []
-        what = f"had {some(commands)}" if commands else "was still whole"
+        what = f"had {some(commands)}" if commands else "was still intact"
         _add_to_failures(problems, f"it {what} on {memory.worked}")
 
 

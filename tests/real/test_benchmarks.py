@@ -112,7 +112,9 @@ def test_the_slow_link_is_named(tools, stack, place):
     assert "GPU 1: 24 GB/s" in found.one(HOST)["message"]
     assert "GPU 1 reading GPU 2: 40 GB/s" in found.one("bench_nvbandwidth[gpu_to_gpu]")["message"]
     three.set(1, width=8)
-    assert tools(on=three).one("bench_link")["message"] == "GPU 1 runs at gen 5 x8, and could at gen 5 x16"
+    assert (
+        tools(on=three).one("bench_link")["message"] == "GPU 1 runs at gen 5 x8, and could run at gen 5 x16"
+    )
 
 
 def test_copies_over_c2c_are_not_judged_by_the_pcie_link(tools, stack, place):

@@ -89,7 +89,7 @@ def test_a_deep_run_holds_the_install_against_its_manifest(stack):
         "Trimmed/1": "warn file-lost",
         "Moved/1": "fail install-moved",
     }
-    assert "table is cut to 500 of its 1,000 bytes" in found.one("install-files", "Cut/1")["message"]
+    assert "table is truncated to 500 of its 1,000 bytes" in found.one("install-files", "Cut/1")["message"]
     assert f"was built for {old}," in found.one("install-files", "Moved/1")["message"]
     assert found.one("install-files", "Pip/1")["evidence"]["parts"] == {
         "permission-denied": [f"{SITE_PACKAGES}/tool/data.bin"]
@@ -117,7 +117,7 @@ def test_a_manifest_that_cannot_be_read_excuses_no_program_and_proves_no_file(st
     for name, record in records.items():
         result = found.one("install-files", f"{name}/1")
         assert (result["status"], result["cause"]) == ("n/a", "not-compared")
-        assert result["message"].startswith(f"{record} is damaged or closed to users")
+        assert result["message"].startswith(f"{record} is damaged or users cannot read it")
 
 
 def test_real_manifests_raise_no_alarm_and_show_a_copy(stack, place):

@@ -98,7 +98,7 @@ def test_a_lost_mount_is_seen_though_the_sample_would_miss_its_one_module(stack,
     list_in_fstab(machine, vendor)
     found = stack.check("--node-only", inside=machine.enter).one("software_trees")
     assert (found["status"], found["scope"], found["cause"]) == ("fail", "stack", "tree-missing")
-    assert "if it is retired" in found["remedy"]
+    assert "if it is no longer used" in found["remedy"]
 
 
 @BOTH_WAYS

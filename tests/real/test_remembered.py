@@ -83,7 +83,7 @@ def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store
     assert found.faults == {**of_every_run, **of_files}
     told = found.one("install-files", "Folder/1")
     assert told["message"].startswith(
-        f"{roots['Folder']}/share is gone, with 2 files; it was still whole on 20"
+        f"{roots['Folder']}/share is gone, with 2 files; it was still intact on 20"
     )
     assert told["message"][-10:] <= str(datetime.now(timezone.utc).date())
 

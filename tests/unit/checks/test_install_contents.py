@@ -43,7 +43,7 @@ def test_a_declared_program_that_is_gone_fails_without_a_store():
 
 
 def test_a_remembered_loss_has_its_date_and_can_be_accepted():
-    assert contents(memories=remembering(LOST)).message.endswith("is gone; it was still whole on 2026-01-04")
+    assert contents(memories=remembering(LOST)).message.endswith("is gone; it was still intact on 2026-01-04")
     accepted = frozenset([mark_of_loss("App/1", "file-lost", DATES["noticed"])])
     assert contents(memories=remembering(LOST, accepted=accepted)).says == "pass"
     later = Loss(Harm.LOST, f"{ROOT}/bin/other", noticed="2026-01-06T02:00:00")
