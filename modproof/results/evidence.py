@@ -8,6 +8,8 @@ class Evidence:
     OTHER_PROBLEMS = "other_problems"
     WAIVER = "waiver"
     BEYOND_WAIVER = "beyond_waiver"  # Modules that the fault blocks, and that its waiver does not list.
+    # The check's own message, for a fault whose message now also says that it has outgrown its waiver.
+    MESSAGE_BEFORE_WAIVER = "message_before_waiver"
     CARRIED_FROM = "carried_from"  # When it was measured, for a result that comes from another run.
     MAY_BE_SHARED = "may_be_shared"  # All nodes may have this fault, through something that they share.
     SITE_FILE_ALONE = "site_file_alone"  # Only the site file says that this is a fault.

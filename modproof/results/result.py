@@ -65,6 +65,7 @@ class _OtherProblem:
     remedy: str
     waiver: Any = None
     carried_from: Any = None
+    message_before_waiver: Any = None
 
 
 @dataclass(frozen=True)
@@ -159,11 +160,20 @@ class Result:
         other = _OtherProblem(
             self.status, self.scope, cause, self.message, self.remedy, waiver, self.carried_from
         )
-        return to_data(other)
+        data = to_data(other)
+        data.pop("message_before_waiver")  # Few problems have one, so it is written only if it is set.
+        if message := self.evidence.get(Evidence.MESSAGE_BEFORE_WAIVER):
+            data["message_before_waiver"] = message
+        return data
 
     def _with_problem(self, other: _OtherProblem) -> Result:
         evidence = dict(self.evidence)
-        for name, value in ((Evidence.WAIVER, other.waiver), (Evidence.CARRIED_FROM, other.carried_from)):
+        own_evidence = {
+            Evidence.WAIVER: other.waiver,
+            Evidence.CARRIED_FROM: other.carried_from,
+            Evidence.MESSAGE_BEFORE_WAIVER: other.message_before_waiver,
+        }
+        for name, value in own_evidence.items():
             evidence.pop(name, None)
             if value:
                 evidence[name] = value

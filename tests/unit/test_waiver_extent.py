@@ -1,6 +1,7 @@
 """A drafted waiver covers the fault as it was, or less of it, and never more."""
 
 import dataclasses
+import json
 
 import pytest
 import yaml
@@ -215,3 +216,34 @@ def test_a_waiver_without_an_extent_covers_any_and_is_pointed_out_if_it_stops_a_
     suggestion = done.stdout.partition("to limit it, add ")[2].splitlines()[0]
     put(place / "site.yaml", f"waivers: [{{cause: gpu-missing, {suggestion}, {terms}}}]")
     assert [report(place, on_the_bus(count)).returncode for count in (2, 1)] == [0, 2]
+
+
+def test_each_problem_gets_its_own_message_back(place):
+    def login_in(text):
+        (node,) = json.loads(text)["nodes"]
+        (login,) = [result for result in node["results"] if result["check"] == "login"]
+        return [login, *login["evidence"]["other_problems"]]
+
+    draft(place, logins("bash"))
+    grown = report(place, logins("bash", "zsh"), "--format", "json").stdout
+    worst, other = login_in(grown)
+    assert (worst["evidence"]["message_before_waiver"], other["message_before_waiver"]) == ("bash", "zsh")
+
+    no_waivers = ("--site", put(place / "site.yaml", "waivers: []"), "--format", "json")
+    reworded = grown.replace("it has grown", "other words")
+    from_an_earlier_release = grown.replace("message_before_waiver", "unknown")
+    for text in (reworded, from_an_earlier_release):
+        restored = modproof("report", put(place / "grown.json", text), *no_waivers).stdout
+        assert [problem["message"] for problem in login_in(restored)] == ["bash", "zsh"]
+        assert "message_before_waiver" not in restored
+
+
+def test_the_parts_of_an_odd_node_are_its_traits_without_their_values(place):
+    def cluster(odd_driver):
+        drivers = {"n1": odd_driver, "n2": "580.95.05", "n3": "580.95.05"}
+        return saved(place / "r.json", *(node_report(name, driver=each) for name, each in drivers.items()))
+
+    site = put(place / "site.yaml", modproof("waive", cluster("570.86.10"), *TERMS).stdout)
+    (waiver,) = yaml.safe_load(site.read_text())["waivers"]
+    assert waiver["extent"] == {"the driver": 1}
+    assert modproof("report", cluster("575.57.08"), "--site", site).returncode == 0

@@ -24,7 +24,7 @@ from modproof.results.stack_results import StackResults
 EXPIRED, EXPIRES_SOON, MATCHES_NOTHING = "expired", "expires soon", "matches nothing"
 # A key in a waived fault's note. It is set if the fault would drain its node, and the waiver has no extent.
 SUGGESTED_EXTENT = "suggested_extent"
-_OUTGROWN = "; it has grown, and its waiver does not cover "
+_ADDED_BY_A_WAIVER = frozenset([Evidence.BEYOND_WAIVER, Evidence.MESSAGE_BEFORE_WAIVER])
 # Takes a problem and all problems of the same result. Returns the problem, waived or as it was measured.
 _Judge = Callable[[Result, Sequence[Result]], Result]
 
@@ -155,10 +155,28 @@ def _by_the_noted_waiver(today: date, problem: Result, _: Sequence[Result]) -> R
 def as_measured(problem: Result) -> Result:
     """Returns the problem as its check stated it, without anything that a waiver added."""
     problem = unwaived(problem)
-    if _OUTGROWN not in problem.message and Evidence.BEYOND_WAIVER not in problem.evidence:
+    message = problem.evidence.get(Evidence.MESSAGE_BEFORE_WAIVER)
+    if not isinstance(message, str):
+        message = _without_note_of_an_earlier_release(problem.message)
+    if message == problem.message and _ADDED_BY_A_WAIVER.isdisjoint(problem.evidence):
         return problem
-    evidence = {key: value for key, value in problem.evidence.items() if key != Evidence.BEYOND_WAIVER}
-    return replace(problem, message=problem.message.partition(_OUTGROWN)[0], evidence=evidence)
+    evidence = {key: value for key, value in problem.evidence.items() if key not in _ADDED_BY_A_WAIVER}
+    return replace(problem, message=message, evidence=evidence)
+
+
+def _without_note_of_an_earlier_release(message: str) -> str:
+    """Returns the check's own message, for a result that was saved without `message_before_waiver`.
+
+    The text below is part of those saved results, so it must stay as it is.
+    """
+    return message.partition("; it has grown, and its waiver does not cover ")[0]
+
+
+def _outgrown(problem: Result, new_parts: Sequence[str]) -> Result:
+    """Returns the problem with the parts that its waiver does not cover added to its message."""
+    message = f"{problem.message}; it has grown, and its waiver does not cover {some(new_parts)}"
+    evidence = {**problem.evidence, Evidence.MESSAGE_BEFORE_WAIVER: problem.message}
+    return replace(problem, message=message, evidence=evidence)
 
 
 def _by_waivers(
@@ -172,7 +190,7 @@ def _by_waivers(
     extent = extent_of(problem, map(as_measured, result_problems), node)
     for waiver in matching:
         if waiver.extent is not None and (more := parts_beyond(extent, waiver.extent)):
-            judged = replace(problem, message=f"{problem.message}{_OUTGROWN}{some(more)}")
+            judged = _outgrown(problem, more)
         elif blocked := _blocked_beyond(waiver, node.stack.blocked_by.get(problem.key, ())):
             judged = replace(problem, evidence={**problem.evidence, Evidence.BEYOND_WAIVER: blocked})
         else:
