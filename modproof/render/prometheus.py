@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from modproof.base.clock import parse_time
 from modproof.base.text import one_line
 from modproof.compliance.changes.faults import identity
-from modproof.compliance.summary.module_table import State, count_states
+from modproof.compliance.summary.module_table import State, count_states, one_node_per_stack
 from modproof.compliance.summary.overview import Overview
 from modproof.results.busy import is_busy, only_awaits_proof
 from modproof.results.causes import CAUSES
@@ -41,8 +41,7 @@ def render(overview: Overview) -> Iterator[str]:
     works = gauge("ncu_works", "1 if the node is on the list of nodes where ncu works.")
     awaiting = gauge("node_awaits_proof", "1 if the node's verdict is 3 only because its GPUs were busy.")
     profiling_by_node = overview.profiling_by_node()
-    one_for_each_stack = {id(node.stack): node for node in overview.report.nodes}
-    states = {stack: count_states([node]) for stack, node in one_for_each_stack.items()}
+    states = {id(node.stack): count_states([node]) for node in one_node_per_stack(overview.report.nodes)}
     for node in overview.report.nodes:
         names = (one_line(node.cluster or "", 100), one_line(node.node, 253))
         counts = node.counts

@@ -79,12 +79,17 @@ def module_table(nodes: Iterable[NodeReport]) -> list[ModuleRow]:
 def count_states(nodes: Iterable[NodeReport]) -> Counter[State]:
     """Counts the modules in each state. A module with a warning counts as `runs`, `links` or `loads`."""
     proved: dict[ModuleId, State] = {}
-    for node in {id(node.stack): node for node in nodes}.values():
+    for node in one_node_per_stack(nodes):
         for module_id, record in records_of(node.stack).items():
             state = _state_of(record, node)
             state = _how_far_proved(record, node) if state is State.WARNING else state
             proved[module_id] = min(state, proved.get(module_id, state), key=list(State).index)
     return Counter(proved.values())
+
+
+def one_node_per_stack(nodes: Iterable[NodeReport]) -> list[NodeReport]:
+    """Returns one node of each group that shares a stack, so that the stack is read only once."""
+    return list({id(node.stack): node for node in nodes}.values())
 
 
 def _best_first(runs: str) -> int:
