@@ -138,7 +138,7 @@ def main(count: int = 1000, modules: int = 2000) -> None:
         top = Path(name)
         top.chmod(0o755)
         node = recorded_node(top, modules)
-        frames = {"release": to_data(own_release()), "hello": None, "brief": brief_data(node)}
+        frames = {"release": to_data(own_release()), "hello": {}, "brief": brief_data(node)}
         (top / "brief").write_bytes(b"".join(wire.frame(MARK, *frame) for frame in frames.items()))
         (top / "stack").write_bytes(wire.frame(MARK, "stack", to_data(node.stack.results)))
         print(

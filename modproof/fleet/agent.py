@@ -22,7 +22,7 @@ from modproof.config.site import Site, load_site, parse_site
 from modproof.engine.run import check_node
 from modproof.fleet import wire
 from modproof.fleet.identity import own_identity
-from modproof.fleet.release import difference, own_release
+from modproof.fleet.release import own_release
 from modproof.observe import host
 from modproof.results.jsonform import brief_data
 from modproof.results.report import NodeReport
@@ -38,10 +38,7 @@ def answer_sweep(budget: Budget) -> NodeReport | None:
     envelope = _read_envelope()
     _send(envelope.mark, "release", to_data(own_release()))
     if envelope.release != own_release():
-        # A sweep of release 1.0.0 passes over the first frame, and shows this one.
-        why = difference(own_release(), envelope.release)
-        _send(envelope.mark, "early", f"{why}; install the same version on both")
-        return None
+        return None  # The sweep sees the difference in the frame above, and reports `modproof-differs`.
 
     request = from_data(wire.Request, envelope.request)
     if request.unfit_for_root and os.geteuid() == 0:
@@ -71,7 +68,9 @@ def _read_envelope() -> wire.Envelope:
     try:
         return from_data(wire.Envelope, wire.unpack(_read_line()))
     except ValueError as error:
-        raise InputError(f"the sweep's request is incomplete or damaged: {error}") from None
+        raise InputError(
+            f"cannot read the sweep's request: {error}; do both sides run the same modproof?"
+        ) from None
 
 
 def _read_line() -> bytes:

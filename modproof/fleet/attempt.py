@@ -155,7 +155,7 @@ class Attempt(EventHandler):  # type: ignore[misc]
             self._said_hello = True
             self.deadline = time.monotonic() + self._run_timeout
             self._stderr.clear()
-            self.identity = from_data(Identity, data or {})
+            self.identity = from_data(Identity, data)
             self._on_hello(self)
         elif kind == "early":
             self._problem = one_line(str(data))

@@ -280,7 +280,7 @@ class _Round(EventHandler):  # type: ignore[misc]
             )
             report = report.adding(note)
         if attempt.report and route.over_ssh and not self._sweep.nodes.is_confirmed(node, identity):
-            name = f"the machine that answered calls itself {some(identity.names) or 'nothing'}"
+            name = f"the machine that answered calls itself {some(identity.names)}"
             report = report.adding(
                 Result.of(Check.ANSWER, Status.NOT_APPLICABLE, Cause.WRONG_NODE, name, remedy="")
             )

@@ -22,7 +22,7 @@ from typing import Any
 from modproof.base.memory import parse_json_if_it_fits, usable_memory
 from modproof.base.records import to_data
 from modproof.config.plan import Options
-from modproof.fleet.release import FIRST_RELEASE, Release, own_release
+from modproof.fleet.release import Release, own_release
 
 MAX_BYTES = 256 << 20
 SEND = b"send\n"
@@ -49,7 +49,7 @@ class Envelope:
     """The wrapper around a request. Every release must be able to read it, so its fields never change."""
 
     mark: str
-    release: Release = FIRST_RELEASE
+    release: Release
     request: Any = None  # Only a node with the same release reads the request.
 
 

@@ -141,9 +141,8 @@ def test_a_sweep_checks_the_file_that_it_was_given(cluster, place):
     assert nodes["ra8-3"].faults == {"zlib/1.3": "fail modulefile-syntax"}
 
 
-def test_a_node_tells_a_sweep_of_the_first_release_why_it_does_not_answer():
+def test_a_node_refuses_a_request_that_names_no_release():
     request = {"mark": "MARK", "options": {"patterns": ["zlib"]}, "site": "", "booted_after": None}
     done = modproof("check", "--from-sweep", input=wire.pack(request).decode())
-    frames = dict(wire.read_frame("MARK", line.encode()) for line in done.stdout.splitlines() if line)
-    assert (list(frames), done.returncode) == (["release", "early"], 3)
-    assert f"modproof {__version__}, but the sweep runs modproof 1.0.0; install" in frames["early"]
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (3, "", 1)
+    assert "'release' is missing; do both sides run the same modproof?" in done.stderr
