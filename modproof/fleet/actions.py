@@ -18,7 +18,7 @@ _WithHistory = Callable[[Sequence[NodeReport]], Sequence[NodeReport]]
 
 
 def act(
-    nodes: Sequence[NodeReport], orders: Orders, nodes_in_sweep: int, with_history: _WithHistory = list
+    nodes: Sequence[NodeReport], orders: Orders, nodes_in_sweep: int, with_history: _WithHistory
 ) -> list[Notice]:
     """Drains and resumes nodes as the options allow, and returns the lines to show to the admin.
 

@@ -164,7 +164,7 @@ def test_doubt_takes_no_feature_away(node):
 def drain_one_and_resume_one(monkeypatch, command, dry_run=False):
     monkeypatch.setattr(slurm, "read_nodes", lambda only: {**states("n1"), **drained("n2")})
     monkeypatch.setattr(slurm, "command", command)
-    return act([*broken("n1"), mended("n2")], Orders(drain=True, resume=True, dry_run=dry_run), 2)
+    return act([*broken("n1"), mended("n2")], Orders(drain=True, resume=True, dry_run=dry_run), 2, list)
 
 
 def refuse(*words):
