@@ -202,6 +202,12 @@ def test_the_mail_the_diff_and_the_catalogue_show_no_secret_of_an_older_run(plac
         ("waivers: [{module: a, reason: b}]", "'until' is missing"),
         ("nodes: [a]", "expected 'key: value' entries"),
         ("nodes: [a", "',' or ']'"),
+        (f"store: a' is {KEY}", "'***' is not an absolute path"),
+        (f"nodes: {{'{KEY}[1-': }}", "'***' is not a node set"),
+        (f"nodes: {{'{KEY}[1-9999999]': }}", "the node set '***' holds more"),
+        ("waivers: [{module: a, reason: b, until: 02/03/2027}]", "'***' could be two dates"),
+        ("{user: a, plainword}", "unknown key '***'"),
+        ("waivers: [{reason: b, until: 2027-01-01}]", "a waiver needs"),
     ],
 )
 def test_an_error_in_a_private_site_file_gives_the_line_and_no_value(place, text, says):
