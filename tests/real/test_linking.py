@@ -193,7 +193,7 @@ def test_a_wrapper_hides_no_damaged_library_of_which_it_has_no_copy(stack, place
             library(outside, F, older)
     found = stack.check()
     assert found.faults == {"Cut/1": "fail program-corrupt", "Old/1": "fail symbol-version-missing"}
-    assert f"needs {place}/Cut/libf.so, which is cut short" in found.one("programs", "Cut/1")["message"]
+    assert f"needs {place}/Cut/libf.so, which is truncated" in found.one("programs", "Cut/1")["message"]
 
 
 def test_debians_r_with_and_without_blas(stack):

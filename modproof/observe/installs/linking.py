@@ -200,7 +200,7 @@ def _loader_failure_problem(resolution: Resolution) -> Trouble:
     for path in filter(os.path.isfile, reversed(resolution.tried)):
         if os.access(path, os.R_OK) and not elf.is_intact(path):
             real = os.path.realpath(path)
-            text = f"needs {real}, which is cut short or damaged"
+            text = f"needs {real}, which is truncated or damaged"
             return Trouble(Cause.PROGRAM_CORRUPT, text, library=os.path.basename(path), culprit=real)
     return Trouble(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
 
