@@ -43,5 +43,5 @@ def lines_for(node: NodeReport) -> list[str]:
 def _entry(problem: Result) -> list[str]:
     heading = f"{problem.status.value.upper():<6} {problem.cause}: {one_line(problem.message)}"
     user_can_fix = problem.evidence.get(Evidence.WHO_ACTS) == WhoActs.USER
-    who = "you can mend this" if user_can_fix else "the admins must act"
+    who = "you can fix this" if user_can_fix else "the admins must act"
     return [heading, f"{_INDENT}{who}: {one_line(problem.remedy, 700)}"]

@@ -124,7 +124,7 @@ def _remarks_on_what_was_skipped(node: NodeReport, brevity: Brevity) -> list[str
         if is_a_skipped_load(result):
             modules_by_reason[result.message].append(str(result.module))
     for reason, modules in modules_by_reason.items():
-        lines.append(f"left alone: {brevity.some(modules)}: {reason}")
+        lines.append(f"skipped: {brevity.some(modules)}: {reason}")
     looked_at = node.looked_at or LookedAt()
     if looked_at.skipped_checks:
         lines.append(f"checks left out: {', '.join(looked_at.skipped_checks)}")

@@ -81,7 +81,7 @@ def instance_line(instance: Instance, overview: Overview) -> str:
     if since := overview.began(instance.reports, instance.example):
         line += f"; since {since[:10]}"
     if instance.last_seen:
-        line += f"; last looked at {instance.last_seen}"
+        line += f"; last checked {instance.last_seen}"
     return line
 
 
@@ -90,7 +90,7 @@ def beyond_its_waiver(instance: Instance, brevity: Brevity) -> str:
     modules = instance.example.evidence.get(Evidence.BEYOND_WAIVER)
     if not isinstance(modules, list):
         return ""
-    return f"; its waiver does not cover that it blocks {brevity.some(list(map(str, modules)))}"
+    return f"; it blocks {brevity.some(list(map(str, modules)))}, which its waiver does not cover"
 
 
 def command_line(instance: Instance) -> str:
@@ -126,9 +126,9 @@ def what_was_proved(node: NodeReport) -> str:
     only_load = "only load and link" if were_links_checked(node) else "only load"
     line = f"{working:,} of {counted(len(stack.modules), 'module')} working"
     if working:
-        nothing = f", {only_loaded:,} only load and had nothing to look at" if only_loaded else ""
+        nothing = f", {only_loaded:,} only load and have no files to check" if only_loaded else ""
         line += f" ({ran:,} ran, {working - ran - only_loaded:,} {only_load}{nothing})"
-    return f"{line}, {len(skipped):,} left alone" if skipped else line
+    return f"{line}, {len(skipped):,} skipped" if skipped else line
 
 
 def tally(found: Iterable[Finding]) -> list[str]:

@@ -82,7 +82,7 @@ def test_several_breakages_are_all_named_and_no_secret_is(user, machine, place):
     assert all(
         f"FAIL   {cause}" in done.stdout for cause in ("ncu-not-on-path", "stub-library", "tmpdir-unusable")
     )
-    assert f"you can mend this: module load {CUDA}" in done.stdout
+    assert f"you can fix this: module load {CUDA}" in done.stdout
     assert SECRET not in done.stdout and not machine.log("launches")
 
 

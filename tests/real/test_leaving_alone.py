@@ -31,7 +31,7 @@ def test_a_module_is_left_alone_and_the_report_says_so(stack, place, args, site,
     (result,) = node.where(module="Old/1")
     assert (result["status"], result["cause"], result["message"]) == ("n/a", "skipped", reason)
     text = text_of(stack, *args, **site).stdout
-    assert "1 of 2 modules working" in text and f"left alone: Old/1: {reason}" in text
+    assert "1 of 2 modules working" in text and f"skipped: Old/1: {reason}" in text
     assert stack.check()["exit"] == 2 and mark.read_text()
 
 

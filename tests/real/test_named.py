@@ -60,7 +60,7 @@ def test_functions_aliases_and_variables(place, system):
     ]
     assert {"Builtin/1", "Settings/1"} == set(unseen) - {"Data/1"}
     report = put(place / "report.json", json.dumps({"schema": 1, "nodes": [found]}))
-    assert "2 only load and had nothing to look at" in modproof("report", report).stdout
+    assert "2 only load and have no files to check" in modproof("report", report).stdout
 
 
 def test_scripts_and_libraries_that_only_look_broken_or_whole(stack, place):

@@ -70,7 +70,7 @@ def test_a_fault_stands_with_its_date_until_a_run_looks(store, subject, blind):
     (standing,) = [result for result in node["results"] if result["message"] == str(subject)]
     assert (standing["status"], standing["evidence"]["carried_from"][:10]) == ("fail", found.started[:10])
     text = modproof("report", "--store", store).stdout
-    assert f"since {found.started[:10]}; last looked at {found.started[:10]}" in text
+    assert f"since {found.started[:10]}; last checked {found.started[:10]}" in text
     assert "mended" not in text + modproof("report", "--store", store, "--changes-only").stdout
 
     assert after(store, Visit(0, bench=True, boot=blind.get("boot", 1)))["exit"] == 0

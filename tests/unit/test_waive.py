@@ -84,7 +84,7 @@ def test_a_known_fault_that_blocks_a_further_module_is_news(place):
     waive(place, today)
     assert (exit_code(place, today), exit_code(place, later)) == (0, 2)
     text = modproof("report", place / "later.json", "--site", place / "site.yaml").stdout
-    assert "its waiver does not cover that it blocks R/4" in text
+    assert "it blocks R/4, which its waiver does not cover" in text
     changes = modproof("diff", place / "today.json", place / "later.json").stdout
     assert changes == "blocked n1: R/4: by the known fault of App/1\n"
 
