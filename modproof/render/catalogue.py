@@ -9,8 +9,9 @@ _INTRODUCTION = """\
 
 `modproof explain` prints this page, and `modproof explain CAUSE` one entry.
 It also takes a pasted error message. The codes are stable.
-The scope is the usual one. A sweep drains for a failure of `node` scope;
-for `node, profiling` only with `--drain-on`.
+The table gives each cause's usual scope; a single result may have another.
+A sweep drains a node for a failure of scope `node`. If the table says `node, profiling`,
+jobs still run, so it drains the node only if `--drain-on` names the cause.
 """
 
 
@@ -19,11 +20,11 @@ def cause_text(described: Description, advice: str = "") -> str:
 
     That is the meaning, then the advice or else the usual scope, and then the fix.
     """
-    where = "this node" if described.scope is Scope.NODE else "the shared install"
-    jobs = " Jobs still run; only profiling suffers." if described.profiling_only else ""
+    where = "on the node" if described.scope is Scope.NODE else "in the shared install"
+    jobs = " Jobs still run; only profiling is affected." if described.profiling_only else ""
     if described.cause == Cause.GPU_BUSY:
-        advice = advice or "It is no fault of the node."
-    middle = advice or f"It usually lies with {where}.{jobs}"
+        advice = advice or "This is not a fault of the node."
+    middle = advice or f"The cause is usually {where}.{jobs}"
     return f"{described.cause}: {described.meaning}.\n{middle}\nfix: {described.remedy}\n"
 
 

@@ -54,7 +54,7 @@ CAUSES = (
     Description(
         Cause.NSYS_NO_REPORT,
         "nsys ended without a report that names the kernel",
-        "install the libraries that its importer needs, such as libdw",
+        "install the libraries that nsys's importer needs, such as libdw",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,

@@ -7,7 +7,7 @@ from modproof.results.depends_on import DependsOn
 CAUSES = (
     Description(
         Cause.MODULE_SYSTEM_MISSING,
-        "No Lmod or Environment Modules answers on this node",
+        "Neither Lmod nor Environment Modules works on this node",
         "mount or install the module system, or set module_command in the site file",
         scope=Scope.NODE,
         kind=Kind.STACK_NOT_UP,
@@ -65,8 +65,8 @@ CAUSES = (
     ),
     Description(
         Cause.MODULEFILE_SYNTAX,
-        "A modulefile does not parse",
-        "correct the line named",
+        "A modulefile has a syntax error",
+        "correct the line that the message names",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -92,7 +92,7 @@ CAUSES = (
     ),
     Description(
         Cause.MODULEFILE_PROMPTS,
-        "A modulefile reads standard input, so it hangs or eats input in a job",
+        "A modulefile reads standard input, so in a job it hangs or consumes the job's input",
         "remove the prompt from {the modulefile}",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -101,7 +101,7 @@ CAUSES = (
     ),
     Description(
         Cause.MODULEFILE_HANGS,
-        "A load did not end in time",
+        "Loading the module did not finish in time",
         "remove what the modulefile waits for, or raise --timeout",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -120,7 +120,7 @@ CAUSES = (
     Description(
         Cause.SHELL_UNSUPPORTED,
         "The module works in bash, but not in another of the site's login shells",
-        "give {the modulefile} code for that shell too, or let source_sh turn its script into settings",
+        "add code for that shell to {the modulefile}, or use source_sh to turn its script into settings",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.SITE_FILE,
@@ -137,7 +137,7 @@ CAUSES = (
     ),
     Description(
         Cause.DEPENDENCY_MISSING,
-        "A module that others load does not exist",
+        "A module that other modules load does not exist",
         "reinstall the module that is gone",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -174,7 +174,7 @@ CAUSES = (
     ),
     Description(
         Cause.DECLARED_REFUSAL,
-        "The module refuses to load and the site file allows that, or the site has forbidden it",
+        "The module refuses to load, which the site file allows; or the site has forbidden the module",
         "none needed",
         scope=Scope.STACK,
         kind=Kind.EXEMPTION,
@@ -220,7 +220,7 @@ CAUSES = (
     ),
     Description(
         Cause.PERMISSION_DENIED,
-        "An ordinary user cannot reach the software",
+        "An ordinary user cannot access the software",
         "chmod -R o+rX the install of {the module}, or declare its group in the site file",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -310,7 +310,7 @@ CAUSES = (
     ),
     Description(
         Cause.PROGRAM_CORRUPT,
-        "A program or one of its libraries is empty, cut short or damaged",
+        "A program or one of its libraries is empty, truncated or damaged",
         "reinstall {the software}",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -356,7 +356,7 @@ CAUSES = (
     ),
     Description(
         Cause.FILE_LOST,
-        "A file that the install lists, or that it held before, is gone or cut short",
+        "A file that the install lists, or that it had before, is missing or truncated",
         "restore the file from a backup, or reinstall {the software}",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -365,7 +365,7 @@ CAUSES = (
     ),
     Description(
         Cause.INSTALL_MOVED,
-        "The install lies in another folder than the one that it was built for",
+        "The install is not in the folder that it was built for",
         "move it back, or reinstall {the software} in its new place",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -374,7 +374,7 @@ CAUSES = (
     ),
     Description(
         Cause.SETTING_LOST,
-        "A modulefile no longer gives a variable, a command or a dependency that it gave before",
+        "A modulefile no longer provides a variable, a command or a dependency that it provided before",
         "restore that line in {the modulefile}",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -383,7 +383,7 @@ CAUSES = (
     ),
     Description(
         Cause.OFF_SEARCH_PATH,
-        "Libraries or Python packages are installed where the module does not let users find them",
+        "Libraries or Python packages are in a folder that the module does not put on their search path",
         "add that folder to the search path in {the modulefile}",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -392,8 +392,8 @@ CAUSES = (
     ),
     Description(
         Cause.NOT_COMPARED,
-        "The install was not compared with its manifest, or with what the store remembers of it",
-        "none needed if a later run gets to it; otherwise raise walk_limit, or repair the store",
+        "The install was not compared with its manifest, or with the store's record of it",
+        "none needed if a later run compares it; otherwise raise walk_limit, or repair the store",
         scope=Scope.STACK,
         kind=Kind.NOT_LOOKED_AT,
         depends_on=DependsOn.NOTHING,

@@ -43,7 +43,7 @@ CAUSES = (
     ),
     Description(
         Cause.GPU_BUSY,
-        "The GPU or the profiler is in use, so the GPU was left alone and is not yet proved",
+        "The GPU or the profiler is busy, so modproof did not use the GPU, and it is not yet proved",
         "run again when the GPU is idle, or let contrib/epilog prove it between two jobs",
         scope=Scope.NODE,
         kind=Kind.POSTPONED,
@@ -61,8 +61,8 @@ CAUSES = (
     ),
     Description(
         Cause.PROBE_KILLED,
-        "Something killed the probe, most often a limit on memory, so nothing is known of the GPU",
-        "give the check more memory, or lower the number of toolkits with a pattern",
+        "Something killed the probe, most often a memory limit, so the GPU was not tested",
+        "give the check more memory, or use a pattern to check fewer toolkits",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -89,7 +89,7 @@ CAUSES = (
     Description(
         Cause.GPU_ECC_ERRORS,
         "The GPU's memory has had errors that ECC could not correct",
-        "reset the GPU; if they return, have it replaced",
+        "reset the GPU; if the errors return, have the GPU replaced",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -97,7 +97,7 @@ CAUSES = (
     ),
     Description(
         Cause.XID_ERROR,
-        "This boot's kernel log has an Xid error that points at the GPU",
+        "This boot's kernel log has an Xid error that indicates a fault of the GPU",
         "look the number up in NVIDIA's Xid catalogue, then reboot",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
@@ -106,7 +106,7 @@ CAUSES = (
     ),
     Description(
         Cause.HEALTH_UNREAD,
-        "The GPU or its driver does not give this sign of health, or the kernel log could not be read",
+        "The GPU or its driver does not report this health indicator, or the kernel log could not be read",
         "none needed; for the kernel log, start modproof as root",
         scope=Scope.NODE,
         kind=Kind.NOT_LOOKED_AT,
@@ -116,7 +116,7 @@ CAUSES = (
     Description(
         Cause.NODE_FLAPPING,
         "The node returned itself to service three times in one day and failed again, so it stays drained",
-        "find out why the other causes in its reason come and go, then run modproof sweep --resume",
+        "find out why the other causes in its drain reason come and go, then run modproof sweep --resume",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -144,7 +144,7 @@ CAUSES = (
     ),
     Description(
         Cause.DRIVER_UNEXPECTED,
-        "The node runs another driver than the site file names",
+        "The node's driver is not the one that the site file names",
         "install that driver and reboot, or correct the site file",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,

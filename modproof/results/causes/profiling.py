@@ -58,7 +58,7 @@ CAUSES = (
     ),
     Description(
         Cause.COUNTERS_IN_USE,
-        "Another tool, such as DCGM, holds the counters",
+        "Another tool, such as DCGM, is using the counters",
         "stop its profiling metrics (dcgmi profile --pause) while users profile",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
@@ -96,8 +96,8 @@ CAUSES = (
     ),
     Description(
         Cause.LOCK_BLOCKED,
-        "ncu's lock in the shared temporary folder shuts users out",
-        "remove it, or create /tmp/nvidia with mode 1777 at boot",
+        "ncu's lock in the shared temporary folder stops users from profiling",
+        "remove the lock, or create /tmp/nvidia with mode 1777 at boot",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.USER,

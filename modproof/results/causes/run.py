@@ -43,7 +43,7 @@ CAUSES = (
     ),
     Description(
         Cause.MODPROOF_DIFFERS,
-        "The node runs another version of modproof than the sweep, so it was not checked",
+        "The node runs a different version of modproof from the sweep, so it was not checked",
         "install the same version on the node and on the admin's machine, or name it with --remote-command",
         scope=Scope.NODE,
         kind=Kind.ORDINARY,
@@ -98,7 +98,8 @@ CAUSES = (
     Description(
         Cause.STORE_DAMAGED,
         "A file in the store cannot be read or trusted, so a run may be missing",
-        "check the node again; if this stays, restore the file or run modproof retire --cause store-damaged",
+        "check the node again; if the error remains, restore the file "
+        "or run modproof retire --cause store-damaged",
         scope=Scope.NODE,
         kind=Kind.UNUSABLE_RUN,
         depends_on=DependsOn.NOTHING,
@@ -134,7 +135,7 @@ CAUSES = (
     Description(
         Cause.CHECK_FAILED,
         "A site's own check failed",
-        "mend what the check found; give the check a docstring to show its own fix here",
+        "fix what the check found; give the check a docstring to show its own fix here",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -152,7 +153,7 @@ CAUSES = (
     Description(
         Cause.CHECK_SKIPPED,
         "A check was skipped, and a skip does not count as a pass",
-        "call modproof.api.not_applicable with the reason instead",
+        "call modproof.api.not_applicable with the reason, instead of skipping",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -169,7 +170,7 @@ CAUSES = (
     ),
     Description(
         Cause.SKIPPED,
-        "The module or the check was left alone, by --exclude, --skip or the site file",
+        "The module or the check was skipped because of --exclude, --skip or the site file",
         "none needed",
         scope=Scope.STACK,
         kind=Kind.NOT_LOOKED_AT,

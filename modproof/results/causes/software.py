@@ -34,7 +34,7 @@ CAUSES = (
     ),
     Description(
         Cause.BUILD_FAILED,
-        "A compiler, a compiler wrapper or a pkg-config file does not give a small program that runs",
+        "A small program cannot be built and run with a compiler, a compiler wrapper or a pkg-config file",
         "add the compiler module or the OS development package that {it} needs",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -43,7 +43,7 @@ CAUSES = (
     ),
     Description(
         Cause.USE_FAILED,
-        "A small real use of the software fails, gives a wrong answer, or falls back from the GPU to the CPU",
+        "A small known-answer test fails, gives a wrong answer, or falls back from the GPU to the CPU",
         "make {the module} load what the software needs, or reinstall it",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -52,8 +52,8 @@ CAUSES = (
     ),
     Description(
         Cause.REQUIREMENT_UNMET,
-        "A Python package requires another, which is missing or has the wrong version",
-        "make {the module} load the required package, or install that with it",
+        "A Python package requires another package that is missing or has the wrong version",
+        "make {the module} load the required package, or add the package to its install",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -62,7 +62,7 @@ CAUSES = (
     Description(
         Cause.CERTIFICATES_MISSING,
         "A TLS client finds no trusted certificates, so every HTTPS connection fails",
-        "link the path that it names to the OS's certificates, or set SSL_CERT_FILE in {the module}",
+        "link the client's certificate path to the OS's certificates, or set SSL_CERT_FILE in {the module}",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -70,7 +70,7 @@ CAUSES = (
     ),
     Description(
         Cause.MPI_CANNOT_START,
-        "An MPI program builds, and does not start. Outside a job, the fabric or Slurm may be the reason",
+        "An MPI program builds, but does not start. Outside a job, the fabric or Slurm may be the reason",
         "if it fails inside a job too, look at the fabric and at the settings of {the MPI}, or rebuild it",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
@@ -89,7 +89,7 @@ CAUSES = (
     Description(
         Cause.SYSTEM_TOOL_BROKEN,
         "A tool of the operating system fails while the module is loaded",
-        "take that library off LD_LIBRARY_PATH: link with RPATH, or use the system's (eb --filter-deps)",
+        "take the library off LD_LIBRARY_PATH: link with RPATH, or use the OS's library (eb --filter-deps)",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
@@ -97,7 +97,7 @@ CAUSES = (
     ),
     Description(
         Cause.NOT_RUN,
-        "The software was left alone, or needs what the sandbox withholds, such as the network",
+        "The software was skipped, or needs something that the sandbox blocks, such as the network",
         "none needed; `commands` in the site file run outside the sandbox",
         scope=Scope.STACK,
         kind=Kind.NOT_LOOKED_AT,

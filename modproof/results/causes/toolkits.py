@@ -52,8 +52,8 @@ CAUSES = (
     ),
     Description(
         Cause.PROBE_CANNOT_START,
-        "The probe's program does not start, so nothing is known of the GPU",
-        "look at the libraries that the module brings, and at the node's python3 if nvcc built no probe",
+        "The program with the probe kernel does not start, so the GPU was not tested",
+        "check the libraries that the module adds, and the node's python3 if nvcc did not build the probe",
         scope=Scope.STACK,
         kind=Kind.ORDINARY,
         depends_on=DependsOn.NOTHING,
