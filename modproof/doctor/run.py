@@ -22,7 +22,7 @@ from modproof.engine.outcome import CheckEnded
 from modproof.observe.own_shell import OwnProgram
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import Check
-from modproof.results.evidence import Evidence
+from modproof.results.evidence import Evidence, WhoActs
 from modproof.results.redacted import Redactor
 from modproof.results.report import NodeReport
 from modproof.results.result import Result, Status
@@ -116,7 +116,7 @@ def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
         return Judged.of(Result(check, Status.PASS, scope=Scope.STACK, evidence=evidence))
     worst = min(notes.problems, key=lambda problem: problem.status is not Status.FAIL)
     if worst.status is not Status.NOT_APPLICABLE and worst.remedy:
-        evidence[Evidence.WHO_ACTS] = "you" if worst.user_can_fix else "the admins"
+        evidence[Evidence.WHO_ACTS] = WhoActs.USER if worst.user_can_fix else WhoActs.ADMINS
     needs_another_node = not worst.user_can_fix or worst.cause in _NEEDS_ANOTHER_NODE
     if needs_another_node and shell.good_nodes:
         evidence[Evidence.WORKS_ON] = shell.good_nodes
