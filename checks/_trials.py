@@ -175,7 +175,7 @@ def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: De
     keys = [module.key(Check.PATHS), module.key(Check.PROGRAMS)]
     if failed:
         keys += map(module.key, _EXPLAINED_BY.get(failed[0].trial.check, ()))
-    failures = {outcome.failure for outcome in failed if outcome.failure and ": " in outcome.failure.text}
+    failures = {outcome.failure for outcome in failed if outcome.failure and outcome.failure.quote}
     lacks_a_library = any(failure.cause == Cause.LIBRARY_MISSING for failure in failures)
     for dependency in stack.dependencies_of(module):
         if dependency.main_gap or (lacks_a_library and dependency.seen_install.missing_sanity_paths):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from dataclasses import replace
 from typing import Any
@@ -190,13 +189,12 @@ def _as_a_build(outcome: Outcome) -> Outcome:
 
     For example, an MPI may be built without Fortran on purpose.
     """
-    if outcome.failure and re.search(r"(?i)not compiled with|fortran support", outcome.failure.text):
+    if outcome.failure and outcome.failure.is_about_a_missing_language:
         return Outcome(outcome.trial, not_judged="it was built without this language")
-    is_absent = outcome.failure and re.search(r"not found|unable to find", outcome.failure.text)
-    if outcome.failure and is_absent and any(name in outcome.failure.text for name in outcome.trial.may_lack):
+    if outcome.failure and outcome.failure.did_not_find_any(outcome.trial.may_lack):
         return Outcome(outcome.trial, not_judged="conda has not installed its compiler")
     if outcome.failure and outcome.failure.cause == Cause.HOST_COMPILER_MISSING:  # That is nvcc's.
-        return replace(outcome, failure=Failure(outcome.failure.text))
+        return replace(outcome, failure=Failure(outcome.failure.text, quote=outcome.failure.quote))
     return outcome
 
 

@@ -129,7 +129,7 @@ def _as_an_entry_point(outcome: Outcome, others_load: bool) -> Outcome:
         return Outcome(outcome.trial, not_judged="it starts its work as soon as it is loaded")
     if failure and (package := failure.missing_package):
         # A command that expects the package to be absent catches Python's error, and raises its own.
-        is_expected = others_load and "No module named" not in failure.text
+        is_expected = others_load and not failure.is_about_a_missing_package
         if is_expected or package.lower() in outcome.trial.may_lack:
             return Outcome(outcome.trial, not_judged=f"it needs the optional package {package}")
     return outcome

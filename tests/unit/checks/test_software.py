@@ -76,7 +76,12 @@ def test_a_package_that_came_along_is_a_note():
         (outcome(FAILED, "mpicc"), "fail build-failed"),
         (outcome(FAILED, "mpifort", bearing=Bearing.UNDECIDED), "warn build-failed"),
         (outcome(ILLEGAL, "mpicc", was_built=True), "fail cpu-unsupported"),
-        (outcome(Failure("exited 1: was not compiled with Fortran support"), "mpifort"), "n/a not-run"),
+        (
+            outcome(
+                Failure("exited 1: not compiled with Fortran", quote="not compiled with Fortran"), "mpifort"
+            ),
+            "n/a not-run",
+        ),
     ],
 )
 def test_only_a_compiler_that_users_need_fails_the_module(ending, says):
