@@ -156,9 +156,12 @@ def test_software_cannot_signal_other_processes_or_take_all_processes_or_all_spa
         bystander.kill()
     assert is_alive
     assert found.faults == {}
-    assert found.one("package-imports", "forks/1")["message"] == "it starts more processes than it may"
+    assert (
+        found.one("package-imports", "forks/1")["message"]
+        == "it starts more processes than the sandbox allows"
+    )
     for name in ("fills/1", "hides/1"):
-        assert found.one("package-imports", name)["message"] == "it writes more than it may"
+        assert found.one("package-imports", name)["message"] == "it writes more than the sandbox allows"
     assert found.says("package-imports", "tidy/1") == ("pass", None)
     assert not running("sleep 77.7")
 

@@ -31,8 +31,8 @@ class Excess(Enum):
     """Why a command was stopped."""
 
     MEMORY = "it needs more memory than the sandbox allows"
-    PROCESSES = "it starts more processes than it may"
-    SPACE = "it writes more than it may"
+    PROCESSES = "it starts more processes than the sandbox allows"
+    SPACE = "it writes more than the sandbox allows"
 
 
 @dataclass(frozen=True)
