@@ -17,7 +17,7 @@ from modproof.config.plan import Plan
 from modproof.doctor import environment, profile, tools
 from modproof.doctor.facts import OwnShell
 from modproof.doctor.notes import Notes
-from modproof.engine.blame import Judged, Suspected, lay_blame
+from modproof.engine.blame import CheckFindings, UntracedProblem, trace_root_causes
 from modproof.engine.outcome import CheckEnded
 from modproof.observe.own_shell import OwnProgram
 from modproof.results.causes import Cause, Scope
@@ -54,7 +54,7 @@ def examine_own_shell(
         notes[Check.YOUR_NVCC] = _apply(tools.judge_nvcc, shell)
         if program:
             notes[Check.YOUR_PROGRAM] = _apply(tools.judge_program, shell)
-        results = lay_blame([_judged(check, noted, shell) for check, noted in notes.items()])
+        results = trace_root_causes([_findings_of(check, noted, shell) for check, noted in notes.items()])
     secrets = Secrets.joined([secrets_of_session(survey.context), Secrets.in_variables(shell.env.items())])
     return NodeReport(
         node=plan.node,
@@ -104,7 +104,7 @@ def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
     return notes
 
 
-def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
+def _findings_of(check: str, notes: Notes, shell: OwnShell) -> CheckFindings:
     """Turns what one rule recorded into results, with the evidence that `doctor` prints."""
     scrub = shell.node.session.scratch.scrub
     evidence = {Evidence.SEEN: one_line(notes.seen, 700)} if notes.seen else {}
@@ -113,14 +113,14 @@ def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
             one_line(shell.env.get("LOADEDMODULES", "").replace(":", " "), 4000) or "none"
         )
     if not notes.problems:
-        return Judged.of(Result(check, Status.PASS, scope=Scope.STACK, evidence=evidence))
+        return CheckFindings.of(Result(check, Status.PASS, scope=Scope.STACK, evidence=evidence))
     worst = min(notes.problems, key=lambda problem: problem.status is not Status.FAIL)
     if worst.status is not Status.NOT_APPLICABLE and worst.remedy:
         evidence[Evidence.WHO_ACTS] = WhoActs.USER if worst.user_can_fix else WhoActs.ADMINS
     needs_another_node = not worst.user_can_fix or worst.cause in _NEEDS_ANOTHER_NODE
     if needs_another_node and shell.good_nodes:
         evidence[Evidence.WORKS_ON] = shell.good_nodes
-    suspected = []
+    untraced = []
     for problem in notes.problems:
         result = Result(
             check,
@@ -131,5 +131,5 @@ def _judged(check: str, notes: Notes, shell: OwnShell) -> Judged:
             remedy=one_line(problem.remedy or "", 700),
             evidence=evidence,
         )
-        suspected.append(Suspected(result, problem.because))
-    return Judged(tuple(suspected))
+        untraced.append(UntracedProblem(result, problem.because))
+    return CheckFindings(tuple(untraced))

@@ -10,7 +10,7 @@ from modproof.results.result import Key, Result, Status
 
 
 @dataclass(frozen=True)
-class Suspected:
+class UntracedProblem:
     """A problem as its check reported it, and the keys of the results that may explain it."""
 
     problem: Result
@@ -18,15 +18,15 @@ class Suspected:
 
 
 @dataclass(frozen=True)
-class Judged:
+class CheckFindings:
     """What one check found for one subject: its problems, or a single pass."""
 
-    found: tuple[Suspected, ...]
+    found: tuple[UntracedProblem, ...]
 
     @classmethod
-    def of(cls, result: Result) -> Judged:
+    def of(cls, result: Result) -> CheckFindings:
         """Wraps a single result that no other result can explain."""
-        return cls((Suspected(result),))
+        return cls((UntracedProblem(result),))
 
     @property
     def key(self) -> Key:
@@ -34,41 +34,41 @@ class Judged:
         return self.found[0].problem.key
 
 
-def lay_blame(checks: Sequence[Judged]) -> list[Result]:
+def trace_root_causes(checks: Sequence[CheckFindings]) -> list[Result]:
     """Returns one result for each check. A problem that another result explains is `blocked` by it."""
     checks = _propagate_skips(checks)
     tracer = _Tracer(checks)
     results = []
-    for judged in checks:
+    for findings in checks:
         problems = [
-            _blocked_by_root(suspected.problem, tracer.root_of(suspected)) for suspected in judged.found
+            _blocked_by_root(untraced.problem, tracer.root_of(untraced)) for untraced in findings.found
         ]
         results.append(Result.worst_of(problems))
     return results
 
 
-def _propagate_skips(checks: Sequence[Judged]) -> Sequence[Judged]:
+def _propagate_skips(checks: Sequence[CheckFindings]) -> Sequence[CheckFindings]:
     """Marks a check as skipped if it was blocked by a check that was skipped.
 
     The skipped check would have reported the cause, so the blocked one must not turn into an error.
     """
     skipped = {
-        judged.key: judged.found[0].problem
-        for judged in checks
-        if judged.found[0].problem.cause == Cause.SKIPPED
+        findings.key: findings.found[0].problem
+        for findings in checks
+        if findings.found[0].problem.cause == Cause.SKIPPED
     }
 
-    def amended(suspected: Suspected) -> Suspected:
-        reasons = [skipped[key].message for key in suspected.because if key in skipped]
-        if not reasons or suspected.problem.cause != Cause.NOT_REACHED:
-            return suspected
-        message = f"{suspected.problem.message}; {reasons[0]}"
+    def amended(untraced: UntracedProblem) -> UntracedProblem:
+        reasons = [skipped[key].message for key in untraced.because if key in skipped]
+        if not reasons or untraced.problem.cause != Cause.NOT_REACHED:
+            return untraced
+        message = f"{untraced.problem.message}; {reasons[0]}"
         problem = replace(
-            suspected.problem, status=Status.NOT_APPLICABLE, cause=Cause.SKIPPED, message=message, remedy=""
+            untraced.problem, status=Status.NOT_APPLICABLE, cause=Cause.SKIPPED, message=message, remedy=""
         )
-        return replace(suspected, problem=problem)
+        return replace(untraced, problem=problem)
 
-    return [Judged(tuple(map(amended, judged.found))) for judged in checks] if skipped else checks
+    return [CheckFindings(tuple(map(amended, findings.found))) for findings in checks] if skipped else checks
 
 
 class _Tracer:
@@ -77,19 +77,19 @@ class _Tracer:
     If results blame each other in a cycle, one of them becomes the root, so that the fault is still reported.
     """
 
-    def __init__(self, checks: Sequence[Judged]) -> None:
-        self.explanations: dict[Key, list[Suspected]] = {}
-        for judged in checks:
-            if able_to_explain := [suspected for suspected in judged.found if _can_explain(suspected)]:
-                self.explanations[judged.key] = able_to_explain
+    def __init__(self, checks: Sequence[CheckFindings]) -> None:
+        self.explanations: dict[Key, list[UntracedProblem]] = {}
+        for findings in checks:
+            if able_to_explain := [untraced for untraced in findings.found if _can_explain(untraced)]:
+                self.explanations[findings.key] = able_to_explain
         self.roots: dict[Key, Result] = {}
         for key in self.explanations:
             self.trace(key)
 
-    def root_of(self, suspected: Suspected) -> Result:
+    def root_of(self, untraced: UntracedProblem) -> Result:
         """Returns the problem that explains this one, or this problem itself if there is none."""
-        following = self.next_key(suspected, [suspected.problem.key])
-        return self.roots[following] if following else suspected.problem
+        following = self.next_key(untraced, [untraced.problem.key])
+        return self.roots[following] if following else untraced.problem
 
     def trace(self, key: Key) -> None:
         """Follows `because` from result to result, and records the root cause of each.
@@ -106,27 +106,27 @@ class _Tracer:
                 self.roots[key] = leading.problem
         self.roots.update(dict.fromkeys(trail, self.roots[key]))
 
-    def next_key(self, suspected: Suspected, trail: Sequence[Key]) -> Key | None:
+    def next_key(self, untraced: UntracedProblem, trail: Sequence[Key]) -> Key | None:
         """Returns the first key in `because` that can explain the problem and is not on the trail yet."""
-        for key in suspected.because:
+        for key in untraced.because:
             if key in self.explanations and key not in trail:
                 return key
         return None
 
-    def leading_problem(self, key: Key, trail: Sequence[Key]) -> Suspected:
+    def leading_problem(self, key: Key, trail: Sequence[Key]) -> UntracedProblem:
         """Chooses which problem of a result to follow. Its own comes before one caused by another result."""
-        for suspected in self.explanations[key]:
-            if self.next_key(suspected, trail) is None:
-                return suspected
+        for untraced in self.explanations[key]:
+            if self.next_key(untraced, trail) is None:
+                return untraced
         return self.explanations[key][0]
 
 
-def _can_explain(suspected: Suspected) -> bool:
+def _can_explain(untraced: UntracedProblem) -> bool:
     """Returns whether this problem can be the cause of another, as a failure or an exemption can."""
-    problem = suspected.problem
+    problem = untraced.problem
     if problem.cause == Cause.SKIPPED:
         # A skipped check explains others only if it was blocked. Only then is something known to be wrong.
-        return bool(suspected.because)
+        return bool(untraced.because)
     return problem.status in (Status.FAIL, Status.ERROR) or problem.cause in EXEMPTIONS
 
 

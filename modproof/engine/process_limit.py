@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modproof.base.accounts import Account
-from modproof.engine.blame import Judged, Suspected
+from modproof.engine.blame import CheckFindings, UntracedProblem
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
 from modproof.results.check_ids import START_NO_PROGRAM, Check
@@ -21,9 +21,9 @@ _NEEDED = 32  # A login, a compiler or a profiled program needs fewer processes 
 _SECONDS = 2.0
 
 
-def with_process_limit(checks: Sequence[Judged], account: Account) -> list[Judged]:
+def with_process_limit(checks: Sequence[CheckFindings], account: Account) -> list[CheckFindings]:
     """Adds an error that explains the faults, if there are any and the user can start too few processes."""
-    if not any(_may_be_explained(suspected) for judged in checks for suspected in judged.found):
+    if not any(_may_be_explained(untraced) for findings in checks for untraced in findings.found):
         return list(checks)
     # Shells that retry a fork may have used up the run's time, so this test has its own time limit.
     room = Pool(account=account).one(int, _count_processes_that_start, _SECONDS)
@@ -32,14 +32,17 @@ def with_process_limit(checks: Sequence[Judged], account: Account) -> list[Judge
     message = f"{account.name} can start only {room} more processes, and checks need {_NEEDED}"
     limit = Result.of(Check.PROCESSES, Status.ERROR, Cause.PROCESS_LIMIT, message)
 
-    def explained(suspected: Suspected) -> Suspected:
-        return replace(suspected, because=(limit.key,)) if _may_be_explained(suspected) else suspected
+    def explained(untraced: UntracedProblem) -> UntracedProblem:
+        return replace(untraced, because=(limit.key,)) if _may_be_explained(untraced) else untraced
 
-    return [Judged.of(limit), *(Judged(tuple(map(explained, judged.found))) for judged in checks)]
+    return [
+        CheckFindings.of(limit),
+        *(CheckFindings(tuple(map(explained, findings.found))) for findings in checks),
+    ]
 
 
-def _may_be_explained(suspected: Suspected) -> bool:
-    problem = suspected.problem
+def _may_be_explained(untraced: UntracedProblem) -> bool:
+    problem = untraced.problem
     is_a_fault = problem.status in (Status.FAIL, Status.ERROR) and not is_busy(problem)
     return is_a_fault and problem.check not in START_NO_PROGRAM
 

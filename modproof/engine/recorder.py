@@ -16,7 +16,7 @@ from modproof.base.records import to_data, to_json
 from modproof.base.redaction import Secrets
 from modproof.base.text import one_line
 from modproof.engine.assertions import crash_message, describe_assertion, describe_exception
-from modproof.engine.blame import Judged, Suspected
+from modproof.engine.blame import CheckFindings, UntracedProblem
 from modproof.engine.built_in import BuiltInCheck
 from modproof.engine.outcome import CheckEnded
 from modproof.engine.state import RUN_BY_MODPROOF, SURVEY, Notes, notes_of
@@ -62,16 +62,16 @@ class Recorder:
         """Records that the file of checks could not be run completely."""
         self._why_broken.append(why)
 
-    def judged(self) -> list[Judged]:
+    def findings(self) -> list[CheckFindings]:
         """Returns what each check found, and an error if the checks themselves are broken."""
-        judged = [one for item in self._items for one in self._all_of(item)]
+        findings = [one for item in self._items for one in self._all_of(item)]
         if self._why_broken or not self._collected:
             why = self._why_broken[0] if self._why_broken else "it holds no check"
             message = one_line(f"{self._source}: {why}")
-            judged.append(
-                Judged.of(Result.of(self._source_id, Status.ERROR, Cause.CHECK_FILE_BROKEN, message))
+            findings.append(
+                CheckFindings.of(Result.of(self._source_id, Status.ERROR, Cause.CHECK_FILE_BROKEN, message))
             )
-        return judged
+        return findings
 
     def pytest_configure(self, config: pytest.Config) -> None:
         """Hands the survey to the other plugins."""
@@ -109,20 +109,20 @@ class Recorder:
             self._ended.add(item)
         return report
 
-    def _all_of(self, item: pytest.Item) -> list[Judged]:
+    def _all_of(self, item: pytest.Item) -> list[CheckFindings]:
         """Returns what a pytest item found, with one entry for each of its subjects."""
         notes = notes_of(item)
         if item not in self._ended:
             notes.problems.error(Cause.NOT_REACHED, "the checks stopped before this one")
         if not isinstance(item, BuiltInCheck):
-            return [self._judged(item, self.key_of(item), notes)]
+            return [self._findings_of(item, self.key_of(item), notes)]
         # If the item ended early, each subject that it did not reach gets the problem that ended it.
         return [
-            self._judged(item, case.key, case.notes if position < item.cases_done else notes)
+            self._findings_of(item, case.key, case.notes if position < item.cases_done else notes)
             for position, case in enumerate(item.cases)
         ]
 
-    def _judged(self, item: pytest.Item, key: Key, notes: Notes) -> Judged:
+    def _findings_of(self, item: pytest.Item, key: Key, notes: Notes) -> CheckFindings:
         noted = {**notes.evidence, **_parts_of(notes.problems.found)}
         evidence = self._plain_evidence(item, noted) if noted else {}
         scope = self.scope_of(item, key)
@@ -130,10 +130,12 @@ class Recorder:
             key.check, Status.PASS, key.module, key.gpu, scope, evidence=evidence, parents=key.parents
         )
         if not notes.problems.found:
-            return Judged.of(passed)
-        return Judged(tuple(self._suspected(item, passed, problem) for problem in notes.problems.found))
+            return CheckFindings.of(passed)
+        return CheckFindings(
+            tuple(self._untraced_problem(item, passed, problem) for problem in notes.problems.found)
+        )
 
-    def _suspected(self, item: pytest.Item, passed: Result, problem: Problem) -> Suspected:
+    def _untraced_problem(self, item: pytest.Item, passed: Result, problem: Problem) -> UntracedProblem:
         """Turns a problem into a result. `passed` is the result that the check would have without it."""
         cause = CAUSES[problem.cause]
         scope, remedy = problem.scope or cause.scope, problem.remedy or cause.remedy_for(passed.module)
@@ -152,7 +154,7 @@ class Recorder:
             message=one_line(self._scrubbed(problem.message), limit),
             remedy="" if problem.status is Status.NOT_APPLICABLE else one_line(remedy),
         )
-        return Suspected(result, problem.because)
+        return UntracedProblem(result, problem.because)
 
     def _scrubbed(self, text: str) -> str:
         return self.survey.session.scratch.scrub(text)

@@ -12,7 +12,7 @@ from modproof.base.errors import InputError
 from modproof.base.progress import Progress
 from modproof.config.check_files import CheckFolder
 from modproof.config.plan import Plan
-from modproof.engine.blame import lay_blame
+from modproof.engine.blame import trace_root_causes
 from modproof.engine.process_limit import with_process_limit
 from modproof.engine.sealed import run_built_in_checks, run_site_checks
 from modproof.observe import host
@@ -47,15 +47,15 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         raise InputError("Python is set to ignore assertions, which checks rely on; unset PYTHONOPTIMIZE")
     try:
         with survey_node(plan, budget, progress) as survey:
-            judged = run_built_in_checks(survey)
+            findings = run_built_in_checks(survey)
             gpus, toolkits, in_slurm = survey.gpus, survey.toolkits, survey.in_slurm
-            judged += run_site_checks(survey, site_files)
-            judged = with_process_limit(judged, plan.account)
+            findings += run_site_checks(survey, site_files)
+            findings = with_process_limit(findings, plan.account)
     except NoScratch as problem:
         return NodeReport.unchecked(
             plan.node, plan.site.cluster, Check.SCRATCH, Cause.NO_SCRATCH, str(problem)
         )
-    results = _asked_for(plan, survey.stack, lay_blame(judged))
+    results = _asked_for(plan, survey.stack, trace_root_causes(findings))
     results = with_given_paths(results, survey.context.preview)
     redactor = Redactor(secrets_of_run(survey.context, survey.stack))
     own, stack = split(map(redactor.result, results))

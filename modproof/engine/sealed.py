@@ -18,7 +18,7 @@ from modproof.base.resources import data_folder
 from modproof.config.check_names import repeated_checks
 from modproof.config.plan import Options
 from modproof.engine import built_in, plugin
-from modproof.engine.blame import Judged
+from modproof.engine.blame import CheckFindings
 from modproof.engine.recorder import Recorder
 from modproof.engine.site_ids import WHOLE_FILE, assign_ids
 from modproof.engine.site_recorder import TIMEOUTS_PER_CHECK, SiteRecorder
@@ -39,7 +39,7 @@ _UNUSED_BY_OUR_CHECKS = (
 _NORMAL_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
-def run_built_in_checks(survey: Survey) -> list[Judged]:
+def run_built_in_checks(survey: Survey) -> list[CheckFindings]:
     """Runs the checks in checks/ and returns what they find.
 
     They run in this process, and each fact is gathered when a check first asks for it.
@@ -51,7 +51,7 @@ def run_built_in_checks(survey: Survey) -> list[Judged]:
     recorder = Recorder(survey)
     with _away_from_the_working_folder():
         _run_pytest([*words, str(folder)], str(folder), recorder, built_in)
-    return recorder.judged()
+    return recorder.findings()
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def _away_from_the_working_folder() -> Iterator[None]:
         os.close(handle)
 
 
-def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
+def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[CheckFindings]:
     """Runs a site's checks and returns what they find.
 
     Each file runs in its own process, since it may hang, crash or exit.
@@ -83,13 +83,17 @@ def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[Judged]:
     _ = survey.gpus, survey.stack  # Gather these now, so that each process need not gather them again.
     survey.context.progress.begin("running the site's checks", len(files))
     timeout = (TIMEOUTS_PER_CHECK + 1) * survey.session.timeout + 5
-    jobs = [Job(tuple[Judged, ...], partial(_run_site_file, survey, path), timeout) for path in files]
+    jobs = [Job(tuple[CheckFindings, ...], partial(_run_site_file, survey, path), timeout) for path in files]
     answers = Pool(budget=survey.context.pool.budget).run(jobs, survey.context.progress.advance)
     by_file = []
     for path, job in zip(files, jobs):
         found = answers[job]
         if isinstance(found, Unknown):
-            found = (Judged.of(Result.of(WHOLE_FILE, Status.ERROR, found.cause, f"{path}: {found.message}")),)
+            found = (
+                CheckFindings.of(
+                    Result.of(WHOLE_FILE, Status.ERROR, found.cause, f"{path}: {found.message}")
+                ),
+            )
         by_file.append((path, found))
     return assign_ids(by_file)
 
@@ -102,7 +106,7 @@ def _is_asked_for(path: Path, options: Options) -> bool:
     return path.stem == "test_gpus" or not options.bench_only
 
 
-def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
+def _run_site_file(survey: Survey, path: Path) -> tuple[CheckFindings, ...]:
     """Runs one file of a site's checks. It is called in a worker, so it may change the process's state."""
     survey.context.pool.budget.lifeline = None  # The parent process already watches it.
     os.umask(0o002)  # In a work folder, the check and the user can then change each other's files.
@@ -117,7 +121,7 @@ def _run_site_file(survey: Survey, path: Path) -> tuple[Judged, ...]:
         link.symlink_to(path)
         # Whatever pytest still makes itself, as for `tmpdir_factory`, is removed with the folder.
         _run_pytest(["--assert=rewrite", f"--basetemp={folder}/tmp", str(link)], folder, recorder)
-    return tuple(recorder.judged())
+    return tuple(recorder.findings())
 
 
 def _without(plugins: str) -> list[str]:

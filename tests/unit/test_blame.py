@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from modproof.engine.blame import Judged, Suspected, lay_blame
+from modproof.engine.blame import CheckFindings, UntracedProblem, trace_root_causes
 from modproof.results.causes import Scope
 from modproof.results.result import Key, Result, Status
 
@@ -16,13 +16,13 @@ def key(name):
 def problem(name, cause="dependency-broken", because="", status=Status.FAIL):
     """`because` names a module with each of its letters."""
     result = Result.of("load", status, cause, f"{cause} in {name}", module=name)
-    return Suspected(result, tuple(map(key, because)))
+    return UntracedProblem(result, tuple(map(key, because)))
 
 
 def blame(*checks):
     """Each check is one problem or a list of them. Gives the results by module."""
-    judged = [Judged(tuple(check) if isinstance(check, list) else (check,)) for check in checks]
-    return {result.module: result for result in lay_blame(judged)}
+    findings = [CheckFindings(tuple(check) if isinstance(check, list) else (check,)) for check in checks]
+    return {result.module: result for result in trace_root_causes(findings)}
 
 
 def blockers(results):

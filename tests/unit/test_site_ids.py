@@ -4,7 +4,7 @@ import pytest
 from lab import put
 
 from modproof.config.check_names import name_of
-from modproof.engine.blame import Judged
+from modproof.engine.blame import CheckFindings
 from modproof.engine.site_ids import WHOLE_FILE, assign_ids
 from modproof.results.result import Result, Status
 
@@ -26,9 +26,9 @@ def ids(place):
     def assign(*files):
         by_file = []
         for name, text, checks in files:
-            judged = [Judged.of(Result(check, Status.PASS)) for check in checks]
-            by_file.append((put(place / name, text), judged))
-        return [judged.key.check for judged in assign_ids(by_file)]
+            findings = [CheckFindings.of(Result(check, Status.PASS)) for check in checks]
+            by_file.append((put(place / name, text), findings))
+        return [findings.key.check for findings in assign_ids(by_file)]
 
     return assign
 
