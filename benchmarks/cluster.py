@@ -21,7 +21,7 @@ from measure import measure
 from modproof.base import clock
 from modproof.base.progress import Progress
 from modproof.base.records import to_data
-from modproof.compliance.open_faults.histories import keep_run
+from modproof.compliance.open_faults.histories import save_run
 from modproof.compliance.site_rules.odd_nodes import with_odd_nodes
 from modproof.compliance.summary.overview import Overview
 from modproof.config.plan import Options
@@ -111,8 +111,8 @@ def questions(top: Path, node, count: int) -> None:
     for kind in range(10):
         before, after = without(node, names[-kind - 1 :]), without(node, names[-kind - 51 :])
         for number in range(kind, count, 10):
-            keep_run(store, dataclasses.replace(dated(before, f"n{number}", 2), driver="570.86.10"))
-            keep_run(store, dataclasses.replace(dated(after, f"n{number}", 0), driver="580.95.05"))
+            save_run(store, dataclasses.replace(dated(before, f"n{number}", 2), driver="570.86.10"))
+            save_run(store, dataclasses.replace(dated(after, f"n{number}", 0), driver="580.95.05"))
     needs = Counter(name for record in records_of(node.stack).values() for name, _ in record.dependencies)
     asked = {
         "diff": ("diff", "yesterday"),
@@ -154,13 +154,13 @@ def main(count: int = 1000, modules: int = 2000) -> None:
         for days, blind in ((30, False), (300, False), (300, True)):
             store = Store(top / f"store-{days}-{blind}", Site())
             for age in reversed(range(days)):
-                keep_run(store, dated(node, "n0", age + 1))
+                save_run(store, dated(node, "n0", age + 1))
             first = store.files.top / "nodes/%/n0"
             for number in range(1, count):  # Older days are links to one node's; the last two are saved.
                 shutil.copytree(first, first.with_name(f"n{number}"), copy_function=os.link)
-                keep_run(store, dated(node, f"n{number}", 0.5))
+                save_run(store, dated(node, f"n{number}", 0.5))
                 last = silence(f"n{number}") if blind else dated(node, f"n{number}", 0)
-                latest = keep_run(store, last).path
+                latest = save_run(store, last).path
             print(f"in the store: {(store.files.top / latest).stat().st_size:,} B a run")
             for form in ("text", "html"):
                 show(

@@ -9,7 +9,7 @@ from typing import Any
 
 from modproof.base.text import counted
 from modproof.engine.outcome import Problems
-from modproof.history.accepted import mark_of_loss
+from modproof.history.accepted import loss_id
 from modproof.observe.installs.losses import Harm, Loss
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
@@ -40,9 +40,7 @@ def cause_of(loss: Loss) -> Cause:
 def not_accepted(losses: Iterable[Loss], module: ModuleFacts, accepted: Collection[str]) -> list[Loss]:
     """Returns these losses without those that `modproof retire` has accepted."""
     return [
-        loss
-        for loss in losses
-        if mark_of_loss(module.name, str(cause_of(loss)), loss.noticed) not in accepted
+        loss for loss in losses if loss_id(module.name, str(cause_of(loss)), loss.noticed) not in accepted
     ]
 
 

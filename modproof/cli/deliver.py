@@ -124,7 +124,7 @@ def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> in
     colour = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if arguments.command in ("report", "sweep"):  # The others hide secrets as they make their results.
         overview = _without_secrets(overview, secrets_of_site(site))
-    overview = replace(overview, verbose=arguments.verbose, is_whole=arguments.all)
+    overview = replace(overview, verbose=arguments.verbose, show_all=arguments.all)
     # If the output cannot be written, the results are printed as text, since checking again is slow.
     rescue = ""
     if arguments.command != "report" and (arguments.output or arguments.templates or site.templates):

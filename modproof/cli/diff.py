@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         lines = _text(comparison, Brevity(arguments.all))
     write([f"{line}\n" for line in lines], arguments.output, site)
-    return 1 if comparison.has_news else 0
+    return 1 if comparison.has_changes else 0
 
 
 def _text(comparison: Comparison, brevity: Brevity) -> list[str]:

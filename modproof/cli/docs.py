@@ -15,7 +15,11 @@ from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, add_store, histories_from, name_damage, store_to_read
-from modproof.compliance.profiling.toolkit_history import Sightings, module_standings, sightings_of
+from modproof.compliance.profiling.toolkit_history import (
+    ToolkitHistory,
+    catalogue_reports,
+    toolkit_history_of,
+)
 from modproof.compliance.profiling.where_ncu_works import profiling_by_node
 from modproof.compliance.site_rules.current_report import memories_of
 from modproof.compliance.summary.overview import Overview
@@ -79,18 +83,18 @@ def run(arguments: argparse.Namespace) -> int:
     name_damage(histories)
     # A saved report counts at any age. A node in a store counts only while it still reports.
     max_age = None if arguments.reports else timedelta(hours=site.report.max_age_hours)
-    sightings = sightings_of(histories, clock.now(), max_age)
-    if (store or arguments.reports) and not sightings.reports:
-        why = some(sightings.unseen_modules) or "there is no readable run"
+    toolkit_history = toolkit_history_of(histories, clock.now(), max_age)
+    if (store or arguments.reports) and not toolkit_history.reports:
+        why = some(toolkit_history.unseen_modules) or "there is no readable run"
         raise InputError(f"no run saw the module stack, so nothing was written: {why}")
 
-    text = _page_text(arguments, site, _clusters(arguments, site, histories, sightings, max_age))
+    text = _page_text(arguments, site, _clusters(arguments, site, histories, toolkit_history, max_age))
     if page is None:
         write([text], arguments.output, site)
         return 0
     with watchdog.waiting_for(f"the page {page}"):
         change = splice(page, text, site.trust, keep_dates=store is None)
-    if unchecked := blind_spots_behind_losses(change.old, change.new, sightings):
+    if unchecked := blind_spots_behind_losses(change.old, change.new, toolkit_history):
         raise InputError(
             f"{page} would show less, so it was left as it is: {some(unchecked)}; "
             "if that is meant, delete the text between its markers"
@@ -102,18 +106,18 @@ def _clusters(
     arguments: argparse.Namespace,
     site: Site,
     histories: list[History],
-    sightings: Sightings,
+    toolkit_history: ToolkitHistory,
     max_age: timedelta | None,
 ) -> list[Cluster]:
     """Returns what the page says of each cluster, with its catalogue if the page has that section."""
     profiling = profiling_by_node(histories, site, clock.now(), max_age)
-    overview = Overview(Report(sightings.reports), memories_of(histories), profiling=profiling)
+    overview = Overview(Report(toolkit_history.reports), memories_of(histories), profiling=profiling)
     clusters = clusters_of(overview, site)
     if Section.CATALOGUE not in (arguments.sections or site.docs.sections):
         return clusters
-    if not sightings.reports:
+    if not toolkit_history.reports:
         raise InputError("the catalogue lists what was checked; give saved reports, or --store DIR")
-    return with_catalogues(clusters, module_standings(histories, clock.now(), max_age), site)
+    return with_catalogues(clusters, catalogue_reports(histories, clock.now(), max_age), site)
 
 
 def _page_text(arguments: argparse.Namespace, site: Site, clusters: list[Cluster]) -> str:

@@ -17,8 +17,13 @@ from modproof.cli.deliver import add_text_or_json, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, add_store, required_histories
 from modproof.compliance.impact.hardware import effects_of_driver, effects_of_gpu
-from modproof.compliance.impact.prediction import Effect, Prediction, last_sights, predict
-from modproof.compliance.impact.removal import effects_of_removing, is_a_library, is_meant, unused_libraries
+from modproof.compliance.impact.prediction import Effect, Prediction, last_complete_runs, predict
+from modproof.compliance.impact.removal import (
+    effects_of_removing,
+    is_a_library,
+    matches_module,
+    unused_libraries,
+)
 from modproof.compliance.site_rules.current_report import why_stale
 from modproof.config import inventory
 from modproof.config.site import Site
@@ -58,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Writes the prediction, and returns the exit code."""
     site = options.site_from(arguments)
     histories = required_histories(arguments, site)
-    runs, unseen = last_sights(histories)
+    runs, unseen = last_complete_runs(histories)
     if not runs:
         raise InputError("no run saw all the modules of a node, so there is nothing to predict from")
     prediction = predict(runs, unseen, _predictor(arguments, runs, site))
@@ -107,7 +112,7 @@ def _predictor(
 def _require_modules(patterns: Sequence[str], runs: Sequence[NodeReport]) -> None:
     names = {str(name) for stack in distinct_stacks(runs) for name in stack.names}
     for pattern in patterns:
-        if not (is_a_library(pattern) or any(is_meant(pattern, name) for name in names)):
+        if not (is_a_library(pattern) or any(matches_module(pattern, name) for name in names)):
             nearest = difflib.get_close_matches(pattern, names, n=1)
             hint = f"; the nearest is '{nearest[0]}'" if nearest else ""
             raise InputError(f"no module in the reports matches '{pattern}'{hint}")

@@ -21,8 +21,8 @@ from modproof.cli.sources import (
     store_to_read,
 )
 from modproof.compliance.changes.comparison import Comparison, comparison_of
-from modproof.compliance.changes.last_notified import last_told, remember_told
-from modproof.compliance.changes.unreported import news_of
+from modproof.compliance.changes.last_notified import read_last_notified, write_last_notified
+from modproof.compliance.changes.unreported import unreported_changes
 from modproof.compliance.profiling.where_ncu_works import profiling_by_node
 from modproof.compliance.summary.overview import Overview
 from modproof.config.site import Site
@@ -71,23 +71,23 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--changes-only keeps its record in a store; give --store DIR")
     with single_instance(bool(store)):
         histories = histories_from(store, arguments.reports, with_runs_before=True)
-        told = last_told(store) if store and arguments.changes_only else None
-        news = news_of(
+        notified = read_last_notified(store) if store and arguments.changes_only else None
+        unreported = unreported_changes(
             histories,
             site,
             now,
             max_age_hours=arguments.max_age,
-            told=told,
-            first_runs_are_news=arguments.changes_only,
+            notified=notified,
+            report_first_runs=arguments.changes_only,
         )
-        overview = replace(news.overview, news_only=arguments.changes_only)
+        overview = replace(unreported.overview, changes_only=arguments.changes_only)
         overview = _with_what_the_format_shows(overview, arguments, site, store, histories, now)
-        if news.is_worth_a_mail or not arguments.changes_only:
+        if unreported.is_worth_a_mail or not arguments.changes_only:
             name_damage(histories)
             deliver(overview, arguments, site)
         # The changes count as reported only after they are written, so that none is ever lost.
-        if store and arguments.changes_only and news.told != told:
-            remember_told(store, news.told)
+        if store and arguments.changes_only and unreported.notified != notified:
+            write_last_notified(store, unreported.notified)
         if store and arguments.prune:
             prune(store, now - timedelta(days=min(arguments.prune, _MAX_DAYS)))
     return exit_code_for(overview.report, arguments, site)

@@ -11,7 +11,7 @@ from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.cli import options
 from modproof.cli.parser import Parser
-from modproof.compliance.open_faults.retiring import marks_of, retirable, retire
+from modproof.compliance.open_faults.retiring import loss_ids_of, retirable, retire
 from modproof.config.values import cause_named
 from modproof.history.names import NodeName
 from modproof.history.store import Store
@@ -83,7 +83,7 @@ def _selects_problem(arguments: argparse.Namespace, problem: Result) -> bool:
         return False
     # A lost file is accepted for the whole cluster, so naming a node is not enough to select it.
     selects_more_than_nodes = arguments.module or arguments.cause or arguments.check
-    if marks_of(problem) and not (selects_more_than_nodes or arguments.dry_run):
+    if loss_ids_of(problem) and not (selects_more_than_nodes or arguments.dry_run):
         return False
     if arguments.cause:
         return bool(problem.cause == arguments.cause)

@@ -12,7 +12,7 @@ from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.compliance.open_faults.histories import read_histories
 from modproof.compliance.profiling.where_ncu_works import profiling_by_node
-from modproof.compliance.site_rules.current_report import is_ours
+from modproof.compliance.site_rules.current_report import belongs_to_site
 from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.schedulers import slurm
@@ -66,7 +66,7 @@ def command_to_reach_ncu(node: Survey, good_nodes: str) -> str:
 def _profiling_nodes(store: Path, site: Site, this_node: str) -> str:
     max_age = timedelta(hours=site.report.max_age_hours)
     nodes = profiling_by_node(read_histories(Store(store, site)), site, clock.now(), max_age).values()
-    ours = [node for node in nodes if is_ours(node.cluster, site)]
+    ours = [node for node in nodes if belongs_to_site(node.cluster, site)]
     return nodesets.fold(node.node for node in ours if node.works and node.node != this_node)
 
 

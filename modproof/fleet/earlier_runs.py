@@ -69,7 +69,7 @@ class EarlierRuns:
             for name, history in self._histories(source, fresh):
                 found = [store_damage(damage) for damage in history.lost.values()]
                 for entry in Ledger(history.runs, self.site).faults:
-                    if self._holds_the_node(entry.result) and id(entry.view.report) not in fresh_ids:
+                    if self._holds_the_node(entry.result) and id(entry.coverage.report) not in fresh_ids:
                         found.append(unwaived(carried(entry.result, entry.measured)))
                 faults[name] = (*faults.get(name, ()), *found)
         return faults

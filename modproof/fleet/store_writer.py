@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from modproof.base.errors import InputError
-from modproof.compliance.open_faults.histories import keep_run
+from modproof.compliance.open_faults.histories import save_run
 from modproof.compliance.waivers.applying import waived
 from modproof.history.store import Store
 from modproof.results.causes import Cause
@@ -80,7 +80,7 @@ def _save_batch(store: Store, batch: Sequence[NodeReport]) -> tuple[str, ...]:
     problems = []
     for node in waived(batch, store.files.site).nodes:
         try:
-            keep_run(store, node)
+            save_run(store, node)
             problems.append("")
         except (InputError, OSError) as error:
             problems.append(str(error))

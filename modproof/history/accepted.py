@@ -11,7 +11,7 @@ from modproof.history.files import Damaged, StoreFiles
 _NAME = "installs/accepted.json.gz"
 
 
-def mark_of_loss(module: str, cause: str, noticed: str) -> str:
+def loss_id(module: str, cause: str, noticed: str) -> str:
     """Returns an id for the losses that one run was the first to find. A later loss gets another id."""
     return f"{module} {cause} {noticed}"
 

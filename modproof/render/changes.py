@@ -10,7 +10,7 @@ from modproof.base.records import to_data
 from modproof.base.text import counted
 from modproof.compliance.changes.comparison import Comparison
 from modproof.compliance.changes.differences import Difference, Kind
-from modproof.compliance.changes.faults import BROKE, MENDED, WAIVED, Change
+from modproof.compliance.changes.faults import BROKE, FIXED, WAIVED, Change
 from modproof.render.brevity import INDENT, Brevity, more
 from modproof.render.wording import beyond_its_waiver
 from modproof.results.findings import Finding, Instance
@@ -36,7 +36,7 @@ def items_of(comparison: Comparison, brevity: Brevity) -> list[Item]:
     """
     mass = [found for found in comparison.differences if found.is_mass_disappearance]
     others = [found for found in comparison.differences if not found.is_mass_disappearance]
-    faults: dict[str, list[Change]] = {BROKE: [], MENDED: [], WAIVED: []}
+    faults: dict[str, list[Change]] = {BROKE: [], FIXED: [], WAIVED: []}
     for change in comparison.changes:
         faults[change.kind].append(change)
     gone = {name for found in comparison.differences if found.kind is Kind.GONE for name, _ in found.places}
@@ -44,7 +44,7 @@ def items_of(comparison: Comparison, brevity: Brevity) -> list[Item]:
         *(_difference_item(found, brevity) for found in mass),
         *(_change_item(change, brevity) for change in faults[BROKE]),
         *(_difference_item(found, brevity) for found in others),
-        *(_change_item(change, brevity, gone) for change in faults[MENDED]),
+        *(_change_item(change, brevity, gone) for change in faults[FIXED]),
         *_waived_items(faults[WAIVED], brevity),
     ]
 

@@ -49,7 +49,7 @@ def fault_lines(found: Sequence[Finding], overview: Overview, colour: bool) -> l
     lines: list[str] = []
     waived = []
     for finding in found:
-        if finding.status is Status.WAIVED and not overview.is_whole:
+        if finding.status is Status.WAIVED and not overview.show_all:
             waived += [(finding.cause, instance) for instance in finding.instances]
         else:
             lines += _entry(finding, overview, colour)
@@ -58,8 +58,8 @@ def fault_lines(found: Sequence[Finding], overview: Overview, colour: bool) -> l
 
 def waiver_lines(overview: Overview, shown: int = _MAX_LISTED_SINGLY) -> list[str]:
     """Returns a line for each waiver that needs attention, or one summary if there are more than `shown`."""
-    brevity = Brevity(overview.is_whole)
-    if overview.is_whole or len(overview.waivers) <= shown:
+    brevity = Brevity(overview.show_all)
+    if overview.show_all or len(overview.waivers) <= shown:
         return [
             f"waiver {note.state}: {brevity.line(wording.waiver_line(note, brevity))}"
             for note in overview.waivers
@@ -76,7 +76,7 @@ def waiver_lines(overview: Overview, shown: int = _MAX_LISTED_SINGLY) -> list[st
 
 def _entry(finding: Finding, overview: Overview, colour: bool) -> Iterator[str]:
     """Yields the heading of one finding, then its instances and their fixes."""
-    brevity = Brevity(overview.is_whole)
+    brevity = Brevity(overview.show_all)
     known = CAUSES.get(finding.cause)
     meaning = f"  {known.meaning}" if known else ""
     yield f"{label(finding.status, colour)} {one_line(str(finding.cause))} ({finding.scope.value}){meaning}"
@@ -96,7 +96,7 @@ def _instance_lines(instance: Instance, overview: Overview) -> Iterator[str]:
     yield wording.instance_line(instance, overview)
     if command := wording.command_line(instance):
         yield command
-    if overview.is_whole:
+    if overview.show_all:
         yield from _full_lists(instance)
 
 

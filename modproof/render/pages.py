@@ -82,7 +82,7 @@ def render_html(overview: Overview, templates: Path | None) -> Iterator[str]:
         "report.html.j2",
         templates,
         cards=[summary.node_card(nodes, found), summary.software_card(nodes, found, rows)],
-        recent=[(item.kind, item.line) for item in items_of(recent, Brevity(overview.is_whole))],
+        recent=[(item.kind, item.line) for item in items_of(recent, Brevity(overview.show_all))],
         period=_period(overview),
         modules=[summary.module_line(row) for row in rows],
         trend=trends.by_verdict(overview),
@@ -96,7 +96,7 @@ def _period(overview: Overview) -> str:
     """Returns the period of the recent changes, or '' if there is no earlier run to compare with."""
     if overview.week:
         return "this week"
-    return "since the run before" if overview.comparison.has_news else ""
+    return "since the run before" if overview.comparison.has_changes else ""
 
 
 def _sorted_by_impact(found: list[Finding]) -> list[Finding]:
@@ -117,7 +117,7 @@ def _impact(instance: Instance) -> int:
 
 def _values(overview: Overview, found: list[Finding]) -> dict[str, Any]:
     """Returns the variables that both report templates see. Their names are documented for sites."""
-    report, brevity = overview.report, Brevity(overview.is_whole)
+    report, brevity = overview.report, Brevity(overview.show_all)
     columns = wording.toolkit_labels(toolkit for node in report.nodes for toolkit in node.toolkits)
     profiling = overview.profiling_by_node()
     groups = {}

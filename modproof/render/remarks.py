@@ -27,7 +27,7 @@ _TRIED = (Status.PASS, Status.FAIL, Status.WAIVED)
 
 def remarks(overview: Overview, *, with_reuse: bool = True) -> list[str]:
     """Returns the remarks. In a report of several nodes, each remark names the nodes that it applies to."""
-    report, brevity = overview.report, Brevity(overview.is_whole)
+    report, brevity = overview.report, Brevity(overview.show_all)
     nodes = defaultdict(list)
     for node in report.nodes:
         reuse = reuse_note(node) if with_reuse else ""

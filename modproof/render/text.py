@@ -32,7 +32,7 @@ def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:
     report = overview.report
     if len(report.nodes) == 1 and report.nodes[0].doctor:
         blocks = [doctor.lines_for(report.nodes[0])]
-    elif overview.news_only and not (overview.is_whole or overview.verbose):
+    elif overview.changes_only and not (overview.show_all or overview.verbose):
         blocks = _changes_only(overview, colour)
     else:
         blocks = _full_report(overview, colour)
@@ -40,7 +40,7 @@ def render(overview: Overview, *, colour: bool = False) -> Iterator[str]:
 
 
 def _full_report(overview: Overview, colour: bool) -> list[list[str]]:
-    report, brevity = overview.report, Brevity(overview.is_whole)
+    report, brevity = overview.report, Brevity(overview.show_all)
     found = findings(report)
     is_one_node = len(report.nodes) == 1
     changes = change_lines(overview.comparison, brevity)

@@ -65,7 +65,7 @@ def _label(module: str, parent_sets: Sequence[tuple[str, ...]], *, show_all: boo
 
 def instance_line(instance: Instance, overview: Overview) -> str:
     """Returns one line that says where a fault is, what it is, what it blocks, and its dates."""
-    brevity = Brevity(overview.is_whole)
+    brevity = Brevity(overview.show_all)
     subjects = [
         nodesets.fold(instance.nodes) if len(overview.report.nodes) > 1 else "",
         instance.site_check,

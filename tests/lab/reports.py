@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from lab import put
 from modproof.base import clock
-from modproof.compliance.open_faults.histories import keep_run
+from modproof.compliance.open_faults.histories import save_run
 from modproof.config.site import Site
 from modproof.history.store import Store
 from modproof.results.causes import Scope
@@ -106,7 +106,7 @@ def saved(path, *nodes):
 
 def keep(top, *nodes):
     store = Store(top, Site())
-    return [top / keep_run(store, node).path for node in nodes]
+    return [top / save_run(store, node).path for node in nodes]
 
 
 HOSTILE = '=1+1 <script>document.title="owned"</script> [a](http://x) *b* | `c` "}\\ \x1b[2J\x07\n# d'

@@ -10,7 +10,7 @@ from lab.reports import keep
 from lab.world import CUDA, MODULES, OTHER_TREE, PLACES, RUN_SECONDS, SUBJECTS, TREE, Visit
 
 from modproof.base import clock
-from modproof.compliance.open_faults.histories import keep_run, read_histories
+from modproof.compliance.open_faults.histories import read_histories, save_run
 from modproof.compliance.site_rules.current_report import report_today
 from modproof.config.site import Site
 from modproof.history.pruning import prune
@@ -76,7 +76,7 @@ def stored(top, visits, monkeypatch):
         saved_at = NOW + timedelta(hours=last_hour + 1.5)
         with monkeypatch.context() as patch:
             patch.setattr(clock, "now", lambda saved_at=saved_at: saved_at)
-            keep_run(store, visit.report(NOW))
+            save_run(store, visit.report(NOW))
     return Store(top, Site())
 
 

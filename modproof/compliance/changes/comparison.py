@@ -36,7 +36,7 @@ class Comparison:
     not_compared: Sequence[str] = ()  # The nodes whose modules one side did not list.
 
     @property
-    def has_news(self) -> bool:
+    def has_changes(self) -> bool:
         """Whether anything has changed."""
         return bool(self.changes or self.differences)
 
@@ -123,7 +123,7 @@ def _not_checked_again(absent: Faults, pair: _Pair) -> set[Fault]:
     for entry in pair.before.faults if absent else ():
         fault = Fault.of(unwaived(entry.result))
         if fault in absent and not any(
-            ends_fault(entry.result, entry.view, coverage) for coverage in pair.after.coverages
+            ends_fault(entry.result, entry.coverage, coverage) for coverage in pair.after.coverages
         ):
             unchecked.add(fault)
     return unchecked

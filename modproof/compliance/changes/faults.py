@@ -18,7 +18,7 @@ from modproof.results.parts import declared_parts
 from modproof.results.report import NodeReport
 from modproof.results.result import FAULTS, Key, Result, Status
 
-BROKE, MENDED, WAIVED = "broke", "mended", "waived"
+BROKE, FIXED, WAIVED = "broke", "mended", "waived"
 
 
 @dataclass(frozen=True)
@@ -144,14 +144,14 @@ def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
 
 
 def _how_it_ended(fault: Fault, problems: Sequence[Result]) -> str | None:
-    """Returns `MENDED` or `WAIVED`. Returns None if the check now has another fault or is blocked."""
+    """Returns `FIXED` or `WAIVED`. Returns None if the check now has another fault or is blocked."""
     if fault.subject:
         problems = [problem for problem in problems if _subject_of(problem) in ("", fault.subject)]
     if any(problem.status is Status.WAIVED and problem.cause == fault.cause for problem in problems):
         return WAIVED
     if any(problem.status in (*FAULTS, Status.BLOCKED) for problem in problems):
         return None
-    return MENDED
+    return FIXED
 
 
 def _grouped_changes(affected: Mapping[tuple[str, Fault], list[str]]) -> list[Change]:

@@ -40,7 +40,7 @@ class _Record:
     last_days: tuple[str, ...] = ()
 
 
-def last_told(store: Store) -> Notified | None:
+def read_last_notified(store: Store) -> Notified | None:
     """Reads what was last reported. Returns None if nothing was ever reported.
 
     If the record is damaged, returns an empty one, so that every fault is reported again.
@@ -61,29 +61,29 @@ def last_told(store: Store) -> Notified | None:
     return Notified(faults, snapshots, record.last_days)
 
 
-def remember_told(store: Store, told: Notified) -> None:
+def write_last_notified(store: Store, notified: Notified) -> None:
     """Writes the record of what has now been reported."""
     lists: dict[Faults, int] = {}
-    nodes = {node: lists.setdefault(faults, len(lists)) for node, faults in told.faults.items()}
+    nodes = {node: lists.setdefault(faults, len(lists)) for node, faults in notified.faults.items()}
     shared: dict[Same[Software], int] = {}
     snapshots, software_of = {}, {}
-    for node, snapshot in told.snapshots.items():
+    for node, snapshot in notified.snapshots.items():
         snapshots[node] = replace(snapshot, software=None)
         if snapshot.software:
             software_of[node] = shared.setdefault(Same(snapshot.software), len(shared))
     software = tuple(same.value for same in shared)
-    record = _Record(nodes, tuple(map(tuple, lists)), snapshots, software_of, software, told.last_days)
+    record = _Record(nodes, tuple(map(tuple, lists)), snapshots, software_of, software, notified.last_days)
     store.files.write(_FILE, to_data(record))
 
 
 def forget_notified(store: Store, problems: Iterable[tuple[str, Result]]) -> None:
     """Removes problems from the record. Each problem comes with its node's identity."""
-    told = last_told(store)
-    if told is None or not told.faults:
+    notified = read_last_notified(store)
+    if notified is None or not notified.faults:
         return
     forgotten = {(node, problem.key, problem.cause) for node, problem in problems}
     kept = {
         node: frozenset(fault for fault in faults if (node, fault.key, fault.cause) not in forgotten)
-        for node, faults in told.faults.items()
+        for node, faults in notified.faults.items()
     }
-    remember_told(store, replace(told, faults=kept))
+    write_last_notified(store, replace(notified, faults=kept))

@@ -25,46 +25,48 @@ class UnreportedChanges:
     """An overview with the changes, and the state to compare the next one with."""
 
     overview: Overview
-    told: Notified
+    notified: Notified
     is_worth_a_mail: bool
 
 
-def news_of(
+def unreported_changes(
     histories: Sequence[History],
     site: Site,
     now: datetime,
     *,
     max_age_hours: float | None = None,
-    told: Notified | None = None,
-    first_runs_are_news: bool = False,
+    notified: Notified | None = None,
+    report_first_runs: bool = False,
 ) -> UnreportedChanges:
-    """Compares today's state with `told`, or with each node's previous run if that is None."""
+    """Compares today's state with `notified`, or with each node's previous run if that is None."""
     report = report_today(histories, site, now, max_age_hours)
-    before = faults_by_node(report_before(histories, site, now).nodes) if told is None else told.faults
+    before = (
+        faults_by_node(report_before(histories, site, now).nodes) if notified is None else notified.faults
+    )
     changes, faults = compare(before, report.nodes)
-    if not (before or first_runs_are_news):
+    if not (before or report_first_runs):
         changes = []
-    differences, snapshots = _differences(histories, told or Notified())
+    differences, snapshots = _differences(histories, notified or Notified())
     comparison = Comparison(changes, differences)
     notes = waiver_notes(report, site, now)
     last_days = {str(note.waiver.until) for note in notes if note.state == EXPIRES_SOON}
-    has_new_notice = told is not None and not last_days <= set(told.last_days)
+    has_new_notice = notified is not None and not last_days <= set(notified.last_days)
     return UnreportedChanges(
         Overview(report, memories_of(histories), comparison, notes),
         Notified(faults, snapshots, tuple(sorted(last_days))),
-        is_worth_a_mail=comparison.has_news or has_new_notice,
+        is_worth_a_mail=comparison.has_changes or has_new_notice,
     )
 
 
 def _differences(
-    histories: Sequence[History], told: Notified
+    histories: Sequence[History], notified: Notified
 ) -> tuple[list[Difference], dict[str, Snapshot]]:
     """Returns the differences, and the snapshots to compare with next time."""
     pairs, snapshots = [], {}
     for history in histories:
         name = name_of(history)
         node = identity(NodeName(history.cluster, name))
-        before = told.snapshots.get(node)
+        before = notified.snapshots.get(node)
         if before is None and history.runs_before:
             before = snapshot_of(Ledger(history.runs_before))
         now = snapshot_of(Ledger(history.runs)) if history.runs else Snapshot()

@@ -63,7 +63,7 @@ class Prediction:
         return any(effect.outlook is Outlook.NOT_JUDGED for effect in self.effects)
 
 
-def last_sights(histories: Sequence[History]) -> tuple[list[NodeReport], list[str]]:
+def last_complete_runs(histories: Sequence[History]) -> tuple[list[NodeReport], list[str]]:
     """Returns each node's last run that listed all modules, and the names of the nodes with no such run."""
     runs, unseen = [], []
     for history in histories:

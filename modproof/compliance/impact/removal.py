@@ -29,7 +29,7 @@ _LIBRARY = re.compile(r"(/.*/)?[^/]+\.so([.*][\w.*]*)?")
 _Outcome = tuple[Outlook, str]
 
 
-def is_meant(pattern: str, module: str) -> bool:
+def matches_module(pattern: str, module: str) -> bool:
     """Returns whether the pattern is the module's name, a glob that matches it, or the path of its file."""
     return names_module(pattern, module) or f"/{pattern}".removesuffix(".lua").endswith(f"/{module}")
 
@@ -68,7 +68,9 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
     """Yields the removed modules, and each module, default, alias and site file entry that needs them."""
     records = records_of(node.stack)
     removed = [
-        module_id for module_id in records if any(is_meant(pattern, module_id.name) for pattern in patterns)
+        module_id
+        for module_id in records
+        if any(matches_module(pattern, module_id.name) for pattern in patterns)
     ]
     libraries = list(filter(is_a_library, patterns))
     if not (removed or libraries):

@@ -25,7 +25,7 @@ from modproof.results.verdict import node_verdict
 _RECENT_RUNS = 20  # How many runs are read again when a run is saved after later ones.
 
 
-def keep_run(store: Store, report: NodeReport) -> RunName:
+def save_run(store: Store, report: NodeReport) -> RunName:
     """Saves a run, and returns its name in the store."""
     store.runs.write_stack(report.stack)
     history = store.history(store.spellings_of(NodeName(report.cluster, report.node)))
@@ -117,7 +117,7 @@ def _start_times(earlier: Memory, ledger: Ledger, node: NodeReport) -> dict[str,
     # A reboot ends a proof. Its date stays if the next full run proves the same again.
     seen.update((fingerprint_of(result), node.started) for result in node.own if _is_proof(result))
     for entry in (*ledger.faults, *ledger.observations):
-        if _is_proof(entry.result) or entry.view.is_lasting_fault(entry.result):
+        if _is_proof(entry.result) or entry.coverage.is_lasting_fault(entry.result):
             fingerprint = fingerprint_of(entry.result)
             seen[fingerprint] = min(entry.measured, seen.get(fingerprint, entry.measured))
     began = {

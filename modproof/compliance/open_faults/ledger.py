@@ -36,12 +36,12 @@ class Entry:
     """A result that is still valid, and the run that measured it."""
 
     result: Result
-    view: RunCoverage
+    coverage: RunCoverage
 
     @property
     def measured(self) -> str:
         """The time at which the result was measured."""
-        return self.result.carried_from or self.view.report.started
+        return self.result.carried_from or self.coverage.report.started
 
 
 class Ledger:
@@ -158,7 +158,11 @@ class Ledger:
         The runs in `also` are always kept.
         """
         entries = [*self.faults, *self.observations, *self.partial_results, *self.toolkits]
-        pending = [self.latest, self.last_stack_listing or self.latest, *(entry.view for entry in entries)]
+        pending = [
+            self.latest,
+            self.last_stack_listing or self.latest,
+            *(entry.coverage for entry in entries),
+        ]
         special_runs = (self.last_gpu_count, self.last_heard, self.too_busy)
         pending += [
             coverage for coverage in self.coverages if coverage.run in also or coverage in special_runs
@@ -199,7 +203,7 @@ class Ledger:
 
 
 def _is_retired(entry: Entry) -> bool:
-    retired = entry.view.run.retirement.faults
+    retired = entry.coverage.run.retirement.faults
     return bool(retired) and RetiredFault.of(entry.result) in retired
 
 

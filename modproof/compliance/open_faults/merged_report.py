@@ -53,7 +53,7 @@ class _ReportMerger:
         """Uses a partial run's result if it checked the same thing again, or if the latest run has none."""
         latest = self._latest
         for entry in entries:
-            result, coverage = entry.result, entry.view
+            result, coverage = entry.result, entry.coverage
             if not (latest.report.is_partial or is_later(coverage.run, latest.run)):
                 continue
             current = latest.result(result.key)
@@ -75,7 +75,7 @@ class _ReportMerger:
         This happens only if a run after the latest full run found a busy GPU.
         """
         proofs = [entry for entry in ledger.observations if _is_proof(entry)]
-        proved = {proof.view.address_of(proof.result.gpu) for proof in proofs}
+        proved = {proof.coverage.address_of(proof.result.gpu) for proof in proofs}
         busy = self._newest_busy_result(ledger)
         if busy is None:
             return
@@ -97,7 +97,7 @@ class _ReportMerger:
         """
         for entry in entries:
             result = entry.result
-            if entry.view is self._latest or result.status is not Status.PASS:
+            if entry.coverage is self._latest or result.status is not Status.PASS:
                 continue
             if self._can_use_pass(entry):
                 self._changes[result.key] = _carried_result(entry)
@@ -114,7 +114,7 @@ class _ReportMerger:
             own_faults[fault.key].append(fault)
         for key in {**own_faults, **by_key}:
             open_faults = by_key[key]
-            is_unchanged = all(entry.view is latest for entry in open_faults) and key not in self._changes
+            is_unchanged = all(entry.coverage is latest for entry in open_faults) and key not in self._changes
             if not (is_unchanged and len(open_faults) == len(own_faults[key])):
                 self._changes[key] = self._with_faults(self._result(key), open_faults)
 
@@ -176,7 +176,7 @@ class _ReportMerger:
             return self._is_this_boot(entry) and (now is None or now.cause == Cause.GPU_BUSY)
         if now is None or now.cause != Cause.GPU_BUSY:
             return False
-        is_current = self._is_this_boot(entry) or is_later(entry.view.run, self._latest.run)
+        is_current = self._is_this_boot(entry) or is_later(entry.coverage.run, self._latest.run)
         return is_current and self._has_the_same_toolkit(entry)
 
     def _is_fault(self, key: Key | None) -> bool:
@@ -187,7 +187,7 @@ class _ReportMerger:
 
     def _is_this_boot(self, entry: Entry) -> bool:
         boot_id = self._latest.report.boot_id
-        return bool(boot_id) and entry.view.report.boot_id == boot_id
+        return bool(boot_id) and entry.coverage.report.boot_id == boot_id
 
     def _take_toolkit(self, result: Result, coverage: RunCoverage) -> None:
         for toolkit in coverage.report.toolkits:
@@ -196,7 +196,7 @@ class _ReportMerger:
 
     def _has_the_same_toolkit(self, entry: Entry) -> bool:
         now = self._toolkits.get(entry.result.module_id)
-        return now is not None and any(is_same_toolkit(now, then) for then in entry.view.report.toolkits)
+        return now is not None and any(is_same_toolkit(now, then) for then in entry.coverage.report.toolkits)
 
     def _conclude_from_profile(self, proof: Result | None) -> None:
         """Turns into passes the checks that only waited for this profile, because the GPU was busy."""
@@ -218,7 +218,7 @@ class _ReportMerger:
         """Returns the result with these open faults in place of its own. None if no problem is left."""
         faults = {}
         for entry in entries:  # If overlapping runs report the same fault, the newer copy is shown.
-            fault = entry.result if entry.view is self._latest else _carried_result(entry)
+            fault = entry.result if entry.coverage is self._latest else _carried_result(entry)
             faults[fault.status, fault.cause, fault.message] = fault
         problems = list(faults.values())
         has_fault_of_this_boot = any(map(self._is_this_boot, entries))
@@ -235,7 +235,7 @@ def _is_proof(entry: Entry) -> bool:
 
 def _carried_result(entry: Entry) -> Result:
     result = entry.result
-    tree = entry.view.tree_of(result) if result.module else None
+    tree = entry.coverage.tree_of(result) if result.module else None
     if not result.is_about_the_stack:
         return carried(result, entry.measured, tree)
     # Keep only the day, so that nodes of the same type still have equal results and share one stack.

@@ -16,7 +16,7 @@ from modproof.compliance.open_faults.histories import read_histories
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.run_coverage import expected_gpus
 from modproof.compliance.site_rules.current_report import name_of, store_damage, why_stale
-from modproof.history.accepted import accept_losses, mark_of_loss
+from modproof.history.accepted import accept_losses, loss_id
 from modproof.history.names import NodeName, RunName
 from modproof.history.runs import History, RetiredFault, Retirement, Run
 from modproof.history.store import Store
@@ -60,7 +60,7 @@ def retire(store: Store, items: Sequence[Retirable]) -> None:
             faults[item.run].append(RetiredFault.of(item.problem))
         for name in item.whole_runs:
             store.retire(name, Retirement(whole=True))
-    if loss_ids := [mark for item in items for mark in marks_of(item.problem)]:
+    if loss_ids := [each for item in items for each in loss_ids_of(item.problem)]:
         accept_losses(store.files, loss_ids)
     for run, retired in faults.items():
         if run.name:
@@ -68,13 +68,13 @@ def retire(store: Store, items: Sequence[Retirable]) -> None:
     forget_notified(store, [(identity(item.node), item.problem) for item in items])
 
 
-def marks_of(problem: Result) -> list[str]:
+def loss_ids_of(problem: Result) -> list[str]:
     """Returns the ids by which later runs recognise the losses in this problem. Empty for other problems."""
     noticed = problem.evidence.get(Evidence.NOTICED)
     times = noticed.get(problem.cause) if isinstance(noticed, dict) else None
     if problem.check not in (Check.MODULE_CONTENTS, Check.INSTALL_FILES) or not isinstance(times, list):
         return []
-    return [mark_of_loss(str(problem.module), str(problem.cause), str(time)) for time in times]
+    return [loss_id(str(problem.module), str(problem.cause), str(time)) for time in times]
 
 
 def _retirable_on_node(history: History, now: datetime, max_age: timedelta) -> list[Retirable]:
@@ -94,6 +94,6 @@ def _retirable_on_node(history: History, now: datetime, max_age: timedelta) -> l
     for entry in ledger.faults:
         # If a GPU was removed on purpose, no repair and no later run can make the store forget it.
         is_only_remembered = expected_gpus(entry.result).get(GpuSource.STORE, 0) > len(latest.report.gpus)
-        if entry.view is not latest or is_only_remembered or marks_of(entry.result):
-            found.append(Retirable(node, entry.result, entry.measured, entry.view.run))
+        if entry.coverage is not latest or is_only_remembered or loss_ids_of(entry.result):
+            found.append(Retirable(node, entry.result, entry.measured, entry.coverage.run))
     return found

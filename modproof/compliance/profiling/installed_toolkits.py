@@ -27,7 +27,7 @@ def toolkits_by_run(ledger: Ledger, max_age: timedelta | None) -> dict[RunCovera
     listed_at = clock.parse_time(last_stack_listing.report.started)
     by_run: dict[RunCoverage, list[Toolkit]] = {}
     for entry in ledger.toolkits:
-        coverage, started = entry.view, entry.view.report.started
+        coverage, started = entry.coverage, entry.coverage.report.started
         is_recent = started >= last_stack_listing.report.started or clock.is_recent(
             started, listed_at, max_age
         )

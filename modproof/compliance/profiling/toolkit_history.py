@@ -23,7 +23,7 @@ from modproof.results.result import Result, Status
 
 
 @dataclass(frozen=True)
-class Sightings:
+class ToolkitHistory:
     """The runs that the docs page is based on, and what none of them has checked.
 
     Each report is reduced to its toolkits, its profiles that did not pass, and the results that explain them.
@@ -34,7 +34,9 @@ class Sightings:
     unseen_gpus: tuple[str, ...]
 
 
-def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta | None) -> Sightings:
+def toolkit_history_of(
+    histories: Sequence[History], now: datetime, max_age: timedelta | None
+) -> ToolkitHistory:
     """Returns what the runs show about each node's toolkits.
 
     `max_age` is given for a store, and says when a node counts as no longer reporting. A store remembers what
@@ -66,10 +68,10 @@ def sightings_of(histories: Sequence[History], now: datetime, max_age: timedelta
         unseen_modules = []
     if max_age and (tested_models or any(history.memory.has_profiled for history in histories)):
         unseen_gpus = []
-    return Sightings(tuple(reports), tuple(unseen_modules), tuple(unseen_gpus))
+    return ToolkitHistory(tuple(reports), tuple(unseen_modules), tuple(unseen_gpus))
 
 
-def module_standings(
+def catalogue_reports(
     histories: Sequence[History], now: datetime, max_age: timedelta | None
 ) -> list[NodeReport]:
     """Returns each node's state as of the last run that listed its modules.
@@ -118,7 +120,7 @@ def _trimmed_runs(
     profiles = _profiles_that_did_not_pass(ledger, installed, is_current=is_current)
     reports = []
     for coverage in coverages:
-        own = [entry.result for entry in profiles if entry.view is coverage]
+        own = [entry.result for entry in profiles if entry.coverage is coverage]
         if not (own or coverage in toolkits or coverage is last_stack_listing):
             continue
         if is_current:
@@ -151,7 +153,7 @@ def _context_of(coverage: RunCoverage, last_stack_listing: RunCoverage) -> list[
 
 def _is_about_one_of(entry: Entry, installed: Sequence[Toolkit]) -> bool:
     module_id = entry.result.module_id
-    for then in entry.view.report.toolkits:
+    for then in entry.coverage.report.toolkits:
         if then.module_id == module_id:
             return any(is_same_toolkit(then, now) for now in installed)
     return False
@@ -161,7 +163,7 @@ def _tested_models(ledger: Ledger) -> set[str]:
     """Returns the GPU models on which a profile was tried, or on which the counters are closed by policy."""
     models = set()
     for entry in (*ledger.observations, *ledger.faults):
-        by_index = entry.view.report.gpu_models
+        by_index = entry.coverage.report.gpu_models
         was_tried = entry.result.status not in (Status.ERROR, Status.NOT_APPLICABLE)
         is_closed = entry.result.cause == Cause.COUNTERS_CLOSED_BY_POLICY
         if entry.result.check == Check.PROFILE and entry.result.gpu in by_index and (was_tried or is_closed):

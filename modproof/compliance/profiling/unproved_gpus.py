@@ -60,7 +60,7 @@ def _finished_probes(ledger: Ledger, now: RunCoverage) -> set[tuple[str, ModuleI
     A fault counts as a result only until the next full run. If that run finds the GPU busy, the Epilog tries
     again.
     """
-    tried = [(entry.view, entry.result) for entry in ledger.observations]
+    tried = [(entry.coverage, entry.result) for entry in ledger.observations]
     since_the_last_full_run = ledger.coverages[ledger.coverages.index(ledger.latest) :]
     for coverage in since_the_last_full_run:
         if not (has_node_changed(coverage, now) or ledger.used_other_trees(coverage)):

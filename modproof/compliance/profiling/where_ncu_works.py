@@ -141,7 +141,7 @@ def _allowed_proofs(ledger: Ledger, site: Site, max_age: timedelta | None) -> li
     installed = installed_toolkits(ledger, max_age)
     proofs = []
     for entry in ledger.observations:
-        result, coverage = entry.result, entry.view
+        result, coverage = entry.result, entry.coverage
         if (result.check, result.status) != (Check.PROFILE, Status.PASS) or ledger.used_other_trees(coverage):
             continue
         address = coverage.address_of(result.gpu)
@@ -188,12 +188,12 @@ def _failed_profiles(ledger: Ledger) -> list[Entry]:
         result = unwaived(entry.result)
         if result.check in PROBE_CHECKS and result.status in (Status.FAIL, Status.BLOCKED):
             failed.append(entry)
-    return [entry for entry in failed if not ledger.used_other_trees(entry.view)]
+    return [entry for entry in failed if not ledger.used_other_trees(entry.coverage)]
 
 
 def _toolkit_and_model(entry: Entry) -> tuple[ModuleId, str]:
     result = entry.result
-    model = "" if result.gpu is None else entry.view.report.gpu_models.get(result.gpu, "")
+    model = "" if result.gpu is None else entry.coverage.report.gpu_models.get(result.gpu, "")
     return result.module_id, short_model(model)
 
 
@@ -222,8 +222,8 @@ def _is_waived(fault: Result, node: NodeProfiling, site: Site, now: datetime) ->
 
 def _has_profiled_since(fault: Entry, proofs: Sequence[Proof]) -> bool:
     """Returns whether another toolkit has profiled on the same GPU, in the same run or a later one."""
-    gpu = fault.view.address_of(fault.result.gpu)
-    return any(proof.gpu == gpu and _is_as_new(proof.entry.view, fault.view) for proof in proofs)
+    gpu = fault.coverage.address_of(fault.result.gpu)
+    return any(proof.gpu == gpu and _is_as_new(proof.entry.coverage, fault.coverage) for proof in proofs)
 
 
 def _is_as_new(coverage: RunCoverage, other: RunCoverage) -> bool:
@@ -232,17 +232,17 @@ def _is_as_new(coverage: RunCoverage, other: RunCoverage) -> bool:
 
 def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[Proof]) -> bool:
     """Returns whether the fault is a missing module system or tree that left the run without any ncu."""
-    fault, coverage = entry.result, entry.view
+    fault, coverage = entry.result, entry.coverage
     if fault.check not in STACK_ACCESS_CHECKS or fault.cause not in STACK_NOT_UP | UNUSABLE_MODULEFILE:
         return False
     if any(toolkit.ncu for toolkit in coverage.report.toolkits) or ledger.used_other_trees(coverage):
         return False
-    if any(_is_as_new(proof.entry.view, coverage) for proof in proofs):
+    if any(_is_as_new(proof.entry.coverage, coverage) for proof in proofs):
         return False
     # If the run searched the wrong folder, as after a typing error in the site file, users may be unaffected.
     if fault.check == Check.MODULE_SYSTEM:
         return not rests_on_the_site_file(fault)
-    return not proofs or any(proof.entry.view.modulepath <= coverage.searched_folders for proof in proofs)
+    return not proofs or any(proof.entry.coverage.modulepath <= coverage.searched_folders for proof in proofs)
 
 
 def _without_a_proof(

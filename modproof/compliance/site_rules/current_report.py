@@ -48,7 +48,7 @@ def report_today(
             else:
                 errors.append(_stale_error(reason, history, histories))
         nodes.append(node.adding(*errors))
-    reported = Hosts(history.name for history in histories if is_ours(history.cluster, site))
+    reported = Hosts(history.name for history in histories if belongs_to_site(history.cluster, site))
     for name in site.expected_nodes():
         if name not in reported:
             why = "it has never reported"
@@ -97,10 +97,10 @@ def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None
 def _with_policy_faults(runs: Sequence[Run], history: History, policy: Policy, site: Site) -> NodeReport:
     ledger = Ledger(runs, site)
     node = replace(merged_report_of(ledger), cluster=history.cluster, reused=False)
-    return node.adding(*policy.problems(node, ledger)) if is_ours(history.cluster, site) else node
+    return node.adding(*policy.problems(node, ledger)) if belongs_to_site(history.cluster, site) else node
 
 
-def is_ours(cluster: str | None, site: Site) -> bool:
+def belongs_to_site(cluster: str | None, site: Site) -> bool:
     """Returns whether the site file is about this cluster."""
     return cluster is None or site.cluster is None or cluster.lower() == site.cluster.lower()
 

@@ -14,7 +14,7 @@ from modproof.base.versions import natural_key
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.profiling.installed_toolkits import installed_toolkits
-from modproof.compliance.site_rules.current_report import is_ours, name_of
+from modproof.compliance.site_rules.current_report import belongs_to_site, name_of
 from modproof.config.draft import as_site_file, without_empty_values
 from modproof.config.inventory import short_model
 from modproof.config.site import Site
@@ -27,7 +27,7 @@ from modproof.results.report import Gpu, Toolkit
 
 def draft_cluster(histories: Sequence[History], site: Site, store: Path) -> str:
     """Returns a site file that expects what the nodes had when they were last checked. Raises InputError."""
-    ours = [history for history in histories if history.runs and is_ours(history.cluster, site)]
+    ours = [history for history in histories if history.runs and belongs_to_site(history.cluster, site)]
     cluster = _only_cluster(ours, site, store)
     ledgers = {name_of(history): Ledger(history.runs) for history in ours}
     full = _complete_listings(ledgers)

@@ -25,8 +25,8 @@ class Overview:
     comparison: Comparison = field(default_factory=Comparison)
     waivers: Sequence[WaiverNote] = ()
     verbose: bool = False  # Whether the text also says how the results came about.
-    is_whole: bool = False  # Whether the text shows every list in full.
-    news_only: bool = False  # Whether the text gives the changes, and only sums up the rest.
+    show_all: bool = False  # Whether the text shows every list in full.
+    changes_only: bool = False  # Whether the text gives the changes, and only sums up the rest.
     week: Comparison | None = None  # The changes in the last week, if there is a store.
     profiling: Mapping[str, NodeProfiling] | None = None  # By the node's identity, from its history.
 

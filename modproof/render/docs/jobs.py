@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from modproof.base import nodesets
 from modproof.base.versions import natural_key
 from modproof.compliance.profiling.where_ncu_works import NcuState
-from modproof.compliance.site_rules.current_report import is_ours
+from modproof.compliance.site_rules.current_report import belongs_to_site
 from modproof.config.docs import DocsSettings
 from modproof.config.inventory import model_matches
 from modproof.config.site import Site
@@ -133,7 +133,7 @@ def _has_verified_toolkit(cluster: Cluster) -> bool:
 
 def _has_pending_nodes(cluster: Cluster, site: Site) -> bool:
     """Returns whether the site file says `pending` for a node of this cluster that is not listed yet."""
-    if not is_ours(cluster.name, site):
+    if not belongs_to_site(cluster.name, site):
         return False
     done = nodesets.Hosts(
         node.node for node in cluster.profiling if node.works or node.state is NcuState.NO_GPU

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from modproof.compliance.profiling.toolkit_history import Sightings
+from modproof.compliance.profiling.toolkit_history import ToolkitHistory
 from modproof.render.docs.cells import VERIFIED_SINCE
 
 # The old page may come from an earlier release, and its text is the only record of what it showed.
@@ -10,10 +10,12 @@ from modproof.render.docs.cells import VERIFIED_SINCE
 _LOAD_COMMAND = "module load"
 
 
-def blind_spots_behind_losses(old_page: str, new_page: str, sightings: Sightings) -> tuple[str, ...]:
+def blind_spots_behind_losses(
+    old_page: str, new_page: str, toolkit_history: ToolkitHistory
+) -> tuple[str, ...]:
     """Returns what no run has checked, if that could be why the new page shows less than the old one."""
     if new_page.count(VERIFIED_SINCE) < old_page.count(VERIFIED_SINCE):
-        return (*sightings.unseen_modules, *sightings.unseen_gpus)
+        return (*toolkit_history.unseen_modules, *toolkit_history.unseen_gpus)
     if new_page.count(_LOAD_COMMAND) < old_page.count(_LOAD_COMMAND):
-        return sightings.unseen_modules
+        return toolkit_history.unseen_modules
     return ()

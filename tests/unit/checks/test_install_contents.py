@@ -2,7 +2,7 @@ import pytest
 from lab.facts import BLOCKED, UNKNOWN, judge, module
 
 from checks import test_install_contents as checks
-from modproof.history.accepted import mark_of_loss
+from modproof.history.accepted import loss_id
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.losses import Harm, Loss
@@ -44,7 +44,7 @@ def test_a_declared_program_that_is_gone_fails_without_a_store():
 
 def test_a_remembered_loss_has_its_date_and_can_be_accepted():
     assert contents(memories=remembering(LOST)).message.endswith("is gone; it was still intact on 2026-01-04")
-    accepted = frozenset([mark_of_loss("App/1", "file-lost", DATES["noticed"])])
+    accepted = frozenset([loss_id("App/1", "file-lost", DATES["noticed"])])
     assert contents(memories=remembering(LOST, accepted=accepted)).says == "pass"
     later = Loss(Harm.LOST, f"{ROOT}/bin/other", noticed="2026-01-06T02:00:00")
     assert contents(memories=remembering(LOST, later, accepted=accepted)).says == "fail file-lost"
