@@ -9,7 +9,7 @@ from typing import Any
 
 from modproof.base.text import counted
 from modproof.engine.outcome import Problems
-from modproof.history.accepted import loss_id
+from modproof.history.accepted_losses import loss_id
 from modproof.observe.installs.losses import Harm, Loss
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence

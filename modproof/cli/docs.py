@@ -15,13 +15,10 @@ from modproof.cli import options
 from modproof.cli.deliver import add_output, add_templates, templates_of, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, add_store, histories_from, name_damage, store_to_read
-from modproof.compliance.profiling.toolkit_history import (
-    ToolkitHistory,
-    catalogue_reports,
-    toolkit_history_of,
-)
+from modproof.compliance.profiling.toolkit_history import ToolkitHistory, toolkit_history_of
 from modproof.compliance.profiling.where_ncu_works import profiling_by_node
 from modproof.compliance.site_rules.current_report import memories_of
+from modproof.compliance.summary.catalogue_reports import catalogue_reports
 from modproof.compliance.summary.overview import Overview
 from modproof.config.docs import Section
 from modproof.config.site import Site

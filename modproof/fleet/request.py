@@ -17,7 +17,7 @@ from modproof.config.check_files import CheckFolder
 from modproof.config.site import site_path
 from modproof.fleet import wire
 from modproof.fleet.plan import SweepPlan
-from modproof.history.accepted import accepted_losses
+from modproof.history.accepted_losses import accepted_losses
 from modproof.history.files import StoreFiles
 from modproof.system.workers import Pool, Unknown
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from modproof.results.report import NodeReport
+
 MONTH = re.compile(r"[0-9]{4}-[0-9]{2}")
 _RUN_FILE = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z-(\d{20})-[0-9a-f]+\.json\.gz", re.ASCII)
 _NO_CLUSTER = "%"
@@ -88,6 +90,11 @@ class RunName:
 def unproved_note(folder: str) -> str:
     """Returns the name of the file that tells contrib/epilog which GPUs of a node still need a proof."""
     return f"standing/{folder}/unproved"
+
+
+def identity(node: NodeReport | NodeName) -> str:
+    """Returns a key that is unique for a node across clusters, such as `kay/n1`."""
+    return f"{node.cluster or ''}/{node.node}"
 
 
 def same_nodes(names: Iterable[NodeName]) -> list[list[NodeName]]:

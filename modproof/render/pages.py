@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from modproof.base.text import some
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.profiling.where_ncu_works import NcuState, NodeProfiling
 from modproof.compliance.summary.health import node_health
 from modproof.compliance.summary.module_table import module_table
 from modproof.compliance.summary.overview import Overview
+from modproof.history.names import identity
 from modproof.render import plots, summary, trends, wording
 from modproof.render.brevity import Brevity
 from modproof.render.changes import items_of

@@ -8,9 +8,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.summary.overview import Overview
 from modproof.history.memory import TREND_DAYS, Memory
+from modproof.history.names import identity
 from modproof.results.figures import figures_of, hardware_of, worst_by_name
 from modproof.results.result import Status
 

@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from modproof.base.clock import parse_time
 from modproof.base.text import one_line
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.summary.module_table import State, count_states, one_node_per_stack
 from modproof.compliance.summary.overview import Overview
+from modproof.history.names import identity
 from modproof.results.busy import is_busy, only_awaits_proof
 from modproof.results.causes import CAUSES
 from modproof.results.report import NodeReport

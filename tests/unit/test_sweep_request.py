@@ -19,7 +19,7 @@ from modproof.fleet.plan import SweepPlan
 from modproof.fleet.request import build_request
 from modproof.fleet.rerun import read_earlier_run
 from modproof.fleet.selection import choose_nodes
-from modproof.history.accepted import accept_losses
+from modproof.history.accepted_losses import accept_losses
 from modproof.history.files import StoreFiles
 from modproof.schedulers.slurm_nodes import SlurmNode
 

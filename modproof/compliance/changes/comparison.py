@@ -14,14 +14,14 @@ from modproof.compliance.changes.differences import (
     in_display_order,
     on_nodes,
 )
-from modproof.compliance.changes.faults import Change, Fault, Faults, compare, faults_by_node, identity
+from modproof.compliance.changes.faults import Change, Fault, Faults, compare, faults_by_node
 from modproof.compliance.changes.snapshots import snapshot_of
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.merged_report import merged_report_of
 from modproof.compliance.open_faults.superseding import ends_fault
 from modproof.compliance.site_rules.current_report import name_of
 from modproof.compliance.waivers.applying import apply_waivers
-from modproof.history.names import NodeName, same_nodes
+from modproof.history.names import NodeName, identity, same_nodes
 from modproof.history.runs import History, Run
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import unwaived

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from modproof.base.versions import natural_key
 from modproof.compliance.open_faults.run_coverage import RunCoverage
-from modproof.history.names import NodeName
+from modproof.history.names import identity
 from modproof.history.runs import Run
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
@@ -54,11 +54,6 @@ class Change:
     message: str
     modules: tuple[str, ...]
     nodes: tuple[str, ...]
-
-
-def identity(node: NodeReport | NodeName) -> str:
-    """Returns a key that is unique for a node across clusters, such as `kay/n1`."""
-    return f"{node.cluster or ''}/{node.node}"
 
 
 def _subject_of(problem: Result) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from modproof.compliance.changes.comparison import Comparison
 from modproof.compliance.changes.differences import Difference, differences_between
-from modproof.compliance.changes.faults import compare, faults_by_node, identity
+from modproof.compliance.changes.faults import compare, faults_by_node
 from modproof.compliance.changes.last_notified import Notified
 from modproof.compliance.changes.snapshots import Snapshot, snapshot_of
 from modproof.compliance.open_faults.ledger import Ledger
@@ -16,7 +16,7 @@ from modproof.compliance.site_rules.current_report import memories_of, name_of, 
 from modproof.compliance.summary.overview import Overview
 from modproof.compliance.waivers.applying import EXPIRES_SOON, waiver_notes
 from modproof.config.site import Site
-from modproof.history.names import NodeName
+from modproof.history.names import NodeName, identity
 from modproof.history.runs import History
 
 

@@ -10,14 +10,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.changes.last_notified import forget_notified
 from modproof.compliance.open_faults.histories import read_histories
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.run_coverage import expected_gpus
 from modproof.compliance.site_rules.current_report import name_of, store_damage, why_stale
-from modproof.history.accepted import accept_losses, loss_id
-from modproof.history.names import NodeName, RunName
+from modproof.history.accepted_losses import accept_losses, loss_id
+from modproof.history.names import NodeName, RunName, identity
 from modproof.history.runs import History, RetiredFault, Retirement, Run
 from modproof.history.store import Store
 from modproof.results.causes import Cause

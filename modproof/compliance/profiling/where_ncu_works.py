@@ -17,7 +17,6 @@ from datetime import datetime, timedelta
 from enum import Enum
 
 from modproof.base import clock
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.open_faults.ledger import Entry, Ledger
 from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.open_faults.run_order import is_later
@@ -29,7 +28,7 @@ from modproof.config.expectations import why_counters_may_be_closed
 from modproof.config.inventory import short_model, sm_of
 from modproof.config.site import Site
 from modproof.config.support import Abilities, rule_objection
-from modproof.history.names import NodeName
+from modproof.history.names import NodeName, identity
 from modproof.history.runs import History, Run
 from modproof.results.causes import STACK_NOT_UP, UNUSABLE_MODULEFILE, Cause, Scope
 from modproof.results.check_ids import GPU_CHECKS, PROBE_CHECKS, STACK_ACCESS_CHECKS, Check

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 
 from modproof.base import clock
 from modproof.base.nodesets import Hosts
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.merged_report import merged_report_of
 from modproof.compliance.site_rules.odd_nodes import with_odd_nodes
@@ -16,7 +15,7 @@ from modproof.compliance.site_rules.policy import Policy
 from modproof.compliance.waivers.applying import with_site_waivers
 from modproof.config.site import Site
 from modproof.history.memory import Memory
-from modproof.history.names import NodeName
+from modproof.history.names import NodeName, identity
 from modproof.history.runs import History, Run
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modproof.compliance.changes.comparison import Comparison
-from modproof.compliance.changes.faults import identity
 from modproof.compliance.profiling.where_ncu_works import NodeProfiling, profiling_in
 from modproof.compliance.waivers.applying import WaiverNote
 from modproof.history.memory import Memory, fingerprint_of
-from modproof.history.names import NodeName
+from modproof.history.names import NodeName, identity
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import Result
 

@@ -10,7 +10,7 @@ from functools import partial
 
 from modproof.base import clock
 from modproof.base.records import RecordError, from_data, to_data
-from modproof.history.accepted import accepted_losses
+from modproof.history.accepted_losses import accepted_losses
 from modproof.history.files import Damaged, StoreFiles
 from modproof.observe import host
 from modproof.observe.installs.module_memory import (

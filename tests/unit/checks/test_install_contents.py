@@ -2,7 +2,7 @@ import pytest
 from lab.facts import BLOCKED, UNKNOWN, judge, module
 
 from checks import test_install_contents as checks
-from modproof.history.accepted import loss_id
+from modproof.history.accepted_losses import loss_id
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.losses import Harm, Loss
