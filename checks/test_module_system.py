@@ -349,7 +349,7 @@ def _marked_defaults_that_are_gone(stack: Stack, plan: Plan) -> list[str]:
     """Returns the versions that are marked as the default of their package, and do not exist."""
     marked: list[str] = []
     for tree in stack.trees.values():
-        marked += [name for name in tree.defaults if not plan.why_left_alone(name)]
+        marked += [name for name in tree.defaults if not plan.why_module_is_skipped(name)]
     gone = []
     for name in dict.fromkeys(marked):
         if not (plan.selects(name) or _is_all_selected(stack.versions_of(short_name(name)))):

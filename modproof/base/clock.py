@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta, timezone
 
 from modproof.base.maskable import BadValue, Sensitive, quoted
 
-SLACK = timedelta(hours=1)  # How far ahead of ours another machine's clock may be.
+MAX_CLOCK_SKEW = timedelta(hours=1)  # How far ahead of ours another machine's clock may be.
 _DAY_FORMS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %Y", "%m %d %Y")
 
 
@@ -27,7 +27,7 @@ def is_recent(time: str, moment: datetime, max_age: timedelta | None) -> bool:
     A time after `moment` does not count, unless a clock that is a little ahead explains it. If `max_age` is
     None, every time counts.
     """
-    return max_age is None or -SLACK <= moment - parse_time(time) <= max_age
+    return max_age is None or -MAX_CLOCK_SKEW <= moment - parse_time(time) <= max_age
 
 
 def parse_time(text: str, *, local: bool = False) -> datetime:

@@ -12,12 +12,12 @@ def matches(text: str, pattern: str) -> bool:
     return text == pattern or fnmatchcase(text, pattern)
 
 
-def names_module(pattern: str, module: str) -> bool:
+def pattern_matches_module(pattern: str, module: str) -> bool:
     """Returns whether a pattern on the command line means this module. `GCC` means every version of GCC."""
     return matches(module, pattern) or module.rpartition("/")[0] == pattern.rstrip("/")
 
 
-def shared_steps(path: str, other: str) -> int:
+def common_suffix_length(path: str, other: str) -> int:
     """Returns how many parts two paths have in common at their ends: 2 for /a/x/y and /b/x/y."""
     pairs = zip(reversed(path.split("/")), reversed(other.split("/")))
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

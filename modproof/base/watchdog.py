@@ -37,7 +37,7 @@ class _Step:
 
     what: str
     limited: bool
-    rescue: str
+    output_if_stuck: str
     since: float
 
 
@@ -65,7 +65,7 @@ class _Watchdog:
             # The lock is held until the exit, so that the main thread cannot go on meanwhile.
             with self.lock:
                 if problem := self.problem():
-                    _exit(problem, "".join(step.rescue for step in self.steps))
+                    _exit(problem, "".join(step.output_if_stuck for step in self.steps))
 
     def problem(self) -> str | None:
         """Returns why the command must be ended now, or None if it is within its time limits."""
@@ -118,10 +118,10 @@ def time_left() -> float:
 
 
 @contextmanager
-def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterator[None]:
+def waiting_for(what: str, *, limited: bool = True, output_if_stuck: str = "") -> Iterator[None]:
     """Names a step that could hang, and limits it to --timeout. Does nothing outside an `armed` block.
 
-    If `limited` is false, only the deadline applies to the step. The text in `rescue` is written to standard
+    If `limited` is false, only the deadline applies to the step. `output_if_stuck` is written to standard
     output if the watchdog ends the command during the step. Steps may be nested: when an inner step ends, the
     timeout of the outer step starts again.
     """
@@ -130,7 +130,7 @@ def waiting_for(what: str, *, limited: bool = True, rescue: str = "") -> Iterato
         yield
         return
     with watchdog.lock:
-        watchdog.steps.append(_Step(what, limited, rescue, time.monotonic()))
+        watchdog.steps.append(_Step(what, limited, output_if_stuck, time.monotonic()))
     try:
         yield
     finally:
@@ -147,10 +147,10 @@ def still_working() -> None:
         watchdog.steps[-1].since = time.monotonic()
 
 
-def _exit(problem: str, rescue: str) -> NoReturn:
-    """Writes `rescue` to standard output and the problem to standard error, and then ends the process."""
+def _exit(problem: str, output_if_stuck: str) -> NoReturn:
+    """Writes `output_if_stuck` to stdout and the problem to stderr, and then ends the process."""
     try:
-        for descriptor, text in ((1, rescue), (2, f"modproof: {one_line(problem, 1000)}\n")):
+        for descriptor, text in ((1, output_if_stuck), (2, f"modproof: {one_line(problem, 1000)}\n")):
             # A thread does the writing, because the stream itself may be what hangs.
             writer = threading.Thread(target=_write, args=(descriptor, text), daemon=True)
             writer.start()

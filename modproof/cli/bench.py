@@ -7,7 +7,7 @@ import argparse
 from modproof.cli import check, options
 from modproof.cli.deliver import add_delivery, add_detail
 from modproof.cli.parser import Parser
-from modproof.fleet.orders import Orders
+from modproof.fleet.drain_options import DrainOptions
 
 
 def add_arguments(parser: Parser) -> None:
@@ -23,4 +23,4 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Runs the benchmarks as a check of this node, and returns the exit code."""
-    return check.check_and_deliver(arguments, Orders())
+    return check.check_and_deliver(arguments, DrainOptions())

@@ -17,8 +17,8 @@ from modproof.cli.sweep_options import add_draining
 from modproof.config.plan import Plan
 from modproof.config.site import Site
 from modproof.fleet.agent import answer_sweep
+from modproof.fleet.drain_options import DrainOptions
 from modproof.fleet.node_check import check_this_node
-from modproof.fleet.orders import Orders
 from modproof.results.report import Report
 from modproof.results.verdict import UNKNOWN
 from modproof.system.signals import stoppable
@@ -43,23 +43,23 @@ def run(arguments: argparse.Namespace) -> int:
             return 0 if answer_sweep(budget) else UNKNOWN
     if arguments.resume and arguments.patterns:
         raise InputError("--resume needs a complete check, so give no patterns")
-    orders = Orders(
+    drain_options = DrainOptions(
         drain=arguments.drain,
         drain_on=tuple(arguments.drain_on),
         resume=arguments.resume,
         dry_run=arguments.dry_run,
-        by_the_node=True,
+        decided_on_the_node=True,
     )
-    return check_and_deliver(arguments, orders)
+    return check_and_deliver(arguments, drain_options)
 
 
-def check_and_deliver(arguments: argparse.Namespace, orders: Orders) -> int:
-    """Checks this node, writes the report, does in Slurm what `orders` allow, and returns the exit code."""
+def check_and_deliver(arguments: argparse.Namespace, drain_options: DrainOptions) -> int:
+    """Checks this node, writes the report, acts in Slurm as allowed, and returns the exit code."""
     _touch_working_folder()
     site = options.site_from(arguments)
     plan = Plan.make(options.options_from(arguments, site), site)
     deliver = partial(_deliver, arguments, site)
-    return check_this_node(_with_remaining_time(plan), arguments.store, orders, deliver)
+    return check_this_node(_with_remaining_time(plan), arguments.store, drain_options, deliver)
 
 
 def _touch_working_folder() -> None:

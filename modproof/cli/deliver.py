@@ -126,15 +126,15 @@ def deliver(overview: Overview, arguments: argparse.Namespace, site: Site) -> in
         overview = _without_secrets(overview, secrets_of_site(site))
     overview = replace(overview, verbose=arguments.verbose, show_all=arguments.all)
     # If the output cannot be written, the results are printed as text, since checking again is slow.
-    rescue = ""
+    output_if_stuck = ""
     if arguments.command != "report" and (arguments.output or arguments.templates or site.templates):
-        rescue = "".join(render("text", overview, None, colour=False))
+        output_if_stuck = "".join(render("text", overview, None, colour=False))
     try:
-        with watchdog.waiting_for("the report to be written", limited=False, rescue=rescue):
+        with watchdog.waiting_for("the report to be written", limited=False, output_if_stuck=output_if_stuck):
             templates = templates_of(arguments, site)
             write(render(arguments.format, overview, templates, colour=colour), arguments.output, site)
     except InputError:
-        write([rescue], None, site)
+        write([output_if_stuck], None, site)
         raise
     return exit_code_for(overview.report, arguments, site)
 

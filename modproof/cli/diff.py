@@ -103,13 +103,13 @@ def _moment(text: str) -> datetime:
     """Parses a date or a time. A date means the end of that day. With no zone given, both are local time."""
     now, word = clock.now(), text.strip().lower()
     if word == "now":
-        return now + clock.SLACK
+        return now + clock.MAX_CLOCK_SKEW
     try:
         if ":" in word:
             with suppress(ValueError):
                 return clock.parse_time(word, local=True)
         today = now.astimezone().date()
         day = today - timedelta(days=_DAYS_AGO[word]) if word in _DAYS_AGO else clock.parse_day(text)
-        return min(datetime.combine(day, time.max).astimezone(), now + clock.SLACK)
+        return min(datetime.combine(day, time.max).astimezone(), now + clock.MAX_CLOCK_SKEW)
     except (ValueError, OverflowError) as error:
         raise InputError(f"with --store, BEFORE and AFTER are dates: {error}") from None

@@ -16,7 +16,7 @@ from modproof.cli.parser import Parser, Topic
 from modproof.cli.sweep_options import add_acting, add_reaching
 from modproof.config.site import Site
 from modproof.fleet.cluster_check import check_cluster
-from modproof.fleet.orders import Orders
+from modproof.fleet.drain_options import DrainOptions
 from modproof.fleet.plan import SweepPlan
 from modproof.schedulers.slurm_jobs import JobSettings
 
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _plan(arguments: argparse.Namespace, site: Site) -> SweepPlan:
-    orders = _orders(arguments)
+    drain_options = _drain_options(arguments)
     if arguments.deep_per_type and arguments.node_only:
         raise InputError("--node-only leaves the modules out, so it cannot go with --deep-per-type")
     if arguments.ssh_config:
@@ -67,18 +67,18 @@ def _plan(arguments: argparse.Namespace, site: Site) -> SweepPlan:
         settle=arguments.settle,
         booted_after=arguments.booted_after,
         store=arguments.store,
-        orders=orders,
+        drain_options=drain_options,
         feature=arguments.features,
     )
 
 
-def _orders(arguments: argparse.Namespace) -> Orders:
+def _drain_options(arguments: argparse.Namespace) -> DrainOptions:
     resume = arguments.resume or arguments.resume_rebooted or bool(arguments.resume_matching)
     if resume and arguments.patterns:
         raise InputError("--resume needs a complete check, so give no patterns")
     if arguments.drain_on and not (arguments.drain or resume):
         raise InputError("--drain-on needs --drain or --resume")
-    return Orders(
+    return DrainOptions(
         drain=arguments.drain,
         drain_on=tuple(arguments.drain_on),
         max_percent=arguments.max_drain,

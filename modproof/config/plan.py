@@ -11,7 +11,7 @@ from pathlib import Path
 
 from modproof.base.accounts import Account, checking_account
 from modproof.base.errors import InputError
-from modproof.base.patterns import names_module
+from modproof.base.patterns import pattern_matches_module
 from modproof.config.site import NodeSettings, Site
 from modproof.config.skips import Skips
 from modproof.results.figures import Reference
@@ -109,12 +109,12 @@ class Plan:
         """The checks that are skipped, by the site file or by --skip."""
         return Skips.of(self.site.skip_checks, self.options.skip)
 
-    def why_left_alone(self, module: str) -> str:
+    def why_module_is_skipped(self, module: str) -> str:
         """Returns why this module is skipped, or an empty string if it is to be checked."""
         if reason := self.site.module(module).skip:
             return reason
         for pattern in self.options.exclude:
-            if names_module(pattern, module):
+            if pattern_matches_module(pattern, module):
                 return f"left out by --exclude {pattern}"
         return ""
 
@@ -128,4 +128,4 @@ class Plan:
             tools = (self.site.bench.nvbandwidth, self.site.bench.nccl, self.site.bench.nvshmem)
             named = any(tool.module in (module, module.rpartition("/")[0]) for tool in tools)
             return named or bool(_FOR_BENCHMARKS.search(module))
-        return not patterns or any(names_module(pattern, module) for pattern in patterns)
+        return not patterns or any(pattern_matches_module(pattern, module) for pattern in patterns)

@@ -92,7 +92,7 @@ def _sandboxes(survey: Survey) -> Iterator[Subject]:
 def _required_names(survey: Survey) -> Iterator[Subject]:
     for name in survey.plan.site.required_modules():
         is_being_removed = survey.plan.options.dependents and survey.context.preview.removes(name)
-        if (survey.plan.selects(name) or is_being_removed) and not survey.plan.why_left_alone(name):
+        if (survey.plan.selects(name) or is_being_removed) and not survey.plan.why_module_is_skipped(name):
             yield Subject(name, module=name)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from modproof.base import nodesets
 from modproof.base.errors import InputError
 from modproof.fleet.decisions import Decision, Drain, Notice, Resume, decide_drains, decide_resumes
+from modproof.fleet.drain_options import DrainOptions
 from modproof.fleet.flapping import SelfResumes
-from modproof.fleet.orders import Orders
 from modproof.results.draining import as_flapping
 from modproof.results.report import NodeReport
 from modproof.schedulers import slurm
@@ -18,7 +18,7 @@ _WithHistory = Callable[[Sequence[NodeReport]], Sequence[NodeReport]]
 
 
 def act(
-    nodes: Sequence[NodeReport], orders: Orders, nodes_in_sweep: int, with_history: _WithHistory
+    nodes: Sequence[NodeReport], drain_options: DrainOptions, nodes_in_sweep: int, with_history: _WithHistory
 ) -> list[Notice]:
     """Drains and resumes nodes as the options allow, and returns the lines to show to the admin.
 
@@ -28,18 +28,18 @@ def act(
     notices = []
     only = nodes[0].node if len(nodes) == 1 else None  # For a single node, ask Slurm only about it.
     try:
-        if orders.drain:
-            for decision in decide_drains(nodes, slurm.read_nodes(only), orders, nodes_in_sweep):
-                notices.append(_carry_out(decision, orders.dry_run))
-        if orders.resume:
-            notices += _resume_healthy_nodes(nodes, only, orders, with_history)
+        if drain_options.drain:
+            for decision in decide_drains(nodes, slurm.read_nodes(only), drain_options, nodes_in_sweep):
+                notices.append(_carry_out(decision, drain_options.dry_run))
+        if drain_options.resume:
+            notices += _resume_healthy_nodes(nodes, only, drain_options, with_history)
     except InputError as problem:
         notices.append(Notice(f"could not ask Slurm: {problem}", failed=True))
     return notices
 
 
 def _resume_healthy_nodes(
-    nodes: Sequence[NodeReport], only: str | None, orders: Orders, with_history: _WithHistory
+    nodes: Sequence[NodeReport], only: str | None, drain_options: DrainOptions, with_history: _WithHistory
 ) -> list[Notice]:
     """Resumes the nodes that are healthy again, and returns the lines to show to the admin."""
     states = slurm.read_nodes(only)
@@ -56,11 +56,11 @@ def _resume_healthy_nodes(
             if name in held or not state.out_of_service
         }
     notices = []
-    for decision in decide_resumes(nodes, states, orders):
-        if isinstance(decision, Resume) and orders.by_the_node:
-            notices.append(_resume_unless_it_flaps(states[decision.nodes[0]], orders.dry_run))
+    for decision in decide_resumes(nodes, states, drain_options):
+        if isinstance(decision, Resume) and drain_options.decided_on_the_node:
+            notices.append(_resume_unless_it_flaps(states[decision.nodes[0]], drain_options.dry_run))
         else:
-            notices.append(_carry_out(decision, orders.dry_run))
+            notices.append(_carry_out(decision, drain_options.dry_run))
     return notices
 
 

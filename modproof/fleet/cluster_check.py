@@ -51,7 +51,7 @@ def check_cluster(plan: SweepPlan, deliver: Callable[[Report], int], notice_stre
     What was done in Slurm is then printed to `notice_stream`.
     """
     request = build_request(plan)
-    changes_states = plan.orders.drain or plan.orders.resume
+    changes_states = plan.drain_options.drain or plan.drain_options.resume
     states = _read_states(needed=bool(changes_states or plan.feature or plan.jobs))
     earlier = read_earlier_run(plan.rerun, plan.site)
     names = choose_nodes(plan, earlier)
@@ -165,7 +165,7 @@ def _act_in_slurm(
     """
     sources = tuple(dict.fromkeys(filter(None, (plan.store, plan.rerun))))
     history = EarlierRuns(sources, plan.site, plan.options)
-    notices = act(checked, plan.orders, nodes_in_sweep, history.with_open_faults)
+    notices = act(checked, plan.drain_options, nodes_in_sweep, history.with_open_faults)
     if plan.feature:
         for line in feature_settings(history.profiling(report.nodes), plan.feature, slurm.read_nodes()):
             notices.append(Notice(line))

@@ -14,7 +14,7 @@ from typing import Union
 from modproof.base import clock, nodesets
 from modproof.base.text import counted, some
 from modproof.compliance.open_faults.run_coverage import expected_gpus
-from modproof.fleet.orders import Orders
+from modproof.fleet.drain_options import DrainOptions
 from modproof.results.busy import apart_from_busy_gpus
 from modproof.results.causes import Cause
 from modproof.results.draining import (
@@ -70,7 +70,10 @@ Decision = Union[Drain, Resume, Notice]
 
 
 def decide_drains(
-    nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], orders: Orders, nodes_in_sweep: int
+    nodes: Sequence[NodeReport],
+    states: Mapping[str, SlurmNode],
+    drain_options: DrainOptions,
+    nodes_in_sweep: int,
 ) -> list[Decision]:
     """Returns what to do about the nodes that have a fault. Nodes with the same outcome share a decision."""
     not_drained = defaultdict(list)  # The node names, by the explanation for the admin.
@@ -79,9 +82,9 @@ def decide_drains(
     in_service = defaultdict(list)
     for node in nodes:
         state = states.get(node.node)
-        grounds = _faults_to_drain_for(node, state, orders)
+        grounds = _faults_to_drain_for(node, state, drain_options)
         if not grounds:
-            if shared := grounds_to_drain(node, orders.drain_on):
+            if shared := grounds_to_drain(node, drain_options.drain_on):
                 not_drained[f"{why_not_own_evidence(shared[0])}, so a sweep must decide"].append(node.node)
             continue
         if state is None:
@@ -103,8 +106,8 @@ def decide_drains(
         decisions.append(Drain(tuple(names), reason, through_reboot))
 
     count = sum(len(names) for names in in_service.values())
-    if count > max(1, nodes_in_sweep * orders.max_percent / 100):
-        share = f"{counted(count, 'node')} of {nodes_in_sweep} is above {orders.max_percent:g}%"
+    if count > max(1, nodes_in_sweep * drain_options.max_percent / 100):
+        share = f"{counted(count, 'node')} of {nodes_in_sweep} is above {drain_options.max_percent:g}%"
         refusal = f"drained nothing: {share}; if that is meant, run again with --max-drain 100"
         decisions.append(Notice(refusal, failed=True))
     else:
@@ -113,10 +116,12 @@ def decide_drains(
     return decisions
 
 
-def _faults_to_drain_for(node: NodeReport, state: SlurmNode | None, orders: Orders) -> list[Result]:
+def _faults_to_drain_for(
+    node: NodeReport, state: SlurmNode | None, drain_options: DrainOptions
+) -> list[Result]:
     """Returns the problems for which this run may drain the node."""
-    grounds = grounds_to_drain(node, orders.drain_on)
-    if orders.by_the_node:
+    grounds = grounds_to_drain(node, drain_options.drain_on)
+    if drain_options.decided_on_the_node:
         grounds = [fault for fault in grounds if is_own_evidence(fault)]
     # An error never takes a node out of service. But a driver that hangs keeps a node that is starting from
     # coming into service.
@@ -145,7 +150,7 @@ def _reason_to_set(state: SlurmNode, grounds: Sequence[Result]) -> str | None:
 
 
 def decide_resumes(
-    nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], orders: Orders
+    nodes: Sequence[NodeReport], states: Mapping[str, SlurmNode], drain_options: DrainOptions
 ) -> list[Decision]:
     """Returns what to do about the nodes that take no jobs. Nodes with the same outcome share a decision."""
     by_obstacle = defaultdict(list)  # An obstacle is a reason not to resume a node. Empty means none.
@@ -157,8 +162,8 @@ def decide_resumes(
         if state.out_of_service or state.is_invalid:
             obstacles = [
                 _obstacle_in_slurm(node, state),
-                _obstacle_in_the_report(node, state.reason, orders),
-                _obstacle_in_the_reason(state, orders),
+                _obstacle_in_the_report(node, state.reason, drain_options),
+                _obstacle_in_the_reason(state, drain_options),
             ]
             by_obstacle["; ".join(filter(None, obstacles))].append(node.node)
         if state.in_maintenance:
@@ -190,10 +195,10 @@ def _obstacle_in_slurm(node: NodeReport, state: SlurmNode) -> str | None:
     return None
 
 
-def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> str | None:
+def _obstacle_in_the_report(node: NodeReport, reason: str, drain_options: DrainOptions) -> str | None:
     """Returns why the node's report forbids resuming it, or None. `reason` is its reason in Slurm."""
     # The causes that the node was drained for keep it drained, even if this run would not drain for them.
-    grounds = grounds_to_drain(node, [*orders.drain_on, *causes_in(reason)])
+    grounds = grounds_to_drain(node, [*drain_options.drain_on, *causes_in(reason)])
     if fresh := [fault for fault in grounds if not fault.carried_from]:
         return f"it fails with {fresh[0].cause}"
     if causes_in(reason):
@@ -204,7 +209,7 @@ def _obstacle_in_the_report(node: NodeReport, reason: str, orders: Orders) -> st
         _error_or_incomplete_run(node)
         or _earlier_failure(grounds)
         or _check_not_passed_again(node, reason)
-        or _missing_expectation(node, reason, orders)
+        or _missing_expectation(node, reason, drain_options)
     )
 
 
@@ -250,7 +255,7 @@ def _hint_for_unproven_check(node: NodeReport, check: str) -> str:
     return ""
 
 
-def _missing_expectation(node: NodeReport, reason: str, orders: Orders) -> str | None:
+def _missing_expectation(node: NodeReport, reason: str, drain_options: DrainOptions) -> str | None:
     """Returns why a pass proves nothing because the run did not know what the node should have, or None.
 
     For example, without a site file the check `driver` passes with any version of the driver.
@@ -259,23 +264,25 @@ def _missing_expectation(node: NodeReport, reason: str, orders: Orders) -> str |
         causes = [str(cause) for cause in causes_in(reason)]
         return f"it was drained for {some(causes)}, and this check had no site file"
     knows_its_gpus = any(any(expected_gpus(result).values()) for result in node.own)
-    if orders.by_the_node and Cause.GPU_MISSING in causes_in(reason) and not knows_its_gpus:
+    if drain_options.decided_on_the_node and Cause.GPU_MISSING in causes_in(reason) and not knows_its_gpus:
         return "nothing here says how many GPUs it should have, so a sweep must decide"
     return None
 
 
-def _obstacle_in_the_reason(state: SlurmNode, orders: Orders) -> str | None:
+def _obstacle_in_the_reason(state: SlurmNode, drain_options: DrainOptions) -> str | None:
     """Returns why the node's reason in Slurm forbids resuming it, or None."""
     given = state.given_reason
-    if orders.by_the_node and (obstacle := _why_only_a_sweep_may_resume(state)):
+    if drain_options.decided_on_the_node and (obstacle := _why_only_a_sweep_may_resume(state)):
         return obstacle
-    if is_our_reason(given) or (orders.resume_matching and orders.resume_matching.search(state.reason)):
+    if is_our_reason(given) or (
+        drain_options.resume_matching and drain_options.resume_matching.search(state.reason)
+    ):
         return None
     if given.startswith(REASON_PREFIX):
         return f"its reason has been edited ({state.reason})"
     if state.reboot_pending or state.is_rebooting or state.is_invalid:
         return None  # `_obstacle_in_slurm` holds the node, and its message already explains this reason.
-    return _obstacle_in_a_foreign_reason(state, orders)
+    return _obstacle_in_a_foreign_reason(state, drain_options)
 
 
 def _why_only_a_sweep_may_resume(state: SlurmNode) -> str | None:
@@ -290,9 +297,9 @@ def _why_only_a_sweep_may_resume(state: SlurmNode) -> str | None:
     return None
 
 
-def _obstacle_in_a_foreign_reason(state: SlurmNode, orders: Orders) -> str | None:
+def _obstacle_in_a_foreign_reason(state: SlurmNode, drain_options: DrainOptions) -> str | None:
     """Returns the obstacle for a reason that modproof did not write, or None if --resume-rebooted applies."""
-    see = "see sweep" if orders.by_the_node else "see"
+    see = "see sweep" if drain_options.decided_on_the_node else "see"
     if state.had_invalid_registration:
         # Since Slurm 23.02.7 this reason replaces any other, so it may have replaced ours.
         what_slurm_did = "drained it"
@@ -302,6 +309,6 @@ def _obstacle_in_a_foreign_reason(state: SlurmNode, orders: Orders) -> str | Non
         what_slurm_did = "has it down"
     else:
         return f"its reason is not modproof's ({state.reason}); {see} --resume-matching"
-    if orders.resume_rebooted:
+    if drain_options.resume_rebooted:
         return None
     return f"Slurm {what_slurm_did} ({state.reason}); {see} --resume-rebooted"

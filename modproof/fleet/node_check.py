@@ -14,8 +14,8 @@ from modproof.base.text import one_line
 from modproof.compliance.waivers.applying import waived
 from modproof.config.plan import Plan
 from modproof.engine.run import check_node
+from modproof.fleet.drain_options import DrainOptions
 from modproof.fleet.known_gpus import read_gpu_counts
-from modproof.fleet.orders import Orders
 from modproof.fleet.store_writer import StoreWriter
 from modproof.history.store import Store
 from modproof.results.causes import Cause
@@ -27,7 +27,9 @@ from modproof.system.signals import stoppable
 from modproof.system.workers import Unknown
 
 
-def check_this_node(plan: Plan, store: Path | None, orders: Orders, deliver: Callable[[Report], int]) -> int:
+def check_this_node(
+    plan: Plan, store: Path | None, drain_options: DrainOptions, deliver: Callable[[Report], int]
+) -> int:
     """Checks this node and returns the exit code. `deliver` writes the report and returns that code."""
     with single_instance(bool(store), plan.node):
         writer = None
@@ -40,7 +42,7 @@ def check_this_node(plan: Plan, store: Path | None, orders: Orders, deliver: Cal
         report = waived([node], plan.site)
         code = deliver(report)
     if not budget.stopped:
-        _act_in_slurm(report.nodes[0], orders, plan)
+        _act_in_slurm(report.nodes[0], drain_options, plan)
     return code
 
 
@@ -87,11 +89,11 @@ def _lost_mount_above(store: Path, node: NodeReport) -> str | None:
     return None
 
 
-def _act_in_slurm(node: NodeReport, orders: Orders, plan: Plan) -> None:
+def _act_in_slurm(node: NodeReport, drain_options: DrainOptions, plan: Plan) -> None:
     """Drains or resumes this node as the options allow, and prints what was done."""
-    is_at_fault = bool(grounds_to_drain(node, orders.drain_on) or hung_gpu_checks(node))
-    orders = replace(orders, drain=orders.drain and is_at_fault)
-    if not (orders.drain or orders.resume):
+    is_at_fault = bool(grounds_to_drain(node, drain_options.drain_on) or hung_gpu_checks(node))
+    drain_options = replace(drain_options, drain=drain_options.drain and is_at_fault)
+    if not (drain_options.drain or drain_options.resume):
         return
     # These are imported here, so that the many runs which change nothing start sooner.
     from modproof.fleet.actions import act
@@ -108,5 +110,5 @@ def _act_in_slurm(node: NodeReport, orders: Orders, plan: Plan) -> None:
     if plan.options.node_name and (objection := why_not_this_machine(in_slurm.node)):
         print(f"not draining or resuming {in_slurm.node}: {objection}", file=sys.stderr)
         return
-    for notice in act([in_slurm], orders, 1, with_open_faults):
+    for notice in act([in_slurm], drain_options, 1, with_open_faults):
         print(one_line(notice.text), file=sys.stderr)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from modproof.config.plan import Options
 from modproof.config.site import Site
-from modproof.fleet.orders import Orders
+from modproof.fleet.drain_options import DrainOptions
 from modproof.schedulers.slurm_jobs import JobSettings
 
 _DEFAULT_RUN_TIME = 1800.0
@@ -43,7 +43,7 @@ class SweepPlan:
 
     # What is done with their reports.
     store: Path | None = None
-    orders: Orders = field(default_factory=Orders)
+    drain_options: DrainOptions = field(default_factory=DrainOptions)
     feature: str | None = None
 
     @property

@@ -72,7 +72,7 @@ def read_source(source: Path, site: Site, also: Sequence[NodeReport] = ()) -> li
 
 def _is_reusable(report: NodeReport, plan: SweepPlan, state: SlurmNode | None) -> bool:
     """Returns whether the report is a pass that is still valid and covers all that this sweep asks for."""
-    if plan.orders.resume and state and state.out_of_service:
+    if plan.drain_options.resume and state and state.out_of_service:
         return False  # Only a fresh run may resume a node.
     if _is_from_an_earlier_boot(report, plan, state) or not _covers_the_plan(report, plan):
         return False

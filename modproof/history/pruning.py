@@ -81,7 +81,7 @@ def _old_runs(names: Sequence[RunName], limit: str) -> list[RunName]:
     for name in names:
         if name.time < limit:
             last_old[name.folder] = max(name.serial, last_old.get(name.folder, 0))
-    future = clock.stamp(clock.now() + clock.SLACK)
+    future = clock.stamp(clock.now() + clock.MAX_CLOCK_SKEW)
     return [
         name
         for name in names

@@ -51,7 +51,7 @@ class Run:
     def time(self) -> str | None:
         """When the run started. None if that is in the future, since the clock was then wrong."""
         time = min(self.report.started, self.name.time) if self.name else self.report.started
-        return time if time <= clock.stamp(clock.now() + clock.SLACK) else None
+        return time if time <= clock.stamp(clock.now() + clock.MAX_CLOCK_SKEW) else None
 
     @property
     def serial(self) -> int:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from modproof.base import nodesets
-from modproof.base.patterns import names_module
+from modproof.base.patterns import pattern_matches_module
 from modproof.base.text import counted
 from modproof.compliance.summary.overview import Overview
 from modproof.compliance.waivers.applying import SUGGESTED_EXTENT
@@ -129,7 +129,7 @@ def _remarks_on_what_was_skipped(node: NodeReport, brevity: Brevity) -> list[str
     if looked_at.skipped_checks:
         lines.append(f"checks left out: {', '.join(looked_at.skipped_checks)}")
     for pattern in looked_at.excluded:
-        if node.complete and not any(names_module(pattern, str(name)) for name in node.stack.names):
+        if node.complete and not any(pattern_matches_module(pattern, str(name)) for name in node.stack.names):
             lines.append(f"--exclude {pattern} matches no module")
     for result in node.own:
         if result.check == Check.MODULES_FOUND and (files := result.evidence.get(Evidence.PASSED_OVER)):

@@ -61,7 +61,7 @@ def charts(overview: Overview) -> list[Chart]:
 
 
 def _recent_days(overview: Overview) -> dict[str, list[Day]]:
-    today = clock.stamp(clock.now() + clock.SLACK)[:10]
+    today = clock.stamp(clock.now() + clock.MAX_CLOCK_SKEW)[:10]
     records = defaultdict(list)
     for memory in overview.memories.values():
         for day, record in memory.days.items():

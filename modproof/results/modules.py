@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from modproof.base.identity import Same
+from modproof.base.identity import ByIdentity
 from modproof.base.records import RecordError, from_data
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
@@ -97,7 +97,7 @@ def distinct_stacks(nodes: Iterable[NodeReport]) -> list[StackResults]:
 
 def records_of(stack: StackResults) -> Mapping[ModuleId, ModuleRecord]:
     """Returns a record for every module of a run. Nodes that share their stack results share the records."""
-    return _records(Same(stack))
+    return _records(ByIdentity(stack))
 
 
 def skipped_modules(stack: StackResults) -> set[ModuleId]:
@@ -126,7 +126,7 @@ def aliases_of(node: NodeReport) -> dict[str, str] | None:
 
 
 @lru_cache(maxsize=32)
-def _records(shared: Same[StackResults]) -> dict[ModuleId, ModuleRecord]:
+def _records(shared: ByIdentity[StackResults]) -> dict[ModuleId, ModuleRecord]:
     stack = shared.value
     problems = defaultdict(list)
     for problem in stack.notable:

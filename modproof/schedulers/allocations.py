@@ -65,11 +65,11 @@ def is_job_step(title: str) -> bool:
     return bool(re.search(r"\[[0-9]+\.", title))
 
 
-def ask_controller(node: str, *, slurmd_is_held_up: bool) -> Allocation | None:
+def ask_controller(node: str, *, slurmd_is_starting: bool) -> Allocation | None:
     """Returns the node's GPUs that Slurm has allocated, or None if the controller cannot be asked.
 
     When power saving wakes a node for a job, the GPUs are allocated at once, but the job starts only when
-    slurmd has registered. So the GPUs of such a node count as free if `slurmd_is_held_up`: slurmd is not
+    slurmd has registered. So the GPUs of such a node count as free if `slurmd_is_starting`: slurmd is not
     running yet, or waits for this health check.
     """
     try:
@@ -79,7 +79,7 @@ def ask_controller(node: str, *, slurmd_is_held_up: bool) -> Allocation | None:
     if not fields:
         return None
     gres = Gres.parse(fields.get("Gres", ""))
-    if slurmd_is_held_up and "POWERING_UP" in parse_flags(fields):
+    if slurmd_is_starting and "POWERING_UP" in parse_flags(fields):
         return Allocation([], gres)
     return Allocation(parse_gres_used(fields.get("GresUsed", "")), gres)
 

@@ -70,7 +70,7 @@ def parse_plug_ins(listing: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.sub(r"_v\d+$", "", name) for name in _PLUG_IN.findall(listing)))
 
 
-def job_around(env: Mapping[str, str]) -> SlurmJob | None:
+def current_job(env: Mapping[str, str]) -> SlurmJob | None:
     """Returns the job of salloc, sbatch or srun that this environment belongs to, or None.
 
     A Prolog or an Epilog does not run in a job.

@@ -28,7 +28,7 @@ class Printed:
     whole: bool = False  # The number must be an integer: it is a count, or the nanoseconds of one launch.
 
 
-def reading(text: str, mark: str) -> float | None:
+def parse_number(text: str, mark: str) -> float | None:
     """Parses the text with `mark` as the decimal mark. Returns None if the text is then not a number."""
     # Spreadsheets write large numbers with an exponent.
     text, *exponent = re.split(r"[eE](?=[-+]?[0-9]{1,2}$)", text.strip())
@@ -62,7 +62,7 @@ class Notation:
         """
         values = set()
         for mark in self.marks:
-            value = reading(number.text, mark)
+            value = parse_number(number.text, mark)
             if value is not None:
                 values.add(value)
         if not values:
@@ -78,7 +78,7 @@ class Notation:
 
 def _fitting_marks(number: Printed, marks: list[str]) -> list[str]:
     """Returns those of `marks` that could be the decimal mark of this number."""
-    fitting = [mark for mark in marks if reading(number.text, mark) is not None]
+    fitting = [mark for mark in marks if parse_number(number.text, mark) is not None]
     if number.whole and re.search(r"[.,][0-9]{3}$", number.text.strip()):
         # In an integer, the mark before the last three digits separates thousands.
         unused = [mark for mark in fitting if mark not in number.text]

@@ -11,8 +11,8 @@ from modproof.base.errors import InputError
 from modproof.compliance.profiling.where_ncu_works import profiling_in
 from modproof.fleet.actions import act
 from modproof.fleet.decisions import Drain, Notice, Resume, decide_drains, decide_resumes
+from modproof.fleet.drain_options import DrainOptions
 from modproof.fleet.features import feature_settings
-from modproof.fleet.orders import Orders
 from modproof.results.report import LookedAt, Report
 from modproof.results.result import Result, Status
 from modproof.schedulers import slurm
@@ -21,8 +21,8 @@ from modproof.schedulers.slurm_nodes import SlurmNode
 NO_DRIVER = fault("driver-not-loaded")
 REASON = "modproof: driver-not-loaded: it is so [checks: driver]"
 COUNTERS_REASON = "modproof: counters-restricted: users cannot profile [checks: counters]"
-DRAIN = Orders(drain=True)
-RESUME = Orders(resume=True)
+DRAIN = DrainOptions(drain=True)
+RESUME = DrainOptions(resume=True)
 
 
 def states(*names, state="idle", flags="IDLE", features=(), **more):
@@ -65,8 +65,8 @@ def test_only_a_failure_of_the_node_drains_it(node):
 
 
 def test_a_profiling_cause_drains_when_it_is_named():
-    orders = Orders(drain=True, drain_on=("counters-restricted",))
-    decisions = decide_drains([node_report("n1", counters="closed")], states("n1"), orders, 1)
+    drain_options = DrainOptions(drain=True, drain_on=("counters-restricted",))
+    decisions = decide_drains([node_report("n1", counters="closed")], states("n1"), drain_options, 1)
     assert decisions == [Drain(("n1",), COUNTERS_REASON)]
 
 
@@ -136,8 +136,8 @@ def test_a_node_that_is_not_proven_stays_drained(node, reason, why):
 
 
 def test_anothers_reason_is_resumed_if_it_matches():
-    orders = Orders(resume=True, resume_matching=re.compile("fan$"))
-    assert decide_resumes([mended("n1")], drained("n1", reason="bad fan"), orders) == [Resume(("n1",))]
+    drain_options = DrainOptions(resume=True, resume_matching=re.compile("fan$"))
+    assert decide_resumes([mended("n1")], drained("n1", reason="bad fan"), drain_options) == [Resume(("n1",))]
 
 
 def test_an_active_feature_is_available_at_every_step():
@@ -164,7 +164,7 @@ def test_doubt_takes_no_feature_away(node):
 def drain_one_and_resume_one(monkeypatch, command, dry_run=False):
     monkeypatch.setattr(slurm, "read_nodes", lambda only: {**states("n1"), **drained("n2")})
     monkeypatch.setattr(slurm, "command", command)
-    return act([*broken("n1"), mended("n2")], Orders(drain=True, resume=True, dry_run=dry_run), 2, list)
+    return act([*broken("n1"), mended("n2")], DrainOptions(drain=True, resume=True, dry_run=dry_run), 2, list)
 
 
 def refuse(*words):
@@ -232,7 +232,7 @@ def test_a_hung_driver_takes_no_node_out_and_lets_none_in():
 def test_only_a_sweep_drains_for_what_all_nodes_may_have():
     login = replace(fault("login-broken", check="login"), evidence={"may_be_shared": True})
     nodes = [node_report("n1", login)]
-    assert decide_drains(nodes, states("n1"), replace(DRAIN, by_the_node=True), 1) == [
+    assert decide_drains(nodes, states("n1"), replace(DRAIN, decided_on_the_node=True), 1) == [
         Notice("not draining n1: all nodes may have login-broken, so a sweep must decide")
     ]
     assert isinstance(decide_drains(nodes, states("n1"), DRAIN, 1)[0], Drain)
@@ -263,8 +263,8 @@ def test_slurms_own_state_can_hold_a_mended_node(state, why):
     ],
 )
 def test_slurms_remarks_are_told_from_an_admins_reason(flags, reason, is_resumed):
-    orders = replace(RESUME, resume_rebooted=True)
-    decisions = decide_resumes([mended("n1")], states("n1", flags=flags, reason=reason), orders)
+    drain_options = replace(RESUME, resume_rebooted=True)
+    decisions = decide_resumes([mended("n1")], states("n1", flags=flags, reason=reason), drain_options)
     assert (decisions == [Resume(("n1",))]) == is_resumed
 
 
@@ -278,7 +278,7 @@ def test_slurms_remarks_are_told_from_an_admins_reason(flags, reason, is_resumed
 )
 def test_only_a_sweep_drains_on_the_site_files_word(slip):
     nodes = [node_report("n1", slip)]
-    assert decide_drains(nodes, states("n1"), replace(DRAIN, by_the_node=True), 1) == [
+    assert decide_drains(nodes, states("n1"), replace(DRAIN, decided_on_the_node=True), 1) == [
         Notice(f"not draining n1: only the site file says that it has {slip.cause}, so a sweep must decide")
     ]
     assert isinstance(decide_drains(nodes, states("n1"), DRAIN, 1)[0], Drain)
@@ -297,7 +297,7 @@ def test_a_busy_gpu_holds_no_node_that_we_drained_for_something_else():
 def test_a_node_that_cannot_count_its_gpus_does_not_return_itself(expected, is_resumed):
     node = node_report("n1", Result("gpus", Status.PASS, evidence={"expected": expected}))
     known = drained("n1", reason="modproof: gpu-missing: the store last saw 2 [checks: gpus]")
-    decisions = decide_resumes([node], known, replace(RESUME, by_the_node=True))
+    decisions = decide_resumes([node], known, replace(RESUME, decided_on_the_node=True))
     assert (decisions == [Resume(("n1",))]) == is_resumed
 
 

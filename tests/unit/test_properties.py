@@ -27,7 +27,7 @@ from modproof.schedulers.slurm_nodes import parse_nodes
 from modproof.system.process import Completed
 from modproof.timing.ncu_export import read_ncu
 from modproof.timing.nsys_export import read_nsys
-from modproof.timing.numbers import reading
+from modproof.timing.numbers import parse_number
 
 NUMBERS = st.lists(st.integers(0, 3000), min_size=1, max_size=4)
 RESULTS = st.builds(
@@ -63,9 +63,9 @@ def test_versions_order_as_numbers(first, second):
 
 @given(st.integers(0, 10**12), st.integers(0, 99), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_in_any_locale(whole, hundredths, marks):
-    assert reading(f"{whole:,}".replace(",", marks[0]) + f"{marks[1]}{hundredths:02}", marks[1]) == float(
-        f"{whole}.{hundredths:02}"
-    )
+    assert parse_number(
+        f"{whole:,}".replace(",", marks[0]) + f"{marks[1]}{hundredths:02}", marks[1]
+    ) == float(f"{whole}.{hundredths:02}")
 
 
 @given(st.lists(nodes(), max_size=3))

@@ -14,7 +14,7 @@ from modproof.base.accounts import Trust
 from modproof.base.errors import InputError
 from modproof.config.plan import Options
 from modproof.config.site import Site
-from modproof.fleet.orders import Orders
+from modproof.fleet.drain_options import DrainOptions
 from modproof.fleet.plan import SweepPlan
 from modproof.fleet.request import build_request
 from modproof.fleet.rerun import read_earlier_run
@@ -75,7 +75,7 @@ def test_a_sweep_that_waits_lets_nodes_settle(asked, settle):
     ("asked", "reused"),
     [
         (plan(), ["passed", "drained"]),
-        (plan(orders=Orders(resume=True)), ["passed"]),
+        (plan(drain_options=DrainOptions(resume=True)), ["passed"]),
         (plan(booted_after="2026-01-05T06:00:00Z"), ["passed"]),
         (plan(Options(bench=True)), []),
     ],

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
 
-from modproof.base.identity import Same
+from modproof.base.identity import ByIdentity
 from modproof.base.versions import natural_key
 from modproof.compliance.changes.snapshots import Chain, Snapshot, Software
 from modproof.results.module_id import ModuleId, in_order
@@ -79,7 +79,9 @@ def differences_between(pairs: Iterable[tuple[str, Snapshot, Snapshot]]) -> list
         for difference in (*_hardware_differences(before, after), *_tool_differences(before, after)):
             nodes[difference].append(name)
         if before.software and after.software and are_comparable(before, after):
-            by_software[_software_changes(Same(before.software), Same(after.software))].append(name)
+            by_software[_software_changes(ByIdentity(before.software), ByIdentity(after.software))].append(
+                name
+            )
     for changes, names in by_software.items():
         for difference in changes.others:
             nodes[difference] += names
@@ -151,7 +153,7 @@ def _changed_values(before: dict[str, str], after: dict[str, str]) -> list[tuple
 
 
 @lru_cache(maxsize=256)
-def _software_changes(old: Same[Software], new: Same[Software]) -> _SoftwareChanges:
+def _software_changes(old: ByIdentity[Software], new: ByIdentity[Software]) -> _SoftwareChanges:
     before, after = old.value, new.value
     module_ids = {Kind.GONE: _only_in(before, after), Kind.NEW: _only_in(after, before), Kind.HIDDEN: set()}
     if before.hidden is not None and after.hidden is not None:

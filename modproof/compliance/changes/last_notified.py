@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from modproof.base.identity import Same
+from modproof.base.identity import ByIdentity
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.compliance.changes.faults import Fault, Faults
 from modproof.compliance.changes.snapshots import Snapshot, Software
@@ -65,12 +65,12 @@ def write_last_notified(store: Store, notified: Notified) -> None:
     """Writes the record of what has now been reported."""
     lists: dict[Faults, int] = {}
     nodes = {node: lists.setdefault(faults, len(lists)) for node, faults in notified.faults.items()}
-    shared: dict[Same[Software], int] = {}
+    shared: dict[ByIdentity[Software], int] = {}
     snapshots, software_of = {}, {}
     for node, snapshot in notified.snapshots.items():
         snapshots[node] = replace(snapshot, software=None)
         if snapshot.software:
-            software_of[node] = shared.setdefault(Same(snapshot.software), len(shared))
+            software_of[node] = shared.setdefault(ByIdentity(snapshot.software), len(shared))
     software = tuple(same.value for same in shared)
     record = _Record(nodes, tuple(map(tuple, lists)), snapshots, software_of, software, notified.last_days)
     store.files.write(_FILE, to_data(record))

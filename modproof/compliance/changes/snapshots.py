@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from modproof.base.identity import Same
-from modproof.base.patterns import names_module
+from modproof.base.identity import ByIdentity
+from modproof.base.patterns import pattern_matches_module
 from modproof.compliance.open_faults.ledger import Ledger
 from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.config.inventory import short_model
@@ -97,7 +97,7 @@ def snapshot_of(ledger: Ledger) -> Snapshot:
         return of_hardware
     node = listing.report
     defaults = tuple((*toolkit.parents, toolkit.module) for toolkit in node.toolkits if toolkit.default)
-    software = _software(Same(node.stack), defaults, node.patterns)
+    software = _software(ByIdentity(node.stack), defaults, node.patterns)
     tools = {toolkit.module: _versions_of(toolkit) for toolkit in node.toolkits}
     return replace(
         of_hardware,
@@ -151,7 +151,7 @@ def _versions_of(toolkit: Toolkit) -> dict[str, str]:
 
 @lru_cache(maxsize=256)
 def _software(
-    shared: Same[StackResults], default_toolkits: tuple[Chain, ...], patterns: tuple[str, ...]
+    shared: ByIdentity[StackResults], default_toolkits: tuple[Chain, ...], patterns: tuple[str, ...]
 ) -> Software:
     modules, defaults, undecided = [], list(default_toolkits), []
     stack, hidden, records_hidden = shared.value, [], False
@@ -181,6 +181,6 @@ def _loads(stack: StackResults, patterns: tuple[str, ...]) -> Iterator[tuple[str
     for load in stack.results:
         if load.check != Check.LOAD or not load.module or load.module.endswith("/*"):
             continue
-        if patterns and not any(names_module(pattern, load.module) for pattern in patterns):
+        if patterns and not any(pattern_matches_module(pattern, load.module) for pattern in patterns):
             continue  # The run includes this module only because it caused another module's fault.
         yield load.module, load

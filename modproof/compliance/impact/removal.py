@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from modproof.base.patterns import names_module
+from modproof.base.patterns import pattern_matches_module
 from modproof.base.text import some
 from modproof.compliance.impact.prediction import Effect, Outlook, is_too_old
 from modproof.compliance.impact.site_entries import effects_on_the_site_file
@@ -31,7 +31,9 @@ _Outcome = tuple[Outlook, str]
 
 def matches_module(pattern: str, module: str) -> bool:
     """Returns whether the pattern is the module's name, a glob that matches it, or the path of its file."""
-    return names_module(pattern, module) or f"/{pattern}".removesuffix(".lua").endswith(f"/{module}")
+    return pattern_matches_module(pattern, module) or f"/{pattern}".removesuffix(".lua").endswith(
+        f"/{module}"
+    )
 
 
 def is_a_library(pattern: str) -> bool:

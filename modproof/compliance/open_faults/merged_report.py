@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Optional
 
-from modproof.base.identity import Same
+from modproof.base.identity import ByIdentity
 from modproof.compliance.open_faults.ledger import Entry, Ledger
 from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.compliance.open_faults.run_order import is_later
@@ -147,7 +147,9 @@ class _ReportMerger:
             else:
                 own_changes[key] = result
         own = _changed(report.own, own_changes)
-        stack = _changed_stack(Same(report.stack), tuple(stack_changes)) if stack_changes else report.stack
+        stack = (
+            _changed_stack(ByIdentity(report.stack), tuple(stack_changes)) if stack_changes else report.stack
+        )
         added = len(own) + len(stack.results) - len(report.own) - len(report.stack.results)
         toolkits = tuple(self._toolkits.values())
         return replace(report, own=own, stack=stack, toolkits=toolkits, planned=report.planned + added)
@@ -239,7 +241,7 @@ def _carried_result(entry: Entry) -> Result:
     if not result.is_about_the_stack:
         return carried(result, entry.measured, tree)
     # Keep only the day, so that nodes of the same type still have equal results and share one stack.
-    return _carried_and_shared(Same(result), f"{entry.measured[:10]}T00:00:00Z", tree)
+    return _carried_and_shared(ByIdentity(result), f"{entry.measured[:10]}T00:00:00Z", tree)
 
 
 def carried(result: Result, measured: str, tree: str | None = None) -> Result:
@@ -266,12 +268,12 @@ def _changed(results: Iterable[Result], changes: _Changes) -> tuple[Result, ...]
 
 
 @lru_cache(maxsize=8192)
-def _carried_and_shared(shared: Same[Result], measured: str, tree: str | None) -> Result:
+def _carried_and_shared(shared: ByIdentity[Result], measured: str, tree: str | None) -> Result:
     return carried(shared.value, measured, tree)
 
 
 @lru_cache(maxsize=64)
 def _changed_stack(
-    shared: Same[StackResults], changes: tuple[tuple[Key, Result | None], ...]
+    shared: ByIdentity[StackResults], changes: tuple[tuple[Key, Result | None], ...]
 ) -> StackResults:
     return StackResults(_changed(shared.value.results, dict(changes)))

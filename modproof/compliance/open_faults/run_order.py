@@ -35,7 +35,7 @@ def _is_later_in_one_folder(run: Run, other: Run) -> bool:
         # A run with no answer is dated by the sweep's clock, and an answer by the node's clock. So a small
         # gap between them means nothing.
         gap = clock.parse_time(run.time) - clock.parse_time(other.time)
-        return saved_later if abs(gap) <= clock.SLACK else gap > clock.SLACK
+        return saved_later if abs(gap) <= clock.MAX_CLOCK_SKEW else gap > clock.MAX_CLOCK_SKEW
     return saved_later and run.time >= other.time
 
 

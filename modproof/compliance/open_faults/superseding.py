@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from modproof.base.patterns import names_module
+from modproof.base.patterns import pattern_matches_module
 from modproof.compliance.open_faults.run_coverage import RunCoverage, expected_gpus, is_site_check_with_our_id
 from modproof.results.causes import Cause, Scope
 from modproof.results.check_ids import (
@@ -212,7 +212,7 @@ def _no_longer_applies(result: Result, later: RunCoverage) -> bool:
     if not result.module or is_site_check(result.check) or not later.report.complete:
         return False
     if result.check == Check.REQUIRED:
-        return not any(names_module(pattern, result.module) for pattern in later.excluded)
+        return not any(pattern_matches_module(pattern, result.module) for pattern in later.excluded)
     module_id = result.module_id
     return later.load_of(module_id) is not None and module_id not in later.report.stack.broken_modules
 

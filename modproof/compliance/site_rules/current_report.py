@@ -86,7 +86,7 @@ def why_stale(node: NodeReport, now: datetime, max_age: timedelta) -> str | None
     age = now - clock.parse_time(node.started)
     if age > max_age:
         return f"last checked on {node.started[:10]}"
-    if age < -clock.SLACK:
+    if age < -clock.MAX_CLOCK_SKEW:
         return f"its report is dated {node.started[:10]}, in the future"
     if node.is_partial:
         return "only part of it has ever been checked"

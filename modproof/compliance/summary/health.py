@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from modproof.base.identity import Same
+from modproof.base.identity import ByIdentity
 from modproof.compliance.open_faults.run_coverage import RunCoverage
 from modproof.history.runs import Run
 from modproof.results.busy import apart_from_busy_gpus, is_busy
@@ -42,11 +42,11 @@ def software_health(nodes: Sequence[NodeReport]) -> Status:
 
 
 def _worst_in(node: NodeReport, scope: Scope) -> Status:
-    return worst([_worst_of(node.own_notable, scope), _worst_in_stack(Same(node.stack), scope)])
+    return worst([_worst_of(node.own_notable, scope), _worst_in_stack(ByIdentity(node.stack), scope)])
 
 
 @lru_cache(maxsize=256)
-def _worst_in_stack(shared: Same[StackResults], scope: Scope) -> Status:
+def _worst_in_stack(shared: ByIdentity[StackResults], scope: Scope) -> Status:
     return _worst_of(shared.value.notable, scope)
 
 
@@ -58,7 +58,7 @@ def _has_checked_the_stack(node: NodeReport) -> bool:
     """Returns whether this node's report is fresh and complete enough to show the state of the stack."""
     is_stale = any(problem.check == Check.FRESH for problem in node.own_notable)
     has_all_results = len(node.own) + len(node.stack.results) >= node.planned
-    has_node_faults = _worst_in_stack(Same(node.stack), Scope.NODE) is not Status.PASS
+    has_node_faults = _worst_in_stack(ByIdentity(node.stack), Scope.NODE) is not Status.PASS
     return (
         has_all_results and RunCoverage(Run(node)).has_listed_the_stack and not (is_stale or has_node_faults)
     )

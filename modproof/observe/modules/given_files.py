@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from modproof.base.accounts import Account
-from modproof.base.patterns import shared_steps
+from modproof.base.patterns import common_suffix_length
 from modproof.observe.modules.loops import is_within
 from modproof.observe.modules.tree import MAX_BYTES, RC_FILES, Tree, is_meant_as_modulefile
 
@@ -177,7 +177,7 @@ class _PathSplit:
         folders = ["/".join(steps[:end]) for end in range(1, len(steps))]
         weight = _WEIGHT_OF_A_PARENT if self.level.has_a_parent else 1
         return (
-            shared_steps(self.top, self.level.folder) * weight
+            common_suffix_length(self.top, self.level.folder) * weight
             + sum(folder in self.level.folders for folder in folders)
             + self.level.has_module(self.name)
             + self.level.has_a_copy_in(self.top)
@@ -258,7 +258,7 @@ def _starts_in_a_checkout(removed: GivenFile, split: _PathSplit) -> bool:
     if not os.path.isabs(removed.pattern):
         return _starts_in_a_folder_here(removed.pattern)
     start = split.top
-    for _ in range(shared_steps(split.top, split.level.folder)):
+    for _ in range(common_suffix_length(split.top, split.level.folder)):
         start = os.path.dirname(start)
     return start != "/" and os.path.isdir(start)
 

@@ -62,7 +62,7 @@ def _allocated_gpus(
     is_held_up = "SLURMD_NODENAME" in caller or allocations.NODE_DAEMON not in processes.values()
     answer = None
     if has_job_step or allocations.NODE_DAEMON in processes.values() or slurm.is_known_to_be_in_use():
-        answer = allocations.ask_controller(node, slurmd_is_held_up=is_held_up and not has_job_step)
+        answer = allocations.ask_controller(node, slurmd_is_starting=is_held_up and not has_job_step)
     if answer is not None:
         allocated.update(answer.gpus)
     elif has_job_step:  # Without the controller's answer, that job may hold any GPU.

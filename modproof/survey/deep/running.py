@@ -17,7 +17,7 @@ from modproof.observe.running.system_tools import BrokenTool, broken_system_tool
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.schedulers.job_steps import Srun, job_around
+from modproof.schedulers.job_steps import Srun, current_job
 from modproof.survey.context import Context
 from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, PlugIns, SystemTools, Tried
 from modproof.survey.deep.gpu_uses import GpuUses
@@ -225,7 +225,7 @@ class _DeepRun:
         """Records the PMI interfaces of an MPI and of srun. Inside a job, starts the MPI across its nodes."""
         if not (agenda.mpi and self.srun):
             return
-        job = job_around(os.environ)
+        job = current_job(os.environ)
         self.facts.mpis[module] = MpiUnderSlurm(
             agenda.mpi.interfaces, self.srun.mpi_plug_ins, job.nodes if job else 0
         )

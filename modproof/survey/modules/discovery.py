@@ -384,7 +384,7 @@ class _Discovery:
                 default=ModuleId(name, parents) in self.defaults,
                 # --dependents must check every module to find all that need the chosen ones.
                 selected=self.selects_modules and (plan.options.dependents or plan.selects(name)),
-                left_alone_because=plan.why_left_alone(name),
+                left_alone_because=plan.why_module_is_skipped(name),
             )
             self.modules[module.id] = module
             if module.selected:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modproof.base.patterns import names_module, shared_steps
+from modproof.base.patterns import common_suffix_length, pattern_matches_module
 from modproof.config.plan import Plan
 from modproof.observe.modules.given_files import RULE_FILES
 from modproof.observe.modules.load import Load
@@ -25,7 +25,7 @@ def modules_for_pattern(pattern: str, modules: Sequence[ModuleFacts], preview: P
         return [module for path in paths for module in _modules_at(path, modules)]
     if os.path.isabs(pattern):
         return []  # The path belongs in no tree, and a module with that name would be another file.
-    return [module for module in modules if names_module(pattern, module.name)]
+    return [module for module in modules if pattern_matches_module(pattern, module.name)]
 
 
 def _modules_at(path: str, modules: Sequence[ModuleFacts]) -> list[ModuleFacts]:
@@ -42,7 +42,7 @@ def _closest_versions(package_folder: str, modules: Sequence[ModuleFacts]) -> li
     for module in modules:
         if _ends_with(package_folder, module.package):
             level = module.file.path.removesuffix(".lua").removesuffix(module.name)
-            likeness[module] = shared_steps(package_folder, level + module.package)
+            likeness[module] = common_suffix_length(package_folder, level + module.package)
     best = max(likeness.values(), default=0)
     return [module for module, steps in likeness.items() if steps == best]
 

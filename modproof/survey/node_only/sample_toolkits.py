@@ -124,7 +124,7 @@ def _candidates(
             continue
         for candidate in found:
             name = candidate.module.name
-            if name not in seen and not context.plan.why_left_alone(name):
+            if name not in seen and not context.plan.why_module_is_skipped(name):
                 seen.add(name)
                 candidates[Sampled(candidate.module, trees[tree]).facts(context)] = candidate.sign
     return candidates

@@ -134,7 +134,7 @@ def _read_folders(
             read_failures.append(Unknown(modules.cause, f"{folder}: {modules.message}"))
         else:
             for module in modules:
-                if not (is_bundled(module.name) or context.plan.why_left_alone(module.name)):
+                if not (is_bundled(module.name) or context.plan.why_module_is_skipped(module.name)):
                     found.append(Sampled(module, level.parents, level.weight * module.weight))
     return found
 

@@ -5,7 +5,7 @@ from checks import test_uses as checks
 from modproof.observe.installs.programs import Bearing
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome, Trial
-from modproof.schedulers.job_steps import job_around, parse_plug_ins
+from modproof.schedulers.job_steps import current_job, parse_plug_ins
 from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, Tried
 
 FAILED = Failure("exited 1: no", never_started=True)
@@ -121,6 +121,6 @@ def test_sruns_plug_ins_in_new_and_old_words(listing):
 
 def test_only_the_shell_of_a_job_is_in_it():
     in_a_job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2"}
-    assert job_around({**in_a_job, "SLURM_CPU_BIND": "mask"}).variables == in_a_job
-    assert job_around({**in_a_job, "SLURM_SCRIPT_CONTEXT": "prolog_slurmd"}) is None
-    assert job_around({"SLURM_JOB_ID": "7"}) is None
+    assert current_job({**in_a_job, "SLURM_CPU_BIND": "mask"}).variables == in_a_job
+    assert current_job({**in_a_job, "SLURM_SCRIPT_CONTEXT": "prolog_slurmd"}) is None
+    assert current_job({"SLURM_JOB_ID": "7"}) is None

@@ -9,7 +9,7 @@ from modproof.results.causes import Cause
 
 
 @dataclass(frozen=True)
-class Orders:
+class DrainOptions:
     """What the admin allows to be done in Slurm."""
 
     drain: bool = False
@@ -21,4 +21,4 @@ class Orders:
     resume_rebooted: bool = False  # Nodes that Slurm itself left down may be resumed too.
     dry_run: bool = False
     # The node decides about itself, as in `check`. It cannot see whether all other nodes have the same fault.
-    by_the_node: bool = False
+    decided_on_the_node: bool = False
