@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from modproof.engine.outcome import Problems
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.losses import Loss
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.problem import Problem
@@ -29,7 +29,7 @@ class _Needs:
     missing_libraries: set[str]  # Only their names are known, such as libz.so.1.
 
     @classmethod
-    def of(cls, file_problems: Sequence[Trouble]) -> _Needs:
+    def of(cls, file_problems: Sequence[FileProblem]) -> _Needs:
         paths: set[str] = set()
         missing_libraries = set()
         for file_problem in file_problems:
@@ -51,10 +51,10 @@ class _Needs:
 
 
 def report_broken_files(
-    file_problems: Sequence[Trouble],
+    file_problems: Sequence[FileProblem],
     out_of: tuple[int, str],
     module: ModuleFacts,
-    explain: Callable[[Sequence[Trouble]], list[Key]],
+    explain: Callable[[Sequence[FileProblem]], list[Key]],
     problems: Problems,
 ) -> None:
     """Reports these broken files, with one problem for each cause.
@@ -83,7 +83,10 @@ def _after_a_move(problem: Problem, module: ModuleFacts) -> Problem:
 
 
 def explanations(
-    file_problems: Sequence[Trouble], module: ModuleFacts, dependencies: Sequence[ModuleFacts], walks: Walks
+    file_problems: Sequence[FileProblem],
+    module: ModuleFacts,
+    dependencies: Sequence[ModuleFacts],
+    walks: Walks,
 ) -> list[Key]:
     """Returns the results that report the loss of a file which these broken files need."""
     needs = _Needs.of(file_problems)

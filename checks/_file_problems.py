@@ -6,7 +6,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.results.causes import Cause
 from modproof.results.parts import file_part
@@ -15,7 +15,7 @@ from modproof.survey.installs.module_history import Memories
 from modproof.survey.modules.module_facts import ModuleFacts
 
 
-def by_cause(file_problems: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
+def by_cause(file_problems: Sequence[FileProblem]) -> dict[Cause, list[FileProblem]]:
     """Groups the problems by cause. A cause that breaks nvcc or ncu comes first, then the most common."""
     groups = defaultdict(list)
     for file_problem in file_problems:
@@ -27,22 +27,22 @@ def by_cause(file_problems: Sequence[Trouble]) -> dict[Cause, list[Trouble]]:
     return {cause: groups[cause] for cause in sorted(groups, key=weight, reverse=True)}
 
 
-def names_of(file_problems: Sequence[Trouble]) -> list[str]:
+def names_of(file_problems: Sequence[FileProblem]) -> list[str]:
     """Returns the names of the broken files."""
     return [file_part(each.program) for each in file_problems]
 
 
-def texts_by_path(file_problems: Sequence[Trouble]) -> dict[str, str]:
+def texts_by_path(file_problems: Sequence[FileProblem]) -> dict[str, str]:
     """Returns what is wrong with each file, for the evidence."""
     return {each.program: each.text for each in file_problems}
 
 
-def status_of(file_problems: Sequence[Trouble]) -> Status:
+def status_of(file_problems: Sequence[FileProblem]) -> Status:
     """Returns FAIL if any of the broken files is known to be the module's own, and otherwise WARN."""
     return Status.FAIL if any(each.is_fatal for each in file_problems) else Status.WARN
 
 
-def summary_of(file_problems: Sequence[Trouble], out_of: int, noun: str) -> str:
+def summary_of(file_problems: Sequence[FileProblem], out_of: int, noun: str) -> str:
     """Returns a message that gives one broken file as an example, and counts them all.
 
     The example is nvcc or ncu if possible, or else one of the module's own files with the most common
@@ -69,5 +69,5 @@ def reported_by_module_contents(module: ModuleFacts, memories: Memories) -> set[
     return paths - {each.program for each in install.troubles if install.toolkit and _is_nvcc_or_ncu(each)}
 
 
-def _is_nvcc_or_ncu(file_problem: Trouble) -> bool:
+def _is_nvcc_or_ncu(file_problem: FileProblem) -> bool:
     return os.path.basename(file_problem.program) in ("nvcc", *NCU_NAMES)

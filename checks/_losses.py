@@ -10,7 +10,7 @@ from typing import Any
 from modproof.base.text import counted
 from modproof.engine.outcome import Problems
 from modproof.history.accepted_losses import loss_id
-from modproof.observe.installs.losses import Harm, Loss
+from modproof.observe.installs.losses import Loss, LossKind
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.problem import Problem
@@ -18,16 +18,16 @@ from modproof.results.result import Key, Status
 from modproof.survey.modules.module_facts import ModuleFacts
 
 _CAUSES = {
-    Harm.LOST: Cause.FILE_LOST,
-    Harm.CUT: Cause.FILE_LOST,
-    Harm.UNREADABLE: Cause.FILE_LOST,
-    Harm.CLOSED: Cause.PERMISSION_DENIED,
-    Harm.UNLISTED: Cause.PERMISSION_DENIED,
-    Harm.NOT_EXECUTABLE: Cause.NOT_EXECUTABLE,
-    Harm.MOVED: Cause.INSTALL_MOVED,
-    Harm.UNSET: Cause.SETTING_LOST,
-    Harm.UNDEFINED: Cause.SETTING_LOST,
-    Harm.UNLOADED: Cause.SETTING_LOST,
+    LossKind.LOST: Cause.FILE_LOST,
+    LossKind.TRUNCATED: Cause.FILE_LOST,
+    LossKind.UNREADABLE: Cause.FILE_LOST,
+    LossKind.PERMISSION_DENIED: Cause.PERMISSION_DENIED,
+    LossKind.NOT_LISTABLE: Cause.PERMISSION_DENIED,
+    LossKind.NOT_EXECUTABLE: Cause.NOT_EXECUTABLE,
+    LossKind.MOVED: Cause.INSTALL_MOVED,
+    LossKind.UNSET: Cause.SETTING_LOST,
+    LossKind.UNDEFINED: Cause.SETTING_LOST,
+    LossKind.UNLOADED: Cause.SETTING_LOST,
 }
 _MAX_LISTED = 100
 
@@ -51,7 +51,7 @@ def is_among(path: str, losses: Iterable[Loss]) -> bool:
 
 def is_any_permission_lost(losses: Iterable[Loss]) -> bool:
     """Returns whether users have lost the right to read a file or to list a folder."""
-    return any(loss.harm in (Harm.CLOSED, Harm.UNLISTED) for loss in losses)
+    return any(loss.harm in (LossKind.PERMISSION_DENIED, LossKind.NOT_LISTABLE) for loss in losses)
 
 
 def report_losses(
@@ -93,7 +93,7 @@ def _is_fatal(loss: Loss) -> bool:
 def _subject(loss: Loss) -> str:
     if cause_of(loss) == Cause.SETTING_LOST:
         return "it"
-    return loss.path if loss.harm is not Harm.MOVED else f"the install in {loss.path}"
+    return loss.path if loss.harm is not LossKind.MOVED else f"the install in {loss.path}"
 
 
 def _what_happened(loss: Loss) -> str:
@@ -101,17 +101,17 @@ def _what_happened(loss: Loss) -> str:
     truncated = f"is truncated to {loss.detail}" if loss.is_certain else f"has only {loss.detail}"
     unset = f"no longer puts {loss.detail} in {loss.path}" if loss.detail else f"no longer sets {loss.path}"
     words = {
-        Harm.LOST: f"is gone{inside}",
-        Harm.CUT: truncated,
-        Harm.CLOSED: f"cannot be read by ordinary users{inside}",
-        Harm.UNLISTED: f"cannot be listed by ordinary users{inside}",
-        Harm.UNREADABLE: f"cannot be read: {loss.detail}",
-        Harm.NOT_EXECUTABLE: "is no longer executable",
-        Harm.MOVED: f"was built for {loss.detail}, and its files still name that folder",
-        Harm.BROKEN: loss.detail,
-        Harm.UNSET: unset,
-        Harm.UNDEFINED: f"no longer defines the command {loss.path}",
-        Harm.UNLOADED: f"no longer loads the module {loss.path}",
+        LossKind.LOST: f"is gone{inside}",
+        LossKind.TRUNCATED: truncated,
+        LossKind.PERMISSION_DENIED: f"cannot be read by ordinary users{inside}",
+        LossKind.NOT_LISTABLE: f"cannot be listed by ordinary users{inside}",
+        LossKind.UNREADABLE: f"cannot be read: {loss.detail}",
+        LossKind.NOT_EXECUTABLE: "is no longer executable",
+        LossKind.MOVED: f"was built for {loss.detail}, and its files still name that folder",
+        LossKind.BROKEN: loss.detail,
+        LossKind.UNSET: unset,
+        LossKind.UNDEFINED: f"no longer defines the command {loss.path}",
+        LossKind.UNLOADED: f"no longer loads the module {loss.path}",
     }
     return words[loss.harm]
 
@@ -123,7 +123,7 @@ def _history_of(loss: Loss) -> str:
         return listed
     if cause_of(loss) == Cause.SETTING_LOST:
         return f"; it still did on {loss.last_seen}"
-    words = {Harm.BROKEN: "it still worked", Harm.MOVED: "it had no problem"}
+    words = {LossKind.BROKEN: "it still worked", LossKind.MOVED: "it had no problem"}
     return f"{listed}; {words.get(loss.harm, 'it was still intact')} on {loss.last_seen}"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from modproof.base.text import one_line, some
 from modproof.engine.outcome import Problems, not_applicable
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause, Scope
@@ -161,7 +161,7 @@ def status_of_failures(failed: Sequence[Outcome]) -> Status:
     """Returns FAIL if the module's own software fails or gives a wrong answer, and otherwise WARN."""
     for outcome in failed:
         is_wrong = outcome.trial.is_own and outcome.failure and outcome.failure.is_a_wrong_answer
-        if is_wrong or outcome.trial.bearing is Bearing.ESSENTIAL:
+        if is_wrong or outcome.trial.bearing is Importance.ESSENTIAL:
             return Status.FAIL
     return Status.WARN
 

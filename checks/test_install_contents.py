@@ -9,9 +9,9 @@ from typing import Any
 from modproof.base.text import some
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, blocked, known, not_applicable, require_install
-from modproof.observe.installs.losses import Harm, Loss
+from modproof.observe.installs.losses import Loss, LossKind
 from modproof.observe.installs.module_memory import declared_losses
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
@@ -41,10 +41,10 @@ def test_module_contents(
     if module.main_gap:
         blocked("its programs are missing or unreadable", module.key(Check.PATHS))
     for cause, same_cause in by_cause(install.component_troubles).items():
-        first = min(same_cause, key=lambda each: list(Bearing).index(each.bearing))
+        first = min(same_cause, key=lambda each: list(Importance).index(each.bearing))
         more = f" (and {len(same_cause) - 1} more)" if len(same_cause) > 1 else ""
         message = f"{first.program} {first.text}{more}"
-        if first.bearing is not Bearing.INCIDENTAL:
+        if first.bearing is not Importance.INCIDENTAL:
             status = Status.FAIL if first.is_fatal else Status.WARN
             problems.add(Problem(status, cause, message, parts=tuple(names_of(same_cause))))
 
@@ -119,7 +119,7 @@ def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> 
     losses = []
     for loss in walks.losses_of(module):
         is_reported = loss.path in reported or reported_below[loss.path] >= loss.files
-        if loss.harm is Harm.MOVED or not is_reported:
+        if loss.harm is LossKind.MOVED or not is_reported:
             losses.append(loss)
     return not_accepted(losses, module, memories.accepted)
 

@@ -19,7 +19,7 @@ from modproof.engine.outcome import Problems, blocked, known, require_install
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.listing import unpacked
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.observe.modules.load import Load
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
@@ -191,12 +191,12 @@ def _note_what_was_inspected(module: ModuleFacts, load: Load, plan: Plan, eviden
         "sanity_paths": install.sanity_paths,
     }
     is_a_bundle = module.dependencies and not load.functions
-    if not (install.had_something_to_look_at or install.named.troubles or is_a_bundle):
+    if not (install.has_something_to_check or install.named.troubles or is_a_bundle):
         evidence[Evidence.NOTHING_TO_LOOK_AT] = True
 
 
 def _note_what_was_linked(
-    install: Install, programs: Sequence[Trouble], reported: Collection[str], evidence: dict[str, Any]
+    install: Install, programs: Sequence[FileProblem], reported: Collection[str], evidence: dict[str, Any]
 ) -> None:
     """Records the evidence of `programs`. `reported` has the paths that another check reports."""
     if install.main_binary:
@@ -211,7 +211,7 @@ def _note_what_was_linked(
         evidence[Evidence.LIBRARIES] = texts_by_path(install.library_troubles)
 
 
-def _broken_libraries_besides(programs: Sequence[Trouble], install: Install) -> list[Trouble]:
+def _broken_libraries_besides(programs: Sequence[FileProblem], install: Install) -> list[FileProblem]:
     """Returns the problems of libraries, without those whose cause one of these programs already names."""
     named_by_programs = {program.culprit for program in programs} - {""}
     return [library for library in install.library_troubles if library.culprit not in named_by_programs]
@@ -283,7 +283,7 @@ def _report_dead_variables(
     install = module.seen_install
     dead = install.named.dead_variables
     in_a_tree = [variable for variable in dead if stack.is_in_a_software_tree(variable.last_folder)]
-    has_nothing_else = not (install.had_something_to_look_at or module.dependencies)
+    has_nothing_else = not (install.has_something_to_check or module.dependencies)
     if to_report := in_a_tree or (dead if has_nothing_else else ()):
         first = to_report[0]
         message = f"{first.name} names {first.path}, which does not exist"

@@ -9,7 +9,7 @@ from typing import Any
 
 from modproof.base.text import some
 from modproof.engine.outcome import Problems, not_applicable
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome
@@ -58,7 +58,9 @@ def test_imports(
 ) -> None:
     """The module's own packages load. A broken package that was installed as a dependency is only a note."""
     failed = record_outcomes(imported, problems, evidence)
-    counting = [outcome for outcome in imported.outcomes if outcome.trial.bearing is not Bearing.INCIDENTAL]
+    counting = [
+        outcome for outcome in imported.outcomes if outcome.trial.bearing is not Importance.INCIDENTAL
+    ]
     notes = failures_by_trial(each for each in failed if each not in counting)
     if notes:
         evidence[Evidence.NOTES] = notes
@@ -78,7 +80,7 @@ def test_tiny_build(
     # A package may have pkg-config files for variants that need more software. Those are only notes.
     if any(each.passed and not each.trial.is_own for each in built.outcomes):
         variants = [
-            each for each in failed if each.trial.bearing is Bearing.INCIDENTAL and not each.was_built
+            each for each in failed if each.trial.bearing is Importance.INCIDENTAL and not each.was_built
         ]
         failed = [each for each in failed if each not in variants]
         if variants:
@@ -131,7 +133,7 @@ def test_plug_ins(plug_ins: PlugIns, problems: Problems, evidence: dict[str, Any
         problems.warn(
             Cause.PATH_MISSING, f"the plug-in folder {some(plug_ins.missing_folders)} does not exist"
         )
-    notes = texts_by_path([each for each in libraries.troubles if each.bearing is Bearing.INCIDENTAL])
+    notes = texts_by_path([each for each in libraries.troubles if each.bearing is Importance.INCIDENTAL])
     if notes:
         evidence[Evidence.NOTES] = notes
     if file_problems := [each for each in libraries.troubles if each.program not in notes]:
@@ -181,7 +183,7 @@ def test_system_tools(
 
 
 def _is_essential(outcome: Outcome) -> bool:
-    return outcome.trial.bearing is Bearing.ESSENTIAL
+    return outcome.trial.bearing is Importance.ESSENTIAL
 
 
 def _as_a_build(outcome: Outcome) -> Outcome:

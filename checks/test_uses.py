@@ -7,7 +7,7 @@ from typing import Any
 
 from modproof.base.text import some
 from modproof.engine.outcome import Problems
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause
@@ -60,7 +60,7 @@ def test_entry_points(
     outcomes = (_as_an_entry_point(outcome, others_load) for outcome in entry_points.outcomes)
     entry_points = replace(entry_points, outcomes=tuple(outcomes))
     failed = record_outcomes(entry_points, problems, evidence)
-    commands = [each for each in entry_points.outcomes if each.trial.bearing is Bearing.ESSENTIAL]
+    commands = [each for each in entry_points.outcomes if each.trial.bearing is Importance.ESSENTIAL]
     status = Status.FAIL if commands and all(each in failed for each in commands) else Status.WARN
     because = explanations(entry_points, failed, stack, deep)
     report_failures(status, Cause.IMPORT_FAILED, failed, entry_points, because, problems, evidence)

@@ -13,8 +13,8 @@ from modproof.observe.installs.dynamic_linker import driver_libraries_on, is_stu
 from modproof.observe.installs.fatbin import read_gpu_code
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import Program, Trouble, examine
-from modproof.observe.installs.starting import is_for_this_machine, start_trouble
+from modproof.observe.installs.programs import FileProblem, Program, examine
+from modproof.observe.installs.starting import is_for_this_machine, start_problem
 from modproof.observe.installs.toolkit_files import NCU_NAMES
 from modproof.observe.installs.wrappers import wrapped_by
 from modproof.observe.modules.load_environment import root_of
@@ -65,7 +65,7 @@ class OwnProgram:
     """A program that the caller named. modproof reads the program, and does not run it."""
 
     path: str | None = None
-    trouble: Trouble | None = None
+    trouble: FileProblem | None = None
     components: tuple[Component, ...] = ()  # Those of the program and its libraries that have GPU code.
     is_script: bool = False
 
@@ -120,7 +120,7 @@ def observe_program(name: str, linker: Linker) -> OwnProgram:
     program = examine(path)
     if program is None:
         return OwnProgram(path, components=_with_gpu_code([path]))
-    trouble = program.trouble or start_trouble(program, linker)
+    trouble = program.problem or start_problem(program, linker)
     if program.shebang and (wrapped := wrapped_by(path, linker.env, sourced=set())):
         program = examine(which(wrapped.program, folders(linker.env, "PATH")) or wrapped.program)
     files = _program_and_libraries(program, linker) if program else [path]

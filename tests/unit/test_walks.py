@@ -12,8 +12,8 @@ from modproof.config.site import Site
 from modproof.history.files import StoreFiles
 from modproof.history.pruning import prune
 from modproof.history.store import Store
-from modproof.observe.installs.losses import Harm, Loss, dated
-from modproof.observe.installs.walks import Remembered, walk_install
+from modproof.observe.installs.losses import Loss, LossKind, with_loss_dates
+from modproof.observe.installs.walks import RememberedFiles, walk_install
 
 NAMES = ["data/chr1", "data/chr2", "doc/read me\n\udcff", "etc/settings", "a.json"]
 
@@ -22,7 +22,7 @@ def losses_after(place, change):
     root = place / "install"
     for name in NAMES:
         os.utime(put(root / name, "a line\n" * 10), (1, 1))
-    before = walk_install(str(root), (), (), Remembered()).remembered
+    before = walk_install(str(root), (), (), RememberedFiles()).remembered
     change(root)
     first = walk_install(str(root), (), (), before)
     assert walk_install(str(root), (), (), first.remembered).losses == first.losses
@@ -92,7 +92,7 @@ def test_what_a_change_means(place, change, losses):
 
 def test_a_folder_called_cache_counts_only_if_it_holds_code(place):
     folders = [put(place / path).parent for path in ("lib/cache/index.js", "share/fonts/cache/3f2a.json")]
-    before = walk_install(str(place), (), (), Remembered()).remembered
+    before = walk_install(str(place), (), (), RememberedFiles()).remembered
     for folder in folders:
         shutil.rmtree(folder)
     assert [loss.path for loss in walk_install(str(place), (), (), before).losses] == [f"{place}/lib/cache"]
@@ -100,7 +100,7 @@ def test_a_folder_called_cache_counts_only_if_it_holds_code(place):
 
 def test_a_folder_that_is_moved_aside_and_back_leaves_no_loss(place):
     put(place / "data/table", "text")
-    walked = walk_install(str(place), (), (), Remembered())
+    walked = walk_install(str(place), (), (), RememberedFiles())
     for old, new, losses in (("data", "aside", 1), ("aside", "data", 0)):
         (place / old).rename(place / new)
         walked = walk_install(str(place), (), (), walked.remembered)
@@ -109,7 +109,9 @@ def test_a_folder_that_is_moved_aside_and_back_leaves_no_loss(place):
 
 def test_a_file_that_is_cut_further_is_a_new_loss():
     def cut_to(size, known, now):
-        return dated([Loss(Harm.CUT, "/a", f"{size} of its 9 bytes")], known, "2026-01-01", now)
+        return with_loss_dates(
+            [Loss(LossKind.TRUNCATED, "/a", f"{size} of its 9 bytes")], known, "2026-01-01", now
+        )
 
     first = cut_to(5, (), "Monday")
     assert [cut_to(size, first, "Tuesday")[0].noticed for size in (5, 0)] == ["Monday", "Tuesday"]

@@ -23,7 +23,7 @@ class Footprint:
     library_path: tuple[str, ...]
     # The folders in other search paths, such as CPATH. They show where the install is if the module names no
     # root.
-    leads: tuple[str, ...]
+    other_folders: tuple[str, ...]
     python_path: tuple[str, ...] = ()
     preloaded: tuple[str, ...] = ()
     settings: dict[str, str] = field(default_factory=dict)  # This field and the next two are as in `Load`.
@@ -32,13 +32,13 @@ class Footprint:
     modulefile: str = ""
     includes: tuple[str, ...] = ()  # The files whose code the modulefile runs.
 
-    def with_a_true_root(self) -> Footprint:
+    def without_false_root(self) -> Footprint:
         """Returns the footprint without its root, if that folder is not really the install.
 
         For example, NAME_HOME may name a cache. Such a folder holds none of the module's folders, and no bin
         or lib.
         """
-        folders = (*self.path, *self.library_path, *self.leads)
+        folders = (*self.path, *self.library_path, *self.other_folders)
         names = [name for name, value in self.settings.items() if os.path.normpath(value) == self.root]
         if not (self.root and self.path and names) or any(name.startswith("EBROOT") for name in names):
             return self
@@ -90,7 +90,7 @@ def _gap_if_only_records_remain(root: str, own: Footprint) -> Gap | None:
     That is normal for a bundle, but a bundle's modulefile names no folder inside the install.
     """
     names_a_folder = any(
-        folder.startswith(f"{root}/") for folder in (*own.path, *own.library_path, *own.leads)
+        folder.startswith(f"{root}/") for folder in (*own.path, *own.library_path, *own.other_folders)
     )
     others = [f"{root}/{name}" for name in names_in(root) - {"easybuild"}]
     # An empty PATH folder has a message of its own.
@@ -125,7 +125,7 @@ def _likely_roots(own: Footprint) -> list[str]:
     Modulefile templates add lib and include whether or not an install has them, so only the folder above them
     counts.
     """
-    places = [_BELOW_A_ROOT.sub("", folder) or "/" for folder in (*own.library_path, *own.leads)]
+    places = [_BELOW_A_ROOT.sub("", folder) or "/" for folder in (*own.library_path, *own.other_folders)]
     roots = []
     for place in dict.fromkeys(places):
         if os.path.isfile(place):

@@ -28,7 +28,7 @@ _mounts = cache(Mounts.read)
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspector:
     """Inspects installs, with the settings that are the same for every install of a run."""
 
     has_driver: bool
@@ -44,7 +44,7 @@ class Inspection:
         circumstances = self._circumstances(own, env) if self.has_store else ""
         if kept.still_matches(circumstances):
             return Install(reused=True)
-        began, own = time.time_ns(), own.with_a_true_root()
+        began, own = time.time_ns(), own.without_false_root()
         if root_gap := root_gap_of(own):
             return Install(root=own.root, root_gap=root_gap, roots=tuple(own.claimed_roots))
         inspection = InstallInspection(

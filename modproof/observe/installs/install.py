@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from modproof.observe.gaps import Gap
 from modproof.observe.installs.named import References
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.observe.installs.sanity_records import SanityRecord
 from modproof.observe.installs.stamps import Fingerprint
 from modproof.observe.installs.toolkit_files import ToolkitFiles
@@ -59,10 +59,10 @@ class Install:
     main_binary: str | None = None  # The first of the module's own binaries.
     library_count: int = 0
     sanity_paths: int = 0
-    file_troubles: tuple[Trouble, ...] = ()
-    start_troubles: tuple[Trouble, ...] = ()
-    library_troubles: tuple[Trouble, ...] = ()
-    notes: tuple[Trouble, ...] = ()  # The problems of software that was only installed as a dependency.
+    file_troubles: tuple[FileProblem, ...] = ()
+    start_troubles: tuple[FileProblem, ...] = ()
+    library_troubles: tuple[FileProblem, ...] = ()
+    notes: tuple[FileProblem, ...] = ()  # The problems of software that was only installed as a dependency.
     moved_from: str = ""  # The former install folder. It is looked for only if something cannot start.
     # Users may run these files but not read them. That works for a binary, and fails for a script.
     unreadable_programs: tuple[str, ...] = ()
@@ -74,7 +74,7 @@ class Install:
     python_out_of_reach: tuple[str, ...] = ()
     toolkit: ToolkitFiles | None = None
     has_cuda_tools: bool = False
-    component_troubles: tuple[Trouble, ...] = ()
+    component_troubles: tuple[FileProblem, ...] = ()
     benchmarks: tuple[str, ...] = ()
     gpu_code: tuple[Component, ...] = ()
     compat_driver: str | None = None  # The version of a forward-compatibility libcuda that it brings.
@@ -96,7 +96,7 @@ class Install:
         return 0 < self.own_programs <= len(self.file_troubles) + len(self.start_troubles)
 
     @property
-    def troubles(self) -> tuple[Trouble, ...]:
+    def troubles(self) -> tuple[FileProblem, ...]:
         """All problems of the module's own programs and libraries, and of what its functions start."""
         return (*self.file_troubles, *self.start_troubles, *self.library_troubles, *self.named.troubles)
 
@@ -107,7 +107,7 @@ class Install:
         return bool(has_lost_something) or any(problem.is_fatal for problem in self.troubles)
 
     @property
-    def had_something_to_look_at(self) -> bool:
+    def has_something_to_check(self) -> bool:
         """Whether any program, library, folder or other file of the module was found."""
         return bool(self.programs or self.library_count or self.named.found or self.roots)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from modproof.observe.installs import dynamic_linker, elf
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, find_file, real_file
 from modproof.observe.installs.linking import Linker, without_host_symbols
-from modproof.observe.installs.programs import WEB_PAGE, Program, Trouble, examine
+from modproof.observe.installs.programs import WEB_PAGE, FileProblem, Program, examine
 from modproof.observe.installs.starting import is_for_this_machine
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
@@ -20,7 +20,7 @@ class Libraries:
     """The number of libraries that were inspected, and their problems."""
 
     count: int = 0
-    troubles: tuple[Trouble, ...] = ()
+    troubles: tuple[FileProblem, ...] = ()
 
     @property
     def all_broken(self) -> bool:
@@ -28,7 +28,7 @@ class Libraries:
         return 0 < self.count <= len(self.troubles)
 
 
-def look_at_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in: Sequence[str]) -> Libraries:
+def inspect_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in: Sequence[str]) -> Libraries:
     """Checks that each library can be loaded. A file counts once, however many links lead to it."""
     healthy = set(map(real_file, linker.healthy_libraries))
     problems, count = [], 0
@@ -37,7 +37,7 @@ def look_at_libraries(paths: Sequence[str], linker: Linker, loader: str, also_in
         found = None if real_path in healthy else _read(path)
         if found or real_path in healthy:
             count += 1
-        if isinstance(found, Trouble):
+        if isinstance(found, FileProblem):
             problems.append(replace(found, program=path, culprit=real_path))
         elif found:
             resolution = linker.resolve(_loader_in_rpath(real_path, found, loader), path, found, also_in)
@@ -70,7 +70,7 @@ def loader_for(programs: Sequence[Program], linker: Linker) -> str:
     return (shell and shell.binary and shell.binary.interpreter) or ""
 
 
-def _read(path: str) -> elf.Elf | Trouble | None:
+def _read(path: str) -> elf.Elf | FileProblem | None:
     """Returns a library's ELF fields, or the problem of the file itself.
 
     Returns None for a file that is not a library for this machine, such as a linker script, a stub, or a
@@ -79,7 +79,7 @@ def _read(path: str) -> elf.Elf | Trouble | None:
     if not os.path.isfile(path):
         is_dangling = os.path.islink(path) and not os.path.exists(path)
         if is_dangling and not dynamic_linker.DRIVER_LIBRARY.match(os.path.basename(path)):
-            return Trouble(
+            return FileProblem(
                 Cause.LINK_DANGLING, f"is a link to {os.path.realpath(path)}, which does not exist"
             )
         return None
@@ -88,11 +88,13 @@ def _read(path: str) -> elf.Elf | Trouble | None:
             head = file.read(64)
             if not head.startswith(elf.MAGIC):
                 is_overwritten = not head[:4].strip(b"\0") or WEB_PAGE.match(head)
-                return Trouble(Cause.PROGRAM_CORRUPT, "is empty or overwritten") if is_overwritten else None
+                return (
+                    FileProblem(Cause.PROGRAM_CORRUPT, "is empty or overwritten") if is_overwritten else None
+                )
             binary = elf.read_elf(file.fileno())
     except PermissionError:
-        return Trouble(Cause.PERMISSION_DENIED, "is not readable by ordinary users")
+        return FileProblem(Cause.PERMISSION_DENIED, "is not readable by ordinary users")
     except elf.Damaged:
-        return Trouble(Cause.PROGRAM_CORRUPT, "is truncated or damaged")
+        return FileProblem(Cause.PROGRAM_CORRUPT, "is truncated or damaged")
     is_the_loader = os.path.basename(path).startswith(("ld-", "ld64."))
     return binary if is_for_this_machine(binary) and not is_the_loader else None

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from modproof.observe.installs import dynamic_linker, elf
 from modproof.observe.installs.dynamic_linker import Resolution
 from modproof.observe.installs.library_folders import real_file
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.observe.installs.symbols import defined_symbols, needed_symbols
 from modproof.observe.search_path import folders, names_in
 from modproof.results.causes import Cause
@@ -60,7 +60,7 @@ class Linker:
     timeout: float
     healthy_libraries: set[str] = field(default_factory=set)  # The libraries that a healthy file loads.
     # The problem of each interpreter that was checked so far, by path.
-    interpreters: dict[str, Trouble | None] = field(default_factory=dict)
+    interpreters: dict[str, FileProblem | None] = field(default_factory=dict)
     wrapped: list[str] = field(default_factory=list)  # The install's programs behind wrapper scripts.
     # The files that programs and libraries load, start or look for.
     used: set[str] = field(default_factory=set)
@@ -87,7 +87,7 @@ class Linker:
             added += holders
         return resolution
 
-    def problem_in(self, resolution: Resolution, binary: elf.Elf) -> Trouble | None:
+    def problem_in(self, resolution: Resolution, binary: elf.Elf) -> FileProblem | None:
         """Returns the problem in a resolution that stops the file from loading, or None."""
         # A missing driver library is a fault only on a node with a driver, and only if every driver has it.
         expected = dynamic_linker.CORE_DRIVER_LIBRARIES if self.has_driver else ()
@@ -97,9 +97,9 @@ class Linker:
         if resolution.missing_versions:
             path, version = resolution.missing_versions[0]
             text = f"needs {version} in {path}"
-            return Trouble(Cause.SYMBOL_VERSION_MISSING, text, library=os.path.basename(path))
+            return FileProblem(Cause.SYMBOL_VERSION_MISSING, text, library=os.path.basename(path))
         if resolution.stubs:
-            return Trouble(Cause.STUB_LIBRARY, f"would load the stub {resolution.stubs[0]}")
+            return FileProblem(Cause.STUB_LIBRARY, f"would load the stub {resolution.stubs[0]}")
         if resolution.failure and not resolution.missing:
             return _loader_failure_problem(resolution)
         if resolution.undefined:
@@ -173,26 +173,26 @@ def _symbol_prefix(symbol: bytes) -> bytes:
     return found[0] if found else symbol
 
 
-def _missing_library_problem(name: str, resolution: Resolution, binary: elf.Elf) -> Trouble:
+def _missing_library_problem(name: str, resolution: Resolution, binary: elf.Elf) -> FileProblem:
     """Returns why a library is missing. The loader also says "not found" if it may not open the file."""
     for folder in dict.fromkeys(map(os.path.dirname, resolution.tried)):
         path = os.path.normpath(f"{folder}/{name}")
         if os.path.exists(path) and not os.access(path, os.R_OK):
             real = os.path.realpath(path)
             text = f"needs {real}, which is not readable by ordinary users"
-            return Trouble(Cause.PERMISSION_DENIED, text, library=name, culprit=real)
+            return FileProblem(Cause.PERMISSION_DENIED, text, library=name, culprit=real)
         if os.path.islink(path) and not os.path.exists(path):
             real = os.path.realpath(path)
             text = f"needs {name}, which is a link to {real}, and that does not exist"
-            return Trouble(Cause.LIBRARY_MISSING, text, library=name, culprit=real)
-    return Trouble(
+            return FileProblem(Cause.LIBRARY_MISSING, text, library=name, culprit=real)
+    return FileProblem(
         Cause.LIBRARY_MISSING,
         f"needs {name}, which is not found{_remark_on_missing_rpath(binary)}",
         library=name,
     )
 
 
-def _loader_failure_problem(resolution: Resolution) -> Trouble:
+def _loader_failure_problem(resolution: Resolution) -> FileProblem:
     """Returns the problem that made the loader fail, and names the damaged library if there is one.
 
     A truncated library kills the loader with SIGBUS, before the loader has named any file.
@@ -201,16 +201,18 @@ def _loader_failure_problem(resolution: Resolution) -> Trouble:
         if os.access(path, os.R_OK) and not elf.is_intact(path):
             real = os.path.realpath(path)
             text = f"needs {real}, which is truncated or damaged"
-            return Trouble(Cause.PROGRAM_CORRUPT, text, library=os.path.basename(path), culprit=real)
-    return Trouble(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
+            return FileProblem(Cause.PROGRAM_CORRUPT, text, library=os.path.basename(path), culprit=real)
+    return FileProblem(Cause.PROGRAM_CORRUPT, f"cannot be loaded: the loader {resolution.failure}")
 
 
-def _symbol_problem(resolution: Resolution) -> Trouble:
+def _symbol_problem(resolution: Resolution) -> FileProblem:
     symbol = resolution.undefined[0]
     name = f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
     if symbol.file in resolution.found.values():
-        return Trouble(Cause.SYMBOL_MISSING, f"loads {symbol.file}, whose symbol {name} no library defines")
-    return Trouble(Cause.SYMBOL_MISSING, f"needs the symbol {name}, which none of its libraries defines")
+        return FileProblem(
+            Cause.SYMBOL_MISSING, f"loads {symbol.file}, whose symbol {name} no library defines"
+        )
+    return FileProblem(Cause.SYMBOL_MISSING, f"needs the symbol {name}, which none of its libraries defines")
 
 
 def _remark_on_missing_rpath(binary: elf.Elf) -> str:

@@ -27,7 +27,13 @@ from modproof.observe.installs.own_software import (
     problems_of_dependencies,
 )
 from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.programs import Bearing, Program, Trouble, files_for_users, programs_among
+from modproof.observe.installs.programs import (
+    FileProblem,
+    Importance,
+    Program,
+    files_for_users,
+    programs_among,
+)
 from modproof.observe.installs.sanity_paths import SanityPath, missing_sanity_paths
 from modproof.observe.installs.sanity_records import SanityRecord, sanity_record_of
 from modproof.observe.installs.toolkit_components import component_problems
@@ -135,7 +141,7 @@ class InstallInspection:
         moved_from = self._moved_from(start_problems)
         for problem in start_problems:
             if moved_from and problem.wanted.startswith(f"{moved_from}/"):
-                importances[problem.program] = Bearing.ESSENTIAL
+                importances[problem.program] = Importance.ESSENTIAL
         file_problems = [replace(problem, bearing=importances[problem.program]) for problem in file_problems]
         start_problems = [
             replace(problem, bearing=importances[problem.program]) for problem in start_problems
@@ -151,7 +157,7 @@ class InstallInspection:
             unreadable_programs=tuple(program.path for program in self.programs if program.is_unreadable),
         )
 
-    def _moved_from(self, problems: list[Trouble]) -> str:
+    def _moved_from(self, problems: list[FileProblem]) -> str:
         """Returns the folder that the install was moved from. It searches only if there are problems.
 
         A conda or Spack manifest is the best source. Without one, a missing path shows the move if the end of
@@ -187,9 +193,9 @@ class InstallInspection:
         return replace(install, notes=(*install.notes, *notes))
 
 
-def _without_incidental(problems: Sequence[Trouble]) -> tuple[Trouble, ...]:
-    return tuple(problem for problem in problems if problem.bearing is not Bearing.INCIDENTAL)
+def _without_incidental(problems: Sequence[FileProblem]) -> tuple[FileProblem, ...]:
+    return tuple(problem for problem in problems if problem.bearing is not Importance.INCIDENTAL)
 
 
-def _only_incidental(problems: Sequence[Trouble]) -> tuple[Trouble, ...]:
-    return tuple(problem for problem in problems if problem.bearing is Bearing.INCIDENTAL)
+def _only_incidental(problems: Sequence[FileProblem]) -> tuple[FileProblem, ...]:
+    return tuple(problem for problem in problems if problem.bearing is Importance.INCIDENTAL)

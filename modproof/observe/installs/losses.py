@@ -28,13 +28,13 @@ _LARGEST_JSON = 16 << 20
 _FILES_OF_A_BUILD = 3  # Fewer new files in a folder are more likely edits.
 
 
-class Harm(Enum):
+class LossKind(Enum):
     """The kind of a loss. The store keeps these values."""
 
     LOST = "lost"
-    CUT = "cut"
-    CLOSED = "closed"
-    UNLISTED = "unlisted"  # Users may enter the folder, but not list it.
+    TRUNCATED = "cut"
+    PERMISSION_DENIED = "closed"
+    NOT_LISTABLE = "unlisted"  # Users may enter the folder, but not list it.
     UNREADABLE = "unreadable"  # The filesystem gives an error.
     NOT_EXECUTABLE = "not-executable"
     MOVED = "moved"
@@ -48,7 +48,7 @@ class Harm(Enum):
 class Loss:
     """Something that an install or a module should have, and does not."""
 
-    harm: Harm
+    harm: LossKind
     # The file, or the topmost folder that is gone or that users cannot enter. For a setting, its name.
     path: str
     detail: str = (
@@ -95,7 +95,7 @@ def find_losses(expected: Mapping[str, File], seen: Files, root: str) -> dict[st
         )
         if not (loss or was_listed) and not can_list(folder := os.path.dirname(full_path)):
             # A program can still open the file. Python cannot import it, since it lists the folder first.
-            loss = Loss(Harm.UNLISTED, folder, is_certain=False)
+            loss = Loss(LossKind.NOT_LISTABLE, folder, is_certain=False)
         if loss:
             losses[path] = loss
     return losses
@@ -116,10 +116,10 @@ def without_rebuilt(losses: Mapping[str, Loss], before: Files, now: Files) -> di
 
     def is_explained(path: str, loss: Loss) -> bool:
         is_rebuilt = not rebuilt.isdisjoint(_folders_above(path))
-        if loss.harm is Harm.LOST:
+        if loss.harm is LossKind.LOST:
             return is_rebuilt or added[_VERSION.sub("#", path)] >= lost[_VERSION.sub("#", path)]
-        if loss.harm is not Harm.CUT:
-            return is_rebuilt and loss.harm is Harm.NOT_EXECUTABLE
+        if loss.harm is not LossKind.TRUNCATED:
+            return is_rebuilt and loss.harm is LossKind.NOT_EXECUTABLE
         if is_rebuilt:  # A new build may ship an empty file.
             return now[path].size == 0 or _is_intact(loss.path) is not False
         # An installer or an editor replaces the file, which gives it a new inode. Truncating does not.
@@ -159,7 +159,9 @@ def merged_by_folder(losses: Mapping[str, Loss]) -> list[Loss]:
     return one_each
 
 
-def dated(losses: list[Loss], known: tuple[Loss, ...], last_inspection: str, now: str) -> tuple[Loss, ...]:
+def with_loss_dates(
+    losses: list[Loss], known: tuple[Loss, ...], last_inspection: str, now: str
+) -> tuple[Loss, ...]:
     """Returns the losses with `last_seen` and `noticed` set. A known loss keeps its dates.
 
     `last_inspection` is the time of the previous inspection, or empty if there was none.
@@ -181,7 +183,7 @@ def _differs_from_stored_loss(loss: Loss, stored: Loss) -> bool:
     A store has these values only in `detail`. So for these two kinds, the wording of `detail` is part of the
     store's format: with other words, every accepted loss would be reported again.
     """
-    return loss.harm in (Harm.CUT, Harm.UNSET) and loss.detail != stored.detail
+    return loss.harm in (LossKind.TRUNCATED, LossKind.UNSET) and loss.detail != stored.detail
 
 
 def _folders_above(path: str) -> Iterator[str]:
@@ -193,29 +195,29 @@ def _folders_above(path: str) -> Iterator[str]:
 def _loss_for_unreachable(path: str, error: OSError) -> Loss:
     """Returns the loss for a path that cannot be reached, at the topmost folder that explains the error."""
     if error.errno not in (errno.EACCES, errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-        return Loss(Harm.UNREADABLE, path, str(error.strerror))
+        return Loss(LossKind.UNREADABLE, path, str(error.strerror))
     if error.errno == errno.EACCES:
         while not os.path.lexists(path):
             path = os.path.dirname(path)
-        return Loss(Harm.CLOSED, path)
+        return Loss(LossKind.PERMISSION_DENIED, path)
     while not os.path.lexists(os.path.dirname(path)):
         path = os.path.dirname(path)
-    return Loss(Harm.LOST, path)
+    return Loss(LossKind.LOST, path)
 
 
 def _damage_to_file(path: str, before: File, now: File) -> Loss | None:
     """Returns the loss if a file has become unreadable, shorter or not executable."""
     if now.rights == "-" and before.rights != "-" and not _is_execute_only_program(path):
-        return Loss(Harm.CLOSED, path)
+        return Loss(LossKind.PERMISSION_DENIED, path)
     if now.size < before.size and not os.path.islink(path) and not os.path.isdir(path):
         if _is_intact(path):  # The file was stripped or rebuilt.
             return None
         # Text that ends with a complete line may have been edited.
         sizes = f"{now.size:,} of its {before.size:,} bytes"
         tail = _tail_of(path, now.size)
-        return Loss(Harm.CUT, path, sizes, is_certain=b"\0" in tail or not tail.endswith(b"\n"))
+        return Loss(LossKind.TRUNCATED, path, sizes, is_certain=b"\0" in tail or not tail.endswith(b"\n"))
     if (before.rights, now.rights) == ("x", "r") and is_among_programs(path):
-        return None if os.path.islink(path) else Loss(Harm.NOT_EXECUTABLE, path)
+        return None if os.path.islink(path) else Loss(LossKind.NOT_EXECUTABLE, path)
     return None
 
 
@@ -234,7 +236,9 @@ def _newly_dangling_link(
     is_expected = (target.removeprefix(f"{root}/") if root else target) in expected
     if is_expected or target.startswith(FOLDERS_OF_THE_NODE):
         return None
-    return Loss(Harm.BROKEN, path, f"is a link to {target}, which does not exist", cause=Cause.LINK_DANGLING)
+    return Loss(
+        LossKind.BROKEN, path, f"is a link to {target}, which does not exist", cause=Cause.LINK_DANGLING
+    )
 
 
 def _is_intact(path: str) -> bool | None:

@@ -10,20 +10,20 @@ from modproof.observe.installs.installers import has_installed_since
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.listing import Files, packed, unpacked
 from modproof.observe.installs.losses import (
-    Harm,
     Loss,
-    dated,
+    LossKind,
     find_losses,
     merged_by_folder,
+    with_loss_dates,
     without_moved_back,
     without_rebuilt,
 )
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.results.causes import Cause
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModulefileSettings:
     """What a modulefile gives its users."""
 
     digest: str = ""  # Of the modulefile, and of the files that it includes.
@@ -51,7 +51,7 @@ class ModuleMemory:
     has_had_programs: bool = False
     installation: str = ""
     distributions: str = ""
-    settings: Settings = field(default_factory=Settings)
+    settings: ModulefileSettings = field(default_factory=ModulefileSettings)
     losses: tuple[Loss, ...] = ()
     seen: str = ""  # The day on which the module was last seen.
     # The next three fields are from the last run in which none of the module's own software was broken.
@@ -70,7 +70,7 @@ class ModuleMemory:
         return ""
 
 
-def first_memory(install: Install, settings: Settings, os_name: str, now: str) -> ModuleMemory:
+def current_memory(install: Install, settings: ModulefileSettings, os_name: str, now: str) -> ModuleMemory:
     """Returns a memory of the module as it is now, with nothing of its past."""
     commands = install.commands
     if commands.folders:  # These folders include those that a sourced script adds.
@@ -85,7 +85,7 @@ def first_memory(install: Install, settings: Settings, os_name: str, now: str) -
         commands.installation,
         commands.distributions,
         settings,
-        dated(declared_losses(install), (), "", now),
+        with_loss_dates(declared_losses(install), (), "", now),
         seen=now[:10],
     )
     if install.is_broken:
@@ -106,7 +106,7 @@ def _has_programs(install: Install) -> bool:
 
 def declared_losses(install: Install) -> list[Loss]:
     """Returns a loss for each program or library that the install's manifests list, and that is gone."""
-    return [Loss(Harm.LOST, path, package=package) for path, package in install.lost.items()]
+    return [Loss(LossKind.LOST, path, package=package) for path, package in install.lost.items()]
 
 
 def is_unchanged(before: ModuleMemory, current: ModuleMemory) -> bool:
@@ -114,7 +114,7 @@ def is_unchanged(before: ModuleMemory, current: ModuleMemory) -> bool:
     return not before.losses and replace(before, seen=current.seen, worked=current.worked) == current
 
 
-def compared(
+def updated_memory(
     before: ModuleMemory, current: ModuleMemory, install: Install, os_name: str, now: str
 ) -> ModuleMemory:
     """Compares a module with the earlier memory of it, and returns the memory to store, with the losses.
@@ -155,7 +155,7 @@ def compared(
         ),
         installation=current.installation or before.installation,
         settings=settings,
-        losses=dated(losses, before.losses, before.seen, now),
+        losses=with_loss_dates(losses, before.losses, before.seen, now),
         worked=last_good.worked,
         os=last_good.os,
         system_libraries=last_good.system_libraries,
@@ -170,7 +170,7 @@ def _with_declared_losses(damaged: dict[str, Loss], install: Install) -> list[Lo
 
 def _still_leads_to_install(current: ModuleMemory, unset: list[Loss]) -> bool:
     """Returns False if the module now has no install, or if an edit has dropped a folder from its PATH."""
-    has_lost_its_path = any((loss.harm, loss.path) == (Harm.UNSET, "PATH") for loss in unset)
+    has_lost_its_path = any((loss.harm, loss.path) == (LossKind.UNSET, "PATH") for loss in unset)
     return bool(current.roots) and not has_lost_its_path
 
 
@@ -213,15 +213,15 @@ def _newly_broken(before: ModuleMemory, expected: Files, install: Install, os_na
         is_new = problem.program in suspects and not problem.is_fatal
         if is_new and (new_os or _affects_every_node(problem, before)):
             text = f"{problem.text}; {new_os}" if new_os else problem.text
-            losses.append(Loss(Harm.BROKEN, problem.program, text, cause=problem.cause))
+            losses.append(Loss(LossKind.BROKEN, problem.program, text, cause=problem.cause))
     if new_os and not install.is_broken:
         for library in sorted(set(install.not_in_the_os).intersection(before.system_libraries)):
             text = f"is not found, and an extension needs it; {new_os}"
-            losses.append(Loss(Harm.BROKEN, library, text, cause=Cause.LIBRARY_MISSING))
+            losses.append(Loss(LossKind.BROKEN, library, text, cause=Cause.LIBRARY_MISSING))
     return losses
 
 
-def _affects_every_node(problem: Trouble, before: ModuleMemory) -> bool:
+def _affects_every_node(problem: FileProblem, before: ModuleMemory) -> bool:
     """Returns whether a problem does not depend on the node.
 
     Otherwise the program may only ever have started on a node with more OS packages, such as a login node.
@@ -245,15 +245,15 @@ def _dropped_settings(before: ModuleMemory, current: ModuleMemory) -> list[Loss]
         still_there = ":".join(old.paths_in("PATH") & new.paths_in("PATH"))
         new = replace(new, variables={**new.variables, "PATH": still_there})
     losses = _dropped_variables(old, new)
-    losses += [Loss(Harm.UNDEFINED, name) for name in old.functions if name not in new.functions]
+    losses += [Loss(LossKind.UNDEFINED, name) for name in old.functions if name not in new.functions]
     losses += [
-        Loss(Harm.UNLOADED, name, is_certain=False) for name in old.packages if name not in new.packages
+        Loss(LossKind.UNLOADED, name, is_certain=False) for name in old.packages if name not in new.packages
     ]
     known = {(loss.harm, loss.path) for loss in before.losses}
     return [loss for loss in losses if old.digest != new.digest or (loss.harm, loss.path) in known]
 
 
-def _dropped_variables(old: Settings, new: Settings) -> list[Loss]:
+def _dropped_variables(old: ModulefileSettings, new: ModulefileSettings) -> list[Loss]:
     """Returns a loss for each variable that is no longer set, or that has lost paths.
 
     These changes are no loss: another value, another variable for the same path, and the removal of a path
@@ -266,29 +266,31 @@ def _dropped_variables(old: Settings, new: Settings) -> list[Loss]:
         if name not in new.variables or new_paths < old_paths:
             dropped = sorted(filter(os.path.exists, old_paths - new_paths - renamed))
             if dropped or not old_paths:
-                losses.append(Loss(Harm.UNSET, name, ":".join(dropped), is_certain=name == "PATH"))
+                losses.append(Loss(LossKind.UNSET, name, ":".join(dropped), is_certain=name == "PATH"))
     return losses
 
 
-def _expected_settings(old: Settings, new: Settings, losses: list[Loss]) -> Settings:
+def _expected_settings(
+    old: ModulefileSettings, new: ModulefileSettings, losses: list[Loss]
+) -> ModulefileSettings:
     """Returns the settings that the next run must find, which include the lost ones.
 
     While the modulefile is unchanged, only the settings that it gives on every node are expected.
     """
     if old.digest == new.digest:
-        new = Settings(
+        new = ModulefileSettings(
             new.digest,
             {name: value for name, value in new.variables.items() if old.variables.get(name) == value},
             tuple(name for name in new.functions if name in old.functions),
             tuple(name for name in new.packages if name in old.packages),
         )
 
-    def lost(kind: Harm) -> list[str]:
+    def lost(kind: LossKind) -> list[str]:
         return [loss.path for loss in losses if loss.harm is kind]
 
-    return Settings(
+    return ModulefileSettings(
         new.digest,
-        {**new.variables, **{name: old.variables[name] for name in lost(Harm.UNSET)}},
-        (*new.functions, *lost(Harm.UNDEFINED)),
-        (*new.packages, *lost(Harm.UNLOADED)),
+        {**new.variables, **{name: old.variables[name] for name in lost(LossKind.UNSET)}},
+        (*new.functions, *lost(LossKind.UNDEFINED)),
+        (*new.packages, *lost(LossKind.UNLOADED)),
     )

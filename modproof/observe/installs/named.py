@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from modproof.base.files import contents
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.libraries import loader_for, look_at_libraries
+from modproof.observe.installs.libraries import inspect_libraries, loader_for
 from modproof.observe.installs.library_folders import (
     find_file,
     is_system_folder,
@@ -18,7 +18,7 @@ from modproof.observe.installs.library_folders import (
 )
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.manifests import site_packages_of
-from modproof.observe.installs.programs import Program, Trouble
+from modproof.observe.installs.programs import FileProblem, Program
 from modproof.observe.installs.starting import wrapped_program_problem
 from modproof.observe.installs.wrappers import started_by_function
 from modproof.observe.search_path import folders, names_in, which
@@ -43,7 +43,7 @@ class References:
     """The files that a module's functions, aliases and variables refer to, and their problems."""
 
     found: int = 0  # How many of the files and folders were checked and exist.
-    troubles: tuple[Trouble, ...] = ()  # Of functions, aliases, LD_PRELOAD and archives in variables.
+    troubles: tuple[FileProblem, ...] = ()  # Of functions, aliases, LD_PRELOAD and archives in variables.
     dead_variables: tuple[DeadVariable, ...] = ()
     files: tuple[str, ...] = ()  # The archives and images that it runs, with links followed.
     containers: dict[str, str] = field(default_factory=dict)  # The runtime for each image that it runs.
@@ -81,7 +81,7 @@ def inspect_references(own: Footprint, linker: Linker) -> References:
     )
 
 
-def _inspect_functions(own: Footprint, linker: Linker) -> tuple[list[Trouble], list[str], int]:
+def _inspect_functions(own: Footprint, linker: Linker) -> tuple[list[FileProblem], list[str], int]:
     """Checks the program that each shell function or alias starts.
 
     Returns the problems, the paths that are certainly started, and the number of functions that are known to
@@ -110,13 +110,13 @@ def _dead_variables(paths: list[tuple[str, str]]) -> tuple[DeadVariable, ...]:
     return tuple(dead)
 
 
-def _unreadable_archives(paths: list[tuple[str, str]], archives: list[str]) -> list[Trouble]:
+def _unreadable_archives(paths: list[tuple[str, str]], archives: list[str]) -> list[FileProblem]:
     """Returns a problem for each variable that names one of these archives, if users cannot read it."""
     problems = []
     for name, path in paths:
         if path in archives and not os.access(path, os.R_OK):
             text = f"names {path}, which is not readable by ordinary users"
-            problems.append(Trouble(Cause.PERMISSION_DENIED, text, program=name))
+            problems.append(FileProblem(Cause.PERMISSION_DENIED, text, program=name))
     return problems
 
 
@@ -166,7 +166,7 @@ def _python_of(version: str, search_path: list[str]) -> str | None:
     return python if python and (version in versions or not versions) else None
 
 
-def _preload_problem(library: str, linker: Linker) -> Trouble | None:
+def _preload_problem(library: str, linker: Linker) -> FileProblem | None:
     """Returns the problem of a library in LD_PRELOAD, or None."""
     if "$" in library or library in system_libraries():  # Only the loader can expand a name such as $LIB.
         return None
@@ -174,8 +174,8 @@ def _preload_problem(library: str, linker: Linker) -> Trouble | None:
     if "/" not in library:
         path = find_file(library, folders(linker.env, "LD_LIBRARY_PATH")) or ""
     if not os.path.lexists(path):
-        return Trouble(Cause.LIBRARY_MISSING, f"names {library}, which is not found", library=library)
-    for problem in look_at_libraries([path], linker, loader_for((), linker), ()).troubles:
+        return FileProblem(Cause.LIBRARY_MISSING, f"names {library}, which is not found", library=library)
+    for problem in inspect_libraries([path], linker, loader_for((), linker), ()).troubles:
         return replace(problem, text=f"names {path}, which {problem.text}")
     return None
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_file, real_folder
 from modproof.observe.installs.manifests import Manifests, Package, manifests_in
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.installs.sanity_paths import SanityPath
 from modproof.observe.search_path import SYSTEM_PATH, names_in
 
@@ -54,7 +54,7 @@ class Ownership:
         packages = manifests.packages if manifests else ()
         return next((each for each in packages if each.is_requested and relative in each.sizes), None)
 
-    def only_hosts_it(self, path: str) -> bool:
+    def is_in_host_runtime(self, path: str) -> bool:
         """Returns whether a file belongs to the Python, R or Perl that only hosts the module's software."""
         folder, name = os.path.split(path)
         if name.startswith(("python", "pip")) and "pyvenv.cfg" in names_in(os.path.dirname(folder)):
@@ -62,17 +62,17 @@ class Ownership:
         package = self.package_of(path)
         return bool(package and package.is_host_runtime)
 
-    def bearing_of(self, path: str) -> Bearing:
+    def importance_of(self, path: str) -> Importance:
         """Returns how much a program or a library matters, by what the install declares."""
         if self.package_of(path) or self.is_sanity_path(path):
-            return Bearing.ESSENTIAL
+            return Importance.ESSENTIAL
         if self.is_of_a_dependency(path) or os.path.dirname(path) in _SYSTEM_PROGRAMS:
-            return Bearing.INCIDENTAL
+            return Importance.INCIDENTAL
         # If an easyconfig names only a static library or a header, that shows nothing about the shared
         # libraries.
         is_library = bool(SHARED_LIBRARY.fullmatch(os.path.basename(path)))
         names_others = self._easybuild_names_libraries if is_library else bool(self._by_easybuild)
-        return Bearing.INCIDENTAL if names_others else Bearing.UNDECIDED
+        return Importance.INCIDENTAL if names_others else Importance.UNDECIDED
 
     def is_responsible_for(self, script: str, wanted: str) -> bool:
         """Returns whether the package of a script is responsible for the program that the script needs.

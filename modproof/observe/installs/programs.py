@@ -28,7 +28,7 @@ _KERNEL_READS = 256  # Bytes of a script, since Linux 5.1.
 _SMALLEST_BINARY = 4096
 
 
-class Bearing(Enum):
+class Importance(Enum):
     """How much a problem in a file matters for its module."""
 
     ESSENTIAL = "essential"  # The file is the module's own software.
@@ -37,7 +37,7 @@ class Bearing(Enum):
 
 
 @dataclass(frozen=True)
-class Trouble:
+class FileProblem:
     """One problem of a program or a library. The store keeps it, so the fields cannot be renamed."""
 
     cause: Cause
@@ -46,15 +46,15 @@ class Trouble:
     library: str = ""  # The name of the library that is missing or at fault, if any.
     wanted: str = ""  # The interpreter or the program that a script needs, if that is missing.
     culprit: str = ""  # The path of the library or link target that is at fault.
-    bearing: Bearing = Bearing.ESSENTIAL
+    bearing: Importance = Importance.ESSENTIAL
 
     @property
     def is_fatal(self) -> bool:
         """Whether this problem fails the module."""
-        return self.bearing is Bearing.ESSENTIAL
+        return self.bearing is Importance.ESSENTIAL
 
 
-UNREADABLE_SCRIPT = Trouble(Cause.PERMISSION_DENIED, "is a script that ordinary users cannot read")
+UNREADABLE_SCRIPT = FileProblem(Cause.PERMISSION_DENIED, "is a script that ordinary users cannot read")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Program:
     """A file that users may run: a binary, a script, or a file that is too broken to classify."""
 
     path: str
-    trouble: Trouble | None = None
+    problem: FileProblem | None = None
     binary: elf.Elf | None = None
     shebang: tuple[str, ...] = ()
     is_unreadable: bool = False
@@ -84,15 +84,15 @@ def examine(path: str) -> Program | None:
     try:
         return _examine(path)
     except elf.Damaged:
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is truncated or damaged"))
+        return Program(path, FileProblem(Cause.PROGRAM_CORRUPT, "is truncated or damaged"))
     except OSError as error:
         if error.errno == errno.EACCES:
             if os.access(path, os.X_OK):
                 return _unreadable(path)
-            problem = Trouble(Cause.PERMISSION_DENIED, "cannot be run by ordinary users")
+            problem = FileProblem(Cause.PERMISSION_DENIED, "cannot be run by ordinary users")
         elif error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
             target = os.path.realpath(path)
-            problem = Trouble(
+            problem = FileProblem(
                 Cause.LINK_DANGLING, f"is a link to {target}, which does not exist", culprit=target
             )
         else:
@@ -130,10 +130,10 @@ def _not_executable(path: str, head: bytes, binary: elf.Elf | None, mode: int) -
     someone_may_run_it = mode & (stat.S_IXUSR | stat.S_IXGRP | stat.S_IXOTH)
     if someone_may_run_it and (binary or is_script):
         if mode & stat.S_IXOTH:
-            return Program(path, Trouble(Cause.PERMISSION_DENIED, "is on a filesystem mounted noexec"))
-        return Program(path, Trouble(Cause.PERMISSION_DENIED, "cannot be run by ordinary users"))
+            return Program(path, FileProblem(Cause.PERMISSION_DENIED, "is on a filesystem mounted noexec"))
+        return Program(path, FileProblem(Cause.PERMISSION_DENIED, "cannot be run by ordinary users"))
     if (binary and binary.is_program) or (is_script and _is_named_like_a_command(path)):
-        return Program(path, Trouble(Cause.NOT_EXECUTABLE, "is not executable"))
+        return Program(path, FileProblem(Cause.NOT_EXECUTABLE, "is not executable"))
     return None
 
 
@@ -161,7 +161,7 @@ def _script(path: str, head: bytes) -> Program:
     is_too_long = len(line) > _KERNEL_READS - 3 and words
     if is_too_long and (len(words) == 1 or os.path.basename(words[0]) == "env"):
         text = f"has a #! line longer than the {_KERNEL_READS - 1} bytes that the kernel reads"
-        return Program(path, Trouble(Cause.SHEBANG_TOO_LONG, text))
+        return Program(path, FileProblem(Cause.SHEBANG_TOO_LONG, text))
     return Program(path, shebang=words)
 
 
@@ -171,16 +171,18 @@ def _of_no_known_format(path: str, head: bytes) -> Program:
     Plain text is no problem, because a shell runs it as a script.
     """
     if not head:
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is empty"))
+        return Program(path, FileProblem(Cause.PROGRAM_CORRUPT, "is empty"))
     if not head.strip(b"\0"):
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "begins with nothing but NUL bytes"))
+        return Program(path, FileProblem(Cause.PROGRAM_CORRUPT, "begins with nothing but NUL bytes"))
     if WEB_PAGE.match(head):
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a web page, probably from a failed download"))
+        return Program(
+            path, FileProblem(Cause.PROGRAM_CORRUPT, "is a web page, probably from a failed download")
+        )
     if head.startswith(b"version https://git-lfs"):
-        return Program(path, Trouble(Cause.PROGRAM_CORRUPT, "is a Git LFS pointer"))
+        return Program(path, FileProblem(Cause.PROGRAM_CORRUPT, "is a Git LFS pointer"))
     if b"\0" in head.partition(b"\n")[0] or head.startswith(_FOREIGN_FORMATS):
         return Program(
-            path, Trouble(Cause.PROGRAM_CORRUPT, "is not a Linux program or script"), may_be_data=True
+            path, FileProblem(Cause.PROGRAM_CORRUPT, "is not a Linux program or script"), may_be_data=True
         )
     return Program(path)
 

@@ -14,7 +14,7 @@ from modproof.observe.installs import elf
 from modproof.observe.installs.images import image_problem
 from modproof.observe.installs.library_folders import library_folders_below, real_file
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import Program, Trouble, examine
+from modproof.observe.installs.programs import FileProblem, Program, examine
 from modproof.observe.installs.wrappers import SHELLS, WrappedProgram, wrapped_by
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
@@ -24,9 +24,9 @@ _SECOND_SHEBANG = re.compile(r".*\n(?:#|--|//)!(.*)")  # Lua and Node write a co
 _MAX_DEPTH = 4  # The kernel's limit for a script whose interpreter is a script.
 
 
-def start_trouble(
+def start_problem(
     program: Program, linker: Linker, root: str | None = None, depth: int = 0
-) -> Trouble | None:
+) -> FileProblem | None:
     """Returns the problem that would stop a program from starting, or None. `root` is its install."""
     if program.binary:
         return _binary_problem(program.path, program.binary, linker)
@@ -57,30 +57,30 @@ def is_for_this_machine(binary: elf.Elf) -> bool:
 
 def _binary_problem(
     path: str, binary: elf.Elf, linker: Linker, also_in: Sequence[str] = ()
-) -> Trouble | None:
+) -> FileProblem | None:
     if problem := _cpu_problem(binary):
         return problem
     if binary.interpreter is None:
         return None
     if not os.access(binary.interpreter, os.X_OK):
-        return Trouble(
+        return FileProblem(
             Cause.INTERPRETER_MISSING, f"needs the loader {binary.interpreter}, which does not exist"
         )
     return linker.problem_in(linker.resolve(binary.interpreter, path, binary, also_in), binary)
 
 
-def _cpu_problem(binary: elf.Elf) -> Trouble | None:
+def _cpu_problem(binary: elf.Elf) -> FileProblem | None:
     here = os.uname().machine
     built_for = elf.MACHINES.get(binary.machine, f"ELF machine {binary.machine}")
     if here in elf.MACHINES.values() and built_for not in _RUNS_ON.get(here, (here,)):
-        return Trouble(Cause.CPU_UNSUPPORTED, f"is built for {built_for}, and this node is {here}")
+        return FileProblem(Cause.CPU_UNSUPPORTED, f"is built for {built_for}, and this node is {here}")
     level = host.x86_level()
     if binary.x86_level > level:
-        return Trouble(Cause.CPU_UNSUPPORTED, f"needs x86-64-v{binary.x86_level}; this CPU is v{level}")
+        return FileProblem(Cause.CPU_UNSUPPORTED, f"needs x86-64-v{binary.x86_level}; this CPU is v{level}")
     return None
 
 
-def _interpreter_problem(shebang: tuple[str, ...], linker: Linker, depth: int) -> Trouble | None:
+def _interpreter_problem(shebang: tuple[str, ...], linker: Linker, depth: int) -> FileProblem | None:
     """Returns the problem of the interpreter in a #! line, or None. It follows `env` to the real one."""
     path, *words = shebang
     linker.used.add(path)
@@ -99,15 +99,17 @@ def _interpreter_problem(shebang: tuple[str, ...], linker: Linker, depth: int) -
         path = found
         linker.used.add(path)
     if path not in linker.interpreters:
-        linker.interpreters[path] = Trouble(Cause.INTERPRETER_MISSING, "is its own interpreter")
+        linker.interpreters[path] = FileProblem(Cause.INTERPRETER_MISSING, "is its own interpreter")
         interpreter = examine(path) or Program(path)
-        linker.interpreters[path] = interpreter.trouble or start_trouble(interpreter, linker, depth=depth + 1)
+        linker.interpreters[path] = interpreter.problem or start_problem(interpreter, linker, depth=depth + 1)
     problem = linker.interpreters[path]
     return problem and replace(problem, text=f"needs the interpreter {path}, which {problem.text}")
 
 
-def _no_interpreter(wanted: str, why: str) -> Trouble:
-    return Trouble(Cause.INTERPRETER_MISSING, f"needs the interpreter {wanted!r}, which {why}", wanted=wanted)
+def _no_interpreter(wanted: str, why: str) -> FileProblem:
+    return FileProblem(
+        Cause.INTERPRETER_MISSING, f"needs the interpreter {wanted!r}, which {why}", wanted=wanted
+    )
 
 
 def _command_of_env(arguments: list[str]) -> str | None:
@@ -122,7 +124,7 @@ def _command_of_env(arguments: list[str]) -> str | None:
 
 def wrapped_program_problem(
     wrapped: WrappedProgram, linker: Linker, root: str, depth: int = 0
-) -> Trouble | None:
+) -> FileProblem | None:
     """Returns the problem of the program that a script or a shell function starts, or None.
 
     `root` is the install that the script or function belongs to.
@@ -140,12 +142,12 @@ def wrapped_program_problem(
         return None
     if program.binary and os.path.realpath(path).startswith(f"{os.path.realpath(root)}/"):
         linker.wrapped.append(path)
-    if program.trouble:
-        problem = program.trouble
+    if program.problem:
+        problem = program.problem
     elif wrapped.changes_search_paths:
         problem = _problem_with_guessed_search_path(program, wrapped, linker, root)
     else:
-        problem = start_trouble(program, linker, root, depth + 1)
+        problem = start_problem(program, linker, root, depth + 1)
     return problem and replace(problem, text=f"starts {path}, which {problem.text}")
 
 
@@ -157,7 +159,7 @@ def _record_paths(wrapped: WrappedProgram, path: str | None, linker: Linker) -> 
         linker.images[wrapped.image] = wrapped.program
 
 
-def _script_or_image_problem(wrapped: WrappedProgram) -> Trouble | None:
+def _script_or_image_problem(wrapped: WrappedProgram) -> FileProblem | None:
     """Returns the problem of the script or the image that the wrapped program is certain to run."""
     if not wrapped.is_certain:
         return None
@@ -168,7 +170,7 @@ def _script_or_image_problem(wrapped: WrappedProgram) -> Trouble | None:
 
 def _problem_with_guessed_search_path(
     program: Program, wrapped: WrappedProgram, linker: Linker, root: str
-) -> Trouble | None:
+) -> FileProblem | None:
     """Returns the problem of a binary whose wrapper sets search paths, if no likely folder fixes it."""
     if not program.binary or wrapped.folders is None:
         return None
@@ -179,7 +181,7 @@ def _problem_with_guessed_search_path(
     return None if problem and _may_be_fixed_by(guessed, problem) else problem
 
 
-def _may_be_fixed_by(guessed: Sequence[str], problem: Trouble) -> bool:
+def _may_be_fixed_by(guessed: Sequence[str], problem: FileProblem) -> bool:
     """Returns whether the problem may disappear when the script sets its library path.
 
     The script may put any of the guessed folders first, and so load another copy of a library.
@@ -194,11 +196,11 @@ def _may_be_fixed_by(guessed: Sequence[str], problem: Trouble) -> bool:
     return bool(copies - {problem.culprit})
 
 
-def _missing_target_problem(wanted: str, why: str, wrapped: WrappedProgram) -> Trouble | None:
+def _missing_target_problem(wanted: str, why: str, wrapped: WrappedProgram) -> FileProblem | None:
     """Returns the problem for a missing file that a wrapper starts, or None if its path is not certain."""
     if not wrapped.is_certain:
         return None
     gap = gap_at(os.path.dirname(wanted), may_be_empty=True) if "/" in wanted else None
     if gap and gap.kind is GapKind.DENIED:
-        return Trouble(Cause.PERMISSION_DENIED, f"starts {wanted}, and users cannot enter {gap.point}")
-    return Trouble(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wanted}, which {why}", wanted=wanted)
+        return FileProblem(Cause.PERMISSION_DENIED, f"starts {wanted}, and users cannot enter {gap.point}")
+    return FileProblem(Cause.WRAPPED_PROGRAM_MISSING, f"starts {wanted}, which {why}", wanted=wanted)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from modproof.base.files import contents
 from modproof.config.inventory import ToolkitLibrary
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.libraries import loader_for, look_at_libraries
+from modproof.observe.installs.libraries import inspect_libraries, loader_for
 from modproof.observe.installs.library_folders import (
     is_system_folder,
     library_folders_below,
@@ -17,7 +17,7 @@ from modproof.observe.installs.library_folders import (
     system_libraries,
 )
 from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import Bearing, Trouble
+from modproof.observe.installs.programs import FileProblem, Importance
 from modproof.observe.search_path import folders, names_in
 from modproof.results.causes import Cause
 
@@ -26,7 +26,7 @@ _COMPONENT = re.compile(r'"(\w+)"\s*:\s*\{')
 
 def component_problems(
     root: str, own: Footprint, linker: Linker, libraries: Mapping[str, ToolkitLibrary]
-) -> tuple[Trouble, ...]:
+) -> tuple[FileProblem, ...]:
     """Returns the problems of a toolkit's components, such as cuBLAS.
 
     A toolkit declares a component in its version.json, or by having one of the component's headers.
@@ -55,7 +55,7 @@ class _Toolkit:
         linker.used.add(f"{root}/version.json")
         linker.searched.update(self.include_folders, self.usual_folders)
 
-    def problems_of(self, name: str, library: ToolkitLibrary) -> Iterator[Trouble]:
+    def problems_of(self, name: str, library: ToolkitLibrary) -> Iterator[FileProblem]:
         """Yields the problems of one library, such as libcublas, and of its headers."""
         headers = {header: self.header_path(header) for header in library.headers}
         is_declared = library.component in self.declared or any(headers.values())
@@ -72,41 +72,41 @@ class _Toolkit:
 
     def header_problems(
         self, headers: Mapping[str, str | None], library: ToolkitLibrary
-    ) -> Iterator[Trouble]:
+    ) -> Iterator[FileProblem]:
         """Yields a problem for each header that has no path, or that users cannot read."""
         for header, path in headers.items():
             if not path:
                 yield self.lost_file_problem(f"include/{header}", library)
             elif not os.access(path, os.R_OK):
-                yield Trouble(Cause.PERMISSION_DENIED, "is not readable by ordinary users", path)
+                yield FileProblem(Cause.PERMISSION_DENIED, "is not readable by ordinary users", path)
 
-    def loading_problems(self, files: list[str]) -> Iterator[Trouble]:
+    def loading_problems(self, files: list[str]) -> Iterator[FileProblem]:
         """Yields the problems that stop a library from loading, by its path or by its name."""
         folder, name = os.path.split(files[0])
-        yield from look_at_libraries(files, self.linker, loader_for((), self.linker), [folder]).troubles
+        yield from inspect_libraries(files, self.linker, loader_for((), self.linker), [folder]).troubles
         if folder in self.search_path or any(os.path.basename(file) in system_libraries() for file in files):
             return
         linked_from = map(real_folder, filter(None, self.own.additions.get("LIBRARY_PATH", "").split(":")))
         if not self.own.library_path and real_folder(folder) in linked_from:
             return  # The site links with RPATH.
         if self.own.library_path:
-            importance = Bearing.ESSENTIAL
+            importance = Importance.ESSENTIAL
         elif name.startswith("libcudart."):
             # With no library path at all, the site may expect static linking, which is nvcc's default.
-            importance = Bearing.INCIDENTAL
+            importance = Importance.INCIDENTAL
         else:
-            importance = Bearing.UNDECIDED
+            importance = Importance.UNDECIDED
         text = f"does not load by name, since {folder} is not on LD_LIBRARY_PATH"
-        yield Trouble(Cause.OFF_SEARCH_PATH, text, files[0], library=name, bearing=importance)
+        yield FileProblem(Cause.OFF_SEARCH_PATH, text, files[0], library=name, bearing=importance)
 
     def header_path(self, header: str) -> str | None:
         paths = [f"{folder}/{header}" for folder in self.include_folders if header in names_in(folder)]
         self.linker.used.update(paths)
         return next(filter(os.path.exists, paths), None)
 
-    def lost_file_problem(self, path: str, library: ToolkitLibrary) -> Trouble:
+    def lost_file_problem(self, path: str, library: ToolkitLibrary) -> FileProblem:
         text = f"is gone, and the toolkit's component {library.component} needs it"
-        return Trouble(Cause.FILE_LOST, text, f"{self.root}/{path}")
+        return FileProblem(Cause.FILE_LOST, text, f"{self.root}/{path}")
 
 
 def _is_stubs(folder: str) -> bool:

@@ -10,8 +10,8 @@ from modproof.base.files import contents
 from modproof.observe.installs.installers import has_installed_since, last_installation
 from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
 from modproof.observe.installs.losses import (
-    Harm,
     Loss,
+    LossKind,
     find_losses,
     is_among_programs,
     merged_by_folder,
@@ -24,7 +24,7 @@ from modproof.system.workers import sign_of_life
 
 
 @dataclass(frozen=True)
-class Remembered:
+class RememberedFiles:
     """The files of an install, apart from those that a manifest describes in full. Lost files stay listed."""
 
     files: str = ""  # As `packed` writes them.
@@ -34,18 +34,18 @@ class Remembered:
 
 
 @dataclass(frozen=True)
-class Walked:
+class WalkResult:
     """What one walk found."""
 
     files: int = 0
     losses: tuple[Loss, ...] = ()
     unreadable_manifests: tuple[str, ...] = ()
-    remembered: Remembered | None = None  # What the next walk compares with.
+    remembered: RememberedFiles | None = None  # What the next walk compares with.
 
 
 def walk_install(
-    root: str, python_path: Sequence[str], other_installs: Collection[str], before: Remembered | None
-) -> Walked:
+    root: str, python_path: Sequence[str], other_installs: Collection[str], before: RememberedFiles | None
+) -> WalkResult:
     """Returns the losses of an install, and the files to remember for the next walk.
 
     Without a store, `before` is None, and only the files in manifests are checked.
@@ -59,7 +59,7 @@ def walk_install(
     moves = _loss_if_moved(manifests)
     unreadable = tuple(f"{root}/{each.manifest}" for each in manifests.packages if not each.is_readable)
     if before is None:
-        return Walked(len(listed), (*moves, *merged_by_folder(losses)), unreadable)
+        return WalkResult(len(listed), (*moves, *merged_by_folder(losses)), unreadable)
 
     installation = last_installation(root) or before.installation
     expected = _still_expected(before, manifests, installation)
@@ -68,8 +68,10 @@ def walk_install(
     since_then = without_rebuilt(find_losses(expected, seen, root), expected, seen)
     files = _files_to_remember(seen, listed)
     files.update((path, expected[path]) for path in since_then)
-    remembered = Remembered(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
-    return Walked(len(seen), (*moves, *merged_by_folder({**since_then, **losses})), unreadable, remembered)
+    remembered = RememberedFiles(packed(files), installation, tuple(inside), tuple(sorted(since_then)))
+    return WalkResult(
+        len(seen), (*moves, *merged_by_folder({**since_then, **losses})), unreadable, remembered
+    )
 
 
 def _without_folders(files: Files, folders: Sequence[str], root: str) -> Files:
@@ -109,7 +111,7 @@ def _losses_by_manifests(listed: dict[str, Package], seen: Files, root: str) -> 
     losses = {}
     for path, loss in find_losses(expected, seen, root).items():
         # EasyBuild and Spack rewrite the #! line of a script after its size was recorded.
-        if loss.harm is Harm.CUT and not loss.is_certain and contents(loss.path).startswith("#!"):
+        if loss.harm is LossKind.TRUNCATED and not loss.is_certain and contents(loss.path).startswith("#!"):
             continue
         package = listed[path]
         losses[path] = replace(loss, package=package.name, is_own=package.is_requested)
@@ -128,10 +130,10 @@ def _loss_if_moved(manifests: Manifests) -> list[Loss]:
     names_it = any(
         each.is_requested and (each.files_with_prefix or each.prefix) for each in manifests.packages
     )
-    return [Loss(Harm.MOVED, manifests.root, prefix, is_certain=names_it and not os.path.exists(prefix))]
+    return [Loss(LossKind.MOVED, manifests.root, prefix, is_certain=names_it and not os.path.exists(prefix))]
 
 
-def _still_expected(before: Remembered, manifests: Manifests, installation: str) -> Files:
+def _still_expected(before: RememberedFiles, manifests: Manifests, installation: str) -> Files:
     """Returns the remembered files, without those that a new build or a new package has replaced since."""
     is_reinstalled = has_installed_since(before.installation, installation)
     present = {package.manifest for package in manifests.packages}

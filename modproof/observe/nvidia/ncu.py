@@ -12,7 +12,7 @@ from modproof.base.versions import agree
 from modproof.config import inventory
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.programs import examine
-from modproof.observe.installs.starting import start_trouble
+from modproof.observe.installs.starting import start_problem
 from modproof.observe.installs.toolkit_files import NCU_NAMES, ToolkitFiles
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders, names_in, which
@@ -178,13 +178,13 @@ def _ui_problem(session: Session, env: Mapping[str, str], ui: str | None, instal
     if not (ui and os.access(ui, os.X_OK) and host):
         return "ncu-ui is not installed"
     program = examine(f"{host}/ncu-ui.bin")
-    if program is None or program.trouble or program.binary is None:
+    if program is None or program.problem or program.binary is None:
         return f"{host}/ncu-ui.bin is missing or cannot be run"
     ui_env = {**env, "LD_LIBRARY_PATH": ":".join([host, *folders(env, "LD_LIBRARY_PATH")])}
     environments = [ui_env]
     for plugin in glob.glob(f"{glob.escape(host)}/[Pp]lugins/platforms/libqxcb.so"):
         environments.append({**ui_env, "LD_PRELOAD": plugin})
     for environment in environments:
-        if trouble := start_trouble(program, Linker(environment, has_driver=False, timeout=session.timeout)):
+        if trouble := start_problem(program, Linker(environment, has_driver=False, timeout=session.timeout)):
             return f"ncu-ui {trouble.text}"
     return ""

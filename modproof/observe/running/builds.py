@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial, script_to_write
 from modproof.observe.search_path import folders, names_in, which
@@ -66,10 +66,12 @@ def build_trials(files: OwnFiles) -> list[Trial]:
     trials = []
     for language, names in _COMPILERS.items():
         for name in filter(files.program, [*names, *_with_a_prefix(names, files.program_folders)]):
-            trials.append(_build(name, language, _SMALL_PROGRAMS[language], Bearing.ESSENTIAL))
+            trials.append(_build(name, language, _SMALL_PROGRAMS[language], Importance.ESSENTIAL))
     for name, language, source in (*_mpi_wrappers(files), *_library_wrappers(files)):
         # A library may be installed without a compiler for the other languages.
-        trial = _build(name, language, source, Bearing.ESSENTIAL if language == "c" else Bearing.UNDECIDED)
+        trial = _build(
+            name, language, source, Importance.ESSENTIAL if language == "c" else Importance.UNDECIDED
+        )
         # conda's libraries include their wrappers, but the compilers are optional packages.
         is_from_conda = name in _LIBRARY_WRAPPERS and files.ownership.package_of(files.program(name))
         trials.append(replace(trial, may_lack=(f"{os.uname().machine}-conda",)) if is_from_conda else trial)
@@ -121,6 +123,6 @@ def _with_a_prefix(names: Sequence[str], own_path: Sequence[str]) -> list[str]:
     return [found[0] for found in matches if found[1] in names and found[1] not in present]
 
 
-def _build(compiler: str, language: str, source: str, bearing: Bearing) -> Trial:
+def _build(compiler: str, language: str, source: str, bearing: Importance) -> Trial:
     command = f"{script_to_write(f'tiny.{language}', source)}{compiler} tiny.{language} -o tiny"
     return Trial(Check.TINY_BUILD, compiler, command, then="./tiny", bearing=bearing)

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from modproof.observe.installs.programs import Bearing, examine
+from modproof.observe.installs.programs import Importance, examine
 from modproof.observe.running.distributions import Distribution, EntryPoint
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.python_packages import PythonFolder
@@ -59,7 +59,7 @@ def _trials_for(distribution: Distribution, usual_python: str, files: OwnFiles) 
         code = _LOADS_PLUG_INS.format(points=list(dict.fromkeys(plug_ins)))
         command = f"{script_to_write('load_them.py', code)}{usual_python} load_them.py"
         yield Trial(
-            Check.ENTRY_POINTS, f"a plug-in of {distribution.name}", command, bearing=Bearing.UNDECIDED
+            Check.ENTRY_POINTS, f"a plug-in of {distribution.name}", command, bearing=Importance.UNDECIDED
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from modproof.config.inventory import Use
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.mpi import TIME_LIMIT, two_ranks_line
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.python_packages import PythonFolder
@@ -36,7 +36,7 @@ def use_trials(
             if chosen := _for_a_package(trial, use, packages) or _for_files(trial, use, files, named_program):
                 if use.only_warns and not chosen.is_own:
                     continue
-                bearing = Bearing.UNDECIDED if use.only_warns else chosen.bearing
+                bearing = Importance.UNDECIDED if use.only_warns else chosen.bearing
                 trials.append(_with_tools(replace(chosen, bearing=bearing), use, files))
     return trials
 
@@ -62,13 +62,13 @@ def _for_a_package(trial: Trial, use: Use, packages: Sequence[PythonFolder]) -> 
         return None
     for folder in packages:
         bearing = folder.bearing_of(use.package)
-        is_a_dependency = bearing is Bearing.INCIDENTAL
+        is_a_dependency = bearing is Importance.INCIDENTAL
         # Software is useless without its framework, so try the framework on the GPU even as a dependency.
         if bearing and folder.python and (not is_a_dependency or trial.check == Check.GPU_USE):
             return replace(
                 trial,
                 command=f"python={folder.python}\n{trial.command}",
-                bearing=Bearing.UNDECIDED if is_a_dependency else Bearing.ESSENTIAL,
+                bearing=Importance.UNDECIDED if is_a_dependency else Importance.ESSENTIAL,
                 is_own=not is_a_dependency,
             )
     return None
@@ -84,13 +84,15 @@ def _for_files(trial: Trial, use: Use, files: OwnFiles, named_program: str) -> T
         return replace(trial, needs_toolkit=True)
     ownership = files.ownership
     # EasyBuild's sanity check names only other files, so these are not the module's own software.
-    if all(ownership.bearing_of(path) is Bearing.INCIDENTAL for path in paths):
-        return replace(trial, bearing=Bearing.UNDECIDED, is_own=False)
+    if all(ownership.importance_of(path) is Importance.INCIDENTAL for path in paths):
+        return replace(trial, bearing=Importance.UNDECIDED, is_own=False)
     # If nothing records the module's own files, a program with its name shows that the others are bundled.
     is_bundled = (
-        named_program and named_program not in paths and ownership.bearing_of(paths[0]) is Bearing.UNDECIDED
+        named_program
+        and named_program not in paths
+        and ownership.importance_of(paths[0]) is Importance.UNDECIDED
     )
-    return replace(trial, is_own=not (is_bundled or ownership.only_hosts_it(paths[0])))
+    return replace(trial, is_own=not (is_bundled or ownership.is_in_host_runtime(paths[0])))
 
 
 def _with_tools(trial: Trial, use: Use, files: OwnFiles) -> Trial:

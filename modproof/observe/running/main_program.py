@@ -24,7 +24,7 @@ def program_named_after(package: str, files: OwnFiles) -> str:
     """Returns the path of the module's own program that has the module's name, or an empty string."""
     names = (name for folder in files.program_folders for name in sorted(names_in(folder)))
     paths = (files.program(name) for name in names if _simplified(name) == _simplified(package))
-    return next((path for path in paths if path and not files.ownership.only_hosts_it(path)), "")
+    return next((path for path in paths if path and not files.ownership.is_in_host_runtime(path)), "")
 
 
 def main_program_trial(
@@ -37,7 +37,7 @@ def main_program_trial(
     `broken` are ignored, because they are reported even without --deep.
     """
     candidates = _own_programs(files) if may_guess else filter(None, [named_program])
-    healthy = [each for each in programs_among(candidates) if not (each.trouble or each.path in broken)]
+    healthy = [each for each in programs_among(candidates) if not (each.problem or each.path in broken)]
     named = [program.path for program in healthy if program.path == named_program]
     binaries = [program.path for program in healthy if program.binary]
     binaries.sort(
@@ -59,7 +59,7 @@ def main_program_trial(
 def _own_programs(files: OwnFiles) -> Iterator[str]:
     for folder in files.program_folders:
         for path in files_for_users(folder):
-            if files.program(os.path.basename(path)) == path and not files.ownership.only_hosts_it(path):
+            if files.program(os.path.basename(path)) == path and not files.ownership.is_in_host_runtime(path):
                 yield path
 
 

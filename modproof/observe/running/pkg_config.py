@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.known_answers import COMPILERS, run_path_flags
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial, script_to_write
@@ -41,7 +41,7 @@ def flag_trials(package: str, files: OwnFiles, search_path: Sequence[str]) -> li
         left_out = "" if files.on_path("pkg-config") else "neither the module nor the OS has pkg-config"
         trial = _build(f"{name}.pc", f"pkg-config --cflags --libs {name}", name, files, left_out)
         is_the_main_one = _stem_of(name).lower() == _stem_of(package).lower()
-        trials.append(trial if is_the_main_one else replace(trial, bearing=Bearing.INCIDENTAL))
+        trials.append(trial if is_the_main_one else replace(trial, bearing=Importance.INCIDENTAL))
     for script in _config_scripts(files):
         flags_command = f"{script} --cflags && {script} --libs"
         trials.append(_build(script, flags_command, script.removesuffix("-config"), files))
@@ -83,7 +83,7 @@ def _build(name: str, flags_command: str, package: str, files: OwnFiles, left_ou
         name,
         script,
         then="./tiny",
-        bearing=Bearing.UNDECIDED,  # Users can also build without these flags.
+        bearing=Importance.UNDECIDED,  # Users can also build without these flags.
         is_own=False,  # The program calls nothing in the library.
         left_out=left_out,
     )

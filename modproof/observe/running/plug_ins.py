@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modproof.observe.installs.libraries import Libraries, libraries_in, loader_for, look_at_libraries
+from modproof.observe.installs.libraries import Libraries, inspect_libraries, libraries_in, loader_for
 from modproof.observe.installs.library_folders import library_folders_below
 from modproof.observe.installs.linking import Linker
 from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 
 # Such as HDF5_PLUGIN_PATH, GDAL_DRIVER_PATH, FI_PROVIDER_PATH and OMPI_MCA_mca_base_component_path.
 PLUG_IN_VARIABLE = re.compile(
@@ -35,11 +35,13 @@ def inspect_plug_ins(
         return Libraries()
     also_in = [*dict.fromkeys(map(os.path.dirname, paths))]
     also_in += [f"{root}/{name}" for root in roots for name in ("lib", "lib64")]
-    plug_ins = look_at_libraries(paths, linker, loader_for((), linker), also_in)
+    plug_ins = inspect_libraries(paths, linker, loader_for((), linker), also_in)
     problems = []
     for problem in plug_ins.troubles:
         # Packages ship plug-ins for hardware and databases that few nodes have.
         # So the module fails only if all its plug-ins are broken.
-        bearing = Bearing.INCIDENTAL if ownership.is_of_a_dependency(problem.program) else Bearing.UNDECIDED
-        problems.append(replace(problem, bearing=Bearing.ESSENTIAL if plug_ins.all_broken else bearing))
+        bearing = (
+            Importance.INCIDENTAL if ownership.is_of_a_dependency(problem.program) else Importance.UNDECIDED
+        )
+        problems.append(replace(problem, bearing=Importance.ESSENTIAL if plug_ins.all_broken else bearing))
     return replace(plug_ins, troubles=tuple(problems))

@@ -13,7 +13,7 @@ from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.library_folders import is_system_folder
 from modproof.observe.installs.manifests import distribution_name
 from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.distributions import Distribution, distributions_in
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial
@@ -54,7 +54,7 @@ class PythonFolder:
     python: str  # The command for its Python. Empty if users must load the right Python themselves.
     ownership: Ownership
 
-    def bearing_of(self, package: str) -> Bearing | None:
+    def bearing_of(self, package: str) -> Importance | None:
         """Returns what a problem in a package such as numpy means for the module. None if it is not here."""
         is_here = any(name.startswith("__init__.") for name in names_in(f"{self.path}/{package}"))
         return _bearing_of(f"{self.path}/{package}", self.ownership) if is_here else None
@@ -81,9 +81,9 @@ def installed_imports(packages: Sequence[PythonFolder]) -> list[Trial]:
         left_out = "" if python else "the module loads no Python of the version that it is installed for"
         for name, is_the_main_one in _names_to_import(folder.path).items():
             bearing = _bearing_of(f"{folder.path}/{name.replace('.', '/')}", folder.ownership)
-            if bearing is Bearing.ESSENTIAL and not is_the_main_one:
-                bearing = Bearing.UNDECIDED
-            is_own = bearing is not Bearing.INCIDENTAL
+            if bearing is Importance.ESSENTIAL and not is_the_main_one:
+                bearing = Importance.UNDECIDED
+            is_own = bearing is not Importance.INCIDENTAL
             if python or name not in trials:
                 trials[name] = replace(
                     import_trial(python, name), bearing=bearing, is_own=is_own, left_out=left_out
@@ -91,7 +91,7 @@ def installed_imports(packages: Sequence[PythonFolder]) -> list[Trial]:
     return list(trials.values())
 
 
-def _bearing_of(module: str, ownership: Ownership) -> Bearing:
+def _bearing_of(module: str, ownership: Ownership) -> Importance:
     """Returns what a problem in the Python module at this path means for the environment module.
 
     It depends on who installed the file that Python would read.
@@ -102,8 +102,8 @@ def _bearing_of(module: str, ownership: Ownership) -> Bearing:
     if package := next(filter(None, map(ownership.package_of, files)), None):
         # A single file that no distribution lists may be meant for a program's embedded Python.
         is_a_loose_file = files == [f"{module}.py"] and not any(map(distribution_name, package.sizes))
-        return Bearing.INCIDENTAL if is_a_loose_file else Bearing.ESSENTIAL
-    return Bearing.INCIDENTAL if any(map(ownership.is_of_a_dependency, files)) else Bearing.UNDECIDED
+        return Importance.INCIDENTAL if is_a_loose_file else Importance.ESSENTIAL
+    return Importance.INCIDENTAL if any(map(ownership.is_of_a_dependency, files)) else Importance.UNDECIDED
 
 
 def _recorded_packages(metadata: str) -> list[str]:

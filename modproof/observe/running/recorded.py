@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from modproof.observe.installs.easybuild_log import SanityStep
 from modproof.observe.installs.easyconfig import module_names
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.plain_commands import is_plain
 from modproof.observe.running.python_packages import import_trial
 from modproof.observe.running.trial import Trial
@@ -59,7 +59,7 @@ def recorded_imports(step: SanityStep, root: str, python: str) -> list[Trial]:
             # EasyBuild only looked the file up, and some packages load only from inside another.
             code = shlex.quote(f"require {found[1]}")
             trials.append(
-                Trial(Check.IMPORTS, f"Perl's {found[1]}", f"perl -e {code}", bearing=Bearing.UNDECIDED)
+                Trial(Check.IMPORTS, f"Perl's {found[1]}", f"perl -e {code}", bearing=Importance.UNDECIDED)
             )
         elif _R_SESSION.fullmatch(command):
             echoed = _R_ECHO.search("\n".join(later_records))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.results.causes import Cause
 
@@ -24,7 +24,7 @@ class Trial:
     answer: str = ""  # A line that the last step must print.
     # The cause of a failure whose output shows no cause. None means the check's usual cause.
     cause: Cause | None = None
-    bearing: Bearing = Bearing.ESSENTIAL  # What the trial's failure means for the module.
+    bearing: Importance = Importance.ESSENTIAL  # What the trial's failure means for the module.
     is_own: bool = True  # A success shows that the module's own software ran.
     same_for: str = ""  # Trials with the same value run once, and their modules share the outcome.
     time_limit: float = 0.0  # In seconds, if less than --timeout is enough.

@@ -117,7 +117,7 @@ class _DeepRun:
         load = self.load(module.working_order)
         if not load.succeeded:
             raise LookupError("it loaded once, and not a second time")
-        own = footprint_of(module, module.loaded or load, self.stack, session).with_a_true_root()
+        own = footprint_of(module, module.loaded or load, self.stack, session).without_false_root()
         other_roots, library_path = [], list(own.library_path)
         for other in self.stack.dependencies_of(module):
             is_tried_itself = other.selected and not other.left_alone_because
@@ -125,7 +125,7 @@ class _DeepRun:
                 other_roots.append(other.loaded.root)
             elif other.loaded:
                 footprint = footprint_of(other, other.loaded, self.stack, session)
-                other_roots += [*footprint.likely_roots, *footprint.leads]
+                other_roots += [*footprint.likely_roots, *footprint.other_folders]
                 if not is_tried_itself:
                     library_path += footprint.library_path
         install = module.seen_install

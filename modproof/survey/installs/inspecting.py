@@ -10,7 +10,7 @@ from functools import partial
 from modproof.config import inventory
 from modproof.observe import host
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.inspection import Inspection
+from modproof.observe.installs.inspection import Inspector
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.programs import UNREADABLE_SCRIPT, scripts_among
 from modproof.observe.installs.sanity_paths import SanityPath
@@ -51,7 +51,7 @@ def with_installs(context: Context, stack: Stack, *, has_driver: bool, may_use_s
     """Returns the stack with `install` set for each wanted module that loads."""
     options = context.plan.options
     caches = _read_caches(context, has_driver) if may_use_store else None
-    inspection = Inspection(
+    inspection = Inspector(
         has_driver,
         context.session.timeout,
         inventory.toolkit_libraries(),
@@ -91,7 +91,7 @@ def _write_caches(caches: _Caches, inspected: Mapping[ModuleFacts, Install]) -> 
 
 
 def _inspect_all(
-    context: Context, stack: Stack, inspection: Inspection, cached: _CachedInstalls
+    context: Context, stack: Stack, inspection: Inspector, cached: _CachedInstalls
 ) -> dict[ModuleFacts, Install | Unknown]:
     """Inspects the install of each wanted module that loads. Uses a cached result if no file changed."""
 

@@ -14,11 +14,11 @@ from modproof.history.accepted_losses import accepted_losses
 from modproof.history.files import Damaged, StoreFiles
 from modproof.observe import host
 from modproof.observe.installs.module_memory import (
+    ModulefileSettings,
     ModuleMemory,
-    Settings,
-    compared,
-    first_memory,
+    current_memory,
     is_unchanged,
+    updated_memory,
 )
 from modproof.observe.modules.inputs import READ
 from modproof.observe.modules.load import Load
@@ -139,12 +139,12 @@ def _compare_all(
     for module in modules:
         assert module.loaded
         install = module.seen_install
-        current = first_memory(install, _settings_of(module, module.loaded), os_name, now)
+        current = current_memory(install, _settings_of(module, module.loaded), os_name, now)
         by_module[module.id] = current
         before = _record_of_the_same_install(records.get(module.store_key, ()), current)
         if before and not is_unchanged(before, current):
             jobs[module.id] = context.job(
-                ModuleMemory, partial(compared, before, current, install, os_name, now)
+                ModuleMemory, partial(updated_memory, before, current, install, os_name, now)
             )
     return {**by_module, **context.run_by_key("comparing with the store", jobs)}
 
@@ -204,9 +204,9 @@ def _part_of(records: _Records, *, is_local: bool) -> _Records:
     return {key: entries for key, entries in parts.items() if entries}
 
 
-def _settings_of(module: ModuleFacts, load: Load) -> Settings:
+def _settings_of(module: ModuleFacts, load: Load) -> ModulefileSettings:
     """Returns the variables, functions and packages that the modulefile gives its users."""
     states = [module.file.digest, *(load.inputs.files.get(READ + path, "") for path in load.includes)]
     digest = hashlib.sha256(os.fsencode("\0".join(states))).hexdigest()[:12]
     packages = tuple(dict.fromkeys(map(short_name, load.needs)))
-    return Settings(digest, {**load.settings, **load.additions}, tuple(load.functions), packages)
+    return ModulefileSettings(digest, {**load.settings, **load.additions}, tuple(load.functions), packages)

@@ -13,7 +13,7 @@ from modproof.base.errors import InputError
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.history.files import Damaged, StoreFiles
 from modproof.observe.installs.losses import Loss
-from modproof.observe.installs.walks import Remembered
+from modproof.observe.installs.walks import RememberedFiles
 from modproof.survey.context import Context
 from modproof.survey.store_cache import run_on_store, store_file_for_installs
 from modproof.system.workers import Unknown, sign_of_life
@@ -39,7 +39,7 @@ class Claim:
     """The result of claiming an install for a walk, with the store's data about that install."""
 
     record: WalkRecord = field(default_factory=WalkRecord)
-    remembered: Remembered | None = None  # None if another node is walking it, or has just walked it.
+    remembered: RememberedFiles | None = None  # None if another node is walking it, or has just walked it.
     damage: str = ""
 
 
@@ -82,7 +82,7 @@ class WalkRecords:
         """Claims these installs, so that no other node walks them at the same time."""
         return run_on_store(self._context, dict[str, Claim], partial(self._claim_all, roots))
 
-    def save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> None:
+    def save(self, walks: Mapping[str, tuple[WalkRecord, RememberedFiles | None] | None]) -> None:
         """Saves each walk and releases its claim. None is a placeholder for what need not be written."""
         run_on_store(self._context, bool, partial(self._save, walks))
 
@@ -122,13 +122,13 @@ class WalkRecords:
             self._save({root: None})
             return Claim(record)
         try:
-            return Claim(record, self._read(self._name("files", root), Remembered))
+            return Claim(record, self._read(self._name("files", root), RememberedFiles))
         except (Damaged, RecordError) as damage:
             if getattr(damage, "may_recover", False):
                 raise
-            return Claim(record, Remembered(), str(damage))
+            return Claim(record, RememberedFiles(), str(damage))
 
-    def _save(self, walks: Mapping[str, tuple[WalkRecord, Remembered | None] | None]) -> bool:
+    def _save(self, walks: Mapping[str, tuple[WalkRecord, RememberedFiles | None] | None]) -> bool:
         for root, walk in walks.items():
             sign_of_life()
             with suppress(InputError, OSError):  # Saving the run will report a store that cannot be written.

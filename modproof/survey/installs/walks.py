@@ -15,8 +15,8 @@ from functools import partial
 
 from modproof.base import clock
 from modproof.history.files import StoreFiles
-from modproof.observe.installs.losses import Loss, dated
-from modproof.observe.installs.walks import Remembered, Walked, walk_install
+from modproof.observe.installs.losses import Loss, with_loss_dates
+from modproof.observe.installs.walks import RememberedFiles, WalkResult, walk_install
 from modproof.results.check_ids import Check
 from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
@@ -175,7 +175,7 @@ class _Walker:
             if self.reuse_walk_of_other_node(root, claim.record):
                 continue
             if claim.remembered or not self.records:
-                jobs[root] = self.context.job(Walked, partial(self.walk, root, claim.remembered), 2)
+                jobs[root] = self.context.job(WalkResult, partial(self.walk, root, claim.remembered), 2)
         answers = self.context.run_by_key("walking installs", jobs)
         to_save = {
             root: self.record_walk(root, walked, claims[root], began) for root, walked in answers.items()
@@ -183,7 +183,7 @@ class _Walker:
         if self.records and to_save:
             self.records.save(to_save)
 
-    def walk(self, root: str, before: Remembered | None) -> Walked:
+    def walk(self, root: str, before: RememberedFiles | None) -> WalkResult:
         """Walks one install. This runs in a worker."""
         loads = filter(None, (module.loaded for module in self.modules[root]))
         python_path = [
@@ -192,8 +192,8 @@ class _Walker:
         return walk_install(root, python_path, self.installs.inside(root), before)
 
     def record_walk(
-        self, root: str, walked: Walked | Unknown, claim: Claim, began: datetime
-    ) -> tuple[WalkRecord, Remembered | None] | None:
+        self, root: str, walked: WalkResult | Unknown, claim: Claim, began: datetime
+    ) -> tuple[WalkRecord, RememberedFiles | None] | None:
         """Records the result of a walk, and returns what to save in the store."""
         if isinstance(walked, Unknown):
             self.walks[root] = Walk(losses=claim.record.losses, unknown=walked)
@@ -207,7 +207,7 @@ class _Walker:
         last_walk = ""
         if claim.record.time:
             last_walk = clock.stamp(datetime.fromtimestamp(claim.record.time, timezone.utc))
-        losses = dated(list(walked.losses), claim.record.losses, last_walk, began.isoformat())
+        losses = with_loss_dates(list(walked.losses), claim.record.losses, last_walk, began.isoformat())
         self.walks[root] = Walk(walked.files, losses, unreadable, damage=claim.damage)
         is_new = walked.remembered != claim.remembered or claim.damage
         record = WalkRecord(began.timestamp(), self.context.plan.node, walked.files, losses, unreadable)

@@ -5,15 +5,15 @@ from checks import test_install_contents as checks
 from modproof.history.accepted_losses import loss_id
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.losses import Harm, Loss
+from modproof.observe.installs.losses import Loss, LossKind
 from modproof.observe.installs.module_memory import ModuleMemory
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.survey.installs.module_history import Memories
 from modproof.survey.installs.walks import Walk, Walks
 
 ROOT = "/apps/App/1"
 DATES = {"last_seen": "2026-01-04", "noticed": "2026-01-05T02:00:00"}
-LOST = Loss(Harm.LOST, f"{ROOT}/bin/tool", **DATES)
+LOST = Loss(LossKind.LOST, f"{ROOT}/bin/tool", **DATES)
 
 
 def app(**install):
@@ -46,7 +46,7 @@ def test_a_remembered_loss_has_its_date_and_can_be_accepted():
     assert contents(memories=remembering(LOST)).message.endswith("is gone; it was still intact on 2026-01-04")
     accepted = frozenset([loss_id("App/1", "file-lost", DATES["noticed"])])
     assert contents(memories=remembering(LOST, accepted=accepted)).says == "pass"
-    later = Loss(Harm.LOST, f"{ROOT}/bin/other", noticed="2026-01-06T02:00:00")
+    later = Loss(LossKind.LOST, f"{ROOT}/bin/other", noticed="2026-01-06T02:00:00")
     assert contents(memories=remembering(LOST, later, accepted=accepted)).says == "fail file-lost"
 
 
@@ -61,12 +61,15 @@ def test_what_was_not_compared_is_no_pass():
 @pytest.mark.parametrize(
     ("loss", "says"),
     [
-        (Loss(Harm.LOST, f"{ROOT}/a"), "fail file-lost"),
-        (Loss(Harm.LOST, f"{ROOT}/a", is_own=False), "warn file-lost"),
-        (Loss(Harm.LOST, f"{ROOT}/a", is_own=False, **DATES), "fail file-lost"),
-        (Loss(Harm.CUT, f"{ROOT}/a", "1 of its 2 bytes", is_certain=False, **DATES), "warn file-lost"),
-        (Loss(Harm.CLOSED, f"{ROOT}/a"), "fail permission-denied"),
-        (Loss(Harm.MOVED, ROOT, "/old"), "fail install-moved"),
+        (Loss(LossKind.LOST, f"{ROOT}/a"), "fail file-lost"),
+        (Loss(LossKind.LOST, f"{ROOT}/a", is_own=False), "warn file-lost"),
+        (Loss(LossKind.LOST, f"{ROOT}/a", is_own=False, **DATES), "fail file-lost"),
+        (
+            Loss(LossKind.TRUNCATED, f"{ROOT}/a", "1 of its 2 bytes", is_certain=False, **DATES),
+            "warn file-lost",
+        ),
+        (Loss(LossKind.PERMISSION_DENIED, f"{ROOT}/a"), "fail permission-denied"),
+        (Loss(LossKind.MOVED, ROOT, "/old"), "fail install-moved"),
     ],
 )
 def test_each_harm_to_a_file(loss, says):
@@ -75,14 +78,14 @@ def test_each_harm_to_a_file(loss, says):
 
 def test_one_loss_is_told_once():
     assert files(Walk(losses=(LOST,)), memories=remembering(LOST)).says == "pass"
-    its_folder = Loss(Harm.LOST, f"{ROOT}/bin", **DATES)
+    its_folder = Loss(LossKind.LOST, f"{ROOT}/bin", **DATES)
     assert files(Walk(losses=(its_folder,)), memories=remembering(LOST)).says == "pass"
-    moved = Loss(Harm.MOVED, ROOT, "/old")
+    moved = Loss(LossKind.MOVED, ROOT, "/old")
     assert files(Walk(losses=(moved,)), memories=remembering(LOST)).says == "fail install-moved"
-    cut = Loss(Harm.CUT, LOST.path, "1 of its 2 bytes", **DATES)
-    only_program = app(programs=1, file_troubles=(Trouble("program-corrupt", "is cut", LOST.path),))
+    cut = Loss(LossKind.TRUNCATED, LOST.path, "1 of its 2 bytes", **DATES)
+    only_program = app(programs=1, file_troubles=(FileProblem("program-corrupt", "is cut", LOST.path),))
     assert contents(only_program, memories=remembering(cut)).says == "pass"
-    folder = Walk(losses=(Loss(Harm.LOST, f"{ROOT}/bin", files=9),))
+    folder = Walk(losses=(Loss(LossKind.LOST, f"{ROOT}/bin", files=9),))
     assert contents(memories=remembering(LOST), walks=Walks({app().id: [folder]})).because == [
         "install-files App/1"
     ]
@@ -92,4 +95,7 @@ def test_one_loss_is_told_once():
 
 def test_a_group_excuses_closed_files():
     closed = module(install=app().install, settings={"group": "no-such-group"})
-    assert files(Walk(losses=(Loss(Harm.CLOSED, f"{ROOT}/a"),)), closed).says == "n/a group-restricted"
+    assert (
+        files(Walk(losses=(Loss(LossKind.PERMISSION_DENIED, f"{ROOT}/a"),)), closed).says
+        == "n/a group-restricted"
+    )

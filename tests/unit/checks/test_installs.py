@@ -18,7 +18,7 @@ from lab.facts import (
 from checks import test_installs as checks
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.programs import Bearing, Trouble
+from modproof.observe.installs.programs import FileProblem, Importance
 from modproof.survey.deep.site_commands import CommandRuns
 from modproof.survey.installs.lost_trees import LostTrees
 
@@ -29,8 +29,8 @@ def gap(kind, folder="/apps/App/1"):
     return Gap(folder, kind, folder)
 
 
-def trouble(cause, program="tool", library="", bearing=Bearing.ESSENTIAL):
-    return Trouble(cause, "is broken", f"/apps/App/1/bin/{program}", library, bearing=bearing)
+def trouble(cause, program="tool", library="", bearing=Importance.ESSENTIAL):
+    return FileProblem(cause, "is broken", f"/apps/App/1/bin/{program}", library, bearing=bearing)
 
 
 UNMOUNTED = Gap("/apps/App/1", GapKind.MISSING, "/apps", hollow=True)
@@ -84,7 +84,7 @@ def test_folders_that_cannot_be_used(install, says):
     "cause", ["not-executable", "link-dangling", "program-corrupt", "program-shadowed", "permission-denied"]
 )
 def test_a_bad_file_fails_if_it_is_the_modules_own(cause):
-    own, undecided = trouble(cause), trouble(cause, bearing=Bearing.UNDECIDED)
+    own, undecided = trouble(cause), trouble(cause, bearing=Importance.UNDECIDED)
     assert paths(module(install=Install(programs=9, file_troubles=(own,)))).says == f"fail {cause}"
     assert paths(module(install=Install(programs=9, file_troubles=(undecided,)))).says == f"warn {cause}"
 
@@ -97,7 +97,7 @@ def test_another_root_hides_no_deleted_install():
 def test_every_problem_of_an_install_is_reported_with_whole_evidence():
     install = Install(
         programs=2,
-        file_troubles=(trouble("not-executable", bearing=Bearing.UNDECIDED),),
+        file_troubles=(trouble("not-executable", bearing=Importance.UNDECIDED),),
         path_gaps=(gap(GapKind.MISSING, "/apps/App/1/sbin"),),
         missing_sanity_paths=("a", "b", "c", "d"),
     )
@@ -135,7 +135,7 @@ def test_paths_points_to_the_load_the_tree_or_a_dependency_with_the_same_gap():
     ],
 )
 def test_a_program_that_cannot_start_fails_if_it_is_the_modules_own(cause):
-    own, undecided = trouble(cause, "app"), trouble(cause, bearing=Bearing.UNDECIDED)
+    own, undecided = trouble(cause, "app"), trouble(cause, bearing=Importance.UNDECIDED)
     found = programs(module(install=Install(programs=9, start_troubles=(undecided, own))))
     assert (found.says, list(found.evidence)) == (f"fail {cause}", ["programs"])
     assert found.message.startswith("app is broken (2 of 9 programs")
@@ -144,7 +144,7 @@ def test_a_program_that_cannot_start_fails_if_it_is_the_modules_own(cause):
 
 def test_a_toolkit_fails_for_its_nvcc_and_only_warns_for_a_helper():
     troubles = (
-        trouble("interpreter-missing", "helper", bearing=Bearing.UNDECIDED),
+        trouble("interpreter-missing", "helper", bearing=Importance.UNDECIDED),
         trouble("library-missing", "nvcc"),
     )
     found = programs(module(install=Install(programs=30, start_troubles=troubles, toolkit=toolkit_files())))

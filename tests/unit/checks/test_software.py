@@ -4,7 +4,7 @@ from lab.facts import UNKNOWN, judge, module, stack
 from checks import test_software as checks
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.libraries import Libraries
-from modproof.observe.installs.programs import Bearing, Trouble
+from modproof.observe.installs.programs import FileProblem, Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome, Trial
@@ -16,7 +16,7 @@ FAILED = Failure("exited 1: no")
 ILLEGAL = Failure("was killed by SIGILL", "cpu-unsupported")
 
 
-def outcome(failure=None, name="app", bearing=Bearing.ESSENTIAL, **more):
+def outcome(failure=None, name="app", bearing=Importance.ESSENTIAL, **more):
     return Outcome(Trial("check", name, "app -h", bearing=bearing), failure, **more)
 
 
@@ -56,7 +56,7 @@ def test_a_lost_worker_is_no_pass():
 
 @pytest.mark.parametrize(
     ("bearing", "passed", "status"),
-    [(Bearing.ESSENTIAL, 9, "fail"), (Bearing.UNDECIDED, 1, "warn"), (Bearing.UNDECIDED, 0, "fail")],
+    [(Importance.ESSENTIAL, 9, "fail"), (Importance.UNDECIDED, 1, "warn"), (Importance.UNDECIDED, 0, "fail")],
 )
 def test_an_import_fails_the_module_if_it_is_its_own_or_nothing_else_loads(bearing, passed, status):
     found = tried(checks.test_imports, outcome(FAILED, bearing=bearing), *[outcome()] * passed)
@@ -65,7 +65,9 @@ def test_an_import_fails_the_module_if_it_is_its_own_or_nothing_else_loads(beari
 
 
 def test_a_package_that_came_along_is_a_note():
-    found = tried(checks.test_imports, outcome(FAILED, "import extra", bearing=Bearing.INCIDENTAL), outcome())
+    found = tried(
+        checks.test_imports, outcome(FAILED, "import extra", bearing=Importance.INCIDENTAL), outcome()
+    )
     assert (found.says, list(found.evidence["notes"])) == ("pass", ["import extra"])
 
 
@@ -74,7 +76,7 @@ def test_a_package_that_came_along_is_a_note():
     [
         (outcome(FAILED, "gcc", was_built=True), "fail build-failed"),
         (outcome(FAILED, "mpicc"), "fail build-failed"),
-        (outcome(FAILED, "mpifort", bearing=Bearing.UNDECIDED), "warn build-failed"),
+        (outcome(FAILED, "mpifort", bearing=Importance.UNDECIDED), "warn build-failed"),
         (outcome(ILLEGAL, "mpicc", was_built=True), "fail cpu-unsupported"),
         (
             outcome(
@@ -103,11 +105,11 @@ def test_a_main_program_need_only_start():
 
 
 @pytest.mark.parametrize(
-    ("bearing", "says"), list(zip(Bearing, ["fail library-missing", "warn library-missing", "pass"]))
+    ("bearing", "says"), list(zip(Importance, ["fail library-missing", "warn library-missing", "pass"]))
 )
 def test_a_plug_in_that_cannot_load(bearing, says):
     libraries = Libraries(
-        3, (Trouble("library-missing", "needs libpq.so", "/plugins/libsql.so", bearing=bearing),)
+        3, (FileProblem("library-missing", "needs libpq.so", "/plugins/libsql.so", bearing=bearing),)
     )
     found = judge(checks.test_plug_ins, plug_ins=PlugIns(module(), libraries))
     assert (found.says, list(found.evidence["failed"])) == (says, ["/plugins/libsql.so"])

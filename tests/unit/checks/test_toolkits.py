@@ -19,7 +19,7 @@ from lab.facts import (
 
 from checks import test_toolkits as checks
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.programs import Trouble
+from modproof.observe.installs.programs import FileProblem
 from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nsys import Nsys
 from modproof.observe.nvidia.nvcc import Nvcc
@@ -82,7 +82,7 @@ def test_the_site_files_cuda_version_outranks_the_name():
 
 @pytest.mark.parametrize(("kind", "because"), [("file_troubles", "paths"), ("start_troubles", "programs")])
 def test_a_tool_that_cannot_start_points_to_the_result_about_its_file(kind, because):
-    install = Install(programs=9, **{kind: (Trouble("program-corrupt", "is empty", nvcc().path),)})
+    install = Install(programs=9, **{kind: (FileProblem("program-corrupt", "is empty", nvcc().path),)})
     found = judged(checks.test_nvcc, toolkit(module(CUDA, install=install), nvcc=nvcc(release=None)))
     assert (found.says, found.because) == ("fail nvcc-broken", [f"{because} {CUDA}"])
 

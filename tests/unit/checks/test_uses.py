@@ -2,7 +2,7 @@ import pytest
 from lab.facts import judge, module, stack
 
 from checks import test_uses as checks
-from modproof.observe.installs.programs import Bearing
+from modproof.observe.installs.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.schedulers.job_steps import current_job, parse_plug_ins
@@ -24,7 +24,7 @@ SUBJECTS = (
 APP = module()
 
 
-def outcome(failure=None, name="app", bearing=Bearing.ESSENTIAL, is_own=True, **more):
+def outcome(failure=None, name="app", bearing=Importance.ESSENTIAL, is_own=True, **more):
     return Outcome(
         Trial("check", name, "app", bearing=bearing, is_own=is_own, needs_loopback=True), failure, **more
     )
@@ -55,7 +55,7 @@ def test_a_failure_has_its_cause_and_what_did_not_run_is_no_pass(check, says):
 
 
 def test_a_framework_that_came_along_only_warns():
-    assert tried(checks.test_gpu_use, outcome(FAILED, bearing=Bearing.UNDECIDED)).says == "warn use-failed"
+    assert tried(checks.test_gpu_use, outcome(FAILED, bearing=Importance.UNDECIDED)).says == "warn use-failed"
 
 
 def test_a_pass_says_if_it_was_not_of_the_modules_own_software():
