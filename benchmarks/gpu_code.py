@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 
-from modproof.observe.installs.fatbin import read_gpu_code
+from modproof.observe.installs.binaries.fatbin import read_gpu_code
 
 
 def main() -> int:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.engine.outcome import Problems
+from modproof.observe.installs.contents.losses import Loss
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.losses import Loss
-from modproof.observe.installs.programs import FileProblem
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.check_ids import Check
 from modproof.results.problem import Problem

@@ -6,8 +6,8 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from modproof.observe.installs.programs import FileProblem
-from modproof.observe.installs.toolkit_files import NCU_NAMES
+from modproof.observe.installs.software.programs import FileProblem
+from modproof.observe.installs.toolkits.toolkit_files import NCU_NAMES
 from modproof.results.causes import Cause
 from modproof.results.parts import file_part
 from modproof.results.result import Status

@@ -10,7 +10,7 @@ from typing import Any
 from modproof.base.text import counted
 from modproof.engine.outcome import Problems
 from modproof.history.accepted_losses import loss_id
-from modproof.observe.installs.losses import Loss, LossKind
+from modproof.observe.installs.contents.losses import Loss, LossKind
 from modproof.results.causes import CAUSES, Cause
 from modproof.results.evidence import Evidence
 from modproof.results.problem import Problem

@@ -9,9 +9,9 @@ from typing import Any
 from modproof.base.text import some
 from modproof.config.plan import Plan
 from modproof.engine.outcome import Problems, blocked, known, not_applicable, require_install
-from modproof.observe.installs.losses import Loss, LossKind
-from modproof.observe.installs.module_memory import declared_losses
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.contents.losses import Loss, LossKind
+from modproof.observe.installs.contents.module_memory import declared_losses
+from modproof.observe.installs.software.programs import Importance
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence

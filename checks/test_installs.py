@@ -17,9 +17,9 @@ from modproof.config.plan import Plan
 from modproof.config.privacy import is_private
 from modproof.engine.outcome import Problems, blocked, known, require_install
 from modproof.observe.gaps import Gap, GapKind
+from modproof.observe.installs.contents.listing import unpacked
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.listing import unpacked
-from modproof.observe.installs.programs import FileProblem
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.observe.modules.load import Load
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check

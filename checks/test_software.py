@@ -9,7 +9,7 @@ from typing import Any
 
 from modproof.base.text import some
 from modproof.engine.outcome import Problems, not_applicable
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome

@@ -19,7 +19,7 @@ from modproof.engine.outcome import (
     not_applicable,
     require_install,
 )
-from modproof.observe.installs.toolkit_files import ToolkitFiles
+from modproof.observe.installs.toolkits.toolkit_files import ToolkitFiles
 from modproof.observe.nvidia.gpu_messages import recognise
 from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nvcc import Nvcc

@@ -7,7 +7,7 @@ from typing import Any
 
 from modproof.base.text import some
 from modproof.engine.outcome import Problems
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome
 from modproof.results.causes import Cause

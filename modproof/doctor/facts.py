@@ -10,8 +10,8 @@ from pathlib import Path
 
 from modproof.config.support import Abilities, Objection, objection
 from modproof.doctor.advice import nodes_where_ncu_works
-from modproof.observe.installs.dynamic_linker import compat_driver_among
-from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.binaries.dynamic_linker import compat_driver_among
+from modproof.observe.installs.software.linking import Linker
 from modproof.observe.modules.session import Session
 from modproof.observe.nvidia import probe
 from modproof.observe.nvidia.nvcc import Nvcc, observe_nvcc

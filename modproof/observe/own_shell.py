@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from modproof.base.files import contents
-from modproof.observe.installs.dynamic_linker import driver_libraries_on, is_stub
-from modproof.observe.installs.fatbin import read_gpu_code
+from modproof.observe.installs.binaries.dynamic_linker import driver_libraries_on, is_stub
+from modproof.observe.installs.binaries.fatbin import read_gpu_code
 from modproof.observe.installs.library_folders import is_system_folder
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import FileProblem, Program, examine
-from modproof.observe.installs.starting import is_for_this_machine, start_problem
-from modproof.observe.installs.toolkit_files import NCU_NAMES
-from modproof.observe.installs.wrappers import wrapped_by
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import FileProblem, Program, examine
+from modproof.observe.installs.software.starting import is_for_this_machine, start_problem
+from modproof.observe.installs.software.wrappers import wrapped_by
+from modproof.observe.installs.toolkits.toolkit_files import NCU_NAMES
 from modproof.observe.modules.load_environment import root_of
 from modproof.observe.modules.session import Session, temporary_folder_in
 from modproof.observe.modules.shell import entries

@@ -15,7 +15,7 @@ from modproof.config.site import ModuleSettings, parse_site
 from modproof.engine.built_in import call_check
 from modproof.engine.outcome import Problems
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.toolkit_files import ToolkitFiles
+from modproof.observe.installs.toolkits.toolkit_files import ToolkitFiles
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.session import Session
 from modproof.observe.modules.tree import Modulefile

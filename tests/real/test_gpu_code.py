@@ -11,7 +11,7 @@ from lab import DATA, component, put
 from lab.machines import Machine
 
 from modproof.config.gpu_fit import fit_of
-from modproof.observe.installs.fatbin import read_gpu_code
+from modproof.observe.installs.binaries.fatbin import read_gpu_code
 from modproof.results.gpu_code import Component
 
 KERNEL = "__global__ void k(int *p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); }\n"

@@ -7,7 +7,7 @@ import lzma
 import pytest
 from lab import put
 
-from modproof.observe.installs.easybuild_log import sanity_step_of
+from modproof.observe.installs.easybuild.easybuild_log import sanity_step_of
 from modproof.observe.running.recorded import recorded_commands
 
 

@@ -6,8 +6,8 @@ import pytest
 from lab import put
 from lab.manifests import SITE_PACKAGES, conda_package, pip_package
 
-from modproof.observe.installs.manifests import manifests_in
-from modproof.observe.installs.walks import walk_install
+from modproof.observe.installs.contents.manifests import manifests_in
+from modproof.observe.installs.contents.walks import walk_install
 
 
 def requested(root):

@@ -12,7 +12,8 @@ from modproof.base import versions
 from modproof.base.errors import InputError
 from modproof.config.site import Site, parse_site
 from modproof.fleet import wire
-from modproof.observe.installs import dynamic_linker, easyconfig
+from modproof.observe.installs.binaries import dynamic_linker
+from modproof.observe.installs.easybuild import easyconfig
 from modproof.observe.modules import listing, modulefile, shell
 from modproof.observe.nvidia import bus, counters, gpu_messages, ncu, nsys, nvcc, probe
 from modproof.observe.nvidia.bench import nccl, nvbandwidth, nvshmem

@@ -12,8 +12,8 @@ from modproof.config.site import Site
 from modproof.history.files import StoreFiles
 from modproof.history.pruning import prune
 from modproof.history.store import Store
-from modproof.observe.installs.losses import Loss, LossKind, with_loss_dates
-from modproof.observe.installs.walks import RememberedFiles, walk_install
+from modproof.observe.installs.contents.losses import Loss, LossKind, with_loss_dates
+from modproof.observe.installs.contents.walks import RememberedFiles, walk_install
 
 NAMES = ["data/chr1", "data/chr2", "doc/read me\n\udcff", "etc/settings", "a.json"]
 

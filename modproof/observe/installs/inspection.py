@@ -1,157 +1,201 @@
-"""Inspects an install or reuses its last inspection, and adds the facts that the store keeps."""
+"""Inspects what is on disk behind one loaded module, as the checking user."""
 
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
-from modproof.base.mounts import Mounts
 from modproof.config.inventory import ToolkitLibrary
-from modproof.observe.installs.footprint import Footprint, root_gap_of
-from modproof.observe.installs.install import Commands, Install
-from modproof.observe.installs.installers import last_installation, python_distributions
-from modproof.observe.installs.library_folders import is_system_folder
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.listing import Files, files_among, packed, sample_of
-from modproof.observe.installs.look import InstallInspection
-from modproof.observe.installs.manifests import CONDA_HISTORY, site_packages_of
-from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.sanity_paths import SanityPath
-from modproof.observe.installs.stamps import Fingerprint, loader_cache_digest, state_of_folders
-from modproof.observe.search_path import folders, names_in
+from modproof.observe.gaps import Gap, GapKind, gap_at
+from modproof.observe.installs.binaries import dynamic_linker
+from modproof.observe.installs.binaries.gpu_components import find_gpu_code
+from modproof.observe.installs.contents.moves import former_prefix, former_prefix_in
+from modproof.observe.installs.contents.ownership import Ownership
+from modproof.observe.installs.easybuild.sanity_paths import SanityPath, missing_sanity_paths
+from modproof.observe.installs.easybuild.sanity_records import SanityRecord, sanity_record_of
+from modproof.observe.installs.footprint import Footprint, emptied_folders, holds_any, library_gaps
+from modproof.observe.installs.install import Install
+from modproof.observe.installs.library_folders import real_file, real_folder
+from modproof.observe.installs.software.external_dependencies import with_external_dependencies
+from modproof.observe.installs.software.libraries import Libraries
+from modproof.observe.installs.software.library_files import extensions_of_python_itself, library_files
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.own_software import (
+    importance_by_program,
+    inspect_own_libraries,
+    own_library_folders,
+    problems_of,
+    problems_of_dependencies,
+)
+from modproof.observe.installs.software.programs import (
+    FileProblem,
+    Importance,
+    Program,
+    files_for_users,
+    programs_among,
+)
+from modproof.observe.installs.software.references import inspect_references, python_packages_not_on_path
+from modproof.observe.installs.toolkits.toolkit_components import component_problems
+from modproof.observe.installs.toolkits.toolkit_files import find_toolkit_files, has_cuda_tools
+from modproof.observe.search_path import folders
 
-_mounts = cache(Mounts.read)
+_BENCHMARKS = {"nvbandwidth": "nvbandwidth", "all_reduce_perf": "nccl", "shmem_put_bw": "nvshmem"}
 
 
-@dataclass(frozen=True)
-class Inspector:
-    """Inspects installs, with the settings that are the same for every install of a run."""
+class InstallInspection:
+    """One inspection of one install."""
 
-    has_driver: bool
-    timeout: float
-    toolkit_libraries: Mapping[str, ToolkitLibrary]
-    wants_notes: bool = False
-    has_store: bool = False
-    # The sanity paths of compressed logs that were read before, by `SanityRecord.stamp`.
-    packed_logs: Mapping[str, tuple[SanityPath, ...]] = field(default_factory=dict)
-
-    def inspect(self, package: str, own: Footprint, env: Mapping[str, str], kept: Fingerprint) -> Install:
-        """Examines a module's files. If the fingerprint `kept` still matches, only `reused` is set."""
-        circumstances = self._circumstances(own, env) if self.has_store else ""
-        if kept.still_matches(circumstances):
-            return Install(reused=True)
-        began, own = time.time_ns(), own.without_false_root()
-        if root_gap := root_gap_of(own):
-            return Install(root=own.root, root_gap=root_gap, roots=tuple(own.claimed_roots))
-        inspection = InstallInspection(
-            package, own, Linker(env, self.has_driver, self.timeout), self.packed_logs
+    def __init__(
+        self, package: str, own: Footprint, linker: Linker, packed_logs: Mapping[str, tuple[SanityPath, ...]]
+    ) -> None:
+        self.own = own
+        self.linker = linker
+        self.roots = tuple(dict.fromkeys(map(real_folder, own.claimed_roots)))
+        self.sanity = sanity_record_of(own.root, packed_logs) if own.root else SanityRecord()
+        self.ownership = Ownership.with_sanity_paths(self.roots, own.python_path, self.sanity.paths)
+        self.toolkit = find_toolkit_files(own.root, own.path)
+        self.path_gaps = [gap for folder in own.path if (gap := gap_at(folder, may_be_empty=True))]
+        self.files = [path for folder in own.path for path in files_for_users(folder)]
+        # A toolkit's own programs may come from packages that the admin did not ask for by name.
+        self.of_dependencies = (
+            set() if self.toolkit else set(filter(self.ownership.is_of_a_dependency, self.files))
         )
-        install = inspection.install(self.toolkit_libraries)
-        if self.wants_notes:
-            install = inspection.with_notes(install)
-        return (
-            _with_facts_for_the_store(inspection, install, circumstances, began)
-            if self.has_store
-            else install
+        self.shared_objects = library_files(package, own.library_path, own.python_path, own.likely_roots)
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        """The programs to examine. Data files marked executable count only if there is nothing else."""
+        found = programs_among(path for path in self.files if path not in self.of_dependencies)
+        return [program for program in found if not program.may_be_data] or found
+
+    @cached_property
+    def extensions(self) -> list[str]:
+        """The libraries that are opened by name, so that no program links to them."""
+        paths = [file.path for file in self.shared_objects if file.is_loaded_by_name]
+        if any(manifests.is_conda for manifests in self.ownership.manifests):
+            return list(filter(self.ownership.package_of, paths))
+        return paths + extensions_of_python_itself(self.roots)
+
+    def install(self, toolkit_libraries: Mapping[str, ToolkitLibrary]) -> Install:
+        """Examines the module's own software, and returns the facts with all problems."""
+        own, linker = self.own, self.linker
+        install = self._with_programs(self._with_folders())
+        libraries = inspect_own_libraries(
+            own, self.programs, self.ownership, linker, is_toolkit=bool(self.toolkit)
+        )
+        install = self._with_libraries(install, libraries)
+        if self.toolkit and self.toolkit.kind == "cuda":
+            problems = component_problems(self.toolkit.root, own, linker, toolkit_libraries)
+            install = replace(install, component_troubles=problems)
+        driver_libraries = dynamic_linker.driver_libraries_on(folders(linker.env, "LD_LIBRARY_PATH"))
+        linker.used.update(driver_libraries)
+        binaries = [program.path for program in self.programs if program.binary] + linker.wrapped
+        install = replace(
+            install,
+            main_binary=next(iter(binaries), None),
+            named=inspect_references(own, linker),
+            python_out_of_reach=python_packages_not_on_path(own, self.programs, linker),
+            stubs=tuple(filter(dynamic_linker.is_stub, driver_libraries)),
+            compat_driver=dynamic_linker.compat_driver_among(driver_libraries),
+            gpu_code=find_gpu_code(binaries, self.shared_objects),
+        )
+        return with_external_dependencies(install, own, self.extensions, linker)
+
+    def _with_folders(self) -> Install:
+        """Returns the facts about the install's folders, sanity paths and manifests."""
+        own, gaps = self.own, list(self.path_gaps)
+        emptied = [] if self.programs or self.of_dependencies or gaps else emptied_folders(own)
+        if not holds_any(own, "include", "lib", "lib64"):
+            gaps += [Gap(folder, GapKind.EMPTY, folder) for folder in emptied]
+        return Install(
+            root=own.root,
+            real_root=own.root and real_folder(own.root),
+            roots=self.roots,
+            links={
+                folder: real
+                for folder in (*own.path, *own.claimed_roots)
+                if (real := real_folder(folder)) != folder
+            },
+            real_modulefile=real_file(own.modulefile),
+            modulefile_is_a_link=os.path.islink(own.modulefile),
+            path_gaps=(*gaps, *library_gaps(own)),
+            emptied_path=tuple(emptied) if holds_any(own, "lib", "lib64") else (),
+            sanity_paths=len(self.sanity.paths),
+            missing_sanity_paths=missing_sanity_paths(own.root, self.sanity.paths) if own.root else (),
+            has_manifest=self.ownership.has_manifest,
+            lost=self.ownership.lost_from([*own.path, *own_library_folders(own)]),
+            toolkit=self.toolkit,
+            has_cuda_tools=has_cuda_tools(own.path),
+            benchmarks=tuple(filter(None, (_BENCHMARKS.get(os.path.basename(path)) for path in self.files))),
         )
 
-    def _circumstances(self, own: Footprint, env: Mapping[str, str]) -> str:
-        """Returns a text with all that an inspection depends on, apart from the files in its fingerprint."""
-        searched = state_of_folders([*folders(env, "PATH"), *folders(env, "LD_LIBRARY_PATH")])
-        noexec = list(map(_is_mounted_noexec, own.path))
-        return ascii([own, env, self.has_driver, self.wants_notes, loader_cache_digest(), searched, noexec])
+    def _with_programs(self, install: Install) -> Install:
+        """Adds the number of programs and their problems."""
+        file_problems, start_problems = problems_of(self.programs, self.own, self.linker)
+        problems = [*file_problems, *start_problems]
+        importances = importance_by_program(
+            problems, self.programs, self.ownership, is_toolkit=bool(self.toolkit)
+        )
+        moved_from = self._moved_from(start_problems)
+        for problem in start_problems:
+            if moved_from and problem.wanted.startswith(f"{moved_from}/"):
+                importances[problem.program] = Importance.ESSENTIAL
+        file_problems = [replace(problem, bearing=importances[problem.program]) for problem in file_problems]
+        start_problems = [
+            replace(problem, bearing=importances[problem.program]) for problem in start_problems
+        ]
+        return replace(
+            install,
+            programs=len(self.programs) + len(self.of_dependencies),
+            programs_of_dependencies=len(self.of_dependencies),
+            file_troubles=_without_incidental(file_problems),
+            start_troubles=_without_incidental(start_problems),
+            notes=_only_incidental([*file_problems, *start_problems]),
+            moved_from=moved_from,
+            unreadable_programs=tuple(program.path for program in self.programs if program.is_unreadable),
+        )
+
+    def _moved_from(self, problems: list[FileProblem]) -> str:
+        """Returns the folder that the install was moved from. It searches only if there are problems.
+
+        A conda or Spack manifest is the best source. Without one, a missing path shows the move if the end of
+        that path exists in the install.
+        """
+        if not problems:
+            return ""
+        for manifests in self.ownership.manifests:
+            if manifests.is_conda or any(package.prefix for package in manifests.packages):
+                return former_prefix(manifests)
+        missing = [problem.wanted for problem in problems]
+        libraries = {problem.library for problem in problems if problem.library}
+        missing += sorted(f"{folder}/{library}" for folder in self.linker.searched for library in libraries)
+        prefixes = (former_prefix_in(path, root) for root in self.roots for path in missing)
+        return next(filter(None, prefixes), "")
+
+    def _with_libraries(self, install: Install, libraries: Libraries) -> Install:
+        return replace(
+            install,
+            library_count=libraries.count,
+            library_troubles=_without_incidental(libraries.troubles),
+            notes=(*install.notes, *_only_incidental(libraries.troubles)),
+        )
+
+    def with_notes(self, install: Install) -> Install:
+        """Adds the problems of the software that was installed as a dependency.
+
+        A separate linker examines that software, so that no other fact changes.
+        """
+        linker = Linker(self.linker.env, self.linker.has_driver, self.linker.timeout)
+        programs = [each for each in programs_among(sorted(self.of_dependencies)) if not each.may_be_data]
+        notes = problems_of_dependencies(programs, self.own, self.ownership, linker)
+        return replace(install, notes=(*install.notes, *notes))
 
 
-def _with_facts_for_the_store(
-    inspection: InstallInspection, install: Install, circumstances: str, began: int
-) -> Install:
-    """Adds the facts that later runs need. Only an inspection that found nothing wrong may be reused."""
-    mounts = _mounts()
-    commands = _commands_of(inspection, install)
-    named = (*install.named.folders, *install.named.files, *install.named.started)
-    if install.troubles or install.path_gaps or install.missing_sanity_paths or install.lost:
-        fingerprint = Fingerprint()
-    else:
-        files, others = _files_to_fingerprint(inspection), _other_paths_to_fingerprint(inspection)
-        fingerprint = Fingerprint.of(files, others, circumstances, began)
-    return replace(
-        install,
-        is_local=not all(map(mounts.is_shared, inspection.roots or named)),
-        commands=commands,
-        packed_log=inspection.sanity if inspection.sanity.stamp else None,
-        stamp=fingerprint,
-    )
+def _without_incidental(problems: Sequence[FileProblem]) -> tuple[FileProblem, ...]:
+    return tuple(problem for problem in problems if problem.bearing is not Importance.INCIDENTAL)
 
 
-def _commands_of(inspection: InstallInspection, install: Install) -> Commands:
-    """Returns the state of the module's commands, for a later run to compare with."""
-    own, all_manifests = inspection.own, inspection.ownership.manifests
-    distributions: set[str] = set()
-    for root in inspection.roots:
-        distributions.update(python_distributions(root, own.python_path))
-    broken = {problem.program for problem in (*install.troubles, *install.notes)} - inspection.of_dependencies
-    own_folders = tuple(folder for folder in own.path if not is_system_folder(os.path.dirname(folder)))
-    paths = [path for path in inspection.files if os.path.dirname(path) in own_folders]
-    files = _with_packages(files_among([*paths, *install.named.files]), inspection.ownership)
-    sample = sample_of(own.claimed_roots[0], own_folders) if own.claimed_roots else {}
-    packages = [package for manifests in all_manifests for package in manifests.packages]
-    return Commands(
-        folders=own_folders,
-        files=packed(files),
-        sample=packed(sample),
-        packages=tuple(package.name for package in packages if not package.is_by_pip),
-        flawed=tuple(sorted(broken.intersection(inspection.files))),
-        installation=" ".join(filter(None, map(last_installation, inspection.roots))),
-        is_conda=any(manifests.is_conda for manifests in all_manifests),
-        distributions=" ".join(sorted(distributions)),
-    )
-
-
-def _with_packages(files: Files, ownership: Ownership) -> Files:
-    """Returns the same files, each with the package that lists it."""
-    marked = dict(files)
-    for path, file in files.items():
-        if ownership.is_by_pip(path):
-            marked[path] = file._replace(package=Commands.BY_PIP)
-        elif package := ownership.package_of(path):
-            marked[path] = file._replace(package=package.name)
-    return marked
-
-
-def _files_to_fingerprint(inspection: InstallInspection) -> list[str]:
-    """Returns the files that the inspection depends on. A change in their folders counts too."""
-    files = [*inspection.files, *inspection.linker.used, *inspection.extensions, *inspection.sanity.sources]
-    # conda replaces a file and never writes into one, so for a dependency's files the folder is enough.
-    files += [
-        file.path
-        for file in inspection.shared_objects
-        if not inspection.ownership.is_of_a_dependency(file.path)
-    ]
-    for manifests in inspection.ownership.manifests:
-        files += [f"{manifests.root}/{package.manifest}" for package in manifests.packages]
-        files += [f"{manifests.root}/{CONDA_HISTORY}"] if manifests.is_conda else []
-    files += [
-        f"{inspection.own.root}/{choice}" for path in inspection.sanity.paths for choice in path.choices
-    ]
-    return files
-
-
-def _other_paths_to_fingerprint(inspection: InstallInspection) -> list[str]:
-    """Returns the folders and other paths that the inspection depends on, for `Fingerprint.of`."""
-    own = inspection.own
-    seen = [*inspection.linker.searched, *own.path, *own.library_path, *own.python_path]
-    seen += [os.path.dirname(file.path) for file in inspection.shared_objects]
-    for root in {*own.likely_roots, *own.claimed_roots}:
-        parts = {"lib", "lib64", "include", "easybuild"} & names_in(root)
-        seen += [root, *(f"{root}/{part}" for part in parts), *site_packages_of(root)]
-    return [*(f"{folder}/" for folder in seen), *inspection.linker.variable_paths, own.modulefile]
-
-
-def _is_mounted_noexec(folder: str) -> bool:
-    with suppress(OSError):
-        return bool(os.statvfs(folder).f_flag & os.ST_NOEXEC)
-    return False
+def _only_incidental(problems: Sequence[FileProblem]) -> tuple[FileProblem, ...]:
+    return tuple(problem for problem in problems if problem.bearing is Importance.INCIDENTAL)

@@ -8,11 +8,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from modproof.observe.gaps import Gap
-from modproof.observe.installs.named import References
-from modproof.observe.installs.programs import FileProblem
-from modproof.observe.installs.sanity_records import SanityRecord
-from modproof.observe.installs.stamps import Fingerprint
-from modproof.observe.installs.toolkit_files import ToolkitFiles
+from modproof.observe.installs.easybuild.sanity_records import SanityRecord
+from modproof.observe.installs.fingerprints import Fingerprint
+from modproof.observe.installs.software.programs import FileProblem
+from modproof.observe.installs.software.references import References
+from modproof.observe.installs.toolkits.toolkit_files import ToolkitFiles
 from modproof.results.gpu_code import Component
 
 

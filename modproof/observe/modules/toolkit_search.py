@@ -16,7 +16,7 @@ from itertools import islice
 
 from modproof.base.files import contents
 from modproof.base.versions import natural_key
-from modproof.observe.installs.toolkit_files import find_toolkit_files
+from modproof.observe.installs.toolkits.toolkit_files import find_toolkit_files
 from modproof.observe.modules.sample import MAX_DEPTH, SampledModule, leads_back, modules_under
 from modproof.observe.modules.tree import IGNORED
 from modproof.observe.search_path import names_in

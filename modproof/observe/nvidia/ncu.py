@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from modproof.base.versions import agree
 from modproof.config import inventory
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import examine
-from modproof.observe.installs.starting import start_problem
-from modproof.observe.installs.toolkit_files import NCU_NAMES, ToolkitFiles
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import examine
+from modproof.observe.installs.software.starting import start_problem
+from modproof.observe.installs.toolkits.toolkit_files import NCU_NAMES, ToolkitFiles
 from modproof.observe.modules.session import Session
 from modproof.observe.search_path import folders, names_in, which
 from modproof.system.process import Completed

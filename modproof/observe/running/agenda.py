@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modproof.config.inventory import Use
-from modproof.observe.installs.easybuild_log import SanityStep, sanity_step_of
+from modproof.observe.installs.contents.ownership import Ownership
+from modproof.observe.installs.easybuild.easybuild_log import SanityStep, sanity_step_of
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.libraries import Libraries
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.ownership import Ownership
+from modproof.observe.installs.software.libraries import Libraries
+from modproof.observe.installs.software.linking import Linker
 from modproof.observe.running.builds import build_trials, cuda_compiler_trial
 from modproof.observe.running.containers import container_trials
 from modproof.observe.running.entry_points import entry_point_trials

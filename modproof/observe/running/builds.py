@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial, script_to_write
 from modproof.observe.search_path import folders, names_in, which

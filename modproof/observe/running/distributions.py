@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from modproof.base.files import contents
-from modproof.observe.installs.python_metadata import is_package_manager, newest_by_name
+from modproof.observe.installs.contents.python_metadata import is_package_manager, newest_by_name
 from modproof.observe.search_path import names_in
 
 _METADATA = re.compile(r"([\w.]+?)(?:-([^-]+).*)?\.(?:dist|egg)-info")

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from modproof.observe.installs.programs import Importance, examine
+from modproof.observe.installs.software.programs import Importance, examine
 from modproof.observe.running.distributions import Distribution, EntryPoint
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.python_packages import PythonFolder

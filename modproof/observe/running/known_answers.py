@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from modproof.config.inventory import Use
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.mpi import TIME_LIMIT, two_ranks_line
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.python_packages import PythonFolder

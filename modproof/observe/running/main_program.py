@@ -10,7 +10,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 
-from modproof.observe.installs.programs import files_for_users, programs_among
+from modproof.observe.installs.software.programs import files_for_users, programs_among
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial
 from modproof.observe.search_path import names_in

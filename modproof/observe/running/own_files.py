@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from modproof.observe.installs.contents.ownership import Ownership
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.library_folders import is_system_folder
-from modproof.observe.installs.ownership import Ownership
 from modproof.observe.search_path import folders, names_in, which
 
 # The folders in an install that may have `include` and `lib`. All but the first are for CUDA and NVHPC.

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.known_answers import COMPILERS, run_path_flags
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial, script_to_write

@@ -7,11 +7,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modproof.observe.installs.libraries import Libraries, inspect_libraries, libraries_in, loader_for
+from modproof.observe.installs.contents.ownership import Ownership
 from modproof.observe.installs.library_folders import library_folders_below
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.libraries import (
+    Libraries,
+    inspect_libraries,
+    libraries_in,
+    loader_for,
+)
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import Importance
 
 # Such as HDF5_PLUGIN_PATH, GDAL_DRIVER_PATH, FI_PROVIDER_PATH and OMPI_MCA_mca_base_component_path.
 PLUG_IN_VARIABLE = re.compile(

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
+from modproof.observe.installs.contents.manifests import distribution_name
+from modproof.observe.installs.contents.ownership import Ownership
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.library_folders import is_system_folder
-from modproof.observe.installs.manifests import distribution_name
-from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.distributions import Distribution, distributions_in
 from modproof.observe.running.own_files import OwnFiles
 from modproof.observe.running.trial import Trial

@@ -7,9 +7,9 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from modproof.observe.installs.easybuild_log import SanityStep
-from modproof.observe.installs.easyconfig import module_names
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.easybuild.easybuild_log import SanityStep
+from modproof.observe.installs.easybuild.easyconfig import module_names
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.plain_commands import is_plain
 from modproof.observe.running.python_packages import import_trial
 from modproof.observe.running.trial import Trial

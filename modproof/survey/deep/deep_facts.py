@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from modproof.observe.installs.libraries import Libraries
+from modproof.observe.installs.software.libraries import Libraries
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome
 from modproof.results.check_ids import Check

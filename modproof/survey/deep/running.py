@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from modproof.config import inventory
-from modproof.observe.installs.linking import Linker
+from modproof.observe.installs.software.linking import Linker
 from modproof.observe.running.agenda import Agenda, Software, agenda_for
 from modproof.observe.running.requirements import compare_requirements
 from modproof.observe.running.runner import Runner

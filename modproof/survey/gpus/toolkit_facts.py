@@ -9,7 +9,7 @@ from modproof.base.versions import agree, release
 from modproof.config import inventory
 from modproof.config.site import ModuleSettings
 from modproof.config.support import Abilities
-from modproof.observe.installs.toolkit_files import ToolkitFiles
+from modproof.observe.installs.toolkits.toolkit_files import ToolkitFiles
 from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nsys import Nsys
 from modproof.observe.nvidia.nvcc import Nvcc

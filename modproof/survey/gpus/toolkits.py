@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from modproof.config import inventory
-from modproof.observe.installs.toolkit_files import ToolkitFiles
+from modproof.observe.installs.toolkits.toolkit_files import ToolkitFiles
 from modproof.observe.modules.load import Load
 from modproof.observe.nvidia.ncu import Ncu, observe_ncu
 from modproof.observe.nvidia.nsys import Nsys, observe_nsys

@@ -9,11 +9,11 @@ from functools import partial
 
 from modproof.config import inventory
 from modproof.observe import host
+from modproof.observe.installs.easybuild.sanity_paths import SanityPath
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.inspection import Inspector
+from modproof.observe.installs.inspector import Inspector
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.programs import UNREADABLE_SCRIPT, scripts_among
-from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.installs.software.programs import UNREADABLE_SCRIPT, scripts_among
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.load_environment import LEADS
 from modproof.observe.modules.session import Session, is_per_user

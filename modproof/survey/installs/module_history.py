@@ -13,7 +13,7 @@ from modproof.base.records import RecordError, from_data, to_data
 from modproof.history.accepted_losses import accepted_losses
 from modproof.history.files import Damaged, StoreFiles
 from modproof.observe import host
-from modproof.observe.installs.module_memory import (
+from modproof.observe.installs.contents.module_memory import (
     ModulefileSettings,
     ModuleMemory,
     current_memory,

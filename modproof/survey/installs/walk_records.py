@@ -12,8 +12,8 @@ from typing import TypeVar
 from modproof.base.errors import InputError
 from modproof.base.records import RecordError, from_data, to_data
 from modproof.history.files import Damaged, StoreFiles
-from modproof.observe.installs.losses import Loss
-from modproof.observe.installs.walks import RememberedFiles
+from modproof.observe.installs.contents.losses import Loss
+from modproof.observe.installs.contents.walks import RememberedFiles
 from modproof.survey.context import Context
 from modproof.survey.store_cache import run_on_store, store_file_for_installs
 from modproof.system.workers import Unknown, sign_of_life

@@ -15,8 +15,8 @@ from functools import partial
 
 from modproof.base import clock
 from modproof.history.files import StoreFiles
-from modproof.observe.installs.losses import Loss, with_loss_dates
-from modproof.observe.installs.walks import RememberedFiles, WalkResult, walk_install
+from modproof.observe.installs.contents.losses import Loss, with_loss_dates
+from modproof.observe.installs.contents.walks import RememberedFiles, WalkResult, walk_install
 from modproof.results.check_ids import Check
 from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context

@@ -4,10 +4,10 @@ from lab.facts import BLOCKED, UNKNOWN, judge, module
 from checks import test_install_contents as checks
 from modproof.history.accepted_losses import loss_id
 from modproof.observe.gaps import Gap, GapKind
+from modproof.observe.installs.contents.losses import Loss, LossKind
+from modproof.observe.installs.contents.module_memory import ModuleMemory
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.losses import Loss, LossKind
-from modproof.observe.installs.module_memory import ModuleMemory
-from modproof.observe.installs.programs import FileProblem
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.survey.installs.module_history import Memories
 from modproof.survey.installs.walks import Walk, Walks
 

@@ -18,7 +18,7 @@ from lab.facts import (
 from checks import test_installs as checks
 from modproof.observe.gaps import Gap, GapKind
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.programs import FileProblem, Importance
+from modproof.observe.installs.software.programs import FileProblem, Importance
 from modproof.survey.deep.site_commands import CommandRuns
 from modproof.survey.installs.lost_trees import LostTrees
 

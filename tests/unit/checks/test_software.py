@@ -3,8 +3,8 @@ from lab.facts import UNKNOWN, judge, module, stack
 
 from checks import test_software as checks
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.libraries import Libraries
-from modproof.observe.installs.programs import FileProblem, Importance
+from modproof.observe.installs.software.libraries import Libraries
+from modproof.observe.installs.software.programs import FileProblem, Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome, Trial

@@ -19,7 +19,7 @@ from lab.facts import (
 
 from checks import test_toolkits as checks
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.programs import FileProblem
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.observe.nvidia.ncu import Ncu
 from modproof.observe.nvidia.nsys import Nsys
 from modproof.observe.nvidia.nvcc import Nvcc

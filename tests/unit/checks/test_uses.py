@@ -2,7 +2,7 @@ import pytest
 from lab.facts import judge, module, stack
 
 from checks import test_uses as checks
-from modproof.observe.installs.programs import Importance
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.schedulers.job_steps import current_job, parse_plug_ins

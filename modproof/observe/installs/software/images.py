@@ -6,7 +6,7 @@ import os
 import struct
 
 from modproof.base.files import open_without_waiting
-from modproof.observe.installs.programs import FileProblem
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.results.causes import Cause
 
 # The start of a SIF file: its magic word, and the offset and size of its data.

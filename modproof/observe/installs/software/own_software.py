@@ -7,14 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from modproof.observe.installs.contents.ownership import Ownership
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.libraries import Libraries, inspect_libraries, libraries_in, loader_for
 from modproof.observe.installs.library_folders import is_system_folder, real_file, real_folder
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.ownership import Ownership
-from modproof.observe.installs.programs import FileProblem, Importance, Program
-from modproof.observe.installs.starting import start_problem
-from modproof.observe.installs.toolkit_files import NCU_NAMES
+from modproof.observe.installs.software.libraries import (
+    Libraries,
+    inspect_libraries,
+    libraries_in,
+    loader_for,
+)
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import FileProblem, Importance, Program
+from modproof.observe.installs.software.starting import start_problem
+from modproof.observe.installs.toolkits.toolkit_files import NCU_NAMES
 from modproof.observe.search_path import folders, which
 from modproof.results.causes import Cause
 

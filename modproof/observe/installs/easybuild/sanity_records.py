@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from modproof.observe.installs.easybuild_log import is_compressed, logs_of, sanity_step_of
-from modproof.observe.installs.easyconfig import easyconfigs_of, paths_in_easyconfig
-from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.installs.easybuild.easybuild_log import is_compressed, logs_of, sanity_step_of
+from modproof.observe.installs.easybuild.easyconfig import easyconfigs_of, paths_in_easyconfig
+from modproof.observe.installs.easybuild.sanity_paths import SanityPath
 
 
 @dataclass(frozen=True)

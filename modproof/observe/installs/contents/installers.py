@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 
-from modproof.observe.installs.easybuild_log import logs_of
-from modproof.observe.installs.manifests import CONDA_HISTORY, SPACK_MANIFEST, site_packages_of
+from modproof.observe.installs.contents.manifests import CONDA_HISTORY, SPACK_MANIFEST, site_packages_of
+from modproof.observe.installs.easybuild.easybuild_log import logs_of
 from modproof.observe.search_path import names_in
 
 _NPM_LOCK = ".package-lock.json"  # In node_modules.

@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from modproof.observe.installs import dynamic_linker, elf
+from modproof.observe.installs.binaries import dynamic_linker, elf
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, find_file, real_file
-from modproof.observe.installs.linking import Linker, without_host_symbols
-from modproof.observe.installs.programs import WEB_PAGE, FileProblem, Program, examine
-from modproof.observe.installs.starting import is_for_this_machine
+from modproof.observe.installs.software.linking import Linker, without_host_symbols
+from modproof.observe.installs.software.programs import WEB_PAGE, FileProblem, Program, examine
+from modproof.observe.installs.software.starting import is_for_this_machine
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 

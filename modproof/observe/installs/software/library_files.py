@@ -10,10 +10,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from modproof.base.files import open_without_waiting
-from modproof.observe.installs import elf
-from modproof.observe.installs.libraries import libraries_in
+from modproof.observe.installs.binaries import elf
+from modproof.observe.installs.contents.manifests import site_packages_of
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, find_file, is_system_folder, real_folder
-from modproof.observe.installs.manifests import site_packages_of
+from modproof.observe.installs.software.libraries import libraries_in
 from modproof.observe.search_path import names_in
 
 _NO_CODE_THERE = re.compile(r"__pycache__|include|tests?|.*\.(dist|egg)-info")

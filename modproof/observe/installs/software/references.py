@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass, field, replace
 
 from modproof.base.files import contents
+from modproof.observe.installs.contents.manifests import site_packages_of
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.libraries import inspect_libraries, loader_for
 from modproof.observe.installs.library_folders import (
     find_file,
     is_system_folder,
@@ -16,11 +16,11 @@ from modproof.observe.installs.library_folders import (
     real_folder,
     system_libraries,
 )
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.manifests import site_packages_of
-from modproof.observe.installs.programs import FileProblem, Program
-from modproof.observe.installs.starting import wrapped_program_problem
-from modproof.observe.installs.wrappers import started_by_function
+from modproof.observe.installs.software.libraries import inspect_libraries, loader_for
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import FileProblem, Program
+from modproof.observe.installs.software.starting import wrapped_program_problem
+from modproof.observe.installs.software.wrappers import started_by_function
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping
 from modproof.base.files import contents
 from modproof.config.inventory import ToolkitLibrary
 from modproof.observe.installs.footprint import Footprint
-from modproof.observe.installs.libraries import inspect_libraries, loader_for
 from modproof.observe.installs.library_folders import (
     is_system_folder,
     library_folders_below,
     real_folder,
     system_libraries,
 )
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import FileProblem, Importance
+from modproof.observe.installs.software.libraries import inspect_libraries, loader_for
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import FileProblem, Importance
 from modproof.observe.search_path import folders, names_in
 from modproof.results.causes import Cause
 

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
+from modproof.observe.installs.contents.manifests import site_packages_of
 from modproof.observe.installs.footprint import Footprint
 from modproof.observe.installs.install import Install
-from modproof.observe.installs.libraries import libraries_in
-from modproof.observe.installs.library_files import libraries_needed_by
 from modproof.observe.installs.library_folders import (
     FOLDERS_OF_THE_NODE,
     is_system_folder,
@@ -18,8 +17,9 @@ from modproof.observe.installs.library_folders import (
     real_folder,
     system_libraries,
 )
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.manifests import site_packages_of
+from modproof.observe.installs.software.libraries import libraries_in
+from modproof.observe.installs.software.library_files import libraries_needed_by
+from modproof.observe.installs.software.linking import Linker
 from modproof.observe.search_path import folders, which
 
 

@@ -15,10 +15,10 @@ from enum import Enum
 from functools import cache, partial
 
 from modproof.base.files import open_without_waiting
-from modproof.observe.installs import elf
+from modproof.observe.installs.binaries import elf
+from modproof.observe.installs.contents.listing import File, Files, file_at
+from modproof.observe.installs.contents.manifests import read_regular_file
 from modproof.observe.installs.library_folders import FOLDERS_OF_THE_NODE, SHARED_LIBRARY
-from modproof.observe.installs.listing import File, Files, file_at
-from modproof.observe.installs.manifests import read_regular_file
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life
 

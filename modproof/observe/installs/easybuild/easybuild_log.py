@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.installs.easybuild.sanity_paths import SanityPath
 from modproof.observe.search_path import names_in
 from modproof.system.workers import sign_of_life
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from modproof.observe.installs.fatbin import read_gpu_code
-from modproof.observe.installs.library_files import LibraryFile
+from modproof.observe.installs.binaries.fatbin import read_gpu_code
+from modproof.observe.installs.software.library_files import LibraryFile
 from modproof.results.gpu_code import Component, GpuCode
 from modproof.system.workers import sign_of_life
 

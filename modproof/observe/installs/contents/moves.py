@@ -6,8 +6,8 @@ import os
 import re
 from collections import Counter
 
+from modproof.observe.installs.contents.manifests import Manifests, read_regular_file
 from modproof.observe.installs.library_folders import real_folder
-from modproof.observe.installs.manifests import Manifests, read_regular_file
 
 _PATH = re.compile(rb"(?<![\w./$)}-])(?:-[IL])?((?:/[\w.+@=-]+)+)")
 _USUAL_FOLDER = re.compile(r"/(s?bin|lib|lib64|libexec|include|share|etc|var)(?=/|$)")

@@ -10,12 +10,12 @@ from dataclasses import replace
 from modproof.base.files import contents
 from modproof.observe import host
 from modproof.observe.gaps import GapKind, gap_at
-from modproof.observe.installs import elf
-from modproof.observe.installs.images import image_problem
+from modproof.observe.installs.binaries import elf
 from modproof.observe.installs.library_folders import library_folders_below, real_file
-from modproof.observe.installs.linking import Linker
-from modproof.observe.installs.programs import FileProblem, Program, examine
-from modproof.observe.installs.wrappers import SHELLS, WrappedProgram, wrapped_by
+from modproof.observe.installs.software.images import image_problem
+from modproof.observe.installs.software.linking import Linker
+from modproof.observe.installs.software.programs import FileProblem, Program, examine
+from modproof.observe.installs.software.wrappers import SHELLS, WrappedProgram, wrapped_by
 from modproof.observe.search_path import folders, names_in, which
 from modproof.results.causes import Cause
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from modproof.base.files import contents, open_without_waiting
+from modproof.observe.installs.contents.python_metadata import is_package_manager, newest_by_name
 from modproof.observe.installs.library_folders import real_folder
-from modproof.observe.installs.python_metadata import is_package_manager, newest_by_name
 from modproof.observe.search_path import names_in
 
 SPACK_MANIFEST = ".spack/install_manifest.json"

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from modproof.observe.installs.contents.manifests import Manifests, Package, manifests_in
+from modproof.observe.installs.easybuild.sanity_paths import SanityPath
 from modproof.observe.installs.library_folders import SHARED_LIBRARY, is_system_folder, real_file, real_folder
-from modproof.observe.installs.manifests import Manifests, Package, manifests_in
-from modproof.observe.installs.programs import Importance
-from modproof.observe.installs.sanity_paths import SanityPath
+from modproof.observe.installs.software.programs import Importance
 from modproof.observe.search_path import SYSTEM_PATH, names_in
 
 _SYSTEM_PROGRAMS = (*SYSTEM_PATH.split(":"), "/usr/sbin", "/sbin")

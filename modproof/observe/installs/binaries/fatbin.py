@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from modproof.base.versions import natural_key
-from modproof.observe.installs import elf
-from modproof.observe.installs.sections import Section, Sections
+from modproof.observe.installs.binaries import elf
+from modproof.observe.installs.binaries.sections import Section, Sections
 from modproof.results.gpu_code import GpuCode
 
 _CONTAINER = struct.Struct("<I2xHQ")  # The magic number, its header's size and the size of its entries.

@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.base.files import contents
-from modproof.observe.installs.installers import has_installed_since, last_installation
-from modproof.observe.installs.listing import File, Files, packed, unpacked, walk
-from modproof.observe.installs.losses import (
+from modproof.observe.installs.contents.installers import has_installed_since, last_installation
+from modproof.observe.installs.contents.listing import File, Files, packed, unpacked, walk
+from modproof.observe.installs.contents.losses import (
     Loss,
     LossKind,
     find_losses,
@@ -18,8 +18,8 @@ from modproof.observe.installs.losses import (
     without_moved_back,
     without_rebuilt,
 )
-from modproof.observe.installs.manifests import Manifests, Package, distribution_name, manifests_in
-from modproof.observe.installs.moves import former_prefix
+from modproof.observe.installs.contents.manifests import Manifests, Package, distribution_name, manifests_in
+from modproof.observe.installs.contents.moves import former_prefix
 from modproof.system.workers import sign_of_life
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 
-from modproof.observe.installs import elf
+from modproof.observe.installs.binaries import elf
 from modproof.observe.search_path import names_in
 from modproof.results.causes import Cause
 

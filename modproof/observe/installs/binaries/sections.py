@@ -6,7 +6,7 @@ import os
 import struct
 from typing import NamedTuple
 
-from modproof.observe.installs.elf import MAGIC, Damaged
+from modproof.observe.installs.binaries.elf import MAGIC, Damaged
 
 _HEADER = struct.Struct("=40xQ10xHHH")  # e_shoff, e_shentsize, e_shnum, e_shstrndx
 _SECTION = struct.Struct("=II16xQQI20x")

@@ -7,11 +7,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from modproof.observe.installs import dynamic_linker, elf
-from modproof.observe.installs.dynamic_linker import Resolution
+from modproof.observe.installs.binaries import dynamic_linker, elf
+from modproof.observe.installs.binaries.dynamic_linker import Resolution
+from modproof.observe.installs.binaries.symbols import defined_symbols, needed_symbols
 from modproof.observe.installs.library_folders import real_file
-from modproof.observe.installs.programs import FileProblem
-from modproof.observe.installs.symbols import defined_symbols, needed_symbols
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.observe.search_path import folders, names_in
 from modproof.results.causes import Cause
 from modproof.system.workers import sign_of_life

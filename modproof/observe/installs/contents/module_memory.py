@@ -5,11 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field, replace
 
-from modproof.observe.installs.install import Commands, Install
-from modproof.observe.installs.installers import has_installed_since
-from modproof.observe.installs.library_folders import is_system_folder
-from modproof.observe.installs.listing import Files, packed, unpacked
-from modproof.observe.installs.losses import (
+from modproof.observe.installs.contents.installers import has_installed_since
+from modproof.observe.installs.contents.listing import Files, packed, unpacked
+from modproof.observe.installs.contents.losses import (
     Loss,
     LossKind,
     find_losses,
@@ -18,7 +16,9 @@ from modproof.observe.installs.losses import (
     without_moved_back,
     without_rebuilt,
 )
-from modproof.observe.installs.programs import FileProblem
+from modproof.observe.installs.install import Commands, Install
+from modproof.observe.installs.library_folders import is_system_folder
+from modproof.observe.installs.software.programs import FileProblem
 from modproof.results.causes import Cause
 
 

@@ -13,8 +13,8 @@ from functools import lru_cache
 from itertools import compress, count
 from operator import not_
 
-from modproof.observe.installs.elf import Damaged
-from modproof.observe.installs.sections import Sections
+from modproof.observe.installs.binaries.elf import Damaged
+from modproof.observe.installs.binaries.sections import Sections
 
 _SYMBOL = struct.Struct("=IBxH16x")  # st_name, st_info, st_shndx
 _SHT_DYNSYM = 11

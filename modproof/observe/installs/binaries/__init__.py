@@ -1,0 +1,1 @@
+"""Reads ELF files and their GPU code, and asks the dynamic loader about them."""

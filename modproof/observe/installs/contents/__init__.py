@@ -1,0 +1,1 @@
+"""Knows which files an install should hold, and finds what it has lost."""

@@ -1,0 +1,1 @@
+"""Reads the log and the easyconfig that EasyBuild leaves in an install."""

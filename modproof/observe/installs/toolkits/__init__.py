@@ -1,0 +1,1 @@
+"""Recognises NVIDIA's toolkits on disk, and checks their components."""
