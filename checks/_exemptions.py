@@ -11,7 +11,7 @@ from modproof.survey.modules.module_facts import ModuleFacts
 def exempt_if_for_another_group(module: ModuleFacts, plan: Plan) -> None:
     """Ends the check if the module is restricted to a group that the checking user is not in."""
     groups = [module.settings.group]
-    if module.file.is_closed_folder:
+    if module.file.is_folder_placeholder:
         # We cannot list the modules in this folder, so the settings of any version count.
         for name, settings in plan.site.modules.items():
             if name.startswith(f"{module.package}/"):

@@ -56,7 +56,7 @@ def test_module_system(
     if not session.command:
         if session.problem_may_be_shared:
             evidence[Evidence.MAY_BE_SHARED] = True
-        if session.problem_rests_on_the_site_file:
+        if session.problem_depends_on_the_site_file:
             evidence[Evidence.SITE_FILE_ALONE] = True
         end_with_failure(Cause.MODULE_SYSTEM_MISSING, session.problem)
     evidence.update(command=session.command[-1], fast_loads=stack.fast_loads)
@@ -203,8 +203,8 @@ def _report_login(shell: str, login: Login | Unknown, cuda: str | None, problems
         problems.error(login.cause, login.message)
     elif login.problem:
         problems.fail(Cause.LOGIN_BROKEN, login.problem)
-    elif login.choosy_script:
-        message = f"a {shell} login has no module command, and {login.choosy_script} may skip this user"
+    elif login.selective_script:
+        message = f"a {shell} login has no module command, and {login.selective_script} may skip this user"
         remedy = "set `user` in the site file to an account like those of your users"
         problems.add(Problem(Status.ERROR, Cause.LOGIN_BROKEN, message, remedy=remedy))
     elif not login.has_module:
@@ -222,7 +222,7 @@ def _note_if_other_nodes_may_fail_too(logins: Iterable[Login | Unknown], evidenc
     is a fault only because the site file names it.
     """
     answered = [login for login in logins if isinstance(login, Login)]
-    broken = [login for login in answered if not (login.has_module or login.choosy_script)]
+    broken = [login for login in answered if not (login.has_module or login.selective_script)]
     if not broken:
         return
     if all(login.may_be_shared for login in broken):
@@ -300,7 +300,7 @@ def _cached_but_removed(cached: set[str], covered: Sequence[str], stack: Stack) 
     for folder in covered:
         files += stack.trees[folder].files.values()
     inside = tuple(f"{folder}/" for folder in covered)
-    closed = tuple(f"{file.path}/" for file in files if file.is_closed_folder)
+    closed = tuple(f"{file.path}/" for file in files if file.is_folder_placeholder)
     removed = []
     for path in sorted(cached - {file.path for file in files}):
         if (

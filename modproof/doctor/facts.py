@@ -16,13 +16,13 @@ from modproof.observe.modules.session import Session
 from modproof.observe.nvidia import probe
 from modproof.observe.nvidia.nvcc import Nvcc, observe_nvcc
 from modproof.observe.own_shell import (
+    OwnEnvironment,
     OwnNcu,
     OwnProgram,
-    Surroundings,
     Tool,
+    observe_own_environment,
     observe_own_ncu,
     observe_program,
-    observe_surroundings,
     tools_named,
 )
 from modproof.survey.gpus.devices import GpuFacts
@@ -51,9 +51,9 @@ class OwnShell:
         self._idle_gpus = IdleGpus(node.context)
 
     @cached_property
-    def surroundings(self) -> Surroundings | Unknown:
+    def surroundings(self) -> OwnEnvironment | Unknown:
         """HOME, the temporary folder and the library path."""
-        return self._context.one(Surroundings, partial(observe_surroundings, self.env))
+        return self._context.one(OwnEnvironment, partial(observe_own_environment, self.env))
 
     @cached_property
     def ncu(self) -> OwnNcu | Unknown:
@@ -101,7 +101,7 @@ class OwnShell:
     @property
     def compat_driver(self) -> str | None:
         """The version of a cuda-compat on the caller's library path."""
-        libcuda = self.surroundings.own_libcuda if isinstance(self.surroundings, Surroundings) else None
+        libcuda = self.surroundings.own_libcuda if isinstance(self.surroundings, OwnEnvironment) else None
         return compat_driver_among([libcuda] if libcuda else [])
 
     def objection_to(self, abilities: Abilities) -> Objection | None:
@@ -134,7 +134,7 @@ class OwnShell:
         return min(devices.items(), key=lambda pair: isinstance(pair[1], Unknown))
 
     def _run_on(self, device: str, command: list[str]) -> Completed | Unknown:
-        assert isinstance(self.surroundings, Surroundings)
+        assert isinstance(self.surroundings, OwnEnvironment)
         shared_tmp = self.surroundings.tmp
 
         def work() -> Completed:

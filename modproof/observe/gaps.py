@@ -93,7 +93,7 @@ def gaps_in(modulepath: Sequence[str]) -> tuple[Gap, ...]:
     return tuple(gap for gap in gaps if gap)
 
 
-def mounts_in_trouble() -> tuple[str, ...]:
+def unusable_mounts() -> tuple[str, ...]:
     """Returns the configured mount points that have no filesystem, or whose filesystem gives an error."""
     unusable = []
     mounts = Mounts.read()

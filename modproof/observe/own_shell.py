@@ -49,7 +49,7 @@ class OwnNcu:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class OwnEnvironment:
     """The caller's temporary folder and HOME, and the driver libraries on the caller's LD_LIBRARY_PATH."""
 
     tmp: str
@@ -89,7 +89,7 @@ def observe_own_ncu(session: Session) -> OwnNcu:
     return OwnNcu(first, answer, version, chips, others[0] if others else None)
 
 
-def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
+def observe_own_environment(env: Mapping[str, str]) -> OwnEnvironment:
     """Tests the caller's temporary folder and HOME, and looks for driver libraries on LD_LIBRARY_PATH.
 
     The tests leave no file behind.
@@ -99,7 +99,7 @@ def observe_surroundings(env: Mapping[str, str]) -> Surroundings:
     stubs = [path for path in libraries if is_stub(path)]
     others = [path for path in libraries if path not in stubs and not is_system_folder(os.path.dirname(path))]
     tmp_problem = _why_unusable(tmp)
-    return Surroundings(
+    return OwnEnvironment(
         tmp=tmp,
         tmp_problem=tmp_problem,
         home_problem=_home_problem(env.get("HOME", "")),

@@ -14,7 +14,7 @@ from modproof.observe import host
 from modproof.observe.modules.job_script import module_function_problem
 from modproof.observe.modules.login import Login
 from modproof.observe.modules.login_state import bare_environment
-from modproof.observe.modules.opening import open_session
+from modproof.observe.modules.open_session import open_session
 from modproof.observe.modules.session import Session
 from modproof.observe.nvidia.bus import Bus, observe_bus
 from modproof.observe.nvidia.health import Health, observe_health

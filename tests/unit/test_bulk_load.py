@@ -8,7 +8,7 @@ from lab.facts import failed_load, load, module, plan, session
 
 from modproof.observe.modules.failure import Failure, FailureKind
 from modproof.observe.modules.inputs import Inputs
-from modproof.observe.modules.lmod_server import Unserved
+from modproof.observe.modules.lmod_server import PlainLoadNeeded
 from modproof.survey.modules import bulk_load
 
 MODULES = [module(f"App{number}/1") for number in range(30)]
@@ -85,7 +85,7 @@ def test_failures_are_sampled_and_all_are_repeated_if_one_differs(run):
 def test_what_the_fast_path_does_not_finish_is_loaded_plainly(run):
     def fast(name):
         if name == "App0/1":
-            raise Unserved("it breaks")
+            raise PlainLoadNeeded("it breaks")
         return failed_load(name, timed_out=True) if name == "App1/1" else load(name)
 
     bulk, loads, plainly = run(fast=fast)

@@ -198,9 +198,9 @@ def _may_be_out_of_reach(result: Result, later: RunCoverage) -> bool:
     for problem in later.report.stack.notable:
         if problem.check != Check.LOAD or not problem.module or unwaived(problem).status is Status.WARN:
             continue
-        is_closed_folder = problem.module.endswith("/*")
+        is_folder_placeholder = problem.module.endswith("/*")
         names = (*result.parents, result.module or "")
-        if is_closed_folder and any(name.startswith(problem.module[:-1]) for name in names):
+        if is_folder_placeholder and any(name.startswith(problem.module[:-1]) for name in names):
             return True
         if problem.module in result.parents:
             return True

@@ -103,7 +103,7 @@ def _may_read(account: Account, info: os.stat_result) -> bool:
     return bool(info.st_mode & (stat.S_IRGRP if is_in_the_group else stat.S_IROTH))
 
 
-def find_places(
+def find_changes(
     files: Sequence[GivenFile], trees: Sequence[Tree], modulepath: Sequence[str], *, lua: bool
 ) -> tuple[Change, ...]:
     """Returns the changes that publishing these files would make. Give the most likely tree first."""
@@ -114,7 +114,7 @@ def find_places(
     return tuple(changes)
 
 
-def paths_to_nowhere(files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[str, ...]:
+def find_mistyped_paths(files: Sequence[GivenFile], trees: Sequence[Tree]) -> tuple[str, ...]:
     """Returns the patterns that name no file, and that do not even start in a folder that exists.
 
     Such a path does not name a removed file. It was mistyped, or is relative to another folder.

@@ -46,7 +46,7 @@ class Inputs:
     varies: str = ""  # Why the load might end differently even if none of these inputs has changed.
 
     @property
-    def is_steady(self) -> bool:
+    def is_deterministic(self) -> bool:
         """Whether two loads in a row should set exactly the same values."""
         return not (self.varies or self.commands)
 

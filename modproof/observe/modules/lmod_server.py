@@ -30,7 +30,7 @@ _GAVE_UP = 99  # This must equal GAVE_UP in lmod_server.lua.
 _ERROR_OF_THE_SERVER = re.compile(r"lmod_server\.lua:\d+: (.*)")
 
 
-class Unserved(Exception):
+class PlainLoadNeeded(Exception):
     """Raised when this Lmod, or the site's hooks, cannot be used through the server."""
 
 
@@ -42,7 +42,7 @@ class LmodServers:
         self._servers: OrderedDict[ShellState, _Server] = OrderedDict()
 
     def run(self, before: ShellState, words: Sequence[str]) -> ShellRun:
-        """Loads a module. Raises `Unserved` if the module needs a plain load."""
+        """Loads a module. Raises `PlainLoadNeeded` if the module needs a plain load."""
         if before not in self._servers:
             self._servers[before] = _Server(self._session, before)
         self._servers.move_to_end(before)
@@ -82,7 +82,7 @@ class _Server:
         reply = self._read_reply(server)
         notes = [*self._notes_of_start_up, *take_notes(self._notes)]
         if reply.done.status == _GAVE_UP and not reply.done.timed_out:
-            raise Unserved("it does something that the fast path leaves to a plain load")
+            raise PlainLoadNeeded("it does something that the fast path leaves to a plain load")
         return replace(reply, notes=notes)
 
     def stop(self) -> None:
@@ -92,14 +92,14 @@ class _Server:
     def _start(self) -> subprocess.Popen[bytes]:
         """Starts the server. If the start fails once, it is not tried again."""
         if self._refusal:
-            raise Unserved(self._refusal)
+            raise PlainLoadNeeded(self._refusal)
         session = self._session
         lmod = session.command[-1]
         interpreter = contents(lmod).partition("\n")[0].removeprefix("#!").split()
         # This reason also remains if starting the interpreter raises an error.
         self._refusal = f"{lmod} is not a Lua script"
         if not any("lua" in os.path.basename(word) for word in interpreter):
-            raise Unserved(self._refusal)
+            raise PlainLoadNeeded(self._refusal)
         command = shlex.join(
             [*interpreter, session.scratch.file("lmod_server.lua"), lmod, self._mark.decode()]
         )
@@ -119,7 +119,7 @@ class _Server:
             self._server = None
             found = _ERROR_OF_THE_SERVER.search(greeting.stderr)
             self._refusal = found[1] if found else f"Lmod's start-up {greeting.complaint}"
-            raise Unserved(self._refusal)
+            raise PlainLoadNeeded(self._refusal)
         self._notes_of_start_up = take_notes(self._notes)
         self._refusal = None
         return server

@@ -89,7 +89,7 @@ class Load:
             return replace(self.failure, own_words="") == replace(other.failure, own_words="")
         # A load that uses the time or a command's output may set other values each time. For such a load,
         # compare only the names of the variables.
-        if not self.inputs.is_steady:
+        if not self.inputs.is_deterministic:
             return self.digests[:1] == other.digests[:1]
         return self.digests == other.digests
 

@@ -17,7 +17,7 @@ from modproof.observe.modules.session import Session, is_per_user
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "MODULEPATH")
 # These variables show where an install is, even if it has no programs. Their first entry belongs to the
 # module that was loaded last.
-LEADS = ("CMAKE_PREFIX_PATH", "CPATH", "PYTHONPATH")
+INSTALL_HINT_VARIABLES = ("CMAKE_PREFIX_PATH", "CPATH", "PYTHONPATH")
 _SEARCH_PATH = re.compile(r"([./][^:]*)?(:([./][^:]*)?)*")
 # This matches one path. It rejects a list, a pattern, a command line and the // part of a URL.
 _ONE_PATH = re.compile(r"/[^/\s;,*?%$\0][^\s;,*?%$\0]*")
@@ -34,7 +34,7 @@ def search_paths_of(env: dict[str, str], session: Session) -> dict[str, str]:
     for name in _SEARCH_PATHS:
         if name in env:
             kept[name] = session.scratch.scrub(env[name])
-    for name in LEADS:
+    for name in INSTALL_HINT_VARIABLES:
         if name in env:
             kept[name] = session.scratch.scrub(env[name].partition(":")[0])
     return kept

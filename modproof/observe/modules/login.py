@@ -40,7 +40,7 @@ class Login:
     # Other nodes may have the same problem: a start-up script hung, ended the shell or printed an error, or
     # some start-up scripts come from outside the node's image.
     may_be_shared: bool = False
-    choosy_script: str = ""  # A start-up script that sets up modules, and tests who the user is.
+    selective_script: str = ""  # A start-up script that sets up modules, and tests who the user is.
 
 
 def try_login(
@@ -69,7 +69,7 @@ def try_login(
         loaded=tuple(re.split(r"[:\s]+", loaded.strip())),
         said=one_line(said[-300:]),
         may_be_shared=has_complained or _reads_scripts_from_elsewhere(),
-        choosy_script="" if has_module or has_complained else _user_dependent_script(shell),
+        selective_script="" if has_module or has_complained else _user_dependent_script(shell),
     )
 
 

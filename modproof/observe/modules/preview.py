@@ -47,7 +47,7 @@ class Preview:
 
     changes: tuple[Change, ...] = ()
     root: str = ""  # Empty if the live trees are checked, since every file is live already.
-    nowhere: tuple[str, ...] = ()  # The patterns that name no file, and are not paths in any checkout.
+    mistyped_paths: tuple[str, ...] = ()  # The patterns that name no file, and are not paths in any checkout.
 
     def paths_for(self, pattern: str) -> list[str]:
         """Returns the paths at which this run finds the file that a pattern names.

@@ -39,7 +39,7 @@ class Session:
     version: str = ""
     problem: str = ""  # Why no module command can be used.
     problem_may_be_shared: bool = True  # Nothing shows that only this node has the problem.
-    problem_rests_on_the_site_file: bool = False  # Only the site file says that the command should exist.
+    problem_depends_on_the_site_file: bool = False  # Only the site file says that the command should exist.
     login_modulepath: tuple[str, ...] = ()  # What the node's own start-up scripts put on MODULEPATH.
     shared_tmp: str = "/tmp"  # The temporary folder that users get, as opposed to modproof's private one.
     is_lmod: bool = False

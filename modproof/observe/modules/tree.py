@@ -45,7 +45,7 @@ class Modulefile:
     digest: str = ""
     description: str = ""
     # This is a placeholder, named NAME/*, for a folder that could not be walked.
-    is_closed_folder: bool = False
+    is_folder_placeholder: bool = False
     is_private: bool = False  # The checking user can read the file, but not every user can.
     secrets: Secrets = field(default_factory=Secrets)
     linked_from: str = ""  # A module of the same tree whose file is a link to this one.
@@ -204,7 +204,7 @@ class _Walker:
         self.loops.append(loop)
         self.is_endless = self.is_endless or are_endless(self.loops)
         self.files[f"{target.name}/*"] = Modulefile(
-            target.path, cause=Cause.MODULEFILE_INVALID, problem=describe([loop]), is_closed_folder=True
+            target.path, cause=Cause.MODULEFILE_INVALID, problem=describe([loop]), is_folder_placeholder=True
         )
 
     def note_default_link(self, path: str, package: str) -> None:
@@ -234,7 +234,7 @@ class _Walker:
                 path,
                 cause=Cause.MODULEFILE_UNREADABLE,
                 problem=f"users cannot read {path}",
-                is_closed_folder=is_folder,
+                is_folder_placeholder=is_folder,
             )
         elif error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
             raise error  # The filesystem is at fault, not this file.

@@ -15,7 +15,7 @@ from modproof.observe.installs.inspector import Inspector
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.software.programs import UNREADABLE_SCRIPT, scripts_among
 from modproof.observe.modules.load import Load
-from modproof.observe.modules.load_environment import LEADS
+from modproof.observe.modules.load_environment import INSTALL_HINT_VARIABLES
 from modproof.observe.modules.session import Session, is_per_user
 from modproof.observe.search_path import folders
 from modproof.survey.context import Context
@@ -196,7 +196,7 @@ def footprint_of(module: ModuleFacts, load: Load, stack: Stack, session: Session
         added = [entry for entry in own_entries(variable) if entry.startswith("/")]
         return tuple(filter(is_shared, folders({variable: ":".join(added)}, variable)))
 
-    leads = tuple(folder for variable in LEADS for folder in own_folders(variable))
+    leads = tuple(folder for variable in INSTALL_HINT_VARIABLES for folder in own_folders(variable))
     return Footprint(
         root,
         own_folders("PATH"),

@@ -171,7 +171,7 @@ def _without_removed_modules(records: _Records, stack: Stack) -> _Records:
     complete_trees = tuple(f"{folder}/" for folder, tree in stack.trees.items() if not tree.problem)
     files = [file for tree in stack.trees.values() for file in tree.files.values()]
     present = {file.path for file in files}
-    unreadable = tuple(file.path for file in files if file.is_closed_folder)
+    unreadable = tuple(file.path for file in files if file.is_folder_placeholder)
     remaining = {}
     for key, entries in records.items():
         path = key.partition("\t")[0]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from modproof.observe.modules.inputs import Inputs
-from modproof.observe.modules.lmod_server import LmodServers, Unserved
+from modproof.observe.modules.lmod_server import LmodServers, PlainLoadNeeded
 from modproof.observe.modules.load import Load
 from modproof.observe.modules.load_orders import Order, VersionsOf
 from modproof.observe.modules.loader import Loader, load
@@ -50,7 +50,7 @@ def order_loader(context: Context, *, fast: bool, whole_env: bool = False) -> Ca
     def work(order: Order) -> Load:
         try:
             return loader.load(order, whole_env=whole_env)
-        except Unserved:
+        except PlainLoadNeeded:
             return load(session, order, whole_env=whole_env)
 
     return work
@@ -133,11 +133,11 @@ class BulkLoader:
         def work() -> Load:
             try:
                 result = loader.examine(module.load_order)
-            except Unserved as refusal:
+            except PlainLoadNeeded as refusal:
                 return Load((), said=str(refusal))
             if self._is_for_reuse:
                 return replace(result, inputs=self._replayer.with_answers(result.inputs))
-            varies = "" if result.inputs.is_steady else "it is not steady"
+            varies = "" if result.inputs.is_deterministic else "it is not steady"
             return replace(result, inputs=Inputs(varies=varies))
 
         return self._context.job(Load, work, 2)
@@ -164,7 +164,8 @@ class BulkLoader:
         """
         best, failures = {}, defaultdict(list)
         best_last = sorted(
-            loads.items(), key=lambda pair: (pair[1].inputs.is_steady, -_distance_from_ideal_depth(pair[1]))
+            loads.items(),
+            key=lambda pair: (pair[1].inputs.is_deterministic, -_distance_from_ideal_depth(pair[1])),
         )
         for module, result in best_last:
             if result.clean:

@@ -20,8 +20,8 @@ from modproof.base.records import from_data, to_json
 from modproof.observe.modules.given_files import (
     Change,
     GivenFile,
-    find_places,
-    paths_to_nowhere,
+    find_changes,
+    find_mistyped_paths,
     read_given_files,
 )
 from modproof.observe.modules.preview import Preview, build_preview, changes_through_links
@@ -53,9 +53,11 @@ def with_given_files(context: Context) -> Iterator[Context]:
     live = survey_levels(context)
     trees = _site_trees_first(live, context)
     changes = _find_changes(context, files, trees)
-    nowhere = _or_input_error(context.privileged(tuple[str, ...], partial(paths_to_nowhere, files, trees)))
+    mistyped_paths = _or_input_error(
+        context.privileged(tuple[str, ...], partial(find_mistyped_paths, files, trees))
+    )
     if all(change.is_live for change in changes):
-        yield replace(context, preview=Preview(changes, nowhere=nowhere))
+        yield replace(context, preview=Preview(changes, mistyped_paths=mistyped_paths))
         return
 
     parent = os.path.dirname(context.session.scratch.top)
@@ -63,7 +65,7 @@ def with_given_files(context: Context) -> Iterator[Context]:
     top = _or_input_error(context.privileged(str, partial(temporary.make_folder, parent)))
     with temporary.held(top):
         previewed = _preview_context(context, changes, live, top)
-        yield replace(previewed, preview=replace(previewed.preview, nowhere=nowhere))
+        yield replace(previewed, preview=replace(previewed.preview, mistyped_paths=mistyped_paths))
 
 
 def with_given_paths(results: Sequence[Result], preview: Preview) -> list[Result]:
@@ -108,7 +110,7 @@ def _find_changes(context: Context, files: Sequence[GivenFile], trees: Sequence[
     """Finds the path in the live trees that each given file replaces, and any links to that path."""
 
     def work() -> tuple[Change, ...]:
-        changes = find_places(files, trees, context.session.modulepath, lua=context.session.is_lmod)
+        changes = find_changes(files, trees, context.session.modulepath, lua=context.session.is_lmod)
         return (*changes, *changes_through_links(changes, trees))
 
     return _or_input_error(context.privileged(tuple[Change, ...], work))

@@ -85,7 +85,7 @@ def _names_an_unchecked_modulefile(pattern: str, stack: Stack, preview: Preview)
         return preview.has_a_file_for(pattern)  # The file exists, but no load reaches it.
     if set(pattern) & set("*?["):
         return True
-    if pattern not in preview.nowhere:
+    if pattern not in preview.mistyped_paths:
         return False
     if pattern.endswith(_FILE_SUFFIXES):
         return pattern.endswith(".lua")

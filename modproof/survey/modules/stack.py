@@ -83,7 +83,7 @@ class Stack:
 
     def closed_folders_over(self, name: str) -> list[ModuleFacts]:
         """Returns the placeholders for folders that users cannot enter, and that would hold this module."""
-        return [module for module in self.versions_of(short_name(name)) if module.file.is_closed_folder]
+        return [module for module in self.versions_of(short_name(name)) if module.file.is_folder_placeholder]
 
     def dependencies_of(self, module: ModuleFacts) -> list[ModuleFacts]:
         """Returns the facts about each of the module's dependencies."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from modproof.observe.gaps import Gap, gaps_in, mounts_in_trouble
+from modproof.observe.gaps import Gap, gaps_in, unusable_mounts
 from modproof.observe.modules.sample import SampledModule, evenly_spread, sample_tree
 from modproof.results.module_id import Parents
 from modproof.survey.context import Context
@@ -60,7 +60,7 @@ def sample_stack(context: Context) -> StackSample:
     if not session.command:
         return StackSample()
     gaps_job = context.job(tuple[Gap, ...], partial(gaps_in, session.modulepath))
-    mounts_job = Job(tuple[str, ...], mounts_in_trouble, _MOUNT_TIMEOUT)
+    mounts_job = Job(tuple[str, ...], unusable_mounts, _MOUNT_TIMEOUT)
     answers = context.run("checking mounts", [gaps_job, mounts_job], at_once=2)
     gaps, mounts = answers[gaps_job], answers[mounts_job]
     if isinstance(gaps, Unknown):

@@ -187,7 +187,7 @@ def _texts_of(load: Load) -> list[str]:
 
 def _may_quote_a_private_file(module: ModuleFacts, load: Load, stack: Stack) -> bool:
     # The cache would hold the code of its shell functions, or the reason why the load varies.
-    if load.functions or not load.inputs.is_steady:
+    if load.functions or not load.inputs.is_deterministic:
         return any(other.file.is_private for other in (module, *stack.dependencies_of(module)))
     return not load.clean and private_source(module, stack) is not None
 

@@ -9,7 +9,9 @@ from modproof.observe.modules.tree import Modulefile
 
 CLOSED_FOLDER = broken_module(
     "VASP/*",
-    file=Modulefile("/modules/VASP", cause="modulefile-unreadable", problem="closed", is_closed_folder=True),
+    file=Modulefile(
+        "/modules/VASP", cause="modulefile-unreadable", problem="closed", is_folder_placeholder=True
+    ),
 )
 
 

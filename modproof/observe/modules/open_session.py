@@ -88,7 +88,7 @@ def open_session(plan: Plan, scratch: Scratch, caller: Mapping[str, str]) -> Ses
             session,
             problem=_why_no_command(plan, caller, login.env),
             problem_may_be_shared=not _is_absent_on_this_node(named_command),
-            problem_rests_on_the_site_file=_only_the_site_file_names(plan.site.module_command, login.env),
+            problem_depends_on_the_site_file=_only_the_site_file_names(plan.site.module_command, login.env),
         )
     session = _identified(session, command)
     if not session.command:
