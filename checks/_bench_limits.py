@@ -84,7 +84,7 @@ def judge_figures(
     sources: set[str] = set()
     for figure in first:
         sources.update(limit.source for limit in references.limits_for(figure, first))
-    evidence[Evidence.HELD_AGAINST] = sorted(sources)
+    evidence[Evidence.COMPARED_WITH] = sorted(sources)
     first_misses = references.misses(first)
     if not first_misses:
         return

@@ -99,7 +99,7 @@ def test_modules_found(session: Session, stack: Stack, problems: Problems, evide
     if stack.left_alone and all(is_bundled(module.name) for module in stack.wanted):
         end_with_error(Cause.NO_MODULES, "every module that was asked for is excluded or skipped")
     if stack.passed_over:
-        evidence[Evidence.PASSED_OVER] = stack.passed_over
+        evidence[Evidence.IGNORED_FILES] = stack.passed_over
     for pattern in stack.unmatched:
         message = f"no module matches '{pattern}'"
         if pattern.startswith(("/", ".")) or pattern.endswith(".lua"):

@@ -25,7 +25,7 @@ from modproof.config.site import Site
 from modproof.history.runs import History
 from modproof.render.docs.facts import Cluster, clusters_of, with_catalogues
 from modproof.render.docs.formats import BY_SUFFIX, FORMATS, render
-from modproof.render.docs.losses import blind_spots_behind_losses
+from modproof.render.docs.losses import gaps_that_explain_losses
 from modproof.render.docs.splice import Splice, splice
 from modproof.results.report import Report
 
@@ -91,7 +91,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     with watchdog.waiting_for(f"the page {page}"):
         change = splice(page, text, site.trust, keep_dates=store is None)
-    if unchecked := blind_spots_behind_losses(change.old, change.new, toolkit_history):
+    if unchecked := gaps_that_explain_losses(change.old, change.new, toolkit_history):
         raise InputError(
             f"{page} would show less, so it was left as it is: {some(unchecked)}; "
             "if that is meant, delete the text between its markers"

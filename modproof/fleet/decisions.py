@@ -24,12 +24,12 @@ from modproof.results.draining import (
     drain_reason,
     grounds_to_drain,
     hung_gpu_checks,
-    is_in_doubt,
+    is_check_inconclusive,
     is_our_reason,
-    is_own_evidence,
     needs_the_site_file,
+    node_may_drain_itself_for,
     unproven_checks,
-    why_not_own_evidence,
+    why_node_may_not_drain_itself,
 )
 from modproof.results.evidence import Evidence
 from modproof.results.report import NodeReport
@@ -85,7 +85,9 @@ def decide_drains(
         grounds = _faults_to_drain_for(node, state, drain_options)
         if not grounds:
             if shared := grounds_to_drain(node, drain_options.drain_on):
-                not_drained[f"{why_not_own_evidence(shared[0])}, so a sweep must decide"].append(node.node)
+                not_drained[f"{why_node_may_not_drain_itself(shared[0])}, so a sweep must decide"].append(
+                    node.node
+                )
             continue
         if state is None:
             not_drained["Slurm knows no such node"].append(node.node)
@@ -122,7 +124,7 @@ def _faults_to_drain_for(
     """Returns the problems for which this run may drain the node."""
     grounds = grounds_to_drain(node, drain_options.drain_on)
     if drain_options.decided_on_the_node:
-        grounds = [fault for fault in grounds if is_own_evidence(fault)]
+        grounds = [fault for fault in grounds if node_may_drain_itself_for(fault)]
     # An error never takes a node out of service. But a driver that hangs keeps a node that is starting from
     # coming into service.
     if state and (state.is_rebooting or state.is_waking):
@@ -220,7 +222,7 @@ def _error_or_incomplete_run(node: NodeReport) -> str | None:
         if error.carried_from:
             day = error.carried_from[:10]
             return f"{error.check} had the error {error.cause} on {day}, {_NOT_CHECKED_SINCE}"
-    if is_in_doubt(node):
+    if is_check_inconclusive(node):
         which = f" ({errors[0].cause})" if errors else ""
         return f"its check was not complete and free of errors{which}"
     return None

@@ -21,7 +21,7 @@ from modproof.history.names import NodeName, RunName, cluster_of, same_nodes
 from modproof.history.run_files import RunFiles
 from modproof.history.runs import History, Retirement, Run
 from modproof.results.report import NodeReport
-from modproof.results.upgrade import reach_far_enough_back
+from modproof.results.upgrade import are_enough_runs_of_format_1
 
 _REPLACED = "replaced"
 _SAVED = "saved"  # The content of a marker whose run has been written.
@@ -273,7 +273,7 @@ class _FolderReader:
             if run.previous is not None:
                 self._runs.update((old.name, old) for old in self.replaced_by(run) if old.name)
                 break
-            if reach_far_enough_back([old.report for old in taken]):
+            if are_enough_runs_of_format_1([old.report for old in taken]):
                 break
 
     def _add_run(self, name: RunName, *, is_needed: bool) -> Run | None:

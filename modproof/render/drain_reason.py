@@ -11,9 +11,9 @@ from modproof.results.causes import Cause
 from modproof.results.draining import (
     drain_reason,
     grounds_to_drain,
-    is_in_doubt,
-    is_own_evidence,
-    why_not_own_evidence,
+    is_check_inconclusive,
+    node_may_drain_itself_for,
+    why_node_may_not_drain_itself,
 )
 from modproof.results.evidence import Evidence
 
@@ -29,13 +29,13 @@ def render(overview: Overview) -> Iterator[str]:
         name = f"{plain(node.node)} " if len(nodes) > 1 else ""
         grounds = grounds_to_drain(node, ())
         open_checks = [result.check for result in node.own if Evidence.NOT_RULED_OUT in result.evidence]
-        if own := [fault for fault in grounds if is_own_evidence(fault)]:
+        if own := [fault for fault in grounds if node_may_drain_itself_for(fault)]:
             yield f"{name}{drain_reason(own).translate(_SHELL_QUOTING)}\n"
         elif grounds:
-            yield f"{name}undecided: {why_not_own_evidence(grounds[0])}\n"
-        elif is_in_doubt(apart_from_busy_gpus(node)):
+            yield f"{name}undecided: {why_node_may_not_drain_itself(grounds[0])}\n"
+        elif is_check_inconclusive(apart_from_busy_gpus(node)):
             yield f"{name}undecided: the check was not complete and free of errors\n"
         elif open_checks:
             yield f"{name}undecided: the check {open_checks[0]} could not rule a fault out\n"
-        elif is_in_doubt(node):
+        elif is_check_inconclusive(node):
             yield f"{name}undecided: {Cause.GPU_BUSY}\n"

@@ -132,7 +132,7 @@ def _remarks_on_what_was_skipped(node: NodeReport, brevity: Brevity) -> list[str
         if node.complete and not any(pattern_matches_module(pattern, str(name)) for name in node.stack.names):
             lines.append(f"--exclude {pattern} matches no module")
     for result in node.own:
-        if result.check == Check.MODULES_FOUND and (files := result.evidence.get(Evidence.PASSED_OVER)):
+        if result.check == Check.MODULES_FOUND and (files := result.evidence.get(Evidence.IGNORED_FILES)):
             names = brevity.some(list(map(str, files)))
             lines.append(f"ignored, since it is not a modulefile and no module needs it: {names}")
     return lines

@@ -136,7 +136,7 @@ def _figures(result: Result) -> str:
         parts.append(f"{lowest} {unit}" if lowest == highest else f"{lowest} to {highest} {unit}")
     if isinstance(gap := result.evidence.get(Evidence.GAP_PERCENT), float):
         parts.append(f"ncu {gap:+.2f}% from nsys")
-    if result.status is Status.PASS and result.evidence.get(Evidence.HELD_AGAINST) == []:
+    if result.status is Status.PASS and result.evidence.get(Evidence.COMPARED_WITH) == []:
         parts.append("no reference to compare with")
     return ", ".join(parts)
 

@@ -818,7 +818,7 @@ RUNNING_CHECKS = _checks_with(Work.RUNS_SOFTWARE)
 NEED_AN_IDLE_GPU = _checks_with(Work.USES_GPU)
 
 # Maps each result that a report adds, such as `policy_gpus`, to the check that tests the same in a run.
-IN_A_RUN = {check: traits.same_as for check, traits in TRAITS.items() if traits.same_as}
+SAME_CHECK_IN_A_RUN = {check: traits.same_as for check, traits in TRAITS.items() if traits.same_as}
 
 
 def traits_of(check_id: str) -> Traits | None:
@@ -839,5 +839,5 @@ def names_check(name: str, check_id: str) -> bool:
 
     A name without parameters matches all of them, so `bench_nccl` matches `bench_nccl[all_reduce]`.
     """
-    meant = (check_id, check_id.partition("[")[0], IN_A_RUN.get(check_id))
+    meant = (check_id, check_id.partition("[")[0], SAME_CHECK_IN_A_RUN.get(check_id))
     return name in meant or name.removeprefix("test_") in meant

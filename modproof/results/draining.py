@@ -43,22 +43,22 @@ def may_be_shared(fault: Result) -> bool:
     return Evidence.MAY_BE_SHARED in fault.evidence
 
 
-def rests_on_the_site_file(fault: Result) -> bool:
+def depends_only_on_the_site_file(fault: Result) -> bool:
     """Returns whether only the site file says that this is a fault, and nothing on the node does."""
     return DependsOn.SITE_FILE_ALONE in fault.depends_on or Evidence.SITE_FILE_ALONE in fault.evidence
 
 
-def is_own_evidence(fault: Result) -> bool:
+def node_may_drain_itself_for(fault: Result) -> bool:
     """Returns whether a node may drain itself for this fault.
 
     All nodes decide at the same time, so a fault that they may all have would drain the whole cluster.
     """
-    return not (may_be_shared(fault) or rests_on_the_site_file(fault))
+    return not (may_be_shared(fault) or depends_only_on_the_site_file(fault))
 
 
-def why_not_own_evidence(fault: Result) -> str:
+def why_node_may_not_drain_itself(fault: Result) -> str:
     """Returns why a node does not drain itself for this fault."""
-    if rests_on_the_site_file(fault):
+    if depends_only_on_the_site_file(fault):
         return f"only the site file says that it has {fault.cause}"
     return f"all nodes may have {fault.cause}"
 
@@ -78,7 +78,7 @@ def _only_stops_profiling(result: Result) -> bool:
     return result.description is not None and result.description.profiling_only
 
 
-def is_in_doubt(node: NodeReport) -> bool:
+def is_check_inconclusive(node: NodeReport) -> bool:
     """Returns whether the node's check was incomplete or had an error.
 
     A waived error counts too. A waiver can excuse a known failure, but not an inconclusive check.

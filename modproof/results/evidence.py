@@ -54,7 +54,7 @@ class Evidence:
     PLAIN_LOADS_BECAUSE = "plain_loads_because"
 
     # modules_found
-    PASSED_OVER = "passed_over"  # Under --dependents: given files that no module is or needs.
+    IGNORED_FILES = "passed_over"  # Under --dependents: given files that no module is or needs.
 
     # module_trees
     MODULEPATH = "modulepath"
@@ -121,7 +121,7 @@ class Evidence:
 
     # Benchmarks.
     FIGURES = "figures"
-    HELD_AGAINST = "held_against"  # The sources of the limits that the figures were compared with.
+    COMPARED_WITH = "held_against"  # The sources of the limits that the figures were compared with.
     MISSED_LIMITS = "missed_limits"
     GAP_PERCENT = "gap_percent"
 

@@ -80,7 +80,7 @@ class ModuleRecord:
         return any(unwaived(problem).status in (Status.FAIL, Status.BLOCKED) for problem in self.problems)
 
     @property
-    def is_left_alone(self) -> bool:
+    def was_skipped(self) -> bool:
         """Whether the run skipped the module on request."""
         return any(map(is_a_skipped_load, self.problems))
 

@@ -43,7 +43,7 @@ def upgraded_record(record: Any) -> Any:
     return {**record, "run": run, "memory": {**memory, "days": days}}
 
 
-def reach_far_enough_back(runs: Sequence[NodeReport]) -> bool:
+def are_enough_runs_of_format_1(runs: Sequence[NodeReport]) -> bool:
     """Returns whether these last runs of a node are enough to work out its current state.
 
     Runs of format 1 do not name the earlier runs that they depend on, so the store reads backwards until it

@@ -12,7 +12,7 @@ from modproof.history.names import identity
 from modproof.history.runs import Run
 from modproof.results.busy import is_busy
 from modproof.results.causes import Cause
-from modproof.results.check_ids import IN_A_RUN
+from modproof.results.check_ids import SAME_CHECK_IN_A_RUN
 from modproof.results.evidence import Evidence
 from modproof.results.parts import declared_parts
 from modproof.results.report import NodeReport
@@ -134,7 +134,7 @@ def _was_not_judged(fault: Fault, node: NodeReport) -> bool:
     `report` finds some faults itself, by comparing a run with the site file or with other nodes. It needs a
     complete run for that.
     """
-    is_added_by_the_report = fault.key.check in IN_A_RUN or fault.cause == Cause.ODD_NODE
+    is_added_by_the_report = fault.key.check in SAME_CHECK_IN_A_RUN or fault.cause == Cause.ODD_NODE
     return is_added_by_the_report and (not node.complete or node.may_lack_modules)
 
 

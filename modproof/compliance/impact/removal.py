@@ -91,7 +91,7 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
 
 def _if_not_judged(record: ModuleRecord, libraries: Sequence[str], node: NodeReport) -> _Outcome | None:
     """Returns `not-judged` if the run has too little data to show that the module is unaffected."""
-    if record.is_left_alone:
+    if record.was_skipped:
         return Outlook.NOT_JUDGED, "it was skipped, so only its modulefile was read"
     if not libraries or record.is_broken:
         return None

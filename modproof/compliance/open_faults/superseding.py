@@ -302,11 +302,11 @@ def _expects_as_many_gpus(now: Result, fault: Result, later: RunCoverage) -> boo
 
 def _is_compared_as_strictly(now: Result, slow: Result) -> bool:
     """Returns whether a benchmark had the same references as the slow run, or meets the limits it missed."""
-    references = now.evidence.get(Evidence.HELD_AGAINST)
+    references = now.evidence.get(Evidence.COMPARED_WITH)
     limits = missed_limits_of(slow)
     if not limits:  # The evidence does not say which limits it missed.
         return references != []
-    old_references = slow.evidence.get(Evidence.HELD_AGAINST, [])
+    old_references = slow.evidence.get(Evidence.COMPARED_WITH, [])
     if isinstance(references, list) and all(source in references for source in old_references):
         return True
     figures = {(figure.name, figure.cell): figure for figure in figures_of([now])}

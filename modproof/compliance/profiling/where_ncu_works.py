@@ -32,7 +32,7 @@ from modproof.history.names import NodeName, identity
 from modproof.history.runs import History, Run
 from modproof.results.causes import STACK_NOT_UP, UNUSABLE_MODULEFILE, Cause, Scope
 from modproof.results.check_ids import GPU_CHECKS, PROBE_CHECKS, STACK_ACCESS_CHECKS, Check
-from modproof.results.draining import rests_on_the_site_file
+from modproof.results.draining import depends_only_on_the_site_file
 from modproof.results.evidence import Evidence
 from modproof.results.module_id import ModuleId
 from modproof.results.report import Gpu, NodeReport, Report, Toolkit
@@ -204,7 +204,7 @@ def _obstacle(ledger: Ledger, node: NodeProfiling, site: Site, now: datetime) ->
             continue
         if fault.check in GPU_CHECKS:
             # A waiver means that the node stays in service with its other GPUs.
-            stops_users = not (rests_on_the_site_file(fault) or _is_waived(fault, node, site, now))
+            stops_users = not (depends_only_on_the_site_file(fault) or _is_waived(fault, node, site, now))
         elif fault.check in PROBE_CHECKS:
             stops_users = fault.scope is Scope.NODE and not _has_profiled_since(entry, node.proofs)
         else:
@@ -240,7 +240,7 @@ def _puts_toolkits_out_of_reach(entry: Entry, ledger: Ledger, proofs: Sequence[P
         return False
     # If the run searched the wrong folder, as after a typing error in the site file, users may be unaffected.
     if fault.check == Check.MODULE_SYSTEM:
-        return not rests_on_the_site_file(fault)
+        return not depends_only_on_the_site_file(fault)
     return not proofs or any(proof.entry.coverage.modulepath <= coverage.searched_folders for proof in proofs)
 
 

@@ -21,7 +21,7 @@ from modproof.config.site import Site
 from modproof.history.runs import History
 from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
-from modproof.results.draining import rests_on_the_site_file
+from modproof.results.draining import depends_only_on_the_site_file
 from modproof.results.report import Gpu, Toolkit
 
 
@@ -107,7 +107,7 @@ def _gpus_of(ledger: Ledger) -> dict[str, int] | None:
     """
     faults = [entry.result for entry in ledger.faults if entry.result.check == Check.GPUS]
     is_missing_one = any(
-        fault.cause == Cause.GPU_MISSING and not rests_on_the_site_file(fault) for fault in faults
+        fault.cause == Cause.GPU_MISSING and not depends_only_on_the_site_file(fault) for fault in faults
     )
     if ledger.last_gpu_count is None or is_missing_one:
         return None

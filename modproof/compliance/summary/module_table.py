@@ -103,7 +103,7 @@ def _state_of(record: ModuleRecord, node: NodeReport) -> State:
         return State.BROKEN
     if any(problem.cause in EXEMPTIONS for problem in record.problems):
         return State.RESTRICTED
-    if Status.ERROR in statuses or record.is_left_alone:
+    if Status.ERROR in statuses or record.was_skipped:
         return State.NOT_CHECKED
     if Status.WARN in statuses:
         return State.WARNING

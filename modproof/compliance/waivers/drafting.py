@@ -16,7 +16,7 @@ from modproof.compliance.waivers.extent import DRAIN, extent_of
 from modproof.config.values import NodeSetText
 from modproof.config.waivers import Severity, Waiver
 from modproof.results.causes import CAUSES, NOT_LOOKED_AT, Cause, Scope
-from modproof.results.check_ids import IN_A_RUN, Check, is_site_check
+from modproof.results.check_ids import SAME_CHECK_IN_A_RUN, Check, is_site_check
 from modproof.results.modules import distinct_stacks
 from modproof.results.report import NodeReport, Report
 from modproof.results.result import FAULTS, Result, Status
@@ -152,7 +152,7 @@ def _fault_of(problem: Result, result_problems: Sequence[Result], node: NodeRepo
     return _Fault(
         problem.cause_or_check,
         Severity(problem.status.value),
-        IN_A_RUN.get(problem.check, problem.check) if needs_its_check else None,
+        SAME_CHECK_IN_A_RUN.get(problem.check, problem.check) if needs_its_check else None,
         # Only the message says which default is broken.
         literal(problem.message) if problem.check == Check.DEFAULTS else None,
         problem.scope is Scope.NODE,

@@ -10,7 +10,7 @@ from modproof.render.docs.cells import VERIFIED_SINCE
 _LOAD_COMMAND = "module load"
 
 
-def blind_spots_behind_losses(
+def gaps_that_explain_losses(
     old_page: str, new_page: str, toolkit_history: ToolkitHistory
 ) -> tuple[str, ...]:
     """Returns what no run has checked, if that could be why the new page shows less than the old one."""
