@@ -78,7 +78,7 @@ def test_gpu_xids(
     if xids := log.xids.get(gpu.bus.pci):
         evidence["xids"] = xids
     if not serious:
-        if not log.is_whole:
+        if not log.is_complete:
             _end_as_unread("Xids (the start of the kernel log is gone)")
         return
 

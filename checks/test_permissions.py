@@ -16,7 +16,7 @@ from modproof.config.expectations import (
 from modproof.config.plan import Plan
 from modproof.config.values import Profiling
 from modproof.engine.outcome import Problems, known, not_applicable
-from modproof.observe.nvidia.locks import ClosedLock, Locks, locks_per_gpu
+from modproof.observe.nvidia.locks import Locks, UnusableLock, locks_per_gpu
 from modproof.results.causes import Cause
 from modproof.results.evidence import Evidence
 from modproof.survey.gpus.devices import NodeGpus
@@ -83,7 +83,7 @@ def test_cpu_sampling(
     problems.add_all(cpu_problems(expected, cpu))
 
 
-def _report_ncu_lock(lock: ClosedLock | None, problems: Problems, *, in_use: bool) -> None:
+def _report_ncu_lock(lock: UnusableLock | None, problems: Problems, *, in_use: bool) -> None:
     """Reports a lock that blocks other users. It fails if `in_use`: an installed ncu takes such a lock."""
     if lock and in_use:
         problems.fail(Cause.LOCK_BLOCKED, f"{_described(lock)}, so ncu fails for users who do not set TMPDIR")
@@ -91,7 +91,7 @@ def _report_ncu_lock(lock: ClosedLock | None, problems: Problems, *, in_use: boo
         problems.warn(Cause.LOCK_BLOCKED, f"{_described(lock)}, which would stop another version of ncu")
 
 
-def _described(lock: ClosedLock) -> str:
+def _described(lock: UnusableLock) -> str:
     text = f"{lock.path} belongs to {lock.owner} with mode {lock.mode:o}"
     if lock.protected:
         text += ", and fs.protected_regular keeps others from opening it"

@@ -68,9 +68,9 @@ def test_ncu(
         _explain_no_version("ncu", Cause.NCU_BROKEN, ncu.answer, toolkit)
 
     settings = toolkit.module.settings
-    if ncu.stranger:
+    if ncu.foreign_command:
         because = _results_about_the_file(toolkit, files.ncu_launcher)
-        problems.fail(Cause.NCU_FOREIGN, f"the shell finds {ncu.stranger}, not {ncu.command}", because)
+        problems.fail(Cause.NCU_FOREIGN, f"the shell finds {ncu.foreign_command}, not {ncu.command}", because)
     elif not ncu.on_path and not settings.ncu_path:
         problems.warn(Cause.NCU_NOT_ON_PATH, f"users must type {ncu.command}")
 
@@ -193,8 +193,8 @@ def _report_absent_ncu(
         if stand_alone:
             problems.warn(Cause.NCU_MISSING, f"it has no ncu; users must load {stand_alone[-1].module.name}")
             return
-    if ncu.stranger:
-        problems.fail(Cause.NCU_FOREIGN, f"it has no ncu, so the shell finds {ncu.stranger}")
+    if ncu.foreign_command:
+        problems.fail(Cause.NCU_FOREIGN, f"it has no ncu, so the shell finds {ncu.foreign_command}")
     elif toolkit.files and toolkit.files.nvcc:
         problems.fail(Cause.NCU_MISSING, "it has no ncu")
     else:  # The whole toolkit is gone, which the check of nvcc reports.

@@ -125,7 +125,7 @@ def _as_an_entry_point(outcome: Outcome, others_load: bool) -> Outcome:
     wait. Others need an optional package.
     """
     failure = outcome.failure
-    if outcome.timed_out or (failure and failure.is_a_refusal and not failure.raised):
+    if outcome.timed_out or (failure and failure.is_an_ordinary_error and not failure.raised):
         return Outcome(outcome.trial, not_judged="it starts its work as soon as it is loaded")
     if failure and (package := failure.missing_package):
         # A command that expects the package to be absent catches Python's error, and raises its own.

@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         budget.deadline = time.monotonic() + watchdog.time_left()
         with survey_node(plan, budget, progress) as survey:
             text = draft_site(survey)
-            if reason := budget.why_over():
+            if reason := budget.stop_reason():
                 raise InputError(
                     f"there is no draft, since the node could not be checked completely: {reason}"
                 )

@@ -126,7 +126,7 @@ def _unpacked_checks(files: dict[str, str]) -> Iterator[tuple[Path, ...]]:
         parent = tempfile.gettempdir()
         temporary.remove_abandoned(parent)
         top = temporary.make_folder(parent)
-    with temporary.held(top):
+    with temporary.in_use(top):
         old_umask = os.umask(0o022)  # A check may run one of these files as the checking user.
         for name, content in files.items():
             path = Path(top, name)

@@ -130,7 +130,7 @@ class _Round(EventHandler):  # type: ignore[misc]
                 self._sweep.router.abandon()
         if self._writer:
             self._writer.save()
-        stopped = f"the sweep ended first ({self._sweep.budget.why_over()})"
+        stopped = f"the sweep ended first ({self._sweep.budget.stop_reason()})"
         reports = {}
         for node in self._nodes:
             reports[node] = self._latest.get(node) or self._placeholder(node, Cause.NO_ANSWER, stopped)
@@ -138,7 +138,7 @@ class _Round(EventHandler):  # type: ignore[misc]
 
     def ev_timer(self, timer: Any) -> None:
         """Ends late attempts, starts new ones and saves reports. ClusterShell's timer calls this."""
-        if self._sweep.budget.why_over():
+        if self._sweep.budget.stop_reason():
             self._waiting.clear()
             for attempt in list(self._running):
                 attempt.give_up()
@@ -246,7 +246,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         route = self._running.pop(attempt, None)
         if route is None:
             return  # An attempt that we ended comes here a second time when its connection closes.
-        if attempt.report is None and self._sweep.budget.why_over():
+        if attempt.report is None and self._sweep.budget.stop_reason():
             return  # We interrupted the attempt, so the missing report is not the node's fault.
 
         node = attempt.node
@@ -306,7 +306,7 @@ class _Round(EventHandler):  # type: ignore[misc]
         self._retry(node, min(self._sweep.settings.retry_interval, self._retry_until - time.monotonic()))
 
     def _has_time_to_retry(self) -> bool:
-        return time.monotonic() < self._retry_until and not self._sweep.budget.why_over()
+        return time.monotonic() < self._retry_until and not self._sweep.budget.stop_reason()
 
     def _retry(self, node: str, pause: float) -> None:
         heapq.heappush(self._waiting, _Waiting(time.monotonic() + pause, 0, node))

@@ -20,7 +20,7 @@ from modproof.observe.installs.toolkits.toolkit_files import NCU_NAMES
 from modproof.observe.modules.load_environment import root_of
 from modproof.observe.modules.session import Session, temporary_folder_in
 from modproof.observe.modules.shell import entries
-from modproof.observe.nvidia.locks import ClosedLock, Locks, observe_locks
+from modproof.observe.nvidia.locks import Locks, UnusableLock, observe_locks
 from modproof.observe.nvidia.ncu import parse_chips, parse_version
 from modproof.observe.search_path import folders, which
 from modproof.results.gpu_code import Component
@@ -206,7 +206,7 @@ def _locks_that_block_the_caller(tmp: str) -> Locks:
     return Locks(None if is_ours else single, per_gpu)
 
 
-def _if_it_blocks_the_caller(lock: ClosedLock | None) -> ClosedLock | None:
+def _if_it_blocks_the_caller(lock: UnusableLock | None) -> UnusableLock | None:
     if lock and (lock.protected or not os.access(lock.path, os.R_OK | os.W_OK)):
         return lock
     return None

@@ -28,7 +28,7 @@ def draft_site(survey: Survey) -> str:
     )
     # Facts are gathered on demand, so only now is it known whether the survey was interrupted.
     problem = survey.session_failure.message if survey.session_failure else session.problem
-    problem = survey.context.pool.budget.why_over() or problem
+    problem = survey.context.pool.budget.stop_reason() or problem
     if problem:
         raise InputError(f"cannot draft a site file: {problem}")
     return draft

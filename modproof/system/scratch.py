@@ -76,7 +76,7 @@ def scratch_for(account: Account) -> Iterator[Scratch]:
     for folder in candidates:
         top = Pool().one(str, partial(_make, folder, account), _TIMEOUT)
         if isinstance(top, str):
-            with temporary.held(top):
+            with temporary.in_use(top):
                 temporary.remove_abandoned(folder)
                 yield Scratch(top)
             return

@@ -33,14 +33,14 @@ _REMOVE_TIMEOUT = 60.0
 
 
 def make_folder(parent: str) -> str:
-    """Makes a new folder and returns its path. Pass the path to `held`."""
+    """Makes a new folder and returns its path. Pass the path to `in_use`."""
     top = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
     os.chmod(top, _MODE)
     return top
 
 
 @contextmanager
-def held(top: str) -> Iterator[None]:
+def in_use(top: str) -> Iterator[None]:
     """Keeps other runs from removing the folder during the block, and removes it afterwards."""
     try:
         with ExitStack() as open_files:

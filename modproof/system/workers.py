@@ -56,7 +56,7 @@ class Budget:
     stopped: str | None = None  # Why the run was told to stop, if it was.
     lifeline: int | None = None  # A descriptor that becomes readable when the sweep stops waiting.
 
-    def why_over(self) -> str | None:
+    def stop_reason(self) -> str | None:
         """Returns the reason to stop, or None while the run may go on."""
         if self.lifeline is not None and select.select([self.lifeline], [], [], 0)[0]:
             self.stopped = "the sweep has gone away"
@@ -163,7 +163,7 @@ class _Scheduler:
     def reason_to_stop(self) -> str | None:
         if self.consecutive_timeouts >= max(_MAX_CONSECUTIVE_TIMEOUTS, 2 * self.size):
             return "given up after many timeouts in a row"
-        return self.pool.budget.why_over()
+        return self.pool.budget.stop_reason()
 
     def spawn(self) -> None:
         while self.waiting and len(self.workers) < self.size:

@@ -18,7 +18,7 @@ _READ_AND_WRITE = stat.S_IROTH | stat.S_IWOTH
 
 
 @dataclass(frozen=True)
-class ClosedLock:
+class UnusableLock:
     """A lock file or folder that users other than its owner cannot use."""
 
     path: str
@@ -31,9 +31,9 @@ class ClosedLock:
 class Locks:
     """For each kind of lock, the one that blocks other users, or None."""
 
-    single: ClosedLock | None = None  # The one lock file of ncu up to 2025.2.
-    per_gpu: ClosedLock | None = None  # The folder of locks of later versions.
-    nsys: ClosedLock | None = None
+    single: UnusableLock | None = None  # The one lock file of ncu up to 2025.2.
+    per_gpu: UnusableLock | None = None  # The folder of locks of later versions.
+    nsys: UnusableLock | None = None
 
 
 def locks_per_gpu(ncu_version: str) -> bool:
@@ -53,7 +53,7 @@ def observe_locks(tmp: str) -> Locks:
     )
 
 
-def _per_gpu_problem(folder: str) -> ClosedLock | None:
+def _per_gpu_problem(folder: str) -> UnusableLock | None:
     if unusable := _folder_problem(folder):
         return unusable
     for name in sorted(names_in(folder)):
@@ -62,7 +62,7 @@ def _per_gpu_problem(folder: str) -> ClosedLock | None:
     return None
 
 
-def _folder_problem(folder: str) -> ClosedLock | None:
+def _folder_problem(folder: str) -> UnusableLock | None:
     parent = os.path.dirname(folder)
     needed_of_parent = _ENTER if os.path.exists(folder) else _CREATE_FILES
     for path, needed in ((parent, needed_of_parent), (folder, _CREATE_FILES)):
@@ -73,7 +73,7 @@ def _folder_problem(folder: str) -> ClosedLock | None:
     return None
 
 
-def _file_problem(path: str) -> ClosedLock | None:
+def _file_problem(path: str) -> UnusableLock | None:
     if not os.path.exists(path):
         return None
     info, folder = os.stat(path), os.stat(os.path.dirname(path))
@@ -85,5 +85,5 @@ def _file_problem(path: str) -> ClosedLock | None:
     return None
 
 
-def _unusable_lock(path: str, info: os.stat_result, *, protected: bool = False) -> ClosedLock:
-    return ClosedLock(path, user_name(info.st_uid), stat.S_IMODE(info.st_mode), protected)
+def _unusable_lock(path: str, info: os.stat_result, *, protected: bool = False) -> UnusableLock:
+    return UnusableLock(path, user_name(info.st_uid), stat.S_IMODE(info.st_mode), protected)

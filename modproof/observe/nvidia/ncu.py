@@ -32,7 +32,7 @@ class Ncu:
 
     command: str | None = None  # What a user of this module would run.
     on_path: bool = False
-    stranger: str | None = None  # An ncu from outside the module, if the shell finds that first.
+    foreign_command: str | None = None  # An ncu from outside the module, if the shell finds that first.
     answer: Completed | None = None  # How `ncu --version` ended.
     version: str | None = None
     install: str | None = None
@@ -66,13 +66,13 @@ def observe_ncu(
     command = _command(files, given)
     found = which(os.path.basename(command or "ncu"), folders(env, "PATH"))
     on_path = bool(found and command and os.path.exists(command) and os.path.samefile(found, command))
-    stranger = None if on_path or given else found
+    foreign_command = None if on_path or given else found
     if command is None:
-        return Ncu(stranger=stranger)
+        return Ncu(foreign_command=foreign_command)
     answer = session.run([command, "--version"], env)
     version = parse_version(answer.stdout) if answer.ok else None
     if version is None:
-        return Ncu(command=command, on_path=on_path, stranger=stranger, answer=answer)
+        return Ncu(command=command, on_path=on_path, foreign_command=foreign_command, answer=answer)
 
     install, installed_version = _install_of(session, env, version, files.ncu_installs)
     series = inventory.series_of(version)
@@ -86,7 +86,7 @@ def observe_ncu(
     return Ncu(
         command=command,
         on_path=on_path,
-        stranger=stranger,
+        foreign_command=foreign_command,
         answer=answer,
         version=version,
         install=install,

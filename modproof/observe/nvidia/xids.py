@@ -23,7 +23,7 @@ class KernelLog:
     """The Xids of each GPU by PCI address, each once, or why the log could not be read."""
 
     xids: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    is_whole: bool = True  # False if its oldest records have been overwritten or cleared.
+    is_complete: bool = True  # False if its oldest records have been overwritten or cleared.
     problem: str = ""
     # The Xids that have not occurred again since the driver was last loaded.
     before_reload: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -62,7 +62,7 @@ def parse_kernel_log(text: str) -> KernelLog:
         xids[address] = tuple(seen)
         if older := tuple(xid for xid in seen if seen[xid] < loads):
             before_reload[address] = older
-    return KernelLog(xids, is_whole=first[1] == "0", before_reload=before_reload, recovery_actions=actions)
+    return KernelLog(xids, is_complete=first[1] == "0", before_reload=before_reload, recovery_actions=actions)
 
 
 def _read_records() -> bytes:

@@ -15,7 +15,6 @@ from modproof.observe.installs.software.linking import Linker
 from modproof.observe.running.builds import build_trials, cuda_compiler_trial
 from modproof.observe.running.containers import container_trials
 from modproof.observe.running.entry_points import entry_point_trials
-from modproof.observe.running.exposure import why_unprotected
 from modproof.observe.running.known_answers import use_trials
 from modproof.observe.running.licences import licence_setting
 from modproof.observe.running.main_program import main_program_trial, program_named_after
@@ -31,8 +30,9 @@ from modproof.observe.running.python_packages import (
 )
 from modproof.observe.running.recorded import recorded_commands, recorded_imports
 from modproof.observe.running.requirements import DeclaredRequirements, declared_requirements
-from modproof.observe.running.system_tools import may_harm_system_tools
+from modproof.observe.running.system_tools import may_break_system_tools
 from modproof.observe.running.trial import Trial
+from modproof.observe.running.unprotected_installs import why_unprotected
 from modproof.observe.search_path import folders
 from modproof.results.check_ids import Check
 from modproof.system.sandbox.sandbox import Sandbox
@@ -65,7 +65,7 @@ class Agenda:
     mpi: Mpi | None = None
     plug_ins: Libraries = field(default_factory=Libraries)
     missing_plug_in_folders: tuple[str, ...] = ()
-    may_harm_system_tools: bool = False
+    may_break_system_tools: bool = False
     licence_setting: str | None = None
     why_unprotected: str = ""  # Why its software could damage an install, if it could.
 
@@ -120,7 +120,7 @@ def agenda_for(
         mpi=mpi,
         plug_ins=inspect_plug_ins(plug_in_path, roots, files.ownership, linker),
         missing_plug_in_folders=tuple(folder for folder in plug_in_path if not os.path.exists(folder)),
-        may_harm_system_tools=may_harm_system_tools(software.library_path, env, before),
+        may_break_system_tools=may_break_system_tools(software.library_path, env, before),
         licence_setting=licence_setting(env, before, own.likely_roots),
         why_unprotected=why_unprotected(installs, sandbox),
     )

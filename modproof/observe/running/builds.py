@@ -89,7 +89,7 @@ def cuda_compiler_trial(env: Mapping[str, str], before: Mapping[str, str]) -> Tr
         return None
     pair = [os.path.realpath(nvcc), os.path.realpath(gcc), *(env.get(name, "") for name in _NVCC_SETTINGS)]
     command = "echo '__global__ void kernel() {}' >tiny.cu && nvcc -c tiny.cu"
-    return Trial(Check.CUDA_COMPILER, f"nvcc with {gcc}", command, same_for="\n".join(pair))
+    return Trial(Check.CUDA_COMPILER, f"nvcc with {gcc}", command, sharing_key="\n".join(pair))
 
 
 def _mpi_wrappers(files: OwnFiles) -> Iterator[tuple[str, str, str]]:

@@ -133,7 +133,7 @@ class Failure:
     quote: str = ""  # The command's own error message, with which `text` ends. Empty if it gave none.
 
     @property
-    def is_a_refusal(self) -> bool:
+    def is_an_ordinary_error(self) -> bool:
         """Whether the program started, and then chose to exit with an error."""
         return not (self.cause or self.never_started or self.crashed or self.is_a_wrong_answer)
 

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from modproof.observe.installs.easybuild.easybuild_log import SanityStep
 from modproof.observe.installs.easybuild.easyconfig import module_names
 from modproof.observe.installs.software.programs import Importance
-from modproof.observe.running.plain_commands import is_plain
+from modproof.observe.running.harmless_commands import is_harmless
 from modproof.observe.running.python_packages import import_trial
 from modproof.observe.running.trial import Trial
 from modproof.results.check_ids import Check
@@ -39,7 +39,7 @@ def recorded_commands(
     for command in dict.fromkeys(_commands_in(step)):
         if step.install_folder:
             command = command.replace(step.install_folder, root)
-        is_safe = is_plain(command) and _needs_only_installed_files(command, root, env)
+        is_safe = is_harmless(command) and _needs_only_installed_files(command, root, env)
         if is_safe or any(command == glob or fnmatchcase(command, glob) for glob in allowed):
             trials.append(Trial(Check.SANITY_COMMANDS, f"`{command}`", command))
         else:

@@ -71,7 +71,7 @@ class Runner:
                 if not built.passed:
                     return built
             outcome = self._step(trial, trial.then or trial.command, env, folder)
-            exited_with_an_error = outcome.failure and outcome.failure.is_a_refusal
+            exited_with_an_error = outcome.failure and outcome.failure.is_an_ordinary_error
             # An MPI that lacks something, such as its fabric, may wait instead of failing.
             is_waiting = outcome.timed_out and trial.needs_loopback
             for other in trial.otherwise if exited_with_an_error or is_waiting else ():
@@ -142,7 +142,7 @@ class Runner:
         if done.timed_out:
             return Outcome(trial, timed_out=True)
         failure = explain(done)
-        if trial.needs_loopback and self.sandbox.socket_filter and failure.is_a_refusal and is_last:
+        if trial.needs_loopback and self.sandbox.socket_filter and failure.is_an_ordinary_error and is_last:
             return Outcome(trial, not_judged=SandboxRefusal.NETWORK.value)
         return Outcome(trial, failure.scrubbed(folder))
 

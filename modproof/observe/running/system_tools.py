@@ -43,7 +43,7 @@ class BrokenTool:
     library: str = ""  # The real path of the module's library that breaks the tool, if it is known.
 
 
-def may_harm_system_tools(
+def may_break_system_tools(
     library_path: Sequence[str], env: Mapping[str, str], before: Mapping[str, str]
 ) -> bool:
     """Returns whether these folders hide a system library, or the load sets LD_PRELOAD or PYTHONHOME."""

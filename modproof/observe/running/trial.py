@@ -26,7 +26,7 @@ class Trial:
     cause: Cause | None = None
     bearing: Importance = Importance.ESSENTIAL  # What the trial's failure means for the module.
     is_own: bool = True  # A success shows that the module's own software ran.
-    same_for: str = ""  # Trials with the same value run once, and their modules share the outcome.
+    sharing_key: str = ""  # Trials with the same value run once, and their modules share the outcome.
     time_limit: float = 0.0  # In seconds, if less than --timeout is enough.
     left_out: str = ""  # Why the trial cannot be run, if it cannot.
     needs_toolkit: bool = False  # It uses a CUDA toolkit, which must first have run the probe kernel.

@@ -47,7 +47,7 @@ def survey_deep(context: Context, stack: Stack, gpus: NodeGpus, gpu_uses: Callab
         writable, scratch.home, context.pool, context.plan.account, context.session.timeout
     )
     # If the deadline interrupted the test of a sandbox, `best_sandbox` may have chosen a weaker one.
-    if why := context.pool.budget.why_over():
+    if why := context.pool.budget.stop_reason():
         return DeepFacts(Unknown(Cause.NOT_REACHED, why))
     run = _DeepRun(context, stack, sandbox, gpus, gpu_uses)
     modules = [module for module in stack.wanted if module.selected and module.is_present]
@@ -79,7 +79,7 @@ class _DeepRun:
         self.facts = DeepFacts(sandbox)
         self.runner = Runner(sandbox, context.session.timeout)
         self.load = order_loader(context, fast=bool(stack.fast_loads), whole_env=True)
-        # The module for which a shared trial runs, by the trial's `same_for`.
+        # The module for which a shared trial runs, by the trial's `sharing_key`.
         self.first_module_with: dict[str, ModuleFacts] = {}
 
     def try_batch(self, modules: Sequence[ModuleFacts]) -> None:
@@ -149,7 +149,10 @@ class _DeepRun:
             for trial in agenda.trials:
                 if not self.may_run(module, agenda, trial):
                     continue
-                if trial.same_for and self.first_module_with.setdefault(trial.same_for, module) is not module:
+                if (
+                    trial.sharing_key
+                    and self.first_module_with.setdefault(trial.sharing_key, module) is not module
+                ):
                     sharing.append((module, trial))
                 elif trial.check == Check.GPU_USE:
                     on_gpus.append((module, trial))
@@ -163,7 +166,7 @@ class _DeepRun:
             for answer in self.gpu_uses().attempt(module, trial, agendas[module].env, self.sandbox):
                 self.record(module, trial.check, answer)
         for module, trial in sharing:
-            first = self.facts.tried[trial.check][self.first_module_with[trial.same_for]]
+            first = self.facts.tried[trial.check][self.first_module_with[trial.sharing_key]]
             self.facts.tried[trial.check][module] = replace(first, module=module, shared_with=first.module)
 
     def run_in_parallel(self, planned: Sequence[_Planned], agendas: _Agendas, sandbox: Sandbox) -> None:
@@ -209,7 +212,7 @@ class _DeepRun:
         """Runs the tools of the operating system with each module that may break them."""
         jobs = {}
         for module, agenda in agendas.items():
-            if not agenda.may_harm_system_tools or self.context.plan.skips.why(Check.SYSTEM_TOOLS):
+            if not agenda.may_break_system_tools or self.context.plan.skips.why(Check.SYSTEM_TOOLS):
                 continue
             if why := _why_skipped(module, agenda):
                 self.facts.system_tools.append(SystemTools(module, (), why))

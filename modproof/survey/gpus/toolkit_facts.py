@@ -77,7 +77,7 @@ class ToolkitFacts:
     def usable_ncu(self) -> str | None:
         """The ncu command to profile with. None unless it runs, belongs to the module and is complete."""
         ncu = self.seen_ncu
-        if not ncu.version or ncu.stranger or ncu.installed_version or ncu.lacking:
+        if not ncu.version or ncu.foreign_command or ncu.installed_version or ncu.lacking:
             return None
         return ncu.command
 

@@ -140,7 +140,7 @@ class _Walker:
 
     @property
     def has_budget(self) -> bool:
-        is_over = self.context.pool.budget.why_over()
+        is_over = self.context.pool.budget.stop_reason()
         return self.files_left > 0 and time.monotonic() < self.deadline and not is_over
 
     def not_done(self, roots: Sequence[str]) -> list[str]:

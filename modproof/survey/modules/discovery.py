@@ -142,7 +142,7 @@ class _Discovery:
     def is_partial(self) -> bool:
         """Returns whether this run may have loaded only a part of the stack."""
         options, budget = self.context.plan.options, self.context.pool.budget
-        return bool(options.patterns or options.bench_only or self.unseen or budget.why_over())
+        return bool(options.patterns or options.bench_only or self.unseen or budget.stop_reason())
 
     def listed_trees(self) -> dict[str, Tree]:
         """Returns the trees that were listed, without those that have endless loops."""

@@ -63,7 +63,7 @@ def with_given_files(context: Context) -> Iterator[Context]:
     parent = os.path.dirname(context.session.scratch.top)
     parent = parent if _PLAIN_PATH.fullmatch(parent) else "/tmp"
     top = _or_input_error(context.privileged(str, partial(temporary.make_folder, parent)))
-    with temporary.held(top):
+    with temporary.in_use(top):
         previewed = _preview_context(context, changes, live, top)
         yield replace(previewed, preview=replace(previewed.preview, mistyped_paths=mistyped_paths))
 

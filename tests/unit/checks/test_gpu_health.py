@@ -61,8 +61,8 @@ def test_what_the_driver_says(check, changes, expected):
         (KernelLog({PCI: (154,)}, recovery_actions={PCI: 0}), {}, "pass"),
         (KernelLog({PCI: (119,)}), {"recovery_action": 1}, "fail xid-error"),
         (KernelLog({PCI: (48,)}), {"recovery_action": None, "uncorrected_errors": 1}, "fail xid-error"),
-        (KernelLog(is_whole=False), {}, UNREAD),
-        (KernelLog({PCI: (79,)}, is_whole=False), {}, "warn xid-error"),
+        (KernelLog(is_complete=False), {}, UNREAD),
+        (KernelLog({PCI: (79,)}, is_complete=False), {}, "warn xid-error"),
         (KernelLog(problem="not permitted"), {}, UNREAD),
         (UNKNOWN, {}, "error timeout"),
     ],
@@ -91,7 +91,7 @@ def test_xids_come_from_the_kernels_own_records():
         "6,5,9,-;NVRM: Xid (PCI:0000:3b:00): 13, name=x;NVRM: Xid (PCI:0000:3b:00): 95, in a process's name\n"
     )
     assert log == KernelLog({"0000:3b:00.0": (79, 31, 13)})
-    assert not parse_kernel_log("6,811,9,-;later\n").is_whole
+    assert not parse_kernel_log("6,811,9,-;later\n").is_complete
     assert parse_kernel_log("").problem
 
 

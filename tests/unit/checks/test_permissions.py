@@ -3,10 +3,10 @@ from lab.facts import UNKNOWN, gpu, gpus, judge, ncu, plan, toolkit
 
 from checks import test_permissions as checks
 from modproof.config.expectations import CounterAccess, CpuProfiling
-from modproof.observe.nvidia.locks import ClosedLock, Locks
+from modproof.observe.nvidia.locks import Locks, UnusableLock
 
 CLOSED = plan(node="{profiling: closed}")
-LOCK = ClosedLock("/tmp/lock", "alice", 0o600)
+LOCK = UnusableLock("/tmp/lock", "alice", 0o600)
 OLD, NEW = toolkit(), toolkit(ncu=ncu(version="2025.3.1"))
 AGAINST_POLICY = "counters-open-against-policy"
 

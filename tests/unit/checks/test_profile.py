@@ -171,7 +171,7 @@ def test_ncus_one_message_for_two_causes():
 def test_a_profile_needs_a_usable_ncu():
     absent = judged(checks.test_profile, probe(toolkit=toolkit(ncu=Ncu())))
     assert (absent.says, absent.because) == ("n/a ncu-missing", [f"ncu {CUDA}"])
-    foreign = judged(checks.test_profile, probe(toolkit=toolkit(ncu=ncu(stranger="/usr/bin/ncu"))))
+    foreign = judged(checks.test_profile, probe(toolkit=toolkit(ncu=ncu(foreign_command="/usr/bin/ncu"))))
     assert (foreign.says, foreign.because) == (BLOCKED, [f"ncu {CUDA}"])
 
 

@@ -91,10 +91,10 @@ def test_a_tool_that_cannot_start_points_to_the_result_about_its_file(kind, beca
     ("answer", "says"),
     [
         (Ncu(), "fail ncu-missing"),
-        (Ncu(stranger="/usr/bin/ncu"), "fail ncu-foreign"),
+        (Ncu(foreign_command="/usr/bin/ncu"), "fail ncu-foreign"),
         (ncu(version=None), "fail ncu-broken"),
         (ncu(version=None, answer=HUNG), "error timeout"),
-        (ncu(stranger="/usr/bin/ncu"), "fail ncu-foreign"),
+        (ncu(foreign_command="/usr/bin/ncu"), "fail ncu-foreign"),
         (ncu(version="2025.1.0", installed_version="2024.1.1", lacking=("sections",)), "fail ncu-foreign"),
         (ncu(on_path=False), "warn ncu-not-on-path"),
         (ncu(lacking=("sections",)), "fail ncu-incomplete"),

@@ -30,7 +30,7 @@ _PERL_MODULE_OPTION = re.compile(r"-M[\w:]+")
 _JULIA_IMPORTS = re.compile(r"(using|import) [\w., ]+")
 
 
-def is_plain(command: str) -> bool:
+def is_harmless(command: str) -> bool:
     """Returns whether a command only asks for help or a version, or imports, and checks the output.
 
     For example, `samtools --version | grep 1.20` does, and `mpirun -n 2 tool --help` does not.

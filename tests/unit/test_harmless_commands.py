@@ -1,6 +1,6 @@
 import pytest
 
-from modproof.observe.running.plain_commands import is_plain
+from modproof.observe.running.harmless_commands import is_harmless
 
 
 @pytest.mark.parametrize(
@@ -20,8 +20,8 @@ from modproof.observe.running.plain_commands import is_plain
         "tool --help >/dev/null",
     ],
 )
-def test_help_versions_and_imports_are_plain(command):
-    assert is_plain(command)
+def test_help_versions_and_imports_are_harmless(command):
+    assert is_harmless(command)
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,4 @@ def test_help_versions_and_imports_are_plain(command):
     ],
 )
 def test_anything_else_is_not(command):
-    assert not is_plain(command)
+    assert not is_harmless(command)
