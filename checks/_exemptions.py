@@ -23,4 +23,4 @@ def exempt_if_for_another_group(module: ModuleFacts, plan: Plan) -> None:
 
 def may_be_exempt(module: ModuleFacts) -> bool:
     """Returns whether the site file says that the module may not work for every user."""
-    return bool(module.settings.refuses or module.settings.group or module.left_alone_because)
+    return bool(module.settings.refuses or module.settings.group or module.why_skipped)

@@ -15,7 +15,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
-from modproof.survey.known_secrets import quoted
+from modproof.survey.known_secrets import public_text
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 
@@ -67,7 +67,7 @@ class _Case:
         return [dependency.key(Check.LOAD) for dependency in self.broken_dependencies]
 
     def quote(self, words: str) -> str:
-        return quoted(words, self.module, self.stack)
+        return public_text(words, self.module, self.stack)
 
 
 def explain_failed_load(
@@ -112,7 +112,7 @@ def _if_a_dependency_is_gone(case: _Case) -> None:
         return
     gone = [name for name in failure.names if not stack.named(name) and not stack.versions_of(name)]
     gone = sorted(name for name in gone if name not in stack.unreached_modules)
-    if not gone or any(stack.closed_folders_over(name) for name in gone):
+    if not gone or any(stack.unreadable_folders_for(name) for name in gone):
         return
     case.evidence["missing_modules"] = gone
     because: tuple[Key, ...] = (Key(Check.MODULE_TREES),)
@@ -135,7 +135,7 @@ def _if_the_site_exempts_it(case: _Case) -> None:
 def _if_the_module_system_refuses_it(case: _Case) -> None:
     if case.failure.kind is FailureKind.FORBIDDEN and case.is_in_its_own_file:
         not_applicable(Cause.DECLARED_REFUSAL, case.quote(case.failure.text))
-    if case.module.left_out and (case.is_itself_not_found or case.load.failure is None):
+    if case.module.omitted_by_avail and (case.is_itself_not_found or case.load.failure is None):
         not_applicable(Cause.DECLARED_REFUSAL, "the module system neither lists it nor finds it by name")
 
 

@@ -49,7 +49,7 @@ def diagnose_kernel(run: Completed, probe: ProbeResult, toolkit: ToolkitFacts) -
 def diagnose_without_modules(run: Completed, probe: ProbeResult) -> Problem:
     """Returns the problem of a probe kernel that failed with no module loaded, using only the driver."""
     cause, message = recognise(run.output) or (Cause.GPU_ERROR, outcome_of(probe))
-    if not probe.points_at_the_node:
+    if not probe.suggests_a_node_fault:
         cause = Cause.TIMEOUT if run.timed_out else cause
         return Problem(Status.ERROR, Cause.PROBE_CANNOT_START if cause == Cause.GPU_ERROR else cause, message)
     return Problem(Status.FAIL, Cause.GPU_ERROR if cause == Cause.GPU_BUSY else cause, message, GPU_RESULTS)
@@ -64,7 +64,7 @@ def blame_node_or_stack(
     blaming the node for a broken toolkit would drain the whole cluster.
     """
     control = probe.control
-    if control and control.points_at_the_node:
+    if control and control.suggests_a_node_fault:
         return problem
     stack_fault = replace(
         problem, scope=Scope.STACK, remedy="look at the CUDA libraries that this module brings"

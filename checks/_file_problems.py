@@ -11,7 +11,7 @@ from modproof.observe.installs.toolkits.toolkit_files import NCU_NAMES
 from modproof.results.causes import Cause
 from modproof.results.parts import file_part
 from modproof.results.result import Status
-from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.module_history import ModuleHistory
 from modproof.survey.modules.module_facts import ModuleFacts
 
 
@@ -56,7 +56,7 @@ def summary_of(file_problems: Sequence[FileProblem], out_of: int, noun: str) -> 
     return f"{message} ({len(file_problems)} of {out_of} {noun} are broken)" if out_of > 1 else message
 
 
-def reported_by_module_contents(module: ModuleFacts, memories: Memories) -> set[str]:
+def reported_by_module_contents(module: ModuleFacts, module_history: ModuleHistory) -> set[str]:
     """Returns the paths of broken commands that the check `module-contents` reports.
 
     An earlier run saw them intact, so that check can also say when they last worked. The checks `paths` and
@@ -65,7 +65,7 @@ def reported_by_module_contents(module: ModuleFacts, memories: Memories) -> set[
     install = module.seen_install
     if install.all_programs_broken:
         return set()
-    paths = {loss.path for loss in memories.of(module).losses if loss.is_certain}
+    paths = {loss.path for loss in module_history.of(module).losses if loss.is_certain}
     return paths - {each.program for each in install.troubles if install.toolkit and _is_nvcc_or_ncu(each)}
 
 

@@ -16,7 +16,7 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.problem import Problem
 from modproof.results.result import Key, Status
-from modproof.survey.deep.deep_facts import DeepFacts, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, TrialResults
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.workers import Unknown
@@ -40,7 +40,7 @@ _EXPLAINED_BY = {
 
 
 def judge_trials(
-    tried: Tried,
+    tried: TrialResults,
     usual_cause: Cause,
     stack: Stack,
     deep: DeepFacts,
@@ -57,7 +57,7 @@ def judge_trials(
     )
 
 
-def record_outcomes(tried: Tried, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
+def record_outcomes(tried: TrialResults, problems: Problems, evidence: dict[str, Any]) -> list[Outcome]:
     """Records the evidence, reports the trials that gave no answer, and returns those that failed.
 
     Ends the check as `n/a` if no trial passed, failed or hung.
@@ -75,7 +75,7 @@ def record_outcomes(tried: Tried, problems: Problems, evidence: dict[str, Any]) 
     return failed
 
 
-def _evidence_of(tried: Tried) -> dict[str, Any]:
+def _evidence_of(tried: TrialResults) -> dict[str, Any]:
     """Returns what ran, passed, failed and was not judged. Empty values are left out."""
     outcomes = tried.outcomes
     passed = [outcome for outcome in outcomes if outcome.passed]
@@ -95,7 +95,7 @@ def failures_by_trial(outcomes: Iterable[Outcome]) -> dict[str, str]:
     return {outcome.trial.name: outcome.failure.text for outcome in outcomes if outcome.failure}
 
 
-def _why_not_judged(tried: Tried) -> dict[str, str]:
+def _why_not_judged(tried: TrialResults) -> dict[str, str]:
     return {outcome.trial.name: outcome.not_judged for outcome in tried.outcomes if outcome.not_judged}
 
 
@@ -122,7 +122,7 @@ def report_failures(
     status: Status,
     usual_cause: Cause,
     failed: Sequence[Outcome],
-    tried: Tried,
+    tried: TrialResults,
     because: Sequence[Key],
     problems: Problems,
     evidence: dict[str, Any],
@@ -166,7 +166,7 @@ def status_of_failures(failed: Sequence[Outcome]) -> Status:
     return Status.WARN
 
 
-def explanations(tried: Tried, failed: Sequence[Outcome], stack: Stack, deep: DeepFacts) -> list[Key]:
+def explanations(tried: TrialResults, failed: Sequence[Outcome], stack: Stack, deep: DeepFacts) -> list[Key]:
     """Returns the results that may explain these failures.
 
     These are the simpler checks of the same module, and dependencies that are broken or fail in the same way.

@@ -51,7 +51,7 @@ def test_bench_link(bench: BenchRunner, problems: Problems, evidence: dict[str, 
 def test_bench_nvbandwidth(figure: str, bench: BenchRunner, plan: Plan, evidence: dict[str, Any]) -> None:
     """Copies between the host and each GPU, and between GPUs, are correct and fast enough."""
     tool = find_tool(bench, "nvbandwidth", "nvbandwidth")
-    if figure in nvbandwidth.BETWEEN_GPUS and len(bench.gpus.ours) == 1:
+    if figure in nvbandwidth.BETWEEN_GPUS and len(bench.gpus.usable) == 1:
         not_applicable(Cause.NOT_APPLICABLE, "it needs two GPUs, and this run has only one")
     hardware_limit: HardwareLimit | None = None
     if figure in HOST_COPIES:
@@ -180,7 +180,7 @@ def _links_under_load(bench: BenchRunner, *, measure_again: bool = False) -> dic
     """Returns the state of each PCIe link while nvbandwidth copies over it, by names such as `GPU 0`."""
     watched = _watch_links(bench, measure_again=measure_again)
     links = {}
-    for gpu in bench.gpus.ours:
+    for gpu in bench.gpus.usable:
         if gpu.bus.pci in watched.links and gpu.bus.pci not in watched.c2c_rates:
             links[_cell_of(gpu)] = watched.links[gpu.bus.pci]
     return links
@@ -189,7 +189,7 @@ def _links_under_load(bench: BenchRunner, *, measure_again: bool = False) -> dic
 def _watch_links(bench: BenchRunner, *, measure_again: bool = False) -> WatchedLinks:
     tool, devices = find_tool(bench, "nvbandwidth", "nvbandwidth"), idle_devices(bench)
     args = [tool.program, "-j", "-t", nvbandwidth.CASES["host_to_device"]]
-    watched = known(bench.links_under_load(tool, args, devices, afresh=measure_again))
+    watched = known(bench.links_under_load(tool, args, devices, again=measure_again))
     if watched.timed_out:
         end_with_error(Cause.TIMEOUT, "nvbandwidth did not end in time")
     if watched.status != 0:
@@ -213,7 +213,7 @@ def _degraded(links: dict[str, LoadedLink]) -> list[str]:
 def _share_of_the_links_rate(bench: BenchRunner, figure: Figure, figures: Sequence[Figure]) -> Limit | None:
     """Returns the lowest bandwidth that a copy must reach over the link between the host and this GPU."""
     watched = _watch_links(bench)
-    pci = next(gpu.bus.pci for gpu in bench.gpus.ours if figure.cell == _cell_of(gpu))
+    pci = next(gpu.bus.pci for gpu in bench.gpus.usable if figure.cell == _cell_of(gpu))
     if pci in watched.c2c_rates:
         rate = watched.c2c_rates[pci]
         return Limit(rate * _LEAST_SHARE_OF_C2C, "a quarter of the C2C links' rate") if rate else None

@@ -46,12 +46,12 @@ def test_gpu_code(
         problems.add(
             Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy="stop loading cuda-compat on these nodes")
         )
-    elif misfits := gpu_code.misfits:
+    elif unsupported_models := gpu_code.unsupported_models:
         if install.toolkit:  # The checks `kernel` and `default_cuda` judge a toolkit.
-            not_applicable(Cause.ARCHITECTURE_UNSUPPORTED, misfits[0].fit.reason)
+            not_applicable(Cause.ARCHITECTURE_UNSUPPORTED, unsupported_models[0].fit.reason)
         if gpu_code.elsewhere and not _may_be_the_default(module, defaults):
             not_applicable(Cause.NOT_APPLICABLE, f"it is built for the site's {some(gpu_code.elsewhere)}")
-        for gpu in misfits:
+        for gpu in unsupported_models:
             message = f"it does not run on the {gpu.model} (sm_{gpu.sm}): {gpu.fit.reason}"
             remedy = _remedy(gpu, gpu_code, plan)
             problems.add(Problem(Status.WARN, Cause.NO_GPU_CODE, message, remedy=remedy))

@@ -17,7 +17,7 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.problem import Problem
 from modproof.results.result import Status
-from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.module_history import ModuleHistory
 from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts
 
@@ -29,7 +29,7 @@ from ._trials import report_unknown
 
 def test_module_contents(
     module_with_a_record: ModuleFacts,
-    memories: Memories,
+    module_history: ModuleHistory,
     walks: Walks,
     plan: Plan,
     problems: Problems,
@@ -48,24 +48,24 @@ def test_module_contents(
             status = Status.FAIL if first.is_fatal else Status.WARN
             problems.add(Problem(status, cause, message, parts=tuple(names_of(same_cause))))
 
-    losses = not_accepted(_losses_of(module, memories), module, memories.accepted)
+    losses = not_accepted(_losses_of(module, module_history), module, module_history.accepted)
     if is_any_permission_lost(losses):
         exempt_if_for_another_group(module, plan)
     # The walk names the whole folder that is gone, which helps more than the names of a few of its files.
-    folders = [loss for loss in _found_by_walking(module, memories, walks) if loss.files > 1]
+    folders = [loss for loss in _found_by_walking(module, module_history, walks) if loss.files > 1]
     is_explained = all(is_among(install.real_path(loss.path), folders) for loss in losses)
     because = [module.key(Check.INSTALL_FILES)] if is_explained else []
     report_losses(losses, module, problems, evidence, because)
-    known(memories.by_module.get(module.id))
-    _report_damage(memories.damage, problems)
-    if memories.unread:
-        not_applicable(Cause.NOT_COMPARED, memories.unread)
+    known(module_history.by_module.get(module.id))
+    _report_damage(module_history.damage, problems)
+    if module_history.why_not_compared:
+        not_applicable(Cause.NOT_COMPARED, module_history.why_not_compared)
 
 
 def test_install_files(
     walked_module: ModuleFacts,
     walks: Walks,
-    memories: Memories,
+    module_history: ModuleHistory,
     plan: Plan,
     problems: Problems,
     evidence: dict[str, Any],
@@ -75,7 +75,7 @@ def test_install_files(
     if module.main_gap:
         blocked("its programs are missing or unreadable", module.key(Check.PATHS))
     evidence[Evidence.COUNTED] = {"files": sum(walk.files for walk in walks.of(module))}
-    losses = _found_by_walking(module, memories, walks)
+    losses = _found_by_walking(module, module_history, walks)
     if is_any_permission_lost(losses):
         exempt_if_for_another_group(module, plan)
     report_losses(losses, module, problems, evidence)
@@ -87,7 +87,7 @@ def test_install_files(
             }
         if walk.unknown:
             report_unknown(walk.unknown, problems)
-    if reasons := [walk.left_out for walk in walks.of(module) if walk.left_out]:
+    if reasons := [walk.why_not_compared for walk in walks.of(module) if walk.why_not_compared]:
         not_applicable(Cause.NOT_COMPARED, some(reasons))
     if manifests := [path for walk in walks.of(module) for path in walk.unreadable_manifests]:
         message = f"{some(manifests)} is damaged or users cannot read it, so its list of files is unknown"
@@ -105,13 +105,13 @@ def _report_damage(damage: str, problems: Problems) -> None:
         problems.add(Problem(Status.WARN, Cause.NOT_COMPARED, damage, remedy=remedy))
 
 
-def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> list[Loss]:
+def _found_by_walking(module: ModuleFacts, module_history: ModuleHistory, walks: Walks) -> list[Loss]:
     """Returns the losses that the walks found.
 
     Leaves out the accepted losses, and those that checks report even without --deep.
     """
     install = module.seen_install
-    paths = [loss.path for loss in _losses_of(module, memories)]
+    paths = [loss.path for loss in _losses_of(module, module_history)]
     paths += [each.program for each in (*install.file_troubles, *install.component_troubles) if each.is_fatal]
     paths += [f"{install.root}/{path}" for path in install.missing_sanity_paths]
     reported = set(map(install.real_path, paths))
@@ -121,14 +121,14 @@ def _found_by_walking(module: ModuleFacts, memories: Memories, walks: Walks) -> 
         is_reported = loss.path in reported or reported_below[loss.path] >= loss.files
         if loss.harm is LossKind.MOVED or not is_reported:
             losses.append(loss)
-    return not_accepted(losses, module, memories.accepted)
+    return not_accepted(losses, module, module_history.accepted)
 
 
-def _losses_of(module: ModuleFacts, memories: Memories) -> list[Loss]:
+def _losses_of(module: ModuleFacts, module_history: ModuleHistory) -> list[Loss]:
     """Returns the losses for `module-contents`, without those that `paths` or `programs` reports."""
-    install, memory = module.seen_install, memories.of(module)
+    install, memory = module.seen_install, module_history.of(module)
     losses = memory.losses if memory.seen else declared_losses(install)
     reported_elsewhere = {each.program for each in install.troubles}
-    reported_elsewhere -= reported_by_module_contents(module, memories)
+    reported_elsewhere -= reported_by_module_contents(module, module_history)
     reported_elsewhere.update(f"{install.root}/{path}" for path in install.missing_sanity_paths)
     return [loss for loss in losses if loss.path not in reported_elsewhere]

@@ -29,7 +29,7 @@ from modproof.results.result import Key, Status
 from modproof.survey.deep.site_commands import CommandRuns
 from modproof.survey.gpus.devices import NodeGpus
 from modproof.survey.installs.lost_trees import LostTrees
-from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.module_history import ModuleHistory
 from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
@@ -58,7 +58,7 @@ def test_paths(
     module: ModuleFacts,
     stack: Stack,
     lost_trees: LostTrees,
-    memories: Memories,
+    module_history: ModuleHistory,
     plan: Plan,
     problems: Problems,
     evidence: dict[str, Any],
@@ -75,12 +75,12 @@ def test_paths(
 
     _note_what_was_inspected(module, module.loaded, plan, evidence)
     _report_main_gap(module, stack, problems)
-    _report_program_files(module, memories, problems, evidence)
+    _report_program_files(module, module_history, problems, evidence)
     _report_other_gaps(module, problems, evidence)
     if install.missing_sanity_paths:
         evidence["missing_sanity_paths"] = install.missing_sanity_paths
         problems.fail(Cause.SANITY_PATH_MISSING, f"{root} lacks {some(install.missing_sanity_paths)}")
-    _add_when_it_last_worked(module, memories, problems)
+    _add_when_it_last_worked(module, module_history, problems)
     problems.add_all(root_problems(module.settings, root, install.real_root))
     _report_dead_variables(module, stack, problems, evidence)
     if unreached := install.python_out_of_reach:
@@ -92,7 +92,7 @@ def test_programs(
     module: ModuleFacts,
     stack: Stack,
     gpus: NodeGpus,
-    memories: Memories,
+    module_history: ModuleHistory,
     walks: Walks,
     plan: Plan,
     problems: Problems,
@@ -109,7 +109,7 @@ def test_programs(
                 f"the software of {dependency.name} is missing or unreadable", dependency.key(Check.PATHS)
             )
 
-    reported = reported_by_module_contents(module, memories)
+    reported = reported_by_module_contents(module, module_history)
     programs = [each for each in install.start_troubles if each.program not in reported]
     if install.stubs:
         report_stub(install, dependencies, gpus, problems)
@@ -121,7 +121,7 @@ def test_programs(
     report_broken_files(programs, (install.own_programs, "programs"), module, explain, problems)
     report_broken_files(install.named.troubles, (1, ""), module, explain, problems)
     report_broken_files(libraries, (install.library_count, "libraries"), module, explain, problems)
-    if new_os := memories.of(module).change_of_os(memories.os):
+    if new_os := module_history.of(module).change_of_os(module_history.os):
         _add_to_failures(problems, new_os)
 
 
@@ -149,7 +149,7 @@ def test_software_trees(
     stack: Stack, lost_trees: LostTrees, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """No whole tree of software is missing, as happens when a filesystem is not mounted."""
-    known(lost_trees.unseen)
+    known(lost_trees.sample_failure)
     if lost_trees.gaps:
         evidence["folders"] = lost_trees.folders
         trees = [replace(gap, folder=gap.point) for gap in lost_trees.gaps]
@@ -256,10 +256,10 @@ def _cause_and_message(gap: Gap, cause: Cause) -> tuple[Cause, str]:
 
 
 def _report_program_files(
-    module: ModuleFacts, memories: Memories, problems: Problems, evidence: dict[str, Any]
+    module: ModuleFacts, module_history: ModuleHistory, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Reports the programs whose own file is broken, such as one that is empty or not executable."""
-    install, reported = module.seen_install, reported_by_module_contents(module, memories)
+    install, reported = module.seen_install, reported_by_module_contents(module, module_history)
     file_problems = [each for each in install.file_troubles if each.program not in reported]
     if file_problems:
         evidence[Evidence.PROGRAMS] = texts_by_path(file_problems)
@@ -297,9 +297,9 @@ def _report_dead_variables(
         evidence[Evidence.NOTES] = {each.name: f"names {each.path}, which does not exist" for each in dead}
 
 
-def _add_when_it_last_worked(module: ModuleFacts, memories: Memories, problems: Problems) -> None:
+def _add_when_it_last_worked(module: ModuleFacts, module_history: ModuleHistory, problems: Problems) -> None:
     """Adds to each failure the day on which the store last saw the module intact."""
-    memory = memories.of(module)
+    memory = module_history.of(module)
     if module.seen_install.is_broken and memory.worked:
         commands = [os.path.basename(path) for path in unpacked(memory.commands)] if module.main_gap else []
         what = f"had {some(commands)}" if commands else "was still intact"

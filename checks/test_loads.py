@@ -15,7 +15,7 @@ from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.result import Key
 from modproof.survey.coverage import tree_of
-from modproof.survey.known_secrets import quoted
+from modproof.survey.known_secrets import public_text
 from modproof.survey.modules.dependencies import DependencyGraph
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
@@ -40,8 +40,8 @@ def test_load(
     if tree := tree_of(module, stack, session):
         evidence[Evidence.TREE] = tree
     evidence.update(record_of(module, dependency_graph))
-    if module.left_alone_because:
-        not_applicable(Cause.SKIPPED, module.left_alone_because)
+    if module.why_skipped:
+        not_applicable(Cause.SKIPPED, module.why_skipped)
     if module.part_of:
         not_applicable(Cause.NOT_APPLICABLE, f"it is a part of {module.part_of}, and is checked with that")
     if module.reused:
@@ -76,7 +76,7 @@ def test_load(
 def test_required(required_name: str, stack: Stack, problems: Problems) -> None:
     """A module that the site file names in full exists."""
     because = [Key(Check.MODULE_SYSTEM), Key(Check.MODULE_TREES)]
-    because += [folder.key(Check.LOAD) for folder in stack.closed_folders_over(required_name)]
+    because += [folder.key(Check.LOAD) for folder in stack.unreadable_folders_for(required_name)]
     problems.add_all(required_module_problems(exists=bool(stack.named(required_name))), because)
 
 
@@ -132,16 +132,20 @@ def _report_first_warning(
     One problem often has several signs. For example, printed text runs as a command and gives a bad status.
     """
     if load.printed and not any(theirs.printed for theirs in their_loads):
-        problems.warn(Cause.MODULEFILE_PRINTS, f"it prints to stdout: {quoted(load.printed, module, stack)}")
+        problems.warn(
+            Cause.MODULEFILE_PRINTS, f"it prints to stdout: {public_text(load.printed, module, stack)}"
+        )
     elif load.status and not any(theirs.status for theirs in their_loads):
         message = f"it loads, yet the status is {load.status}"
         if said := load.said or load.warning:
-            message += f": {quoted(said, module, stack)}"
+            message += f": {public_text(said, module, stack)}"
         problems.warn(Cause.LOAD_WARNS, message)
     elif load.warning and not any(theirs.warning for theirs in their_loads):
-        problems.warn(Cause.LOAD_WARNS, f"it loads with a warning: {quoted(load.warning, module, stack)}")
+        problems.warn(
+            Cause.LOAD_WARNS, f"it loads with a warning: {public_text(load.warning, module, stack)}"
+        )
     elif load.job_problem and all(theirs.clean for theirs in their_loads):
-        why = quoted(load.job_problem, module, stack)
+        why = public_text(load.job_problem, module, stack)
         problems.warn(Cause.LOAD_WARNS, f"it fails in a job script that runs under `set -eu`: {why}")
 
 
@@ -150,7 +154,9 @@ def _report_other_shells(module: ModuleFacts, load: Load, stack: Stack, problems
         dependencies = stack.dependencies_of(module)
         because = [each.key(Check.LOAD) for each in dependencies if _has_a_problem_in(problem.shell, each)]
         report = problems.fail if problem.is_fatal else problems.warn
-        report(Cause.SHELL_UNSUPPORTED, quoted(problem.text, module, stack), because, parts=[problem.shell])
+        report(
+            Cause.SHELL_UNSUPPORTED, public_text(problem.text, module, stack), because, parts=[problem.shell]
+        )
 
 
 def _has_a_problem_in(shell: str, module: ModuleFacts) -> bool:

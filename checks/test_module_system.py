@@ -85,7 +85,7 @@ def test_module_trees(
     else:
         _report_gaps_in_discovered_trees(session, stack, problems, evidence)
     _report_unreadable_trees(stack, problems)
-    for unknown in stack.unseen:
+    for unknown in stack.missing_listings:
         problems.error(unknown.cause, unknown.message)
 
 
@@ -96,10 +96,10 @@ def test_modules_found(session: Session, stack: Stack, problems: Problems, evide
     if not _has_site_modules(stack):
         where = ":".join(session.modulepath) or "an empty MODULEPATH"
         end_with_error(Cause.NO_MODULES, f"the site has no module in {where}", because)
-    if stack.left_alone and all(is_bundled(module.name) for module in stack.wanted):
+    if stack.skipped and all(is_bundled(module.name) for module in stack.wanted):
         end_with_error(Cause.NO_MODULES, "every module that was asked for is excluded or skipped")
-    if stack.passed_over:
-        evidence[Evidence.IGNORED_FILES] = stack.passed_over
+    if stack.ignored_files:
+        evidence[Evidence.IGNORED_FILES] = stack.ignored_files
     for pattern in stack.unmatched:
         message = f"no module matches '{pattern}'"
         if pattern.startswith(("/", ".")) or pattern.endswith(".lua"):

@@ -184,7 +184,7 @@ def test_default_cuda(
 
 def _end_if_toolkits_may_have_been_missed(objections: dict[str, Objection], stack: Stack, plan: Plan) -> None:
     """Ends the check as `n/a` if a toolkit was skipped, or if --node-only found none."""
-    if names := [module.name for module in stack.left_alone if is_toolkit(module)]:
+    if names := [module.name for module in stack.skipped if is_toolkit(module)]:
         not_applicable(Cause.SKIPPED, f"{some(names)} might profile on it, but was skipped")
     if plan.options.node_only and not objections:
         not_applicable(Cause.NOT_APPLICABLE, _NONE_FOUND, because=_LISTING_RESULTS)

@@ -19,7 +19,7 @@ from modproof.results.evidence import Evidence
 from modproof.results.parts import file_part
 from modproof.results.problem import Problem
 from modproof.results.result import Status
-from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, TrialResults
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.sandbox.sandbox import Sandbox
@@ -47,14 +47,14 @@ def test_sandbox(sandbox: Sandbox | Unknown, problems: Problems, evidence: dict[
 
 
 def test_sanity_commands(
-    replayed: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    replayed: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The help and version commands that EasyBuild recorded as passing still pass."""
     judge_trials(replayed, Cause.SANITY_COMMAND_FAILED, stack, deep, problems, evidence, status=Status.FAIL)
 
 
 def test_imports(
-    imported: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    imported: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The module's own packages load. A broken package that was installed as a dependency is only a note."""
     failed = record_outcomes(imported, problems, evidence)
@@ -72,7 +72,7 @@ def test_imports(
 
 
 def test_tiny_build(
-    built: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    built: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Each compiler, compiler wrapper and pkg-config file builds a small program, which runs."""
     built = replace(built, outcomes=tuple(map(_as_a_build, built.outcomes)))
@@ -91,7 +91,7 @@ def test_tiny_build(
     )
 
 
-def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, Any]) -> None:
+def test_cuda_compiler(compiled: TrialResults, problems: Problems, evidence: dict[str, Any]) -> None:
     """The nvcc and the GCC that a module loads compile together. Each pair is tried and reported once."""
     failed = record_outcomes(compiled, problems, evidence)
     if failed and compiled.shared_with:
@@ -107,7 +107,7 @@ def test_cuda_compiler(compiled: Tried, problems: Problems, evidence: dict[str, 
 
 
 def test_main_program(
-    started: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    started: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The module's main program starts. It may not support --version, so only a failure to start counts."""
     status = Status.FAIL
@@ -156,8 +156,8 @@ def test_system_tools(
     A library that breaks them is reported only once, for the first module that brings it.
     """
     module = system_tools.module
-    if system_tools.left_alone:
-        not_applicable(Cause.NOT_RUN, system_tools.left_alone)
+    if system_tools.why_skipped:
+        not_applicable(Cause.NOT_RUN, system_tools.why_skipped)
     if isinstance(system_tools.broken, Unknown):
         report_unknown(system_tools.broken, problems)
         return

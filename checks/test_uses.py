@@ -14,14 +14,14 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.results.evidence import Evidence
 from modproof.results.result import Status
-from modproof.survey.deep.deep_facts import DeepFacts, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, TrialResults
 from modproof.survey.modules.stack import Stack
 
 from ._trials import explanations, judge_trials, record_outcomes, report_failures
 
 
 def test_known_answer(
-    used: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    used: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Each use in inventory/uses.yaml whose files the module installs prints the expected answer."""
     used = replace(used, outcomes=tuple(map(_as_a_launch, used.outcomes)))
@@ -29,14 +29,14 @@ def test_known_answer(
 
 
 def test_gpu_use(
-    used_on_a_gpu: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    used_on_a_gpu: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """A toolkit's libraries and tools, and each framework that is built for CUDA, work on the GPU."""
     judge_trials(used_on_a_gpu, Cause.USE_FAILED, stack, deep, problems, evidence)
 
 
 def test_tls_certificates(
-    tls_clients: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    tls_clients: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The module's TLS clients find certificates.
 
@@ -46,14 +46,14 @@ def test_tls_certificates(
 
 
 def test_container_images(
-    containers: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    containers: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Each image that the module runs starts."""
     judge_trials(containers, Cause.PROGRAM_FAILED, stack, deep, problems, evidence, status=Status.FAIL)
 
 
 def test_entry_points(
-    entry_points: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    entry_points: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """The commands and plug-ins of the module's Python packages load. It fails if no command does."""
     others_load = any(outcome.passed for outcome in entry_points.outcomes)
@@ -66,7 +66,9 @@ def test_entry_points(
     report_failures(status, Cause.IMPORT_FAILED, failed, entry_points, because, problems, evidence)
 
 
-def test_python_requirements(requirements: Tried, problems: Problems, evidence: dict[str, Any]) -> None:
+def test_python_requirements(
+    requirements: TrialResults, problems: Problems, evidence: dict[str, Any]
+) -> None:
     """The module's Python finds the requirements that its packages declare.
 
     It only warns, since a package may work without some of them. If one is really needed, a use will fail.
@@ -79,7 +81,7 @@ def test_python_requirements(requirements: Tried, problems: Problems, evidence: 
 
 
 def test_mpi_ranks(
-    ranks: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    ranks: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Two ranks on this node find each other and add up their numbers, and srun could start them too."""
     launch_lines = deep.launch_lines_of(ranks.module)
@@ -101,7 +103,7 @@ def test_mpi_ranks(
 
 
 def test_mpi_job(
-    launched: Tried, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
+    launched: TrialResults, stack: Stack, deep: DeepFacts, problems: Problems, evidence: dict[str, Any]
 ) -> None:
     """Inside a Slurm job, srun or mpirun starts the MPI across the job's nodes. One of them is enough."""
     failed = record_outcomes(launched, problems, evidence)

@@ -27,7 +27,7 @@ def modules_to_load(node: Survey) -> tuple[str, ...]:
     It is empty if the site has no such toolkit.
     """
     for toolkit in node.toolkits:
-        if not any(objection_to(toolkit, gpu, node.gpus, node.plan) for gpu in node.gpus.ours):
+        if not any(objection_to(toolkit, gpu, node.gpus, node.plan) for gpu in node.gpus.usable):
             return toolkit.module.working_order
     return ()
 

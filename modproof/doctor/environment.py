@@ -32,11 +32,11 @@ def judge_libraries(shell: OwnShell, notes: Notes) -> None:
 def judge_gpu(shell: OwnShell, notes: Notes) -> None:
     """The caller has a GPU that the driver shows."""
     gpus = shell.node.gpus
-    models = Counter(f"{short_model(gpu.model or '')} (sm_{gpu.sm})" for gpu in gpus.ours)
+    models = Counter(f"{short_model(gpu.model or '')} (sm_{gpu.sm})" for gpu in gpus.usable)
     notes.seen = ", ".join(f"{count} x {model}" for model, count in models.items()) or "none"
     if gpus.driver_version:
         notes.seen += f", driver {gpus.driver_version}"
-    if not gpus.ours:
+    if not gpus.usable:
         _report_no_usable_gpu(shell, notes)
 
 

@@ -72,7 +72,7 @@ class OwnShell:
         if not isinstance(self.nvcc_tool, Tool):
             return self.nvcc_tool or Nvcc()
         session = self._with_working_folders
-        sms = {gpu.sm for gpu in self.node.gpus.ours if gpu.sm} or None
+        sms = {gpu.sm for gpu in self.node.gpus.usable if gpu.sm} or None
         return self._context.one(
             Nvcc, partial(observe_nvcc, session, session.env, self.nvcc_tool.path, sms), 3
         )
@@ -80,7 +80,7 @@ class OwnShell:
     @cached_property
     def program(self) -> OwnProgram | Unknown:
         """The program that the caller named."""
-        linker = Linker(self.env, bool(self.node.gpus.ours), self._session.timeout)
+        linker = Linker(self.env, bool(self.node.gpus.usable), self._session.timeout)
         return self._context.one(OwnProgram, partial(observe_program, self.program_name or "", linker), 2)
 
     @cached_property
@@ -107,14 +107,14 @@ class OwnShell:
     def objection_to(self, abilities: Abilities) -> Objection | None:
         """Returns why a tool does not suit one of the caller's GPUs or the driver, or None if it does."""
         rules = self.node.plan.site.rules
-        found = (objection(abilities, gpu.sm, rules, self.driver) for gpu in self.node.gpus.ours)
+        found = (objection(abilities, gpu.sm, rules, self.driver) for gpu in self.node.gpus.usable)
         return next(filter(None, found), None)
 
     def probe_with(self, ncu: str) -> ProbeResult:
         """Runs and profiles the kernel on the first of the caller's GPUs that is idle."""
         built = self.nvcc.probe if isinstance(self.nvcc, Nvcc) else None
         program = [built] if built else probe.ptx_launcher(self._session)
-        gpu, device = self._first_idle(self.node.gpus.ours)
+        gpu, device = self._first_idle(self.node.gpus.usable)
         run = device if isinstance(device, Unknown) else self._run_on(device, program)
         result = ProbeResult(None, gpu, run=run)
         if not result.ran:

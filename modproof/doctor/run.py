@@ -99,7 +99,7 @@ def _profile(shell: OwnShell, earlier: dict[str, Notes]) -> Notes:
         return _apply(profile.judge_profile, shell)
     notes = Notes("not tried")
     notes.for_user(Status.ERROR, Cause.NOT_REACHED, "not tried", "", *blockers)
-    if shell.node.gpus.ours:
+    if shell.node.gpus.usable:
         profile.report_closed_counters(shell, notes)
     return notes
 

@@ -117,7 +117,7 @@ def _report_stale_compat(shell: OwnShell, notes: Notes) -> None:
 
 def _models_of_own_gpus(shell: OwnShell) -> dict[str, int]:
     """Returns the architecture of each of the caller's GPU models, such as {"H100": 90}."""
-    return {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.ours if gpu.sm}
+    return {short_model(gpu.model or ""): gpu.sm for gpu in shell.node.gpus.usable if gpu.sm}
 
 
 def _compare_with_own_gpus(
@@ -174,7 +174,7 @@ def suggest_another_toolkit(
     If the site has no such module, or it is already loaded, the problem is for the admins.
     """
     modules = modules_to_load(shell.node)
-    if not shell.node.gpus.ours:
+    if not shell.node.gpus.usable:
         notes.for_user(status, cause, message, "module avail CUDA   # and load one of those", *because)
     elif modules and modules[-1] not in shell.loaded_modules:
         command = " && ".join(f"module load {shlex.quote(name)}" for name in modules)

@@ -116,9 +116,9 @@ def require_gpus(gpus: NodeGpus) -> list[GpuFacts]:
         not_applicable(Cause.NO_GPU, "no NVIDIA GPU", because=[Key(Check.GPUS)])
     if all(gpu.why_untested for gpu in gpus.all):
         not_applicable(Cause.GPU_UNTESTED, gpus.all[0].why_untested)
-    if not gpus.ours:
+    if not gpus.usable:
         blocked("the driver shows no GPU", *GPU_RESULTS)
-    return gpus.ours
+    return gpus.usable
 
 
 def require_gpu(gpu: GpuFacts) -> None:

@@ -164,8 +164,8 @@ def _stack_of(config: pytest.Config, globs: tuple[str, ...]) -> Stack:
     if globs not in stacks:
         survey = survey_of(config)
         plan = replace(survey.plan, options=replace(survey.plan.options, patterns=globs, store=None))
-        stacks[globs] = survey_stack(replace(survey.context, plan=plan), has_driver=bool(survey.gpus.ours))
-        if unseen := stacks[globs].unseen:
+        stacks[globs] = survey_stack(replace(survey.context, plan=plan), has_driver=bool(survey.gpus.usable))
+        if unseen := stacks[globs].missing_listings:
             raise LookupError(f"its modules could not be listed: {unseen[0].message}")
     return stacks[globs]
 
@@ -182,9 +182,9 @@ def _end_for_lack_of_modules(config: pytest.Config) -> NoReturn:
     if options.patterns:
         not_applicable(Cause.NOT_APPLICABLE, "none of its modules was asked for")
     marks = list(config.stash[_CURRENT_ITEM].iter_markers("modules"))
-    for module in survey_of(config).stack.left_alone:
+    for module in survey_of(config).stack.skipped:
         if _fits_all(module, marks):
-            not_applicable(Cause.SKIPPED, f"{module.name}: {module.left_alone_because}")
+            not_applicable(Cause.SKIPPED, f"{module.name}: {module.why_skipped}")
     end_with_error(Cause.NO_MODULES, "the check is about modules, and none of them exists")
 
 

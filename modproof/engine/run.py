@@ -22,7 +22,7 @@ from modproof.results.redacted import Redactor
 from modproof.results.report import NodeReport
 from modproof.results.result import Result
 from modproof.results.stack_results import split
-from modproof.survey.coverage import looked_at
+from modproof.survey.coverage import coverage_of
 from modproof.survey.known_secrets import secrets_of_run
 from modproof.survey.modules.previews import with_given_paths
 from modproof.survey.modules.stack import Stack
@@ -79,7 +79,7 @@ def check_node(plan: Plan, budget: Budget, progress: Progress) -> NodeReport:
         node_only=options.node_only,
         quick=options.quick,
         deep=plan.is_deep,
-        looked_at=looked_at(survey, site_files),
+        looked_at=coverage_of(survey, site_files),
         features=None if isinstance(in_slurm, Unknown) else in_slurm.features,
         planned=len(results),
         gpus=tuple(gpu.record() for gpu in gpus.all),

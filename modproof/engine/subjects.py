@@ -34,7 +34,7 @@ def _modules(survey: Survey) -> Iterator[Subject]:
 
 
 def _modules_including_skipped(survey: Survey) -> Iterator[Subject]:
-    for module in (*survey.stack.wanted, *survey.stack.left_alone, *survey.stack.parts):
+    for module in (*survey.stack.wanted, *survey.stack.skipped, *survey.stack.parts):
         yield Subject.about(module, module)
 
 
@@ -44,12 +44,14 @@ def _modules_with_a_record(survey: Survey) -> Iterator[Subject]:
     A complete run ends an earlier loss without a result. Any other run needs a pass to end it. So with a
     store, a run with patterns or --deep yields every module that is present.
     """
-    plan, memories = survey.plan, survey.memories
+    plan, module_history = survey.plan, survey.module_history
     is_for_all = plan.options.store and (plan.options.patterns or plan.is_deep)
     for module in survey.stack.wanted:
         install = module.seen_install
         declares_it = install.has_manifest or install.toolkit
-        if module.is_present and (declares_it or is_for_all or memories.has_news_of(module)):
+        if module.is_present and (
+            declares_it or is_for_all or module_history.has_something_to_report(module)
+        ):
             yield Subject.about(module, module)
 
 

@@ -15,7 +15,7 @@ from modproof.survey.modules.stack import Stack, nearest
 from modproof.survey.survey import Survey
 
 
-def looked_at(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
+def coverage_of(survey: Survey, check_files: Sequence[Path]) -> LookedAt:
     """Returns what this run covered: its module trees, its site file and the site's check files."""
     modulepath = _site_folders(survey.session)
     preview = survey.context.preview
@@ -65,7 +65,7 @@ def _parents_of_unreadable_levels(stack: Stack, session: Session) -> list[str]:
 
 def _is_fully_listed(folder: str, stack: Stack) -> bool:
     """Returns whether this tree holds modules, and the run saw all of them."""
-    if stack.unseen or stack.listing_problem:
+    if stack.missing_listings or stack.listing_problem:
         return False
     top = stack.trees.get(folder)
     if top is None or top.problem or not top.files:

@@ -56,7 +56,7 @@ def private_source(module: ModuleFacts, stack: Stack) -> str | None:
     return None
 
 
-def quoted(text: str, module: ModuleFacts, stack: Stack) -> str:
+def public_text(text: str, module: ModuleFacts, stack: Stack) -> str:
     """Returns a load's output for use in a message.
 
     If the output may come from a private modulefile, returns the command that shows it instead.

@@ -35,7 +35,7 @@ from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.gpus.toolkits import default_cuda_of, survey_toolkits
 from modproof.survey.in_slurm import InSlurm, survey_slurm
 from modproof.survey.installs.lost_trees import LostTrees, find_lost_trees
-from modproof.survey.installs.module_history import Memories, survey_memories
+from modproof.survey.installs.module_history import ModuleHistory, survey_module_history
 from modproof.survey.installs.walks import Walks, survey_walks
 from modproof.survey.modules.defaults import Default, resolve_defaults
 from modproof.survey.modules.dependencies import DependencyGraph
@@ -107,7 +107,7 @@ class Survey:
     @cached_property
     def gpu_health(self) -> dict[str, Health] | Unknown:
         """The health of each GPU as the driver reports it, by PCI address."""
-        return self.context.one(dict[str, Health], observe_health) if self.gpus.ours else {}
+        return self.context.one(dict[str, Health], observe_health) if self.gpus.usable else {}
 
     @cached_property
     def kernel_log(self) -> KernelLog | Unknown:
@@ -117,7 +117,7 @@ class Survey:
     @cached_property
     def stack(self) -> Stack:
         """Every module, with its load and its install."""
-        return survey_stack(self.context, has_driver=bool(self.gpus.ours))
+        return survey_stack(self.context, has_driver=bool(self.gpus.usable))
 
     @cached_property
     def lost_trees(self) -> LostTrees:
@@ -125,9 +125,9 @@ class Survey:
         return find_lost_trees(self.stack.wanted)
 
     @cached_property
-    def memories(self) -> Memories:
+    def module_history(self) -> ModuleHistory:
         """What each module provided when it was last seen, and what it has lost since then."""
-        return survey_memories(self.context, self.stack)
+        return survey_module_history(self.context, self.stack)
 
     @cached_property
     def walks(self) -> Walks:
@@ -142,8 +142,10 @@ class Survey:
     @cached_property
     def defaults(self) -> tuple[Default, ...]:
         """The module that each alias, or name without a version, really loads."""
-        misfits = [fits.module for fits in self.gpu_fits if fits.misfits and fits.elsewhere]
-        return resolve_defaults(self.context, self.stack, also=misfits)
+        built_for_other_gpus = [
+            fits.module for fits in self.gpu_fits if fits.unsupported_models and fits.elsewhere
+        ]
+        return resolve_defaults(self.context, self.stack, also=built_for_other_gpus)
 
     @cached_property
     def gpu_fits(self) -> tuple[GpuFits, ...]:
@@ -229,7 +231,7 @@ class NodeOnlySurvey(Survey):
         return Stack(
             modules=tuple(toolkit.module for toolkit in self.toolkits),
             gaps=self._sample.gaps,
-            unseen=tuple(self._sample.read_failures),
+            missing_listings=tuple(self._sample.read_failures),
             sampled=tuple(sampled.module.name for sampled in self._sample.modules),
         )
 
@@ -250,7 +252,7 @@ class NodeOnlySurvey(Survey):
         if self.plan.skips.why(Check.KERNEL):
             return probes
         tried = {probe.gpu for probe in probes if probe.run is not NOT_STARTED}
-        untried = [gpu for gpu in self.gpus.ours if gpu not in tried]
+        untried = [gpu for gpu in self.gpus.usable if gpu not in tried]
         with_no_module = [run_without_modules(self.context, gpu, self._idle_gpus) for gpu in untried]
         return (*(probe for probe in probes if probe.toolkit or probe.gpu not in untried), *with_no_module)
 

@@ -30,7 +30,7 @@ from modproof.survey.gpus.devices import GpuFacts, NodeGpus
 from modproof.survey.gpus.probes import ProbeResult
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.in_slurm import InSlurm
-from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.module_history import ModuleHistory
 from modproof.survey.installs.walks import Walks
 from modproof.survey.modules.dependencies import DependencyGraph
 from modproof.survey.modules.module_facts import ModuleFacts
@@ -74,7 +74,7 @@ def judge(check, **facts):
         "plan": plan(),
         "in_slurm": InSlurm(),
         "probes": [],
-        "memories": Memories(),
+        "module_history": ModuleHistory(),
         "walks": Walks(),
         "job_script_problem": "",
         "gpus": NodeGpus(),
@@ -231,7 +231,7 @@ class Bench:
     def run(self, tool, args, devices, **options):
         return self._next("run")
 
-    def links_under_load(self, tool, args, devices, afresh=False):
+    def links_under_load(self, tool, args, devices, again=False):
         return self._next("links")
 
     def build_spin_kernel(self, toolkit):

@@ -10,7 +10,7 @@ from modproof.base.redaction import Secrets
 from modproof.observe.modules.inputs import Command, Inputs
 from modproof.observe.modules.replay import Replayer
 from modproof.observe.modules.tree import Modulefile, Tree
-from modproof.survey.quick.reuse import KeptLoads, Reuse
+from modproof.survey.quick.reuse import CachedLoads, Reuse
 from modproof.system.scratch import Scratch
 
 FILES = {"App/1": "a", "zlib/1": "b", "Other/1": "c"}
@@ -27,7 +27,7 @@ def app(**changes):
 
 
 def why_not(subject, files=None, states=None, rules=""):
-    kept = KeptLoads.of(stack(subject, trees=trees(FILES)))
+    kept = CachedLoads.of(stack(subject, trees=trees(FILES)))
     answer = Reuse(kept, trees({**FILES, **(files or {})}, rules), states or {}, refusal="").load_of(subject)
     return "" if answer == subject.load else answer
 

@@ -14,7 +14,7 @@ from modproof.system.workers import Unknown
 
 
 @dataclass(frozen=True)
-class Tried:
+class TrialResults:
     """How the trials of one check ended for one module."""
 
     module: ModuleFacts
@@ -39,7 +39,7 @@ class SystemTools:
 
     module: ModuleFacts
     broken: tuple[BrokenTool, ...] | Unknown
-    left_alone: str = ""
+    why_skipped: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ class DeepFacts:
     """The results of --deep, or empty without it. Each module comes after its dependencies."""
 
     sandbox: Sandbox | Unknown | None = None
-    tried: dict[str, dict[ModuleFacts, Tried]] = field(default_factory=dict)  # By check.
+    tried: dict[str, dict[ModuleFacts, TrialResults]] = field(default_factory=dict)  # By check.
     plug_ins: list[PlugIns] = field(default_factory=list)
     system_tools: list[SystemTools] = field(default_factory=list)
     mpis: dict[ModuleFacts, MpiUnderSlurm] = field(default_factory=dict)  # Only on a node of a Slurm cluster.
 
     def launch_lines_of(self, module: ModuleFacts) -> list[str]:
         """Returns the commands that started this MPI across the job's nodes, such as `srun --mpi=pmix`."""
-        tried = self.tried.get(Check.MPI_JOB, {}).get(module, Tried(module))
+        tried = self.tried.get(Check.MPI_JOB, {}).get(module, TrialResults(module))
         return [outcome.trial.name for outcome in tried.outcomes if outcome.passed]

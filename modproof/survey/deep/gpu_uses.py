@@ -39,7 +39,7 @@ class GpuUses:
     ) -> list[Outcome | Unknown]:
         """Runs the trial, and returns an outcome for each model of GPU in the node."""
         by_model: dict[str, list[GpuFacts]] = {}
-        for gpu in self.gpus.ours:
+        for gpu in self.gpus.usable:
             by_model.setdefault(short_model(gpu.model or ""), []).append(gpu)
         if not by_model:
             return [Outcome(trial, not_judged="this run has no GPU that it can use")]
@@ -102,7 +102,7 @@ class GpuUses:
             if (
                 fits.module is module
                 and fits.elsewhere
-                and any(model_fit.sm == gpu.sm for model_fit in fits.misfits)
+                and any(model_fit.sm == gpu.sm for model_fit in fits.unsupported_models)
             ):
                 return "it is built for other GPUs of this cluster; see the check gpu-code"
         control = run_without_modules(self.context, gpu, self.idle_gpus)

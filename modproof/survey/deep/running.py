@@ -19,7 +19,7 @@ from modproof.results.causes import Cause
 from modproof.results.check_ids import Check
 from modproof.schedulers.job_steps import Srun, current_job
 from modproof.survey.context import Context
-from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, PlugIns, SystemTools, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, PlugIns, SystemTools, TrialResults
 from modproof.survey.deep.gpu_uses import GpuUses
 from modproof.survey.deep.mpi_under_slurm import launch_in_the_job, srun_of_this_node
 from modproof.survey.gpus.devices import NodeGpus
@@ -71,7 +71,7 @@ class _DeepRun:
         self.context = context
         self.stack = stack
         self.sandbox = sandbox
-        self.has_driver = bool(gpus.ours)
+        self.has_driver = bool(gpus.usable)
         self.gpu_uses = gpu_uses
         self.uses = {
             check: uses for check, uses in inventory.uses().items() if gpus.all or check != Check.GPU_USE
@@ -105,7 +105,7 @@ class _DeepRun:
                 continue
             agendas[module] = agenda
             if agenda.not_replayed:
-                tried = Tried(module, not_replayed=agenda.not_replayed)
+                tried = TrialResults(module, not_replayed=agenda.not_replayed)
                 self.facts.tried.setdefault(Check.SANITY_COMMANDS, {})[module] = tried
             if agenda.plug_ins.count or agenda.missing_plug_in_folders:
                 self.facts.plug_ins.append(PlugIns(module, agenda.plug_ins, agenda.missing_plug_in_folders))
@@ -120,7 +120,7 @@ class _DeepRun:
         own = footprint_of(module, module.loaded or load, self.stack, session).without_false_root()
         other_roots, library_path = [], list(own.library_path)
         for other in self.stack.dependencies_of(module):
-            is_tried_itself = other.selected and not other.left_alone_because
+            is_tried_itself = other.selected and not other.why_skipped
             if other.loaded and other.loaded.root and is_tried_itself:
                 other_roots.append(other.loaded.root)
             elif other.loaded:
@@ -272,7 +272,7 @@ class _DeepRun:
     ) -> None:
         """Adds outcomes, or the reason why there are none, to the module's results for a check."""
         by_module = self.facts.tried.setdefault(check, {})
-        tried = by_module.get(module, Tried(module))
+        tried = by_module.get(module, TrialResults(module))
         if isinstance(answer, Unknown):
             by_module[module] = replace(tried, unknown=tried.unknown or answer)
         else:

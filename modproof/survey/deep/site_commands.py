@@ -10,7 +10,7 @@ from modproof.observe.modules.loader import load
 from modproof.observe.modules.session import Session
 from modproof.results.check_ids import Check
 from modproof.survey.context import Context
-from modproof.survey.known_secrets import quoted
+from modproof.survey.known_secrets import public_text
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
 from modproof.system.process import Completed
@@ -44,5 +44,7 @@ def _load_and_run(session: Session, module: ModuleFacts, stack: Stack) -> tuple[
         said = loaded.said
         if loaded.failure:
             said = loaded.failure.text or loaded.failure.own_words
-        return (Completed(("module", "load", *module.working_order), 1, stderr=quoted(said, module, stack)),)
+        return (
+            Completed(("module", "load", *module.working_order), 1, stderr=public_text(said, module, stack)),
+        )
     return tuple(session.run(shlex.split(command), loaded.env) for command in module.settings.commands)

@@ -93,13 +93,13 @@ class BenchRunner:
         return self._context.one(Completed, partial(self._session.run, args, env))
 
     def links_under_load(
-        self, tool: Tool, args: Sequence[str], devices: Devices, *, afresh: bool = False
+        self, tool: Tool, args: Sequence[str], devices: Devices, *, again: bool = False
     ) -> WatchedLinks | Unknown:
         """Returns the state of the PCIe links while this command runs.
 
-        The last good reading is reused, unless `afresh` is set.
+        The last good reading is reused, unless `again` is set.
         """
-        if self._links and not afresh:
+        if self._links and not again:
             return self._links
         watch = partial(watch_links, self._session, args, self._environment(tool, devices))
         watched = self._context.one(WatchedLinks, watch)
@@ -111,7 +111,7 @@ class BenchRunner:
         """Builds a kernel that takes a fixed time. Returns the program's path and how nvcc ended."""
         nvcc = toolkit.seen_nvcc
         program = f"{nvcc.probe}-spin"
-        sms = {gpu.sm for gpu in self.gpus.ours if gpu.sm and gpu.sm in nvcc.targets}
+        sms = {gpu.sm for gpu in self.gpus.usable if gpu.sm and gpu.sm in nvcc.targets}
         work = partial(build, self._session, toolkit.env, nvcc.path or "nvcc", "spin.cu", program, sms)
         return program, self._context.one(Completed, work)
 

@@ -56,7 +56,7 @@ class NodeGpus:
     counters: Counters | Unknown = field(default_factory=Counters)
 
     @property
-    def ours(self) -> list[GpuFacts]:
+    def usable(self) -> list[GpuFacts]:
         """The GPUs that the driver shows and that this run may use. They may be busy."""
         return [gpu for gpu in self.all if gpu.device and not gpu.why_untested]
 

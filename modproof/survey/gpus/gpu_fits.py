@@ -31,7 +31,7 @@ class GpuFits:
     stale_compat: str | None = None  # The version of its cuda-compat, if the node's driver is newer.
 
     @property
-    def misfits(self) -> list[ModelFit]:
+    def unsupported_models(self) -> list[ModelFit]:
         """The GPU models of this node on which the code does not run."""
         return [model_fit for model_fit in self.here if model_fit.fit.runs is Runs.NOT_AT_ALL]
 

@@ -56,7 +56,7 @@ class ProbeResult:
         return _computed_right(self.run)
 
     @property
-    def points_at_the_node(self) -> bool:
+    def suggests_a_node_fault(self) -> bool:
         """Whether the kernel failed as it does with a broken GPU or driver.
 
         A broken toolkit can cause the same failure.
@@ -142,7 +142,7 @@ def run_probes(
 def run_without_modules(context: Context, gpu: GpuFacts, idle_gpus: IdleGpus) -> ProbeResult:
     """Runs the kernel on one GPU, if it is idle, with only the driver and no module loaded.
 
-    The result has no toolkit. If `ran` is true, the GPU works. If `points_at_the_node` is true, the GPU or
+    The result has no toolkit. If `ran` is true, the GPU works. If `suggests_a_node_fault` is true, the GPU or
     its driver is broken. Otherwise the run was inconclusive, and `run` says why.
     """
     pair = _Pair(None, gpu, None)
@@ -163,7 +163,7 @@ def _pairs_to_run(pairs: Sequence[_Pair], gpus: NodeGpus, plan: Plan) -> list[_P
     if plan.skips.why(Check.KERNEL):
         return []
     allowed = [pair for pair in pairs if pair.kernel_may_run or _may_profile(pair, plan)]
-    return [pair for pair in allowed if pair.gpu in gpus.ours and pair.env]
+    return [pair for pair in allowed if pair.gpu in gpus.usable and pair.env]
 
 
 def _pairs_to_profile(runs: Mapping[_Pair, ProbeResult], plan: Plan) -> list[_Pair]:
@@ -178,7 +178,7 @@ def _control_runs(
 ) -> dict[GpuFacts, ProbeResult]:
     """Runs the kernel with no module on each GPU where it is unclear if the node or the toolkits failed."""
     controls = {}
-    for gpu in gpus.ours:
+    for gpu in gpus.usable:
         if _needs_a_control_run([result for result in runs.values() if result.gpu is gpu]):
             controls[gpu] = run_without_modules(context, gpu, idle_gpus)
     return controls
@@ -187,7 +187,7 @@ def _control_runs(
 def _needs_a_control_run(on_one_gpu: Sequence[ProbeResult]) -> bool:
     if any(result.ran for result in on_one_gpu):
         return False
-    return any(result.points_at_the_node and not result.kernel_objection for result in on_one_gpu)
+    return any(result.suggests_a_node_fault and not result.kernel_objection for result in on_one_gpu)
 
 
 def _was_refused_as_busy(done: Completed | Unknown) -> bool:

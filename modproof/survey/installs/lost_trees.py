@@ -21,7 +21,7 @@ class LostTrees:
     gaps: tuple[Gap, ...] = ()  # One for each tree.
     modules: frozenset[ModuleId] = frozenset()
     # Only for a sample: why it could not be taken, and the failed mounts that modules may still need.
-    unseen: Unknown | None = None
+    sample_failure: Unknown | None = None
     not_ruled_out: tuple[str, ...] = ()
 
     @property

@@ -37,12 +37,12 @@ _Records = dict[str, tuple[ModuleMemory, ...]]
 
 
 @dataclass(frozen=True)
-class Memories:
+class ModuleHistory:
     """What each module provided in earlier runs, and what it has lost. It is empty without a store."""
 
     by_module: dict[ModuleId, ModuleMemory | Unknown] = field(default_factory=dict)
     accepted: frozenset[str] = frozenset()  # The marks of the losses that were retired.
-    unread: str = ""  # Why modules could not be compared with their records.
+    why_not_compared: str = ""  # Why modules could not be compared with their records.
     damage: str = ""  # What is wrong with the store's file. Its records are then lost.
     os: str = ""  # The operating system of this node.
 
@@ -51,10 +51,10 @@ class Memories:
         memory = self.by_module.get(module.id)
         return memory if isinstance(memory, ModuleMemory) else ModuleMemory()
 
-    def has_news_of(self, module: ModuleFacts) -> bool:
+    def has_something_to_report(self, module: ModuleFacts) -> bool:
         """Returns whether the module has lost something, or could not be compared."""
         is_unknown = isinstance(self.by_module.get(module.id), Unknown)
-        return bool(self.unread or self.damage or is_unknown or self.of(module).losses)
+        return bool(self.why_not_compared or self.damage or is_unknown or self.of(module).losses)
 
 
 @dataclass(frozen=True)
@@ -69,26 +69,26 @@ class _Stored:
     may_recover: bool = False
 
 
-def survey_memories(context: Context, stack: Stack) -> Memories:
+def survey_module_history(context: Context, stack: Stack) -> ModuleHistory:
     """Reads the records from the store, compares each module with its record, and saves the changes."""
     plan = context.plan
     modules = [module for module in stack.wanted if module.is_present]
     if not (plan.options.store and modules) or plan.options.node_only or plan.options.bench_only:
-        return Memories()
+        return ModuleHistory()
     if not stack.may_use_store:
-        return Memories(unread="the store could not be reached")
+        return ModuleHistory(why_not_compared="the store could not be reached")
     files = StoreFiles(plan.options.store, plan.site)
     names = [store_file_for_installs(context, "modules", is_local=is_local) for is_local in (False, True)]
     stored = run_on_store(context, _Stored, partial(_read, files, names))
     if isinstance(stored, Unknown):
-        return Memories(unread=f"{files.top}: {stored.message}")
+        return ModuleHistory(why_not_compared=f"{files.top}: {stored.message}")
 
     records = _all_records(stored)
     by_module = _compare_all(context, modules, records)
     if not (context.preview.root or stored.may_recover):
         updated = _with_current_records(_without_removed_modules(records, stack), modules, by_module)
         _write_changes(context, files, names, stored, updated)
-    return Memories(
+    return ModuleHistory(
         by_module,
         frozenset([*stored.accepted, *plan.options.accepted_losses]),
         damage=stored.damage,

@@ -41,7 +41,7 @@ class Walk:
     losses: tuple[Loss, ...] = ()
     unreadable_manifests: tuple[str, ...] = ()
     # Why this run did not compare the files. The losses are then those of the last walk.
-    left_out: str = ""
+    why_not_compared: str = ""
     unknown: Unknown | None = None
     damage: str = ""  # What is wrong with its file in the store.
     walked_by: str = ""  # The other node whose walk was reused.
@@ -133,7 +133,7 @@ class _Walker:
         else:
             why = "the run reached walk_limit or its time limit before it could walk these files"
         for root in waiting:
-            self.walks[root] = Walk(losses=self.last[root].losses, left_out=why)
+            self.walks[root] = Walk(losses=self.last[root].losses, why_not_compared=why)
         if self.records and not self.context.plan.options.patterns:
             self.records.finish()
         return self.walks
@@ -202,7 +202,7 @@ class _Walker:
         unreadable = walked.unreadable_manifests
         if not self.records:
             why = "the store could not be read" if self.context.plan.options.store else ""
-            self.walks[root] = Walk(walked.files, walked.losses, unreadable, left_out=why)
+            self.walks[root] = Walk(walked.files, walked.losses, unreadable, why_not_compared=why)
             return None
         last_walk = ""
         if claim.record.time:

@@ -61,7 +61,7 @@ def _may_load_a_skipped_module(name: str, stack: Stack) -> bool:
     target = stack.aliases.get(name, name)
     defaults = [module for module in stack.versions_of(target) if module.default]
     candidates = stack.named(target) or defaults or stack.versions_of(target)
-    return any(module.left_alone_because for module in candidates)
+    return any(module.why_skipped for module in candidates)
 
 
 def _aliases(stack: Stack) -> set[ModuleId]:

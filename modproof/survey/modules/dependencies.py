@@ -45,7 +45,7 @@ def dependencies_of(module: ModuleFacts, stack: Stack) -> tuple[ModuleId, ...]:
 
 def _modules_for_name(name: str, loaded: Sequence[str], stack: Stack) -> list[ModuleFacts]:
     """Returns the module that a name means while `loaded` are loaded, or else all that it could mean."""
-    exact = nearest(stack.named(name), loaded) or nearest(stack.closed_folders_over(name), loaded)
+    exact = nearest(stack.named(name), loaded) or nearest(stack.unreadable_folders_for(name), loaded)
     if exact:
         return [exact]
     return stack.named(name) or stack.versions_of(name)

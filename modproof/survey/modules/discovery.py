@@ -30,7 +30,7 @@ from modproof.survey.modules.parts import likely_owners, may_be_a_part, owner_of
 from modproof.survey.modules.selection import modules_for_pattern, with_only_dependents
 from modproof.survey.modules.stack import Stack
 from modproof.survey.quick.load_cache import load_cache_of
-from modproof.survey.quick.reuse import KeptLoads, Reuse, replay_commands, states_of
+from modproof.survey.quick.reuse import CachedLoads, Reuse, replay_commands, states_of
 from modproof.system.workers import Answers, Job, Unknown
 
 _FIRST_SAMPLE, _LATER_SAMPLES = 4, 2  # How many reused loads each round of --quick verifies.
@@ -85,7 +85,7 @@ class _Discovery:
         self.aliases: dict[str, str] = {}
         self.defaults: set[ModuleId] = set()
         self.listing_problem = ""
-        self.unseen: list[Unknown] = []
+        self.missing_listings: list[Unknown] = []
         self.two_parent_levels = TwoParentLevels({}, (), frozenset())
         self.sample_size = _FIRST_SAMPLE
         self.any_may_open_a_level = context.session.hooks_may_open_levels
@@ -100,7 +100,7 @@ class _Discovery:
         setup, gaps = answers[setup_job], answers[gaps_job]
 
         cache = load_cache_of(context, setup)
-        cached = cache.read() if cache and options.quick else KeptLoads()
+        cached = cache.read() if cache and options.quick else CachedLoads()
         reuse = self.choose_reuse(cached, no_reuse_because)
         self.load_all(reuse)
         unmatched = self.select_modules_for_patterns(reuse)
@@ -114,7 +114,7 @@ class _Discovery:
             aliases=self.aliases,
             setup=setup,
             listing_problem=self.listing_problem,
-            unseen=tuple(self.unseen),
+            missing_listings=tuple(self.missing_listings),
             unreached=self.two_parent_levels.unreached,
             unreached_modules=self.two_parent_levels.unreached_modules,
             unmatched=unmatched,
@@ -130,10 +130,10 @@ class _Discovery:
         is_partial = self.is_partial()
         # `cached` is None if reading the store timed out. A write would time out too.
         if cache and cached is not None and not (is_partial or has_lost_the_store):
-            cache.write(partial(KeptLoads.of, stack), cached)
+            cache.write(partial(CachedLoads.of, stack), cached)
         return with_only_dependents(stack, context.plan, context.preview) if options.dependents else stack
 
-    def choose_reuse(self, cached: KeptLoads | None, no_reuse_because: str) -> Reuse:
+    def choose_reuse(self, cached: CachedLoads | None, no_reuse_because: str) -> Reuse:
         """Returns the cached loads that this run may reuse. Only --quick reuses any."""
         if self.context.plan.options.quick and cached is not None and not no_reuse_because:
             return self.reuse_of(cached)
@@ -142,7 +142,7 @@ class _Discovery:
     def is_partial(self) -> bool:
         """Returns whether this run may have loaded only a part of the stack."""
         options, budget = self.context.plan.options, self.context.pool.budget
-        return bool(options.patterns or options.bench_only or self.unseen or budget.stop_reason())
+        return bool(options.patterns or options.bench_only or self.missing_listings or budget.stop_reason())
 
     def listed_trees(self) -> dict[str, Tree]:
         """Returns the trees that were listed, without those that have endless loops."""
@@ -186,7 +186,7 @@ class _Discovery:
             stack = Stack(tuple(self.modules.values()))
         for module in candidates:
             owner = owner_of(module, stack)
-            if owner and not owner.left_alone_because:
+            if owner and not owner.why_skipped:
                 self.update(module.id, part_of=owner.name)
                 self.update(owner.id, selected=owner.selected or module.selected)
         self.load_more(reuse)
@@ -199,7 +199,7 @@ class _Discovery:
         remaining = without_wrong_parents(self.modules.values())
         has_dropped_some = len(remaining) < len(self.modules)
         self.modules = {module.id: module for module in remaining}
-        untried = [module.id for module in self.modules.values() if module.left_alone_because]
+        untried = [module.id for module in self.modules.values() if module.why_skipped]
         self.record_dependencies(list(self.modules) if has_dropped_some else untried)
 
     def record_dependencies(self, batch: Iterable[ModuleId]) -> None:
@@ -212,7 +212,7 @@ class _Discovery:
         names = {module.name for module in self.modules.values() if module.name.startswith(f"{package}/")}
         return sorted(names, key=natural_key, reverse=True)
 
-    def reuse_of(self, cached: KeptLoads) -> Reuse:
+    def reuse_of(self, cached: CachedLoads) -> Reuse:
         """Reads the current state of the trees and files that the cached loads depend on."""
         states_job = self.context.job(dict[str, str], partial(states_of, cached.uses()))
         unwalked = [folder for folder in cached.rules if folder not in self.trees]
@@ -253,7 +253,7 @@ class _Discovery:
         openers = [
             module
             for module in self.modules.values()
-            if module.file.hints.extends_path or (self.any_may_open_a_level and not module.left_alone_because)
+            if module.file.hints.extends_path or (self.any_may_open_a_level and not module.why_skipped)
         ]
         return list(dict.fromkeys([*(module.id for module in (*needed, *openers)), *self.also_to_load]))
 
@@ -298,7 +298,7 @@ class _Discovery:
         for folder, job in walks.items():
             tree = answers[job]
             if isinstance(tree, Unknown):
-                self.unseen.append(Unknown(tree.cause, f"{folder}: {tree.message}"))
+                self.missing_listings.append(Unknown(tree.cause, f"{folder}: {tree.message}"))
             else:
                 self.trees[folder] = tree
         return answers
@@ -322,7 +322,7 @@ class _Discovery:
             if folder in self.trees and (loops := self.trees[folder].endless_because):
                 blocked.add(parents)
                 message = f"{loops}. 'module avail' may never end in {folder}, so modules went unchecked"
-                self.unseen.append(Unknown(Cause.MODULEFILE_INVALID, message))
+                self.missing_listings.append(Unknown(Cause.MODULEFILE_INVALID, message))
         return {folder: parents for folder, parents in level.items() if parents not in blocked}
 
     def list_folders(self, level: dict[str, Parents]) -> None:
@@ -345,10 +345,10 @@ class _Discovery:
     def listing_or_empty(self, answer: Listing | Unknown) -> Listing:
         """Returns the listing, or an empty one if there was no answer. Records any problem."""
         if isinstance(answer, Unknown):
-            self.unseen.append(answer)
+            self.missing_listings.append(answer)
             return Listing()
         if answer.timed_out:
-            self.unseen.append(Unknown(Cause.TIMEOUT, answer.problem))
+            self.missing_listings.append(Unknown(Cause.TIMEOUT, answer.problem))
             return Listing()
         self.listing_problem = self.listing_problem or answer.problem
         return answer
@@ -366,8 +366,8 @@ class _Discovery:
             listed_names = files.keys() - broken_names
             visible_names = set(listed_names)
         # An intact file that `module avail` omits is still tried, so that no module is silently missed.
-        left_out = set(everything.left_out(tree)) - listed_names if everything.modules else set()
-        listed_names |= left_out
+        omitted_by_avail = set(everything.left_out(tree)) - listed_names if everything.modules else set()
+        listed_names |= omitted_by_avail
         plan = self.context.plan
         for name in sorted(listed_names | broken_names):
             if ModuleId(name, parents) in self.modules:
@@ -379,12 +379,12 @@ class _Discovery:
                 parents,
                 plan.site.module(name),
                 listed=listed,
-                left_out=name in left_out,
+                omitted_by_avail=name in omitted_by_avail,
                 hidden=name not in visible_names if listed else "/." in f"/{name}",
                 default=ModuleId(name, parents) in self.defaults,
                 # --dependents must check every module to find all that need the chosen ones.
                 selected=self.selects_modules and (plan.options.dependents or plan.selects(name)),
-                left_alone_because=plan.why_module_is_skipped(name),
+                why_skipped=plan.why_module_is_skipped(name),
             )
             self.modules[module.id] = module
             if module.selected:

@@ -25,12 +25,12 @@ class ModuleFacts:
     parents: Parents = ()  # The modules that must be loaded before the module system can find it.
     settings: ModuleSettings = field(default_factory=ModuleSettings)
     listed: bool = True  # `module avail` shows it. A badly broken file is found only by modproof's walk.
-    left_out: bool = False  # `module avail` omits it, though its file is intact.
+    omitted_by_avail: bool = False  # `module avail` omits it, though its file is intact.
     hidden: bool = False
     default: bool = False  # It is the default version of its package.
     selected: bool = True  # The patterns on the command line select it.
     # Why it is skipped. A skipped module is loaded only if it opens a level or another needs it.
-    left_alone_because: str = ""
+    why_skipped: str = ""
     part_of: str = ""  # For a file that is only a part: the module with which it is checked.
     fails_under: tuple[Parents, ...] = ()  # Other parents that open its folder, under which it does not load.
     load: Load | Unknown = NOT_STARTED

@@ -57,7 +57,7 @@ def likely_owners(part: ModuleFacts, modules: Iterable[ModuleFacts]) -> list[Mod
         mentions_the_part = (
             part.name in words or part.package in words or file_name in map(os.path.basename, words)
         )
-        if (mentions_the_part or module.name == part.file.linked_from) and not module.left_alone_because:
+        if (mentions_the_part or module.name == part.file.linked_from) and not module.why_skipped:
             found.append(module.id)
     return found[:_MAX_TRIED]
 

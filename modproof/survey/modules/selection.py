@@ -75,7 +75,7 @@ def with_only_dependents(stack: Stack, plan: Plan, preview: Preview) -> Stack:
         stack,
         modules=tuple(replace(module, selected=module.id in selected) for module in stack.modules),
         unmatched=tuple(unmatched if selected else plan.options.patterns),
-        passed_over=tuple(ignored),
+        ignored_files=tuple(ignored),
     )
 
 

@@ -33,13 +33,13 @@ class Stack:
     setup: ModuleSetup | Unknown = NOT_STARTED
     listing_problem: str = ""
     # Listings and walks that gave no answer, or were not run because of loops. Modules may be missing.
-    unseen: tuple[Unknown, ...] = ()
+    missing_listings: tuple[Unknown, ...] = ()
     unreached: tuple[str, ...] = ()  # Folders of modules that a modulefile names, but that no load opened.
     # The names of the modules in those folders, with and without the version.
     unreached_modules: frozenset[str] = frozenset()
     unmatched: tuple[str, ...] = ()  # The patterns that mean no module.
     # Under --dependents: the given files that are not modules, and that no module needs.
-    passed_over: tuple[str, ...] = ()
+    ignored_files: tuple[str, ...] = ()
     fast_loads: int = 0
     plain_loads_because: str = ""
     sampled: tuple[str, ...] = ()  # Under --node-only: the modules whose files were read, and not loaded.
@@ -48,12 +48,12 @@ class Stack:
     @cached_property
     def wanted(self) -> tuple[ModuleFacts, ...]:
         """The modules to check: `needed`, without skipped modules and without parts of other modules."""
-        return tuple(module for module in self.needed if not (module.left_alone_because or module.part_of))
+        return tuple(module for module in self.needed if not (module.why_skipped or module.part_of))
 
     @property
-    def left_alone(self) -> list[ModuleFacts]:
+    def skipped(self) -> list[ModuleFacts]:
         """The selected modules that the site file or --exclude skips."""
-        return [module for module in self.modules if module.selected and module.left_alone_because]
+        return [module for module in self.modules if module.selected and module.why_skipped]
 
     @property
     def parts(self) -> list[ModuleFacts]:
@@ -63,7 +63,7 @@ class Stack:
     @cached_property
     def needed(self) -> tuple[ModuleFacts, ...]:
         """The selected modules that are not skipped, and all their dependencies, sorted by name."""
-        wanted = {module.id for module in self.modules if module.selected and not module.left_alone_because}
+        wanted = {module.id for module in self.modules if module.selected and not module.why_skipped}
         pending = list(wanted) if len(wanted) < len(self.modules) else []
         while pending:
             for dependency in self.by_id[pending.pop()].dependencies:
@@ -81,7 +81,7 @@ class Stack:
         """Returns all modules of a package, such as GCC/12.3 and GCC/13.2 for GCC."""
         return self._by_package.get(package, [])
 
-    def closed_folders_over(self, name: str) -> list[ModuleFacts]:
+    def unreadable_folders_for(self, name: str) -> list[ModuleFacts]:
         """Returns the placeholders for folders that users cannot enter, and that would hold this module."""
         return [module for module in self.versions_of(short_name(name)) if module.file.is_folder_placeholder]
 

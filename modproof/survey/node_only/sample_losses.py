@@ -34,7 +34,7 @@ def find_lost_trees_in_sample(sample: StackSample, context: Context) -> LostTree
     ]
     most_paths_are_unknown = _weight_of(without_paths) > _weight_of(with_paths)
     lost = _confirm_by_loading(with_paths, context, shares_are_reliable=not most_paths_are_unknown)
-    if not lost.gaps and not lost.unseen and (most_paths_are_unknown or sample.failed_mounts):
+    if not lost.gaps and not lost.sample_failure and (most_paths_are_unknown or sample.failed_mounts):
         lost = _find_by_loading(without_paths, context, shares_are_reliable=most_paths_are_unknown)
         if 4 * _weight_of(without_paths) < _weight_of(sample.modules):
             lost = _with_each_gap(lost, holds_little=True)
@@ -92,7 +92,7 @@ def _confirm_by_loading(
             gap_by_module = {sampled.facts(context).id: gaps[0] for sampled in affected}
             trees += group_gaps(gap_by_module, inspected=round(len(gap_by_module) / share)).gaps
         elif failure := _first_unknown(loaded):
-            return LostTrees(unseen=failure)
+            return LostTrees(sample_failure=failure)
     return LostTrees(tuple(trees))
 
 
@@ -117,7 +117,7 @@ def _find_by_loading(modules: Sequence[Sampled], context: Context, *, shares_are
     gaps = {module.id: module.main_gap for module in tried if module.main_gap}
     all_are_gone = shares_are_reliable and len(gaps) == len(with_software)
     trees = [gap for gap in group_gaps(gaps, inspected=len(with_software)).gaps if gap.mount or all_are_gone]
-    return LostTrees(tuple(trees), unseen=None if with_software else _first_unknown(tried))
+    return LostTrees(tuple(trees), sample_failure=None if with_software else _first_unknown(tried))
 
 
 def _first_unknown(modules: Sequence[ModuleFacts]) -> Unknown | None:

@@ -36,10 +36,10 @@ def choose_toolkits(context: Context, sample: StackSample, gpus: NodeGpus) -> tu
 
     If no toolkit is allowed on a GPU, returns the first one found, so that the report can say why.
     """
-    if not (gpus.ours and sample.modules):
+    if not (gpus.usable and sample.modules):
         return ()
     toolkit_search = _ToolkitSearch(context, gpus)
-    kinds = {gpu.sm: gpu for gpu in gpus.ours}.values()
+    kinds = {gpu.sm: gpu for gpu in gpus.usable}.values()
     for candidates in _searches(context, sample):
         for gpu in kinds:
             toolkit_search.find_one_for(gpu, candidates)

@@ -13,21 +13,21 @@ from modproof.observe import host
 from modproof.observe.modules.setup import ModuleSetup
 from modproof.survey.context import Context
 from modproof.survey.known_secrets import secrets_of_session
-from modproof.survey.quick.reuse import KeptLoads
+from modproof.survey.quick.reuse import CachedLoads
 from modproof.survey.store_cache import StoreCache
 from modproof.system.workers import Unknown
 
 _LAYOUT = 6  # It goes into the file's name, so that loads cached under older rules are never read.
 
 
-def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[KeptLoads] | None:
+def load_cache_of(context: Context, setup: ModuleSetup | Unknown) -> StoreCache[CachedLoads] | None:
     """Returns the cache of loads for this type of node.
 
     Returns None without a store, or if the module system's settings could not be read.
     """
     if isinstance(setup, Unknown):
         return None
-    cache = StoreCache.named(context, _node_type_digest(context, setup), KeptLoads)
+    cache = StoreCache.named(context, _node_type_digest(context, setup), CachedLoads)
     if cache is None:
         return None
     return replace(cache, without_secrets=lambda cached: cached.without(secrets_of_session(context)))

@@ -26,7 +26,7 @@ _HAS_A_SECRET = "its load involves a secret, so it is not stored"
 
 
 @dataclass(frozen=True)
-class KeptLoads:
+class CachedLoads:
     """The cached loads, and the state of the module trees when they were made."""
 
     loads: dict[str, Load] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class KeptLoads:
     names: dict[str, str] = field(default_factory=dict)  # A digest of the files that each name could mean.
 
     @classmethod
-    def of(cls, stack: Stack) -> KeptLoads:
+    def of(cls, stack: Stack) -> CachedLoads:
         """Returns the loads of this stack that a later run may reuse."""
         index = _Index(stack.trees.values())
         loads, not_kept = {}, {}
@@ -56,7 +56,7 @@ class KeptLoads:
         name_digests = {name: index.digest_of_name(name) for name in sorted(names)}
         return cls(loads, not_kept, rules, index.digests, name_digests).without(secrets_of_stack(stack))
 
-    def without(self, secrets: Secrets) -> KeptLoads:
+    def without(self, secrets: Secrets) -> CachedLoads:
         """Returns the cache without each load that holds a secret.
 
         Hiding the secret is not enough, because the changed load could be judged wrongly.
@@ -104,7 +104,7 @@ class Reuse:
     """Provides the cached loads whose inputs have not changed."""
 
     def __init__(
-        self, cached: KeptLoads, trees: Mapping[str, Tree], states: Mapping[str, str], refusal: str
+        self, cached: CachedLoads, trees: Mapping[str, Tree], states: Mapping[str, str], refusal: str
     ) -> None:
         index = _Index(trees.values())
         self._cached = cached
@@ -123,7 +123,7 @@ class Reuse:
     @classmethod
     def disabled(cls, why: str) -> Reuse:
         """Returns an object that reuses nothing, and gives this reason for every module."""
-        return cls(KeptLoads(), {}, {}, why)
+        return cls(CachedLoads(), {}, {}, why)
 
     def load_of(self, module: ModuleFacts) -> Load | str:
         """Returns the module's cached load, or the reason why it must be loaded again."""

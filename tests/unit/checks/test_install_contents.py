@@ -8,7 +8,7 @@ from modproof.observe.installs.contents.losses import Loss, LossKind
 from modproof.observe.installs.contents.module_memory import ModuleMemory
 from modproof.observe.installs.install import Install
 from modproof.observe.installs.software.programs import FileProblem
-from modproof.survey.installs.module_history import Memories
+from modproof.survey.installs.module_history import ModuleHistory
 from modproof.survey.installs.walks import Walk, Walks
 
 ROOT = "/apps/App/1"
@@ -21,7 +21,7 @@ def app(**install):
 
 
 def remembering(*losses, **more):
-    return Memories({app().id: ModuleMemory(losses=losses, seen="2026-01-05")}, **more)
+    return ModuleHistory({app().id: ModuleMemory(losses=losses, seen="2026-01-05")}, **more)
 
 
 def contents(subject=None, **facts):
@@ -43,19 +43,23 @@ def test_a_declared_program_that_is_gone_fails_without_a_store():
 
 
 def test_a_remembered_loss_has_its_date_and_can_be_accepted():
-    assert contents(memories=remembering(LOST)).message.endswith("is gone; it was still intact on 2026-01-04")
+    assert contents(module_history=remembering(LOST)).message.endswith(
+        "is gone; it was still intact on 2026-01-04"
+    )
     accepted = frozenset([loss_id("App/1", "file-lost", DATES["noticed"])])
-    assert contents(memories=remembering(LOST, accepted=accepted)).says == "pass"
+    assert contents(module_history=remembering(LOST, accepted=accepted)).says == "pass"
     later = Loss(LossKind.LOST, f"{ROOT}/bin/other", noticed="2026-01-06T02:00:00")
-    assert contents(memories=remembering(LOST, later, accepted=accepted)).says == "fail file-lost"
+    assert contents(module_history=remembering(LOST, later, accepted=accepted)).says == "fail file-lost"
 
 
 def test_what_was_not_compared_is_no_pass():
-    assert contents(memories=Memories(unread="it hangs")).says == "n/a not-compared"
-    assert contents(memories=Memories({app().id: UNKNOWN})).says == "error timeout"
-    assert files(Walk(left_out="no budget")).says == "n/a not-compared"
+    assert contents(module_history=ModuleHistory(why_not_compared="it hangs")).says == "n/a not-compared"
+    assert contents(module_history=ModuleHistory({app().id: UNKNOWN})).says == "error timeout"
+    assert files(Walk(why_not_compared="no budget")).says == "n/a not-compared"
     assert files(Walk(unknown=UNKNOWN)).says == "error timeout"
-    assert files(Walk(losses=(LOST,), left_out="no budget")).says == "fail file-lost, n/a not-compared"
+    assert (
+        files(Walk(losses=(LOST,), why_not_compared="no budget")).says == "fail file-lost, n/a not-compared"
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,16 +81,16 @@ def test_each_harm_to_a_file(loss, says):
 
 
 def test_one_loss_is_told_once():
-    assert files(Walk(losses=(LOST,)), memories=remembering(LOST)).says == "pass"
+    assert files(Walk(losses=(LOST,)), module_history=remembering(LOST)).says == "pass"
     its_folder = Loss(LossKind.LOST, f"{ROOT}/bin", **DATES)
-    assert files(Walk(losses=(its_folder,)), memories=remembering(LOST)).says == "pass"
+    assert files(Walk(losses=(its_folder,)), module_history=remembering(LOST)).says == "pass"
     moved = Loss(LossKind.MOVED, ROOT, "/old")
-    assert files(Walk(losses=(moved,)), memories=remembering(LOST)).says == "fail install-moved"
+    assert files(Walk(losses=(moved,)), module_history=remembering(LOST)).says == "fail install-moved"
     cut = Loss(LossKind.TRUNCATED, LOST.path, "1 of its 2 bytes", **DATES)
     only_program = app(programs=1, file_troubles=(FileProblem("program-corrupt", "is cut", LOST.path),))
-    assert contents(only_program, memories=remembering(cut)).says == "pass"
+    assert contents(only_program, module_history=remembering(cut)).says == "pass"
     folder = Walk(losses=(Loss(LossKind.LOST, f"{ROOT}/bin", files=9),))
-    assert contents(memories=remembering(LOST), walks=Walks({app().id: [folder]})).because == [
+    assert contents(module_history=remembering(LOST), walks=Walks({app().id: [folder]})).because == [
         "install-files App/1"
     ]
     no_folder = app(programs=0, path_gaps=(Gap(f"{ROOT}/bin", GapKind.MISSING, ROOT),))

@@ -118,7 +118,7 @@ def test_a_walk_that_broke_off(error_number, says):
 
 
 def test_a_tree_that_gave_no_answer_is_reported_beside_a_lost_one():
-    found = judged(checks.test_module_trees, stack=stack(gaps=(UNMOUNTED,), unseen=(UNKNOWN,)))
+    found = judged(checks.test_module_trees, stack=stack(gaps=(UNMOUNTED,), missing_listings=(UNKNOWN,)))
     assert found.says == "fail tree-missing, error timeout"
 
 

@@ -293,7 +293,7 @@ def test_only_a_kernel_that_also_fails_with_no_module_fails_the_node(control, sa
 def test_a_probe_that_cannot_start_says_nothing_of_the_gpu(run, built, status):
     subject = probe(run=run, toolkit=toolkit() if built else toolkit(nvcc=Nvcc()))
     assert judged(checks.test_kernel, subject).says == f"{status} probe-cannot-start"
-    assert not subject.points_at_the_node
+    assert not subject.suggests_a_node_fault
 
 
 def with_ncu(name, version, **changes):

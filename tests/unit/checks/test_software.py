@@ -9,7 +9,7 @@ from modproof.observe.running.failures import Failure
 from modproof.observe.running.system_tools import BrokenTool
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.results.causes import Scope
-from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, PlugIns, SystemTools, TrialResults
 from modproof.system.sandbox.sandbox import Sandbox
 
 FAILED = Failure("exited 1: no")
@@ -21,7 +21,7 @@ def outcome(failure=None, name="app", bearing=Importance.ESSENTIAL, **more):
 
 
 def tried(check, *outcomes, subject=None, **more):
-    facts = Tried(subject or module(), outcomes, **more)
+    facts = TrialResults(subject or module(), outcomes, **more)
     subjects = dict.fromkeys(("replayed", "imported", "built", "compiled", "started"), facts)
     return judge(check, **subjects, stack=stack(facts.module), deep=DeepFacts())
 

@@ -6,7 +6,7 @@ from modproof.observe.installs.software.programs import Importance
 from modproof.observe.running.failures import Failure
 from modproof.observe.running.trial import Outcome, Trial
 from modproof.schedulers.job_steps import current_job, parse_plug_ins
-from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, Tried
+from modproof.survey.deep.deep_facts import DeepFacts, MpiUnderSlurm, TrialResults
 
 FAILED = Failure("exited 1: no", never_started=True)
 REFUSED = Failure("exited 1: no fabric")
@@ -31,8 +31,8 @@ def outcome(failure=None, name="app", bearing=Importance.ESSENTIAL, is_own=True,
 
 
 def tried(check, *outcomes, in_a_job=(), mpi=None):
-    deep = DeepFacts(tried={"mpi-job": {APP: Tried(APP, in_a_job)}}, mpis={APP: mpi} if mpi else {})
-    return judge(check, **dict.fromkeys(SUBJECTS, Tried(APP, outcomes)), stack=stack(APP), deep=deep)
+    deep = DeepFacts(tried={"mpi-job": {APP: TrialResults(APP, in_a_job)}}, mpis={APP: mpi} if mpi else {})
+    return judge(check, **dict.fromkeys(SUBJECTS, TrialResults(APP, outcomes)), stack=stack(APP), deep=deep)
 
 
 @pytest.mark.parametrize(
