@@ -25,12 +25,12 @@ from modproof.survey.context import Context
 from modproof.survey.deep.deep_facts import DeepFacts
 from modproof.survey.deep.gpu_uses import GpuUses
 from modproof.survey.deep.site_commands import CommandRuns, run_commands
-from modproof.survey.gpus.access import counter_access_of, survey_cpu_profiling
 from modproof.survey.gpus.bench import BenchRunner
 from modproof.survey.gpus.devices import GpuFacts, NodeGpus, survey_gpus
 from modproof.survey.gpus.gpu_fits import GpuFits, survey_gpu_fits
 from modproof.survey.gpus.idle_gpus import IdleGpus
 from modproof.survey.gpus.probes import ProbeResult, run_probes, run_without_modules
+from modproof.survey.gpus.profiling_access import counter_access_of, survey_cpu_profiling
 from modproof.survey.gpus.toolkit_facts import ToolkitFacts
 from modproof.survey.gpus.toolkits import default_cuda_of, survey_toolkits
 from modproof.survey.in_slurm import InSlurm, survey_slurm
@@ -43,9 +43,9 @@ from modproof.survey.modules.discovery import survey_stack
 from modproof.survey.modules.logins import try_logins
 from modproof.survey.modules.previews import with_given_files
 from modproof.survey.modules.stack import Stack
-from modproof.survey.node_only.sample_losses import find_lost_trees_in_sample
-from modproof.survey.node_only.sample_toolkits import choose_toolkits
+from modproof.survey.node_only.sample_lost_trees import find_lost_trees_in_sample
 from modproof.survey.node_only.stack_sample import StackSample, sample_stack
+from modproof.survey.node_only.toolkit_choice import choose_toolkits
 from modproof.system.scratch import scratch_for
 from modproof.system.workers import NOT_STARTED, Budget, Pool, Unknown
 
@@ -183,7 +183,7 @@ class Survey:
         """How each module's software ran, under --deep."""
         if not self.plan.is_deep:
             return DeepFacts()
-        from modproof.survey.deep.running import (
+        from modproof.survey.deep.deep_run import (
             survey_deep,  # Imported late, to keep the start of other runs fast.
         )
 

@@ -21,7 +21,7 @@ from modproof.observe.search_path import folders
 from modproof.survey.context import Context
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
-from modproof.survey.store_cache import StoreCache
+from modproof.survey.store_access import StoreCache
 from modproof.system.workers import Unknown
 
 _LAYOUT = 1  # It goes into the file's name, so that inspections cached under older rules are never read.

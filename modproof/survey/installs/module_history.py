@@ -27,7 +27,7 @@ from modproof.results.module_id import ModuleId
 from modproof.survey.context import Context
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.stack import Stack
-from modproof.survey.store_cache import run_on_store, store_file_for_installs
+from modproof.survey.store_access import run_on_store, store_file_for_installs
 from modproof.system.workers import Unknown
 
 # One modulefile may lead to another install on each type of node.

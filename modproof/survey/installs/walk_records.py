@@ -15,7 +15,7 @@ from modproof.history.files import Damaged, StoreFiles
 from modproof.observe.installs.contents.losses import Loss
 from modproof.observe.installs.contents.walks import RememberedFiles
 from modproof.survey.context import Context
-from modproof.survey.store_cache import run_on_store, store_file_for_installs
+from modproof.survey.store_access import run_on_store, store_file_for_installs
 from modproof.system.workers import Unknown, sign_of_life
 
 T = TypeVar("T")

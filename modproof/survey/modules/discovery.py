@@ -23,12 +23,12 @@ from modproof.survey.installs.lost_trees import find_lost_trees
 from modproof.survey.modules.bulk_load import BulkLoader
 from modproof.survey.modules.default_versions import DefaultVersions
 from modproof.survey.modules.dependencies import dependencies_of
-from modproof.survey.modules.joint_levels import TwoParentLevels, find_two_parent_levels
 from modproof.survey.modules.levels import levels_opened_by, under_other_parents, without_wrong_parents
 from modproof.survey.modules.module_facts import ModuleFacts
 from modproof.survey.modules.parts import likely_owners, may_be_a_part, owner_of
 from modproof.survey.modules.selection import modules_for_pattern, with_only_dependents
 from modproof.survey.modules.stack import Stack
+from modproof.survey.modules.two_parent_levels import TwoParentLevels, find_two_parent_levels
 from modproof.survey.quick.load_cache import load_cache_of
 from modproof.survey.quick.reuse import CachedLoads, Reuse, replay_commands, states_of
 from modproof.system.workers import Answers, Job, Unknown

@@ -14,7 +14,7 @@ from modproof.observe.modules.setup import ModuleSetup
 from modproof.survey.context import Context
 from modproof.survey.known_secrets import secrets_of_session
 from modproof.survey.quick.reuse import CachedLoads
-from modproof.survey.store_cache import StoreCache
+from modproof.survey.store_access import StoreCache
 from modproof.system.workers import Unknown
 
 _LAYOUT = 6  # It goes into the file's name, so that loads cached under older rules are never read.
