@@ -290,9 +290,9 @@ def _report_unreadable_trees(stack: Stack, problems: Problems) -> None:
         if not tree.problem or folder in already_judged or tree.error_number == errno.ENOENT:
             continue
         if tree.error_number == errno.EACCES:
-            problems.fail(Cause.MODULEFILE_UNREADABLE, tree.problem)
+            problems.fail(Cause.MODULEFILE_UNREADABLE, tree.problem, parts=[folder])
         else:
-            problems.fail(Cause.TREE_MISSING, tree.problem)
+            problems.fail(Cause.TREE_MISSING, tree.problem, parts=[folder])
 
 
 def _cached_but_removed(cached: set[str], covered: Sequence[str], stack: Stack) -> list[str]:

@@ -1,17 +1,21 @@
 """A drafted waiver covers the fault as it was, or less of it, and never more."""
 
 import dataclasses
+import errno
 import json
 
 import pytest
 import yaml
 from lab import put
-from lab.facts import gpu, gpus, judge, plan
+from lab.facts import gpu, gpus, judge, plan, session, stack
 from lab.in_process import modproof
 from lab.reports import keep, node_report, saved
 
 from checks import test_gpu_health as health_checks
 from checks import test_gpus as gpu_checks
+from checks import test_module_system as tree_checks
+from modproof.observe.gaps import Gap, GapKind
+from modproof.observe.modules.tree import Tree
 from modproof.observe.nvidia.health import Health
 from modproof.observe.nvidia.xids import KernelLog
 from modproof.results.causes import Scope
@@ -67,6 +71,18 @@ def having(check, cause, module=None, message="it is so", **evidence):
 def programs(*names, text="needs libz.so.1"):
     troubles = {f"/apps/zlib/1.3/bin/{name}": text for name in names}
     return having("programs", "library-missing", "zlib/1.3", f"{len(names)} {text}", programs=troubles)
+
+
+def module_trees(*with_io_errors):
+    """The tree /apps/mod is missing, and these trees give errors."""
+    trees = {
+        folder: Tree(problem=f"{folder}/x: I/O error", error_number=errno.EIO) for folder in with_io_errors
+    }
+    facts = stack(gaps=(Gap("/apps/mod", GapKind.MISSING, "/apps/mod"),), trees=trees)
+    found = judge(
+        tree_checks.test_module_trees, session=session(), stack=facts, plan=plan(modulepath=("/apps/mod",))
+    )
+    return result_of("module_trees", found)
 
 
 def listing(check, cause, key, module=None):
@@ -125,6 +141,7 @@ def report(place, problem, *options):
         by_name(listing("device_files", "device-files-denied", "denied")),
         by_name(listing("device_files", "device-files-missing", "missing")),
         by_name(listing("module_trees", "tree-missing", "unusable")),
+        (module_trees("/sw/a"), module_trees(), module_trees("/sw/a", "/apps/mod2")),
         by_name(listing("software_trees", "tree-missing", "folders")),
         by_name(listing("spider_cache", "cache-stale", "uncached")),
         (slow(20.0, "GPU 0"), slow(19.5, "GPU 0"), slow(20.0, "GPU 0", "GPU 1")),

@@ -6,7 +6,6 @@ nothing that varies while the fault stays the same: no error text, no measured f
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -65,7 +64,7 @@ def _parts(problem: Result, alike: list[Result]) -> Extent:
             # An earlier run's problem may still be open too. The highest count of each part is used.
             return reduce(or_, map(measure, alike))
         if problem.check in _TREE_CHECKS:
-            return _trees(alike)
+            return _trees(problem, alike)
         if named := declared_parts(problem) or _listed(problem):
             return Counter(named)
     count = sum(other.status is problem.status for other in alike)
@@ -88,21 +87,13 @@ def _items(value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple, dict)) else []
 
 
-def _trees(alike: list[Result]) -> Extent:
-    """Counts the folders in the evidence, and the message of each problem that is about another folder.
-
-    A tree that could not be read to its end is not in the evidence. Only its message names it, so drafted
-    waivers have that message as the name of the part.
-    """
-    folders = list(dict.fromkeys(folder for problem in alike for folder in _listed(problem)))
-    unlisted = [problem.message for problem in alike if not _names_one_of(folders, problem.message)]
-    return Counter([*folders, *unlisted])
-
-
-def _names_one_of(folders: list[str], message: str) -> bool:
-    """Returns whether the message names one of the folders, or a folder above one."""
-    paths = re.findall(r"/[^\s,;:]*", message)
-    return any(folder in message or folder.startswith(path) for folder in folders for path in paths)
+def _trees(problem: Result, alike: list[Result]) -> Extent:
+    """Counts the folders that are unusable, and those that could not be read to the end."""
+    folders = {*_listed(problem), *declared_parts(problem)}
+    extent = Counter(sorted(folders))
+    if len(alike) > max(len(folders), 1):  # Some problem names no folder, as a listing that timed out.
+        extent[_SEVERAL] = len(alike)
+    return extent
 
 
 def _count_in(key: str, name: str, problem: Result) -> Extent:
