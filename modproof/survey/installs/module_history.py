@@ -105,7 +105,9 @@ def _read(files: StoreFiles, names: Sequence[str]) -> _Stored:
             parts.append(from_data(_Records, files.read(name)) if files.exists(name) else {})
         except (Damaged, RecordError) as damage:
             parts.append({})
-            stored = replace(stored, damage=str(damage), may_recover=getattr(damage, "may_recover", False))
+            # If either file may be intact, neither is written again, or its records would be lost.
+            may_recover = stored.may_recover or getattr(damage, "may_recover", False)
+            stored = replace(stored, damage=str(damage), may_recover=may_recover)
     return replace(stored, shared=parts[0], local=parts[1])
 
 
