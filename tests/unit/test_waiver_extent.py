@@ -76,7 +76,8 @@ def programs(*names, text="needs libz.so.1"):
 def module_trees(*with_io_errors):
     """The tree /apps/mod is missing, and these trees give errors."""
     trees = {
-        folder: Tree(problem=f"{folder}/x: I/O error", error_number=errno.EIO) for folder in with_io_errors
+        folder: Tree(folder, problem=f"{folder}/x: I/O error", error_number=errno.EIO)
+        for folder in with_io_errors
     }
     facts = stack(gaps=(Gap("/apps/mod", GapKind.MISSING, "/apps/mod"),), trees=trees)
     found = judge(

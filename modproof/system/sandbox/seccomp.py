@@ -50,7 +50,10 @@ def refuse_network_sockets() -> None:
 
 
 def refuse_signals() -> None:
-    """Lets this process and its children signal only their own process group and threads. Raises OSError."""
+    """Forbids this process and its children to signal a process outside their own group. Raises OSError.
+
+    The calls that signal one thread stay allowed, since `abort` and `raise` need them.
+    """
     _install(_rules_for_signals)
 
 
