@@ -27,5 +27,5 @@ def _permanent_path(word: str) -> str:
     """Replaces the path of a probe's file with a path that is still usable after the run."""
     name = os.path.basename(word)
     if name in _PROBE_SOURCES:
-        return str(data_folder("checks") / "probe" / name)
+        return str(data_folder("checks/probe") / name)
     return "./probe" if name == "probe" else word

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modproof.base.errors import InputError
-from modproof.base.resources import PACKAGE
+from modproof.base.resources import INSTALL
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Trust:
 
         In `owners`, `@name` is a group.
         """
-        uids, gids = {0, PACKAGE.stat().st_uid}, {0}
+        uids, gids = {0, INSTALL.stat().st_uid}, {0}
         if os.environ.get("SUDO_UID", "").isdecimal():
             uids.add(int(os.environ["SUDO_UID"]))
         for owner in owners:

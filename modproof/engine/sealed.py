@@ -9,15 +9,17 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from modproof.base.resources import data_folder
+from modproof.base.resources import ARCHIVE, data_folder
 from modproof.config.check_names import repeated_checks
 from modproof.config.plan import Options
 from modproof.engine import built_in, plugin
+from modproof.engine.archived_checks import ArchivedChecks
 from modproof.engine.blame import CheckFindings
 from modproof.engine.recorder import Recorder
 from modproof.engine.site_ids import WHOLE_FILE, assign_ids
@@ -45,12 +47,17 @@ def run_built_in_checks(survey: Survey) -> list[CheckFindings]:
     They run in this process, and each fact is gathered when a check first asks for it.
     """
     folder = data_folder("checks")
-    # We pass the folder and ignore files in it. If we passed files, pytest would scan the folder for each.
-    ignored = [path for path in folder.glob("test_*.py") if not _is_asked_for(path, survey.plan.options)]
-    words = ["--assert=plain", *_without(_UNUSED_BY_OUR_CHECKS), *(f"--ignore={path}" for path in ignored)]
+    names = sorted(file.name for file in folder.iterdir() if fnmatchcase(file.name, "test_*.py"))
+    wanted = [name for name in names if _is_asked_for(name, survey.plan.options)]
+    words = ["--assert=plain", *_without(_UNUSED_BY_OUR_CHECKS)]
     recorder = Recorder(survey)
     with _away_from_the_working_folder():
-        _run_pytest([*words, str(folder)], str(folder), recorder, built_in)
+        if ARCHIVE:
+            _run_pytest([*words, os.devnull], "/", recorder, built_in, ArchivedChecks(wanted))
+        else:
+            # We pass the folder and ignore files in it. Given files, pytest would scan the folder for each.
+            words += [f"--ignore={folder / name}" for name in names if name not in wanted]
+            _run_pytest([*words, str(folder)], str(folder), recorder, built_in)
     return recorder.findings()
 
 
@@ -98,12 +105,12 @@ def run_site_checks(survey: Survey, files: Sequence[Path]) -> list[CheckFindings
     return assign_ids(by_file)
 
 
-def _is_asked_for(path: Path, options: Options) -> bool:
+def _is_asked_for(file_name: str, options: Options) -> bool:
     """Returns whether this file of built-in checks runs with these options."""
-    if path.stem.startswith("test_bench"):
+    if file_name.startswith("test_bench"):
         return options.bench
     # A benchmark that cannot run is blamed on the GPUs and the driver, so those are checked too.
-    return path.stem == "test_gpus" or not options.bench_only
+    return file_name == "test_gpus.py" or not options.bench_only
 
 
 def _run_site_file(survey: Survey, path: Path) -> tuple[CheckFindings, ...]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from modproof.base.errors import InputError
+from modproof.base.resources import ARCHIVE
 from modproof.schedulers import slurm_jobs
 from modproof.schedulers.slurm_jobs import JobSettings
 from modproof.schedulers.slurm_nodes import SlurmNode
@@ -29,13 +30,15 @@ class Route:
     command: str | None  # A shell command line, or None if the node cannot be reached.
     over_ssh: bool = True  # If false, the command runs in a shell on this machine.
     queue_time: float = 0.0
-    run_time: float | None = None  # If the node has less time than the sweep gives.
+    run_time: float | None = None  # It is set if the job gets less time than the sweep allows.
     note: str = ""  # Why the node is not reached in the way that was asked for.
 
 
 def own_command() -> list[str]:
     """Returns the words that start this install of modproof."""
     script = os.path.abspath(sys.argv[0])
+    if ARCHIVE:
+        return [script] if os.access(script, os.X_OK) else [sys.executable, script]
     if os.path.basename(script) == "modproof":
         return [script]
     return [sys.executable, "-m", "modproof"]
@@ -65,7 +68,7 @@ class SshRouter:
         return Route(shlex.join(self._node_command))
 
     def abandon(self, node: str | None = None) -> None:
-        """Ends what is left of the attempt at one node, or at all. For ssh, closing the connection does."""
+        """Ends the attempt at one node, or at all nodes. For ssh, closing the connection is enough."""
 
 
 class SlurmRouter(SshRouter):

@@ -23,13 +23,21 @@ class Safe(str):
 
 
 class _Loader(jinja2.FileSystemLoader):
-    """Reads a template in the encoding that it was saved in."""
+    """Reads one of the site's templates, in the encoding that it was saved in."""
 
     def get_source(
         self, environment: jinja2.Environment, template: str
     ) -> tuple[str, str, Callable[[], bool]]:
         _, path, is_current = super().get_source(environment, template)  # This reads Latin-1, so never fails.
         return decode(Path(path).read_bytes()), path, is_current
+
+
+def _built_in_template(name: str) -> str | None:
+    """Returns the text of a file in reports/, or None if there is no such file."""
+    for file in data_folder("reports").iterdir():
+        if file.name == name:
+            return file.read_text(encoding="utf-8")
+    return None
 
 
 _ESCAPES = {"md": escape.markdown, "rst": escape.rst, "mediawiki": escape.mediawiki, "html": escape.markup}
@@ -49,21 +57,18 @@ _CODE: dict[str, Callable[[object], str]] = {
 
 def fill(name: str, overrides: Path | None, **values: Any) -> str:
     """Returns the named template, filled in. Every value is escaped, in a site's template too."""
-    folders = [data_folder("reports")]
-    if overrides:
-        if not overrides.is_dir():
-            raise InputError(f"{overrides} is not a folder of templates")
-        folders.insert(0, overrides)
+    if overrides and not overrides.is_dir():
+        raise InputError(f"{overrides} is not a folder of templates")
     kind = name.split(".")[1]  # The md of report.md.j2.
     try:
-        return _environment(kind, folders).get_template(name).render(values)
+        return _environment(kind, overrides).get_template(name).render(values)
     except jinja2.TemplateSyntaxError as error:
         raise InputError(f"{error.filename}:{error.lineno}: {error.message}") from None
     except jinja2.TemplateError as error:
         raise InputError(f"the template {name}: {error}") from None
 
 
-def _environment(kind: str, folders: list[Path]) -> SandboxedEnvironment:
+def _environment(kind: str, overrides: Path | None) -> SandboxedEnvironment:
     """Returns a Jinja environment with the escaping and the filters of one format."""
     as_text, as_code = _ESCAPES[kind], _CODE[kind]
 
@@ -86,8 +91,9 @@ def _environment(kind: str, folders: list[Path]) -> SandboxedEnvironment:
     def listing(lines: Iterable[str]) -> Safe:
         return Safe(_listing(kind, [_listing_line(line) for line in lines]))
 
+    site_loader = _Loader([overrides] if overrides else [], encoding="latin_1")
     environment = SandboxedEnvironment(
-        loader=_Loader(folders, encoding="latin_1"),
+        loader=jinja2.ChoiceLoader([site_loader, jinja2.FunctionLoader(_built_in_template)]),
         undefined=jinja2.StrictUndefined,
         finalize=finalize,
         trim_blocks=True,

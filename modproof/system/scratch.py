@@ -15,7 +15,7 @@ from pathlib import Path
 
 from modproof.base.accounts import Account
 from modproof.base.errors import InputError
-from modproof.base.resources import PACKAGE, data_folder
+from modproof.base.resources import data_folder
 from modproof.results.causes import Cause
 from modproof.system import process, temporary
 from modproof.system.workers import Pool
@@ -121,9 +121,10 @@ def _make_user_folders(scratch: Scratch, account: Account) -> None:
 
 def _copy_our_files(scratch: Scratch) -> None:
     """Copies the probe's files and our scripts, since the checking user may be unable to read our install."""
-    probe_files = (data_folder("checks") / "probe").glob("*.*")
-    for source in (*probe_files, *(PACKAGE / "observe/modules/scripts").iterdir()):
-        shutil.copyfile(source, scratch.file(source.name))
+    for folder in ("checks/probe", "observe/modules/scripts"):
+        for source in data_folder(folder).iterdir():
+            if source.is_file() and not source.name.endswith(".pyc"):
+                Path(scratch.file(source.name)).write_bytes(source.read_bytes())
     Path(scratch.file("one-line")).write_text("\n")
 
 
