@@ -89,7 +89,7 @@ def test_nothing_is_written_or_reached_and_no_fault_comes_of_it(stack, place, ke
             server.accept()
     sandbox = found.one("deep-fence")["evidence"]["fence"]
     assert named in sandbox
-    if "nothing against writes" not in sandbox:  # Only an old kernel without namespaces has that.
+    if "writes not blocked" not in sandbox:  # Only an old kernel without namespaces has that.
         assert [path.read_text() for path in shared.iterdir()] == ["kept"]
         stopped = {each["module"] for each in found.where(cause="not-run")}
         assert stopped == {"writes/1", "empties/1", "deletes/1", "calls/1", "greedy/1", "database/1"}

@@ -64,21 +64,21 @@ class Sandbox:
 
     @property
     def description(self) -> str:
-        """The confinements in words, for the report: "Landlock against writes, seccomp against ..."."""
-        against = {
+        """The protections in words: "writes blocked by Landlock; network blocked by ..."."""
+        protections = {
             "writes": {"read-only mounts": self.mount_namespace, "Landlock": bool(self.landlock)},
-            "the network": {"a network namespace": self.network_namespace, "seccomp": self.socket_filter},
+            "network": {"a namespace": self.network_namespace, "seccomp": self.socket_filter},
             "signals": {
-                "a PID namespace": self.process_namespace,
+                "a namespace": self.process_namespace,
                 "Landlock": self.landlock >= landlock.WITH_SIGNALS,
                 "seccomp": self.signal_filter,
             },
         }
         parts = []
-        for risk, means in against.items():
+        for risk, means in protections.items():
             used = " and ".join(name for name, is_used in means.items() if is_used)
-            parts.append(f"{used or 'nothing'} against {risk}")
-        return ", ".join(parts)
+            parts.append(f"{risk} blocked by {used}" if used else f"{risk} not blocked")
+        return "; ".join(parts)
 
     def for_containers(self) -> Sandbox:
         """Returns the sandbox in which to start a container.

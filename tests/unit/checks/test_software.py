@@ -28,9 +28,7 @@ def tried(check, *outcomes, subject=None, **more):
 
 def test_the_sandbox_is_named_even_if_there_is_none():
     found = judge(checks.test_sandbox, sandbox=Sandbox("/tmp", landlock=3))
-    assert found.evidence == {
-        "fence": "Landlock against writes, nothing against the network, nothing against signals"
-    }
+    assert found.evidence == {"fence": "writes blocked by Landlock; network not blocked; signals not blocked"}
     assert judge(checks.test_sandbox, sandbox=UNKNOWN).says == "error timeout"
 
 
