@@ -11,7 +11,7 @@ NEW_PYTHON = """#!/bin/sh
 
 
 def install(folder):
-    (recipe,) = (REPOSITORY / "contrib").glob("*.eb")
+    recipe = REPOSITORY / "contrib/modproof.eb.in"
     values = runpy.run_path(str(recipe), {"SYSTEM": None, "SOURCE_TAR_GZ": None})
     script = values["postinstallcmds"][0].replace("/usr/bin", "%(installdir)s") % {"installdir": folder}
     put(folder / "python3", "#!/bin/sh\nexit 1\n", 0o755)
