@@ -1,1 +1,1 @@
-"""The built-in checks. docs/writing-a-check.md says how to add one."""
+"""The built-in checks. docs/reference/writing-a-check.md says how to add one."""

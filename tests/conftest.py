@@ -11,6 +11,7 @@ settings.load_profile("seeded")
 
 _SLOWEST_FILES = (
     "test_month",
+    "test_guides",
     "test_sweep",
     "test_release",
     "test_manual",

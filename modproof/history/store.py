@@ -1,4 +1,4 @@
-"""Keeps runs in a folder that many nodes write to at once. docs/store.md gives the format.
+"""Keeps runs in a folder that many nodes write to at once. docs/reference/store.md has the format.
 
 The file of a run is never changed, and each save writes a marker for its own run. So no save can undo
 another.

@@ -103,7 +103,9 @@ def eventually(condition, seconds=40):
 
 
 class Cluster:
-    def __init__(self, top, return_to_service=2, health_interval=5, gpus=1, with_epilog=False):
+    def __init__(
+        self, top, return_to_service=2, health_interval=5, gpus=1, with_epilog=False, with_logins=False
+    ):
         self.gpus, self.with_epilog = gpus, with_epilog
         self.modproof = MODPROOF
         self.settings = {"return_to_service": return_to_service, "health_interval": health_interval}
@@ -116,6 +118,9 @@ class Cluster:
         self.stack.cuda()
         self.stack.add("zlib/1.3")
         self.machines = {name: Machine(top / name, [model] * gpus) for name, model in NODES.items()}
+        if with_logins:  # A login then has the stack, so no site file is needed.
+            for machine in self.machines.values():
+                machine.logs_in_with(self.stack)
 
     def start(self):
         top = self.top

@@ -4,7 +4,9 @@ import re
 
 from lab import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+GUIDES = sorted(REPOSITORY.glob("docs/*.md"))
+REFERENCE = sorted(REPOSITORY.glob("docs/reference/*.md"))
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *GUIDES, *REFERENCE]
 
 
 def blocks(page, language):

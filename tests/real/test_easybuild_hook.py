@@ -91,7 +91,9 @@ def test_modules_of_one_run_may_need_each_other_in_a_hierarchy(place):
     ("script", "expected"), [(GOOD, {"all/tool/1.0.lua"}), (BAD, set())], ids=["good", "bad"]
 )
 def test_the_manuals_recipe_publishes_only_what_passes(place, script, expected):
-    (commands,) = [each for each in blocks(REPOSITORY / "docs/changes.md", "bash") if "mktemp" in each]
+    (commands,) = [
+        each for each in blocks(REPOSITORY / "docs/reference/new-modules.md", "bash") if "mktemp" in each
+    ]
     commands = commands.replace("SAMtools-1.21-GCC-13.3.0.eb", str(recipe(place, "tool", script)))
     put(place / "modules/all/user/1.lua", 'depends_on("tool/1.0")')
     env = {

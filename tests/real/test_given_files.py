@@ -163,7 +163,7 @@ def test_a_path_that_is_nowhere_does_not_pass_as_the_live_module(stack, path):
 
 def test_the_manuals_gate_sees_a_rename_and_a_removed_module_that_the_site_requires(stack):
     checkout = checkout_of(flat(stack))
-    commands = "".join(blocks(REPOSITORY / "docs/changes.md", "bash"))
+    commands = "".join(blocks(REPOSITORY / "docs/reference/new-modules.md", "bash"))
     (gate,) = (line for line in commands.splitlines() if "git diff" in line)
     git = "git -c user.name=test -c user.email=test@localhost"
     script = f"""

@@ -1,6 +1,6 @@
-"""The manual's examples work.
+"""The examples of the reference pages work.
 
-Blocks marked `sh` run on a node of the test cluster. The installs are test_release's.
+Blocks marked `sh` run on a node of the test cluster. test_release.py tests the installs.
 """
 
 import shutil
@@ -12,7 +12,7 @@ from lab import REPOSITORY, put, recording
 from lab.clusters import running_cluster
 from lab.command import MODPROOF
 from lab.install import copy_folder
-from lab.manual import PAGES, blocks
+from lab.manual import REFERENCE, blocks
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,9 @@ def cluster(shared_place):
         yield cluster
 
 
-@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "sh")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [each for each in REFERENCE if blocks(each, "sh")], ids=lambda page: page.name
+)
 def test_the_commands_run(cluster, place, page):
     put(place / "ncu.csv", recording("ncu", "spin-auto-units")["stdout"])
     put(place / "nsys.csv", recording("nsys", "nsys-stats-csv")["stdout"])

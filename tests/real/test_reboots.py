@@ -180,7 +180,7 @@ def test_the_manuals_commands_finish_the_job_with_no_health_check(cluster, place
         return subprocess.run(words, env=env, capture_output=True, text=True, timeout=100).stdout
 
     new_driver = {BOTH: {"driver": "580"}}
-    reboot_and_sweep, second_sweep = blocks(REPOSITORY / "docs/reboot.md", "shell")
+    reboot_and_sweep, second_sweep = blocks(REPOSITORY / "docs/reference/draining.md", "shell")
     put(cluster.top / "health", NO_HEALTH_CHECK)
     cluster.run("scontrol", "update", "NodeName=ra8-3", "State=DRAIN", "Reason=bad DIMM")
     cluster.machines[SICK].driver("575.57.08")

@@ -75,13 +75,20 @@ def system_python(place):
 
 def test_the_manuals_offline_install_and_the_easyconfig_need_no_network(built, place):
     name, prefix = f"modproof-{__version__}", place / "prefix"
-    gathering, installing = blocks(REPOSITORY / "docs/install.md", "bash")
+    _, gathering, installing, packing = blocks(REPOSITORY / "docs/reference/installation.md", "bash")
     run("bash", "-ec", gathering.replace(" .\n", f" {built['wheel']}"), cwd=place, env=system_python(place))
     offline = ("unshare", "--net", "bash", "-ec", installing.replace("/opt/modproof", str(prefix)))
     run(*offline, cwd=place, env=CRON)
     assert __version__ in run(prefix / "bin/modproof", "--version")
-    run("tar", "czf", f"{name}.tar.gz", name, cwd=place)
-    easybuild(place, shutil.copy(REPOSITORY / f"contrib/{name}.eb", place), f"--sourcepath={place}")
+    run(
+        "bash",
+        "-ec",
+        packing.replace("scripts/", f"{REPOSITORY}/scripts/"),
+        cwd=place,
+        env=system_python(place),
+    )
+    easybuild(place, place / f"easyconfig/{name}.eb")
+    assert (place / f"software/modproof/{__version__}/share/man/man1/modproof-check.1").is_file()
     program = place / f"software/modproof/{__version__}/bin/modproof"
     assert "1 of 1 module working" in run(program, "check", "--modulepath", place / "modules/all", env=CRON)
 
