@@ -1,15 +1,15 @@
 #!/usr/bin/env python3
-"""Proves modproof on a real GPU: a healthy toolkit must pass, and each real breakage must get its cause.
+"""Tests modproof on a real GPU: a healthy toolkit must pass, and each real breakage must get its cause.
 
 usage: python scripts/prove_gpu.py [CUDA_ROOT] [--cuda-12 ROOT] [--python-root PREFIX]
 
-It also holds the verdicts on GPU code against real launches, and tries `doctor` as an ordinary user.
---cuda-12 is a second toolkit, for the builds that need one. --python-root is a Python with GPU packages,
+The script also compares the verdicts on GPU code with real launches, and runs `doctor` as an ordinary user.
+--cuda-12 is a second toolkit, for the builds that need CUDA 12. --python-root is a Python with GPU packages,
 such as PyTorch, which must raise no alarm under --deep.
 
-Run it as root on an idle GPU node that has Lmod, with the Python that modproof is installed in. It breaks
-only modules and folders of its own, and uses the GPU for a few seconds at a time. To see what --deep says
-of a lost file, it hides that file in a private mount namespace. The file itself is not touched.
+Run the script as root on an idle GPU node that has Lmod, with the Python that modproof is installed in.
+It breaks only its own modules and folders, and uses the GPU for a few seconds at a time. To see what --deep
+reports about a lost file, it hides that file in a private mount namespace. The file itself is not touched.
 """
 
 from __future__ import annotations
@@ -44,12 +44,12 @@ int main() {
 }
 """
 BUILDS = Path(__file__).resolve().parent.parent / "tests/data/recordings/gpu-code.json"
-# Without these, only a use can notice that a file is lost.
+# These checks are skipped, so that only a use can notice that a file is lost.
 OTHER_CHECKS = (
     *("paths", "programs", "module-contents", "install-files", "gpu-code", "profile", "package-imports"),
     *("entry-points", "python-requirements", "known-answer", "tiny-build", "main-program"),
 )
-# Each lost file, with the module and the use that must fail.
+# Maps each file to hide to the module and the use that must then fail.
 LOSSES = {
     "libcublasLt.so*": ("toolkit", "cuBLAS"),
     "cublas_api.h": ("toolkit", "cuBLAS"),
@@ -65,14 +65,19 @@ LOSSES = {
 LMOD_INIT = os.environ.get("LMOD_INIT", "/usr/share/lmod/lmod/init/bash")
 
 
-class Trial:
+class Tester:
+    """Runs modproof on test modules in the folder `top`, and counts the cases with a wrong result."""
+
     def __init__(self, cuda: Path, top: Path) -> None:
         self.cuda, self.top, self.wrong = cuda, top, 0
-        said = subprocess.check_output([cuda / "bin/nvcc", "--version"], text=True)
-        self.module = "CUDA/" + re.findall(r"release ([0-9.]+),", said)[0]
+        output = subprocess.check_output([cuda / "bin/nvcc", "--version"], text=True)
+        self.module = "CUDA/" + re.findall(r"release ([0-9.]+),", output)[0]
 
     def expect(self, title: str, cause: str, *lines: str, tmp: str = "", options: Sequence[str] = ()) -> None:
-        """`cause` is the fault that must be the only one; none means that the profile must pass."""
+        """Checks the toolkit with `lines` added to its modulefile, and records whether the result is right.
+
+        `cause` must be the only fault. If `cause` is empty, there must be no fault and the profile must pass.
+        """
         modulefile = self.top / f"modules/{self.module}.lua"
         modulefile.parent.mkdir(parents=True, exist_ok=True)
         modulefile.write_text(
@@ -100,14 +105,18 @@ class Trial:
             "; ".join(f"{code}: {message}" for code, message in faults.items())
             or f"profile {profile} as {node['user']}"
         )
-        self.note(right, title, f"{seconds:4.1f} s  {found}")
+        self.record(right, title, f"{seconds:4.1f} s  {found}")
 
-    def note(self, right: bool, title: str, found: str) -> None:
+    def record(self, right: bool, title: str, found: str) -> None:
+        """Prints the line for one case, and counts the case if it went wrong."""
         self.wrong += not right
         print(f"{'ok' if right else 'WRONG':<6}{title:<31}{found}", flush=True)
 
     def check(self, tree: str, modules: dict[str, str], *options: str) -> list[dict]:
-        """The results about these modules, each given by its modulefile's text."""
+        """Writes a module tree, checks it, and returns the results about its modules.
+
+        `modules` maps the name of each module to the text of its modulefile.
+        """
         for name, text in modules.items():
             (self.top / tree / name).mkdir(parents=True)
             (self.top / tree / name / "1.lua").write_text(text)
@@ -118,7 +127,10 @@ class Trial:
         return [result for result in json.loads(done.stdout)["nodes"][0]["results"] if result["module"]]
 
     def doctor(self, title: str, cause: str, setup: str, *args: str) -> None:
-        """`cause` must be among the faults, and none means that there is none."""
+        """Runs `doctor` after the shell command `setup`, and records whether the result is right.
+
+        `cause` must be among the faults. If `cause` is empty, there must be no fault.
+        """
         home = tempfile.mkdtemp(dir=self.top)
         user = {}
         if os.geteuid() == 0:
@@ -134,10 +146,13 @@ class Trial:
         seconds, results = time.monotonic() - began, json.loads(done.stdout)["nodes"][0]["results"]
         faults = {each["cause"]: each for each in results if each["status"] in ("fail", "error", "warn")}
         found = "; ".join(f"{code}: {each['message']} -> {each['remedy']}" for code, each in faults.items())
-        self.note(cause in faults if cause else not faults, f"doctor: {title}", f"{seconds:4.1f} s  {found}")
+        self.record(
+            cause in faults if cause else not faults, f"doctor: {title}", f"{seconds:4.1f} s  {found}"
+        )
 
     @contextmanager
-    def holding(self, *launcher: str) -> Iterator[None]:
+    def busy_gpu(self, *launcher: str) -> Iterator[None]:
+        """Keeps the GPU busy during the block. `launcher` can start the busy program under a profiler."""
         env = {**os.environ, "TMPDIR": tempfile.mkdtemp(dir=self.top), "HOME": str(self.top)}
         with subprocess.Popen(
             [*launcher, self.top / "holder"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env
@@ -149,74 +164,79 @@ class Trial:
                 holder.communicate(b"\n", timeout=60)
 
 
-def prove(trial: Trial) -> None:
-    cuda, top = trial.cuda, trial.top
+def prove_profiling(tester: Tester) -> None:
+    """Checks a healthy toolkit, and then breaks it in several ways."""
+    cuda, top = tester.cuda, tester.top
     (top / "tmp").mkdir()
     (top / "tmp").chmod(0o1777)
-    trial.expect("healthy", "")
-    trial.expect("healthy, --node-only", "", options=["--node-only"])
+    tester.expect("healthy", "")
+    tester.expect("healthy, --node-only", "", options=["--node-only"])
 
     (top / "stubs").mkdir()
     (top / "stubs/libcuda.so.1").symlink_to(cuda / "lib64/stubs/libcuda.so")
-    trial.expect("stub libcuda", "stub-library", f'prepend_path("LD_LIBRARY_PATH", "{top}/stubs")')
+    tester.expect("stub libcuda", "stub-library", f'prepend_path("LD_LIBRARY_PATH", "{top}/stubs")')
 
-    # As root's ncu leaves them under umask 077, for new versions and for old.
+    # When root runs ncu under umask 077, it leaves this folder (new versions) or this file (old versions).
     (top / "poisoned/nvidia").mkdir(parents=True, mode=0o700)
     (top / "poisoned/nsight-compute-lock").touch(mode=0o600)
     (top / "poisoned").chmod(0o1777)
-    trial.expect("poisoned lock folder", "lock-blocked", tmp=str(top / "poisoned"))
+    tester.expect("poisoned lock folder", "lock-blocked", tmp=str(top / "poisoned"))
 
     (top / "holder.cu").write_text(HOLDER)
     subprocess.run([cuda / "bin/nvcc", "-arch=native", top / "holder.cu", "-o", top / "holder"], check=True)
-    with trial.holding():
-        trial.expect("busy GPU", "gpu-busy")
-    with trial.holding(
+    with tester.busy_gpu():
+        tester.expect("busy GPU", "gpu-busy")
+    with tester.busy_gpu(
         str(cuda / "bin/ncu"), "--clock-control", "none", "--metrics", "smsp__inst_executed.sum"
     ):
-        trial.expect("a user's ncu is running", "gpu-busy")
+        tester.expect("a user's ncu is running", "gpu-busy")
 
-    trial.expect("no host compiler", "", 'setenv("NVCC_PREPEND_FLAGS", "-ccbin /nonexistent/g++")')
-    trial.expect("healthy again", "")
+    tester.expect("no host compiler", "", 'setenv("NVCC_PREPEND_FLAGS", "-ccbin /nonexistent/g++")')
+    tester.expect("healthy again", "")
 
 
-def prove_gpu_code(trial: Trial, cuda_12: Path | None) -> None:
-    source = trial.top / "launcher.cu"
+def prove_gpu_code(tester: Tester, cuda_12: Path | None) -> None:
+    """Builds a program with each set of flags, and compares the `gpu-code` verdict with a real launch."""
+    source = tester.top / "launcher.cu"
     source.write_text(LAUNCHER)
     modules, has_run = {}, {}
     for name, build in json.loads(BUILDS.read_text()).items():
-        cuda = cuda_12 if build["nvcc"].startswith("12.") else trial.cuda
+        cuda = cuda_12 if build["nvcc"].startswith("12.") else tester.cuda
         if cuda is None:
             print(f"{'-':<6}{name:<31}not built: give --cuda-12")
             continue
-        program = trial.top / "builds" / name / "bin" / name
+        program = tester.top / "builds" / name / "bin" / name
         program.parent.mkdir(parents=True)
         subprocess.run([cuda / "bin/nvcc", *build["flags"].split(), source, "-o", program], check=True)
         has_run[f"{name}/1"] = subprocess.run([program], timeout=60).returncode == 0
         modules[name] = f'prepend_path("PATH", "{program.parent}")'
-    verdicts = {each["module"]: each for each in trial.check("built", modules) if each["check"] == "gpu-code"}
+    verdicts = {
+        each["module"]: each for each in tester.check("built", modules) if each["check"] == "gpu-code"
+    }
     for name, ran in has_run.items():
         verdict = verdicts.get(name, {"status": "absent", "evidence": {}})
         found = f"{'ran' if ran else 'did not run'}; {verdict['status']} {verdict['evidence'].get('runs')}"
-        trial.note(verdict["status"] == ("pass" if ran else "warn"), name, found)
+        tester.record(verdict["status"] == ("pass" if ran else "warn"), name, found)
 
 
-def prove_no_false_alarm(trial: Trial, python: Path | None) -> None:
-    modules = {"libraries": f'prepend_path("LD_LIBRARY_PATH", "{trial.cuda}/lib64")'}
+def prove_no_false_alarm(tester: Tester, python: Path | None) -> None:
+    """Checks that the CUDA libraries and the given Python raise no alarm under --deep."""
+    modules = {"libraries": f'prepend_path("LD_LIBRARY_PATH", "{tester.cuda}/lib64")'}
     if python:
         modules["python"] = f'setenv("PYTHON_ROOT", "{python}") prepend_path("PATH", "{python}/bin")'
-    results = trial.check("real", modules, "--deep")
+    results = tester.check("real", modules, "--deep")
     for name in modules:
         own = {each["check"]: each for each in results if each["module"] == f"{name}/1"}
         alarms = [each["message"] for each in own.values() if each["status"] in ("fail", "warn", "error")]
         code = own["gpu-code"]["evidence"]
         imports = own.get("package-imports", {}).get("evidence", {}).get("passed", 0)
         found = f"{code['runs']} for {len(code['components'])} components, {imports} imports {alarms or ''}"
-        trial.note(not alarms, f"real {name}", found)
+        tester.record(not alarms, f"real {name}", found)
 
 
-def hiding(pattern: str, places: Sequence[Path], top: Path) -> list[str]:
-    """The words that run a command where no file in these places matches the pattern."""
-    found = subprocess.run(["find", "-H", *places, "-name", pattern], capture_output=True, text=True).stdout
+def prefix_that_hides(pattern: str, folders: Sequence[Path], top: Path) -> list[str]:
+    """Returns a command prefix that hides the files which match the pattern below these folders."""
+    found = subprocess.run(["find", "-H", *folders, "-name", pattern], capture_output=True, text=True).stdout
     lines = []
     for folder in sorted({Path(path).parent.resolve() for path in found.splitlines()}):
         layers = Path(tempfile.mkdtemp(dir=top))
@@ -228,17 +248,17 @@ def hiding(pattern: str, places: Sequence[Path], top: Path) -> list[str]:
     return ["unshare", "--mount", "sh", "-ec", "\n".join([*lines, 'exec "$@"']), "-"]
 
 
-def prove_uses(trial: Trial, python: Path | None) -> None:
-    """Each use passes on the healthy software, and fails when a file that it needs is lost."""
-    cuda, tree = trial.cuda, trial.top / "uses"
+def prove_uses(tester: Tester, python: Path | None) -> None:
+    """Checks that each use passes on healthy software, and fails when a file that it needs is lost."""
+    cuda, tree = tester.cuda, tester.top / "uses"
     modules = {"toolkit": f'setenv("CUDA_HOME", "{cuda}") prepend_path("PATH", "{cuda}/bin")'}
     modules["toolkit"] += f' prepend_path("LD_LIBRARY_PATH", "{cuda}/lib64")'
-    if not (cuda / "bin/nsys").exists():  # Nsight Compute has one too.
-        (trial.top / "nsys").mkdir()
-        (trial.top / "nsys/nsys").symlink_to(
+    if not (cuda / "bin/nsys").exists():  # Nsight Compute also includes an nsys.
+        (tester.top / "nsys").mkdir()
+        (tester.top / "nsys/nsys").symlink_to(
             max(Path("/opt/nvidia").glob("nsight-*/*/**/target-linux-*/nsys"))
         )
-        modules["toolkit"] += f' prepend_path("PATH", "{trial.top}/nsys")'
+        modules["toolkit"] += f' prepend_path("PATH", "{tester.top}/nsys")'
     if python:
         modules["python"] = f'setenv("PYTHON_ROOT", "{python}") prepend_path("PATH", "{python}/bin")'
         modules["python-on-cpu"] = modules["python"] + ' setenv("JAX_PLATFORMS", "cpu")'
@@ -261,34 +281,35 @@ def prove_uses(trial: Trial, python: Path | None) -> None:
         else:
             right = result["status"] == "pass" and not evidence.get("not_judged")
             found = f"{evidence.get('passed', 0)} uses pass {failed or evidence.get('not_judged', '')}"
-        trial.note(right, title, f"{seconds:4.1f} s  {found}")
+        tester.record(right, title, f"{seconds:4.1f} s  {found}")
 
-    places = [cuda, *Path("/usr/lib").glob("*-linux-gnu"), *filter(None, [python])]
+    folders = [cuda, *Path("/usr/lib").glob("*-linux-gnu"), *filter(None, [python])]
     for name in sorted(modules.keys() - {"python-on-cpu"}):
         expect(f"uses of the {name}", name, "")
     for pattern, (name, use) in LOSSES.items():
         if name in modules:
-            expect(f"no {pattern}", name, use, hiding(pattern, places, trial.top))
+            expect(f"no {pattern}", name, use, prefix_that_hides(pattern, folders, tester.top))
     if python:
         expect("JAX on the CPU", "python-on-cpu", "JAX")
 
 
-def prove_doctor(trial: Trial) -> None:
-    top = trial.top
+def prove_doctor(tester: Tester) -> None:
+    """Runs `doctor` in healthy and broken shells. It needs the files that the earlier steps made."""
+    top = tester.top
     (top / "npm").mkdir()
     (top / "npm/ncu").write_text("#!/bin/sh\necho 16.0.0\n")
     (top / "npm/ncu").chmod(0o755)
-    trial.doctor("healthy", "", ":")
-    trial.doctor("no module", "ncu-not-on-path", "module purge")
-    trial.doctor("foreign ncu", "ncu-foreign", f"PATH={top}/npm:$PATH")
-    trial.doctor("stub libcuda", "stub-library", f"export LD_LIBRARY_PATH={top}/stubs")
-    trial.doctor("bad TMPDIR", "tmpdir-unusable", "export TMPDIR=/nonexistent")
-    trial.doctor("poisoned lock", "lock-blocked", f"export TMPDIR={top}/poisoned")
-    trial.doctor("bad HOME", "home-unusable", "export HOME=/nonexistent")
-    trial.doctor("forced JIT, no JIT", "gpu-error", "export CUDA_FORCE_PTX_JIT=1 CUDA_DISABLE_PTX_JIT=1")
-    trial.doctor("code for another GPU", "no-gpu-code", ":", str(top / "builds/sm100/bin/sm100"))
-    with trial.holding():
-        trial.doctor("busy GPU", "gpu-busy", ":")
+    tester.doctor("healthy", "", ":")
+    tester.doctor("no module", "ncu-not-on-path", "module purge")
+    tester.doctor("foreign ncu", "ncu-foreign", f"PATH={top}/npm:$PATH")
+    tester.doctor("stub libcuda", "stub-library", f"export LD_LIBRARY_PATH={top}/stubs")
+    tester.doctor("bad TMPDIR", "tmpdir-unusable", "export TMPDIR=/nonexistent")
+    tester.doctor("poisoned lock", "lock-blocked", f"export TMPDIR={top}/poisoned")
+    tester.doctor("bad HOME", "home-unusable", "export HOME=/nonexistent")
+    tester.doctor("forced JIT, no JIT", "gpu-error", "export CUDA_FORCE_PTX_JIT=1 CUDA_DISABLE_PTX_JIT=1")
+    tester.doctor("code for another GPU", "no-gpu-code", ":", str(top / "builds/sm100/bin/sm100"))
+    with tester.busy_gpu():
+        tester.doctor("busy GPU", "gpu-busy", ":")
 
 
 def main() -> int:
@@ -302,13 +323,13 @@ def main() -> int:
     os.umask(0o022)
     with tempfile.TemporaryDirectory() as top:
         os.chmod(top, 0o755)
-        trial = Trial(cuda, Path(top))
-        prove(trial)
-        prove_gpu_code(trial, given.cuda_12)
-        prove_doctor(trial)
-        prove_no_false_alarm(trial, given.python_root)
-        prove_uses(trial, given.python_root)
-    return 1 if trial.wrong else 0
+        tester = Tester(cuda, Path(top))
+        prove_profiling(tester)
+        prove_gpu_code(tester, given.cuda_12)
+        prove_doctor(tester)
+        prove_no_false_alarm(tester, given.python_root)
+        prove_uses(tester, given.python_root)
+    return 1 if tester.wrong else 0
 
 
 if __name__ == "__main__":
