@@ -1,4 +1,5 @@
-# For `modproof report --format prometheus --output TEXTFILE_DIRECTORY/modproof.prom`.
+# Prometheus alert rules for the metrics that this command writes:
+# `modproof report --format prometheus --output TEXTFILE_DIRECTORY/modproof.prom`
 groups:
   - name: modproof
     rules:
@@ -10,6 +11,7 @@ groups:
         expr: max by (cluster, cause) (modproof_faults{status="fail", scope="stack"}) > 0
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} module results fail with {{ $labels.cause }}"}
+      # Verdict 3 means that the check was inconclusive. A node whose GPUs were only busy raises no alert.
       - alert: ModproofCannotTell
         expr: modproof_node_verdict == 3 unless modproof_node_awaits_proof == 1
         for: 1d

@@ -1,10 +1,10 @@
-"""An EasyBuild hook that publishes a new module only if it, and all that needs it, passes modproof.
+"""An EasyBuild hook that publishes a new module only if it and the modules that need it pass modproof.
 
     eb --hooks=/path/to/easybuild_hook.py zlib-1.3.1.eb
 
-EasyBuild writes each modulefile into a temporary folder, where modproof checks it. If the check fails or
-cannot run, so does that install: users never see the module, and the next eb builds it again.
-$MODPROOF_CHECK replaces the command, as in "/opt/modproof/bin/modproof check --deep".
+The hook makes EasyBuild write each modulefile into a temporary folder, where modproof checks it. If the check
+fails or cannot run, the install fails. Users then never see the module, and the next eb builds it again.
+Set MODPROOF_CHECK to use another command, such as "/opt/modproof/bin/modproof check --deep".
 This file runs in EasyBuild's Python, which may be 3.6.
 """
 
@@ -23,20 +23,21 @@ from easybuild.tools.filetools import read_file, remove_file, write_file
 from easybuild.tools.hooks import KNOWN_HOOKS
 
 _WARNING, _FAILURE = 1, 2
-# That hook comes once the install's log is in place, from which --deep takes the sanity commands.
+# post_easyblock_hook is the best time for the check. The install's log is then in place, and --deep takes
+# the sanity commands from that log.
 _HAS_A_LAST_HOOK = "post_easyblock_hook" in KNOWN_HOOKS
-_still_to_build = []  # The names of this run's modules that come after the present one.
-_earlier_texts = {}  # By path: the modulefiles that --module-only is about to replace.
-_staged = {}  # By easyblock.
+_still_to_build = []  # The names of this run's modules that come after the current one.
+_earlier_texts = {}  # The text of each modulefile that --module-only is about to replace, by path.
+_staged = {}  # The modules that wait for their check, by easyblock.
 
 
 class _StagedModule:
-    """Sends an easyblock's modulefile to a temporary folder, and holds back its links and its default."""
+    """Redirects a modulefile to a temporary folder, and delays its links and its mark as the default."""
 
     def __init__(self, easyblock):
         self.easyblock = easyblock
         self.live_path = easyblock.mod_filepath
-        # The whole live path is kept, so that modproof finds the module's place in a hierarchy.
+        # The path ends in the whole live path, so that modproof finds the module's level in a hierarchy.
         self.path = tempfile.mkdtemp(prefix="staged-") + self.live_path
         self.is_default = easyblock.set_default_module
         self.classes = ActiveMNS().det_module_symlink_paths(easyblock.cfg)
@@ -44,7 +45,7 @@ class _StagedModule:
         easyblock.set_default_module = False
 
     def end_module_step(self):
-        """Restores the easyblock, and removes the links of module classes that lead to nothing yet."""
+        """Restores the easyblock's settings, and removes the module class links that have no target yet."""
         self.easyblock.mod_filepath = self.live_path
         self.easyblock.set_default_module = self.is_default
         for name in self.classes:
@@ -65,7 +66,10 @@ class _StagedModule:
 
 
 def pre_build_and_install_loop_hook(easyconfigs):
-    """Stops the run if there is no modproof, before --rebuild has removed anything."""
+    """Notes which modules this run builds, and stops the run if modproof is not found.
+
+    This happens before --rebuild has removed anything.
+    """
     _still_to_build[:] = [easyconfig["short_mod_name"] for easyconfig in easyconfigs]
     program = _command()[0]
     if not shutil.which(program, path=ORIG_OS_ENVIRON.get("PATH")):
@@ -73,13 +77,13 @@ def pre_build_and_install_loop_hook(easyconfigs):
 
 
 def pre_ready_hook(easyblock):
-    """Remembers the modulefile of an install that stays as it is, to put it back if the new one fails."""
+    """Saves the old modulefile under --module-only, so that it can be put back if the new one fails."""
     if build_option("module_only") and os.path.exists(easyblock.mod_filepath):
         _earlier_texts[easyblock.mod_filepath] = read_file(easyblock.mod_filepath)
 
 
 def pre_module_hook(easyblock):
-    """Stages the module. A dry run writes none."""
+    """Redirects the modulefile to a temporary folder. A dry run writes no modulefile."""
     if easyblock.short_mod_name in _still_to_build:
         _still_to_build.remove(easyblock.short_mod_name)
     if not easyblock.dry_run:
@@ -87,7 +91,7 @@ def pre_module_hook(easyblock):
 
 
 def post_module_hook(easyblock):
-    """Checks the module now only if no later hook will."""
+    """Ends the redirection, and checks the module if no later hook will do so."""
     if easyblock in _staged:
         _staged[easyblock].end_module_step()
     is_the_last_step = easyblock.cfg["stop"] == "module" or easyblock.skip_step("permissions", False)
@@ -96,19 +100,19 @@ def post_module_hook(easyblock):
 
 
 def post_permissions_hook(easyblock):
-    """Checks the module now only if no later hook will."""
+    """Checks the module if no later hook will do so."""
     if not _HAS_A_LAST_HOOK:
         _check_and_publish(easyblock)
 
 
 def pre_package_hook(easyblock):
-    """A package includes the modulefile, so that must be in place."""
+    """Checks and publishes the module before it is packaged, because a package includes the modulefile."""
     if build_option("package"):
         _check_and_publish(easyblock)
 
 
 def pre_testcases_hook(easyblock):
-    """The test cases load the module, so that must be in place."""
+    """Checks and publishes the module before the test cases run, because they load it."""
     _check_and_publish(easyblock)
 
 
@@ -120,6 +124,7 @@ if _HAS_A_LAST_HOOK:  # An older EasyBuild refuses a file with a hook that it do
 
 
 def _check_and_publish(easyblock):
+    """Publishes a staged module if it passes. If not, restores any old modulefile and fails the install."""
     staged = _staged.pop(easyblock, None)
     if staged is None or not os.path.exists(staged.path):  # The ModuleRC easyblock writes no modulefile.
         return
@@ -133,12 +138,13 @@ def _check_and_publish(easyblock):
 
 
 def _require_a_pass(modulefile, name):
+    """Checks the module and its dependents, and raises EasyBuildError if the module must not be published."""
     done = _run_check(modulefile)
     print_msg("modproof:\n%s", done.stdout)
     if done.returncode in (0, _WARNING):
         return
     if done.returncode == _FAILURE and _still_to_build and _others_only_wait_for_this_run(modulefile):
-        print_msg("modproof: those modules are checked again once this run has built what they lack")
+        print_msg("modproof: the modules above are checked again once this run has built their dependencies")
         return
     message = "%s did not pass modproof (exit code %d), so its module was not published"
     print_msg(message, name, done.returncode)
@@ -146,7 +152,7 @@ def _require_a_pass(modulefile, name):
 
 
 def _others_only_wait_for_this_run(modulefile):
-    """Returns whether every fault is a dependency that this run has yet to build."""
+    """Returns whether every fault is a missing dependency that this eb run has yet to build."""
     report = os.path.join(tempfile.mkdtemp(), "report.json")
     _run_check(modulefile, "--format", "json", "--output", report)
     try:
