@@ -1,6 +1,6 @@
-# Shared by the scripts here: where the real components go, and how to become root.
+# Shared by the scripts in this folder. It says where the real components are installed, and how to become root.
 
-# Outside the checkout and /tmp, because test nodes and the checking user must be able to read it.
+# This folder is outside the checkout and /tmp, because test nodes and the checking user must be able to read it.
 lab=${MODPROOF_LAB:-/var/tmp/modproof-lab}
 
 can_be_root() {

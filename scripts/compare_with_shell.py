@@ -1,16 +1,18 @@
 #!/usr/bin/env python3
 """Loads each module of a modproof report in a real bash, and prints where the two disagree.
 
-It shares no code with modproof. Each line starts with its kind:
+The script shares no code with modproof. Each line of its output starts with one of these kinds:
 
-  false-pass   the report has the module working, and the shell does not load it
-  false-alarm  the shell loads it, and the report has it failing
-  status       both load it, and only the shell sees a status other than 0
-  missing      `spider` or a walk finds a modulefile that the report lacks
-  undecided    a shell ran out of time, or the search for prerequisites out of tries
-  note         no disagreement as such: a fault of a module that loads, or a file behind another
+  false-pass   the report says that the module works, but the shell does not load it
+  false-alarm  the shell loads the module, but the report says that it fails
+  status       both load the module, but only the shell sees an exit status other than 0
+  missing      `spider` or a search of the trees finds a modulefile that the report lacks
+  undecided    a shell ran out of time, or the search for prerequisites ran out of tries
+  note         no real disagreement, such as a fault of a module that loads, or a modulefile
+               that is shadowed by another with the same name
 
-Exits 1 if there is any line but a note. Modulefiles are code, so as root it runs them as the site's user.
+The exit code is 1 if there is any line other than a note.
+Modulefiles are code. So if root starts the script, it loads them as the site's user.
 """
 
 from __future__ import annotations
@@ -47,7 +49,7 @@ NO_MODULE = re.compile(r"\.(version|modulerc)([-._].*)?$|\.(git|svn|hg)$|\.?#|.*
 
 @dataclass(frozen=True)
 class Outcome:
-    """A shell after some `module load` commands."""
+    """The state of a shell after some `module load` commands."""
 
     statuses: tuple[int, ...] = ()
     messages: tuple[str, ...] = ()  # One for each command.
@@ -76,14 +78,15 @@ class Shell:
             sys.exit("the site's user must not be root")
 
     def init(self):
+        """Returns the shell code that sets up the module system."""
         if self.is_lmod:
             init = f". {shlex.quote(str(Path(self.command).parent.parent / 'init/bash'))}"
-        else:  # What init/bash does, which in an unpacked copy names the wrong place.
+        else:  # Do what init/bash does. In an unpacked copy, that file names the wrong folder.
             init = f'eval "$(tclsh {shlex.quote(self.command)} bash autoinit)"'
         return f"{init}\nexport MODULEPATH={shlex.quote(self.modulepath)}\n"
 
     def run(self, script, timeout):
-        """Gives the files that the script wrote into $_out, by name, or None if time ran out."""
+        """Runs a script in a new shell. Returns the files that it wrote into $_out, or None on a time-out."""
         with tempfile.TemporaryDirectory(prefix="compare-") as top:
             home, out = Path(top, "home"), Path(top, "out")
             identity = {}
@@ -118,6 +121,7 @@ class Shell:
             return {file.name: os.fsdecode(file.read_bytes()) for file in files}
 
     def load(self, names, variants=()):
+        """Loads the modules in a new shell, one command each. The variants go to the last module."""
         commands = [[name, *(variants if name == names[-1] else ())] for name in names]
         lines = [
             f'module load {shlex.join(words)} >"$_out/{step}" 2>&1; echo $? >>"$_out/statuses"'
@@ -137,7 +141,7 @@ class Shell:
         )
 
     def spider(self):
-        """The path of each modulefile that Lmod's spider reaches, or None if it does not answer."""
+        """Returns the path of each modulefile that Lmod's spider finds, or None if spider fails."""
         if not self.is_lmod:
             return []
         spider = shlex.quote(str(Path(self.command).with_name("spider")))
@@ -149,16 +153,16 @@ class Shell:
 
 
 def wanted_by(message):
-    """The names of which one must be loaded next, by the module system's own words."""
+    """Returns the modules that the module system's message asks for. One of them must be loaded next."""
     if match := NEEDS_ALL_OF.search(message):
-        return [match[1]]  # The rest are asked for again.
+        return [match[1]]  # The next attempt will ask for the others.
     if match := NEEDS_ONE_OF.search(message):
         return [word.strip("'\",") for word in match[match.lastindex].split() if word != "or"]
     return []
 
 
 def next_attempts(before, outcome, parent_count, names):
-    """Other lists of prerequisites to try after this one failed, the likeliest first."""
+    """Yields other lists of prerequisites to try after the list `before` failed, the likeliest first."""
     messages = outcome.messages[parent_count:]
     failed = [step for step, status in enumerate(outcome.statuses[parent_count:]) if status]
     if not failed:
@@ -170,12 +174,15 @@ def next_attempts(before, outcome, parent_count, names):
     for choice in choices:
         earlier = [name for name in before[:step] if name != choice]
         yield (*earlier, choice, *(name for name in before[step:] if name != choice))
-    if not choices and step < len(before):  # It may conflict with one that came before it.
+    if not choices and step < len(before):  # This prerequisite may conflict with an earlier one.
         yield (before[step], *before[:step], *before[step + 1 :])
 
 
 def search(shell, parents, module, names):
-    """Looks for prerequisites after which the module loads. Gives the commands, and if the search ended."""
+    """Searches for prerequisites after which the module loads.
+
+    Returns the modules to load (None if the search found none), and whether the search was complete.
+    """
     stack, seen = [()], set()
     while stack and len(seen) < shell.options.tries:
         before = stack.pop()
@@ -193,7 +200,7 @@ def search(shell, parents, module, names):
 
 
 def compare(shell, result, names):
-    """The kind and the text of a disagreement about one `load` result, if there is one."""
+    """Loads the module of one `load` result. Returns the kind and text of a line to print, or None."""
     module, parents, evidence = result["module"], result.get("parents") or [], result.get("evidence") or {}
     status = (
         evidence.get("waiver", {}).get("was", "fail") if result["status"] == "waived" else result["status"]
@@ -229,7 +236,7 @@ def compare(shell, result, names):
 
 @cache
 def modulefiles(folder, lua):
-    """The path of each modulefile below a folder, by name."""
+    """Returns the path of each modulefile below a folder, by module name."""
     found = {}
 
     def visit(path, trail):
@@ -258,7 +265,7 @@ def is_modulefile(path, lua):
 
 
 def unreported(shell, results, patterns):
-    """Yields a line for each modulefile that no result stands for."""
+    """Yields the kind and text of a line for each modulefile that has no result in the report."""
     levels = {(), *(tuple(result.get("parents") or ()) for result in results)}
     modulepaths = {parents: shell.load(parents).modulepath for parents in levels}
     covered, shadowed, everything = set(), set(), {}
@@ -272,14 +279,18 @@ def unreported(shell, results, patterns):
         everything.update((path, name) for name, path in modulefiles(folder, shell.is_lmod).items())
     spidered = shell.spider()
     if spidered is None:
-        yield "undecided", "spider failed, so only the trees that the report names were walked"
+        yield "undecided", "spider failed, so only the trees that the report names were searched"
     for path in spidered or ():
         leaf = os.path.basename(path)
         if not NO_MODULE.match(leaf) and leaf.removesuffix(".lua") != "default":
             everything.setdefault(path, "/".join(path.removesuffix(".lua").split("/")[-2:]))
     for path, name in sorted(everything.items()):
         if path not in covered and matches(name, patterns):
-            yield ("note", f"{path} is behind another of its name") if path in shadowed else ("missing", path)
+            yield (
+                ("note", f"{path} is shadowed by another modulefile with the same name")
+                if path in shadowed
+                else ("missing", path)
+            )
 
 
 def matches(name, patterns):
@@ -289,12 +300,12 @@ def matches(name, patterns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("site", type=Path)
-    parser.add_argument("report", type=Path, help="of one node, from `modproof check --format json`")
+    parser.add_argument("report", type=Path, help="one node's report, from `modproof check --format json`")
     parser.add_argument("--only", action="append", metavar="GLOB", help="load only these modules")
     parser.add_argument("--sample", type=int, metavar="N", help="load only N modules, the same on each run")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--timeout", type=float, default=60, help="seconds for each command")
-    parser.add_argument("--tries", type=int, default=100, help="shells for each search for prerequisites")
+    parser.add_argument("--timeout", type=float, default=60, help="time limit in seconds for each command")
+    parser.add_argument("--tries", type=int, default=100, help="most tries in a search for prerequisites")
     parser.add_argument("--login", action="store_true", help="run this machine's login scripts first")
     options = parser.parse_args()
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
