@@ -1,4 +1,4 @@
-"""Real ELF programs and shared libraries in any number: compiled once, then given their names."""
+"""Makes any number of real ELF programs and shared libraries, without compiling each one."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _PROGRAM = '#include <stdio.h>\nint f(void);\nint main(void) { puts("1.0"); retu
 
 
 class Binaries:
+    """Compiles a few binaries once, with placeholder names. Each copy then gets its real library names."""
+
     def __init__(self) -> None:
         with tempfile.TemporaryDirectory() as build:
             libraries = [
@@ -28,10 +30,11 @@ class Binaries:
             }
 
     def library(self, soname: str) -> bytes:
+        """Returns a shared library with this soname."""
         return _named(self._library, [soname])
 
     def program(self, libraries: Sequence[str]) -> bytes:
-        """A program that starts only if the loader finds all of these."""
+        """Returns a program that starts only if the loader finds all of these libraries."""
         return _named(self._programs[len(libraries)], libraries)
 
 
@@ -42,6 +45,7 @@ def _compile(build: str, source: str, output: str, *options: str) -> bytes:
 
 
 def _named(binary: bytes, names: Sequence[str]) -> bytes:
+    """Returns the binary with its placeholders replaced by these library names."""
     for placeholder, name in zip(_PLACEHOLDERS, names):
         if len(name) > _NAME_WIDTH:
             raise ValueError(f"{name} is longer than {_NAME_WIDTH} characters")

@@ -1,9 +1,9 @@
-"""A large cluster on the admin's machine: a sweep, today's report from a growing store, `diff` and `impact`.
+"""Times a sweep, `report` from a growing store, `diff` and `impact` for a large cluster.
 
 usage: python benchmarks/cluster.py [NODES [MODULES]]
 
-Each node replays a real report of a generated tree, with the results of four GPUs and seven toolkits
-added. It is a shell script on ClusterShell's exec worker, so the figures are the admin's side alone.
+Each node replays a real report of a generated tree, with added results for four GPUs and seven toolkits.
+A node is only a shell script on ClusterShell's exec worker, so the figures cover only the admin's machine.
 """
 
 import dataclasses
@@ -47,11 +47,14 @@ MODPROOF = (sys.executable, "-m", "modproof")
 
 
 class Replay(SshRouter):
+    """Answers for each node with recorded frames, from a local shell."""
+
     def route(self, node: str) -> Route:
         return Route('read request; cat brief; read reply; [ "$reply" = have ] || cat stack', over_ssh=False)
 
 
 def recorded_node(top: Path, modules: int):
+    """Checks a generated tree, and returns the report with made-up GPUs, toolkits and probe results."""
     make_tree(top / "tree", modules)
     measure(
         *MODPROOF,
@@ -78,16 +81,18 @@ def recorded_node(top: Path, modules: int):
 
 
 def dated(node, name: str, days_ago: float):
+    """Returns a copy of the report, as if the node `name` had written it that many days ago."""
     started = clock.stamp(clock.now() - timedelta(days=days_ago))
     return dataclasses.replace(node, node=name, started=started, uptime=(1000 - days_ago) * 86400)
 
 
 def silence(name: str):
-    """After this, every fault of the node has to be carried over from the run before."""
+    """Returns the report of a node that did not answer. All its earlier faults then stay open."""
     return NodeReport.unchecked(name, None, "answer", "no-answer", "it gave no report")
 
 
 def sweep(count: int) -> None:
+    """Sweeps the replayed nodes, saves their reports, and prints the summary."""
     writer = StoreWriter(Store(Path("swept"), Site()), 60)
     names = [f"n{number}" for number in range(count)]
     nodes = KnownNodes(names, NodeStates({}), {})
@@ -99,13 +104,17 @@ def sweep(count: int) -> None:
 
 
 def show(label: str, measured, count: int, first: int = 0) -> None:
+    """Prints the time and memory of a command. Exits if its output lacks a node."""
     if f"n[{first}-{count - 1}]" not in measured.stdout:
         sys.exit(f"{label}: not every node is in the answer")
     print(f"{label:<36}{measured.seconds:6.1f} s {measured.megabytes:5.0f} MB", flush=True)
 
 
 def questions(top: Path, node, count: int) -> None:
-    """Overnight, 50 modules go and the driver changes. There are ten kinds of node, each with its stack."""
+    """Times `diff` and `impact` after a night in which 50 modules were removed and the driver changed.
+
+    There are ten types of node, each with its own stack.
+    """
     store = Store(top / "store-questions", Site())
     names = sorted(node.stack.names)
     for kind in range(10):
@@ -128,6 +137,7 @@ def questions(top: Path, node, count: int) -> None:
 
 
 def without(node, modules):
+    """Returns a copy of the report without the results of these modules."""
     stack = StackResults(tuple(result for result in node.stack.results if result.module not in set(modules)))
     return dataclasses.replace(node, stack=stack, planned=len(node.own) + len(stack.results))
 
@@ -156,7 +166,8 @@ def main(count: int = 1000, modules: int = 2000) -> None:
             for age in reversed(range(days)):
                 save_run(store, dated(node, "n0", age + 1))
             first = store.files.top / "nodes/%/n0"
-            for number in range(1, count):  # Older days are links to one node's; the last two are saved.
+            for number in range(1, count):
+                # The older runs are hard links to those of n0. Only the last two runs are really saved.
                 shutil.copytree(first, first.with_name(f"n{number}"), copy_function=os.link)
                 save_run(store, dated(node, f"n{number}", 0.5))
                 last = silence(f"n{number}") if blind else dated(node, f"n{number}", 0)

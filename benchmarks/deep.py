@@ -1,8 +1,9 @@
-"""Holds `modproof check --deep` against `eb --sanity-check-only`, on software that EasyBuild installs.
+"""Compares `modproof check --deep` with `eb --sanity-check-only`, on software that EasyBuild installs.
 
 usage (as root, after scripts/setup): python benchmarks/deep.py
 
-Both are timed on the healthy installs, as the median of three. Then each breakage is made and undone in turn.
+Both are timed on the healthy installs, as the median of three runs. Then the installs are broken in one way
+at a time, to see which tool notices.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from lab import LAB  # noqa: E402
 from lab.easybuild_installs import SITE_PACKAGES, install_with_easybuild  # noqa: E402
 from lab.stacks import easybuild  # noqa: E402
 
-# The module, and what is taken out of its install.
+# Each breakage names a module, and the file or folder that is removed from its install.
 BREAKAGES = [
     ("tree/2.1.0", "tree"),
     ("jq/1.6", "lib/libonig.so.5"),
@@ -36,6 +37,7 @@ BREAKAGES = [
 
 
 def easybuild_passes(top: Path, recipes: str = "*") -> bool:
+    """Returns whether EasyBuild's sanity check passes for the easyconfigs that match the pattern."""
     files = sorted(top.glob(f"recipes/{recipes}.eb"))
     try:
         easybuild(top, *files, "--sanity-check-only", f"--robot-paths={top}/recipes")
@@ -45,6 +47,7 @@ def easybuild_passes(top: Path, recipes: str = "*") -> bool:
 
 
 def faulty_by_modproof(top: Path) -> set[str]:
+    """Returns the modules in which `check --deep` finds a fault."""
     options = ["--deep", "--modulepath", str(top / "modules/all"), "--format", "json"]
     done = subprocess.run([sys.executable, "-m", "modproof", "check", *options], capture_output=True)
     results = json.loads(done.stdout)["nodes"][0]["results"]
@@ -52,6 +55,7 @@ def faulty_by_modproof(top: Path) -> set[str]:
 
 
 def seconds_of(passes: Callable[[], bool]) -> float:
+    """Returns the median time of three runs of a check. Exits if the check does not pass."""
     times = []
     for _ in range(3):
         began = time.monotonic()
@@ -63,7 +67,7 @@ def seconds_of(passes: Callable[[], bool]) -> float:
 
 def main() -> None:
     os.umask(0o022)
-    for package in ("modproof", "checks"):  # As pip does for an install.
+    for package in ("modproof", "checks"):  # pip also compiles them when it installs.
         compileall.compile_dir(REPOSITORY / package, quiet=1)
     with tempfile.TemporaryDirectory(dir=LAB) as name:
         top = Path(name)

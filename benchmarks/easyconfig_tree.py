@@ -5,11 +5,12 @@ usage: python benchmarks/easyconfig_tree.py EASYBUILD DIR [--size N] [--hierarch
 EASYBUILD is the prefix that EasyBuild 5 is installed in. The same arguments always give the same tree:
 
   DIR/modules/all   the modulefiles; MODULEPATH is this, or its folder Core in a hierarchy
-  DIR/software      for each module a log, a library, and a program that links it and its dependencies'
+  DIR/software      for each module: a log, a library, and a program that also links its dependencies
   DIR/list.txt      a line for each module: its name, its program, and the parents to load first
   DIR/truth.json    for each modulefile: the planted fault, and the versions that its easyconfigs swap
 
-A tree larger than the generation repeats it under other versions, as a site's generations do.
+If the tree is larger than the 2023a generation, that generation is repeated under other versions, like the
+generations of a real site.
 """
 
 from __future__ import annotations
@@ -29,14 +30,14 @@ from binaries import MOST_LIBRARIES, Binaries
 from easyconfigs import FOSS, GCC, GCCCORE, GOMPI, SYSTEM, Easyconfig, Easyconfigs
 from make_tree import FAULTS, FAULTY_ENDINGS
 
-# The planted swap loads this over the generation's zlib.
+# The planted version swap loads this zlib in place of the generation's own.
 OLD_ZLIB = "zlib-1.2.11"
 FAULTY_NEEDS = {
     "missing_dep": 'depends_on("Removed/1.0")',
     "conflict": 'conflict("GCCcore")',
     "version_swap": 'depends_on("zlib/1.2.11")',
 }
-# No toolkit is behind these modules, so they must not have a toolkit's name.
+# These modules have no real toolkit, so they must not have a toolkit's name.
 RENAMED = {"CUDA": "GPUkit"}
 SEARCH_PATHS = {
     "CMAKE_LIBRARY_PATH": "lib",
@@ -62,12 +63,12 @@ def package_of(easyconfig: Easyconfig) -> str:
 
 
 def spelled_out(easyconfig: Easyconfig) -> str:
-    """The name as EasyBuild spells it in variables, before it is put in capitals."""
+    """Returns the name as EasyBuild spells it in variables, before it is put in capitals."""
     return package_of(easyconfig).replace("+", "plus").replace("-", "min").replace(".", "")
 
 
 def library_of(easyconfig: Easyconfig) -> str:
-    """The ending keeps it from hiding one of the system's."""
+    """Returns the name of the module's library. The ending keeps it from hiding a system library."""
     return f"lib{spelled_out(easyconfig)}-eb.so.1"
 
 
@@ -79,7 +80,7 @@ def search_paths_of(easyconfig: Easyconfig) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Flat:
-    """EasyBuildMNS, for one copy of the generation."""
+    """The flat naming scheme (EasyBuildMNS), for one copy of the generation."""
 
     copy: int
 
@@ -90,7 +91,7 @@ class Flat:
         return f"{package_of(easyconfig)}/{self.version(easyconfig)}"
 
     def full_name(self, easyconfig: Easyconfig) -> str:
-        """Its place under modules/all."""
+        """Returns the modulefile's path below modules/all, without `.lua`."""
         return self.name(easyconfig)
 
     def parents(self, easyconfig: Easyconfig) -> list[Easyconfig]:
@@ -100,7 +101,7 @@ class Flat:
         return list(easyconfig.needs)
 
     def opens(self, easyconfig: Easyconfig) -> str | None:
-        """The folder that it adds to MODULEPATH."""
+        """Returns the folder that the module adds to MODULEPATH, if there is one."""
         return None
 
     def _of_this_copy(self, version: str) -> str:
@@ -108,7 +109,7 @@ class Flat:
 
 
 class Hierarchical(Flat):
-    """HierarchicalMNS."""
+    """The hierarchical naming scheme (HierarchicalMNS), for one copy of the generation."""
 
     def version(self, easyconfig: Easyconfig) -> str:
         return self._of_this_copy(easyconfig.short_version)
@@ -128,7 +129,7 @@ class Hierarchical(Flat):
         return [each for each in toolchain.dependencies if each.name in names]
 
     def depends_on(self, easyconfig: Easyconfig) -> list[Easyconfig]:
-        """The toolchain's parts stand in for it, and what the parents load is left out."""
+        """Returns the dependencies and the toolchain's parts, without those that the parents load."""
         parts = easyconfig.compiled_with.dependencies if easyconfig.compiled_with else ()
         loaded = {each for parent in self.parents(easyconfig) for each in parent.closure}
         return [each for each in dict.fromkeys([*parts, *easyconfig.dependencies]) if each not in loaded]
@@ -144,6 +145,8 @@ class Hierarchical(Flat):
 
 @dataclass
 class Module:
+    """One module of the tree, and the fault that is planted in it, if any."""
+
     easyconfig: Easyconfig
     scheme: Flat
     fault: str = ""
@@ -156,7 +159,7 @@ class Module:
 
     @property
     def loads(self) -> set[Easyconfig]:
-        """All that is loaded with it: itself, its parents and its dependencies."""
+        """Everything that a load of this module loads: itself, its parents and its dependencies."""
         below = [*self.scheme.parents(self.easyconfig), *self.scheme.depends_on(self.easyconfig)]
         return {self.easyconfig}.union(*(each.closure for each in below))
 
@@ -168,6 +171,7 @@ class Module:
         return sorted(name for name in names if versions[name.split("/")[0]] > 1)
 
     def truth(self) -> dict:
+        """Returns the module's entry for truth.json."""
         return {
             "name": self.scheme.name(self.easyconfig),
             "parents": [self.scheme.name(each) for each in self.scheme.parents(self.easyconfig)],
@@ -180,7 +184,10 @@ class Module:
 
 
 def without_namesakes(generation: list[Easyconfig]) -> list[Easyconfig]:
-    """Builds that differ only in the toolchain share a name in a hierarchy. The most needed one stays."""
+    """Returns the generation with one build for each name, the one that most modules need.
+
+    In a hierarchy, builds that differ only in the toolchain have the same name.
+    """
     scheme, kept = Hierarchical(0), {}
     needed = Counter(each for easyconfig in generation for each in easyconfig.closure)
     for easyconfig in sorted(generation, key=lambda each: -needed[each]):
@@ -190,7 +197,7 @@ def without_namesakes(generation: list[Easyconfig]) -> list[Easyconfig]:
 
 
 def part_of(generation: list[Easyconfig], size: int, chance: random.Random) -> list[Easyconfig]:
-    """At most so many modules, each with all that it needs."""
+    """Returns a random choice of at most `size` modules, which includes all their dependencies."""
     chosen: set[Easyconfig] = set()
     for easyconfig in chance.sample(generation, len(generation)):
         if len(chosen) + len(easyconfig.closure - chosen) <= size:
@@ -199,6 +206,7 @@ def part_of(generation: list[Easyconfig], size: int, chance: random.Random) -> l
 
 
 def choose_modules(easyconfigs: Easyconfigs, size: int, scheme: type[Flat], broken: float) -> list[Module]:
+    """Returns the modules of a tree, with faults planted in the share `broken` of them."""
     generation, chance = without_namesakes(easyconfigs.generation()), random.Random(1)
     old_zlib = easyconfigs.read(OLD_ZLIB)
     modules, leaves = [Module(old_zlib, scheme(0))], []
@@ -215,7 +223,7 @@ def choose_modules(easyconfigs: Easyconfigs, size: int, scheme: type[Flat], brok
 
 
 def plant_faults(leaves: list[Module], number: int) -> None:
-    """Nothing depends on these modules, so they are all that is broken."""
+    """Plants faults in `number` of these modules. Nothing depends on them, so no other module breaks."""
     sound = [each for each in leaves if each.easyconfig.toolchain != SYSTEM and not each.swaps]
     faults = sorted(islice(cycle(FAULTS), number), key=lambda fault: fault != "version_swap")
     for fault in faults:
@@ -247,11 +255,13 @@ def help_and_whatis(easyconfig: Easyconfig) -> str:
 
 
 def below_root(path: str) -> str:
+    """Returns the Lua expression for a path below the install's root."""
     parts = ", ".join(f'"{part}"' for part in path.split("/"))
     return f"pathJoin(root, {parts})" if path else "root"
 
 
 def modulefile(module: Module, root: Path, all_modules: Path) -> str:
+    """Returns the text of the modulefile as EasyBuild would write it, with any planted fault."""
     easyconfig, scheme = module.easyconfig, module.scheme
     variable = spelled_out(easyconfig).upper()
     text = help_and_whatis(easyconfig)
@@ -280,7 +290,7 @@ def modulefile(module: Module, root: Path, all_modules: Path) -> str:
 
 
 def install_log(module: Module, root: Path) -> str:
-    """As long as that of a small real install, with its sanity step at the same place."""
+    """Returns a log as long as that of a small real install, with the sanity step at the same position."""
     paths = {
         "files": [f"bin/{module.program}", f"lib/{library_of(module.easyconfig)}"],
         "dirs": [("lib", "lib64")],
@@ -300,6 +310,7 @@ def install_log(module: Module, root: Path) -> str:
 
 
 def install(module: Module, root: Path, binaries: Binaries) -> None:
+    """Writes the module's install, with any planted fault."""
     easyconfig = module.easyconfig
     if module.fault.startswith("missing_root"):
         root.parent.mkdir(parents=True, exist_ok=True)
@@ -323,6 +334,7 @@ def install(module: Module, root: Path, binaries: Binaries) -> None:
 
 
 def write_aliases(modules: list[Module], all_modules: Path) -> None:
+    """Writes a .modulerc.lua entry for each alias that a module needs, such as Java/11."""
     aliases = {(each.scheme, need) for each in modules for need in each.easyconfig.needs if need.is_alias}
     for scheme, alias in sorted(aliases, key=lambda pair: pair[0].name(pair[1])):
         folder = (all_modules / scheme.full_name(alias)).parent

@@ -1,6 +1,7 @@
 """Reads one generation of EasyBuild's bundled easyconfigs, as a graph of runtime dependencies.
 
-Easyconfigs are Python and are executed, as EasyBuild does, so give only an EasyBuild that you trust.
+Easyconfigs are Python code. This file executes them, as EasyBuild does, so use only an EasyBuild that
+you trust.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from pathlib import Path
 SYSTEM = ("system", "system")
 GCCCORE, GCC = ("GCCcore", "12.3.0"), ("GCC", "12.3.0")
 GFBF, GOMPI, FOSS = ("gfbf", "2023a"), ("gompi", "2023a"), ("foss", "2023a")
-# Where a dependency that names no toolchain is looked for, in order.
+# If a dependency names no toolchain, it is looked for in these toolchains, in this order.
 SUBTOOLCHAINS = {
     SYSTEM: (SYSTEM,),
     GCCCORE: (GCCCORE,),
@@ -35,10 +36,12 @@ class Unresolved(Exception):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Easyconfig:
+    """One easyconfig, with its dependencies resolved."""
+
     file: Path
     name: str
     version: str
-    full_version: str  # With the toolchain and the suffix.
+    full_version: str  # It includes the toolchain and the suffix.
     toolchain: tuple[str, str]
     compiled_with: Easyconfig | None
     dependencies: tuple[Easyconfig, ...]
@@ -53,7 +56,7 @@ class Easyconfig:
 
     @property
     def is_alias(self) -> bool:
-        """Java/11 is no modulefile, but another name for its one dependency."""
+        """Whether this is only another name for its one dependency, with no modulefile, such as Java/11."""
         return self.settings.get("easyblock") == "ModuleRC"
 
     @property
@@ -62,12 +65,14 @@ class Easyconfig:
 
     @cached_property
     def closure(self) -> frozenset[Easyconfig]:
-        """The modules that loading this one loads, itself included."""
+        """This module and all the modules that it loads."""
         own = frozenset() if self.is_alias else frozenset([self])
         return own.union(*(each.closure for each in self.needs))
 
 
 class Easyconfigs:
+    """The easyconfigs that come with an EasyBuild install. Each is read when it is first needed."""
+
     def __init__(self, easybuild: Path) -> None:
         self._files = {file.stem: file for file in sorted(easybuild.glob("easybuild/easyconfigs/?/*/*.eb"))}
         self._read: dict[str, Easyconfig] = {}
@@ -75,7 +80,7 @@ class Easyconfigs:
             raise SystemExit(f"no easyconfigs in {easybuild}/easybuild/easyconfigs")
 
     def generation(self) -> list[Easyconfig]:
-        """All that is built with the generation's toolchains, and the system modules that it needs."""
+        """Returns everything that the generation's toolchains build, and the system modules that it needs."""
         labels = ["-{}-{}".format(*toolchain) for toolchain in SUBTOOLCHAINS]
         found: set[Easyconfig] = set()
         for stem in self._files:
@@ -85,6 +90,7 @@ class Easyconfigs:
         return sorted(found, key=lambda each: each.file.name)
 
     def read(self, stem: str) -> Easyconfig:
+        """Returns the easyconfig with this file name, such as `zlib-1.2.11`."""
         if stem not in self._read:
             self._read[stem] = self._parse(self._files[stem])
         return self._read[stem]
@@ -125,7 +131,10 @@ class Easyconfigs:
 
 
 def _evaluate(file: Path) -> dict:
-    """EasyBuild's other constants are for downloads and builds, so each stands for its own name."""
+    """Executes an easyconfig, and returns its variables.
+
+    EasyBuild's other constants matter only for downloads and builds, so each gets its own name as its value.
+    """
     source = file.read_text(encoding="utf-8")
     settings = {word: word for word in re.findall(r"\b[A-Z][A-Z0-9_]+\b", source)} | CONSTANTS
     with warnings.catch_warnings():
@@ -142,6 +151,7 @@ def _toolchain(given) -> tuple[str, str]:
 
 
 def _for_this_cpu(wanted: tuple) -> tuple:
+    """Returns the dependency with its version for x86_64, if the version depends on the architecture."""
     name, version, *rest = wanted
     if isinstance(version, dict):
         version = version.get("arch=x86_64", version.get("arch=*"))
@@ -149,6 +159,7 @@ def _for_this_cpu(wanted: tuple) -> tuple:
 
 
 def _templates(settings: dict, wanted: list[tuple]) -> dict[str, str]:
+    """Returns the values of EasyBuild's templates, such as %(version)s."""
     name, version = settings["name"], settings["version"]
     templates = {
         "name": name,
@@ -167,6 +178,7 @@ def _templates(settings: dict, wanted: list[tuple]) -> dict[str, str]:
 
 
 def _filled(text: str, templates: dict[str, str]) -> str:
+    """Returns the text with the known templates filled in."""
     return re.sub(r"%\((\w+)\)s", lambda found: templates.get(found[1], found[0]), text)
 
 

@@ -1,4 +1,4 @@
-"""contrib/epilog with a GPU to prove and with nothing to do, against a bash that does nothing.
+"""Times contrib/epilog with a GPU to prove and with nothing to do, and compares that with an empty bash.
 
 usage: python benchmarks/epilog.py CUDA_ROOT MODULES      (as root, on an idle GPU node that has Lmod)
 """
@@ -20,6 +20,7 @@ SLURMD = {"SLURMD_NODENAME": "n1", "SLURM_JOB_GPUS": "0", "CUDA_VISIBLE_DEVICES"
 
 
 def adapted_epilog(top: Path) -> Path:
+    """Writes a copy of contrib/epilog that uses this modproof and the folder `top`, and returns its path."""
     text = (Path(__file__).parent.parent / "contrib/epilog").read_text()
     text = text.replace("/opt/modproof/bin/modproof", str(MODPROOF))
     text = text.replace("/shared/modproof", f"{top}/store").replace("/run/", f"{top}/")
@@ -34,6 +35,7 @@ def seconds_for(*command, env) -> float:
 
 
 def is_on_the_page(top: Path, env) -> bool:
+    """Returns whether the docs page lists the node as one where ncu works."""
     words = [MODPROOF, "docs", "--store", top / "store", "--sections", "nodes"]
     return "n1" in subprocess.run(words, env=env, capture_output=True, text=True).stdout
 
@@ -49,7 +51,7 @@ def main() -> None:
         env = {**SLURMD, "PATH": "/usr/bin:/bin", "MODPROOF_SITE": f"{top}/site.yaml"}
         epilog = adapted_epilog(top)
 
-        # With its GPU hidden, the nightly check proves as little as on a busy node.
+        # The GPU is hidden from this nightly check, so it stays unproved, as on a busy node.
         seconds_for(MODPROOF, "check", "--store", top / "store", env={**env, "CUDA_VISIBLE_DEVICES": ""})
         was_listed = is_on_the_page(top, env)
         proving = seconds_for("/bin/bash", epilog, env=env)

@@ -1,4 +1,4 @@
-"""Holds modproof's reader of GPU code against cuobjdump, on the same libraries.
+"""Compares modproof's reader of GPU code with cuobjdump, on the same libraries.
 
 usage: python benchmarks/gpu_code.py CUOBJDUMP LIBRARY...
 
@@ -33,7 +33,7 @@ def main() -> int:
         code = read_gpu_code(library)
         ours += time.process_time() - began
         listed = set(re.findall(r"\.sm_(\w+)\.(?:cubin|ptx)", listing))
-        # cuobjdump leaves the f of a family's code out of these names.
+        # In these names, cuobjdump omits the f that marks code for a GPU family, as in sm_100f.
         found = {target.partition("_")[2].rstrip("f") for target in code.targets} if code else set()
         if listed != found:
             differing += 1

@@ -1,9 +1,9 @@
-"""Writes an EasyBuild-shaped module tree with real programs, 5% of it broken in ten ways.
+"""Writes a module tree like EasyBuild's, with real programs. 5% of the modules are broken, in ten ways.
 
 usage: python make_tree.py DIR MODULES
 
-It writes DIR/modules/all, DIR/software, DIR/truth.json, and DIR/list.txt: each module's program,
-which the peers need. The same size always gives the same tree.
+The script writes DIR/modules/all, DIR/software, DIR/truth.json and DIR/list.txt. That list names each
+module's program, for the tools that modproof is compared with. The same size always gives the same tree.
 """
 
 import json
@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Each planted fault, and the cause that it must get.
+# Maps each planted fault to the cause that modproof must report.
 FAULTS = {
     "missing_root": "root-missing",
     "missing_dep": "dependency-missing",
@@ -71,6 +71,8 @@ setenv("EBDEVEL{u}", pathJoin(root, "easybuild/{n}-{full}-easybuild-devel"))
 
 
 class Tree:
+    """Writes modulefiles and installs below the folder `top`."""
+
     def __init__(self, top: Path) -> None:
         self.top, self.build, self.modules = top, top / "build", {}
         self.build.mkdir(parents=True)
@@ -83,6 +85,7 @@ class Tree:
             subprocess.run(["cc", "m.c", "-L.", f"-l{library}", "-o", program], cwd=self.build, check=True)
 
     def add(self, package: str, version: str, needs=(), program: str = "", fault: str = "") -> str:
+        """Writes one module and its install, and returns the module's name."""
         name, program, needs = f"{package}/{version}", program or package.lower(), list(dict.fromkeys(needs))
         root = self.top / "software" / name
         self._install(root, root / "bin" / program, fault)
@@ -120,10 +123,11 @@ class Tree:
 
 
 def make_tree(top: Path, size: int) -> None:
+    """Writes a tree of `size` modules, with its truth.json and list.txt."""
     tree, chance, generations = Tree(top), random.Random(1), []
     tree.add("GCCcore", "11.3.0", program="gcc")
     for version in ("12.1.1", "12.4.0", "12.6.0", "12.8.0", "13.1.0"):
-        tree.add("CUDA", version, program="ncu")  # Only the name is a toolkit's.
+        tree.add("CUDA", version, program="ncu")  # These have a toolkit's name, but no real toolkit.
     for gcc in ("12.3.0", "13.2.0"):
         chain = [tree.add("GCCcore", gcc, program="gcc")]
         for package in SPINE.split():
@@ -139,7 +143,7 @@ def make_tree(top: Path, size: int) -> None:
         shallower = [each for each in pool if tree.modules[each]["depth"] <= depth]
         others = chance.sample(shallower, min(len(shallower), chance.randint(0, 4)))
         pool.append(tree.add(f"Pkg{number:04}", version, [chain[0], chain[depth], *others]))
-    for number in range(broken):  # Nothing depends on these, so they are all that is broken.
+    for number in range(broken):  # Nothing depends on these modules, so no other module breaks.
         fault, (version, chain, _) = list(FAULTS)[number % len(FAULTS)], generations[number % 2]
         tree.add(f"Bad{number:03}", version, [chain[0], chain[3]], "perl" * fault.endswith("shadowed"), fault)
     shutil.rmtree(tree.build)

@@ -11,14 +11,16 @@ from tempfile import TemporaryFile
 
 @dataclass
 class Measured:
+    """The time, peak memory and output of one command."""
+
     seconds: float
     megabytes: float
     stdout: str
-    own_cpu_seconds: float  # Of the first process and its threads, without its children.
+    own_cpu_seconds: float  # This covers the first process and its threads, but not its children.
 
 
 def _proportional_kilobytes(pid: str) -> int:
-    """Pages that forked workers share count once."""
+    """Returns the memory of a process and its descendants. Pages that forked workers share count once."""
     with suppress(OSError, IndexError):
         own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
         return own + sum(
@@ -28,7 +30,7 @@ def _proportional_kilobytes(pid: str) -> int:
 
 
 def _has_ended(pid: int, within: float) -> bool:
-    """Leaves the process unreaped, so that /proc still has its times."""
+    """Returns whether the process ends in time. It is not reaped, so /proc still has its CPU times."""
     deadline = time.monotonic() + within
     while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         if time.monotonic() > deadline:
@@ -43,6 +45,7 @@ def _own_cpu_seconds(pid: int) -> float:
 
 
 def measure(*command, **more) -> Measured:
+    """Runs a command, and returns its time, peak memory and output. `more` goes to Popen."""
     with TemporaryFile("w+") as output:
         began, peak = time.monotonic(), 0
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL, **more)

@@ -1,4 +1,4 @@
-"""--node-only on stacks of several sizes, as a ratio to the first.
+"""Times --node-only on stacks of several sizes, and compares each time with the first.
 
 usage: python benchmarks/node_only.py CUDA_ROOT MODULES...      (on an idle GPU node that has Lmod)
 """
@@ -20,6 +20,7 @@ ROUNDS = 5
 
 
 def install_cuda(cuda: Path, modules: Path) -> None:
+    """Replaces the generated CUDA modules with one module for the real toolkit."""
     said = subprocess.check_output([cuda / "bin/nvcc", "--version"], text=True)
     release = re.findall(r"release ([0-9.]+),", said)[0]
     shutil.rmtree(modules / "CUDA", ignore_errors=True)
@@ -28,6 +29,7 @@ def install_cuda(cuda: Path, modules: Path) -> None:
 
 
 def seconds_for(modules: Path) -> float:
+    """Returns the time of one check. Exits if a profile does not pass."""
     words = ["check", "--node-only", "--modulepath", modules, "--format", "json"]
     began = time.monotonic()
     done = subprocess.run([sys.executable, "-m", "modproof", *words], stdout=subprocess.PIPE)

@@ -1,14 +1,15 @@
-"""Holds modproof's verdicts against a real use of each module, on a stack of real software.
+"""Compares modproof's verdicts with a real use of each module, on a stack of real software.
 
 usage (as root, after scripts/setup): python benchmarks/real_stack.py DIR STEP [PACKAGE ...]
 
   build    installs real/software.yaml from conda-forge, PyPI and Debian. All of it takes 18 GB.
   healthy  uses each module, and lists where `check --deep` disagrees.
-  damage   damages a file that a use opens. Where the use then fails, it asks `check --deep`, with a
-           store that saw the module healthy.
-  speed    times a full check against an xargs script, and --quick against the full check.
+  damage   damages a file that a use opens. If the use then fails, it runs `check --deep`, with a store
+           that has a run of the healthy module.
+  speed    compares a full check with an xargs script, and --quick with a full check.
 
-DIR must be readable by all. The software runs as nobody, with no network. This needs micromamba and strace.
+DIR must be readable by everyone. The software runs as nobody, with no network.
+The script needs micromamba and strace.
 The variable SOFTWARE can name another list of software.
 """
 
@@ -26,6 +27,7 @@ from real.stack import SOFTWARE, RealStack, in_one_line
 
 
 def build(top: Path, names: list[str]) -> None:
+    """Installs these packages, unless they are already installed."""
     from_debian = [name for name in names if "debian" in SOFTWARE[name]]
     for name in names:
         if name not in from_debian:
@@ -35,7 +37,7 @@ def build(top: Path, names: list[str]) -> None:
 
 
 def healthy(stack: RealStack, names: list[str]) -> None:
-    """A library with no use of its own counts as healthy."""
+    """Prints each module that is broken or has a fault. A library without a use counts as healthy."""
     with_a_use = stack.with_a_use(names)
     modules = with_a_use if names else sorted(stack.files)
     with tempfile.TemporaryDirectory() as store:

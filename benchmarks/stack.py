@@ -1,11 +1,11 @@
-"""A whole stack: modproof against its targets, on trees made from EasyBuild's easyconfigs.
+"""Times modproof on a whole stack, with trees that are made from EasyBuild's easyconfigs.
 
 usage: python benchmarks/stack.py [ROW...] [--easybuild PREFIX] [--trees DIR] [--baseline-every N]
                                   [--against CHECKOUT]
 
-Each run is made once, however many rows need it; one with --quick is the median of five. A line for
-each run comes first, then a line for each target.
-The row `added` puts one modulefile into the flat tree, and takes it out again.
+The script prints a line for each run, and then the figures of each row. A run is made only once, even if
+several rows need it. The time of a run with --quick is the median of five.
+The row `added` puts one modulefile into the flat tree, and removes it again.
 The row `against` repeats the other rows' runs with another checkout of modproof, such as the last release.
 """
 
@@ -28,10 +28,12 @@ from measure import Measured, measure
 
 HERE = Path(__file__).resolve().parent
 LMOD_INIT = Path(os.environ.get("LMOD_INIT", "/usr/share/lmod/lmod/init/bash"))
-QUICK_RUNS = 5  # They are short, and each loads another sample for real.
+QUICK_RUNS = 5  # These runs are short, and each really loads a different sample of the modules.
 
 
 class Tree:
+    """A generated module tree, with the truth about each of its modules."""
+
     def __init__(self, top: Path) -> None:
         self.top = top
         self.truth = {each["name"]: each for each in json.loads((top / "truth.json").read_text()).values()}
@@ -41,6 +43,8 @@ class Tree:
 
 @dataclass(frozen=True)
 class Run:
+    """One timed run of a tool, with the modules that it checked and those that it found faulty."""
+
     measured: Measured
     checked: set[str]
     faulty: set[str]
@@ -74,6 +78,7 @@ class Target:
 def by_modproof(
     tree: Tree, store: Path, *more: str, env: dict[str, str] | None = None, checkout: Path = HERE.parent
 ) -> Run:
+    """Times `modproof check` on the tree."""
     options = ("--modulepath", tree.modulepath, "--store", store, "--format", "json", "--timeout", 600, *more)
     command = (sys.executable, "-m", "modproof", "check", *options)
     measured = measure(*command, env={**os.environ, **(env or {})}, cwd=checkout)
@@ -94,12 +99,14 @@ def median(runs: list[Run]) -> Run:
 
 
 def by_xargs(tree: Tree, listing: Path) -> Run:
+    """Times xargs-baseline.sh on the listed modules."""
     measured = measure(HERE / "xargs-baseline.sh", tree.top, listing)
     verdicts = {name: verdict for verdict, name in map(str.split, measured.stdout.splitlines())}
     return Run(measured, set(verdicts), {name for name, verdict in verdicts.items() if verdict == "FAIL"})
 
 
 def by_reframe(tree: Tree, listing: Path, program: str) -> Run:
+    """Times ReFrame on the listed modules."""
     home = Path(tempfile.mkdtemp(dir=listing.parent))
     tuning = {"RFM_RESOLVE_MODULE_CONFLICTS": "0", "RFM_POLL_RATE_MAX": "50", "RFM_POLL_RATE_MIN": "50"}
     env = {**os.environ, **tuning, "LIST": listing, "MODULEPATH": tree.modulepath, "HOME": home}
@@ -122,7 +129,10 @@ def with_spider_cache(tree: Tree, folder: Path) -> dict[str, str]:
 
 
 def shown(label: str, tree: Tree, run: Run) -> Run:
-    """Prints a run's line. A swap that the easyconfigs ask for is neither a fault nor a false alarm."""
+    """Prints the line for a run, and returns the run.
+
+    A version swap that the easyconfigs ask for counts as neither a planted fault nor a false alarm.
+    """
     expected = set(tree.truth) & run.checked if run.remark else set(tree.truth)
     planted = {name for name in expected if tree.truth[name]["fault"]}
     alarms = run.faulty - planted - {name for name, each in tree.truth.items() if each["swaps"]}
@@ -136,12 +146,13 @@ def shown(label: str, tree: Tree, run: Run) -> Run:
 
 
 class Benchmark:
-    """The runs, each made when a row first needs it, and the rows."""
+    """Works out the rows, with one method for each. A run is made when a row first needs it."""
 
     def __init__(self, given: argparse.Namespace, scratch: Path) -> None:
         self.given, self.scratch = given, scratch
 
     def tree(self, shape: str, size: int) -> Tree:
+        """Returns the tree of this shape and size, and generates it if it does not exist."""
         top = (self.given.trees or self.scratch).resolve() / f"{shape}-{size}"
         if not (top / "truth.json").exists():
             if not self.given.easybuild:
@@ -156,6 +167,7 @@ class Benchmark:
         return self.scratch / f"store-{tree.top.name}"
 
     def peer_run(self, label: str, way, tree: Tree, *more) -> Run:
+        """Times another tool. With --baseline-every, it times a sample and scales the time up."""
         every, listing = self.given.baseline_every, self.scratch / "list.txt"
         lines = (tree.top / "list.txt").read_text().splitlines(keepends=True)
         timed = lines[::every]
@@ -167,6 +179,7 @@ class Benchmark:
         return shown(label, tree, run)
 
     def against_peers(self, label: str, tree: Tree, ours: Run, at_least: float) -> Target:
+        """Times the other tools, and returns how many times as fast as xargs modproof is."""
         xargs = self.peer_run("xargs", by_xargs, tree)
         if self.given.reframe:
             self.peer_run("ReFrame, tuned", by_reframe, tree, self.given.reframe)
@@ -224,7 +237,7 @@ class Benchmark:
         yield Target("--quick: times as fast as the full run", self.full.seconds / run.seconds, at_least=5)
 
     def added(self) -> Iterator[Target]:
-        """The new module is another version of a sound one of middling depth."""
+        """Times --quick after a module is added. That module copies a healthy one of median depth."""
         tree, before = self.flat_tree, self.unchanged
         sound = [each for each in tree.truth.values() if not each["fault"] and not each["swaps"]]
         name = sorted(sound, key=lambda each: each["loads"])[len(sound) // 2]["name"]
@@ -294,7 +307,7 @@ def main() -> None:
         parser.error("--baseline-every must be 1 or more")
     os.umask(0o022)
     for checkout in filter(None, (HERE.parent, given.against)):
-        for package in ("modproof", "checks"):  # As pip does for an install.
+        for package in ("modproof", "checks"):  # pip also compiles them when it installs.
             compileall.compile_dir(checkout / package, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)

@@ -1,4 +1,4 @@
-"""Seven toolkits on one GPU: modproof against compiling, running and profiling them in turn.
+"""Times modproof on seven toolkits and one GPU, and compares that with probing the toolkits one by one.
 
 usage: python benchmarks/toolkits.py CUDA_ROOT      (on an idle GPU node that has Lmod)
 """
@@ -19,6 +19,7 @@ METRICS = "smsp__inst_executed.sum,sm__ctas_launched.sum"
 
 
 def in_turn(cuda: Path, top: Path) -> None:
+    """Compiles, runs and profiles the probe kernel once for each toolkit."""
     env = {**os.environ, "HOME": str(top), "TMPDIR": str(top)}
     for _ in range(TOOLKITS):
         for command in (
@@ -30,6 +31,7 @@ def in_turn(cuda: Path, top: Path) -> None:
 
 
 def by_modproof(cuda: Path, top: Path) -> None:
+    """Checks all toolkits with modproof. Exits if a profile does not pass."""
     command = [sys.executable, "-m", "modproof", "check", "--modulepath", top / "modules", "--format", "json"]
     results = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)["nodes"][0]["results"]
     proved = [

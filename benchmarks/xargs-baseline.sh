@@ -1,6 +1,7 @@
 #!/bin/bash
 # usage: xargs-baseline.sh TREE [LIST]      (LIST is TREE/list.txt unless given)
-# What a careful admin writes: load each module after its parents, find its program under its root, run it.
+# The script that a careful admin would write, for comparison with modproof.
+# It loads each module after its parents, finds the module's program below its root, and runs that program.
 export MODULEPATH=$1/modules/all LMOD_SHORT_TIME=86400
 [[ -d $MODULEPATH/Core ]] && MODULEPATH+=/Core
 . "${LMOD_INIT:-/usr/share/lmod/lmod/init/bash}"

@@ -17,6 +17,7 @@ _OF_A_LIBRARY = {
 
 
 def install(top: Path, name: str) -> None:
+    """Installs one package of software.yaml, and writes its modulefile."""
     software, root = SOFTWARE[name], top / "apps" / name / "1"
     if root.exists():
         return
@@ -47,6 +48,7 @@ def install(top: Path, name: str) -> None:
 
 
 def _lua_lines(name: str, root: Path, style: str, extra: str) -> list[str]:
+    """Returns the lines of a Lua modulefile. software.yaml describes `style` and `extra`."""
     lines = [f'local root = "{root}"']
     paths = [] if style == "dev" else [("PATH", "bin")]
     if style == "pip":

@@ -1,4 +1,4 @@
-"""Damages files that a real use opens, on a private overlay, and asks whether modproof finds that."""
+"""Damages files that a real use opens, on a private overlay, and sees whether modproof notices."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ NAMED, FOUND, MISSED = "named", "found, not named", "MISSED"
 
 
 def damage(stack: RealStack, names: list[str], seeds: list[str], per_kind: int) -> None:
-    """Only damage that breaks the real use counts."""
+    """Tries each kind of damage, and prints the verdicts. Only damage that breaks the real use counts."""
 
     @cache
     def opened_by(module: str) -> list[Path]:
@@ -55,7 +55,7 @@ def damage(stack: RealStack, names: list[str], seeds: list[str], per_kind: int) 
 
 
 def trial(stack: RealStack, kind: str, module: str, target: str) -> None:
-    """Prints the verdict on one damage, or nothing if the real use survives it."""
+    """Prints the verdict on one damage, or nothing if the real use still works."""
     with _overlay(stack):
         _harm(stack, kind, module, target)
         if stack.use(module)[0]:
@@ -74,7 +74,10 @@ def trial(stack: RealStack, kind: str, module: str, target: str) -> None:
 
 
 def _names(fault: dict, kind: str, target: str) -> bool:
-    """Whether the message has the damaged file, the old prefix, or what the dropped line set or loaded."""
+    """Returns whether the message names the damaged file, the old prefix, or the dropped line's subject.
+
+    The subject of a line is the variable that it set, or the module that it loaded.
+    """
     if kind == "drop-line":
         return re.search(r'(?:\("| )([\w-]+)', target)[1] in fault["message"]
     if kind == "move-prefix":
@@ -83,6 +86,7 @@ def _names(fault: dict, kind: str, target: str) -> bool:
 
 
 def _targets(stack: RealStack, kind: str, module: str, files: list[Path]) -> list:
+    """Returns the files, folders or modulefile lines that this kind of damage can be applied to."""
     if not files:
         return []
     if kind == "move-prefix":
@@ -95,6 +99,7 @@ def _targets(stack: RealStack, kind: str, module: str, files: list[Path]) -> lis
 
 @contextmanager
 def _overlay(stack: RealStack) -> Iterator[None]:
+    """Mounts overlays on the stack during the block, so that the real files are not changed."""
     folders = [folder for name in ("apps", "eb", "modules") if (folder := stack.top / name).exists()]
     with tempfile.TemporaryDirectory() as work:
         for folder in folders:

@@ -1,6 +1,7 @@
-"""Has real EasyBuild install Debian's packages, with one module for each source package.
+"""Installs Debian's packages with real EasyBuild, as one module for each source package.
 
-So these installs have real logs, dependencies and library paths. Libraries of this OS are left to it.
+These installs therefore have real logs, dependencies and library paths. A library that this OS already
+has gets no module.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ _TAKEN_NAMES = {"hdf5": "hdf5-serial", "netcdf": "netcdf-serial"}
 
 
 def install_all(top: Path, names: list[str]) -> None:
+    """Downloads the packages, writes an easyconfig for each module, and runs EasyBuild."""
     work = top / "ebwork"
     for folder in ("debs", "sources", "easyconfigs", "home", "tmp"):
         (work / folder).mkdir(parents=True, exist_ok=True)
@@ -49,14 +51,17 @@ def install_all(top: Path, names: list[str]) -> None:
 
 @cache
 def _record(package: str) -> dict[str, str]:
-    """What apt knows of a package. Empty for a virtual one."""
+    """Returns apt's fields for a package. A virtual package has none."""
     return dict(
         re.findall(r"(?m)^([\w-]+): (.*)$", run("apt-cache", "show", "--no-all-versions", package).stdout)
     )
 
 
 def _with_libraries(names: list[str]) -> tuple[dict[str, list[str]], dict[str, set[str]]]:
-    """The packages of each module, with modules for the libraries that this OS lacks, and what each needs."""
+    """Returns the packages of each module, and the modules that each module needs.
+
+    It adds modules for the libraries that this OS lacks.
+    """
     listing = run("dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n").stdout
     installed = set(re.findall(r"(?m)^(\S+) installed$", listing))
     packages = defaultdict(list, {name: SOFTWARE[name]["debian"].split() for name in names})
@@ -77,7 +82,7 @@ def _with_libraries(names: list[str]) -> tuple[dict[str, list[str]], dict[str, s
 
 
 def _unpacked(work: Path, name: str, packages: list[str]) -> Path:
-    """The packages' files in the layout of one prefix, with relative links."""
+    """Unpacks the packages into the layout of one prefix, with relative links. Returns that prefix."""
     raw, prefix = work / "raw", work / "prefixes" / name
 
     def place_of(path: str) -> Path:
@@ -100,6 +105,7 @@ def _unpacked(work: Path, name: str, packages: list[str]) -> Path:
 
 
 def _easyconfig(name: str, prefix: Path, version: str, dependencies: list[tuple[str, str]]) -> dict:
+    """Returns the settings of the module's easyconfig."""
     given = SOFTWARE.get(name, {}).get("easyconfig", {})
     paths = given.get("sanity_check_paths", {"files": [], "dirs": []})
     libraries = sorted(

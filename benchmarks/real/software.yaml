@@ -1,12 +1,18 @@
-# Real software, each with a small real use. Whether that use works is the ground truth.
+# Real software, each with a small real use. A module counts as healthy if its use works.
 #
-# conda, pip or debian  the packages to install. Real EasyBuild installs Debian's.
-# style                 the kind of modulefile. root sets PATH and NAME_ROOT. lib adds LD_LIBRARY_PATH, CPATH and
-#                       so on, as EasyBuild does. min is Tcl with PATH only. dev is for headers or data. pip
-#                       depends on the module Python.
-# extra                 more lines for it: VARIABLE=FOLDER, VARIABLE+FOLDER, or a depends_on call.
-# easyconfig            more settings for EasyBuild.
-# program               what the xargs script asks for its version.
+# conda, pip or debian  The packages to install. Debian's packages are installed with real EasyBuild.
+# style                 The kind of modulefile:
+#                         root  sets PATH and NAME_ROOT.
+#                         lib   also sets LD_LIBRARY_PATH, CPATH and so on, as EasyBuild does.
+#                         min   is in Tcl, and sets only PATH.
+#                         dev   is for headers or data.
+#                         pip   depends on the module Python.
+# extra                 More lines for the modulefile: VARIABLE=FOLDER sets a variable, VARIABLE+FOLDER prepends
+#                       to it, and a depends_on call is copied.
+# easyconfig            More settings for EasyBuild.
+# without_libraries     If true, the libraries that these Debian packages depend on get no modules.
+# program               The program that the xargs script asks for its version.
+# use                   The shell commands of the use.
 GCC:
   program: gcc
   conda: gcc gxx gfortran

@@ -1,4 +1,4 @@
-"""Times a full check against an xargs script, and --quick against the full check, all in one run."""
+"""Compares the time of a full check with an xargs script, and of --quick with a full check."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pathlib import Path
 from real.stack import AS_NOBODY, OFFLINE, ROOTS_PATH, SOFTWARE, RealStack, run
 
 _ROUNDS = 5
-# What a careful admin writes. A module with no program is only loaded.
+# This is the script that a careful admin would write. A module with no program is only loaded.
 _XARGS = """
 one() {
   module load "$1" || return
@@ -27,6 +27,7 @@ _CALLS = "%file,%fstat,getdents64,fstatfs"
 
 
 def speed(stack: RealStack) -> None:
+    """Prints the time, CPU time and filesystem calls of each command, and their ratios."""
     with tempfile.TemporaryDirectory(dir=stack.top) as home, tempfile.TemporaryDirectory() as store:
         commands = {
             "xargs": _xargs_command(stack, Path(home)),
@@ -35,14 +36,15 @@ def speed(stack: RealStack) -> None:
             "--quick": stack.check_command("--store", store, "--quick"),
         }
         seconds, cpu_seconds, output = defaultdict(list), defaultdict(list), {}
-        for _ in range(_ROUNDS):  # In turn, since a machine's speed drifts.
+        for _ in range(_ROUNDS):  # The commands take turns, because a machine's speed drifts.
             for name, command in commands.items():
                 began, cpu_before = time.monotonic(), _cpu_of_children()
                 output[name] = run(*OFFLINE, *command, env=ROOTS_PATH, cwd=home).stdout
                 seconds[name].append(time.monotonic() - began)
                 cpu_seconds[name].append(_cpu_of_children() - cpu_before)
         calls = {name: _file_system_calls(command, home) for name, command in commands.items()}
-    verdicts = {name: _verdicts(text) for name, text in output.items() if name != "xargs"}  # Or it crashed.
+    # This also stops the script if a check crashed, because its output is then no report.
+    verdicts = {name: _verdicts(text) for name, text in output.items() if name != "xargs"}
     wall = {name: statistics.median(each) for name, each in seconds.items()}
     cpu = {name: statistics.median(each) for name, each in cpu_seconds.items()}
     for name in commands:
@@ -75,7 +77,7 @@ def _cpu_of_children() -> float:
 
 
 def _file_system_calls(command: list[str], home: str) -> int:
-    """The calls of all its processes that name a file, ask for its state or list a folder."""
+    """Counts the calls of the command's processes that name a file, ask for its state or list a folder."""
     with tempfile.NamedTemporaryFile("r") as summary:
         strace = [
             "strace",

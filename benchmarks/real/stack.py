@@ -25,6 +25,7 @@ _OPENED = re.compile(r'(?:= \d+<|execve\(")(/[^">]*)')
 
 
 def run(*words, **more) -> subprocess.CompletedProcess:
+    """Runs a command with no input, and captures its output as text."""
     words = list(map(str, words))
     return subprocess.run(
         words, text=True, errors="replace", capture_output=True, stdin=subprocess.DEVNULL, **more
@@ -32,6 +33,8 @@ def run(*words, **more) -> subprocess.CompletedProcess:
 
 
 class RealStack:
+    """The modules that the step `build` installed below the folder `top`."""
+
     def __init__(self, top: Path) -> None:
         self.top = top.absolute()
         trees = [tree for tree in (self.top / "modules", self.top / "eb/modules/all") if tree.exists()]
@@ -46,11 +49,14 @@ class RealStack:
         return next(filter(Path.exists, (self.top / "apps" / module, self.top / "eb/software" / module)))
 
     def with_a_use(self, names: list[str]) -> list[str]:
-        """The modules of these packages, or else of all. A library that only others need has no use."""
+        """Returns the modules of these packages, or of all packages if none is named.
+
+        A library that was installed only as a dependency has no use, and is not included.
+        """
         return sorted(module for module in self.files if module.split("/")[0] in (names or SOFTWARE))
 
     def use(self, module: str) -> tuple[bool, list[Path]]:
-        """Whether the real use works, and the files of the module's own install that it opens."""
+        """Runs the module's real use. Returns whether it works, and the files of the stack that it opens."""
         with tempfile.TemporaryDirectory(dir=self.top) as home:
             shutil.chown(home, "nobody")
             Path(home, "use").write_text("set -e\n" + SOFTWARE[module.split("/")[0]]["use"])
@@ -84,6 +90,7 @@ class RealStack:
         return list(map(str, words))
 
     def faults(self, *options) -> list[dict]:
+        """Runs `modproof check` with these options, and returns the faults."""
         return faults_in(run(*OFFLINE, *self.check_command(*options), env=ROOTS_PATH, cwd="/").stdout)
 
 

@@ -1,4 +1,4 @@
-"""ReFrame, tuned: local jobs, and no debug log, which costs more CPU than Lmod does."""
+"""Configures ReFrame for speed: local jobs, and no debug log, which would cost more CPU than Lmod does."""
 
 partition = {
     "name": "local",

@@ -1,4 +1,4 @@
-"""ReFrame's fastest form with one result per module: one Lmod call per test, made in the job."""
+"""Tests each module in ReFrame's fastest way that gives a result for each: one Lmod call, inside the job."""
 
 import os
 from pathlib import Path
