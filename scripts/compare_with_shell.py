@@ -199,13 +199,37 @@ def search(shell, parents, module, names):
     return None, set(stack) <= seen
 
 
+def status_before_waiver(result):
+    """Returns the status that a result would have without its waiver."""
+    if result["status"] != "waived":
+        return result["status"]
+    evidence = result.get("evidence") or {}
+    return evidence.get("waiver", {}).get("was", "fail")
+
+
+def judge_working_load(result, outcome):
+    """Compares the shell with a load that the report calls working.
+
+    Returns the kind of line to print and what the shell did, or None if the two agree.
+    """
+    if result["module"] not in outcome.loaded:
+        message = " ".join(outcome.messages[-1].split())
+        return "false-pass", f"not loaded: {message[:200]}"
+    evidence = result.get("evidence") or {}
+    causes = {result.get("cause"), *(other["cause"] for other in evidence.get("other_problems", []))}
+    exit_status = outcome.statuses[-1]
+    if exit_status and not causes & {"load-warns", "modulefile-prints"}:
+        return "status", f"status {exit_status}"
+    # A warning, or a command that fails before the last one, leaves the status at 0.
+    if not exit_status and "load-warns" in causes:
+        return "note", "status 0"
+    return None
+
+
 def compare(shell, result, names):
     """Loads the module of one `load` result. Returns the kind and text of a line to print, or None."""
     module, parents, evidence = result["module"], result.get("parents") or [], result.get("evidence") or {}
-    status = (
-        evidence.get("waiver", {}).get("was", "fail") if result["status"] == "waived" else result["status"]
-    )
-    causes = {result.get("cause"), *(other["cause"] for other in evidence.get("other_problems", []))}
+    status = status_before_waiver(result)
     commands = evidence.get("loads") or [*parents, module]
     outcome = shell.load(commands, evidence.get("variants", ()))
 
@@ -215,21 +239,16 @@ def compare(shell, result, names):
 
     if outcome.timed_out:
         return line("undecided", "timed out")
-    is_loaded = module in outcome.loaded
     if status in ("pass", "warn"):
-        if not is_loaded:
-            return line("false-pass", f"not loaded: {' '.join(outcome.messages[-1].split())[:200]}")
-        is_explained = causes & {"load-warns", "modulefile-prints"}
-        if outcome.statuses[-1] and not is_explained:
-            return line("status", f"status {outcome.statuses[-1]}")
-        # A warning, or a command that fails before the last, leaves the status at 0.
-        return line("note", "status 0") if "load-warns" in causes and not outcome.statuses[-1] else None
+        difference = judge_working_load(result, outcome)
+        return line(*difference) if difference else None
+    is_loaded = module in outcome.loaded
     if status not in ("fail", "blocked"):
         return line("note", "loaded") if is_loaded else None
     if not is_loaded:
-        found, has_ended = search(shell, parents, module, names)
+        found, is_complete = search(shell, parents, module, names)
         if not found:
-            return None if has_ended else line("undecided", "the search for prerequisites did not end")
+            return None if is_complete else line("undecided", "the search for prerequisites did not end")
         commands = found
     return line("note" if result.get("cause") in FAULTS_OF_A_LOADED_MODULE else "false-alarm", "loaded")
 
@@ -264,33 +283,54 @@ def is_modulefile(path, lua):
         return file.read(8) == b"#%Module"
 
 
+def parents_of(result):
+    return tuple(result.get("parents") or ())
+
+
+def reported_and_shadowed_files(results, modulepaths, lua):
+    """Returns the modulefiles that the results are about, and those that these files shadow.
+
+    `modulepaths` maps the parents of each level to the folders on MODULEPATH at that level.
+    """
+    reported, shadowed = set(), set()
+    for result in results:
+        folders = modulepaths[parents_of(result)]
+        paths = [modulefiles(folder, lua).get(result["module"]) for folder in folders]
+        paths = [path for path in paths if path]
+        reported.update(paths[:1])
+        shadowed.update(paths[1:])
+    return reported, shadowed
+
+
+def module_names_by_path(modulepaths, spider_paths, lua):
+    """Returns the name of each modulefile that is on one of the module paths, or that spider found."""
+    names = {}
+    for folder in {folder for folders in modulepaths for folder in folders}:
+        for name, path in modulefiles(folder, lua).items():
+            names[path] = name
+    for path in spider_paths:
+        file_name = os.path.basename(path)
+        if not NO_MODULE.match(file_name) and file_name.removesuffix(".lua") != "default":
+            names.setdefault(path, "/".join(path.removesuffix(".lua").split("/")[-2:]))
+    return names
+
+
 def unreported(shell, results, patterns):
     """Yields the kind and text of a line for each modulefile that has no result in the report."""
-    levels = {(), *(tuple(result.get("parents") or ()) for result in results)}
+    levels = {(), *map(parents_of, results)}
     modulepaths = {parents: shell.load(parents).modulepath for parents in levels}
-    covered, shadowed, everything = set(), set(), {}
-    for result in results:
-        folders = modulepaths[tuple(result.get("parents") or ())]
-        paths = [modulefiles(folder, shell.is_lmod).get(result["module"]) for folder in folders]
-        paths = [path for path in paths if path]
-        covered.update(paths[:1])
-        shadowed.update(paths[1:])
-    for folder in {folder for folders in modulepaths.values() for folder in folders}:
-        everything.update((path, name) for name, path in modulefiles(folder, shell.is_lmod).items())
-    spidered = shell.spider()
-    if spidered is None:
+    reported, shadowed = reported_and_shadowed_files(results, modulepaths, shell.is_lmod)
+    spider_paths = shell.spider()
+    if spider_paths is None:
         yield "undecided", "spider failed, so only the trees that the report names were searched"
-    for path in spidered or ():
-        leaf = os.path.basename(path)
-        if not NO_MODULE.match(leaf) and leaf.removesuffix(".lua") != "default":
-            everything.setdefault(path, "/".join(path.removesuffix(".lua").split("/")[-2:]))
-    for path, name in sorted(everything.items()):
-        if path not in covered and matches(name, patterns):
-            yield (
-                ("note", f"{path} is shadowed by another modulefile with the same name")
-                if path in shadowed
-                else ("missing", path)
-            )
+    names = module_names_by_path(modulepaths.values(), spider_paths or (), shell.is_lmod)
+    for path, name in sorted(names.items()):
+        if path in reported or not matches(name, patterns):
+            continue
+        if path in shadowed:
+            yield "note", f"{path} is shadowed by another modulefile with the same name"
+        else:
+            yield "missing", path
 
 
 def matches(name, patterns):
