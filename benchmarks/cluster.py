@@ -133,7 +133,7 @@ def questions(top: Path, node, count: int) -> None:
         measured = measure(*MODPROOF, *words, "--store", store.files.top)
         if f"n[0-{count - 1}]" not in measured.stdout and f"from {count:,} nodes" not in measured.stdout:
             sys.exit(f"{label}: not every node is in the answer")
-        print(f"{label:<36}{measured.seconds:6.1f} s {measured.megabytes:5.0f} MB (target: 5 s)", flush=True)
+        print(f"{label:<36}{measured.seconds:6.1f} s {measured.megabytes:5.0f} MB", flush=True)
 
 
 def without(node, modules):

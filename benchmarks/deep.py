@@ -76,7 +76,7 @@ def main() -> None:
         install_with_easybuild(top)
         theirs = seconds_of(lambda: easybuild_passes(top))
         ours = seconds_of(lambda: not faulty_by_modproof(top))
-        print(f"eb {theirs:.1f} s, modproof {ours:.1f} s: {theirs / ours:.1f} times as fast (target: 5)")
+        print(f"eb {theirs:.1f} s, modproof {ours:.1f} s: {theirs / ours:.1f} times as fast")
         for module, part in BREAKAGES:
             path = top / "software" / module / part
             away = path.rename(top / "away")

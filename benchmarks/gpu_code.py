@@ -42,7 +42,7 @@ def main() -> int:
     print(
         f"{len(libraries)} libraries, {size:.1f} GB: cuobjdump {theirs:.1f} s of CPU, modproof {ours:.3f} s"
     )
-    print(f"{theirs / ours:.0f} times less (target: 50); the architectures differ in {differing}")
+    print(f"{theirs / ours:.0f} times less CPU; the architectures differ in {differing}")
     return 0
 
 

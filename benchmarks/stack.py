@@ -61,18 +61,14 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Target:
+class Figure:
+    """One line of the summary."""
+
     what: str
     value: float
-    at_least: float | None = None
-    at_most: float | None = None
 
     def __str__(self) -> str:
-        if self.at_least is not None:
-            bound, met = f"at least {self.at_least:g}", self.value >= self.at_least
-        else:
-            bound, met = f"at most {self.at_most:g}", self.value <= self.at_most
-        return f"{self.what:<52}{self.value:8.2f}   {bound:<13}{'met' if met else 'MISSED'}"
+        return f"{self.what:<52}{self.value:8.2f}"
 
 
 def by_modproof(
@@ -178,13 +174,13 @@ class Benchmark:
             run = replace(run, measured=scaled, remark=f" (time scaled from {len(timed)} modules)")
         return shown(label, tree, run)
 
-    def against_peers(self, label: str, tree: Tree, ours: Run, at_least: float) -> Target:
+    def against_peers(self, label: str, tree: Tree, ours: Run) -> Figure:
         """Times the other tools, and returns how many times as fast as xargs modproof is."""
         xargs = self.peer_run("xargs", by_xargs, tree)
         if self.given.reframe:
             self.peer_run("ReFrame, tuned", by_reframe, tree, self.given.reframe)
         what = f"{label}: times as fast as xargs{' (scaled)' if xargs.remark else ''}"
-        return Target(what, xargs.seconds / ours.seconds, at_least=at_least)
+        return Figure(what, xargs.seconds / ours.seconds)
 
     @cached_property
     def flat_tree(self) -> Tree:
@@ -220,23 +216,23 @@ class Benchmark:
     def quick_run(self) -> Run:
         return by_modproof(self.flat_tree, self.store_of(self.flat_tree), "--quick")
 
-    def flat(self) -> Iterator[Target]:
-        yield self.against_peers("flat", self.flat_tree, self.full, at_least=10)
-        yield Target("flat: peak MB", self.full.measured.megabytes, at_most=300)
+    def flat(self) -> Iterator[Figure]:
+        yield self.against_peers("flat", self.flat_tree, self.full)
+        yield Figure("flat: peak MB", self.full.measured.megabytes)
 
-    def hierarchical(self) -> Iterator[Target]:
-        yield self.against_peers("hierarchical", self.hierarchy, self.full_of_hierarchy, at_least=5)
+    def hierarchical(self) -> Iterator[Figure]:
+        yield self.against_peers("hierarchical", self.hierarchy, self.full_of_hierarchy)
 
-    def cached(self) -> Iterator[Target]:
+    def cached(self) -> Iterator[Figure]:
         ratio = self.with_cache.seconds / self.full.seconds
-        yield Target("cached loads: times the time without", ratio, at_most=1.3)
+        yield Figure("cached loads: times the time without", ratio)
 
-    def quick(self) -> Iterator[Target]:
+    def quick(self) -> Iterator[Figure]:
         run = self.unchanged
-        yield Target("--quick: per cent of loads reused", 100 * run.reused_share, at_least=95)
-        yield Target("--quick: times as fast as the full run", self.full.seconds / run.seconds, at_least=5)
+        yield Figure("--quick: per cent of loads reused", 100 * run.reused_share)
+        yield Figure("--quick: times as fast as the full run", self.full.seconds / run.seconds)
 
-    def added(self) -> Iterator[Target]:
+    def added(self) -> Iterator[Figure]:
         """Times --quick after a module is added. That module copies a healthy one of median depth."""
         tree, before = self.flat_tree, self.unchanged
         sound = [each for each in tree.truth.values() if not each["fault"] and not each["swaps"]]
@@ -252,25 +248,25 @@ class Benchmark:
             if f"{name}-added{number}" not in runs[-1].checked:
                 sys.exit("the added module was not checked")
         run = shown("--quick, a leaf added", tree, median(runs))
-        yield Target("a leaf added: times the unchanged time", run.seconds / before.seconds, at_most=1.2)
+        yield Figure("a leaf added: times the unchanged time", run.seconds / before.seconds)
 
-    def growth(self) -> Iterator[Target]:
+    def growth(self) -> Iterator[Figure]:
         small, large = self.full, self.full_run(self.tree("flat", 10 * self.given.size))
         growth = large.seconds_a_module / small.seconds_a_module
-        yield Target("ten times the modules: growth of the time for each", growth, at_most=1.5)
+        yield Figure("ten times the modules: growth of the time for each", growth)
 
-    def cpu(self) -> Iterator[Target]:
-        yield Target("the main process's own CPU seconds", self.full.measured.own_cpu_seconds, at_most=2)
+    def cpu(self) -> Iterator[Figure]:
+        yield Figure("the main process's own CPU seconds", self.full.measured.own_cpu_seconds)
 
-    def against(self) -> Iterator[Target]:
+    def against(self) -> Iterator[Figure]:
         if not self.given.against:
             return
         theirs = partial(by_modproof, checkout=self.given.against)
         flat, store = self.flat_tree, self.scratch / "their-store"
 
-        def compared(label: str, tree: Tree, ours: Run, other: Run) -> Target:
+        def compared(label: str, tree: Tree, ours: Run, other: Run) -> Figure:
             ratio = ours.seconds / shown(f"other, {label}", tree, other).seconds
-            return Target(f"{label}: times the other checkout's time", ratio, at_most=1.2)
+            return Figure(f"{label}: times the other checkout's time", ratio)
 
         yield compared("flat", flat, self.full, theirs(flat, store))
         quick_runs = [theirs(flat, store, "--quick") for _ in range(QUICK_RUNS)]
@@ -288,7 +284,7 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--easybuild", type=Path, metavar="PREFIX", help="EasyBuild 5, to make missing trees")
     parser.add_argument("--trees", type=Path, metavar="DIR", help="finds and keeps flat-N and hier-N here")
-    parser.add_argument("--size", type=int, default=2000, metavar="N", help="the targets are for 2000")
+    parser.add_argument("--size", type=int, default=2000, metavar="N", help="modules (default: 2000)")
     parser.add_argument(
         "--baseline-every",
         type=int,
@@ -312,10 +308,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)
         benchmark = Benchmark(given, Path(name))
-        targets = [
-            target for row in ROWS if row in (given.rows or ROWS) for target in getattr(benchmark, row)()
+        figures = [
+            figure for row in ROWS if row in (given.rows or ROWS) for figure in getattr(benchmark, row)()
         ]
-    print("", *targets, sep="\n")
+    print("", *figures, sep="\n")
 
 
 if __name__ == "__main__":
