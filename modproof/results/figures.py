@@ -113,7 +113,7 @@ def slower_than_peers(
     The slow nodes must measure again, and are then compared with these references.
     """
     # The name of this source is a released value of the evidence `held_against`.
-    references = references_from(nodes, "like nodes", least=MIN_PEERS)
+    references = references_from(nodes, "nodes with the same hardware", least=MIN_PEERS)
     usual = {}
     for reference in references:
         usual[reference.hardware, reference.name, reference.cell] = reference.value

@@ -219,7 +219,7 @@ def test_a_real_load_that_differs_ends_all_reuse(stack, place):
     (place / "flag").unlink()
     found = check(*words, inside=node.enter)
     assert (len(found.faults), reused(found)) == (8, set())
-    assert "differed from the kept one" in found.one("load", "A/1")["evidence"]["not_reused"]
+    assert "differed from the stored one" in found.one("load", "A/1")["evidence"]["not_reused"]
 
 
 def test_loads_through_the_spider_cache_are_fast_and_see_what_users_see(stack, place):

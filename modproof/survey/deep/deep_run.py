@@ -294,4 +294,6 @@ def _needed_in_tmp(agendas: _Agendas) -> frozenset[str]:
 
 
 def _why_skipped(module: ModuleFacts, agenda: Agenda) -> str:
-    return "the site file leaves it alone" if module.settings.deep is False else agenda.why_unprotected
+    return (
+        "the site file has `deep: false` for it" if module.settings.deep is False else agenda.why_unprotected
+    )

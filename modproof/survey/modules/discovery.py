@@ -137,7 +137,7 @@ class _Discovery:
         """Returns the cached loads that this run may reuse. Only --quick reuses any."""
         if self.context.plan.options.quick and cached is not None and not no_reuse_because:
             return self.reuse_of(cached)
-        return Reuse.disabled(no_reuse_because or "the kept loads could not be read")
+        return Reuse.disabled(no_reuse_because or "the stored loads could not be read")
 
     def is_partial(self) -> bool:
         """Returns whether this run may have loaded only a part of the stack."""
@@ -285,7 +285,7 @@ class _Discovery:
         for module in sample:
             now = real[module.id]
             if isinstance(now, Unknown) or not reused[module].agrees_with(now):
-                raise _SampleDiffers(f"a real load of {module.name} differed from the kept one")
+                raise _SampleDiffers(f"a real load of {module.name} differed from the stored one")
 
     def update(self, module_id: ModuleId, **facts: Any) -> None:
         self.modules[module_id] = replace(self.modules[module_id], **facts)

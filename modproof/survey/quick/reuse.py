@@ -131,13 +131,13 @@ class Reuse:
             return self._refusal
         load = self._cached.loads.get(_key(module))
         if load is None:
-            return self._cached.not_kept.get(_key(module), "no earlier load of it is kept")
+            return self._cached.not_kept.get(_key(module), "the store has no earlier load of it")
         if changed := self._changed_files.intersection((module.file.path, *load.files)):
             return f"{min(changed)} has changed"
         if changed := self._changed_names.intersection((*load.loaded, *load.asked, *load.inputs.names)):
             return f"the name {min(changed)} may now lead to another file"
         if load.inputs.host not in ("", os.uname().nodename):
-            return "it asks for the host, and was loaded on another"
+            return "it asks for the hostname, and was loaded on another host"
         for use, state in load.inputs.files.items():
             if self._states.get(use) != state:
                 return f"{use[1:]} has changed"
