@@ -183,7 +183,7 @@ class Module:
         }
 
 
-def without_namesakes(generation: list[Easyconfig]) -> list[Easyconfig]:
+def with_unique_names(generation: list[Easyconfig]) -> list[Easyconfig]:
     """Returns the generation with one build for each name, the one that most modules need.
 
     In a hierarchy, builds that differ only in the toolchain have the same name.
@@ -207,7 +207,7 @@ def part_of(generation: list[Easyconfig], size: int, chance: random.Random) -> l
 
 def choose_modules(easyconfigs: Easyconfigs, size: int, scheme: type[Flat], broken: float) -> list[Module]:
     """Returns the modules of a tree, with faults planted in the share `broken` of them."""
-    generation, chance = without_namesakes(easyconfigs.generation()), random.Random(1)
+    generation, chance = with_unique_names(easyconfigs.generation()), random.Random(1)
     old_zlib = easyconfigs.read(OLD_ZLIB)
     modules, leaves = [Module(old_zlib, scheme(0))], []
     for copy in count():
@@ -224,13 +224,13 @@ def choose_modules(easyconfigs: Easyconfigs, size: int, scheme: type[Flat], brok
 
 def plant_faults(leaves: list[Module], number: int) -> None:
     """Plants faults in `number` of these modules. Nothing depends on them, so no other module breaks."""
-    sound = [each for each in leaves if each.easyconfig.toolchain != SYSTEM and not each.swaps]
+    healthy = [each for each in leaves if each.easyconfig.toolchain != SYSTEM and not each.swaps]
     faults = sorted(islice(cycle(FAULTS), number), key=lambda fault: fault != "version_swap")
     for fault in faults:
-        for module in sound:
+        for module in healthy:
             if fault != "version_swap" or any(each.name == "zlib" for each in module.loads):
                 module.fault = fault
-                sound.remove(module)
+                healthy.remove(module)
                 break
         else:
             raise SystemExit(f"too few modules that nothing depends on to break {number}")

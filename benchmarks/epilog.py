@@ -56,7 +56,7 @@ def main() -> None:
         was_listed = is_on_the_page(top, env)
         proving = seconds_for("/bin/bash", epilog, env=env)
         if was_listed or not is_on_the_page(top, env):
-            sys.exit("the Epilog did not bring the node onto the page")
+            sys.exit("the Epilog did not add the node to the docs page")
         idle = [seconds_for("/bin/bash", epilog, env=env) for _ in range(IDLE_ROUNDS)]
         empty = statistics.median(seconds_for("/bin/bash", "-c", ":", env=env) for _ in range(IDLE_ROUNDS))
     median = statistics.median(idle)

@@ -145,7 +145,8 @@ def make_tree(top: Path, size: int) -> None:
         pool.append(tree.add(f"Pkg{number:04}", version, [chain[0], chain[depth], *others]))
     for number in range(broken):  # Nothing depends on these modules, so no other module breaks.
         fault, (version, chain, _) = list(FAULTS)[number % len(FAULTS)], generations[number % 2]
-        tree.add(f"Bad{number:03}", version, [chain[0], chain[3]], "perl" * fault.endswith("shadowed"), fault)
+        program = "perl" if fault == "missing_root_shadowed" else ""  # The system also has a perl.
+        tree.add(f"Bad{number:03}", version, [chain[0], chain[3]], program, fault)
     shutil.rmtree(tree.build)
     (top / "truth.json").write_text(json.dumps(tree.modules, indent=1))
     (top / "list.txt").write_text(

@@ -21,8 +21,8 @@ ROUNDS = 5
 
 def install_cuda(cuda: Path, modules: Path) -> None:
     """Replaces the generated CUDA modules with one module for the real toolkit."""
-    said = subprocess.check_output([cuda / "bin/nvcc", "--version"], text=True)
-    release = re.findall(r"release ([0-9.]+),", said)[0]
+    output = subprocess.check_output([cuda / "bin/nvcc", "--version"], text=True)
+    release = re.findall(r"release ([0-9.]+),", output)[0]
     shutil.rmtree(modules / "CUDA", ignore_errors=True)
     (modules / "CUDA").mkdir()
     (modules / f"CUDA/{release}.lua").write_text(f'prepend_path("PATH", "{cuda}/bin")')

@@ -47,11 +47,11 @@ def healthy(stack: RealStack, names: list[str]) -> None:
     broken = [module for module in with_a_use if not stack.use(module)[0]]
     alarms = 0
     for module in modules:
-        said = [in_one_line(fault) for fault in faults if fault["module"] == module]
+        messages = [in_one_line(fault) for fault in faults if fault["module"] == module]
         if module in broken:
-            print(f"{module} is broken: {said or 'and it passed'}")
-        elif said:
-            print(f"{module} is healthy: {said}")
+            print(f"{module} is broken: {messages or 'and it passed'}")
+        elif messages:
+            print(f"{module} is healthy: {messages}")
             alarms += 1
     print(f"{alarms} of {len(modules) - len(broken)} healthy modules have a warning or a failure")
 

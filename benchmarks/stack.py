@@ -49,6 +49,7 @@ class Run:
     checked: set[str]
     faulty: set[str]
     reused_share: float = 0
+    is_scaled: bool = False  # Only a sample of the modules was timed, and the time was scaled up.
     remark: str = ""
 
     @property
@@ -129,7 +130,7 @@ def shown(label: str, tree: Tree, run: Run) -> Run:
 
     A version swap that the easyconfigs ask for counts as neither a planted fault nor a false alarm.
     """
-    expected = set(tree.truth) & run.checked if run.remark else set(tree.truth)
+    expected = set(tree.truth) & run.checked if run.is_scaled else set(tree.truth)
     planted = {name for name in expected if tree.truth[name]["fault"]}
     alarms = run.faulty - planted - {name for name, each in tree.truth.items() if each["swaps"]}
     print(
@@ -171,7 +172,8 @@ class Benchmark:
         run = way(tree, listing, *more)
         if every > 1:
             scaled = replace(run.measured, seconds=run.seconds * len(lines) / len(timed))
-            run = replace(run, measured=scaled, remark=f" (time scaled from {len(timed)} modules)")
+            remark = f" (time scaled from {len(timed)} modules)"
+            run = replace(run, measured=scaled, is_scaled=True, remark=remark)
         return shown(label, tree, run)
 
     def against_peers(self, label: str, tree: Tree, ours: Run) -> Figure:
@@ -179,7 +181,7 @@ class Benchmark:
         xargs = self.peer_run("xargs", by_xargs, tree)
         if self.given.reframe:
             self.peer_run("ReFrame, tuned", by_reframe, tree, self.given.reframe)
-        what = f"{label}: times as fast as xargs{' (scaled)' if xargs.remark else ''}"
+        what = f"{label}: times as fast as xargs{' (scaled)' if xargs.is_scaled else ''}"
         return Figure(what, xargs.seconds / ours.seconds)
 
     @cached_property
@@ -235,8 +237,8 @@ class Benchmark:
     def added(self) -> Iterator[Figure]:
         """Times --quick after a module is added. That module copies a healthy one of median depth."""
         tree, before = self.flat_tree, self.unchanged
-        sound = [each for each in tree.truth.values() if not each["fault"] and not each["swaps"]]
-        name = sorted(sound, key=lambda each: each["loads"])[len(sound) // 2]["name"]
+        healthy = [each for each in tree.truth.values() if not each["fault"] and not each["swaps"]]
+        name = sorted(healthy, key=lambda each: each["loads"])[len(healthy) // 2]["name"]
         runs = []
         for number in range(QUICK_RUNS):
             leaf = tree.modulepath / f"{name}-added{number}.lua"
@@ -253,7 +255,7 @@ class Benchmark:
     def growth(self) -> Iterator[Figure]:
         small, large = self.full, self.full_run(self.tree("flat", 10 * self.given.size))
         growth = large.seconds_a_module / small.seconds_a_module
-        yield Figure("ten times the modules: growth of the time for each", growth)
+        yield Figure("ten times the modules: growth of time per module", growth)
 
     def cpu(self) -> Iterator[Figure]:
         yield Figure("the main process's own CPU seconds", self.full.measured.own_cpu_seconds)
@@ -283,14 +285,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--easybuild", type=Path, metavar="PREFIX", help="EasyBuild 5, to make missing trees")
-    parser.add_argument("--trees", type=Path, metavar="DIR", help="finds and keeps flat-N and hier-N here")
+    parser.add_argument("--trees", type=Path, metavar="DIR", help="keep and reuse the trees in this folder")
     parser.add_argument("--size", type=int, default=2000, metavar="N", help="modules (default: 2000)")
     parser.add_argument(
         "--baseline-every",
         type=int,
         default=1,
         metavar="N",
-        help="time the peers on every Nth module, and scale",
+        help="time the other tools on every Nth module, and scale their time up",
     )
     parser.add_argument("--reframe", metavar="PROGRAM", help="time ReFrame wherever xargs is timed")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="for the row `against`")

@@ -8,7 +8,7 @@ from pathlib import Path
 from real.stack import SOFTWARE, run
 
 _SITE_PACKAGES = "lib/python3.11/site-packages"
-_OF_A_LIBRARY = {
+_LIBRARY_PATHS = {
     "LD_LIBRARY_PATH": "lib",
     "LIBRARY_PATH": "lib",
     "CPATH": "include",
@@ -55,7 +55,7 @@ def _lua_lines(name: str, root: Path, style: str, extra: str) -> list[str]:
         lines.append('depends_on("Python")')
         paths.append(("PYTHONPATH", _SITE_PACKAGES))
     if style == "lib":
-        paths += _OF_A_LIBRARY.items()
+        paths += _LIBRARY_PATHS.items()
     for word in extra.split():
         if word.startswith("depends_on"):
             lines.append(word)

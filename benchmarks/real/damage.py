@@ -46,9 +46,9 @@ def damage(stack: RealStack, names: list[str], seeds: list[str], per_kind: int) 
                     continue
                 target = choice.choice(targets)
                 in_private = ["unshare", "--mount", sys.executable, sys.argv[0], stack.top, "trial"]
-                if said := run(*in_private, kind, module, target, check=True).stdout.strip():
-                    print(f"{kind} {module} {target}: {said}".replace(str(stack.top), ""), flush=True)
-                    verdicts.append(said.partition(":")[0])
+                if output := run(*in_private, kind, module, target, check=True).stdout.strip():
+                    print(f"{kind} {module} {target}: {output}".replace(str(stack.top), ""), flush=True)
+                    verdicts.append(output.partition(":")[0])
                     counted += 1
         found = len(verdicts) - verdicts.count(MISSED)
         print(f"seed {seed}: {found} of {len(verdicts)} found, {verdicts.count(NAMED)} with file and repair")
@@ -57,23 +57,23 @@ def damage(stack: RealStack, names: list[str], seeds: list[str], per_kind: int) 
 def trial(stack: RealStack, kind: str, module: str, target: str) -> None:
     """Prints the verdict on one damage, or nothing if the real use still works."""
     with _overlay(stack):
-        _harm(stack, kind, module, target)
+        _apply_damage(stack, kind, module, target)
         if stack.use(module)[0]:
             return
     with _overlay(stack), tempfile.TemporaryDirectory() as store:
         options = ("--deep", "--store", store, module)
         before = {(fault["module"], fault["status"], fault["cause"]) for fault in stack.faults(*options)}
-        _harm(stack, kind, module, target)
+        _apply_damage(stack, kind, module, target)
         new = [
             each
             for each in stack.faults(*options)
             if (each["module"], each["status"], each["cause"]) not in before
         ]
-    naming = [fault for fault in new if _names(fault, kind, target) and fault["remedy"]]
+    naming = [fault for fault in new if _names_the_damage(fault, kind, target) and fault["remedy"]]
     print(f"{NAMED if naming else FOUND}: {in_one_line((naming or new)[0])}" if new else MISSED)
 
 
-def _names(fault: dict, kind: str, target: str) -> bool:
+def _names_the_damage(fault: dict, kind: str, target: str) -> bool:
     """Returns whether the message names the damaged file, the old prefix, or the dropped line's subject.
 
     The subject of a line is the variable that it set, or the module that it loaded.
@@ -112,7 +112,7 @@ def _overlay(stack: RealStack) -> Iterator[None]:
         run("umount", *folders, check=True)
 
 
-def _harm(stack: RealStack, kind: str, module: str, target: str) -> None:
+def _apply_damage(stack: RealStack, kind: str, module: str, target: str) -> None:
     modulefile = stack.files[module]
     if kind == "remove-file":
         os.unlink(target)

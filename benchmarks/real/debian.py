@@ -85,20 +85,20 @@ def _unpacked(work: Path, name: str, packages: list[str]) -> Path:
     """Unpacks the packages into the layout of one prefix, with relative links. Returns that prefix."""
     raw, prefix = work / "raw", work / "prefixes" / name
 
-    def place_of(path: str) -> Path:
+    def in_prefix(path: str) -> Path:
         return prefix / re.sub(r"^/(usr/)?(lib/)?(?(2)([\w-]+-linux-gnu/)?)", r"\2", path)
 
     for package in packages:
         run("dpkg", "-x", next(work.glob(f"debs/{package}_*.deb")), raw, check=True)
     for path in [path for path in raw.rglob("*") if path.is_symlink() or path.is_file()]:
         in_the_os = f"/{path.relative_to(raw)}"
-        place = place_of(in_the_os)
-        place.parent.mkdir(parents=True, exist_ok=True)
+        destination = in_prefix(in_the_os)
+        destination.parent.mkdir(parents=True, exist_ok=True)
         if not path.is_symlink():
-            path.rename(place)
-        elif not os.path.lexists(place):
+            path.rename(destination)
+        elif not os.path.lexists(destination):
             target = os.path.normpath(os.path.join(os.path.dirname(in_the_os), os.readlink(path)))
-            place.symlink_to(os.path.relpath(place_of(target), place.parent))
+            destination.symlink_to(os.path.relpath(in_prefix(target), destination.parent))
     shutil.rmtree(raw)
     run("find", prefix, "-xtype", "l", "-delete")
     return prefix

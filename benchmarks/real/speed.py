@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from real.stack import AS_NOBODY, OFFLINE, ROOTS_PATH, SOFTWARE, RealStack, run
+from real.stack import AS_NOBODY, OFFLINE, ROOT_ENVIRONMENT, SOFTWARE, RealStack, run
 
 _ROUNDS = 5
 # This is the script that a careful admin would write. A module with no program is only loaded.
@@ -39,7 +39,7 @@ def speed(stack: RealStack) -> None:
         for _ in range(_ROUNDS):  # The commands take turns, because a machine's speed drifts.
             for name, command in commands.items():
                 began, cpu_before = time.monotonic(), _cpu_of_children()
-                output[name] = run(*OFFLINE, *command, env=ROOTS_PATH, cwd=home).stdout
+                output[name] = run(*OFFLINE, *command, env=ROOT_ENVIRONMENT, cwd=home).stdout
                 seconds[name].append(time.monotonic() - began)
                 cpu_seconds[name].append(_cpu_of_children() - cpu_before)
         calls = {name: _file_system_calls(command, home) for name, command in commands.items()}
@@ -54,7 +54,7 @@ def speed(stack: RealStack) -> None:
     )
     print(f"a full check is {wall['xargs'] / wall['full']:.1f} times as fast as xargs")
     full, quick = "full with a store", "--quick"
-    agreement = "the same" if verdicts[full] == verdicts[quick] else "OTHER"
+    agreement = "the same" if verdicts[full] == verdicts[quick] else "DIFFERENT"
     savings = (
         f"{cpu[full] / cpu[quick]:.1f} times less CPU and {calls[full] / calls[quick]:.1f} times fewer calls"
     )
@@ -91,7 +91,7 @@ def _file_system_calls(command: list[str], home: str) -> int:
             "-o",
             summary.name,
         ]
-        run(*OFFLINE, *strace, *command, env=ROOTS_PATH, cwd=home)
+        run(*OFFLINE, *strace, *command, env=ROOT_ENVIRONMENT, cwd=home)
         return int(re.search(r"(\d+) total", summary.read())[1])
 
 

@@ -19,7 +19,7 @@ SOFTWARE = yaml.safe_load(
 )
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "-i", "LANG=C.UTF-8"]
 OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"]
-ROOTS_PATH = {"PATH": "/usr/sbin:/usr/bin:/bin"}
+ROOT_ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/bin"}
 _TRACE_OPENS = "strace -fzy -qq --seccomp-bpf -e signal=none -e trace=open,openat,execve -o .trace"
 _OPENED = re.compile(r'(?:= \d+<|execve\(")(/[^">]*)')
 
@@ -91,7 +91,7 @@ class RealStack:
 
     def faults(self, *options) -> list[dict]:
         """Runs `modproof check` with these options, and returns the faults."""
-        return faults_in(run(*OFFLINE, *self.check_command(*options), env=ROOTS_PATH, cwd="/").stdout)
+        return faults_in(run(*OFFLINE, *self.check_command(*options), env=ROOT_ENVIRONMENT, cwd="/").stdout)
 
 
 def faults_in(report: str) -> list[dict]:
