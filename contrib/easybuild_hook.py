@@ -162,7 +162,8 @@ def _others_only_wait_for_this_run(modulefile):
     for result in node["results"]:
         if result["status"] not in ("fail", "error"):
             continue
-        is_awaited = any(name in result["message"] for name in _still_to_build)
+        missing = result["evidence"].get("missing_modules")
+        is_awaited = bool(missing) and all(name in _still_to_build for name in missing)
         if result["cause"] != "dependency-missing" or not is_awaited:
             return False
     return True

@@ -87,6 +87,14 @@ def test_modules_of_one_run_may_need_each_other_in_a_hierarchy(place):
     assert {"all/Core/one/1.0.lua", "all/Core/two/1.0.lua"} <= published(place)
 
 
+def test_a_dependent_that_lacks_a_module_with_a_similar_name_is_not_excused(place):
+    put(place / "modules/all/both/1.lua", 'depends_on("one/1.0", "two/1.0.1")')
+    second = recipe(place, "two", GOOD, "dependencies = [('one', '1.0')]")
+    with pytest.raises(AssertionError, match=r"one/1\.0 did not pass modproof"):
+        install(place, recipe(place, "one", GOOD), second, f"--robot={place}")
+    assert published(place) == {"all/both/1.lua"}
+
+
 @pytest.mark.parametrize(
     ("script", "expected"), [(GOOD, {"all/tool/1.0.lua"}), (BAD, set())], ids=["good", "bad"]
 )
