@@ -1,4 +1,7 @@
-"""The module system answers, its trees and caches are intact, and it works in a real login."""
+"""The module system answers, its trees and caches are intact, and it works in a real login.
+
+Do not reword the messages of `module_trees`, `software_trees` and `defaults`. Drafted waivers quote them.
+"""
 
 from __future__ import annotations
 
@@ -253,7 +256,7 @@ def _report_gaps_in_discovered_trees(
     _report_gaps([gap for gap in gaps if _looks_like_a_lost_mount(gap)], stack, problems, evidence)
     unused = [gap.folder for gap in gaps if not _looks_like_a_lost_mount(gap)]
     if unused:
-        message = f"MODULEPATH has {some(unused)}, which is missing, empty or unreadable for users"
+        message = f"MODULEPATH has {some(unused)}, which is missing, empty or closed to users"
         problems.warn(Cause.TREE_MISSING, message)
 
 

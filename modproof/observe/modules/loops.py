@@ -40,6 +40,7 @@ def describe(loops: Sequence[Loop]) -> str:
     links: set[str] = set()
     for loop in loops:
         links.update(loop.links)
+    # Waivers that release 1.0.0 drafted may quote these messages, so their words must stay.
     if len(links) == 1:
         return f"the link {links.pop()} leads to a folder that holds it; remove the link"
-    return f"the links {some(sorted(links), 5)} form a loop; remove them"
+    return f"the links {some(sorted(links), 5)} lead round in a loop; remove them"
