@@ -30,7 +30,7 @@ def pytest_sessionstart():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files first, so that the workers end together."""
+    """Puts the slowest files first, so that the workers end together."""
     items.sort(key=lambda item: item.path.stem not in _SLOWEST_FILES)
 
 

@@ -13,20 +13,20 @@ LMOD = "/usr/share/lmod/lmod/libexec/lmod"
 LMODS = ["lmod-8.6", "lmod-8.7", "lmod-newest"]
 if os.environ.get("MODPROOF_OTHER_LMOD"):
     LMODS.append("lmod-other")
-OUTER_LMODS = [each for each in LMODS if each != "lmod-8.7"]  # For slow tests: the oldest and the newest.
+OUTER_LMODS = [each for each in LMODS if each != "lmod-8.7"]  # Slow tests use only the oldest and the newest.
 SYSTEMS = [*LMODS, "modules-5"]
 ALL_SYSTEMS = [*SYSTEMS, "modules-4"]
 
 
 def leave_out(needed):
-    """Ends a test that needs what this machine lacks. In CI nothing may be left out."""
+    """Skips a test that needs something that this machine lacks. In CI, the test fails instead."""
     if os.environ.get("CI"):
         pytest.fail(f"this test needs {needed}", pytrace=False)
     pytest.skip(f"needs {needed}")
 
 
 def component(name):
-    """The folder of a real component that scripts/setup builds."""
+    """Returns the folder of a real component that scripts/setup builds."""
     if not (LAB / f"{name}.done").exists():
         leave_out(f"the component '{name}', which scripts/setup has not built")
     return LAB / name

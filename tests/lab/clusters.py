@@ -127,7 +127,8 @@ class Cluster:
         holder = self._hold(["unshare", "--net"], "net")
         self.inside = ["nsenter", "--net", "--target", str(holder)]
         self.run("ip", "link", "set", "lo", "up")
-        self.run("ip", "addr", "add", "127.0.0.2/8", "dev", "lo")  # Or getaddrinfo fails even for 127.0.0.1.
+        # Without this, getaddrinfo fails even for 127.0.0.1.
+        self.run("ip", "addr", "add", "127.0.0.2/8", "dev", "lo")
         self._configure()
         self._spawn(
             self.inside,
@@ -157,7 +158,8 @@ class Cluster:
 
     def boot(self, name, uptime=0):
         if not uptime:
-            time.sleep(2)  # Slurm dates a boot to the second, and wants it later than its request.
+            # Slurm records a boot time in whole seconds, and it must be later than the request to reboot.
+            time.sleep(2)
         machine = self.machines[name]
         put(machine.top / "boot_id", uuid.uuid4())
         offset = uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))
@@ -216,7 +218,7 @@ class Cluster:
         os.kill(_child_of(self.slurmds[name].pid), signal.SIGKILL)
 
     def is_being_checked(self, option="--from-sweep"):
-        """Another test's cluster may be running beside this one."""
+        """Returns whether this cluster is being checked. Another test's cluster may be running beside it."""
         for pid in running(option):
             with suppress(OSError):
                 if os.path.samefile(f"/proc/{pid}/ns/net", f"/proc/{self.inside[-1]}/ns/net"):
@@ -231,7 +233,7 @@ class Cluster:
         eventually(lambda: {state for state, _ in self.states().values()} == {"idle"}, 60)
 
     def contrib(self, name):
-        """A file from contrib/, with its paths adapted as the manual says."""
+        """Returns the text of a file from contrib/, with its paths adapted as the manual says."""
         settings = f"export MODPROOF_SITE={self.stack.top}/site.yaml SLURM_CONF={self.top}/slurm.conf"
         script = (REPOSITORY / "contrib" / name).read_text()
         for path in ("/var/lib", "/shared", "/srv/docs", "/var/www/html"):
@@ -247,7 +249,7 @@ class Cluster:
         return subprocess.run(words, capture_output=True, text=True, timeout=60).stderr
 
     def start_job(self, name, gpus=1):
-        """Returns the id of a job that runs until it is ended, and the numbers of its GPUs."""
+        """Starts a job that runs until it is ended. Returns its id and the numbers of its GPUs."""
         words = ("--parsable", "-w", name, f"--gres=gpu:{gpus}", "--mem=100", "-o", "/dev/null", "-D", "/")
         job = self.run("sbatch", *words, "--wrap", "exec sleep 9999")
         shown = eventually(
@@ -256,12 +258,12 @@ class Cluster:
         return job, shown[1]
 
     def end_jobs(self, *jobs):
-        """Returns once their Epilogs have run."""
+        """Ends jobs, and waits until their Epilogs have run."""
         self.run("scancel", *jobs)
         eventually(lambda: not set(jobs) & set(self.run("squeue", "-h", "-o", "%i").split()), 60)
 
     def site(self, **more):
-        """Without the Hopper rule, since the real toolkit here is CUDA 12.4."""
+        """Writes a site file without the Hopper rule, since the real toolkit here is CUDA 12.4."""
         usual = {"cluster": "lab", "rules": {"hopper": {"enabled": False}}, "login_shells": []}
         return self.stack.site(**{**usual, **more})
 
@@ -315,7 +317,7 @@ class Cluster:
         self._spawn(inside, "/usr/sbin/sshd", "-D", "-e", "-f", config)
 
     def _hold(self, inside, name):
-        """A process that keeps these namespaces alive."""
+        """Starts a process that keeps these namespaces alive."""
         ready = self.top / f"{name}.ready"
         ready.unlink(missing_ok=True)
         pid = self._spawn(inside, "sh", "-c", f"touch {ready}; exec sleep infinity").pid

@@ -37,7 +37,7 @@ class Node(dict):
 
     @property
     def faults(self):
-        """Each module's faults as 'status cause', with None for the node's own."""
+        """Each module's faults as 'status cause'. The key None has the faults of the node itself."""
         found = {}
         for each in self["results"]:
             if each["status"] in ("fail", "error", "warn"):
@@ -68,7 +68,7 @@ def check(*args, verb="check", **more):
 
 
 def running(marker):
-    """The processes whose command line holds this text."""
+    """Returns the ids of the processes whose command line contains this text."""
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         try:

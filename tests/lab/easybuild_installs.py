@@ -1,4 +1,4 @@
-"""Has real EasyBuild install real software, from Debian's packages and PyPI's wheels."""
+"""Installs real software with real EasyBuild, from Debian's packages and PyPI's wheels."""
 
 import shutil
 import subprocess
@@ -56,7 +56,7 @@ exts_list = [
 
 
 def install_with_easybuild(top):
-    """Five installs under top/software, with their modules in top/modules/all."""
+    """Makes five installs under top/software, with their modules in top/modules/all."""
     downloads, sources = component("easybuild-sources"), top / "sources"
     shutil.copytree(downloads, sources, symlinks=True)
     debian = sources / "debian/usr"

@@ -43,7 +43,7 @@ DRIVER = "580.178.04"
 CUDA = "CUDA/12.4.1"
 CUDA_ROOT = f"/apps/{CUDA}"
 UNKNOWN = Unknown("timeout", "no answer in time")
-BLOCKED = "error not-reached"  # What a blocked check says, until blame finds the result behind it.
+BLOCKED = "error not-reached"  # The result of a blocked check, until it is traced to its root cause.
 
 
 @dataclass
@@ -94,7 +94,7 @@ def judge(check, **facts):
 
 
 def plan(site="{}", *, node=None, **options):
-    """`site` is a site file's text, and `node` is this node's entry in one."""
+    """Returns a plan. `site` is a site file's text, and `node` is this node's entry in a site file."""
     parsed = parse_site(f"nodes: {{n1: {node}}}" if node else site, "site.yaml")
     return Plan(Options(**options), parsed, "n1", parsed.node("n1"), Account("nobody", 65534, 65534, ()))
 
@@ -117,7 +117,7 @@ HUNG = ran(status=-15, timed_out=True)
 
 
 def load(name, *, after=(), **changes):
-    """The load of a module, which loads those in `after` first."""
+    """Returns the load of a module that first loads the modules in `after`."""
     return replace(Load((name,), loaded=(*after, name), root=f"/apps/{name}"), **changes)
 
 
@@ -126,7 +126,7 @@ def failed_load(name, failure=None, **changes):
 
 
 def module(name="App/1", *, needs=(), settings=None, **changes):
-    """`needs` are the facts of its dependencies."""
+    """Returns the facts of a healthy module. `needs` are the facts of its dependencies."""
     names = tuple(dependency.name for dependency in needs)
     healthy = ModuleFacts(
         name,
@@ -140,7 +140,7 @@ def module(name="App/1", *, needs=(), settings=None, **changes):
 
 
 def broken_module(name="App/1", failure=None, **changes):
-    """One that does not load."""
+    """Returns the facts of a module that does not load."""
     return module(name, **{"load": failed_load(name, failure), "install": UNKNOWN, **changes})
 
 
@@ -149,7 +149,10 @@ def stack(*modules, **changes):
 
 
 def gpu(index=0, *, model="NVIDIA A100-SXM4-40GB", shown=True, why_untested="", bus=None, **device):
-    """`bus` and `device` hold changes to what each of those says. `shown` is by the driver."""
+    """Returns the facts of a healthy GPU. `shown` says whether the driver lists it.
+
+    `bus` changes what the PCI bus reports about the GPU, and `device` changes what the driver reports.
+    """
     pci = f"0000:{index + 1:02x}:00.0"
     on_bus = replace(BusGpu(pci, "nvidia", model, index), **bus or {})
     in_driver = Device(index, pci, f"GPU-{index}", model, "8.0", **device) if shown else None
@@ -183,7 +186,7 @@ def ncu(**changes):
 
 
 def toolkit(of=None, **changes):
-    """`of` is its module."""
+    """Returns the facts of a healthy toolkit. `of` is its module."""
     healthy = ToolkitFacts(
         of or module(CUDA),
         toolkit_files(),
@@ -203,13 +206,13 @@ def probe(**changes):
 
 
 def links(*widths):
-    """What PCIe 5 links of these widths say under load, where each could have 16 lanes."""
+    """Returns PCIe 5 links that have these widths under load. Each could have 16 lanes."""
     by_pci = {gpu(index).bus.pci: LoadedLink(5, width, 5, 16) for index, width in enumerate(widths)}
     return WatchedLinks(by_pci)
 
 
 class Bench:
-    """Stands in for BenchRunner. Each kind of step gives its answers in turn, and then the last again."""
+    """A fake BenchRunner. Each kind of step gives its answers in turn, and then repeats the last one."""
 
     def __init__(self, *runs, on=None, found=None, busy=False, links=(), builds=(), profiles=(), traces=()):
         self.gpus = on or gpus(gpu())

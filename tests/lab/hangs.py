@@ -26,6 +26,6 @@ IN_FOLDER(fstatat64) IN_FOLDER(openat64)
 
 
 def hanging(place, word="Hung"):
-    """Variables for a command in which every look at a path that holds `word` hangs."""
+    """Returns environment variables that make every access to a path that contains `word` hang."""
     library = cc(place / "hangs.so", _SOURCE, "-shared", "-fPIC", f'-DHUNG="{word}"')
     return {"LD_PRELOAD": str(library)}

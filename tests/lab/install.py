@@ -1,6 +1,6 @@
 """A copy of the working tree, installed in the lab.
 
-The checkout itself may be closed to other users, or lie under /tmp, which test nodes hide.
+The checkout itself may be unreadable for other users, or lie under /tmp, which test nodes hide.
 """
 
 import os

@@ -5,9 +5,9 @@ import tempfile
 
 
 def without(place, files):
-    """The words that run a command where these files are gone. `files` has globs by the folder above them.
+    """Returns a command prefix under which these files are gone. `files` maps a folder to globs in it.
 
-    A glob that starts with > empties its files instead, since the OS would stand in for those that are gone.
+    A glob that starts with > empties its files instead. If they were gone, the OS's own would be used.
     """
     lines = []
     for root, globs in files.items():

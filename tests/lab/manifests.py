@@ -26,7 +26,7 @@ def conda_package(root, name, files, *, version="1", depends=(), requested=False
 
 
 def pip_package(root, name, files, *, version="1", requested=True):
-    """`files` are relative to site-packages."""
+    """Writes the manifest of a pip package. `files` are relative to site-packages."""
     folder = root / SITE_PACKAGES
     metadata = folder / f"{name}-{version}.dist-info"
     rows = [f"{path},sha256=a,{(folder / path).resolve().stat().st_size}" for path in files]

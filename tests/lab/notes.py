@@ -8,7 +8,7 @@ from modproof.system.process import Completed
 
 
 def notes(*lines):
-    """Each line is one note. Its words stand between spaces, and `-` is an empty word."""
+    """Returns one note for each line. Spaces separate its words, and `-` is an empty word."""
     return [["start"], *([word * (word != "-") for word in line.split()] for line in lines)]
 
 
@@ -25,6 +25,6 @@ def shell_with(loaded):
 
 
 def step(name, lines, before, after):
-    """`before` and `after` are the loaded modules."""
+    """Returns one step of a load. `before` and `after` are the loaded modules."""
     run = ShellRun(Completed((), 0), shell_with(after), notes(*lines))
     return step_of(session(), shell_with(before), [name], run)

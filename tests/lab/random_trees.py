@@ -1,6 +1,6 @@
-"""Seeded trees of random modulefiles, in Lua and Tcl, and random changes to all that they consult.
+"""Seeded trees of random modulefiles, in Lua and Tcl, and random changes to everything that they read.
 
-A modulefile that insists on a version also sets a variable NEED_*, so a shell can see a swap by itself.
+A modulefile that needs an exact version also sets a variable NEED_*, so a shell can see a swap by itself.
 """
 
 import os
@@ -14,7 +14,7 @@ SEEDS = range(int(os.environ.get("MODPROOF_SEEDS", 1)))
 BASES = ("base0/1", "base1/1")  # They always load, and are the only prerequisites.
 _INPUTS = 6
 
-# Each statement is in Lua and then in Tcl. None stands for one that the language lacks.
+# Each statement is in Lua and then in Tcl. None means that the language lacks it.
 _INSISTS = [
     ('load("NAME")', "module load NAME"),
     ('depends_on("NAME")', "depends-on NAME"),
@@ -84,7 +84,7 @@ LOGIN = "export OF_THE_LOGIN=1; NOT_EXPORTED=1; greet() { echo Welcome $1; }\n"
 
 
 class RandomTree:
-    """A package loads only those before it, so there is no cycle."""
+    """A tree of random modulefiles. A package loads only earlier packages, so there is no cycle."""
 
     def __init__(self, stack, seed, packages=14):
         self.stack, self.random, self.packages = stack, random.Random(seed), packages

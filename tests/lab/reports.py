@@ -26,7 +26,7 @@ def fault(cause, module=None, status=Status.FAIL, message="it is so", check=None
 
 
 def node_report(name="ra8-3", *faults, age=0, counters="open", toolkits=TOOLKITS, **header):
-    """An H100 node. `counters` is open, closed or busy."""
+    """Returns the report of an H100 node. `counters` is open, closed or busy."""
     results = {Key("load", each): Result("load", Status.PASS, each) for each in (*toolkits, "zlib/1.3")}
     found = [Result("counters", Status.PASS, evidence={"open": True})]
     if counters == "closed":
@@ -113,7 +113,7 @@ HOSTILE = '=1+1 <script>document.title="owned"</script> [a](http://x) *b* | `c` 
 
 
 def hostile_report(place):
-    """A saved report with markup and escapes in every field."""
+    """Saves a report with markup and escapes in every field."""
     bad = fault("root-missing", HOSTILE, message=HOSTILE)
     own = Result(
         HOSTILE, Status.FAIL, cause=HOSTILE, message=HOSTILE, remedy=HOSTILE, evidence={HOSTILE: HOSTILE}
@@ -129,7 +129,7 @@ HOSTILE_MODULE = "CUDA/12.8.0<b>*x*|[[a]]{{b}}''c''`d`_,\"http://e\""
 
 
 def installed(name, *, parents=(), code=None, **evidence):
-    """The results for a sound module. `code` is its GPU code, as a list of variants."""
+    """Returns the results for a healthy module. `code` is its GPU code, as a list of variants."""
     where = {"module": name, "parents": parents, "scope": Scope.STACK}
     results = [
         Result("load", Status.PASS, evidence={"dependencies": {}, **evidence}, **where),
@@ -142,7 +142,7 @@ def installed(name, *, parents=(), code=None, **evidence):
 
 
 def node_with(*modules, name="n1", **header):
-    """A node with these modules. Each is a name, a result, or what `installed` gives."""
+    """Returns the report of a node with these modules: names, results, or lists from `installed`."""
     results = []
     for module in modules:
         if isinstance(module, str):
@@ -152,7 +152,7 @@ def node_with(*modules, name="n1", **header):
 
 
 def busy_cluster(place, count):
-    """A store with a week of runs, 60 waived faults and one new one. Gives the options that read it."""
+    """Makes a store with a week of runs, 60 waived faults and a new one. Returns the options to read it."""
     modules = [installed(f"App{number}/1.0", description=f"Tool number {number}") for number in range(148)]
     old = [
         fault("root-missing", f"App{number}/1.0", message=f"/apps/{number} is gone") for number in range(60)

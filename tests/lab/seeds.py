@@ -1,4 +1,4 @@
-"""Sound input for each parser, which the property tests then damage.
+"""Valid input for each parser, which the property tests then damage.
 
 The text from Lmod, Slurm and the loader is their real output, shortened and with other paths.
 """

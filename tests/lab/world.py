@@ -1,4 +1,4 @@
-"""Runs of one made-up node, each with a plain record of what it truly looked at and found."""
+"""Runs of one made-up node, each with a plain record of what it really checked and found."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ def installed():
 
 @contextmanager
 def _public_folder():
-    """One that the checking user can enter, on the lab's filesystem so that hard links work."""
+    """Makes a folder that the checking user can enter, on the lab's filesystem so that hard links work."""
     top = Path(tempfile.mkdtemp(prefix="test-", dir=LAB))
     top.chmod(0o755)
     try:

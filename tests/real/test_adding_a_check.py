@@ -14,7 +14,7 @@ UNIT_TESTS = "tests/unit/checks/test_permissions.py"
 
 
 def steps_of_the_recipe():
-    """Each file that the example changes, the place in it, and the code."""
+    """Returns each file that the example changes, with the place in that file and the code."""
     example = blocks(REPOSITORY / "docs/reference/writing-a-check.md", "text")[-1]
     return re.findall(r"(?ms)^# (\S+), ([^\n]+)\n(.*?)(?=^# |\Z)", example)
 

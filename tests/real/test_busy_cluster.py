@@ -1,4 +1,4 @@
-"""The Epilog, and the health check's drain and return, as real slurmd runs them beside real jobs."""
+"""The Epilog, and draining and resuming by the health check, as real slurmd runs them beside real jobs."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""The comparison with a user's shell finds each kind of lie in a report."""
+"""The comparison with a user's shell finds each kind of false statement in a report."""
 
 import json
 import subprocess

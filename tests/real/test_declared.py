@@ -1,4 +1,4 @@
-"""What an install declares decides which flaws count, and which files it must have."""
+"""An install's manifest or log decides which problems count, and which files the install must have."""
 
 import json
 import os
@@ -13,7 +13,7 @@ CALLS_F, F = "int f(void); int main() { return f(); }", "int f(void) { return 0;
 
 
 def environment(stack, name):
-    """A conda environment whose module has another name than its packages."""
+    """Makes a conda environment whose module has a different name from its packages."""
     root = stack.add(f"{name}/1")
     (root / "bin" / name.lower()).rename(root / "bin/solve")
     put(root / "bin/solve-config", f"#!/bin/sh\necho -I{root}/include\n", 0o755)

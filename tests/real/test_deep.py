@@ -11,7 +11,7 @@ SITE = "lib/python3/site-packages"
 
 
 def python_module(stack, name, packages, *lines):
-    """`packages` has each file's text, by its path in site-packages."""
+    """Adds a module with Python packages. `packages` has each file's text, by its path in site-packages."""
     root = stack.top / "software" / name
     for path, text in packages.items():
         put(root / SITE / path, text)

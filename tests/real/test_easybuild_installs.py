@@ -1,4 +1,4 @@
-"""Software that real EasyBuild installed is held to what its log recorded."""
+"""Software that real EasyBuild installed is compared with what its log recorded."""
 
 import gzip
 import re

@@ -54,7 +54,7 @@ def test_nothing_is_launched_in_prohibited_mode(run, machine):
 
 
 def toolkit_whose_programs(stack, place, statement):
-    """Makes the only toolkit bring a library that does this at the start of the probe."""
+    """Adds a library to the only toolkit. The library runs this code when the probe starts."""
     source = "#include <stdio.h>\n#include <stdlib.h>\n"
     source += "__attribute__((constructor)) void f(int n, char **v)"
     source += f'{{ if (__builtin_strstr(*v, "/probe")) {{ {statement} }} }}'

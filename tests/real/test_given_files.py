@@ -23,7 +23,7 @@ def flat(stack):
 
 
 def checkout_of(stack):
-    """A copy that the checking user cannot enter, as in an admin's home."""
+    """Makes a copy that the checking user cannot enter, as in an admin's home."""
     checkout = shutil.copytree(stack.modules, stack.top.parent / "home/checkout", symlinks=True)
     checkout.parent.chmod(0o700)
     return checkout
@@ -60,7 +60,10 @@ def test_a_changed_a_new_and_a_removed_file(place, system, tcl):
 
 
 def hierarchy(stack, opening):
-    """Two compilers with a zlib and its user each. `opening` gives the line that opens a folder."""
+    """Makes two compilers, each with a zlib and a module that needs it.
+
+    `opening` returns the modulefile line that opens a folder.
+    """
     top = stack.modules
     for compiler in ("GCC/12", "GCC/13"):
         stack.add(compiler, opening(f"Compiler/{compiler}"), under=top / "Core")

@@ -1,4 +1,4 @@
-"""Code that real nvcc built, held against what a real H100 did with the same builds."""
+"""Code that real nvcc built, compared with what a real H100 did with the same builds."""
 
 import json
 import os

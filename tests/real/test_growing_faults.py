@@ -13,7 +13,7 @@ BROKEN = "#!/no/such/interpreter\n"
 
 @pytest.fixture
 def check(stack, place):
-    """Drafts waivers on the first call, and checks under them on each."""
+    """Returns a function that drafts waivers on its first call, and checks with them on every call."""
     waivers = []
 
     def run(**site):

@@ -212,7 +212,7 @@ def test_a_hierarchy_by_real_easybuild_with_a_real_and_an_empty_cuda(place):
     found = check("--modulepath", place / "modules/all/Core")
     assert ["GCCcore/12.3.0"] in [each["parents"] for each in found.where(check="load", module="zlib/1.2.13")]
     assert {each["status"] for each in found.where(check="load")} == {"pass"}
-    # conda-forge's build is 12.4.1, which the inventory can tell.
+    # conda-forge's build is 12.4.1, which the inventory can recognise.
     assert found.faults["CUDA/12.4.0"] == "warn version-mismatch"
     assert found.faults["CUDA/12.6.0"].startswith("fail")
     assert {each["module"]: each["ncu"] for each in found["toolkits"]} == {

@@ -1,4 +1,4 @@
-"""Installs that look whole and cannot start are found without running them."""
+"""Installs that look intact but cannot start are found without running them."""
 
 import os
 import shutil

@@ -7,7 +7,7 @@ from lab import LMOD, LMODS, OUTER_LMODS, module_command, put
 from lab.stacks import Stack
 
 SWAP = "fail version-swap"
-# In each, new/1 then replaces lib/1 by lib/2.
+# For each spelling, new/1 then replaces lib/1 by lib/2.
 LUA_SPELLINGS = {
     "computed/1": ('local v = "1" load(pathJoin("lib", v))', SWAP),
     "condition/1": ('if os.getenv("HOME") then load("lib/1") end', SWAP),

@@ -21,7 +21,7 @@ from lab.stacks import CUDA
 
 SEED = 27
 GPUS = 2
-# The modproof command, on the day that a file names.
+# The modproof command, with its clock moved by the number of days in the file `day`.
 LAUNCHER = """#!{python}
 from datetime import timedelta
 from modproof.base import clock
@@ -68,7 +68,7 @@ class Model:
 
 
 class Month:
-    """Does the same to the cluster and to the model."""
+    """Applies each event to both the cluster and the model."""
 
     def __init__(self, cluster, dice):
         self.cluster, self.dice = cluster, dice
@@ -105,7 +105,7 @@ class Month:
         self.cluster.machines[name].pull_out(GPUS - 1)
 
     def reboot(self, name):
-        """The node comes back whole, and with open counters."""
+        """Reboots a node, which comes back with all its GPUs and with open counters."""
         node, machine = self.model.nodes[name], self.cluster.machines[name]
         for job in node.jobs:
             self.cluster.end_jobs(job)
@@ -118,7 +118,7 @@ class Month:
         self.model.nodes[name] = Node(counters_are_open=True)
 
     def work(self, name, ends_a_job, wanted_jobs):
-        """A day on one node: the health check runs, a job may end, and others start."""
+        """Plays a day on one node: the health check runs, a job may end, and others start."""
         node = self.model.nodes[name]
         self.cluster.run("rm", "-rf", "/tmp/modproof-epilog", where=name)  # More than an hour has passed.
         self.cluster.health_check(name)
@@ -153,7 +153,7 @@ class Month:
 
 
 def events_of(month, dice):
-    """What happens on each day. Troubles last for a night or two, and one ends before the next begins."""
+    """Returns the events of each day. A problem lasts a night or two, and ends before the next begins."""
     names = dice.sample(list(NODES), len(NODES))
     first, second, third, last = ([partial(month.reboot, name)] for name in names)
     mend_site_file = partial(month.edit_site_file, "")

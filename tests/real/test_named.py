@@ -1,4 +1,4 @@
-"""What a module names in functions, aliases, wrappers and variables is looked at, and so is what it takes."""
+"""The files that a module refers to in functions, aliases, wrappers and variables, and what it depends on."""
 
 import json
 import struct

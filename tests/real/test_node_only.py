@@ -1,4 +1,4 @@
-"""--node-only finds what a full run calls the node's fault, and drains for nothing that is the stack's."""
+"""--node-only finds the same faults of the node as a full run, and drains for no fault of the stack."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ def stack(stack):
 
 
 def verdict(stack, machine, *args, site=None):
-    """What a health check would be told: the cause that drains, `undecided`, or nothing."""
+    """Returns what a health check would get: the cause that drains, `undecided`, or nothing."""
     words = ("check", "--site", stack.site(**site or {}), "--format", "drain-reason", *args)
     said = modproof(*words, inside=machine.enter).stdout
     return said.removeprefix("modproof: ").partition(":")[0]

@@ -132,7 +132,7 @@ def test_a_library_wrapper_builds_with_its_header_and_verbose_shows_how(stack):
 
 @pytest.fixture(scope="module")
 def images(shared_place):
-    """A whole image, one of the same length whose filesystem is overwritten, and one with no shell."""
+    """Makes an intact image, one of equal length with an overwritten filesystem, and one with no shell."""
     listing = subprocess.check_output(["ldd", "/bin/sh"], text=True).split()
     for path in ["/bin/sh", *(word for word in listing if word.startswith("/"))]:
         (shared_place / f"root{path}").parent.mkdir(parents=True, exist_ok=True)

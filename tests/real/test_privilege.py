@@ -51,7 +51,7 @@ def test_root_writes_through_no_planted_link(place, target):
 
 
 def planted_link(place, text):
-    """A link of nobody's, and the file of root's that it leads to."""
+    """Makes a link that `nobody` owns, to a file that root owns. Returns both."""
     precious = put(place / "safe/page.md", text, 0o600)
     (link := place / "page.md").symlink_to(precious)
     os.lchown(link, NOBODY, 0)

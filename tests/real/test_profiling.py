@@ -103,7 +103,7 @@ def test_a_profile_by_root_proves_nothing(run):
 @pytest.mark.parametrize("case", ["unknown-metric", "profile-duration-only", "no-kernel"])
 def test_ncu_exiting_0_without_a_counter_is_no_pass(run, machine, case):
     answer = recording("ncu", case)
-    # An ncu that does not know a metric prints n/a for it. The stand-in shows only metrics that we ask for.
+    # An ncu that does not know a metric prints n/a for it. The fake ncu shows only metrics that we ask for.
     machine.replay({**answer, "stdout": answer["stdout"].replace("no__such_metric.sum", probe.INSTRUCTIONS)})
     assert run().faults == {CUDA: "fail no-counter-value"}
 

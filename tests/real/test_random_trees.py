@@ -8,7 +8,7 @@ from lab.machines import Machine
 from lab.random_trees import BASES, LOGIN, SEEDS, RandomTree
 from lab.stacks import Stack
 
-# For each module that a job script gets past: what is loaded, and the versions that modulefiles insist on.
+# Prints, for each module that loads in a job script, what is loaded and the exact versions that are needed.
 TRY_EACH = f"""
 cd; module load {" ".join(BASES)}
 for name; do (
@@ -48,7 +48,7 @@ def works_in_a_login_shell(node, names, home):
 
 
 def verdicts(found):
-    """Only a run with a store can know what a module had before, so that is left out."""
+    """Returns the verdicts, without what a module had before. Only a run with a store can know that."""
     results = [each for each in found["results"] if each["module"] and each["check"] != "module-contents"]
     return {
         (each["module"], each["check"]): (each["status"], each["cause"], each["message"]) for each in results
@@ -92,6 +92,6 @@ def test_quick_agrees_with_a_full_check_after_each_change(place, system, seed):
         assert verdicts(found) == full != before
         before = full
         reasons += [each["evidence"].get("not_reused", "") for each in found.where(check="load")]
-    # The sample of real loads must not be what has put things right.
+    # The sample of real loads must not be the reason why the results agree.
     assert not [reason for reason in reasons if "differed" in reason]
     assert reasons.count("") > len(BASES) * 2

@@ -18,7 +18,7 @@ NO_HEALTH_CHECK = "#!/bin/sh\n"
 
 @pytest.fixture(scope="module")
 def cluster(shared_place):
-    # Only the check at slurmd's start runs, so nothing is owed to a later one.
+    # Only the check at slurmd's start runs, so no result comes from a later check.
     with running_cluster(shared_place, return_to_service=1, health_interval=3600) as cluster:
         put(shared_place / "bin/ssh", f'#!/bin/sh\nexec /usr/bin/ssh -F {shared_place}/ssh "$@"\n', 0o755)
         yield cluster
@@ -51,7 +51,7 @@ def wait_until_back(cluster):
 
 
 def submit_jobs(cluster, place):
-    """A job waits for each node, and leaves a file if it ever runs."""
+    """Submits a job that waits for each node, and leaves a file if it ever runs."""
     for name in (HEALTHY, SICK):
         cluster.run("sbatch", "-w", name, "-o", "/dev/null", "-D", place, "--wrap", f"touch {name}.ran")
 

@@ -22,7 +22,7 @@ def run(*words, **more):
 
 @pytest.fixture(scope="module")
 def built(shared_place):
-    """A copy of the working tree as a git repository, with its wheel and sdist."""
+    """Copies the working tree into a git repository, and builds its wheel and sdist."""
     source = shared_place / "source"
     ignored = shutil.ignore_patterns(".*", "__pycache__", "dist")
     shutil.copytree(REPOSITORY, source, ignore=ignored)
@@ -68,7 +68,7 @@ def test_an_install_does_the_main_job_for_an_ordinary_user(built, stack, machine
 
 
 def system_python(place):
-    """Debian's, with a pip."""
+    """Provides Debian's Python, with a pip."""
     run("/usr/bin/python3", "-m", "venv", place / "gatherer")
     return {**os.environ, "PATH": f"{place}/gatherer/bin:/usr/bin:/bin"}
 

@@ -1,4 +1,4 @@
-"""With a store, a module is held against what it was. Only a real loss is told."""
+"""With a store, a module is compared with what it was. Only a real loss is reported."""
 
 import gzip
 import os

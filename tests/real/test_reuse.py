@@ -18,7 +18,7 @@ def quick(stack, **site):
 
 
 def padded(stack):
-    """With so many others, the sample of real loads is unlikely to be what finds a change."""
+    """Adds so many other modules that the sample of real loads is unlikely to be what finds a change."""
     for number in range(40):
         stack.file(f"Pad{number}/1", stack.call("setenv", "PAD", "1"))
     return stack

@@ -1,4 +1,4 @@
-"""What --deep runs can do no harm, and what the sandbox stops is no fault of the module."""
+"""What --deep runs can do no damage, and what the sandbox stops is no fault of the module."""
 
 import os
 import shutil
@@ -47,7 +47,7 @@ WAYS = {"root": "read-only mounts", "user": "read-only mounts", "no namespaces":
 
 @pytest.fixture
 def kernels(place):
-    """The words that start modproof as root, as a user, and on kernels that offer less."""
+    """Returns the command prefixes that start modproof as root, as a user, and on kernels that offer less."""
     without = cc(place / "without", WITHOUT)
     return {
         "root": [],

@@ -8,7 +8,7 @@ from lab import put
 from lab.command import check, modproof
 from lab.stacks import Stack, replace
 
-SECRET = "Zq81xw7Lp3"  # Each has a letter of its own after this.
+SECRET = "Zq81xw7Lp3"  # Each secret in the tests is this text and a letter of its own.
 
 
 def all_that_is_kept(store):
@@ -16,7 +16,7 @@ def all_that_is_kept(store):
 
 
 def close(path):
-    """Leaves it to the checking user's group."""
+    """Lets only the owner and the checking user's group read this path."""
     shutil.chown(path, group="nogroup")
     path.chmod(0o750 if path.is_dir() else 0o640)
 

@@ -1,4 +1,4 @@
-"""A site's own checks, and pytest's seal."""
+"""A site's own checks, and how pytest is isolated from outside settings."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Real runs into one store: a fault ends when it is looked at again, and not before."""
+"""Real runs into one store: a fault ends when it is checked again, and not before."""
 
 import shutil
 
@@ -90,7 +90,7 @@ def test_a_hidden_gpu_mends_nothing_and_blind_runs_leave_the_page(stack, machine
     assert page_is_current()
     hidden = (stack.top / "software").rename(place / "away")
     run()
-    # Nobody can profile on the node now, but that says nothing about the toolkit.
+    # Nobody can profile on the node now, but that does not show that the toolkit is broken.
     during_the_outage = modproof("docs", "--store", store).stdout
     assert "no node is verified" in during_the_outage
     assert CUDA in during_the_outage and "`n1`" in page.read_text() and "`n1`" not in during_the_outage

@@ -308,7 +308,8 @@ def test_the_health_check_drains_only_its_own_broken_node(cluster, place):
         cluster.run("env", "-i", health, "nhc", where="ra8-3")
     cluster.machines["ra8-3"].set(0, processes=1)
     cluster.machines["ra8-3"].set(wrong=0)
-    with pytest.raises(subprocess.CalledProcessError):  # It cannot tell, so NHC must not resume the node.
+    # The check is inconclusive, so NHC must not resume the node.
+    with pytest.raises(subprocess.CalledProcessError):
         cluster.run("env", "-i", health, "nhc", where="ra8-3")
     cluster.machines["ra8-3"].set(0, processes=0)
     assert cluster.run("env", "-i", health, "nhc", where="ra8-3") == ""

@@ -86,7 +86,8 @@ def test_a_slow_site_file_leaves_time_for_a_report(stack):
 
 @pytest.mark.parametrize("output", [[], ["--output", "/dev/stdout"]], ids=["plain", "named"])
 def test_a_slow_reader_is_no_hang(place, output):
-    config = put(place / "ssh", "Host *\n  ProxyCommand sh -c 'echo open failed >&2'\n")  # No second try.
+    # With this error, the sweep does not try a node again.
+    config = put(place / "ssh", "Host *\n  ProxyCommand sh -c 'echo open failed >&2'\n")
     words = [MODPROOF, "sweep", "--nodes", "n[1-30]", "--ssh-config", config, "--timeout", "1", *output]
     with subprocess.Popen([*words, "--format", "json"], env=CRON, stdout=subprocess.PIPE, bufsize=0) as run:
         fcntl.fcntl(run.stdout, F_SETPIPE_SZ, 4096)

@@ -15,7 +15,7 @@ def stack(place, request):
 
 
 def checked(stack, fast=True):
-    """With a store, even a small stack takes the fast path."""
+    """Checks the stack. `fast` adds a store, with which even a small stack takes the fast path."""
     return stack.check(*("--store", stack.top / "store") * fast)
 
 

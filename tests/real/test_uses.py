@@ -12,8 +12,8 @@ from modproof.results.check_ids import DEEP_CHECKS
 
 SITE = "lib/python3.*/site-packages"
 SYSTEM_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
-# For each use: its module, a file that it needs, and a word that the failure must hold. No file is
-# one by which the use is chosen.
+# For each use: its module, a file that it needs, and a word that the failure must contain. None of
+# these files decides whether the use is chosen.
 LOSSES = {
     "Python": ("software", "lib/python3.12/sqlite3/dbapi2.py", "sqlite3.dbapi2"),
     "Python's standard library": ("software", "lib/python3.12/lib-dynload/_ctypes.*", "_ctypes"),

@@ -1,4 +1,4 @@
-"""A grave Xid keeps the node out, whatever the driver still answers. The log's records are constructed."""
+"""A serious Xid keeps the node drained, whatever the driver answers. The log's records are constructed."""
 
 import pytest
 from lab.command import modproof

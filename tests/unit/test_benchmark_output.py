@@ -1,4 +1,4 @@
-"""What NVIDIA's benchmarks print, and how like nodes are compared."""
+"""What NVIDIA's benchmarks print, and how nodes of the same type are compared."""
 
 from lab import recording
 from lab.in_process import modproof

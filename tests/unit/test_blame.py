@@ -14,13 +14,13 @@ def key(name):
 
 
 def problem(name, cause="dependency-broken", because="", status=Status.FAIL):
-    """`because` names a module with each of its letters."""
+    """Returns a problem. Each letter of `because` names a module."""
     result = Result.of("load", status, cause, f"{cause} in {name}", module=name)
     return UntracedProblem(result, tuple(map(key, because)))
 
 
 def blame(*checks):
-    """Each check is one problem or a list of them. Gives the results by module."""
+    """Traces the problems, and returns the results by module. Each check is one problem or a list of them."""
     findings = [CheckFindings(tuple(check) if isinstance(check, list) else (check,)) for check in checks]
     return {result.module: result for result in trace_root_causes(findings)}
 

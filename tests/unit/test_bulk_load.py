@@ -21,7 +21,7 @@ def broken(name):
 
 @pytest.fixture
 def run(monkeypatch):
-    """Gives the bulk loader, its loads, and the names that it loaded plainly."""
+    """Returns a function that gives the bulk loader, its loads, and the names that it loaded plainly."""
 
     def run(fast=load, plain=load, modules=MODULES, is_lmod=True, **options):
         plainly = []

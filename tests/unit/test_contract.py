@@ -28,7 +28,7 @@ CHECK_IDS = {value for name, value in vars(Check).items() if name.isupper()}
 
 
 def command_lines():
-    """Each command, flag and choice, as 'check --format json'."""
+    """Yields each command, flag and choice, as in 'check --format json'."""
     (commands,) = [
         action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction)
     ]
@@ -61,7 +61,7 @@ def json_paths(value, prefix=""):
 
 
 def attribute_paths(value, prefix, depth=3):
-    """The keys, fields and properties that a template can reach, each after its owner's name."""
+    """Yields the keys, fields and properties that a template can reach, each after its owner's name."""
     if isinstance(value, (list, tuple)):
         for item in value:
             yield from attribute_paths(item, prefix, depth)

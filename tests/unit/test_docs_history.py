@@ -1,4 +1,4 @@
-"""A published page never gets worse because a run was blind."""
+"""A published page never gets worse because a run was inconclusive."""
 
 import json
 from dataclasses import replace

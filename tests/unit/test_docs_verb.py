@@ -23,7 +23,7 @@ from modproof.results.report import Gpu
 
 
 def example_site(place, name):
-    """A copy, since root may not trust the checkout's owner or modes."""
+    """Copies an example site file, since root may not trust the checkout's owner or modes."""
     return put(place / f"{name}.yaml", (REPOSITORY / f"inventory/sites/{name}.yaml").read_text())
 
 

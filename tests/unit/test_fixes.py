@@ -1,4 +1,4 @@
-"""A fix names its object."""
+"""A fix names the things that it applies to."""
 
 import pytest
 from lab.in_process import modproof

@@ -32,7 +32,7 @@ TOOLKITS = {"CUDA/12.6.0": "2024.3.0", "CUDA/13.1.0": "2025.4.0"}
 
 
 def node(*modules, **more):
-    """The modules that every constructed node has are recorded too."""
+    """Returns a node with these modules. It also records the modules that every constructed node has."""
     return node_with(*TOOLKITS, "zlib/1.3", *modules, toolkits=TOOLKITS, **more)
 
 

@@ -26,7 +26,7 @@ def in_200_mib(*words):
 
 
 def report_with(place, nodes):
-    """`nodes` gives the JSON of each node's results."""
+    """Writes a report. `nodes` gives the JSON of each node's results."""
     with open(place / "report.json", "w") as file:
         file.write('{"schema": 1, "nodes": [')
         for number, results in enumerate(nodes):

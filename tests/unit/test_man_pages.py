@@ -9,7 +9,7 @@ from modproof.cli.main import COMMANDS
 
 
 def words_of_pages(folder):
-    """The words alone, since each Python lays out a usage line in its own way."""
+    """Returns only the words of the pages, since each Python lays out a usage line in its own way."""
     return {page.name: page.read_text().split() for page in folder.iterdir()}
 
 

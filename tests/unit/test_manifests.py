@@ -36,7 +36,7 @@ def environment(place):
         ),
         ("# install specs: app,tool 2.*", ["app", "tool"]),
         ("# update specs: ['app', 'tool']\n# remove specs: ['tool']", ["app"]),
-        # With no word of what was wanted, it is what nothing else needs.
+        # If the history does not show what was requested, the packages that no other needs are taken.
         ("# update specs: ['app=0', 'lib-z=1', 'tool=2']", ["app", "tool"]),
         ("", ["app", "tool"]),
     ],

@@ -1,4 +1,4 @@
-"""The manual leaves no key, check or cause out, and its links and site files are sound."""
+"""The manual leaves no key, check or cause out, and its links and site files are valid."""
 
 import dataclasses
 import re

@@ -1,4 +1,4 @@
-"""The mount tables, and whose fault a lost tree is by them."""
+"""The mount tables, and how they decide whether a lost tree is a fault of the node or of the stack."""
 
 import pytest
 from lab.facts import judge, module, stack

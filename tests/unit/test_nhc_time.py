@@ -25,8 +25,8 @@ def run_under_nhc(folder, **variables):
 
 @pytest.fixture(scope="module")
 def nhc(tmp_path_factory):
-    """A process that is at least two seconds old. Gives its pid, and a time before its start."""
-    program = tmp_path_factory.mktemp("nhc") / "nhc (a) 1"  # The name stands between the fields of /proc.
+    """Provides a process that is at least two seconds old. Gives its pid, and a time before its start."""
+    program = tmp_path_factory.mktemp("nhc") / "nhc (a) 1"  # /proc shows this name among other fields.
     program.symlink_to("/bin/sleep")
     before = time.monotonic()
     with subprocess.Popen([program, "600"]) as process:

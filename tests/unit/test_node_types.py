@@ -4,7 +4,7 @@ from modproof.schedulers.slurm_nodes import SlurmNode
 
 
 def in_slurm(**nodes):
-    """Each node is given as its hardware and its flags."""
+    """Returns nodes as Slurm lists them. Each node is given as its hardware and its flags."""
     return {
         name: SlurmNode(name, "", frozenset(words.split()[1:]), hardware=words.split()[0])
         for name, words in nodes.items()

@@ -1,4 +1,4 @@
-"""Which GPUs are the job's when only SLURM_JOB_ID is set. scontrol's output is constructed."""
+"""Which GPUs belong to the job when only SLURM_JOB_ID is set. scontrol's output is constructed."""
 
 import pytest
 from lab import put

@@ -1,4 +1,4 @@
-"""One name under several parents gives rows that can be told apart."""
+"""One name under several parents gives rows that a reader can distinguish."""
 
 from dataclasses import replace
 

@@ -11,7 +11,7 @@ from modproof.system.workers import Pool
 
 
 def excess_of(code):
-    """In a worker, since a watch counts all the children of its process."""
+    """Watches a command in a worker, since a watch counts all the children of its process."""
 
     def watched():
         watch = Watch(100 << 20)

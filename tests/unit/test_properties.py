@@ -90,7 +90,7 @@ PARSERS = {}
 
 
 def parser_of(*texts):
-    """Registers such a function with sound input of its parser's own kind."""
+    """Registers such a function, with valid input for its parser."""
 
     def register(function):
         PARSERS[function] = texts
@@ -104,7 +104,7 @@ def recorded(tool, *cases):
 
 
 def is_pieced_from(part, text):
-    """Whether the text has these characters in order. For parsers that drop comments, quotes or escapes."""
+    """Returns whether the text has these characters in order. Parsers drop comments, quotes or escapes."""
     remaining = iter(text)
     return all(character in remaining for character in "".join(part.split()))
 

@@ -1,4 +1,4 @@
-"""Reports, stores and site files of every released format open whole."""
+"""Reports, stores and site files of every released format open with nothing lost."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ FORMAT_2 = DATA / "format-2"
 
 
 def as_far_as(saved, opened):
-    """Without the keys that have been added since."""
+    """Returns the data without the keys that were added after it was saved."""
     if isinstance(saved, dict):
         return {key: as_far_as(saved[key], opened[key]) for key in saved}
     if isinstance(saved, list) and len(saved) == len(opened):

@@ -9,7 +9,7 @@ from lab.world import BENCHMARK, SITE_CHECK, TREE, Visit
 
 @pytest.fixture
 def store(place):
-    """Two nodes, each with two faults that the last run did not look at."""
+    """Makes a store of two nodes, each with two faults that the last run did not check."""
     visits = (Visit(-3, {SITE_CHECK, BENCHMARK}, bench=True), Visit(-2, site_checks=False))
     keep(place / "store", *(visit.report(node=node) for node in ("n1", "n2") for visit in visits))
     return place / "store"

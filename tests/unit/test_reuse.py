@@ -1,4 +1,4 @@
-"""Which kept loads --quick may use again."""
+"""Which cached loads --quick may use again."""
 
 from dataclasses import replace
 

@@ -21,7 +21,7 @@ NAMES = ["plain", "sizes[1]", "load[1]", "later", "TestMpi.ring"]
 
 @pytest.fixture
 def ids(place):
-    """Takes each file as its name, its text and the ids that its results ask for."""
+    """Assigns ids. Each file is given as its name, its text and the ids that its results ask for."""
 
     def assign(*files):
         by_file = []

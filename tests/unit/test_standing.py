@@ -1,4 +1,4 @@
-"""What stands after a run that did not look, and what a real second look ends."""
+"""A fault stays open after a run that did not check it, and ends with a run that does."""
 
 import json
 from dataclasses import replace
@@ -24,7 +24,7 @@ def store(place):
 
 
 def after(store, *runs):
-    """The node as `report` shows it once these are saved."""
+    """Saves these runs, and returns the node as `report` then shows it."""
     keep(store, *(run.report() if isinstance(run, Visit) else run for run in runs))
     (node,) = nodes_of(modproof("report", "--store", store, "--format", "json")).values()
     return node
@@ -226,7 +226,7 @@ def test_a_blind_run_mends_nothing_that_todays_site_file_finds(store, place, rul
     keep(store, Visit(-2).report())
     assert modproof("report", "--store", store, "--site", site, "--changes-only").returncode == 2
     run = Visit(-1, **blind).report()
-    if "tree" in blind:  # There, all is as the site file wants it.
+    if "tree" in blind:  # The other tree meets the site file.
         run = replace(run, toolkits=(replace(run.toolkits[0], root="/opt", cuda="13.0"),))
     keep(store, run)
     done = modproof("report", "--store", store, "--site", site, "--changes-only")

@@ -1,4 +1,4 @@
-"""Random histories of one node, held against a plain record of what each run truly looked at."""
+"""Random histories of one node, compared with a plain record of what each run really checked."""
 
 import random
 from dataclasses import replace
@@ -44,7 +44,7 @@ def _no_waiting_for_the_disk(monkeypatch):
 
 
 def history(seed, *, skewed):
-    """Visits in their true order. Some overlap the one before."""
+    """Generates visits in their true order. Some overlap the one before."""
     chance = random.Random(seed)
     visits, hour, boot = [], -100.0, 1
     for _ in range(chance.randint(2, 12)):
@@ -60,7 +60,10 @@ def history(seed, *, skewed):
 
 
 def shuffled_within_boots(visits, seed):
-    """A run is saved when it ends, so nothing of one boot is saved after a run of the next."""
+    """Shuffles the runs within each boot.
+
+    A run is saved when it ends, so no run of one boot is saved after a run of the next.
+    """
     chance = random.Random(seed)
     shuffled = []
     for _, alike in groupby(visits, key=lambda visit: visit.boot):

@@ -168,7 +168,7 @@ def test_removing_the_latest_run_does_not_bring_back_the_pass_before_it(store):
 
 @pytest.fixture
 def lost_its_newest(store):
-    """The newest run is partial, so the one before it is still marked."""
+    """Makes a store whose newest run is deleted. That run was partial, so the one before is still marked."""
     _, newest = keep(store, Visit(-4).report(), Visit(-3, {ZLIB}, only="zlib/1.3").report())
     newest.unlink()
     return store

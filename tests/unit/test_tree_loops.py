@@ -1,4 +1,4 @@
-"""The walk of a module tree tells ordinary links from loops, and lone loops from endless ones."""
+"""The walk of a module tree distinguishes ordinary links from loops, and lone loops from endless ones."""
 
 import pytest
 from lab import put

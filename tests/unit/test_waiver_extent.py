@@ -74,7 +74,7 @@ def programs(*names, text="needs libz.so.1"):
 
 
 def module_trees(*with_io_errors):
-    """The tree /apps/mod is missing, and these trees give errors."""
+    """Returns a result in which the tree /apps/mod is missing, and these trees give errors."""
     trees = {
         folder: Tree(folder, problem=f"{folder}/x: I/O error", error_number=errno.EIO)
         for folder in with_io_errors

@@ -1,4 +1,4 @@
-"""A walk tells damage from a new build, and nodes take turns at it."""
+"""A walk distinguishes damage from a new build, and nodes take turns at walking."""
 
 import os
 import shutil

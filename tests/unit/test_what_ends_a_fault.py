@@ -15,7 +15,7 @@ WITH_A_SITE_FILE = LookedAt(site_file=True)
 
 
 def is_ended(fault, *, now=None, **later):
-    """Whether a later run ends the fault. That run passes the same check, unless `now` says otherwise."""
+    """Returns whether a later run ends the fault. That run passes the same check, unless `now` is given."""
     now = now or Result(fault.check, Status.PASS, fault.module)
     first = node_report("n1", fault, age=2, looked_at=WITH_A_SITE_FILE)
     second = node_report("n1", now, **{"age": 1, "looked_at": WITH_A_SITE_FILE, **later})

@@ -1,4 +1,4 @@
-"""One rule says where ncu works, and a busy GPU is no news."""
+"""One rule says where ncu works, and a busy GPU is not mailed as a change."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def busy(age, *results, **header):
 
 
 def node_only(report):
-    """It tries one toolkit, and judges no module."""
+    """Turns a run into a --node-only run, which tries one toolkit and judges no module."""
     own = tuple(result for result in report.own if result.module in (None, "CUDA/12.10.0"))
     cut = {"own": own, "stack": StackResults(), "toolkits": report.toolkits[:1], "planned": len(own)}
     return replace(report, complete=False, node_only=True, **cut)
@@ -57,7 +57,10 @@ class Lab:
         return modproof(verb, "--store", self.store, "--site", self.site, *args)
 
     def lists_n1(self):
-        """Asks the page, its JSON, the HTML, the metrics, doctor and --features. They must agree."""
+        """Returns whether ncu is said to work on n1.
+
+        The page, its JSON, the HTML, the metrics, doctor and --features must agree.
+        """
         site = load_site(self.site)
         (cluster,) = json.loads(self.says("docs", "--format", "json").stdout)["clusters"]
         cells = [cell for row in cluster["toolkits"] for cell in row["profiling"].values()]
