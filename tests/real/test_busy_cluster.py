@@ -51,7 +51,7 @@ def stored(cluster, verb, *args):
     return modproof(verb, "--site", cluster.site(), "--store", cluster.top / "modproof", *args)
 
 
-def test_the_epilog_proves_each_gpu_once_and_touches_no_other_jobs(cluster):
+def test_the_epilog_proves_each_gpu_once_and_touches_no_gpu_of_another_job(cluster):
     install_epilog(cluster)
     (first, _), (second, _) = cluster.start_job(NODE), cluster.start_job(NODE)
     sweep = ("--nodes", NODE, "--store", cluster.top / "modproof")
@@ -135,7 +135,7 @@ def test_slurmd_drains_a_node_for_a_lost_mount_and_returns_it_under_its_jobs(clu
     assert cluster.run("squeue", "-h", "-j", job, "-o", "%T") == "RUNNING"
 
 
-def test_a_node_that_flaps_stays_out_and_so_does_one_that_a_person_drained(cluster):
+def test_a_node_that_flaps_stays_drained_and_so_does_one_that_a_person_drained(cluster):
     machine = cluster.machines[NODE]
     for _ in range(4):
         machine.set(wrong=1)
@@ -151,7 +151,7 @@ def test_a_node_that_flaps_stays_out_and_so_does_one_that_a_person_drained(clust
     cluster.run("scontrol", "update", f"NodeName={NODE}", "State=RESUME")
 
 
-def test_the_site_files_word_drains_no_node_and_holds_one_that_a_sweep_drained(cluster):
+def test_a_fault_from_the_site_file_alone_drains_no_node_but_holds_one_that_a_sweep_drained(cluster):
     slip = {"nodes": {NODE: {"gpus": {"H100-SXM": 2}}}}
     cluster.site(**slip)
     assert "only the site file says that it has gpu-missing" in cluster.health_check(NODE)
@@ -161,7 +161,7 @@ def test_the_site_files_word_drains_no_node_and_holds_one_that_a_sweep_drained(c
     assert f"resumed {NODE}" in cluster.health_check(NODE)
 
 
-def test_a_jobs_gpu_is_left_alone_where_slurm_numbers_the_gpus_otherwise(cluster):
+def test_a_jobs_gpu_is_not_used_where_slurm_numbers_the_gpus_differently(cluster):
     machine = cluster.machines[NODE]
     machine.plug_in(2, NODES[NODE])  # gres.conf does not list it, so Slurm's GPU 0 may be any.
     put(machine.state / "launches")
@@ -172,7 +172,7 @@ def test_a_jobs_gpu_is_left_alone_where_slurm_numbers_the_gpus_otherwise(cluster
     assert machine.log("launches") == []
 
 
-def test_a_node_without_the_site_file_does_not_lift_a_drain_that_rests_on_it(cluster):
+def test_a_node_without_the_site_file_does_not_lift_a_drain_that_is_based_on_it(cluster):
     cluster.sweep("--nodes", NODE, "--node-only", "--drain", site={"nodes": {NODE: {"gpus": {"H100": 4}}}})
     words = ("check", "--node-only", "--resume", "--modulepath", cluster.stack.modules)
     done = modproof(*words, inside=cluster.on(NODE), env=cluster.env)

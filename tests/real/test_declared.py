@@ -31,7 +31,7 @@ def environment(stack, name):
     return root
 
 
-def test_own_software_fails_and_what_came_along_is_a_note(stack, place):
+def test_a_problem_in_own_software_fails_and_one_in_a_dependency_is_a_note(stack, place):
     environment(stack, "Healthy")
     (environment(stack, "Deleted") / "bin/solve").unlink()
     os.truncate(environment(stack, "Part") / "bin/convert", 3000)
@@ -58,7 +58,7 @@ def test_own_software_fails_and_what_came_along_is_a_note(stack, place):
     ]
 
 
-def test_a_deep_run_holds_the_install_against_its_manifest(stack):
+def test_a_deep_run_compares_the_install_with_its_manifest(stack):
     environment(stack, "Healthy")
     (environment(stack, "Lost") / "share/solver/table").unlink()
     os.truncate(environment(stack, "Cut") / "share/solver/table", 500)
@@ -129,7 +129,7 @@ def test_real_manifests_raise_no_alarm_and_show_a_copy(stack, place):
     assert found.one("install-files", "Python/3")["evidence"]["counted"]["files"] > 1000
 
 
-def test_a_closed_or_cut_library_is_named(stack):
+def test_an_unreadable_or_truncated_library_is_named(stack):
     libraries = {}
     for name in ("Closed", "Cut"):
         root = stack.add(f"{name}/1")

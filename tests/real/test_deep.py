@@ -41,7 +41,7 @@ def test_real_open_mpi_without_its_compiler(stack):
     assert stack.check("--deep").faults == {"OpenMPI/5": "fail build-failed"}
 
 
-def test_packages_import_and_a_shared_fault_is_told_once(stack):
+def test_packages_import_and_a_shared_fault_is_reported_once(stack):
     python_module(stack, "base", {"base/__init__.py": "import gone"})
     python_module(stack, "above", {"above/__init__.py": "import base"}, 'depends_on("base/1")')
     python_module(
@@ -155,7 +155,7 @@ def test_a_library_that_breaks_system_tools_gets_one_warning(stack):
     assert stack.check("--deep", "App/*").faults == {"App/1": "warn system-tool-broken"}
 
 
-def test_each_pair_of_cuda_and_gcc_is_compiled_and_told_once(stack):
+def test_each_pair_of_cuda_and_gcc_is_compiled_and_reported_once(stack):
     stack.cuda()
     for name, flags in (("GCC/12", ""), ("GCC/99", "-U__GNUC__ -D__GNUC__=99 -w")):
         root = stack.add(name)
@@ -167,7 +167,7 @@ def test_each_pair_of_cuda_and_gcc_is_compiled_and_told_once(stack):
     assert found.says("cuda-compiler", "gcccuda/12") == ("pass", None)
 
 
-def test_software_with_a_licence_server_is_left_alone_unless_the_site_asks(stack, place):
+def test_software_with_a_licence_server_is_skipped_unless_the_site_asks(stack, place):
     licence = put(place / "network.lic", "SERVER lic1 ANY 27000\n")
     for name, value in (
         ("Port", "27000@lic1"),
@@ -210,7 +210,7 @@ def test_r_and_perl_extensions_that_a_log_names(stack):
     assert (evidence["passed"], list(evidence["failed"])) == (2, ["Perl's Lame", "R's gone"])
 
 
-def test_a_program_that_refuses_one_way_of_asking_is_asked_in_others(stack):
+def test_a_program_that_refuses_one_version_option_is_tried_with_others(stack):
     put(stack.add("Video/1") / "bin/video", '#!/bin/sh\n[ "$1" = -version ]\n', 0o755)
     result = stack.check("--deep").one("main-program")
     assert result["status"] == "pass"

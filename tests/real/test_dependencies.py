@@ -50,7 +50,7 @@ def test_a_removed_file_selects_what_it_leaves_broken(stack):
     assert node.faults == {"Top/1": "fail dependency-missing"}
 
 
-def test_other_files_of_a_change_are_passed_over_and_a_typo_is_not(stack):
+def test_other_files_of_a_change_are_ignored_and_a_typo_is_not(stack):
     put(with_dependencies(stack).top / "README.md")
     node = stack.check("--dependents", "modules/Apart/1.lua", "README.md", cwd=stack.top)
     assert (node["exit"], node.modules) == (0, {"Apart/1"})
@@ -67,7 +67,7 @@ def test_a_removed_file_is_followed_through_an_alias(stack):
     assert "ViaAlias/1" in stack.check("--dependents", "modules/B/1.lua", "gone.md", cwd=stack.top).faults
 
 
-def test_impact_follows_extensions_search_paths_and_what_was_left_alone(stack, place):
+def test_impact_follows_extensions_search_paths_and_skipped_modules(stack, place):
     root = stack.add("Lib/1")
     libz = library(root / "lib/libzz.so", "int z(void) { return 0; }")
     extension = stack.add("Ext/1") / "lib/python3.11/site-packages/e/e.so"

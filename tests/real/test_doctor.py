@@ -44,7 +44,7 @@ def test_a_healthy_shell_passes_in_one_screen(user, machine):
     assert profile.startswith(f"uid=65534 HOME={user.home} TMPDIR=/tmp/modproof-doctor-")
 
 
-def test_each_remedy_mends_its_breakage(user, machine, place):
+def test_each_remedy_fixes_its_problem(user, machine, place):
     foreign = put(place / "npm/ncu", "#!/bin/sh\necho 16.0.0\n", 0o755).parent
     stubs = put(place / "stubs/libcuda.so.1").parent
     put(machine.top / "tmp/closed/nsight-compute-lock", mode=0o600).parent.chmod(0o1777)
@@ -62,7 +62,7 @@ def test_each_remedy_mends_its_breakage(user, machine, place):
         assert user.faults(f"{setup}; {faults[cause]['remedy']}", machine) == {}
 
 
-def test_a_path_that_the_user_replaced_is_theirs_to_mend(user, machine):
+def test_a_path_that_the_user_replaced_is_for_the_user_to_fix(user, machine):
     setup = f"module load {CUDA}; PATH=/usr/bin:/bin"
     remedy = user.faults(setup, machine)["ncu-not-on-path"]["remedy"]
     assert user.faults(f"{setup}; {remedy}", machine) == {}
@@ -76,7 +76,7 @@ def test_a_tools_error_gives_no_secret_away(user, place):
     assert "refused *** at https://***@host" in said
 
 
-def test_several_breakages_are_all_named_and_no_secret_is(user, machine, place):
+def test_several_problems_are_all_named_and_no_secret_is(user, machine, place):
     stubs = put(place / "stubs/libcuda.so.1").parent
     done = user.types(f"export TMPDIR=/gone LD_LIBRARY_PATH={stubs}; doctor; doctor --format json", machine)
     assert all(
@@ -86,7 +86,7 @@ def test_several_breakages_are_all_named_and_no_secret_is(user, machine, place):
     assert SECRET not in done.stdout and not machine.log("launches")
 
 
-def test_closed_counters_are_the_admins_and_the_store_names_other_nodes(user, machine, place):
+def test_closed_counters_are_for_the_admins_to_fix_and_the_store_names_other_nodes(user, machine, place):
     store = place / "store"
     assert user.stack.check("--store", store, "--node-name", "good1", inside=machine.enter)["exit"] == 0
     machine.counters(open=False)
@@ -110,13 +110,13 @@ def test_counters_that_are_closed_by_policy_send_the_user_to_another_node(user, 
     assert fault["evidence"]["who_acts"] == "you" and fault["remedy"] == "ssh good1"
 
 
-def test_a_busy_gpu_is_left_alone(user, machine):
+def test_a_busy_gpu_is_not_used(user, machine):
     machine.set(0, processes=1)
     assert list(user.faults(f"module load {CUDA}", machine)) == ["gpu-busy"]
     assert machine.log("launches") == machine.log("profiles") == []
 
 
-def test_a_sick_gpu_is_the_admins(user, machine):
+def test_a_broken_gpu_is_for_the_admins_to_fix(user, machine):
     machine.set(cuda_error=214)
     assert user.faults(f"module load {CUDA}", machine)["gpu-error"]["evidence"]["who_acts"] == "the admins"
 

@@ -52,7 +52,7 @@ def test_a_site_can_allow_more_commands(top, place):
     assert checked(top, "--site", site).one("sanity-commands", "jq/1.6")["evidence"]["passed"] == 2
 
 
-def test_paths_that_only_the_log_resolves_are_missed(top):
+def test_lost_paths_that_only_the_log_resolves_are_reported(top):
     software = top / "software"
     with without(software / "jq/1.6/share/doc/jq/copyright", software / "tabulate/0.9.0" / SITE_PACKAGES):
         assert checked(top).faults == {
@@ -75,7 +75,7 @@ def test_a_compressed_log_is_unpacked_once(top, place):
         packed.unlink()
 
 
-def test_broken_packages_are_found_by_running_and_stand_until_a_deep_run(top, place):
+def test_broken_packages_are_found_by_running_and_stay_open_until_a_deep_run(top, place):
     packages, store = top / "software/pybits/2024" / SITE_PACKAGES, ("--store", place / "store")
     with without(packages / "yaml", packages / "numpy.libs"):
         assert checked(top).faults == {}

@@ -77,7 +77,7 @@ def test_a_probe_that_cannot_start_needs_no_control_run(stack, machine, place):
     assert machine.log("launches") == []
 
 
-def test_a_program_whose_loader_cannot_find_the_driver_is_not_told_that_the_driver_is_too_old(
+def test_a_loader_that_cannot_find_the_driver_is_not_reported_as_a_driver_that_is_too_old(
     stack, machine, place
 ):
     """The stack's compiler links against a C library of its own. CUDA then gives error 35."""

@@ -142,7 +142,7 @@ def test_a_staged_default_changes_what_a_bare_name_loads(stack, place):
     assert stack.check("--dependents", link).one("load", "Loose/1")["status"] != "pass"
 
 
-def test_links_modes_and_paths_from_the_files_own_are_as_they_would_be_live(stack, place):
+def test_links_modes_and_paths_from_the_files_own_name_are_as_they_would_be_live(stack, place):
     flat(stack)
     (stack.modules / "zlib/1.lua").symlink_to("1.2.lua")
     own_path = 'prepend_path("PATH", (myFileName():gsub("/modules/.*", "/software/Top/1/bin")))'
@@ -157,7 +157,7 @@ def test_links_modes_and_paths_from_the_files_own_are_as_they_would_be_live(stac
     "path",
     ["/no/such/zlib/1.2.lua", "checkout/zlib/1.2.lua", "checkout/zlib/1.3", "zlib/*.lua", "../zlib/1.2.lua"],
 )
-def test_a_path_that_is_nowhere_does_not_pass_as_the_live_module(stack, path):
+def test_a_path_that_does_not_exist_does_not_pass_as_the_live_module(stack, path):
     checkout = checkout_of(flat(stack))
     for options in ((), ("--dependents",)):
         node = stack.check(*options, "Apart/1.lua", path, cwd=checkout)

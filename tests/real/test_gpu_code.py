@@ -49,13 +49,13 @@ def test_verdicts_agree_with_the_recorded_launches(place):
         )
 
 
-def test_containers_with_no_kernel_neither_bind_nor_lend(place):
+def test_containers_with_no_kernel_neither_limit_nor_add_targets(place):
     assert read_gpu_code(str(nvcc(place / "host", sources=["int main() {}"]))) is None
     empty = nvcc(place / "empty.o", "-c", sources=["void helper() {}"])
     assert read_gpu_code(str(nvcc(place / "app", only_for(70), empty))).targets == ["sm_70"]
 
 
-def test_data_debugging_and_the_device_runtime_lend_no_code(place):
+def test_data_debugging_and_the_device_runtime_add_no_targets(place):
     data = nvcc(place / "data.o", "-c", sources=["__device__ int table[4000] = {1};"])
     debug = nvcc(place / "debug.o", "-c", "-G", sources=["void helper() {}"])
     assert read_gpu_code(str(nvcc(place / "app", only_for(70), data, debug))).targets == ["sm_70"]
@@ -71,7 +71,7 @@ def test_data_debugging_and_the_device_runtime_lend_no_code(place):
     assert read_gpu_code(str(nvcc(place / "app", "-G", only_for(70), sources=host))).not_judged
 
 
-def test_packed_cubins_still_tell_their_toolkit(place):
+def test_packed_cubins_still_show_their_toolkit(place):
     assert read_gpu_code(str(nvcc(place / "app", only_for(80), "-Xfatbin", "-compress-all"))).cuda == 12
 
 
@@ -152,7 +152,7 @@ def test_quick_reads_only_files_that_changed(stack, place, built):
     assert evidence()["components"][0]["variants"][0]["cubins"] == ["sm_80"]
 
 
-def test_a_toolkit_newer_than_the_driver_says_so(stack, machine):
+def test_a_toolkit_newer_than_the_driver_is_reported(stack, machine):
     stack.cuda()
     machine.driver("535.104.05")
     assert stack.check(inside=machine.enter).one("kernel")["evidence"]["ptx_needs_driver"] == "550"

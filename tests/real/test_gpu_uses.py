@@ -46,7 +46,7 @@ def test_only_an_idle_gpu_of_each_model_is_used(stack, place):
     assert machine.log("launches") == ["GPU-1", "GPU-2"]
 
 
-def test_a_fault_stands_while_the_gpu_is_busy(stack, machine, place):
+def test_a_fault_stays_open_while_the_gpu_is_busy(stack, machine, place):
     jax(stack, "fallback", finds_cuda=False)
     store = ("--store", place / "store")
     stack.check("--deep", *store, inside=machine.enter)

@@ -27,7 +27,7 @@ def check(stack, place):
     return run
 
 
-def test_a_further_broken_program_is_news_and_a_fixed_one_is_not(stack, check):
+def test_a_further_broken_program_is_reported_and_a_fixed_one_is_not(stack, check):
     folder = stack.add("App/1") / "bin"
     for name in ("one", "two"):
         put(folder / name, BROKEN, 0o755)
@@ -40,7 +40,7 @@ def test_a_further_broken_program_is_news_and_a_fixed_one_is_not(stack, check):
     assert done.returncode == 1 and "its waiver does not cover three" in done.stdout
 
 
-def test_a_further_failed_command_is_news_and_other_output_is_not(stack, check, place):
+def test_a_further_failed_command_is_reported_and_other_output_is_not(stack, check, place):
     stack.add("App/1")
     flag = put(place / "flag")
     site = {"modules": {"App/1": {"commands": ["sh -c 'date +%N; false'", f"test -e {flag}"]}}}

@@ -172,7 +172,7 @@ moduleclass = 'tools'
     ("scheme", "syntax", "system"),
     [("EasyBuildMNS", "Lua", "lmod-8.6"), ("CategorizedModuleNamingScheme", "Tcl", "modules-5")],
 )
-def test_installs_by_real_easybuild_are_held_to_their_sanity_paths(place, scheme, syntax, system):
+def test_installs_by_real_easybuild_are_compared_with_their_sanity_paths(place, scheme, syntax, system):
     put(place / "base-1.0.eb", RECIPE.format(name="base", needs=[]))
     recipe = put(place / "app-1.0.eb", RECIPE.format(name="app", needs=[("base", "1.0")]))
     easybuild(

@@ -20,7 +20,7 @@ def text_of(stack, *args, **site):
         ([], {"modules": {"Old/1": {"skip": "it takes a licence"}}}, "it takes a licence"),
     ],
 )
-def test_a_module_is_left_alone_and_the_report_says_so(stack, place, args, site, reason):
+def test_a_module_is_skipped_and_the_report_says_so(stack, place, args, site, reason):
     stack.add("App/1")
     mark = put(place / "mark", mode=0o666)
     shutil.rmtree(
@@ -35,7 +35,7 @@ def test_a_module_is_left_alone_and_the_report_says_so(stack, place, args, site,
     assert stack.check()["exit"] == 2 and mark.read_text()
 
 
-def test_leaving_every_module_alone_is_no_pass(stack):
+def test_skipping_every_module_is_no_pass(stack):
     stack.add("App/1")
     assert stack.check("--exclude", "*")["exit"] == 3
 
@@ -45,14 +45,14 @@ def test_a_glob_that_excludes_nothing_is_named(stack):
     assert "--exclude Ap/* matches no module" in text_of(stack, "--exclude", "Ap/*").stdout
 
 
-def test_what_needs_a_broken_module_that_is_left_alone_is_not_called_working(stack):
+def test_what_needs_a_broken_module_that_is_skipped_is_not_called_working(stack):
     stack.add("Old/1", "error('no')")
     stack.add("App/1", needs=["Old/1"])
     stack.add("Sound/1")
     assert "1 of 3 modules working" in text_of(stack, "--exclude", "Old/*").stdout
 
 
-def test_a_check_is_left_out_and_the_summary_claims_less(stack):
+def test_a_check_is_skipped_and_the_summary_claims_less(stack):
     put(stack.add("App/1") / "bin/app", "#!/no/such/shell\n", 0o755)
     assert stack.check()["exit"] == 2
     for args, site in ((["--skip", "programs"], {}), ([], {"skip_checks": ["programs"]})):
@@ -63,7 +63,7 @@ def test_a_check_is_left_out_and_the_summary_claims_less(stack):
     assert "1 only load)" in text and "checks left out: programs" in text
 
 
-def test_a_sites_check_is_left_out(stack, place):
+def test_a_sites_check_is_skipped(stack, place):
     stack.add("App/1")
     put(place / "own/quota.py", "def test_quota():\n    assert False\n")
     assert stack.check("--checks", place / "own", "--skip", "quota").says("quota") == ("n/a", "skipped")
@@ -77,14 +77,14 @@ def test_a_check_that_cannot_be_skipped_is_refused(stack, name, says):
     assert done.returncode == 3 and says in done.stderr
 
 
-def test_skipping_the_kernel_leaves_the_gpu_alone(stack, machine):
+def test_the_gpu_is_not_used_when_the_kernel_is_skipped(stack, machine):
     stack.cuda()
     node = stack.check("--skip", "kernel", inside=machine.enter)
     assert node["exit"] == 0 and node.says("profile", CUDA) == ("n/a", "skipped")
     assert machine.log("launches") == machine.log("profiles") == []
 
 
-def test_a_stored_fault_stands_through_an_option_and_not_through_the_site_file(stack, place):
+def test_a_stored_fault_stays_open_if_an_option_skips_it_and_ends_if_the_site_file_does(stack, place):
     stack.add("App/1")
     shutil.rmtree(stack.add("Old/1"))
     store = ("--store", place / "store")

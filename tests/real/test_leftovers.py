@@ -38,7 +38,7 @@ def leftover(top, files, days=30, mode=0o711):
 
 
 @pytest.mark.parametrize("inside", [[], AS_NOBODY], ids=["root", "user"])
-def test_a_killed_runs_folder_goes_and_a_living_ones_stays(stack, place, tmp, inside):
+def test_the_folder_of_a_killed_run_is_removed_and_that_of_a_running_one_stays(stack, place, tmp, inside):
     precious = put(place / "safe/precious", "whole")
     mess = f"cd; mkdir -p shut/in; chmod 0 shut; ln -s {precious.parent} link; sleep 89"
     stack.add("Slow/1", f'if mode() == "load" then subprocess("{mess}") end')
@@ -56,7 +56,7 @@ def test_a_killed_runs_folder_goes_and_a_living_ones_stays(stack, place, tmp, in
     assert precious.read_text() == "whole"
 
 
-def test_a_killed_sweep_agents_folders_go(stack, place, tmp):
+def test_the_folders_of_a_killed_sweep_agent_are_removed(stack, place, tmp):
     stack.add("Slow/1", 'if mode() == "load" then subprocess("sleep 90") end')
     put(place / "checks/own.py", "def test_own(): pass")
     agent = f"echo $$ >{place}/pid; TMPDIR={tmp} exec {MODPROOF} check --from-sweep"
@@ -70,7 +70,7 @@ def test_a_killed_sweep_agents_folders_go(stack, place, tmp):
     assert later_run(place, tmp) == set()
 
 
-def test_a_folder_without_our_lock_goes_by_age_and_only_if_it_is_a_runs(place, tmp):
+def test_a_folder_without_our_lock_is_removed_by_age_and_only_if_a_run_made_it(place, tmp):
     leftover(tmp / "modproof-oldrun_1", OLD_SCRATCH)
     leftover(tmp / "modproof-oldsweep", ["0/own.py"])
     leftover(tmp / "modproof-oldhost2", ["modproof.lock.host-elsewhere"])

@@ -93,7 +93,7 @@ def test_swaps_and_prerequisites_in_tcl(place, system):
 
 
 @pytest.mark.parametrize("system", LMODS)
-def test_no_verdict_rests_on_the_words_of_an_error(place, system):
+def test_no_verdict_depends_on_the_words_of_an_error(place, system):
     stack = Stack(place / "apps", system)
     hook = 'require("Hook").register("errWarnMsgHook", function() return "Fehler. If in doubt, ask." end)'
     put(place / "hooks/SitePackage.lua", hook)

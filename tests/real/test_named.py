@@ -63,7 +63,7 @@ def test_functions_aliases_and_variables(place, system):
     assert "2 only load and have no files to check" in modproof("report", report).stdout
 
 
-def test_scripts_and_libraries_that_only_look_broken_or_whole(stack, place):
+def test_scripts_and_libraries_that_only_look_broken_or_healthy(stack, place):
     def script(name, text):
         put(stack.add(f"{name}/1") / "bin" / name.lower(), text, 0o755)
 
@@ -131,7 +131,7 @@ def test_packages_for_the_systems_python_take_the_libraries_of_that_python(stack
     assert "Client/1: it takes libssl.so" in plan and "Helper/1" not in plan
 
 
-def test_an_upgrade_of_the_os_is_planned_told_and_named_in_the_fault(stack, place):
+def test_an_upgrade_of_the_os_is_planned_reported_and_named_in_the_fault(stack, place):
     layer, store = place / "layer", place / "store"
     cc(stack.add("App/1") / "bin/app", CALLS_F, library(layer / "libold.so.1", F))
     stack.add("User/1", needs=["App/1"])

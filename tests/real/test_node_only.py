@@ -81,7 +81,9 @@ def test_an_empty_mount_point_among_two_module_trees(stack, machine, place, how)
 
 
 @BOTH_WAYS
-def test_an_emptied_vendor_folder_is_the_stacks_unless_it_is_a_mount_point(stack, machine, place, how):
+def test_an_emptied_vendor_folder_is_a_fault_of_the_stack_unless_it_is_a_mount_point(
+    stack, machine, place, how
+):
     (vendor := place / "vendor").mkdir()
     for name in ("Solver/1", "Mesher/1"):
         stack.add(name, root=vendor / name)
@@ -102,7 +104,7 @@ def test_a_lost_mount_is_seen_though_the_sample_would_miss_its_one_module(stack,
 
 
 @BOTH_WAYS
-def test_what_is_the_same_on_all_like_nodes_gives_no_reason_to_drain(stack, machine, place, how):
+def test_what_is_the_same_on_all_nodes_of_a_type_gives_no_reason_to_drain(stack, machine, place, how):
     (retired := place / "retired").mkdir()
     stack.add("Old/1", root=retired / "Old/1")
     list_in_fstab(machine, retired)
@@ -196,7 +198,7 @@ def test_fabric(module): assert module.run("b").ok
     assert len(found.where(check="fabric")) == 1 and not found.where(check="of_the_stack")
 
 
-def test_it_ends_the_nodes_stored_faults_and_leaves_the_stacks(stack, machine, place):
+def test_it_ends_stored_faults_of_the_node_and_leaves_those_of_the_stack_open(stack, machine, place):
     def standing():
         (node,) = nodes_of(modproof("report", "--store", place / "store", "--format", "json")).values()
         return {cause for cause in node.causes if cause.startswith("fail")}
@@ -212,7 +214,7 @@ def test_it_ends_the_nodes_stored_faults_and_leaves_the_stacks(stack, machine, p
     assert standing() == {"fail root-missing"}
 
 
-def test_a_kernel_that_runs_outranks_the_drivers_word_on_the_fabric(stack, machine):
+def test_a_kernel_that_runs_outranks_the_fabric_state_that_the_driver_reports(stack, machine):
     stack.cuda()
     machine.set(0, fabric=2)
     assert verdict(stack, machine, "--node-only") == ""

@@ -58,7 +58,7 @@ def planted_link(place, text):
     return link, precious
 
 
-def test_a_way_through_dev_fd_is_no_way_round(place):
+def test_a_path_through_dev_fd_does_not_bypass_the_check_for_planted_links(place):
     link, precious = planted_link(place, "whole")
     done = modproof("list", "--output", f"/dev/fd/../../..{link}")
     assert (done.returncode, precious.read_text()) == (3, "whole")

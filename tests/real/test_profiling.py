@@ -121,7 +121,7 @@ def test_a_kernels_time_comes_from_ncu_unrounded(stack, machine):
     assert result["evidence"]["ncu"]["microseconds"] == pytest.approx(mean_ns / 1000)
 
 
-def test_the_stand_in_refuses_what_the_real_ncu_refuses(stack, machine):
+def test_the_fake_ncu_refuses_what_the_real_ncu_refuses(stack, machine):
     ncu = stack.cuda() / NCU_TARGET / "ncu"
 
     def answer(program, *args):
@@ -134,7 +134,7 @@ def test_the_stand_in_refuses_what_the_real_ncu_refuses(stack, machine):
     assert answer(ncu, "--cvs", "/bin/true") == answer(f"{ncu}.real", "--cvs", "/bin/true")
 
 
-def test_taken_counters_are_a_fault_only_beside_dcgm(run, machine):
+def test_counters_in_use_are_a_fault_only_beside_dcgm(run, machine):
     machine.replay(recording("ncu", "while-another-ncu-idles"))
     assert run().faults == {CUDA: "error gpu-busy"}
     machine.on_entry(f"{shutil.copy('/bin/sleep', machine.top / 'nv-hostengine')} 60 &")
@@ -212,7 +212,7 @@ def test_the_catalogue_offers_a_toolkit_on_a_gpu_where_it_only_may_not_profile(r
     assert "A100" in row and "H100" in row
 
 
-def test_gpus_that_are_not_ours_are_left_alone(run, place):
+def test_gpus_that_are_not_ours_are_not_used(run, place):
     four = Machine(place / "four", ["A100"] * 4)
     four.set(1, processes=1)
     four.on_entry("env SLURM_JOB_ID=7 SLURMD_NODENAME=n1 SLURM_JOB_GPUS=2 sleep 60 &")

@@ -36,7 +36,7 @@ def drop(stack, name, word):
     file.write_text("".join(line for line in file.read_text().splitlines(True) if word not in line))
 
 
-def test_a_loss_is_told_with_its_date_until_it_is_mended_or_retired(stack, store):
+def test_a_loss_is_reported_with_its_date_until_it_is_fixed_or_retired(stack, store):
     names = [
         "Command",
         "Cut",
@@ -128,7 +128,7 @@ def test_a_path_that_is_edited_to_a_folder_with_no_program_is_a_loss(stack, stor
     assert stack.check("--store", store).faults == {}
 
 
-def test_each_right_that_users_need_is_missed(stack, store):
+def test_the_loss_of_each_permission_that_users_need_is_reported(stack, store):
     roots = {name: by_hand(stack, name) for name in ("Folder", "Library", "Helper", "Vendor")}
     plug_in = library(roots["Library"] / "share/plug-in.so", "int f;")
     helpers = {name: cc(roots[name] / "libexec/helper", "int main() {}") for name in ("Helper", "Vendor")}
@@ -179,7 +179,7 @@ def pip_install(root, version, files, scripts):
     subprocess.run(command, check=True)
 
 
-def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_silent(stack, store, place):
+def test_a_rebuild_an_update_added_files_caches_and_a_removal_are_not_reported(stack, store, place):
     rebuilt, added, removed = (by_hand(stack, name) for name in ("Rebuilt", "Added", "Removed"))
     library(added / "lib/libf.so.1.2", "int f;")
     stack.add("Inside/1", root=put(added / "addon/bin/inside", "#!/bin/sh\n", 0o755).parent.parent)
@@ -317,7 +317,7 @@ def test_the_cluster_walks_each_install_once_within_a_budget(stack, store):
     assert walk("n3", walk_limit=0) == {"A/1": "file-lost", "B/1": None}
 
 
-def test_a_damaged_memory_is_told_and_made_anew(stack, store):
+def test_a_damaged_module_history_is_reported_and_made_again(stack, store):
     root = by_hand(stack, "App")
     stack.check("--store", store, *ONLY_FILES)
     for file in (store / "installs").iterdir():
@@ -328,7 +328,7 @@ def test_a_damaged_memory_is_told_and_made_anew(stack, store):
     assert stack.check("--store", store, *ONLY_FILES).faults == {"App/1": "fail file-lost"}
 
 
-def test_quick_looks_again_at_whatever_has_changed(stack, store, place):
+def test_quick_inspects_again_whatever_has_changed(stack, store, place):
     calls_f = "int f(void); int main() { return f(); }"
     libraries = {
         name: library(place / name / "libf.so", "int f(void) { return 0; }") for name in ("Lost", "Symbol")

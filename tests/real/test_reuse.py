@@ -92,7 +92,7 @@ def test_a_change_costs_only_itself_and_what_needs_it(place, system):
 
 
 @pytest.mark.parametrize("system", ["lmod-8.6", "lmod-newest", "modules-5"])
-def test_what_a_tcl_file_consults_is_looked_at_again(place, system):
+def test_what_a_tcl_file_consults_is_checked_again(place, system):
     stack = padded(Stack(place / "apps", system, tcl=True))
     extra = put(place / "extra")
     lines = {

@@ -128,7 +128,7 @@ def test_time_and_output_are_bounded_and_nothing_is_left_running(stack, place):
     assert not running(str(daemon))
 
 
-def test_a_fault_stands_while_the_sandbox_stops_its_command(stack, place):
+def test_a_fault_stays_open_while_the_sandbox_stops_its_command(stack, place):
     store = ("--store", place / "store")
     package(stack, "app", "import gone")
     put(stack.top / "software/app/other/__init__.py")

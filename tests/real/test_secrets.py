@@ -68,7 +68,7 @@ def test_what_a_load_or_the_site_file_sets_is_hidden_also_by_a_quick_run(stack, 
     assert found.one("load", "Plain/1")["evidence"]["reused"]
 
 
-def test_a_command_of_a_private_site_file_is_named_by_its_place(stack):
+def test_a_command_of_a_private_site_file_is_named_by_its_number(stack):
     stack.add("App/1")
     site = stack.site(modules={"App/1": {"commands": ["true", f"ls {SECRET}"]}})
     site.chmod(0o600)
@@ -77,7 +77,7 @@ def test_a_command_of_a_private_site_file_is_named_by_its_place(stack):
     assert found.one("commands", "App/1")["message"].startswith("ls (its command 2 in the private site file)")
 
 
-def test_a_tight_umask_closes_a_new_output_file_and_not_the_store(stack, place):
+def test_a_tight_umask_makes_a_new_output_file_private_and_not_the_store(stack, place):
     stack.add("App/1")
     page = put(place / "page", "old", 0o644)
     for output in (page, place / "new"):

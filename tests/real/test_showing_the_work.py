@@ -26,7 +26,7 @@ def test_the_commands_of_v_repeat_the_check(stack, machine, place):
     assert "last=93" in done.stdout and "smsp__inst_executed.sum" in done.stdout
 
 
-def test_all_cuts_no_list(stack):
+def test_all_truncates_no_list(stack):
     root = stack.add("App/1")
     for number in range(12):
         put(root / f"bin/tool{number}", "#!/no/such/shell\n", 0o755)

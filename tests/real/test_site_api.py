@@ -342,7 +342,7 @@ def test_last_words(user):
 """
 
 
-def test_a_slip_in_a_check_is_never_a_pass(stack, place):
+def test_a_mistake_in_a_check_is_never_a_pass(stack, place):
     stack.add("App/1")
     put(place / "checks/slips.py", SLIPS)
     put(place / "checks/twice.py", "def test_same(): assert False\ndef test_same(): pass")

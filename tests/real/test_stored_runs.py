@@ -57,7 +57,7 @@ def test_a_module_in_a_hierarchy_is_not_gone_while_its_parent_is_broken(stack, s
     assert standing(store) == set()
 
 
-def test_a_site_checks_fault_stands_without_the_checks_until_it_is_retired(stack, store, place):
+def test_a_site_checks_fault_stays_open_without_the_checks_until_it_is_retired(stack, store, place):
     stack.add("App/1")
     put(place / "checks/own.py", "def test_quota(): assert False")
     stack.check("--store", store, "--checks", place / "checks")
@@ -67,7 +67,9 @@ def test_a_site_checks_fault_stands_without_the_checks_until_it_is_retired(stack
     assert standing(store) == set()
 
 
-def test_a_hidden_gpu_mends_nothing_and_blind_runs_leave_the_page(stack, machine, store, place):
+def test_a_hidden_gpu_fixes_nothing_and_inconclusive_runs_do_not_change_the_page(
+    stack, machine, store, place
+):
     stack.cuda()
     for name in ("A/1", "B/1", "C/1"):
         stack.add(name)
@@ -107,7 +109,7 @@ def test_a_hidden_gpu_mends_nothing_and_blind_runs_leave_the_page(stack, machine
     assert standing(store) == set()
 
 
-def test_a_closed_level_hides_its_own_modules_and_no_others(stack, store):
+def test_an_unreadable_level_hides_its_own_modules_and_no_others(stack, store):
     level = stack.top / "intel"
     stack.add("Intel/1", f'prepend_path("MODULEPATH", "{level}")')
     shutil.rmtree(stack.add("Behind/1", under=level))

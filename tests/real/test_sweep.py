@@ -143,7 +143,7 @@ def test_waiting_retries_a_node_until_it_is_ready(cluster):
     assert "has not rebooted" in early.one("answer")["message"]
 
 
-def test_no_job_stays_queued_and_anothers_gpu_is_left_alone(cluster):
+def test_no_job_stays_queued_and_the_gpu_of_another_job_is_not_used(cluster):
     cluster.wait_until_idle()
     cluster.run(
         "sbatch", "-w", "ra8-3", "--gres=gpu:1", "-o", "/dev/null", "-J", "theirs", "--wrap", "sleep 100"
@@ -165,7 +165,7 @@ def test_no_job_stays_queued_and_anothers_gpu_is_left_alone(cluster):
     cluster.wait_until_idle()
 
 
-def test_fail_drain_mend_resume(cluster, place):
+def test_fail_drain_fix_resume(cluster, place):
     cluster.run("scontrol", "update", "NodeName=ra4-2", "State=DRAIN", "Reason=bad fan")
     with closed_counters(cluster, "ra8-3"), unmounted(cluster, "ra7-2", "ra4-2"):
         cluster.sweep(CHEAP, "--nodes", ALL, "--drain", "--dry-run")
@@ -224,7 +224,7 @@ def test_a_node_returns_only_when_every_check_that_drained_it_has_passed(cluster
     cluster.wait_until_idle()
 
 
-def test_a_stored_fault_holds_a_node_until_it_is_looked_at_again(cluster, place):
+def test_a_stored_fault_holds_a_node_until_it_is_checked_again(cluster, place):
     own = "import pytest\n@pytest.mark.scope('node')\ndef test_fan(): assert {}\n"
     put(place / "checks/own.py", own.format(False))
     stored = ("--nodes", "ra8-3", "--store", place / "store")
@@ -249,7 +249,7 @@ def test_root_on_a_node_takes_no_check_that_others_could_have_written(cluster, p
     assert done.returncode == 3 and "writable by everyone" in done.stdout
 
 
-def test_two_commands_give_the_page_and_the_report_and_a_change_is_told_once(cluster, place):
+def test_two_commands_give_the_page_and_the_report_and_a_change_is_reported_once(cluster, place):
     site = {
         "docs": {
             "sections": ["versions", "tmpdir", "nodes", "jobs"],
@@ -377,7 +377,7 @@ def test_a_job_fits_a_short_partition_and_takes_a_constraint(cluster):
     assert causes(cluster.sweep(*words, "--constraint", "A100")) == {"ra8-3": {"error no-answer"}}
 
 
-def test_one_node_of_each_type_runs_the_software_and_the_metrics_tell(cluster, place):
+def test_one_node_of_each_type_runs_the_software_and_the_metrics_show_it(cluster, place):
     store = ("--store", place / "store")
     nodes = cluster.sweep("--nodes", ALL, "--deep-per-type", *store, "zlib/*")
     deep = [name for name, node in nodes.items() if node["deep"]]

@@ -96,7 +96,7 @@ def test_a_slow_reader_is_no_hang(place, output):
         assert len(json.loads(first + run.stdout.read())["nodes"]) == 30
 
 
-def test_init_drafts_nothing_from_half_a_look(stack, place):
+def test_init_drafts_nothing_from_an_interrupted_inspection(stack, place):
     stack.add("Slow/1", 'if mode() == "load" then subprocess("sleep 88") end')
     done = modproof(
         "init", "--site", stack.site(), "--deadline", "3", env={"TMPDIR": str(place)}, timeout=HANG

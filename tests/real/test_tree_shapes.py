@@ -127,7 +127,7 @@ def test_what_the_site_forbids_or_hides_is_no_fault(place, system):
 
 
 @pytest.mark.parametrize("system", [LMODS[0], "lmod-newest", "modules-5"])
-def test_a_gate_is_quoted(place, system):
+def test_the_reason_of_a_modulefile_that_refuses_to_load_is_quoted(place, system):
     stack = Stack(place / "apps", system, tcl=True)
     stack.file("lic/1", 'puts stderr "Only for the group lic."', "break")
     result = checked(stack).one("load")

@@ -40,7 +40,7 @@ def test_nvshmem_and_nvbandwidth_output():
     )
 
 
-def test_like_nodes_show_who_must_measure_again_and_are_plotted(place):
+def test_nodes_of_the_same_type_show_who_must_measure_again_and_are_plotted(place):
     def measured(name, value, age=0):
         evidence = {"figures": to_data([Figure("host_to_device", "GPU 0", value, "GB/s")])}
         return node_report(name, Result(HOST, Status.PASS, evidence=evidence), age=age)

@@ -65,7 +65,7 @@ def test_a_clean_load_that_differs_ends_the_fast_path(run, plain):
 
 
 @pytest.mark.parametrize(("names", "fast_loads"), [("names", 30), ("other names", 0)])
-def test_a_load_that_takes_in_the_time_must_set_the_same_variables(run, names, fast_loads):
+def test_a_load_that_reads_the_time_must_set_the_same_variables(run, names, fast_loads):
     def fast(name):
         return load(name, digests=("names", "values"), inputs=Inputs(varies="it asks for the time"))
 

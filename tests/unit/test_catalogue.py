@@ -20,7 +20,7 @@ def catalogue(*source):
     return {each["module"]: each for each in data["clusters"][0]["catalogue"]}
 
 
-def test_the_page_is_whole_with_no_site_file(place):
+def test_the_page_is_complete_with_no_site_file(place):
     page = modproof("docs", saved(place / "r.json", node_report())).stdout
     for words in (
         "NVIDIA's profiler for CUDA kernels",
@@ -73,7 +73,7 @@ def test_every_visible_module_is_listed(place):
     assert [catalogue(report)[name]["state"] for name in ("Old/1", "Above/1")] == ["broken", "broken"]
 
 
-def test_a_blind_night_changes_nothing_and_a_deep_fault_stands(place):
+def test_an_inconclusive_night_changes_nothing_and_a_deep_fault_stays_open(place):
     deep = fault("import-failed", "App/1", check="package-imports")
     runs = [
         node_with("App/1", deep, name="ra8-3", age=1, deep=True),

@@ -61,7 +61,7 @@ def test_a_check_with_a_function_runs_when_its_file_does():
         "fresh",
     ],
 )
-def test_a_check_that_a_pass_rests_on_cannot_be_skipped(check):
+def test_a_check_that_a_pass_depends_on_cannot_be_skipped(check):
     with pytest.raises(ValueError, match="cannot be skipped"):
         SkippedCheck(check)
 

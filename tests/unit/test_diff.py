@@ -94,13 +94,13 @@ def test_changes_fold_by_node_set_and_a_mass_disappearance_is_first(place):
         node_with(fault("timeout", status=Status.ERROR, check="module_trees")),
     ],
 )
-def test_what_was_not_looked_at_is_neither_gone_nor_mended(place, blind):
+def test_what_was_not_checked_is_neither_gone_nor_fixed(place, blind):
     _, lines = diff(place, [node_with(BROKEN, *MANY)], [blind])
     assert not any(line.startswith(("gone", "mended")) for line in lines)
     assert "modules were not compared" in lines[-1]
 
 
-def test_a_parent_that_gave_no_answer_takes_no_modules_along(place):
+def test_the_modules_of_a_parent_that_gave_no_answer_are_not_reported_as_gone(place):
     before = node_with("GCC/13", installed("A/1", parents=("GCC/13",)))
     _, lines = diff(place, [before], [node_with(fault("modulefile-hangs", "GCC/13", Status.ERROR))])
     assert [line.split()[0] for line in lines] == ["broke"]
@@ -129,7 +129,7 @@ def test_two_dates_of_a_store(place):
         assert done.returncode == 3 and says in done.stderr
 
 
-def test_a_damaged_run_is_trouble(place):
+def test_a_damaged_run_is_an_error(place):
     old, _ = keep(place / "store", node_with(age=3), node_with())
     old.write_text("junk")
     assert modproof("diff", "--store", place / "store", "yesterday").returncode == 3
@@ -170,7 +170,7 @@ def test_waived_faults_and_notices_fold_unless_all_is_asked_for(place):
     assert " more" not in whole
 
 
-def test_a_change_is_told_after_a_blind_night_and_between_two_mails(place):
+def test_a_change_is_reported_after_an_inconclusive_night_and_between_two_mails(place):
     store = place / "store"
     keep(store, node_report("ra8-3", *installed("A/1"), age=1))
     modproof("report", "--store", store, "--changes-only")
@@ -192,7 +192,7 @@ def test_a_waivers_end_is_mailed_ahead_once(place):
     assert [bool(mail) for mail in mails] == [False, False, True, False] and "expires soon" in mails[2]
 
 
-def test_a_second_broken_default_is_news(place):
+def test_a_second_broken_default_is_reported(place):
     first, second = (
         fault("default-broken", status=Status.WARN, check="defaults", message=name) for name in "AB"
     )

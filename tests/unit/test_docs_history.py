@@ -47,14 +47,14 @@ def page(place):
 
 
 @pytest.mark.parametrize("blind", [*BLIND[1:4], {"busy": True}, BLIND[5]], ids=str)
-def test_with_a_store_the_last_run_that_saw_counts(place, page, blind):
+def test_with_a_store_the_last_conclusive_run_counts(place, page, blind):
     keep(place / "store", *(Visit(hour, **blind).report() for hour in (-3, -2, -1)))
     assert modproof("report", "--store", place / "store", "--prune", "0.001").stdout
     assert modproof("docs", "--store", place / "store", "--update", page, "--check").returncode == 0
 
 
 @pytest.mark.parametrize("blind", BLIND, ids=str)
-def test_with_blind_runs_alone_the_page_is_left_as_it_is(place, page, blind):
+def test_with_inconclusive_runs_alone_the_page_is_left_as_it_is(place, page, blind):
     before, report = page.read_text(), Visit(-1, **blind).report()
     keep(place / "new-store", report)
     for source in ([saved(place / "blind.json", report)], ["--store", place / "new-store"]):

@@ -151,7 +151,7 @@ def test_update_touches_only_what_lies_between_the_markers(place, encoding, endi
     assert page.stat().st_ino == written.st_ino
 
 
-def test_an_rst_page_stays_valid_and_one_without_markers_stays_whole(place):
+def test_an_rst_page_stays_valid_and_one_without_markers_stays_intact(place):
     page = put(place / "page.rst", "Title\n=====\n\n.. modproof:begin\n.. modproof:end\n\nAfter.\n")
     modproof("docs", "--site", example_site(place, "ichec"), "--update", page)
     assert "<table" in as_html("rst", page.read_text())
@@ -163,7 +163,7 @@ def test_an_rst_page_stays_valid_and_one_without_markers_stays_whole(place):
     ) and "page.rst:2" in done.stderr
 
 
-def test_a_night_without_answers_leaves_the_page_alone(place):
+def test_a_night_without_answers_does_not_change_the_page(place):
     keep(place / "store", node_report(age=1))
     page = modproof("docs", "--store", place / "store").stdout
     keep(place / "store", silence(0))
@@ -178,7 +178,7 @@ def test_the_page_gives_the_rule_and_no_other_machines_versions(place):
 
 
 @pytest.mark.parametrize("verb", ["docs", "report"])
-def test_users_of_mig_are_told_to_leave_the_clocks_alone(place, verb):
+def test_users_of_mig_are_advised_to_turn_clock_control_off(place, verb):
     mig = node_report("mig1", gpus=(Gpu("NVIDIA H100 80GB HBM3", "9.0", 0, mig=True),))
     text = modproof(verb, saved(place / "mixed.json", mig, node_report("whole1"))).stdout
     (line,) = [line for line in text.splitlines() if "--clock-control none" in line and "MIG" in line]

@@ -82,7 +82,7 @@ def test_a_profiling_cause_drains_when_it_is_named():
         (drained("n1"), f"already drained ({REASON})"),
     ],
 )
-def test_a_node_that_is_unknown_or_has_a_reason_is_left_alone(known, why):
+def test_a_node_that_is_unknown_or_has_a_reason_is_not_changed(known, why):
     assert decide_drains(broken("n1"), known, DRAIN, 1) == [Notice(f"not draining n1: {why}")]
 
 
@@ -95,7 +95,7 @@ def test_the_limit_stops_new_drains_but_not_additions_to_our_reason():
     ]
 
 
-def test_only_mended_nodes_that_are_out_of_service_are_resumed():
+def test_only_fixed_nodes_that_are_out_of_service_are_resumed():
     nodes = [mended("n1"), mended("n2"), mended("n3"), mended("unknown")]
     assert decide_resumes(nodes, {**drained("n1", "n2"), **states("n3")}, RESUME) == [Resume(("n1", "n2"))]
 
@@ -135,7 +135,7 @@ def test_a_node_that_is_not_proven_stays_drained(node, reason, why):
     assert decide_resumes([node], drained("n1", reason=reason), RESUME) == [Notice(f"not resuming n1: {why}")]
 
 
-def test_anothers_reason_is_resumed_if_it_matches():
+def test_a_drain_by_someone_else_is_lifted_if_its_reason_matches():
     drain_options = DrainOptions(resume=True, resume_matching=re.compile("fan$"))
     assert decide_resumes([mended("n1")], drained("n1", reason="bad fan"), drain_options) == [Resume(("n1",))]
 
@@ -154,7 +154,7 @@ def test_an_active_feature_is_available_at_every_step():
 
 
 @pytest.mark.parametrize("node", [node_report(counters="busy"), silence(0)], ids=["busy", "silent"])
-def test_doubt_takes_no_feature_away(node):
+def test_an_inconclusive_run_takes_no_feature_away(node):
     lines = feature_settings(
         profiling_in(Report((node,))).values(), "ncu", states("ra8-3", features=("ncu",))
     )
@@ -222,7 +222,7 @@ def test_a_sick_node_gets_a_drain_that_lasts(flags, next_state, reason, new_reas
     assert decide_drains(broken("n1"), known, DRAIN, 1) == [Drain(("n1",), new_reason, through_reboot)]
 
 
-def test_a_hung_driver_takes_no_node_out_and_lets_none_in():
+def test_a_hung_driver_drains_no_running_node_and_keeps_a_rebooted_one_out():
     nodes = [node_report("n1", fault("driver-hangs", status=Status.ERROR))]
     assert decide_drains(nodes, states("n1"), DRAIN, 1) == []
     (drain,) = decide_drains(nodes, states("n1", flags="DOWN+REBOOT_ISSUED"), DRAIN, 1)
@@ -247,7 +247,7 @@ def test_only_a_sweep_drains_for_what_all_nodes_may_have():
         ({"flags": "IDLE+DRAIN", "boot_time": time.time() + 3600}, "it has rebooted since its check"),
     ],
 )
-def test_slurms_own_state_can_hold_a_mended_node(state, why):
+def test_slurms_own_state_can_hold_a_fixed_node(state, why):
     notice = decide_resumes([mended("n1")], states("n1", reason=REASON, **state), RESUME)[0]
     assert notice.text.startswith(f"not resuming n1: {why}")
 
@@ -262,7 +262,7 @@ def test_slurms_own_state_can_hold_a_mended_node(state, why):
         ("IDLE+DRAIN", "reboot issued", False),
     ],
 )
-def test_slurms_remarks_are_told_from_an_admins_reason(flags, reason, is_resumed):
+def test_slurms_remarks_are_distinguished_from_an_admins_reason(flags, reason, is_resumed):
     drain_options = replace(RESUME, resume_rebooted=True)
     decisions = decide_resumes([mended("n1")], states("n1", flags=flags, reason=reason), drain_options)
     assert (decisions == [Resume(("n1",))]) == is_resumed
@@ -276,7 +276,7 @@ def test_slurms_remarks_are_told_from_an_admins_reason(flags, reason, is_resumed
     ],
     ids=lambda slip: slip.cause,
 )
-def test_only_a_sweep_drains_on_the_site_files_word(slip):
+def test_only_a_sweep_drains_for_a_fault_from_the_site_file_alone(slip):
     nodes = [node_report("n1", slip)]
     assert decide_drains(nodes, states("n1"), replace(DRAIN, decided_on_the_node=True), 1) == [
         Notice(f"not draining n1: only the site file says that it has {slip.cause}, so a sweep must decide")

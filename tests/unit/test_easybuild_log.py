@@ -44,7 +44,7 @@ def test_the_step_is_found_far_from_either_end(tmp_path, ending, pack):
     assert choices(step_of(tmp_path, {f"20240105.100000.log{ending}": pack(data)})) == [("a",), ("b", "c")]
 
 
-def test_the_newest_log_with_a_whole_step_of_this_install_counts(tmp_path):
+def test_the_newest_log_with_a_complete_step_of_this_install_counts(tmp_path):
     logs = {
         "20210101.100000.log": log(paths("oldest")),
         "20220101.100000.log": log(paths("right")) + log(paths("another build's"), folder="/old/zlib/1"),

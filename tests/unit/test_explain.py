@@ -26,7 +26,7 @@ def test_a_pasted_error_gets_its_cause(text, cause):
     assert modproof("explain", *text.split()).stdout.startswith(f"{cause}: ")
 
 
-def test_a_user_is_told_what_to_rule_out_first():
+def test_a_user_is_advised_what_to_rule_out_first():
     assert "--gres" in modproof("explain", "no CUDA-capable device is detected").stdout
     assert "cuda-compat" in modproof("explain", "CUDA error 803").stdout
 

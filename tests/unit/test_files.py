@@ -7,7 +7,7 @@ import sys
 from lab import put
 
 
-def test_a_kill_while_writing_leaves_the_old_file_whole(place):
+def test_a_kill_while_writing_leaves_the_old_file_intact(place):
     page = put(place / "page", "old")
     script = f"""
 import os, pathlib

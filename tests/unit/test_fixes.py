@@ -8,7 +8,7 @@ from modproof.base.mounts import Mounts
 from modproof.results.causes import CAUSES
 
 
-def test_like_faults_share_one_fix_that_names_them_all(place):
+def test_faults_of_the_same_kind_share_one_fix_that_names_them_all(place):
     faults = [fault("root-missing", name) for name in ("A/1", "B/2")]
     assert faults[0].remedy == "reinstall A/1, or remove the module"
     text = modproof("report", saved(place / "r.json", node_report("n1", *faults))).stdout

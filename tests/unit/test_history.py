@@ -50,7 +50,7 @@ def test_silent_and_stale_nodes_are_errors(store):
     assert standing(store, "--max-age", "100")["n2"].causes == set()
 
 
-def test_reports_are_held_to_todays_site_file(store):
+def test_the_current_site_file_is_applied_to_reports(store):
     keep(store, node_report("n1"))
     site = (
         "nodes: {n1: {gpus: {H100: 4}, profiling: closed}}\nmodules: {New/1: , CUDA/12.6.0: {ncu: 2024.3.2}}"
@@ -109,7 +109,7 @@ def partial(*results, age=0):
     return dataclasses.replace(node_report(age=age), own=own, stack=stack, **narrowed)
 
 
-def test_a_partial_run_cannot_mend_the_whole_stack_or_fail_it_by_a_typo(store):
+def test_a_partial_run_cannot_fix_the_whole_stack_or_fail_it_by_a_typo(store):
     dead_alias, found = fault("default-broken", check="defaults"), Result("modules_found", Status.PASS)
     typo = fault("no-modules", status=Status.ERROR, check="modules_found")
     keep(
@@ -118,7 +118,7 @@ def test_a_partial_run_cannot_mend_the_whole_stack_or_fail_it_by_a_typo(store):
     assert standing(store)["ra8-3"].causes == {"fail default-broken"}
 
 
-def test_a_slow_full_run_does_not_mend_what_broke_after_it_started(store):
+def test_a_slow_full_run_does_not_fix_what_broke_after_it_started(store):
     keep(store, node_report(age=1), partial(BROKEN, age=0.4), node_report(age=0.5))
     assert standing(store)["ra8-3"].causes == {"fail root-missing"}
     keep(store, node_report())
@@ -141,7 +141,7 @@ def test_a_site_file_may_spell_nodes_with_their_domain(store):
     }
 
 
-def test_a_slow_benchmark_stands_until_a_benchmark_clears_it(store):
+def test_a_slow_benchmark_stays_open_until_a_benchmark_clears_it(store):
     keep(
         store,
         node_report("ra8-3", fault("bench-slow", check="bench_link"), age=1),
@@ -169,7 +169,7 @@ def test_a_run_from_a_wrong_clock_does_not_outlast_the_next(store):
     assert standing(store)["ra8-3"].causes == {"fail root-missing"}
 
 
-def test_a_lost_tree_mends_no_module(store):
+def test_a_lost_tree_fixes_no_module(store):
     keep(store, node_report("ra8-3", BROKEN, age=1), unmounted(0))
     told = report(store, "--changes-only").stdout
     assert "broke" in told and "mended" not in told
@@ -227,7 +227,7 @@ def test_many_writers_share_one_copy_of_the_stack(store):
     ) == (80, 1, 0)
 
 
-def test_changes_are_told_once_and_silence_mends_nothing(store):
+def test_changes_are_reported_once_and_a_silent_node_fixes_nothing(store):
     def news():
         done = report(store, "--changes-only")
         return [
@@ -276,7 +276,7 @@ def test_a_run_that_was_closed_by_policy_fails_where_the_site_file_does_not_clos
     assert standing(store, site="cluster: lab")["n1"].causes == {"fail counters-restricted"}
 
 
-def test_reports_are_held_to_todays_cpu_policy_rules_and_roots(store):
+def test_the_current_cpu_policy_rules_and_roots_are_applied_to_reports(store):
     cpu = {"cpu_sampling": False, "cpu_counters": False, "perf_event_paranoid": 4}
     closed = Result.of("cpu_sampling", Status.NOT_APPLICABLE, "not-applicable", "no policy", evidence=cpu)
     paths = Result("paths", Status.PASS, "zlib/1.3", evidence={"root": "/apps/zlib"})

@@ -60,7 +60,7 @@ def test_a_removal_reaches_modules_defaults_and_aliases(place):
     assert text.startswith("A prediction") and f"Linked/1: it uses files of {GCC}" in text
 
 
-def test_the_last_version_takes_its_default_and_loose_users_along(place):
+def test_removing_the_last_version_removes_its_default_and_breaks_unpinned_users(place):
     _, effects = impact(place, [node(*STACK)], "--remove", "GCCcore")
     assert (effects["module Loose/1"], effects["default GCCcore"]) == ("breaks", "removed")
     assert impact(place, [node(*STACK)], "--remove", "GCCcore/13.2.0") == (
@@ -69,7 +69,7 @@ def test_the_last_version_takes_its_default_and_loose_users_along(place):
     )
 
 
-def test_what_is_broken_already_is_told_apart(place):
+def test_what_is_broken_already_is_listed_separately(place):
     broken = fault("root-missing", "Top/1", check="paths")
     assert impact(place, [node(*STACK, broken)], "--remove", GCC)[1]["module Top/1"] == "already-broken"
 

@@ -40,7 +40,7 @@ def loaded(module, message=""):
     return json.dumps({"check": "load", "status": "pass", "module": module, "message": message})
 
 
-def test_a_report_of_like_nodes_shares_their_results(place):
+def test_nodes_of_the_same_type_share_their_results_in_a_report(place):
     results = ",".join(loaded(f"m{number}/1", "x" * 100) for number in range(1000))
     done = in_200_mib("report", report_with(place, [results] * 200), "--format", "nagios")
     assert done.stderr == "" and "pass=200000 " in done.stdout

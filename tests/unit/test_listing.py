@@ -23,7 +23,7 @@ from modproof.system.process import Completed
         ("k/1 ", "k/1 "),
     ],
 )
-def test_an_odd_name_is_read_whole(tmp_path, line, name):
+def test_an_odd_name_is_read_in_full(tmp_path, line, name):
     put(tmp_path / name, "#%Module\n")
     assert parse_listing(f"{tmp_path}:\n{line}\n").modules == {str(tmp_path): (name,)}
 
@@ -41,7 +41,7 @@ def test_the_walk_shows_what_a_listing_leaves_out(tmp_path):
 
 
 @pytest.mark.parametrize("timed_out", [False, True])
-def test_a_time_out_is_told_from_a_refusal(timed_out):
+def test_a_time_out_is_distinguished_from_a_refusal(timed_out):
     session = SimpleNamespace(is_lmod=True, ask=lambda *words, **_: Completed(words, 1, timed_out=timed_out))
     listing = list_modules(session, ["/apps"], hidden=True)
     assert listing.problem and listing.timed_out is timed_out

@@ -15,7 +15,7 @@ GONE = asks("gone/1", existence="missing")
 ENTER, FAILS = "enter app/1 /app", ["enter lib/1 /lib", "error error broken", "leave failed"]
 
 
-def test_text_from_a_modulefile_stays_one_word_and_a_cut_note_is_left_out():
+def test_text_from_a_modulefile_stays_one_word_and_a_truncated_note_is_left_out():
     assert parse_notes("says\ta\\tb\\nleave\\\\n\nenter\tapp") == [["says", "a\tb\nleave\\n"]]
 
 
@@ -80,7 +80,7 @@ def test_a_swap_needs_a_request_that_still_holds():
     assert swaps(asks("lib", "lib/1")) == swaps(exactly, "unload lib/1 deliberately") == ()
 
 
-def test_a_trial_tells_whether_a_module_that_tests_insists_on_its_version():
+def test_a_trial_load_shows_whether_a_module_that_tests_for_another_needs_an_exact_version():
     swap, exactly = (Swap("app/1", "lib/1", "lib/2"),), asks("lib/1", "lib/1")
     assert swaps("tested lib -", exactly, trial=["tested lib lib/2"]) == ()
     assert swaps("tested lib -", exactly, trial=[exactly]) == swaps("tested lib -", exactly) == swap

@@ -46,7 +46,7 @@ def test_condas_history_says_what_was_asked_for(environment, history, names):
     assert requested(environment) == names
 
 
-def test_a_package_with_no_files_stands_for_its_dependencies(environment):
+def test_a_package_with_no_files_is_a_placeholder_for_its_dependencies(environment):
     conda_package(environment, "suite", [], version="9", depends=["app"], requested=True)
     assert requested(environment) == ["app", "suite"]
 
@@ -72,7 +72,7 @@ def test_a_damaged_manifest_lists_nothing(environment, text):
     assert losses(environment) == []
 
 
-def test_a_conda_package_that_pip_has_replaced_is_not_missed(environment):
+def test_a_conda_package_that_pip_has_replaced_is_not_reported_as_lost(environment):
     old = [f"{SITE_PACKAGES}/PyTool-1.dist-info/METADATA", f"{SITE_PACKAGES}/pytool/old.py"]
     files = [put(environment / path, "text") for path in old]
     conda_package(environment, "py-tool", old)
@@ -117,7 +117,7 @@ def test_neither_a_copy_inside_a_package_nor_condas_own_record_is_pips_work(envi
     )
 
 
-def test_what_pip_left_for_an_earlier_python_of_the_environment_is_not_missed(environment):
+def test_what_pip_left_for_an_earlier_python_of_the_environment_is_not_reported_as_lost(environment):
     file = put(environment / SITE_PACKAGES / "tool.py")
     pip_package(environment, "tool", ["tool.py"])
     file.unlink()

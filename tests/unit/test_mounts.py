@@ -49,7 +49,7 @@ def test_the_tables_are_read(monkeypatch):
         (10, {"hollow": True, "shared": True}, Scope.STACK, False),
     ],
 )
-def test_whose_fault_lost_software_is(lost, signs, scope, may_be_shared):
+def test_whether_lost_software_is_a_fault_of_the_node_or_of_the_stack(lost, signs, scope, may_be_shared):
     def gone(name):
         return module(name, install=Install(root_gap=Gap(f"/sw/{name}", GapKind.MISSING, "/sw", **signs)))
 

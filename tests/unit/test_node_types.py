@@ -24,7 +24,7 @@ def test_a_node_with_an_open_deep_fault_is_chosen_again_so_that_the_fault_can_en
     assert choose(list(states), states, {"a2": LastSeen(has_a_deep_fault=True)}, Site()) == {"a2"}
 
 
-def test_without_slurm_the_store_tells_the_types_apart():
+def test_without_slurm_the_types_come_from_the_store():
     stored = {"n2": LastSeen("Rocky 9"), "n10": LastSeen("Rocky 9"), "n3": LastSeen("Rocky 8")}
     stored["n4"] = LastSeen("Rocky 9", ("H100",))
     assert choose(list(stored), {}, stored, Site()) == {"n2", "n3", "n4"}

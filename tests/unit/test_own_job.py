@@ -35,14 +35,14 @@ def job(gres, nodes="n[1-2]", state="RUNNING", number=7):
         pytest.param(SALLOC, job(BOTH, nodes="n[2-3]"), True, False, id="confined login node"),
     ],
 )
-def test_whose_the_shown_gpus_are(tmp_path, monkeypatch, caller, answer, confined, ours):
+def test_whether_the_shown_gpus_belong_to_the_job(tmp_path, monkeypatch, caller, answer, confined, ours):
     status = int(answer.startswith("error"))
     put(tmp_path / "scontrol", f"#!/bin/sh\necho '{answer}'\nexit {status}\n", 0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert job_holds_the_shown_gpus("n1", caller, 2, confined=confined) is ours
 
 
-def test_a_job_that_slurmd_started_has_been_told_its_gpus():
+def test_a_job_that_slurmd_started_already_knows_its_gpus():
     assert may_be_adopted(SSH)
     for caller in ({}, {**SSH, "SLURMD_NODENAME": "n1"}, {**SSH, "CUDA_VISIBLE_DEVICES": ""}):
         assert not may_be_adopted(caller)

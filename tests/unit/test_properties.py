@@ -78,7 +78,7 @@ def test_reports_survive_a_round_trip(listed):
 
 
 @given(st.text(), st.integers(3, 20))
-def test_a_cut_frame_is_never_taken_for_whole(text, cut):
+def test_a_truncated_frame_is_never_taken_for_a_complete_one(text, cut):
     line = wire.frame("MARK", "brief", text).strip()
     assert wire.read_frame("MARK", b"Welcome" + line) == ("brief", text)
     with pytest.raises(ValueError):
@@ -341,7 +341,7 @@ def damaged(text, edits):
 
 
 @pytest.mark.parametrize("parse", PARSERS)
-def test_sound_input_gives_a_result(parse):
+def test_valid_input_gives_a_result(parse):
     assert PARSERS[parse]
     for text in PARSERS[parse]:
         assert parse(text)
@@ -349,7 +349,7 @@ def test_sound_input_gives_a_result(parse):
 
 @pytest.mark.parametrize("parse", PARSERS)
 @given(choice=st.integers(0, 11), edits=st.lists(EDITS, min_size=1, max_size=3))
-def test_damaged_input_gives_a_sound_result_or_is_refused(parse, choice, edits):
+def test_damaged_input_gives_a_valid_result_or_is_refused(parse, choice, edits):
     texts = PARSERS[parse]
     try:
         parse(damaged(texts[choice % len(texts)], edits))

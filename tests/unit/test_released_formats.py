@@ -30,7 +30,7 @@ def as_far_as(saved, opened):
     return opened
 
 
-def test_the_report_and_the_store_of_format_1_open_whole(place):
+def test_the_report_and_the_store_of_format_1_open_intact(place):
     (saved,) = json.loads((FORMAT_1 / "report.json").read_text())["nodes"]
     store = shutil.copytree(FORMAT_1 / "store", place / "store")
     for source in ([FORMAT_1 / "report.json"], ["--store", store]):
@@ -39,7 +39,7 @@ def test_the_report_and_the_store_of_format_1_open_whole(place):
     assert modproof("report", "--store", store, "--max-age", "999999", "--changes-only").stdout == ""
 
 
-def test_the_site_file_of_format_1_opens_whole(place):
+def test_the_site_file_of_format_1_opens_intact(place):
     site = load_site(put(place / "site.yaml", (FORMAT_1 / "site.yaml").read_text()))
     assert [key for key, value in vars(site).items() if not value] == [
         "deep",
@@ -58,7 +58,7 @@ def opened_store(place, source):
     return store, nodes_of(modproof("report", "--store", store, "--format", "json", "--max-age", "999999"))
 
 
-def test_a_history_of_format_1_stands_as_that_release_reported_it_and_takes_new_runs(place):
+def test_a_history_of_format_1_reads_as_that_release_reported_it_and_takes_new_runs(place):
     store, opened = opened_store(place, FORMAT_1 / "history")
     for saved in json.loads((FORMAT_1 / "history.json").read_text())["nodes"]:
         assert as_far_as(saved, opened[saved["node"]]) == saved
@@ -75,7 +75,7 @@ def no_age_limit(place):
     return put(place / "site.yaml", "report: {max_age_hours: 999999}")
 
 
-def test_the_files_of_format_2_open_whole(place):
+def test_the_files_of_format_2_open_intact(place):
     (saved,) = json.loads((FORMAT_2 / "report.json").read_text())["nodes"]
     _, opened = opened_store(place, FORMAT_2 / "store")
     from_the_report = nodes_of(
@@ -95,7 +95,7 @@ def reopened(place, node):
     return node
 
 
-def test_a_run_of_format_1_gets_what_it_had_in_view(place):
+def test_a_run_of_format_1_gets_a_record_of_what_it_covered(place):
     (node,) = read_report(FORMAT_1 / "report.json").nodes
     assert node.looked_at == LookedAt(modulepath=("/srv/apps/m",), site_file=False, shared_ids=True)
     assert reopened(place, replace(node, cluster="lab", looked_at=None)).looked_at.site_file

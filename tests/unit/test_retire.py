@@ -19,7 +19,7 @@ def standing(store, *args):
     return modproof("report", "--store", store, *args)
 
 
-def test_it_ends_only_what_is_selected_and_calls_nothing_mended(store):
+def test_it_ends_only_what_is_selected_and_calls_nothing_fixed(store):
     standing(store, "--changes-only")
     done = modproof("retire", "--store", store, "--check", f"test_{SITE_CHECK}", "--nodes", "n1")
     assert done.stdout.startswith(f"retired on n1 of lab: check-failed: {SITE_CHECK}")

@@ -63,7 +63,7 @@ def test_the_usual_forms(text):
         "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----",
     ],
 )
-def test_a_token_that_its_own_start_gives_away(secret):
+def test_a_token_that_is_recognised_by_its_prefix(secret):
     assert Secrets().hide(f"bad {secret} given") == "bad *** given"
 
 
@@ -146,7 +146,7 @@ def test_a_password_that_is_a_word_stays_in_paths_and_in_what_is_read_back():
 
 
 @pytest.mark.parametrize("kept", range(4, len(KEY)))
-def test_a_cut_leaves_no_piece_of_a_known_value(kept):
+def test_truncating_leaves_no_piece_of_a_known_value(kept):
     secrets = Secrets.in_variables([("TOKEN", KEY)])
     assert secrets.hide(one_line(f"refused {KEY} and more", 11 + kept)) == "refused ***..."
     assert secrets.hide(f"long ... {KEY[-kept:]} refused") == "long ... *** refused"

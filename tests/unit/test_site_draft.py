@@ -19,7 +19,7 @@ def node(name, *results, trees=("/apps",), **header):
     )
 
 
-def test_like_nodes_share_an_entry_and_closed_ones_are_pending(place):
+def test_nodes_of_the_same_type_share_an_entry_and_those_with_closed_counters_are_pending(place):
     older = {"CUDA/12.6.0": "2024.3.0", "CUDA/12.4.0": "2024.1.1"}
     keep(
         place / "store",

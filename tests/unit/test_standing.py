@@ -61,7 +61,7 @@ def test_a_slow_clock_loses_no_failure(store, skew, boot):
     ],
     ids=str,
 )
-def test_a_fault_stands_with_its_date_until_a_run_looks(store, subject, blind):
+def test_a_fault_stays_open_with_its_date_until_a_run_checks_it(store, subject, blind):
     found = Visit(-30, {subject}, bench=True).report()
     after(store, found)
     assert modproof("report", "--store", store, "--changes-only").returncode == 2
@@ -82,7 +82,7 @@ def test_a_module_that_was_removed_ends_its_faults(store):
 
 
 @pytest.mark.parametrize("hider", ["GCC/13.2.0", "OpenMPI/*"])
-def test_a_module_behind_a_broken_parent_or_a_closed_folder_is_not_gone(store, hider):
+def test_a_module_behind_a_broken_parent_or_an_unreadable_folder_is_not_gone(store, hider):
     child = replace(fault("root-missing", "OpenMPI/5"), parents=("GCC/13.2.0",), evidence={"tree": TREE})
     first = with_results(Visit(-3).report(), child)
     hidden = with_results(Visit(-2).report(), fault("modulefile-unreadable", hider))
@@ -98,7 +98,7 @@ def test_a_gpus_fault_does_not_leave_with_the_toolkit_that_showed_it(store):
     assert after(store, with_results(later, *another))["exit"] == 0
 
 
-def test_a_gpu_is_known_by_its_place_on_the_bus(store):
+def test_a_gpu_is_known_by_its_pci_address(store):
     one_left = replace(Visit(-1).report(), gpus=(Gpu("NVIDIA H100", "9.0", 0, pci=PLACES[1]),))
     assert after(store, Visit(-2, {PLACES[0]}), one_left).causes == {"fail profile-failed"}
 
@@ -151,7 +151,7 @@ def test_counters_that_only_a_profile_showed_closed_need_a_profile(store):
 
 
 @pytest.mark.parametrize("cause", ["check-file-broken", "timeout"])
-def test_a_broken_file_of_checks_stands_until_it_runs(store, cause):
+def test_a_broken_file_of_checks_stays_an_open_fault_until_it_runs(store, cause):
     ran = LookedAt((TREE,), (TREE,), site_file=True, check_files=("test_ours",))
     broken = with_results(Visit(-3).report(), fault(cause, status=Status.ERROR, check="test_ours"))
     assert after(store, replace(broken, looked_at=ran), Visit(-2))["exit"] == 3
@@ -214,14 +214,14 @@ def bandwidth(value, *references, missed=None):
     [(bandwidth(49, "the link"), 2), (bandwidth(95, "the link"), 0), (bandwidth(49, "the baseline"), 0)],
     ids=["as slow", "fast", "with a new baseline"],
 )
-def test_a_slow_benchmark_is_held_to_the_limit_that_it_missed(store, again, code):
+def test_a_slow_benchmark_is_compared_with_the_limit_that_it_missed(store, again, code):
     slow = with_results(Visit(-2).report(), bandwidth(49, "the baseline", missed=89))
     assert after(store, slow, with_results(Visit(-1).report(), again))["exit"] == code
 
 
 @pytest.mark.parametrize("blind", [{"hidden_gpus": PLACES}, {"tree": OTHER_TREE}, {"silent": True}], ids=str)
 @pytest.mark.parametrize("rule", ["rules: {hopper: {min_cuda: 13}}", f"modules: {{{CUDA}: {{root: /opt}}}}"])
-def test_a_blind_run_mends_nothing_that_todays_site_file_finds(store, place, rule, blind):
+def test_an_inconclusive_run_fixes_nothing_that_the_current_site_file_finds(store, place, rule, blind):
     site = put(place / "site.yaml", rule)
     keep(store, Visit(-2).report())
     assert modproof("report", "--store", store, "--site", site, "--changes-only").returncode == 2
@@ -233,7 +233,7 @@ def test_a_blind_run_mends_nothing_that_todays_site_file_finds(store, place, rul
     assert done.returncode == 2 and "mended" not in done.stdout
 
 
-def test_a_site_check_is_not_mended_with_a_gpu_hidden(store):
+def test_a_site_check_is_not_fixed_with_a_gpu_hidden(store):
     assert after(store, Visit(-2, {SITE_CHECK}), Visit(-1, hidden_gpus=PLACES[1:]))["exit"] == 2
 
 
@@ -256,6 +256,6 @@ def test_a_site_check_of_format_1_is_ended_under_its_new_id_and_not_by_ours(stor
     assert after(store, with_results(Visit(-1).report(), Result("site.nvcc", Status.PASS, CUDA)))["exit"] == 0
 
 
-def test_another_user_does_not_mend_what_was_closed_to_the_first(store):
+def test_another_user_does_not_fix_what_the_first_could_not_read(store):
     denied = with_results(Visit(-2).report(), fault("permission-denied", "zlib/1.3"))
     assert after(store, denied, replace(Visit(-1).report(), user="daemon"))["exit"] == 2

@@ -102,7 +102,7 @@ def never_looked_at_again(visits):
 
 @pytest.mark.parametrize("skewed", [False, True], ids=["true clocks", "wrong clocks"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_failure_ends_without_a_look_and_the_order_of_saves_changes_nothing(
+def test_no_failure_ends_without_a_check_and_the_order_of_saves_changes_nothing(
     place, monkeypatch, seed, skewed
 ):
     visits = history(seed, skewed=skewed)
@@ -130,7 +130,7 @@ def test_with_true_clocks_any_order_of_saves_keeps_every_failure(place, monkeypa
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_look_at_everything_ends_every_fault(place, monkeypatch, seed):
+def test_a_check_of_everything_ends_every_fault(place, monkeypatch, seed):
     visits = history(seed, skewed=True)
     last = Visit(-1, bench=True, boot=visits[-1].boot + 1)
     store = stored(place / "store", [*visits, replace(last, hour=-2, tree=OTHER_TREE), last], monkeypatch)
@@ -139,7 +139,7 @@ def test_a_look_at_everything_ends_every_fault(place, monkeypatch, seed):
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
-def test_like_runs_do_not_pile_up(place, kind):
+def test_runs_that_cover_the_same_things_do_not_pile_up(place, kind):
     dead_alias = Result.of("defaults", Status.FAIL, "default-broken", "an alias leads nowhere")
     keep(place / "store", Visit(-50, set(SUBJECTS), bench=True).report())
     for hour in range(-40, -30):

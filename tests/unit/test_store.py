@@ -47,7 +47,7 @@ def test_saves_at_the_same_moment_lose_nothing(store):
     assert list(causes(store).values()) == [{"fail link-degraded"}] * 20
 
 
-def test_foreign_names_are_passed_over(store):
+def test_foreign_names_are_ignored(store):
     (first,) = keep(store, Visit(-2).report())
     shutil.copytree(first.parent, f"{first.parent}.bak")
     for folder in (
@@ -65,7 +65,7 @@ def test_foreign_names_are_passed_over(store):
     assert len(list(store.rglob("README"))) == 6
 
 
-def test_a_copy_without_the_markers_has_the_same_standing(store):
+def test_a_copy_without_the_markers_has_the_same_open_faults(store):
     keep(
         store,
         Visit(-3, {SITE_CHECK}).report(),
@@ -112,7 +112,7 @@ def test_a_run_from_the_future_has_no_lasting_effect(store, monkeypatch):
     assert str(ahead.year) not in modproof("report", "--store", store, "--format", "html").stdout
 
 
-def test_a_damaged_record_of_what_was_told_tells_again(store):
+def test_changes_are_reported_again_if_the_record_of_the_last_mail_is_damaged(store):
     keep(store, Visit(-3).report(), Visit(-2, {ZLIB}).report(), Visit(-1, {ZLIB}).report())
     put(store / "told.json.gz", "junk")
     told = [modproof("report", "--store", store, "--changes-only").stdout for _ in range(2)]
@@ -122,7 +122,7 @@ def test_a_damaged_record_of_what_was_told_tells_again(store):
 @pytest.mark.parametrize(
     "harm", [os.unlink, lambda path: path.write_text("junk")], ids=["removed", "damaged"]
 )
-def test_losing_the_run_that_a_fault_stands_from_is_an_error_until_it_is_retired(store, harm):
+def test_losing_the_run_that_found_an_open_fault_is_an_error_until_it_is_retired(store, harm):
     source, _ = keep(store, Visit(-4, {SITE_CHECK}).report(), Visit(-3, site_checks=False).report())
     harm(source)
     keep(store, *(Visit(hour, site_checks=False).report() for hour in (-2, -1)))
@@ -187,7 +187,7 @@ def test_a_deleted_newest_run_can_be_retired(lost_its_newest):
     assert causes(lost_its_newest) == {"n1": set()}
 
 
-def test_a_node_whose_folder_is_deleted_is_missed_until_it_is_retired(store):
+def test_a_node_whose_folder_is_deleted_is_reported_until_it_is_retired(store):
     keep(store, Visit(-2, {ZLIB}).report(), Visit(-2).report(node="n2"))
     shutil.rmtree(store / "nodes/lab/n1")
     assert causes(store) == {"n1": {"error store-damaged"}, "n2": set()}

@@ -73,7 +73,7 @@ def test_the_next_fault_is_not_covered(place, known, new):
     assert exit_code(place, node(new)) in (1, 2)
 
 
-def test_a_known_fault_that_blocks_a_further_module_is_news(place):
+def test_a_known_fault_that_blocks_a_further_module_is_reported(place):
     def blocked(name):
         return Result("load", Status.BLOCKED, name, cause="root-missing", blocked_by=BROKEN.key)
 
@@ -96,7 +96,7 @@ def test_a_fault_of_some_nodes_is_waived_only_there(place):
     assert [exit_code(place, node_report(name, counters="closed")) for name in ("n1", "n2")] == [0, 2]
 
 
-def test_what_was_not_found_out_gets_no_waiver(place):
+def test_an_inconclusive_result_gets_no_waiver(place):
     hangs = fault("modulefile-hangs", "Slow/1", Status.ERROR)
     done = modproof(
         "waive", saved(place / "r.json", silence(0), node_report("n1", hangs, counters="busy")), *TERMS

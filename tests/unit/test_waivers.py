@@ -74,7 +74,7 @@ def test_each_problem_of_a_check_is_waived_on_its_own(place):
     assert nodes_of(judged(place, "cause: root-mismatch", both))["n1"].causes == {"fail root-missing"}
 
 
-def test_a_waived_warning_that_becomes_a_failure_is_news(place):
+def test_a_waived_warning_that_becomes_a_failure_is_reported(place):
     site = put(
         place / "site.yaml", "waivers: [{module: zlib/*, severity: warn, reason: known, until: 2999-01-01}]"
     )

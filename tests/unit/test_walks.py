@@ -107,7 +107,7 @@ def test_a_folder_that_is_moved_aside_and_back_leaves_no_loss(place):
         assert len(walked.losses) == losses
 
 
-def test_a_file_that_is_cut_further_is_a_new_loss():
+def test_a_file_that_is_truncated_further_is_a_new_loss():
     def cut_to(size, known, now):
         return with_loss_dates(
             [Loss(LossKind.TRUNCATED, "/a", f"{size} of its 9 bytes")], known, "2026-01-01", now

@@ -83,7 +83,7 @@ def lab(place):
     return Lab(place)
 
 
-def test_a_proof_holds_through_a_busy_month_and_is_no_news(lab):
+def test_a_proof_holds_through_a_busy_month_and_nothing_is_mailed(lab):
     lab.keep(run(31))
     assert lab.says("report", "--changes-only", "--max-age", "1000").stdout == ""
     lab.keep(*(busy(age) for age in range(30, -1, -1)))
@@ -130,7 +130,7 @@ def test_a_proof_that_has_ended_does_not_return_with_the_old_state(lab):
     assert not lab.lists_n1() and lab.says("report").returncode == 3
 
 
-def test_a_reboot_that_only_a_small_run_saw_leaves_a_busy_node_unproved(lab):
+def test_a_reboot_that_only_a_node_only_run_saw_leaves_a_busy_node_unproved(lab):
     lab.keep(run(1), node_only(busy(0.5, boot_id="boot-2")))
     mail = lab.says("report", "--changes-only")
     assert (mail.returncode, mail.stdout) == (3, "")
@@ -199,7 +199,7 @@ def test_a_node_too_busy_for_the_sweeps_job_keeps_its_proof_until_it_reboots(lab
     assert not lab.lists_n1() and lab.says("report").returncode == 3
 
 
-def test_a_node_that_jobs_fill_for_days_is_no_pass_and_no_news(lab):
+def test_a_node_that_jobs_fill_for_days_is_no_pass_and_is_not_mailed(lab):
     lab.keep(run(5), *(too_busy(age, booted=9) for age in (4, 3, 2, 1, 0.1)))
     mail = lab.says("report", "--changes-only")
     assert (mail.returncode, mail.stdout) == (3, "") and lab.lists_n1()

@@ -91,7 +91,7 @@ def test_recorded_output_passes_even_after_one_failed_run(check, output):
 
 
 @pytest.mark.parametrize(("check", "output"), MEASURING)
-def test_a_run_without_a_sound_figure_never_passes(check, output):
+def test_a_run_without_a_valid_figure_never_passes(check, output):
     assert judged(check, UNKNOWN).says == judged(check, HUNG).says == "error timeout"
     assert judged(check, ran("all devices are busy or unavailable", 1)).says == "error gpu-busy"
     assert judged(check, ran(output.stdout, status=1)).says == "fail bench-failed"
@@ -152,7 +152,7 @@ def test_a_copy_is_slow_only_if_the_same_gpu_misses_twice():
         ("{}", 26, "fail bench-slow", "from the baseline"),
     ],
 )
-def test_what_a_figure_is_held_against(site, usual, says, source):
+def test_what_a_figure_is_compared_with(site, usual, says, source):
     baseline = Reference(f"1 x {gpu().model}", "host_to_device", "GPU 0", usual, "the baseline")
     facts = {"plan": plan(site, references=(baseline,) if usual else ())}
     found = judged(checks.test_bench_nvbandwidth, matrix([20]), facts=facts)

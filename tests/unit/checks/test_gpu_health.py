@@ -67,7 +67,7 @@ def test_what_the_driver_says(check, changes, expected):
         (UNKNOWN, {}, "error timeout"),
     ],
 )
-def test_a_grave_xid_fails_unless_there_is_a_sign_of_recovery(log, changes, expected):
+def test_a_serious_xid_fails_unless_there_is_a_sign_of_recovery(log, changes, expected):
     assert says(checks.test_gpu_xids, log, **changes) == expected
 
 
@@ -112,7 +112,7 @@ def test_the_log_is_judged_without_the_driver(card, health, log, expected):
     assert expected == BLOCKED or not found.because
 
 
-def test_the_log_tells_what_came_before_the_last_load_of_the_driver():
+def test_the_log_shows_what_came_before_the_last_load_of_the_driver():
     load = "4,0,9,-;NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.54.15\n"
     xid = "4,1,9,-;NVRM: Xid (PCI:0000:3b:00): {}\n".format
     asks = "154, GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"

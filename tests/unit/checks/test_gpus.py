@@ -155,7 +155,7 @@ def test_the_driver_is_the_one_that_the_site_file_names(expected, says):
         ([gpu(shown=False)], "{A100: 2}", None, 0, False),
     ],
 )
-def test_a_missing_gpu_rests_on_the_site_file_unless_something_confirms_it(
+def test_a_missing_gpu_is_based_on_the_site_file_alone_unless_something_confirms_it(
     cards, listed, gres, last_seen, is_alone
 ):
     site = plan(node=f"{{gpus: {listed}}}", gpus_last_seen=last_seen)
@@ -174,7 +174,7 @@ def test_it_says_when_slurm_could_not_be_asked():
     assert unused.evidence == {"slurm_not_asked": True}
 
 
-def test_the_drivers_word_on_the_fabric_of_a_busy_gpu_drains_nothing():
+def test_the_fabric_state_that_the_driver_reports_for_a_busy_gpu_drains_nothing():
     waiting = gpu(fabric_ready=False)
     left_alone = probe(gpu=waiting, run=Unknown("gpu-busy", "in use"))
     found = judge(checks.test_driver, gpus=gpus(waiting), awaiting_fabric=[waiting], probes=[left_alone])

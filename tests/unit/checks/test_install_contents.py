@@ -76,11 +76,11 @@ def test_what_was_not_compared_is_no_pass():
         (Loss(LossKind.MOVED, ROOT, "/old"), "fail install-moved"),
     ],
 )
-def test_each_harm_to_a_file(loss, says):
+def test_each_kind_of_damage_to_a_file(loss, says):
     assert files(Walk(losses=(loss,))).says == says
 
 
-def test_one_loss_is_told_once():
+def test_one_loss_is_reported_once():
     assert files(Walk(losses=(LOST,)), module_history=remembering(LOST)).says == "pass"
     its_folder = Loss(LossKind.LOST, f"{ROOT}/bin", **DATES)
     assert files(Walk(losses=(its_folder,)), module_history=remembering(LOST)).says == "pass"
@@ -97,7 +97,7 @@ def test_one_loss_is_told_once():
     assert (contents(no_folder).says, files(folder, no_folder).says) == (BLOCKED, BLOCKED)
 
 
-def test_a_group_excuses_closed_files():
+def test_a_group_excuses_unreadable_files():
     closed = module(install=app().install, settings={"group": "no-such-group"})
     assert (
         files(Walk(losses=(Loss(LossKind.PERMISSION_DENIED, f"{ROOT}/a"),)), closed).says

@@ -94,7 +94,7 @@ def test_another_root_hides_no_deleted_install():
     assert found.says == "fail root-missing, fail root-mismatch"
 
 
-def test_every_problem_of_an_install_is_reported_with_whole_evidence():
+def test_every_problem_of_an_install_is_reported_with_complete_evidence():
     install = Install(
         programs=2,
         file_troubles=(trouble("not-executable", bearing=Importance.UNDECIDED),),
@@ -108,7 +108,7 @@ def test_every_problem_of_an_install_is_reported_with_whole_evidence():
     assert found.evidence["missing_sanity_paths"] == ["a", "b", "c", "d"]
 
 
-def test_a_group_excuses_a_closed_install_but_not_a_deleted_one():
+def test_a_group_excuses_an_unreadable_install_but_not_a_deleted_one():
     settings = {"group": "no-such-group"}
     closed = Install(root_gap=gap(GapKind.DENIED))
     assert paths(module(install=closed, settings=settings)).says == "n/a group-restricted"
@@ -158,7 +158,7 @@ def test_a_stub_fails_only_on_a_gpu_node_and_hides_no_missing_library():
     assert programs(app, on=[gpu()]).says == "fail stub-library, fail library-missing"
 
 
-def test_an_inherited_stub_is_the_dependencys():
+def test_an_inherited_stub_is_blamed_on_the_dependency():
     install = Install(programs=1, stubs=STUBS, start_troubles=(trouble("stub-library"),))
     cuda = module("CUDA/12", install=install)
     app = module(needs=[cuda], install=install)

@@ -149,7 +149,7 @@ def test_a_site_can_excuse_a_refusal_but_no_broken_file(settings, says):
     assert failing_with(not_found("zlib/1")) == "fail dependency-missing"
 
 
-def test_a_closed_folder_is_excused_by_the_group_of_a_module_in_it():
+def test_an_unreadable_folder_is_excused_by_the_group_of_a_module_in_it():
     assert loads(CLOSED_FOLDER).says == "fail modulefile-unreadable"
     site = plan("modules: {VASP/6: {group: no-such-group}}")
     assert loads(CLOSED_FOLDER, plan=site).says == "n/a group-restricted"

@@ -68,7 +68,7 @@ def test_the_module_system_answers():
         ({"stack": stack(listing_problem="a bad .modulerc")}, "fail modulefile-error"),
     ],
 )
-def test_a_module_system_that_does_not(facts, says):
+def test_a_module_system_that_does_not_answer(facts, says):
     assert judged(checks.test_module_system, **facts).says == says
 
 
@@ -112,7 +112,7 @@ def test_a_tree_that_the_site_named_must_be_there(gaps, if_named, if_found):
     ("error_number", "says"),
     [(errno.ENOENT, "pass"), (errno.EACCES, "fail modulefile-unreadable"), (errno.EIO, "fail tree-missing")],
 )
-def test_a_walk_that_broke_off(error_number, says):
+def test_a_walk_that_was_interrupted(error_number, says):
     trees = tree(problem="it broke off", error_number=error_number)
     assert judged(checks.test_module_trees, stack=stack(trees=trees)).says == says
 
@@ -122,7 +122,7 @@ def test_a_tree_that_gave_no_answer_is_reported_beside_a_lost_one():
     assert found.says == "fail tree-missing, error timeout"
 
 
-def test_no_module_of_the_sites_is_an_error():
+def test_finding_no_module_of_the_site_is_an_error():
     assert judged(checks.test_modules_found).says == "pass"
     for modules in (stack(), stack(module("lmod"), module("settarg"))):
         found = judged(checks.test_modules_found, stack=modules)
@@ -165,7 +165,7 @@ def test_a_broken_default_warns_only_while_another_version_works():
     assert defaults(broken, lost_trees=LostTrees((UNMOUNTED,))).because == ["software_trees"]
 
 
-def test_no_verdict_on_a_default_that_is_exempt_or_was_not_looked_at():
+def test_no_verdict_on_a_default_that_is_exempt_or_was_not_checked():
     for changes in ({"settings": {"refuses": "licensed"}}, {"selected": False}):
         target = module("App/2", install=UNKNOWN, **changes)
         assert defaults(Default("App", load("App/2"), target), modules=[APP, target]).says == "pass"

@@ -241,7 +241,7 @@ def test_a_default_that_cannot_profile_warns():
     assert (failing.says, failing.because) == ("warn default-cannot-profile", [f"profile {CUDA}"])
 
 
-def test_a_probe_that_was_killed_says_nothing_of_the_gpu():
+def test_a_probe_that_was_killed_proves_nothing_about_the_gpu():
     killed = ran(status=-9)
     assert judged(checks.test_kernel, probe(run=killed)).says == "error probe-killed"
     assert judged(checks.test_profile, probe(profile=killed)).says == "error probe-killed"
@@ -290,7 +290,7 @@ def test_only_a_kernel_that_also_fails_with_no_module_fails_the_node(control, sa
         (BAD_PYTHON, False, "error"),
     ],
 )
-def test_a_probe_that_cannot_start_says_nothing_of_the_gpu(run, built, status):
+def test_a_probe_that_cannot_start_proves_nothing_about_the_gpu(run, built, status):
     subject = probe(run=run, toolkit=toolkit() if built else toolkit(nvcc=Nvcc()))
     assert judged(checks.test_kernel, subject).says == f"{status} probe-cannot-start"
     assert not subject.suggests_a_node_fault
@@ -332,7 +332,7 @@ def test_an_ncu_that_fails_without_a_reason_blames_the_node_only_on_evidence():
     ("profile", "scope"),
     [(ran(status=1), Scope.STACK), (ran(), Scope.STACK), (ncu_says("InterprocessLockFailed"), None)],
 )
-def test_only_an_unexplained_failure_beside_a_working_toolkit_is_the_stacks(profile, scope):
+def test_only_an_unexplained_failure_beside_a_working_toolkit_is_a_fault_of_the_stack(profile, scope):
     failing = with_ncu("CUDA/13.0.2", "2025.3.1", profile=profile)
     found = judged(checks.test_profile, failing, probe(gpu=failing.gpu))
     assert found.problems[0].scope is scope and "too old" not in found.message

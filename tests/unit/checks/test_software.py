@@ -62,7 +62,7 @@ def test_an_import_fails_the_module_if_it_is_its_own_or_nothing_else_loads(beari
     assert found.message.endswith("repeat: module load App/1 && app -h")
 
 
-def test_a_package_that_came_along_is_a_note():
+def test_a_package_that_was_installed_as_a_dependency_is_a_note():
     found = tried(
         checks.test_imports, outcome(FAILED, "import extra", bearing=Importance.INCIDENTAL), outcome()
     )
@@ -113,7 +113,7 @@ def test_a_plug_in_that_cannot_load(bearing, says):
     assert (found.says, list(found.evidence["failed"])) == (says, ["/plugins/libsql.so"])
 
 
-def test_a_library_is_told_of_for_the_module_that_holds_it():
+def test_a_library_is_reported_for_the_module_that_holds_it():
     broken = tuple(
         BrokenTool(command, "exited 1", "/apps/SSL/1/lib/libssl.so") for command in ("ssh -V", "curl -V")
     )

@@ -54,7 +54,7 @@ def test_a_failure_has_its_cause_and_what_did_not_run_is_no_pass(check, says):
     assert tried(check, outcome()).says == "pass"
 
 
-def test_a_framework_that_came_along_only_warns():
+def test_a_framework_that_was_installed_as_a_dependency_only_warns():
     assert tried(checks.test_gpu_use, outcome(FAILED, bearing=Importance.UNDECIDED)).says == "warn use-failed"
 
 
@@ -119,7 +119,7 @@ def test_sruns_plug_ins_in_new_and_old_words(listing):
     assert parse_plug_ins(listing) == ("none", "pmix")
 
 
-def test_only_the_shell_of_a_job_is_in_it():
+def test_only_the_shell_of_a_job_counts_as_inside_the_job():
     in_a_job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2"}
     assert current_job({**in_a_job, "SLURM_CPU_BIND": "mask"}).variables == in_a_job
     assert current_job({**in_a_job, "SLURM_SCRIPT_CONTEXT": "prolog_slurmd"}) is None
