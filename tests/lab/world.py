@@ -13,14 +13,14 @@ from modproof.results.stack_results import split
 TREE, OTHER_TREE = "/apps/modules", "/staging/modules"
 CUDA = "CUDA/12.6.0"
 MODULES = (CUDA, "zlib/1.3", "GCC/13.2.0")
-PLACES = ("0000:18:00.0", "0000:3b:00.0")
+PCI_ADDRESSES = ("0000:18:00.0", "0000:3b:00.0")
 RUN_SECONDS = 60.0
 
 # A subject is what can be broken: a module in a tree, a GPU, the site's check or the benchmark.
 SITE_CHECK, BENCHMARK = "scratch_space", "bench_link"
 SUBJECTS = (
     *((tree, name) for tree in (TREE, OTHER_TREE) for name in MODULES[1:]),
-    *PLACES,
+    *PCI_ADDRESSES,
     SITE_CHECK,
     BENCHMARK,
 )
@@ -58,7 +58,7 @@ class Visit:
             if not (self.only and (self.tree, name) in self.removed):
                 subjects.add((self.tree, name))
         if self.only in (None, CUDA) and not self.busy:
-            subjects.update(set(PLACES) - set(self.hidden_gpus))
+            subjects.update(set(PCI_ADDRESSES) - set(self.hidden_gpus))
         return subjects
 
     @property
@@ -91,7 +91,9 @@ class Visit:
                 site_file=True,
             ),
             planned=len(results),
-            gpus=tuple(Gpu("NVIDIA H100", "9.0", index, pci=place) for index, place in enumerate(PLACES)),
+            gpus=tuple(
+                Gpu("NVIDIA H100", "9.0", index, pci=address) for index, address in enumerate(PCI_ADDRESSES)
+            ),
             toolkits=(Toolkit(CUDA, "/apps/cuda", "12.6.0", "2024.3.0", default=True),)
             if self._has_cuda
             else (),
@@ -114,7 +116,7 @@ class Visit:
             yield Result.of("module_trees", Status.FAIL, "tree-missing", self.tree, evidence=evidence)
         else:
             yield Result("module_trees", Status.PASS, evidence=evidence)
-        untested = {str(PLACES.index(place)): "hidden" for place in self.hidden_gpus}
+        untested = {str(PCI_ADDRESSES.index(address)): "hidden" for address in self.hidden_gpus}
         yield Result("gpus", Status.PASS, evidence={"untested": untested})
         if self.site_checks:
             yield self._judged(SITE_CHECK, SITE_CHECK, "check-failed")
@@ -138,9 +140,9 @@ class Visit:
                 yield self._judged((self.tree, name), "load", "modulefile-error", **where)
 
     def _gpu_results(self):
-        for index, place in enumerate(PLACES if self._has_cuda else ()):
+        for index, address in enumerate(PCI_ADDRESSES if self._has_cuda else ()):
             where = {"module": CUDA, "gpu": index}
-            if place in self.hidden_gpus:
+            if address in self.hidden_gpus:
                 yield Result.of("profile", Status.NOT_APPLICABLE, "gpu-untested", "hidden", **where)
             elif self.busy:
                 kernel = Result.of("kernel", Status.ERROR, "gpu-busy", "in use", **where)
@@ -150,4 +152,4 @@ class Visit:
                 )
             else:
                 yield Result("kernel", Status.PASS, **where)
-                yield self._judged(place, "profile", "profile-failed", **where)
+                yield self._judged(address, "profile", "profile-failed", **where)

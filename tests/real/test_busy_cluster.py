@@ -47,8 +47,8 @@ def runs(cluster):
     return len(list(cluster.top.glob(f"modproof/nodes/lab/{NODE}/*/*")))
 
 
-def stored(cluster, verb, *args):
-    return modproof(verb, "--site", cluster.site(), "--store", cluster.top / "modproof", *args)
+def stored(cluster, command, *args):
+    return modproof(command, "--site", cluster.site(), "--store", cluster.top / "modproof", *args)
 
 
 def test_the_epilog_proves_each_gpu_once_and_touches_no_gpu_of_another_job(cluster):
@@ -152,10 +152,10 @@ def test_a_node_that_flaps_stays_drained_and_so_does_one_that_a_person_drained(c
 
 
 def test_a_fault_from_the_site_file_alone_drains_no_node_but_holds_one_that_a_sweep_drained(cluster):
-    slip = {"nodes": {NODE: {"gpus": {"H100-SXM": 2}}}}
-    cluster.site(**slip)
+    mistake = {"nodes": {NODE: {"gpus": {"H100-SXM": 2}}}}
+    cluster.site(**mistake)
     assert "only the site file says that it has gpu-missing" in cluster.health_check(NODE)
-    cluster.sweep("--nodes", NODE, "--node-only", "--drain", site=slip)
+    cluster.sweep("--nodes", NODE, "--node-only", "--drain", site=mistake)
     assert f"not resuming {NODE}: it fails with gpu-missing" in cluster.health_check(NODE)
     cluster.site()
     assert f"resumed {NODE}" in cluster.health_check(NODE)

@@ -20,8 +20,10 @@ class User:
 
     def types(self, script, machine=None):
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-        whole = f'export MODULEPATH={self.stack.modules}; doctor() {{ {MODPROOF} doctor "$@"; }}; {script}'
-        inside = [*(machine.enter if machine else ()), *nobody, "bash", "-lc", whole]
+        full_script = (
+            f'export MODULEPATH={self.stack.modules}; doctor() {{ {MODPROOF} doctor "$@"; }}; {script}'
+        )
+        inside = [*(machine.enter if machine else ()), *nobody, "bash", "-lc", full_script]
         return modproof(inside=inside, env={"HOME": str(self.home), "API_TOKEN": SECRET})
 
     def faults(self, setup, machine, *args):

@@ -81,16 +81,16 @@ def test_relocatable_code_runs_by_jit_as_it_did_on_an_h100(place):
 
 
 def test_truncated_and_random_files_are_not_judged(built, place):
-    whole, chance, path = built[70].read_bytes(), random.Random(15), place / "damaged"
-    start = whole.rindex(b"\x50\xed\x55\xba\x01\x00\x10\x00")
+    intact, chance, path = built[70].read_bytes(), random.Random(15), place / "damaged"
+    start = intact.rindex(b"\x50\xed\x55\xba\x01\x00\x10\x00")
     for _ in range(300):
-        path.write_bytes(whole[: chance.randrange(8, len(whole))])
+        path.write_bytes(intact[: chance.randrange(8, len(intact))])
         assert read_gpu_code(str(path)).not_judged
-        path.write_bytes(whole[:start] + chance.randbytes(200) + whole[start + 200 :])
+        path.write_bytes(intact[:start] + chance.randbytes(200) + intact[start + 200 :])
         assert read_gpu_code(str(path)).not_judged
-        path.write_bytes(whole[:6] + chance.randbytes(5000))
+        path.write_bytes(intact[:6] + chance.randbytes(5000))
         assert read_gpu_code(str(path)).not_judged
-        data = bytearray(whole)
+        data = bytearray(intact)
         data[start + chance.randrange(100)] = chance.randrange(256)
         path.write_bytes(data)
         code = read_gpu_code(str(path))

@@ -52,13 +52,13 @@ def test_files_that_are_no_programs(stack, place):
 
 def test_interpreters(stack, place):
     gone = library(place / "libgone.so", F)
-    lame = cc(place / "lame", CALLS_F, gone)
+    broken_interpreter = cc(place / "lame", CALLS_F, gone)
     gone.unlink()
     deep = place / ("long-" * 30) / ("long-" * 30)
     deep.mkdir(parents=True)
     shutil.copy("/bin/true", deep / "python")
     program_of(stack, "Folder").write_text("#!/usr/lib\n")
-    program_of(stack, "Lame").write_text(f"#!{lame}\n")
+    program_of(stack, "Lame").write_text(f"#!{broken_interpreter}\n")
     program_of(stack, "ByEnv", f'append_path("PATH", "{place}")').write_text("#!/usr/bin/env lame\n")
     program_of(stack, "Long").write_text(f"#!{deep}/python\n")
     program_of(stack, "Options").write_text(f"#!/bin/sh -e {'#' * 300}\n")
@@ -73,15 +73,17 @@ def test_interpreters(stack, place):
         "Itself/1": "fail interpreter-missing",
     }
     said = found.one("programs", "Lame/1")["message"]
-    assert said == f"lame needs the interpreter {lame}, which needs libgone.so, which is not found"
+    assert (
+        said == f"lame needs the interpreter {broken_interpreter}, which needs libgone.so, which is not found"
+    )
 
 
 def test_symbols_are_looked_up_for_each_program_and_no_code_runs(stack, place):
     lib = library_module(stack, "base")
     base = library(lib / "libbase.so", F + G)
     cc(program_of(stack, "First", needs=["base/1"]), CALLS_G, base)
-    sound = cc(program_of(stack, "Second", needs=["base/1"]), CALLS_F, base)
-    cc(sound.with_name("tool"), CALLS_G, base)
+    healthy = cc(program_of(stack, "Second", needs=["base/1"]), CALLS_F, base)
+    cc(healthy.with_name("tool"), CALLS_G, base)
     middle = library(
         library_module(stack, "middle", 'depends_on("base/1")') / "libmiddle.so", F_CALLS_G, base
     )

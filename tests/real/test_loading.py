@@ -50,7 +50,7 @@ TCL = {
 }
 
 
-def troubled(stack):
+def broken_modules(stack):
     for name in ("Base/1", "Base/2", "Hidden/.1", "lib/Deep/1"):
         stack.add(name)
     stack.add("Mid/1", needs=["Base/1"])
@@ -79,7 +79,7 @@ def troubled(stack):
 )
 def test_each_way_of_failing_gets_its_cause(place, system, tcl):
     stack = Stack(place, system, tcl)
-    expected = troubled(stack)
+    expected = broken_modules(stack)
     found = stack.check()
     if system == "modules-5":
         expected["Exits/1"] = "fail modulefile-error"
@@ -138,7 +138,7 @@ def module_results(found):
 )
 def test_the_fast_path_gives_the_plain_answers(place, system, kind):
     stack = Stack(place, system, kind == "tcl")
-    (hierarchy if kind == "hierarchy" else troubled)(stack)
+    (hierarchy if kind == "hierarchy" else broken_modules)(stack)
     for number in range(8 * stack.tcl):
         stack.add(f"lib/More{number}/1", needs=["Mid/1"])
     fast, plain = stack.check(), stack.check("--plain-loads")

@@ -30,7 +30,7 @@ real_now, days = clock.now, timedelta(days=int(open("{top}/day").read()))
 clock.now = lambda: real_now() + days
 main()
 """
-SLIPS = {
+SITE_FILE_MISTAKES = {
     "driver": {"nodes": {",".join(NODES): {"driver": "590"}}},
     "model": {"nodes": {",".join(NODES): {"gpus": {"H100-80GB-SXM": GPUS}}}},
     "module_command": {"module_command": "/opt/lmod/8.7.1/libexec/lmod"},
@@ -49,22 +49,22 @@ class Node:
 class Model:
     nodes: dict
     outage: bool = False
-    slip: str = ""
+    mistake: str = ""
 
     def is_healthy(self, name):
         return not (self.outage or self.nodes[name].has_lost_a_gpu)
 
     def sees_an_idle_gpu(self, name):
         node = self.nodes[name]
-        node.has_profiled |= node.counters_are_open and not self.outage and self.slip != "module_command"
+        node.has_profiled |= node.counters_are_open and not self.outage and self.mistake != "module_command"
 
     @property
     def where_users_can_profile(self):
         return {name for name, node in self.nodes.items() if node.has_profiled and self.is_healthy(name)}
 
     @property
-    def troubles(self):
-        return self.outage, self.slip, [node.has_lost_a_gpu for node in self.nodes.values()]
+    def problems(self):
+        return self.outage, self.mistake, [node.has_lost_a_gpu for node in self.nodes.values()]
 
 
 class Month:
@@ -88,11 +88,11 @@ class Month:
             machine.counters(open=False)
         self.edit_site_file("")
 
-    def edit_site_file(self, slip):
-        self.model.slip = slip
+    def edit_site_file(self, mistake):
+        self.model.mistake = mistake
         nodes = {name: {"gpus": {model: GPUS}, "profiling": "pending"} for name, model in NODES.items()}
-        mistake = SLIPS.get(slip, {})
-        self.cluster.site(**{**mistake, "nodes": {**nodes, **mistake.get("nodes", {})}})
+        wrong_settings = SITE_FILE_MISTAKES.get(mistake, {})
+        self.cluster.site(**{**wrong_settings, "nodes": {**nodes, **wrong_settings.get("nodes", {})}})
 
     def file_server(self, is_up):
         self.model.outage = not is_up
@@ -156,16 +156,16 @@ def events_of(month, dice):
     """Returns the events of each day. A problem lasts a night or two, and ends before the next begins."""
     names = dice.sample(list(NODES), len(NODES))
     first, second, third, last = ([partial(month.reboot, name)] for name in names)
-    mend_site_file = partial(month.edit_site_file, "")
-    troubles = [
+    fix_site_file = partial(month.edit_site_file, "")
+    problems = [
         (partial(month.lose_a_gpu, names[0]), partial(month.reboot, names[0])),
         (partial(month.file_server, is_up=False), partial(month.file_server, is_up=True)),
-        *((partial(month.edit_site_file, slip), mend_site_file) for slip in SLIPS),
+        *((partial(month.edit_site_file, mistake), fix_site_file) for mistake in SITE_FILE_MISTAKES),
     ]
     # Two nights outlast `max_age_hours`.
-    nights = dice.sample([1, 1, 1, 2, 2], len(troubles))
-    dice.shuffle(troubles)
-    spells = [[[begin], *[[]] * (count - 1), [end]] for (begin, end), count in zip(troubles, nights)]
+    nights = dice.sample([1, 1, 1, 2, 2], len(problems))
+    dice.shuffle(problems)
+    spells = [[[begin], *[[]] * (count - 1), [end]] for (begin, end), count in zip(problems, nights)]
     return [[], first + second, *chain(*spells[:2]), third, *chain(*spells[2:]), last]
 
 
@@ -178,7 +178,7 @@ def test_a_month(place):
         busy_gpus, pages = 0, []
         for day, events in enumerate(days):
             put(cluster.top / "day", day)
-            before = model.troubles
+            before = model.problems
             for event in events:
                 event()
             month.day()
@@ -189,7 +189,7 @@ def test_a_month(place):
             listed, promises_more = month.nodes_on_the_page()
             assert listed == model.where_users_can_profile, (day, model, mail)
             assert promises_more or all(node.counters_are_open for node in model.nodes.values()), day
-            assert bool(mail) == (model.troubles != before), (day, model, mail)
+            assert bool(mail) == (model.problems != before), (day, model, mail)
             assert "gpu-busy" not in mail, (day, mail)
             busy_gpus += sum(len(node.jobs) for node in model.nodes.values())
             pages.append(frozenset(listed))

@@ -15,7 +15,7 @@ CALLS_F, F = "int f(void); int main() { return f(); }", "int f(void) { return 0;
 @pytest.mark.parametrize("system", ["lmod-8.6", "lmod-newest", "modules-5"])
 def test_functions_aliases_and_variables(place, system):
     stack = Stack(place / "apps", system)
-    sound, gone = stack.add("Sound/1"), stack.top / "software/Gone/1"
+    healthy, gone = stack.add("Sound/1"), stack.top / "software/Gone/1"
     runtime = put(place / "bin/apptainer", "#!/bin/sh\n", 0o755)
     header = struct.pack("<32x10s70xqq", b"SIF_MAGIC", 128, 100)
     images = {"whole": put(place / "whole.sif", header + bytes(100)), "cut": put(place / "cut.sif", header)}
@@ -24,8 +24,8 @@ def test_functions_aliases_and_variables(place, system):
         define = f"set-function run {{{code}}}" if stack.tcl else f"set_shell_function('run', [[{code}]], '')"
         stack.file(f"{name}/1", *lines, define)
 
-    function("Function", f'{sound}/bin/sound "$@"')
-    function("FunctionGone", 'echo starting; $TOP/bin/gone "$@"', stack.call("setenv", "TOP", sound))
+    function("Function", f'{healthy}/bin/sound "$@"')
+    function("FunctionGone", 'echo starting; $TOP/bin/gone "$@"', stack.call("setenv", "TOP", healthy))
     function("Builtin", "cd ..")
     for name, image in {**images, "gone": place / "gone.sif"}.items():
         function(f"Image-{name}", f'{runtime} $OPTIONS exec -B /a:/b {image} tool "$@"')
@@ -39,7 +39,7 @@ def test_functions_aliases_and_variables(place, system):
     )
     stack.file(
         "Cache/1",
-        stack.call("prepend_path", "PATH", sound / "bin"),
+        stack.call("prepend_path", "PATH", healthy / "bin"),
         stack.call("setenv", "CACHE_HOME", "/no/cache"),
     )
     stack.add("Preload/1", stack.call("prepend_path", "LD_PRELOAD", f"{gone}/libgone.so"))

@@ -110,14 +110,14 @@ def test_what_is_the_same_on_all_nodes_of_a_type_gives_no_reason_to_drain(stack,
     list_in_fstab(machine, retired)
     assert verdict(stack, machine, *how) == ""
 
-    for slip in (
+    for mistake in (
         {"login_shells": ["zsh"]},
         {"module_command": "/opt/lmod/8.7.1/libexec/lmod"},
         {"modulepath": [f"{place}/empty/modules"]},
     ):
         (place / "empty").mkdir(exist_ok=True)
         machine.on_entry("[ ! -e /usr/bin/zsh ] || mount --bind /dev/null /usr/bin/zsh")
-        assert verdict(stack, machine, *how, site=slip) == "undecided"
+        assert verdict(stack, machine, *how, site=mistake) == "undecided"
 
     for device in (machine.top / "dev").glob("nvidia*"):
         shutil.chown(device, group="video")
@@ -199,7 +199,7 @@ def test_fabric(module): assert module.run("b").ok
 
 
 def test_it_ends_stored_faults_of_the_node_and_leaves_those_of_the_stack_open(stack, machine, place):
-    def standing():
+    def open_failures():
         (node,) = nodes_of(modproof("report", "--store", place / "store", "--format", "json")).values()
         return {cause for cause in node.causes if cause.startswith("fail")}
 
@@ -208,10 +208,10 @@ def test_it_ends_stored_faults_of_the_node_and_leaves_those_of_the_stack_open(st
     shutil.rmtree(stack.top / "software/A")
     machine.set(cuda_error=999)
     stack.check("--store", place / "store", inside=machine.enter)
-    assert standing() == {"fail gpu-error", "fail root-missing"}
+    assert open_failures() == {"fail gpu-error", "fail root-missing"}
     machine.set(cuda_error=0)
     stack.check("--node-only", "--store", place / "store", inside=machine.enter)
-    assert standing() == {"fail root-missing"}
+    assert open_failures() == {"fail root-missing"}
 
 
 def test_a_kernel_that_runs_outranks_the_fabric_state_that_the_driver_reports(stack, machine):

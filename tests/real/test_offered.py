@@ -54,11 +54,11 @@ def test_entry_points_load_and_optional_ones_raise_no_alarm(stack):
 def test_declared_requirements_are_compared_with_what_the_python_finds(stack):
     distribution(stack, "lacks", {}, ["gone>=1"])
     distribution(stack, "old", {}, version="1.5", root=distribution(stack, "stale", {}, ["old>=2"]))
-    sound = distribution(
+    healthy = distribution(
         stack, "sound", {}, ["New_Name>=2", "bare", "gone; python_version < '3'", "x; extra == 'a'"]
     )
-    distribution(stack, "new_name", {}, version="2.0+local", root=sound)
-    put(sound / SITE / "bare.py")
+    distribution(stack, "new_name", {}, version="2.0+local", root=healthy)
+    put(healthy / SITE / "bare.py")
     found = stack.check("--deep")
     assert found.faults == dict.fromkeys(["lacks/1", "stale/1"], "warn requirement-unmet")
     assert found.one("python-requirements", "stale/1")["message"].startswith(
@@ -137,17 +137,17 @@ def images(shared_place):
     for path in ["/bin/sh", *(word for word in listing if word.startswith("/"))]:
         (shared_place / f"root{path}").parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, shared_place / f"root{path}")
-    whole, env = (
+    intact, env = (
         shared_place / "whole.sif",
         {"PATH": f"{component('software')}/bin:/usr/bin", "HOME": str(shared_place)},
     )
-    subprocess.run(["apptainer", "-q", "build", whole, shared_place / "root"], env=env, check=True)
+    subprocess.run(["apptainer", "-q", "build", intact, shared_place / "root"], env=env, check=True)
     (shared_place / "root/bin/sh").unlink()
     subprocess.run(
         ["apptainer", "-q", "build", shared_place / "bare.sif", shared_place / "root"], env=env, check=True
     )
-    spoilt = put(shared_place / "spoilt.sif", whole.read_bytes()[:-20_000] + bytes(20_000), 0o755)
-    return {"whole": whole, "spoilt": spoilt, "bare": shared_place / "bare.sif"}
+    damaged = put(shared_place / "spoilt.sif", intact.read_bytes()[:-20_000] + bytes(20_000), 0o755)
+    return {"whole": intact, "spoilt": damaged, "bare": shared_place / "bare.sif"}
 
 
 @pytest.mark.parametrize("user", [[], ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]])

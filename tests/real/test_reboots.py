@@ -202,13 +202,13 @@ def test_a_node_that_registered_without_its_gpu_returns_after_the_repair(cluster
         cluster.start_slurmd(SICK)
 
     put(cluster.top / "health", NO_HEALTH_CHECK)
-    whole = (cluster.top / "gres.conf").read_text()
+    original = (cluster.top / "gres.conf").read_text()
     with without_its_gpu(cluster):
         cluster.sweep("--nodes", SICK, "--node-only", "--drain")
-        put(cluster.top / "gres.conf", re.sub(f"NodeName={SICK} .*", "", whole))
+        put(cluster.top / "gres.conf", re.sub(f"NodeName={SICK} .*", "", original))
         restart_slurmd()
         eventually(lambda: "INVALID_REG" in flags(cluster, SICK))
-    put(cluster.top / "gres.conf", whole)
+    put(cluster.top / "gres.conf", original)
     assert "restart slurmd" in resume(cluster, "--resume-rebooted")
     restart_slurmd()
     eventually(lambda: "INVALID_REG" not in flags(cluster, SICK))

@@ -81,11 +81,11 @@ def test_a_loss_is_reported_with_its_date_until_it_is_fixed_or_retired(stack, st
     put(roots["Folder"] / "include/new.h")
     found = stack.check("--store", store, *ONLY_FILES)
     assert found.faults == {**of_every_run, **of_files}
-    told = found.one("install-files", "Folder/1")
-    assert told["message"].startswith(
+    reported = found.one("install-files", "Folder/1")
+    assert reported["message"].startswith(
         f"{roots['Folder']}/share is gone, with 2 files; it was still intact on 20"
     )
-    assert told["message"][-10:] <= str(datetime.now(timezone.utc).date())
+    assert reported["message"][-10:] <= str(datetime.now(timezone.utc).date())
 
     assert modproof("retire", "--store", store, "--nodes", found["node"]).returncode == 3
     for selection in (["--module", "Folder/1"], ["--module", "Closed/1"], ["--cause", "setting-lost"]):
@@ -95,8 +95,10 @@ def test_a_loss_is_reported_with_its_date_until_it_is_fixed_or_retired(stack, st
     assert stack.check("--store", store, *ONLY_FILES).faults.keys() == {"Cut/1", "File/1"}
     put(roots["Cut"] / "bin/helper", "#!/bin/sh\necho some words\nexit 0\n", 0o755)
     stack.check("--store", store, "--quick")
-    standing = modproof("report", "--store", store).stdout
-    assert "File/1" in standing and "file-lost: Cut/1" in standing.partition("mended")[2].splitlines()[0]
+    report_text = modproof("report", "--store", store).stdout
+    assert (
+        "File/1" in report_text and "file-lost: Cut/1" in report_text.partition("mended")[2].splitlines()[0]
+    )
     (roots["Folder"] / "include/a.h").unlink()
     assert stack.check("--store", store, *ONLY_FILES, "Folder/1").faults == {"Folder/1": "fail file-lost"}
 

@@ -42,8 +42,8 @@ def test_quick_reuses_loads_only_while_nothing_changed(stack, place):
     assert reused(stack.check("--quick", *store, site={"environment": {"A": "b"}})) == set()
     stack.file("App/1", "os.exit(0)")
     assert stack.check("--quick", *store).faults["App/1"] == "fail not-loaded"
-    for kept in (place / "store/loads").iterdir():
-        kept.write_text("damaged")
+    for cache_file in (place / "store/loads").iterdir():
+        cache_file.write_text("damaged")
     assert stack.check("--quick", *store).faults["App/1"] == "fail not-loaded"
 
 

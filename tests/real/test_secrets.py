@@ -11,11 +11,11 @@ from lab.stacks import Stack, replace
 SECRET = "Zq81xw7Lp3"  # Each secret in the tests is this text and a letter of its own.
 
 
-def all_that_is_kept(store):
+def text_in_store(store):
     return b"".join(gzip.decompress(path.read_bytes()) for path in store.rglob("*.json.gz")).decode()
 
 
-def close(path):
+def restrict_to_group(path):
     """Lets only the owner and the checking user's group read this path."""
     shutil.chown(path, group="nogroup")
     path.chmod(0o750 if path.is_dir() else 0o640)
@@ -35,12 +35,12 @@ def test_a_private_modulefile_is_named_and_not_quoted(place, system):
     stack.add("Needs/1", needs=["Fails/1"])
     stack.add("Open/1", stack.call(fail, "for all to see"), needs=["Works/1"])
     for name in ("Fails", "Typo", "Prints"):
-        close(next((stack.modules / name).iterdir()))
-    close(stack.modules / "Works")
+        restrict_to_group(next((stack.modules / name).iterdir()))
+    restrict_to_group(stack.modules / "Works")
     site = {"modules": {"Works/1": {"commands": ["sh -c 'echo bad code $CODE; false'"]}}}
 
     found = stack.check("--store", place / "store", site=site)
-    assert SECRET not in str(found) + all_that_is_kept(place / "store")
+    assert SECRET not in str(found) + text_in_store(place / "store")
     assert found.says("load", "Fails/1") == ("fail", "modulefile-error")
     message = found.one("load", "Fails/1")["message"]
     assert f"{stack.modules}/Fails/1" in message and message.endswith("run: module load Fails/1")
@@ -62,7 +62,7 @@ def test_what_a_load_or_the_site_file_sets_is_hidden_also_by_a_quick_run(stack, 
     ).parent
     for more in ((), ("--quick",)):
         found = stack.check("--deep", "--store", place / "store", "--checks", checks, *more, site=site)
-        assert SECRET[:4] not in str(found) + all_that_is_kept(place / "store")
+        assert SECRET[:4] not in str(found) + text_in_store(place / "store")
         assert "***: command not found" in found.one("main-program", "Prog/1")["message"]
         assert found.one("load", "Loud/1")["message"] == "no seat for ***"
     assert found.one("load", "Plain/1")["evidence"]["reused"]

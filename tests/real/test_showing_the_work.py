@@ -31,6 +31,6 @@ def test_all_truncates_no_list(stack):
     for number in range(12):
         put(root / f"bin/tool{number}", "#!/no/such/shell\n", 0o755)
         stack.add(f"User{number}/1", needs=["Gone/1"])
-    short, whole = (modproof("check", "--site", stack.site(), *more).stdout for more in ([], ["--all"]))
-    assert " more" in short and " more" not in whole
-    assert all(f"tool{number}:" in whole and f"User{number}/1" in whole for number in range(12))
+    short, complete = (modproof("check", "--site", stack.site(), *more).stdout for more in ([], ["--all"]))
+    assert " more" in short and " more" not in complete
+    assert all(f"tool{number}:" in complete and f"User{number}/1" in complete for number in range(12))

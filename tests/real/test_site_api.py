@@ -302,7 +302,7 @@ def test_bench_slow(): assert False
     assert statuses(found, *expected) == expected
 
 
-SLIPS = """
+MISTAKES = """
 import time
 import pytest
 
@@ -344,7 +344,7 @@ def test_last_words(user):
 
 def test_a_mistake_in_a_check_is_never_a_pass(stack, place):
     stack.add("App/1")
-    put(place / "checks/slips.py", SLIPS)
+    put(place / "checks/slips.py", MISTAKES)
     put(place / "checks/twice.py", "def test_same(): assert False\ndef test_same(): pass")
     found = stack.check("--checks", place / "checks")
     expected = {

@@ -13,7 +13,7 @@ def store(place):
     return place / "store"
 
 
-def standing(store):
+def open_faults(store):
     (node,) = nodes_of(modproof("report", "--store", store, "--format", "json")).values()
     return node.causes
 
@@ -26,16 +26,16 @@ def test_a_module_fault_outlasts_other_trees_and_a_lost_mount_and_ends_with_the_
     stack.check("--store", store)
 
     assert stack.check("--store", store, "--modulepath", staging.modules)["exit"] == 0
-    assert standing(store) == {"fail root-missing"}
+    assert open_faults(store) == {"fail root-missing"}
 
     hidden = stack.modules.rename(place / "away")
     stack.check("--store", store)
-    assert standing(store) == {"fail root-missing", "fail tree-missing"}
+    assert open_faults(store) == {"fail root-missing", "fail tree-missing"}
 
     hidden.rename(stack.modules)
     shutil.rmtree(stack.modules / "Old")
     stack.check("--store", store)
-    assert standing(store) == set()
+    assert open_faults(store) == set()
 
 
 def test_a_module_in_a_hierarchy_is_not_gone_while_its_parent_is_broken(stack, store):
@@ -46,15 +46,15 @@ def test_a_module_in_a_hierarchy_is_not_gone_while_its_parent_is_broken(stack, s
     shutil.rmtree(stack.add("Old/1", under=level))
     stack.check("--store", store)
 
-    whole = (stack.modules / "GCC/13.lua").read_text()
+    original = (stack.modules / "GCC/13.lua").read_text()
     stack.file("GCC/13", opens, "syntax error")
     stack.check("--store", store)
-    assert standing(store) == {"fail root-missing", "fail modulefile-syntax"}
+    assert open_faults(store) == {"fail root-missing", "fail modulefile-syntax"}
 
-    put(stack.modules / "GCC/13.lua", whole)
+    put(stack.modules / "GCC/13.lua", original)
     shutil.rmtree(level / "Old")
     stack.check("--store", store)
-    assert standing(store) == set()
+    assert open_faults(store) == set()
 
 
 def test_a_site_checks_fault_stays_open_without_the_checks_until_it_is_retired(stack, store, place):
@@ -62,9 +62,9 @@ def test_a_site_checks_fault_stays_open_without_the_checks_until_it_is_retired(s
     put(place / "checks/own.py", "def test_quota(): assert False")
     stack.check("--store", store, "--checks", place / "checks")
     assert stack.check("--store", store)["exit"] == 0
-    assert standing(store) == {"fail check-failed"}
+    assert open_faults(store) == {"fail check-failed"}
     assert modproof("retire", "--store", store, "--check", "quota").returncode == 0
-    assert standing(store) == set()
+    assert open_faults(store) == set()
 
 
 def test_a_hidden_gpu_fixes_nothing_and_inconclusive_runs_do_not_change_the_page(
@@ -103,10 +103,10 @@ def test_a_hidden_gpu_fixes_nothing_and_inconclusive_runs_do_not_change_the_page
     machine.set(wrong=1)
     assert run().causes == {"fail gpu-error"}
     assert run(env={"CUDA_VISIBLE_DEVICES": ""})["exit"] == 0
-    assert standing(store) == {"fail gpu-error"}
+    assert open_faults(store) == {"fail gpu-error"}
     machine.set(wrong=0)
     run()
-    assert standing(store) == set()
+    assert open_faults(store) == set()
 
 
 def test_an_unreadable_level_hides_its_own_modules_and_no_others(stack, store):

@@ -283,8 +283,8 @@ def test_two_commands_give_the_page_and_the_report_and_a_change_is_reported_once
     with closed_counters(cluster, "ra8-4"):
         page, report = products()
     assert "but not on ra8-4" in page and "Nodes: ✗ faults" in report
-    news, again = (modproof("report", *common, "--changes-only") for _ in range(2))
-    assert "broke  ra8-4: counters-reboot-pending" in news.stdout
+    first_mail, again = (modproof("report", *common, "--changes-only") for _ in range(2))
+    assert "broke  ra8-4: counters-reboot-pending" in first_mail.stdout
     assert (again.stdout, again.stderr, again.returncode) == ("", "", 2)
 
 

@@ -165,9 +165,9 @@ def test_waived_faults_and_notices_fold_unless_all_is_asked_for(place):
     options = busy_cluster(place, 1)
     lines = modproof("report", *options).stdout.splitlines()
     assert len([line for line in lines if line.lower().startswith("waive")]) == 2
-    whole = modproof("report", *options, "--all").stdout
-    assert whole.count("waiver expires soon") == whole.count("waived until") == 60
-    assert " more" not in whole
+    complete = modproof("report", *options, "--all").stdout
+    assert complete.count("waiver expires soon") == complete.count("waived until") == 60
+    assert " more" not in complete
 
 
 def test_a_change_is_reported_after_an_inconclusive_night_and_between_two_mails(place):

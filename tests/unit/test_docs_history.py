@@ -7,7 +7,7 @@ import pytest
 from lab import put
 from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, saved
-from lab.world import CUDA, OTHER_TREE, PLACES, TREE, Visit
+from lab.world import CUDA, OTHER_TREE, PCI_ADDRESSES, TREE, Visit
 
 from modproof.config.site import Site
 from modproof.render.docs.cells import predicted_cell
@@ -16,11 +16,11 @@ from modproof.results.result import Result, Status
 from modproof.results.stack_results import split
 
 MARKERS = "<!-- modproof:begin -->\n<!-- modproof:end -->\n"
-BLIND = [
+INCONCLUSIVE = [
     {"unmounted": True},
     {"cut_short": True},
     {"silent": True},
-    {"hidden_gpus": PLACES},
+    {"hidden_gpus": PCI_ADDRESSES},
     {"busy": True, "boot": 2},
     {"only": "zlib/1.3"},
 ]
@@ -46,14 +46,14 @@ def page(place):
     return page
 
 
-@pytest.mark.parametrize("blind", [*BLIND[1:4], {"busy": True}, BLIND[5]], ids=str)
+@pytest.mark.parametrize("blind", [*INCONCLUSIVE[1:4], {"busy": True}, INCONCLUSIVE[5]], ids=str)
 def test_with_a_store_the_last_conclusive_run_counts(place, page, blind):
     keep(place / "store", *(Visit(hour, **blind).report() for hour in (-3, -2, -1)))
     assert modproof("report", "--store", place / "store", "--prune", "0.001").stdout
     assert modproof("docs", "--store", place / "store", "--update", page, "--check").returncode == 0
 
 
-@pytest.mark.parametrize("blind", BLIND, ids=str)
+@pytest.mark.parametrize("blind", INCONCLUSIVE, ids=str)
 def test_with_inconclusive_runs_alone_the_page_is_left_as_it_is(place, page, blind):
     before, report = page.read_text(), Visit(-1, **blind).report()
     keep(place / "new-store", report)
@@ -72,7 +72,9 @@ def test_a_run_on_other_trees_removes_no_toolkit_and_a_real_removal_does(place, 
 
 
 def test_a_real_failure_is_published(place, page):
-    keep(place / "store", Visit(-2, set(PLACES)).report(), Visit(-1, hidden_gpus=PLACES).report())
+    keep(
+        place / "store", Visit(-2, set(PCI_ADDRESSES)).report(), Visit(-1, hidden_gpus=PCI_ADDRESSES).report()
+    )
     assert cells("--store", place / "store") == {CUDA: "does not work (profile-failed)"}
 
 

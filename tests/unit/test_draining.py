@@ -39,7 +39,7 @@ def broken(*names):
     return [node_report(name, NO_DRIVER) for name in names]
 
 
-def mended(name, *faults, **header):
+def fixed(name, *faults, **header):
     return node_report(name, Result("driver", Status.PASS), *faults, **header)
 
 
@@ -96,33 +96,33 @@ def test_the_limit_stops_new_drains_but_not_additions_to_our_reason():
 
 
 def test_only_fixed_nodes_that_are_out_of_service_are_resumed():
-    nodes = [mended("n1"), mended("n2"), mended("n3"), mended("unknown")]
+    nodes = [fixed("n1"), fixed("n2"), fixed("n3"), fixed("unknown")]
     assert decide_resumes(nodes, {**drained("n1", "n2"), **states("n3")}, RESUME) == [Resume(("n1", "n2"))]
 
 
 def test_a_fault_of_the_stack_holds_no_node():
-    node = mended("n1", fault("root-missing", "zlib/1.3"))
+    node = fixed("n1", fault("root-missing", "zlib/1.3"))
     assert decide_resumes([node], drained("n1"), RESUME) == [Resume(("n1",))]
 
 
 @pytest.mark.parametrize(
     ("node", "reason", "why"),
     [
-        (mended("n1"), "bad fan", "its reason is not modproof's (bad fan); see --resume-matching"),
-        (mended("n1", complete=False), REASON, "its check was not complete and free of errors"),
+        (fixed("n1"), "bad fan", "its reason is not modproof's (bad fan); see --resume-matching"),
+        (fixed("n1", complete=False), REASON, "its check was not complete and free of errors"),
         (
-            mended("n1", counters="busy"),
+            fixed("n1", counters="busy"),
             "modproof: gpu-error: it is so [checks: profile@0]",
             "it was drained for the check profile@0, which did not run to a pass; a GPU is busy",
         ),
-        (mended("n1", fault("driver-unexpected", check="ours")), REASON, "it fails with driver-unexpected"),
+        (fixed("n1", fault("driver-unexpected", check="ours")), REASON, "it fails with driver-unexpected"),
         (
-            mended("n1", looked_at=LookedAt()),
+            fixed("n1", looked_at=LookedAt()),
             "modproof: driver-unexpected: it is so [checks: driver]",
             "it was drained for driver-unexpected, and this check had no site file",
         ),
         (node_report("n1", NO_DRIVER), REASON, "it fails with driver-not-loaded"),
-        (mended("n1", counters="closed"), COUNTERS_REASON, "it fails with counters-restricted"),
+        (fixed("n1", counters="closed"), COUNTERS_REASON, "it fails with counters-restricted"),
         (node_report("n1"), REASON, "it was drained for the check driver, which did not run to a pass"),
         (
             node_report("n1"),
@@ -137,7 +137,7 @@ def test_a_node_that_is_not_proven_stays_drained(node, reason, why):
 
 def test_a_drain_by_someone_else_is_lifted_if_its_reason_matches():
     drain_options = DrainOptions(resume=True, resume_matching=re.compile("fan$"))
-    assert decide_resumes([mended("n1")], drained("n1", reason="bad fan"), drain_options) == [Resume(("n1",))]
+    assert decide_resumes([fixed("n1")], drained("n1", reason="bad fan"), drain_options) == [Resume(("n1",))]
 
 
 def test_an_active_feature_is_available_at_every_step():
@@ -164,7 +164,7 @@ def test_an_inconclusive_run_takes_no_feature_away(node):
 def drain_one_and_resume_one(monkeypatch, command, dry_run=False):
     monkeypatch.setattr(slurm, "read_nodes", lambda only: {**states("n1"), **drained("n2")})
     monkeypatch.setattr(slurm, "command", command)
-    return act([*broken("n1"), mended("n2")], DrainOptions(drain=True, resume=True, dry_run=dry_run), 2, list)
+    return act([*broken("n1"), fixed("n2")], DrainOptions(drain=True, resume=True, dry_run=dry_run), 2, list)
 
 
 def refuse(*words):
@@ -196,7 +196,7 @@ def test_a_command_that_fails_is_reported(monkeypatch):
 def test_a_reason_that_an_admin_has_added_to_is_neither_resumed_nor_rewritten():
     edited = f"{COUNTERS_REASON} keep drained"
     known = drained("n1", reason=edited)
-    assert decide_resumes([mended("n1")], known, RESUME) == [
+    assert decide_resumes([fixed("n1")], known, RESUME) == [
         Notice(f"not resuming n1: its reason has been edited ({edited})")
     ]
     assert decide_drains(broken("n1"), known, DRAIN, 1) == [
@@ -248,7 +248,7 @@ def test_only_a_sweep_drains_for_what_all_nodes_may_have():
     ],
 )
 def test_slurms_own_state_can_hold_a_fixed_node(state, why):
-    notice = decide_resumes([mended("n1")], states("n1", reason=REASON, **state), RESUME)[0]
+    notice = decide_resumes([fixed("n1")], states("n1", reason=REASON, **state), RESUME)[0]
     assert notice.text.startswith(f"not resuming n1: {why}")
 
 
@@ -264,7 +264,7 @@ def test_slurms_own_state_can_hold_a_fixed_node(state, why):
 )
 def test_slurms_remarks_are_distinguished_from_an_admins_reason(flags, reason, is_resumed):
     drain_options = replace(RESUME, resume_rebooted=True)
-    decisions = decide_resumes([mended("n1")], states("n1", flags=flags, reason=reason), drain_options)
+    decisions = decide_resumes([fixed("n1")], states("n1", flags=flags, reason=reason), drain_options)
     assert (decisions == [Resume(("n1",))]) == is_resumed
 
 
@@ -285,7 +285,7 @@ def test_only_a_sweep_drains_for_a_fault_from_the_site_file_alone(slip):
 
 
 def test_a_busy_gpu_holds_no_node_that_we_drained_for_something_else():
-    busy = [mended("n1", counters="busy")]
+    busy = [fixed("n1", counters="busy")]
     assert decide_resumes(busy, drained("n1"), RESUME) == [Resume(("n1",))]
     (notice,) = decide_resumes(
         busy, drained("n1", reason="fan"), replace(RESUME, resume_matching=re.compile("fan"))
@@ -312,6 +312,6 @@ def test_a_node_that_cannot_count_its_gpus_does_not_return_itself(expected, is_r
 )
 def test_the_reason_of_an_invalid_registration_is_slurms_own(reason, is_slurms):
     known = drained("n1", reason=reason)
-    assert isinstance(decide_resumes([mended("n1")], known, RESUME)[0], Notice)
-    decisions = decide_resumes([mended("n1")], known, replace(RESUME, resume_rebooted=True))
+    assert isinstance(decide_resumes([fixed("n1")], known, RESUME)[0], Notice)
+    decisions = decide_resumes([fixed("n1")], known, replace(RESUME, resume_rebooted=True))
     assert (decisions == [Resume(("n1",))]) == is_slurms

@@ -12,13 +12,15 @@ from modproof.observe.running.recorded import recorded_commands
 
 
 def log(*records, folder="/old/App/1"):
-    whole = [
+    all_records = [
         "Starting sanitycheck step",
         f"Template values: installdir='{folder}'",
         *records,
         "Starting cleanup step",
     ]
-    return "".join(f"== 2024-01-05 10:00:00,000 easyblock.py:1 INFO {record}\n" for record in whole).encode()
+    return "".join(
+        f"== 2024-01-05 10:00:00,000 easyblock.py:1 INFO {record}\n" for record in all_records
+    ).encode()
 
 
 def paths(*files):

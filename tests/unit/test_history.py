@@ -29,7 +29,7 @@ def report(store, *args, site=None):
     return modproof("report", "--store", store, *named, *args)
 
 
-def standing(store, *args, site=None):
+def current_state(store, *args, site=None):
     return nodes_of(report(store, "--format", "json", *args, site=site))
 
 
@@ -40,14 +40,14 @@ def unmounted(age):
 
 def test_silent_and_stale_nodes_are_errors(store):
     keep(store, node_report("n1"), node_report("n2", age=3), node_report("n3", age=-2))
-    nodes = standing(store, site="nodes:\n  n[1-4]:")
+    nodes = current_state(store, site="nodes:\n  n[1-4]:")
     assert {name: each.causes for name, each in nodes.items()} == {
         "n1": set(),
         "n2": {"error stale-report"},
         "n3": {"error stale-report"},
         "n4": {"error never-reported"},
     }
-    assert standing(store, "--max-age", "100")["n2"].causes == set()
+    assert current_state(store, "--max-age", "100")["n2"].causes == set()
 
 
 def test_the_current_site_file_is_applied_to_reports(store):
@@ -56,8 +56,8 @@ def test_the_current_site_file_is_applied_to_reports(store):
         "nodes: {n1: {gpus: {H100: 4}, profiling: closed}}\nmodules: {New/1: , CUDA/12.6.0: {ncu: 2024.3.2}}"
     )
     causes = {"gpu-missing", "counters-open-against-policy", "module-missing", "version-mismatch"}
-    assert standing(store, site=site)["n1"].causes == {f"fail {each}" for each in causes}
-    moved = standing(store, site="modules: {CUDA/12.6.0: {root: /other, cuda: 12.8}}")["n1"]
+    assert current_state(store, site=site)["n1"].causes == {f"fail {each}" for each in causes}
+    moved = current_state(store, site="modules: {CUDA/12.6.0: {root: /other, cuda: 12.8}}")["n1"]
     assert moved.causes == {"fail root-mismatch", "fail version-mismatch"}
 
 
@@ -86,13 +86,13 @@ def test_a_busy_gpu_keeps_its_proof_for_one_boot(store):
         silence(0.3),
         node_report(counters="busy", age=0.2),
     )
-    carried = standing(store)["ra8-3"]
+    carried = current_state(store)["ra8-3"]
     assert (carried["exit"], carried.one("profile", "CUDA/12.6.0")["evidence"]["carried_from"]) == (
         0,
         proof.started,
     )
     keep(store, node_report(counters="busy", boot_id="boot-2"))
-    assert standing(store)["ra8-3"].causes == {"error gpu-busy"}
+    assert current_state(store)["ra8-3"].causes == {"error gpu-busy"}
 
 
 def test_a_partial_run_hides_no_fault_and_renews_nothing(store):
@@ -100,7 +100,7 @@ def test_a_partial_run_hides_no_fault_and_renews_nothing(store):
         node_report(toolkits={}), patterns=("CUDA/*",), complete=False, stack=StackResults(), planned=1
     )
     keep(store, node_report("ra8-3", BROKEN, age=3), part)
-    assert standing(store)["ra8-3"].causes == {"fail root-missing", "error stale-report"}
+    assert current_state(store)["ra8-3"].causes == {"fail root-missing", "error stale-report"}
 
 
 def partial(*results, age=0):
@@ -115,25 +115,25 @@ def test_a_partial_run_cannot_fix_the_whole_stack_or_fail_it_by_a_typo(store):
     keep(
         store, node_report("ra8-3", dead_alias, found, age=1), partial(Result("defaults", Status.PASS), typo)
     )
-    assert standing(store)["ra8-3"].causes == {"fail default-broken"}
+    assert current_state(store)["ra8-3"].causes == {"fail default-broken"}
 
 
 def test_a_slow_full_run_does_not_fix_what_broke_after_it_started(store):
     keep(store, node_report(age=1), partial(BROKEN, age=0.4), node_report(age=0.5))
-    assert standing(store)["ra8-3"].causes == {"fail root-missing"}
+    assert current_state(store)["ra8-3"].causes == {"fail root-missing"}
     keep(store, node_report())
-    assert standing(store)["ra8-3"].causes == set()
+    assert current_state(store)["ra8-3"].causes == set()
 
 
 def test_only_a_full_run_makes_up_for_a_damaged_one(store):
     keep(store, node_report(age=1), node_report("ra8-3", BROKEN, age=0.5))[1].write_text("junk")
     keep(store, *[partial(Result("load", Status.PASS, "CUDA/12.6.0"))] * 2)
-    assert standing(store)["ra8-3"].causes == {"error store-damaged"}
+    assert current_state(store)["ra8-3"].causes == {"error store-damaged"}
 
 
 def test_a_site_file_may_spell_nodes_with_their_domain(store):
     keep(store, node_report("n1"), node_report("10.0.0.1"))
-    nodes = standing(store, site="nodes:\n  n1.example.org: {gpus: {H100: 4}}\n  10.0.0.[1-2]:")
+    nodes = current_state(store, site="nodes:\n  n1.example.org: {gpus: {H100: 4}}\n  10.0.0.[1-2]:")
     assert {name: each.causes for name, each in nodes.items()} == {
         "n1": {"fail gpu-missing"},
         "10.0.0.1": set(),
@@ -147,51 +147,51 @@ def test_a_slow_benchmark_stays_open_until_a_benchmark_clears_it(store):
         node_report("ra8-3", fault("bench-slow", check="bench_link"), age=1),
         node_report(age=0.5, boot_id="boot-2"),
     )
-    assert standing(store)["ra8-3"].causes == {"fail bench-slow"}
+    assert current_state(store)["ra8-3"].causes == {"fail bench-slow"}
     for status, cause in ((Status.NOT_APPLICABLE, "bench-tool-missing"), (Status.ERROR, "gpu-busy")):
         keep(store, node_report("ra8-3", fault(cause, status=status, check="bench_link"), age=0.4))
-        assert standing(store)["ra8-3"].causes == {"fail bench-slow"}
+        assert current_state(store)["ra8-3"].causes == {"fail bench-slow"}
     keep(store, node_report("ra8-3", Result("bench_link", Status.PASS)))
-    assert standing(store)["ra8-3"].causes == set()
+    assert current_state(store)["ra8-3"].causes == set()
 
 
 def test_runs_saved_out_of_order_lose_no_fault(store):
     slow = node_report("ra8-3", fault("bench-slow", check="bench_link"), age=0.5)
     keep(store, node_report("ra8-3", BROKEN, age=0.4), slow)
-    assert standing(store)["ra8-3"].causes == {"fail root-missing", "fail bench-slow"}
+    assert current_state(store)["ra8-3"].causes == {"fail root-missing", "fail bench-slow"}
     keep(store, node_report("ra8-3", Result("bench_link", Status.PASS), age=0.6))
-    assert standing(store)["ra8-3"].causes == {"fail root-missing", "fail bench-slow"}
+    assert current_state(store)["ra8-3"].causes == {"fail root-missing", "fail bench-slow"}
 
 
 def test_a_run_from_a_wrong_clock_does_not_outlast_the_next(store):
     keep(store, node_report(age=-400))
     keep(store, node_report("ra8-3", BROKEN))  # It must start after the first one was saved.
-    assert standing(store)["ra8-3"].causes == {"fail root-missing"}
+    assert current_state(store)["ra8-3"].causes == {"fail root-missing"}
 
 
 def test_a_lost_tree_fixes_no_module(store):
     keep(store, node_report("ra8-3", BROKEN, age=1), unmounted(0))
-    told = report(store, "--changes-only").stdout
-    assert "broke" in told and "mended" not in told
+    mail = report(store, "--changes-only").stdout
+    assert "broke" in mail and "mended" not in mail
 
 
 def test_a_run_with_no_cluster_leaves_no_second_node(store):
     keep(store, node_report(age=5, cluster=None), node_report())
-    assert standing(store)["ra8-3"]["exit"] == 0
+    assert current_state(store)["ra8-3"]["exit"] == 0
 
 
 def test_pruning_drops_retired_nodes_and_keeps_what_spared_runs_need(store):
     keep(store, node_report("gone", age=50, toolkits={}), node_report("n1", age=50), node_report("n2"))
     (unreadable,) = keep(store, node_report("n2", BROKEN))
-    whole = unreadable.read_bytes()
+    intact = unreadable.read_bytes()
     unreadable.write_text("junk")
     for path in store.glob("stacks/*"):
         os.utime(path, (0, 0))
     report(store, "--prune", "30", site="{cluster: lab, nodes: {'n[1-2]': }}")
-    unreadable.write_bytes(whole)
+    unreadable.write_bytes(intact)
     report(store, "--prune", "30")
     assert len(list(store.glob("stacks/*"))) == 2
-    assert {name: each.causes for name, each in standing(store).items()} == {
+    assert {name: each.causes for name, each in current_state(store).items()} == {
         "n1": {"error stale-report"},
         "n2": {"fail root-missing"},
     }
@@ -208,7 +208,7 @@ def test_a_damaged_file_is_named_and_never_a_pass(store, damage):
         "n2": set(),
     }
     next(store.glob("stacks/*")).write_text("junk")
-    assert standing(store)["n2"].causes == {"error store-damaged"}
+    assert current_state(store)["n2"].causes == {"error store-damaged"}
     keep(store, node_report("n1"))
     assert report(store).returncode == 0
 
@@ -228,30 +228,30 @@ def test_many_writers_share_one_copy_of_the_stack(store):
 
 
 def test_changes_are_reported_once_and_a_silent_node_fixes_nothing(store):
-    def news():
+    def next_mail():
         done = report(store, "--changes-only")
         return [
             line.split(":")[0] for line in done.stdout.splitlines() if line.startswith(("broke", "mended"))
         ], done.returncode
 
     keep(store, node_report("n1", BROKEN, age=1), node_report("n1", BROKEN, age=0.9))
-    assert news() == ([], 2)
+    assert next_mail() == ([], 2)
     keep(store, node_report("n1", age=0.8), node_report("n1", age=0.7))
-    assert (news(), news()) == ((["mended n1"], 0), ([], 0))
+    assert (next_mail(), next_mail()) == ((["mended n1"], 0), ([], 0))
     keep(store, node_report("n1", BROKEN, age=0.6))
     assert report(store, "--changes-only", "--output", store / "no/such/place").returncode == 3
-    assert news() == (["broke  n1"], 2)
+    assert next_mail() == (["broke  n1"], 2)
     keep(store, NodeReport.unchecked("n1", "lab", "answer", "no-answer", "x"))
-    assert (news(), news()) == ((["broke  n1"], 2), ([], 2))
+    assert (next_mail(), next_mail()) == ((["broke  n1"], 2), ([], 2))
 
 
 def test_an_incomplete_report_is_never_a_pass(place):
-    whole = saved(place / "whole.json", node_report())
-    assert modproof("report", whole).returncode == 0
+    intact = saved(place / "whole.json", node_report())
+    assert modproof("report", intact).returncode == 0
     cases = (
         saved(place / "few.json", node_report(planned=99)),
         saved(place / "none.json"),
-        put(place / "cut.json", whole.read_text()[:-40]),
+        put(place / "cut.json", intact.read_text()[:-40]),
         put(place / "later.json", '{"schema": 2, "nodes": []}'),
         put(place / "deep.json", "[" * 100_000),
     )
@@ -272,8 +272,8 @@ def test_a_report_as_windows_saves_it(place, encoding):
 def test_a_run_that_was_closed_by_policy_fails_where_the_site_file_does_not_close_it(store):
     by_policy = Result("counters", Status.PASS, evidence={"open": False, "open_in_driver": False})
     keep(store, node_report("n1", by_policy, toolkits={}))
-    assert standing(store, site="nodes: {n1: {profiling: closed}}")["n1"].causes == set()
-    assert standing(store, site="cluster: lab")["n1"].causes == {"fail counters-restricted"}
+    assert current_state(store, site="nodes: {n1: {profiling: closed}}")["n1"].causes == set()
+    assert current_state(store, site="cluster: lab")["n1"].causes == {"fail counters-restricted"}
 
 
 def test_the_current_cpu_policy_rules_and_roots_are_applied_to_reports(store):
@@ -287,7 +287,7 @@ def test_the_current_cpu_policy_rules_and_roots_are_applied_to_reports(store):
         ("rules: {hopper: {min_cuda: 13}}", "no-usable-toolkit"),
         ("modules: {zlib/1.3: {root: /opt/zlib}}", "root-mismatch"),
     ):
-        assert standing(store, site=site)["n1"].causes == {f"fail {cause}"}
+        assert current_state(store, site=site)["n1"].causes == {f"fail {cause}"}
 
 
 def test_a_rerun_marks_the_nodes_that_it_did_not_check(store):

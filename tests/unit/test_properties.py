@@ -309,7 +309,7 @@ def nvbandwidth_case(text):
     return case.cells
 
 
-def sound_samples(samples, text):
+def valid_samples(samples, text):
     assert samples
     for sample in samples:
         assert math.isfinite(sample.total_ns) and is_pieced_from(sample.kernel, text)
@@ -318,12 +318,12 @@ def sound_samples(samples, text):
 
 @parser_of(*recorded("ncu", "profile-ok", "profile-ok-raw", "profile-ok-text", "spin-summary"))
 def ncu_export(text):
-    return sound_samples(read_ncu(text, "file"), text)
+    return valid_samples(read_ncu(text, "file"), text)
 
 
 @parser_of(*recorded("nsys", "nsys-stats-csv", "nsys-stats-text", "nsys-stats-trace-csv"))
 def nsys_export(text):
-    return sound_samples(read_nsys(text, "file"), text)
+    return valid_samples(read_nsys(text, "file"), text)
 
 
 SYNTAX = [*"\n\r\0\t \"'\\,.:;|=#%$-()[]{}<>@&*!09", "null", "1e999", "9" * 5000]

@@ -27,8 +27,10 @@ def app(**changes):
 
 
 def why_not(subject, files=None, states=None, rules=""):
-    kept = CachedLoads.of(stack(subject, trees=trees(FILES)))
-    answer = Reuse(kept, trees({**FILES, **(files or {})}, rules), states or {}, refusal="").load_of(subject)
+    cached = CachedLoads.of(stack(subject, trees=trees(FILES)))
+    answer = Reuse(cached, trees({**FILES, **(files or {})}, rules), states or {}, refusal="").load_of(
+        subject
+    )
     return "" if answer == subject.load else answer
 
 
@@ -80,11 +82,11 @@ def replayer(place):
 def test_a_command_is_run_again_with_the_variables_that_the_load_had_set(place, replayer):
     env = {"PATH": "/usr/bin:/bin", "FILE": str(put(place / "answer", "yes")), "MODPROOF_NOTES": "/notes"}
     commands = (Command("sh", "cat $FILE", env), Command("sh", "touch later", env))
-    kept = replayer().with_answers(Inputs(commands=commands)).commands
-    assert (kept[0].env, replayer().first_change(kept)) == ({"FILE": "<scratch>/answer"}, "")
+    cached = replayer().with_answers(Inputs(commands=commands)).commands
+    assert (cached[0].env, replayer().first_change(cached)) == ({"FILE": "<scratch>/answer"}, "")
     put(place / "answer", "no")
     (place / "home/later").unlink()
-    assert replayer().first_change(kept) == "`cat $FILE` gives another answer"
+    assert replayer().first_change(cached) == "`cat $FILE` gives another answer"
     assert not (place / "home/later").exists()
 
 

@@ -9,7 +9,7 @@ from lab import put
 from lab.command import nodes_of
 from lab.in_process import modproof
 from lab.reports import fault, keep, node_report, saved
-from lab.world import BENCHMARK, CUDA, OTHER_TREE, PLACES, SITE_CHECK, TREE, Visit
+from lab.world import BENCHMARK, CUDA, OTHER_TREE, PCI_ADDRESSES, SITE_CHECK, TREE, Visit
 
 from modproof.results.report import Gpu, LookedAt
 from modproof.results.result import Key, Result, Status
@@ -47,9 +47,9 @@ def test_a_slow_clock_loses_no_failure(store, skew, boot):
 @pytest.mark.parametrize(
     ("subject", "blind"),
     [
-        (PLACES[1], {"hidden_gpus": PLACES}),
-        (PLACES[1], {"hidden_gpus": PLACES[1:]}),
-        (PLACES[1], {"busy": True, "boot": 2}),
+        (PCI_ADDRESSES[1], {"hidden_gpus": PCI_ADDRESSES}),
+        (PCI_ADDRESSES[1], {"hidden_gpus": PCI_ADDRESSES[1:]}),
+        (PCI_ADDRESSES[1], {"busy": True, "boot": 2}),
         (SITE_CHECK, {"site_checks": False}),
         (ZLIB, {"tree": OTHER_TREE}),
         (ZLIB, {"tree": OTHER_TREE, "removed": {(OTHER_TREE, "zlib/1.3")}}),
@@ -57,7 +57,7 @@ def test_a_slow_clock_loses_no_failure(store, skew, boot):
         (ZLIB, {"cut_short": True}),
         (ZLIB, {"silent": True}),
         (BENCHMARK, {"bench": False}),
-        (BENCHMARK, {"bench": True, "hidden_gpus": PLACES[:1]}),
+        (BENCHMARK, {"bench": True, "hidden_gpus": PCI_ADDRESSES[:1]}),
     ],
     ids=str,
 )
@@ -67,8 +67,8 @@ def test_a_fault_stays_open_with_its_date_until_a_run_checks_it(store, subject, 
     assert modproof("report", "--store", store, "--changes-only").returncode == 2
 
     node = after(store, Visit(-2, **blind), Visit(-1, **blind))
-    (standing,) = [result for result in node["results"] if result["message"] == str(subject)]
-    assert (standing["status"], standing["evidence"]["carried_from"][:10]) == ("fail", found.started[:10])
+    (open_fault,) = [result for result in node["results"] if result["message"] == str(subject)]
+    assert (open_fault["status"], open_fault["evidence"]["carried_from"][:10]) == ("fail", found.started[:10])
     text = modproof("report", "--store", store).stdout
     assert f"since {found.started[:10]}; last checked {found.started[:10]}" in text
     assert "mended" not in text + modproof("report", "--store", store, "--changes-only").stdout
@@ -92,15 +92,15 @@ def test_a_module_behind_a_broken_parent_or_an_unreadable_folder_is_not_gone(sto
 
 def test_a_gpus_fault_does_not_leave_with_the_toolkit_that_showed_it(store):
     without_cuda = with_results(Visit(-2, removed={(TREE, CUDA)}).report(), without=("kernel", "profile"))
-    assert after(store, Visit(-3, {PLACES[0]}), without_cuda).causes == {"fail profile-failed"}
+    assert after(store, Visit(-3, {PCI_ADDRESSES[0]}), without_cuda).causes == {"fail profile-failed"}
     another = [Result("profile", Status.PASS, "CUDA/12.8.0", gpu) for gpu in (0, 1)]
     later = with_results(Visit(-1, removed={(TREE, CUDA)}).report(), without=("kernel", "profile"))
     assert after(store, with_results(later, *another))["exit"] == 0
 
 
 def test_a_gpu_is_known_by_its_pci_address(store):
-    one_left = replace(Visit(-1).report(), gpus=(Gpu("NVIDIA H100", "9.0", 0, pci=PLACES[1]),))
-    assert after(store, Visit(-2, {PLACES[0]}), one_left).causes == {"fail profile-failed"}
+    one_left = replace(Visit(-1).report(), gpus=(Gpu("NVIDIA H100", "9.0", 0, pci=PCI_ADDRESSES[1]),))
+    assert after(store, Visit(-2, {PCI_ADDRESSES[0]}), one_left).causes == {"fail profile-failed"}
 
 
 def test_a_site_check_named_like_a_benchmark_clears_no_benchmark(store):
@@ -145,7 +145,7 @@ def test_counters_that_only_a_profile_showed_closed_need_a_profile(store):
         fault("counters-restricted", check="counters"), evidence={"open": False, "open_in_driver": True}
     )
     says_open = Result("counters", Status.PASS, evidence={"open": True, "open_in_driver": True})
-    blind = with_results(Visit(-2, hidden_gpus=PLACES).report(), says_open)
+    blind = with_results(Visit(-2, hidden_gpus=PCI_ADDRESSES).report(), says_open)
     assert after(store, with_results(Visit(-3).report(), closed), blind)["exit"] == 2
     assert after(store, with_results(Visit(-1).report(), says_open))["exit"] == 0
 
@@ -219,7 +219,9 @@ def test_a_slow_benchmark_is_compared_with_the_limit_that_it_missed(store, again
     assert after(store, slow, with_results(Visit(-1).report(), again))["exit"] == code
 
 
-@pytest.mark.parametrize("blind", [{"hidden_gpus": PLACES}, {"tree": OTHER_TREE}, {"silent": True}], ids=str)
+@pytest.mark.parametrize(
+    "blind", [{"hidden_gpus": PCI_ADDRESSES}, {"tree": OTHER_TREE}, {"silent": True}], ids=str
+)
 @pytest.mark.parametrize("rule", ["rules: {hopper: {min_cuda: 13}}", f"modules: {{{CUDA}: {{root: /opt}}}}"])
 def test_an_inconclusive_run_fixes_nothing_that_the_current_site_file_finds(store, place, rule, blind):
     site = put(place / "site.yaml", rule)
@@ -234,7 +236,7 @@ def test_an_inconclusive_run_fixes_nothing_that_the_current_site_file_finds(stor
 
 
 def test_a_site_check_is_not_fixed_with_a_gpu_hidden(store):
-    assert after(store, Visit(-2, {SITE_CHECK}), Visit(-1, hidden_gpus=PLACES[1:]))["exit"] == 2
+    assert after(store, Visit(-2, {SITE_CHECK}), Visit(-1, hidden_gpus=PCI_ADDRESSES[1:]))["exit"] == 2
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import pytest
 from lab.reports import keep
-from lab.world import CUDA, MODULES, OTHER_TREE, PLACES, RUN_SECONDS, SUBJECTS, TREE, Visit
+from lab.world import CUDA, MODULES, OTHER_TREE, PCI_ADDRESSES, RUN_SECONDS, SUBJECTS, TREE, Visit
 
 from modproof.base import clock
 from modproof.compliance.open_faults.histories import read_histories, save_run
@@ -24,9 +24,9 @@ KINDS = (
     {},
     {},
     {"bench": True},
-    {"bench": True, "hidden_gpus": PLACES[:1]},
+    {"bench": True, "hidden_gpus": PCI_ADDRESSES[:1]},
     {"bench": True, "busy": True},
-    {"hidden_gpus": PLACES},
+    {"hidden_gpus": PCI_ADDRESSES},
     {"site_checks": False},
     {"tree": OTHER_TREE},
     {"only": CUDA},
@@ -92,7 +92,7 @@ def failures_in(report):
     return {problem.message for problem in node.notable if problem.status is Status.FAIL}
 
 
-def never_looked_at_again(visits):
+def never_checked_again(visits):
     subjects = set()
     for visit in visits:
         later = [other for other in visits if other.hour >= visit.hour + RUN_SECONDS / 3600]
@@ -108,8 +108,8 @@ def test_no_failure_ends_without_a_check_and_the_order_of_saves_changes_nothing(
     visits = history(seed, skewed=skewed)
     store = stored(place / "in-order", visits, monkeypatch)
     report = today(store)
-    assert failures_in(report) >= never_looked_at_again(visits)
-    if never_looked_at_again(visits):
+    assert failures_in(report) >= never_checked_again(visits)
+    if never_checked_again(visits):
         assert exit_code(report) == 2
 
     shuffled = today(stored(place / "shuffled", shuffled_within_boots(visits, seed), monkeypatch))
@@ -124,7 +124,7 @@ def test_with_true_clocks_any_order_of_saves_keeps_every_failure(place, monkeypa
     visits = history(seed, skewed=False)
     shuffled = random.Random(seed).sample(visits, len(visits))
     keep(place / "store", *(visit.report(NOW) for visit in shuffled))
-    assert failures_in(today(Store(place / "store", Site()))) >= never_looked_at_again(visits)
+    assert failures_in(today(Store(place / "store", Site()))) >= never_checked_again(visits)
     in_order = today(stored(place / "in-order", visits, monkeypatch))
     assert failures_in(today(visits=shuffled)) == failures_in(in_order)
 

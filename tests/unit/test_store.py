@@ -115,8 +115,8 @@ def test_a_run_from_the_future_has_no_lasting_effect(store, monkeypatch):
 def test_changes_are_reported_again_if_the_record_of_the_last_mail_is_damaged(store):
     keep(store, Visit(-3).report(), Visit(-2, {ZLIB}).report(), Visit(-1, {ZLIB}).report())
     put(store / "told.json.gz", "junk")
-    told = [modproof("report", "--store", store, "--changes-only").stdout for _ in range(2)]
-    assert "broke" in told[0] and not told[1]
+    mails = [modproof("report", "--store", store, "--changes-only").stdout for _ in range(2)]
+    assert "broke" in mails[0] and not mails[1]
 
 
 @pytest.mark.parametrize(

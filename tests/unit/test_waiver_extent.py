@@ -69,8 +69,8 @@ def having(check, cause, module=None, message="it is so", **evidence):
 
 
 def programs(*names, text="needs libz.so.1"):
-    troubles = {f"/apps/zlib/1.3/bin/{name}": text for name in names}
-    return having("programs", "library-missing", "zlib/1.3", f"{len(names)} {text}", programs=troubles)
+    problems = {f"/apps/zlib/1.3/bin/{name}": text for name in names}
+    return having("programs", "library-missing", "zlib/1.3", f"{len(names)} {text}", programs=problems)
 
 
 def module_trees(*with_io_errors):

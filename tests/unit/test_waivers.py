@@ -78,11 +78,11 @@ def test_a_waived_warning_that_becomes_a_failure_is_reported(place):
     site = put(
         place / "site.yaml", "waivers: [{module: zlib/*, severity: warn, reason: known, until: 2999-01-01}]"
     )
-    told = []
+    mails = []
     for age, problem in ((1, WARNING), (0, dataclasses.replace(WARNING, status=Status.FAIL))):
         keep(place / "store", node_report("n1", problem, age=age))
-        told.append(modproof("report", "--store", place / "store", "--site", site, "--changes-only").stdout)
-    assert not told[0] and told[1].startswith("broke  n1: path-missing")
+        mails.append(modproof("report", "--store", place / "store", "--site", site, "--changes-only").stdout)
+    assert not mails[0] and mails[1].startswith("broke  n1: path-missing")
 
 
 def test_one_module_is_still_text_in_json(place):

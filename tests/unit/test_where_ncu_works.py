@@ -42,8 +42,8 @@ def without_its_gpu(report, *results):
 
 
 def too_busy(age, booted):
-    stand_in = NodeReport.unchecked("n1", "lab", "answer", "gpu-busy", "jobs fill it")
-    return replace(stand_in, started=days_ago(age), booted=days_ago(booted))
+    placeholder = NodeReport.unchecked("n1", "lab", "answer", "gpu-busy", "jobs fill it")
+    return replace(placeholder, started=days_ago(age), booted=days_ago(booted))
 
 
 class Lab:
@@ -53,8 +53,8 @@ class Lab:
     def keep(self, *runs):
         keep(self.store, *runs)
 
-    def says(self, verb, *args):
-        return modproof(verb, "--store", self.store, "--site", self.site, *args)
+    def says(self, command, *args):
+        return modproof(command, "--store", self.store, "--site", self.site, *args)
 
     def lists_n1(self):
         """Returns whether ncu is said to work on n1.

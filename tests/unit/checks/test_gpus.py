@@ -176,6 +176,6 @@ def test_it_says_when_slurm_could_not_be_asked():
 
 def test_the_fabric_state_that_the_driver_reports_for_a_busy_gpu_drains_nothing():
     waiting = gpu(fabric_ready=False)
-    left_alone = probe(gpu=waiting, run=Unknown("gpu-busy", "in use"))
-    found = judge(checks.test_driver, gpus=gpus(waiting), awaiting_fabric=[waiting], probes=[left_alone])
+    not_run = probe(gpu=waiting, run=Unknown("gpu-busy", "in use"))
+    found = judge(checks.test_driver, gpus=gpus(waiting), awaiting_fabric=[waiting], probes=[not_run])
     assert found.says == "pass" and "fabric" in found.evidence["not_ruled_out"]

@@ -29,13 +29,13 @@ def gap(kind, folder="/apps/App/1"):
     return Gap(folder, kind, folder)
 
 
-def trouble(cause, program="tool", library="", bearing=Importance.ESSENTIAL):
+def file_problem(cause, program="tool", library="", bearing=Importance.ESSENTIAL):
     return FileProblem(cause, "is broken", f"/apps/App/1/bin/{program}", library, bearing=bearing)
 
 
 UNMOUNTED = Gap("/apps/App/1", GapKind.MISSING, "/apps", hollow=True)
 GONE = Install(root="/apps/App/1", root_gap=gap(GapKind.MISSING))
-NO_LIBRARY = trouble("library-missing", library="libz.so.1")
+NO_LIBRARY = file_problem("library-missing", library="libz.so.1")
 
 
 def paths(subject, *others, lost=None):
@@ -84,7 +84,7 @@ def test_folders_that_cannot_be_used(install, says):
     "cause", ["not-executable", "link-dangling", "program-corrupt", "program-shadowed", "permission-denied"]
 )
 def test_a_bad_file_fails_if_it_is_the_modules_own(cause):
-    own, undecided = trouble(cause), trouble(cause, bearing=Importance.UNDECIDED)
+    own, undecided = file_problem(cause), file_problem(cause, bearing=Importance.UNDECIDED)
     assert paths(module(install=Install(programs=9, file_troubles=(own,)))).says == f"fail {cause}"
     assert paths(module(install=Install(programs=9, file_troubles=(undecided,)))).says == f"warn {cause}"
 
@@ -97,7 +97,7 @@ def test_another_root_hides_no_deleted_install():
 def test_every_problem_of_an_install_is_reported_with_complete_evidence():
     install = Install(
         programs=2,
-        file_troubles=(trouble("not-executable", bearing=Importance.UNDECIDED),),
+        file_troubles=(file_problem("not-executable", bearing=Importance.UNDECIDED),),
         path_gaps=(gap(GapKind.MISSING, "/apps/App/1/sbin"),),
         missing_sanity_paths=("a", "b", "c", "d"),
     )
@@ -135,7 +135,7 @@ def test_paths_points_to_the_load_the_tree_or_a_dependency_with_the_same_gap():
     ],
 )
 def test_a_program_that_cannot_start_fails_if_it_is_the_modules_own(cause):
-    own, undecided = trouble(cause, "app"), trouble(cause, bearing=Importance.UNDECIDED)
+    own, undecided = file_problem(cause, "app"), file_problem(cause, bearing=Importance.UNDECIDED)
     found = programs(module(install=Install(programs=9, start_troubles=(undecided, own))))
     assert (found.says, list(found.evidence)) == (f"fail {cause}", ["programs"])
     assert found.message.startswith("app is broken (2 of 9 programs")
@@ -143,11 +143,11 @@ def test_a_program_that_cannot_start_fails_if_it_is_the_modules_own(cause):
 
 
 def test_a_toolkit_fails_for_its_nvcc_and_only_warns_for_a_helper():
-    troubles = (
-        trouble("interpreter-missing", "helper", bearing=Importance.UNDECIDED),
-        trouble("library-missing", "nvcc"),
+    problems = (
+        file_problem("interpreter-missing", "helper", bearing=Importance.UNDECIDED),
+        file_problem("library-missing", "nvcc"),
     )
-    found = programs(module(install=Install(programs=30, start_troubles=troubles, toolkit=toolkit_files())))
+    found = programs(module(install=Install(programs=30, start_troubles=problems, toolkit=toolkit_files())))
     assert found.says == "fail library-missing, warn interpreter-missing"
     assert found.message.startswith("nvcc is broken (1 of 30 programs")
 
@@ -159,7 +159,7 @@ def test_a_stub_fails_only_on_a_gpu_node_and_hides_no_missing_library():
 
 
 def test_an_inherited_stub_is_blamed_on_the_dependency():
-    install = Install(programs=1, stubs=STUBS, start_troubles=(trouble("stub-library"),))
+    install = Install(programs=1, stubs=STUBS, start_troubles=(file_problem("stub-library"),))
     cuda = module("CUDA/12", install=install)
     app = module(needs=[cuda], install=install)
     assert programs(app, cuda).says == "pass"
