@@ -90,8 +90,10 @@ def _items(value: Any) -> list[Any]:
 def _trees(problem: Result, alike: list[Result]) -> Extent:
     """Counts the folders that are unusable, and those that could not be read to the end."""
     folders = {*_listed(problem), *declared_parts(problem)}
+    if not folders:  # Then only the messages tell the problems apart, as for listings that timed out.
+        return Counter(other.message for other in alike)
     extent = Counter(sorted(folders))
-    if len(alike) > max(len(folders), 1):  # Some problem names no folder, as a listing that timed out.
+    if len(alike) > len(folders):  # Some problem has no folder.
         extent[_SEVERAL] = len(alike)
     return extent
 
