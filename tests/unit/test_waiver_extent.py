@@ -249,11 +249,9 @@ def test_each_problem_gets_its_own_message_back(place):
 
     no_waivers = ("--site", put(place / "site.yaml", "waivers: []"), "--format", "json")
     reworded = grown.replace("it has grown", "other words")
-    from_an_earlier_release = grown.replace("message_before_waiver", "unknown")
-    for text in (reworded, from_an_earlier_release):
-        restored = modproof("report", put(place / "grown.json", text), *no_waivers).stdout
-        assert [problem["message"] for problem in login_in(restored)] == ["bash", "zsh"]
-        assert "message_before_waiver" not in restored
+    restored = modproof("report", put(place / "grown.json", reworded), *no_waivers).stdout
+    assert [problem["message"] for problem in login_in(restored)] == ["bash", "zsh"]
+    assert "message_before_waiver" not in restored
 
 
 def test_the_parts_of_an_odd_node_are_its_traits_without_their_values(place):

@@ -157,19 +157,11 @@ def as_measured(problem: Result) -> Result:
     problem = unwaived(problem)
     message = problem.evidence.get(Evidence.MESSAGE_BEFORE_WAIVER)
     if not isinstance(message, str):
-        message = _without_note_of_an_earlier_release(problem.message)
+        message = problem.message
     if message == problem.message and _ADDED_BY_A_WAIVER.isdisjoint(problem.evidence):
         return problem
     evidence = {key: value for key, value in problem.evidence.items() if key not in _ADDED_BY_A_WAIVER}
     return replace(problem, message=message, evidence=evidence)
-
-
-def _without_note_of_an_earlier_release(message: str) -> str:
-    """Returns the check's own message, for a result that was saved without `message_before_waiver`.
-
-    The text below is part of those saved results, so it must stay as it is.
-    """
-    return message.partition("; it has grown, and its waiver does not cover ")[0]
 
 
 def _outgrown(problem: Result, new_parts: Sequence[str]) -> Result:
