@@ -48,6 +48,18 @@ class SiteRecorder(Recorder):
             return False
         return options.bench if item.get_closest_marker("bench") else not options.bench_only
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_assertrepr_compare(self) -> Generator[None, list[Any], list[Any]]:
+        """Keeps the message of a failed comparison.
+
+        pytest 8 needs its terminal plugin to explain one. Without it, pytest would raise an AssertionError of
+        its own in place of the check's.
+        """
+        try:
+            return (yield)
+        except AssertionError:
+            return []
+
     def key_of(self, item: pytest.Item) -> Key:
         """Returns the check's id and its module. The id is made of its class, name and parameters."""
         owner = getattr(item, "cls", None)

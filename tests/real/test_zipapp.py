@@ -48,13 +48,14 @@ def test_a_check_gives_the_results_of_an_install(zipapp, alone, stack, place):
     stack.cuda()
     stack.add("zlib/1.3")
     stack.add("Bad/1", "os.exit(1)")
-    put(place / "checks/own.py", "def test_own(user): assert user.run('false').ok, 'it is so'")
+    put(place / "checks/own.py", "def test_own(user): assert user.run('false').status == 0, 'it is so'")
     words = ("check", "--deep", "--skip", "gpu-use", "--site", stack.site(), "--checks", place / "checks")
     done = alone(zipapp, *words, "--format", "json", "--store", place / "store")
     assert done.stderr == ""
     (found,) = nodes_of(done).values()
     assert found.faults == {"Bad/1": "fail not-loaded", None: "fail check-failed"}
     assert found.says("profile", CUDA) == ("pass", None)
+    assert found.one("own")["message"].startswith("it is so")
 
     usual_command = (PREFIX / "bin/python", "-Im", "modproof", *words, "--store", place / "other")
     (installed,) = nodes_of(alone(*usual_command, "--format", "json")).values()
