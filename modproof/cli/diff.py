@@ -112,4 +112,6 @@ def _moment(text: str) -> datetime:
         day = today - timedelta(days=_DAYS_AGO[word]) if word in _DAYS_AGO else clock.parse_day(text)
         return min(datetime.combine(day, time.max).astimezone(), now + clock.MAX_CLOCK_SKEW)
     except (ValueError, OverflowError) as error:
-        raise InputError(f"with --store, BEFORE and AFTER are dates: {error}") from None
+        raise InputError(
+            f"to compare two times in a store, BEFORE and AFTER must both be dates: {error}"
+        ) from None

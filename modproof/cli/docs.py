@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import difflib
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -87,6 +88,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     text = _page_text(arguments, site, _clusters(arguments, site, histories, toolkit_history, max_age))
     if page is None:
+        if not text.strip():
+            print(
+                "modproof: the page is empty, since the runs hold nothing for its sections", file=sys.stderr
+            )
         write([text], arguments.output, site)
         return 0
     with watchdog.waiting_for(f"the page {page}"):

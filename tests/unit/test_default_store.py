@@ -5,10 +5,7 @@ import json
 import pytest
 from lab import put
 from lab.in_process import modproof
-from lab.reports import fault, keep, node_report
-
-from modproof.results.jsonform import report_json
-from modproof.results.report import Report
+from lab.reports import fault, keep, node_report, saved
 
 READERS = [
     ["report", "--format", "csv"],
@@ -23,10 +20,6 @@ READERS = [
 def site(place):
     keep(place / "store", node_report(age=3), node_report("ra8-3", fault("root-missing", "zlib/1.3")))
     return put(place / "site.yaml", f"store: {place}/store")
-
-
-def saved(path, node):
-    return put(path, "".join(report_json(Report((node,)), {})))
 
 
 def nodes_in(done):
@@ -72,3 +65,9 @@ def test_nothing_is_removed_from_a_store_that_was_not_named(site, place, words):
 
 def test_without_any_store_the_error_names_both_ways():
     assert "--store DIR, or set `store` in the site file" in modproof("report").stderr
+
+
+def test_docs_says_so_if_the_store_gives_an_empty_page(site, place):
+    keep(place / "no-gpus", node_report(toolkits={}, gpus=()))
+    done = modproof("docs", "--site", put(site, f"store: {place}/no-gpus"))
+    assert done.stdout == "" and "the page is empty" in done.stderr
