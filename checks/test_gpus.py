@@ -211,8 +211,8 @@ def _report_fabric(
 ) -> None:
     """Reports the GPUs whose fabric is not ready.
 
-    The driver always says this of some healthy GPUs, so only a kernel can show whether it is true. No kernel
-    runs on a busy GPU, so there the question stays open.
+    On some healthy GPUs, the driver always reports that the fabric is not ready. So it is a fault only if the
+    probe kernel fails too. No kernel runs on a busy GPU, so there the question stays open.
     """
     busy = [
         probe.gpu for probe in probes if isinstance(probe.run, Unknown) and probe.run.cause == Cause.GPU_BUSY

@@ -62,8 +62,8 @@ def nodes_of(done):
     return nodes
 
 
-def check(*args, verb="check", **more):
-    (only,) = nodes_of(modproof(verb, "--format", "json", *args, **more)).values()
+def check(*args, command="check", **more):
+    (only,) = nodes_of(modproof(command, "--format", "json", *args, **more)).values()
     return only
 
 

@@ -50,7 +50,7 @@ def tools(stack, machine):
         "&&&& PERF shmem_put_bw_uni___None___size__1048576___BW 12.3 +GB/sec\n",
     )
     return lambda *args, on=machine, **bench: stack.check(
-        *args, verb="bench", site={"bench": bench}, inside=on.enter
+        *args, command="bench", site={"bench": bench}, inside=on.enter
     )
 
 
@@ -180,8 +180,8 @@ def test_both_profilers_on_one_kernel(stack, machine):
         'profile) touch "$8.nsys-rep";; esac\n',
         0o755,
     )
-    found = stack.check(verb="bench", inside=machine.enter)
+    found = stack.check(command="bench", inside=machine.enter)
     assert found.faults == {} and abs(found.one("bench_profilers_agree")["evidence"]["gap_percent"]) < 1
     assert found.says("bench_link") == ("n/a", "bench-tool-missing")
     nsys.write_text(nsys.read_text().replace(".nsys-rep", ".qdstrm"))
-    assert stack.check(verb="bench", inside=machine.enter).faults == {None: "fail nsys-no-report"}
+    assert stack.check(command="bench", inside=machine.enter).faults == {None: "fail nsys-no-report"}

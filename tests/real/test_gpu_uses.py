@@ -55,7 +55,7 @@ def test_a_fault_stays_open_while_the_gpu_is_busy(stack, machine, place):
     result = stack.check("--deep", *store, inside=machine.enter).one("gpu-use")
     assert (result["status"], result["message"]) == ("n/a", "a process is using the GPU")
     assert machine.log("launches") == launches
-    assert "use-failed" in stack.check(*store, verb="report").faults["fallback/1"]
+    assert "use-failed" in stack.check(*store, command="report").faults["fallback/1"]
 
 
 def test_a_broken_gpu_is_not_blamed_on_the_framework(stack, machine):

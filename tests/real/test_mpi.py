@@ -123,7 +123,7 @@ def test_an_mpi_that_fails_between_nodes_stays_broken_after_a_job_of_one_node(cl
     found = check_in_a_job(cluster, "--store", store, "NoFabric/1")
     assert found.faults == {"NoFabric/1": "fail mpi-cannot-start"}
     assert check_in_a_job(cluster, "--store", store, "NoFabric/1", nodes=IN_THE_JOB[:1]).faults == {}
-    standing = check("--store", store, verb="report", inside=AS_NOBODY)
+    standing = check("--store", store, command="report", inside=AS_NOBODY)
     assert standing.says("mpi-job") == ("fail", "mpi-cannot-start")
 
 

@@ -115,7 +115,7 @@ def test_a_kernels_time_comes_from_ncu_unrounded(stack, machine):
     answers = f'--version) echo {version};; stats) cat {summary};; profile) touch "$8.nsys-rep";;'
     put(root / "bin/nsys", f"#!/bin/sh\ncase $1 in {answers} esac\n", 0o755)
     recorded = read_ncu(recording("ncu", "ncu-spin-base-units")["stdout"], "ncu")
-    result = stack.check(verb="bench", inside=machine.enter).one("bench_profilers_agree")
+    result = stack.check(command="bench", inside=machine.enter).one("bench_profilers_agree")
     assert result["status"] == "pass"
     mean_ns = sum(sample.total_ns for sample in recorded) / len(recorded)
     assert result["evidence"]["ncu"]["microseconds"] == pytest.approx(mean_ns / 1000)

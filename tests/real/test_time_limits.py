@@ -45,9 +45,9 @@ def assert_gave_up(done, what):
         ("retire", "--store"),
     ],
 )
-def test_a_deadline_covers_hung_input(place, hung, verb, option):
-    more = ["--dry-run"] if verb == "retire" else []
-    done = modproof(verb, option, place / "Hung", *more, "--deadline", "1", env=hung, timeout=HANG)
+def test_a_deadline_covers_hung_input(place, hung, command, option):
+    more = ["--dry-run"] if command == "retire" else []
+    done = modproof(command, option, place / "Hung", *more, "--deadline", "1", env=hung, timeout=HANG)
     assert_gave_up(done, place / "Hung")
 
 

@@ -40,7 +40,11 @@ class Inspector:
     packed_logs: Mapping[str, tuple[SanityPath, ...]] = field(default_factory=dict)
 
     def inspect(self, package: str, own: Footprint, env: Mapping[str, str], kept: Fingerprint) -> Install:
-        """Examines a module's files. If the fingerprint `kept` still matches, only `reused` is set."""
+        """Examines a module's files.
+
+        `kept` is the fingerprint from the last run. If the files still match it, this returns an empty
+        Install that is marked `reused`, and the caller takes the stored one.
+        """
         circumstances = self._circumstances(own, env) if self.has_store else ""
         if kept.still_matches(circumstances):
             return Install(reused=True)

@@ -1,4 +1,7 @@
-"""Chooses the uses in inventory/uses.yaml that suit what a module installs."""
+"""Chooses the uses that suit a module's files. A use is a small test with a known answer.
+
+inventory/uses.yaml has the script of each use, and the files that it needs.
+"""
 
 from __future__ import annotations
 
@@ -86,7 +89,8 @@ def _for_files(trial: Trial, use: Use, files: OwnFiles, named_program: str) -> T
     # EasyBuild's sanity check names only other files, so these are not the module's own software.
     if all(ownership.importance_of(path) is Importance.INCIDENTAL for path in paths):
         return replace(trial, bearing=Importance.UNDECIDED, is_own=False)
-    # If nothing records the module's own files, a program with its name shows that the others are bundled.
+    # No record may say which files are the module's own. If a program then has the module's name, that
+    # program is its own software, and the other files only came with it.
     is_bundled = (
         named_program
         and named_program not in paths
@@ -96,7 +100,7 @@ def _for_files(trial: Trial, use: Use, files: OwnFiles, named_program: str) -> T
 
 
 def _with_tools(trial: Trial, use: Use, files: OwnFiles) -> Trial:
-    """Returns the trial with a first part that sets the variables that the use's script reads."""
+    """Returns the trial with lines before its script that set variables such as $CC for that script."""
     lines = ["set -eo pipefail"]
     for variable, names in COMPILERS.items():
         if re.search(rf"\${variable}\b", use.run):

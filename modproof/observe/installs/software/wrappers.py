@@ -247,7 +247,10 @@ class _Script:
         return None
 
     def wrapped(self, program: str, *, is_sure: bool, may_be_a_name: bool) -> WrappedProgram | None:
-        """Describes the program to start. Returns None unless it is a plain path, or a certain name."""
+        """Describes the program that the script starts, or returns None if that is not certain.
+
+        It is certain for a plain path, and for a program's name if the script leaves PATH as it is.
+        """
         is_a_name = may_be_a_name and re.fullmatch(r"\w[\w.+-]*", program)
         if is_a_name and (self.sets_path or not is_sure):
             return None
