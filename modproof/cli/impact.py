@@ -115,7 +115,9 @@ def _require_modules(patterns: Sequence[str], runs: Sequence[NodeReport]) -> Non
         if not (is_a_library(pattern) or any(matches_module(pattern, name) for name in names)):
             nearest = difflib.get_close_matches(pattern, names, n=1)
             hint = f"; the nearest is '{nearest[0]}'" if nearest else ""
-            raise InputError(f"no module in the reports matches '{pattern}'{hint}")
+            raise InputError(
+                f"no module in the reports matches '{pattern}'{hint}; a new module needs a run first"
+            )
 
 
 def _sm_of(model: str, runs: Sequence[NodeReport]) -> int:

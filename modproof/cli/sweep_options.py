@@ -96,7 +96,7 @@ def add_reaching(parser: Parser) -> None:
         type=_words,
         default=(),
         metavar="WORDS",
-        help="more options for srun, such as --srun-options='--mem=4G'",
+        help="as in --srun-options='--mem=4G': more options for srun",
     )
     add(
         "--queue-time",

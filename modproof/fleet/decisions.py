@@ -224,7 +224,7 @@ def _error_or_incomplete_run(node: NodeReport) -> str | None:
             return f"{error.check} had the error {error.cause} on {day}, {_NOT_CHECKED_SINCE}"
     if is_check_inconclusive(node):
         which = f" ({errors[0].cause})" if errors else ""
-        return f"its check was not complete and free of errors{which}"
+        return f"its check did not finish, or had an error{which}"
     return None
 
 
@@ -309,6 +309,8 @@ def _obstacle_in_a_foreign_reason(state: SlurmNode, drain_options: DrainOptions)
         # The reason has only Slurm's own remarks. That proves nothing for a drained node: a second reboot
         # replaces the reason, so an admin may have drained the node.
         what_slurm_did = "has it down"
+    elif drain_options.resume_matching:
+        return f"its reason ({state.reason}) does not match '{drain_options.resume_matching.pattern}'"
     else:
         return f"its reason is not modproof's ({state.reason}); {see} --resume-matching"
     if drain_options.resume_rebooted:

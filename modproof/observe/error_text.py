@@ -61,10 +61,12 @@ _MEANINGS = {
         Cause.ARCHITECTURE_UNSUPPORTED, "This nvcc cannot build for that -arch."
     ),
     r"ncu: (command )?not found|command not found: ncu": Meaning(
-        Cause.NCU_NOT_ON_PATH, "First load a CUDA module."
+        Cause.NCU_NOT_ON_PATH,
+        "The user must first load a CUDA module. If one is loaded, the fix below is for the admins.",
     ),
     r"nvcc: (command )?not found|command not found: nvcc": Meaning(
-        Cause.NVCC_MISSING, "First load a CUDA module."
+        Cause.NVCC_MISSING,
+        "The user must first load a CUDA module. If one is loaded, the fix below is for the admins.",
     ),
     r"version \S{1,80} not found": Meaning(Cause.SYMBOL_VERSION_MISSING),
     r"cannot open shared object file": Meaning(Cause.LIBRARY_MISSING),
@@ -99,7 +101,8 @@ def meanings_of(text: str) -> list[Meaning]:
         return [
             Meaning(
                 Cause.NO_COUNTER_VALUE,
-                "First check that the program launches a kernel; try --target-processes all.",
+                "First check that the program launches a kernel, and try --target-processes all. "
+                "The rest applies only if `modproof doctor` fails too.",
             )
         ]
     return []

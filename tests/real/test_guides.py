@@ -58,11 +58,14 @@ def test_first_check(guide):
     guide.assert_finished()
 
 
-def test_docs_page(guide):
+def test_docs_page(guide, cluster):
     guide.step()
     guide.type_next()
     guide.step()
     guide.step()
+    catalogue = guide.output
+    guide.type_next()
+    assert (cluster.top / "srv/docs/software.md").read_text() == catalogue
     guide.assert_finished()
 
 
@@ -108,7 +111,7 @@ def test_reboot(guide, cluster):
     cluster.run("scontrol", "update", "NodeName=ra8-4", "State=DRAIN", "Reason=bad DIMM")
     cluster.machines["ra7-2"].pull_out(0)
     guide.type_next()
-    guide.step(2, shorten=lambda command: command.replace("--wait 30", "--wait 1 --settle 0"))
+    guide.step(2, shorten=lambda command: command.replace("--wait 10", "--wait 1 --settle 0"))
     guide.step()
     cluster.machines["ra7-2"].plug_in(0, "A100")
     guide.step()

@@ -215,7 +215,7 @@ def test_a_node_returns_only_when_every_check_that_drained_it_has_passed(cluster
     waiver = {"waivers": [{"cause": "check-skipped", "reason": "on order", "until": "2999-01-01"}]}
     found = cluster.sweep("--nodes", "ra8-3", "--resume", "--checks", place, site=waiver)["ra8-3"]
     undecided.unlink()
-    assert found["exit"] == 0 and "not complete and free of errors" in cluster.said
+    assert found["exit"] == 0 and "did not finish, or had an error" in cluster.said
     passed = put(
         place / "passed.json",
         json.dumps({"schema": 1, "nodes": [*cluster.sweep("--nodes", "ra8-3").values()]}),

@@ -109,7 +109,7 @@ def test_a_fault_of_the_stack_holds_no_node():
     ("node", "reason", "why"),
     [
         (fixed("n1"), "bad fan", "its reason is not modproof's (bad fan); see --resume-matching"),
-        (fixed("n1", complete=False), REASON, "its check was not complete and free of errors"),
+        (fixed("n1", complete=False), REASON, "its check did not finish, or had an error"),
         (
             fixed("n1", counters="busy"),
             "modproof: gpu-error: it is so [checks: profile@0]",
@@ -290,7 +290,7 @@ def test_a_busy_gpu_holds_no_node_that_we_drained_for_something_else():
     (notice,) = decide_resumes(
         busy, drained("n1", reason="fan"), replace(RESUME, resume_matching=re.compile("fan"))
     )
-    assert notice.text.endswith("free of errors (gpu-busy)")
+    assert notice.text.endswith("had an error (gpu-busy)")
 
 
 @pytest.mark.parametrize(("expected", "is_resumed"), [({}, False), ({"gres": 0}, False), ({"gres": 1}, True)])

@@ -142,7 +142,7 @@ class _Removal:
     def effect_on_default(self, default: ModuleRecord, module_system: str) -> Effect:
         """Returns what would happen to the name without a version, whose default version is affected."""
         outlook = self.outcomes[default.module_id][0]
-        reason = f"it leads to {default.name}"
+        reason = f"its default version is {default.name}"
         if outlook is Outlook.REMOVED:
             others = [other.name for other in self._remaining_versions(default.module_id, default.parents)]
             outlook = Outlook.MOVES if others else Outlook.REMOVED

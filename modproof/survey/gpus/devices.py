@@ -142,4 +142,4 @@ def _why_not_usable(device: Device, is_given: bool) -> str:
     uuids = [device.uuid, *(instance.uuid for instance in device.mig_devices)]
     if is_given or any(is_visible(device, uuid) for uuid in uuids):
         return ""
-    return "the GPU is not this job's" if job_id(os.environ) else "CUDA_VISIBLE_DEVICES leaves the GPU out"
+    return "the GPU is not this job's" if job_id(os.environ) else "CUDA_VISIBLE_DEVICES hides the GPU"
