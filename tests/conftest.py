@@ -14,6 +14,7 @@ _SLOWEST_FILES = (
     "test_guides",
     "test_sweep",
     "test_release",
+    "test_zipapp",
     "test_manual",
     "test_profiling",
     "test_reboots",
