@@ -32,7 +32,7 @@ def assert_gave_up(done, what):
 
 
 @pytest.mark.parametrize(
-    ("verb", "option"),
+    ("command", "option"),
     [
         ("check", "--site"),
         ("check", "--checks"),
