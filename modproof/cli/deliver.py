@@ -38,7 +38,7 @@ def add_all(parser: Parser) -> None:
 
 
 def add_text_or_json(parser: Parser) -> None:
-    """Adds the output options of a command that answers a question, such as `diff`."""
+    """Adds --format and --output to a command that answers a question, such as `diff`."""
     parser.add_argument(
         "--format",
         type=str.lower,
@@ -47,7 +47,6 @@ def add_text_or_json(parser: Parser) -> None:
         help="the output format (default: text)",
     )
     add_output(parser)
-    add_all(parser)
 
 
 def add_templates(parser: Parser) -> None:

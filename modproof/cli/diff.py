@@ -12,7 +12,7 @@ from pathlib import Path
 from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.cli import options
-from modproof.cli.deliver import add_text_or_json, comparison_without_secrets, write
+from modproof.cli.deliver import add_all, add_text_or_json, comparison_without_secrets, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_store, histories_from
 from modproof.compliance.changes.comparison import Comparison, comparison_of
@@ -33,6 +33,7 @@ def add_arguments(parser: Parser) -> None:
     add("after", metavar="AFTER", nargs="?", help="a second report, date or time (default in a store: now)")
     add_store(parser)
     add_text_or_json(parser)
+    add_all(parser)
     options.add_site(parser)
     options.add_time_limits(parser)
 

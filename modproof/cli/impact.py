@@ -13,7 +13,7 @@ from modproof.base import clock, nodesets
 from modproof.base.errors import InputError
 from modproof.base.text import one_line
 from modproof.cli import options
-from modproof.cli.deliver import add_text_or_json, write
+from modproof.cli.deliver import add_all, add_text_or_json, write
 from modproof.cli.parser import Parser
 from modproof.cli.sources import add_reports, add_store, required_histories
 from modproof.compliance.impact.hardware import effects_of_driver, effects_of_gpu
@@ -55,6 +55,7 @@ def add_arguments(parser: Parser) -> None:
     add("--driver", type=_driver, metavar="VERSION", help="predict a new driver, such as 590")
     add_store(parser)
     add_text_or_json(parser)
+    add_all(parser)
     options.add_site(parser)
     options.add_time_limits(parser)
 

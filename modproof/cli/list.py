@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from modproof.cli import options
-from modproof.cli.deliver import add_output, write
+from modproof.cli.deliver import add_text_or_json, write
 from modproof.cli.parser import Parser
 from modproof.config.site import load_site
 from modproof.render.releases import releases_json, releases_text
@@ -14,14 +14,7 @@ from modproof.render.releases import releases_json, releases_text
 def add_arguments(parser: Parser) -> None:
     """Adds the arguments of `modproof list`."""
     options.add_site(parser)
-    parser.add_argument(
-        "--format",
-        type=str.lower,
-        choices=("text", "json"),
-        default="text",
-        help="the output format (default: text)",
-    )
-    add_output(parser)
+    add_text_or_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from modproof.base.errors import InputError
 from modproof.base.memory import usable_memory
 from modproof.base.text import read_text, some
-from modproof.cli.deliver import add_output, write
+from modproof.cli.deliver import add_text_or_json, write
 from modproof.cli.parser import Parser
 from modproof.config.site import Site
 from modproof.render.timing import timing_json, timing_text, timing_warnings
@@ -30,14 +30,7 @@ def add_arguments(parser: Parser) -> None:
         metavar="MARK",
         help="the decimal mark ('.' or ','), if a number such as 1,234 is ambiguous",
     )
-    add(
-        "--format",
-        type=str.lower,
-        choices=("text", "json"),
-        default="text",
-        help="the output format (default: text)",
-    )
-    add_output(parser)
+    add_text_or_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

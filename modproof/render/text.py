@@ -83,17 +83,17 @@ def _toolkit_table(node: NodeReport) -> list[str]:
     if node.bench_only:
         return []
     models = {index: short_model(model) for index, model in node.gpu_models.items()}
-    profiles: dict[object, list[Result]] = defaultdict(list)
+    profiles: dict[tuple[ModuleId, str], list[Result]] = defaultdict(list)
     for result in node.own:
         if result.check == Check.PROFILE and result.gpu in models:
-            profiles[result.module, result.parents, models[result.gpu]].append(result)
+            profiles[result.module_id, models[result.gpu]].append(result)
     columns = list(dict.fromkeys(models.values()))
     rows = [["module", "ncu", *columns]]
     toolkits: dict[ModuleId, Toolkit] = {toolkit.module_id: toolkit for toolkit in node.toolkits}
     for module_id, module in wording.toolkit_labels(node.toolkits).items():
         toolkit = toolkits[module_id]
         name = f"{module} (default)" if toolkit.default else module
-        cells = [_cell(profiles[toolkit.module, toolkit.parents, model]) for model in columns]
+        cells = [_cell(profiles[module_id, model]) for model in columns]
         rows.append([name, toolkit.ncu or "-", *cells])
     return _table(rows)
 

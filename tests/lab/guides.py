@@ -14,7 +14,7 @@ from lab.command import MODPROOF
 
 # What differs from run to run.
 _VARYING = re.compile(
-    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?Z?)?|\d+(\.\d)? s\b|Lmod [\d.]+|/tmp/tmp\.\w+|Debian [^\n,;]*"
+    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?Z?)?|\d+(\.\d)? s\b|Lmod [\d.]+|/tmp/tmp\.\w+"
 )
 AS_A_USER = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
@@ -31,7 +31,6 @@ class Guide:
                 for path in ("/shared", "/etc/modproof", "/opt", "/srv", "/var/www")
             },
         }
-        self.filled = []
 
     def type_next(self, exit_code=0, shorten=lambda command: command, **how):
         """Types the next block of commands."""

@@ -78,15 +78,16 @@ def effects_of_removing(patterns: Sequence[str], site: Site, node: NodeReport) -
     if not (removed or libraries):
         return
     removal = _Removal(records, removed, libraries)
+    aliases = aliases_of(node) or {}
     outlooks = {module_id: outlook for module_id, (outlook, _) in removal.outcomes.items()}
-    yield from effects_on_the_site_file(site, records, outlooks, aliases_of(node) or {})
+    yield from effects_on_the_site_file(site, records, outlooks, aliases)
     if is_too_old(node):
         return
     for module_id, record in records.items():
         outcome = removal.outcomes.get(module_id) or _if_not_judged(record, libraries, node)
         if outcome:
             yield from _effects_on_module(record, outcome, removal, node)
-    yield from _effects_on_aliases(aliases_of(node) or {}, removal.outcomes)
+    yield from _effects_on_aliases(aliases, removal.outcomes)
 
 
 def _if_not_judged(record: ModuleRecord, libraries: Sequence[str], node: NodeReport) -> _Outcome | None:
@@ -163,7 +164,7 @@ class _Removal:
         roots = {self._records[module_id].root: module_id.name for module_id in removed}
         found = []
         for module_id, record in self._records.items():
-            providers = [provider[0] for provider in record.linked if provider in removed]
+            providers = [provider.name for provider in record.linked if provider in removed]
             if module_id in self.outcomes:
                 continue
             if providers:

@@ -136,7 +136,7 @@ def _add_kernels_that_ran(nodes: Sequence[NodeReport], rows: dict[ModuleId, Modu
         models = node.gpu_models
         for result in node.own:
             if result.check == Check.KERNEL and result.status is Status.PASS and result.gpu in models:
-                ran.add((result.module or "", result.parents, models[result.gpu]))
-    for module, parents, model in ran:
-        if row := rows.get(ModuleId(module, parents)):
+                ran.add((result.module_id, models[result.gpu]))
+    for module_id, model in ran:
+        if row := rows.get(module_id):
             row.gpus[short_model(model)] = Runs.NATIVELY.value
