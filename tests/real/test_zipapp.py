@@ -84,6 +84,11 @@ def test_a_node_with_no_python_gets_a_clear_error(zipapp, alone):
     assert done.returncode == 3 and "no Python 3.9 or later in /usr/bin" in done.stderr
 
 
+def test_a_truncated_copy_gives_no_verdict(zipapp, alone, place):
+    done = alone(put(place / "cut.pyz", zipapp.read_bytes()[:-1000], 0o755), "check")
+    assert done.returncode == 3 and "is truncated or damaged" in done.stderr
+
+
 def test_a_path_that_cannot_be_written_is_refused_before_the_build(place):
     done = subprocess.run([SCRIPT, place / "absent/modproof.pyz"], capture_output=True, text=True, timeout=20)
     assert done.returncode == 2 and "cannot write the file" in done.stderr

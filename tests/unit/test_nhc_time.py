@@ -9,10 +9,11 @@ from lab import REPOSITORY, put
 FAULT = "modproof: tree-missing"
 
 
-def run_under_nhc(folder, **variables):
+def run_under_nhc(folder, script=None, **variables):
     """Runs the script on a broken node. Returns the result, and the deadline that modproof got, if it ran."""
     given = folder / "arguments"
-    failing = put(folder / "modproof", f'#!/bin/sh\necho "$@" >{given}\necho {FAULT}\nexit 2\n', 0o755)
+    script = script or f'echo "$@" >{given}\necho {FAULT}\nexit 2'
+    failing = put(folder / "modproof", f"#!/bin/sh\n{script}\n", 0o755)
     text = (REPOSITORY / "contrib/health-check").read_text()
     text = text.replace("/opt/modproof/bin/modproof", str(failing)).replace("/var/lib", str(folder))
     env = {"PATH": f"{folder}:/usr/bin:/bin", **{name: str(value) for name, value in variables.items()}}
@@ -63,3 +64,13 @@ def test_the_node_is_checked_when_the_age_of_nhc_is_unknown(tmp_path):
     no_process = 2**22 + 1  # Linux gives no pid above 2**22.
     done, deadline = run_under_nhc(tmp_path, NHC_PID=no_process)
     assert (done.returncode, done.stderr, deadline) == (2, "", 15)
+
+
+@pytest.mark.parametrize("status", [1, 2])
+@pytest.mark.parametrize(("starts", "expected"), [(True, (0, "")), (False, (2, f"{FAULT}\n"))])
+def test_only_a_modproof_that_starts_can_end_the_last_failure(tmp_path, status, starts, expected):
+    put(tmp_path / "modproof-nhc", f"{FAULT}\n")
+    version = '[ "$1" = --version ] && exit 0' if starts else ""
+    done, _ = run_under_nhc(tmp_path, script=f"{version}\nexit {status}")
+    assert (done.returncode, done.stdout) == expected
+    assert (tmp_path / "modproof-nhc").exists() != starts
