@@ -13,9 +13,7 @@ from lab import REPOSITORY, put
 from lab.command import MODPROOF
 
 # What differs from run to run.
-_VARYING = re.compile(
-    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?Z?)?|\d+(\.\d)? s\b|Lmod [\d.]+|/tmp/tmp\.\w+"
-)
+_VARYING = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?Z?)?|\d+(\.\d)? s\b|Lmod [\d.]+|/tmp/tmp\.\w+")
 AS_A_USER = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 
